@@ -1,0 +1,1 @@
+//! The raywarp kernel compiler: plain Rust in, GPU shaders out.

@@ -1,0 +1,1 @@
+//! What raywarp kernels may use: buffers, atomics, stacks and specialisation constants.

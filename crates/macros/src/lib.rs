@@ -1,0 +1,1 @@
+//! The macros that raywarp-kernel re-exports.

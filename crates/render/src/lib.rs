@@ -1,0 +1,1 @@
+//! The raywarp path tracer.

@@ -1,0 +1,1 @@
+//! Runs raywarp kernels on GPUs and on CPU threads.

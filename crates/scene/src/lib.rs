@@ -1,0 +1,1 @@
+//! The raywarp scene model, and a reader for each scene format.
