@@ -1,0 +1,70 @@
+//! The scene model: plain data that every reader produces and the renderer consumes.
+//!
+//! Colours are linear RGB with the sRGB (Rec. 709) primaries. Lengths and radiance are in the units
+//! of the scene file, and angles are in radians.
+
+mod camera;
+mod ids;
+mod light;
+mod material;
+mod shape;
+mod texture;
+mod validate;
+
+pub use camera::{Camera, Crop, Film, Filter, FovAxis, Projection};
+pub use ids::{ImageId, MaterialId, MeshId, TextureId};
+pub use light::Light;
+pub use material::{Distribution, Material, Roughness};
+pub use shape::{Geometry, Mesh, Shape};
+pub use texture::{Encoding, Image, Interpolation, Pixels, Texture, Wrap, luminance, srgb_to_linear};
+pub use validate::InvalidScene;
+
+/// Everything that a picture depends on.
+///
+/// Ids index the lists here, as `scene[id]`. A scene that comes from a reader is valid; check one
+/// built in code with [`Scene::validate`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Scene {
+    /// Where the picture is taken from.
+    pub camera: Camera,
+    /// The picture's size and pixel filter.
+    pub film: Film,
+    /// How the scene asks to be rendered.
+    pub settings: Settings,
+    /// The surfaces, those that emit included.
+    pub shapes: Vec<Shape>,
+    /// The meshes that shapes place in the world. Several shapes may share one.
+    pub meshes: Vec<Mesh>,
+    /// The materials of shapes and of other materials.
+    pub materials: Vec<Material>,
+    /// The parameters of materials and lights.
+    pub textures: Vec<Texture>,
+    /// The pixels of textures and of the environment map.
+    pub images: Vec<Image>,
+    /// The lights that have no surface. At most one is an environment.
+    pub lights: Vec<Light>,
+    /// One-line remarks from the reader, to be shown to the user.
+    pub notices: Vec<String>,
+}
+
+/// How a scene asks to be rendered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// Samples a pixel, at least 1.
+    pub spp: u32,
+    /// The most segments in a path, or `None` for no limit. As in Mitsuba, 0 gives black, 1 shows
+    /// only the emitters that the camera sees, and 2 adds direct lighting.
+    pub max_depth: Option<u32>,
+    /// The number of segments after which Russian roulette starts, at least 1.
+    pub rr_depth: u32,
+    /// Selects the sequence of random numbers.
+    pub seed: u32,
+    /// Whether camera rays ignore emitters. Reflections and lighting still show them.
+    pub hide_emitters: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { spp: 64, max_depth: None, rr_depth: 5, seed: 0, hide_emitters: false }
+    }
+}

@@ -1,0 +1,72 @@
+//! Surfaces and their geometry.
+
+use glam::{Affine3A, Vec2, Vec3};
+
+use super::{MaterialId, MeshId, TextureId};
+
+/// A surface placed in the world.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shape {
+    /// The surface in its own space.
+    pub geometry: Geometry,
+    /// Object space to world space. Normals go through its inverse transpose.
+    pub to_world: Affine3A,
+    /// How the surface scatters light.
+    pub material: MaterialId,
+    /// The radiance that leaves the side to which the shading normal points, equally in all directions.
+    pub emission: Option<TextureId>,
+    /// Whether the geometric and shading normals are both reversed.
+    pub flip_normals: bool,
+}
+
+impl Shape {
+    /// A shape that does not emit.
+    pub fn new(geometry: Geometry, to_world: Affine3A, material: MaterialId) -> Self {
+        Self { geometry, to_world, material, emission: None, flip_normals: false }
+    }
+}
+
+/// A surface in object space. φ is the angle from +x towards +y, in `[0, 2π)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Geometry {
+    /// Triangles.
+    Mesh(MeshId),
+    /// The unit sphere, facing outwards, with uv = (φ / 2π, θ / π) for the angle θ from +z.
+    /// Its `to_world` scales all axes alike.
+    Sphere,
+    /// The unit disk in the plane z = 0, facing +z, with uv = (radius, φ / 2π).
+    Disk,
+    /// The open tube of radius 1 from z = 0 to z = 1, facing outwards, with uv = (φ / 2π, z).
+    /// Its `to_world` keeps the axes perpendicular and scales x and y alike.
+    Cylinder,
+}
+
+/// Indexed triangles. Some may have no area.
+///
+/// The geometric normal of triangle `[a, b, c]` is `(b - a) × (c - a)` of its *world-space* corners,
+/// so a mirroring `to_world` turns it around.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Mesh {
+    /// The vertices, in object space.
+    pub positions: Vec<Vec3>,
+    /// A shading normal for each vertex: finite, but of any length, zero included. Without them
+    /// the geometric normal shades.
+    pub normals: Option<Vec<Vec3>>,
+    /// Texture coordinates for each vertex. Without them a triangle's corners have (0, 0), (1, 0) and (0, 1).
+    pub uvs: Option<Vec<Vec2>>,
+    /// The vertex indices of each triangle.
+    pub triangles: Vec<[u32; 3]>,
+}
+
+impl Mesh {
+    /// The square `[-1, 1]²` in the plane z = 0, facing +z, with uv (0, 0) at (-1, -1).
+    pub fn rectangle() -> Self {
+        let uvs = vec![Vec2::ZERO, Vec2::X, Vec2::Y, Vec2::ONE];
+        Self {
+            positions: uvs.iter().map(|uv| (2.0 * uv - 1.0).extend(0.0)).collect(),
+            normals: None,
+            uvs: Some(uvs),
+            triangles: vec![[1, 2, 0], [1, 3, 2]],
+        }
+    }
+}

@@ -1,0 +1,341 @@
+//! Checks the invariants that the model's documentation states.
+
+use std::f32::consts::PI;
+
+use glam::{Affine3A, UVec2, Vec3};
+use rayon::prelude::*;
+
+use super::{
+    Camera, Film, Filter, Geometry, Image, Light, Material, MaterialId, Mesh, Pixels, Projection, Scene,
+    Settings, Shape, Texture,
+};
+
+/// The first broken invariant that [`Scene::validate`] found.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{part}: {problem}")]
+pub struct InvalidScene {
+    /// What is at fault, such as `shape 3`.
+    pub part: String,
+    /// What is wrong with it.
+    pub problem: String,
+}
+
+/// Says what is wrong with one part of a scene. Readers add the file and line.
+pub(crate) type Check = Result<(), String>;
+
+macro_rules! require {
+    ($condition:expr, $($problem:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err(format!($($problem)+));
+        }
+    };
+}
+
+impl Scene {
+    /// The most materials that one material may be made of, itself and repeats included.
+    pub const MAX_MATERIAL_PARTS: u32 = 256;
+
+    /// Checks that ids are in range, that numbers are finite and make sense, and that no material
+    /// contains itself.
+    pub fn validate(&self) -> Result<(), InvalidScene> {
+        let singles = [
+            ("camera", self.camera.check()),
+            ("film", self.film.check()),
+            ("settings", self.settings.check()),
+        ];
+        for (part, check) in singles {
+            check.map_err(|problem| InvalidScene { part: part.into(), problem })?;
+        }
+        each("mesh", &self.meshes, Mesh::check)?;
+        each("image", &self.images, Image::check)?;
+        each("texture", &self.textures, |texture| texture.check(self))?;
+        each("material", &self.materials, |material| material.check(self))?;
+        each("shape", &self.shapes, |shape| shape.check(self))?;
+        each("light", &self.lights, |light| light.check(self))
+    }
+
+    /// Every material inside `material`, at any depth.
+    fn descendants(&self, material: &Material) -> Result<Vec<&Material>, String> {
+        let mut found = Vec::new();
+        let mut pending: Vec<MaterialId> = material.children();
+        while let Some(id) = pending.pop() {
+            in_range("material", id.0, &self.materials)?;
+            found.push(&self[id]);
+            let limit = Self::MAX_MATERIAL_PARTS;
+            require!(
+                found.len() < limit as usize,
+                "it contains itself, or is made of more than {limit} materials"
+            );
+            pending.extend(self[id].children());
+        }
+        Ok(found)
+    }
+}
+
+fn each<T: Sync>(kind: &str, items: &[T], check: impl Fn(&T) -> Check + Sync) -> Result<(), InvalidScene> {
+    let first =
+        items.par_iter().enumerate().find_map_first(|(index, item)| Some((index, check(item).err()?)));
+    first.map_or(Ok(()), |(index, problem)| Err(InvalidScene { part: format!("{kind} {index}"), problem }))
+}
+
+fn in_range<T>(kind: &str, id: u32, list: &[T]) -> Check {
+    require!((id as usize) < list.len(), "there is no {kind} {id}");
+    Ok(())
+}
+
+fn positive(name: &str, value: f32) -> Check {
+    require!(value > 0.0 && value.is_finite(), "the {name} must be positive, but is {value}");
+    Ok(())
+}
+
+fn emitted(color: Vec3) -> Check {
+    require!(
+        color.is_finite() && color.min_element() >= 0.0,
+        "it emits {color}, which is negative or not finite"
+    );
+    Ok(())
+}
+
+fn invertible(to_world: Affine3A) -> Check {
+    require!(to_world.is_finite() && to_world.inverse().is_finite(), "its transform cannot be inverted");
+    Ok(())
+}
+
+/// Whether the transform keeps right angles, and the lengths of its axes. Files round their
+/// matrices to a few digits, hence the tolerance.
+fn axes(to_world: Affine3A) -> (bool, Vec3) {
+    let [x, y, z] = [Vec3::X, Vec3::Y, Vec3::Z].map(|axis| to_world.transform_vector3(axis));
+    let square =
+        [(x, y), (y, z), (z, x)].iter().all(|(a, b)| a.normalize().dot(b.normalize()).abs() < TOLERANCE);
+    (square, Vec3::new(x.length(), y.length(), z.length()))
+}
+
+const TOLERANCE: f32 = 5e-3;
+
+fn alike(a: f32, b: f32) -> bool {
+    (a / b - 1.0).abs() < TOLERANCE
+}
+
+impl Camera {
+    pub(crate) fn check(&self) -> Check {
+        invertible(self.to_world)?;
+        let (near, far) = (self.near_clip, self.far_clip);
+        require!(
+            0.0 <= near && near < far,
+            "the clipping planes must have 0 <= near < far, but are {near} and {far}"
+        );
+        require!(self.principal_point_offset.is_finite(), "the principal point offset is not finite");
+        match self.projection {
+            Projection::Perspective { fov, aperture_radius, focus_distance, .. } => {
+                require!(0.0 < fov && fov < PI, "the field of view must be between 0 and 180 degrees");
+                let (square, lengths) = axes(self.to_world);
+                let rigid = square && lengths.to_array().iter().all(|&length| alike(length, 1.0));
+                require!(rigid, "the transform of a perspective camera must not scale or shear");
+                if aperture_radius != 0.0 {
+                    positive("aperture radius", aperture_radius)?;
+                    positive("focus distance", focus_distance)?;
+                }
+                Ok(())
+            }
+            Projection::Orthographic { half_extent, .. } => positive("size of the window", half_extent),
+        }
+    }
+}
+
+impl Film {
+    /// The most pixels along either side of the film.
+    pub const MAX_SIDE: u32 = 1 << 16;
+
+    pub(crate) fn check(&self) -> Check {
+        let (UVec2 { x, y }, limit) = (self.resolution, Self::MAX_SIDE);
+        require!(
+            x.min(y) >= 1 && x.max(y) <= limit,
+            "the resolution {x}x{y} is not between 1 and {limit} a side"
+        );
+        let window = self.window();
+        let inside = window.offset.saturating_add(window.size).cmple(self.resolution).all();
+        require!(
+            inside && window.size.min_element() >= 1,
+            "the crop window is empty or reaches outside the film"
+        );
+        match self.filter {
+            Filter::Box => Ok(()),
+            Filter::Tent { radius } => positive("filter's radius", radius),
+            Filter::Gaussian { stddev, radius } => {
+                positive("filter's standard deviation", stddev).and(positive("filter's radius", radius))
+            }
+        }
+    }
+}
+
+impl Settings {
+    pub(crate) fn check(&self) -> Check {
+        require!(self.spp >= 1, "there must be at least 1 sample a pixel");
+        require!(self.rr_depth >= 1, "the Russian roulette depth must be at least 1");
+        Ok(())
+    }
+}
+
+impl Mesh {
+    pub(crate) fn check(&self) -> Check {
+        let count = self.positions.len();
+        attribute("position", &self.positions, count, |position| position.is_finite())?;
+        if let Some(normals) = &self.normals {
+            attribute("normal", normals, count, |normal| normal.is_finite())?;
+        }
+        if let Some(uvs) = &self.uvs {
+            attribute("texture coordinate", uvs, count, |uv| uv.is_finite())?;
+        }
+        let indices = self.triangles.as_flattened();
+        match indices.iter().position(|&vertex| vertex as usize >= count) {
+            Some(at) => Err(format!(
+                "triangle {} uses vertex {}, but there are {count} vertices",
+                at / 3,
+                indices[at]
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+fn attribute<T>(name: &str, values: &[T], count: usize, is_finite: impl Fn(&T) -> bool) -> Check {
+    require!(values.len() == count, "it has {} {name}s for {count} vertices", values.len());
+    match values.iter().position(|value| !is_finite(value)) {
+        Some(vertex) => Err(format!("the {name} of vertex {vertex} is not finite")),
+        None => Ok(()),
+    }
+}
+
+impl Image {
+    pub(crate) fn check(&self) -> Check {
+        let Self { width, height, channels, .. } = *self;
+        require!(width >= 1 && height >= 1, "it has no pixels");
+        require!(channels == 1 || channels == 3, "it has {channels} channels, not 1 or 3");
+        let (count, bad) = match &self.pixels {
+            Pixels::U8(bytes, _) => (bytes.len(), None),
+            Pixels::F32(values) => (values.len(), values.iter().position(|value| !value.is_finite())),
+        };
+        let expected = u128::from(width) * u128::from(height) * u128::from(channels);
+        require!(count as u128 == expected, "it has {count} values, not {expected}");
+        match bad.map(|value| value / channels as usize) {
+            Some(at) => {
+                Err(format!("pixel ({}, {}) is not finite", at % width as usize, at / width as usize))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl Texture {
+    pub(crate) fn check(&self, scene: &Scene) -> Check {
+        let finite = match *self {
+            Self::Constant(color) => color.is_finite(),
+            Self::Checkerboard { color0, color1, to_uv } => {
+                color0.is_finite() && color1.is_finite() && to_uv.is_finite()
+            }
+            Self::Image { image, to_uv, .. } => {
+                in_range("image", image.0, &scene.images)?;
+                to_uv.is_finite()
+            }
+        };
+        require!(finite, "it holds a number that is not finite");
+        Ok(())
+    }
+}
+
+impl Material {
+    pub(crate) fn check(&self, scene: &Scene) -> Check {
+        self.textures().iter().try_for_each(|id| in_range("texture", id.0, &scene.textures))?;
+        let parts = scene.descendants(self)?;
+        if let Self::Plastic { roughness: Some(rough), .. } = *self {
+            let alpha = scene[rough.alpha_u];
+            let simple = matches!(alpha, Texture::Constant(_)) && alpha == scene[rough.alpha_v];
+            require!(simple, "the roughness of plastic must be constant and isotropic");
+        }
+        match *self {
+            Self::Dielectric { eta, .. } | Self::ThinDielectric { eta, .. } | Self::Plastic { eta, .. } => {
+                positive("index of refraction", eta)?;
+            }
+            Self::BumpMap { scale, .. } => {
+                require!(scale.is_finite(), "the scale of the bumps is not finite");
+            }
+            Self::TwoSided { .. } => {
+                let transmits = |part: &&Self| {
+                    matches!(
+                        part,
+                        Self::Dielectric { .. }
+                            | Self::ThinDielectric { .. }
+                            | Self::Mask { .. }
+                            | Self::Null
+                    )
+                };
+                require!(
+                    !parts.iter().any(transmits),
+                    "a two-sided material cannot hold one that transmits light"
+                );
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Shape {
+    pub(crate) fn check(&self, scene: &Scene) -> Check {
+        in_range("material", self.material.0, &scene.materials)?;
+        if let Some(emission) = self.emission {
+            in_range("texture", emission.0, &scene.textures)?;
+            if let Texture::Constant(radiance) = scene[emission] {
+                emitted(radiance)?;
+            }
+        }
+        invertible(self.to_world)?;
+        let (square, lengths) = axes(self.to_world);
+        let round = square && alike(lengths.x, lengths.y);
+        match self.geometry {
+            Geometry::Mesh(mesh) => in_range("mesh", mesh.0, &scene.meshes)?,
+            Geometry::Sphere => {
+                require!(
+                    round && alike(lengths.x, lengths.z),
+                    "the transform of a sphere must scale all axes alike"
+                );
+            }
+            Geometry::Cylinder => {
+                require!(round, "the transform of a cylinder must keep it round and upright");
+            }
+            Geometry::Disk => {}
+        }
+        Ok(())
+    }
+}
+
+impl Light {
+    pub(crate) fn check(&self, scene: &Scene) -> Check {
+        if self.is_environment() {
+            let environments = scene.lights.iter().filter(|light| light.is_environment());
+            require!(environments.count() <= 1, "a scene can have only one environment light");
+        }
+        match *self {
+            Self::Point { position, intensity } => {
+                require!(position.is_finite(), "its position is not finite");
+                emitted(intensity)
+            }
+            Self::Spot { to_world, intensity, beam_angle, cutoff_angle, texture } => {
+                let ordered = 0.0 <= beam_angle && beam_angle <= cutoff_angle && cutoff_angle <= PI;
+                require!(ordered, "its angles must have 0 <= beam <= cutoff <= 180 degrees");
+                texture.map_or(Ok(()), |id| in_range("texture", id.0, &scene.textures))?;
+                invertible(to_world).and(emitted(intensity))
+            }
+            Self::Distant { direction, irradiance } => {
+                require!(alike(direction.length(), 1.0), "its direction is not a unit vector");
+                emitted(irradiance)
+            }
+            Self::Constant { radiance } => emitted(radiance),
+            Self::EnvironmentMap { image, scale, to_world } => {
+                in_range("image", image.0, &scene.images)?;
+                invertible(Affine3A::from_mat3(to_world)).and(emitted(Vec3::splat(scale)))
+            }
+        }
+    }
+}
