@@ -1,1 +1,29 @@
-//! What raywarp kernels may use: buffers, atomics, stacks and specialisation constants.
+//! What raywarp kernels may use.
+//!
+//! A kernel is an ordinary Rust function. rustc compiles it for the CPU, and the raywarp compiler
+//! turns the same source into a shader. Put [`kernels!`] in the module that holds the kernel code and
+//! [`#[kernel]`](kernel) on each entry point; `docs/kernels.md` describes the subset of Rust.
+
+// The macros name this crate as its users do.
+extern crate self as raywarp_kernel;
+
+mod bindings;
+mod buffer;
+mod data;
+pub mod host;
+mod stack;
+
+pub use bindings::{Bindings, Spec};
+pub use buffer::{Buffer, Table};
+pub use data::Data;
+pub use glam;
+pub use raywarp_macros::{Bindings, Data, kernel, kernels};
+pub use stack::Stack;
+
+/// True where rustc compiled the kernel, false in a shader.
+///
+/// In `if is_native() { a } else { b }` the raywarp compiler does not look at `a`, which may use all of Rust.
+#[inline(always)]
+pub const fn is_native() -> bool {
+    true
+}

@@ -1,1 +1,73 @@
-//! The macros that raywarp-kernel re-exports.
+//! The macros that `raywarp-kernel` re-exports.
+
+mod derive;
+mod embed;
+mod entry;
+
+use proc_macro::TokenStream;
+use proc_macro_crate::{FoundCrate, crate_name};
+use quote::{format_ident, quote};
+use syn::parse_macro_input;
+
+/// Makes the enclosing module, with all its submodules, available as kernel code.
+///
+/// It defines `KERNELS`, which must be in scope at each `#[kernel]` function. Host code may stand in the
+/// same modules, since only what a kernel reaches has to keep to the subset. To call the kernel code of
+/// other crates, list the modules that hold their own `kernels!`: `kernels!(other_crate::kernels);`.
+#[proc_macro]
+pub fn kernels(input: TokenStream) -> TokenStream {
+    let uses = parse_macro_input!(input with syn::punctuated::Punctuated::<syn::Path, syn::Token![,]>::parse_terminated);
+    finish(embed::expand(&Vec::from_iter(uses)))
+}
+
+/// Marks an entry point, and defines `name::call(..)`, which takes every parameter after the first.
+///
+/// | Parameter | The host passes | Meaning |
+/// |---|---|---|
+/// | first, `u32` | | The thread's index |
+/// | `T`, `&T` | the same | One `Bindings` value for all threads |
+/// | `&[T]` | `&Buffer<T>` | A read-only array |
+/// | `&mut T` | `&mut Buffer<T>` | The element at the thread's index |
+/// | `&[AtomicU32]` | `&mut Buffer<u32>` | Cells that all threads share |
+#[proc_macro_attribute]
+pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
+    parse_macro_input!(options as syn::parse::Nothing);
+    let function = parse_macro_input!(item as syn::ItemFn);
+    let glue = entry::expand(&function).unwrap_or_else(syn::Error::into_compile_error);
+    quote!(#function #glue).into()
+}
+
+/// Lets a struct or enum of `Data` be a buffer element or a kernel parameter.
+#[proc_macro_derive(Data)]
+pub fn derive_data(input: TokenStream) -> TokenStream {
+    finish(derive::data(&parse_macro_input!(input)))
+}
+
+/// Lets a struct of tables, specialisation constants, `Data` and other such structs be a kernel parameter.
+#[proc_macro_derive(Bindings)]
+pub fn derive_bindings(input: TokenStream) -> TokenStream {
+    finish(derive::bindings(&parse_macro_input!(input)))
+}
+
+fn finish(result: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
+    result.unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// The path of `raywarp-kernel`, for a crate that depends on it or on `raywarp`.
+fn kernel_crate() -> proc_macro2::TokenStream {
+    let name = |found, own: &str| match found {
+        FoundCrate::Itself => format_ident!("{own}"),
+        FoundCrate::Name(name) => format_ident!("{name}"),
+    };
+    match (crate_name("raywarp-kernel"), crate_name("raywarp")) {
+        (Ok(found), _) => {
+            let name = name(found, "raywarp_kernel");
+            quote!(::#name)
+        }
+        (_, Ok(found)) => {
+            let name = name(found, "raywarp");
+            quote!(::#name::kernel)
+        }
+        _ => quote!(::raywarp_kernel),
+    }
+}

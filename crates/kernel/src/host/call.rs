@@ -1,0 +1,116 @@
+//! A kernel together with its arguments, ready for any device.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+
+use super::{Kernels, Storage, StorageMut, TransferError};
+use crate::Bindings;
+
+/// Names a `#[kernel]` function.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    /// The code that holds it.
+    pub kernels: &'static Kernels,
+    /// The `module_path!()` of the function.
+    pub module: &'static str,
+    /// The function's name.
+    pub name: &'static str,
+}
+
+/// A buffer argument, by how the kernel uses it.
+pub enum Argument<'a> {
+    /// `&[T]` or a `Table`.
+    Read(&'a dyn Storage),
+    /// `&mut T`: thread `i` has element `i` to itself.
+    Own(&'a mut dyn StorageMut),
+    /// `&[AtomicU32]`.
+    Cells(&'a mut dyn StorageMut),
+}
+
+impl Argument<'_> {
+    /// The buffer, whatever its use.
+    pub fn storage(&self) -> &dyn Storage {
+        match self {
+            Self::Read(storage) => *storage,
+            Self::Own(storage) | Self::Cells(storage) => &**storage,
+        }
+    }
+}
+
+/// A kernel's arguments, flattened in parameter and field order.
+#[derive(Default)]
+pub struct Arguments<'a> {
+    /// The words of every `Data` value, and the length of every buffer in its place among them.
+    pub uniforms: Vec<u32>,
+    /// The words of every `Spec`.
+    pub constants: Vec<u32>,
+    /// Every table and buffer.
+    pub buffers: Vec<Argument<'a>>,
+}
+
+impl<'a> Arguments<'a> {
+    /// Appends a parameter that is passed by value. Being `Copy`, it holds no table.
+    pub fn value<T: Bindings + Copy>(&mut self, value: T) {
+        let mut parts = Arguments::default();
+        value.bind(&mut parts);
+        self.uniforms.append(&mut parts.uniforms);
+        self.constants.append(&mut parts.constants);
+    }
+
+    /// Appends a buffer. A runtime refuses one whose length does not fit a word.
+    pub fn buffer(&mut self, buffer: Argument<'a>) {
+        self.uniforms.push(buffer.storage().elements() as u32);
+        self.buffers.push(buffer);
+    }
+}
+
+/// Runs some threads of a kernel natively.
+pub type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
+
+/// Makes the job for a range of threads. The ranges must follow each other from thread 0, and stay
+/// below [`Call::thread_limit`].
+pub type Dealer<'a> = Box<dyn FnMut(Range<u32>) -> Job<'a> + Send + 'a>;
+
+/// Which form of a call a runtime wants.
+#[derive(Clone, Copy, Debug)]
+pub enum Target {
+    /// The function that rustc compiled.
+    Native,
+    /// The arguments for the compiled IR.
+    Compiled,
+}
+
+/// A call in the form that [`Target`] asked for.
+pub enum Prepared<'a> {
+    /// For [`Target::Native`].
+    Native(Dealer<'a>),
+    /// For [`Target::Compiled`].
+    Compiled(Arguments<'a>),
+}
+
+/// A kernel with its arguments, as `name::call(..)` returns it. Launch it on a device.
+#[must_use = "a call does nothing until a device launches it"]
+pub struct Call<'a> {
+    /// The kernel.
+    pub entry: Entry,
+    /// The length of the shortest `&mut` buffer, which is the most threads that can run.
+    pub thread_limit: usize,
+    /// Turns the arguments into the form that a device needs.
+    pub prepare: Box<dyn FnOnce(Target) -> Result<Prepared<'a>, TransferError> + Send + 'a>,
+}
+
+/// Splits the first `count` elements off `rest`.
+#[inline]
+pub fn deal<'a, T>(rest: &mut &'a mut [T], count: usize) -> &'a mut [T] {
+    let (front, back) = std::mem::take(rest).split_at_mut(count);
+    *rest = back;
+    front
+}
+
+/// Views words as cells that all threads share.
+pub fn cells(words: &mut [u32]) -> &[AtomicU32] {
+    const { assert!(align_of::<AtomicU32>() == align_of::<u32>()) };
+    // SAFETY: `AtomicU32` has the size and bit validity of `u32`, the alignments are equal, and the
+    // exclusive borrow keeps every non-atomic access away for as long as the cells live.
+    unsafe { &*(std::ptr::from_mut(words) as *const [AtomicU32]) }
+}

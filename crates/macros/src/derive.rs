@@ -1,0 +1,96 @@
+//! `#[derive(Data)]` and `#[derive(Bindings)]`.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{DeriveInput, Fields};
+
+/// `impl<T: Trait> Trait for Name<T>`, up to the opening brace.
+fn header(input: &DeriveInput, name: &TokenStream) -> TokenStream {
+    let mut generics = input.generics.clone();
+    for parameter in generics.type_params_mut() {
+        parameter.bounds.push(syn::parse_quote!(#name));
+    }
+    let (parameters, arguments, bounds) = generics.split_for_impl();
+    let ty = &input.ident;
+    quote!(#[automatically_derived] impl #parameters #name for #ty #arguments #bounds)
+}
+
+/// The code for the fields of a struct or of one variant.
+struct Record {
+    words: TokenStream,
+    pattern: TokenStream,
+    put: TokenStream,
+    take: TokenStream,
+}
+
+fn record(path: &TokenStream, fields: &Fields) -> Record {
+    let krate = crate::kernel_crate();
+    let types = fields.iter().map(|field| &field.ty);
+    let members = Vec::from_iter(fields.members());
+    let names = Vec::from_iter((0..members.len()).map(|i| format_ident!("field_{i}")));
+    Record {
+        words: quote!(0 #(+ <#types as #krate::Data>::WORDS)*),
+        pattern: quote!(#path { #(#members: #names),* }),
+        put: quote!(#(#krate::host::put(&mut words, #names);)*),
+        take: quote!(#path { #(#members: #krate::host::take(&mut words)),* }),
+    }
+}
+
+pub fn data(input: &DeriveInput) -> syn::Result<TokenStream> {
+    let krate = crate::kernel_crate();
+    let (words, encode, decode) = match &input.data {
+        syn::Data::Struct(data) => {
+            let Record { words, pattern, put, take } = record(&quote!(Self), &data.fields);
+            (words, quote!(let #pattern = self; #put), take)
+        }
+        syn::Data::Enum(data) if !data.variants.is_empty() => {
+            let (mut sizes, mut encoders, mut decoders) = (Vec::new(), Vec::new(), Vec::new());
+            for (tag, variant) in (0u32..).zip(&data.variants) {
+                let name = &variant.ident;
+                let Record { words, pattern, put, take } = record(&quote!(Self::#name), &variant.fields);
+                sizes.push(words);
+                encoders.push(quote!(#pattern => { #krate::host::put(&mut words, &#tag); #put }));
+                let is_last = tag as usize + 1 == data.variants.len();
+                decoders.push(if is_last { quote!(_ => #take) } else { quote!(#tag => #take) });
+            }
+            (
+                quote!({ let mut most = 0; #(if #sizes > most { most = #sizes; })* 1 + most }),
+                quote!(words[..<Self as #krate::Data>::WORDS].fill(0); match self { #(#encoders)* }),
+                quote!(match #krate::host::take::<u32>(&mut words) { #(#decoders),* }),
+            )
+        }
+        _ => {
+            return Err(syn::Error::new(
+                input.ident.span(),
+                "`Data` needs a struct, or an enum with a variant",
+            ));
+        }
+    };
+    let header = header(input, &quote!(#krate::Data));
+    Ok(quote! {
+        #[allow(unused_mut, unused_variables, unused_comparisons)]
+        #header {
+            const WORDS: usize = #words;
+            #[inline]
+            fn encode(&self, mut words: &mut [u32]) { #encode }
+            #[inline]
+            fn decode(mut words: &[u32]) -> Self { #decode }
+        }
+    })
+}
+
+pub fn bindings(input: &DeriveInput) -> syn::Result<TokenStream> {
+    let syn::Data::Struct(data) = &input.data else {
+        return Err(syn::Error::new(input.ident.span(), "`Bindings` needs a struct"));
+    };
+    let krate = crate::kernel_crate();
+    let header = header(input, &quote!(#krate::Bindings));
+    let members = data.fields.members();
+    Ok(quote! {
+        #header {
+            fn bind<'bound>(&'bound self, arguments: &mut #krate::host::Arguments<'bound>) {
+                #(#krate::Bindings::bind(&self.#members, arguments);)*
+            }
+        }
+    })
+}
