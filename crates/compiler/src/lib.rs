@@ -1,1 +1,3 @@
-//! The raywarp kernel compiler: plain Rust in, GPU shaders out.
+//! The raywarp kernel compiler: front ends, an IR, passes over it, and output through naga.
+
+pub mod ir;
