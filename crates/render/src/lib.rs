@@ -1,1 +1,3 @@
 //! The raywarp path tracer.
+
+pub mod kernels;

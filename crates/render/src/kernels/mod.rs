@@ -1,0 +1,8 @@
+//! The code that runs for each path, on the CPU and on GPUs alike.
+//!
+//! Other crates' kernels can call it, after `kernels!(raywarp_render::kernels)`.
+
+pub mod frame;
+pub mod surface;
+
+raywarp_kernel::kernels!();
