@@ -24,6 +24,12 @@ impl Shape {
     pub fn new(geometry: Geometry, to_world: Affine3A, material: MaterialId) -> Self {
         Self { geometry, to_world, material, emission: None, flip_normals: false }
     }
+
+    /// Whether a triangle's geometric normal is opposite to `(b - a) × (c - a)` of its *world-space*
+    /// corners, through a mirroring `to_world` or through `flip_normals`.
+    pub fn reverses_winding(&self) -> bool {
+        (self.to_world.matrix3.determinant() < 0.0) != self.flip_normals
+    }
 }
 
 /// A surface in object space. φ is the angle from +x towards +y, in `[0, 2π)`.
@@ -43,8 +49,8 @@ pub enum Geometry {
 
 /// Indexed triangles. Some may have no area.
 ///
-/// The geometric normal of triangle `[a, b, c]` is `(b - a) × (c - a)` of its *world-space* corners,
-/// so a mirroring `to_world` turns it around.
+/// The geometric normal of triangle `[a, b, c]` is `(b - a) × (c - a)` in object space, so a mirrored
+/// solid still faces outwards. See [`Shape::reverses_winding`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Mesh {
     /// The vertices, in object space.
@@ -67,6 +73,29 @@ impl Mesh {
             normals: None,
             uvs: Some(uvs),
             triangles: vec![[1, 2, 0], [1, 3, 2]],
+        }
+    }
+
+    /// The cube `[-1, 1]³`, facing outwards, with all of `[0, 1]²` on each side as Mitsuba lays it out.
+    pub fn cube() -> Self {
+        // The directions in which u and v grow on each side.
+        const SIDES: [(Vec3, Vec3); 6] = [
+            (Vec3::Z, Vec3::X),
+            (Vec3::NEG_X, Vec3::NEG_Z),
+            (Vec3::Y, Vec3::NEG_Z),
+            (Vec3::Y, Vec3::X),
+            (Vec3::Y, Vec3::Z),
+            (Vec3::NEG_Y, Vec3::X),
+        ];
+        const CORNERS: [Vec2; 4] = [Vec2::Y, Vec2::ONE, Vec2::X, Vec2::ZERO];
+        let side = |(u, v): (Vec3, Vec3)| {
+            CORNERS.map(|uv| v.cross(u) + (2.0 * uv.x - 1.0) * u + (2.0 * uv.y - 1.0) * v)
+        };
+        Self {
+            positions: SIDES.into_iter().flat_map(side).collect(),
+            normals: None,
+            uvs: Some(CORNERS.repeat(SIDES.len())),
+            triangles: (0..24).step_by(4).flat_map(|i| [[i, i + 1, i + 2], [i + 3, i, i + 2]]).collect(),
         }
     }
 }
