@@ -1,1 +1,26 @@
 //! Runs raywarp kernels on GPUs and on CPU threads.
+//!
+//! Open a [`Device`] and hand it a kernel's call; `docs/runtime.md` describes what happens then.
+
+mod device;
+mod error;
+mod launch;
+mod link;
+mod native;
+mod program;
+mod select;
+mod statistics;
+
+pub use device::Device;
+pub use error::Error;
+pub use launch::Launch;
+pub use program::Program;
+pub use select::{DeviceInfo, DeviceKind, Selector, devices};
+pub use statistics::Statistics;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks `mutex`, even after a panic in a caller's callback: none runs while guarded data is half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

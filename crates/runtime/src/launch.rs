@@ -1,0 +1,67 @@
+//! How many threads to run, and how.
+
+use std::ops::ControlFlow;
+
+use crate::Error;
+
+/// The settings of one launch. A bare `u32` converts into one, as the number of threads.
+#[must_use]
+pub struct Launch<'a> {
+    pub(crate) threads: u32,
+    pub(crate) cost: f64,
+    pub(crate) workgroup_size: u32,
+    progress: Option<Box<dyn FnMut(u32) -> ControlFlow<()> + 'a>>,
+}
+
+impl<'a> Launch<'a> {
+    /// Runs the threads `0..threads`.
+    pub fn new(threads: u32) -> Self {
+        Self { threads, cost: 1.0, workgroup_size: 64, progress: None }
+    }
+
+    /// States how much work a thread does, relative to other launches of the same kernel: the samples a
+    /// thread, say. It is 1 unless set. A GPU sizes its first submissions by it.
+    pub fn cost(self, cost: f64) -> Self {
+        Self { cost, ..self }
+    }
+
+    /// Sets the threads in a GPU's workgroup: 64 unless set, and lowered to what the device allows.
+    pub fn workgroup_size(self, workgroup_size: u32) -> Self {
+        Self { workgroup_size, ..self }
+    }
+
+    /// Calls `progress` on the launching thread, many times a second, with the number of threads that have
+    /// finished. Returning `Break` ends the launch with [`Error::Cancelled`].
+    ///
+    /// A GPU's last submissions are still running when the launch returns, so they are not reported.
+    pub fn progress(self, progress: impl FnMut(u32) -> ControlFlow<()> + 'a) -> Self {
+        Self { progress: Some(Box::new(progress)), ..self }
+    }
+
+    pub(crate) fn report(&mut self, finished: u32) -> Result<(), Error> {
+        match self.progress.as_mut().map(|progress| progress(finished)) {
+            Some(ControlFlow::Break(())) => Err(Error::Cancelled),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses settings that make no sense, and more than `thread_limit` threads.
+    pub(crate) fn check(&self, kernel: &str, thread_limit: usize) -> Result<(), Error> {
+        let reason = if self.threads as usize > thread_limit {
+            format!("{} threads need an element each, but a `&mut` buffer has {thread_limit}", self.threads)
+        } else if !(self.cost > 0.0 && self.cost.is_finite()) {
+            format!("the cost must be a positive number, not {}", self.cost)
+        } else if self.workgroup_size == 0 {
+            "a workgroup needs at least one thread".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Error::arguments(kernel, reason))
+    }
+}
+
+impl From<u32> for Launch<'_> {
+    fn from(threads: u32) -> Self {
+        Self::new(threads)
+    }
+}

@@ -1,0 +1,176 @@
+//! Lists the machine's devices, and picks one.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::str::FromStr;
+
+use crate::Error;
+
+/// Which device to open, as `--device` takes it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Selector {
+    /// The best hardware GPU, else the CPU; never a software adapter.
+    #[default]
+    Auto,
+    /// The CPU, running what rustc compiled.
+    Cpu,
+    /// The best GPU, or a software adapter if there is no other.
+    Gpu,
+    /// A position in [`devices`].
+    Index(usize),
+    /// The first of [`devices`] whose name contains this, in any letter case.
+    Name(String),
+}
+
+impl FromStr for Selector {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        let text = text.trim();
+        Ok(match text.to_lowercase().as_str() {
+            "auto" => Self::Auto,
+            "cpu" => Self::Cpu,
+            "gpu" => Self::Gpu,
+            _ => text.parse().map_or_else(|_| Self::Name(text.to_owned()), Self::Index),
+        })
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Auto => f.write_str("auto"),
+            Self::Cpu => f.write_str("cpu"),
+            Self::Gpu => f.write_str("gpu"),
+            Self::Index(index) => index.fmt(f),
+            Self::Name(name) => name.fmt(f),
+        }
+    }
+}
+
+impl Selector {
+    /// The position of the chosen one among `devices`, which are sorted as [`devices`] sorts them.
+    pub(crate) fn choose(&self, devices: &[DeviceInfo]) -> Result<usize, Error> {
+        let first = |fits: &dyn Fn(&DeviceInfo) -> bool| devices.iter().position(fits);
+        let containing =
+            |part: &str| first(&|device| device.name.to_lowercase().contains(&part.to_lowercase()));
+        let chosen = match self {
+            Self::Auto => first(&|device| device.kind != DeviceKind::Software),
+            Self::Cpu => first(&|device| device.kind == DeviceKind::Cpu),
+            Self::Gpu => first(&|device| device.kind != DeviceKind::Cpu),
+            Self::Index(index) if *index < devices.len() => Some(*index),
+            // A number as large as 4090 is a model, but a small one is a mistaken index.
+            Self::Index(model @ 100..) => containing(&model.to_string()),
+            Self::Index(_) => None,
+            Self::Name(name) => containing(name).filter(|_| !name.is_empty()),
+        };
+        chosen.ok_or_else(|| Error::NoDevice {
+            wanted: self.to_string(),
+            available: devices.iter().map(|device| device.name.clone()).collect(),
+        })
+    }
+}
+
+/// What sort of device it is. The better sorts compare as less.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A GPU with its own memory.
+    Discrete,
+    /// A GPU that shares the host's memory.
+    Integrated,
+    /// A virtual GPU, or one that does not say what it is.
+    OtherGpu,
+    /// The CPU.
+    Cpu,
+    /// A GPU driver that runs on the CPU, such as lavapipe or WARP.
+    Software,
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Discrete => "discrete GPU",
+            Self::Integrated => "integrated GPU",
+            Self::OtherGpu => "GPU",
+            Self::Cpu => "CPU",
+            Self::Software => "software GPU",
+        })
+    }
+}
+
+/// A description of a device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// Its name.
+    pub name: String,
+    /// Its sort.
+    pub kind: DeviceKind,
+    /// The API and driver of a GPU, or the number of threads of the CPU.
+    pub details: String,
+}
+
+impl DeviceInfo {
+    pub(crate) fn on_cpu(name: &str) -> Self {
+        let details = format!("{} threads", rayon::current_num_threads());
+        Self { name: name.to_owned(), kind: DeviceKind::Cpu, details }
+    }
+
+    fn of_adapter(adapter: &wgpu::Adapter) -> Self {
+        let info = adapter.get_info();
+        let kind = match info.device_type {
+            wgpu::DeviceType::DiscreteGpu => DeviceKind::Discrete,
+            wgpu::DeviceType::IntegratedGpu => DeviceKind::Integrated,
+            wgpu::DeviceType::VirtualGpu | wgpu::DeviceType::Other => DeviceKind::OtherGpu,
+            wgpu::DeviceType::Cpu => DeviceKind::Software,
+        };
+        let details = format!("{:?} {} {}", info.backend, info.driver, info.driver_info);
+        Self { name: info.name, kind, details: details.trim_end().to_owned() }
+    }
+}
+
+/// Every device of this machine, the best first. The CPU is always among them.
+pub fn devices() -> Vec<DeviceInfo> {
+    survey().0
+}
+
+/// The devices, and beside each its adapter, which only the CPU lacks.
+pub(crate) fn survey() -> (Vec<DeviceInfo>, Vec<Option<wgpu::Adapter>>) {
+    // No flags: the default ones load validation layers in a debug build. WGPU_VALIDATION=1 asks for them.
+    let descriptor = wgpu::InstanceDescriptor {
+        flags: wgpu::InstanceFlags::empty(),
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    };
+    let instance = wgpu::Instance::new(descriptor.with_env());
+    let adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
+    let gpus = adapters.into_iter().map(|adapter| (DeviceInfo::of_adapter(&adapter), Some(adapter)));
+    let mut all = Vec::from_iter(gpus.chain([(DeviceInfo::on_cpu("cpu"), None)]));
+    all.sort_by_key(|(info, _)| info.kind);
+    all.into_iter().unzip()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::DeviceKind::{Cpu, Discrete, Software};
+    use super::*;
+
+    fn choose(selector: &str, devices: &[(&str, DeviceKind)]) -> Option<usize> {
+        let info = |&(name, kind): &(&str, _)| DeviceInfo { name: name.into(), kind, details: String::new() };
+        selector.parse::<Selector>().unwrap().choose(&Vec::from_iter(devices.iter().map(info))).ok()
+    }
+
+    #[test]
+    fn selectors_choose_as_documented() {
+        let all = [("GeForce RTX 4090", Discrete), ("cpu", Cpu), ("llvmpipe", Software)];
+        let expected = [("auto", 0), (" GPU", 0), ("cpu", 1), ("2", 2), ("rtx", 0), ("4090", 0), ("LLVM", 2)];
+        for (selector, index) in expected {
+            assert_eq!(choose(selector, &all), Some(index), "{selector}");
+        }
+        for selector in ["4", "radeon", ""] {
+            assert_eq!(choose(selector, &all), None, "{selector}");
+        }
+        assert_eq!((choose("auto", &all[1..]), choose("gpu", &all[1..])), (Some(0), Some(1)));
+        assert_eq!(choose("gpu", &all[1..2]), None);
+    }
+}

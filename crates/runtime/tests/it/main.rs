@@ -1,0 +1,3 @@
+//! The runtime's tests.
+
+mod native;
