@@ -1,3 +1,4 @@
 //! The raywarp path tracer.
 
+pub mod accel;
 pub mod kernels;

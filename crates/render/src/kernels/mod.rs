@@ -3,6 +3,7 @@
 //! Other crates' kernels can call it, after `kernels!(raywarp_render::kernels)`.
 
 pub mod frame;
+pub mod geometry;
 pub mod surface;
 
 raywarp_kernel::kernels!();

@@ -17,6 +17,8 @@ pub struct Surface {
     pub dp_du: Vec3,
     /// The position's derivative by `uv.y`.
     pub dp_dv: Vec3,
+    /// How far off the surface a ray must start, so that rounding cannot put it on the wrong side.
+    pub margin: f32,
     /// The shape's position in the scene's list.
     pub shape: u32,
     /// The triangle's position in its mesh, or 0 on an analytic shape.

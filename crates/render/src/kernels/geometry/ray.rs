@@ -1,0 +1,67 @@
+//! Rays, and how they leave a surface.
+
+use glam::Vec3;
+
+use crate::kernels::surface::Surface;
+
+/// A bound on the rounding error of a computed point, as a share of the largest coordinate behind it.
+pub const RELATIVE_MARGIN: f32 = 16.0 * f32::EPSILON;
+
+/// The share of its length by which a shadow ray stops short, since it may meet its light at a grazing angle.
+const SHADOW_MARGIN: f32 = 1.0 / 2048.0;
+
+/// The points `origin + t * direction` for `0 < t < t_max`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ray {
+    /// Where the ray starts.
+    pub origin: Vec3,
+    /// A unit vector.
+    pub direction: Vec3,
+    /// How far the ray reaches.
+    pub t_max: f32,
+}
+
+impl Ray {
+    /// A ray without end, along a unit vector.
+    #[inline]
+    pub fn new(origin: Vec3, direction: Vec3) -> Self {
+        Self { origin, direction, t_max: f32::MAX }
+    }
+}
+
+/// Where a ray meets a primitive. [`Geometry::surface`](super::Geometry::surface) tells the rest.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Hit {
+    /// The distance along the ray.
+    pub t: f32,
+    /// The primitive's place in the geometry that was traced.
+    pub primitive: u32,
+    /// The weight of a triangle's second corner.
+    pub u: f32,
+    /// The weight of a triangle's third corner.
+    pub v: f32,
+}
+
+impl Surface {
+    /// The ray that leaves along a unit vector, on either side, and does not hit this point again.
+    #[inline]
+    pub fn spawn(&self, direction: Vec3) -> Ray {
+        Ray::new(self.origin_for(direction), direction)
+    }
+
+    /// The ray that stops just short of `target`, and so misses the surface on which that lies.
+    #[inline]
+    pub fn spawn_towards(&self, target: Vec3) -> Ray {
+        let origin = self.origin_for(target - self.position);
+        let distance = (target - origin).length();
+        let direction = if distance > 0.0 { (target - origin) / distance } else { self.geometric_normal };
+        let reach = distance * (1.0 - SHADOW_MARGIN) - RELATIVE_MARGIN * target.abs().max_element();
+        Ray { origin, direction, t_max: reach.max(0.0) }
+    }
+
+    #[inline]
+    fn origin_for(&self, direction: Vec3) -> Vec3 {
+        let offset = if self.geometric_normal.dot(direction) < 0.0 { -self.margin } else { self.margin };
+        self.position + offset * self.geometric_normal
+    }
+}

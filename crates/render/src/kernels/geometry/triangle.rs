@@ -1,0 +1,127 @@
+//! Triangles: a watertight test, and the surface at a hit.
+//!
+//! The test follows Woop, Benthin and Wald, "Watertight Ray/Triangle Intersection", 2013: shear space
+//! so that the ray is an axis, and ask whether the triangle's image covers the origin.
+
+use glam::{Vec2, Vec3};
+
+use super::primitive::{Attributes, Features, Primitive};
+use super::ray::{Hit, RELATIVE_MARGIN, Ray};
+use crate::kernels::surface::Surface;
+
+/// The largest margin that a sliver asks for, as a share of its length.
+const SLIVER_MARGIN: f32 = 1.0 / 1024.0;
+
+/// Two vectors perpendicular to a ray. Dot products with them replace the paper's permutation of axes,
+/// which a GPU would pay for at every vertex.
+#[derive(Clone, Copy, Debug)]
+pub struct Shear {
+    x: Vec3,
+    y: Vec3,
+}
+
+impl Shear {
+    /// The shear along `direction`, whose components' reciprocals are `inverse`.
+    #[inline]
+    pub fn new(direction: Vec3, inverse: Vec3) -> Self {
+        let size = direction.abs();
+        if size.x >= size.y && size.x >= size.z {
+            let slope = -direction * inverse.x;
+            Self { x: Vec3::new(slope.y, 1.0, 0.0), y: Vec3::new(slope.z, 0.0, 1.0) }
+        } else if size.y >= size.z {
+            let slope = -direction * inverse.y;
+            Self { x: Vec3::new(1.0, slope.x, 0.0), y: Vec3::new(0.0, slope.z, 1.0) }
+        } else {
+            let slope = -direction * inverse.z;
+            Self { x: Vec3::new(1.0, 0.0, slope.x), y: Vec3::new(0.0, 1.0, slope.y) }
+        }
+    }
+
+    /// A vertex must land on the same point for each triangle that shares it. Spelling out the fused
+    /// operations leaves a shader compiler no choice that it could make differently for each corner.
+    #[inline]
+    fn project(&self, point: Vec3) -> Vec2 {
+        Vec2::new(
+            point.z.mul_add(self.x.z, point.y.mul_add(self.x.y, point.x * self.x.x)),
+            point.z.mul_add(self.y.z, point.y.mul_add(self.y.y, point.x * self.y.x)),
+        )
+    }
+}
+
+/// Where `ray` meets the triangle, which is primitive number `index`.
+#[inline]
+pub fn intersect(triangle: &Primitive, index: u32, ray: &Ray, shear: &Shear) -> Option<Hit> {
+    let (a, b, c) = (triangle.a - ray.origin, triangle.b - ray.origin, triangle.c - ray.origin);
+    let (p, q, r) = (shear.project(a), shear.project(b), shear.project(c));
+    // An edge's side is the sign of `left - right`. A compiler may fuse that difference with either
+    // product, and neighbours would then disagree about their edge. It cannot fuse a comparison.
+    let left = Vec3::new(q.x * r.y, r.x * p.y, p.x * q.y);
+    let right = Vec3::new(q.y * r.x, r.y * p.x, p.y * q.x);
+    if !(left.cmpge(right).all() | left.cmple(right).all()) {
+        return None;
+    }
+    let areas = (left - right).abs();
+    let area = areas.x + areas.y + areas.z;
+    let weights = areas * (1.0 / area);
+    let t = (weights.x * a + weights.y * b + weights.z * c).dot(ray.direction);
+    if (area > 0.0) & (t > 0.0) & (t < ray.t_max) {
+        Some(Hit { t, primitive: index, u: weights.y, v: weights.z })
+    } else {
+        None
+    }
+}
+
+/// The surface at a hit on a triangle without attributes.
+#[inline]
+pub fn surface(triangle: &Primitive, ray: &Ray, hit: &Hit) -> Surface {
+    let (edge_u, edge_v) = (triangle.b - triangle.a, triangle.c - triangle.a);
+    // Edges of about unit size keep the square of their cross product in range at any scale.
+    let size = edge_u.abs().max(edge_v.abs()).max_element().max(f32::MIN_POSITIVE);
+    let cross = (edge_u * (1.0 / size)).cross(edge_v * (1.0 / size));
+    let width = cross.length();
+    // The test's error grows with the ratio of a triangle's length to its width.
+    let (normal, sliver) = if width > 1e-15 {
+        (cross * (triangle.sign(Primitive::FLIPPED) / width), (2.0 * f32::EPSILON / width).min(SLIVER_MARGIN))
+    } else {
+        (-ray.direction, SLIVER_MARGIN)
+    };
+    Surface {
+        position: triangle.a + (hit.u * edge_u + hit.v * edge_v),
+        geometric_normal: normal,
+        shading_normal: normal,
+        uv: Vec2::new(hit.u, hit.v),
+        dp_du: edge_u,
+        dp_dv: edge_v,
+        margin: RELATIVE_MARGIN * triangle.a.abs().max_element().max(size) + sliver * size,
+        shape: triangle.shape(),
+        face: triangle.face,
+    }
+}
+
+/// Gives the result of [`surface`] its mesh's normals and texture coordinates.
+///
+/// Where the normals cancel or the texture coordinates enclose no area, the triangle's own normal and
+/// edges remain.
+#[inline]
+pub fn interpolate(surface: &mut Surface, attributes: &Attributes, features: &Features) {
+    let (u, v) = (surface.uv.x, surface.uv.y);
+    if features.normals {
+        let normals = attributes.normals;
+        let normal = (1.0 - u - v) * normals[0] + u * normals[1] + v * normals[2];
+        let square = normal.length_squared();
+        if square > 1e-12 {
+            surface.shading_normal = normal * (1.0 / square.sqrt());
+        }
+    }
+    if features.uvs {
+        let uvs = attributes.uvs;
+        let (step_u, step_v) = (uvs[1] - uvs[0], uvs[2] - uvs[0]);
+        surface.uv = uvs[0] + u * step_u + v * step_v;
+        let (left, right) = (step_u.x * step_v.y, step_u.y * step_v.x);
+        if (left - right).abs() > f32::EPSILON * left.abs() + 1e-20 {
+            let (edge_u, edge_v, scale) = (surface.dp_du, surface.dp_dv, 1.0 / (left - right));
+            surface.dp_du = (step_v.y * edge_u - step_u.y * edge_v) * scale;
+            surface.dp_dv = (step_u.x * edge_v - step_v.x * edge_u) * scale;
+        }
+    }
+}
