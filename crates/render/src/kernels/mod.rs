@@ -4,6 +4,9 @@
 
 pub mod frame;
 pub mod geometry;
+pub mod material;
 pub mod surface;
+pub mod texture;
+pub mod warp;
 
 raywarp_kernel::kernels!();

@@ -1,0 +1,152 @@
+//! Rough surfaces as distributions of smooth facets (Walter et al., "Microfacet Models for
+//! Refraction through Rough Surfaces", 2007).
+//!
+//! The surface's normal is the z axis, and the viewer is above it.
+
+use std::f32::consts::{FRAC_1_PI, FRAC_2_SQRT_PI};
+
+use glam::{Vec2, Vec3};
+
+use crate::kernels::warp;
+
+/// A distribution of facet normals.
+#[derive(Clone, Copy, Debug)]
+pub struct Microfacets {
+    /// The roughness along x and y.
+    pub alpha: Vec2,
+    /// Beckmann's distribution, or else GGX.
+    pub beckmann: bool,
+}
+
+/// The facets that join the viewer to a light. All is 0 if there are none.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Facet {
+    /// The cosine between their normal and the viewer.
+    pub cos: f32,
+    /// The density by solid angle of the light's direction, if every visible facet sent rays to its side.
+    pub pdf: f32,
+    /// The fraction of them that is not in shadow.
+    pub lit: f32,
+}
+
+impl Microfacets {
+    /// The facets that reflect `to_viewer` into `to_light`, or refract it if the light is below.
+    #[inline]
+    pub fn between(self, to_viewer: Vec3, to_light: Vec3, eta: f32) -> Facet {
+        let eta = if to_light.z < 0.0 { eta } else { 1.0 };
+        let half = to_viewer + to_light * eta;
+        let scale = 1f32.copysign(half.z) / half.length_squared().max(1e-20).sqrt();
+        let normal = half * scale;
+        let (cos, cos_light) = (to_viewer.dot(normal), to_light.dot(normal));
+        if cos <= 0.0 || cos_light * to_light.z <= 0.0 || normal.z < 1e-6 {
+            return Facet::default();
+        }
+        let normal_pdf = self.density(normal) * self.visibility(to_viewer) * cos;
+        let jacobian = cos_light.abs() * (eta * scale) * (eta * scale);
+        Facet { cos, pdf: normal_pdf * jacobian, lit: self.lit(to_light) }
+    }
+
+    /// Smith's G1: the fraction of the facets that face `direction` and are not hidden from it.
+    #[inline]
+    pub fn lit(self, direction: Vec3) -> f32 {
+        self.visibility(direction) * direction.z.abs()
+    }
+
+    /// A facet's normal, in proportion to the area that the viewer sees of it.
+    #[inline]
+    pub fn sample(self, to_viewer: Vec3, uv: Vec2) -> Vec3 {
+        // Stretching the surface makes its roughness 1.
+        let stretch = self.alpha.extend(1.0);
+        let view = (to_viewer * stretch).normalize();
+        let normal = if self.beckmann {
+            visible_beckmann_normal(view, uv)
+        } else {
+            // Dupuy and Benyoub, "Sampling Visible GGX Normals with Spherical Caps", 2023.
+            view + warp::cone(uv, 1.0 + view.z)
+        };
+        (normal.truncate() * self.alpha).extend(normal.z.max(1e-10)).normalize()
+    }
+
+    /// D: the area of facets by the solid angle of their normals, on a unit area of the surface.
+    #[inline]
+    fn density(self, normal: Vec3) -> f32 {
+        let across = (normal.truncate() / self.alpha).length_squared();
+        let cos2 = normal.z * normal.z;
+        let (height, width) =
+            if self.beckmann { ((-across / cos2).exp(), cos2) } else { (1.0, across + cos2) };
+        height * FRAC_1_PI / (self.alpha.x * self.alpha.y * width * width)
+    }
+
+    /// G1 over the cosine, which stays finite at the horizon.
+    #[inline]
+    fn visibility(self, direction: Vec3) -> f32 {
+        let cos = direction.z.abs();
+        let across2 = (direction.truncate() * self.alpha).length_squared();
+        if !self.beckmann {
+            return 2.0 / (cos + (cos * cos + across2).sqrt());
+        }
+        // Walter's rational fit, which is within 0.35% and is what Mitsuba uses.
+        let across = across2.sqrt();
+        if cos >= 1.6 * across {
+            1.0 / cos
+        } else {
+            (3.535 * across + 2.181 * cos) / (across2 + (2.276 * across + 2.577 * cos) * cos)
+        }
+    }
+}
+
+/// A visible normal of Beckmann's distribution of roughness 1, with a z of 1 (Jakob, "An Improved
+/// Visible Normal Sampling Routine for the Beckmann Distribution", 2014).
+#[inline]
+fn visible_beckmann_normal(view: Vec3, uv: Vec2) -> Vec3 {
+    const LIMIT: f32 = 1.0 - 1e-6;
+    let sin = view.truncate().length();
+    let towards = if sin > 1e-10 { view.truncate() / sin } else { Vec2::X };
+    let cos = view.z;
+
+    // The slope x along the view has the density (cos - x sin) exp(-x²) up to cot. Newton's method
+    // inverts its integral in t = erf(x), where that is concave and close to a parabola.
+    let cot = cos / sin.max(1e-10);
+    let gaussian = (-cot * cot).exp();
+    let end = 1.0 - scaled_erfc(cot) * gaussian;
+    let bulge = 0.5 * FRAC_2_SQRT_PI * sin;
+    let rest = (1.0 - uv.x).max(1e-6);
+    let target = (1.0 - rest) * (cos * (1.0 + end) + bulge * gaussian);
+    let mut t = end - (1.0 + end) * (rest + (rest.sqrt() - rest) * (1.0 - end * end * end * cos));
+    let mut slope = 0.0;
+    for _ in 0..8 {
+        t = t.min(end).clamp(-LIMIT, LIMIT);
+        slope = inverse_erf(t);
+        let excess = cos * (1.0 + t) + bulge * (-slope * slope).exp() - target;
+        if excess.abs() < 1e-4 {
+            break;
+        }
+        t -= excess / (cos - slope * sin).max(1e-3);
+    }
+    let sideways = inverse_erf((2.0 * uv.y - 1.0) * LIMIT);
+    Vec3::new(towards.y * sideways - towards.x * slope, -towards.x * sideways - towards.y * slope, 1.0)
+}
+
+/// `erfc(x) exp(x²)` for a positive x (Abramowitz and Stegun, 7.1.26).
+#[inline]
+fn scaled_erfc(x: f32) -> f32 {
+    let t = 1.0 / (1.0 + 0.327_591_1 * x);
+    t * (0.254_829_6 + t * (-0.284_496_74 + t * (1.421_413_7 + t * (-1.453_152 + t * 1.061_405_4))))
+}
+
+/// The inverse of erf, with the coefficients of Giles, "Approximating the erfinv Function", 2010.
+#[inline]
+fn inverse_erf(t: f32) -> f32 {
+    let w = -((1.0 - t) * (1.0 + t)).ln();
+    t * if w < 5.0 {
+        let w = w - 2.5;
+        let high = 2.185_808_7e-4
+            + w * (-4.391_506_5e-6 + w * (-3.523_387_7e-6 + w * (3.432_739_4e-7 + w * 2.810_226_4e-8)));
+        1.501_409_4 + w * (0.246_640_73 + w * (-4.177_681_6e-3 - w * 1.253_725e-3)) + (w * w) * (w * w) * high
+    } else {
+        let w = w.sqrt() - 3.0;
+        let high = 5.739_507_7e-3
+            + w * (-3.673_428_4e-3 + w * (1.349_343_2e-3 + w * (1.009_505_6e-4 - w * 2.002_142_6e-4)));
+        2.832_976_8 + w * (1.001_674 + w * (9.438_870_5e-3 - w * 7.622_461e-3)) + (w * w) * (w * w) * high
+    }
+}
