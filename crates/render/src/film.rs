@@ -1,0 +1,78 @@
+//! The samples of a render so far, and the image that they make.
+
+use glam::DVec3;
+use raywarp_kernel::Buffer;
+use raywarp_scene::{Crop, Image, Pixels};
+
+use crate::Error;
+use crate::kernels::film::{Layout, Sum};
+
+/// The sums of the samples rendered so far. They stay on the device, and their size does not depend on
+/// the number of samples.
+#[derive(Debug)]
+pub struct Film {
+    pub(crate) layout: Layout,
+    pub(crate) sums: Buffer<Sum>,
+    /// The samples that every pixel has.
+    pub(crate) spp: u64,
+}
+
+/// A rendered image, with the work that went into it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Rendering {
+    /// Linear RGB radiance, all of it finite.
+    pub image: Image,
+    /// The paths traced: one for each sample of each pixel.
+    pub paths: u64,
+    /// The rays traced, shadow rays included.
+    pub rays: u64,
+    /// The paths whose radiance overflowed or was not a number. They count as black, so tell the user.
+    pub invalid_paths: u64,
+}
+
+impl Film {
+    /// The most pixels in a film, which is 32,768 squared.
+    pub const MAX_PIXELS: u64 = 1 << 30;
+
+    /// An empty film with at least `threads` threads, unless it would have more than `spp` to a pixel.
+    pub(crate) fn new(window: Crop, threads: u32, spp: u32) -> Result<Self, Error> {
+        let pixels = window.size.as_u64vec2().element_product();
+        if pixels > Self::MAX_PIXELS {
+            return Err(Error::FilmTooLarge { width: window.size.x, height: window.size.y });
+        }
+        let lanes = threads.div_ceil(pixels as u32).next_power_of_two().min(spp);
+        let layout = Layout { offset: window.offset, size: window.size, lanes };
+        Ok(Self { layout, sums: Buffer::zeroed(pixels as usize * lanes as usize), spp: 0 })
+    }
+
+    /// The number of pixels.
+    pub fn pixels(&self) -> u64 {
+        self.layout.size.as_u64vec2().element_product()
+    }
+
+    /// The samples that every pixel has so far.
+    pub fn spp(&self) -> u64 {
+        self.spp
+    }
+
+    /// Fetches the sums and averages them. A film without samples is black.
+    pub fn develop(&self) -> Result<Rendering, Error> {
+        let Layout { size, lanes, .. } = self.layout;
+        let sums = self.sums.read().map_err(raywarp_runtime::Error::from)?;
+        let mut pixels = vec![[0.0; 3]; self.pixels() as usize];
+        let scale = (self.spp.max(1) as f64).recip();
+        for (index, sums) in (0..).zip(sums.chunks_exact(lanes as usize)) {
+            let total: DVec3 = sums.iter().map(|sum| sum.radiance.as_dvec3() + sum.residue.as_dvec3()).sum();
+            let pixel = self.layout.pixel(index * lanes);
+            pixels[(pixel.y * size.x + pixel.x) as usize] = (total * scale).as_vec3().to_array();
+        }
+        let pixels = Pixels::F32(pixels.into_flattened());
+        Ok(Rendering {
+            image: Image { width: size.x, height: size.y, channels: 3, pixels },
+            paths: self.pixels() * self.spp,
+            rays: sums.iter().map(|sum| u64::from(sum.rays)).sum(),
+            invalid_paths: sums.iter().map(|sum| u64::from(sum.invalid)).sum(),
+        })
+    }
+}

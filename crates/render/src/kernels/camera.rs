@@ -1,0 +1,88 @@
+//! Rays from the camera.
+
+use glam::{Mat3, UVec2, Vec2, Vec3};
+use raywarp_kernel::{Bindings, Data, Spec};
+use raywarp_scene as scene;
+
+use super::geometry::Ray;
+use super::warp;
+
+/// Stands for an infinite far clip, with room to be multiplied.
+const FARTHEST: f32 = 1e30;
+
+#[derive(Clone, Copy, Data, Debug)]
+enum Projection {
+    Pinhole,
+    ThinLens,
+    Orthographic,
+}
+
+/// A camera for a film of one resolution. [`scene::Camera`] defines camera space and the window.
+#[derive(Bindings, Debug)]
+pub struct Camera {
+    projection: Spec<Projection>,
+    position: Vec3,
+    to_world: Mat3,
+    /// The film point, in pixels, that lies on the camera's axis.
+    axis_pixel: Vec2,
+    /// The step in the window for one pixel to the right and one down.
+    pixel_step: Vec2,
+    near_clip: f32,
+    /// The depth from the near clip to the far one.
+    clip_depth: f32,
+    aperture_radius: f32,
+    inverse_focus_distance: f32,
+}
+
+impl Camera {
+    /// Prepares a scene's camera.
+    pub fn new(camera: &scene::Camera, resolution: UVec2) -> Self {
+        let (projection, aperture_radius, focus_distance) = match camera.projection {
+            scene::Projection::Perspective { aperture_radius: 0.0, .. } => (Projection::Pinhole, 0.0, 1.0),
+            scene::Projection::Perspective { aperture_radius, focus_distance, .. } => {
+                (Projection::ThinLens, aperture_radius, focus_distance)
+            }
+            scene::Projection::Orthographic { .. } => (Projection::Orthographic, 0.0, 1.0),
+        };
+        Self {
+            projection: Spec(projection),
+            position: camera.to_world.translation.into(),
+            to_world: camera.to_world.matrix3.into(),
+            axis_pixel: (0.5 - camera.principal_point_offset) * resolution.as_vec2(),
+            pixel_step: camera.half_extents(resolution) * Vec2::new(2.0, -2.0) / resolution.as_vec2(),
+            near_clip: camera.near_clip,
+            clip_depth: (camera.far_clip - camera.near_clip).min(FARTHEST),
+            aperture_radius,
+            inverse_focus_distance: focus_distance.recip(),
+        }
+    }
+
+    /// Whether [`ray`](Self::ray) uses its lens sample.
+    #[inline]
+    pub fn has_lens(&self) -> bool {
+        matches!(self.projection.0, Projection::ThinLens)
+    }
+
+    /// The ray for a point on the film, in pixels from its top left corner, and a sample in `[0, 1)²`.
+    #[inline]
+    pub fn ray(&self, film_point: Vec2, lens_sample: Vec2) -> Ray {
+        let window = (film_point - self.axis_pixel) * self.pixel_step;
+        // The ray crosses z = 0 at `start`, and moves by `slope` for each unit of z.
+        let (start, slope) = match self.projection.0 {
+            Projection::Pinhole => (Vec2::ZERO, window),
+            Projection::ThinLens => {
+                let lens = warp::disk(lens_sample) * self.aperture_radius;
+                (lens, window - lens * self.inverse_focus_distance)
+            }
+            Projection::Orthographic => (window, Vec2::ZERO),
+        };
+        let near = (start + slope * self.near_clip).extend(self.near_clip);
+        let step = self.to_world * slope.extend(1.0);
+        let length = step.length();
+        Ray {
+            origin: self.position + self.to_world * near,
+            direction: step / length,
+            t_max: self.clip_depth * length,
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The light of an environment map.
+
+use std::f32::consts::PI;
+
+use glam::{Mat3, UVec2, Vec2, Vec3};
+use raywarp_kernel::{Bindings, Table};
+
+use super::Arrival;
+use crate::kernels::angles::{angle_of, turns_of};
+use crate::kernels::distribution::Distribution;
+use crate::kernels::warp;
+
+/// A latitude-longitude image of radiance, sampled by its brightness.
+///
+/// Map coordinates run over `[0, 1]²`: x from the centre of the first column all the way round, and y
+/// from the first row, at the upper pole, to the last. Sampling divides that square into equal cells.
+#[derive(Bindings, Debug, Default)]
+pub struct EnvironmentMap {
+    /// Row by row, each with its first texel repeated at the end, so that no look-up wraps.
+    pub(crate) texels: Table<Vec3>,
+    /// The intervals between texels, across and down.
+    pub(crate) intervals: UVec2,
+    /// Map space to world space, keeping volumes. +z is the upper pole, and columns run from +x towards +y.
+    pub(crate) to_world: Mat3,
+    pub(crate) to_map: Mat3,
+    /// The rows of cells.
+    pub(crate) rows: Distribution,
+    /// The cells of each row.
+    pub(crate) cells: Distribution,
+    /// The chance that the map is the light chosen.
+    pub(crate) chance: f32,
+}
+
+impl EnvironmentMap {
+    /// A direction, for random fractions in units of 2⁻³².
+    #[inline]
+    pub fn sample(&self, fractions: UVec2) -> (Vec3, Arrival) {
+        let row = self.rows.choose(0, fractions.y);
+        let cell = self.cells.choose(row.item, fractions.x);
+        let at = Vec2::new(cell.item as f32 + cell.remainder, row.item as f32 + row.remainder) / self.grid();
+        let polar = warp::circle(0.5 * at.y);
+        let local = (warp::circle(at.x) * polar.y).extend(polar.x);
+        let world = self.to_world * local;
+        let stretch = world.length();
+        let pdf = self.pdf(row.probability * cell.probability, polar.y, stretch);
+        (world / stretch, Arrival { radiance: self.radiance(at), pdf })
+    }
+
+    /// What a ray sees that leaves the scene along `direction`.
+    #[inline]
+    pub fn look_up(&self, direction: Vec3) -> Arrival {
+        let scaled = self.to_map * direction;
+        let stretch = scaled.length_recip();
+        let local = scaled * stretch;
+        let sin_theta = local.truncate().length();
+        let at = Vec2::new(turns_of(local.truncate()), angle_of(Vec2::new(local.z, sin_theta)) * (1.0 / PI));
+        let cell = (at * self.grid()).min(self.grid() - 1.0).as_uvec2();
+        let probability = self.rows.probability(0, cell.y) * self.cells.probability(cell.y, cell.x);
+        Arrival { radiance: self.radiance(at), pdf: self.pdf(probability, sin_theta, stretch) }
+    }
+
+    /// The number of cells, across and down.
+    #[inline]
+    fn grid(&self) -> Vec2 {
+        Vec2::new(self.cells.items() as f32, self.rows.items() as f32)
+    }
+
+    /// The density by solid angle in a cell that has `probability`, for a direction that `to_world` lengthens
+    /// by `stretch`.
+    #[inline]
+    fn pdf(&self, probability: f32, sin_theta: f32, stretch: f32) -> f32 {
+        let grid = self.grid();
+        let by_area = self.chance * probability * grid.x * grid.y;
+        by_area * stretch * stretch * stretch / (2.0 * PI * PI * sin_theta.max(1e-7))
+    }
+
+    #[inline]
+    fn radiance(&self, at: Vec2) -> Vec3 {
+        let position = at * self.intervals.as_vec2();
+        let texel = position.as_uvec2().min(self.intervals - 1);
+        let weight = position - texel.as_vec2();
+        let above = (texel.y * (self.intervals.x + 1) + texel.x) as usize;
+        let below = above + self.intervals.x as usize + 1;
+        let upper = self.texels[above].lerp(self.texels[above + 1], weight.x);
+        let lower = self.texels[below].lerp(self.texels[below + 1], weight.x);
+        upper.lerp(lower, weight.y)
+    }
+}

@@ -1,0 +1,269 @@
+//! The scene's lights: choosing a direction towards one, and the light that a ray finds by itself.
+
+pub(crate) mod area;
+mod environment;
+
+use glam::{Mat3, UVec2, Vec2, Vec3};
+use raywarp_kernel::{Bindings, Data, Spec, Table};
+
+use self::area::{Corners, Cylinder, Disk, Patch, Sphere, SurfacePoint};
+pub(crate) use self::environment::EnvironmentMap;
+use super::angles::angle_of;
+use super::distribution::Distribution;
+use super::geometry::Ray;
+use super::sampler::to_unit;
+use super::surface::Surface;
+use super::texture::Textures;
+
+/// The position of nothing in a table.
+pub(crate) const NONE: u32 = u32::MAX;
+
+/// The kinds of light that a scene has. The code for the others is left out of its shader.
+#[derive(Clone, Copy, Data, Debug, Default)]
+pub(crate) struct Kinds {
+    pub patch: bool,
+    pub corners: bool,
+    pub sphere: bool,
+    pub disk: bool,
+    pub cylinder: bool,
+    pub point: bool,
+    pub spot: bool,
+    pub distant: bool,
+    pub environment_map: bool,
+    pub texture: bool,
+}
+
+impl Kinds {
+    #[inline]
+    fn area(self) -> bool {
+        self.patch || self.sphere || self.disk || self.cylinder
+    }
+}
+
+/// One of the things among which [`Lights::sample`] chooses.
+#[derive(Clone, Copy, Data, Debug)]
+pub(crate) struct Emitter {
+    /// The radiance of a surface, the intensity of a point, or the irradiance of a distant light.
+    pub color: Vec3,
+    /// The chance of choosing the light, divided by its area if it is sampled by area. All the patches
+    /// of a mesh have the same.
+    pub density: f32,
+    /// What replaces a surface's `color` or multiplies a spot light's, or [`NONE`].
+    pub texture: u32,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, Data, Debug)]
+pub(crate) enum Source {
+    Patch(Patch),
+    Sphere(Sphere),
+    Disk(Disk),
+    Cylinder(Cylinder),
+    /// A position.
+    Point(Vec3),
+    Spot(Spot),
+    /// The unit vector towards the light.
+    Distant(Vec3),
+    EnvironmentMap,
+}
+
+#[derive(Clone, Copy, Data, Debug)]
+pub(crate) struct Spot {
+    pub position: Vec3,
+    /// World directions to the light's own, where it shines along +z.
+    pub to_local: Mat3,
+    pub cutoff_angle: f32,
+    /// One over the angle across which the beam fades.
+    pub sharpness: f32,
+}
+
+/// Light that arrives from one direction.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Arrival {
+    /// The radiance.
+    pub radiance: Vec3,
+    /// The density, by solid angle, with which [`Lights::sample`] picks this direction and light.
+    pub pdf: f32,
+}
+
+/// A direction towards a light, which may yet be in shadow.
+#[derive(Clone, Copy, Debug)]
+pub struct LightSample {
+    /// The unit vector towards the light.
+    pub direction: Vec3,
+    /// The point on the light, unless that is infinitely far.
+    pub position: Option<Vec3>,
+    /// The radiance divided by the density.
+    pub weight: Vec3,
+    /// The density by solid angle, or 0 for a light that no ray can hit.
+    pub pdf: f32,
+}
+
+/// Every light of a scene.
+#[derive(Bindings, Debug)]
+pub struct Lights {
+    pub(crate) kinds: Spec<Kinds>,
+    pub(crate) emitters: Table<Emitter>,
+    /// Chooses among `emitters`.
+    pub(crate) choice: Distribution,
+    /// For each shape, the position of one of its emitters, or [`NONE`].
+    pub(crate) emitter_of_shape: Table<u32>,
+    pub(crate) corners: Table<Corners>,
+    pub(crate) environment_map: EnvironmentMap,
+    /// The radiance of a constant environment. It is never sampled, since a material's own sampling
+    /// is ideal for it, and needs no shadow ray.
+    pub(crate) background: Vec3,
+}
+
+impl Lights {
+    /// Chooses a light and a direction towards it from `viewer`, for random fractions in units of 2⁻³².
+    ///
+    /// What is left of the fraction that chooses the light places the point, so that the two are
+    /// stratified together.
+    #[inline]
+    pub fn sample(&self, textures: &Textures, viewer: Vec3, fractions: UVec2) -> Option<LightSample> {
+        if self.choice.items() == 0 {
+            return None;
+        }
+        let kinds = self.kinds.0;
+        let choice = self.choice.choose(0, fractions.x);
+        let emitter = &self.emitters[choice.item as usize];
+        let sample = Vec2::new(choice.remainder, to_unit(fractions.y));
+        let is_textured = kinds.texture && emitter.texture != NONE;
+
+        let point = match emitter.source {
+            Source::Patch(patch) if kinds.patch => {
+                let mut point = patch.sample(sample);
+                if kinds.corners && patch.corners != NONE {
+                    self.corners[patch.corners as usize].interpolate(&mut point);
+                }
+                point
+            }
+            Source::Sphere(sphere) if kinds.sphere => {
+                let mut point = if sphere.faces_inwards {
+                    sphere.sample_inside(sample)
+                } else {
+                    sphere.sample_visible(viewer, sample)
+                };
+                if is_textured {
+                    point.uv = sphere.uv(point.normal);
+                }
+                point
+            }
+            Source::Disk(disk) if kinds.disk => disk.sample(sample, is_textured),
+            Source::Cylinder(cylinder) if kinds.cylinder => cylinder.sample(sample),
+            Source::Point(position) if kinds.point => return from_point(emitter, viewer, position),
+            Source::Spot(spot) if kinds.spot => return self.sample_spot(textures, emitter, spot, viewer),
+            Source::Distant(direction) if kinds.distant => {
+                let weight = emitter.color / emitter.density;
+                return Some(LightSample { direction, position: None, weight, pdf: 0.0 });
+            }
+            Source::EnvironmentMap if kinds.environment_map => {
+                let fractions = UVec2::new(choice.remaining_fraction(fractions.y), fractions.y);
+                let (direction, Arrival { radiance, pdf }) = self.environment_map.sample(fractions);
+                return Some(LightSample { direction, position: None, weight: radiance / pdf, pdf });
+            }
+            _ => return None,
+        };
+        self.sample_towards(textures, emitter, viewer, point)
+    }
+
+    /// The light that `surface` sends back along the `ray` that hit it, if it is a light facing that way.
+    #[inline]
+    pub fn emitted(&self, textures: &Textures, ray: &Ray, surface: &Surface) -> Option<Arrival> {
+        if !self.is_light(surface.shape) || surface.shading_normal.dot(ray.direction) >= 0.0 {
+            return None;
+        }
+        let emitter = &self.emitters[self.emitter_of_shape[surface.shape as usize] as usize];
+        let cosine = surface.geometric_normal.dot(ray.direction);
+        Some(Arrival {
+            radiance: self.color(textures, emitter, surface.uv),
+            pdf: self.pdf(emitter, ray.origin, surface.position.distance_squared(ray.origin), cosine),
+        })
+    }
+
+    /// Whether the shape at this position in the scene's list emits.
+    #[inline]
+    pub fn is_light(&self, shape: u32) -> bool {
+        self.kinds.0.area() && self.emitter_of_shape[shape as usize] != NONE
+    }
+
+    /// The light that a ray sees when it leaves the scene along `direction`.
+    #[inline]
+    pub fn escaped(&self, direction: Vec3) -> Arrival {
+        if self.kinds.0.environment_map {
+            self.environment_map.look_up(direction)
+        } else {
+            Arrival { radiance: self.background, pdf: 0.0 }
+        }
+    }
+
+    #[inline]
+    fn sample_towards(
+        &self,
+        textures: &Textures,
+        emitter: &Emitter,
+        viewer: Vec3,
+        point: SurfacePoint,
+    ) -> Option<LightSample> {
+        let offset = point.position - viewer;
+        let distance2 = offset.length_squared();
+        if point.front.dot(offset) >= 0.0 || distance2 < f32::MIN_POSITIVE {
+            return None;
+        }
+        let direction = offset * distance2.sqrt().recip();
+        let pdf = self.pdf(emitter, viewer, distance2, point.normal.dot(direction));
+        let weight = self.color(textures, emitter, point.uv) * pdf.recip();
+        Some(LightSample { direction, position: Some(point.position), weight, pdf })
+    }
+
+    #[inline]
+    fn sample_spot(
+        &self,
+        textures: &Textures,
+        emitter: &Emitter,
+        spot: Spot,
+        viewer: Vec3,
+    ) -> Option<LightSample> {
+        let mut sample = from_point(emitter, viewer, spot.position)?;
+        let local = spot.to_local * -sample.direction;
+        let margin = spot.cutoff_angle - angle_of(Vec2::new(local.z, local.truncate().length()));
+        if margin <= 0.0 {
+            return None;
+        }
+        sample.weight *= (margin * spot.sharpness).min(1.0);
+        if self.kinds.0.texture && emitter.texture != NONE {
+            let uv = 0.5 + 0.5 * local.truncate() / (local.z * spot.cutoff_angle.tan());
+            sample.weight *= textures.evaluate(emitter.texture, uv);
+        }
+        Some(sample)
+    }
+
+    #[inline]
+    fn color(&self, textures: &Textures, emitter: &Emitter, uv: Vec2) -> Vec3 {
+        if self.kinds.0.texture && emitter.texture != NONE {
+            textures.evaluate(emitter.texture, uv)
+        } else {
+            emitter.color
+        }
+    }
+
+    /// The density by solid angle of a point on a surface, which is seen at `cosine` to its normal.
+    #[inline]
+    fn pdf(&self, emitter: &Emitter, viewer: Vec3, distance2: f32, cosine: f32) -> f32 {
+        match emitter.source {
+            Source::Sphere(sphere) if self.kinds.0.sphere && !sphere.faces_inwards => {
+                emitter.density / sphere.solid_angle(viewer)
+            }
+            _ => emitter.density * distance2 / cosine.abs().max(1e-12),
+        }
+    }
+}
+
+/// The light of a point that shines equally in all directions.
+#[inline]
+fn from_point(emitter: &Emitter, viewer: Vec3, position: Vec3) -> Option<LightSample> {
+    let direction = (position - viewer).try_normalize()?;
+    let weight = emitter.color / (position.distance_squared(viewer) * emitter.density);
+    Some(LightSample { direction, position: Some(position), weight, pdf: 0.0 })
+}

@@ -1,0 +1,98 @@
+//! Low-discrepancy random numbers.
+//!
+//! Every dimension is its own Owen-scrambled Sobol sequence of one or two coordinates, in its own
+//! shuffled order (Burley, "Practical Hash-based Owen Scrambling", 2020). So there is no limit on
+//! dimensions and no table, and every aligned run of 2ᵏ samples is stratified, whatever the total.
+
+use glam::{UVec2, Vec2};
+use raywarp_kernel::is_native;
+
+/// The numbers of one sample of one pixel. Asking twice for a dimension gives the same number.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sampler {
+    /// A hash of the seed and the pixel.
+    key: u32,
+    /// The sample's number, with its bits reversed.
+    reversed_index: u32,
+}
+
+impl Sampler {
+    /// The sampler for sample number `index` of `pixel`, whose coordinates are below 2¹⁶.
+    #[inline]
+    pub fn new(seed: u32, pixel: UVec2, index: u32) -> Self {
+        Self { key: hash(hash(seed) ^ hash(pixel.x | pixel.y << 16)), reversed_index: index.reverse_bits() }
+    }
+
+    /// A number in `[0, 1)`.
+    ///
+    /// The shuffled index, left reversed, is already a van der Corput point, and 2ᵏ of them form an
+    /// evenly spaced lattice with a random shift. For a choice between cases that beats a scramble.
+    #[inline]
+    pub fn number(self, dimension: u32) -> f32 {
+        to_unit(scramble(self.reversed_index, self.seed(dimension, 0)))
+    }
+
+    /// A point in `[0, 1)²`.
+    #[inline]
+    pub fn point(self, dimension: u32) -> Vec2 {
+        let bits = self.point_bits(dimension);
+        Vec2::new(to_unit(bits.x), to_unit(bits.y))
+    }
+
+    /// The same point in units of 2⁻³², for choices that need more bits than a float has.
+    #[inline]
+    pub fn point_bits(self, dimension: u32) -> UVec2 {
+        let index = scramble(self.reversed_index, self.seed(dimension, 0)).reverse_bits();
+        // With their bits reversed, Sobol's first coordinate is the index, and its second is `pascal`.
+        let x = scramble(index, self.seed(dimension, 1));
+        let y = scramble(pascal(index), self.seed(dimension, 2));
+        if is_native() {
+            // x86 needs 16 instructions to reverse a word, but no more for two.
+            let both = (u64::from(x) << 32 | u64::from(y)).reverse_bits();
+            UVec2::new(both as u32, (both >> 32) as u32)
+        } else {
+            UVec2::new(x.reverse_bits(), y.reverse_bits())
+        }
+    }
+
+    #[inline]
+    fn seed(self, dimension: u32, part: u32) -> u32 {
+        const GOLDEN_RATIO: u32 = 0x9e37_79b9;
+        hash(self.key.wrapping_add((dimension << 2 | part).wrapping_mul(GOLDEN_RATIO)))
+    }
+}
+
+/// The float in `[0, 1)` for a fraction in units of 2⁻³².
+#[inline]
+pub fn to_unit(bits: u32) -> f32 {
+    (bits >> 8) as f32 * (1.0 / 16_777_216.0)
+}
+
+/// A bijection that mixes all bits: Wellons' `lowbias32` (<https://nullprogram.com/blog/2018/07/31/>).
+#[inline]
+fn hash(mut x: u32) -> u32 {
+    x = (x ^ x >> 16).wrapping_mul(0x7feb_352d);
+    x = (x ^ x >> 15).wrapping_mul(0x846c_a68b);
+    x ^ x >> 16
+}
+
+/// Flips each bit by a hash of the bits below it, which is Owen's scramble of the reversed word.
+/// The constants are from Vegdahl, "Building a Better LK Hash", 2021.
+#[inline]
+fn scramble(mut x: u32, seed: u32) -> u32 {
+    x ^= x.wrapping_mul(0x3d20_adea);
+    x = x.wrapping_add(seed).wrapping_mul(seed >> 16 | 1);
+    x ^= x.wrapping_mul(0x0552_6c56);
+    x ^ x.wrapping_mul(0x53a2_2864)
+}
+
+/// Multiplies by Pascal's triangle modulo 2. By Lucas' theorem, that adds to each bit every bit whose
+/// position is a superset of its own, which takes one step for each bit of a position.
+#[inline]
+fn pascal(mut x: u32) -> u32 {
+    x ^= x >> 1 & 0x5555_5555;
+    x ^= x >> 2 & 0x3333_3333;
+    x ^= x >> 4 & 0x0f0f_0f0f;
+    x ^= x >> 8 & 0x00ff_00ff;
+    x ^ x >> 16
+}
