@@ -1,8 +1,31 @@
 //! The raywarp scene model, and a reader for each scene format.
+//!
+//! [`load`] reads a scene file into a [`Scene`], which is plain data that can as well be built in code.
+//! [`output`] writes the rendered image.
+//!
+//! ```
+//! use raywarp_scene::glam::{Affine3A, Vec3};
+//! use raywarp_scene::{Geometry, Light, Material, Scene, Shape, Texture};
+//!
+//! let mut scene = Scene::default();
+//! let reflectance = scene.add_texture(Texture::Constant(Vec3::new(0.8, 0.2, 0.2)));
+//! let red = scene.add_material(Material::Diffuse { reflectance });
+//! scene.shapes.push(Shape::new(Geometry::Sphere, Affine3A::from_translation(-5.0 * Vec3::Z), red));
+//! scene.lights.push(Light::Constant { radiance: Vec3::ONE });
+//! scene.validate()?;
+//! # Ok::<(), raywarp_scene::InvalidScene>(())
+//! ```
 
+mod assets;
+mod bitmap;
 mod error;
+mod files;
+mod mesh;
+mod mitsuba;
 mod model;
+pub mod output;
 mod smallpt;
+mod spectrum;
 
 use std::path::Path;
 
@@ -18,7 +41,11 @@ pub struct LoadOptions {
     pub defines: Vec<(String, String)>,
 }
 
-/// Reads a scene file and all that it names. The extension selects the format.
-pub fn load(path: impl AsRef<Path>, _options: &LoadOptions) -> Result<Scene, Error> {
-    Err(Location::file(path.as_ref()).error(ErrorKind::Unsupported, "no reader knows this extension"))
+/// Reads a scene file and all that it names. The extension selects the format: `.xml` is Mitsuba's.
+pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Scene, Error> {
+    let file = Location::file(path.as_ref());
+    match files::extension(&file.path).as_str() {
+        "xml" => mitsuba::load(&file, options),
+        _ => Err(file.error(ErrorKind::Unsupported, "a scene's name must end in .xml")),
+    }
 }

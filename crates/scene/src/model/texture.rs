@@ -84,6 +84,13 @@ pub enum Encoding {
 }
 
 impl Image {
+    /// The linear colours of all pixels, interleaved and with the top row first.
+    pub fn to_rgb(&self) -> Vec<f32> {
+        (0..self.height)
+            .flat_map(|y| (0..self.width).flat_map(move |x| self.texel(x, y).to_array()))
+            .collect()
+    }
+
     /// The linear colour in column `x` of row `y`.
     ///
     /// # Panics

@@ -52,7 +52,13 @@ impl Scene {
         each("texture", &self.textures, |texture| texture.check(self))?;
         each("material", &self.materials, |material| material.check(self))?;
         each("shape", &self.shapes, |shape| shape.check(self))?;
-        each("light", &self.lights, |light| light.check(self))
+        each("light", &self.lights, |light| {
+            // Readers check a light before its image is loaded, so that is not part of its own check.
+            if let Light::EnvironmentMap { image, .. } = light {
+                in_range("image", image.0, &self.images)?;
+            }
+            light.check(self)
+        })
     }
 
     /// Every material inside `material`, at any depth.
@@ -228,7 +234,7 @@ impl Image {
 }
 
 impl Texture {
-    pub(crate) fn check(&self, scene: &Scene) -> Check {
+    fn check(&self, scene: &Scene) -> Check {
         let finite = match *self {
             Self::Constant(color) => color.is_finite(),
             Self::Checkerboard { color0, color1, to_uv } => {
@@ -332,8 +338,7 @@ impl Light {
                 emitted(irradiance)
             }
             Self::Constant { radiance } => emitted(radiance),
-            Self::EnvironmentMap { image, scale, to_world } => {
-                in_range("image", image.0, &scene.images)?;
+            Self::EnvironmentMap { scale, to_world, .. } => {
                 invertible(Affine3A::from_mat3(to_world)).and(emitted(Vec3::splat(scale)))
             }
         }

@@ -1,0 +1,170 @@
+//! Loads the meshes and images of a scene, in parallel and each file once.
+//!
+//! A reader only notes here what it needs, and so gets through the scene's text, and reports the
+//! faults in it, before any large file is opened.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::path::PathBuf;
+
+use glam::Mat3A;
+use rayon::prelude::*;
+
+use crate::error::{Location, Result};
+use crate::mesh::{self, Decoded};
+use crate::{Encoding, Geometry, Image, ImageId, Mesh, Scene, bitmap, files};
+
+/// A shape's wish for a mesh from a file.
+pub struct MeshRequest {
+    /// The index of the shape.
+    pub shape: usize,
+    pub path: PathBuf,
+    pub format: mesh::Format,
+    /// Which of the file's meshes.
+    pub part: u32,
+    /// Whether v becomes `1 - v`.
+    pub flip_v: bool,
+    /// Whether geometric normals shade, if the scene says so. A smooth mesh without normals gets them.
+    pub flat: Option<bool>,
+    pub named_at: Location,
+}
+
+struct ImageRequest {
+    path: PathBuf,
+    encoding: Encoding,
+    named_at: Location,
+}
+
+/// The files that a scene needs.
+#[derive(Default)]
+pub struct Assets {
+    meshes: Vec<MeshRequest>,
+    images: Vec<ImageRequest>,
+    image_ids: HashMap<(PathBuf, Encoding), ImageId>,
+}
+
+impl Assets {
+    /// Asks for the geometry of a shape to be set.
+    pub fn mesh(&mut self, request: MeshRequest) {
+        self.meshes.push(request);
+    }
+
+    /// The id that an image will have.
+    pub fn image(&mut self, path: PathBuf, encoding: Encoding, named_at: &Location) -> ImageId {
+        *self.image_ids.entry((path.clone(), encoding)).or_insert_with(|| {
+            self.images.push(ImageRequest { path, encoding, named_at: named_at.clone() });
+            ImageId(self.images.len() as u32 - 1)
+        })
+    }
+
+    /// Loads everything into `scene`, which has no images yet. Of several faults, the same one is
+    /// reported on every run.
+    pub fn load(self, scene: &mut Scene) -> Result<()> {
+        let mesh_files = group(&self.meshes, |request| (&request.path, request.format));
+        // Files differ greatly in size, so each is a task of its own.
+        let (images, meshes): (Vec<_>, Vec<_>) = rayon::join(
+            || self.images.par_iter().with_max_len(1).map(load_image).collect(),
+            || {
+                mesh_files
+                    .par_iter()
+                    .with_max_len(1)
+                    .map(|requests| load_mesh_file(requests, scene))
+                    .collect()
+            },
+        );
+        scene.images = images.into_iter().collect::<Result<_>>()?;
+        for file in meshes {
+            for (mesh, requests) in file? {
+                if mesh.triangles.is_empty() {
+                    scene.notices.push(format!("{}: the mesh has no faces", requests[0].path.display()));
+                }
+                let id = scene.add_mesh(mesh);
+                for request in requests {
+                    scene.shapes[request.shape].geometry = Geometry::Mesh(id);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn load_image(request: &ImageRequest) -> Result<Image> {
+    let file = Location::file(&request.path);
+    let image = bitmap::read(&file, request.encoding)
+        .and_then(|image| image.check().map(|()| image).map_err(|problem| file.invalid(problem)));
+    image.map_err(|error| error.named_at(&request.named_at))
+}
+
+/// A finished mesh and the requests that it meets.
+type Shared<'a> = (Mesh, Vec<&'a MeshRequest>);
+
+/// `requests` all name the same file.
+fn load_mesh_file<'a>(requests: &[&'a MeshRequest], scene: &Scene) -> Result<Vec<Shared<'a>>> {
+    let file = Location::file(&requests[0].path);
+    let bytes = files::read(&file).map_err(|error| error.named_at(&requests[0].named_at))?;
+    let load_part = |requests: Vec<&'a MeshRequest>| {
+        let MeshRequest { format, part, ref named_at, .. } = *requests[0];
+        let decoded = mesh::decode(format, &bytes, part, &file).map_err(|error| error.named_at(named_at))?;
+        Ok(variants(decoded, requests, scene))
+    };
+    let parts = group(requests.iter().copied(), |request| request.part);
+    let parts: Vec<Result<Vec<Shared>>> = parts.into_par_iter().map(load_part).collect();
+    Ok(parts.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+/// Where a mesh's shading normals come from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Shading {
+    Flat,
+    FromFile,
+    /// Computed under a transform, given by the bits of its matrix.
+    Smooth([u32; 9]),
+}
+
+/// One mesh for each way in which shapes use `decoded`.
+fn variants<'a>(decoded: Decoded, requests: Vec<&'a MeshRequest>, scene: &Scene) -> Vec<Shared<'a>> {
+    let (flat, has_normals) = (decoded.flat, decoded.mesh.normals.is_some());
+    let shading = |request: &MeshRequest| match request.flat.unwrap_or(flat) {
+        true => Shading::Flat,
+        false if has_normals => Shading::FromFile,
+        false => Shading::Smooth(
+            stretch(scene.shapes[request.shape].to_world.matrix3).to_cols_array().map(f32::to_bits),
+        ),
+    };
+    let finish = |(mut decoded, requests): (Decoded, Vec<&'a MeshRequest>)| {
+        match shading(requests[0]) {
+            Shading::Flat => decoded.mesh.normals = None,
+            Shading::FromFile => {}
+            Shading::Smooth(bits) => {
+                let stretch = Mat3A::from_cols_array(&bits.map(f32::from_bits));
+                decoded.mesh.normals = Some(mesh::smooth_normals(&decoded, stretch));
+            }
+        }
+        if requests[0].flip_v {
+            decoded.mesh.uvs.iter_mut().flatten().for_each(|uv| uv.y = 1.0 - uv.y);
+        }
+        (decoded.mesh, requests)
+    };
+    let uses = group(requests, |request| (request.flip_v, shading(request)));
+    std::iter::repeat_n(decoded, uses.len()).zip(uses).map(finish).collect()
+}
+
+/// `linear`, or the identity if it keeps all angles, so that turned and scaled copies share a mesh.
+fn stretch(linear: Mat3A) -> Mat3A {
+    let metric = linear.transpose() * linear;
+    let keeps_angles = (metric * metric.x_axis.x.recip()).abs_diff_eq(Mat3A::IDENTITY, 1e-4);
+    if keeps_angles { Mat3A::IDENTITY } else { linear }
+}
+
+/// Gathers the items with equal keys, in the order of their first appearance.
+fn group<T: Copy, K: Eq + Hash>(items: impl IntoIterator<Item = T>, key: impl Fn(T) -> K) -> Vec<Vec<T>> {
+    let (mut groups, mut indices) = (Vec::<Vec<T>>::new(), HashMap::new());
+    for item in items {
+        let index = *indices.entry(key(item)).or_insert(groups.len());
+        if index == groups.len() {
+            groups.push(Vec::new());
+        }
+        groups[index].push(item);
+    }
+    groups
+}

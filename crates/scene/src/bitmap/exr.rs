@@ -1,0 +1,73 @@
+//! OpenEXR.
+
+use std::io::{self, Cursor, Seek, Write};
+
+use exr::meta::MetaData;
+use exr::meta::attribute::Chromaticities;
+use exr::prelude::{self as openexr, ReadChannels, ReadLayers, WritableImage};
+use glam::{DMat3, DVec3, Mat3, Vec3};
+
+use super::{check_size, damaged};
+use crate::error::{Location, Result};
+use crate::{Image, Pixels, spectrum};
+
+/// Decodes the first layer's R, G and B channels, or else its Y or only channel.
+pub fn decode(bytes: &[u8], file: &Location) -> Result<Image> {
+    let meta = MetaData::read_from_buffered(bytes, false).map_err(|error| damaged(file, error))?;
+    for header in &meta.headers {
+        // Every channel is decoded, so each four count as a further image.
+        let images = header.channels.list.len().div_ceil(4) as u64;
+        check_size(header.layer_size.0 as u64, header.layer_size.1 as u64 * images, bytes.len(), file)?;
+    }
+    let reader = openexr::read().no_deep_data().largest_resolution_level().all_channels().first_valid_layer();
+    let image =
+        reader.all_attributes().from_buffered(Cursor::new(bytes)).map_err(|error| damaged(file, error))?;
+
+    let layer = &image.layer_data;
+    let all = &layer.channel_data.list;
+    let named = |name: &str| {
+        let suffix = format!(".{name}");
+        let exact = all.iter().find(|channel| channel.name.eq_case_insensitive(name));
+        exact.or_else(|| all.iter().find(|channel| channel.name.to_string().ends_with(&suffix)))
+    };
+    let chosen = match (named("R"), named("G"), named("B"), named("Y")) {
+        (Some(red), Some(green), Some(blue), _) => vec![red, green, blue],
+        (.., Some(grey)) if named("X").is_none() && named("RY").is_none() => vec![grey],
+        _ if all.len() == 1 => vec![&all[0]],
+        _ => return Err(file.unsupported("an EXR image that is neither RGB nor grey")),
+    };
+    let mut values = vec![0.0; layer.size.area() * chosen.len()];
+    for (index, channel) in chosen.iter().enumerate() {
+        for (pixel, value) in values.chunks_exact_mut(chosen.len()).zip(channel.sample_data.values_as_f32()) {
+            pixel[index] = value;
+        }
+    }
+    if let Some(matrix) = image.attributes.chromaticities.and_then(to_srgb).filter(|_| chosen.len() == 3) {
+        for pixel in values.as_chunks_mut().0 {
+            *pixel = (matrix * Vec3::from(*pixel)).into();
+        }
+    }
+    let (width, height) = (layer.size.0 as u32, layer.size.1 as u32);
+    Ok(Image { width, height, channels: chosen.len() as u32, pixels: Pixels::F32(values) })
+}
+
+/// The matrix from these primaries to sRGB's, unless they are the same.
+fn to_srgb(primaries: Chromaticities) -> Option<Mat3> {
+    let [red, green, blue, white] = [primaries.red, primaries.green, primaries.blue, primaries.white]
+        .map(|xy| Vec3::new(xy.0, xy.1, 1.0 - xy.0 - xy.1).as_dvec3());
+    let scales: DVec3 = DMat3::from_cols(red, green, blue).inverse() * (white / white.y);
+    let [x, y, z] = [red * scales.x, green * scales.y, blue * scales.z].map(spectrum::xyz_to_rgb);
+    let matrix = DMat3::from_cols(x, y, z).as_mat3();
+    (!matrix.abs_diff_eq(Mat3::IDENTITY, 2e-3)).then_some(matrix)
+}
+
+/// Encodes 32-bit RGB without compression, which saves little on noise and takes far longer than writing.
+pub fn encode(width: usize, height: usize, pixels: &[[f32; 3]], out: impl Write + Seek) -> io::Result<()> {
+    let channels = openexr::SpecificChannels::rgb(|at: openexr::Vec2<usize>| {
+        let [red, green, blue] = pixels[at.1 * width + at.0];
+        (red, green, blue)
+    });
+    let image =
+        openexr::Image::from_encoded_channels((width, height), openexr::Encoding::UNCOMPRESSED, channels);
+    image.write().non_parallel().to_buffered(out).map_err(io::Error::other)
+}

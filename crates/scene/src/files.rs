@@ -1,0 +1,90 @@
+//! Finds and reads the files that a scene names.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use crate::error::{ErrorKind, Location, Result, quoted};
+
+/// The bytes of a file. Devices and pipes, which may never end, are refused.
+pub fn read(file: &Location) -> Result<Vec<u8>> {
+    let failed = |reason: String| file.error(ErrorKind::Io, format!("cannot read the file: {reason}"));
+    match fs::metadata(&file.path) {
+        Ok(metadata) if !metadata.is_file() => Err(failed("it is not a regular file".into())),
+        _ => fs::read(&file.path).map_err(|error| failed(error.to_string())),
+    }
+}
+
+/// The text of a file, without its byte order mark.
+pub fn text(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// The extension in lower case, or nothing.
+pub fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+/// The folder that holds `file`, which is empty for the current one.
+pub fn folder(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
+
+/// Finds files as Windows would, where many scenes are made: a backslash separates folders, and
+/// letter case matters only between files that differ in nothing else.
+#[derive(Default)]
+pub struct Finder {
+    /// The entries of each folder that was listed, by their names in lower case.
+    listings: HashMap<PathBuf, HashMap<String, Vec<PathBuf>>>,
+}
+
+impl Finder {
+    /// The file or folder `name`, in the first of `folders` that has it. `at` is where it is named.
+    pub fn find(&mut self, name: &str, folders: &[&Path], at: &Location) -> Result<PathBuf> {
+        let relative = PathBuf::from(name.replace('\\', "/"));
+        let mut exact = folders.iter().map(|folder| folder.join(&relative));
+        if let Some(path) = exact.find(|path| path.exists()) {
+            return Ok(path);
+        }
+        for folder in folders {
+            if let Some(path) = self.find_in_any_case(&folder.join(&relative), at)? {
+                return Ok(path);
+            }
+        }
+        Err(at.error(ErrorKind::Io, format!("cannot find {}", quoted(name))))
+    }
+
+    fn find_in_any_case(&mut self, wanted: &Path, at: &Location) -> Result<Option<PathBuf>> {
+        let mut path = PathBuf::new();
+        for component in wanted.components() {
+            let next = path.join(component);
+            if !matches!(component, Component::Normal(_)) || next.exists() {
+                path = next;
+                continue;
+            }
+            let name = component.as_os_str().to_string_lossy();
+            match self.listing(&path).get(&name.to_lowercase()).map(Vec::as_slice) {
+                Some([only]) => path.push(only),
+                Some([first, second, ..]) => {
+                    let [first, second] = [first, second].map(|entry| quoted(&entry.to_string_lossy()));
+                    return Err(at.invalid(format!("{} could be {first} or {second}", quoted(&name))));
+                }
+                _ => return Ok(None),
+            }
+        }
+        Ok(path.exists().then_some(path))
+    }
+
+    fn listing(&mut self, folder: &Path) -> &HashMap<String, Vec<PathBuf>> {
+        self.listings.entry(folder.into()).or_insert_with(|| {
+            let mut listing: HashMap<String, Vec<PathBuf>> = HashMap::new();
+            for entry in fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten() {
+                let name = entry.file_name();
+                listing.entry(name.to_string_lossy().to_lowercase()).or_default().push(name.into());
+            }
+            listing.values_mut().for_each(|names| names.sort());
+            listing
+        })
+    }
+}

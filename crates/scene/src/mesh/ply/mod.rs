@@ -1,0 +1,217 @@
+//! The Stanford polygon format, as text and in both byte orders.
+//!
+//! Any layout is read one value at a time. The layout that nearly all large files have (little-endian
+//! floats, and triangles of 32-bit indices) is also recognised and copied in bulk.
+
+mod header;
+
+use glam::{Vec2, Vec3};
+
+use self::header::{Element, Header, Property, Scalar, Storage};
+use super::fan;
+use crate::error::{Error, Location, Result, quoted};
+use crate::{Mesh, files};
+
+const UV_NAMES: [[&str; 2]; 4] =
+    [["u", "v"], ["s", "t"], ["texture_u", "texture_v"], ["texture_s", "texture_t"]];
+
+pub fn decode(bytes: &[u8], file: &Location) -> Result<Mesh> {
+    let header = Header::parse(bytes, file)?;
+    let mut body = Body { storage: header.storage, bytes, rest: &bytes[header.size..], file };
+    let vertices = header.elements.iter().find(|element| element.name == "vertex");
+    let vertex_count = vertices.ok_or_else(|| file.invalid("the file has no \"vertex\" element"))?.count;
+    let mut mesh = Mesh::default();
+    for element in &header.elements {
+        let count = body.plausible_count(element)?;
+        match element.name.as_str() {
+            "vertex" => read_vertices(&mut body, element, count, &mut mesh)?,
+            "face" if count > 0 => mesh.triangles = read_faces(&mut body, element, count, vertex_count)?,
+            "tristrips" if count > 0 => {
+                return Err(element.at.unsupported("a PLY file with triangle strips"));
+            }
+            _ => (0..count).try_for_each(|_| body.record(element, |_, _| Ok(())))?,
+        }
+    }
+    if !body.rest.iter().all(|&byte| byte.is_ascii_whitespace() || byte == 0) {
+        body.rest = body.rest.trim_ascii_start();
+        return Err(body.invalid("the file holds more data than its header describes"));
+    }
+    Ok(mesh)
+}
+
+fn read_vertices(body: &mut Body, element: &Element, count: usize, mesh: &mut Mesh) -> Result<()> {
+    let position =
+        fields(element, ["x", "y", "z"]).ok_or_else(|| element.at.invalid("the vertices lack x, y or z"))?;
+    let normal = fields(element, ["nx", "ny", "nz"]);
+    let uv = UV_NAMES.iter().find_map(|&names| fields(element, names));
+
+    // Other layouts are first brought to the common one.
+    let width = element.properties.len();
+    let is_float = |property: &Property| property.scalar == Scalar::F32 && property.length.is_none();
+    let mut converted: Vec<[u8; 4]>;
+    let table = if body.storage == Storage::LittleEndian && element.properties.iter().all(is_float) {
+        body.take(count * width * 4)?.as_chunks().0
+    } else {
+        let mut needed = vec![false; width];
+        for &field in position.iter().chain(normal.iter().flatten()).chain(uv.iter().flatten()) {
+            needed[field] = true;
+        }
+        converted = vec![[0; 4]; count * width];
+        for (vertex, row) in converted.chunks_exact_mut(width).enumerate() {
+            body.record(element, |field, value| {
+                row[field] = (value as f32).to_le_bytes();
+                if needed[field] && !(value as f32).is_finite() {
+                    return Err(format!(
+                        "the {} of vertex {vertex} is not finite",
+                        element.properties[field].name
+                    ));
+                }
+                Ok(())
+            })?;
+        }
+        &converted[..]
+    };
+    mesh.positions = columns::<Vec3, 3>(table, width, position);
+    mesh.normals = normal.map(|fields| columns::<Vec3, 3>(table, width, fields));
+    mesh.uvs = uv.map(|fields| columns::<Vec2, 2>(table, width, fields));
+    Ok(())
+}
+
+fn fields<const N: usize>(element: &Element, names: [&str; N]) -> Option<[usize; N]> {
+    let found = names.map(|name| element.scalar_field(name));
+    found.iter().all(Option::is_some).then(|| found.map(Option::unwrap_or_default))
+}
+
+/// A vector for each row of a table of little-endian floats.
+fn columns<V: From<[f32; N]>, const N: usize>(table: &[[u8; 4]], width: usize, fields: [usize; N]) -> Vec<V> {
+    table.chunks_exact(width).map(|row| fields.map(|field| f32::from_le_bytes(row[field])).into()).collect()
+}
+
+fn read_faces(body: &mut Body, element: &Element, count: usize, vertex_count: u64) -> Result<Vec<[u32; 3]>> {
+    let is_indices = |property: &Property| {
+        property.length.is_some() && matches!(property.name.as_str(), "vertex_indices" | "vertex_index")
+    };
+    let indices = element.properties.iter().position(is_indices);
+    let indices = indices.ok_or_else(|| element.at.invalid("the faces lack a list of vertex_indices"))?;
+    if let Some(triangles) = read_plain_triangles(body, element, count) {
+        return Ok(triangles);
+    }
+    let (mut triangles, mut polygon) = (Vec::new(), Vec::new());
+    for face in 0..count {
+        polygon.clear();
+        body.record(element, |field, value| {
+            if field == indices {
+                if f64::from(value as u32) != value || value as u64 >= vertex_count {
+                    return Err(format!(
+                        "face {face} uses vertex {value}, but there are {vertex_count} vertices"
+                    ));
+                }
+                polygon.push(value as u32);
+            }
+            Ok(())
+        })?;
+        triangles.extend(fan(&polygon));
+    }
+    Ok(triangles)
+}
+
+/// The faces, if each is a byte 3 and three little-endian 32-bit indices.
+fn read_plain_triangles(body: &mut Body, element: &Element, count: usize) -> Option<Vec<[u32; 3]>> {
+    let plain = matches!(
+        element.properties[..],
+        [Property { length: Some(Scalar::U8 | Scalar::I8), scalar: Scalar::I32 | Scalar::U32, .. }]
+    );
+    let records = body.rest.as_chunks::<13>().0.get(..count)?;
+    if !plain || body.storage != Storage::LittleEndian || records.iter().any(|record| record[0] != 3) {
+        return None;
+    }
+    body.rest = &body.rest[13 * count..];
+    let triangle = |record: &[u8; 13]| {
+        std::array::from_fn(|corner| u32::from_le_bytes(record[1..].as_chunks().0[corner]))
+    };
+    Some(records.iter().map(triangle).collect())
+}
+
+/// The records that have not been read yet.
+struct Body<'a> {
+    storage: Storage,
+    /// The whole file, which `rest` ends.
+    bytes: &'a [u8],
+    rest: &'a [u8],
+    file: &'a Location,
+}
+
+impl<'a> Body<'a> {
+    /// The number of records to read, once it is known that the file can hold them.
+    fn plausible_count(&self, element: &Element) -> Result<usize> {
+        match self.rest.len().checked_div(element.smallest_record(self.storage)) {
+            None => Ok(0),
+            Some(most) if element.count <= most as u64 => Ok(element.count as usize),
+            Some(_) => Err(element.at.invalid(format!(
+                "the file is cut short: {} bytes cannot hold {} {} records",
+                self.rest.len(),
+                element.count,
+                quoted(&element.name)
+            ))),
+        }
+    }
+
+    /// Reads a record, and gives `visit` each value with the index of its field.
+    fn record(
+        &mut self,
+        element: &Element,
+        mut visit: impl FnMut(usize, f64) -> Result<(), String>,
+    ) -> Result<()> {
+        for (field, property) in element.properties.iter().enumerate() {
+            let length = property.length.map_or(Ok(1.0), |scalar| self.value(scalar))?;
+            if f64::from(length as u32) != length {
+                return Err(self.invalid(format!("a list cannot have {length} items")));
+            }
+            for _ in 0..length as u32 {
+                let value = self.value(property.scalar)?;
+                visit(field, value).map_err(|problem| self.invalid(problem))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn value(&mut self, scalar: Scalar) -> Result<f64> {
+        if self.storage == Storage::Ascii {
+            self.rest = self.rest.trim_ascii_start();
+            let length = self.rest.iter().position(u8::is_ascii_whitespace).unwrap_or(self.rest.len());
+            let word = self.take(length.max(1))?;
+            let value = str::from_utf8(word).ok().and_then(|word| word.parse().ok());
+            return value
+                .ok_or_else(|| self.invalid(format!("{} is not a number", quoted(&files::text(word)))));
+        }
+        let bytes = self.take(scalar.size())?;
+        let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
+        let bits = if self.storage == Storage::BigEndian {
+            bytes.iter().fold(0, append)
+        } else {
+            bytes.iter().rfold(0, append)
+        };
+        Ok(match scalar {
+            Scalar::U8 | Scalar::U16 | Scalar::U32 => f64::from(bits as u32),
+            Scalar::I8 => f64::from(bits as i8),
+            Scalar::I16 => f64::from(bits as i16),
+            Scalar::I32 => f64::from(bits as i32),
+            Scalar::F32 => f64::from(f32::from_bits(bits as u32)),
+            Scalar::F64 => f64::from_bits(bits),
+        })
+    }
+
+    fn take(&mut self, size: usize) -> Result<&'a [u8]> {
+        self.rest.split_off(..size).ok_or_else(|| self.invalid("the file is cut short"))
+    }
+
+    /// An error at the current line, if the file is text.
+    #[cold]
+    fn invalid(&self, problem: impl Into<String>) -> Error {
+        if self.storage != Storage::Ascii {
+            return self.file.invalid(problem);
+        }
+        let read = &self.bytes[..self.bytes.len() - self.rest.len()];
+        self.file.line_after(read.iter().filter(|&&byte| byte == b'\n').count()).invalid(problem)
+    }
+}

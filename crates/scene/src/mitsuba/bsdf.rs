@@ -1,0 +1,192 @@
+//! BSDFs.
+
+use super::object::{Class, Object};
+use super::texture::{Role, to_scalar};
+use super::value::Value;
+use super::{Builder, ior};
+use crate::error::{Result, quoted};
+use crate::{Distribution, Material, MaterialId, Roughness, Texture, TextureId};
+
+impl<'a> Builder<'a> {
+    /// The material of a bsdf, which is made once however often it is referred to.
+    pub(super) fn material(&mut self, bsdf: &'a Object) -> Result<MaterialId> {
+        let address = std::ptr::from_ref(bsdf);
+        if let Some(&id) = self.materials.get(&address) {
+            return Ok(id);
+        }
+        let material = self.read(bsdf, Self::bsdf)?;
+        material.check(&self.scene).map_err(|problem| bsdf.at.invalid(problem))?;
+        let id = self.scene.add_material(material);
+        self.materials.insert(address, id);
+        Ok(id)
+    }
+
+    fn bsdf(&mut self, bsdf: &'a Object) -> Result<Material> {
+        Ok(match bsdf.plugin.as_str() {
+            "diffuse" => {
+                let old_name = "diffuse_reflectance";
+                let name = if bsdf.legacy && bsdf.has(old_name) { old_name } else { "reflectance" };
+                Material::Diffuse { reflectance: self.texture(bsdf, name, Role::Reflectance, 0.5)? }
+            }
+            "conductor" | "roughconductor" => {
+                let (eta, k) = self.complex_ior(bsdf)?;
+                let specular_reflectance = self.tint(bsdf, "specular_reflectance")?;
+                Material::Conductor { eta, k, specular_reflectance, roughness: self.roughness(bsdf)? }
+            }
+            "dielectric" | "roughdielectric" => Material::Dielectric {
+                eta: relative_ior(bsdf, "bk7")?,
+                specular_reflectance: self.tint(bsdf, "specular_reflectance")?,
+                specular_transmittance: self.tint(bsdf, "specular_transmittance")?,
+                roughness: self.roughness(bsdf)?,
+            },
+            "thindielectric" => Material::ThinDielectric {
+                eta: relative_ior(bsdf, "bk7")?,
+                specular_reflectance: self.tint(bsdf, "specular_reflectance")?,
+                specular_transmittance: self.tint(bsdf, "specular_transmittance")?,
+            },
+            "plastic" | "roughplastic" => Material::Plastic {
+                eta: relative_ior(bsdf, "polypropylene")?,
+                diffuse_reflectance: self.texture(bsdf, "diffuse_reflectance", Role::Reflectance, 0.5)?,
+                specular_reflectance: self.tint(bsdf, "specular_reflectance")?,
+                nonlinear: bsdf.get_or("nonlinear", false)?,
+                roughness: self.roughness(bsdf)?,
+            },
+            "twosided" => match self.nested(bsdf)?[..] {
+                [both] => Material::TwoSided { front: both, back: both },
+                [front, back] => Material::TwoSided { front, back },
+                _ => return Err(bsdf.at.invalid(format!("{bsdf} must hold one or two <bsdf> elements"))),
+            },
+            "blendbsdf" => match self.nested(bsdf)?[..] {
+                _ if !bsdf.has("weight") && !bsdf.legacy => return Err(bsdf.lacks("weight")),
+                [first, second] => {
+                    Material::Blend { weight: self.scalar(bsdf, "weight", 0.5)?, first, second }
+                }
+                _ => return Err(bsdf.at.invalid(format!("{bsdf} must hold two <bsdf> elements"))),
+            },
+            "mask" => Material::Mask {
+                opacity: self.scalar(bsdf, "opacity", 0.5)?,
+                material: self.only_nested(bsdf)?,
+            },
+            "bumpmap" => {
+                let height = to_scalar(self.perturbation(bsdf)?);
+                let height = self.add_texture(height);
+                Material::BumpMap {
+                    height,
+                    scale: bsdf.get_or("scale", 1.0)?,
+                    material: self.only_nested(bsdf)?,
+                }
+            }
+            "normalmap" => {
+                let normals = self.perturbation(bsdf)?;
+                Material::NormalMap { normals: self.add_texture(normals), material: self.only_nested(bsdf)? }
+            }
+            "null" => Material::Null,
+            _ => return Err(bsdf.unknown_plugin()),
+        })
+    }
+
+    fn nested(&mut self, bsdf: &'a Object) -> Result<Vec<MaterialId>> {
+        self.children(bsdf, Class::Bsdf).into_iter().map(|child| self.material(child)).collect()
+    }
+
+    fn only_nested(&mut self, bsdf: &'a Object) -> Result<MaterialId> {
+        let child = self.child(bsdf, Class::Bsdf)?;
+        self.material(child.ok_or_else(|| bsdf.at.invalid(format!("{bsdf} must hold a <bsdf>")))?)
+    }
+
+    fn tint(&mut self, bsdf: &'a Object, name: &str) -> Result<TextureId> {
+        self.texture(bsdf, name, Role::Reflectance, 1.0)
+    }
+
+    /// The texture of a bump or normal map.
+    fn perturbation(&mut self, bsdf: &'a Object) -> Result<Texture> {
+        for name in ["flip_invalid_normals", "use_shadowing_function"] {
+            if !bsdf.get_or(name, true)? {
+                return Err(bsdf.location(name).unsupported(format!("turning \"{name}\" off")));
+            }
+        }
+        match self.child(bsdf, Class::Texture)? {
+            Some(texture) => {
+                self.read(texture, |this, texture| this.texture_plugin(texture, Role::Unbounded))
+            }
+            None if bsdf.plugin == "normalmap" && bsdf.has("normalmap") => {
+                self.texture_value(bsdf, "normalmap", Role::Reflectance, 0.0)
+            }
+            None => Err(bsdf.at.invalid(format!("{bsdf} must hold a <texture>"))),
+        }
+    }
+
+    fn roughness(&mut self, bsdf: &'a Object) -> Result<Option<Roughness>> {
+        if !bsdf.plugin.starts_with("rough") {
+            return Ok(None);
+        }
+        bsdf.ignore(&["sample_visible"]);
+        let distribution =
+            bsdf.choice("distribution", &[("beckmann", Distribution::Beckmann), ("ggx", Distribution::Ggx)])?;
+        let (alpha_u, alpha_v) = match (bsdf.has("alpha_u"), bsdf.has("alpha_v")) {
+            (true, true) => {
+                bsdf.exclusive("alpha", "alpha_u")?;
+                (self.scalar(bsdf, "alpha_u", 0.0)?, self.scalar(bsdf, "alpha_v", 0.0)?)
+            }
+            (true, false) => return Err(bsdf.lacks("alpha_v")),
+            (false, true) => return Err(bsdf.lacks("alpha_u")),
+            (false, false) => self.scalar(bsdf, "alpha", 0.1).map(|alpha| (alpha, alpha))?,
+        };
+        Ok(Some(Roughness { distribution, alpha_u, alpha_v }))
+    }
+
+    /// A conductor's η and k.
+    fn complex_ior(&mut self, bsdf: &'a Object) -> Result<(TextureId, TextureId)> {
+        let name: &str = bsdf.get_or("material", "none")?;
+        let mut parts = if name.eq_ignore_ascii_case("none") {
+            [
+                self.texture_value(bsdf, "eta", Role::Unbounded, 0.0)?,
+                self.texture_value(bsdf, "k", Role::Unbounded, 1.0)?,
+            ]
+        } else {
+            bsdf.exclusive("material", "eta").and(bsdf.exclusive("material", "k"))?;
+            let unknown =
+                || bsdf.location("material").invalid(format!("no conductor is named {}", quoted(name)));
+            <[_; 2]>::from(ior::conductor(name).ok_or_else(unknown)?).map(Texture::Constant)
+        };
+        // Mitsuba 0.x lets a conductor lie in something other than a vacuum.
+        if bsdf.legacy && bsdf.has("ext_eta") {
+            let outside = named_ior(bsdf, "ext_eta", "vacuum")?;
+            for part in &mut parts {
+                match part {
+                    Texture::Constant(value) if (*value / outside).is_finite() => *value /= outside,
+                    _ => return Err(bsdf.location("ext_eta").unsupported("extEta with this eta and k")),
+                }
+            }
+        }
+        Ok(parts.map(|part| self.add_texture(part)).into())
+    }
+}
+
+/// The index of refraction inside over that outside.
+fn relative_ior(bsdf: &Object, inside: &str) -> Result<f32> {
+    let eta = named_ior(bsdf, "int_ior", inside)? / named_ior(bsdf, "ext_ior", "air")?;
+    if eta == 1.0 && bsdf.plugin.starts_with("rough") {
+        return Err(bsdf
+            .at
+            .invalid(format!("{bsdf} needs different indices of refraction inside and outside")));
+    }
+    Ok(eta)
+}
+
+/// An index of refraction given as a number or as the name of a substance.
+fn named_ior(bsdf: &Object, property: &str, default: &str) -> Result<f32> {
+    let name = match bsdf.property(property) {
+        None => default,
+        Some(given) => match &given.value {
+            Value::String(name) => name,
+            _ => {
+                return Some(bsdf.require(property)?)
+                    .filter(|&ior| ior > 0.0)
+                    .ok_or_else(|| given.must_be("positive"));
+            }
+        },
+    };
+    ior::dielectric(name)
+        .ok_or_else(|| bsdf.location(property).invalid(format!("no substance is named {}", quoted(name))))
+}

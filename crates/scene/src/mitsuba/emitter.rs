@@ -1,0 +1,72 @@
+//! Emitters.
+
+use glam::DVec3;
+
+use super::Builder;
+use super::object::Object;
+use super::texture::Role;
+use crate::error::Result;
+use crate::{Encoding, Light, TextureId};
+
+impl<'a> Builder<'a> {
+    /// The radiance of an emitter inside a shape.
+    pub(super) fn emission(&mut self, emitter: &'a Object) -> Result<TextureId> {
+        if emitter.plugin != "area" {
+            return Err(emitter.at.unsupported(format!("{emitter} inside a shape")));
+        }
+        emitter.ignore(&["sampling_weight"]);
+        self.texture(emitter, "radiance", Role::Emission, 1.0)
+    }
+
+    /// An emitter directly inside the scene.
+    pub(super) fn light(&mut self, emitter: &'a Object) -> Result<()> {
+        emitter.ignore(&["sampling_weight"]);
+        let to_world = emitter.to_world()?;
+        let light = match emitter.plugin.as_str() {
+            "point" => {
+                emitter.exclusive("position", "to_world")?;
+                Light::Point {
+                    position: emitter.get_or("position", to_world.translation)?.as_vec3(),
+                    intensity: self.color(emitter, "intensity", Role::Emission, 1.0)?,
+                }
+            }
+            "spot" => {
+                let cutoff: f32 = emitter.get_or("cutoff_angle", 20.0)?;
+                let slide =
+                    emitter.has("texture").then(|| self.texture(emitter, "texture", Role::Reflectance, 1.0));
+                Light::Spot {
+                    to_world: to_world.as_affine3a(),
+                    intensity: self.color(emitter, "intensity", Role::Emission, 1.0)?,
+                    beam_angle: emitter.get_or("beam_width", 0.75 * cutoff)?.to_radians(),
+                    cutoff_angle: cutoff.to_radians(),
+                    texture: slide.transpose()?,
+                }
+            }
+            "directional" => {
+                emitter.exclusive("direction", "to_world")?;
+                let direction =
+                    emitter.get_or("direction", to_world.transform_vector3(DVec3::Z))?.try_normalize();
+                Light::Distant {
+                    direction: direction
+                        .ok_or_else(|| emitter.at.invalid("the direction is zero"))?
+                        .as_vec3(),
+                    irradiance: self.color(emitter, "irradiance", Role::Emission, 1.0)?,
+                }
+            }
+            "constant" => Light::Constant { radiance: self.color(emitter, "radiance", Role::Emission, 1.0)? },
+            "envmap" => {
+                emitter.ignore(&["mis_compensation", "cache"]);
+                let (path, named_at) = self.file(emitter)?;
+                Light::EnvironmentMap {
+                    image: self.assets.image(path, Encoding::Srgb, named_at),
+                    scale: emitter.get_or("scale", 1.0)?,
+                    to_world: to_world.matrix3.as_mat3(),
+                }
+            }
+            "area" => return Err(emitter.at.invalid("an area emitter must be inside a shape")),
+            _ => return Err(emitter.unknown_plugin()),
+        };
+        self.scene.lights.push(light);
+        light.check(&self.scene).map_err(|problem| emitter.at.invalid(problem))
+    }
+}

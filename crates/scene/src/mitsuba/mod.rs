@@ -1,0 +1,163 @@
+//! Reads the XML scenes of Mitsuba 3, and those of Mitsuba 0.5 and 0.6.
+//!
+//! [`xml`] gives elements, [`document`] makes [`Object`]s of them, and the [`Builder`] turns each object
+//! into its part of the scene, with a module for each class of plugin. Defaults and meanings are
+//! those of Mitsuba 3.9.1's RGB variants.
+
+mod bsdf;
+mod document;
+mod emitter;
+mod ior;
+mod object;
+mod sensor;
+mod shape;
+mod texture;
+mod value;
+mod xml;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use self::document::SearchPath;
+use self::object::{Class, Object};
+use self::texture::Role;
+use self::value::Value;
+use crate::assets::Assets;
+use crate::error::{Error, Location, Result};
+use crate::{LoadOptions, MaterialId, MeshId, Scene, TextureId};
+
+/// The deepest nesting of elements, includes and references.
+const MAX_DEPTH: usize = 64;
+
+fn too_deep(at: &Location) -> Error {
+    at.too_large(format!("the scene is nested more than {MAX_DEPTH} levels deep"))
+}
+
+pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
+    let (objects, search) = document::read(file, &options.defines)?;
+    let root = &objects[0];
+    let mut builder = Builder::new(&objects, search);
+    builder.settings_and_camera(root)?;
+    let shapes = builder.children(root, Class::Shape);
+    for shape in &shapes {
+        builder.read(shape, Builder::shape)?;
+    }
+    for emitter in builder.children(root, Class::Emitter) {
+        builder.read(emitter, Builder::light)?;
+    }
+    let Builder { mut scene, assets, search, .. } = builder;
+
+    // What no shape uses is checked like the rest, but stays out of the scene and loads no file.
+    let mut spare = Builder::new(&objects, search);
+    for bsdf in spare.children(root, Class::Bsdf) {
+        spare.material(bsdf)?;
+    }
+    for texture in spare.children(root, Class::Texture) {
+        spare.read(texture, |spare, texture| spare.texture_plugin(texture, Role::Unbounded))?;
+    }
+    root.ignore(&[
+        "allow_thread_reordering",
+        "compact_acceleration_structures",
+        "embree_use_robust_intersections",
+    ]);
+    root.properties
+        .iter()
+        .filter(|property| property.name.starts_with("kd_"))
+        .for_each(|hint| hint.used.set(true));
+    root.finish(&objects)?;
+
+    assets.load(&mut scene)?;
+    for (shape, object) in scene.shapes.iter().zip(shapes) {
+        shape.check(&scene).map_err(|problem| object.at.invalid(problem))?;
+    }
+    Ok(scene)
+}
+
+/// A scene under construction.
+struct Builder<'a> {
+    objects: &'a [Object],
+    search: SearchPath,
+    scene: Scene,
+    assets: Assets,
+    /// The objects being read, outermost first.
+    open: Vec<&'a Object>,
+    /// The material of each bsdf that was read, by its address.
+    materials: HashMap<*const Object, MaterialId>,
+    /// The material of shapes that have no bsdf, by whether they emit.
+    default_materials: HashMap<bool, MaterialId>,
+    /// Constant textures, by their bits.
+    constants: HashMap<[u32; 3], TextureId>,
+    /// The meshes of rectangles and cubes, by the plugin's name.
+    primitives: HashMap<&'a str, MeshId>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(objects: &'a [Object], search: SearchPath) -> Self {
+        Self {
+            objects,
+            search,
+            scene: Scene::default(),
+            assets: Assets::default(),
+            open: Vec::new(),
+            materials: HashMap::new(),
+            default_materials: HashMap::new(),
+            constants: HashMap::new(),
+            primitives: HashMap::new(),
+        }
+    }
+
+    /// Lets `reader` read an object, and refuses any property that it leaves.
+    fn read<T>(
+        &mut self,
+        object: &'a Object,
+        reader: impl FnOnce(&mut Self, &'a Object) -> Result<T>,
+    ) -> Result<T> {
+        if self.open.iter().any(|&outer| std::ptr::eq(outer, object)) {
+            return Err(object.at.invalid(format!("{object} refers to itself")));
+        }
+        if self.open.len() == MAX_DEPTH {
+            return Err(too_deep(&object.at));
+        }
+        self.open.push(object);
+        let result = reader(self, object)?;
+        self.open.pop();
+        object.finish(self.objects)?;
+        Ok(result)
+    }
+
+    /// The objects of one class inside `parent`, whatever their names. This marks them as used.
+    fn children(&self, parent: &'a Object, class: Class) -> Vec<&'a Object> {
+        let mut children = Vec::new();
+        for property in &parent.properties {
+            if let Value::Object(index) = property.value
+                && self.objects[index].class == class
+            {
+                property.used.set(true);
+                children.push(&self.objects[index]);
+            }
+        }
+        children
+    }
+
+    /// Like [`Self::children`], where there may be at most one.
+    fn child(&self, parent: &'a Object, class: Class) -> Result<Option<&'a Object>> {
+        match self.children(parent, class)[..] {
+            [] => Ok(None),
+            [only] => Ok(Some(only)),
+            _ => Err(parent.at.invalid(format!("{parent} can hold only one <{}>", class.tag()))),
+        }
+    }
+
+    /// The file that the property `filename` names, and where that is.
+    fn file(&mut self, object: &'a Object) -> Result<(PathBuf, &'a Location)> {
+        let at = object.location("filename");
+        Ok((self.search.find(object.require("filename")?, at)?, at))
+    }
+
+    /// Tells the user of a difference from Mitsuba, once.
+    fn notice(&mut self, at: &Location, text: &str) {
+        if !self.scene.notices.iter().any(|notice| notice.ends_with(text)) {
+            self.scene.notices.push(format!("{at}: {text}"));
+        }
+    }
+}
