@@ -1,1 +1,21 @@
 //! A path tracer for any GPU or none, on a kernel compiler that anyone can use.
+//!
+//! ```
+//! use raywarp::{render::Renderer, runtime::Device};
+//!
+//! let mut scene = raywarp::scene::smallpt();
+//! scene.film.resize([32, 24].into());
+//! let rendering = Renderer::new(&scene, &Device::auto()?)?.render()?;
+//! assert_eq!(rendering.paths, 32 * 24 * u64::from(scene.settings.spp));
+//! # Ok::<(), raywarp::render::Error>(())
+//! ```
+
+// The macros name this crate as its users do.
+extern crate self as raywarp;
+
+pub mod compare;
+
+pub use raywarp_kernel as kernel;
+pub use raywarp_render as render;
+pub use raywarp_runtime as runtime;
+pub use raywarp_scene as scene;

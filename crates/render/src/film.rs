@@ -1,8 +1,10 @@
 //! The samples of a render so far, and the image that they make.
 
+use std::path::Path;
+
 use glam::DVec3;
 use raywarp_kernel::Buffer;
-use raywarp_scene::{Crop, Image, Pixels};
+use raywarp_scene::{Crop, Image, Pixels, output};
 
 use crate::Error;
 use crate::kernels::film::{Layout, Sum};
@@ -31,13 +33,20 @@ pub struct Rendering {
     pub invalid_paths: u64,
 }
 
+impl Rendering {
+    /// Writes the image atomically, in the format that the extension names.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), raywarp_scene::Error> {
+        output::write(path, self.image.width, self.image.height, &self.image.to_rgb())
+    }
+}
+
 impl Film {
     /// The most pixels in a film, which is 32,768 squared.
     pub const MAX_PIXELS: u64 = 1 << 30;
 
     /// An empty film with at least `threads` threads, unless it would have more than `spp` to a pixel.
     pub(crate) fn new(window: Crop, threads: u32, spp: u32) -> Result<Self, Error> {
-        let pixels = window.size.as_u64vec2().element_product();
+        let pixels = u64::from(window.size.x) * u64::from(window.size.y);
         if pixels > Self::MAX_PIXELS {
             return Err(Error::FilmTooLarge { width: window.size.x, height: window.size.y });
         }
@@ -48,7 +57,7 @@ impl Film {
 
     /// The number of pixels.
     pub fn pixels(&self) -> u64 {
-        self.layout.size.as_u64vec2().element_product()
+        self.layout.size.element_product().into()
     }
 
     /// The samples that every pixel has so far.
