@@ -1,0 +1,63 @@
+"""Times Mitsuba 3 on one scene, and prints the result as JSON.
+
+`run.py` starts this in a process of its own, so that Mitsuba's memory is gone before raywarp runs.
+"""
+
+import argparse
+import json
+import statistics
+import time
+from pathlib import Path
+from typing import Any
+
+import drjit as dr
+import mitsuba as mi
+
+
+def load(path: Path, resolution: str | None, max_depth: int | None) -> Any:
+    """Loads a scene of any version, with its film size and depth replaced where they are given."""
+    mi.file_resolver().prepend(str(path.resolve().parent))
+    config = mi.parser.ParserConfig(mi.variant())
+    state = mi.parser.parse_file(config, str(path))
+    mi.parser.transform_all(config, state)
+    for node in state.nodes:
+        if node.type == mi.ObjectType.Film and resolution is not None:
+            node.props["width"], node.props["height"] = map(int, resolution.split("x"))
+        if node.type == mi.ObjectType.Integrator and max_depth is not None:
+            node.props["max_depth"] = max_depth
+    return mi.parser.instantiate(config, state)
+
+
+def render(scene: Any, spp: int, seed: int) -> tuple[Any, float]:
+    """An image, and the seconds until it was complete on the device."""
+    start = time.perf_counter()
+    image = mi.render(scene, spp=spp, seed=seed)
+    dr.eval(image)
+    dr.sync_thread()
+    return image, time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scene", type=Path)
+    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--variant", required=True)
+    parser.add_argument("--spp", type=int, required=True)
+    parser.add_argument("--runs", type=int, required=True)
+    parser.add_argument("--resolution")
+    parser.add_argument("--max-depth", type=int)
+    options = parser.parse_args()
+
+    mi.set_variant(options.variant)
+    mi.set_log_level(mi.LogLevel.Error)
+    scene = load(options.scene, options.resolution, options.max_depth)
+    # The first render compiles the kernels, and is not timed.
+    image, _ = render(scene, options.spp, seed=0)
+    seconds = [render(scene, options.spp, seed=1 + run)[1] for run in range(options.runs)]
+    mi.Bitmap(image[:, :, :3]).write(str(options.output))
+    paths = image.shape[0] * image.shape[1] * options.spp
+    print(json.dumps({"version": mi.__version__, "paths_per_s": paths / statistics.median(seconds)}))
+
+
+if __name__ == "__main__":
+    main()

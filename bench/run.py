@@ -1,0 +1,194 @@
+#!/usr/bin/env python3
+"""Times raywarp beside Mitsuba 3 on a folder of scenes, checks the images, and prints Markdown tables.
+
+Both renderers get the same resolution, depth and samples, and neither's time includes loading or
+compiling. The exit status is 1 if a scene fails to render or an image disagrees.
+"""
+
+import argparse
+import statistics
+import sys
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import measure
+from measure import Comparison, RunError, Timing
+
+
+@dataclass
+class Result:
+    """All that was measured on one scene."""
+
+    name: str
+    is_unconverged: bool
+    timing: Timing | None = None
+    peer: str | None = None
+    peer_paths_per_s: float | None = None
+    against_peer: Comparison | None = None
+    against_reference: Comparison | None = None
+    error: str | None = None
+
+    @property
+    def ratio(self) -> float | None:
+        if self.timing is None or self.peer_paths_per_s is None:
+            return None
+        return self.timing.paths_per_s / self.peer_paths_per_s
+
+    def agrees(self, comparison: Comparison) -> bool:
+        return comparison.means_agree or (self.is_unconverged and comparison.medians_agree)
+
+    @property
+    def passed(self) -> bool:
+        comparisons = filter(None, [self.against_peer, self.against_reference])
+        return self.error is None and all(map(self.agrees, comparisons))
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("folder", type=Path, help="holds NAME.xml or NAME/scene.xml for each scene")
+    add("--scenes", nargs="+", metavar="NAME", help="only these scenes")
+    add("--device", default="auto", help="as raywarp takes it (default: %(default)s)")
+    add("--raywarp", type=Path, default=Path(__file__).resolve().parents[1] / "target/release/raywarp")
+    add("--alone", action="store_true", help="do not run Mitsuba")
+    add("--variant", help="Mitsuba's (default: llvm_ad_rgb on the CPU, cuda_ad_rgb on a GPU)")
+    add("--spp", type=int, default=128, help="(default: %(default)s)")
+    add("--resolution", metavar="WxH", help="(default: each scene's own)")
+    add("--max-depth", type=int, help="(default: each scene's own)")
+    add("--runs", type=int, default=3, help="timed runs, whose median counts (default: %(default)s)")
+    add("--references", type=Path, metavar="FOLDER", help="also compare with the NAME.exr here")
+    add("--reference-spp", type=int, default=16384, help="the references' samples (default: %(default)s)")
+    add(
+        "--unconverged",
+        nargs="*",
+        default=["veach-bidir", "volumetric-caustic"],
+        metavar="NAME",
+        help="scenes with fireflies, which may agree by block medians (default: %(default)s)",
+    )
+    add("--keep", type=Path, metavar="FOLDER", help="keep the images and statistics here")
+    options = parser.parse_args()
+
+    found = {path.stem: path for path in options.folder.glob("*.xml")}
+    found |= {path.parent.name: path for path in options.folder.glob("*/scene.xml")}
+    if missing := [name for name in options.scenes or [] if name not in found]:
+        parser.error(f"{options.folder} has no scene named {', '.join(missing)}")
+    if not found:
+        parser.error(f"{options.folder} has no scenes")
+    if not options.raywarp.is_file():
+        parser.error(f"{options.raywarp} does not exist: run `cargo build --release`, or give --raywarp")
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
+    options.raywarp = options.raywarp.resolve()
+    options.scenes = {name: found[name] for name in options.scenes or sorted(found)}
+    return options
+
+
+def benchmark(result: Result, scene: Path, folder: Path, options: argparse.Namespace) -> None:
+    """Fills in `result`, as far as it gets."""
+    binary, image = options.raywarp, folder / f"{result.name}.exr"
+    job = {"spp": options.spp, "resolution": options.resolution, "max_depth": options.max_depth}
+    runs = [measure.render(binary, scene, image, device=options.device, **job) for _ in range(options.runs)]
+    result.timing = measure.summarise(runs)
+
+    if not options.alone:
+        variant = options.variant or ("llvm_ad_rgb" if result.timing.device == "cpu" else "cuda_ad_rgb")
+        peer_image = folder / f"{result.name}-mitsuba.exr"
+        version, speed = measure.render_peer(scene, peer_image, variant=variant, runs=options.runs, **job)
+        result.peer, result.peer_paths_per_s = f"Mitsuba {version} `{variant}`", speed
+        result.against_peer = measure.compare(binary, image, peer_image)
+
+    if options.references is not None:
+        reference, image = options.references / image.name, folder / f"{result.name}-converged.exr"
+        size = measure.exr_resolution(reference)
+        measure.render(
+            binary, scene, image, device=options.device, spp=options.reference_spp, resolution=size
+        )
+        result.against_reference = measure.compare(binary, image, reference)
+
+
+def figure(value: float | None, unit: float = 1, decimals: int = 2) -> str:
+    return "" if value is None else f"{value / unit:.{decimals}f}"
+
+
+def table(header: list[str], rows: Iterable[list[str]]) -> str:
+    """A Markdown table, without the columns that are empty."""
+    body = [row + [""] * (len(header) - len(row)) for row in rows]
+    columns = [i for i in range(len(header)) if any(row[i] for row in body)]
+    lines = [header, ["---"] + ["--:"] * (len(header) - 1), *body]
+    return "\n".join("| " + " | ".join(line[i].replace("|", "\\|") for i in columns) + " |" for line in lines)
+
+
+def speed_table(results: list[Result]) -> str:
+    header = ["Scene", "Size", "raywarp, M paths/s", "Mitsuba, M paths/s", "Ratio", "Rays a path"]
+    header += ["Cold compile, s", "Longest submission, ms", "Host, MB", "Device, MB", "Invalid paths"]
+    rows = [
+        [
+            result.name,
+            timing.resolution,
+            figure(timing.paths_per_s, 1e6),
+            figure(result.peer_paths_per_s, 1e6),
+            figure(result.ratio),
+            figure(timing.rays_per_path),
+            figure(timing.compile_s),
+            figure(timing.longest_submit_ms, decimals=0),
+            figure(timing.host_bytes, 1e6, 0),
+            figure(timing.device_bytes, 1e6, 0),
+            figure(timing.invalid_paths or None, decimals=0),
+        ]
+        for result in results
+        if (timing := result.timing)
+    ]
+    if ratios := [result.ratio for result in results if result.ratio]:
+        rows.append(["Geometric mean", "", "", "", figure(statistics.geometric_mean(ratios))])
+    return table(header, rows)
+
+
+def image_table(comparisons: list[tuple[Result, Comparison]]) -> str:
+    rows = (
+        [
+            result.name,
+            f"{comparison.mean_error:+.2%}",
+            f"{comparison.failed_blocks} of {comparison.blocks}",
+            f"{comparison.median_error:.2%}" if result.is_unconverged else "",
+            "yes" if comparison.means_agree else "by medians" if result.agrees(comparison) else "**no**",
+        ]
+        for result, comparison in comparisons
+    )
+    return table(["Scene", "Mean", "Failed blocks", "9 in 10 block medians within", "Agrees"], rows)
+
+
+def report(results: list[Result], options: argparse.Namespace) -> str:
+    parts = []
+    if device := next((result.timing.device for result in results if result.timing), None):
+        peer = next((f", beside {result.peer}" for result in results if result.peer), "")
+        parts += [f"On {device}{peer}: {options.spp} samples a pixel, median of {options.runs}."]
+        parts += [speed_table(results)]
+    if pairs := [(result, result.against_peer) for result in results if result.against_peer]:
+        parts += ["Against Mitsuba's images from the same run:", image_table(pairs)]
+    if pairs := [(result, result.against_reference) for result in results if result.against_reference]:
+        parts += [f"Against the references, at {options.reference_spp} samples a pixel:", image_table(pairs)]
+    parts += [f"{result.name} failed: {result.error}" for result in results if result.error]
+    return "\n\n".join(parts)
+
+
+def main() -> int:
+    options = parse_arguments()
+    results = [Result(name, name in options.unconverged) for name in options.scenes]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        for result in results:
+            try:
+                benchmark(result, options.scenes[result.name], folder, options)
+            except (RunError, OSError) as error:
+                result.error = str(error)
+            speed = result.timing and f"{result.timing.paths_per_s / 1e6:.2f} M paths/s"
+            print(f"{result.name}: {result.error or speed}", file=sys.stderr, flush=True)
+    print(report(results, options))
+    return 0 if all(result.passed for result in results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
