@@ -1,0 +1,6 @@
+//! Tests of the renderer.
+
+mod chi_square;
+mod materials;
+mod textures;
+mod warps;

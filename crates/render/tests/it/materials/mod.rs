@@ -1,0 +1,118 @@
+//! Tests that every registered material takes, alone and inside wrappers.
+
+mod energy;
+mod mitsuba;
+mod sampling;
+
+use glam::{Affine2, Vec2, Vec3};
+use raywarp_render::kernels::material::{Bsdf, Materials, Model, Visitor, visit_models};
+use raywarp_render::kernels::surface::Surface;
+use raywarp_render::kernels::texture::Textures;
+use raywarp_scene::{Image, Interpolation, Material, MaterialId, Pixels, Scene, Texture, Wrap};
+
+const COLOR: Vec3 = Vec3::new(0.9, 0.6, 0.3);
+
+/// A level point whose tangent is not an axis.
+const SURFACE: Surface = Surface {
+    position: Vec3::ZERO,
+    geometric_normal: Vec3::Z,
+    shading_normal: Vec3::Z,
+    uv: Vec2::new(0.4, 0.55),
+    dp_du: Vec3::new(1.2, 0.5, 0.0),
+    dp_dv: Vec3::new(-0.2, 0.9, 0.0),
+    margin: 0.0,
+    shape: 0,
+    face: 0,
+};
+
+/// Viewers overhead, aslant and near the horizon, then two behind the surface.
+fn views() -> [Vec3; 5] {
+    let view = |cos: f32, azimuth| (Vec2::from_angle(azimuth) * (1.0 - cos * cos).sqrt()).extend(cos);
+    [Vec3::Z, view(0.7, 1.0), view(0.2, -2.3), view(-0.9, 2.0), view(-0.4, 4.0)]
+}
+
+/// Collects the examples of all models.
+struct Enrolment {
+    scene: Scene,
+    color: Vec3,
+}
+
+impl Visitor for Enrolment {
+    fn visit<M: Model>(&mut self, _number: u32) {
+        let examples = M::examples(&mut self.scene, self.color);
+        assert!(!examples.is_empty(), "{} has no examples", std::any::type_name::<M>());
+        self.scene.materials.extend(examples);
+    }
+}
+
+/// The examples of all registered models.
+fn examples(color: Vec3) -> Scene {
+    let mut enrolment = Enrolment { scene: Scene::default(), color };
+    visit_models(&mut enrolment);
+    enrolment.scene
+}
+
+/// Adds each kind of wrapper, around the first rough examples that reflect and that transmit.
+fn with_wrappers(mut scene: Scene) -> Scene {
+    let find =
+        |wanted: fn(&Material) -> bool| MaterialId(scene.materials.iter().position(wanted).unwrap() as u32);
+    let plastic = find(|material| matches!(material, Material::Plastic { roughness: Some(_), .. }));
+    let metal = find(|material| matches!(material, Material::Conductor { roughness: Some(_), .. }));
+    let glass = find(|material| matches!(material, Material::Dielectric { roughness: Some(_), .. }));
+    let image = scene.add_image(Image {
+        width: 2,
+        height: 2,
+        channels: 1,
+        pixels: Pixels::F32(vec![0.1, 0.9, 0.5, 0.7]),
+    });
+    let (interpolation, wrap) = (Interpolation::Bilinear, Wrap::Repeat);
+    let grey = scene.add_texture(Texture::Image { image, to_uv: Affine2::IDENTITY, interpolation, wrap });
+    let normals = scene.add_texture(Texture::Constant(Vec3::new(0.6, 0.35, 0.9)));
+
+    let both = scene.add_material(Material::TwoSided { front: metal, back: metal });
+    let bumped = scene.add_material(Material::BumpMap { height: grey, scale: 0.4, material: both });
+    let sides = scene.add_material(Material::TwoSided { front: bumped, back: plastic });
+    let mapped = scene.add_material(Material::NormalMap { normals, material: glass });
+    let blend = scene.add_material(Material::Blend { weight: grey, first: sides, second: mapped });
+    scene.add_material(Material::Mask { opacity: grey, material: blend });
+    scene
+}
+
+/// A scene's materials, ready to be evaluated.
+struct Prepared {
+    scene: Scene,
+    textures: Textures,
+    materials: Materials,
+}
+
+impl Prepared {
+    fn new(scene: Scene) -> Self {
+        scene.validate().unwrap();
+        Self { textures: Textures::new(&scene).unwrap(), materials: Materials::new(&scene), scene }
+    }
+
+    fn bsdf(&self, material: u32, to_viewer: Vec3) -> Bsdf<'_> {
+        self.materials.bsdf(&self.textures, material, &SURFACE, to_viewer, 0.2)
+    }
+
+    /// Runs `check` on every material from every view, and reports all that fail.
+    fn check(&self, check: impl Fn(u32, Vec3) -> Result<(), String>) {
+        let mut failures = Vec::new();
+        for (id, material) in (0..).zip(&self.scene.materials) {
+            for view in views() {
+                failures.extend(check(id, view).err().map(|why| format!("{material:?} from {view}: {why}")));
+            }
+        }
+        assert!(failures.is_empty(), "{}", failures.join("\n"));
+    }
+}
+
+/// Checks that each channel is within `tolerance` times the largest expected one, or `floor` if that is more.
+fn close(what: &str, actual: Vec3, expected: Vec3, tolerance: f32, floor: f32) -> Result<(), String> {
+    let limit = (tolerance * expected.abs().max_element()).max(floor);
+    if actual.abs_diff_eq(expected, limit) {
+        Ok(())
+    } else {
+        Err(format!("{what} is {actual}, not {expected}"))
+    }
+}
