@@ -106,10 +106,9 @@ impl Textures {
         let x = self.span(record.flags, uv.x, record.size.x);
         let y = self.span(record.flags, uv.y, record.size.y);
         let (top, bottom) = (y.first * record.size.x, y.second * record.size.x);
-        let top_left = self.texel(record, top + x.first);
-        let bottom_left = self.texel(record, bottom + x.first);
-        let along_top = self.texel(record, top + x.second) - top_left;
-        let along_bottom = self.texel(record, bottom + x.second) - bottom_left;
+        let [top_left, top_right, bottom_left, bottom_right] =
+            self.texels(record, [top + x.first, top + x.second, bottom + x.first, bottom + x.second]);
+        let (along_top, along_bottom) = (top_right - top_left, bottom_right - bottom_left);
         let above = top_left + along_top * x.weight;
         let down = bottom_left + along_bottom * x.weight - above;
         let across = along_top + (along_bottom - along_top) * y.weight;
@@ -145,28 +144,40 @@ impl Textures {
         }
     }
 
+    /// With no branch between the four loads, their latencies overlap.
     #[inline]
-    fn texel(&self, record: &Record, index: u32) -> Vec3 {
+    fn texels(&self, record: &Record, indices: [u32; 4]) -> [Vec3; 4] {
         let (flags, start) = (record.flags, record.start);
+        let values = if self.has(flags, LINEAR_BYTES) { 256 } else { 0 };
         if self.has(flags, RGB_BYTES) {
-            let word = self.words[(start + index) as usize];
-            Vec3::new(self.byte(flags, word), self.byte(flags, word >> 8), self.byte(flags, word >> 16))
+            indices.map(|index| {
+                let word = self.words[(start + index) as usize];
+                Vec3::new(
+                    self.byte(values, word),
+                    self.byte(values, word >> 8),
+                    self.byte(values, word >> 16),
+                )
+            })
         } else if self.has(flags, GREY_BYTES) {
-            Vec3::splat(self.byte(flags, self.words[(start + index / 4) as usize] >> (index % 4 * 8)))
+            indices.map(|index| {
+                Vec3::splat(self.byte(values, self.words[(start + index / 4) as usize] >> (index % 4 * 8)))
+            })
         } else if self.has(flags, RGB_FLOATS) {
-            let red = start + 3 * index;
-            Vec3::new(self.float(red), self.float(red + 1), self.float(red + 2))
+            indices.map(|index| {
+                let red = start + 3 * index;
+                Vec3::new(self.float(red), self.float(red + 1), self.float(red + 2))
+            })
         } else if self.has(flags, GREY_FLOATS) {
-            Vec3::splat(self.float(start + index))
+            indices.map(|index| Vec3::splat(self.float(start + index)))
         } else {
-            Vec3::ZERO
+            [Vec3::ZERO; 4]
         }
     }
 
-    /// The value of a word's low byte.
+    /// The entry for a word's low byte in the table that starts at `values`.
     #[inline]
-    fn byte(&self, flags: u32, word: u32) -> f32 {
-        self.float((word & 255) + if self.has(flags, LINEAR_BYTES) { 256 } else { 0 })
+    fn byte(&self, values: u32, word: u32) -> f32 {
+        self.float(values + (word & 255))
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 //! Each is continuous, so that it keeps the stratification of its input, and none calls the maths
 //! library. Directions are about the z axis.
 
-use std::f32::consts::{FRAC_1_PI, FRAC_PI_4, TAU};
+use std::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, FRAC_PI_4, TAU};
 
 use glam::{Vec2, Vec3};
 
@@ -38,11 +38,11 @@ pub fn circle(turns: f32) -> Vec2 {
 #[inline]
 pub fn disk(uv: Vec2) -> Vec2 {
     let p = uv * 2.0 - 1.0;
-    let wide = p.x.abs() > p.y.abs();
-    let (radius, across) = if wide { (p.x, p.y) } else { (p.y, p.x) };
-    let angle = if radius == 0.0 { 0.0 } else { FRAC_PI_4 * across / radius };
-    let (sin, cos) = small_sin_cos(angle);
-    radius * if wide { Vec2::new(cos, sin) } else { Vec2::new(sin, cos) }
+    let size = p.abs();
+    let radius = size.max_element();
+    // Measuring the angle from the quadrant's diagonal leaves no branch for a CPU to mispredict.
+    let (sin, cos) = small_sin_cos(FRAC_PI_4 * (size.y - size.x) / (radius + 1e-30));
+    (Vec2::new(cos - sin, cos + sin) * (radius * FRAC_1_SQRT_2)).copysign(p)
 }
 
 /// A direction whose density by solid angle is `z / π`. Its z is never 0.

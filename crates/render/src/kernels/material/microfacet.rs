@@ -112,16 +112,23 @@ fn visible_beckmann_normal(view: Vec3, uv: Vec2) -> Vec3 {
     let bulge = 0.5 * FRAC_2_SQRT_PI * sin;
     let rest = (1.0 - uv.x).max(1e-6);
     let target = (1.0 - rest) * (cos * (1.0 + end) + bulge * gaussian);
-    let mut t = end - (1.0 + end) * (rest + (rest.sqrt() - rest) * (1.0 - end * end * end * cos));
+    // The guess is exact from overhead, and is fitted to the other views.
+    let mut t = end - (1.0 + end) * (rest + (rest.sqrt() - rest) * sin * (1.3 - 0.2 * sin));
     let mut slope = 0.0;
     for _ in 0..8 {
         t = t.min(end).clamp(-LIMIT, LIMIT);
         slope = inverse_erf(t);
-        let excess = cos * (1.0 + t) + bulge * (-slope * slope).exp() - target;
-        if excess.abs() < 1e-4 {
+        let gaussian = (-slope * slope).exp();
+        let run = 1.0 / (cos - slope * sin).max(1e-3);
+        let step = (cos * (1.0 + t) + bulge * gaussian - target) * run;
+        // Once near, a step of Halley's method in x itself leaves the integral within 0.0003 of
+        // its target, and saves a logarithm and an exponential. Nine in ten guesses are that near.
+        let (steepness, bend) = (FRAC_2_SQRT_PI * gaussian, slope + 0.5 * sin * run);
+        if step.abs() * (1.0 + bend.abs()) < 0.2 * steepness {
+            slope -= step / (steepness + step * bend);
             break;
         }
-        t -= excess / (cos - slope * sin).max(1e-3);
+        t -= step;
     }
     let sideways = inverse_erf((2.0 * uv.y - 1.0) * LIMIT);
     Vec3::new(towards.y * sideways - towards.x * slope, -towards.x * sideways - towards.y * slope, 1.0)
