@@ -137,7 +137,11 @@ pub(super) fn prepare(material: &Material, builder: &mut Builder) -> Draft {
     match *material {
         Material::TwoSided { front, back } if front == back => {
             let mut draft = builder.prepare(&scene[front]);
+            // Whatever is inside is only ever seen from its front.
             draft.record.flags |= MIRRORED;
+            if draft.record.flags & SIDES != 0 {
+                draft.record.children[1] = draft.record.children[0];
+            }
             draft
         }
         Material::TwoSided { front, back } => wrapper(SIDES | MIRRORED, &[], [front, back]),

@@ -1,5 +1,6 @@
 <!-- Materials whose values tabulate.py takes from Mitsuba. The images are noise. -->
 <scene version="3.0.0">
+  <sensor type="perspective"/>
   <bsdf type="diffuse" id="paint">
     <rgb name="reflectance" value="0.8, 0.5, 0.2"/>
   </bsdf>
@@ -181,6 +182,14 @@
     <bsdf type="twosided">
       <ref id="paint"/>
       <ref id="copper"/>
+    </bsdf>
+  </shape>
+  <shape type="sphere" id="two-sides-twice">
+    <bsdf type="twosided">
+      <bsdf type="twosided">
+        <ref id="paint"/>
+        <ref id="copper"/>
+      </bsdf>
     </bsdf>
   </shape>
   <shape type="sphere" id="mask">

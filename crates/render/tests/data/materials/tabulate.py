@@ -53,7 +53,7 @@ def scattering(bsdf: mi.BSDF, point: np.ndarray) -> list[float]:
 
 
 def main() -> None:
-    rows = points(int(sys.argv[1]) if len(sys.argv) > 1 else 12)
+    rows = points(int(sys.argv[1]) if len(sys.argv) > 1 else 24)
     shapes = {shape.id(): shape for shape in mi.load_file(str(HERE / "scene.xml"), optimize=False).shapes()}
     with open(HERE / "mitsuba.txt", "w") as output:
         print(f"# Written by tabulate.py with Mitsuba {mi.__version__}.", file=output)

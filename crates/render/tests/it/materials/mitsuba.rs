@@ -1,12 +1,12 @@
 //! Values against those of Mitsuba, which `tests/data/materials/tabulate.py` recorded.
 
-use glam::{Vec2, Vec3};
+use glam::{DVec3, Vec2, Vec3};
 use raywarp_render::kernels::surface::Surface;
 use raywarp_scene::LoadOptions;
 
 use super::{Prepared, SURFACE, close};
 
-const STRATA: u32 = 2000;
+const STRATA: u32 = 8192;
 
 /// The value and the mean weight of the delta lobes, over all choices.
 fn scattering(prepared: &Prepared, material: u32, point: &[f32]) -> (Vec3, Vec3) {
@@ -18,17 +18,17 @@ fn scattering(prepared: &Prepared, material: u32, point: &[f32]) -> (Vec3, Vec3)
         ..SURFACE
     };
     let (to_viewer, to_light) = (Vec3::from_slice(&point[2..]), Vec3::from_slice(&point[5..]));
-    let (mut value, mut delta) = (Vec3::ZERO, Vec3::ZERO);
+    let (mut value, mut delta) = (DVec3::ZERO, Vec3::ZERO);
     for u in (0..STRATA).map(|stratum| (stratum as f32 + 0.5) / STRATA as f32) {
         // No material here has delta lobes to pick from inside a blend, so one number serves both choices.
         let bsdf = prepared.materials.bsdf(&prepared.textures, material, &surface, to_viewer, u);
-        value += bsdf.evaluate(to_light).value;
+        value += bsdf.evaluate(to_light).value.as_dvec3();
         delta += bsdf
             .sample(u, Vec2::splat(0.3))
             .filter(|sample| sample.delta)
             .map_or(Vec3::ZERO, |sample| sample.weight);
     }
-    (value / STRATA as f32, delta / STRATA as f32)
+    (value.as_vec3() / STRATA as f32, delta / STRATA as f32)
 }
 
 #[test]
