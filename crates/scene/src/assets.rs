@@ -11,8 +11,7 @@ use glam::Mat3A;
 use rayon::prelude::*;
 
 use crate::error::{Location, Result};
-use crate::mesh::{self, Decoded};
-use crate::{Encoding, Geometry, Image, ImageId, Mesh, Scene, bitmap, files};
+use crate::{Encoding, Geometry, Image, ImageId, Mesh, Scene, bitmap, files, mesh};
 
 /// A shape's wish for a mesh from a file.
 pub struct MeshRequest {
@@ -24,8 +23,10 @@ pub struct MeshRequest {
     pub part: u32,
     /// Whether v becomes `1 - v`.
     pub flip_v: bool,
-    /// Whether geometric normals shade, if the scene says so. A smooth mesh without normals gets them.
-    pub flat: Option<bool>,
+    /// Whether geometric normals shade. Otherwise a mesh without vertex normals gets them.
+    pub flat: bool,
+    /// Whether a mirroring transform turns the mesh inside out, unless its file's normals shade it.
+    pub mirror_inverts: bool,
     pub named_at: Location,
 }
 
@@ -74,13 +75,16 @@ impl Assets {
         );
         scene.images = images.into_iter().collect::<Result<_>>()?;
         for file in meshes {
-            for (mesh, requests) in file? {
+            for Variant { mesh, shading, requests } in file? {
                 if mesh.triangles.is_empty() {
                     scene.notices.push(format!("{}: the mesh has no faces", requests[0].path.display()));
                 }
                 let id = scene.add_mesh(mesh);
                 for request in requests {
-                    scene.shapes[request.shape].geometry = Geometry::Mesh(id);
+                    let shape = &mut scene.shapes[request.shape];
+                    shape.geometry = Geometry::Mesh(id);
+                    let mirrored = shape.to_world.matrix3.determinant() < 0.0;
+                    shape.flip_normals ^= mirrored && request.mirror_inverts && shading != Shading::FromFile;
                 }
             }
         }
@@ -96,10 +100,14 @@ fn load_image(request: &ImageRequest) -> Result<Image> {
 }
 
 /// A finished mesh and the requests that it meets.
-type Shared<'a> = (Mesh, Vec<&'a MeshRequest>);
+struct Variant<'a> {
+    mesh: Mesh,
+    shading: Shading,
+    requests: Vec<&'a MeshRequest>,
+}
 
 /// `requests` all name the same file.
-fn load_mesh_file<'a>(requests: &[&'a MeshRequest], scene: &Scene) -> Result<Vec<Shared<'a>>> {
+fn load_mesh_file<'a>(requests: &[&'a MeshRequest], scene: &Scene) -> Result<Vec<Variant<'a>>> {
     let file = Location::file(&requests[0].path);
     let bytes = files::read(&file).map_err(|error| error.named_at(&requests[0].named_at))?;
     let load_part = |requests: Vec<&'a MeshRequest>| {
@@ -108,7 +116,7 @@ fn load_mesh_file<'a>(requests: &[&'a MeshRequest], scene: &Scene) -> Result<Vec
         Ok(variants(decoded, requests, scene))
     };
     let parts = group(requests.iter().copied(), |request| request.part);
-    let parts: Vec<Result<Vec<Shared>>> = parts.into_par_iter().map(load_part).collect();
+    let parts: Vec<Result<Vec<Variant>>> = parts.into_par_iter().map(load_part).collect();
     Ok(parts.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
@@ -122,28 +130,29 @@ enum Shading {
 }
 
 /// One mesh for each way in which shapes use `decoded`.
-fn variants<'a>(decoded: Decoded, requests: Vec<&'a MeshRequest>, scene: &Scene) -> Vec<Shared<'a>> {
-    let (flat, has_normals) = (decoded.flat, decoded.mesh.normals.is_some());
-    let shading = |request: &MeshRequest| match request.flat.unwrap_or(flat) {
+fn variants<'a>(decoded: Mesh, requests: Vec<&'a MeshRequest>, scene: &Scene) -> Vec<Variant<'a>> {
+    let has_normals = decoded.normals.is_some();
+    let shading = |request: &MeshRequest| match request.flat {
         true => Shading::Flat,
         false if has_normals => Shading::FromFile,
         false => Shading::Smooth(
             stretch(scene.shapes[request.shape].to_world.matrix3).to_cols_array().map(f32::to_bits),
         ),
     };
-    let finish = |(mut decoded, requests): (Decoded, Vec<&'a MeshRequest>)| {
-        match shading(requests[0]) {
-            Shading::Flat => decoded.mesh.normals = None,
+    let finish = |(mut mesh, requests): (Mesh, Vec<&'a MeshRequest>)| {
+        let shading = shading(requests[0]);
+        match shading {
+            Shading::Flat => mesh.normals = None,
             Shading::FromFile => {}
             Shading::Smooth(bits) => {
                 let stretch = Mat3A::from_cols_array(&bits.map(f32::from_bits));
-                decoded.mesh.normals = Some(mesh::smooth_normals(&decoded, stretch));
+                mesh.normals = Some(mesh::smooth_normals(&mesh, stretch));
             }
         }
         if requests[0].flip_v {
-            decoded.mesh.uvs.iter_mut().flatten().for_each(|uv| uv.y = 1.0 - uv.y);
+            mesh.uvs.iter_mut().flatten().for_each(|uv| uv.y = 1.0 - uv.y);
         }
-        (decoded.mesh, requests)
+        Variant { mesh, shading, requests }
     };
     let uses = group(requests, |request| (request.flip_v, shading(request)));
     std::iter::repeat_n(decoded, uses.len()).zip(uses).map(finish).collect()

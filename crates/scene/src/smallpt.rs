@@ -30,8 +30,9 @@ pub fn smallpt() -> Scene {
                 aperture_radius: 0.0,
                 focus_distance: 1.0,
             },
-            // Rays start inside the room, past its black front wall.
-            near_clip: 140.0,
+            // Rays start inside the room, past its black front wall. smallpt's 140 starts those of the
+            // top rows above the ceiling.
+            near_clip: 130.0,
             ..Camera::default()
         },
         // smallpt puts a tent of half a pixel's radius on each of 2 by 2 subpixels. This tent has

@@ -15,9 +15,8 @@ use crate::{Image, Pixels, spectrum};
 pub fn decode(bytes: &[u8], file: &Location) -> Result<Image> {
     let meta = MetaData::read_from_buffered(bytes, false).map_err(|error| damaged(file, error))?;
     for header in &meta.headers {
-        // Every channel is decoded, so each four count as a further image.
-        let images = header.channels.list.len().div_ceil(4) as u64;
-        check_size(header.layer_size.0 as u64, header.layer_size.1 as u64 * images, bytes.len(), file)?;
+        let size = [header.layer_size.0, header.layer_size.1].map(|side| side as u64);
+        check_size(size, 4 * header.channels.list.len() as u64, bytes.len(), file)?;
     }
     let reader = openexr::read().no_deep_data().largest_resolution_level().all_channels().first_valid_layer();
     let image =

@@ -5,17 +5,19 @@ pub mod pfm;
 
 use std::io::Cursor;
 
-use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits};
+use image::codecs::hdr::HdrDecoder;
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
 
 use crate::error::{Location, Result};
 use crate::{Encoding, Image, Pixels, files, srgb_to_linear};
 
-/// The most pixels in an image: 32,768 by 16,384.
-const MAX_PIXELS: u64 = 1 << 29;
-/// The most pixels in an image that is compressed beyond [`MAX_PIXELS_PER_BYTE`]: 8,192 by 8,192.
-/// Textures of one flat colour are common up to that size. Past it, such a file is a bomb.
-const MAX_FLAT_PIXELS: u64 = 1 << 26;
-const MAX_PIXELS_PER_BYTE: u64 = 100;
+/// The most bytes that an image may decode to.
+const MAX_BYTES: u64 = 8 << 30;
+/// Textures of one flat colour are common, and shrink to almost nothing. Up to this many bytes
+/// (8,192 by 8,192 in RGBA) they are let through. Past it, a file that grows by more than
+/// [`MAX_INFLATION`] is a bomb.
+const ALWAYS_ALLOWED: u64 = 256 << 20;
+const MAX_INFLATION: u64 = 200;
 
 /// Reads an image by its content and drops its alpha. `encoding` says how integer samples are
 /// meant; floating-point ones are always linear.
@@ -29,11 +31,12 @@ pub fn read(file: &Location, encoding: Encoding) -> Result<Image> {
 }
 
 /// Refuses an oversized image from its header alone.
-fn check_size(width: u64, height: u64, file_size: usize, file: &Location) -> Result<()> {
-    let limit = (file_size as u64 * MAX_PIXELS_PER_BYTE).clamp(MAX_FLAT_PIXELS, MAX_PIXELS);
-    if width.saturating_mul(height) > limit {
+fn check_size([width, height]: [u64; 2], pixel_size: u64, file_size: usize, file: &Location) -> Result<()> {
+    let limit = (file_size as u64 * MAX_INFLATION).clamp(ALWAYS_ALLOWED, MAX_BYTES);
+    if width.saturating_mul(height).saturating_mul(pixel_size) > limit {
         return Err(file.too_large(format!(
-            "the image claims {width}x{height} pixels, but the limit for a file of its size is {limit}"
+            "the image claims {width}x{height} pixels, but a file of its size may decode to at most {} MiB",
+            limit >> 20
         )));
     }
     Ok(())
@@ -50,17 +53,23 @@ fn decode_common(bytes: &[u8], file: &Location, encoding: Encoding) -> Result<Im
         }
         _ => damaged(file, error),
     };
-    // TGA alone has no signature.
-    let format =
-        image::guess_format(bytes).or_else(|_| ImageFormat::from_path(&file.path)).map_err(failed)?;
-    let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
-    let mut limits = Limits::default();
-    limits.max_alloc = Some(MAX_PIXELS * 4);
-    reader.limits(limits);
-    let decoder = reader.into_decoder().map_err(failed)?;
+    let decoder: Box<dyn ImageDecoder> = if bytes.starts_with(b"#?") {
+        // Mitsuba signs its HDR files "#?RGBE", which the strict decoder refuses.
+        Box::new(HdrDecoder::new_nonstrict(Cursor::new(bytes)).map_err(failed)?)
+    } else {
+        // TGA alone has no signature.
+        let format =
+            image::guess_format(bytes).or_else(|_| ImageFormat::from_path(&file.path)).map_err(failed)?;
+        Box::new(ImageReader::with_format(Cursor::new(bytes), format).into_decoder().map_err(failed)?)
+    };
     let (width, height) = decoder.dimensions();
-    check_size(width.into(), height.into(), bytes.len(), file)?;
-    if format == ImageFormat::Jpeg && !jpeg_is_whole(bytes) {
+    check_size(
+        [width, height].map(u64::from),
+        decoder.color_type().bytes_per_pixel().into(),
+        bytes.len(),
+        file,
+    )?;
+    if is_truncated_jpeg(bytes, u64::from(width) * u64::from(height)) {
         return Err(damaged(file, "the file is cut short"));
     }
 
@@ -83,17 +92,19 @@ fn decode_common(bytes: &[u8], file: &Location, encoding: Encoding) -> Result<Im
     Ok(Image { width, height, channels, pixels })
 }
 
-/// Whether an end-of-image marker follows the last scan. The decoder fills a missing end with grey.
-fn jpeg_is_whole(bytes: &[u8]) -> bool {
+/// Whether this is a JPEG file that lacks its end, which the decoder would silently fill with grey.
+fn is_truncated_jpeg(bytes: &[u8], pixels: u64) -> bool {
+    const START_OF_IMAGE: [u8; 2] = [0xff, 0xd8];
     const START_OF_SCAN: [u8; 2] = [0xff, 0xda];
     const END_OF_IMAGE: [u8; 2] = [0xff, 0xd9];
+    let Some(mut rest) = bytes.strip_prefix(&START_OF_IMAGE) else { return false };
     // Skip the segments before the first scan, since a thumbnail among them has an end of its own.
-    let mut rest = bytes.get(2..).unwrap_or_default();
     while let [0xff, marker, high, low, ..] = *rest
         && [0xff, marker] != START_OF_SCAN
         && marker != 0xff
     {
         rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
     }
-    rest.windows(2).rev().any(|pair| pair == END_OF_IMAGE)
+    // Each block of 8 by 8 pixels takes at least a bit.
+    pixels / 512 > rest.len() as u64 || !rest.windows(2).rev().any(|pair| pair == END_OF_IMAGE)
 }

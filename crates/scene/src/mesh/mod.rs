@@ -19,25 +19,15 @@ pub enum Format {
     Serialized,
 }
 
-/// A mesh as its file has it.
-#[derive(Clone, Default)]
-pub struct Decoded {
-    pub mesh: Mesh,
-    /// For each vertex, the first vertex that the file places at the same point. Without it, no two are.
-    pub points: Option<Vec<u32>>,
-    /// Whether the file asks to be shaded with geometric normals.
-    pub flat: bool,
-}
-
 /// Decodes mesh number `part` of a file. The result is valid.
-pub fn decode(format: Format, bytes: &[u8], part: u32, file: &Location) -> Result<Decoded> {
-    let decoded = match format {
+pub fn decode(format: Format, bytes: &[u8], part: u32, file: &Location) -> Result<Mesh> {
+    let mesh = match format {
         Format::Obj => obj::decode(bytes, file)?,
-        Format::Ply => Decoded { mesh: ply::decode(bytes, file)?, ..Decoded::default() },
+        Format::Ply => ply::decode(bytes, file)?,
         Format::Serialized => serialized::decode(bytes, part, file)?,
     };
-    decoded.mesh.check().map_err(|problem| file.invalid(problem))?;
-    Ok(decoded)
+    mesh.check().map_err(|problem| file.invalid(problem))?;
+    Ok(mesh)
 }
 
 /// Splits a polygon into triangles around its first corner, as Mitsuba does.

@@ -2,15 +2,13 @@
 
 use glam::{Mat3A, Vec3, Vec3A};
 
-use super::Decoded;
+use crate::Mesh;
 
-/// Object-space normals that average the triangles around each point, weighted by their angles there
+/// Object-space normals that average the triangles around each vertex, weighted by their angles there
 /// (Thürmer and Wüthrich 1998, "Computing vertex normals from polygonal facets").
 ///
 /// As in Mitsuba the average is taken after `stretch`, in world space, since angles change with it.
-pub fn smooth_normals(decoded: &Decoded, stretch: Mat3A) -> Vec<Vec3> {
-    let Decoded { mesh, points, .. } = decoded;
-    let point = |vertex: usize| points.as_ref().map_or(vertex, |points| points[vertex] as usize);
+pub fn smooth_normals(mesh: &Mesh, stretch: Mat3A) -> Vec<Vec3> {
     let mut sums = vec![Vec3A::ZERO; mesh.positions.len()];
     for triangle in &mesh.triangles {
         let corners = triangle.map(|vertex| stretch * Vec3A::from(mesh.positions[vertex as usize]));
@@ -19,10 +17,10 @@ pub fn smooth_normals(decoded: &Decoded, stretch: Mat3A) -> Vec<Vec3> {
         let Some(normal) = cross.try_normalize() else { continue };
         for (corner, &vertex) in triangle.iter().enumerate() {
             let angle = cross.length().atan2(-edges[corner].dot(edges[(corner + 2) % 3]));
-            sums[point(vertex as usize)] += normal * angle;
+            sums[vertex as usize] += normal * angle;
         }
     }
     // A mirror reverses the winding, and with it the cross products.
     let to_object = stretch.transpose() * stretch.determinant().signum();
-    (0..sums.len()).map(|vertex| (to_object * sums[point(vertex)]).normalize_or_zero().into()).collect()
+    sums.into_iter().map(|sum| (to_object * sum).normalize_or_zero().into()).collect()
 }

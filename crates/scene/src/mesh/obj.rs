@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use glam::{Vec2, Vec3};
 
-use super::{Decoded, fan};
+use super::fan;
 use crate::error::{Location, Result, quoted};
 use crate::{Mesh, files};
 
 /// The index of an attribute that a corner does not give.
 const NONE: u32 = u32::MAX;
 
-pub fn decode(bytes: &[u8], file: &Location) -> Result<Decoded> {
+pub fn decode(bytes: &[u8], file: &Location) -> Result<Mesh> {
     let mut reader = Reader::default();
     let mut continued = String::new();
     for (index, line) in files::text(bytes).lines().enumerate() {
@@ -86,7 +86,8 @@ impl Reader {
                     let vertex = self.vertex(word)?;
                     self.polygon.push(vertex);
                 }
-                if self.polygon.len() < 3 {
+                // Some exporters write a loose edge as a face with 2 corners.
+                if self.polygon.len() < 2 {
                     return Err(Fault::Invalid("a face needs at least 3 corners".into()));
                 }
                 self.triangles.extend(fan(&self.polygon));
@@ -129,15 +130,13 @@ impl Reader {
         Ok(*slot)
     }
 
-    fn finish(self) -> Decoded {
-        let mesh = Mesh {
+    fn finish(self) -> Mesh {
+        Mesh {
             positions: self.gather(&self.positions, |corner| corner.position).unwrap_or_default(),
             normals: self.gather(&self.normals, |corner| corner.normal),
             uvs: self.gather(&self.uvs, |corner| corner.uv),
-            triangles: Vec::new(),
-        };
-        let points = self.gather(&self.first_vertex, |corner| corner.position);
-        Decoded { mesh: Mesh { triangles: self.triangles, ..mesh }, points, flat: false }
+            triangles: self.triangles,
+        }
     }
 
     /// An attribute for each vertex, if any has it. It is zero at those that do not.

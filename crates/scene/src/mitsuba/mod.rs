@@ -55,6 +55,10 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
     for texture in spare.children(root, Class::Texture) {
         spare.read(texture, |spare, texture| spare.texture_plugin(texture, Role::Unbounded))?;
     }
+    // These may be declared here for a sensor to refer to.
+    for class in [Class::Film, Class::Filter, Class::Sampler] {
+        spare.children(root, class);
+    }
     root.ignore(&[
         "allow_thread_reordering",
         "compact_acceleration_structures",

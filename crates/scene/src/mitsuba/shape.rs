@@ -73,7 +73,9 @@ impl<'a> Builder<'a> {
             format,
             part,
             flip_v,
-            flat: shape.get("face_normals")?,
+            flat: shape.get_or("face_normals", false)?,
+            // Mitsuba takes the winding from the transformed vertices.
+            mirror_inverts: true,
             named_at: named_at.clone(),
         });
         Ok(PENDING)

@@ -35,7 +35,8 @@ pub fn to_scalar(texture: Texture) -> Texture {
     match texture {
         Texture::Constant(color) => Texture::Constant(mean(color)),
         Texture::Checkerboard { color0, color1, to_uv } => {
-            Texture::Checkerboard { color0: mean(color0), color1: mean(color1), to_uv }
+            // As a scalar, Mitsuba's checkerboard has its squares the other way round.
+            Texture::Checkerboard { color0: mean(color1), color1: mean(color0), to_uv }
         }
         Texture::Image { .. } => texture,
     }

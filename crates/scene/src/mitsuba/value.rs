@@ -51,7 +51,7 @@ pub fn parse(element: &mut Element, legacy: bool) -> Result<Option<Value>> {
         "srgb" if legacy => Value::Rgb(srgb(&element.require("value")?, at)?.map(srgb_to_linear)),
         "spectrum" => spectrum(&element.require("value")?, legacy, at)?,
         "ref" => Value::Reference(element.require("id")?),
-        "transform" => Value::Transform(transform(element)?),
+        "transform" => Value::Transform(transform(element, legacy)?),
         _ => return Ok(None),
     }))
 }
@@ -133,10 +133,10 @@ pub fn sampled(samples: Vec<(f64, f64)>, at: &Location) -> Result<Sampled> {
 }
 
 /// The product of an element's children, of which the first acts first.
-fn transform(element: &mut Element) -> Result<DAffine3> {
+fn transform(element: &mut Element, legacy: bool) -> Result<DAffine3> {
     let mut product = DAffine3::IDENTITY;
     for mut step in std::mem::take(&mut element.children) {
-        product = transform_step(&mut step)? * product;
+        product = transform_step(&mut step, legacy)? * product;
         step.finish()?;
         if !product.as_affine3a().is_finite() {
             return Err(step.at.invalid("the transform is not finite"));
@@ -145,16 +145,20 @@ fn transform(element: &mut Element) -> Result<DAffine3> {
     Ok(product)
 }
 
-fn transform_step(step: &mut Element) -> Result<DAffine3> {
+fn transform_step(step: &mut Element, legacy: bool) -> Result<DAffine3> {
     let at = &step.at.clone();
     match step.tag.as_str() {
         "translate" => Ok(DAffine3::from_translation(vector(step, 0.0)?)),
         "scale" => Ok(DAffine3::from_scale(vector(step, 1.0)?)),
         "rotate" => {
-            let axis = vector(step, 0.0)?
-                .try_normalize()
-                .ok_or_else(|| at.invalid("the axis of rotation is zero"))?;
-            Ok(DAffine3::from_axis_angle(axis, number(&step.require("angle")?, at)?.to_radians()))
+            let given = vector(step, 0.0)?;
+            let unit = given.try_normalize().ok_or_else(|| at.invalid("the axis of rotation is zero"))?;
+            // Mitsuba 3 puts the axis into Rodrigues' formula as it is, so a longer one also stretches.
+            let axis = if legacy { unit } else { given };
+            let (sin, cos) = number(&step.require("angle")?, at)?.to_radians().sin_cos();
+            let [x, y, z] =
+                DVec3::AXES.map(|v| cos * v + sin * axis.cross(v) + (1.0 - cos) * axis.dot(v) * axis);
+            Ok(DAffine3::from_cols(x, y, z, DVec3::ZERO))
         }
         "lookat" | "lookAt" => {
             let origin = one_or_three(&step.require("origin")?, at)?;

@@ -59,8 +59,9 @@ pub fn parse(text: &str, file: &Location) -> Result<Element> {
     let (mut open, mut root) = (Vec::<Element>::new(), None);
     loop {
         let start = reader.buffer_position();
-        let event =
-            reader.read_event().map_err(|error| malformed(&locate(reader.error_position()), error))?;
+        let event = reader
+            .read_event()
+            .map_err(|error| malformed(&locate(reader.error_position()), cause(&error)))?;
         let closed = match event {
             Event::Start(_) if open.len() == MAX_DEPTH => return Err(super::too_deep(&locate(start))),
             Event::Start(tag) => {
@@ -98,12 +99,18 @@ fn element(tag: &BytesStart, at: Location) -> Result<Element> {
         if attributes.len() == MAX_ATTRIBUTES {
             return Err(at.too_large(format!("<{name}> has more than {MAX_ATTRIBUTES} attributes")));
         }
-        let attribute = attribute.map_err(|error| malformed(&at, error))?;
-        let value =
-            attribute.normalized_value(XmlVersion::Implicit1_0).map_err(|error| malformed(&at, error))?;
+        let attribute = attribute.map_err(|error| malformed(&at, cause(&error)))?;
+        let value = attribute
+            .normalized_value(XmlVersion::Implicit1_0)
+            .map_err(|error| malformed(&at, cause(&error)))?;
         attributes.push((attribute.key.0.to_owned(), value.into_owned()));
     }
     Ok(Element { tag: name.into(), attributes, children: Vec::new(), at })
+}
+
+/// The innermost error, which is the one with the details.
+fn cause<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a dyn std::error::Error {
+    error.source().map_or(error, cause)
 }
 
 fn malformed(at: &Location, reason: impl ToString) -> Error {

@@ -1,0 +1,135 @@
+//! Textures in, and rendered images out.
+
+use std::fs;
+use std::io::{self, Cursor, Write};
+
+use image::{DynamicImage, ImageBuffer, ImageFormat, Luma, Rgba};
+use raywarp_scene::glam::{Affine2, Vec2};
+use raywarp_scene::{Encoding, Image, ImageId, Interpolation, Light, Pixels, Texture, Wrap, output};
+
+use crate::support::*;
+
+/// 2 by 2 pixels.
+pub const RGB: [f32; 12] = [0.0, 0.5, 1.0, 0.001, 0.2, 0.9, 1e6, -1.0, 0.75, 0.25, 0.125, 0.04];
+
+pub fn encoded(image: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
+    let mut bytes = Cursor::new(Vec::new());
+    image.into().write_to(&mut bytes, format).unwrap();
+    bytes.into_inner()
+}
+
+fn texture(name: &str, content: &[u8], properties: &str) -> Image {
+    image_scene(name, properties).with(name, content).load().images.remove(0)
+}
+
+#[test]
+fn float_images_come_back_exactly() {
+    let folder = Folder::new();
+    for name in ["a.exr", "a.PFM"] {
+        output::write(folder.path(name), 2, 2, &RGB).unwrap();
+        assert_eq!(output::read(folder.path(name)).unwrap().to_rgb(), RGB);
+    }
+    let bottom_left = RGB[6].to_le_bytes();
+    assert!(
+        fs::read(folder.path("a.PFM")).unwrap().starts_with(&[&b"PF\n2 2\n-1\n"[..], &bottom_left].concat())
+    );
+}
+
+#[test]
+fn png_is_srgb_and_clamped() {
+    let folder = Folder::new();
+    output::write(folder.path("a.png"), 2, 2, &RGB).unwrap();
+    let expected = vec![0, 188, 255, 3, 124, 243, 255, 0, 225, 137, 99, 56];
+    assert_eq!(output::read(folder.path("a.png")).unwrap().pixels, Pixels::U8(expected, Encoding::Srgb));
+}
+
+#[test]
+fn a_bad_output_path_is_known_beforehand() {
+    let folder = Folder::new().with("folder.exr/file", "");
+    let message = |name| folder.relative(output::check(folder.path(name)).unwrap_err());
+    assert_eq!(message("a.jpg"), "a.jpg: an image's name must end in .exr, .png or .pfm");
+    assert_eq!(message("gone/a.exr"), "gone/a.exr: cannot write the file: its folder does not exist");
+    assert_eq!(message("folder.exr"), "folder.exr: cannot write the file: it is a folder");
+    assert_eq!(output::check(folder.path("a.exr")), Ok(output::Format::Exr));
+    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 1, "checking leaves no file");
+}
+
+#[test]
+fn a_failed_write_leaves_the_old_file_alone() {
+    let folder = Folder::new().with("a.exr", "old");
+    let path = folder.path("a.exr");
+    let failed = output::write_atomically(&path, |out| {
+        out.write_all(&[0; 1 << 20]).and(Err(io::Error::other("full")))
+    });
+    assert_eq!(folder.relative(failed.unwrap_err()), "a.exr: cannot write the file: full");
+    assert_eq!(
+        folder.relative(output::write(&path, 3, 2, &RGB).unwrap_err()),
+        "a.exr: 12 values are not a 3x2 RGB image"
+    );
+    assert_eq!(fs::read(&path).unwrap(), b"old");
+    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 1);
+}
+
+#[test]
+fn eight_bit_textures_stay_bytes_and_lose_their_alpha() {
+    let image = ImageBuffer::from_fn(1, 2, |_, y| Rgba([10, 20, 30 + y as u8, 0]));
+    // The content decides the format, except for TGA.
+    for (name, format) in
+        [("a.jpg", ImageFormat::Png), ("a.TGA", ImageFormat::Tga), ("a.bmp", ImageFormat::Bmp)]
+    {
+        let pixels = Pixels::U8(vec![10, 20, 30, 10, 20, 31], Encoding::Srgb);
+        assert_eq!(
+            texture(name, &encoded(image.clone(), format), ""),
+            Image { width: 1, height: 2, channels: 3, pixels }
+        );
+    }
+}
+
+#[test]
+fn deeper_textures_become_linear_floats() {
+    let png = encoded(ImageBuffer::from_pixel(1, 1, Luma([32768u16])), ImageFormat::Png);
+    assert_near(texture("a.png", &png, "").texel(0, 0), [0.21405; 3], 1e-4);
+    assert_near(texture("a.png", &png, "<boolean name='raw' value='true'/>").texel(0, 0), [0.5; 3], 1e-4);
+    let hdr = b"#?RGBE\nFORMAT=32-bit_rle_rgbe\n\n-Y 1 +X 1\n\x80\x40\x20\x82";
+    assert_near(texture("a.hdr", hdr, "").texel(0, 0), [2.0, 1.0, 0.5], 1e-6);
+    let big_endian_pfm = [&b"Pf\r\n1 1\r\n2.0\r\n"[..], &1.5f32.to_be_bytes()].concat();
+    assert_eq!(texture("a.pfm", &big_endian_pfm, "").pixels, Pixels::F32(vec![3.0]));
+}
+
+#[test]
+fn a_bitmap_keeps_its_settings_and_shares_its_image() {
+    let body = "<emitter type='envmap'><string name='filename' value='a.exr'/><float name='scale' value='2'/></emitter>
+        <shape type='disk'><bsdf type='diffuse'><texture name='reflectance' type='bitmap'>
+        <string name='filename' value='a.exr'/><string name='filterType' value='nearest'/>
+        <string name='wrapMode' value='mirror'/><float name='uscale' value='2'/><float name='uoffset' value='0.25'/>
+        </texture></bsdf></shape>";
+    let folder = versioned("0.6.0", body);
+    output::write(folder.path("a.exr"), 2, 2, &RGB).unwrap();
+    let scene = folder.load();
+    let to_uv = Affine2::from_scale_angle_translation(Vec2::new(2.0, 1.0), 0.0, Vec2::new(0.5, 0.0));
+    let (interpolation, wrap) = (Interpolation::Nearest, Wrap::Mirror);
+    assert_eq!(scene.textures, [Texture::Image { image: ImageId(0), to_uv, interpolation, wrap }]);
+    assert!(matches!(scene.lights[..], [Light::EnvironmentMap { image: ImageId(0), scale: 2.0, .. }]));
+    assert_eq!(scene.images.len(), 1);
+}
+
+#[test]
+fn damaged_textures_are_refused() {
+    let jpeg = encoded(ImageBuffer::from_fn(64, 64, |x, y| Luma([(x * y) as u8])), ImageFormat::Jpeg);
+    assert_eq!(texture("a", &jpeg, "").channels, 1);
+    let nan = [&b"Pf 2 1 -1\n\0\0\0\0"[..], &f32::NAN.to_le_bytes()].concat();
+    for (content, expected) in [
+        (&jpeg[..jpeg.len() - 100], "cannot decode the image: the file is cut short"),
+        (&nan, "pixel (1, 0) is not finite"),
+        (&nan[..nan.len() - 1], "cannot decode the image: its size does not fit 2x1 pixels"),
+        (
+            b"GIF89a",
+            "an image that is not a plain EXR, PNG, JPEG, HDR, PFM, TGA, BMP or PPM is not supported",
+        ),
+    ] {
+        assert_eq!(
+            image_scene("a", "").with("a", content).error(),
+            format!("a: {expected} (named at scene.xml:2)")
+        );
+    }
+}

@@ -1,0 +1,10 @@
+//! Tests of the scene model, the readers and the image writers, through files as users have them.
+
+mod errors;
+mod images;
+mod limits;
+mod meshes;
+mod mitsuba;
+mod model;
+mod properties;
+mod support;

@@ -1,0 +1,75 @@
+//! Scenes built in code.
+
+use raywarp_scene::glam::{UVec2, Vec2, Vec3};
+use raywarp_scene::*;
+
+#[test]
+fn validation_names_the_part_at_fault() {
+    type Damage = fn(&mut Scene);
+    let cases: [(Damage, &str); _] = [
+        (|scene| scene.shapes[1].material = MaterialId(99), "shape 1: there is no material 99"),
+        (|scene| scene.shapes[0].geometry = Geometry::Mesh(MeshId(1)), "shape 0: there is no mesh 1"),
+        (
+            |scene| scene.meshes[0].triangles[0][0] = 4,
+            "mesh 0: triangle 0 uses vertex 4, but there are 4 vertices",
+        ),
+        (|scene| scene.meshes[0].normals = Some(vec![Vec3::Z]), "mesh 0: it has 1 normals for 4 vertices"),
+        (
+            |scene| scene.textures[2] = Texture::Constant(Vec3::NAN),
+            "texture 2: it holds a number that is not finite",
+        ),
+        (|scene| scene.film.resolution.x = 0, "film: the resolution 0x768 is not between 1 and 65536 a side"),
+        (|scene| scene.settings.spp = 0, "settings: there must be at least 1 sample a pixel"),
+        (
+            |scene| scene.materials[3] = Material::Mask { opacity: TextureId(0), material: MaterialId(3) },
+            "material 3: it contains itself, or is made of more than 256 materials",
+        ),
+        (
+            |scene| {
+                scene.lights.push(Light::EnvironmentMap {
+                    image: ImageId(0),
+                    scale: 1.0,
+                    to_world: Default::default(),
+                })
+            },
+            "light 0: there is no image 0",
+        ),
+    ];
+    assert_eq!(smallpt().validate(), Ok(()));
+    for (damage, expected) in cases {
+        let mut scene = smallpt();
+        damage(&mut scene);
+        assert_eq!(scene.validate().unwrap_err().to_string(), expected);
+    }
+}
+
+#[test]
+fn every_ray_of_the_smallpt_camera_starts_in_front_of_every_wall() {
+    let Scene { camera, film, shapes, .. } = smallpt();
+    let walls = shapes.iter().filter(|shape| matches!(shape.geometry, Geometry::Mesh(_)));
+    assert_eq!(walls.clone().count(), 6);
+    for wall in walls {
+        for corner in [Vec2::ONE, Vec2::NEG_ONE, Vec2::new(1.0, -1.0), Vec2::new(-1.0, 1.0)] {
+            let start = (corner * camera.half_extents(film.resolution)).extend(1.0) * camera.near_clip;
+            assert!((wall.to_world.inverse() * camera.to_world).transform_point3(start).z > 0.0);
+        }
+    }
+}
+
+#[test]
+fn the_cube_faces_outwards() {
+    let cube = Mesh::cube();
+    for triangle in &cube.triangles {
+        let [a, b, c] = triangle.map(|vertex| cube.positions[vertex as usize]);
+        assert_eq!((b - a).cross(c - a).dot(a), 4.0);
+    }
+}
+
+#[test]
+fn a_new_resolution_keeps_the_field_of_view_and_the_crop() {
+    let Scene { camera, mut film, .. } = smallpt();
+    film.crop = Some(Crop { offset: UVec2::new(512, 0), size: UVec2::new(512, 1) });
+    film.resize(UVec2::new(100, 50));
+    assert_eq!(film.window(), Crop { offset: UVec2::new(50, 0), size: UVec2::new(50, 1) });
+    assert!(camera.half_extents(film.resolution).abs_diff_eq(Vec2::new(0.5135, 0.25675), 1e-6));
+}
