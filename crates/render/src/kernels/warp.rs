@@ -45,11 +45,17 @@ pub fn disk(uv: Vec2) -> Vec2 {
     (Vec2::new(cos - sin, cos + sin) * (radius * FRAC_1_SQRT_2)).copysign(p)
 }
 
+/// The squared length of [`disk`]'s point, without the wait for its angle.
+#[inline]
+fn squared_radius(uv: Vec2) -> f32 {
+    let p = uv * 2.0 - 1.0;
+    (p * p).max_element()
+}
+
 /// A direction whose density by solid angle is `z / π`. Its z is never 0.
 #[inline]
 pub fn cosine_hemisphere(uv: Vec2) -> Vec3 {
-    let p = disk(uv);
-    p.extend((1.0 - p.length_squared()).max(1e-8).sqrt())
+    disk(uv).extend((1.0 - squared_radius(uv)).max(1e-8).sqrt())
 }
 
 /// A uniform direction with `z >= 1 - height`.
@@ -57,9 +63,8 @@ pub fn cosine_hemisphere(uv: Vec2) -> Vec3 {
 /// `height` is one minus the cosine of the cone's half angle, which stays accurate in narrow cones.
 #[inline]
 pub fn cone(uv: Vec2, height: f32) -> Vec3 {
-    let p = disk(uv);
-    let drop = p.length_squared() * height;
-    (p * (height * (2.0 - drop)).max(0.0).sqrt()).extend(1.0 - drop)
+    let drop = squared_radius(uv) * height;
+    (disk(uv) * (height * (2.0 - drop)).max(0.0).sqrt()).extend(1.0 - drop)
 }
 
 /// The density of [`cone`], by solid angle.
