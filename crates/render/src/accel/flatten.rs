@@ -4,12 +4,8 @@ use glam::{Mat3A, Vec2, Vec3, Vec3A};
 use rayon::prelude::*;
 use raywarp_scene::{Geometry, Mesh, Scene, Shape};
 
-use super::aabb::Aabb;
-use super::{BuildError, MAX_COORDINATE, MAX_PRIMITIVES};
+use super::{BuildError, GRAIN, MAX_COORDINATE, MAX_PRIMITIVES, allocate};
 use crate::kernels::geometry::primitive::{Attributes, Features, Primitive};
-
-/// The fewest triangles that are worth a task of their own.
-const GRAIN: usize = 4096;
 
 /// Every primitive of a scene, in the order of its shapes and their faces.
 pub struct Flattened {
@@ -77,14 +73,6 @@ pub fn flatten(scene: &Scene) -> Result<Flattened, BuildError> {
     Ok(Flattened { primitives, attributes, features })
 }
 
-/// A vector of default values. All threads fill it, since touching fresh pages is most of the cost.
-pub fn allocate<T: Clone + Default + Send>(len: usize) -> Result<Vec<T>, BuildError> {
-    let mut values = Vec::new();
-    values.try_reserve_exact(len).map_err(|_| BuildError::OutOfMemory)?;
-    values.par_extend(rayon::iter::repeat_n(T::default(), len).with_min_len(GRAIN));
-    Ok(values)
-}
-
 fn place_triangles(
     shape: &Shape,
     mesh: &Mesh,
@@ -136,26 +124,4 @@ fn analytic(shape: &Shape, tag: u32) -> Primitive {
         c: second_axis.into(),
         attributes: Primitive::NO_ATTRIBUTES,
     }
-}
-
-/// A box around a primitive, or an empty one if no ray can hit it.
-pub fn bounds(primitive: &Primitive) -> Aabb {
-    let Primitive { a, b, c, .. } = *primitive;
-    if primitive.kind() == Primitive::TRIANGLE {
-        // Three distinct corners in a line stay, since such a triangle may seal a T-junction.
-        let is_collapsed = a == b || b == c || c == a;
-        return if is_collapsed {
-            Aabb::EMPTY
-        } else {
-            Aabb::point(a).union(Aabb::point(b)).union(Aabb::point(c))
-        };
-    }
-    let (Some(x), Some(other)) = (b.try_normalize(), c.try_normalize()) else { return Aabb::EMPTY };
-    let ellipse = |x: Vec3, y: Vec3| Vec3A::from(x * x + y * y).map(f32::sqrt);
-    let exact = match primitive.kind() {
-        Primitive::SPHERE => Aabb::point(a).padded(Vec3A::splat(b.length())),
-        Primitive::DISK => Aabb::point(a).padded(ellipse(b, c)),
-        _ => Aabb::point(a).union(Aabb::point(a + c)).padded(ellipse(b, other.cross(x) * b.length())),
-    };
-    exact.padded(4.0 * f32::EPSILON * exact.magnitude())
 }

@@ -6,6 +6,7 @@ use glam::{Vec2, Vec3};
 
 use super::primitive::{Features, Primitive};
 use super::ray::{Hit, RELATIVE_MARGIN, Ray};
+use crate::kernels::angles::turns_of;
 use crate::kernels::surface::Surface;
 
 /// Stands for a miss: no ray reaches a negative distance.
@@ -141,8 +142,8 @@ impl Polar {
     fn new(point: Vec2) -> Self {
         let radius = point.length();
         let unit = if radius > 0.0 { point / radius } else { Vec2::X };
-        let turns = unit.y.atan2(unit.x) / TAU;
-        Self { radius, unit, turns: if turns < 0.0 { turns + 1.0 } else { turns } }
+
+        Self { radius, unit, turns: turns_of(unit) }
     }
 
     /// The outward direction, where the plane has these axes.
@@ -168,7 +169,7 @@ fn sphere_patch(sphere: &Primitive, point: Vec3) -> Patch {
     Patch {
         point: radius * normal,
         normal,
-        uv: Vec2::new(polar.turns, polar.radius.atan2(height) / PI),
+        uv: Vec2::new(polar.turns, 2.0 * turns_of(Vec2::new(height, polar.radius))),
         dp_du: (radius * polar.radius) * polar.around(x, y),
         dp_dv: (radius * PI) * (height * polar.outward(x, y) - polar.radius * z),
     }

@@ -1,16 +1,26 @@
 //! The scene's surfaces, and what a ray finds among them.
 
 pub(crate) mod analytic;
+pub(crate) mod compressed;
 pub(crate) mod primitive;
-mod ray;
+pub(crate) mod ray;
 pub(crate) mod triangle;
+pub(crate) mod wide;
 
 use glam::Vec3;
-use raywarp_kernel::{Bindings, Data, Spec, Table};
+use raywarp_kernel::{Bindings, Data, Spec, Table, is_native};
 
+use self::compressed::Node;
+pub use self::compressed::{Siblings, Traversal};
 use self::primitive::{Attributes, Features, Primitive};
 pub use self::ray::{Hit, Ray};
+use self::wide::WideTree;
 use super::surface::Surface;
+
+/// The stack that serves nearly every scene, in entries.
+pub const SMALL_STACK: usize = 16;
+/// The stack that serves any scene: the builder makes no tree deeper than this.
+pub const LARGE_STACK: usize = 64;
 
 /// An axis-aligned box.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Data)]
@@ -27,39 +37,55 @@ pub struct Geometry {
     /// A box around every surface; the origin if there is none.
     pub bounds: Bounds,
     pub(crate) features: Spec<Features>,
+    /// [`SMALL_STACK`] or [`LARGE_STACK`] in the GPU's layout, and 0 in the CPU's.
+    pub(crate) stack_size: Spec<u32>,
+    /// The GPU's tree, whose first node is the root.
+    pub(crate) nodes: Table<Node>,
+    /// The leaves of the GPU's tree, or the analytic shapes of the CPU's.
     pub(crate) primitives: Table<Primitive>,
     pub(crate) attributes: Table<Attributes>,
+    pub(crate) wide: WideTree,
 }
 
 impl Geometry {
     /// The nearest hit along `ray`, or with `any_hit` the first that is found.
     #[inline]
     pub fn trace(&self, ray: &Ray, any_hit: bool) -> Option<Hit> {
-        let shear = triangle::Shear::new(ray.direction, ray.direction.recip());
-        let (mut ray, mut nearest) = (*ray, None);
-        for index in 0..self.primitives.len() {
-            let primitive = self.primitives[index];
-            let found = if primitive.kind() == Primitive::TRIANGLE {
-                triangle::intersect(&primitive, index as u32, &ray, &shear)
-            } else {
-                analytic::intersect(&primitive, index as u32, &ray, &self.features.0)
-            };
-            if let Some(hit) = found {
-                ray.t_max = hit.t;
-                nearest = found;
-                if any_hit {
-                    break;
-                }
+        if is_native() {
+            match self.stack_size() {
+                0 => crate::accel::simd::trace(self, ray, any_hit),
+                _ => self.trace_compressed(ray, any_hit),
             }
+        } else {
+            assert!(self.stack_size() != 0, "this geometry was built for the CPU alone");
+            self.trace_compressed(ray, any_hit)
         }
-        nearest
+    }
+
+    /// The entries that a [`Traversal`]'s stack needs: [`SMALL_STACK`] or [`LARGE_STACK`], as a constant in
+    /// a shader. It is 0 in the CPU's layout, which has no such traversal.
+    #[inline]
+    pub fn stack_size(&self) -> usize {
+        self.stack_size.0 as usize
+    }
+
+    fn trace_compressed(&self, ray: &Ray, any_hit: bool) -> Option<Hit> {
+        if self.stack_size() == SMALL_STACK {
+            compressed::trace::<SMALL_STACK>(self, ray, any_hit)
+        } else {
+            compressed::trace::<LARGE_STACK>(self, ray, any_hit)
+        }
     }
 
     /// The surface at a hit that [`Self::trace`] found along `ray`.
     #[inline]
     pub fn surface(&self, ray: &Ray, hit: &Hit) -> Surface {
         let features = self.features.0;
-        let primitive = self.primitives[hit.primitive as usize];
+        let primitive = if is_native() {
+            crate::accel::simd::primitive(self, hit.primitive)
+        } else {
+            self.primitives[hit.primitive as usize]
+        };
         if features.analytic() && primitive.kind() != Primitive::TRIANGLE {
             return analytic::surface(&primitive, ray, hit, &features);
         }

@@ -7,6 +7,13 @@ use crate::kernels::surface::Surface;
 /// A bound on the rounding error of a computed point, as a share of the largest coordinate behind it.
 pub const RELATIVE_MARGIN: f32 = 16.0 * f32::EPSILON;
 
+/// Box tests stretch their far distance by this factor. It covers their own rounding (Ize, "Robust BVH Ray
+/// Traversal", 2013) and the part of the triangle test's that grows with distance.
+pub const BOX_SLACK: f32 = 1.0 + 16.0 * f32::EPSILON;
+
+/// Box tests put this in place of a smaller component of a direction.
+pub const LEAST_COMPONENT: f32 = 1e-18;
+
 /// The share of its length by which a shadow ray stops short, since it may meet its light at a grazing angle.
 const SHADOW_MARGIN: f32 = 1.0 / 2048.0;
 
@@ -26,6 +33,13 @@ impl Ray {
     #[inline]
     pub fn new(origin: Vec3, direction: Vec3) -> Self {
         Self { origin, direction, t_max: f32::MAX }
+    }
+
+    /// The reciprocals of the direction's components, kept finite so that box tests meet no NaN.
+    #[inline]
+    pub(crate) fn inverse_direction(&self) -> Vec3 {
+        let least = Vec3::splat(LEAST_COMPONENT);
+        Vec3::select(self.direction.abs().cmplt(least), least, self.direction).recip()
     }
 }
 

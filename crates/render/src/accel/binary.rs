@@ -1,0 +1,318 @@
+//! Builds a binary tree with one fragment in each leaf, from the top down and in parallel.
+//!
+//! The tree does not depend on the number of threads.
+
+use std::ops::Deref;
+
+use glam::Vec3;
+use rayon::prelude::*;
+
+use super::aabb::Aabb;
+use super::fragment::{self, Fragment};
+use super::split::{self, Split};
+use super::{BuildError, GRAIN, allocate, collect};
+use crate::kernels::geometry::LARGE_STACK;
+use crate::kernels::geometry::primitive::Primitive;
+
+/// A spatial split is tried where the sides of the best object split overlap by this share of the
+/// scene's area, and by [`NODE_OVERLAP`] of their parent's.
+const SCENE_OVERLAP: f32 = 3e-5;
+const NODE_OVERLAP: f32 = 0.02;
+
+/// A spatial split must cost less than this share of the object split, since it deepens the tree.
+const SPATIAL_GAIN: f32 = 0.9;
+
+/// A node of a tree that is stored in preorder, so that each subtree is a slice.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Node {
+    pub min: Vec3,
+    /// The leaves in the subtree.
+    pub leaves: u32,
+    pub max: Vec3,
+    /// A leaf's primitive, or an inner node's height.
+    payload: u32,
+}
+
+impl Node {
+    #[inline]
+    fn new(bounds: Aabb, leaves: u32, payload: u32) -> Self {
+        Self { min: bounds.min.into(), leaves, max: bounds.max.into(), payload }
+    }
+
+    #[inline]
+    fn leaf(fragment: &Fragment) -> Self {
+        Self::new(fragment.bounds(), 1, fragment.primitive())
+    }
+
+    /// The parent of two nodes.
+    #[inline]
+    pub fn above(left: &Self, right: &Self) -> Self {
+        Self::new(
+            left.bounds().union(right.bounds()),
+            left.leaves + right.leaves,
+            left.height().max(right.height()) + 1,
+        )
+    }
+
+    /// How many levels the deepest leaf is below this node.
+    #[inline]
+    pub fn height(&self) -> u32 {
+        if self.leaves == 1 { 0 } else { self.payload }
+    }
+
+    #[inline]
+    pub fn bounds(&self) -> Aabb {
+        Aabb { min: self.min.into(), max: self.max.into() }
+    }
+
+    /// The nodes in the subtree.
+    #[inline]
+    pub fn span(&self) -> usize {
+        2 * self.leaves as usize - 1
+    }
+}
+
+/// The two subtrees of a tree that is not a leaf.
+#[inline]
+pub fn children(tree: &[Node]) -> (&[Node], &[Node]) {
+    tree[1..].split_at(tree[1].span())
+}
+
+/// The primitives in a tree's leaves.
+#[inline]
+pub fn primitives(tree: &[Node]) -> impl Iterator<Item = usize> {
+    tree.iter().filter(|node| node.leaves == 1).map(|node| node.payload as usize)
+}
+
+/// The tree of the primitives that a ray can hit, where a `batch` of them costs as much to test as one.
+/// No leaf is more than [`LARGE_STACK`] levels below the root.
+pub fn build(primitives: &[Primitive], batch: usize) -> Result<Vec<Node>, BuildError> {
+    // Splits may add half as many fragments again, and more to a small scene.
+    let count = primitives.len();
+    let room = count + (count / 2).max((4 * count).min(1 << 17));
+    let mut fragments = collect((0..room).into_par_iter().map(|index| {
+        Fragment::new(primitives.get(index).map_or(Aabb::EMPTY, fragment::bounds), index as u32)
+    }))?;
+    let (len, [extent, _]) = partition(&mut fragments[..count], &|fragment| !fragment.bounds().is_empty());
+    if len == 0 {
+        return Ok(Vec::new());
+    }
+    let least_overlap = SCENE_OVERLAP * busy_area(&fragments[..len], extent.bounds);
+    let builder = Builder { primitives, batch, least_overlap };
+    let pieces = builder.build_pieces(Set { buffer: &mut fragments, len, extent, depth: 0 });
+    drop(fragments);
+    concatenate(pieces)
+}
+
+/// The half area of the part of the scene that holds the detail, which a vast floor or sky does not inflate.
+fn busy_area(fragments: &[Fragment], all: Aabb) -> f32 {
+    // A sparse sample is unlikely to meet the few outliers.
+    let step = fragments.len().div_ceil(256);
+    let sample = fragments.iter().skip(step / 2).step_by(step);
+    let centres =
+        sample.map(|fragment| Aabb::point(fragment.bounds().centre())).fold(Aabb::EMPTY, Aabb::union);
+    all.half_area().min(16.0 * centres.half_area())
+}
+
+/// The tree that consists of these pieces.
+pub fn concatenate(pieces: Vec<impl Deref<Target = [Node]> + Send>) -> Result<Vec<Node>, BuildError> {
+    let mut tree = allocate(pieces[0][0].span())?;
+    let mut free = &mut tree[..];
+    let places = Vec::from_iter(pieces.iter().filter_map(|piece| free.split_off_mut(..piece.len())));
+    places.into_par_iter().zip(pieces).for_each(|(place, piece)| place.copy_from_slice(&piece));
+    Ok(tree)
+}
+
+/// Boxes around some fragments, and around their centres.
+#[derive(Clone, Copy)]
+struct Extent {
+    bounds: Aabb,
+    centres: Aabb,
+}
+
+impl Extent {
+    const EMPTY: Self = Self { bounds: Aabb::EMPTY, centres: Aabb::EMPTY };
+
+    #[inline]
+    fn of(fragments: &[Fragment]) -> Self {
+        let one = |bounds: Aabb| Self { bounds, centres: Aabb::point(bounds.centre()) };
+        fragments.iter().map(|fragment| one(fragment.bounds())).fold(Self::EMPTY, Self::union)
+    }
+
+    #[inline]
+    fn union(self, other: Self) -> Self {
+        Self { bounds: self.bounds.union(other.bounds), centres: self.centres.union(other.centres) }
+    }
+}
+
+/// How many fragments are on the first side, and the extents of both sides.
+type Sides = (usize, [Extent; 2]);
+
+/// Moves the fragments that pass a test to the front.
+fn partition(fragments: &mut [Fragment], is_first: &(impl Fn(&Fragment) -> bool + Sync)) -> Sides {
+    if fragments.len() <= 2 * GRAIN {
+        let mut count = 0;
+        for index in 0..fragments.len() {
+            let passes = is_first(&fragments[index]);
+            fragments.swap(count, index);
+            count += usize::from(passes);
+        }
+        return (count, [Extent::of(&fragments[..count]), Extent::of(&fragments[count..])]);
+    }
+    let (front, back) = fragments.split_at_mut(fragments.len() / 2);
+    let ((in_front, a), (in_back, b)) =
+        rayon::join(|| partition(front, is_first), || partition(back, is_first));
+    let misplaced = in_back.min(front.len() - in_front);
+    front[in_front..][..misplaced]
+        .par_chunks_mut(2 * GRAIN)
+        .zip(back[in_back - misplaced..in_back].par_chunks_mut(2 * GRAIN))
+        .for_each(|(front, back)| front.swap_with_slice(back));
+    (in_front + in_back, [a[0].union(b[0]), a[1].union(b[1])])
+}
+
+/// The fragments of one subtree, at the front of a buffer whose rest is room for spatial splits.
+struct Set<'a> {
+    buffer: &'a mut [Fragment],
+    len: usize,
+    extent: Extent,
+    depth: usize,
+}
+
+impl<'a> Set<'a> {
+    fn fragments(&mut self) -> &mut [Fragment] {
+        &mut self.buffer[..self.len]
+    }
+
+    /// The two sides as sets. Half of the room goes by their counts, and half by their costs.
+    fn into_sides(self, (count, extents): Sides) -> [Set<'a>; 2] {
+        let counts = [count, self.len - count];
+        let [a, b] = [0, 1].map(|side| extents[side].bounds.half_area() * counts[side] as f32);
+        let share = 0.5 * (count as f32 / self.len as f32 + a / (a + b).max(f32::MIN_POSITIVE));
+        let room = self.buffer.len() - self.len;
+        let gap = ((room as f32 * share + 0.5) as usize).min(room);
+        let moved = gap.min(counts[1]);
+        self.buffer.copy_within(count..count + moved, self.len + gap - moved);
+        let (first, second) = self.buffer.split_at_mut(count + gap);
+        [(first, 0), (second, 1)].map(|(buffer, side)| Set {
+            buffer,
+            len: counts[side],
+            extent: extents[side],
+            depth: self.depth + 1,
+        })
+    }
+
+    /// Halves the set at the median of its longest axis, which always makes progress.
+    fn halve(&mut self) -> Sides {
+        let (axis, half) = (self.extent.centres.size().max_position(), self.len / 2);
+        let key = |fragment: &Fragment| fragment.bounds().centre()[axis];
+        let fragments = self.fragments();
+        fragments.select_nth_unstable_by(half, |a, b| key(a).total_cmp(&key(b)));
+        (half, [Extent::of(&fragments[..half]), Extent::of(&fragments[half..])])
+    }
+}
+
+struct Builder<'a> {
+    primitives: &'a [Primitive],
+    batch: usize,
+    /// The half area by which the sides of an object split must overlap for a spatial split to be tried.
+    least_overlap: f32,
+}
+
+impl Builder<'_> {
+    /// The tree of a set, as consecutive pieces.
+    fn build_pieces(&self, set: Set) -> Vec<Vec<Node>> {
+        if set.len <= GRAIN {
+            let mut nodes = Vec::with_capacity(2 * set.len);
+            self.build_into(set, &mut nodes);
+            return vec![nodes];
+        }
+        let [left, right] = self.divide(set);
+        let (left, right) = rayon::join(|| self.build_pieces(left), || self.build_pieces(right));
+        let root = vec![Node::above(&left[0][0], &right[0][0])];
+        std::iter::once(root).chain(left).chain(right).collect()
+    }
+
+    fn build_into(&self, set: Set, nodes: &mut Vec<Node>) {
+        match &set.buffer[..set.len] {
+            [only] => nodes.push(Node::leaf(only)),
+            [first, second] => {
+                let (left, right) = (Node::leaf(first), Node::leaf(second));
+                nodes.extend([Node::above(&left, &right), left, right]);
+            }
+            _ => {
+                let root = nodes.len();
+                nodes.push(Node::default());
+                let [left, right] = self.divide(set).map(|side| {
+                    let position = nodes.len();
+                    self.build_into(side, nodes);
+                    position
+                });
+                nodes[root] = Node::above(&nodes[left], &nodes[right]);
+            }
+        }
+    }
+
+    fn divide<'a>(&self, mut set: Set<'a>) -> [Set<'a>; 2] {
+        // Once only halving can keep the tree within its depth, nothing else is tried.
+        let levels_needed = set.buffer.len().next_power_of_two().ilog2() as usize;
+        let sides = if set.depth + levels_needed < LARGE_STACK { self.split(&mut set) } else { None };
+        let sides = sides.filter(|&(count, _)| 0 < count && count < set.len).unwrap_or_else(|| set.halve());
+        set.into_sides(sides)
+    }
+
+    fn split(&self, set: &mut Set) -> Option<Sides> {
+        let (Extent { bounds, centres }, room) = (set.extent, set.buffer.len() - set.len);
+        let object = split::object(set.fragments(), centres, self.batch);
+        let overlap = object.map_or(bounds, |split| split.bounds[0].intersection(split.bounds[1]));
+        let cost =
+            object.map_or(bounds.half_area() * set.len.div_ceil(self.batch) as f32, |split| split.cost);
+        if room > 0
+            && set.len > self.batch
+            && !overlap.is_empty()
+            && overlap.half_area() > self.least_overlap.max(NODE_OVERLAP * bounds.half_area())
+            && let Some(spatial) = split::spatial(set.fragments(), self.primitives, bounds, self.batch)
+            && spatial.cost < SPATIAL_GAIN * cost
+            && spatial.counts[0] + spatial.counts[1] <= set.buffer.len()
+        {
+            return Some(self.split_space(set, &spatial));
+        }
+        let object = object?;
+        Some(partition(set.fragments(), &|fragment| object.is_below(fragment)))
+    }
+
+    /// Cuts the fragments that cross the plane, but for those that cost less whole on one side.
+    fn split_space(&self, set: &mut Set, split: &Split) -> Sides {
+        let (axis, position) = (split.axis, split.position());
+        let crosses = |fragment: &Fragment| {
+            let bounds = fragment.bounds();
+            (bounds.min[axis] < position) & (position < bounds.max[axis])
+        };
+        let crossing: Vec<usize> = if set.len > GRAIN {
+            set.fragments().par_iter().with_min_len(GRAIN).positions(crosses).collect()
+        } else {
+            (0..set.len).filter(|&index| crosses(&set.buffer[index])).collect()
+        };
+        for index in crossing {
+            let (whole, primitive) = (set.buffer[index].bounds(), set.buffer[index].primitive());
+            // A whole fragment goes to the side of its centre.
+            let side = usize::from(whole.centre()[axis] >= position);
+            let growth = split.bounds[side].union(whole).half_area() - split.bounds[side].half_area();
+            if growth * (split.counts[side] as f32) < split.bounds[1 - side].half_area() {
+                continue;
+            }
+            match fragment::cut(&self.primitives[primitive as usize], whole, axis, position) {
+                [below, above] if below.is_empty() && above.is_empty() => {}
+                [part, none] | [none, part] if none.is_empty() => {
+                    set.buffer[index] = Fragment::new(part, primitive)
+                }
+                [below, above] if set.len < set.buffer.len() => {
+                    set.buffer[index] = Fragment::new(below, primitive);
+                    set.buffer[set.len] = Fragment::new(above, primitive);
+                    set.len += 1;
+                }
+                _ => {}
+            }
+        }
+        partition(set.fragments(), &|fragment| fragment.bounds().centre()[axis] < position)
+    }
+}

@@ -1,0 +1,194 @@
+//! Collapses a binary tree into the 8-wide tree of least cost, by the dynamic programme of Ylitie, Karras
+//! and Laine, "Efficient Incoherent Ray Traversal on GPUs Through Compressed Wide BVHs", 2017.
+
+use rayon::prelude::*;
+
+use super::binary::{self, Node};
+use super::{BuildError, allocate, join};
+use crate::kernels::geometry::primitive::Primitive;
+
+/// What a layout's leaves can hold, and what they cost.
+#[derive(Clone, Copy)]
+pub struct Costs {
+    /// The most triangles in a leaf. An analytic shape has a leaf to itself.
+    pub leaf_size: usize,
+    /// How many triangles are tested at once.
+    pub batch: usize,
+    /// The time to test one batch, in units of the time to visit a node.
+    pub batch_cost: f32,
+}
+
+/// The children of an 8-wide node, as positions in the binary tree.
+#[derive(Clone, Copy, Default)]
+pub struct Group {
+    roots: [u32; 8],
+    len: u8,
+    /// A bit for each child that is a leaf.
+    leaves: u8,
+}
+
+/// A child of an 8-wide node.
+#[derive(Clone, Copy)]
+pub struct Child<'a> {
+    /// The binary subtree that it stands for.
+    pub subtree: &'a [Node],
+    /// Whether that is a leaf. If not, it is a node.
+    pub is_leaf: bool,
+}
+
+/// An 8-wide tree over a binary one.
+pub struct Tree<'a> {
+    binary: &'a [Node],
+    /// The nodes in breadth-first order. There is always a root.
+    pub nodes: Vec<Group>,
+    /// The levels of nodes.
+    pub depth: usize,
+}
+
+impl<'a> Tree<'a> {
+    /// A node's children. Those that are nodes follow each other in this order in [`Self::nodes`].
+    pub fn children(&self, group: &Group) -> impl Iterator<Item = Child<'a>> {
+        group.roots[..group.len.into()].iter().enumerate().map(|(index, &root)| {
+            let rest = &self.binary[root as usize..];
+            Child { subtree: &rest[..rest[0].span()], is_leaf: group.leaves >> index & 1 != 0 }
+        })
+    }
+}
+
+/// Element `i` is the least cost of a subtree as at most `i + 1` children of a node.
+type Row = [f32; 7];
+
+/// The place of a binary subtree: its root, and its root's row. Only inner nodes have rows.
+#[derive(Clone, Copy)]
+struct Place {
+    node: usize,
+    row: usize,
+}
+
+/// A node whose children are yet to be placed, and those among them that are nodes.
+#[derive(Default)]
+struct Expansion {
+    group: Group,
+    rows: [u32; 8],
+}
+
+pub fn collapse<'a>(
+    binary: &'a [Node],
+    primitives: &[Primitive],
+    costs: Costs,
+) -> Result<Tree<'a>, BuildError> {
+    if binary.len() <= 1 {
+        let group = Group { roots: [0; 8], len: binary.len() as u8, leaves: 1 };
+        return Ok(Tree { binary, nodes: vec![group], depth: 1 });
+    }
+    let has_analytic = primitives.par_iter().any(|primitive| primitive.kind() != Primitive::TRIANGLE);
+    let pricer = Pricer { primitives: if has_analytic { primitives } else { &[] }, costs };
+    let mut rows = allocate(binary.len() / 2)?;
+    pricer.price(binary, &mut rows);
+
+    let chooser = Chooser { binary, rows: &rows, pricer };
+    let mut tree = Tree { binary, nodes: Vec::new(), depth: 0 };
+    let mut level = vec![Place { node: 0, row: 0 }];
+    while !level.is_empty() {
+        let expansions: Vec<_> =
+            level.par_iter().with_min_len(256).map(|&place| chooser.expand(place)).collect();
+        level.clear();
+        for Expansion { group, rows } in expansions {
+            let inner = (0..group.len.into()).filter(|index: &usize| group.leaves >> index & 1 == 0);
+            level.extend(inner.map(|i| Place { node: group.roots[i] as usize, row: rows[i] as usize }));
+            tree.nodes.push(group);
+        }
+        tree.depth += 1;
+    }
+    Ok(tree)
+}
+
+/// The least cost of two subtrees that share `slots` children, and how many of those the left one gets.
+#[inline]
+fn share(left: &Row, right: &Row, slots: usize) -> (f32, usize) {
+    let options = (1..slots).map(|taken| (left[taken - 1] + right[slots - taken - 1], taken));
+    options.fold((f32::INFINITY, 1), |best, option| if option.0 < best.0 { option } else { best })
+}
+
+/// The pass from the leaves up.
+#[derive(Clone, Copy)]
+struct Pricer<'a> {
+    /// Empty if all are triangles, which saves looking each one up.
+    primitives: &'a [Primitive],
+    costs: Costs,
+}
+
+impl Pricer<'_> {
+    /// The cost of a subtree as one leaf, if it can be one.
+    #[inline]
+    fn as_leaf(&self, subtree: &[Node]) -> Option<f32> {
+        let count = subtree[0].leaves as usize;
+        let is_analytic =
+            |index| self.primitives.get(index).is_some_and(|p: &Primitive| p.kind() != Primitive::TRIANGLE);
+        let fits =
+            count == 1 || count <= self.costs.leaf_size && !binary::primitives(subtree).any(is_analytic);
+        let batches = count.div_ceil(self.costs.batch) as f32;
+        fits.then(|| subtree[0].bounds().half_area() * batches * self.costs.batch_cost)
+    }
+
+    /// Fills in the rows of a subtree's inner nodes, in preorder, and returns its root's.
+    fn price(&self, subtree: &[Node], rows: &mut [Row]) -> Row {
+        let as_leaf = self.as_leaf(subtree).unwrap_or(f32::INFINITY);
+        let Some((row, rows)) = rows.split_first_mut() else { return [as_leaf; 7] };
+        let (left, right) = binary::children(subtree);
+        let (left_rows, right_rows) = rows.split_at_mut(left.len() / 2);
+        let (left, right) =
+            join(subtree.len() / 2, || self.price(left, left_rows), || self.price(right, right_rows));
+        row[0] = as_leaf.min(subtree[0].bounds().half_area() + share(&left, &right, 8).0);
+        for slots in 2..8 {
+            row[slots - 1] = share(&left, &right, slots).0.min(row[slots - 2]);
+        }
+        *row
+    }
+}
+
+/// The pass from the root down, which recovers the choices behind the costs.
+struct Chooser<'a> {
+    binary: &'a [Node],
+    rows: &'a [Row],
+    pricer: Pricer<'a>,
+}
+
+impl Chooser<'_> {
+    fn expand(&self, place: Place) -> Expansion {
+        let mut expansion = Expansion::default();
+        self.distribute(place, 8, &mut expansion);
+        expansion
+    }
+
+    fn as_leaf(&self, place: Place) -> Option<f32> {
+        self.pricer.as_leaf(&self.binary[place.node..][..self.binary[place.node].span()])
+    }
+
+    fn row(&self, place: Place) -> Row {
+        match self.binary[place.node].leaves {
+            1 => [self.as_leaf(place).unwrap_or_default(); 7],
+            _ => self.rows[place.row],
+        }
+    }
+
+    /// Shares `slots` between the two subtrees of an inner node.
+    fn distribute(&self, place: Place, slots: usize, expansion: &mut Expansion) {
+        let left = Place { node: place.node + 1, row: place.row + 1 };
+        let span = self.binary[left.node].span();
+        let right = Place { node: left.node + span, row: left.row + span / 2 };
+        let rows = [self.row(left), self.row(right)];
+        let taken = share(&rows[0], &rows[1], slots).1;
+        for (place, row, slots) in [(left, rows[0], taken), (right, rows[1], slots - taken)] {
+            if row[slots - 1] < row[0] {
+                self.distribute(place, slots, expansion);
+                continue;
+            }
+            let Expansion { group, rows } = expansion;
+            let index = usize::from(group.len);
+            (group.roots[index], rows[index]) = (place.node as u32, place.row as u32);
+            group.leaves |= u8::from(self.as_leaf(place).is_some_and(|cost| cost <= row[0])) << index;
+            group.len += 1;
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Lays an 8-wide tree out for a GPU or for the CPU.
+
+use glam::{BVec3A, UVec4, Vec3A};
+use rayon::prelude::*;
+use raywarp_kernel::Spec;
+
+use super::aabb::Aabb;
+use super::collapse::{Child, Tree};
+use super::{BuildError, allocate, binary};
+use crate::kernels::geometry::compressed::{LEAF_SIZE, Node};
+use crate::kernels::geometry::primitive::Primitive;
+use crate::kernels::geometry::wide::{
+    BLOCK, Block, Corners, LANES, LIST_LEN, List, SINGLE, WideNode, WideTree,
+};
+use crate::kernels::geometry::{Geometry, LARGE_STACK, SMALL_STACK};
+
+/// The nodes that one task encodes.
+const CHUNK: usize = 512;
+
+/// The most analytic shapes in a scene that is searched without a tree.
+const LISTED_SHAPES: usize = 6;
+
+/// The share of a grid cell by which boxes grow before they are rounded outwards. The traversal's
+/// rounding moves a plane by less than a quarter of this.
+const CELL_MARGIN: f32 = 1.0 / 32.0;
+
+/// For each node, and then for the end, the sum of `count` over the children of all nodes before it.
+fn offsets(tree: &Tree, count: impl Fn(Child) -> usize + Sync) -> Vec<usize> {
+    let counts =
+        tree.nodes.par_iter().with_min_len(CHUNK).map(|group| tree.children(group).map(&count).sum());
+    let mut offsets: Vec<usize> = rayon::iter::once(0).chain(counts).collect();
+    for index in 1..offsets.len() {
+        offsets[index] += offsets[index - 1];
+    }
+    offsets
+}
+
+/// Cuts `items` into the slice of each node, given their [`offsets`].
+fn slices<'a, T>(mut items: &'a mut [T], offsets: &[usize]) -> Vec<&'a mut [T]> {
+    offsets.windows(2).filter_map(|pair| items.split_off_mut(..pair[1] - pair[0])).collect()
+}
+
+fn bounds(child: &Child) -> Aabb {
+    child.subtree[0].bounds()
+}
+
+/// Gives `geometry` the CPU's tree.
+pub fn for_simd(tree: &Tree, primitives: &[Primitive], geometry: &mut Geometry) -> Result<(), BuildError> {
+    let is_analytic = |primitive: &Primitive| primitive.kind() != Primitive::TRIANGLE;
+    // In the order of their shapes, so that a search finds each.
+    let analytic: Vec<Primitive> = primitives.par_iter().copied().filter(is_analytic).collect();
+    let is_tiny = primitives.len() - analytic.len() <= LIST_LEN && analytic.len() <= LISTED_SHAPES;
+    let listed = Vec::from_iter(
+        primitives.iter().filter(|p| !is_analytic(p)).take(if is_tiny { LIST_LEN } else { 0 }).copied(),
+    );
+    let analytic_index = |child: &Child| {
+        let primitive = &primitives[binary::primitives(child.subtree).next()?];
+        (!analytic.is_empty() && is_analytic(primitive))
+            .then(|| analytic.partition_point(|other| other.shape() < primitive.shape()))
+    };
+    let node_offsets = offsets(tree, |child| usize::from(!child.is_leaf));
+    let block_offsets = offsets(tree, |child| usize::from(child.is_leaf && analytic_index(&child).is_none()));
+    let mut nodes: Vec<WideNode> = allocate(tree.nodes.len())?;
+    let mut blocks: Vec<Block> = allocate(block_offsets[tree.nodes.len()])?;
+    let jobs = nodes.par_iter_mut().zip(slices(&mut blocks, &block_offsets)).enumerate();
+    jobs.with_min_len(CHUNK).for_each(|(index, (node, blocks))| {
+        node.planes = std::array::from_fn(|plane| [[f32::INFINITY, f32::NEG_INFINITY][plane % 2]; 8]);
+        let (mut nodes_used, mut blocks_used) = (0, 0);
+        for (slot, child) in tree.children(&tree.nodes[index]).enumerate() {
+            for axis in 0..3 {
+                node.planes[2 * axis][slot] = bounds(&child).min[axis];
+                node.planes[2 * axis + 1][slot] = bounds(&child).max[axis];
+            }
+            node.children[slot] = if !child.is_leaf {
+                nodes_used += 1;
+                (node_offsets[index] + nodes_used) as u32
+            } else if let Some(position) = analytic_index(&child) {
+                SINGLE | (listed.len() + position) as u32
+            } else {
+                blocks[blocks_used] = block(child, primitives);
+                blocks_used += 1;
+                BLOCK | (block_offsets[index] + blocks_used - 1) as u32
+            };
+        }
+    });
+    let list = is_tiny.then(|| List { corners: corners(listed.iter()), triangles: listed.len() as u32 });
+    geometry.wide = WideTree { nodes: nodes.into(), blocks: blocks.into(), list: list.into_iter().collect() };
+    geometry.primitives = [listed, analytic].concat().into();
+    Ok(())
+}
+
+fn corners<'a, const N: usize>(triangles: impl Iterator<Item = &'a Primitive>) -> Corners<N> {
+    let mut corners = [[[f32::NAN; N]; 3]; 3];
+    for (lane, triangle) in triangles.enumerate() {
+        for (axis, coordinates) in corners.iter_mut().enumerate() {
+            for (lanes, corner) in coordinates.iter_mut().zip([triangle.a, triangle.b, triangle.c]) {
+                lanes[lane] = corner[axis];
+            }
+        }
+    }
+    corners
+}
+
+fn block(leaf: Child, primitives: &[Primitive]) -> Block {
+    let triangles = || binary::primitives(leaf.subtree).map(|index| &primitives[index]);
+    let mut labels = [[0; 3]; LANES];
+    for (label, triangle) in labels.iter_mut().zip(triangles()) {
+        *label = [triangle.tag, triangle.face, triangle.attributes];
+    }
+    Block { corners: corners(triangles()), labels }
+}
+
+/// Gives `geometry` the GPU's tree.
+pub fn compressed(tree: &Tree, primitives: &[Primitive], geometry: &mut Geometry) -> Result<(), BuildError> {
+    let node_offsets = offsets(tree, |child| usize::from(!child.is_leaf));
+    let leaf_offsets =
+        offsets(tree, |child| if child.is_leaf { child.subtree[0].leaves as usize } else { 0 });
+    let mut leaves: Vec<Primitive> = allocate(leaf_offsets[tree.nodes.len()])?;
+    let mut nodes: Vec<Node> = allocate(tree.nodes.len())?;
+    // For each node, the slots of the children that are nodes, in the tree's order.
+    let mut inner_slots: Vec<[u8; 8]> = allocate(tree.nodes.len())?;
+    let jobs = (&mut nodes, &mut inner_slots, slices(&mut leaves, &leaf_offsets)).into_par_iter().enumerate();
+    jobs.with_min_len(CHUNK).for_each(|(index, (node, inner_slots, leaves))| {
+        let slots = assign_slots(tree.children(&tree.nodes[index]), inner_slots);
+        *node = quantise(&slots);
+        (node.first_child, node.first_primitive) =
+            (node_offsets[index] as u32 + 1, leaf_offsets[index] as u32);
+        let in_slot_order = slots.iter().flatten().filter(|child| child.is_leaf);
+        for (leaf, source) in leaves.iter_mut().zip(in_slot_order.flat_map(|c| binary::primitives(c.subtree)))
+        {
+            *leaf = primitives[source];
+        }
+    });
+    // Siblings must lie in slot order. A node says where its own children are, so it can move freely.
+    let families = slices(&mut nodes[1..], &node_offsets).into_par_iter().zip(inner_slots);
+    families.with_min_len(CHUNK).for_each(|(siblings, slots)| {
+        let (slots, mut sorted) = (&slots[..siblings.len()], [Node::default(); 8]);
+        for (sibling, slot) in siblings.iter().zip(slots) {
+            sorted[slots.iter().filter(|&other| other < slot).count()] = *sibling;
+        }
+        siblings.copy_from_slice(&sorted[..slots.len()]);
+    });
+    // The stack holds at most one entry for each level below the root.
+    geometry.stack_size = Spec(if tree.depth - 1 <= SMALL_STACK { SMALL_STACK } else { LARGE_STACK } as u32);
+    geometry.nodes = nodes.into();
+    geometry.primitives = leaves.into();
+    Ok(())
+}
+
+/// Puts each child that is a node in the slot whose corner it lies towards, as far as they can all have
+/// their way, and notes those slots. Leaves are tested at once, so they take whichever slots are left.
+fn assign_slots<'a>(
+    children: impl Iterator<Item = Child<'a>>,
+    inner_slots: &mut [u8; 8],
+) -> [Option<Child<'a>>; 8] {
+    let mut slots = [None; 8];
+    for (slot, child) in slots.iter_mut().zip(children) {
+        *slot = Some(child);
+    }
+    let centre =
+        |slot: &Option<Child>| slot.filter(|child| !child.is_leaf).map(|child| bounds(&child).centre());
+    let count = slots.iter().filter_map(centre).count();
+    let mean = slots.iter().filter_map(centre).sum::<Vec3A>() / count as f32;
+    let pulls = slots.map(|slot| centre(&slot).map_or(Vec3A::ZERO, |centre| centre - mean));
+    let corner = |slot: usize| {
+        Vec3A::select(BVec3A::new(slot & 1 != 0, slot & 2 != 0, slot & 4 != 0), Vec3A::ONE, Vec3A::NEG_ONE)
+    };
+    // Swapping pairs while that helps comes close to the best assignment.
+    let mut order: [usize; 8] = std::array::from_fn(|slot| slot);
+    for _ in 0..if count > 1 { 4 } else { 0 } {
+        for (a, b) in (0..8).flat_map(|a| (0..a).map(move |b| (a, b))) {
+            if (pulls[order[a]] - pulls[order[b]]).dot(corner(a) - corner(b)) < 0.0 {
+                order.swap(a, b);
+            }
+        }
+    }
+    for (inner_slot, child) in inner_slots.iter_mut().zip((0..8).filter(|&i| centre(&slots[i]).is_some())) {
+        *inner_slot = order.iter().take_while(|&&other| other != child).count() as u8;
+    }
+    order.map(|child| slots[child])
+}
+
+/// The node with these children, but for the positions of the first child and primitive.
+fn quantise(slots: &[Option<Child>; 8]) -> Node {
+    let Some(all) = slots.iter().flatten().map(bounds).reduce(Aabb::union) else { return Node::default() };
+    let origin = (all.min - all.size() * (2.0 * CELL_MARGIN / 255.0)).map(f32::next_down);
+    let least = ((all.max - origin) / (255.0 - 2.0 * CELL_MARGIN)).max(Vec3A::splat(1e-30));
+    let [y, z] = [least.y, least.z].map(|spacing| spacing.to_bits().div_ceil(1 << 16));
+    let mut node =
+        Node { origin: origin.into(), spacing_x: least.x, spacing_yz: y << 16 | z, ..Node::default() };
+    let density = Vec3A::from(node.spacing()).recip();
+    let mut planes = [[0; 4]; 3];
+    for (slot, child) in slots.iter().enumerate() {
+        let Some(child) = child else { continue };
+        let lower = (bounds(child).min - origin) * density - CELL_MARGIN;
+        let upper = (bounds(child).max - origin) * density + CELL_MARGIN;
+        for (axis, words) in planes.iter_mut().enumerate() {
+            words[slot / 4] |= u32::from(lower[axis] as u8) << (slot % 4 * 8);
+            words[slot / 4 + 2] |= u32::from(255 - (255.0 - upper[axis]) as u8) << (slot % 4 * 8);
+        }
+        node.contents |= match child.is_leaf {
+            true => ((1 << child.subtree[0].leaves) - 1) << (8 + LEAF_SIZE * slot as u32),
+            false => 1 << slot,
+        };
+    }
+    node.planes = planes.map(UVec4::from_array);
+    node
+}

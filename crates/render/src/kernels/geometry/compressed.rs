@@ -1,0 +1,280 @@
+//! The GPU's traversal of a compressed 8-wide tree.
+//!
+//! It follows Ylitie, Karras and Laine, "Efficient Incoherent Ray Traversal on GPUs Through Compressed
+//! Wide BVHs", 2017, but gives each slot of a node fixed bits in the hit mask. A child that is hit then
+//! costs one OR with a constant, and bit counts turn bits into indices afterwards.
+
+use glam::{UVec2, UVec4, Vec3};
+use raywarp_kernel::{Data, Stack};
+
+use super::primitive::Primitive;
+use super::ray::{BOX_SLACK, Hit, Ray};
+use super::triangle::Shear;
+use super::{Geometry, analytic, triangle};
+
+/// The most primitives in one slot of a node.
+pub const LEAF_SIZE: u32 = 3;
+
+/// How many bytes of each word become floats by being placed in a mantissa. The others go through a
+/// conversion. NVIDIA's GPUs convert on a slow unit, and shift and mask on the unit that the comparisons
+/// also need, so sharing the work keeps either from being the bottleneck.
+const MANTISSA_BYTES: u32 = 2;
+
+/// The float in which bits 8 to 15 count whole units.
+const MANTISSA_BIAS: f32 = 32768.0;
+
+const NO_HIT: u32 = u32::MAX;
+
+/// Up to eight children, in five 16-byte loads.
+///
+/// Bits 0, 1 and 2 of a slot's number say whether its child lies towards +x, +y and +z.
+#[derive(Clone, Copy, Debug, Default, Data)]
+pub struct Node {
+    /// The least corner of the grid on which the children's boxes lie.
+    pub origin: Vec3,
+    /// The grid's spacing in x.
+    pub spacing_x: f32,
+    /// The position of the first child that is a node. The others follow it in slot order.
+    pub first_child: u32,
+    /// The position of the first primitive. The others follow it in slot order.
+    pub first_primitive: u32,
+    /// Bit `s` is set if slot `s` holds a node, and bit `8 + 3 * s + i` if it holds an `i`th primitive.
+    pub contents: u32,
+    /// The spacing in y, whose low half is also the high half of the spacing in z.
+    pub spacing_yz: u32,
+    /// For each axis, grid lines as bytes: the eight lower bounds, then the eight upper bounds.
+    pub planes: [UVec4; 3],
+}
+
+impl Node {
+    /// The grid's spacing.
+    #[inline]
+    pub fn spacing(&self) -> Vec3 {
+        Vec3::new(self.spacing_x, f32::from_bits(self.spacing_yz), f32::from_bits(self.spacing_yz << 16))
+    }
+
+    /// The bits of [`Self::contents`] that belong to children whose boxes the ray meets.
+    #[inline]
+    fn intersect(&self, ray: &Ray, inverse: Vec3) -> u32 {
+        let (step, start) = (self.spacing() * inverse, (self.origin - ray.origin) * inverse);
+        let x = Slabs::new(self.planes[0], step.x, start.x, inverse.x < 0.0);
+        let y = Slabs::new(self.planes[1], step.y, start.y, inverse.y < 0.0);
+        let z = Slabs::new(self.planes[2], step.z, start.z, inverse.z < 0.0);
+        let limit = ray.t_max.to_bits() as i32;
+        // Written out, since every shift and mask must become a constant.
+        let hits = slot_hits::<0>(&x, &y, &z, limit)
+            | slot_hits::<1>(&x, &y, &z, limit)
+            | slot_hits::<2>(&x, &y, &z, limit)
+            | slot_hits::<3>(&x, &y, &z, limit)
+            | slot_hits::<4>(&x, &y, &z, limit)
+            | slot_hits::<5>(&x, &y, &z, limit)
+            | slot_hits::<6>(&x, &y, &z, limit)
+            | slot_hits::<7>(&x, &y, &z, limit);
+        hits & self.contents
+    }
+}
+
+/// A node's planes on one axis, as a ray meets them: grid line `q` is at distance `start + q * step`.
+struct Slabs {
+    near: UVec2,
+    far: UVec2,
+    step: f32,
+    start: f32,
+    biased_start: f32,
+}
+
+impl Slabs {
+    #[inline]
+    fn new(planes: UVec4, step: f32, start: f32, is_reversed: bool) -> Self {
+        let (lower, upper) = (UVec2::new(planes.x, planes.y), UVec2::new(planes.z, planes.w));
+        let near = if is_reversed { upper } else { lower };
+        let far = if is_reversed { lower } else { upper };
+        Self { near, far, step, start, biased_start: start - MANTISSA_BIAS * step }
+    }
+
+    /// The bits of the distance to a slot's plane. Read as signed integers, positive floats keep their
+    /// order and negative ones stay negative, and some GPUs compare three integers in one instruction.
+    #[inline]
+    fn distance<const SLOT: u32>(&self, planes: UVec2) -> i32 {
+        let (word, byte) = (if SLOT < 4 { planes.x } else { planes.y }, SLOT % 4);
+        let distance = if byte < MANTISSA_BYTES {
+            let shifted = if byte == 0 { word << 8 } else { word >> (8 * byte - 8) };
+            f32::from_bits(shifted & 0xff00 | MANTISSA_BIAS.to_bits()) * self.step + self.biased_start
+        } else {
+            (word >> (8 * byte) & 0xff) as f32 * self.step + self.start
+        };
+        distance.to_bits() as i32
+    }
+}
+
+#[inline]
+fn slot_hits<const SLOT: u32>(x: &Slabs, y: &Slabs, z: &Slabs, limit: i32) -> u32 {
+    let near = x.distance::<SLOT>(x.near).max(y.distance::<SLOT>(y.near)).max(z.distance::<SLOT>(z.near));
+    let far = x.distance::<SLOT>(x.far).min(y.distance::<SLOT>(y.far)).min(z.distance::<SLOT>(z.far));
+    let (near, far) = (f32::from_bits(near.max(0) as u32), f32::from_bits(far.min(limit) as u32));
+    if near <= far * BOX_SLACK { 1 << SLOT | 7 << (8 + LEAF_SIZE * SLOT) } else { 0 }
+}
+
+/// The children of one node that a ray has yet to visit. It is what a traversal's stack holds.
+#[derive(Clone, Copy, Debug, Default, Data)]
+pub struct Siblings {
+    first: u32,
+    /// The slots to visit in the low byte, and all slots that hold a node in the high byte.
+    slots: u32,
+}
+
+impl Siblings {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.slots & 0xff == 0
+    }
+
+    /// Removes the sibling that comes first along the ray, and returns its position.
+    #[inline]
+    fn take_nearest(&mut self, near_sides: u32) -> u32 {
+        let slot = prefer(prefer(prefer(self.slots & 0xff, near_sides), near_sides >> 8), near_sides >> 16);
+        self.slots ^= slot;
+        self.first + (self.slots >> 24 & (slot - 1)).count_ones()
+    }
+}
+
+#[inline]
+fn prefer(slots: u32, preferred: u32) -> u32 {
+    if slots & preferred != 0 { slots & preferred } else { slots }
+}
+
+/// A ray on its way through a geometry of [`Layout::Gpu`](crate::accel::Layout::Gpu), for loops that do
+/// other work between steps.
+///
+/// Each step takes the same stack, which is empty at the start and again at the end, and has room for
+/// [`Geometry::stack_size`] entries.
+#[derive(Clone, Copy, Debug)]
+pub struct Traversal {
+    /// The ray, cut short at the nearest hit so far.
+    pub ray: Ray,
+    /// Whether the first hit ends the traversal.
+    pub any_hit: bool,
+    inverse: Vec3,
+    shear: Shear,
+    /// A byte for each axis, of the slots on the side that the ray comes from.
+    near_sides: u32,
+    siblings: Siblings,
+    /// The primitives to test, as bits of the last node's `contents` without its low byte.
+    pending: u32,
+    /// All of that node's primitives, in the same form.
+    present: u32,
+    first_primitive: u32,
+    hit_primitive: u32,
+    hit_u: f32,
+    hit_v: f32,
+}
+
+impl Traversal {
+    /// A traversal that is about to visit the root.
+    #[inline]
+    pub fn start(ray: &Ray, any_hit: bool) -> Self {
+        let inverse = ray.inverse_direction();
+        let x: u32 = if inverse.x < 0.0 { 0xaa } else { 0x55 };
+        let y: u32 = if inverse.y < 0.0 { 0xcc } else { 0x33 };
+        let z: u32 = if inverse.z < 0.0 { 0xf0 } else { 0x0f };
+        Self {
+            ray: *ray,
+            any_hit,
+            inverse,
+            shear: Shear::new(ray.direction, inverse),
+            near_sides: z | y << 8 | x << 16,
+            siblings: Siblings { first: 0, slots: 1 },
+            pending: 0,
+            present: 0,
+            first_primitive: 0,
+            hit_primitive: NO_HIT,
+            hit_u: 0.0,
+            hit_v: 0.0,
+        }
+    }
+
+    /// Visits a node and tests the primitives that it finds. Returns false, having done nothing, once
+    /// the traversal is over.
+    #[inline]
+    pub fn step<const N: usize>(&mut self, geometry: &Geometry, stack: &mut Stack<Siblings, N>) -> bool {
+        if !self.visit_node(geometry, stack) {
+            return false;
+        }
+        while self.has_primitives() {
+            self.test_primitive(geometry, stack);
+        }
+        true
+    }
+
+    /// The first half of a step, for when [`Self::has_primitives`] is false. Returns false if no node is left.
+    #[inline]
+    pub fn visit_node<const N: usize>(
+        &mut self,
+        geometry: &Geometry,
+        stack: &mut Stack<Siblings, N>,
+    ) -> bool {
+        if self.siblings.is_empty() {
+            let Some(siblings) = stack.pop() else { return false };
+            self.siblings = siblings;
+        }
+        let node = geometry.nodes[self.siblings.take_nearest(self.near_sides) as usize];
+        if !self.siblings.is_empty() {
+            stack.push(self.siblings);
+        }
+        let hits = node.intersect(&self.ray, self.inverse);
+        self.siblings = Siblings { first: node.first_child, slots: node.contents << 24 | hits & 0xff };
+        self.pending = hits >> 8;
+        self.present = node.contents >> 8;
+        self.first_primitive = node.first_primitive;
+        true
+    }
+
+    /// Whether the last node left primitives to test.
+    #[inline]
+    pub fn has_primitives(&self) -> bool {
+        self.pending != 0
+    }
+
+    /// Tests one primitive, for when [`Self::has_primitives`] is true.
+    #[inline]
+    pub fn test_primitive<const N: usize>(&mut self, geometry: &Geometry, stack: &mut Stack<Siblings, N>) {
+        let below = self.pending - 1;
+        let index = self.first_primitive + (self.present & below & !self.pending).count_ones();
+        self.pending &= below;
+        let (primitive, features) = (geometry.primitives[index as usize], geometry.features.0);
+        let found = if features.analytic() && primitive.kind() != Primitive::TRIANGLE {
+            analytic::intersect(&primitive, index, &self.ray, &features)
+        } else {
+            triangle::intersect(&primitive, index, &self.ray, &self.shear)
+        };
+        if let Some(hit) = found {
+            self.ray.t_max = hit.t;
+            self.hit_primitive = index;
+            self.hit_u = hit.u;
+            self.hit_v = hit.v;
+            if self.any_hit {
+                self.pending = 0;
+                self.siblings.slots = 0;
+                stack.clear();
+            }
+        }
+    }
+
+    /// The nearest hit so far.
+    #[inline]
+    pub fn hit(&self) -> Option<Hit> {
+        if self.hit_primitive == NO_HIT {
+            return None;
+        }
+        Some(Hit { t: self.ray.t_max, primitive: self.hit_primitive, u: self.hit_u, v: self.hit_v })
+    }
+}
+
+/// Runs a whole traversal with a stack of `N` entries.
+#[inline]
+pub fn trace<const N: usize>(geometry: &Geometry, ray: &Ray, any_hit: bool) -> Option<Hit> {
+    let mut stack = Stack::<Siblings, N>::new();
+    let mut traversal = Traversal::start(ray, any_hit);
+    while traversal.step(geometry, &mut stack) {}
+    traversal.hit()
+}
