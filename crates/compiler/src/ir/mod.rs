@@ -11,8 +11,14 @@
 //! - **Control flow is structured,** with labelled exits. Calls may be recursive.
 
 mod op;
+mod text;
+mod verify;
+mod walk;
 
 pub use op::{AtomicOp, Op};
+pub use text::ParseError;
+pub use verify::{NESTING_LIMIT, VerifyError};
+pub use walk::{breaks, falls_through, walk, walk_mut};
 
 macro_rules! index_type {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -127,7 +133,7 @@ pub enum MemoryKind {
 }
 
 /// How threads share a buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
     /// Only loads.
     Read,

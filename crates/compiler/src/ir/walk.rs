@@ -1,0 +1,176 @@
+//! Uniform access to the parts of statements, and the questions about control flow that every pass asks.
+
+use super::{Address, Function, FunctionId, Label, Module, Reg, Stmt, Value};
+
+/// Defines a method for shared statements and its twin for mutable ones.
+macro_rules! accessors {
+    ($operands:ident, $bodies:ident, $iter:ident $(, $mut:tt)?) => {
+        /// The values that the statement itself reads, leaving out those of the statements inside it.
+        pub fn $operands(&$($mut)? self) -> impl Iterator<Item = &$($mut)? Value> {
+            let (first, rest): (Option<&$($mut)? Value>, &$($mut)? [Value]) = match self {
+                Self::Op { operands: values, .. } | Self::Call { arguments: values, .. } | Self::Return(values) => {
+                    (None, values)
+                }
+                Self::Store { to: Address { index, .. }, values }
+                | Self::Atomic { cell: Address { index, .. }, operands: values, .. } => (Some(index), values),
+                Self::Load { from: Address { index: value, .. }, .. }
+                | Self::If { condition: value, .. }
+                | Self::Switch { selector: value, .. }
+                | Self::Check { holds: value, .. } => (Some(value), Default::default()),
+                Self::Block { .. } | Self::Loop { .. } | Self::Break(_) | Self::Continue(_) => Default::default(),
+            };
+            first.into_iter().chain(rest)
+        }
+
+        /// The lists of statements directly inside this one.
+        pub fn $bodies(&$($mut)? self) -> impl Iterator<Item = &$($mut)? Vec<Stmt>> {
+            let (cases, rest) = match self {
+                Self::If { then, otherwise, .. } => (Default::default(), [Some(then), Some(otherwise)]),
+                Self::Switch { cases, default, .. } => (cases.$iter(), [Some(default), None]),
+                Self::Block { body, .. } | Self::Loop { body, .. } => (Default::default(), [Some(body), None]),
+                _ => Default::default(),
+            };
+            cases.map(|case| &$($mut)? case.body).chain(rest.into_iter().flatten())
+        }
+    };
+}
+
+impl Stmt {
+    accessors!(operands, bodies, iter);
+    accessors!(operands_mut, bodies_mut, iter_mut, mut);
+
+    /// The registers that the statement itself assigns.
+    pub fn assigned(&self) -> &[Reg] {
+        match self {
+            Self::Op { to, .. } | Self::Atomic { to, .. } => std::slice::from_ref(to),
+            Self::Load { to, .. } | Self::Call { to, .. } => to,
+            _ => &[],
+        }
+    }
+
+    /// The address that the statement accesses, and how many words from there.
+    pub fn access(&self) -> Option<(Address, usize)> {
+        match self {
+            Self::Load { to, from } => Some((*from, to.len())),
+            Self::Store { to, values } => Some((*to, values.len())),
+            Self::Atomic { cell, .. } => Some((*cell, 1)),
+            _ => None,
+        }
+    }
+
+    /// Whether `test` holds for this statement or any inside it.
+    pub fn any(&self, test: &impl Fn(&Stmt) -> bool) -> bool {
+        test(self) || self.bodies().flatten().any(|inner| inner.any(test))
+    }
+
+    /// Whether control can pass from this statement to the next, judging by structure alone.
+    pub fn falls_through(&self) -> bool {
+        match self {
+            Self::Break(_) | Self::Continue(_) | Self::Return(_) => false,
+            Self::If { .. } | Self::Switch { .. } => self.bodies().any(|body| falls_through(body)),
+            Self::Block { label, body } => falls_through(body) || breaks(body, *label),
+            Self::Loop { label, body, .. } => breaks(body, *label),
+            _ => true,
+        }
+    }
+}
+
+/// Whether control can run past the end of `body`.
+pub fn falls_through(body: &[Stmt]) -> bool {
+    body.iter().rev().all(Stmt::falls_through)
+}
+
+/// Whether `body` holds a `Break` to `label`, at any depth.
+pub fn breaks(body: &[Stmt], label: Label) -> bool {
+    body.iter().any(|stmt| stmt.any(&|inner| matches!(inner, Stmt::Break(target) if *target == label)))
+}
+
+/// Visits every statement, each before those inside it.
+pub fn walk<'a>(body: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
+    for stmt in body {
+        visit(stmt);
+        stmt.bodies().for_each(|inner| walk(inner, visit));
+    }
+}
+
+/// Visits every statement, each before those inside it.
+pub fn walk_mut(body: &mut [Stmt], visit: &mut impl FnMut(&mut Stmt)) {
+    for stmt in body {
+        visit(stmt);
+        stmt.bodies_mut().for_each(|inner| walk_mut(inner, visit));
+    }
+}
+
+impl Function {
+    /// The function of each call, in order.
+    pub fn callees(&self) -> Vec<FunctionId> {
+        let mut callees = Vec::new();
+        walk(&self.body, &mut |stmt| {
+            if let Stmt::Call { function, .. } = stmt {
+                callees.push(*function);
+            }
+        });
+        callees
+    }
+
+    /// For each register, whether it is *fixed*: assigned at one place, and read only by later statements of
+    /// the same list, or inside them. Such a register is a name for one value, as in SSA form.
+    pub fn fixed_registers(&self) -> Vec<bool> {
+        #[derive(Clone, Copy, PartialEq)]
+        enum State {
+            Unassigned,
+            InScope,
+            OutOfScope,
+            Variable,
+        }
+        fn scan(body: &[Stmt], states: &mut [State]) {
+            for stmt in body {
+                for operand in stmt.operands() {
+                    if let Value::Reg(reg) = operand
+                        && states[reg.index()] != State::InScope
+                    {
+                        states[reg.index()] = State::Variable;
+                    }
+                }
+                for reg in stmt.assigned() {
+                    let state = &mut states[reg.index()];
+                    *state = if *state == State::Unassigned { State::InScope } else { State::Variable };
+                }
+                stmt.bodies().for_each(|inner| scan(inner, states));
+            }
+            for reg in body.iter().flat_map(Stmt::assigned) {
+                if states[reg.index()] == State::InScope {
+                    states[reg.index()] = State::OutOfScope;
+                }
+            }
+        }
+
+        let mut states = vec![State::Unassigned; self.registers.len()];
+        self.parameters.iter().for_each(|reg| states[reg.index()] = State::InScope);
+        scan(&self.body, &mut states);
+        states.into_iter().map(|state| state != State::Variable).collect()
+    }
+}
+
+impl Module {
+    /// The functions that the entry reaches, itself last. Each comes after those that it calls, except where
+    /// a call closes a cycle.
+    pub fn callees_first(&self) -> Vec<FunctionId> {
+        let mut seen = vec![false; self.functions.len()];
+        let (mut order, mut path) = (Vec::new(), Vec::new());
+        let mut next = Some(self.entry);
+        loop {
+            if let Some(id) = next
+                && !std::mem::replace(&mut seen[id.index()], true)
+            {
+                path.push((id, self.functions[id.index()].callees().into_iter()));
+            }
+            let Some((id, callees)) = path.last_mut() else { return order };
+            next = callees.next();
+            if next.is_none() {
+                order.push(*id);
+                path.pop();
+            }
+        }
+    }
+}
