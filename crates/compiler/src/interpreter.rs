@@ -1,0 +1,315 @@
+//! Runs IR on the CPU. It is the reference that passes and GPUs are tested against.
+//!
+//! Functions are flattened to jumps, and calls use a stack on the heap, so recursion may go deep.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::ir::{Access, Address, Function, Label, MemoryKind, Module, Op, Reg, Site, Stmt, Type, Value};
+
+/// The most bytes that one thread's call frames may take.
+pub const STACK_LIMIT: usize = 256 << 20;
+
+/// What private memory holds until it is written, so that a read of it shows.
+const UNWRITTEN: u32 = 0xdead_beef;
+
+/// Why a thread stopped early.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    /// A check failed, or a call took the stack past [`STACK_LIMIT`].
+    #[error("{}:{}:{}: {}", .0.file, .0.line, .0.column, .0.message)]
+    Failed(Site),
+    /// An access lay outside its memory, or outside the thread's own element.
+    #[error("`{function}` accessed words {words:?} of `{memory}`, but thread {thread} has only {allowed:?}")]
+    OutOfRange {
+        /// The function's name.
+        function: String,
+        /// The memory's name.
+        memory: String,
+        /// The thread's index.
+        thread: u32,
+        /// The words accessed.
+        words: Range<u64>,
+        /// The words that the thread may access.
+        allowed: Range<u64>,
+    },
+}
+
+enum Instruction<'a> {
+    /// Operations dominate the run time, so their types are looked up beforehand.
+    Op {
+        to: Reg,
+        op: Op,
+        from: Type,
+        ty: Type,
+        operands: [Value; 3],
+    },
+    /// A load, store, atomic, call, return or check.
+    Other(&'a Stmt),
+    /// Goes to the target paired with the selector, or else to `otherwise`. Targets index [`Code::targets`].
+    Branch {
+        selector: Value,
+        sorted_cases: Vec<(u32, usize)>,
+        otherwise: usize,
+    },
+    Jump(usize),
+}
+
+/// A flattened function.
+struct Code<'a> {
+    function: &'a Function,
+    instructions: Vec<Instruction<'a>>,
+    /// The position that each jump target stands for.
+    targets: Vec<usize>,
+}
+
+impl<'a> Code<'a> {
+    fn new(function: &'a Function) -> Self {
+        static RETURN: Stmt = Stmt::Return(Vec::new());
+        let mut code = Self { function, instructions: Vec::new(), targets: Vec::new() };
+        code.flatten(&function.body, &mut HashMap::new());
+        code.instructions.push(Instruction::Other(&RETURN));
+        code
+    }
+
+    /// `labels` holds the targets at the start and at the end of each label's statement.
+    fn flatten(&mut self, body: &'a [Stmt], labels: &mut HashMap<Label, (usize, usize)>) {
+        for stmt in body {
+            let instruction = match stmt {
+                &Stmt::Op { to, op, ref operands } => Instruction::Op {
+                    to,
+                    op,
+                    from: self.function.type_of(operands[0]),
+                    ty: self.function.type_of(Value::Reg(to)),
+                    operands: std::array::from_fn(|index| {
+                        operands.get(index).copied().unwrap_or(Value::u32(0))
+                    }),
+                },
+                Stmt::Break(label) => Instruction::Jump(labels[label].1),
+                Stmt::Continue(label) => Instruction::Jump(labels[label].0),
+                _ if stmt.bodies().next().is_none() => Instruction::Other(stmt),
+                _ => {
+                    self.flatten_compound(stmt, labels);
+                    continue;
+                }
+            };
+            self.instructions.push(instruction);
+        }
+    }
+
+    fn flatten_compound(&mut self, stmt: &'a Stmt, labels: &mut HashMap<Label, (usize, usize)>) {
+        // There is a target for each body, and one for the end.
+        let (first, end) = (self.targets.len(), self.targets.len() + stmt.bodies().count());
+        self.targets.resize(end + 1, 0);
+        let mut branch = |selector, mut sorted_cases: Vec<_>| {
+            sorted_cases.sort_unstable();
+            self.instructions.push(Instruction::Branch { selector, sorted_cases, otherwise: end - 1 });
+        };
+        match stmt {
+            Stmt::If { condition, .. } => branch(*condition, vec![(1, first)]),
+            Stmt::Switch { selector, cases, .. } => {
+                let cases = cases.iter().zip(first..);
+                branch(
+                    *selector,
+                    cases.flat_map(|(case, at)| case.selectors.iter().map(move |&s| (s, at))).collect(),
+                );
+            }
+            Stmt::Block { label, .. } | Stmt::Loop { label, .. } => drop(labels.insert(*label, (first, end))),
+            _ => {}
+        }
+        for (body, target) in stmt.bodies().zip(first..) {
+            self.targets[target] = self.instructions.len();
+            self.flatten(body, labels);
+            self.instructions.push(Instruction::Jump(if matches!(stmt, Stmt::Loop { .. }) {
+                first
+            } else {
+                end
+            }));
+        }
+        self.targets[end] = self.instructions.len();
+    }
+}
+
+/// A module made ready to run. Any number of CPU threads can share it.
+pub struct Interpreter<'a> {
+    module: &'a Module,
+    code: Vec<Code<'a>>,
+    uniforms: &'a [u32],
+    buffers: &'a [&'a [AtomicU32]],
+}
+
+/// A running function.
+#[derive(Clone, Copy)]
+struct Frame<'a> {
+    code: &'a Code<'a>,
+    /// The next instruction.
+    position: usize,
+    /// Where its registers start in [`Thread::registers`].
+    base: usize,
+    /// The caller's registers that receive its results.
+    results: &'a [Reg],
+}
+
+struct Thread<'a> {
+    interpreter: &'a Interpreter<'a>,
+    index: u32,
+    /// The words of every memory.
+    memories: &'a [&'a [AtomicU32]],
+    frame: Frame<'a>,
+    callers: Vec<Frame<'a>>,
+    /// The registers of every frame.
+    registers: Vec<u32>,
+}
+
+impl<'a> Interpreter<'a> {
+    /// `module` must be verified, and `uniforms` and `buffers` must be as many as it declares.
+    pub fn new(module: &'a Module, uniforms: &'a [u32], buffers: &'a [&'a [AtomicU32]]) -> Self {
+        Self { module, code: module.functions.iter().map(Code::new).collect(), uniforms, buffers }
+    }
+
+    /// Runs `threads` one after another, up to the first fault.
+    pub fn run(&self, threads: Range<u32>) -> Result<(), Fault> {
+        let others = Vec::from_iter(self.module.memories[self.buffers.len()..].iter().map(|memory| {
+            Vec::from_iter(
+                match memory.kind {
+                    MemoryKind::Constant(ref words) => words.clone(),
+                    MemoryKind::Private { words } => vec![UNWRITTEN; words as usize],
+                    MemoryKind::Buffer { .. } => Vec::new(),
+                }
+                .into_iter()
+                .map(AtomicU32::new),
+            )
+        }));
+        let memories = &Vec::from_iter(self.buffers.iter().copied().chain(others.iter().map(Vec::as_slice)));
+        let code = &self.code[self.module.entry.index()];
+        let frame = Frame { code, position: 0, base: 0, results: &[] };
+        let mut thread = Thread {
+            interpreter: self,
+            index: 0,
+            memories,
+            frame,
+            callers: Vec::new(),
+            registers: Vec::new(),
+        };
+        for index in threads {
+            (thread.index, thread.frame) = (index, frame);
+            thread.registers.resize(code.function.registers.len(), 0);
+            thread.set(code.function.parameters[0], index);
+            thread.run()?;
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Thread<'a> {
+    fn run(&mut self) -> Result<(), Fault> {
+        loop {
+            let code = self.frame.code;
+            self.frame.position += 1;
+            match &code.instructions[self.frame.position - 1] {
+                &Instruction::Op { to, op, from, ty, operands: [a, b, c] } => {
+                    let bits = op.evaluate(from, ty, [self.get(a), self.get(b), self.get(c)]);
+                    self.set(to, bits.unwrap_or_default());
+                }
+                Instruction::Branch { selector, sorted_cases, otherwise } => {
+                    let case = sorted_cases.binary_search_by_key(&self.get(*selector), |case| case.0);
+                    self.frame.position = code.targets[case.map_or(*otherwise, |case| sorted_cases[case].1)];
+                }
+                Instruction::Jump(target) => self.frame.position = code.targets[*target],
+                Instruction::Other(Stmt::Return(values)) => {
+                    let Some(caller) = self.callers.pop() else { return Ok(()) };
+                    self.pass(values, self.frame.results, caller.base);
+                    self.registers.truncate(self.frame.base);
+                    self.frame = caller;
+                }
+                Instruction::Other(stmt) => self.execute(stmt)?,
+            }
+        }
+    }
+
+    fn execute(&mut self, stmt: &'a Stmt) -> Result<(), Fault> {
+        let sites = &self.interpreter.module.sites;
+        match stmt {
+            Stmt::Load { to, from } => {
+                for (&reg, word) in to.iter().zip(self.words(from, to.len())?) {
+                    self.set(
+                        reg,
+                        as_type(self.frame.code.function.type_of(Value::Reg(reg)), word.load(Relaxed)),
+                    );
+                }
+            }
+            Stmt::Store { to, values } => {
+                for (&value, word) in values.iter().zip(self.words(to, values.len())?) {
+                    word.store(self.get(value), Relaxed);
+                }
+            }
+            Stmt::Atomic { to, op, cell, operands } => {
+                let operands = [0, 1].map(|index| operands.get(index).map_or(0, |&value| self.get(value)));
+                let old = self.words(cell, 1)?[0].update(Relaxed, Relaxed, |old| op.evaluate(old, operands));
+                self.set(*to, old);
+            }
+            Stmt::Call { to, function, arguments, site } => {
+                let (code, base) = (&self.interpreter.code[function.index()], self.registers.len());
+                if size_of_val(&self.registers[..]) + size_of_val(&self.callers[..]) > STACK_LIMIT {
+                    let message = format!("calling `{}` overflowed the stack", code.function.name);
+                    return Err(Fault::Failed(Site { message, ..sites[site.index()].clone() }));
+                }
+                self.registers.resize(base + code.function.registers.len(), 0);
+                self.pass(arguments, &code.function.parameters, base);
+                self.callers
+                    .push(std::mem::replace(&mut self.frame, Frame { code, position: 0, base, results: to }));
+            }
+            Stmt::Check { holds, site } if self.get(*holds) == 0 => {
+                return Err(Fault::Failed(sites[site.index()].clone()));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Copies values of the current frame to registers of the frame at `base`.
+    fn pass(&mut self, values: &[Value], to: &[Reg], base: usize) {
+        for (&value, reg) in values.iter().zip(to) {
+            self.registers[base + reg.index()] = self.get(value);
+        }
+    }
+
+    fn words(&self, address: &Address, count: usize) -> Result<&'a [AtomicU32], Fault> {
+        let memory = &self.interpreter.module.memories[address.memory.index()];
+        let all = self.memories[address.memory.index()];
+        let mut allowed = 0..all.len() as u64;
+        if let MemoryKind::Buffer { access: Access::Own, element_words } = memory.kind {
+            let start = u64::from(self.index) * u64::from(element_words);
+            allowed = start..allowed.end.min(start + u64::from(element_words));
+        }
+        let start =
+            u64::from(self.get(address.index)) * u64::from(address.stride) + u64::from(address.offset);
+        let words = start..start + count as u64;
+        if words.start < allowed.start || words.end > allowed.end {
+            let (function, memory) = (self.frame.code.function.name.clone(), memory.name.clone());
+            return Err(Fault::OutOfRange { function, memory, thread: self.index, words, allowed });
+        }
+        Ok(&all[words.start as usize..words.end as usize])
+    }
+
+    #[inline]
+    fn get(&self, value: Value) -> u32 {
+        match value {
+            Value::Reg(reg) => self.registers[self.frame.base + reg.index()],
+            Value::Const(_, bits) => bits,
+            Value::Uniform(ty, word) => as_type(ty, self.interpreter.uniforms[word as usize]),
+        }
+    }
+
+    #[inline]
+    fn set(&mut self, reg: Reg, bits: u32) {
+        self.registers[self.frame.base + reg.index()] = bits;
+    }
+}
+
+/// A word of memory as a value of type `ty`.
+pub(crate) fn as_type(ty: Type, word: u32) -> u32 {
+    if ty == Type::Bool { (word != 0).into() } else { word }
+}

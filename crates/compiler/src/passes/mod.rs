@@ -1,0 +1,27 @@
+//! Transformations of a verified module that keep it valid, and keep what it computes.
+
+mod propagate;
+mod prune;
+mod structure;
+
+pub use structure::structure;
+
+use crate::ir::Module;
+
+/// Each round finds less than the one before, and a driver finishes the job.
+const ROUNDS: usize = 6;
+
+/// Makes the module smaller: folds constants, and removes copies, repeated operations and checks, and the
+/// statements, parameters, results and functions that nothing needs.
+///
+/// Memories, uniforms and sites keep their numbers.
+pub fn simplify(module: &mut Module) {
+    for _ in 0..ROUNDS {
+        for function in &mut module.functions {
+            propagate::propagate(function, &module.memories);
+        }
+        if !prune::prune(module) {
+            break;
+        }
+    }
+}

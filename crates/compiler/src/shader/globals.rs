@@ -1,0 +1,149 @@
+//! The types and global variables of the naga module.
+
+use std::num::NonZeroU32;
+
+use naga::{
+    AddressSpace, ArraySize, GlobalVariable, Handle, Scalar, Span, StorageAccess, TypeInner, VectorSize,
+};
+
+use super::{Binding, FIRST_STORAGE_BINDING, Layout, STATUS_BINDING, Shader, UNIFORM_BINDING};
+use crate::ir::{Access, MemoryKind, Type};
+
+pub(super) type Global = Handle<GlobalVariable>;
+
+/// The naga module while it is written.
+pub(super) struct Globals<'a> {
+    pub shader: &'a Shader,
+    pub layout: &'a Layout,
+    pub out: naga::Module,
+    pub uniforms: Global,
+    pub status: Global,
+    /// One for each of the layout's bindings.
+    pub bindings: Vec<Global>,
+    /// The array of each private memory that is used.
+    pub privates: Vec<Option<Global>>,
+    /// Present if the kernel has checks.
+    pub failure: Option<Failure>,
+    /// The functions written so far.
+    pub functions: Vec<Handle<naga::Function>>,
+}
+
+/// A thread's record of its checks. Each does `if !failed { site = this }; failed |= !holds`, which is one
+/// select, since a GPU merges the `|` into the comparison that gave `holds`.
+#[derive(Clone, Copy)]
+pub(super) struct Failure {
+    pub failed: Global,
+    pub site: Global,
+}
+
+impl<'a> Globals<'a> {
+    pub fn new(shader: &'a Shader, layout: &'a Layout) -> Self {
+        let mut out = naga::Module::default();
+        let module = &shader.module;
+
+        let words = array(&mut out, 4, Some(Layout::uniform_words(module) as u32));
+        let read_only = AddressSpace::Storage { access: StorageAccess::LOAD };
+        let space = if layout.uniforms_in_storage { read_only } else { AddressSpace::Uniform };
+        let uniforms = variable(&mut out, "uniforms", words, space, Some(UNIFORM_BINDING));
+        let status =
+            storage(&mut out, "status", Binding { access: Access::Atomic, width: 1 }, STATUS_BINDING);
+        let numbered = layout.bindings.iter().zip(FIRST_STORAGE_BINDING..);
+        let bindings =
+            numbered.map(|(&binding, number)| storage(&mut out, "buffer", binding, number)).collect();
+
+        // naga zeroes every variable. As globals, private memories pay for that once a thread, not once a call.
+        let privates = Vec::from_iter(module.memories.iter().zip(&shader.widths).map(|(memory, &width)| {
+            let (&MemoryKind::Private { words }, Some(width)) = (&memory.kind, width) else { return None };
+            let ty = array(&mut out, width, Some(words));
+            Some(variable(&mut out, &memory.name, ty, AddressSpace::Private, None))
+        }));
+        let failure = shader.can_fail[module.entry.index()].then(|| {
+            let [failed, site] = [("failed", Type::Bool), ("failed_site", Type::U32)].map(|(name, ty)| {
+                let ty = intern(&mut out, TypeInner::Scalar(scalar(ty)));
+                variable(&mut out, name, ty, AddressSpace::Private, None)
+            });
+            Failure { failed, site }
+        });
+        Self { shader, layout, out, uniforms, status, bindings, privates, failure, functions: Vec::new() }
+    }
+
+    pub fn scalar(&mut self, ty: Type) -> Handle<naga::Type> {
+        intern(&mut self.out, TypeInner::Scalar(scalar(ty)))
+    }
+
+    /// The type of `width` words: a `u32`, or a vector of them.
+    pub fn words(&mut self, width: u32) -> Handle<naga::Type> {
+        words(&mut self.out, width)
+    }
+
+    /// A struct with members of these types.
+    pub fn tuple(&mut self, types: &[Type]) -> Handle<naga::Type> {
+        let members = Vec::from_iter(types.iter().zip(0..).map(|(&ty, index)| naga::StructMember {
+            name: None,
+            ty: self.scalar(ty),
+            binding: None,
+            offset: 4 * index,
+        }));
+        intern(&mut self.out, TypeInner::Struct { span: 4 * members.len() as u32, members })
+    }
+}
+
+pub(super) fn scalar(ty: Type) -> Scalar {
+    match ty {
+        Type::Bool => Scalar::BOOL,
+        Type::U32 => Scalar::U32,
+        Type::I32 => Scalar::I32,
+        Type::F32 => Scalar::F32,
+    }
+}
+
+fn intern(out: &mut naga::Module, inner: TypeInner) -> Handle<naga::Type> {
+    out.types.insert(naga::Type { name: None, inner }, Span::UNDEFINED)
+}
+
+fn words(out: &mut naga::Module, width: u32) -> Handle<naga::Type> {
+    let size = match width {
+        1 => return intern(out, TypeInner::Scalar(Scalar::U32)),
+        2 => VectorSize::Bi,
+        3 => VectorSize::Tri,
+        _ => VectorSize::Quad,
+    };
+    intern(out, TypeInner::Vector { size, scalar: Scalar::U32 })
+}
+
+/// An array of vectors of `width` words. It holds at least `length` words, or as many as are bound.
+fn array(out: &mut naga::Module, width: u32, length: Option<u32>) -> Handle<naga::Type> {
+    let vectors = length.map(|length| NonZeroU32::new(length.div_ceil(width)).unwrap_or(NonZeroU32::MIN));
+    let (base, size) = (words(out, width), vectors.map_or(ArraySize::Dynamic, ArraySize::Constant));
+    intern(out, TypeInner::Array { base, size, stride: 4 * width })
+}
+
+fn storage(out: &mut naga::Module, name: &str, binding: Binding, number: u32) -> Global {
+    let ty = if binding.access == Access::Atomic {
+        let base = intern(out, TypeInner::Atomic(Scalar::U32));
+        intern(out, TypeInner::Array { base, size: ArraySize::Dynamic, stride: 4 })
+    } else {
+        array(out, binding.width, None)
+    };
+    let mut access = StorageAccess::LOAD;
+    access.set(StorageAccess::STORE, binding.access != Access::Read);
+    variable(out, name, ty, AddressSpace::Storage { access }, Some(number))
+}
+
+fn variable(
+    out: &mut naga::Module,
+    name: &str,
+    ty: Handle<naga::Type>,
+    space: AddressSpace,
+    binding: Option<u32>,
+) -> Global {
+    let variable = GlobalVariable {
+        name: Some(name.to_owned()),
+        space,
+        binding: binding.map(|binding| naga::ResourceBinding { group: 0, binding }),
+        ty,
+        init: None,
+        memory_decorations: naga::MemoryDecorations::empty(),
+    };
+    out.global_variables.append(variable, Span::UNDEFINED)
+}

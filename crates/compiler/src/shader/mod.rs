@@ -1,0 +1,118 @@
+//! Output for GPUs: a compute shader in naga's IR.
+//!
+//! [`Shader::new`] does what depends on the kernel alone. A host then decides on a [`Layout`] that suits its
+//! device and buffers, and [`Shader::to_naga`] writes the module for it.
+
+mod builder;
+mod entry;
+mod function;
+mod globals;
+mod layout;
+mod memory;
+mod ops;
+
+pub use layout::{
+    Binding, Dispatch, FIRST_STORAGE_BINDING, Layout, Placement, STATUS_BINDING, Status, UNIFORM_BINDING,
+};
+
+use crate::ir::{Access, MemoryKind, Module, Site, Stmt, walk};
+use crate::passes;
+
+/// The module calls a function that is already running, which no GPU can.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}:{}:{}: this call makes `{function}` recursive, which a GPU cannot run", site.file, site.line, site.column)]
+pub struct RecursionError {
+    /// The function called.
+    pub function: String,
+    /// The call that closes the cycle.
+    pub site: Site,
+}
+
+/// A kernel in the form that a GPU can run.
+#[derive(Clone, Debug)]
+pub struct Shader {
+    /// Simplified and structured, with callees before their callers.
+    module: Module,
+    widths: Vec<Option<u32>>,
+    /// For each function, whether a check can fail while it runs.
+    can_fail: Vec<bool>,
+}
+
+impl Shader {
+    /// Runs the passes on a verified module.
+    pub fn new(mut module: Module) -> Result<Self, RecursionError> {
+        passes::simplify(&mut module);
+        passes::structure(&mut module);
+
+        let (mut widths, mut can_fail) = (vec![None; module.memories.len()], Vec::new());
+        for function in &module.functions {
+            let mut recursion = None;
+            walk(&function.body, &mut |stmt| match stmt {
+                Stmt::Call { function, site, .. } if function.index() >= can_fail.len() => {
+                    let function = module.functions[function.index()].name.clone();
+                    recursion = Some(RecursionError { function, site: module.sites[site.index()].clone() });
+                }
+                _ if let Some((address, _)) = stmt.access() => {
+                    let width = widths[address.memory.index()].get_or_insert(4);
+                    *width = vector_width(address.stride).min(*width);
+                }
+                _ => {}
+            });
+            recursion.map_or(Ok(()), Err)?;
+            can_fail.push(may_fail(&function.body, &can_fail));
+        }
+        for (width, memory) in widths.iter_mut().zip(&module.memories) {
+            *width = width.map(|width| match memory.kind {
+                MemoryKind::Buffer { access: Access::Atomic, .. } => 1,
+                // Threads must not share a vector: Metal may store all of it to change one word.
+                MemoryKind::Buffer { access: Access::Own, element_words } => {
+                    width.min(vector_width(element_words))
+                }
+                // One access with an odd stride, which can go word by word, should not slow the others.
+                MemoryKind::Buffer { access: Access::Read, element_words } => {
+                    width.max(vector_width(element_words))
+                }
+                MemoryKind::Private { .. } | MemoryKind::Constant(_) => width,
+            });
+        }
+        Ok(Self { module, widths, can_fail })
+    }
+
+    /// The module after the passes. Its memories, uniforms and sites are the original's.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// The binding that would suit the buffer or constant memory with this index. It needs none if the
+    /// shader never accesses it, or it is private.
+    pub fn binding(&self, memory: usize) -> Option<Binding> {
+        Some(Binding { access: self.module.memories[memory].kind.access()?, width: self.widths[memory]? })
+    }
+
+    /// The shader, with one entry point. `layout` must place each memory that has a [`Self::binding`] in
+    /// bindings that [serve](Binding::shared_with) it.
+    pub fn to_naga(&self, layout: &Layout) -> naga::Module {
+        let mut globals = globals::Globals::new(self, layout);
+        for function in &self.module.functions {
+            let written = function::write(&mut globals, function);
+            globals.functions.push(globals.out.functions.append(written, naga::Span::UNDEFINED));
+        }
+        let entry_point = entry::write(&mut globals);
+        globals.out.entry_points.push(entry_point);
+        globals.out
+    }
+}
+
+/// The widest vector, in words, that divides `words`.
+fn vector_width(words: u32) -> u32 {
+    1 << words.trailing_zeros().min(2)
+}
+
+/// Whether a check can fail in `body`, given the functions in which one can.
+fn may_fail(body: &[Stmt], functions: &[bool]) -> bool {
+    let fails = |stmt: &Stmt| match stmt {
+        Stmt::Call { function, .. } => functions[function.index()],
+        _ => matches!(stmt, Stmt::Check { .. }),
+    };
+    body.iter().any(|stmt| stmt.any(&fails))
+}
