@@ -2,20 +2,49 @@
 
 use std::sync::Arc;
 
-use raywarp_kernel::host::{Arguments, Call, Prepared, Target};
+use raywarp_kernel::host::{Arguments, Call, Entry, Prepared, Target};
 
+use crate::cache::Cache;
+use crate::gpu::Gpu;
 use crate::link::link;
 use crate::select::survey;
-use crate::{DeviceInfo, Error, Launch, Program, Selector, Statistics, native};
+use crate::statistics::Ledger;
+use crate::{DeviceInfo, DeviceKind, Error, Launch, Limits, Program, Selector, Statistics};
+use crate::{interpret, mirror, panic, threads};
 
-/// Something that runs kernels. Clones share it.
+/// Something that runs kernels. Clones share it, and any thread may use it.
 #[derive(Clone, Debug)]
 pub struct Device(Arc<Shared>);
 
 #[derive(Debug)]
 struct Shared {
     info: DeviceInfo,
-    native: bool,
+    notice: Option<String>,
+    /// The number that its copies of buffers carry.
+    id: u64,
+    /// A GPU, or `None` for the CPU.
+    gpu: Option<Arc<Gpu>>,
+    target: Target,
+    programs: Cache<ProgramKey, Program>,
+    ledger: Ledger,
+}
+
+/// An entry point's code (by address), module and name, and the words of its `Spec`s.
+type ProgramKey = (usize, &'static str, &'static str, Vec<u32>);
+
+impl Shared {
+    fn new(info: DeviceInfo, target: Target) -> Self {
+        let id = mirror::new_device_id();
+        Self {
+            info,
+            notice: None,
+            id,
+            gpu: None,
+            target,
+            programs: Cache::default(),
+            ledger: Ledger::default(),
+        }
+    }
 }
 
 impl Device {
@@ -26,24 +55,38 @@ impl Device {
 
     /// The CPU, running the kernels that rustc compiled.
     pub fn cpu() -> Self {
-        Self(Arc::new(Shared { info: DeviceInfo::on_cpu("cpu"), native: true }))
+        Self(Arc::new(Shared::new(DeviceInfo::on_cpu("cpu"), Target::Native)))
     }
 
     /// The CPU, interpreting the IR that a GPU would get. It is slow, and checks every access.
     pub fn interpreter() -> Self {
-        Self(Arc::new(Shared { info: DeviceInfo::on_cpu("interpreter"), native: false }))
+        Self(Arc::new(Shared::new(DeviceInfo::on_cpu("interpreter"), Target::Compiled)))
     }
 
-    /// The device that `selector` picks.
+    /// The device that `selector` picks. The name `interpreter` picks [`Self::interpreter`].
     pub fn open(selector: &Selector) -> Result<Self, Error> {
+        Self::open_with_limits(selector, Limits::NONE)
+    }
+
+    /// Like [`Self::open`], but a GPU behaves as if it offered no more than `limits`.
+    pub fn open_with_limits(selector: &Selector, limits: Limits) -> Result<Self, Error> {
+        // Loading the graphics drivers takes time, which these have no need to spend.
+        match selector {
+            Selector::Cpu => return Ok(Self::cpu()),
+            Selector::Name(name) if name.eq_ignore_ascii_case("interpreter") => {
+                return Ok(Self::interpreter());
+            }
+            _ => {}
+        }
         let (infos, adapters) = survey();
         let index = selector.choose(&infos)?;
-        match adapters[index] {
-            None => Ok(Self::cpu()),
-            Some(_) => {
-                Err(Error::Driver { device: infos[index].name.clone(), message: "unsupported".into() })
-            }
-        }
+        let (info, Some(adapter)) = (&infos[index], &adapters[index]) else { return Ok(Self::cpu()) };
+
+        let mut shared = Shared::new(info.clone(), Target::Compiled);
+        shared.gpu = Some(Arc::new(Gpu::open(adapter, info, limits, shared.id, shared.ledger.clone())?));
+        shared.notice = (*selector == Selector::Gpu && info.kind == DeviceKind::Software)
+            .then(|| format!("there is no hardware GPU, so the software adapter {} is used", info.name));
+        Ok(Self(Arc::new(shared)))
     }
 
     /// The device's name.
@@ -58,51 +101,74 @@ impl Device {
 
     /// Whether kernels run as rustc compiled them, so that `is_native()` is true in them.
     pub fn is_native(&self) -> bool {
-        self.0.native
+        matches!(self.0.target, Target::Native)
     }
 
     /// Something that the user should be told about the choice, such as that `gpu` took a software adapter.
     pub fn notice(&self) -> Option<&str> {
-        None
+        self.0.notice.as_deref()
     }
 
     /// Runs a kernel. `launch` is the number of threads, or a [`Launch`].
+    ///
+    /// On a GPU this returns once the last of the work is submitted, so that launches follow each other with
+    /// no gap. A failure that comes later is reported by [`Self::finish`], and by every use of a buffer that
+    /// the launch wrote.
     pub fn launch<'a>(&self, launch: impl Into<Launch<'a>>, call: Call) -> Result<(), Error> {
-        let mut launch = launch.into();
-        launch.check(call.entry.name, call.thread_limit)?;
-        match (call.prepare)(if self.is_native() { Target::Native } else { Target::Compiled })? {
-            Prepared::Native(dealer) => native::run(call.entry.name, &mut launch, dealer),
-            Prepared::Compiled(arguments) => self.launch_program(
-                launch,
-                &Program::new(link(call.entry, &arguments.constants)?)?,
-                arguments,
-            ),
+        let (mut launch, kernel) = (launch.into(), call.entry.name);
+        launch.check(kernel, call.thread_limit)?;
+        match (call.prepare)(self.0.target)? {
+            Prepared::Native(dealer) => threads::run(&mut launch, dealer, |job| {
+                panic::catch(job).map_err(|site| Error::Panic { kernel: kernel.to_owned(), site })
+            }),
+            Prepared::Compiled(arguments) => {
+                let program = self.program(call.entry, &arguments.constants)?;
+                self.launch_program(launch, &program, arguments)
+            }
         }
     }
 
-    /// Compiles a kernel and uploads its arguments, without running it.
+    /// Compiles a kernel and uploads its arguments, both at once, without running it.
+    ///
+    /// For a workgroup size of your own, launch no threads with it instead.
     pub fn prepare(&self, call: Call) -> Result<(), Error> {
         self.launch(0, call)
     }
 
-    /// Runs a kernel that is already IR.
+    /// Runs a kernel that is already IR. The CPU interprets it.
     pub fn launch_program<'a>(
         &self,
         launch: impl Into<Launch<'a>>,
-        _program: &Program,
-        _arguments: Arguments,
+        program: &Program,
+        arguments: Arguments,
     ) -> Result<(), Error> {
-        let message = format!("cannot run IR in groups of {}", launch.into().workgroup_size);
-        Err(Error::Driver { device: self.name().into(), message })
+        let mut launch = launch.into();
+        program.check(&launch, &arguments)?;
+        match &self.0.gpu {
+            Some(gpu) => gpu.launch(&mut launch, program, arguments),
+            None => interpret::launch(self.0.id, &mut launch, program, arguments),
+        }
     }
 
     /// Waits for every launch, and reports a failure that nothing has reported yet.
     pub fn finish(&self) -> Result<(), Error> {
-        Ok(())
+        self.0.gpu.as_ref().map_or(Ok(()), |gpu| gpu.finish())
     }
 
     /// What the device has done so far.
     pub fn statistics(&self) -> Statistics {
-        Statistics::default()
+        self.0.ledger.read()
+    }
+
+    /// Makes a GPU fail as a driver's reset would, to test how a program recovers. The CPU ignores it.
+    pub fn simulate_loss(&self) {
+        self.0.gpu.iter().for_each(|gpu| gpu.destroy());
+    }
+
+    fn program(&self, entry: Entry, constants: &[u32]) -> Result<Arc<Program>, Error> {
+        let key = (std::ptr::from_ref(entry.kernels).addr(), entry.module, entry.name, constants.to_vec());
+        self.0
+            .programs
+            .get_or_make(&key, || self.0.ledger.compiling(|| Program::new(link(entry, constants)?)))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use raywarp_compiler::interpreter::Fault;
 use raywarp_compiler::ir::Site;
 use raywarp_kernel::host::TransferError;
 
@@ -36,6 +37,9 @@ pub enum Error {
         /// Where and why.
         site: Site,
     },
+    /// The interpreter saw an access outside a memory, which no check had guarded.
+    #[error(transparent)]
+    OutOfRange(Box<Fault>),
     /// The progress callback stopped the launch. Some of its threads have run.
     #[error("the launch was cancelled")]
     Cancelled,

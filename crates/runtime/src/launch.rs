@@ -8,7 +8,7 @@ use crate::Error;
 #[must_use]
 pub struct Launch<'a> {
     pub(crate) threads: u32,
-    pub(crate) cost: f64,
+    pub(crate) cost: Option<f64>,
     pub(crate) workgroup_size: u32,
     progress: Option<Box<dyn FnMut(u32) -> ControlFlow<()> + 'a>>,
 }
@@ -16,13 +16,14 @@ pub struct Launch<'a> {
 impl<'a> Launch<'a> {
     /// Runs the threads `0..threads`.
     pub fn new(threads: u32) -> Self {
-        Self { threads, cost: 1.0, workgroup_size: 64, progress: None }
+        Self { threads, cost: None, workgroup_size: 64, progress: None }
     }
 
     /// States how much work a thread does, relative to other launches of the same kernel: the samples a
-    /// thread, say. It is 1 unless set. A GPU sizes its first submissions by it.
+    /// thread, say. A GPU then sizes its submissions from earlier launches. With no stated cost it starts
+    /// small again whenever the arguments change.
     pub fn cost(self, cost: f64) -> Self {
-        Self { cost, ..self }
+        Self { cost: Some(cost), ..self }
     }
 
     /// Sets the threads in a GPU's workgroup: 64 unless set, and lowered to what the device allows.
@@ -49,8 +50,8 @@ impl<'a> Launch<'a> {
     pub(crate) fn check(&self, kernel: &str, thread_limit: usize) -> Result<(), Error> {
         let reason = if self.threads as usize > thread_limit {
             format!("{} threads need an element each, but a `&mut` buffer has {thread_limit}", self.threads)
-        } else if !(self.cost > 0.0 && self.cost.is_finite()) {
-            format!("the cost must be a positive number, not {}", self.cost)
+        } else if let Some(cost) = self.cost.filter(|cost| !(*cost > 0.0 && cost.is_finite())) {
+            format!("the cost must be a positive number, not {cost}")
         } else if self.workgroup_size == 0 {
             "a workgroup needs at least one thread".to_owned()
         } else {

@@ -2,17 +2,23 @@
 //!
 //! Open a [`Device`] and hand it a kernel's call; `docs/runtime.md` describes what happens then.
 
+mod cache;
 mod device;
 mod error;
+mod gpu;
+mod interpret;
 mod launch;
 mod link;
-mod native;
+mod mirror;
+mod panic;
 mod program;
 mod select;
 mod statistics;
+mod threads;
 
 pub use device::Device;
 pub use error::Error;
+pub use gpu::Limits;
 pub use launch::Launch;
 pub use program::Program;
 pub use select::{DeviceInfo, DeviceKind, Selector, devices};

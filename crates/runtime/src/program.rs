@@ -1,23 +1,66 @@
 //! A kernel in IR, ready for any device that runs IR.
 
-use raywarp_compiler::ir::Module;
+use raywarp_compiler::ir::{Access, MemoryKind, Module};
+use raywarp_kernel::host::{Argument, Arguments};
 
-use crate::Error;
+use crate::cache::Cache;
+use crate::{Error, Launch, gpu, mirror};
 
-/// A verified module. Devices keep what they compile from it, so make it once and launch it often.
+/// A verified module. It keeps what devices compile from it, so make it once and launch it often.
 #[derive(Debug)]
 pub struct Program {
     module: Module,
+    /// By the device's number.
+    pub(crate) kernels: Cache<u64, gpu::Kernel>,
 }
 
 impl Program {
     /// Verifies `module`.
     pub fn new(module: Module) -> Result<Self, Error> {
-        Ok(Self { module })
+        module.verify().map_err(Error::compile)?;
+        Ok(Self { module, kernels: Cache::default() })
     }
 
     /// The module.
     pub fn module(&self) -> &Module {
         &self.module
+    }
+
+    /// The name of its entry.
+    pub fn name(&self) -> &str {
+        &self.module.functions[self.module.entry.index()].name
+    }
+
+    /// Refuses a launch or arguments that do not fit the module.
+    pub(crate) fn check(&self, launch: &Launch, arguments: &Arguments) -> Result<(), Error> {
+        let refuse = |reason| Err(Error::arguments(self.name(), reason));
+        let buffers =
+            self.module.memories.iter().filter(|memory| matches!(memory.kind, MemoryKind::Buffer { .. }));
+        let wanted = (self.module.uniform_words as usize, buffers.clone().count());
+        let given = (arguments.uniforms.len(), arguments.buffers.len());
+        if wanted != given {
+            return refuse(format!("it takes {wanted:?} uniform words and buffers, not {given:?}"));
+        }
+
+        let mut thread_limit = usize::MAX;
+        for (memory, argument) in buffers.zip(&arguments.buffers) {
+            let storage = argument.storage();
+            let access = match argument {
+                Argument::Read(_) => Access::Read,
+                Argument::Own(_) => Access::Own,
+                Argument::Cells(_) => Access::Atomic,
+            };
+            let kind = MemoryKind::Buffer { access, element_words: storage.element_words() as u32 };
+            if memory.kind != kind {
+                return refuse(format!("`{}` must be {:?}, not {kind:?}", memory.name, memory.kind));
+            }
+            if u32::try_from(storage.elements()).is_err() || u32::try_from(mirror::words(storage)).is_err() {
+                return refuse(format!("`{}` is too large: a buffer must be under 16 GiB", memory.name));
+            }
+            if access == Access::Own {
+                thread_limit = thread_limit.min(storage.elements());
+            }
+        }
+        launch.check(self.name(), thread_limit)
     }
 }

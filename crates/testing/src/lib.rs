@@ -27,3 +27,25 @@ pub fn shared(path: &str) -> Option<PathBuf> {
     }
     Some(file)
 }
+
+/// A newly opened GPU, be it a software adapter, or `None` after saying that the test is skipped.
+#[cfg(feature = "gpu")]
+pub fn gpu() -> Option<raywarp_runtime::Device> {
+    limited_gpu(raywarp_runtime::Limits::NONE)
+}
+
+/// Like [`gpu`], with lowered limits.
+///
+/// # Panics
+/// If there is a GPU that cannot be opened.
+#[cfg(feature = "gpu")]
+pub fn limited_gpu(limits: raywarp_runtime::Limits) -> Option<raywarp_runtime::Device> {
+    use raywarp_runtime::{Device, Error, Selector};
+    match Device::open_with_limits(&Selector::Gpu, limits) {
+        Err(Error::NoDevice { .. }) => {
+            skip("a GPU");
+            None
+        }
+        opened => Some(opened.expect("the GPU opens")),
+    }
+}

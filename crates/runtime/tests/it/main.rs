@@ -1,3 +1,8 @@
-//! The runtime's tests.
+//! The runtime's tests, and those of the IR that need a device.
 
+mod files;
+mod gpu;
+mod harness;
 mod native;
+mod ops;
+mod random;

@@ -1,0 +1,104 @@
+//! Puts a launch's buffers in a bind group, as planned.
+
+use std::sync::Arc;
+
+use raywarp_compiler::ir::{Access, Module};
+use raywarp_compiler::shader::{Dispatch, Layout};
+
+use super::Gpu;
+use super::allocation::Allocation;
+use super::context::Context;
+use super::kernel::Pipeline;
+use super::plan::Plan;
+use crate::Error;
+
+/// A memory's place in a pack.
+struct Packed {
+    own: wgpu::Buffer,
+    pack: wgpu::Buffer,
+    offset: u64,
+    written: bool,
+}
+
+/// Everything that a launch's dispatches share.
+pub(super) struct Bound {
+    pub pipeline: Arc<Pipeline>,
+    pub group: wgpu::BindGroup,
+    /// The words of the uniform binding. Each dispatch fills in the first.
+    pub uniforms: Vec<u32>,
+    packed: Vec<Packed>,
+    /// Held so that their bytes are counted.
+    _packs: Vec<Allocation>,
+}
+
+impl Bound {
+    /// `copies` has one for each memory in the plan, at that memory's index.
+    pub fn new(
+        gpu: &Arc<Gpu>,
+        module: &Module,
+        plan: &Plan,
+        pipeline: Arc<Pipeline>,
+        copies: &[Option<Arc<Allocation>>],
+        arguments: &[u32],
+    ) -> Result<Self, Error> {
+        let mut uniforms = vec![0; Layout::uniform_words(module)];
+        uniforms[Dispatch::WORDS..][..arguments.len()].copy_from_slice(arguments);
+
+        let mut buffers = vec![pipeline.uniforms.clone(), pipeline.status.clone()];
+        let (mut packed, mut packs) = (Vec::new(), Vec::new());
+        for group in &plan.groups {
+            let members =
+                group.memories.iter().filter_map(|&memory| Some((memory, copies[memory].as_ref()?)));
+            if group.memories.len() == 1 {
+                buffers.extend(members.flat_map(|(_, copy)| copy.pages.clone()));
+                continue;
+            }
+            let (pack, mut offset) = (Allocation::new(gpu, group.words, 1)?, 0);
+            for (memory, copy) in members {
+                uniforms[Layout::start_word(module, memory)] = (offset / 4) as u32 / group.binding.width;
+                let written = module.memories[memory].kind.access() != Some(Access::Read);
+                packed.push(Packed {
+                    own: copy.pages[0].clone(),
+                    pack: pack.pages[0].clone(),
+                    offset,
+                    written,
+                });
+                offset += copy.pages[0].size();
+            }
+            buffers.push(pack.pages[0].clone());
+            packs.push(pack);
+        }
+
+        let context = &gpu.context;
+        if !packed.is_empty() {
+            context.submit(|encoder| {
+                for Packed { own, pack, offset, .. } in &packed {
+                    encoder.copy_buffer_to_buffer(own, 0, pack, *offset, own.size());
+                }
+            })?;
+        }
+        let entries = buffers
+            .iter()
+            .zip(0..)
+            .map(|(buffer, binding)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() });
+        let descriptor = wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &pipeline.bindings,
+            entries: &Vec::from_iter(entries),
+        };
+        let group = context.guard(|| context.device.create_bind_group(&descriptor))?;
+        Ok(Self { pipeline, group, uniforms, packed, _packs: packs })
+    }
+
+    /// Copies what the launch wrote in packs back to the buffers, after its last dispatch.
+    pub fn unpack(self, context: &Context) -> Result<(), Error> {
+        if self.packed.iter().any(|packed| packed.written) {
+            context.submit(|encoder| {
+                for Packed { own, pack, offset, .. } in self.packed.iter().filter(|packed| packed.written) {
+                    encoder.copy_buffer_to_buffer(pack, *offset, own, 0, own.size());
+                }
+            })?;
+        }
+        Ok(())
+    }
+}

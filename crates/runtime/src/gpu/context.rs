@@ -1,0 +1,194 @@
+//! The wgpu device, with every way in which it fails turned into an [`Error`].
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use wgpu::{BufferUsages, ErrorFilter, PollType, SubmissionIndex};
+
+use super::Limits;
+use crate::statistics::Ledger;
+use crate::{DeviceInfo, Error, panic};
+
+#[derive(Debug)]
+pub(super) struct Context {
+    pub info: DeviceInfo,
+    pub backend: wgpu::Backend,
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub limits: Limits,
+    pub largest_workgroup: u32,
+    pub ledger: Ledger,
+    /// Why the device can no longer be used.
+    lost: Arc<OnceLock<String>>,
+}
+
+impl Context {
+    pub fn open(
+        adapter: &wgpu::Adapter,
+        info: &DeviceInfo,
+        limits: Limits,
+        ledger: Ledger,
+    ) -> Result<Self, Error> {
+        let limits = limits.within(adapter);
+        let mut required_features = wgpu::Features::empty();
+        required_features.set(wgpu::Features::TIMESTAMP_QUERY, limits.timestamps);
+        let descriptor = wgpu::DeviceDescriptor {
+            label: Some("raywarp"),
+            required_features,
+            required_limits: limits.request(adapter),
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
+            .map_err(|error| Error::Driver { device: info.name.clone(), message: error.to_string() })?;
+
+        let lost = Arc::new(OnceLock::new());
+        let (on_loss, on_error) = (lost.clone(), lost.clone());
+        device.set_device_lost_callback(move |reason, message| {
+            on_loss.get_or_init(|| if message.is_empty() { format!("{reason:?}") } else { message });
+        });
+        // By default wgpu panics on an error that no scope captures.
+        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| drop(on_error.set(error.to_string()))));
+
+        let real = adapter.limits();
+        let largest_workgroup =
+            real.max_compute_workgroup_size_x.min(real.max_compute_invocations_per_workgroup);
+        Ok(Self {
+            info: info.clone(),
+            backend: adapter.get_info().backend,
+            device,
+            queue,
+            limits,
+            largest_workgroup,
+            ledger,
+            lost,
+        })
+    }
+
+    /// Runs `work`, and returns the first error of the wgpu calls that it makes on this thread.
+    pub fn guard<T>(&self, work: impl FnOnce() -> T) -> Result<T, Error> {
+        self.alive()?;
+        let [internal, validation, memory] =
+            [ErrorFilter::Internal, ErrorFilter::Validation, ErrorFilter::OutOfMemory]
+                .map(|filter| self.device.push_error_scope(filter));
+        let result = work();
+        // An object that found no memory makes later calls invalid, so that error comes first.
+        let errors = [memory, validation, internal].map(|scope| pollster::block_on(scope.pop()));
+        self.alive()?;
+        match errors.into_iter().flatten().next() {
+            None => Ok(result),
+            Some(wgpu::Error::OutOfMemory { .. }) => {
+                Err(Error::OutOfMemory { device: self.info.name.clone() })
+            }
+            Some(error) => Err(Error::Driver { device: self.info.name.clone(), message: error.to_string() }),
+        }
+    }
+
+    /// Records that the device cannot be trusted any more, and returns the first such reason.
+    pub fn lose(&self, reason: impl ToString) -> Error {
+        Error::Lost {
+            device: self.info.name.clone(),
+            reason: self.lost.get_or_init(|| reason.to_string()).clone(),
+        }
+    }
+
+    pub fn alive(&self) -> Result<(), Error> {
+        self.lost.get().map_or(Ok(()), |reason| Err(self.lose(reason)))
+    }
+
+    pub fn destroy(&self) {
+        self.device.destroy();
+        // wgpu notices once the queue is idle. The error is there for whoever uses the device next.
+        let _ = self.poll(PollType::wait_indefinitely());
+    }
+
+    /// Call it within [`Self::guard`].
+    pub fn buffer(&self, label: &str, bytes: u64, usage: BufferUsages) -> wgpu::Buffer {
+        self.device.create_buffer(&wgpu::BufferDescriptor {
+            label: Some(label),
+            size: bytes,
+            usage,
+            mapped_at_creation: false,
+        })
+    }
+
+    /// Submits the commands that `record` gives, after the writes that it or anyone has queued.
+    pub fn submit(&self, record: impl FnOnce(&mut wgpu::CommandEncoder)) -> Result<SubmissionIndex, Error> {
+        let index = self.guard(|| {
+            let mut encoder = self.device.create_command_encoder(&Default::default());
+            record(&mut encoder);
+            self.queue.submit([encoder.finish()])
+        })?;
+        index.ok_or_else(|| self.lose("it refused a submission"))
+    }
+
+    pub fn wait(&self, submission: SubmissionIndex) -> Result<(), Error> {
+        self.poll(PollType::Wait { submission_index: Some(submission), timeout: None })
+    }
+
+    pub fn poll(&self, how: PollType) -> Result<(), Error> {
+        // `poll` has no error for a lost device: it panics.
+        panic::catch(|| self.device.poll(how))
+            .map_err(|site| self.lose(site.message))?
+            .map_err(|error| self.lose(error))?;
+        self.alive()
+    }
+}
+
+/// A buffer on its way to the host.
+#[derive(Debug)]
+pub(super) struct Readback {
+    buffer: wgpu::Buffer,
+    submission: SubmissionIndex,
+    mapping: Receiver<Result<(), wgpu::BufferAsyncError>>,
+    arrived: bool,
+}
+
+impl Readback {
+    /// Creates a buffer that can be read back. Call it within [`Context::guard`].
+    pub fn buffer(context: &Context, bytes: u64) -> wgpu::Buffer {
+        context.buffer("readback", bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
+    }
+
+    /// Submits the commands that fill `buffer`.
+    pub fn submit(
+        context: &Context,
+        buffer: &wgpu::Buffer,
+        record: impl FnOnce(&mut wgpu::CommandEncoder),
+    ) -> Result<Self, Error> {
+        let (sender, mapping) = mpsc::channel();
+        let submission = context.submit(|encoder| {
+            record(encoder);
+            // Nobody listens if the readback was dropped after an error.
+            encoder.map_buffer_on_submit(buffer, wgpu::MapMode::Read, .., move |result| {
+                drop(sender.send(result))
+            });
+        })?;
+        Ok(Self { buffer: buffer.clone(), submission, mapping, arrived: false })
+    }
+
+    /// Whether a poll of the device has found it ready.
+    pub fn has_arrived(&mut self) -> bool {
+        self.arrived = self.arrived || self.mapping.try_recv() == Ok(Ok(()));
+        self.arrived
+    }
+
+    /// Waits for it, and hands its words to `read`. The buffer can then be used again.
+    pub fn read<T>(mut self, context: &Context, read: impl FnOnce(&[u32]) -> T) -> Result<T, Error> {
+        while !self.arrived {
+            context.wait(self.submission.clone())?;
+            // Another thread's poll may have taken the callback, and not have called it yet.
+            match self.mapping.recv_timeout(Duration::from_millis(10)) {
+                Ok(Ok(())) => self.arrived = true,
+                Err(RecvTimeoutError::Timeout) => {}
+                _ => return Err(context.lose("a buffer could not be read back")),
+            }
+        }
+        let view = self.buffer.get_mapped_range(..).map_err(|error| context.lose(error))?;
+        let result = read(bytemuck::cast_slice(&view));
+        drop(view);
+        self.buffer.unmap();
+        Ok(result)
+    }
+}

@@ -1,0 +1,156 @@
+//! What one GPU has compiled from one program.
+
+use std::borrow::Cow;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+
+use raywarp_compiler::ir::{Access, MemoryKind};
+use raywarp_compiler::shader::{Layout, Shader, Status};
+use raywarp_kernel::Table;
+use wgpu::{BufferBindingType, BufferUsages};
+
+use super::context::Context;
+use super::pace::Pace;
+use crate::cache::Cache;
+use crate::{Error, Program};
+
+/// Names a folder that receives the IR and the SPIR-V of each pipeline.
+const DUMP_VARIABLE: &str = "RAYWARP_DUMP";
+
+#[derive(Debug)]
+pub(crate) struct Kernel {
+    pub(super) shader: Arc<Shader>,
+    /// The constant memories, by their index. As arrays in the shader, drivers would copy them for each thread.
+    pub(super) constants: Vec<Table<u32>>,
+    pub(super) pipelines: Cache<Layout, Pipeline>,
+    pub(super) pace: Arc<Mutex<Pace>>,
+}
+
+/// A pipeline and its own small buffers. The queue runs in order, so one of each serves every dispatch.
+#[derive(Debug)]
+pub(super) struct Pipeline {
+    pub compute: wgpu::ComputePipeline,
+    pub bindings: wgpu::BindGroupLayout,
+    pub uniforms: wgpu::Buffer,
+    pub status: wgpu::Buffer,
+    /// Whether it has never been dispatched. Some drivers put off compiling until then.
+    pub cold: AtomicBool,
+}
+
+impl Kernel {
+    pub(super) fn new(context: &Context, program: &Program) -> Result<Self, Error> {
+        let shader =
+            context.ledger.compiling(|| Shader::new(program.module().clone())).map_err(Error::compile)?;
+        let constants = Vec::from_iter(shader.module().memories.iter().map(|memory| match &memory.kind {
+            MemoryKind::Constant(words) => words.clone().into(),
+            _ => Table::default(),
+        }));
+        let pace = Arc::new(Mutex::new(Pace::new(context.info.kind)));
+        Ok(Self { shader: Arc::new(shader), constants, pipelines: Cache::default(), pace })
+    }
+
+    pub(super) fn pipeline(
+        &self,
+        context: &Context,
+        name: &str,
+        layout: &Layout,
+    ) -> Result<Arc<Pipeline>, Error> {
+        let compile = || {
+            let module = self.shader.to_naga(layout);
+            if let Some(folder) = std::env::var_os(DUMP_VARIABLE).filter(|folder| !folder.is_empty()) {
+                let message = |error| {
+                    format!("cannot write `{name}` to {} ({DUMP_VARIABLE}): {error}", folder.display())
+                };
+                self.dump(folder.as_ref(), name, layout, &module)
+                    .map_err(|error| Error::compile(message(error)))?;
+            }
+            context.guard(|| {
+                Pipeline::new(context, name, layout, module, Layout::uniform_words(self.shader.module()))
+            })
+        };
+        self.pipelines.get_or_make(layout, || context.ledger.compiling(compile))
+    }
+
+    /// The SPIR-V lacks the bounds checks that wgpu adds for the device.
+    fn dump(
+        &self,
+        folder: &Path,
+        name: &str,
+        layout: &Layout,
+        module: &naga::Module,
+    ) -> Result<(), Box<dyn std::error::Error>> {
+        let text = self.shader.module().to_string();
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one((&text, layout)) as u32;
+        let stem = folder.join(format!("{}-{hash:08x}", name.replace(|c: char| !c.is_alphanumeric(), "_")));
+        std::fs::create_dir_all(folder)?;
+        std::fs::write(stem.with_extension("ir"), text)?;
+        let info = naga::valid::Validator::new(Default::default(), Default::default()).validate(module)?;
+        let options = naga::back::spv::Options { force_loop_bounding: false, ..Default::default() };
+        let words = naga::back::spv::write_vec(module, &info, &options, None)?;
+        Ok(std::fs::write(stem.with_extension("spv"), bytemuck::cast_slice::<_, u8>(&words))?)
+    }
+}
+
+impl Pipeline {
+    fn new(
+        context: &Context,
+        name: &str,
+        layout: &Layout,
+        module: naga::Module,
+        uniform_words: usize,
+    ) -> Self {
+        let (device, label) = (&context.device, Some(name));
+        let checks = wgpu::ShaderRuntimeChecks {
+            force_loop_bounding: context.backend != wgpu::Backend::Vulkan,
+            ..wgpu::ShaderRuntimeChecks::checked()
+        };
+        let source =
+            wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Naga(Cow::Owned(module)) };
+        // SAFETY: every bounds check stays. Loop bounding guards against compilers that may assume that a loop
+        // ends and remove checks on that ground, as Metal's and DXC may, so those back ends keep it. SPIR-V
+        // makes no such assumption: there an endless loop hangs until the driver resets the device.
+        let module = unsafe { device.create_shader_module_trusted(source, checks) };
+
+        let (uniform_type, uniform_usage) = match layout.uniforms_in_storage {
+            true => (BufferBindingType::Storage { read_only: true }, BufferUsages::STORAGE),
+            false => (BufferBindingType::Uniform, BufferUsages::UNIFORM),
+        };
+        let accesses =
+            [Access::Atomic].into_iter().chain(layout.bindings.iter().map(|binding| binding.access));
+        let storage_types =
+            accesses.map(|access| BufferBindingType::Storage { read_only: access == Access::Read });
+        let entries =
+            Vec::from_iter([uniform_type].into_iter().chain(storage_types).zip(0..).map(|(ty, binding)| {
+                let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
+                wgpu::BindGroupLayoutEntry {
+                    binding,
+                    visibility: wgpu::ShaderStages::COMPUTE,
+                    ty,
+                    count: None,
+                }
+            }));
+        let bindings =
+            device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
+        let groups = wgpu::PipelineLayoutDescriptor {
+            label,
+            bind_group_layouts: &[Some(&bindings)],
+            immediate_size: 0,
+        };
+        let compute = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label,
+            layout: Some(&device.create_pipeline_layout(&groups)),
+            module: &module,
+            entry_point: None,
+            compilation_options: Default::default(),
+            cache: None,
+        });
+
+        let uniforms =
+            context.buffer("uniforms", 4 * uniform_words as u64, uniform_usage | BufferUsages::COPY_DST);
+        let status_usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let status = context.buffer("status", 4 * Status::WORDS as u64, status_usage);
+        Self { compute, bindings, uniforms, status, cold: AtomicBool::new(true) }
+    }
+}

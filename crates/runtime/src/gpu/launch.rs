@@ -1,0 +1,161 @@
+//! One launch on a GPU, from its arguments to its last submission.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use raywarp_compiler::ir::Access;
+use raywarp_compiler::shader::Layout;
+use raywarp_kernel::host::{Arguments, Storage};
+
+use super::allocation::{Allocation, padded};
+use super::bind::Bound;
+use super::plan::{Group, Plan};
+use super::queue::Ticket;
+use super::slices::Slices;
+use super::{Gpu, Kernel};
+use crate::{Error, Launch, Program, lock, mirror};
+
+/// The most submissions in flight: one running, one ready to follow it, and one to cover a late host.
+const DEPTH: usize = 3;
+
+/// The device's copy of each memory that the shader uses.
+type Copies = Vec<Option<Arc<Allocation>>>;
+
+impl Gpu {
+    /// The arguments must fit the program.
+    pub fn launch(
+        self: &Arc<Self>,
+        launch: &mut Launch,
+        program: &Program,
+        mut arguments: Arguments,
+    ) -> Result<(), Error> {
+        let context = &self.context;
+        let kernel = program.kernels.get_or_make(&self.id, || Kernel::new(context, program))?;
+        let workgroup_size = launch.workgroup_size.min(context.largest_workgroup);
+        let (mut bound, copies) = self.bind(program.name(), &kernel, &arguments, workgroup_size)?;
+
+        let used = || {
+            copies
+                .iter()
+                .zip(&program.module().memories)
+                .filter_map(|(copy, memory)| Some((copy.as_ref()?, memory)))
+        };
+        let written = used().filter(|(_, memory)| memory.kind.access() != Some(Access::Read));
+        used().try_for_each(|(copy, _)| copy.taint.report())?;
+        let ticket = Arc::new(Ticket {
+            kernel: program.name().to_owned(),
+            shader: kernel.shader.clone(),
+            pace: kernel.pace.clone(),
+            workgroup_size: workgroup_size.into(),
+            inputs: used().map(|(copy, _)| copy.taint.clone()).collect(),
+            outputs: written.map(|(copy, _)| copy.taint.clone()).collect(),
+            own: Default::default(),
+            finished: Default::default(),
+        });
+        if bound.pipeline.cold.swap(false, Ordering::Relaxed) {
+            self.warm_up(&ticket, &mut bound)?;
+        }
+        if launch.threads == 0 {
+            return Ok(());
+        }
+
+        for (argument, _) in arguments.buffers.iter_mut().zip(&copies).filter(|(_, copy)| copy.is_some()) {
+            mirror::claim(argument, self.id);
+        }
+        let new_data = used().filter(|(copy, _)| copy.take_new_data()).count() > 0;
+        lock(&kernel.pace).begin(launch.cost, &arguments.uniforms, new_data);
+        let outcome = self.submit_all(launch, &ticket, &mut bound);
+        outcome.and(bound.unpack(context))
+    }
+
+    /// Compiles and uploads whatever is missing, and binds the buffers.
+    fn bind(
+        self: &Arc<Self>,
+        name: &str,
+        kernel: &Kernel,
+        arguments: &Arguments,
+        workgroup_size: u32,
+    ) -> Result<(Bound, Copies), Error> {
+        let (context, module) = (&self.context, kernel.shader.module());
+        let storage = |memory: usize| -> &dyn Storage {
+            arguments.buffers.get(memory).map_or(&kernel.constants[memory], |argument| argument.storage())
+        };
+        let memories = 0..module.memories.len();
+        let groups = memories.clone().filter_map(|memory| {
+            let words = padded(mirror::words(storage(memory)));
+            Some(Group { binding: kernel.shader.binding(memory)?, memories: vec![memory], words })
+        });
+        let plan = Plan::new(
+            groups.collect(),
+            memories.len(),
+            Layout::uniform_words(module),
+            workgroup_size,
+            &context.limits,
+        )
+        .ok_or_else(|| {
+            Error::arguments(name, format!("its buffers exceed all that {} can bind", context.info.name))
+        })?;
+
+        let upload = || -> Result<Copies, Error> {
+            let copy = |memory| {
+                kernel.shader.binding(memory).map(|_| Allocation::of(self, storage(memory))).transpose()
+            };
+            memories.map(copy).collect()
+        };
+        let (pipeline, copies) = match kernel.pipelines.get(&plan.layout) {
+            Some(pipeline) => (Ok(pipeline), upload()),
+            None => std::thread::scope(|scope| {
+                // naga and drivers recurse over the shader, so this thread gets a large stack.
+                let thread = std::thread::Builder::new().name("raywarp compile".into()).stack_size(16 << 20);
+                let compiling = thread.spawn_scoped(scope, || kernel.pipeline(context, name, &plan.layout));
+                let copies = upload();
+                let join = |thread: std::thread::ScopedJoinHandle<_>| {
+                    thread.join().unwrap_or_else(|_| {
+                        Err(Error::compile(format!("the shader compiler crashed on `{name}`")))
+                    })
+                };
+                (compiling.map_err(Error::compile).and_then(join), copies)
+            }),
+        };
+        let (pipeline, copies) = (pipeline?, copies?);
+        Ok((Bound::new(self, module, &plan, pipeline, &copies, &arguments.uniforms)?, copies))
+    }
+
+    /// Dispatches no threads, so that what a driver does at a pipeline's first use is not taken for run time.
+    fn warm_up(&self, ticket: &Arc<Ticket>, bound: &mut Bound) -> Result<(), Error> {
+        let (context, mut queue) = (&self.context, lock(&self.queue));
+        queue.wait_until(context, 0)?;
+        context.ledger.compiling(|| {
+            queue.submit(context, ticket, bound, Slices::idle(), None)?;
+            queue.wait_until(context, 0)
+        })
+    }
+
+    fn submit_all(&self, launch: &mut Launch, ticket: &Arc<Ticket>, bound: &mut Bound) -> Result<(), Error> {
+        let (context, cost) = (&self.context, launch.cost.unwrap_or(1.0));
+        let mut slices =
+            Slices::new(launch.threads, ticket.workgroup_size as u32, context.limits.groups_per_axis);
+        while slices.remaining() > 0 {
+            let mut queue = lock(&self.queue);
+            queue.wait_until(context, DEPTH - 1)?;
+            // While submissions are far too small, each waits for the measurement of the one before.
+            let undersized = || {
+                let pace = lock(&ticket.pace);
+                pace.is_growing() && pace.threads(cost) < slices.remaining()
+            };
+            while let Some(fewer) = queue.in_flight().checked_sub(1).filter(|_| undersized()) {
+                queue.wait_until(context, fewer)?;
+            }
+            ticket.own.report()?;
+
+            let pace = lock(&ticket.pace);
+            let dispatch = slices.take(pace.threads(cost));
+            let sample = pace.sample(u64::from(dispatch.slots) * ticket.workgroup_size, cost);
+            drop(pace);
+            queue.submit(context, ticket, bound, dispatch, Some(sample))?;
+            drop(queue);
+            launch.report(ticket.finished.load(Ordering::Relaxed).min(launch.threads.into()) as u32)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! What a GPU offers at most.
+
+/// Limits that the runtime works around, so that users never meet them. Lowering them, with
+/// [`Device::open_with_limits`](crate::Device::open_with_limits), lets small tests reach that code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The bytes in one storage binding. Larger buffers are paged. The shader's own status needs 8 KiB.
+    pub binding_bytes: u64,
+    /// The storage bindings of one kernel, of which the status takes one. Past it, buffers are packed.
+    pub storage_bindings: u32,
+    /// The bytes in a uniform buffer. Larger arguments go in a storage buffer.
+    pub uniform_bytes: u64,
+    /// The workgroups along one axis of a dispatch.
+    pub groups_per_axis: u32,
+    /// The bytes in one piece of an upload or download.
+    pub transfer_bytes: u64,
+    /// Whether the GPU may time its own work. Otherwise the host's clock does.
+    pub timestamps: bool,
+}
+
+impl Limits {
+    /// Lowers nothing.
+    pub const NONE: Self = Self {
+        binding_bytes: u64::MAX,
+        storage_bindings: u32::MAX,
+        uniform_bytes: u64::MAX,
+        groups_per_axis: u32::MAX,
+        transfer_bytes: u64::MAX,
+        timestamps: true,
+    };
+
+    /// These limits, lowered to the adapter's.
+    pub(super) fn within(self, adapter: &wgpu::Adapter) -> Self {
+        let real = adapter.limits();
+        // One binding is the uniforms'.
+        let all_bindings = real
+            .max_buffers_and_acceleration_structures_per_shader_stage
+            .min(real.max_bindings_per_bind_group);
+        Self {
+            binding_bytes: self
+                .binding_bytes
+                .max(8 << 10)
+                .min(real.max_storage_buffer_binding_size)
+                .min(real.max_buffer_size),
+            storage_bindings: self
+                .storage_bindings
+                .min(real.max_storage_buffers_per_shader_stage)
+                .min(all_bindings - 1),
+            uniform_bytes: self.uniform_bytes.min(real.max_uniform_buffer_binding_size),
+            groups_per_axis: self
+                .groups_per_axis
+                .clamp(1, real.max_compute_workgroups_per_dimension.min(0xffff)),
+            transfer_bytes: self.transfer_bytes.min(16 << 20),
+            timestamps: self.timestamps && adapter.features().contains(wgpu::Features::TIMESTAMP_QUERY),
+        }
+    }
+
+    /// What to ask of the adapter: all that it has, except where these limits are lower.
+    pub(super) fn request(&self, adapter: &wgpu::Adapter) -> wgpu::Limits {
+        wgpu::Limits {
+            max_storage_buffer_binding_size: self.binding_bytes,
+            max_storage_buffers_per_shader_stage: self.storage_bindings,
+            max_uniform_buffer_binding_size: self.uniform_bytes,
+            max_compute_workgroups_per_dimension: self.groups_per_axis,
+            ..adapter.limits()
+        }
+    }
+
+    /// The words in each page of a buffer of `words` words. It is `words` itself if they fit one binding.
+    pub(super) fn page_words(&self, words: u64) -> u64 {
+        let most = self.binding_bytes / 4;
+        if words <= most { words } else { 1 << most.ilog2() }
+    }
+}

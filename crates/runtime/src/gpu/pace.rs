@@ -1,0 +1,152 @@
+//! Learns how many threads of a kernel fit in one submission.
+//!
+//! *Work* is threads times their stated cost. `k` times the work takes at most `k` times as long, since the
+//! overheads are fixed and an idle GPU only fills up. So scaling a measured submission to the aim is safe,
+//! as far as its threads are a fair sample.
+
+use std::time::Duration;
+
+use crate::DeviceKind;
+
+/// The seconds that a submission should take: half of what it may.
+const AIM: f64 = 0.05;
+/// A submission that overran by less than this factor is not made smaller.
+const TOLERANCE: f64 = 1.2;
+/// Where even the smallest submission is slow, its time is that of one thread, and a smaller one would be
+/// no faster. The aim is then this multiple of that time, so that the GPU still fills.
+const LATENCY_MARGIN: f64 = 1.5;
+/// If the stated cost falls by more than this factor, what a thread costs regardless may come to dominate.
+const TRUSTED_FALL: f64 = 4.0;
+
+#[derive(Debug)]
+pub(super) struct Pace {
+    /// A number of threads that any GPU of this kind runs side by side.
+    fewest: u64,
+    /// The work that a submission may hold.
+    allowed: f64,
+    /// Whether the last submission was so short that the next measurement is worth waiting for.
+    growing: bool,
+    /// The seconds that the smallest submission took, at the present cost.
+    latency: f64,
+    /// Counts the fresh starts, so that measurements from before one are ignored.
+    epoch: u64,
+    /// The last launch's.
+    cost: f64,
+    uniforms: Vec<u32>,
+}
+
+/// What a submission held, to be paired with its time.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sample {
+    threads: u64,
+    cost: f64,
+    epoch: u64,
+}
+
+impl Pace {
+    pub fn new(kind: DeviceKind) -> Self {
+        let fewest = match kind {
+            DeviceKind::Discrete => 4096,
+            DeviceKind::Integrated | DeviceKind::OtherGpu => 1024,
+            DeviceKind::Cpu | DeviceKind::Software => 128,
+        };
+        Self { fewest, allowed: 0.0, growing: true, latency: 0.0, epoch: 0, cost: 1.0, uniforms: Vec::new() }
+    }
+
+    /// Starts a launch. What was learned is forgotten unless it must hold for this launch too.
+    pub fn begin(&mut self, stated_cost: Option<f64>, uniforms: &[u32], new_data: bool) {
+        let cost = stated_cost.unwrap_or(1.0);
+        let unexplained = stated_cost.is_none() && uniforms != self.uniforms;
+        if new_data || unexplained || cost * TRUSTED_FALL < self.cost {
+            (self.allowed, self.growing, self.latency) = (0.0, true, 0.0);
+            self.epoch += 1;
+        }
+        if cost != self.cost {
+            (self.cost, self.latency) = (cost, 0.0);
+        }
+        uniforms.clone_into(&mut self.uniforms);
+    }
+
+    /// The most threads for the next submission, at this cost each.
+    pub fn threads(&self, cost: f64) -> u64 {
+        ((self.allowed / cost) as u64).max(self.fewest)
+    }
+
+    pub fn is_growing(&self) -> bool {
+        self.growing
+    }
+
+    pub fn sample(&self, threads: u64, cost: f64) -> Sample {
+        Sample { threads, cost, epoch: self.epoch }
+    }
+
+    pub fn learn(&mut self, Sample { threads, cost, epoch }: Sample, time: Duration) {
+        if epoch != self.epoch {
+            return;
+        }
+        if threads <= self.fewest && cost == self.cost {
+            self.latency = time.as_secs_f64();
+        }
+        let work = threads as f64 * cost;
+        let scale = AIM.max(LATENCY_MARGIN * self.latency) / time.as_secs_f64();
+        let scale = if scale * TOLERANCE >= 1.0 { scale.max(1.0) } else { scale };
+        // A larger sample is less likely to have missed costly threads. Its error falls with the square root
+        // of its independent parts, which are runs of about 64 threads.
+        let growth = (threads as f64 / 64.0).sqrt().clamp(2.0, 16.0);
+        self.allowed = (work * scale).min((work * growth).max(self.allowed));
+        self.growing = scale > 2.0;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The seconds of each submission of a launch, on a model GPU that runs `lanes` threads at a time.
+    fn launch(pace: &mut Pace, threads: u64, cost: f64, lanes: f64, thread_seconds: f64) -> Vec<f64> {
+        let (mut rest, mut times) = (threads, Vec::new());
+        while rest > 0 {
+            let count = rest.div_ceil(rest.div_ceil(pace.threads(cost)));
+            let seconds = 1e-5 + thread_seconds * (count as f64 / lanes).max(1.0);
+            pace.learn(pace.sample(count, cost), Duration::from_secs_f64(seconds));
+            times.push(seconds);
+            rest -= count;
+        }
+        times
+    }
+
+    fn longest(times: &[f64]) -> f64 {
+        times.iter().copied().fold(0.0, f64::max)
+    }
+
+    #[test]
+    fn stated_costs_carry_over_between_launches() {
+        let mut pace = Pace::new(DeviceKind::Discrete);
+        for (number, samples) in [1.0, 1.0, 64.0, 16.0, 64.0].into_iter().enumerate() {
+            pace.begin(Some(samples), &[number as u32], false);
+            let times = launch(&mut pace, 2_000_000, samples, 1e5, samples * 3e-4);
+            assert!(longest(&times) <= 0.06, "{times:?}");
+            let fewest_possible = (times.iter().sum::<f64>() / AIM).ceil() as usize;
+            assert!(number == 0 || times.len() <= fewest_possible + 1, "{times:?}");
+        }
+    }
+
+    #[test]
+    fn unexplained_changes_start_small_again() {
+        let mut pace = Pace::new(DeviceKind::Discrete);
+        for (uniform, new_data, thread_seconds) in
+            [(1, false, 1e-6), (2, false, 1e-2), (3, false, 1e-6), (3, true, 1e-2)]
+        {
+            pace.begin(None, &[uniform], new_data);
+            assert!(longest(&launch(&mut pace, 10_000_000, 1.0, 1e5, thread_seconds)) <= 0.06);
+        }
+    }
+
+    #[test]
+    fn slow_threads_still_fill_the_gpu() {
+        let mut pace = Pace::new(DeviceKind::Discrete);
+        let times = launch(&mut pace, 10_000_000, 1.0, 1e5, 0.06);
+        assert!(longest(&times) <= 0.1);
+        assert!(times.iter().sum::<f64>() <= 1.15 * 100.0 * 0.06, "{times:?}");
+    }
+}

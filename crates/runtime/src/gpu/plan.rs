@@ -1,0 +1,85 @@
+//! Fits a launch's buffers to the bindings that the device has.
+
+use raywarp_compiler::shader::{Binding, Layout, Placement};
+
+use super::Limits;
+
+/// Memories that are bound together: one, in as many pages as it needs, or several in a pack.
+#[derive(Debug)]
+pub(super) struct Group {
+    pub binding: Binding,
+    pub memories: Vec<usize>,
+    /// The padded words of all of them.
+    pub words: u64,
+}
+
+impl Group {
+    fn pages(&self, limits: &Limits) -> usize {
+        self.words.div_ceil(limits.page_words(self.words)) as usize
+    }
+}
+
+/// A layout, and the groups that fill its bindings, in order.
+pub(super) struct Plan {
+    pub layout: Layout,
+    pub groups: Vec<Group>,
+}
+
+impl Plan {
+    /// `groups` has one for each memory that needs a binding. `None` if they cannot all be bound.
+    pub fn new(
+        mut groups: Vec<Group>,
+        memories: usize,
+        uniform_words: usize,
+        workgroup_size: u32,
+        limits: &Limits,
+    ) -> Option<Self> {
+        let uniforms_in_storage = 4 * uniform_words as u64 > limits.uniform_bytes;
+        // The status takes one.
+        let available =
+            (limits.storage_bindings as usize).checked_sub(1 + usize::from(uniforms_in_storage))?;
+        let needed: usize = groups.iter().map(|group| group.pages(limits)).sum();
+        for _ in available..needed {
+            merge_smallest(&mut groups, limits)?;
+        }
+        // A steady order lets launches with other sizes share the pipeline.
+        groups.sort_by_key(|group| group.memories.iter().min().copied());
+
+        let mut layout = Layout {
+            workgroup_size,
+            uniforms_in_storage,
+            bindings: Vec::new(),
+            placements: vec![None; memories],
+        };
+        for group in &groups {
+            let (first, pages) = (layout.bindings.len(), group.pages(limits));
+            let placement = match (group.memories.len(), pages) {
+                (1, 1) => Placement::Whole(first),
+                (1, _) => {
+                    Placement::Paged { first, pages, page_words: limits.page_words(group.words) as u32 }
+                }
+                _ => Placement::Packed(first),
+            };
+            layout.bindings.resize(first + pages, group.binding);
+            group.memories.iter().for_each(|&memory| layout.placements[memory] = Some(placement));
+        }
+        Some(Self { layout, groups })
+    }
+}
+
+/// Packs two groups into one. They are small ones, since a pack is copied together at each launch.
+fn merge_smallest(groups: &mut Vec<Group>, limits: &Limits) -> Option<()> {
+    groups.sort_by_key(|group| group.words);
+    let mut pairs = (0..groups.len()).flat_map(|larger| (0..larger).map(move |smaller| (smaller, larger)));
+    let (smaller, larger, binding) = pairs.find_map(|(smaller, larger)| {
+        let (a, b) = (&groups[smaller], &groups[larger]);
+        let binding =
+            a.binding.shared_with(b.binding).filter(|_| 4 * (a.words + b.words) <= limits.binding_bytes)?;
+        Some((smaller, larger, binding))
+    })?;
+    let (other, pack) = (groups.remove(larger), &mut groups[smaller]);
+    pack.binding = binding;
+    pack.words += other.words;
+    pack.memories.extend(other.memories);
+    Some(())
+}
