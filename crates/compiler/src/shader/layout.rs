@@ -17,6 +17,9 @@ pub struct Layout {
     pub workgroup_size: u32,
     /// Whether the uniform words are too many for a uniform buffer, and come in a storage buffer.
     pub uniforms_in_storage: bool,
+    /// Whether the device's own `min` and `max` of a float and a NaN give the float, which SPIR-V leaves open.
+    /// If not, each costs a test for NaN.
+    pub min_skips_nan: bool,
     /// The storage buffers that hold the memories.
     pub bindings: Vec<Binding>,
     /// Where each memory is. Those that need no binding have `None`.

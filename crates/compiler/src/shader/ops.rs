@@ -33,6 +33,12 @@ impl Builder<'_, '_> {
                 let not_a = self.not(a);
                 return self.op(if op == Op::Lt { Op::And } else { Op::Or }, from, to, &[not_a, b]);
             }
+            (Op::Min | Op::Max, Type::F32) if !self.globals.layout.min_skips_nan => {
+                let beats = self.binary(if op == Op::Min { Binary::Less } else { Binary::Greater }, b, a);
+                let nan = self.is_nan(a);
+                let take_b = self.binary(Binary::LogicalOr, beats, nan);
+                return self.select(take_b, b, a);
+            }
             // naga guards integer division as WGSL says, but refuses a literal 0.
             (Op::Div, _) if self.literal(b) == Some(0) => return a,
             (Op::Rem, _) if self.literal(b) == Some(0) => return b,
@@ -129,8 +135,8 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// naga first clamps to the floats that fit. That takes NaN to the lower bound, which suits a `u32`
-    /// only, and stops short of the largest integer.
+    /// naga first clamps to the floats that fit. That stops short of the largest integer, and at best takes
+    /// NaN to the lower bound, which suits a `u32` only.
     fn float_to_integer(&mut self, value: Expr, to: Type) -> Expr {
         let clamped = self.expr(Expression::As { expr: value, target: scalar(to) });
         let largest = if to == Type::U32 { u32::MAX } else { i32::MAX as u32 };
@@ -138,7 +144,7 @@ impl Builder<'_, '_> {
             (self.constant(Type::F32, (largest as f32).to_bits()), self.constant(to, largest));
         let too_large = self.binary(Binary::GreaterEqual, value, bound);
         let saturated = self.select(too_large, largest, clamped);
-        if to == Type::U32 {
+        if to == Type::U32 && self.globals.layout.min_skips_nan {
             return saturated;
         }
         let (nan, zero) = (self.is_nan(value), self.constant(to, 0));
@@ -181,8 +187,6 @@ fn math_function(op: Op) -> Math {
         Op::Asin => Math::Asin,
         Op::Acos => Math::Acos,
         Op::Atan => Math::Atan,
-        // SPIR-V leaves NaN open here, but GPUs have one instruction for each, and it is IEEE 754's minNum
-        // or maxNum. The tests hold each device to that.
         Op::Min => Math::Min,
         Op::Max => Math::Max,
         Op::Atan2 => Math::Atan2,

@@ -10,6 +10,10 @@ use super::Limits;
 use crate::statistics::Ledger;
 use crate::{DeviceInfo, Error, panic};
 
+/// The PCI numbers of NVIDIA, AMD and Intel, whose instructions for `min` and `max` are IEEE 754's minNum and
+/// maxNum. HLSL and Metal promise the same of any device. lavapipe's let a NaN through.
+const MIN_NUM_VENDORS: [u32; 3] = [0x10de, 0x1002, 0x8086];
+
 #[derive(Debug)]
 pub(super) struct Context {
     pub info: DeviceInfo,
@@ -18,6 +22,8 @@ pub(super) struct Context {
     pub queue: wgpu::Queue,
     pub limits: Limits,
     pub largest_workgroup: u32,
+    /// See [`Layout::min_skips_nan`](raywarp_compiler::shader::Layout::min_skips_nan).
+    pub min_skips_nan: bool,
     pub ledger: Ledger,
     /// Why the device can no longer be used.
     lost: Arc<OnceLock<String>>,
@@ -54,9 +60,12 @@ impl Context {
         let real = adapter.limits();
         let largest_workgroup =
             real.max_compute_workgroup_size_x.min(real.max_compute_invocations_per_workgroup);
+        let wgpu::AdapterInfo { backend, vendor, .. } = adapter.get_info();
+        let min_skips_nan = backend != wgpu::Backend::Vulkan || MIN_NUM_VENDORS.contains(&vendor);
         Ok(Self {
             info: info.clone(),
-            backend: adapter.get_info().backend,
+            backend,
+            min_skips_nan,
             device,
             queue,
             limits,

@@ -4,12 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use raywarp_compiler::ir::Access;
-use raywarp_compiler::shader::Layout;
 use raywarp_kernel::host::{Arguments, Storage};
 
-use super::allocation::{Allocation, padded};
+use super::allocation::Allocation;
 use super::bind::Bound;
-use super::plan::{Group, Plan};
+use super::plan::Plan;
 use super::queue::Ticket;
 use super::slices::Slices;
 use super::{Gpu, Kernel};
@@ -80,27 +79,20 @@ impl Gpu {
         let storage = |memory: usize| -> &dyn Storage {
             arguments.buffers.get(memory).map_or(&kernel.constants[memory], |argument| argument.storage())
         };
-        let memories = 0..module.memories.len();
-        let groups = memories.clone().filter_map(|memory| {
-            let words = padded(mirror::words(storage(memory)));
-            Some(Group { binding: kernel.shader.binding(memory)?, memories: vec![memory], words })
-        });
-        let plan = Plan::new(
-            groups.collect(),
-            memories.len(),
-            Layout::uniform_words(module),
-            workgroup_size,
-            &context.limits,
-        )
-        .ok_or_else(|| {
-            Error::arguments(name, format!("its buffers exceed all that {} can bind", context.info.name))
-        })?;
+        let plan =
+            Plan::new(context, &kernel.shader, |memory| mirror::words(storage(memory)), workgroup_size)
+                .ok_or_else(|| {
+                    Error::arguments(
+                        name,
+                        format!("its buffers exceed all that {} can bind", context.info.name),
+                    )
+                })?;
 
         let upload = || -> Result<Copies, Error> {
             let copy = |memory| {
                 kernel.shader.binding(memory).map(|_| Allocation::of(self, storage(memory))).transpose()
             };
-            memories.map(copy).collect()
+            (0..module.memories.len()).map(copy).collect()
         };
         let (pipeline, copies) = match kernel.pipelines.get(&plan.layout) {
             Some(pipeline) => (Ok(pipeline), upload()),

@@ -1,8 +1,10 @@
 //! Fits a launch's buffers to the bindings that the device has.
 
-use raywarp_compiler::shader::{Binding, Layout, Placement};
+use raywarp_compiler::shader::{Binding, Layout, Placement, Shader};
 
 use super::Limits;
+use super::allocation::padded;
+use super::context::Context;
 
 /// Memories that are bound together: one, in as many pages as it needs, or several in a pack.
 #[derive(Debug)]
@@ -26,15 +28,22 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// `groups` has one for each memory that needs a binding. `None` if they cannot all be bound.
+    /// `words` gives the size of each memory that needs a binding. `None` if they cannot all be bound.
     pub fn new(
-        mut groups: Vec<Group>,
-        memories: usize,
-        uniform_words: usize,
+        context: &Context,
+        shader: &Shader,
+        words: impl Fn(usize) -> u64,
         workgroup_size: u32,
-        limits: &Limits,
     ) -> Option<Self> {
-        let uniforms_in_storage = 4 * uniform_words as u64 > limits.uniform_bytes;
+        let (limits, memories) = (&context.limits, shader.module().memories.len());
+        let mut groups = Vec::from_iter((0..memories).filter_map(|memory| {
+            Some(Group {
+                binding: shader.binding(memory)?,
+                memories: vec![memory],
+                words: padded(words(memory)),
+            })
+        }));
+        let uniforms_in_storage = 4 * Layout::uniform_words(shader.module()) as u64 > limits.uniform_bytes;
         // The status takes one.
         let available =
             (limits.storage_bindings as usize).checked_sub(1 + usize::from(uniforms_in_storage))?;
@@ -48,6 +57,7 @@ impl Plan {
         let mut layout = Layout {
             workgroup_size,
             uniforms_in_storage,
+            min_skips_nan: context.min_skips_nan,
             bindings: Vec::new(),
             placements: vec![None; memories],
         };

@@ -51,12 +51,16 @@ fn compare(gpu: &Device, from: Type, approximate: bool, words: &[u32]) {
     // Each operation takes both words, then one word twice, then each constant as its second operand.
     let constants = words.iter().filter(|_| !approximate).map(|word| format!("{word}:TYPE"));
     let seconds = Vec::from_iter(["%b_TYPE".to_owned(), "%a_TYPE".to_owned()].into_iter().chain(constants));
+    let pairs = Vec::from_iter(words.iter().flat_map(|&a| words.iter().map(move |&b| [a, b])));
     let mut text = format!(
-        "memory @in read 2\nmemory @out atomic 1\nentry fn main(%i:u32) {{\n%a:{from}, %b:u32 = load @in[%i * 2]\n"
+        "memory @in read 2\nmemory @out own 1\nentry fn main(%i:u32) {{\n\
+         %case:u32 = div %i, {count}\n%pair:u32 = rem %i, {count}\n%a:{from}, %b:u32 = load @in[%pair * 2]\n",
+        count = pairs.len()
     );
     for ty in TYPES {
         writeln!(text, "%a_{ty}:{ty} = bitcast %a\n%b_{ty}:{ty} = bitcast %b").unwrap();
     }
+    text += "switch %case {\n";
 
     let mut cases = Vec::new();
     for (&op, to) in Op::ALL.iter().flat_map(|op| TYPES.map(|to| (op, to))) {
@@ -72,23 +76,15 @@ fn compare(gpu: &Device, from: Type, approximate: bool, words: &[u32]) {
             let operands =
                 ["%a", second, "1:TYPE"][..op.arity()].join(", ").replace("TYPE", &others.to_string());
             let (n, line) = (cases.len(), format!("{} {operands}", op.name()));
-            let word = n * words.len().pow(2);
-            writeln!(
-                text,
-                "%r{n}:{to} = {line}\n%w{n}:u32 = bitcast %r{n}\n%old:u32 = atomic or @out[%i + {word}] %w{n}"
-            )
-            .unwrap();
+            writeln!(text, "case {n} {{\n%r{n}:{to} = {line}\n%word:u32 = bitcast %r{n}\n}}").unwrap();
             cases.push((op, to, line));
         }
     }
 
-    let (program, pairs) = (
-        program(&(text + "}")),
-        Vec::from_iter(words.iter().flat_map(|&a| words.iter().map(move |&b| [a, b]))),
-    );
+    let program = program(&(text + "default {\n}\n}\nstore @out[%i] %word\n}"));
     let contents = [pairs.concat(), vec![0; cases.len() * pairs.len()]];
     let [expected, found] = [&Device::interpreter(), gpu]
-        .map(|device| run(device, pairs.len() as u32, &program, &[], &contents).unwrap());
+        .map(|device| run(device, contents[1].len() as u32, &program, &[], &contents).unwrap());
     let inputs = cases.iter().flat_map(|case| pairs.iter().map(move |pair| (case, pair)));
     let mut wrong = String::new();
     for (((op, to, line), pair), (&expected, &found)) in inputs.zip(expected[1].iter().zip(&found[1])) {
