@@ -1,4 +1,5 @@
-//! Loads the meshes and images of a scene, in parallel and each file once.
+//! Loads the meshes and images of a scene, in parallel and each file once (an image that is used both
+//! as colour and as raw data, twice).
 //!
 //! A reader only notes here what it needs, and so gets through the scene's text, and reports the
 //! faults in it, before any large file is opened.

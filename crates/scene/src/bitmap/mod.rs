@@ -6,7 +6,7 @@ pub mod pfm;
 use std::io::Cursor;
 
 use image::codecs::hdr::HdrDecoder;
-use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits};
 
 use crate::error::{Location, Result};
 use crate::{Encoding, Image, Pixels, files, srgb_to_linear};
@@ -18,6 +18,8 @@ const MAX_BYTES: u64 = 8 << 30;
 /// [`MAX_INFLATION`] is a bomb.
 const ALWAYS_ALLOWED: u64 = 256 << 20;
 const MAX_INFLATION: u64 = 200;
+/// What a decoder may allocate besides the pixels, such as for a compressed colour profile.
+const MAX_METADATA_BYTES: u64 = 64 << 20;
 
 /// Reads an image by its content and drops its alpha. `encoding` says how integer samples are
 /// meant; floating-point ones are always linear.
@@ -60,7 +62,11 @@ fn decode_common(bytes: &[u8], file: &Location, encoding: Encoding) -> Result<Im
         // TGA alone has no signature.
         let format =
             image::guess_format(bytes).or_else(|_| ImageFormat::from_path(&file.path)).map_err(failed)?;
-        Box::new(ImageReader::with_format(Cursor::new(bytes), format).into_decoder().map_err(failed)?)
+        let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
+        let mut limits = Limits::default();
+        limits.max_alloc = Some(MAX_METADATA_BYTES);
+        reader.limits(limits);
+        Box::new(reader.into_decoder().map_err(failed)?)
     };
     let (width, height) = decoder.dimensions();
     check_size(

@@ -21,6 +21,9 @@ pub enum Format {
 
 /// Decodes mesh number `part` of a file. The result is valid.
 pub fn decode(format: Format, bytes: &[u8], part: u32, file: &Location) -> Result<Mesh> {
+    if bytes.is_empty() {
+        return Err(file.invalid("the file is empty"));
+    }
     let mesh = match format {
         Format::Obj => obj::decode(bytes, file)?,
         Format::Ply => ply::decode(bytes, file)?,

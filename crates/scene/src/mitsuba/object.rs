@@ -127,7 +127,7 @@ from_value!(f64, "a <float>", Value::Float(value) => Some(value), Value::Integer
 from_value!(f32, "a <float>", Value::Float(value) => Some(value as f32), Value::Integer(value) => Some(value as f32));
 from_value!(&'a str, "a <string>", Value::String(ref value) => Some(value));
 from_value!(DVec3, "a <point> or <vector>", Value::Vector(value) => Some(value));
-from_value!(DAffine3, "a <transform>", Value::Transform(value) => Some(value));
+from_value!(DAffine3, "a <transform>", Value::Transform(ref value) => Some(**value));
 
 pub struct Object {
     pub class: Class,

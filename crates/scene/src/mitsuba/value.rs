@@ -17,7 +17,7 @@ pub enum Value {
     /// The same value at every wavelength.
     Uniform(f64),
     Spectrum(Sampled),
-    Transform(DAffine3),
+    Transform(Box<DAffine3>),
     /// A nested object, by its index in the document.
     Object(usize),
     /// The id of an object. None are left in a finished document.
@@ -51,7 +51,7 @@ pub fn parse(element: &mut Element, legacy: bool) -> Result<Option<Value>> {
         "srgb" if legacy => Value::Rgb(srgb(&element.require("value")?, at)?.map(srgb_to_linear)),
         "spectrum" => spectrum(&element.require("value")?, legacy, at)?,
         "ref" => Value::Reference(element.require("id")?),
-        "transform" => Value::Transform(transform(element, legacy)?),
+        "transform" => Value::Transform(transform(element, legacy)?.into()),
         _ => return Ok(None),
     }))
 }

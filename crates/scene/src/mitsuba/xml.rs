@@ -69,7 +69,10 @@ pub fn parse(text: &str, file: &Location) -> Result<Element> {
                 None
             }
             Event::Empty(tag) => Some(element(&tag, locate(start))?),
-            Event::End(_) => open.pop(),
+            Event::End(_) => open.pop().map(|mut element| {
+                element.children.shrink_to_fit();
+                element
+            }),
             Event::Eof => break,
             // Like Mitsuba, pass over stray text.
             _ => None,
@@ -105,6 +108,7 @@ fn element(tag: &BytesStart, at: Location) -> Result<Element> {
             .map_err(|error| malformed(&at, cause(&error)))?;
         attributes.push((attribute.key.0.to_owned(), value.into_owned()));
     }
+    attributes.shrink_to_fit();
     Ok(Element { tag: name.into(), attributes, children: Vec::new(), at })
 }
 

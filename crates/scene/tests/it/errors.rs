@@ -123,6 +123,7 @@ fn faults_in_meshes_name_both_files() {
         ),
         ("obj", format!("{triangle}f 1 2 x").into(), ":4: \"x\" is not a face corner"),
         ("obj", "v 0 0 0\nv 0 nan 0".into(), ":2: \"nan\" is not a finite number"),
+        ("obj", Vec::new(), ": the file is empty"),
         ("obj", "v 0 0".into(), ":1: the line has too few numbers"),
         ("obj", "surf 0 1 0 1 1 2 3 4".into(), ":1: a free-form surface is not supported"),
         ("obj", "<html>\u{1b}".into(), ":1: \"<html>\\u{1b}\" is not an OBJ statement"),
