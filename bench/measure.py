@@ -7,7 +7,7 @@ import struct
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -92,12 +92,12 @@ def render(binary: Path, scene: Path, image: Path, **options: object) -> Timing:
 
 def summarise(runs: list[Timing]) -> Timing:
     """The median speed of some runs, with the worst of their costs."""
-    worst = {
+    worst: dict[str, Any] = {
         name: max((value for run in runs if (value := getattr(run, name)) is not None), default=None)
         for name in ("invalid_paths", "host_bytes", "compile_s", "longest_submit_ms", "device_bytes")
     }
     speed = statistics.median(run.paths_per_s for run in runs)
-    return Timing(**vars(runs[0]) | worst | {"paths_per_s": speed})
+    return replace(runs[0], paths_per_s=speed, **worst)
 
 
 def render_peer(scene: Path, image: Path, **options: object) -> tuple[str, float]:

@@ -1,6 +1,10 @@
 //! Tests of the renderer.
 
 mod chi_square;
+mod lights;
 mod materials;
+mod paths;
+mod sampler;
+mod stage;
 mod textures;
 mod warps;

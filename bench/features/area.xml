@@ -1,0 +1,24 @@
+<scene version="3.0.0">
+    <integrator type="path"/>
+    <include filename="parts/camera.xml"/>
+    <include filename="parts/stage.xml"/>
+    <shape type="sphere">
+        <point name="center" x="0" y="1" z="-1.5"/>
+        <float name="radius" value="0.5"/>
+        <emitter type="area"><rgb name="radiance" value="4, 3, 2"/></emitter>
+    </shape>
+    <shape type="disk">
+        <transform name="to_world"><scale x="0.7" y="0.4"/><rotate y="1" angle="50"/><translate x="-2.3" y="1"/></transform>
+        <emitter type="area"><rgb name="radiance" value="4, 3, 2"/></emitter>
+    </shape>
+    <shape type="cylinder">
+        <point name="p0" x="-1" y="0.4" z="1.8"/>
+        <point name="p1" x="0.5" y="0.3" z="2"/>
+        <float name="radius" value="0.15"/>
+        <emitter type="area"><rgb name="radiance" value="4, 3, 2"/></emitter>
+    </shape>
+    <shape type="rectangle">
+        <transform name="to_world"><scale value="0.5"/><rotate y="1" angle="-40"/><translate x="2.3" y="1" z="-0.5"/></transform>
+        <emitter type="area"><rgb name="radiance" value="4, 3, 2"/></emitter>
+    </shape>
+</scene>

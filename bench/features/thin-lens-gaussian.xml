@@ -1,0 +1,17 @@
+<scene version="3.0.0">
+    <integrator type="path"/>
+    <sensor type="thinlens">
+        <float name="fov" value="40"/>
+        <string name="fov_axis" value="y"/>
+        <float name="aperture_radius" value="0.5"/>
+        <float name="focus_distance" value="4"/>
+        <transform name="to_world"><lookat origin="1, 3, 5" target="0, 0.5, 0" up="0, 1, 0"/></transform>
+        <film type="hdrfilm">
+            <integer name="width" value="96"/>
+            <integer name="height" value="64"/>
+            <rfilter type="gaussian"/>
+        </film>
+    </sensor>
+    <include filename="parts/stage.xml"/>
+    <emitter type="constant"><rgb name="radiance" value="0.6, 0.8, 1"/></emitter>
+</scene>

@@ -1,0 +1,159 @@
+//! Sampling a light must agree with finding it by a ray, and both with closed forms.
+
+use std::f32::consts::{FRAC_PI_2, PI};
+
+use glam::{Affine3A, Mat3, UVec2, Vec2, Vec3, vec3};
+use raywarp_render::Renderer;
+use raywarp_render::kernels::geometry::Ray;
+use raywarp_render::kernels::light::Arrival;
+use raywarp_render::kernels::path::World;
+use raywarp_render::kernels::sampler::Sampler;
+use raywarp_render::kernels::warp;
+use raywarp_runtime::Device;
+use raywarp_scene::{Geometry, Light, Scene};
+
+use crate::stage::*;
+
+/// The light that a ray from the origin finds, and how far away.
+fn find(world: &World, direction: Vec3) -> (Arrival, Option<f32>) {
+    let ray = Ray::new(Vec3::ZERO, direction);
+    let Some(hit) = world.geometry.trace(&ray, false) else { return (world.lights.escaped(direction), None) };
+    let surface = world.geometry.surface(&ray, &hit);
+    (world.lights.emitted(&world.textures, &ray, &surface).unwrap_or_default(), Some(hit.t))
+}
+
+/// Checks that each light sample from the origin has the density and radiance that a ray finds there, and
+/// that the samples add up, in each octant, to what uniform directions do.
+#[track_caller]
+fn check_sampling(scene: &Scene) {
+    const SAMPLES: u32 = 1 << 16;
+    let renderer = Renderer::new(scene, &Device::cpu()).unwrap();
+    let world = renderer.world();
+    let octant = |direction: Vec3| direction.is_negative_bitmask() as usize;
+    let (mut sampled, mut uniform, mut mismatches) = ([Vec3::ZERO; 8], [Vec3::ZERO; 8], 0);
+    for index in 0..SAMPLES {
+        let sampler = Sampler::new(0, UVec2::ZERO, index);
+        let direction = warp::sphere(sampler.point(0));
+        uniform[octant(direction)] += find(world, direction).0.radiance / warp::SPHERE_PDF;
+
+        let Some(sample) = world.lights.sample(&world.textures, Vec3::ZERO, sampler.point_bits(1)) else {
+            continue;
+        };
+        let (found, distance) = find(world, sample.direction);
+        let reach = sample.position.map_or(f32::MAX, Vec3::length);
+        if distance.is_none_or(|distance| distance > 0.999 * reach) {
+            sampled[octant(sample.direction)] += sample.weight;
+            let agree = (found.pdf / sample.pdf - 1.0).abs() < 1e-2
+                && found.radiance.abs_diff_eq(sample.weight * sample.pdf, 1e-2 * found.radiance.length());
+            mismatches += u32::from(!agree);
+        }
+    }
+    // Rounding moves a few samples across an outline or a cell's edge.
+    assert!(mismatches < SAMPLES / 1000, "{mismatches} samples differ from what their rays find");
+    let total = uniform.iter().sum::<Vec3>().max_element();
+    assert!(total > 0.0);
+    for (sampled, uniform) in sampled.iter().zip(uniform) {
+        assert!(sampled.abs_diff_eq(uniform, 0.01 * total), "{sampled} by sampling, {uniform} by rays");
+    }
+}
+
+#[test]
+fn area_lights_are_sampled_with_their_density() {
+    let tilt = Affine3A::from_translation(vec3(0.2, -0.3, -1.6)) * Affine3A::from_rotation_x(0.5);
+    for kind in 0..5 {
+        for (radiance, mirror) in [(WHITE, 1.0), (CHEQUERED, 1.0), (CHEQUERED, -1.0)] {
+            let mut scene = Scene::default();
+            let (geometry, scale) = match kind {
+                0 => (rectangle(&mut scene), vec3(1.0, 2.0, 1.0)),
+                1 => (Geometry::Mesh(scene.add_mesh(crooked_mesh())), vec3(1.5, 1.0, 1.0)),
+                2 => (Geometry::Disk, vec3(2.0, 1.0, 1.0)),
+                3 => (Geometry::Cylinder, vec3(0.5, 0.5, 3.0)),
+                _ => (Geometry::Sphere, Vec3::ONE),
+            };
+            add_lamp(
+                &mut scene,
+                geometry,
+                tilt * Affine3A::from_scale(scale * vec3(mirror, 1.0, 1.0)),
+                radiance,
+            );
+            check_sampling(&scene);
+        }
+    }
+}
+
+#[test]
+fn lights_that_face_inwards_are_sampled_with_their_density() {
+    for geometry in [Geometry::Sphere, Geometry::Cylinder] {
+        let mut scene = Scene::default();
+        add_lamp(&mut scene, geometry, place(2.0, vec3(0.5, 0.2, -1.0)), CHEQUERED).flip_normals = true;
+        check_sampling(&scene);
+    }
+}
+
+#[test]
+fn environment_maps_are_sampled_with_their_density() {
+    let sheared = Mat3::from_rotation_y(1.0) * Mat3::from_diagonal(vec3(-2.0, 1.0, 3.0));
+    // The last has more texels than cells.
+    for (size, to_world) in [([1, 1], Mat3::IDENTITY), ([13, 7], sheared), ([2500, 3], Mat3::IDENTITY)] {
+        let mut scene = Scene::default();
+        add_environment(&mut scene, size.into(), to_world, |x, y| ((x * x + 3 * y + 1) % 5).pow(3) as f32);
+        check_sampling(&scene);
+        // Beside other lights, it is chosen only part of the time.
+        add_lamp(&mut scene, Geometry::Sphere, place(1.0, vec3(1.0, 1.0, 1.0)), CHEQUERED);
+        add_lamp(&mut scene, Geometry::Disk, place(1.0, Vec3::NEG_Z), WHITE);
+        check_sampling(&scene);
+    }
+}
+
+/// Checks the irradiance at the origin, facing +z, by rendering a white floor there.
+#[track_caller]
+fn check_irradiance(expected: f32, add_lights: impl FnOnce(&mut Scene)) {
+    let mut scene = empty(0.01, 1e-4, 4, 1024);
+    let floor = rectangle(&mut scene);
+    add_shape(&mut scene, floor, place(0.01, Vec3::ZERO), 1.0);
+    add_lights(&mut scene);
+    assert_near(PI * mean(&scene), expected, 3e-3);
+}
+
+#[test]
+fn lights_without_area_match_their_closed_forms() {
+    let point = Light::Point { position: vec3(3.0, 0.0, 4.0), intensity: Vec3::splat(50.0) };
+    let distant = Light::Distant { direction: vec3(0.0, 0.8, -0.6), irradiance: Vec3::splat(5.0) };
+    let constant = Light::Constant { radiance: Vec3::ONE };
+    check_irradiance(1.6, |scene| scene.lights.push(point));
+    check_irradiance(3.0, |scene| scene.lights.push(distant));
+    check_irradiance(PI, |scene| scene.lights.push(constant));
+    check_irradiance(4.6 + PI, |scene| scene.lights.extend([point, distant, constant]));
+
+    for (angle, share) in [(0.1, 1.0), (0.5, 0.25), (0.7, 0.0)] {
+        let to_world = place(1.0, 2.0 * Vec3::Z) * Affine3A::from_rotation_x(PI + angle);
+        let intensity = Vec3::splat(4.0);
+        let spot = Light::Spot { to_world, intensity, beam_angle: 0.2, cutoff_angle: 0.6, texture: None };
+        check_irradiance(share, |scene| scene.lights.push(spot));
+    }
+
+    // A sky of radiance 1 + cos θ, with its pole turned to +z.
+    let sky = |_, y| 1.0 + (PI * y as f32 / 63.0).cos();
+    let upright = Mat3::from_rotation_x(FRAC_PI_2);
+    check_irradiance(PI * 5.0 / 3.0, |scene| add_environment(scene, UVec2::new(8, 64), upright, sky));
+}
+
+#[test]
+fn area_lights_match_their_closed_forms() {
+    let check = |expected, geometry: Option<Geometry>, scale, height, flip_normals| {
+        check_irradiance(expected, |scene| {
+            let geometry = geometry.unwrap_or_else(|| rectangle(scene));
+            add_lamp(scene, geometry, place(scale, height * Vec3::Z), WHITE).flip_normals = flip_normals;
+        });
+    };
+    check(PI / 4.0, Some(Geometry::Sphere), 1.0, 2.0, false);
+    check(PI * 1e-8, Some(Geometry::Sphere), 0.1, 1000.0, false);
+    check(PI, Some(Geometry::Sphere), 3.0, 1.0, true);
+    check(0.0, Some(Geometry::Sphere), 3.0, 1.0, false);
+    check(PI / 5.0, Some(Geometry::Disk), 1.0, 2.0, true);
+    check(0.0, Some(Geometry::Disk), 1.0, 2.0, false);
+    check(PI / 2.0, Some(Geometry::Cylinder), 2.0, 0.0, true);
+    // Lambert's formula: each edge of a square gives its angle times the cosine of its plane.
+    let cosine = Vec2::new(1.0, 2.0).normalize().x;
+    check(4.0 * cosine * cosine.atan(), None, 1.0, 2.0, true);
+}

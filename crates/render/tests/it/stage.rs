@@ -1,0 +1,84 @@
+//! Small scenes, built in code.
+
+use glam::{Affine2, Affine3A, Mat3, Quat, UVec2, Vec3, vec3};
+use raywarp_render::{Renderer, Rendering};
+use raywarp_runtime::Device;
+use raywarp_scene::{
+    Camera, Film, Filter, FovAxis, Geometry, Image, Light, Material, Mesh, Pixels, Projection, Scene, Shape,
+    Texture,
+};
+
+/// A scene without shapes, whose camera at `height` on the z axis sees the square `[-extent, extent]²`.
+pub fn empty(height: f32, extent: f32, side: u32, spp: u32) -> Scene {
+    let camera = Camera {
+        to_world: Camera::look_at(Vec3::Z * height, Vec3::ZERO, Vec3::Y),
+        projection: Projection::Orthographic { half_extent: extent, axis: FovAxis::X },
+        ..Camera::default()
+    };
+    let film = Film { resolution: UVec2::splat(side), crop: None, filter: Filter::Box };
+    let mut scene = Scene { camera, film, ..Scene::default() };
+    scene.settings.spp = spp;
+    scene
+}
+
+pub fn place(scale: f32, position: Vec3) -> Affine3A {
+    Affine3A::from_scale_rotation_translation(Vec3::splat(scale), Quat::IDENTITY, position)
+}
+
+pub fn rectangle(scene: &mut Scene) -> Geometry {
+    Geometry::Mesh(scene.add_mesh(Mesh::rectangle()))
+}
+
+/// Adds a grey, diffuse shape.
+pub fn add_shape(scene: &mut Scene, geometry: Geometry, to_world: Affine3A, albedo: f32) -> &mut Shape {
+    let reflectance = scene.add_texture(Texture::Constant(Vec3::splat(albedo)));
+    let material = scene.add_material(Material::Diffuse { reflectance });
+    scene.shapes.push_mut(Shape::new(geometry, to_world, material))
+}
+
+/// Adds a black shape that emits `radiance`.
+pub fn add_lamp(scene: &mut Scene, geometry: Geometry, to_world: Affine3A, radiance: Texture) -> &mut Shape {
+    let emission = scene.add_texture(radiance);
+    let shape = add_shape(scene, geometry, to_world, 0.0);
+    shape.emission = Some(emission);
+    shape
+}
+
+pub fn add_environment(scene: &mut Scene, size: UVec2, to_world: Mat3, texel: impl Fn(u32, u32) -> f32) {
+    let values = (0..size.element_product()).map(|i| texel(i % size.x, i / size.x)).collect();
+    let image =
+        scene.add_image(Image { width: size.x, height: size.y, channels: 1, pixels: Pixels::F32(values) });
+    scene.lights.push(Light::EnvironmentMap { image, scale: 1.0, to_world });
+}
+
+pub const WHITE: Texture = Texture::Constant(Vec3::ONE);
+pub const CHEQUERED: Texture = Texture::Checkerboard {
+    color0: vec3(2.0, 0.1, 0.5),
+    color1: vec3(0.1, 1.0, 0.5),
+    to_uv: Affine2::IDENTITY,
+};
+
+/// A bent, tilted surface whose shading normals lean far from the true ones.
+pub fn crooked_mesh() -> Mesh {
+    let mut mesh = Mesh::rectangle();
+    mesh.positions[3] += vec3(0.5, 0.0, 0.7);
+    mesh.normals = Some(vec![Vec3::Z, vec3(3.0, 0.0, 0.5), vec3(0.0, -2.0, 1.0), vec3(-4.0, 1.0, 0.1)]);
+    mesh
+}
+
+pub fn render(scene: &Scene) -> Rendering {
+    Renderer::new(scene, &Device::cpu()).unwrap().render().unwrap()
+}
+
+/// The mean of the image's first channel.
+pub fn mean(scene: &Scene) -> f32 {
+    let rendering = render(scene);
+    assert_eq!(rendering.invalid_paths, 0);
+    let values = rendering.image.to_rgb();
+    (values.iter().step_by(3).map(|&value| f64::from(value)).sum::<f64>() * 3.0 / values.len() as f64) as f32
+}
+
+#[track_caller]
+pub fn assert_near(found: f32, expected: f32, tolerance: f32) {
+    assert!((found - expected).abs() <= tolerance * expected.abs(), "found {found}, expected {expected}");
+}
