@@ -62,7 +62,7 @@ impl Comparison {
     }
 
     /// Whether the medians of the blocks agree. This suits images whose fireflies make means useless, if
-    /// both have as many samples.
+    /// both have as many samples, and enough of them: it makes no allowance for noise.
     pub fn medians_agree(&self) -> bool {
         self.median_error <= MEDIAN_TOLERANCE
     }

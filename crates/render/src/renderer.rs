@@ -32,9 +32,9 @@ impl Appetite {
         if device.is_native() {
             Self { threads: 1 << 12, samples: 1..=4096 }
         } else {
-            // With fewer samples the threads of a warp end far apart, and with more a single thread
-            // would outlast a submission.
-            Self { threads: 1 << 19, samples: 8..=64 }
+            // With fewer samples the threads of a warp end far apart, and with more the GPU idles for
+            // longer at the end of each submission, waiting for its last threads.
+            Self { threads: 1 << 19, samples: 8..=16 }
         }
     }
 }

@@ -2,6 +2,9 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
 
 /// Says that the current test skips what needs `missing`.
 ///
@@ -48,4 +51,22 @@ pub fn limited_gpu(limits: raywarp_runtime::Limits) -> Option<raywarp_runtime::D
         }
         opened => Some(opened.expect("the GPU opens")),
     }
+}
+
+/// A temporary folder with the files of `shared/scenes/NAME.tar.xz`, or `None` after saying that the test
+/// is skipped.
+///
+/// # Panics
+/// If `tar` cannot unpack them.
+pub fn unpack_scene(name: &str) -> Option<TempDir> {
+    let archive = shared(&format!("scenes/{name}.tar.xz"))?;
+    let folder = TempDir::new().expect("a temporary folder can be made");
+    let status = Command::new("tar")
+        .arg("-xf")
+        .arg(&archive)
+        .arg("--strip-components=1")
+        .current_dir(&folder)
+        .status();
+    assert!(status.is_ok_and(|status| status.success()), "tar could not unpack {}", archive.display());
+    Some(folder)
 }

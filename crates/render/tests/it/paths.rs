@@ -4,8 +4,9 @@ use std::ops::ControlFlow;
 
 use glam::{Affine3A, Mat3, UVec2, Vec3, vec3};
 use raywarp_render::Renderer;
-use raywarp_runtime::{Device, Selector};
+use raywarp_runtime::Device;
 use raywarp_scene::{Crop, Filter, FovAxis, Geometry, Light, Material, Projection, Scene, Texture, smallpt};
+use raywarp_testing::gpu;
 
 use crate::stage::*;
 
@@ -155,10 +156,6 @@ fn an_image_does_not_depend_on_how_the_work_is_divided() {
     assert!(render(&scene).image.texel(0, 0).abs_diff_eq(whole.texel(17, 9), 1e-6));
     scene.settings.seed = 1;
     assert_ne!(render(&scene).image.texel(0, 0), whole.texel(17, 9));
-}
-
-fn gpu() -> Option<Device> {
-    Device::open(&Selector::Gpu).inspect_err(|_| raywarp_testing::skip("a GPU")).ok()
 }
 
 fn check_precision(device: &Device) {

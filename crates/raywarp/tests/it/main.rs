@@ -1,0 +1,5 @@
+//! Tests of the command line, and of whole renders against references.
+
+mod cli;
+mod compare;
+mod references;

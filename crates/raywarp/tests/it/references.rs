@@ -1,0 +1,70 @@
+//! Real scenes, against converged renders by Mitsuba 3.
+
+use raywarp::compare::{Comparison, compare};
+use raywarp::render::Renderer;
+use raywarp::runtime::Device;
+use raywarp::scene::{self, Image, LoadOptions, Material, Scene, Texture, output};
+use raywarp_testing::{gpu, shared, unpack_scene};
+
+/// A scene at the size of its reference, and that reference.
+fn load(name: &str, spp: u32) -> Option<(Scene, Image)> {
+    let reference = output::read(shared(&format!("references/mitsuba/{name}.exr"))?).unwrap();
+    let mut scene =
+        scene::load(unpack_scene(name)?.path().join("scene.xml"), &LoadOptions::default()).unwrap();
+    scene.film.resize([reference.width, reference.height].into());
+    scene.settings.spp = spp;
+    Some((scene, reference))
+}
+
+fn judge(scene: &Scene, reference: &Image, device: &Device) -> Comparison {
+    let rendering = Renderer::new(scene, device).unwrap().render().unwrap();
+    assert_eq!(rendering.invalid_paths, 0);
+    let result = compare(&rendering.image, reference).unwrap();
+    println!("{}: {result:?}", device.name());
+    result
+}
+
+fn check(name: &str, spp: u32) {
+    let Some((scene, reference)) = load(name, spp) else { return };
+    assert!(judge(&scene, &reference, &Device::cpu()).means_agree());
+    if let Some(gpu) = gpu() {
+        assert!(judge(&scene, &reference, &gpu).means_agree());
+    }
+}
+
+const CORNELL_BOX_SPP: u32 = 32;
+
+#[test]
+fn cornell_box() {
+    check("cornell-box", CORNELL_BOX_SPP);
+}
+
+#[test]
+fn veach_mis() {
+    check("veach-mis", 32);
+}
+
+#[test]
+fn living_room() {
+    check("living-room", 32);
+}
+
+#[test]
+fn kitchen() {
+    check("kitchen", 32);
+}
+
+#[test]
+fn an_error_of_3_percent_in_one_material_fails() {
+    let Some((mut scene, reference)) = load("cornell-box", CORNELL_BOX_SPP) else { return };
+    let is_green = |texture| matches!(texture, Texture::Constant(color) if color.y > 2.0 * color.x);
+    let green_wall = scene.materials.iter().find_map(|material| match *material {
+        Material::Diffuse { reflectance } if is_green(scene[reflectance]) => Some(reflectance),
+        _ => None,
+    });
+    let Texture::Constant(color) = &mut scene[green_wall.unwrap()] else { unreachable!() };
+    *color *= 1.03;
+    let result = judge(&scene, &reference, &Device::cpu());
+    // The image's mean hardly notices.
+    assert!(result.mean_error.abs() < 0.005 && result.failed_blocks > 0);
+}
