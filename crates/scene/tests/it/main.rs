@@ -7,4 +7,5 @@ mod meshes;
 mod mitsuba;
 mod model;
 mod properties;
+mod real_scenes;
 mod support;
