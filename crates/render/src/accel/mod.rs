@@ -12,6 +12,8 @@ mod fragment;
 mod reinsert;
 pub(crate) mod simd;
 mod split;
+#[cfg(test)]
+mod tests;
 
 use rayon::prelude::*;
 use raywarp_kernel::{Spec, Table};

@@ -1,9 +1,10 @@
 //! The point where a ray meets a shape.
 
 use glam::{Vec2, Vec3};
+use raywarp_kernel::Data;
 
 /// What materials and lights know of a point on a shape. Vectors are in world space.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Data)]
 pub struct Surface {
     /// The point.
     pub position: Vec3,

@@ -1,6 +1,7 @@
 //! Tests of the renderer.
 
 mod chi_square;
+mod geometry;
 mod lights;
 mod materials;
 mod paths;

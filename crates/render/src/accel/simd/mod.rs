@@ -55,6 +55,8 @@ fn search<S: Simd, const ANY_HIT: bool>(simd: S, geometry: &Geometry, ray: &Ray)
         Some(list) if list.triangles as usize <= LIST_VECTORS * S::f32s::LEN => {
             test_all::<S, ANY_HIT>(simd, geometry, list, ray, inverse)
         }
+        // A NaN could pass for a hit on a node's unused slots.
+        _ if !(Vec3A::from(ray.origin) * inverse).is_finite() => None,
         _ => traverse::<S, ANY_HIT>(simd, geometry, ray, inverse),
     }
 }

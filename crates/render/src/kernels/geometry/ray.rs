@@ -1,6 +1,7 @@
 //! Rays, and how they leave a surface.
 
 use glam::Vec3;
+use raywarp_kernel::Data;
 
 use crate::kernels::surface::Surface;
 
@@ -18,7 +19,7 @@ pub const LEAST_COMPONENT: f32 = 1e-18;
 const SHADOW_MARGIN: f32 = 1.0 / 2048.0;
 
 /// The points `origin + t * direction` for `0 < t < t_max`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Data)]
 pub struct Ray {
     /// Where the ray starts.
     pub origin: Vec3,
@@ -44,7 +45,7 @@ impl Ray {
 }
 
 /// Where a ray meets a primitive. [`Geometry::surface`](super::Geometry::surface) tells the rest.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Data)]
 pub struct Hit {
     /// The distance along the ray.
     pub t: f32,

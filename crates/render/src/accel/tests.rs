@@ -1,0 +1,169 @@
+//! The trees' structure, and the instruction sets that this CPU would not choose.
+
+use fearless_simd::Level;
+use glam::{Affine3A, Vec3, Vec3A};
+use raywarp_scene::{MaterialId, Mesh, Shape};
+
+use super::aabb::Aabb;
+use super::*;
+use crate::kernels::geometry::primitive::Primitive;
+use crate::kernels::geometry::{LARGE_STACK, Ray, SMALL_STACK};
+
+/// The `index`th of a sequence of well-spread points in `[-1, 1]³`.
+fn point(index: u32) -> Vec3 {
+    let scrambled = index.wrapping_mul(index).wrapping_add(index);
+    let words = [0xd1b5_4a33u32, 0xabc9_8389, 0x8cb9_2ba7].map(|step| scrambled.wrapping_mul(step));
+    Vec3::from_array(words.map(|word| word as i32 as f32 / 2f32.powi(31)))
+}
+
+fn scene(count: u32, corner: impl Fn(u32, Vec3) -> Vec3) -> Scene {
+    let mut scene = Scene::default();
+    let mesh = scene.add_mesh(Mesh {
+        positions: (0..3 * count).map(|vertex| corner(vertex / 3, point(count + vertex))).collect(),
+        triangles: (0..count).map(|face| [3 * face, 3 * face + 1, 3 * face + 2]).collect(),
+        ..Mesh::default()
+    });
+    scene.shapes.push(Shape::new(raywarp_scene::Geometry::Mesh(mesh), Affine3A::IDENTITY, MaterialId(0)));
+    scene
+}
+
+/// Small triangles with a long thin one now and then, and enough of them for every parallel path.
+fn mixed(count: u32) -> Scene {
+    scene(count, |face, jitter| {
+        point(face) + 0.01 * jitter + if face % 50 == 0 { jitter.x * point(face + 1) } else { Vec3::ZERO }
+    })
+}
+
+/// Clusters that each dwarf all the ones before.
+fn nested() -> Scene {
+    scene(64 * 80, |face, jitter| 2f32.powi(face as i32 / 64 - 40) * (2.0 + point(face) + 0.3 * jitter))
+}
+
+/// Each leaf's primitive with the part of space in which rays reach it, and the depth of the tree.
+#[derive(Default)]
+struct Census {
+    leaves: Vec<(Primitive, Aabb)>,
+    nodes: usize,
+    depth: usize,
+}
+
+impl Census {
+    fn visit(&mut self, geometry: &Geometry, node: usize, reach: Aabb, depth: usize) {
+        self.nodes += 1;
+        self.depth = self.depth.max(depth);
+        match geometry.stack_size() {
+            0 => self.visit_wide(geometry, node, reach, depth),
+            _ => self.visit_compressed(geometry, node, reach, depth),
+        }
+    }
+
+    fn visit_wide(&mut self, geometry: &Geometry, node: usize, reach: Aabb, depth: usize) {
+        let node = geometry.wide.nodes[node];
+        for (slot, child) in node.children.into_iter().enumerate() {
+            let [min, max] =
+                [0, 1].map(|side| Vec3A::from([0, 2, 4].map(|axis| node.planes[axis + side][slot])));
+            let reach = reach.intersection(Aabb { min, max });
+            if child & wide::BLOCK != 0 {
+                let block = &geometry.wide.blocks[(child ^ wide::BLOCK) as usize];
+                let used = (0..wide::LANES).map(|lane| block.triangle(lane)).filter(|t| !t.a.is_nan());
+                self.leaves.extend(used.map(|triangle| (triangle, reach)));
+            } else if !reach.is_empty() {
+                self.visit(geometry, child as usize, reach, depth + 1);
+            }
+        }
+    }
+
+    fn visit_compressed(&mut self, geometry: &Geometry, node: usize, reach: Aabb, depth: usize) {
+        let node = geometry.nodes[node];
+        let (mut child, mut primitive) = (node.first_child as usize, node.first_primitive as usize);
+        for slot in 0..8 {
+            let [min, max] = [0, 2].map(|side| {
+                let lines =
+                    node.planes.map(|words| f64::from(words[side + slot / 4].to_le_bytes()[slot % 4]));
+                (node.origin.as_dvec3() + node.spacing().as_dvec3() * glam::DVec3::from(lines)).as_vec3a()
+            });
+            let reach = reach.intersection(Aabb { min, max });
+            let count = (node.contents >> (8 + 3 * slot) & 7).count_ones() as usize;
+            self.leaves.extend(geometry.primitives[primitive..][..count].iter().map(|&p| (p, reach)));
+            primitive += count;
+            if node.contents >> slot & 1 != 0 {
+                assert_eq!(count, 0, "a slot holds both a node and primitives");
+                self.visit(geometry, child, reach, depth + 1);
+                child += 1;
+            }
+        }
+    }
+}
+
+/// Checks that every node is reached once, that the stack is deep enough, and that every part of every
+/// triangle lies in the boxes of a path to it.
+fn validate(scene: &Scene, layout: Layout) -> (Geometry, Census) {
+    let (geometry, mut census) = (build(scene, layout).unwrap(), Census::default());
+    census.visit(&geometry, 0, Aabb { min: Vec3A::MIN, max: Vec3A::MAX }, 0);
+    assert_eq!(census.nodes, geometry.nodes.len() + geometry.wide.nodes.len());
+    assert!(
+        census.depth < LARGE_STACK && (layout == Layout::Native || census.depth <= geometry.stack_size())
+    );
+    census.leaves.sort_by_key(|(triangle, _)| triangle.face);
+    let faces = Vec::from_iter(census.leaves.chunk_by(|a, b| a.0.face == b.0.face));
+    assert_eq!(faces.len(), scene.meshes[0].triangles.len());
+    for parts in faces {
+        let [a, b, c] = [parts[0].0.a, parts[0].0.b, parts[0].0.c].map(|corner| corner.as_dvec3());
+        for (u, v) in (0..=8).flat_map(|u| (0..=8 - u).map(move |v| (f64::from(u) / 8.0, f64::from(v) / 8.0)))
+        {
+            let point = Aabb::point((a + u * (b - a) + v * (c - a)).as_vec3());
+            assert!(parts.iter().any(|(_, reach)| !reach.intersection(point).is_empty()), "{parts:?}");
+        }
+    }
+    (geometry, census)
+}
+
+#[test]
+fn split_triangles_stay_covered() {
+    for layout in [Layout::Native, Layout::Gpu] {
+        let (geometry, census) = validate(&mixed(20_000), layout);
+        assert!(census.leaves.len() > 20_400, "the long triangles were not split");
+        assert!(geometry.stack_size() <= SMALL_STACK);
+    }
+}
+
+#[test]
+fn a_deep_tree_gets_the_large_stack() {
+    validate(&nested(), Layout::Native);
+    let (geometry, census) = validate(&nested(), Layout::Gpu);
+    assert!(census.depth > SMALL_STACK, "the tree is only {} deep", census.depth);
+    assert_eq!(geometry.stack_size(), LARGE_STACK);
+}
+
+#[test]
+fn the_tree_does_not_depend_on_the_threads() {
+    let scene = mixed(20_000);
+    let [one, several] = [1, 5].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| build(&scene, Layout::Gpu)).unwrap()
+    });
+    assert!(*one.primitives == *several.primitives);
+}
+
+#[test]
+fn every_instruction_set_finds_the_same_triangles() {
+    let best = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let others = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
+    #[cfg(not(target_arch = "x86_64"))]
+    let others: [Option<Level>; 0] = [];
+    for count in [9, 37, 64, 500] {
+        let geometry =
+            build(&scene(count, |face, jitter| point(face) + 0.4 * jitter), Layout::Native).unwrap();
+        for index in 0..2000 {
+            let ray = Ray::new(point(7000 + index), point(9000 + index).normalize());
+            let face = |level| {
+                simd::trace_at(level, &geometry, &ray, false).map(|hit| geometry.surface(&ray, &hit).face)
+            };
+            for level in others.into_iter().flatten().chain([Level::baseline()]) {
+                assert_eq!(face(level), face(best), "{level:?}");
+                assert_eq!(simd::trace_at(level, &geometry, &ray, true).is_some(), face(best).is_some());
+            }
+        }
+    }
+}

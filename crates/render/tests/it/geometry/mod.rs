@@ -1,0 +1,116 @@
+//! Traversal and surfaces, in both layouts on the CPU and on a GPU.
+
+mod brute_force;
+mod kernel;
+mod shapes;
+mod watertight;
+
+use glam::{Affine3A, Quat, Vec3};
+use raywarp_kernel::Buffer;
+use raywarp_render::accel::{self, Layout};
+use raywarp_render::kernels::geometry::{Geometry, Hit, Ray};
+use raywarp_render::kernels::surface::Surface;
+use raywarp_render::kernels::warp;
+use raywarp_runtime::Device;
+use raywarp_scene::{MaterialId, Mesh, Scene, Shape};
+
+use crate::chi_square::Random;
+
+/// A device, and the layout to trace on it.
+struct Target(Device, Layout);
+
+/// Makes a test for each target from a function that takes one.
+macro_rules! on_every_target {
+    ($($check:ident),*) => {$(
+        mod $check {
+            use raywarp_render::accel::Layout;
+            use raywarp_runtime::Device;
+
+            use crate::geometry::Target;
+
+            #[test]
+            fn simd() {
+                super::$check(&Target(Device::cpu(), Layout::Native));
+            }
+
+            #[test]
+            fn compressed() {
+                super::$check(&Target(Device::cpu(), Layout::Gpu));
+            }
+
+            #[test]
+            fn gpu() {
+                if let Some(device) = raywarp_testing::gpu() {
+                    super::$check(&Target(device, Layout::Gpu));
+                }
+            }
+        }
+    )*};
+}
+use on_every_target;
+
+impl Target {
+    fn build(&self, scene: &Scene) -> Geometry {
+        accel::build(scene, self.1).unwrap()
+    }
+
+    /// Each ray's nearest hit, after checking that a search for any hit agrees on whether there is one.
+    fn trace(&self, geometry: &Geometry, rays: &[Ray]) -> Vec<Option<(Hit, Surface)>> {
+        let [nearest, any] = [false, true].map(|any_hit| {
+            let (input, mut found) = (Buffer::from(rays.to_vec()), Buffer::zeroed(rays.len()));
+            self.0
+                .launch(rays.len() as u32, kernel::probe::call(geometry, any_hit, &input, &mut found))
+                .unwrap();
+            found.into_vec().unwrap()
+        });
+        for ((ray, nearest), any) in rays.iter().zip(&nearest).zip(any) {
+            assert_eq!(nearest.is_some(), any.is_some(), "{ray:?}");
+            let Some((hit, surface)) = nearest else { continue };
+            assert!(0.0 < hit.t && hit.t < ray.t_max, "{ray:?} {hit:?}");
+            assert!(
+                surface.geometric_normal.is_normalized() && surface.shading_normal.is_normalized(),
+                "{surface:?}"
+            );
+            let vectors = [surface.position, surface.dp_du, surface.dp_dv, surface.uv.extend(surface.margin)];
+            assert!(vectors.iter().all(|vector| vector.is_finite()), "{surface:?}");
+        }
+        nearest
+    }
+}
+
+impl Random {
+    /// A point of `[-1, 1]³`.
+    fn point(&mut self) -> Vec3 {
+        2.0 * self.pair().extend(self.number()) - 1.0
+    }
+
+    fn direction(&mut self) -> Vec3 {
+        warp::sphere(self.pair()).normalize()
+    }
+
+    fn rotation(&mut self) -> Quat {
+        Quat::from_axis_angle(self.direction(), 6.0 * self.number())
+    }
+}
+
+/// The ray from `origin` through `target`, at any scale.
+fn aim(origin: Vec3, target: Vec3) -> Ray {
+    Ray::new(origin, (target.as_dvec3() - origin.as_dvec3()).normalize_or(glam::DVec3::X).as_vec3())
+}
+
+fn add_shape(scene: &mut Scene, geometry: raywarp_scene::Geometry, to_world: Affine3A) {
+    scene.shapes.push(Shape::new(geometry, to_world, MaterialId(0)));
+}
+
+fn scene_of(mesh: Mesh, to_world: Affine3A) -> Scene {
+    let mut scene = Scene::default();
+    let mesh = scene.add_mesh(mesh);
+    add_shape(&mut scene, raywarp_scene::Geometry::Mesh(mesh), to_world);
+    scene
+}
+
+fn soup(triangles: &[[Vec3; 3]]) -> Scene {
+    let corners = (0..triangles.len() as u32).map(|face| [3 * face, 3 * face + 1, 3 * face + 2]);
+    let mesh = Mesh { positions: triangles.concat(), triangles: corners.collect(), ..Mesh::default() };
+    scene_of(mesh, Affine3A::IDENTITY)
+}
