@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use raywarp_kernel::{Buffer, kernel, kernels};
-use raywarp_runtime::{Device, Error, Launch};
+use raywarp_runtime::{Device, DeviceKind, Error, Launch};
 
 kernels!();
 
@@ -49,4 +49,13 @@ fn more_threads_than_elements_are_refused() {
 fn progress_can_cancel() {
     let launch = Launch::new(u32::MAX).progress(|_| ControlFlow::Break(()));
     assert!(matches!(Device::cpu().launch(launch, refuse::call(u32::MAX)), Err(Error::Cancelled)));
+}
+
+#[test]
+fn auto_opens_on_any_machine_and_never_a_software_adapter() -> Result<(), Error> {
+    let device = Device::auto()?;
+    assert_ne!(device.info().kind, DeviceKind::Software);
+    assert_eq!(device.is_native(), device.info().kind == DeviceKind::Cpu);
+    assert_eq!(device.notice(), None);
+    Ok(())
 }
