@@ -6,3 +6,4 @@ mod harness;
 mod native;
 mod ops;
 mod random;
+mod rust;

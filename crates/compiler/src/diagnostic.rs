@@ -1,0 +1,36 @@
+//! Errors that point into the user's source.
+
+use std::ops::Range;
+
+use codespan_reporting::diagnostic::{Diagnostic as Report, Label};
+use codespan_reporting::files::SimpleFile;
+use codespan_reporting::term;
+
+/// An error in a kernel's source. It displays as the line, a caret and, where there is one, a way out.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{report}")]
+pub struct Diagnostic {
+    /// What is wrong.
+    pub message: String,
+    /// The file's path.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+    report: String,
+}
+
+impl Diagnostic {
+    /// An error at the bytes `range` of `text`, the contents of `file`.
+    pub fn new(file: &str, text: &str, range: Range<usize>, message: &str, help: Option<&str>) -> Self {
+        let line = 1 + text.bytes().take(range.start).filter(|&byte| byte == b'\n').count() as u32;
+        let report = Report::error()
+            .with_message(message)
+            .with_label(Label::primary((), range))
+            .with_notes_iter(help.map(|help| format!("help: {help}")));
+        let config = term::Config { chars: term::Chars::ascii(), ..Default::default() };
+        let report = term::emit_into_string(&config, &SimpleFile::new(file, text), &report)
+            .map_or_else(|_| format!("{file}:{line}: {message}"), |report| report.trim().to_owned());
+        let report = report.strip_prefix("error: ").unwrap_or(&report).to_owned();
+        Self { message: message.to_owned(), file: file.to_owned(), line, report }
+    }
+}

@@ -1,0 +1,171 @@
+//! What type checking and lowering share for one program.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::ast::{Name, Span};
+use super::check::{Solver, check_body};
+use super::error::Result;
+use super::program::{AdtId, Def, ImplId, ItemId, Namespace, PRELUDE, Program, TraitId};
+use super::typed::{Body, Closure, Local};
+use super::types::{Head, Ty, Types};
+
+/// A function, constant or alias, with the `impl` through which it is reached. That `impl` does not hold the
+/// item when the item is its trait's default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Member {
+    pub via: Option<ImplId>,
+    pub item: ItemId,
+}
+
+/// A member with its generic arguments: those of the `impl`, then its own.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Instance {
+    pub member: Member,
+    pub generics: Vec<Ty>,
+}
+
+/// What an `impl` is for.
+#[derive(Clone, Copy)]
+pub struct ImplHeader {
+    /// `None` for a blanket `impl`.
+    pub head: Option<Head>,
+    /// `None` for an inherent `impl`, and for a trait that is not part of the program.
+    pub trait_id: Option<TraitId>,
+}
+
+pub struct Context<'p> {
+    pub program: &'p Program,
+    pub types: Types,
+    /// Lacks the `impl`s for types outside the subset.
+    pub headers: HashMap<ImplId, ImplHeader>,
+    pub members: HashMap<Name, Vec<(ImplHeader, Member)>>,
+    pub locals: RefCell<Vec<Local>>,
+    /// What each call calls, once inference has found out.
+    pub callees: RefCell<Vec<Option<Instance>>>,
+    /// `None` while the closure is being checked.
+    pub closures: RefCell<Vec<Option<Rc<Closure>>>>,
+    bodies: RefCell<HashMap<Instance, Rc<Body>>>,
+}
+
+impl<'p> Context<'p> {
+    pub fn new(program: &'p Program) -> Self {
+        let mut context = Self {
+            program,
+            types: Types::default(),
+            headers: HashMap::new(),
+            members: HashMap::new(),
+            locals: RefCell::default(),
+            callees: RefCell::default(),
+            closures: RefCell::default(),
+            bodies: RefCell::default(),
+        };
+        for id in (0..program.impls.len()).map(ImplId) {
+            context.index(id);
+        }
+        context
+    }
+
+    fn index(&mut self, id: ImplId) {
+        let (program, implementation) = (self.program, &self.program.impls[id.0]);
+        let Ok(self_type) = Solver::new(self).fresh_self_type(id) else { return };
+        let path = implementation.trait_path.as_ref();
+        let trait_id = match path.map(|path| program.resolve(implementation.module, path, Namespace::Types)) {
+            Some(Ok((Def::Trait(id), _))) => Some(id),
+            _ => None,
+        };
+        let header = ImplHeader { head: self.types.head(self_type), trait_id };
+        let name = |item: &ItemId| &program.items[item.0].name;
+        let is_overridden = |item: &ItemId| implementation.members.iter().any(|own| name(own) == name(item));
+        let provided =
+            trait_id.iter().flat_map(|id| &program.traits[id.0].provided).filter(|item| !is_overridden(item));
+        for &item in implementation.members.iter().chain(provided) {
+            self.members
+                .entry(name(&item).clone())
+                .or_default()
+                .push((header, Member { via: Some(id), item }));
+        }
+        self.headers.insert(id, header);
+    }
+
+    /// The members called `name` of `impl`s that may be for a type with this head, or for any type if `None`.
+    pub fn members_named(
+        &self,
+        name: &str,
+        head: Option<Head>,
+    ) -> impl Iterator<Item = (ImplHeader, Member)> {
+        let all = self.members.get(name).into_iter().flatten().copied();
+        all.filter(move |(header, _)| head.is_none() || header.head.is_none() || header.head == head)
+    }
+
+    /// Whether an `impl` for this very type, and not a blanket one, has a member called `name`.
+    pub fn has_own(&self, ty: Ty, name: &str) -> bool {
+        let head = self.types.head(ty);
+        head.is_some() && self.members_named(name, head).any(|(header, _)| header.head == head)
+    }
+
+    pub fn builtin_trait(&self, name: &str) -> Option<TraitId> {
+        match self.program.builtin(name)? {
+            Def::Trait(id) => Some(id),
+            _ => None,
+        }
+    }
+
+    pub fn adt(&self, ty: Ty) -> Option<AdtId> {
+        match self.types.head(ty)? {
+            Head::Adt(id) => Some(id),
+            _ => None,
+        }
+    }
+
+    /// Whether `ty` is the prelude's type of this name.
+    pub fn is_builtin(&self, ty: Ty, name: &str) -> bool {
+        self.adt(ty).is_some_and(|id| self.program.builtin(name) == Some(Def::Adt(id)))
+    }
+
+    /// Whether the user defined `ty`, and so all of its operators.
+    pub fn is_user_type(&self, ty: Ty) -> bool {
+        self.adt(ty).is_some_and(|id| self.program.adts[id.0].module != PRELUDE)
+    }
+
+    /// The checked code of an instance, whose generic arguments are canonical.
+    pub fn body(&self, instance: &Instance) -> Result<Rc<Body>> {
+        if let Some(body) = self.bodies.borrow().get(instance) {
+            return Ok(body.clone());
+        }
+        let body = Rc::new(check_body(self, instance)?);
+        self.bodies.borrow_mut().insert(instance.clone(), body.clone());
+        Ok(body)
+    }
+
+    /// The types of the fields of a tuple, struct or closure, or of one variant of an enum.
+    pub fn fields(&self, ty: Ty, variant: usize, span: Span) -> Result<Vec<Ty>> {
+        let mut solver = Solver::new(self);
+        let fields = solver.fields(ty, variant)?;
+        solver.finish(span)?;
+        Ok(fields.into_iter().map(|field| self.types.canonical(field)).collect())
+    }
+
+    /// A type as the user would write it.
+    pub fn show(&self, ty: Ty) -> String {
+        let Some((head, arguments)) = self.types.parts(ty) else { return "_".to_owned() };
+        let shown = Vec::from_iter(arguments.iter().map(|&argument| self.show(argument)));
+        match head {
+            Head::Never => "!".to_owned(),
+            Head::Tuple => format!("({})", shown.join(", ")),
+            Head::Array | Head::Slice => format!("[{}]", shown.join("; ")),
+            Head::Reference { mutable } => format!("&{}{}", if mutable { "mut " } else { "" }, shown[0]),
+            Head::Closure(_) => "a closure".to_owned(),
+            Head::Number(number) => number.to_string(),
+            Head::Adt(id) => match (&*self.program.adts[id.0].name, &shown[..]) {
+                (name, []) => name.to_owned(),
+                (name, [lane]) if let Some(lanes) = name.strip_prefix("Lanes") => {
+                    format!("{}Vec{lanes}", lane[..1].to_uppercase().replace('F', ""))
+                }
+                (name, _) => format!("{name}<{}>", shown.join(", ")),
+            },
+            _ => format!("{head:?}").to_lowercase(),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Gathers kernel code into one [`Program`]: the prelude, a library and the libraries that it uses.
+
+use std::collections::HashMap;
+
+use super::ast::Span;
+use super::error::{Error, Result};
+use super::parse::{Parser, ends_with, name, span_in};
+use super::program::{AdtId, Def, File, Module, ModuleId, Namespace, PRELUDE, Program};
+use super::{Library, prelude};
+
+/// The way through inline modules to each `kernels!` among `items`, with the line of the call.
+pub fn marked_modules(items: &[syn::Item]) -> Vec<(Vec<&syn::ItemMod>, usize)> {
+    let mut found = Vec::new();
+    for item in items {
+        match item {
+            syn::Item::Macro(call) if ends_with(&call.mac.path, "kernels") => {
+                found.push((Vec::new(), call.mac.bang_token.span.start().line));
+            }
+            syn::Item::Mod(module @ syn::ItemMod { content: Some((_, items)), .. }) => {
+                found.extend(
+                    marked_modules(items)
+                        .into_iter()
+                        .map(|(way, line)| ([&[module], &way[..]].concat(), line)),
+                );
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
+/// The items of the last module on the `way` from a file.
+pub fn items_at<'a>(file: &'a syn::File, way: &[&'a syn::ItemMod]) -> &'a [syn::Item] {
+    way.last().and_then(|module| module.content.as_ref()).map_or(&file.items, |(_, items)| items)
+}
+
+fn segments(path: &str) -> impl DoubleEndedIterator<Item = &str> {
+    path.split(':').filter(|segment| !segment.is_empty())
+}
+
+#[derive(Default)]
+pub struct Loader {
+    pub program: Program,
+    /// The root of each library that has been loaded, by its module path.
+    roots: HashMap<String, ModuleId>,
+}
+
+impl Loader {
+    /// Loads the prelude and `library`, and returns the library's root module.
+    pub fn load(&mut self, library: &Library) -> Result<ModuleId> {
+        self.program.add_module(Module::default());
+        for (path, text) in prelude::files() {
+            let (file, syntax) = self.parse(path, text, true)?;
+            Parser { program: &mut self.program, file, module: PRELUDE }.items(&syntax.items);
+        }
+        // The variants of the prelude's enums are in scope everywhere, as `Some` is.
+        let adts = self.program.adts.iter().enumerate().filter(|(_, adt)| adt.is_enum);
+        let variants = adts.flat_map(|(id, adt)| {
+            let variants = adt.variants.iter().enumerate();
+            variants.map(move |(position, variant)| {
+                ((Namespace::Values, variant.name.clone()), Def::Variant(AdtId(id), position))
+            })
+        });
+        self.program.modules[PRELUDE.0].names.extend(variants);
+        self.library(library)
+    }
+
+    fn parse(&mut self, path: &str, text: String, is_prelude: bool) -> Result<(u32, syn::File)> {
+        let (file, syntax) = (self.program.files.len() as u32, syn::parse_file(&text));
+        self.program.files.push(File { path: path.to_owned(), text, is_prelude });
+        Ok((file, syntax.map_err(|error| Error::new(span_in(file, error.span()), error.to_string()))?))
+    }
+
+    /// The module at `path` below `parent`. Those on the way are made if they are not there.
+    pub fn descend<'a>(&mut self, parent: ModuleId, path: impl Iterator<Item = &'a str>) -> ModuleId {
+        path.fold(parent, |parent, name| self.program.submodule(parent, name))
+    }
+
+    fn library(&mut self, library: &Library) -> Result<ModuleId> {
+        if let Some(&root) = self.roots.get(&library.module) {
+            return Ok(root);
+        }
+        let externs = self.program.add_module(Module::default());
+        let crate_root = self.program.add_module(Module { externs: Some(externs), ..Module::default() });
+        let root = self.descend(crate_root, segments(&library.module).skip(1));
+        self.roots.insert(library.module.clone(), root);
+        for source in &library.files {
+            let (file, syntax) = self.parse(&source.path, source.text.clone(), false)?;
+            let mut items = &syntax.items[..];
+            if source.module.is_empty() {
+                let ends_module_path = |way: &[&syn::ItemMod]| {
+                    way.iter()
+                        .rev()
+                        .zip(segments(&library.module).rev())
+                        .all(|(module, last)| *name(&module.ident) == *last)
+                };
+                let ways =
+                    marked_modules(items).into_iter().map(|(way, _)| way).filter(|way| ends_module_path(way));
+                let unmarked = || {
+                    Error::new(
+                        Span { file, line: 1, ..Span::default() },
+                        "this file has no `kernels!()` at the level of a module",
+                    )
+                };
+                items = items_at(&syntax, &ways.max_by_key(Vec::len).ok_or_else(unmarked)?);
+            }
+            let module = self.descend(root, segments(&source.module));
+            Parser { program: &mut self.program, file, module }.items(items);
+        }
+        for (path, used) in &library.uses {
+            let target = match used {
+                Some(used) => self.library(used)?,
+                None => self.program.add_module(Module { is_unlinked: true, ..Module::default() }),
+            };
+            self.mount(path, target, [externs, crate_root, root]);
+        }
+        Ok(root)
+    }
+
+    /// Makes `path`, as it is written in the library's root, lead to `target`.
+    fn mount(&mut self, path: &str, target: ModuleId, [externs, crate_root, root]: [ModuleId; 3]) {
+        let mut names = Vec::from_iter(segments(path));
+        let Some(last) = names.pop() else { return };
+        let parent = names.into_iter().fold(externs, |parent, name| match name {
+            "crate" => crate_root,
+            "super" => self.program.modules[if parent == externs { root.0 } else { parent.0 }]
+                .parent
+                .unwrap_or(parent),
+            _ => self.program.submodule(parent, name),
+        });
+        self.program.define(parent, Namespace::Types, last, Def::Module(target));
+    }
+}

@@ -1,0 +1,153 @@
+//! The roots of lowering: a kernel's entry point, and a constant.
+
+use std::sync::atomic::AtomicU32;
+
+use super::place::{Leaf, Leaves, Place, Root};
+use super::{Frame, Lowerer, Shared, reached};
+use crate::interpreter::Interpreter;
+use crate::ir::{self, Access, MemoryKind, Type, Value};
+use crate::rust::context::{Context, Instance, Member};
+use crate::rust::error::Result;
+use crate::rust::program::ItemId;
+use crate::rust::typed::Pattern;
+use crate::rust::types::{Head, Ty};
+
+/// Hands out a launch's words in the order of `raywarp_kernel::host::Arguments`.
+struct Inputs<'a> {
+    uniforms: u32,
+    /// The words of the `Spec`s that are left. Without them a `Spec` is a uniform, and all its uses are lowered.
+    constants: Option<std::slice::Iter<'a, u32>>,
+}
+
+impl Inputs<'_> {
+    fn uniform(&mut self) -> Value {
+        self.uniforms += 1;
+        Value::Uniform(Type::U32, self.uniforms - 1)
+    }
+
+    fn constant(&mut self) -> Option<Value> {
+        match &mut self.constants {
+            Some(words) => words.next().copied().map(Value::u32),
+            None => Some(self.uniform()),
+        }
+    }
+}
+
+/// Compiles a `#[kernel]` function and all that it calls.
+pub fn lower_entry(cx: &Context, id: ItemId, constants: Option<&[u32]>) -> Result<ir::Module> {
+    let item = &cx.program.items[id.0];
+    let shared = Shared {
+        cx,
+        layouts: Default::default(),
+        constants: Default::default(),
+        overloads: Default::default(),
+    };
+    let mut lowerer = Lowerer::new(&shared, item.span);
+    let body = lowerer.body(&Instance { member: Member { via: None, item: id }, generics: Vec::new() })?;
+    let mut inputs = Inputs { uniforms: 0, constants: constants.map(<[u32]>::iter) };
+    let thread = lowerer.thread_index();
+    let mut arguments = vec![vec![Leaf::Word(thread)]];
+    for (pattern, ty) in body.parameters.iter().skip(1) {
+        let name = match pattern {
+            Pattern::Bind { local, .. } => cx.locals.borrow()[local.0].name.to_string(),
+            _ => String::new(),
+        };
+        arguments.push(lowerer.parameter(cx.types.canonical(*ty), &name, thread, &mut inputs)?);
+    }
+    lowerer.function_body(&body, arguments)?;
+    Ok(lowerer.finish(&item.name, inputs.uniforms))
+}
+
+impl Lowerer<'_> {
+    fn thread_index(&mut self) -> Value {
+        let thread = self.code.function.register(Type::U32);
+        self.code.function.parameters.push(thread);
+        Value::Reg(thread)
+    }
+
+    /// The element of a new buffer at `index`.
+    fn buffer(&mut self, name: &str, access: Access, element: Ty, index: Value) -> Result<Place> {
+        let stride = self.layout(element)?.words;
+        let memory = self.add_memory(name, MemoryKind::Buffer { access, element_words: stride });
+        Ok(Place { index, stride, ..Place::new(Root::Memory(memory), element, access == Access::Own) })
+    }
+
+    fn slice(&mut self, name: &str, element: Ty, inputs: &mut Inputs) -> Result<Leaves> {
+        let access = if self.cx.is_builtin(element, "AtomicU32") { Access::Atomic } else { Access::Read };
+        let first = self.buffer(name, access, element, Value::u32(0))?;
+        let ty = self.cx.types.make(Head::Slice, &[element]);
+        Ok(Place { ty, length: Some(inputs.uniform()), ..first }.borrowed(false))
+    }
+
+    fn parameter(&mut self, ty: Ty, name: &str, thread: Value, inputs: &mut Inputs) -> Result<Leaves> {
+        let Some((Head::Reference { mutable }, to)) = self.cx.types.parts(ty) else {
+            return self.bindings(ty, name, inputs);
+        };
+        match self.shared.elements(to[0]) {
+            _ if mutable => {
+                inputs.uniform();
+                Ok(self.buffer(name, Access::Own, to[0], thread)?.borrowed(true))
+            }
+            Some((element, None)) => self.slice(name, element, inputs),
+            _ => {
+                let value = self.bindings(to[0], name, inputs)?;
+                Ok(self.hold(value, to[0], false, name)?.borrowed(false))
+            }
+        }
+    }
+
+    /// A value that implements `Bindings`.
+    fn bindings(&mut self, ty: Ty, name: &str, inputs: &mut Inputs) -> Result<Leaves> {
+        let (cx, layout) = (self.cx, self.layout(ty)?);
+        if let Some((_, element)) = cx.types.parts(ty).filter(|_| cx.is_builtin(ty, "Table")) {
+            return self.slice(name, element[0], inputs);
+        }
+        if cx.is_builtin(ty, "Spec") {
+            let words = (0..layout.words).map(|_| inputs.constant()).collect::<Option<_>>();
+            return self.value_of_words(
+                words.ok_or_else(|| self.error("the launch has too few specialisation constants"))?,
+                ty,
+            );
+        }
+        let Some(id) = cx.adt(ty).filter(|_| cx.is_user_type(ty) && !layout.is_enum) else {
+            return self.value_of_words((0..layout.words).map(|_| inputs.uniform()).collect(), ty);
+        };
+        if self.require_derive(ty, "Bindings").is_err() {
+            self.require_derive(ty, "Data")?;
+        }
+        let fields = layout.variants[0].iter().zip(&cx.program.adts[id.0].variants[0].fields);
+        Ok(fields
+            .map(|(field, (name, _))| self.bindings(field.ty, name, inputs))
+            .collect::<Result<Vec<_>>>()?
+            .concat())
+    }
+
+    /// The value of a constant that holds no reference.
+    pub(super) fn constant(&mut self, instance: &Instance, ty: Ty) -> Result<Leaves> {
+        let known = self.shared.constants.borrow().get(instance).cloned();
+        let words = known.map_or_else(|| self.evaluate_constant(instance, ty), Ok)?;
+        self.shared.constants.borrow_mut().entry(instance.clone()).or_insert_with(|| words.clone());
+        self.value_of_words(words, ty)
+    }
+
+    /// Lowers a constant as a kernel of its own. If folding leaves work over, the interpreter does it.
+    fn evaluate_constant(&self, instance: &Instance, ty: Ty) -> Result<Vec<Value>> {
+        let mut lowerer = Lowerer { active: self.active.clone(), ..Lowerer::new(self.shared, self.span) };
+        if self.active.contains(instance) {
+            return Err(self.error("this constant is defined by itself"));
+        }
+        lowerer.active.push(instance.clone());
+        let thread = lowerer.thread_index();
+        let output = lowerer.buffer("", Access::Own, ty, thread)?;
+        let value = reached(lowerer.inline(&*self.body(instance)?, Frame::default(), Vec::new()))?;
+        let words = lowerer.words(&value.ok_or_else(|| self.error("this constant has no value"))?, ty)?;
+        if words.iter().all(|word| word.constant().is_some()) {
+            return Ok(words);
+        }
+        let cells = Vec::from_iter(words.iter().map(|_| AtomicU32::new(0)));
+        lowerer.store(&output, 0, words)?;
+        let run = Interpreter::new(&lowerer.finish("constant", 0), &[], &[&cells]).run(0..1);
+        run.map_err(|fault| self.error(format!("this constant cannot be evaluated: {fault}")))?;
+        Ok(cells.into_iter().map(|cell| Value::u32(cell.into_inner())).collect())
+    }
+}

@@ -1,0 +1,84 @@
+//! The prelude's `#[intrinsic]` functions.
+
+use super::place::{Leaf, Leaves, Place};
+use super::{Flow, Lowerer};
+use crate::ir::{Access, AtomicOp, MemoryKind, Op, Stmt, Type, Value};
+use crate::rust::types::Ty;
+
+impl Lowerer<'_> {
+    pub(super) fn intrinsic(
+        &mut self,
+        name: &str,
+        mut arguments: Vec<(Leaves, Ty)>,
+        result: Ty,
+    ) -> Flow<Leaves> {
+        let words = Vec::from_iter(arguments.iter().filter_map(|(value, _)| value.first()).map(Leaf::word));
+        let pointee = |position: usize| {
+            let (reference, ty) = &arguments[position];
+            self.pointee(&reference[0], self.cx.types.pointee(*ty).unwrap_or(*ty))
+        };
+        let word = match name {
+            _ if let Some(op) = name.strip_prefix("op_").and_then(Op::named) => {
+                match self.layout(result)?.plain() {
+                    Some(types) if op == Op::Bitcast => self.code.bitcast(types[0], words[0]),
+                    _ => self.code.op(op, &words),
+                }
+            }
+            _ if let Some(op) = name.strip_prefix("atomic_").and_then(AtomicOp::named) => {
+                self.atomic(op, &pointee(0), &words[1..])?
+            }
+            "slice_length" => pointee(0).length.unwrap_or(Value::u32(0)),
+            "derived_eq" => self.equal_by_fields(&pointee(0), &pointee(1))?,
+            "subslice" => {
+                let rest = self.advance(&pointee(0), words[1])?;
+                return Ok(vec![Leaf::Place(Place { length: Some(words[2]), ..rest }.into())]);
+            }
+            // The same leaves as another type; or for a reference, the same place.
+            "reinterpret" => {
+                return Ok(match self.cx.types.pointee(result) {
+                    Some(ty) => vec![Leaf::Place(Place { ty, ..pointee(0) }.into())],
+                    None => arguments.remove(0).0,
+                });
+            }
+            "uninitialised" => return Ok(self.undefined(result)?),
+            "derived_default" => return self.derived_default(result),
+            _ => return Err(self.error(format!("`{name}` has no body")).into()),
+        };
+        Ok(vec![Leaf::Word(word)])
+    }
+
+    fn atomic(&mut self, op: AtomicOp, place: &Place, operands: &[Value]) -> Flow<Value> {
+        let is_shared = |memory: &crate::ir::Memory| {
+            matches!(memory.kind, MemoryKind::Buffer { access: Access::Atomic, .. })
+        };
+        let Some(cell) =
+            Self::address(place, 0).filter(|cell| is_shared(&self.memories[cell.memory.index()]))
+        else {
+            return Err(self
+                .error("this atomic is not in a buffer")
+                .help("take `&[AtomicU32]` as a kernel parameter")
+                .into());
+        };
+        let to = self.code.function.register(Type::U32);
+        self.code.block.push(Stmt::Atomic { to, op, cell, operands: operands.to_vec() });
+        Ok(Value::Reg(to))
+    }
+
+    /// What `#[derive(Default)]` computes.
+    fn derived_default(&mut self, ty: Ty) -> Flow<Leaves> {
+        self.require_derive(ty, "Default")?;
+        let layout = self.layout(ty)?;
+        let variants = self.cx.adt(ty).map_or(&[][..], |id| &self.cx.program.adts[id.0].variants);
+        let variant = variants.iter().position(|variant| variant.is_default).unwrap_or(0);
+        let fields = match (self.shared.elements(ty), layout.variants.get(variant)) {
+            (Some((element, length)), _) => vec![element; length.unwrap_or(0) as usize],
+            (None, Some(fields)) => fields.iter().map(|field| field.ty).collect(),
+            (None, None) => return Ok(self.undefined(ty)?),
+        };
+        let fields = fields
+            .into_iter()
+            .map(|field| Ok((self.call_trait("Default", "default", field, Vec::new())?, field)));
+        let fields = fields.collect::<Flow<_>>()?;
+        Ok(self.assemble(ty, variant, fields)?)
+    }
+}

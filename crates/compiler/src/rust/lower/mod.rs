@@ -1,0 +1,190 @@
+//! From checked bodies to IR.
+//!
+//! Lowering is a partial evaluation: constants, `Spec`s and the targets of references are known here, and
+//! only what depends on a thread's data is emitted.
+
+mod access;
+mod builder;
+mod call;
+mod control;
+mod entry;
+mod expr;
+mod intrinsic;
+mod layout;
+mod operator;
+mod pattern;
+mod place;
+mod shape;
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+pub use self::entry::lower_entry;
+
+use self::builder::Builder;
+use self::control::Exit;
+use self::layout::Layout;
+use self::place::{Leaves, Place};
+use super::ast::Span;
+use super::context::{Context, Instance};
+use super::error::{Error, Result};
+use super::typed::LocalId;
+use super::types::Ty;
+use crate::ir::{self, FunctionId, MemoryId, Reg, SiteId, Stmt, Value};
+
+/// Why an expression gave no value.
+enum Stop {
+    /// Control does not get past it.
+    Diverged,
+    Error(Box<Error>),
+}
+
+impl From<Box<Error>> for Stop {
+    fn from(error: Box<Error>) -> Self {
+        Self::Error(error)
+    }
+}
+
+type Flow<T> = std::result::Result<T, Stop>;
+
+/// Separates divergence, which gives `None`, from errors.
+fn reached<T>(flow: Flow<T>) -> Result<Option<T>> {
+    match flow {
+        Ok(value) => Ok(Some(value)),
+        Err(Stop::Diverged) => Ok(None),
+        Err(Stop::Error(error)) => Err(error),
+    }
+}
+
+/// What holds for a program, whichever module is being built from it.
+struct Shared<'c> {
+    cx: &'c Context<'c>,
+    layouts: RefCell<HashMap<Ty, Rc<Layout>>>,
+    /// The words of each constant.
+    constants: RefCell<HashMap<Instance, Vec<Value>>>,
+    /// The methods behind operators, by trait, name and argument types.
+    overloads: RefCell<HashMap<(String, Vec<Ty>), (Instance, Ty)>>,
+}
+
+/// Where a `return` goes.
+enum Return {
+    /// Out of the IR function, with the final values of these `&mut` parameters after the result.
+    Function(Vec<Reg>),
+    Inlined(Exit),
+}
+
+/// The state of one body, which may be inlined in another.
+#[derive(Default)]
+struct Frame {
+    locals: HashMap<LocalId, Place>,
+    /// The loops and labelled blocks around the current expression, outermost first.
+    exits: Vec<Exit>,
+    on_return: Option<Return>,
+}
+
+struct Lowerer<'c> {
+    cx: &'c Context<'c>,
+    shared: &'c Shared<'c>,
+    functions: Vec<ir::Function>,
+    memories: Vec<ir::Memory>,
+    sites: Vec<ir::Site>,
+    site_ids: HashMap<ir::Site, SiteId>,
+    /// The private memories that hold a temporary, which nothing changes while it is in use.
+    frozen: HashSet<MemoryId>,
+    /// The IR function for each instance and the shapes of its arguments.
+    specialisations: HashMap<(Instance, Vec<Leaves>), FunctionId>,
+    /// The user's functions that are being lowered, outermost first.
+    active: Vec<Instance>,
+    /// How many of them are inlined by choice into the current IR function.
+    inlined: u32,
+    code: Builder,
+    frame: Frame,
+    /// The current place in the user's source. Inside the prelude it stays at the call.
+    span: Span,
+}
+
+impl<'c> Lowerer<'c> {
+    fn new(shared: &'c Shared<'c>, span: Span) -> Self {
+        Self {
+            cx: shared.cx,
+            shared,
+            functions: Vec::new(),
+            memories: Vec::new(),
+            sites: Vec::new(),
+            site_ids: HashMap::new(),
+            frozen: HashSet::new(),
+            specialisations: HashMap::new(),
+            active: Vec::new(),
+            inlined: 0,
+            code: Builder::default(),
+            frame: Frame::default(),
+            span,
+        }
+    }
+
+    /// Ends the module, with the function under construction as its entry.
+    fn finish(mut self, name: &str, uniform_words: u32) -> ir::Module {
+        let entry = FunctionId(self.functions.len() as u32);
+        self.functions.push(ir::Function {
+            name: name.to_owned(),
+            body: self.code.block,
+            ..self.code.function
+        });
+        ir::Module {
+            entry,
+            functions: self.functions,
+            memories: self.memories,
+            uniform_words,
+            sites: self.sites,
+        }
+    }
+
+    fn ty(&self, ty: Ty) -> Ty {
+        self.cx.types.canonical(ty)
+    }
+
+    fn layout(&self, ty: Ty) -> Result<Rc<Layout>> {
+        self.shared.layout(ty, self.span)
+    }
+
+    fn error(&self, message: impl Into<String>) -> Box<Error> {
+        Error::new(self.span, message)
+    }
+
+    /// Runs `lower` with `span` as the current place in the source.
+    fn at<T>(&mut self, span: Span, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.span;
+        if !self.cx.program.is_prelude(span) {
+            self.span = span;
+        }
+        let lowered = lower(self);
+        self.span = outer;
+        lowered
+    }
+
+    fn site(&mut self, message: &str) -> SiteId {
+        let Span { file, line, column, .. } = self.span;
+        let file = self.cx.program.files[file as usize].path.clone();
+        let site = ir::Site { file, line, column: column + 1, message: message.to_owned() };
+        *self.site_ids.entry(site).or_insert_with_key(|site| {
+            self.sites.push(site.clone());
+            SiteId(self.sites.len() as u32 - 1)
+        })
+    }
+
+    fn check(&mut self, holds: Value, message: &str) {
+        if holds != Value::bool(true) {
+            let site = self.site(message);
+            self.code.block.push(Stmt::Check { holds, site });
+        }
+    }
+
+    /// Runs `lower` on `block` in place of the current one.
+    fn within<T>(&mut self, block: &mut Vec<Stmt>, lower: impl FnOnce(&mut Self) -> T) -> T {
+        std::mem::swap(&mut self.code.block, block);
+        let lowered = lower(self);
+        std::mem::swap(&mut self.code.block, block);
+        lowered
+    }
+}

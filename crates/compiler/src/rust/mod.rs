@@ -1,0 +1,129 @@
+//! The Rust front end.
+//!
+//! Source is parsed and desugared (`parse`), gathered with the prelude into one `program`, type-checked one
+//! instance of a function at a time (`check`), and lowered to IR (`lower`), which asks for each instance as
+//! it reaches it. rustc checks the same source, so this front end only has to be right about valid programs.
+
+mod ast;
+mod check;
+mod context;
+mod discover;
+mod error;
+mod load;
+mod lower;
+mod parse;
+mod prelude;
+mod program;
+mod typed;
+mod types;
+
+pub use self::discover::{Tree, discover};
+
+use self::ast::Span;
+use self::context::Context;
+use self::error::Error;
+use self::load::Loader;
+use self::program::{Def, ItemId, ItemKind, Namespace, Program};
+use crate::{Diagnostic, ir};
+
+/// The front end recurses as deeply as the source nests and calls. Untouched stack costs no memory.
+const STACK_BYTES: usize = 256 << 20;
+
+/// The kernel code of one module tree.
+#[derive(Clone, Debug)]
+pub struct Library {
+    /// The path of the tree's root, starting with its crate's name.
+    pub module: String,
+    /// The tree's files. The root is the module that holds `kernels!` in the file with an empty `module`.
+    pub files: Vec<SourceFile>,
+    /// The trees that it calls, each with the path by which its source names it. [`check`] needs only the paths.
+    pub uses: Vec<(String, Option<Library>)>,
+}
+
+/// One file of a [`Library`].
+#[derive(Clone, Debug)]
+pub struct SourceFile {
+    /// The file's module below the tree's root, such as `shapes::sphere`.
+    pub module: String,
+    /// The path that messages show.
+    pub path: String,
+    /// The file's text.
+    pub text: String,
+}
+
+/// Compiles the `#[kernel]` function `name` of the module with the full path `module`. `constants` are the
+/// words of its `Spec`s.
+pub fn compile(
+    library: &Library,
+    module: &str,
+    name: &str,
+    constants: &[u32],
+) -> Result<ir::Module, Diagnostic> {
+    run(library, |loader, root| {
+        let module = loader.descend(root, module.split("::").skip(library.module.split("::").count()));
+        let program = &loader.program;
+        let name = name.trim_start_matches("r#");
+        let Some(&Def::Item(entry)) = program.modules[module.0].names.get(&(Namespace::Values, name.into()))
+        else {
+            let span = Span { file: prelude::files().len() as u32, line: 1, ..Span::default() };
+            let error = Error::new(span, format!("the kernel `{name}` is not part of this `kernels!()`"));
+            return Err(error
+                .help("write it out in a module, not in a function, a macro or a `#[cfg(test)]` submodule"));
+        };
+        lower::lower_entry(&Context::new(program), entry, Some(constants))
+    })
+}
+
+/// Checks that every entry point keeps to the subset, whatever its `Spec`s are. One that reaches a library
+/// which is not given is checked up to there.
+pub fn check(library: &Library) -> Result<(), Diagnostic> {
+    run(library, |loader, _| {
+        let cx = Context::new(&loader.program);
+        for (entry, _) in cx.program.items.iter().enumerate().filter(|(_, item)| item.kind == ItemKind::Entry)
+        {
+            match lower::lower_entry(&cx, ItemId(entry), None) {
+                Err(error) if !error.needs_linking => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Loads `library` and runs `work` on it, in a thread with a deep stack. The thread also takes with it the
+/// source map that `syn` keeps.
+fn run<T: Send>(
+    library: &Library,
+    work: impl FnOnce(&mut Loader, program::ModuleId) -> error::Result<T> + Send,
+) -> Result<T, Diagnostic> {
+    let compile = || {
+        let mut loader = Loader::default();
+        let done = loader.load(library).and_then(|root| work(&mut loader, root));
+        done.map_err(|error| diagnose(&loader.program, &error))
+    };
+    let failure = |message: &str| {
+        Diagnostic::new(library.files.first().map_or("", |file| &file.path), "", 0..0, message, None)
+    };
+    std::thread::scope(|scope| {
+        match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, compile) {
+            Ok(thread) => thread
+                .join()
+                .unwrap_or_else(|_| Err(failure("the kernel compiler failed, which is a fault in raywarp"))),
+            Err(error) => Err(failure(&format!("the kernel compiler could not start: {error}"))),
+        }
+    })
+}
+
+fn diagnose(program: &Program, error: &Error) -> Diagnostic {
+    let Span { file, line, column, width } = error.span;
+    let Some(file) = program.files.get(file as usize) else {
+        return Diagnostic::new("", "", 0..0, &error.message, error.help);
+    };
+    let text = file.text.trim_start_matches('\u{feff}');
+    let line_start =
+        text.split_inclusive('\n').take(line.saturating_sub(1) as usize).map(str::len).sum::<usize>();
+    let byte = |column: u32| {
+        line_start + text[line_start..].chars().take(column as usize).map(char::len_utf8).sum::<usize>()
+    };
+    Diagnostic::new(&file.path, text, byte(column)..byte(column + width), &error.message, error.help)
+}

@@ -1,0 +1,142 @@
+//! Types, paths and generics.
+
+use super::{Parser, name};
+use crate::rust::ast::{Bound, GenericParameter, Generics, Path, Segment, Type};
+
+impl Parser<'_> {
+    pub(super) fn ty(&mut self, ty: &syn::Type) -> Type {
+        let (what, help) = match ty {
+            syn::Type::Path(ty) => return Type::Path(self.path(ty.qself.as_ref(), &ty.path)),
+            syn::Type::Reference(ty) => {
+                return Type::Reference { mutable: ty.mutability.is_some(), to: self.ty(&ty.elem).into() };
+            }
+            syn::Type::Slice(ty) => return Type::Slice(self.ty(&ty.elem).into()),
+            syn::Type::Array(ty) => {
+                return Type::Array {
+                    element: self.ty(&ty.elem).into(),
+                    length: self.number(&ty.len).into(),
+                };
+            }
+            syn::Type::Tuple(ty) => return Type::Tuple(ty.elems.iter().map(|ty| self.ty(ty)).collect()),
+            syn::Type::Paren(ty) => return self.ty(&ty.elem),
+            syn::Type::Never(_) => return Type::Never,
+            syn::Type::Infer(_) => return Type::Infer,
+            syn::Type::ImplTrait(_) => ("`impl Trait` here", "name the type"),
+            syn::Type::TraitObject(_) => ("`dyn`", "use an enum, or a generic parameter"),
+            syn::Type::FnPtr(_) => ("function pointers", "take an `impl Fn`, or match on an enum"),
+            syn::Type::Ptr(_) => ("raw pointers", "use a reference, or an index"),
+            _ => ("this type", "docs/kernels.md lists the types"),
+        };
+        Type::Unsupported(self.unsupported(ty, what, help))
+    }
+
+    pub(super) fn number(&mut self, value: &syn::Expr) -> Type {
+        match value {
+            syn::Expr::Path(path) => Type::Path(self.path(path.qself.as_ref(), &path.path)),
+            syn::Expr::Infer(_) => Type::Infer,
+            _ => Type::Number(self.expr(value).into()),
+        }
+    }
+
+    /// A parameter's type, in which `impl Trait` adds a parameter to `generics`.
+    pub(super) fn parameter_type(&mut self, ty: &syn::Type, generics: &mut Generics) -> Type {
+        match ty {
+            syn::Type::Reference(ty) => Type::Reference {
+                mutable: ty.mutability.is_some(),
+                to: self.parameter_type(&ty.elem, generics).into(),
+            },
+            syn::Type::Paren(ty) => self.parameter_type(&ty.elem, generics),
+            syn::Type::ImplTrait(ty) => {
+                let name = format!("impl {}", generics.parameters.len());
+                let parameter = Type::Path(Path::new([&*name], self.span(ty.impl_token.span)));
+                generics.parameters.push(GenericParameter {
+                    name: name.into(),
+                    const_type: None,
+                    default: None,
+                });
+                self.bounds(&parameter, &ty.bounds, generics);
+                parameter
+            }
+            _ => self.ty(ty),
+        }
+    }
+
+    pub(super) fn result_type(&mut self, result: &syn::ReturnType, default: Type) -> Type {
+        match result {
+            syn::ReturnType::Default => default,
+            syn::ReturnType::Type(_, ty) => self.ty(ty),
+        }
+    }
+
+    pub(super) fn path(&mut self, qself: Option<&syn::QSelf>, path: &syn::Path) -> Path {
+        let segments = path.segments.iter().map(|segment| match &segment.arguments {
+            syn::PathArguments::AngleBracketed(arguments) => self.segment(&segment.ident, Some(arguments)),
+            _ => self.segment(&segment.ident, None),
+        });
+        Path {
+            segments: segments.collect(),
+            self_type: qself.map(|qself| self.ty(&qself.ty).into()),
+            span: path.segments.last().map(|last| self.span(last.ident.span())).unwrap_or_default(),
+        }
+    }
+
+    pub(super) fn segment(
+        &mut self,
+        ident: &syn::Ident,
+        arguments: Option<&syn::AngleBracketedGenericArguments>,
+    ) -> Segment {
+        let arguments =
+            arguments.into_iter().flat_map(|list| &list.args).filter_map(|argument| match argument {
+                syn::GenericArgument::Type(ty) => Some(self.ty(ty)),
+                syn::GenericArgument::Const(value) => Some(self.number(value)),
+                _ => None,
+            });
+        Segment { name: name(ident), arguments: arguments.collect() }
+    }
+
+    pub(super) fn generics(&mut self, source: &syn::Generics) -> Generics {
+        let mut generics = Generics::default();
+        for parameter in &source.params {
+            let (ident, const_type, default) = match parameter {
+                syn::GenericParam::Lifetime(_) => continue,
+                syn::GenericParam::Const(parameter) => {
+                    let default = parameter.default.as_ref().map(|(_, value)| self.number(value));
+                    (&parameter.ident, Some(self.ty(&parameter.ty)), default)
+                }
+                syn::GenericParam::Type(parameter) => {
+                    let ty =
+                        Type::Path(Path::new([&*name(&parameter.ident)], self.span(parameter.ident.span())));
+                    self.bounds(&ty, &parameter.bounds, &mut generics);
+                    (&parameter.ident, None, parameter.default.as_ref().map(|(_, ty)| self.ty(ty)))
+                }
+            };
+            generics.parameters.push(GenericParameter { name: name(ident), const_type, default });
+        }
+        for predicate in source.where_clause.iter().flat_map(|clause| &clause.predicates) {
+            if let syn::WherePredicate::Type(predicate) = predicate {
+                let ty = self.ty(&predicate.bounded_ty);
+                self.bounds(&ty, &predicate.bounds, &mut generics);
+            }
+        }
+        generics
+    }
+
+    fn bounds<'a>(
+        &mut self,
+        ty: &Type,
+        bounds: impl IntoIterator<Item = &'a syn::TypeParamBound>,
+        generics: &mut Generics,
+    ) {
+        for bound in bounds {
+            let syn::TypeParamBound::Trait(bound) = bound else { continue };
+            let bound = match bound.path.segments.last().map(|last| &last.arguments) {
+                Some(syn::PathArguments::Parenthesized(signature)) => Bound::Callable {
+                    parameters: signature.inputs.iter().map(|input| self.ty(&input.ty)).collect(),
+                    result: self.result_type(&signature.output, Type::Tuple(Vec::new())),
+                },
+                _ => Bound::Trait(self.path(None, &bound.path)),
+            };
+            generics.bounds.push((ty.clone(), bound));
+        }
+    }
+}

@@ -1,0 +1,65 @@
+// `raywarp_kernel`, and atomics.
+
+fn is_native() -> bool { false }
+
+struct Spec<T>(T);
+
+struct Table<T>(&[T]);
+
+impl<T> Deref for Table<T> { fn deref(&self) -> &[T] { self.0 } }
+
+struct Stack<T, const N: usize> { items: [T; N], len: usize }
+
+impl<T, const N: usize> Stack<T, N> {
+    fn new() -> Self { Self { items: uninitialised(), len: 0 } }
+    fn default() -> Self { Self::new() }
+    fn len(&self) -> usize { self.len }
+    fn is_empty(&self) -> bool { self.len == 0 }
+    fn clear(&mut self) { self.len = 0; }
+    fn push(&mut self, value: T) {
+        assert!(self.len < N, "the stack is full");
+        *element_unchecked(&mut self.items, self.len) = value;
+        self.len += 1;
+    }
+    fn pop(&mut self) -> Option<T> {
+        if self.len == 0 { None } else { self.len -= 1; Some(*element_unchecked(&mut self.items, self.len)) }
+    }
+}
+
+fn element_unchecked<T>(slice: &mut [T], i: usize) -> &mut T { &mut subslice(slice, i, 1)[0] }
+
+/// The one ordering that every device has.
+enum Ordering { Relaxed }
+
+struct AtomicU32(u32);
+
+#[intrinsic] fn atomic_load(cell: &AtomicU32) -> u32 {}
+#[intrinsic] fn atomic_swap(cell: &AtomicU32, value: u32) -> u32 {}
+#[intrinsic] fn atomic_add(cell: &AtomicU32, value: u32) -> u32 {}
+#[intrinsic] fn atomic_sub(cell: &AtomicU32, value: u32) -> u32 {}
+#[intrinsic] fn atomic_and(cell: &AtomicU32, value: u32) -> u32 {}
+#[intrinsic] fn atomic_or(cell: &AtomicU32, value: u32) -> u32 {}
+#[intrinsic] fn atomic_xor(cell: &AtomicU32, value: u32) -> u32 {}
+#[intrinsic] fn atomic_min(cell: &AtomicU32, value: u32) -> u32 {}
+#[intrinsic] fn atomic_max(cell: &AtomicU32, value: u32) -> u32 {}
+#[intrinsic] fn atomic_compare_swap(cell: &AtomicU32, expected: u32, value: u32) -> u32 {}
+
+impl AtomicU32 {
+    fn load(&self, _: Ordering) -> u32 { atomic_load(self) }
+    fn store(&self, value: u32, _: Ordering) { atomic_swap(self, value); }
+    fn swap(&self, value: u32, _: Ordering) -> u32 { atomic_swap(self, value) }
+    fn fetch_add(&self, value: u32, _: Ordering) -> u32 { atomic_add(self, value) }
+    fn fetch_sub(&self, value: u32, _: Ordering) -> u32 { atomic_sub(self, value) }
+    fn fetch_and(&self, value: u32, _: Ordering) -> u32 { atomic_and(self, value) }
+    fn fetch_or(&self, value: u32, _: Ordering) -> u32 { atomic_or(self, value) }
+    fn fetch_xor(&self, value: u32, _: Ordering) -> u32 { atomic_xor(self, value) }
+    fn fetch_min(&self, value: u32, _: Ordering) -> u32 { atomic_min(self, value) }
+    fn fetch_max(&self, value: u32, _: Ordering) -> u32 { atomic_max(self, value) }
+    fn compare_exchange(&self, expected: u32, value: u32, _: Ordering, _: Ordering) -> Result<u32, u32> {
+        let old = atomic_compare_swap(self, expected, value);
+        if old == expected { Ok(old) } else { Err(old) }
+    }
+    fn compare_exchange_weak(&self, expected: u32, value: u32, success: Ordering, failure: Ordering) -> Result<u32, u32> {
+        self.compare_exchange(expected, value, success, failure)
+    }
+}

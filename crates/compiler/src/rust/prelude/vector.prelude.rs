@@ -1,0 +1,76 @@
+// glam's vectors: what depends on the length.
+
+struct Lanes2<T> { x: T, y: T }
+struct Lanes3<T> { x: T, y: T, z: T }
+struct Lanes4<T> { x: T, y: T, z: T, w: T }
+
+type Vec2 = Lanes2<f32>; type UVec2 = Lanes2<u32>; type IVec2 = Lanes2<i32>; type BVec2 = Lanes2<bool>;
+type Vec3 = Lanes3<f32>; type UVec3 = Lanes3<u32>; type IVec3 = Lanes3<i32>; type BVec3 = Lanes3<bool>;
+type Vec4 = Lanes4<f32>; type UVec4 = Lanes4<u32>; type IVec4 = Lanes4<i32>; type BVec4 = Lanes4<bool>;
+
+fn vec2(x: f32, y: f32) -> Vec2 { Vec2::new(x, y) }
+fn vec3(x: f32, y: f32, z: f32) -> Vec3 { Vec3::new(x, y, z) }
+fn vec4(x: f32, y: f32, z: f32, w: f32) -> Vec4 { Vec4::new(x, y, z, w) }
+fn uvec2(x: u32, y: u32) -> UVec2 { UVec2::new(x, y) }
+fn uvec3(x: u32, y: u32, z: u32) -> UVec3 { UVec3::new(x, y, z) }
+fn uvec4(x: u32, y: u32, z: u32, w: u32) -> UVec4 { UVec4::new(x, y, z, w) }
+fn ivec2(x: i32, y: i32) -> IVec2 { IVec2::new(x, y) }
+fn ivec3(x: i32, y: i32, z: i32) -> IVec3 { IVec3::new(x, y, z) }
+fn ivec4(x: i32, y: i32, z: i32, w: i32) -> IVec4 { IVec4::new(x, y, z, w) }
+
+impl<T> Lanes2<T> {
+    type Array = [T; 2];
+
+    fn new(x: T, y: T) -> Self { Self { x, y } }
+    fn positions() -> UVec2 { uvec2(0, 1) }
+    fn zip<U, V>(self, other: Lanes2<U>, f: impl Fn(T, U) -> V) -> Lanes2<V> {
+        Lanes2 { x: f(self.x, other.x), y: f(self.y, other.y) }
+    }
+    fn reduce(self, f: impl Fn(T, T) -> T) -> T { f(self.x, self.y) }
+    fn extend(self, z: T) -> Lanes3<T> { Lanes3::new(self.x, self.y, z) }
+    fn perp(self) -> Self { Self::new(-self.y, self.x) }
+    fn perp_dot(self, other: Self) -> T { self.x * other.y - self.y * other.x }
+    fn rotate(self, other: Self) -> Self { self * other.x + self.perp() * other.y }
+    fn from_angle(angle: T) -> Self { Self::new(angle.cos(), angle.sin()) }
+    fn to_angle(self) -> T { self.y.atan2(self.x) }
+    fn as_vec2(&self) -> Vec2 { self.lanes(|lane| lane as f32) }
+    fn as_uvec2(&self) -> UVec2 { self.lanes(|lane| lane as u32) }
+    fn as_ivec2(&self) -> IVec2 { self.lanes(|lane| lane as i32) }
+}
+
+impl<T> Lanes3<T> {
+    type Array = [T; 3];
+
+    fn new(x: T, y: T, z: T) -> Self { Self { x, y, z } }
+    fn positions() -> UVec3 { uvec3(0, 1, 2) }
+    fn zip<U, V>(self, other: Lanes3<U>, f: impl Fn(T, U) -> V) -> Lanes3<V> {
+        Lanes3 { x: f(self.x, other.x), y: f(self.y, other.y), z: f(self.z, other.z) }
+    }
+    fn reduce(self, f: impl Fn(T, T) -> T) -> T { f(f(self.x, self.y), self.z) }
+    fn extend(self, w: T) -> Lanes4<T> { Lanes4::new(self.x, self.y, self.z, w) }
+    fn truncate(self) -> Lanes2<T> { self.xy() }
+    fn cross(self, other: Self) -> Self { self.yzx() * other.zxy() - other.yzx() * self.zxy() }
+    fn as_vec3(&self) -> Vec3 { self.lanes(|lane| lane as f32) }
+    fn as_uvec3(&self) -> UVec3 { self.lanes(|lane| lane as u32) }
+    fn as_ivec3(&self) -> IVec3 { self.lanes(|lane| lane as i32) }
+}
+
+impl<T> Lanes4<T> {
+    type Array = [T; 4];
+
+    fn new(x: T, y: T, z: T, w: T) -> Self { Self { x, y, z, w } }
+    fn positions() -> UVec4 { uvec4(0, 1, 2, 3) }
+    fn zip<U, V>(self, other: Lanes4<U>, f: impl Fn(T, U) -> V) -> Lanes4<V> {
+        Lanes4 { x: f(self.x, other.x), y: f(self.y, other.y), z: f(self.z, other.z), w: f(self.w, other.w) }
+    }
+    fn reduce(self, f: impl Fn(T, T) -> T) -> T { f(f(self.x, self.z), f(self.y, self.w)) }
+    fn truncate(self) -> Lanes3<T> { self.xyz() }
+    fn with_w(self, w: T) -> Self { Self { w, ..self } }
+    fn as_vec4(&self) -> Vec4 { self.lanes(|lane| lane as f32) }
+    fn as_uvec4(&self) -> UVec4 { self.lanes(|lane| lane as u32) }
+    fn as_ivec4(&self) -> IVec4 { self.lanes(|lane| lane as i32) }
+}
+
+impl<T> From<(T, T)> for Lanes2<T> { fn from(lanes: (T, T)) -> Self { reinterpret(lanes) } }
+impl<T> From<(T, T, T)> for Lanes3<T> { fn from(lanes: (T, T, T)) -> Self { reinterpret(lanes) } }
+impl<T> From<(T, T, T, T)> for Lanes4<T> { fn from(lanes: (T, T, T, T)) -> Self { reinterpret(lanes) } }
