@@ -26,6 +26,10 @@ use crate::assets::Assets;
 use crate::error::{Error, Location, Result};
 use crate::{LoadOptions, MaterialId, MeshId, Scene, TextureId};
 
+/// Mitsuba's offset of rays from surfaces. Its scenes count on it: a blind modelled as a thinner slab
+/// dims the light once, not twice.
+const RAY_EPSILON: f32 = 750.0 * f32::EPSILON;
+
 /// The deepest nesting of elements, includes and references.
 const MAX_DEPTH: usize = 64;
 
@@ -100,7 +104,10 @@ impl<'a> Builder<'a> {
         Self {
             objects,
             search,
-            scene: Scene::default(),
+            scene: Scene {
+                settings: crate::Settings { ray_offset: RAY_EPSILON, ..Default::default() },
+                ..Scene::default()
+            },
             assets: Assets::default(),
             open: Vec::new(),
             materials: HashMap::new(),

@@ -48,7 +48,7 @@ pub struct Scene {
 }
 
 /// How a scene asks to be rendered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
     /// Samples a pixel, at least 1.
     pub spp: u32,
@@ -61,10 +61,13 @@ pub struct Settings {
     pub seed: u32,
     /// Whether camera rays ignore emitters. Reflections and lighting still show them.
     pub hide_emitters: bool,
+    /// Rays leave a surface from at least `ray_offset * (1 + largest coordinate)` above it, and so miss
+    /// whatever is closer. At 0 they leave from as close as rounding allows.
+    pub ray_offset: f32,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { spp: 64, max_depth: None, rr_depth: 5, seed: 0, hide_emitters: false }
+        Self { spp: 64, max_depth: None, rr_depth: 5, seed: 0, hide_emitters: false, ray_offset: 0.0 }
     }
 }

@@ -179,6 +179,7 @@ impl Settings {
     pub(crate) fn check(&self) -> Check {
         require!(self.spp >= 1, "there must be at least 1 sample a pixel");
         require!(self.rr_depth >= 1, "the Russian roulette depth must be at least 1");
+        require!((0.0..1.0).contains(&self.ray_offset), "the ray offset must be at least 0 and below 1");
         Ok(())
     }
 }

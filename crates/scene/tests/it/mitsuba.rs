@@ -16,7 +16,14 @@ fn settings_camera_and_film() {
     let scene = everything();
     assert_eq!(
         scene.settings,
-        Settings { spp: 16, max_depth: Some(7), rr_depth: 3, seed: 9, hide_emitters: true }
+        Settings {
+            spp: 16,
+            max_depth: Some(7),
+            rr_depth: 3,
+            seed: 9,
+            hide_emitters: true,
+            ray_offset: 1500.0 / 16_777_216.0
+        }
     );
     let crop = Some(Crop { offset: UVec2::new(8, 0), size: UVec2::new(16, 32) });
     let filter = Filter::Gaussian { stddev: 0.25, radius: 1.0 };
