@@ -64,7 +64,7 @@ impl Distribution {
     }
 
     /// The item of `row` for a random fraction in units of 2⁻³². It never falls as the fraction grows.
-    #[inline]
+    #[inline(always)]
     pub fn choose(&self, row: u32, fraction: u32) -> Choice {
         let value = fraction >> 1;
         let slot = self.guide(row) + (value >> self.slot_shift);

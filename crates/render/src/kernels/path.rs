@@ -11,7 +11,7 @@ use super::camera::Camera;
 use super::film::is_valid;
 use super::filter::Filter;
 use super::geometry::{Geometry, Hit, Ray};
-use super::light::{Arrival, Lights};
+use super::light::{Arrival, Deferred, Lights};
 use super::material::{Bsdf, Materials};
 use super::sampler::Sampler;
 use super::surface::Surface;
@@ -64,6 +64,7 @@ pub struct Rules {
     max_depth: u32,
     roulette_depth: u32,
     seed: u32,
+    ray_offset: f32,
     hide_emitters: Spec<bool>,
 }
 
@@ -74,6 +75,7 @@ impl Rules {
             max_depth: settings.max_depth.unwrap_or(u32::MAX),
             roulette_depth: settings.rr_depth,
             seed: settings.seed,
+            ray_offset: settings.ray_offset,
             hide_emitters: Spec(settings.hide_emitters),
         }
     }
@@ -85,7 +87,7 @@ pub struct Path {
     /// The ray to trace next.
     pub ray: Ray,
     /// The light found so far.
-    pub radiance: Vec3,
+    radiance: Vec3,
     /// The factor on any light that `ray` finds.
     throughput: Vec3,
     /// The density by solid angle of the ray's direction, or `SPECULAR`, or `UNBENT`.
@@ -102,14 +104,15 @@ pub struct Path {
 pub struct Shadow {
     /// The way to the light.
     pub ray: Ray,
-    /// What to add to [`Path::radiance`].
-    pub radiance: Vec3,
+    /// What the path gains, but for the `deferred` factor.
+    gain: Vec3,
+    deferred: Deferred,
 }
 
 /// What is left to do after [`Path::shade`].
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
-    /// A shadow ray to test.
+    /// A shadow ray to test, and to give to [`Path::illuminate`] if it hits nothing.
     pub shadow: Option<Shadow>,
     /// Whether [`Path::ray`] is a new ray to trace.
     pub continues: bool,
@@ -117,7 +120,7 @@ pub struct Step {
 
 impl Path {
     /// The path of sample number `sample` of `pixel`, as it leaves the camera.
-    #[inline]
+    #[inline(always)]
     pub fn start(world: &World, pixel: UVec2, sample: u32) -> Self {
         let sampler = Sampler::new(world.rules.seed, pixel, sample);
         let offset = world.filter.sample(sampler.point_bits(Use::Pixel as u32));
@@ -134,7 +137,7 @@ impl Path {
     }
 
     /// Takes in what [`ray`](Self::ray) found, and scatters there.
-    #[inline]
+    #[inline(always)]
     pub fn shade(&mut self, world: &World, hit: Option<Hit>) -> Step {
         let hide_emitters = world.rules.hide_emitters.0;
         let Some(hit) = hit else {
@@ -143,7 +146,9 @@ impl Path {
             }
             return Step { shadow: None, continues: false };
         };
-        let surface = world.geometry.surface(&self.ray, &hit);
+        let mut surface = world.geometry.surface(&self.ray, &hit);
+        let least_margin = world.rules.ray_offset * (1.0 + surface.position.abs().max_element());
+        surface.margin = surface.margin.max(least_margin);
         if hide_emitters && self.depth == 0 && world.lights.is_light(surface.shape) {
             self.ray = Ray { t_max: self.ray.t_max - hit.t, ..surface.spawn(self.ray.direction) };
             return Step { shadow: None, continues: true };
@@ -162,6 +167,12 @@ impl Path {
         let shadow = if bsdf.is_smooth() { self.sample_light(world, &surface, &bsdf) } else { None };
         let continues = self.bounce(&world.rules, &surface, &bsdf) && self.survives(&world.rules);
         Step { shadow, continues }
+    }
+
+    /// Takes in the light of a shadow ray that hit nothing.
+    #[inline]
+    pub fn illuminate(&mut self, world: &World, shadow: &Shadow) {
+        self.radiance += shadow.gain * world.lights.resolve(shadow.deferred);
     }
 
     /// The value of a path that has ended. It is not [valid](is_valid) if any step went wrong.
@@ -195,7 +206,8 @@ impl Path {
             Some(position) => surface.spawn_towards(position),
             None => surface.spawn(light.direction),
         };
-        Some(Shadow { ray, radiance: self.throughput * scattering.value * light.weight * share })
+        let gain = self.throughput * scattering.value * light.weight * share;
+        Some(Shadow { ray, gain, deferred: light.deferred })
     }
 
     /// Samples the next ray, and says whether there is one.
@@ -238,6 +250,7 @@ impl Path {
 /// The weight of a sample drawn with the positive density `used`, which could also be drawn with `other`.
 #[inline]
 fn power_heuristic(used: f32, other: f32) -> f32 {
-    let ratio = (other / used).min(1e18);
-    1.0 / (1.0 + ratio * ratio)
+    // Within these bounds the squares neither overflow nor vanish.
+    let (used, other) = (used.clamp(1e-18, 1e18), other.min(1e18));
+    used * used / (used * used + other * other)
 }

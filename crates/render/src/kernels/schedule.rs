@@ -41,7 +41,7 @@ pub fn trace_paths(thread: u32, world: &World, pass: Pass, sum: &mut Sum) {
         if let Some(shadow) = step.shadow {
             rays += 1;
             if world.geometry.trace(&shadow.ray, true).is_none() {
-                path.radiance += shadow.radiance;
+                path.illuminate(world, &shadow);
             }
         }
         if !step.continues {

@@ -3,28 +3,39 @@
 use std::f64::consts::PI;
 use std::ops::Range;
 
-use glam::{Mat3, UVec2, Vec3};
+use glam::{DVec2, Mat3, UVec2, Vec3};
 use rayon::prelude::*;
-use raywarp_scene::{Image, luminance};
+use raywarp_scene::Image;
 
+use super::brightness;
 use crate::kernels::distribution::Distribution;
 use crate::kernels::light::EnvironmentMap;
 
 /// The finest grid of cells. A cell is a third as wide as the sun.
 const MAX_CELLS: UVec2 = UVec2::new(2048, 1024);
+/// A grid of this many cells stays in the caches, and is not worth making coarser.
+const FEW_CELLS: u32 = 128 * 64;
+/// A coarser grid may raise the mean square of the samples by this factor, since it is faster to search.
+const NOISE_ALLOWANCE: f64 = 1.05;
 
 /// The map, which is yet to be given its `chance`, and its luminance integrated over the sphere.
 pub(super) fn build(image: &Image, scale: f32, light_to_world: Mat3) -> (EnvironmentMap, f64) {
     // An image of one row gets it at both poles.
     let intervals = UVec2::new(image.width, image.height.max(2) - 1);
-    let row = |y: u32| (0..=image.width).map(move |x| image.texel(x % image.width, y % image.height) * scale);
-    let texels: Vec<Vec3> = (0..=intervals.y).into_par_iter().flat_map_iter(row).collect();
+    let stride = image.width as usize + 1;
+    let mut texels = vec![Vec3::ZERO; stride * (intervals.y as usize + 1)];
+    texels.par_chunks_mut(stride).enumerate().for_each(|(y, row)| {
+        let y = y as u32 % image.height;
+        for (x, texel) in (0..image.width).chain([0]).zip(row) {
+            *texel = image.texel(x, y) * scale;
+        }
+    });
 
-    let grid = intervals.min(MAX_CELLS);
-    let cell_weights: Vec<f64> =
-        (0..grid.element_product()).into_par_iter().map(|i| weight(&texels, intervals, grid, i)).collect();
-    let row_weights = Vec::from_iter(cell_weights.chunks(grid.x as usize).map(|row| row.iter().sum::<f64>()));
-    let integral = row_weights.iter().sum::<f64>() * 2.0 * PI * PI / f64::from(grid.element_product());
+    let grid = Grid::of_texels(&texels, intervals).coarsest();
+    let cell_weights = Vec::from_iter(grid.weighted().map(|moments| moments.x));
+    let rows = cell_weights.chunks(grid.size.x as usize);
+    let row_weights = Vec::from_iter(rows.map(|row| row.iter().sum::<f64>()));
+    let integral = row_weights.iter().sum::<f64>() * 2.0 * PI * PI / cell_weights.len() as f64;
 
     let to_first_column = Mat3::from_rotation_z(std::f32::consts::PI / image.width as f32);
     let to_world = light_to_world * Mat3::from_cols(Vec3::NEG_Z, Vec3::X, Vec3::Y) * to_first_column;
@@ -34,26 +45,76 @@ pub(super) fn build(image: &Image, scale: f32, light_to_world: Mat3) -> (Environ
         intervals,
         to_world,
         to_map: to_world.inverse(),
-        rows: Distribution::new(&row_weights, grid.y as usize),
-        cells: Distribution::new(&cell_weights, grid.x as usize),
+        rows: Distribution::new(&row_weights, grid.size.y as usize),
+        cells: Distribution::new(&cell_weights, grid.size.x as usize),
         chance: 0.0,
     };
     (map, integral)
 }
 
-/// The mean brightness of cell number `index`, times the sine of its angle from the pole.
-fn weight(texels: &[Vec3], intervals: UVec2, grid: UVec2, index: u32) -> f64 {
-    let overlapped = |cell: u32, cells: u32, intervals: u32| -> Range<usize> {
-        let (cell, cells, intervals) = (cell as usize, cells as usize, intervals as usize);
-        cell * intervals / cells..((cell + 1) * intervals).div_ceil(cells)
-    };
-    let cell = UVec2::new(index % grid.x, index / grid.x);
-    let (columns, rows) = (overlapped(cell.x, grid.x, intervals.x), overlapped(cell.y, grid.y, intervals.y));
-    let stride = intervals.x as usize + 1;
-    // The mean of a bilinear patch is that of its corners.
-    let corners = |first: usize| [first, first + 1, first + stride, first + stride + 1];
-    let count = 4 * columns.len() * rows.len();
-    let patches = rows.flat_map(|y| columns.clone().map(move |x| y * stride + x));
-    let sum: f64 = patches.flat_map(corners).map(|i| f64::from(luminance(texels[i].abs()))).sum();
-    sum / count as f64 * (PI * (f64::from(cell.y) + 0.5) / f64::from(grid.y)).sin()
+/// Equal cells over the map.
+struct Grid {
+    size: UVec2,
+    /// Row by row, the mean of the brightness and of its square.
+    moments: Vec<DVec2>,
+}
+
+impl Grid {
+    fn of_texels(texels: &[Vec3], intervals: UVec2) -> Self {
+        let stride = intervals.x as usize + 1;
+        Self::averaging(intervals, intervals.min(MAX_CELLS), |x, y| {
+            // The mean of a bilinear patch is that of its corners.
+            let (above, below) = (&texels[y * stride + x..], &texels[(y + 1) * stride + x..]);
+            let mean = brightness((above[0] + above[1] + below[0] + below[1]) / 4.0);
+            DVec2::new(mean, mean * mean)
+        })
+    }
+
+    /// The grid of `size` in which each cell averages the cells of a `finer` grid that it overlaps.
+    fn averaging(finer: UVec2, size: UVec2, moments: impl Fn(usize, usize) -> DVec2 + Sync) -> Self {
+        let overlapped = |cell: usize, cells: u32, finer: u32| -> Range<usize> {
+            let (cells, finer) = (cells as usize, finer as usize);
+            cell * finer / cells..((cell + 1) * finer).div_ceil(cells)
+        };
+        let columns = Vec::from_iter((0..size.x as usize).map(|x| overlapped(x, size.x, finer.x)));
+        let mut means = vec![DVec2::ZERO; size.element_product() as usize];
+        means.par_chunks_mut(columns.len()).enumerate().for_each(|(y, row)| {
+            let rows = overlapped(y, size.y, finer.y);
+            for (mean, columns) in row.iter_mut().zip(&columns) {
+                let along_row = |y| columns.clone().map(|x| moments(x, y)).sum::<DVec2>();
+                *mean = rows.clone().map(along_row).sum::<DVec2>() / (rows.len() * columns.len()) as f64;
+            }
+        });
+        Self { size, moments: means }
+    }
+
+    /// Halves the grid for as long as that adds little noise. A soft sky needs few cells, and the samples
+    /// of a sun fall in few of its many.
+    fn coarsest(mut self) -> Self {
+        let limit = NOISE_ALLOWANCE * self.mean_square();
+        while self.size.element_product() > FEW_CELLS {
+            let width = self.size.x as usize;
+            let half = Self::averaging(self.size, (self.size + 1) / 2, |x, y| self.moments[y * width + x]);
+            if half.mean_square() > limit {
+                break;
+            }
+            self = half;
+        }
+        self
+    }
+
+    /// The moments, times the sine of the angle from the pole.
+    fn weighted(&self) -> impl Iterator<Item = DVec2> {
+        (0..).zip(self.moments.chunks(self.size.x as usize)).flat_map(|(y, row)| {
+            let sine = (PI * (f64::from(y) + 0.5) / f64::from(self.size.y)).sin();
+            row.iter().map(move |moments| moments * sine)
+        })
+    }
+
+    /// The mean square of brightness over density when sampling by this grid, up to a fixed factor.
+    fn mean_square(&self) -> f64 {
+        let cells = self.moments.iter().zip(self.weighted()).filter(|(moments, _)| moments.x > 0.0);
+        let sums: DVec2 = cells.map(|(moments, weighted)| weighted / DVec2::new(1.0, moments.x)).sum();
+        (sums / self.moments.len() as f64).element_product()
+    }
 }

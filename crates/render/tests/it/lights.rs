@@ -42,9 +42,10 @@ fn check_sampling(scene: &Scene) {
         let (found, distance) = find(world, sample.direction);
         let reach = sample.position.map_or(f32::MAX, Vec3::length);
         if distance.is_none_or(|distance| distance > 0.999 * reach) {
-            sampled[octant(sample.direction)] += sample.weight;
+            let weight = sample.weight * world.lights.resolve(sample.deferred);
+            sampled[octant(sample.direction)] += weight;
             let agree = (found.pdf / sample.pdf - 1.0).abs() < 1e-2
-                && found.radiance.abs_diff_eq(sample.weight * sample.pdf, 1e-2 * found.radiance.length());
+                && found.radiance.abs_diff_eq(weight * sample.pdf, 1e-2 * found.radiance.length());
             mismatches += u32::from(!agree);
         }
     }
@@ -94,7 +95,7 @@ fn lights_that_face_inwards_are_sampled_with_their_density() {
 fn environment_maps_are_sampled_with_their_density() {
     let sheared = Mat3::from_rotation_y(1.0) * Mat3::from_diagonal(vec3(-2.0, 1.0, 3.0));
     // The last has more texels than cells.
-    for (size, to_world) in [([1, 1], Mat3::IDENTITY), ([13, 7], sheared), ([2500, 3], Mat3::IDENTITY)] {
+    for (size, to_world) in [([1, 1], Mat3::IDENTITY), ([13, 7], sheared), ([2501, 3], Mat3::IDENTITY)] {
         let mut scene = Scene::default();
         add_environment(&mut scene, size.into(), to_world, |x, y| ((x * x + 3 * y + 1) % 5).pow(3) as f32);
         check_sampling(&scene);

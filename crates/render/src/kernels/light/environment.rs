@@ -32,9 +32,9 @@ pub struct EnvironmentMap {
 }
 
 impl EnvironmentMap {
-    /// A direction, for random fractions in units of 2⁻³².
+    /// A direction, its map coordinates and its density, for random fractions in units of 2⁻³².
     #[inline]
-    pub fn sample(&self, fractions: UVec2) -> (Vec3, Arrival) {
+    pub fn sample(&self, fractions: UVec2) -> (Vec3, Vec2, f32) {
         let row = self.rows.choose(0, fractions.y);
         let cell = self.cells.choose(row.item, fractions.x);
         let at = Vec2::new(cell.item as f32 + cell.remainder, row.item as f32 + row.remainder) / self.grid();
@@ -43,7 +43,7 @@ impl EnvironmentMap {
         let world = self.to_world * local;
         let stretch = world.length();
         let pdf = self.pdf(row.probability * cell.probability, polar.y, stretch);
-        (world / stretch, Arrival { radiance: self.radiance(at), pdf })
+        (world / stretch, at, pdf)
     }
 
     /// What a ray sees that leaves the scene along `direction`.
@@ -74,8 +74,9 @@ impl EnvironmentMap {
         by_area * stretch * stretch * stretch / (2.0 * PI * PI * sin_theta.max(1e-7))
     }
 
+    /// The radiance at map coordinates.
     #[inline]
-    fn radiance(&self, at: Vec2) -> Vec3 {
+    pub fn radiance(&self, at: Vec2) -> Vec3 {
         let position = at * self.intervals.as_vec2();
         let texel = position.as_uvec2().min(self.intervals - 1);
         let weight = position - texel.as_vec2();

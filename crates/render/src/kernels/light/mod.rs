@@ -86,6 +86,18 @@ pub struct Arrival {
     pub pdf: f32,
 }
 
+/// A look-up in the environment map that is put off until the shadow ray is through. Indoors few are, and
+/// each look-up in a large map misses the caches.
+#[derive(Clone, Copy, Debug)]
+pub struct Deferred {
+    /// Map coordinates, which are negative if there is nothing to look up.
+    at: Vec2,
+}
+
+impl Deferred {
+    const NOTHING: Self = Self { at: Vec2::NEG_ONE };
+}
+
 /// A direction towards a light, which may yet be in shadow.
 #[derive(Clone, Copy, Debug)]
 pub struct LightSample {
@@ -93,8 +105,10 @@ pub struct LightSample {
     pub direction: Vec3,
     /// The point on the light, unless that is infinitely far.
     pub position: Option<Vec3>,
-    /// The radiance divided by the density.
+    /// The radiance divided by the density, but for the `deferred` factor.
     pub weight: Vec3,
+    /// The rest of the weight, for [`Lights::resolve`].
+    pub deferred: Deferred,
     /// The density by solid angle, or 0 for a light that no ray can hit.
     pub pdf: f32,
 }
@@ -120,7 +134,7 @@ impl Lights {
     ///
     /// What is left of the fraction that chooses the light places the point, so that the two are
     /// stratified together.
-    #[inline]
+    #[inline(always)]
     pub fn sample(&self, textures: &Textures, viewer: Vec3, fractions: UVec2) -> Option<LightSample> {
         if self.choice.items() == 0 {
             return None;
@@ -156,16 +170,39 @@ impl Lights {
             Source::Spot(spot) if kinds.spot => return self.sample_spot(textures, emitter, spot, viewer),
             Source::Distant(direction) if kinds.distant => {
                 let weight = emitter.color / emitter.density;
-                return Some(LightSample { direction, position: None, weight, pdf: 0.0 });
+                return Some(LightSample {
+                    direction,
+                    position: None,
+                    weight,
+                    deferred: Deferred::NOTHING,
+                    pdf: 0.0,
+                });
             }
             Source::EnvironmentMap if kinds.environment_map => {
                 let fractions = UVec2::new(choice.remaining_fraction(fractions.y), fractions.y);
-                let (direction, Arrival { radiance, pdf }) = self.environment_map.sample(fractions);
-                return Some(LightSample { direction, position: None, weight: radiance / pdf, pdf });
+                let (direction, at, pdf) = self.environment_map.sample(fractions);
+                let weight = Vec3::splat(pdf.recip());
+                return Some(LightSample {
+                    direction,
+                    position: None,
+                    weight,
+                    deferred: Deferred { at },
+                    pdf,
+                });
             }
             _ => return None,
         };
         self.sample_towards(textures, emitter, viewer, point)
+    }
+
+    /// The factor that completes a [`LightSample::weight`].
+    #[inline]
+    pub fn resolve(&self, deferred: Deferred) -> Vec3 {
+        if self.kinds.0.environment_map && deferred.at.y >= 0.0 {
+            self.environment_map.radiance(deferred.at)
+        } else {
+            Vec3::ONE
+        }
     }
 
     /// The light that `surface` sends back along the `ray` that hit it, if it is a light facing that way.
@@ -214,7 +251,13 @@ impl Lights {
         let direction = offset * distance2.sqrt().recip();
         let pdf = self.pdf(emitter, viewer, distance2, point.normal.dot(direction));
         let weight = self.color(textures, emitter, point.uv) * pdf.recip();
-        Some(LightSample { direction, position: Some(point.position), weight, pdf })
+        Some(LightSample {
+            direction,
+            position: Some(point.position),
+            weight,
+            deferred: Deferred::NOTHING,
+            pdf,
+        })
     }
 
     #[inline]
@@ -265,5 +308,5 @@ impl Lights {
 fn from_point(emitter: &Emitter, viewer: Vec3, position: Vec3) -> Option<LightSample> {
     let direction = (position - viewer).try_normalize()?;
     let weight = emitter.color / (position.distance_squared(viewer) * emitter.density);
-    Some(LightSample { direction, position: Some(position), weight, pdf: 0.0 })
+    Some(LightSample { direction, position: Some(position), weight, deferred: Deferred::NOTHING, pdf: 0.0 })
 }
