@@ -1,5 +1,6 @@
 //! Tests that every registered material takes, alone and inside wrappers.
 
+mod devices;
 mod energy;
 mod mitsuba;
 mod sampling;
