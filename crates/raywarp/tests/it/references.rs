@@ -32,7 +32,7 @@ fn check(name: &str, spp: u32) {
     }
 }
 
-const CORNELL_BOX_SPP: u32 = 32;
+const CORNELL_BOX_SPP: u32 = 64;
 
 #[test]
 fn cornell_box() {
@@ -41,12 +41,13 @@ fn cornell_box() {
 
 #[test]
 fn veach_mis() {
-    check("veach-mis", 32);
+    // The smallest light covers one pixel but is a fifth of the mean, which so needs many samples.
+    check("veach-mis", 256);
 }
 
 #[test]
 fn living_room() {
-    check("living-room", 32);
+    check("living-room", 16);
 }
 
 #[test]

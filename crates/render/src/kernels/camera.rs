@@ -64,7 +64,7 @@ impl Camera {
     }
 
     /// The ray for a point on the film, in pixels from its top left corner, and a sample in `[0, 1)²`.
-    #[inline]
+    #[inline(always)]
     pub fn ray(&self, film_point: Vec2, lens_sample: Vec2) -> Ray {
         let window = (film_point - self.axis_pixel) * self.pixel_step;
         // The ray crosses z = 0 at `start`, and moves by `slope` for each unit of z.

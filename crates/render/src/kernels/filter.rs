@@ -55,7 +55,7 @@ impl Filter {
     }
 
     /// An offset in `[-1, 1]`.
-    #[inline]
+    #[inline(always)]
     fn sample_axis(&self, fraction: u32) -> f32 {
         let uniform = 2.0 * to_unit(fraction) - 1.0;
         match self.profile.0 {
