@@ -7,6 +7,7 @@ use glam::{Vec2, Vec3};
 
 use super::primitive::{Attributes, Features, Primitive};
 use super::ray::{Hit, RELATIVE_MARGIN, Ray};
+use crate::kernels::frame::Frame;
 use crate::kernels::surface::Surface;
 
 /// The largest margin that a sliver asks for, as a share of its length.
@@ -100,8 +101,8 @@ pub fn surface(triangle: &Primitive, ray: &Ray, hit: &Hit) -> Surface {
 
 /// Gives the result of [`surface`] its mesh's normals and texture coordinates.
 ///
-/// Where the normals cancel or the texture coordinates enclose no area, the triangle's own normal and
-/// edges remain.
+/// Where the normals cancel, the triangle's own remains. Where the texture coordinates enclose no area,
+/// the derivatives are a basis around that normal, as in Mitsuba.
 #[inline]
 pub fn interpolate(surface: &mut Surface, attributes: &Attributes, features: &Features) {
     let (u, v) = (surface.uv.x, surface.uv.y);
@@ -122,6 +123,10 @@ pub fn interpolate(surface: &mut Surface, attributes: &Attributes, features: &Fe
             let (edge_u, edge_v, scale) = (surface.dp_du, surface.dp_dv, 1.0 / (left - right));
             surface.dp_du = (step_v.y * edge_u - step_u.y * edge_v) * scale;
             surface.dp_dv = (step_u.x * edge_v - step_v.x * edge_u) * scale;
+        } else {
+            let frame = Frame::around(surface.geometric_normal);
+            surface.dp_du = frame.tangent;
+            surface.dp_dv = frame.bitangent;
         }
     }
 }
