@@ -7,7 +7,9 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::ir::{Access, Address, Function, Label, MemoryKind, Module, Op, Reg, Site, Stmt, Type, Value};
+use crate::ir::{
+    Access, Address, Function, Label, MemoryKind, Module, Op, Reg, Site, SiteId, Stmt, Type, Value,
+};
 
 /// The most bytes that one thread's call frames may take.
 pub const STACK_LIMIT: usize = 256 << 20;
@@ -21,6 +23,9 @@ pub enum Fault {
     /// A check failed, or a call took the stack past [`STACK_LIMIT`].
     #[error("{}:{}:{}: {}", .0.file, .0.line, .0.column, .0.message)]
     Failed(Site),
+    /// The thread met a [`Stmt::Foreign`].
+    #[error("the interpreter does not know the foreign operation {0}")]
+    Foreign(u32),
     /// An access lay outside its memory, or outside the thread's own element.
     #[error("`{function}` accessed words {words:?} of `{memory}`, but thread {thread} has only {allowed:?}")]
     OutOfRange {
@@ -46,7 +51,7 @@ enum Instruction<'a> {
         ty: Type,
         operands: [Value; 3],
     },
-    /// A load, store, atomic, call, return or check.
+    /// Any other statement without a body.
     Other(&'a Stmt),
     /// Goes to the target paired with the selector, or else to `otherwise`. Targets index [`Code::targets`].
     Branch {
@@ -169,42 +174,66 @@ impl<'a> Interpreter<'a> {
         Self { module, code: module.functions.iter().map(Code::new).collect(), uniforms, buffers }
     }
 
-    /// Runs `threads` one after another, up to the first fault.
+    /// Runs `threads` one after another, up to the first fault. Where threads form groups, it runs the groups
+    /// that start among them, and a group's threads take turns from barrier to barrier.
     pub fn run(&self, threads: Range<u32>) -> Result<(), Fault> {
-        let others = Vec::from_iter(self.module.memories[self.buffers.len()..].iter().map(|memory| {
-            Vec::from_iter(
-                match memory.kind {
-                    MemoryKind::Constant(ref words) => words.clone(),
-                    MemoryKind::Private { words } => vec![UNWRITTEN; words as usize],
-                    MemoryKind::Buffer { .. } => Vec::new(),
-                }
-                .into_iter()
-                .map(AtomicU32::new),
-            )
+        let size = self.module.group_size.unwrap_or(1);
+        let (common, own) = (self.allocate(false), Vec::from_iter((0..size).map(|_| self.allocate(true))));
+        let memories = Vec::from_iter(own.iter().map(|own| {
+            let others =
+                own.iter().zip(&common).map(|(own, common)| if own.is_empty() { common } else { own });
+            Vec::from_iter(self.buffers.iter().copied().chain(others.map(Vec::as_slice)))
         }));
-        let memories = &Vec::from_iter(self.buffers.iter().copied().chain(others.iter().map(Vec::as_slice)));
         let code = &self.code[self.module.entry.index()];
         let frame = Frame { code, position: 0, base: 0, results: &[] };
-        let mut thread = Thread {
+        let mut group = Vec::from_iter(memories.iter().map(|memories| Thread {
             interpreter: self,
             index: 0,
             memories,
             frame,
             callers: Vec::new(),
-            registers: Vec::new(),
-        };
-        for index in threads {
-            (thread.index, thread.frame) = (index, frame);
-            thread.registers.resize(code.function.registers.len(), 0);
-            thread.set(code.function.parameters[0], index);
-            thread.run()?;
+            registers: vec![0; code.function.registers.len()],
+        }));
+        for first in threads.filter(|thread| thread % size == 0) {
+            for (lane, thread) in (0..).zip(&mut group) {
+                (thread.index, thread.frame) = (first + lane, frame);
+                thread.set(code.function.parameters[0], thread.index);
+            }
+            while self.advance(&mut group)? {}
         }
         Ok(())
+    }
+
+    /// The memories after the buffers. Either the `private` ones or the others have their words.
+    fn allocate(&self, private: bool) -> Vec<Vec<AtomicU32>> {
+        let words = |kind: &MemoryKind| match (kind, private) {
+            (MemoryKind::Constant(words), false) => words.clone(),
+            (MemoryKind::Private { words }, true) | (MemoryKind::Workgroup { words, .. }, false) => {
+                vec![UNWRITTEN; *words as usize]
+            }
+            _ => Vec::new(),
+        };
+        let memories = self.module.memories[self.buffers.len()..].iter();
+        memories.map(|memory| words(&memory.kind).into_iter().map(AtomicU32::new).collect()).collect()
+    }
+
+    /// Runs a group to its next barrier. Returns false if it has finished instead.
+    fn advance(&self, group: &mut [Thread]) -> Result<bool, Fault> {
+        let first = group[0].run()?;
+        for thread in &mut group[1..] {
+            let other = thread.run()?;
+            if let Some(site) = first.or(other).filter(|_| first != other) {
+                let message = "only some threads of the workgroup reached this barrier".to_owned();
+                return Err(Fault::Failed(Site { message, ..self.module.sites[site.index()].clone() }));
+            }
+        }
+        Ok(first.is_some())
     }
 }
 
 impl<'a> Thread<'a> {
-    fn run(&mut self) -> Result<(), Fault> {
+    /// Runs to the end, or to the barrier whose site it returns.
+    fn run(&mut self) -> Result<Option<SiteId>, Fault> {
         loop {
             let code = self.frame.code;
             self.frame.position += 1;
@@ -219,11 +248,12 @@ impl<'a> Thread<'a> {
                 }
                 Instruction::Jump(target) => self.frame.position = code.targets[*target],
                 Instruction::Other(Stmt::Return(values)) => {
-                    let Some(caller) = self.callers.pop() else { return Ok(()) };
+                    let Some(caller) = self.callers.pop() else { return Ok(None) };
                     self.pass(values, self.frame.results, caller.base);
                     self.registers.truncate(self.frame.base);
                     self.frame = caller;
                 }
+                Instruction::Other(Stmt::Barrier(site)) => return Ok(Some(*site)),
                 Instruction::Other(stmt) => self.execute(stmt)?,
             }
         }
@@ -264,6 +294,7 @@ impl<'a> Thread<'a> {
             Stmt::Check { holds, site } if self.get(*holds) == 0 => {
                 return Err(Fault::Failed(sites[site.index()].clone()));
             }
+            Stmt::Foreign { operation, .. } => return Err(Fault::Foreign(*operation)),
             _ => {}
         }
         Ok(())

@@ -63,6 +63,7 @@ pub(crate) fn launch(
     let execute = |range| {
         interpreter.run(range).map_err(|fault| match fault {
             Fault::Failed(site) => Error::Panic { kernel: program.name().to_owned(), site },
+            Fault::Foreign(_) => Error::compile(fault),
             Fault::OutOfRange { .. } => Error::OutOfRange(Box::new(fault)),
         })
     };

@@ -42,12 +42,17 @@ impl Program {
             return refuse(format!("it takes {wanted:?} uniform words and buffers, not {given:?}"));
         }
 
+        if let Some(size) = self.module.group_size.filter(|&size| !launch.threads.is_multiple_of(size)) {
+            return refuse(format!("{} threads are not whole workgroups of {size}", launch.threads));
+        }
+
         let mut thread_limit = usize::MAX;
         for (memory, argument) in buffers.zip(&arguments.buffers) {
             let storage = argument.storage();
             let access = match argument {
                 Argument::Read(_) => Access::Read,
                 Argument::Own(_) => Access::Own,
+                Argument::Cells(_) if memory.kind.access() == Some(Access::Shared) => Access::Shared,
                 Argument::Cells(_) => Access::Atomic,
             };
             let kind = MemoryKind::Buffer { access, element_words: storage.element_words() as u32 };

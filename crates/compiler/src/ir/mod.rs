@@ -10,11 +10,13 @@
 //!   at run time lives in a [`Memory`], and each access names its memory statically.
 //! - **Control flow is structured,** with labelled exits. Calls may be recursive.
 
+mod builder;
 mod op;
 mod text;
 mod verify;
 mod walk;
 
+pub use builder::Builder;
 pub use op::{AtomicOp, Op};
 pub use text::ParseError;
 pub use verify::{NESTING_LIMIT, VerifyError};
@@ -102,6 +104,9 @@ pub struct Module {
     pub uniform_words: u32,
     /// The places in the source that statements refer to.
     pub sites: Vec<Site>,
+    /// How many consecutive threads share [workgroup memory](MemoryKind::Workgroup) and meet at
+    /// [barriers](Stmt::Barrier), if the kernel has either. A launch is then whole groups.
+    pub group_size: Option<u32>,
 }
 
 /// An array of words.
@@ -128,6 +133,13 @@ pub enum MemoryKind {
         /// Its length.
         words: u32,
     },
+    /// One array for each [group](Module::group_size) of threads, unspecified until it is written.
+    Workgroup {
+        /// Its length.
+        words: u32,
+        /// Whether it takes [`Stmt::Atomic`] too.
+        atomic: bool,
+    },
     /// Read-only words that are part of the program.
     Constant(Vec<u32>),
 }
@@ -139,7 +151,9 @@ pub enum Access {
     Read,
     /// Each thread loads and stores only the element at its own index.
     Own,
-    /// Only [`Stmt::Atomic`].
+    /// Any thread loads and stores any word.
+    Shared,
+    /// Like `Shared`, with [`Stmt::Atomic`] too.
     Atomic,
 }
 
@@ -243,6 +257,13 @@ pub enum Stmt {
     /// Fails the launch with the site's message unless `holds` is true. After a failed check the thread may
     /// run on, with unspecified values, but it touches no memory outside the launch's own.
     Check { holds: Value, site: SiteId },
+    /// Waits until every thread of the [group](Module::group_size) is here, and shows each their stores.
+    Barrier(SiteId),
+    /// Other threads see this thread's earlier stores before its later ones.
+    Fence,
+    /// An operation that the IR does not model, such as sampling a texture. Only whoever numbered it can
+    /// write it out. A `pure` one has no effect, and reads nothing that can change.
+    Foreign { to: Vec<Reg>, operation: u32, operands: Vec<Value>, pure: bool },
 }
 
 /// One case of a [`Stmt::Switch`].

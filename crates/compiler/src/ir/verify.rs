@@ -46,6 +46,8 @@ impl Module {
         require(fits, "the entry must take one u32 and return nothing")?;
         let buffers_first =
             self.memories.is_sorted_by_key(|memory| !matches!(memory.kind, MemoryKind::Buffer { .. }));
+        let shares = self.memories.iter().any(|memory| matches!(memory.kind, MemoryKind::Workgroup { .. }));
+        require(self.group_size.map_or(!shares, |size| size > 0), "workgroup memory needs a group size")?;
         require(buffers_first, "the buffers must come before the other memories")
     }
 }
@@ -112,14 +114,10 @@ impl<'a> Verifier<'a> {
                     "the types do not fit the operation",
                 )
             }
-            Stmt::Load { from, .. } => {
-                require(self.access(from)? != Some(Access::Atomic), "an atomic buffer takes only atomics")
-            }
-            Stmt::Store { to, .. } => {
-                require(matches!(self.access(to)?, None | Some(Access::Own)), "the memory takes no stores")
-            }
+            Stmt::Load { from, .. } => self.access(from).map(drop),
+            Stmt::Store { to, .. } => require(self.access(to)? != Access::Read, "the memory takes no stores"),
             Stmt::Atomic { op, cell, operands, .. } => {
-                require(self.access(cell)? == Some(Access::Atomic), "the memory is not atomic")?;
+                require(self.access(cell)? == Access::Atomic, "the memory is not atomic")?;
                 require(operands.len() == op.arity(), "the number of operands is wrong")?;
                 require(reads.iter().chain(&writes).all(|&ty| ty == Type::U32), "atomics work on u32")
             }
@@ -138,7 +136,11 @@ impl<'a> Verifier<'a> {
                     cases.iter().flat_map(|case| &case.selectors).all(|selector| seen.insert(selector));
                 require(distinct, "a switch lists a selector twice")
             }
-            Stmt::Block { .. } => Ok(()),
+            Stmt::Block { .. } | Stmt::Fence | Stmt::Foreign { .. } => Ok(()),
+            Stmt::Barrier(site) => {
+                require(self.module.group_size.is_some(), "a barrier needs a group size")?;
+                self.site(*site)
+            }
             Stmt::Loop { site, .. } => self.site(*site),
             Stmt::Break(label) => {
                 require(self.enclosing.iter().any(|(open, _)| open == label), "nothing around has the label")
@@ -171,10 +173,14 @@ impl<'a> Verifier<'a> {
         registers.iter().map(|&reg| self.value(Value::Reg(reg))).collect()
     }
 
-    /// How the memory may be accessed, or `None` if it is private.
-    fn access(&self, address: &Address) -> Verdict<Option<Access>> {
+    /// How the memory may be accessed.
+    fn access(&self, address: &Address) -> Verdict<Access> {
         require(self.function.type_of(address.index) == Type::U32, "an index must be a u32")?;
-        Ok(self.module.memories.get(address.memory.index()).ok_or("the memory does not exist")?.kind.access())
+        let memory = self.module.memories.get(address.memory.index()).ok_or("the memory does not exist")?;
+        Ok(match memory.kind {
+            MemoryKind::Workgroup { atomic: true, .. } => Access::Atomic,
+            _ => memory.kind.access().unwrap_or(Access::Shared),
+        })
     }
 
     fn site(&self, site: SiteId) -> Verdict {
@@ -183,12 +189,12 @@ impl<'a> Verifier<'a> {
 }
 
 impl MemoryKind {
-    /// How threads share the memory, or `None` if each has its own.
+    /// How threads share the memory, or `None` if it is not bound from outside.
     pub fn access(&self) -> Option<Access> {
         match self {
             Self::Buffer { access, .. } => Some(*access),
             Self::Constant(_) => Some(Access::Read),
-            Self::Private { .. } => None,
+            Self::Private { .. } | Self::Workgroup { .. } => None,
         }
     }
 }

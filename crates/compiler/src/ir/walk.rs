@@ -8,16 +8,22 @@ macro_rules! accessors {
         /// The values that the statement itself reads, leaving out those of the statements inside it.
         pub fn $operands(&$($mut)? self) -> impl Iterator<Item = &$($mut)? Value> {
             let (first, rest): (Option<&$($mut)? Value>, &$($mut)? [Value]) = match self {
-                Self::Op { operands: values, .. } | Self::Call { arguments: values, .. } | Self::Return(values) => {
-                    (None, values)
-                }
+                Self::Op { operands: values, .. }
+                | Self::Foreign { operands: values, .. }
+                | Self::Call { arguments: values, .. }
+                | Self::Return(values) => (None, values),
                 Self::Store { to: Address { index, .. }, values }
                 | Self::Atomic { cell: Address { index, .. }, operands: values, .. } => (Some(index), values),
                 Self::Load { from: Address { index: value, .. }, .. }
                 | Self::If { condition: value, .. }
                 | Self::Switch { selector: value, .. }
                 | Self::Check { holds: value, .. } => (Some(value), Default::default()),
-                Self::Block { .. } | Self::Loop { .. } | Self::Break(_) | Self::Continue(_) => Default::default(),
+                Self::Block { .. }
+                | Self::Loop { .. }
+                | Self::Break(_)
+                | Self::Continue(_)
+                | Self::Barrier(_)
+                | Self::Fence => Default::default(),
             };
             first.into_iter().chain(rest)
         }
@@ -43,7 +49,7 @@ impl Stmt {
     pub fn assigned(&self) -> &[Reg] {
         match self {
             Self::Op { to, .. } | Self::Atomic { to, .. } => std::slice::from_ref(to),
-            Self::Load { to, .. } | Self::Call { to, .. } => to,
+            Self::Load { to, .. } | Self::Call { to, .. } | Self::Foreign { to, .. } => to,
             _ => &[],
         }
     }

@@ -101,7 +101,7 @@ fn dependencies(module: &Module, mut edge: impl FnMut(Node, Node)) {
                 let &Value::Reg(reg) = operand else { continue };
                 let used = Node::Register(id, reg);
                 match *stmt {
-                    Stmt::Op { .. } | Stmt::Load { .. } => {
+                    Stmt::Op { .. } | Stmt::Load { .. } | Stmt::Foreign { pure: true, .. } => {
                         stmt.assigned().iter().for_each(|&to| edge(Node::Register(id, to), used));
                     }
                     Stmt::Call { function, .. } => {
@@ -138,7 +138,7 @@ impl Sweep<'_> {
         body.retain_mut(|stmt| {
             stmt.bodies_mut().for_each(|inner| self.body(id, inner));
             match stmt {
-                Stmt::Op { .. } | Stmt::Load { .. } => {
+                Stmt::Op { .. } | Stmt::Load { .. } | Stmt::Foreign { pure: true, .. } => {
                     stmt.assigned().iter().any(|&reg| needs.has(Node::Register(id, reg)))
                 }
                 Stmt::Call { to, function, arguments, .. } => {

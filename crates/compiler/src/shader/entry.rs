@@ -65,7 +65,7 @@ pub(super) fn write(globals: &mut Globals) -> naga::EntryPoint {
         early_depth_test: None,
         workgroup_size: [size, 1, 1],
         workgroup_size_overrides: None,
-        function: out.finish(),
+        function: out.body.finish(),
         mesh_info: None,
         task_payload: None,
         incoming_ray_payload: None,
@@ -74,7 +74,7 @@ pub(super) fn write(globals: &mut Globals) -> naga::EntryPoint {
 
 /// Applies `fun` to a word of the status.
 fn report(out: &mut Builder, word: Expr, fun: AtomicFunction, value: Expr) {
-    let status = out.global(out.globals.status);
+    let status = out.global(out.globals.launch().status);
     let pointer = out.index(status, word);
     out.push(Statement::Atomic { pointer, fun, value, result: None });
 }

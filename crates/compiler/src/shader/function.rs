@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use naga::{Block, Expression, Statement, SwitchCase, SwitchValue};
+use naga::{Barrier, Block, Expression, Statement, SwitchCase, SwitchValue};
 
 use super::builder::{Builder, Expr};
 use super::globals::Globals;
@@ -15,22 +15,7 @@ use crate::ir::{Address, Case, Function, FunctionId, Op, Reg, SiteId, Stmt, Type
 const PARAMETER_LIMIT: usize = 255;
 
 pub(super) fn write(globals: &mut Globals, function: &Function) -> naga::Function {
-    let mut read = vec![false; function.registers.len()];
-    walk(&function.body, &mut |stmt| {
-        for operand in stmt.operands() {
-            if let Value::Reg(reg) = operand {
-                read[reg.index()] = true;
-            }
-        }
-    });
-    let mut writer = Writer {
-        out: Builder::new(globals, &function.name),
-        function,
-        fixed: function.fixed_registers(),
-        handles: vec![None; read.len()],
-        read,
-        recent: HashMap::new(),
-    };
+    let mut writer = Writer::new(globals, function);
     writer.signature();
     writer.statements(&function.body);
     // Every shading language wants to see a return at the end, even where control cannot get there.
@@ -39,7 +24,19 @@ pub(super) fn write(globals: &mut Globals, function: &Function) -> naga::Functio
         let value = ty.map(|ty| writer.out.expr(Expression::ZeroValue(ty)));
         writer.out.push(Statement::Return { value });
     }
-    writer.out.finish()
+    writer.out.body.finish()
+}
+
+/// Writes the entry of an embedded kernel, which returns as its host says.
+pub(super) fn write_embedded(globals: &mut Globals, function: &Function) -> naga::Function {
+    let mut writer = Writer { is_embedded: true, ..Writer::new(globals, function) };
+    let thread = writer.out.u32(0);
+    writer.assign(function.parameters[0], thread);
+    writer.statements(&function.body);
+    if !matches!(function.body.last(), Some(Stmt::Return(_))) {
+        writer.leave();
+    }
+    writer.out.body.finish()
 }
 
 struct Writer<'a, 'b> {
@@ -52,9 +49,47 @@ struct Writer<'a, 'b> {
     handles: Vec<Option<Expr>>,
     /// The variables and uniforms that have been stored or loaded since control last joined.
     recent: HashMap<Value, Expr>,
+    is_embedded: bool,
 }
 
-impl Writer<'_, '_> {
+impl<'a, 'b> Writer<'a, 'b> {
+    fn new(globals: &'a mut Globals<'b>, function: &'a Function) -> Self {
+        let mut read = vec![false; function.registers.len()];
+        walk(&function.body, &mut |stmt| {
+            for operand in stmt.operands() {
+                if let Value::Reg(reg) = operand {
+                    read[reg.index()] = true;
+                }
+            }
+        });
+        Self {
+            out: Builder::new(globals, &function.name),
+            function,
+            fixed: function.fixed_registers(),
+            handles: vec![None; read.len()],
+            read,
+            recent: HashMap::new(),
+            is_embedded: false,
+        }
+    }
+
+    fn leave(&mut self) {
+        let failed = self.out.globals.failure.map(|failure| self.out.load_global(failure.failed));
+        let Builder { globals, body, .. } = &mut self.out;
+        if let Some(host) = &mut globals.host {
+            host.leave(&mut globals.out, body, failed);
+        }
+    }
+
+    fn foreign(&mut self, to: &[Reg], operation: u32, operands: &[Value]) {
+        let operands = self.values(operands);
+        let Builder { globals, body, .. } = &mut self.out;
+        let host = globals.host.as_mut().expect("only an embedded kernel has foreign operations");
+        for (&reg, value) in to.iter().zip(host.foreign(&mut globals.out, body, operation, &operands)) {
+            self.assign(reg, value);
+        }
+    }
+
     fn signature(&mut self) {
         let function = self.function;
         let types = Vec::from_iter(function.parameters.iter().map(|&reg| self.type_of(reg)));
@@ -181,6 +216,12 @@ impl Writer<'_, '_> {
                 }
             }
             Stmt::Call { to, function, arguments, .. } => self.call(to, *function, arguments),
+            Stmt::Foreign { to, operation, operands, .. } => self.foreign(to, *operation, operands),
+            Stmt::Barrier(_) => {
+                self.out.push(Statement::ControlBarrier(Barrier::STORAGE | Barrier::WORK_GROUP))
+            }
+            Stmt::Fence => self.out.push(Statement::MemoryBarrier(Barrier::STORAGE | Barrier::WORK_GROUP)),
+            Stmt::Return(_) if self.is_embedded => self.leave(),
             Stmt::Return(values) => {
                 let value = match values[..] {
                     [] => None,

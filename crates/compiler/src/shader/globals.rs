@@ -6,7 +6,7 @@ use naga::{
     AddressSpace, ArraySize, GlobalVariable, Handle, Scalar, Span, StorageAccess, TypeInner, VectorSize,
 };
 
-use super::{Binding, FIRST_STORAGE_BINDING, Layout, STATUS_BINDING, Shader, UNIFORM_BINDING};
+use super::{Binding, FIRST_STORAGE_BINDING, Host, Layout, STATUS_BINDING, Shader, UNIFORM_BINDING};
 use crate::ir::{Access, MemoryKind, Type};
 
 pub(super) type Global = Handle<GlobalVariable>;
@@ -16,11 +16,12 @@ pub(super) struct Globals<'a> {
     pub shader: &'a Shader,
     pub layout: &'a Layout,
     pub out: naga::Module,
-    pub uniforms: Global,
-    pub status: Global,
+    /// A shader of its own has this, and an embedded one has a host.
+    launch: Option<Launch>,
+    pub host: Option<&'a mut dyn Host>,
     /// One for each of the layout's bindings.
     pub bindings: Vec<Global>,
-    /// The array of each private memory that is used.
+    /// The array of each private or workgroup memory that is used.
     pub privates: Vec<Option<Global>>,
     /// Present if the kernel has checks.
     pub failure: Option<Failure>,
@@ -36,12 +37,18 @@ pub(super) struct Failure {
     pub site: Global,
 }
 
+/// The bindings that every launch has.
+#[derive(Clone, Copy)]
+pub(super) struct Launch {
+    pub uniforms: Global,
+    pub status: Global,
+}
+
 impl<'a> Globals<'a> {
+    /// A new module with the bindings of `layout`.
     pub fn new(shader: &'a Shader, layout: &'a Layout) -> Self {
         let mut out = naga::Module::default();
-        let module = &shader.module;
-
-        let words = array(&mut out, 4, Some(Layout::uniform_words(module) as u32));
+        let words = array(&mut out, 4, Some(Layout::uniform_words(&shader.module) as u32));
         let read_only = AddressSpace::Storage { access: StorageAccess::LOAD };
         let space = if layout.uniforms_in_storage { read_only } else { AddressSpace::Uniform };
         let uniforms = variable(&mut out, "uniforms", words, space, Some(UNIFORM_BINDING));
@@ -50,12 +57,26 @@ impl<'a> Globals<'a> {
         let numbered = layout.bindings.iter().zip(FIRST_STORAGE_BINDING..);
         let bindings =
             numbered.map(|(&binding, number)| storage(&mut out, "buffer", binding, number)).collect();
+        Self { launch: Some(Launch { uniforms, status }), bindings, ..Self::within(out, shader, layout) }
+    }
 
+    /// Adds to `out` the variables that need no binding.
+    pub fn within(mut out: naga::Module, shader: &'a Shader, layout: &'a Layout) -> Self {
+        let module = &shader.module;
         // naga zeroes every variable. As globals, private memories pay for that once a thread, not once a call.
         let privates = Vec::from_iter(module.memories.iter().zip(&shader.widths).map(|(memory, &width)| {
-            let (&MemoryKind::Private { words }, Some(width)) = (&memory.kind, width) else { return None };
-            let ty = array(&mut out, width, Some(words));
-            Some(variable(&mut out, &memory.name, ty, AddressSpace::Private, None))
+            let width = width?;
+            let (ty, space) = match memory.kind {
+                MemoryKind::Private { words } => (array(&mut out, width, Some(words)), AddressSpace::Private),
+                MemoryKind::Workgroup { words, atomic: true } => {
+                    (atomics(&mut out, Some(words)), AddressSpace::WorkGroup)
+                }
+                MemoryKind::Workgroup { words, .. } => {
+                    (array(&mut out, width, Some(words)), AddressSpace::WorkGroup)
+                }
+                MemoryKind::Buffer { .. } | MemoryKind::Constant(_) => return None,
+            };
+            Some(variable(&mut out, &memory.name, ty, space, None))
         }));
         let failure = shader.can_fail[module.entry.index()].then(|| {
             let [failed, site] = [("failed", Type::Bool), ("failed_site", Type::U32)].map(|(name, ty)| {
@@ -64,7 +85,20 @@ impl<'a> Globals<'a> {
             });
             Failure { failed, site }
         });
-        Self { shader, layout, out, uniforms, status, bindings, privates, failure, functions: Vec::new() }
+        let (bindings, functions) = Default::default();
+        Self { shader, layout, out, launch: None, host: None, bindings, privates, failure, functions }
+    }
+
+    pub fn launch(&self) -> Launch {
+        self.launch.expect("an embedded kernel has no bindings")
+    }
+
+    /// Writes the first `count` functions.
+    pub fn write_functions(&mut self, count: usize) {
+        for function in &self.shader.module.functions[..count] {
+            let written = super::function::write(self, function);
+            self.functions.push(self.out.functions.append(written, Span::UNDEFINED));
+        }
     }
 
     pub fn scalar(&mut self, ty: Type) -> Handle<naga::Type> {
@@ -113,18 +147,29 @@ fn words(out: &mut naga::Module, width: u32) -> Handle<naga::Type> {
 
 /// An array of vectors of `width` words. It holds at least `length` words, or as many as are bound.
 fn array(out: &mut naga::Module, width: u32, length: Option<u32>) -> Handle<naga::Type> {
+    let base = words(out, width);
+    array_of(out, base, width, length)
+}
+
+fn atomics(out: &mut naga::Module, length: Option<u32>) -> Handle<naga::Type> {
+    let base = intern(out, TypeInner::Atomic(Scalar::U32));
+    array_of(out, base, 1, length)
+}
+
+fn array_of(
+    out: &mut naga::Module,
+    base: Handle<naga::Type>,
+    width: u32,
+    length: Option<u32>,
+) -> Handle<naga::Type> {
     let vectors = length.map(|length| NonZeroU32::new(length.div_ceil(width)).unwrap_or(NonZeroU32::MIN));
-    let (base, size) = (words(out, width), vectors.map_or(ArraySize::Dynamic, ArraySize::Constant));
+    let size = vectors.map_or(ArraySize::Dynamic, ArraySize::Constant);
     intern(out, TypeInner::Array { base, size, stride: 4 * width })
 }
 
 fn storage(out: &mut naga::Module, name: &str, binding: Binding, number: u32) -> Global {
-    let ty = if binding.access == Access::Atomic {
-        let base = intern(out, TypeInner::Atomic(Scalar::U32));
-        intern(out, TypeInner::Array { base, size: ArraySize::Dynamic, stride: 4 })
-    } else {
-        array(out, binding.width, None)
-    };
+    let ty =
+        if binding.access == Access::Atomic { atomics(out, None) } else { array(out, binding.width, None) };
     let mut access = StorageAccess::LOAD;
     access.set(StorageAccess::STORE, binding.access != Access::Read);
     variable(out, name, ty, AddressSpace::Storage { access }, Some(number))

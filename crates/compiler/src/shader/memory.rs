@@ -180,7 +180,11 @@ impl Builder<'_, '_> {
                 self.in_page(first..first + pages, page_words / place.width, vector, ty, &mut act_in)
             }
             None => {
-                let MemoryKind::Private { words } = module.memories[memory].kind else { return None };
+                let (MemoryKind::Private { words } | MemoryKind::Workgroup { words, .. }) =
+                    module.memories[memory].kind
+                else {
+                    return None;
+                };
                 // naga refuses a constant index that is out of range, even behind a check.
                 let last = words.saturating_sub(1) / place.width;
                 let vector = self.literal(vector).map_or(vector, |vector| self.u32(vector.min(last)));

@@ -3,7 +3,9 @@
 //! [`Shader::new`] does what depends on the kernel alone. A host then decides on a [`Layout`] that suits its
 //! device and buffers, and [`Shader::to_naga`] writes the module for it.
 
+mod body;
 mod builder;
+mod embed;
 mod entry;
 mod function;
 mod globals;
@@ -11,6 +13,8 @@ mod layout;
 mod memory;
 mod ops;
 
+pub use body::Body;
+pub use embed::Host;
 pub use layout::{
     Binding, Dispatch, FIRST_STORAGE_BINDING, Layout, Placement, STATUS_BINDING, Status, UNIFORM_BINDING,
 };
@@ -63,7 +67,8 @@ impl Shader {
         }
         for (width, memory) in widths.iter_mut().zip(&module.memories) {
             *width = width.map(|width| match memory.kind {
-                MemoryKind::Buffer { access: Access::Atomic, .. } => 1,
+                MemoryKind::Buffer { access: Access::Atomic | Access::Shared, .. }
+                | MemoryKind::Workgroup { .. } => 1,
                 // Threads must not share a vector: Metal may store all of it to change one word.
                 MemoryKind::Buffer { access: Access::Own, element_words } => {
                     width.min(vector_width(element_words))
@@ -93,10 +98,7 @@ impl Shader {
     /// bindings that [serve](Binding::shared_with) it.
     pub fn to_naga(&self, layout: &Layout) -> naga::Module {
         let mut globals = globals::Globals::new(self, layout);
-        for function in &self.module.functions {
-            let written = function::write(&mut globals, function);
-            globals.functions.push(globals.out.functions.append(written, naga::Span::UNDEFINED));
-        }
+        globals.write_functions(self.module.functions.len());
         let entry_point = entry::write(&mut globals);
         globals.out.entry_points.push(entry_point);
         globals.out

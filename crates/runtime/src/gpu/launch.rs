@@ -31,6 +31,7 @@ impl Gpu {
         let context = &self.context;
         let kernel = program.kernels.get_or_make(&self.id, || Kernel::new(context, program))?;
         let workgroup_size = launch.workgroup_size.min(context.largest_workgroup);
+        let workgroup_size = program.module().group_size.unwrap_or(workgroup_size);
         let (mut bound, copies) = self.bind(program.name(), &kernel, &arguments, workgroup_size)?;
 
         let used = || {

@@ -132,7 +132,7 @@ fn mistakes_are_named() {
         ("%x:f32 = add 1.0", "the number of operands is wrong"),
         ("%x:u32 = copy $1", "a uniform does not exist"),
         ("store @in[0] 1", "the memory takes no stores"),
-        ("%x:u32 = load @cells[0]", "an atomic buffer takes only atomics"),
+        ("barrier", "a barrier needs a group size"),
         ("%x:u32 = atomic add @in[0] 1", "the memory is not atomic"),
         ("break 'nowhere", "nothing around has the label"),
         ("block 'b {\ncontinue 'b\n}", "no loop around has the label"),

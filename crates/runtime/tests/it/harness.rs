@@ -70,7 +70,7 @@ pub fn run<'a>(
     let arguments = buffers.iter_mut().map(|(access, buffer)| match access {
         Access::Read => Argument::Read(&**buffer),
         Access::Own => Argument::Own(&mut **buffer),
-        Access::Atomic => Argument::Cells(&mut **buffer),
+        Access::Shared | Access::Atomic => Argument::Cells(&mut **buffer),
     });
     let arguments =
         Arguments { uniforms: uniforms.to_vec(), constants: Vec::new(), buffers: arguments.collect() };

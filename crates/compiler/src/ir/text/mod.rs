@@ -11,8 +11,8 @@ use super::{Access, Type};
 
 const TYPES: [(&str, Type); 4] =
     [("bool", Type::Bool), ("u32", Type::U32), ("i32", Type::I32), ("f32", Type::F32)];
-const ACCESSES: [(&str, Access); 3] =
-    [("read", Access::Read), ("own", Access::Own), ("atomic", Access::Atomic)];
+const ACCESSES: [(&str, Access); 4] =
+    [("read", Access::Read), ("own", Access::Own), ("shared", Access::Shared), ("atomic", Access::Atomic)];
 
 fn keyword<T: PartialEq>(table: &[(&'static str, T)], wanted: T) -> &'static str {
     table.iter().find(|(_, item)| *item == wanted).map_or("", |(word, _)| word)

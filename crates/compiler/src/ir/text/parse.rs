@@ -63,10 +63,13 @@ impl<'a> Parser<'a> {
             }
         }
         let (mut entry, mut uniform_words, mut memories, mut functions) = (None, 0, Vec::new(), Vec::new());
+        let mut group_size = None;
         self.next_line_if_done();
         while self.peek().is_some() {
             if self.eat("uniforms") {
                 uniform_words = self.take("a number", number)?;
+            } else if self.eat("group") {
+                group_size = Some(self.take("a number", number)?);
             } else if self.eat("memory") {
                 memories.push(self.memory()?);
             } else {
@@ -79,7 +82,14 @@ impl<'a> Parser<'a> {
             self.end_line()?;
         }
         let entry = entry.ok_or("no function is marked `entry`")?;
-        Ok(Module { entry, functions, memories, uniform_words, sites: std::mem::take(&mut self.sites) })
+        Ok(Module {
+            entry,
+            functions,
+            memories,
+            uniform_words,
+            sites: std::mem::take(&mut self.sites),
+            group_size,
+        })
     }
 
     fn memory(&mut self) -> Parsed<Memory> {
@@ -89,6 +99,8 @@ impl<'a> Parser<'a> {
         }
         let kind = if self.eat("private") {
             MemoryKind::Private { words: self.take("a number", number)? }
+        } else if self.eat("workgroup") {
+            MemoryKind::Workgroup { words: self.take("a number", number)?, atomic: self.eat("atomic") }
         } else if self.eat("constant") {
             let words = self.values()?.into_iter().map(Value::constant).collect::<Option<_>>();
             MemoryKind::Constant(words.ok_or("a constant memory holds only constants")?)
@@ -182,6 +194,12 @@ impl<'a> Parser<'a> {
             ("continue", []) => Stmt::Continue(self.label()?),
             ("return", []) => Stmt::Return(self.values()?),
             ("check", []) => Stmt::Check { holds: self.value()?, site: self.site()? },
+            ("barrier", []) => Stmt::Barrier(self.site()?),
+            ("fence", []) => Stmt::Fence,
+            ("foreign", _) => {
+                let (pure, operation) = (self.eat("pure"), self.take("a number", number)?);
+                Stmt::Foreign { to, operation, operands: self.values()?, pure }
+            }
             ("atomic", &[to]) => {
                 let op = self.take("an atomic operation", AtomicOp::named)?;
                 Stmt::Atomic { to, op, cell: self.address()?, operands: self.values()? }

@@ -16,12 +16,16 @@ impl Display for Type {
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "uniforms {}", self.uniform_words)?;
+        self.group_size.iter().try_for_each(|size| writeln!(f, "group {size}"))?;
         for (index, memory) in self.memories.iter().enumerate() {
             let kind = match &memory.kind {
                 MemoryKind::Buffer { access, element_words } => {
                     format!("{} {element_words}", keyword(&ACCESSES, *access))
                 }
                 MemoryKind::Private { words } => format!("private {words}"),
+                MemoryKind::Workgroup { words, atomic } => {
+                    format!("workgroup {words}{}", if *atomic { " atomic" } else { "" })
+                }
                 MemoryKind::Constant(words) => {
                     format!("constant {}", list(words.iter().map(|&word| unsigned(word))))
                 }
@@ -121,6 +125,11 @@ impl Printer<'_> {
             Stmt::Break(label) => format!("break '{}", self.label(*label)),
             Stmt::Continue(label) => format!("continue '{}", self.label(*label)),
             Stmt::Return(values) => format!("return {}", self.values(values)),
+            Stmt::Barrier(site) => format!("barrier {}", self.site(*site)),
+            Stmt::Fence => "fence".to_owned(),
+            Stmt::Foreign { operation, operands, pure, .. } => {
+                format!("foreign {}{operation} {}", if *pure { "pure " } else { "" }, self.values(operands))
+            }
             Stmt::Check { holds, site } => format!("check {} {}", self.value(*holds), self.site(*site)),
         }
     }

@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::builder::Builder;
 use super::place::{Leaf, Leaves, Place};
 use super::shape::{Rewrite, Role};
 use super::{Flow, Frame, Lowerer, Return, reached};
-use crate::ir::{self, FunctionId, Reg, Stmt, Type, Value};
+use crate::ir::{self, Builder, FunctionId, Reg, Stmt, Type, Value};
 use crate::rust::check::Solver;
 use crate::rust::context::Instance;
 use crate::rust::error::Result;
@@ -213,11 +212,12 @@ impl Lowerer<'_> {
             std::mem::replace(&mut self.code, code),
             std::mem::replace(&mut self.frame, frame),
             self.inlined,
+            std::mem::take(&mut self.slots),
         );
         self.inlined = 0;
         self.function_body(body, passing.shapes.clone())?;
         let code = std::mem::replace(&mut self.code, outer.0);
-        (self.frame, self.inlined) = (outer.1, outer.2);
+        (self.frame, self.inlined, self.slots) = (outer.1, outer.2, outer.3);
         Ok(ir::Function { body: code.block, ..code.function })
     }
 

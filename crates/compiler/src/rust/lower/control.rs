@@ -184,14 +184,14 @@ impl Lowerer<'_> {
         if let Some(constant) = condition.constant() {
             return if constant != 0 { then(self) } else { otherwise(self) };
         }
-        let (first_register, slots) = (self.code.function.registers.len(), self.code.slots.mark());
+        let (first_register, slots) = (self.code.function.registers.len(), self.slots.mark());
         let mut branches = [self.branch(then)?, self.branch(otherwise)?];
         let cost = branches
             .iter()
             .map(|branch| speculation_cost(&branch.block, first_register))
             .sum::<Option<usize>>();
         let is_cheap =
-            cost.is_some_and(|cost| cost <= MAX_SPECULATED) && self.code.slots.shaped_since(slots).is_none();
+            cost.is_some_and(|cost| cost <= MAX_SPECULATED) && self.slots.shaped_since(slots).is_none();
         let value = match branches.each_mut().map(|branch| branch.value.take()) {
             [Some(a), Some(b)]
                 if is_cheap && a.iter().chain(&b).all(|leaf| matches!(leaf, Leaf::Word(_))) =>
@@ -290,14 +290,14 @@ impl Lowerer<'_> {
     }
 
     fn repeat(&mut self, body: &Expr, ty: Ty) -> Flow<Leaves> {
-        let (slots, exit) = (self.code.slots.mark(), self.exit(ty)?);
+        let (slots, exit) = (self.slots.mark(), self.exit(ty)?);
         self.frame.exits.push(exit);
         let block = self.branch(|this| this.value(body))?.block;
         let Some(Exit { label, result, is_taken }) = self.frame.exits.pop() else {
             return Err(Stop::Diverged);
         };
         // The body read a reference that only a later line gave its shape, so it has to be lowered again.
-        if self.code.slots.shaped_since(slots) == Some(true) {
+        if self.slots.shaped_since(slots) == Some(true) {
             return self.repeat(body, ty);
         }
         let site = self.site("");

@@ -4,7 +4,6 @@
 //! only what depends on a thread's data is emitted.
 
 mod access;
-mod builder;
 mod call;
 mod control;
 mod entry;
@@ -22,16 +21,16 @@ use std::rc::Rc;
 
 pub use self::entry::lower_entry;
 
-use self::builder::Builder;
 use self::control::Exit;
 use self::layout::Layout;
 use self::place::{Leaves, Place};
+use self::shape::Slots;
 use super::ast::Span;
 use super::context::{Context, Instance};
 use super::error::{Error, Result};
 use super::typed::LocalId;
 use super::types::Ty;
-use crate::ir::{self, FunctionId, MemoryId, Reg, SiteId, Stmt, Value};
+use crate::ir::{self, Builder, FunctionId, MemoryId, Reg, SiteId, Stmt, Value};
 
 /// Why an expression gave no value.
 enum Stop {
@@ -99,6 +98,7 @@ struct Lowerer<'c> {
     /// How many of them are inlined by choice into the current IR function.
     inlined: u32,
     code: Builder,
+    slots: Slots,
     frame: Frame,
     /// The current place in the user's source. Inside the prelude it stays at the call.
     span: Span,
@@ -118,6 +118,7 @@ impl<'c> Lowerer<'c> {
             active: Vec::new(),
             inlined: 0,
             code: Builder::default(),
+            slots: Slots::default(),
             frame: Frame::default(),
             span,
         }
@@ -136,6 +137,7 @@ impl<'c> Lowerer<'c> {
             functions: self.functions,
             memories: self.memories,
             uniform_words,
+            group_size: None,
             sites: self.sites,
         }
     }

@@ -125,7 +125,7 @@ impl Lowerer<'_> {
                         Some(name.to_owned()).filter(|name| !name.is_empty());
                     Cell::Word(reg)
                 }
-                Part::Reference => Cell::Slot(self.code.slots.add()),
+                Part::Reference => Cell::Slot(self.slots.add()),
                 Part::Boxed(ty) => Cell::Fixed(Leaf::Place(self.allocate(ty, name)?.into())),
             });
         }

@@ -112,7 +112,7 @@ impl<F: FnMut(&mut Lowerer, Value, Role) -> Value> Rewrite<F> {
             Cell::Word(reg) => Cell::Fixed(Leaf::Word((self.replace)(lowerer, Value::Reg(*reg), role))),
             Cell::Holder(holder) if mutable => Cell::Holder(self.leaf_as(lowerer, holder, Role::Variable)?),
             Cell::Holder(holder) => Cell::Fixed(self.leaf_as(lowerer, holder, role)?),
-            Cell::Slot(slot) => match lowerer.code.slots.slots[slot.0].holder.clone() {
+            Cell::Slot(slot) => match lowerer.slots.slots[slot.0].holder.clone() {
                 Some(holder) => self.cell(lowerer, &Cell::Holder(holder), mutable, role)?,
                 None => {
                     self.met_empty_slot = true;
@@ -150,7 +150,7 @@ impl Lowerer<'_> {
             Cell::Fixed(leaf) => return Ok(leaf),
             Cell::Holder(holder) => Some(holder),
             Cell::Slot(slot) => {
-                let slot = &mut self.code.slots.slots[slot.0];
+                let slot = &mut self.slots.slots[slot.0];
                 slot.was_read_empty |= slot.holder.is_none();
                 slot.holder.clone()
             }
@@ -168,12 +168,12 @@ impl Lowerer<'_> {
         let reference = self.most_general(to)?;
         let holder = match cell {
             Cell::Holder(holder) => holder,
-            Cell::Slot(slot) if let Some(holder) = self.code.slots.slots[slot.0].holder.clone() => holder,
+            Cell::Slot(slot) if let Some(holder) = self.slots.slots[slot.0].holder.clone() => holder,
             Cell::Slot(slot) => {
                 let variable = |this: &mut Lowerer, value| {
                     Value::Reg(this.code.function.register(this.code.type_of(value)))
                 };
-                let (holder, slots) = (self.map_values(&reference, variable)?, &mut self.code.slots);
+                let (holder, slots) = (self.map_values(&reference, variable)?, &mut self.slots);
                 slots.slots[slot.0].holder = Some(holder.clone());
                 slots.shaped.push((slot, slots.slots[slot.0].was_read_empty));
                 holder

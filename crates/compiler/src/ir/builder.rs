@@ -2,26 +2,28 @@
 //!
 //! Folding here, and not in a later pass, is what keeps the code behind a false `Spec` from being lowered.
 
-use super::shape::Slots;
-use crate::ir::{Function, Label, Op, Reg, Stmt, Type, Value};
+use super::{Function, Label, Op, Reg, Stmt, Type, Value};
 
 const ONE: u32 = 1f32.to_bits();
 
+/// A function while a front end writes it.
 #[derive(Default)]
 pub struct Builder {
+    /// The function. Its body is filled in last.
     pub function: Function,
     /// The statements of the innermost open block.
     pub block: Vec<Stmt>,
-    pub slots: Slots,
     labels: u32,
 }
 
 impl Builder {
+    /// A new label.
     pub fn label(&mut self) -> Label {
         self.labels += 1;
         Label(self.labels - 1)
     }
 
+    /// The type of an operand.
     pub fn type_of(&self, value: Value) -> Type {
         self.function.type_of(value)
     }
@@ -46,6 +48,7 @@ impl Builder {
         self.op_as(to, op, operands)
     }
 
+    /// The same bits as a value of type `to`.
     pub fn bitcast(&mut self, to: Type, value: Value) -> Value {
         self.op_as(to, Op::Bitcast, &[value])
     }
@@ -55,6 +58,7 @@ impl Builder {
         self.op(Op::Copy, &[value])
     }
 
+    /// Gives `to` the bits of `value`.
     pub fn assign(&mut self, to: Reg, value: Value) {
         let value = self.bitcast(self.type_of(Value::Reg(to)), value);
         self.block.push(Stmt::Op { to, op: Op::Copy, operands: vec![value] });
