@@ -95,7 +95,7 @@ impl<const N: usize> Bins<N> {
         }
         // Boxes keep rayon's nested frames small.
         let chunks = fragments.par_chunks(2 * GRAIN).map(|chunk| Box::new(serial(chunk)));
-        *chunks.reduce(|| Box::new(Self::empty()), Self::merge)
+        *chunks.reduce(|| Box::new(Self::empty()), |bins, other| bins.merge(&other))
     }
 
     #[inline]
@@ -103,7 +103,7 @@ impl<const N: usize> Bins<N> {
         Self { bounds: [[Aabb::EMPTY; N]; 3], starts: [[0; N]; 3], ends: [[0; N]; 3] }
     }
 
-    fn merge(mut self: Box<Self>, other: Box<Self>) -> Box<Self> {
+    fn merge(mut self: Box<Self>, other: &Self) -> Box<Self> {
         for axis in 0..3 {
             for bin in 0..N {
                 self.grow(axis, bin, other.bounds[axis][bin]);
@@ -127,10 +127,10 @@ impl<const N: usize> Bins<N> {
             if count == 0 { f32::INFINITY } else { bounds.half_area() * batches as f32 }
         };
         let mut best = (f32::INFINITY, 0, 0);
-        for axis in 0..3 {
+        for (axis, ends) in ends.iter().enumerate() {
             let (mut costs_above, mut bounds, mut count) = ([0.0; N], Aabb::EMPTY, 0);
             for bin in (1..N).rev() {
-                (bounds, count) = (bounds.union(self.bounds[axis][bin]), count + ends[axis][bin]);
+                (bounds, count) = (bounds.union(self.bounds[axis][bin]), count + ends[bin]);
                 costs_above[bin] = cost(bounds, count);
             }
             (bounds, count) = (Aabb::EMPTY, 0);

@@ -134,7 +134,10 @@ fn useless_attributes_fall_back_on_the_triangle(target: &Target) {
         let (_, surface) = quarter_point(target, Some(normals.into()), Some(vec![Vec2::ONE; 3]));
         assert_eq!(surface.shading_normal, surface.geometric_normal);
         assert_eq!(surface.uv, Vec2::ONE);
-        assert!(surface.dp_du.cross(surface.dp_dv).abs_diff_eq(surface.geometric_normal, 1e-6), "{surface:?}");
+        assert!(
+            surface.dp_du.cross(surface.dp_dv).abs_diff_eq(surface.geometric_normal, 1e-6),
+            "{surface:?}"
+        );
     }
 }
 
