@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use crate::Error;
+use crate::{Error, Pacer};
 
 /// The settings of one launch. A bare `u32` converts into one, as the number of threads.
 #[must_use]
@@ -10,13 +10,15 @@ pub struct Launch<'a> {
     pub(crate) threads: u32,
     pub(crate) cost: Option<f64>,
     pub(crate) workgroup_size: u32,
+    /// For a launch that goes in one piece: who learns from its time, and the work in it.
+    pub(crate) whole: Option<(Pacer, u64)>,
     progress: Option<Box<dyn FnMut(u32) -> ControlFlow<()> + 'a>>,
 }
 
 impl<'a> Launch<'a> {
     /// Runs the threads `0..threads`.
     pub fn new(threads: u32) -> Self {
-        Self { threads, cost: None, workgroup_size: 64, progress: None }
+        Self { threads, cost: None, workgroup_size: 64, whole: None, progress: None }
     }
 
     /// States how much work a thread does, relative to other launches of the same kernel: the samples a
@@ -24,6 +26,12 @@ impl<'a> Launch<'a> {
     /// small again whenever the arguments change.
     pub fn cost(self, cost: f64) -> Self {
         Self { cost: Some(cost), ..self }
+    }
+
+    /// Runs all threads in one submission, for a kernel whose threads take their work from a shared counter, so
+    /// that fewer threads would be no quicker. `work` is how much there is: at most what `pacer` allows.
+    pub fn whole(self, pacer: &Pacer, work: u64) -> Self {
+        Self { whole: Some((pacer.clone(), work)), ..self }
     }
 
     /// Sets the threads in a GPU's workgroup: 64 unless set, and lowered to what the device allows.

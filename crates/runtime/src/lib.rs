@@ -18,7 +18,7 @@ mod threads;
 
 pub use device::Device;
 pub use error::Error;
-pub use gpu::Limits;
+pub use gpu::{Limits, Pacer};
 pub use launch::Launch;
 pub use program::Program;
 pub use select::{DeviceInfo, DeviceKind, Selector, devices};

@@ -225,6 +225,7 @@ pub struct Block {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "most statements are `let`s")]
 pub enum Statement {
     Let { pattern: Pattern, ty: Type, value: Option<Expr>, otherwise: Option<Expr> },
     Expr(Expr),

@@ -72,6 +72,9 @@ impl Head {
     }
 }
 
+/// A constructor and its arguments.
+type Parts = (Head, Rc<[Ty]>);
+
 #[derive(Clone)]
 enum Node {
     Unknown { integer: bool, bound_to: Option<Ty> },
@@ -81,7 +84,7 @@ enum Node {
 #[derive(Default)]
 pub struct Types {
     nodes: RefCell<Vec<Node>>,
-    interned: RefCell<HashMap<(Head, Rc<[Ty]>), Ty>>,
+    interned: RefCell<HashMap<Parts, Ty>>,
     /// The unknowns that have been bound, in order, so that a trial can be undone.
     trail: RefCell<Vec<Ty>>,
 }
@@ -147,7 +150,7 @@ impl Types {
         matches!(self.node(self.follow(ty)), Node::Known(Head::Parameter, _))
     }
 
-    pub fn parts(&self, ty: Ty) -> Option<(Head, Rc<[Ty]>)> {
+    pub fn parts(&self, ty: Ty) -> Option<Parts> {
         match self.node(self.shallow(ty)) {
             Node::Known(head, arguments) => Some((head, arguments)),
             Node::Unknown { .. } => None,

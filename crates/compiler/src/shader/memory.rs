@@ -102,6 +102,10 @@ impl Builder<'_, '_> {
             let fun = match op {
                 AtomicOp::Load => return Some(this.load(pointer)),
                 AtomicOp::CompareSwap => return Some(this.compare_swap(pointer, operands[0], operands[1])),
+                AtomicOp::Swap if !wanted => {
+                    this.store(pointer, operands[0]);
+                    return None;
+                }
                 AtomicOp::Swap => AtomicFunction::Exchange { compare: None },
                 AtomicOp::Add => AtomicFunction::Add,
                 AtomicOp::Sub => AtomicFunction::Subtract,
@@ -112,8 +116,7 @@ impl Builder<'_, '_> {
                 AtomicOp::Max => AtomicFunction::Max,
             };
             let ty = this.globals.scalar(Type::U32);
-            let result = (wanted || op == AtomicOp::Swap)
-                .then(|| this.expr(Expression::AtomicResult { ty, comparison: false }));
+            let result = wanted.then(|| this.expr(Expression::AtomicResult { ty, comparison: false }));
             this.push(Statement::Atomic { pointer, fun, value: operands[0], result });
             result
         })

@@ -45,7 +45,7 @@ impl Gpu {
         let ticket = Arc::new(Ticket {
             kernel: program.name().to_owned(),
             shader: kernel.shader.clone(),
-            pace: kernel.pace.clone(),
+            pace: launch.whole.as_ref().map_or(&kernel.pace, |(pacer, _)| &pacer.0).clone(),
             workgroup_size: workgroup_size.into(),
             inputs: used().map(|(copy, _)| copy.taint.clone()).collect(),
             outputs: written.map(|(copy, _)| copy.taint.clone()).collect(),
@@ -124,10 +124,33 @@ impl Gpu {
         })
     }
 
+    fn submit_whole(
+        &self,
+        ticket: &Arc<Ticket>,
+        bound: &mut Bound,
+        mut slices: Slices,
+        work: u64,
+    ) -> Result<(), Error> {
+        let (context, mut queue) = (&self.context, lock(&self.queue));
+        queue.wait_until(context, DEPTH - 1)?;
+        let pace = lock(&ticket.pace);
+        // While the pace holds the work back by far, the next launch is better sized after this one's time.
+        let (sample, is_undersized) =
+            (pace.sample(work, 1.0), pace.is_growing() && 2 * work > pace.threads(1.0));
+        drop(pace);
+        while slices.remaining() > 0 {
+            queue.submit(context, ticket, bound, slices.take(u64::MAX), Some(sample))?;
+        }
+        if is_undersized { queue.wait_until(context, 0) } else { Ok(()) }
+    }
+
     fn submit_all(&self, launch: &mut Launch, ticket: &Arc<Ticket>, bound: &mut Bound) -> Result<(), Error> {
         let (context, cost) = (&self.context, launch.cost.unwrap_or(1.0));
         let mut slices =
             Slices::new(launch.threads, ticket.workgroup_size as u32, context.limits.groups_per_axis);
+        if let Some((_, work)) = launch.whole {
+            return self.submit_whole(ticket, bound, slices, work);
+        }
         while slices.remaining() > 0 {
             let mut queue = lock(&self.queue);
             queue.wait_until(context, DEPTH - 1)?;

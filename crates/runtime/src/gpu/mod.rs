@@ -18,6 +18,7 @@ mod slices;
 
 pub(crate) use kernel::Kernel;
 pub use limits::Limits;
+pub use pace::Pacer;
 
 use std::sync::Mutex;
 

@@ -4,9 +4,10 @@
 //! overheads are fixed and an idle GPU only fills up. So scaling a measured submission to the aim is safe,
 //! as far as its threads are a fair sample.
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::DeviceKind;
+use crate::{Device, DeviceKind, lock};
 
 /// The seconds that a submission should take: half of what it may.
 const AIM: f64 = 0.05;
@@ -17,6 +18,24 @@ const TOLERANCE: f64 = 1.2;
 const LATENCY_MARGIN: f64 = 1.5;
 /// If the stated cost falls by more than this factor, what a thread costs regardless may come to dominate.
 const TRUSTED_FALL: f64 = 4.0;
+
+/// Tells how much work fits in a [whole](crate::Launch::whole) launch, from the times of earlier ones.
+///
+/// A unit of work should be about what one thread would do by itself, such as one path.
+#[derive(Clone, Debug)]
+pub struct Pacer(pub(super) Arc<Mutex<Pace>>);
+
+impl Pacer {
+    /// A pacer for one kernel on `device`. It starts by allowing little.
+    pub fn new(device: &Device) -> Self {
+        Self(Arc::new(Mutex::new(Pace::new(device.info().kind))))
+    }
+
+    /// The most work for the next launch.
+    pub fn allowed(&self) -> u64 {
+        lock(&self.0).threads(1.0)
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct Pace {

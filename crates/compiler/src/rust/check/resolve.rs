@@ -292,11 +292,12 @@ impl Solver<'_> {
                     self.require(Pending::Callable { closure, signature })?;
                 }
                 Bound::Trait(path) => {
-                    // Numbers have their operators with no `impl`, so of the prelude's traits only one counts.
+                    // Numbers have their operators with no `impl`, so of the prelude's traits only two count.
+                    let counts =
+                        |id| ["Iterator", "Lane"].iter().any(|name| self.cx.builtin_trait(name) == Some(id));
                     if let Ok((Def::Trait(id), _)) =
                         self.cx.program.resolve(scope.module, path, Namespace::Types)
-                        && (self.cx.program.traits[id.0].module != PRELUDE
-                            || Some(id) == self.cx.builtin_trait("Iterator"))
+                        && (self.cx.program.traits[id.0].module != PRELUDE || counts(id))
                     {
                         traits.push((self.ty(ty, scope)?, id));
                     }

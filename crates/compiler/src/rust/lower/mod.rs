@@ -56,14 +56,17 @@ fn reached<T>(flow: Flow<T>) -> Result<Option<T>> {
     }
 }
 
+/// A method's name, then `Self` and the types of its arguments.
+type Overload = (String, Vec<Ty>);
+
 /// What holds for a program, whichever module is being built from it.
 struct Shared<'c> {
     cx: &'c Context<'c>,
     layouts: RefCell<HashMap<Ty, Rc<Layout>>>,
     /// The words of each constant.
     constants: RefCell<HashMap<Instance, Vec<Value>>>,
-    /// The methods behind operators, by trait, name and argument types.
-    overloads: RefCell<HashMap<(String, Vec<Ty>), (Instance, Ty)>>,
+    /// The methods behind operators, with their result types.
+    overloads: RefCell<HashMap<Overload, (Instance, Ty)>>,
 }
 
 /// Where a `return` goes.

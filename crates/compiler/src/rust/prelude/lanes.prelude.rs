@@ -145,19 +145,19 @@ impl<T> Not for LanesN<T> { fn not(self) -> Self { self.lanes(|a| !a) } }
 
 impl<T> Add for LanesN<T> { fn add(self, other: Self) -> Self { self.zip(other, |a, b| a + b) } }
 impl<T> Add<T> for LanesN<T> { fn add(self, b: T) -> Self { self.lanes(|a| a + b) } }
-impl<T> Add<LanesN<T>> for T { fn add(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self + b) } }
+impl<T: Lane> Add<LanesN<T>> for T { fn add(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self + b) } }
 impl<T> Sub for LanesN<T> { fn sub(self, other: Self) -> Self { self.zip(other, |a, b| a - b) } }
 impl<T> Sub<T> for LanesN<T> { fn sub(self, b: T) -> Self { self.lanes(|a| a - b) } }
-impl<T> Sub<LanesN<T>> for T { fn sub(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self - b) } }
+impl<T: Lane> Sub<LanesN<T>> for T { fn sub(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self - b) } }
 impl<T> Mul for LanesN<T> { fn mul(self, other: Self) -> Self { self.zip(other, |a, b| a * b) } }
 impl<T> Mul<T> for LanesN<T> { fn mul(self, b: T) -> Self { self.lanes(|a| a * b) } }
-impl<T> Mul<LanesN<T>> for T { fn mul(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self * b) } }
+impl<T: Lane> Mul<LanesN<T>> for T { fn mul(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self * b) } }
 impl<T> Div for LanesN<T> { fn div(self, other: Self) -> Self { self.zip(other, |a, b| a / b) } }
 impl<T> Div<T> for LanesN<T> { fn div(self, b: T) -> Self { self.lanes(|a| a / b) } }
-impl<T> Div<LanesN<T>> for T { fn div(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self / b) } }
+impl<T: Lane> Div<LanesN<T>> for T { fn div(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self / b) } }
 impl<T> Rem for LanesN<T> { fn rem(self, other: Self) -> Self { self.zip(other, |a, b| a % b) } }
 impl<T> Rem<T> for LanesN<T> { fn rem(self, b: T) -> Self { self.lanes(|a| a % b) } }
-impl<T> Rem<LanesN<T>> for T { fn rem(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self % b) } }
+impl<T: Lane> Rem<LanesN<T>> for T { fn rem(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self % b) } }
 impl<T> BitAnd for LanesN<T> { fn bitand(self, other: Self) -> Self { self.zip(other, |a, b| a & b) } }
 impl<T> BitAnd<T> for LanesN<T> { fn bitand(self, b: T) -> Self { self.lanes(|a| a & b) } }
 impl<T> BitOr for LanesN<T> { fn bitor(self, other: Self) -> Self { self.zip(other, |a, b| a | b) } }

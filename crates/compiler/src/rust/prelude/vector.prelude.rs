@@ -4,6 +4,9 @@ struct Lanes2<T> { x: T, y: T }
 struct Lanes3<T> { x: T, y: T, z: T }
 struct Lanes4<T> { x: T, y: T, z: T, w: T }
 
+trait Lane {}
+impl Lane for f32 {} impl Lane for u32 {} impl Lane for i32 {}
+
 type Vec2 = Lanes2<f32>; type UVec2 = Lanes2<u32>; type IVec2 = Lanes2<i32>; type BVec2 = Lanes2<bool>;
 type Vec3 = Lanes3<f32>; type UVec3 = Lanes3<u32>; type IVec3 = Lanes3<i32>; type BVec3 = Lanes3<bool>;
 type Vec4 = Lanes4<f32>; type UVec4 = Lanes4<u32>; type IVec4 = Lanes4<i32>; type BVec4 = Lanes4<bool>;

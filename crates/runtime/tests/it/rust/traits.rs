@@ -102,6 +102,16 @@ impl AddAssign<i32> for Pair {
     }
 }
 
+struct Total(i32);
+
+impl Total {
+    /// Not an operator, though the prelude has `add`s for whatever stands left of a vector.
+    fn add(&mut self, a: i32, b: i32) -> i32 {
+        self.0 += a + b;
+        self.0
+    }
+}
+
 impl PartialEq for Pair {
     fn eq(&self, other: &Self) -> bool {
         self.a == other.a
@@ -134,7 +144,7 @@ fn dispatch(i: u32, out: &mut [i32; 7]) {
         generic_area(&square) as i32,
         <Square as Area>::area(&square) as i32,
         total(square, &Piece::<6>) as i32,
-        sum * pair,
+        Total(sum * pair).add(1, -1),
         sum[i > 2],
         i32::from(Some(pair) == Some(Pair { a: 3, b: 0 })),
     ];
