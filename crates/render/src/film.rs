@@ -2,17 +2,21 @@
 
 use std::path::Path;
 
-use glam::DVec3;
+use glam::{DVec3, UVec2};
 use raywarp_kernel::Buffer;
 use raywarp_scene::{Crop, Image, Pixels, output};
 
 use crate::Error;
 use crate::kernels::film::{Layout, Sum};
 
+/// The side of the squares of pixels that are rendered together.
+const TILE: u32 = 8;
+
 /// The sums of the samples rendered so far. They stay on the device, and their size does not depend on
 /// the number of samples.
 #[derive(Debug)]
 pub struct Film {
+    window: Crop,
     pub(crate) layout: Layout,
     pub(crate) sums: Buffer<Sum>,
     /// The samples that every pixel has.
@@ -44,20 +48,34 @@ impl Film {
     /// The most pixels in a film, which is 32,768 squared.
     pub const MAX_PIXELS: u64 = 1 << 30;
 
-    /// An empty film with at least `threads` threads, unless it would have more than `spp` to a pixel.
-    pub(crate) fn new(window: Crop, threads: u32, spp: u32) -> Result<Self, Error> {
+    /// An empty film with at least `sums` sums, unless it would have more than `spp` to a pixel. If `scattered`,
+    /// any run of its pixels is an even sample of the image, and so predicts the cost of the next.
+    pub(crate) fn new(window: Crop, sums: u32, spp: u32, scattered: bool) -> Result<Self, Error> {
         let pixels = u64::from(window.size.x) * u64::from(window.size.y);
         if pixels > Self::MAX_PIXELS {
             return Err(Error::FilmTooLarge { width: window.size.x, height: window.size.y });
         }
-        let lanes = threads.div_ceil(pixels as u32).next_power_of_two().min(spp);
-        let layout = Layout { offset: window.offset, size: window.size, lanes };
-        Ok(Self { layout, sums: Buffer::zeroed(pixels as usize * lanes as usize), spp: 0 })
+        let lanes = sums.div_ceil(pixels as u32).next_power_of_two().min(spp);
+        let across = window.size.x.div_ceil(TILE);
+        let mut tiles = Vec::from_iter(0..across * window.size.y.div_ceil(TILE));
+        if scattered {
+            tiles.sort_unstable_by_key(|tile| tile.reverse_bits());
+        }
+        let mut order = Vec::with_capacity(pixels as usize);
+        for tile in tiles {
+            let start = window.offset + UVec2::new(tile % across, tile / across) * TILE;
+            let end = (start + TILE).min(window.offset + window.size);
+            for y in start.y..end.y {
+                order.extend((start.x..end.x).map(|x| x | y << 16));
+            }
+        }
+        let layout = Layout { pixels: order.into(), lanes };
+        Ok(Self { window, layout, sums: Buffer::zeroed(pixels as usize * lanes as usize), spp: 0 })
     }
 
     /// The number of pixels.
     pub fn pixels(&self) -> u64 {
-        self.layout.size.element_product().into()
+        self.layout.pixels.len() as u64
     }
 
     /// The samples that every pixel has so far.
@@ -67,13 +85,13 @@ impl Film {
 
     /// Fetches the sums and averages them. A film without samples is black.
     pub fn develop(&self) -> Result<Rendering, Error> {
-        let Layout { size, lanes, .. } = self.layout;
+        let (size, lanes) = (self.window.size, self.layout.lanes);
         let sums = self.sums.read().map_err(raywarp_runtime::Error::from)?;
         let mut pixels = vec![[0.0; 3]; self.pixels() as usize];
         let scale = (self.spp.max(1) as f64).recip();
         for (index, sums) in (0..).zip(sums.chunks_exact(lanes as usize)) {
             let total: DVec3 = sums.iter().map(|sum| sum.radiance.as_dvec3() + sum.residue.as_dvec3()).sum();
-            let pixel = self.layout.pixel(index * lanes);
+            let pixel = self.layout.pixel(index) - self.window.offset;
             pixels[(pixel.y * size.x + pixel.x) as usize] = (total * scale).as_vec3().to_array();
         }
         let pixels = Pixels::F32(pixels.into_flattened());

@@ -16,6 +16,7 @@ mod error;
 mod film;
 pub mod kernels;
 mod lights;
+mod pass;
 mod renderer;
 
 pub use error::Error;

@@ -20,6 +20,9 @@ const CHUNK: usize = 512;
 /// The most analytic shapes in a scene that is searched without a tree.
 const LISTED_SHAPES: usize = 6;
 
+/// The most levels in a tree that every ray of a warp gets through in about the same time.
+const SHALLOW_DEPTH: usize = 3;
+
 /// The share of a grid cell by which boxes grow before they are rounded outwards. The traversal's
 /// rounding moves a plane by less than a quarter of this.
 const CELL_MARGIN: f32 = 1.0 / 32.0;
@@ -141,6 +144,7 @@ pub fn compressed(tree: &Tree, primitives: &[Primitive], geometry: &mut Geometry
         siblings.copy_from_slice(&sorted[..slots.len()]);
     });
     // The stack holds at most one entry for each level below the root.
+    geometry.is_deep = Spec(tree.depth > SHALLOW_DEPTH);
     geometry.stack_size = Spec(if tree.depth - 1 <= SMALL_STACK { SMALL_STACK } else { LARGE_STACK } as u32);
     geometry.nodes = nodes.into();
     geometry.primitives = leaves.into();

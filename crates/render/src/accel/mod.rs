@@ -73,6 +73,8 @@ pub fn build(scene: &Scene, layout: Layout) -> Result<Geometry, BuildError> {
         bounds: binary.first().map_or_else(Bounds::default, |root| Bounds { min: root.min, max: root.max }),
         features: Spec(features),
         stack_size: Spec(0),
+        is_deep: Spec(false),
+        opaque: compressed::Opaque::VALUES,
         nodes: Table::default(),
         primitives: Table::default(),
         attributes: attributes.into(),

@@ -1,52 +1,37 @@
-//! Which thread renders which pixel, and the sums that threads keep.
+//! The order of the pixels, and their sums.
 
 use glam::{UVec2, Vec3};
-use raywarp_kernel::Data;
+use raywarp_kernel::{Bindings, Data, Table};
 
-/// The height of the bands in which threads run through the image.
-const BAND_ROWS: u32 = 8;
 /// A sample of this size or more has overflowed. Below it, no number of samples can overflow a sum.
 const LARGEST_SAMPLE: f32 = 1e28;
 
-/// Assigns pixels to threads.
-///
-/// Threads run down the columns of each band of rows, so that a warp covers a tile. Where there are too
-/// few pixels to fill a device, each has several neighbouring threads, its lanes.
-#[derive(Clone, Copy, Data, Debug)]
+/// Assigns pixels to sums. Where there are too few pixels to fill a device, each has several neighbouring
+/// sums, its lanes.
+#[derive(Bindings, Debug)]
 pub struct Layout {
-    /// The top left pixel that is rendered.
-    pub offset: UVec2,
-    /// The width and height that are rendered.
-    pub size: UVec2,
-    /// The threads for each pixel. Sample number `n` belongs to lane `n % lanes`.
+    /// The pixels in the order in which they are rendered, each with x in its low half and y in its high.
+    pub pixels: Table<u32>,
+    /// The sums for each pixel. Sample number `n` belongs to lane `n % lanes`.
     pub lanes: u32,
 }
 
 impl Layout {
-    /// The pixel of `thread`, counted from `offset`.
+    /// The pixel at `position` in the order.
     #[inline]
-    pub fn pixel(self, thread: u32) -> UVec2 {
-        let index = thread / self.lanes;
-        let top = index / self.size.x / BAND_ROWS * BAND_ROWS;
-        let in_band = index - top * self.size.x;
-        let rows = BAND_ROWS.min(self.size.y - top);
-        UVec2::new(in_band / rows, top + in_band % rows)
+    pub fn pixel(&self, position: u32) -> UVec2 {
+        let packed = self.pixels[position as usize];
+        UVec2::new(packed & 0xffff, packed >> 16)
     }
 
-    /// How many of the sample numbers below `end` belong to `thread`.
+    /// How many samples from number `start` on come before the first that belongs to `sum`.
     #[inline]
-    pub fn samples_below(self, thread: u32, end: u32) -> u32 {
-        end / self.lanes + u32::from(thread % self.lanes < end % self.lanes)
-    }
-
-    /// The number of the `nth` sample that belongs to `thread`.
-    #[inline]
-    pub fn sample(self, thread: u32, nth: u32) -> u32 {
-        nth * self.lanes + thread % self.lanes
+    pub fn samples_before(&self, sum: u32, start: u32) -> u32 {
+        (sum % self.lanes + self.lanes - start % self.lanes) % self.lanes
     }
 }
 
-/// The totals of one thread's samples.
+/// The totals of the samples of one lane of a pixel.
 #[derive(Clone, Copy, Data, Debug, Default)]
 pub struct Sum {
     /// The radiance, rounded.

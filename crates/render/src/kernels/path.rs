@@ -175,10 +175,20 @@ impl Path {
         self.radiance += shadow.gain * world.lights.resolve(shadow.deferred);
     }
 
-    /// The value of a path that has ended. It is not [valid](is_valid) if any step went wrong.
+    /// Ends the path. Its value stays until [`Self::take_radiance`], so that its last shadow ray can still add
+    /// to it, and is not [valid](is_valid) if any step went wrong. `next` is the path that takes its place.
+    #[inline(always)]
+    pub fn replace(&mut self, next: Self) {
+        *self = Self {
+            radiance: if is_valid(self.throughput) { self.radiance } else { self.throughput },
+            ..next
+        };
+    }
+
+    /// Removes the light found so far.
     #[inline]
-    pub fn finish(&self) -> Vec3 {
-        if is_valid(self.throughput) { self.radiance } else { self.throughput }
+    pub fn take_radiance(&mut self) -> Vec3 {
+        std::mem::replace(&mut self.radiance, Vec3::ZERO)
     }
 
     #[inline]

@@ -15,15 +15,22 @@ use super::{Geometry, analytic, triangle};
 /// The most primitives in one slot of a node.
 pub const LEAF_SIZE: u32 = 3;
 
-/// How many bytes of each word become floats by being placed in a mantissa. The others go through a
-/// conversion. NVIDIA's GPUs convert on a slow unit, and shift and mask on the unit that the comparisons
-/// also need, so sharing the work keeps either from being the bottleneck.
-const MANTISSA_BYTES: u32 = 2;
-
 /// The float in which bits 8 to 15 count whole units.
 const MANTISSA_BIAS: f32 = 32768.0;
 
 const NO_HIT: u32 = u32::MAX;
+
+/// Two constants that reach the shader as arguments. Seeing their values, NVIDIA's compiler would choose
+/// instructions of the unit that the comparisons already keep busy.
+#[derive(Clone, Copy, Debug, Data)]
+pub struct Opaque {
+    mantissa_bias: u32,
+    byte_shift: u32,
+}
+
+impl Opaque {
+    pub const VALUES: Self = Self { mantissa_bias: MANTISSA_BIAS.to_bits(), byte_shift: 1 << 8 };
+}
 
 /// Up to eight children, in five 16-byte loads.
 ///
@@ -55,11 +62,11 @@ impl Node {
 
     /// The bits of [`Self::contents`] that belong to children whose boxes the ray meets.
     #[inline]
-    fn intersect(&self, ray: &Ray, inverse: Vec3) -> u32 {
+    fn intersect(&self, ray: &Ray, inverse: Vec3, opaque: Opaque) -> u32 {
         let (step, start) = (self.spacing() * inverse, (self.origin - ray.origin) * inverse);
-        let x = Slabs::new(self.planes[0], step.x, start.x, inverse.x < 0.0);
-        let y = Slabs::new(self.planes[1], step.y, start.y, inverse.y < 0.0);
-        let z = Slabs::new(self.planes[2], step.z, start.z, inverse.z < 0.0);
+        let x = Slabs::new(self.planes[0], step.x, start.x, inverse.x < 0.0, opaque);
+        let y = Slabs::new(self.planes[1], step.y, start.y, inverse.y < 0.0, opaque);
+        let z = Slabs::new(self.planes[2], step.z, start.z, inverse.z < 0.0, opaque);
         let limit = ray.t_max.to_bits() as i32;
         // Written out, since every shift and mask must become a constant.
         let hits = slot_hits::<0>(&x, &y, &z, limit)
@@ -81,27 +88,31 @@ struct Slabs {
     step: f32,
     start: f32,
     biased_start: f32,
+    opaque: Opaque,
 }
 
 impl Slabs {
     #[inline]
-    fn new(planes: UVec4, step: f32, start: f32, is_reversed: bool) -> Self {
+    fn new(planes: UVec4, step: f32, start: f32, is_reversed: bool, opaque: Opaque) -> Self {
         let (lower, upper) = (UVec2::new(planes.x, planes.y), UVec2::new(planes.z, planes.w));
         let near = if is_reversed { upper } else { lower };
         let far = if is_reversed { lower } else { upper };
-        Self { near, far, step, start, biased_start: start - MANTISSA_BIAS * step }
+        Self { near, far, step, start, biased_start: step.mul_add(-MANTISSA_BIAS, start), opaque }
     }
 
     /// The bits of the distance to a slot's plane. Read as signed integers, positive floats keep their
     /// order and negative ones stay negative, and some GPUs compare three integers in one instruction.
+    ///
+    /// Two bytes of a word become floats by being placed in a mantissa, and two by a conversion, which keeps
+    /// either unit from being the bottleneck. Without `mul_add` a driver refactors the sum into more work.
     #[inline]
     fn distance<const SLOT: u32>(&self, planes: UVec2) -> i32 {
         let (word, byte) = (if SLOT < 4 { planes.x } else { planes.y }, SLOT % 4);
-        let distance = if byte < MANTISSA_BYTES {
-            let shifted = if byte == 0 { word << 8 } else { word >> (8 * byte - 8) };
-            f32::from_bits(shifted & 0xff00 | MANTISSA_BIAS.to_bits()) * self.step + self.biased_start
+        let word = if byte % 2 == 0 { word.wrapping_mul(self.opaque.byte_shift) } else { word };
+        let distance = if byte < 2 {
+            f32::from_bits(word & 0xff00 | self.opaque.mantissa_bias).mul_add(self.step, self.biased_start)
         } else {
-            (word >> (8 * byte) & 0xff) as f32 * self.step + self.start
+            ((word >> 24) as f32).mul_add(self.step, self.start)
         };
         distance.to_bits() as i32
     }
@@ -117,7 +128,7 @@ fn slot_hits<const SLOT: u32>(x: &Slabs, y: &Slabs, z: &Slabs, limit: i32) -> u3
 
 /// The children of one node that a ray has yet to visit. It is what a traversal's stack holds.
 #[derive(Clone, Copy, Debug, Default, Data)]
-pub struct Siblings {
+struct Siblings {
     first: u32,
     /// The slots to visit in the low byte, and all slots that hold a node in the high byte.
     slots: u32,
@@ -143,17 +154,14 @@ fn prefer(slots: u32, preferred: u32) -> u32 {
     if slots & preferred != 0 { slots & preferred } else { slots }
 }
 
-/// A ray on its way through a geometry of [`Layout::Gpu`](crate::accel::Layout::Gpu), for loops that do
-/// other work between steps.
-///
-/// Each step takes the same stack, which is empty at the start and again at the end, and has room for
-/// [`Geometry::stack_size`] entries.
+/// A ray on its way through the tree. Each step takes the same stack, which is empty at the start and again
+/// at the end.
 #[derive(Clone, Copy, Debug)]
-pub struct Traversal {
+struct Traversal {
     /// The ray, cut short at the nearest hit so far.
-    pub ray: Ray,
+    ray: Ray,
     /// Whether the first hit ends the traversal.
-    pub any_hit: bool,
+    any_hit: bool,
     inverse: Vec3,
     shear: Shear,
     /// A byte for each axis, of the slots on the side that the ray comes from.
@@ -172,7 +180,7 @@ pub struct Traversal {
 impl Traversal {
     /// A traversal that is about to visit the root.
     #[inline]
-    pub fn start(ray: &Ray, any_hit: bool) -> Self {
+    fn start(ray: &Ray, any_hit: bool) -> Self {
         let inverse = ray.inverse_direction();
         let x: u32 = if inverse.x < 0.0 { 0xaa } else { 0x55 };
         let y: u32 = if inverse.y < 0.0 { 0xcc } else { 0x33 };
@@ -193,26 +201,23 @@ impl Traversal {
         }
     }
 
-    /// Visits a node and tests the primitives that it finds. Returns false, having done nothing, once
-    /// the traversal is over.
+    /// Visits a node, unless the last one has primitives left, and tests up to two primitives. Testing them
+    /// all would keep a warp waiting for its fullest leaf. Returns false once the traversal is over.
     #[inline]
-    pub fn step<const N: usize>(&mut self, geometry: &Geometry, stack: &mut Stack<Siblings, N>) -> bool {
-        if !self.visit_node(geometry, stack) {
-            return false;
-        }
-        while self.has_primitives() {
+    fn step<const N: usize>(&mut self, geometry: &Geometry, stack: &mut Stack<Siblings, N>) -> bool {
+        let is_under_way = self.pending != 0 || self.visit_node(geometry, stack);
+        if self.pending != 0 {
             self.test_primitive(geometry, stack);
         }
-        true
+        if self.pending != 0 {
+            self.test_primitive(geometry, stack);
+        }
+        is_under_way
     }
 
-    /// The first half of a step, for when [`Self::has_primitives`] is false. Returns false if no node is left.
+    /// Returns false if no node is left.
     #[inline]
-    pub fn visit_node<const N: usize>(
-        &mut self,
-        geometry: &Geometry,
-        stack: &mut Stack<Siblings, N>,
-    ) -> bool {
+    fn visit_node<const N: usize>(&mut self, geometry: &Geometry, stack: &mut Stack<Siblings, N>) -> bool {
         if self.siblings.is_empty() {
             let Some(siblings) = stack.pop() else { return false };
             self.siblings = siblings;
@@ -221,7 +226,7 @@ impl Traversal {
         if !self.siblings.is_empty() {
             stack.push(self.siblings);
         }
-        let hits = node.intersect(&self.ray, self.inverse);
+        let hits = node.intersect(&self.ray, self.inverse, geometry.opaque);
         self.siblings = Siblings { first: node.first_child, slots: node.contents << 24 | hits & 0xff };
         self.pending = hits >> 8;
         self.present = node.contents >> 8;
@@ -229,15 +234,9 @@ impl Traversal {
         true
     }
 
-    /// Whether the last node left primitives to test.
+    /// Tests the first pending primitive.
     #[inline]
-    pub fn has_primitives(&self) -> bool {
-        self.pending != 0
-    }
-
-    /// Tests one primitive, for when [`Self::has_primitives`] is true.
-    #[inline]
-    pub fn test_primitive<const N: usize>(&mut self, geometry: &Geometry, stack: &mut Stack<Siblings, N>) {
+    fn test_primitive<const N: usize>(&mut self, geometry: &Geometry, stack: &mut Stack<Siblings, N>) {
         let below = self.pending - 1;
         let index = self.first_primitive + (self.present & below & !self.pending).count_ones();
         self.pending &= below;
@@ -262,7 +261,7 @@ impl Traversal {
 
     /// The nearest hit so far.
     #[inline]
-    pub fn hit(&self) -> Option<Hit> {
+    fn hit(&self) -> Option<Hit> {
         if self.hit_primitive == NO_HIT {
             return None;
         }
@@ -277,4 +276,26 @@ pub fn trace<const N: usize>(geometry: &Geometry, ray: &Ray, any_hit: bool) -> O
     let mut traversal = Traversal::start(ray, any_hit);
     while traversal.step(geometry, &mut stack) {}
     traversal.hit()
+}
+
+/// Traces `shadow` and then `ray` in one loop, so that no thread waits for its warp between the two.
+#[inline]
+pub fn trace_both<const N: usize>(
+    geometry: &Geometry,
+    shadow: Option<Ray>,
+    ray: &Ray,
+) -> (bool, Option<Hit>) {
+    let mut stack = Stack::<Siblings, N>::new();
+    let mut traversal = Traversal::start(&shadow.unwrap_or(*ray), shadow.is_some());
+    let mut is_clear = false;
+    loop {
+        if !traversal.step(geometry, &mut stack) {
+            if !traversal.any_hit {
+                break;
+            }
+            is_clear = traversal.hit().is_none();
+            traversal = Traversal::start(ray, false);
+        }
+    }
+    (is_clear, traversal.hit())
 }

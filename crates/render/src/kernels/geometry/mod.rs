@@ -10,17 +10,16 @@ pub(crate) mod wide;
 use glam::Vec3;
 use raywarp_kernel::{Bindings, Data, Spec, Table, is_native};
 
-use self::compressed::Node;
-pub use self::compressed::{Siblings, Traversal};
+use self::compressed::{Node, Opaque};
 use self::primitive::{Attributes, Features, Primitive};
 pub use self::ray::{Hit, Ray};
 use self::wide::WideTree;
 use super::surface::Surface;
 
 /// The stack that serves nearly every scene, in entries.
-pub const SMALL_STACK: usize = 16;
+pub(crate) const SMALL_STACK: usize = 16;
 /// The stack that serves any scene: the builder makes no tree deeper than this.
-pub const LARGE_STACK: usize = 64;
+pub(crate) const LARGE_STACK: usize = 64;
 
 /// An axis-aligned box.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Data)]
@@ -39,6 +38,9 @@ pub struct Geometry {
     pub(crate) features: Spec<Features>,
     /// [`SMALL_STACK`] or [`LARGE_STACK`] in the GPU's layout, and 0 in the CPU's.
     pub(crate) stack_size: Spec<u32>,
+    /// Whether the GPU's tree is so deep that the rays of a warp end far apart.
+    pub(crate) is_deep: Spec<bool>,
+    pub(crate) opaque: Opaque,
     /// The GPU's tree, whose first node is the root.
     pub(crate) nodes: Table<Node>,
     /// The leaves of the GPU's tree, or the analytic shapes of the CPU's.
@@ -62,10 +64,24 @@ impl Geometry {
         }
     }
 
-    /// The entries that a [`Traversal`]'s stack needs: [`SMALL_STACK`] or [`LARGE_STACK`], as a constant in
+    /// Whether there is a `shadow` ray that hits nothing, and the nearest hit along `ray`. On a GPU that is
+    /// quicker than two calls of [`Self::trace`].
+    #[inline(always)]
+    pub fn trace_both(&self, shadow: Option<Ray>, ray: &Ray) -> (bool, Option<Hit>) {
+        if !self.is_deep.0 {
+            let is_clear = shadow.is_some_and(|shadow| self.trace(&shadow, true).is_none());
+            (is_clear, if ray.t_max > 0.0 { self.trace(ray, false) } else { None })
+        } else if self.stack_size() == SMALL_STACK {
+            compressed::trace_both::<SMALL_STACK>(self, shadow, ray)
+        } else {
+            compressed::trace_both::<LARGE_STACK>(self, shadow, ray)
+        }
+    }
+
+    /// The entries that a traversal's stack needs: [`SMALL_STACK`] or [`LARGE_STACK`], as a constant in
     /// a shader. It is 0 in the CPU's layout, which has no such traversal.
     #[inline]
-    pub fn stack_size(&self) -> usize {
+    pub(crate) fn stack_size(&self) -> usize {
         self.stack_size.0 as usize
     }
 
