@@ -13,7 +13,8 @@ pub struct Builder {
     pub function: Function,
     /// The statements of the innermost open block.
     pub block: Vec<Stmt>,
-    labels: u32,
+    /// The first label that is not in use.
+    pub(crate) labels: u32,
 }
 
 impl Builder {

@@ -170,6 +170,21 @@ pub struct Site {
     pub message: String,
 }
 
+impl Site {
+    /// The message, on every device, for a recursion that went too deep.
+    pub fn overflow_message(function: &str) -> String {
+        format!("calling `{function}` overflowed the stack")
+    }
+
+    /// Whether the message is an [`Self::overflow_message`].
+    pub fn is_overflow(&self) -> bool {
+        self.message
+            .split('`')
+            .nth(1)
+            .is_some_and(|function| self.message == Self::overflow_message(function))
+    }
+}
+
 /// A function.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Function {

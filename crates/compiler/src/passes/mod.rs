@@ -1,10 +1,23 @@
 //! Transformations of a verified module that keep it valid, and keep what it computes.
 
+mod bounds;
+mod calls;
+mod emit;
+mod inline;
+mod liveness;
 mod propagate;
 mod prune;
+mod recursion;
+mod split;
 mod structure;
+mod suspension;
 
+pub(crate) use calls::groups_of;
+pub use calls::{CallGroup, call_groups};
+pub(crate) use emit::expand;
+pub use recursion::{CutError, Cycle, Lowering, lower_recursion};
 pub use structure::structure;
+pub use suspension::{Control, Lanes, Target, suspend};
 
 use crate::ir::Module;
 

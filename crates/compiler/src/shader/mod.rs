@@ -59,6 +59,12 @@ impl Shader {
                 _ if let Some((address, _)) = stmt.access() => {
                     let width = widths[address.memory.index()].get_or_insert(4);
                     *width = vector_width(address.stride).min(*width);
+                    // Threads share workgroup memory, so each store must be of whole vectors.
+                    if let (Stmt::Store { values, .. }, MemoryKind::Workgroup { .. }) =
+                        (stmt, &module.memories[address.memory.index()].kind)
+                    {
+                        *width = vector_width(address.offset | values.len() as u32).min(*width);
+                    }
                 }
                 _ => {}
             });
@@ -68,7 +74,7 @@ impl Shader {
         for (width, memory) in widths.iter_mut().zip(&module.memories) {
             *width = width.map(|width| match memory.kind {
                 MemoryKind::Buffer { access: Access::Atomic | Access::Shared, .. }
-                | MemoryKind::Workgroup { .. } => 1,
+                | MemoryKind::Workgroup { atomic: true, .. } => 1,
                 // Threads must not share a vector: Metal may store all of it to change one word.
                 MemoryKind::Buffer { access: Access::Own, element_words } => {
                     width.min(vector_width(element_words))
@@ -77,7 +83,7 @@ impl Shader {
                 MemoryKind::Buffer { access: Access::Read, element_words } => {
                     width.max(vector_width(element_words))
                 }
-                MemoryKind::Private { .. } | MemoryKind::Constant(_) => width,
+                MemoryKind::Private { .. } | MemoryKind::Workgroup { .. } | MemoryKind::Constant(_) => width,
             });
         }
         Ok(Self { module, widths, can_fail })

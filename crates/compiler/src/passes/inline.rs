@@ -1,0 +1,63 @@
+//! Copies one function's statements into another.
+
+use super::emit::expand;
+use crate::ir::{Builder, Function, FunctionId, Label, Module, Reg, Stmt, Value, walk_mut};
+
+/// Gives `code` the registers and labels of `function`. Returns its parameters and body in terms of them.
+pub(super) fn graft(code: &mut Builder, function: &Function) -> (Vec<Reg>, Vec<Stmt>) {
+    let first = code.function.registers.len() as u32;
+    code.function.registers.extend(function.registers.iter().cloned());
+    let (mut body, mut labels) = (function.body.clone(), std::collections::HashMap::<Label, Label>::new());
+    walk_mut(&mut body, &mut |stmt| {
+        for operand in stmt.operands_mut() {
+            if let Value::Reg(reg) = operand {
+                reg.0 += first;
+            }
+        }
+        match stmt {
+            Stmt::Op { to, .. } | Stmt::Atomic { to, .. } => to.0 += first,
+            Stmt::Load { to, .. } | Stmt::Call { to, .. } | Stmt::Foreign { to, .. } => {
+                to.iter_mut().for_each(|reg| reg.0 += first);
+            }
+            Stmt::Block { label, .. }
+            | Stmt::Loop { label, .. }
+            | Stmt::Break(label)
+            | Stmt::Continue(label) => {
+                *label = *labels.entry(*label).or_insert_with(|| code.label());
+            }
+            _ => {}
+        }
+    });
+    (function.parameters.iter().map(|reg| Reg(reg.0 + first)).collect(), body)
+}
+
+/// Appends the body of `callee` in the place of a call.
+pub(super) fn inline_call(code: &mut Builder, callee: &Function, to: &[Reg], arguments: &[Value]) {
+    let ((parameters, mut body), label) = (graft(code, callee), code.label());
+    parameters.into_iter().zip(arguments).for_each(|(reg, &value)| code.assign(reg, value));
+    expand(&mut body, |stmt| {
+        let Stmt::Return(values) = stmt else { return None };
+        Some(code.nested(|code| {
+            to.iter().zip(values).for_each(|(&reg, &value)| code.assign(reg, value));
+            code.block.push(Stmt::Break(label));
+        }))
+    });
+    code.block.push(Stmt::Block { label, body });
+}
+
+/// Inlines each function that holds a statement for which `test` is true, or calls one that does, so that all
+/// those statements end up in the entry. The module must have no cycle.
+pub(super) fn gather_in_entry(module: &mut Module, test: impl Fn(&Stmt) -> bool) {
+    let mut holds = vec![false; module.functions.len()];
+    for FunctionId(id) in module.callees_first() {
+        let (mut code, mut body) = Builder::editing(std::mem::take(&mut module.functions[id as usize]));
+        expand(&mut body, |stmt| match stmt {
+            Stmt::Call { to, function, arguments, .. } if holds[function.index()] => Some(
+                code.nested(|code| inline_call(code, &module.functions[function.index()], to, arguments)),
+            ),
+            _ => None,
+        });
+        holds[id as usize] = body.iter().any(|stmt| stmt.any(&test));
+        module.functions[id as usize] = Function { body, ..code.function };
+    }
+}

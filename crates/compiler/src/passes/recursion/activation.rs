@@ -1,0 +1,181 @@
+//! A function's calls to itself, and what each has to keep for after it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::ir::{Builder, Function, FunctionId, Label, Op, Reg, SiteId, Stmt, Type, Value, walk};
+use crate::passes::bounds::own_cost;
+use crate::passes::liveness::Live;
+use crate::passes::split::Split;
+
+/// Computing a value again may take this many instructions. Saving it takes a store and a load.
+const RECOMPUTED_COST: u64 = 4;
+
+/// A call of the function to itself.
+pub(super) struct Call {
+    pub to: Vec<Reg>,
+    pub arguments: Vec<Value>,
+    /// The piece that it returns to, or `None` for a tail call.
+    pub resume: Option<Label>,
+    function: FunctionId,
+    site: SiteId,
+}
+
+impl Call {
+    pub fn statement(self) -> Stmt {
+        Stmt::Call { to: self.to, function: self.function, arguments: self.arguments, site: self.site }
+    }
+}
+
+/// What is known of a recursive function from before it was split.
+pub(super) struct Activation {
+    pub id: FunctionId,
+    fixed: Vec<bool>,
+    /// Whether each register is a parameter or is assigned anywhere.
+    assigned: Vec<bool>,
+}
+
+impl Activation {
+    pub fn new(id: FunctionId, function: &Function) -> Self {
+        let mut assigned = vec![false; function.registers.len()];
+        function.parameters.iter().for_each(|reg| assigned[reg.index()] = true);
+        walk(&function.body, &mut |stmt| stmt.assigned().iter().for_each(|reg| assigned[reg.index()] = true));
+        Self { id, fixed: function.fixed_registers(), assigned }
+    }
+
+    /// Whether any other value would do as well.
+    pub fn is_unassigned(&self, value: Value) -> bool {
+        matches!(value, Value::Reg(reg) if self.assigned.get(reg.index()) == Some(&false))
+    }
+
+    /// The call that ends a list of a piece, before its jump or return.
+    fn ending_call(&self, list: &[Stmt]) -> Option<Call> {
+        let [.., Stmt::Call { to, function, arguments, site }, last] = list else { return None };
+        let resume = if let Stmt::Break(label) = last { Some(*label) } else { None };
+        let call =
+            || Call { to: to.clone(), arguments: arguments.clone(), resume, function: self.id, site: *site };
+        (*function == self.id).then(call)
+    }
+
+    /// Removes the call that ends a list of a piece, and the jump or return after it.
+    pub fn take_call(&self, list: &mut Vec<Stmt>) -> Option<Call> {
+        self.ending_call(list).inspect(|_| list.truncate(list.len() - 2))
+    }
+
+    pub fn calls(&self, split: &Split) -> Vec<Call> {
+        let mut calls = Vec::new();
+        for piece in &split.pieces {
+            calls.extend(self.ending_call(&piece.body));
+            walk(&piece.body, &mut |stmt| {
+                calls.extend(stmt.bodies().filter_map(|list| self.ending_call(list)))
+            });
+        }
+        calls
+    }
+}
+
+/// How the registers that are live after a call get their values back.
+pub(super) struct Frame {
+    /// From the stack.
+    pub saved: Vec<Reg>,
+    /// By these statements, which run once the saved registers are back.
+    pub recomputed: Vec<Stmt>,
+}
+
+/// Chooses the [`Frame`] of each call.
+pub(super) struct Frames<'a> {
+    activation: &'a Activation,
+    /// The statement that assigns each register that names one value, or `None` for such a parameter.
+    definitions: HashMap<Reg, Option<Stmt>>,
+    /// The parameters that every call passes on unchanged or with a constant added, as it does a depth, and their
+    /// positions. Taking that constant off again leaves the caller's value, so they are never saved.
+    steady: Vec<(usize, Reg)>,
+}
+
+impl<'a> Frames<'a> {
+    pub fn new(activation: &'a Activation, parameters: &[Reg], split: &Split) -> Self {
+        let mut assignments = HashMap::<Reg, Vec<Option<&Stmt>>>::new();
+        assignments.extend(parameters.iter().map(|&reg| (reg, vec![None])));
+        for piece in &split.pieces {
+            walk(&piece.body, &mut |stmt| {
+                stmt.assigned().iter().for_each(|&reg| assignments.entry(reg).or_default().push(Some(stmt)));
+            });
+        }
+        let definitions = assignments.into_iter().filter_map(|(reg, statements)| match statements[..] {
+            [only] if activation.fixed.get(reg.index()) == Some(&true) => Some((reg, only.cloned())),
+            _ => None,
+        });
+        let mut frames = Self { activation, definitions: definitions.collect(), steady: Vec::new() };
+
+        let calls = activation.calls(split);
+        let is_steady = |&(position, reg): &(usize, Reg)| {
+            // Nothing runs after a tail call that could take a step back.
+            let passes = |call: &Call| {
+                frames
+                    .step(reg, call.arguments[position])
+                    .is_some_and(|step| step == 0 || call.resume.is_some())
+            };
+            frames.definitions.contains_key(&reg) && calls.iter().all(passes)
+        };
+        frames.steady = parameters.iter().copied().enumerate().filter(is_steady).collect();
+        frames
+    }
+
+    /// The constant by which `argument` exceeds `parameter`.
+    fn step(&self, parameter: Reg, argument: Value) -> Option<u32> {
+        if argument == parameter.into() || self.activation.is_unassigned(argument) {
+            return Some(0);
+        }
+        let Value::Reg(argument) = argument else { return None };
+        let Some(Stmt::Op { op, operands, .. }) = self.definitions.get(&argument)? else { return None };
+        match (op, &operands[..]) {
+            (_, &[base, Value::Const(ty, _)]) if base != parameter.into() || ty == Type::F32 => None,
+            (Op::Add, &[_, Value::Const(_, step)]) => Some(step),
+            (Op::Sub, &[_, Value::Const(_, step)]) => Some(step.wrapping_neg()),
+            _ => None,
+        }
+    }
+
+    /// The frame of `call`, after which `live` are needed.
+    pub fn of(&self, code: &mut Builder, call: &Call, live: &Live) -> Frame {
+        let mut recomputed = code.nested(|code| {
+            for &(position, reg) in &self.steady {
+                let step = self.step(reg, call.arguments[position]).unwrap_or(0);
+                if step != 0 {
+                    code.update(reg, Op::Sub, Value::Const(code.type_of(reg.into()), step));
+                }
+            }
+        });
+        let mut ready = BTreeSet::from_iter(self.steady.iter().map(|&(_, reg)| reg));
+        let needed = BTreeSet::from_iter(
+            live.keys().copied().filter(|reg| !call.to.contains(reg) && !ready.contains(reg)),
+        );
+        let is_at_hand =
+            |reg| self.definitions.contains_key(&reg) && (needed.contains(&reg) || ready.contains(&reg));
+        let (derived, saved): (Vec<Reg>, Vec<Reg>) =
+            needed.iter().partition(|&&reg| self.cost(reg, &is_at_hand, RECOMPUTED_COST).is_some());
+        ready.extend(&saved);
+        derived.into_iter().for_each(|reg| self.recompute(reg, &mut ready, &mut recomputed));
+        Frame { saved, recomputed }
+    }
+
+    /// What is left of `budget` after computing `reg` from the registers that are at hand.
+    fn cost(&self, reg: Reg, is_at_hand: &dyn Fn(Reg) -> bool, budget: u64) -> Option<u64> {
+        let Some(stmt @ Stmt::Op { operands, .. }) = self.definitions.get(&reg)? else { return None };
+        operands.iter().try_fold(budget.checked_sub(own_cost(stmt, &[]).max(1))?, |budget, operand| {
+            match *operand {
+                Value::Reg(operand) if !is_at_hand(operand) => self.cost(operand, is_at_hand, budget),
+                _ => Some(budget),
+            }
+        })
+    }
+
+    fn recompute(&self, reg: Reg, ready: &mut BTreeSet<Reg>, out: &mut Vec<Stmt>) {
+        let Some(Some(stmt)) = self.definitions.get(&reg).filter(|_| ready.insert(reg)) else { return };
+        for operand in stmt.operands() {
+            if let Value::Reg(operand) = *operand {
+                self.recompute(operand, ready, out);
+            }
+        }
+        out.push(stmt.clone());
+    }
+}

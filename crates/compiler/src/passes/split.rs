@@ -1,0 +1,278 @@
+//! The splitter: cuts structured code into pieces that can each be entered, and joins them up again.
+//!
+//! Only the constructs around a cut are taken apart, so all other code keeps its shape. A piece ends in jumps,
+//! which are `Break`s to the labels of pieces. A pass edits the pieces, with the help of their [live](Piece::live)
+//! registers, and [`Split::write`] makes structured code of them:
+//!
+//! ```text
+//! if next == 0 { ..; next = 1 }
+//! if next in 1..3 {
+//!     loop {                          // A loop of the source that holds a cut.
+//!         if next == 1 { ..; next = 2 }
+//!         if next == 2 { ..; next = 1 or 3 }
+//!         if next not in 1..3 { break }
+//!     }
+//! }
+//! if next == 3 { .. }
+//! ```
+//!
+//! A forward jump takes effect at once, and lanes that went different ways meet again at each `if`.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+
+use super::emit::expand;
+use super::liveness::{self, Live};
+use crate::ir::{Builder, Label, Op, Reg, SiteId, Stmt, Value, falls_through, walk, walk_mut};
+
+/// A piece of no more plain statements than this is copied to the jumps that lead to it.
+const COPIED_SIZE: usize = 8;
+
+/// The number of [`Split::end`], which no piece has.
+pub(super) const END: u32 = u32::MAX;
+
+/// Where to cut at a statement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cut {
+    /// A piece starts behind it. The statement is then followed by the jump to that piece.
+    After,
+    /// A piece starts with this loop, or with its body if that holds a cut too.
+    Head,
+    /// A piece starts with this loop's body, whose next iteration waits for that of the loop around it.
+    Dissolve,
+}
+
+pub(super) struct Piece {
+    pub label: Label,
+    pub body: Vec<Stmt>,
+    /// The cut that starts it. Only such a piece may be entered from outside.
+    pub cut: Option<Cut>,
+    /// How many loops that were taken apart lie around it.
+    pub depth: usize,
+    /// The site of the innermost of those, if that loop starts here.
+    pub head: Option<SiteId>,
+    /// The registers that it needs, once [`Split::analyse`] has run.
+    pub live: Live,
+}
+
+impl Piece {
+    pub fn new(label: Label, body: Vec<Stmt>, depth: usize) -> Self {
+        Self { label, body, cut: None, depth, head: None, live: Live::new() }
+    }
+
+    /// The list that each iteration runs, for a piece that [`Cut::Head`] started.
+    pub fn iteration(&mut self) -> &mut Vec<Stmt> {
+        match (self.head, &self.body[..]) {
+            (None, [Stmt::Loop { .. }, ..]) => self.body[0].bodies_mut().next().expect("a loop has a body"),
+            _ => &mut self.body,
+        }
+    }
+
+    /// The label of each `Break` in it.
+    pub fn jumps(&self) -> Vec<Label> {
+        let mut labels = Vec::new();
+        walk(&self.body, &mut |stmt| {
+            if let Stmt::Break(label) = stmt {
+                labels.push(*label);
+            }
+        });
+        labels
+    }
+}
+
+/// Code in pieces. It starts at the first, and only the back edges of loops jump backwards.
+pub(super) struct Split {
+    pub pieces: Vec<Piece>,
+    /// The target of the jump that stands for running past the end of the code.
+    pub end: Label,
+}
+
+impl Split {
+    /// Cuts `body` wherever `cut` says.
+    pub fn new(code: &mut Builder, body: Vec<Stmt>, cut: &dyn Fn(&Stmt) -> Option<Cut>) -> Self {
+        let (start, end) = (code.label(), code.label());
+        let pieces = vec![Piece::new(start, Vec::new(), 0)];
+        let mut splitter = Splitter { code, cut, pieces, depth: 0, heads: HashMap::new() };
+        splitter.pieces[0].body = splitter.sequence(body, end);
+
+        let Splitter { mut pieces, heads, .. } = splitter;
+        for piece in &mut pieces {
+            walk_mut(&mut piece.body, &mut |stmt| match stmt {
+                Stmt::Continue(label) if let Some(&head) = heads.get(label) => *stmt = Stmt::Break(head),
+                _ => {}
+            });
+        }
+        let mut split = Self { pieces, end };
+        split.drop_unreached();
+        split.shorten_jumps();
+        split.drop_unreached();
+        split
+    }
+
+    pub fn drop_unreached(&mut self) {
+        let mut reached = HashSet::from([self.pieces[0].label]);
+        self.pieces.retain(|piece| reached.contains(&piece.label) && (reached.extend(piece.jumps()), true).1);
+    }
+
+    /// Puts a piece in the place of the jumps to it if it is tiny, or just continues the only one that has such a jump.
+    fn shorten_jumps(&mut self) {
+        let mut arrivals = HashMap::<Label, usize>::new();
+        self.pieces.iter().flat_map(Piece::jumps).for_each(|label| *arrivals.entry(label).or_default() += 1);
+        let numbers = self.numbers();
+        for position in (0..self.pieces.len()).rev() {
+            let (earlier, later) = self.pieces.split_at_mut(position + 1);
+            let piece = &mut earlier[position];
+            let inner = |label: &Label| (*numbers.get(label)? as usize).checked_sub(position + 1);
+            let is_plain = |target: &Piece| target.cut.is_none() && target.head.is_none();
+            if let Some(Stmt::Break(label)) = piece.body.last()
+                && let Some(target) = inner(label).and_then(|offset| later.get_mut(offset))
+                && is_plain(target)
+                && (arrivals[label], target.depth) == (1, piece.depth)
+            {
+                piece.body.pop();
+                piece.body.append(&mut target.body);
+            }
+            expand(&mut piece.body, |stmt| {
+                let Stmt::Break(label) = stmt else { return None };
+                let target = later.get(inner(label)?).filter(|target| is_plain(target))?;
+                let is_cheap =
+                    |stmt: &Stmt| matches!(stmt, Stmt::Op { .. } | Stmt::Break(_) | Stmt::Return(_));
+                let is_tiny = target.body.len() <= COPIED_SIZE && target.body.iter().all(is_cheap);
+                is_tiny.then(|| {
+                    target.jumps().into_iter().for_each(|label| *arrivals.entry(label).or_default() += 1);
+                    target.body.clone()
+                })
+            });
+        }
+    }
+
+    /// Finds what is live at each piece, given the registers that hold values at the start.
+    pub fn analyse(&mut self, code: &Builder, inputs: &[Reg]) {
+        liveness::analyse(&code.function, inputs, &mut self.pieces);
+    }
+
+    /// The value of `next` that stands for each label: its piece's position, or [`END`].
+    pub fn numbers(&self) -> HashMap<Label, u32> {
+        self.pieces.iter().map(|piece| piece.label).zip(0..).chain([(self.end, END)]).collect()
+    }
+
+    /// Appends code that runs from the piece whose number is in `next`, until a jump leads to the end, or
+    /// backwards within no loop.
+    pub fn write(mut self, code: &mut Builder, next: Reg) {
+        let numbers = self.numbers();
+        for piece in &mut self.pieces {
+            let label = code.label();
+            expand(&mut piece.body, |stmt| {
+                let Stmt::Break(target) = stmt else { return None };
+                let number = Value::u32(*numbers.get(target)?);
+                Some(vec![Stmt::Op { to: next, op: Op::Copy, operands: vec![number] }, Stmt::Break(label)])
+            });
+            piece.body = vec![Stmt::Block { label, body: std::mem::take(&mut piece.body) }];
+        }
+        self.write_range(code, next, 0..self.pieces.len());
+    }
+
+    fn write_range(&mut self, code: &mut Builder, next: Reg, mut range: Range<usize>) {
+        while !range.is_empty() {
+            let (first, piece) = (range.start, &mut self.pieces[range.start]);
+            let Some(site) = piece.head.take() else {
+                code.when(Op::Eq, next, first as u32, |code| code.block.append(&mut piece.body));
+                range.start += 1;
+                continue;
+            };
+            let depth = piece.depth;
+            let is_outside = |piece: &Piece| piece.depth < depth + usize::from(piece.head.is_some());
+            let length = self.pieces[range.clone()].iter().take_while(|piece| !is_outside(piece)).count();
+            range.start += length;
+
+            let offset = code.binary(Op::Sub, next, first as u32);
+            code.when(Op::Lt, offset, length as u32, |code| {
+                code.repeat(site, |code, label| {
+                    self.forget(code, first..first + length);
+                    self.write_range(code, next, first..first + length);
+                    let offset = code.binary(Op::Sub, next, first as u32);
+                    code.break_when(Op::Le, length as u32, offset, label);
+                });
+            });
+        }
+    }
+
+    /// Clears the registers that pass between the pieces of a loop within one iteration. No later analysis can
+    /// tell that the piece that assigns one always runs first, so each would seem live all the way round.
+    fn forget(&self, code: &mut Builder, range: Range<usize>) {
+        let pieces = &self.pieces[range];
+        let mut passing = BTreeSet::from_iter(pieces.iter().flat_map(|piece| piece.live.keys()));
+        for entry in pieces[..1].iter().chain(pieces.iter().filter(|piece| piece.cut.is_some())) {
+            passing.retain(|reg| !entry.live.contains_key(reg));
+        }
+        passing.into_iter().for_each(|&reg| code.zero(reg));
+    }
+}
+
+struct Splitter<'a> {
+    code: &'a mut Builder,
+    cut: &'a dyn Fn(&Stmt) -> Option<Cut>,
+    pieces: Vec<Piece>,
+    depth: usize,
+    /// The first piece of each loop that was taken apart.
+    heads: HashMap<Label, Label>,
+}
+
+impl Splitter<'_> {
+    /// Returns what `body` does up to its first cut. The rest becomes pieces, which end in a jump to `then`.
+    fn sequence(&mut self, body: Vec<Stmt>, then: Label) -> Vec<Stmt> {
+        // The statements so far are for the piece at `open`, or else they are the `start`.
+        let (mut start, mut open, mut out) = (Vec::new(), None, Vec::new());
+        let mut close = |this: &mut Self, open: Option<usize>, out: Vec<Stmt>| {
+            *open.map_or(&mut start, |open| &mut this.pieces[open].body) = out;
+        };
+        for mut stmt in body {
+            let cut = (self.cut)(&stmt);
+            let holds_cut =
+                stmt.bodies().flatten().any(|inner| inner.any(&|inner| (self.cut)(inner).is_some()));
+            let (label, mut kept) = match stmt {
+                Stmt::Loop { label, body, site } if holds_cut || cut == Some(Cut::Dissolve) => {
+                    out.push(Stmt::Break(self.take_apart(label, body, site, cut)));
+                    (label, None)
+                }
+                Stmt::Block { label, body } if holds_cut => {
+                    out.extend(self.sequence(body, label));
+                    (label, None)
+                }
+                _ if holds_cut => {
+                    let join = self.code.label();
+                    stmt.bodies_mut().for_each(|arm| *arm = self.sequence(std::mem::take(arm), join));
+                    out.push(stmt);
+                    (join, None)
+                }
+                _ if cut.is_some() => (self.code.label(), Some(stmt)),
+                _ => {
+                    out.push(stmt);
+                    continue;
+                }
+            };
+            let cut = cut.filter(|_| kept.is_some());
+            out.extend(kept.take_if(|_| cut == Some(Cut::After)));
+            out.extend(cut.map(|_| Stmt::Break(label)));
+            close(self, open.replace(self.pieces.len()), std::mem::replace(&mut out, Vec::from_iter(kept)));
+            self.pieces.push(Piece { cut, ..Piece::new(label, Vec::new(), self.depth) });
+        }
+        if falls_through(&out) {
+            out.push(Stmt::Break(then));
+        }
+        close(self, open, out);
+        start
+    }
+
+    /// Returns the label of the loop's first piece.
+    fn take_apart(&mut self, label: Label, body: Vec<Stmt>, site: SiteId, cut: Option<Cut>) -> Label {
+        let (first, position, outside) = (self.code.label(), self.pieces.len(), self.depth);
+        let head = (cut != Some(Cut::Dissolve)).then_some(site);
+        self.depth += usize::from(head.is_some());
+        self.heads.insert(label, first);
+        self.pieces.push(Piece { cut, head, ..Piece::new(first, Vec::new(), self.depth) });
+        self.pieces[position].body = self.sequence(body, first);
+        self.depth = outside;
+        first
+    }
+}
