@@ -4,15 +4,15 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use crate::ir::{
     Access, Address, Function, Label, MemoryKind, Module, Op, Reg, Site, SiteId, Stmt, Type, Value,
 };
 
-/// The most bytes that one thread's call frames may take.
-pub const STACK_LIMIT: usize = 256 << 20;
+/// The most bytes that one thread's call frames may take, unless it is [watched](Interpreter::watched).
+pub const STACK_LIMIT: usize = 64 << 20;
 
 /// What private memory holds until it is written, so that a read of it shows.
 const UNWRITTEN: u32 = 0xdead_beef;
@@ -23,6 +23,9 @@ pub enum Fault {
     /// A check failed, or a call took the stack past [`STACK_LIMIT`].
     #[error("{}:{}:{}: {}", .0.file, .0.line, .0.column, .0.message)]
     Failed(Site),
+    /// The run was [cancelled](Interpreter::watched).
+    #[error("the run was cancelled")]
+    Cancelled,
     /// The thread met a [`Stmt::Foreign`].
     #[error("the interpreter does not know the foreign operation {0}")]
     Foreign(u32),
@@ -143,6 +146,8 @@ pub struct Interpreter<'a> {
     code: Vec<Code<'a>>,
     uniforms: &'a [u32],
     buffers: &'a [&'a [AtomicU32]],
+    stack_limit: usize,
+    cancelled: &'a AtomicBool,
 }
 
 /// A running function.
@@ -171,7 +176,14 @@ struct Thread<'a> {
 impl<'a> Interpreter<'a> {
     /// `module` must be verified, and `uniforms` and `buffers` must be as many as it declares.
     pub fn new(module: &'a Module, uniforms: &'a [u32], buffers: &'a [&'a [AtomicU32]]) -> Self {
-        Self { module, code: module.functions.iter().map(Code::new).collect(), uniforms, buffers }
+        static NEVER: AtomicBool = AtomicBool::new(false);
+        let code = module.functions.iter().map(Code::new).collect();
+        Self { module, code, uniforms, buffers, stack_limit: STACK_LIMIT, cancelled: &NEVER }
+    }
+
+    /// Gives each thread `stack_limit` bytes of call frames, and stops it soon after `cancelled` is set.
+    pub fn watched(self, stack_limit: usize, cancelled: &'a AtomicBool) -> Self {
+        Self { stack_limit, cancelled, ..self }
     }
 
     /// Runs `threads` one after another, up to the first fault. Where threads form groups, it runs the groups
@@ -246,6 +258,11 @@ impl<'a> Thread<'a> {
                     let case = sorted_cases.binary_search_by_key(&self.get(*selector), |case| case.0);
                     self.frame.position = code.targets[case.map_or(*otherwise, |case| sorted_cases[case].1)];
                 }
+                Instruction::Jump(_) | Instruction::Other(Stmt::Call { .. })
+                    if self.interpreter.cancelled.load(Relaxed) =>
+                {
+                    return Err(Fault::Cancelled);
+                }
                 Instruction::Jump(target) => self.frame.position = code.targets[*target],
                 Instruction::Other(Stmt::Return(values)) => {
                     let Some(caller) = self.callers.pop() else { return Ok(None) };
@@ -282,8 +299,10 @@ impl<'a> Thread<'a> {
             }
             Stmt::Call { to, function, arguments, site } => {
                 let (code, base) = (&self.interpreter.code[function.index()], self.registers.len());
-                if size_of_val(&self.registers[..]) + size_of_val(&self.callers[..]) > STACK_LIMIT {
-                    let message = format!("calling `{}` overflowed the stack", code.function.name);
+                if size_of_val(&self.registers[..]) + size_of_val(&self.callers[..])
+                    > self.interpreter.stack_limit
+                {
+                    let message = Site::overflow_message(&code.function.name);
                     return Err(Fault::Failed(Site { message, ..sites[site.index()].clone() }));
                 }
                 self.registers.resize(base + code.function.registers.len(), 0);

@@ -17,7 +17,7 @@ pub use bindings::{Bindings, Spec};
 pub use buffer::{Buffer, Table};
 pub use data::Data;
 pub use glam;
-pub use raywarp_macros::{Bindings, Data, kernel, kernels};
+pub use raywarp_macros::{Bindings, Data, kernel, kernels, unbounded};
 pub use stack::Stack;
 
 /// True where rustc compiled the kernel, false in a shader.

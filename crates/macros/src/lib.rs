@@ -3,6 +3,7 @@
 mod derive;
 mod embed;
 mod entry;
+mod guard;
 
 use proc_macro::TokenStream;
 use proc_macro_crate::{FoundCrate, crate_name};
@@ -32,9 +33,23 @@ pub fn kernels(input: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     parse_macro_input!(options as syn::parse::Nothing);
-    let function = parse_macro_input!(item as syn::ItemFn);
-    let glue = entry::expand(&function).unwrap_or_else(syn::Error::into_compile_error);
+    let mut function = parse_macro_input!(item as syn::ItemFn);
+    let glue = guard::poll_in_loops(&mut function).and_then(|()| entry::expand(&function));
+    let glue = glue.unwrap_or_else(syn::Error::into_compile_error);
     quote!(#function #glue).into()
+}
+
+/// Marks a function that is recursive, or whose loops may run for a long time.
+///
+/// On the CPU it then checks the depth of the stack, so that an overflow is an error and not a crash, and it stops
+/// when its launch is cancelled. On a GPU every function does both, and the attribute costs nothing.
+#[proc_macro_attribute]
+pub fn unbounded(options: TokenStream, item: TokenStream) -> TokenStream {
+    parse_macro_input!(options as syn::parse::Nothing);
+    let mut function = parse_macro_input!(item as syn::ItemFn);
+    let error = guard::poll_in_loops(&mut function).err().map(syn::Error::into_compile_error);
+    guard::limit_depth(&mut function);
+    quote!(#function #error).into()
 }
 
 /// Lets a struct or enum of `Data` be a buffer element or a kernel parameter.

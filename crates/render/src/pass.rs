@@ -83,7 +83,7 @@ impl Passes for PixelPasses {
             samples: count,
             ..Batch::default()
         };
-        let launch = Launch::new(film.sums.len() as u32).progress(|finished| {
+        let launch = Launch::new(film.sums.len() as u32).short_threads().progress(|finished| {
             progress(u64::from(finished) * u64::from(count) / u64::from(lanes));
             ControlFlow::Continue(())
         });
@@ -125,7 +125,8 @@ impl BatchPasses {
         self.device
             .launch(launch, trace_batch::call(world, layout, batch, &mut self.claimed, &mut self.values))?;
         let sums = (batch.first_pixel + batch.pixels) * layout.lanes;
-        let launch = Launch::new(sums).cost(batch.samples.div_ceil(layout.lanes).max(1).into());
+        let launch =
+            Launch::new(sums).short_threads().cost(batch.samples.div_ceil(layout.lanes).max(1).into());
         Ok(self.device.launch(
             launch,
             add_batch::call(layout, batch, &mut self.claimed, &self.values, &mut film.sums),

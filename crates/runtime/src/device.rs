@@ -118,8 +118,8 @@ impl Device {
         let (mut launch, kernel) = (launch.into(), call.entry.name);
         launch.check(kernel, call.thread_limit)?;
         match (call.prepare)(self.0.target)? {
-            Prepared::Native(dealer) => threads::run(&mut launch, dealer, |job| {
-                panic::catch(job).map_err(|site| Error::Panic { kernel: kernel.to_owned(), site })
+            Prepared::Native(dealer) => threads::run(&mut launch, &Arc::default(), dealer, |job| {
+                panic::catch(job).map_err(|site| Error::failed(kernel, site))
             }),
             Prepared::Compiled(arguments) => {
                 let program = self.program(call.entry, &arguments.constants)?;
@@ -130,7 +130,7 @@ impl Device {
 
     /// Compiles a kernel and uploads its arguments, both at once, without running it.
     ///
-    /// For a workgroup size of your own, launch no threads with it instead.
+    /// For a workgroup size of your own, or short threads, launch no threads with those settings instead.
     pub fn prepare(&self, call: Call) -> Result<(), Error> {
         self.launch(0, call)
     }

@@ -37,6 +37,15 @@ pub enum Error {
         /// Where and why.
         site: Site,
     },
+    /// A thread recursed past [`Launch::stack_limit`](crate::Launch::stack_limit), or past what the GPU has
+    /// room for.
+    #[error("{}:{}:{}: in `{kernel}`, {}", site.file, site.line, site.column, site.message)]
+    StackOverflow {
+        /// The kernel's name.
+        kernel: String,
+        /// The recursive function, in the message, and a line of it.
+        site: Site,
+    },
     /// The interpreter saw an access outside a memory, which no check had guarded.
     #[error(transparent)]
     OutOfRange(Box<Fault>),
@@ -74,6 +83,12 @@ impl Error {
     /// Wraps an error of the compiler.
     pub fn compile(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Compile(error.into().into())
+    }
+
+    /// The error for a thread that failed at `site`.
+    pub(crate) fn failed(kernel: &str, site: Site) -> Self {
+        let kernel = kernel.to_owned();
+        if site.is_overflow() { Self::StackOverflow { kernel, site } } else { Self::Panic { kernel, site } }
     }
 
     pub(crate) fn arguments(kernel: &str, reason: impl Into<String>) -> Self {

@@ -1,11 +1,20 @@
 //! The device that runs IR in the interpreter.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
 use raywarp_compiler::interpreter::{Fault, Interpreter};
-use raywarp_kernel::host::{Arguments, Mirror, Storage, TransferError};
+use raywarp_compiler::ir::{Access, MemoryKind, Module};
+use raywarp_compiler::passes::{self, Control, Lanes, Target};
+use raywarp_kernel::host::{Arguments, Mirror, Storage, TransferError, Watch};
 
+use crate::lanes::{self, Header, Host, Room};
 use crate::{Error, Launch, Program, mirror, threads};
+
+/// The small GPU that the interpreter stands in for, when it runs a suspended kernel.
+const ROOM: Room = Room { lanes: 12, state_words: 1 << 26, fuel: 1 << 30 };
+const WORKGROUP_WORDS: u32 = 4096;
 
 /// A buffer as the interpreter holds it.
 #[derive(Debug)]
@@ -59,13 +68,68 @@ pub(crate) fn launch(
         mirror::claim(argument, device);
     }
     let buffers = Vec::from_iter(copies.iter().map(|copy| &copy.cells[..]));
-    let interpreter = Interpreter::new(program.module(), &arguments.uniforms, &buffers);
-    let execute = |range| {
-        interpreter.run(range).map_err(|fault| match fault {
-            Fault::Failed(site) => Error::Panic { kernel: program.name().to_owned(), site },
-            Fault::Foreign(_) => Error::compile(fault),
-            Fault::OutOfRange { .. } => Error::OutOfRange(Box::new(fault)),
-        })
-    };
-    threads::run(launch, |range| range, execute)
+    let (module, uniforms) = (program.module(), &arguments.uniforms[..]);
+    let group_size = module.group_size.unwrap_or(launch.workgroup_size);
+    let target = Target { group_size, workgroup_words: WORKGROUP_WORDS, short_threads: launch.short_threads };
+    let suspended =
+        launch.fuel.map(|_| passes::suspend(module, target)).transpose().map_err(Error::compile)?;
+    if let Some((mut module, lanes)) = suspended.flatten() {
+        // A lane uses the elements of all its threads.
+        for memory in &mut module.memories {
+            if let MemoryKind::Buffer { access: access @ Access::Own, .. } = &mut memory.kind {
+                *access = Access::Shared;
+            }
+        }
+        passes::simplify(&mut module);
+        let mut host = Suspended { name: program.name(), module, uniforms, buffers, state: Vec::new() };
+        // The interpreter runs whole workgroups.
+        let lanes = Lanes { together: group_size, ..lanes };
+        return lanes::run(&mut host, launch, &lanes, group_size, ROOM, &Default::default());
+    }
+    let watch = Arc::<Watch>::default();
+    let interpreter = Interpreter::new(module, uniforms, &buffers).watched(launch.stack_limit, watch.flag());
+    let execute = |range| interpreter.run(range).map_err(|fault| error(program.name(), fault));
+    threads::run(launch, &watch, |range| range, execute)
+}
+
+fn error(kernel: &str, fault: Fault) -> Error {
+    match fault {
+        Fault::Failed(site) => Error::failed(kernel, site),
+        Fault::Cancelled => Error::Cancelled,
+        Fault::OutOfRange { .. } => Error::OutOfRange(Box::new(fault)),
+        Fault::Foreign(_) => Error::compile(fault),
+    }
+}
+
+/// Runs a suspended kernel as a GPU would, on the calling thread.
+struct Suspended<'a> {
+    name: &'a str,
+    module: Module,
+    uniforms: &'a [u32],
+    buffers: Vec<&'a [AtomicU32]>,
+    state: Vec<AtomicU32>,
+}
+
+impl Host for Suspended<'_> {
+    fn reserve(&mut self, words: u32) -> Result<u32, Error> {
+        self.state.resize_with(self.state.len().max(words as usize), || AtomicU32::new(0xdead_beef));
+        Ok(self.state.len() as u32)
+    }
+
+    fn dispatch(
+        &mut self,
+        lanes: u32,
+        controls: [u32; Control::WORDS],
+        header: &mut Header,
+    ) -> Result<Duration, Error> {
+        self.state.iter_mut().zip(*header).for_each(|(cell, word)| *cell.get_mut() = word);
+        let (uniforms, buffers) =
+            ([self.uniforms, &controls].concat(), [&self.buffers[..], &[&self.state[..]]].concat());
+        let start = Instant::now();
+        Interpreter::new(&self.module, &uniforms, &buffers)
+            .run(0..lanes)
+            .map_err(|fault| error(self.name, fault))?;
+        *header = std::array::from_fn(|word| self.state[word].load(Ordering::Relaxed));
+        Ok(start.elapsed())
+    }
 }

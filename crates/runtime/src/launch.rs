@@ -10,15 +10,30 @@ pub struct Launch<'a> {
     pub(crate) threads: u32,
     pub(crate) cost: Option<f64>,
     pub(crate) workgroup_size: u32,
+    pub(crate) short_threads: bool,
+    pub(crate) fuel: Option<u32>,
+    pub(crate) stack_limit: usize,
     /// For a launch that goes in one piece: who learns from its time, and the work in it.
     pub(crate) whole: Option<(Pacer, u64)>,
     progress: Option<Box<dyn FnMut(u32) -> ControlFlow<()> + 'a>>,
 }
 
 impl<'a> Launch<'a> {
+    /// The usual [`Self::stack_limit`].
+    pub const STACK_LIMIT: usize = raywarp_compiler::interpreter::STACK_LIMIT;
+
     /// Runs the threads `0..threads`.
     pub fn new(threads: u32) -> Self {
-        Self { threads, cost: None, workgroup_size: 64, whole: None, progress: None }
+        Self {
+            threads,
+            cost: None,
+            workgroup_size: 64,
+            short_threads: false,
+            fuel: None,
+            stack_limit: Self::STACK_LIMIT,
+            whole: None,
+            progress: None,
+        }
     }
 
     /// States how much work a thread does, relative to other launches of the same kernel: the samples a
@@ -37,6 +52,24 @@ impl<'a> Launch<'a> {
     /// Sets the threads in a GPU's workgroup: 64 unless set, and lowered to what the device allows.
     pub fn workgroup_size(self, workgroup_size: u32) -> Self {
         Self { workgroup_size, ..self }
+    }
+
+    /// Promises that every thread ends within a few milliseconds. A GPU then runs the kernel's loops as they are,
+    /// with no way to suspend them, and the launch need not wait for its last submission.
+    pub fn short_threads(self) -> Self {
+        Self { short_threads: true, ..self }
+    }
+
+    /// Suspends threads after about `fuel` instructions, and not after a measured time. It is for tests, since a
+    /// low fuel reaches every way to suspend. The interpreter then runs the suspended form of a kernel too.
+    pub fn fuel(self, fuel: u32) -> Self {
+        Self { fuel: Some(fuel.clamp(1, 1 << 30)), ..self }
+    }
+
+    /// Sets the bytes that one thread's recursion may take: 64 MiB unless set. Past it, the launch fails with
+    /// [`Error::StackOverflow`].
+    pub fn stack_limit(self, stack_limit: usize) -> Self {
+        Self { stack_limit, ..self }
     }
 
     /// Calls `progress` on the launching thread, many times a second, with the number of threads that have

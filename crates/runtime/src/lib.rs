@@ -7,6 +7,7 @@ mod device;
 mod error;
 mod gpu;
 mod interpret;
+mod lanes;
 mod launch;
 mod link;
 mod mirror;

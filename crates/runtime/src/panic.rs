@@ -5,6 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use raywarp_compiler::ir::Site;
+use raywarp_kernel::host::Stop;
 
 thread_local! {
     static CATCHING: Cell<bool> = const { Cell::new(false) };
@@ -31,6 +32,10 @@ pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Site> {
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     CATCHING.set(outer);
     outcome.map_err(|payload| {
+        if let Some(&Stop::Overflow(function, at)) = payload.downcast_ref() {
+            let message = Site::overflow_message(function);
+            return Site { file: at.file().into(), line: at.line(), column: at.column(), message };
+        }
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
         let (file, line, column) = PLACE.take().unwrap_or_else(|| ("<unknown>".into(), 0, 0));
         Site { file, line, column, message: text.unwrap_or("explicit panic").to_owned() }

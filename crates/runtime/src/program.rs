@@ -1,6 +1,7 @@
 //! A kernel in IR, ready for any device that runs IR.
 
 use raywarp_compiler::ir::{Access, MemoryKind, Module};
+use raywarp_compiler::passes::Target;
 use raywarp_kernel::host::{Argument, Arguments};
 
 use crate::cache::Cache;
@@ -10,8 +11,8 @@ use crate::{Error, Launch, gpu, mirror};
 #[derive(Debug)]
 pub struct Program {
     module: Module,
-    /// By the device's number.
-    pub(crate) kernels: Cache<u64, gpu::Kernel>,
+    /// By the device's number, and what the launch allows.
+    pub(crate) kernels: Cache<(u64, Target), gpu::Kernel>,
 }
 
 impl Program {

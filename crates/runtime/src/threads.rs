@@ -1,8 +1,12 @@
 //! Deals a launch's threads to every core, in ranges sized from measured time.
 
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use raywarp_kernel::host::Watch;
 
 use crate::{Error, Launch, lock};
 
@@ -13,6 +17,10 @@ const GROWTH: f64 = 4.0;
 /// A range is at most this fraction of a worker's share of what remains. So the last ranges are small,
 /// and a costly stretch after a cheap one cannot all fall to one worker.
 const SHARE: usize = 8;
+/// The time between reports of progress.
+const REPORT_TIME: Duration = Duration::from_millis(10);
+/// A worker's stack has this many bytes beyond the limit, for the frames below the last check of the depth.
+const STACK_MARGIN: usize = 16 << 20;
 
 /// The threads that have not been dealt.
 struct Deck<D> {
@@ -33,42 +41,71 @@ impl<J, D: FnMut(Range<u32>) -> J> Deck<D> {
         self.rest.start += count;
         Some(((self.dealer)(first..first + count), count))
     }
+
+    /// Records the first failure, and stops the threads that are running.
+    fn note(&mut self, outcome: Result<(), Error>, watch: &Watch) {
+        if let Err(error) = outcome {
+            self.failure.get_or_insert(error);
+            watch.cancel();
+        }
+    }
 }
 
-/// Runs every thread of `launch`, on the calling thread and on rayon's pool. `dealer` makes the job for each
+/// Workers with room for `stack_limit`. A stack takes memory only as far as it has been used.
+fn workers(stack_limit: usize) -> Result<Arc<ThreadPool>, Error> {
+    static USUAL: Mutex<Option<Arc<ThreadPool>>> = Mutex::new(None);
+    let start = |limit: usize| {
+        let builder = ThreadPoolBuilder::new().thread_name(|index| format!("raywarp {index}"));
+        let pool = builder.stack_size(limit.saturating_add(STACK_MARGIN)).build();
+        pool.map(Arc::new).map_err(|_| Error::OutOfMemory { device: "cpu".to_owned() })
+    };
+    if stack_limit > Launch::STACK_LIMIT {
+        return start(stack_limit);
+    }
+    let mut usual = lock(&USUAL);
+    let pool = usual.take().map_or_else(|| start(Launch::STACK_LIMIT), Ok)?;
+    Ok(usual.insert(pool).clone())
+}
+
+/// Runs every thread of `launch` on the workers, while the calling thread reports. `dealer` makes the job for each
 /// range, in order, and `execute` runs it.
 pub(crate) fn run<J>(
     launch: &mut Launch,
+    watch: &Arc<Watch>,
     dealer: impl FnMut(Range<u32>) -> J + Send,
     execute: impl Fn(J) -> Result<(), Error> + Sync,
 ) -> Result<(), Error> {
-    let workers = rayon::current_num_threads().min(launch.threads as usize);
+    if launch.threads == 0 {
+        return Ok(());
+    }
+    let (pool, stack_limit) = (workers(launch.stack_limit)?, launch.stack_limit);
+    let workers = pool.current_num_threads().min(launch.threads as usize);
     let deck = Mutex::new(Deck { dealer, workers, rest: 0..launch.threads, finished: 0, failure: None });
-    let first_job = || lock(&deck).deal(1);
-    let work = |mut next: Option<(J, u32)>, report: &mut dyn FnMut(u32) -> Result<(), Error>| {
+    let work = || {
+        let mut next = lock(&deck).deal(1);
         while let Some((job, count)) = next {
             let start = Instant::now();
             let outcome = execute(job);
             let scale = RANGE_TIME.div_duration_f64(start.elapsed()).min(GROWTH);
-            let outcome = outcome.and_then(|()| {
-                let mut deck = lock(&deck);
-                deck.finished += count;
-                let finished = deck.finished;
-                drop(deck);
-                report(finished)
-            });
             let mut deck = lock(&deck);
-            deck.failure = deck.failure.take().or(outcome.err());
+            deck.finished += count;
+            deck.note(outcome, watch);
             next = deck.deal((f64::from(count) * scale) as u32);
         }
     };
-    // The caller takes its first job before anyone else can, so it reports at least once.
-    let own = first_job();
-    rayon::in_place_scope(|scope| {
-        for _ in 1..workers {
-            scope.spawn(|_| work(first_job(), &mut |_| Ok(())));
+    pool.in_place_scope(|scope| {
+        // Nothing is sent: the channel closes when the last worker is done.
+        let (working, done) = mpsc::channel::<()>();
+        for working in std::iter::repeat_n(working, workers) {
+            scope.spawn(|_| watch.run(stack_limit, || (work(), drop(working)).0));
         }
-        work(own, &mut |finished| launch.report(finished));
+        let mut is_running = true;
+        while is_running {
+            is_running = done.recv_timeout(REPORT_TIME) == Err(RecvTimeoutError::Timeout);
+            let finished = Some(lock(&deck)).filter(|deck| deck.failure.is_none()).map(|deck| deck.finished);
+            let outcome = finished.map_or(Ok(()), |finished| launch.report(finished));
+            lock(&deck).note(outcome, watch);
+        }
     });
     lock(&deck).failure.take().map_or(Ok(()), Err)
 }

@@ -124,6 +124,10 @@ pub struct Item {
     pub result: Type,
     /// An alias and an intrinsic have none.
     pub body: Option<Expr>,
+    /// Whether it has `#[unbounded]`.
+    pub is_unbounded: bool,
+    /// Whether it is a `const fn`, which cannot have that.
+    pub is_const: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

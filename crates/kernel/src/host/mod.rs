@@ -2,9 +2,11 @@
 //! have no need of it.
 
 mod call;
+mod guard;
 mod storage;
 
 pub use call::{Argument, Arguments, Call, Dealer, Entry, Job, Prepared, Target, cells, deal};
+pub use guard::{Stop, Watch, enter, poll};
 pub use storage::{Mirror, Mirrors, Storage, StorageMut, TransferError};
 
 use crate::Data;

@@ -64,6 +64,29 @@ impl Allocation {
         })
     }
 
+    pub fn len(&self) -> u64 {
+        self.words
+    }
+
+    /// A longer allocation that starts with the same words.
+    pub fn enlarged(&self, words: u64) -> Result<Self, Error> {
+        let larger = Self::new(&self.gpu, words, self.element_words)?;
+        self.gpu.context.submit(|encoder| {
+            for (from, offset, part) in self.spans(0..self.words) {
+                for (to, at, piece) in larger.spans(part.start / 4..part.end / 4) {
+                    encoder.copy_buffer_to_buffer(
+                        from,
+                        offset + piece.start,
+                        to,
+                        at,
+                        piece.end - piece.start,
+                    );
+                }
+            }
+        })?;
+        Ok(larger)
+    }
+
     /// Whether this is the first launch on data from the host.
     pub fn take_new_data(&self) -> bool {
         self.new_data.swap(false, Ordering::Relaxed)

@@ -91,7 +91,7 @@ impl Bound {
     }
 
     /// Copies what the launch wrote in packs back to the buffers, after its last dispatch.
-    pub fn unpack(self, context: &Context) -> Result<(), Error> {
+    pub fn unpack(&self, context: &Context) -> Result<(), Error> {
         if self.packed.iter().any(|packed| packed.written) {
             context.submit(|encoder| {
                 for Packed { own, pack, offset, .. } in self.packed.iter().filter(|packed| packed.written) {

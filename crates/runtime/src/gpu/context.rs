@@ -7,12 +7,33 @@ use std::time::Duration;
 use wgpu::{BufferUsages, ErrorFilter, PollType, SubmissionIndex};
 
 use super::Limits;
+use crate::lanes::Room;
 use crate::statistics::Ledger;
-use crate::{DeviceInfo, Error, panic};
+use crate::{DeviceInfo, DeviceKind, Error, panic};
 
 /// The PCI numbers of NVIDIA, AMD and Intel, whose instructions for `min` and `max` are IEEE 754's minNum and
 /// maxNum. HLSL and Metal promise the same of any device. lavapipe's let a NaN through.
 const MIN_NUM_VENDORS: [u32; 3] = [0x10de, 0x1002, 0x8086];
+
+/// With more workgroup memory than this, too few groups would run at once.
+const WORKGROUP_BYTES: u32 = 32 << 10;
+
+fn room(info: &DeviceInfo, adapter: &wgpu::Adapter, limits: &Limits) -> Room {
+    // Before Mesa 25, lavapipe silently ends loops after 65,535 iterations, counted over all loops and 8 lanes.
+    let wgpu::AdapterInfo { driver, driver_info, .. } = adapter.get_info();
+    let mesa =
+        driver_info.strip_prefix("Mesa ").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
+    let ends_loops = driver == "llvmpipe" && mesa.is_none_or(|major| major < 25);
+    Room {
+        lanes: match info.kind {
+            DeviceKind::Discrete => 1 << 18,
+            DeviceKind::Integrated | DeviceKind::OtherGpu => 1 << 15,
+            DeviceKind::Cpu | DeviceKind::Software => 1 << 10,
+        },
+        state_words: (limits.binding_bytes.min(2 << 30) / 16 * 4) as u32,
+        fuel: if ends_loops { 1 << 14 } else { 1 << 30 },
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct Context {
@@ -24,6 +45,9 @@ pub(super) struct Context {
     pub largest_workgroup: u32,
     /// See [`Layout::min_skips_nan`](raywarp_compiler::shader::Layout::min_skips_nan).
     pub min_skips_nan: bool,
+    /// The words of workgroup memory that a kernel's stacks may fill up to.
+    pub workgroup_words: u32,
+    pub room: Room,
     pub ledger: Ledger,
     /// Why the device can no longer be used.
     lost: Arc<OnceLock<String>>,
@@ -70,6 +94,8 @@ impl Context {
             queue,
             limits,
             largest_workgroup,
+            workgroup_words: real.max_compute_workgroup_storage_size.min(WORKGROUP_BYTES) / 4,
+            room: room(info, adapter, &limits),
             ledger,
             lost,
         })

@@ -7,13 +7,16 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use raywarp_compiler::ir::{Access, MemoryKind};
+use raywarp_compiler::passes::{self, Lanes, Target};
 use raywarp_compiler::shader::{Layout, Shader, Status};
 use raywarp_kernel::Table;
 use wgpu::{BufferBindingType, BufferUsages};
 
 use super::context::Context;
 use super::pace::Pace;
+use super::suspended::State;
 use crate::cache::Cache;
+use crate::lanes::Gauge;
 use crate::{Error, Program};
 
 /// Names a folder that receives the IR and the SPIR-V of each pipeline.
@@ -26,6 +29,10 @@ pub(crate) struct Kernel {
     pub(super) constants: Vec<Table<u32>>,
     pub(super) pipelines: Cache<Layout, Pipeline>,
     pub(super) pace: Arc<Mutex<Pace>>,
+    /// Present if the shader is the suspended form of the kernel.
+    pub(super) lanes: Option<Lanes>,
+    pub(super) gauge: Gauge,
+    pub(super) spare_state: Mutex<Option<State>>,
 }
 
 /// A pipeline and its own small buffers. The queue runs in order, so one of each serves every dispatch.
@@ -40,15 +47,26 @@ pub(super) struct Pipeline {
 }
 
 impl Kernel {
-    pub(super) fn new(context: &Context, program: &Program) -> Result<Self, Error> {
-        let shader =
-            context.ledger.compiling(|| Shader::new(program.module().clone())).map_err(Error::compile)?;
+    pub(super) fn new(context: &Context, program: &Program, target: Target) -> Result<Self, Error> {
+        let (shader, lanes) = context.ledger.compiling(|| {
+            let (module, lanes) = passes::suspend(program.module(), target).map_err(Error::compile)?.unzip();
+            let shader = Shader::new(module.unwrap_or_else(|| program.module().clone()));
+            Ok::<_, Error>((shader.map_err(Error::compile)?, lanes))
+        })?;
         let constants = Vec::from_iter(shader.module().memories.iter().map(|memory| match &memory.kind {
             MemoryKind::Constant(words) => words.clone().into(),
             _ => Table::default(),
         }));
         let pace = Arc::new(Mutex::new(Pace::new(context.info.kind)));
-        Ok(Self { shader: Arc::new(shader), constants, pipelines: Cache::default(), pace })
+        Ok(Self {
+            shader: Arc::new(shader),
+            constants,
+            pipelines: Cache::default(),
+            pace,
+            lanes,
+            gauge: Gauge::default(),
+            spare_state: Mutex::default(),
+        })
     }
 
     pub(super) fn pipeline(

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use raywarp_compiler::ir::Access;
+use raywarp_compiler::passes::Target;
 use raywarp_kernel::host::{Arguments, Storage};
 
 use super::allocation::Allocation;
@@ -11,8 +12,9 @@ use super::bind::Bound;
 use super::plan::Plan;
 use super::queue::Ticket;
 use super::slices::Slices;
+use super::suspended::{State, Suspended};
 use super::{Gpu, Kernel};
-use crate::{Error, Launch, Program, lock, mirror};
+use crate::{Error, Launch, Program, lanes, lock, mirror};
 
 /// The most submissions in flight: one running, one ready to follow it, and one to cover a late host.
 const DEPTH: usize = 3;
@@ -29,15 +31,23 @@ impl Gpu {
         mut arguments: Arguments,
     ) -> Result<(), Error> {
         let context = &self.context;
-        let kernel = program.kernels.get_or_make(&self.id, || Kernel::new(context, program))?;
         let workgroup_size = launch.workgroup_size.min(context.largest_workgroup);
         let workgroup_size = program.module().group_size.unwrap_or(workgroup_size);
-        let (mut bound, copies) = self.bind(program.name(), &kernel, &arguments, workgroup_size)?;
+        let target = Target {
+            group_size: workgroup_size,
+            workgroup_words: context.workgroup_words,
+            short_threads: launch.short_threads || launch.whole.is_some(),
+        };
+        let kernel =
+            program.kernels.get_or_make(&(self.id, target), || Kernel::new(context, program, target))?;
+        let state = State::take(self, &kernel)?;
+        let (mut bound, copies) =
+            self.bind(program.name(), &kernel, &arguments, state.as_ref(), workgroup_size)?;
 
         let used = || {
             copies
                 .iter()
-                .zip(&program.module().memories)
+                .zip(&kernel.shader.module().memories)
                 .filter_map(|(copy, memory)| Some((copy.as_ref()?, memory)))
         };
         let written = used().filter(|(_, memory)| memory.kind.access() != Some(Access::Read));
@@ -51,10 +61,9 @@ impl Gpu {
             outputs: written.map(|(copy, _)| copy.taint.clone()).collect(),
             own: Default::default(),
             finished: Default::default(),
+            nanoseconds: Default::default(),
         });
-        if bound.pipeline.cold.swap(false, Ordering::Relaxed) {
-            self.warm_up(&ticket, &mut bound)?;
-        }
+        self.warm_up(&ticket, &mut bound)?;
         if launch.threads == 0 {
             return Ok(());
         }
@@ -64,34 +73,46 @@ impl Gpu {
         }
         let new_data = used().filter(|(copy, _)| copy.take_new_data()).count() > 0;
         lock(&kernel.pace).begin(launch.cost, &arguments.uniforms, new_data);
-        let outcome = self.submit_all(launch, &ticket, &mut bound);
+        let outcome = match (state, &kernel.lanes) {
+            (Some(mut state), Some(lanes)) => {
+                let (kernel, arguments, ticket, bound) = (&*kernel, &arguments, &ticket, &mut bound);
+                let mut host = Suspended { gpu: self, kernel, arguments, ticket, bound, state: &mut state };
+                let outcome =
+                    lanes::run(&mut host, launch, lanes, workgroup_size, context.room, &kernel.gauge);
+                outcome.map(|()| state.give_back(kernel))
+            }
+            _ => self.submit_all(launch, &ticket, &mut bound),
+        };
         outcome.and(bound.unpack(context))
     }
 
     /// Compiles and uploads whatever is missing, and binds the buffers.
-    fn bind(
+    pub(super) fn bind(
         self: &Arc<Self>,
         name: &str,
         kernel: &Kernel,
         arguments: &Arguments,
+        state: Option<&State>,
         workgroup_size: u32,
     ) -> Result<(Bound, Copies), Error> {
         let (context, module) = (&self.context, kernel.shader.module());
         let storage = |memory: usize| -> &dyn Storage {
             arguments.buffers.get(memory).map_or(&kernel.constants[memory], |argument| argument.storage())
         };
+        let state_memory = kernel.lanes.as_ref().map(|lanes| lanes.state.index());
+        let state_at = |memory| state.filter(|_| Some(memory) == state_memory).map(|state| &state.words);
+        let words =
+            |memory| state_at(memory).map_or_else(|| mirror::words(storage(memory)), |state| state.len());
         let plan =
-            Plan::new(context, &kernel.shader, |memory| mirror::words(storage(memory)), workgroup_size)
-                .ok_or_else(|| {
-                    Error::arguments(
-                        name,
-                        format!("its buffers exceed all that {} can bind", context.info.name),
-                    )
-                })?;
+            Plan::new(context, &kernel.shader, words, state_memory, workgroup_size).ok_or_else(|| {
+                Error::arguments(name, format!("its buffers exceed all that {} can bind", context.info.name))
+            })?;
 
         let upload = || -> Result<Copies, Error> {
             let copy = |memory| {
-                kernel.shader.binding(memory).map(|_| Allocation::of(self, storage(memory))).transpose()
+                let copy =
+                    || state_at(memory).cloned().map_or_else(|| Allocation::of(self, storage(memory)), Ok);
+                kernel.shader.binding(memory).map(|_| copy()).transpose()
             };
             (0..module.memories.len()).map(copy).collect()
         };
@@ -115,7 +136,10 @@ impl Gpu {
     }
 
     /// Dispatches no threads, so that what a driver does at a pipeline's first use is not taken for run time.
-    fn warm_up(&self, ticket: &Arc<Ticket>, bound: &mut Bound) -> Result<(), Error> {
+    pub(super) fn warm_up(&self, ticket: &Arc<Ticket>, bound: &mut Bound) -> Result<(), Error> {
+        if !bound.pipeline.cold.swap(false, Ordering::Relaxed) {
+            return Ok(());
+        }
         let (context, mut queue) = (&self.context, lock(&self.queue));
         queue.wait_until(context, 0)?;
         context.ledger.compiling(|| {

@@ -2,7 +2,8 @@
 //!
 //! A launch [plans](plan) its bindings, gets a [pipeline](kernel) and [device copies](allocation) of its buffers,
 //! and [binds](bind) them. It then [cuts](slices) its threads into submissions whose size follows the kernel's
-//! [measured speed](pace), and the [queue] checks each when it has finished.
+//! [measured speed](pace), and the [queue] checks each when it has finished. A kernel whose threads may be long is
+//! [suspended] instead.
 
 mod allocation;
 mod bind;
@@ -15,6 +16,7 @@ mod pace;
 mod plan;
 mod queue;
 mod slices;
+mod suspended;
 
 pub(crate) use kernel::Kernel;
 pub use limits::Limits;

@@ -32,6 +32,8 @@ pub(super) struct Ticket {
     pub own: Taint,
     /// The threads that have finished, in whole workgroups.
     pub finished: AtomicU64,
+    /// The measured time of its submissions.
+    pub nanoseconds: AtomicU64,
 }
 
 /// Where a submission's status and timestamps arrive.
@@ -165,6 +167,7 @@ impl Queue {
         let time = self.gpu_time(context, ticks).or(awaited.then_some(bound));
         if let Some(sample) = sample {
             context.ledger.submission(time);
+            ticket.nanoseconds.fetch_add(time.unwrap_or_default().as_nanos() as u64, Ordering::Relaxed);
             lock(&ticket.pace).learn(sample, time.unwrap_or(bound));
         }
         ticket.finished.fetch_add(threads, Ordering::Relaxed);
@@ -173,7 +176,7 @@ impl Queue {
         let inherited = ticket.inputs.iter().chain([&ticket.own]).find_map(Taint::get);
         let failure = inherited.or_else(|| {
             let site = ticket.shader.module().sites.get(status.failure?.index())?.clone();
-            Some(self.failures.add(Error::Panic { kernel: ticket.kernel.clone(), site }))
+            Some(self.failures.add(Error::failed(&ticket.kernel, site)))
         });
         if let Some(failure) = failure {
             ticket.outputs.iter().chain([&ticket.own]).for_each(|taint| taint.set(&failure));

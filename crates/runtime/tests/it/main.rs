@@ -6,4 +6,6 @@ mod harness;
 mod native;
 mod ops;
 mod random;
+mod random_recursion;
 mod rust;
+mod suspension;

@@ -3,41 +3,53 @@
 use raywarp_runtime::Device;
 
 use crate::harness::{after_passes, parse, program, run};
+use crate::random_recursion::Cycle;
 
 const VARIABLES: [&str; 3] = ["%a", "%b", "%c"];
 const THREADS: u32 = 32;
 
-struct Generator {
+#[derive(Default)]
+pub struct Generator {
     state: u64,
-    text: String,
+    pub text: String,
     /// Makes names unique.
     count: usize,
     /// The open labels, and whether each is a loop's.
     labels: Vec<(usize, bool)>,
     /// The registers in scope that are assigned once.
-    fixed: Vec<String>,
+    pub fixed: Vec<String>,
     /// How many functions may be called.
     callable: usize,
+    /// The statement that returns from the current function.
+    pub ending: String,
+    /// The keyword of each construct around the current statement.
+    pub around: Vec<String>,
+    /// Present if the program is recursive.
+    pub cycle: Option<Cycle>,
 }
 
 impl Generator {
+    pub fn new(seed: u64, text: &str) -> Self {
+        Self { state: seed, text: text.to_owned(), ending: "return %c, %a".to_owned(), ..Self::default() }
+    }
+
     /// SplitMix64 (Steele, Lea and Flood, 2014).
-    fn below(&mut self, bound: usize) -> usize {
+    pub fn below(&mut self, bound: usize) -> usize {
         self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let z = (self.state ^ (self.state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
         ((z ^ (z >> 31)) % bound as u64) as usize
     }
 
-    fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+    pub fn pick<T: Clone>(&mut self, items: &[T]) -> T {
         items[self.below(items.len())].clone()
     }
 
-    fn line(&mut self, line: impl AsRef<str>) {
+    pub fn line(&mut self, line: impl AsRef<str>) {
         self.text.extend([line.as_ref(), "\n"]);
     }
 
-    fn value(&mut self) -> String {
+    pub fn value(&mut self) -> String {
         match self.below(8) {
             0 => self.below(3).to_string(),
             1..4 => self.pick(&self.fixed.clone()),
@@ -46,22 +58,23 @@ impl Generator {
     }
 
     /// A new register that holds `expression`.
-    fn define(&mut self, ty: &str, expression: String) -> String {
+    pub fn define(&mut self, ty: &str, expression: String) -> String {
         self.count += 1;
         let name = format!("%t{}", self.count);
         self.line(format!("{name}:{ty} = {expression}"));
         name
     }
 
-    fn small(&mut self, mask: u32) -> String {
+    pub fn small(&mut self, mask: u32) -> String {
         let (value, shift) = (self.value(), self.below(3));
         let shifted = self.define("u32", format!("shr {value}, {shift}"));
         self.define("u32", format!("and {shifted}, {mask}"))
     }
 
     /// From a head's line to the end of its body, without the closing brace.
-    fn body(&mut self, head: String, depth: usize) {
+    pub fn body(&mut self, head: String, depth: usize) {
         let scope = self.fixed.len();
+        self.around.extend(head.split([' ', '%']).find(|word| !word.starts_with('}')).map(str::to_owned));
         self.line(head);
         for _ in 0..1 + self.below(3) {
             self.statement(depth);
@@ -71,9 +84,10 @@ impl Generator {
             let (label, is_loop) = self.pick(&self.labels.clone());
             self.line(format!("{} '{label}", if is_loop && exit < 2 { "continue" } else { "break" }));
         } else if exit == 4 && depth < 3 {
-            self.line("return %c, %a");
+            self.line(self.ending.clone());
         }
         self.fixed.truncate(scope);
+        self.around.pop();
     }
 
     fn statement(&mut self, depth: usize) {
@@ -83,6 +97,7 @@ impl Generator {
         let label = self.count;
         self.count += 1;
         match self.below(if depth == 0 { 4 } else { 11 }) {
+            0 | 1 if self.cycle.is_some() && self.below(4) > 0 => self.recursive_call(),
             0 if self.callable > 0 => {
                 let callee = self.below(self.callable);
                 self.line(format!("%a, %b = call f{callee}({a}, {b}, %c)"));
@@ -122,9 +137,12 @@ impl Generator {
                 self.line("}");
             }
             kind => {
+                // No pass can prove a bound that is a uniform.
+                let bound = if self.cycle.is_some() { self.pick(&["2", "$0", "$0"]) } else { "3" };
+                self.line(format!("%n{label}:u32 = copy 0"));
                 let counted = format!(
-                    "%n{label}:u32 = copy 0\nloop '{label} {{\n%n{label} = add %n{label}, 1\n\
-                     %end{label}:bool = lt 3, %n{label}\nif %end{label} {{\nbreak '{label}\n}}"
+                    "loop '{label} {{\n%n{label} = add %n{label}, 1\n\
+                     %end{label}:bool = lt {bound}, %n{label}\nif %end{label} {{\nbreak '{label}\n}}"
                 );
                 self.labels.push((label, kind == 8));
                 self.body(if kind == 8 { counted } else { format!("block '{label} {{") }, depth - 1);
@@ -136,9 +154,7 @@ impl Generator {
 }
 
 fn generate(seed: u64) -> String {
-    let text = "memory @out own 2\nmemory @scratch private 5\n".to_owned();
-    let mut generator =
-        Generator { state: seed, text, count: 0, labels: Vec::new(), fixed: Vec::new(), callable: 0 };
+    let mut generator = Generator::new(seed, "memory @out own 2\nmemory @scratch private 5\n");
     for (function, depth) in [2, 5].into_iter().enumerate() {
         (generator.callable, generator.fixed) = (function, vec!["%p".to_owned()]);
         let head = format!("fn f{function}(%p:u32, %b:u32, %c:u32) -> u32, u32 {{\n%a:u32 = mul %p, 5");
@@ -151,7 +167,7 @@ fn generate(seed: u64) -> String {
 }
 
 /// How many programs to try: `usual`, unless `RAYWARP_PROGRAMS` says otherwise.
-fn seeds(usual: u64) -> std::ops::Range<u64> {
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
     0..std::env::var("RAYWARP_PROGRAMS").map_or(usual, |count| count.parse().unwrap())
 }
 

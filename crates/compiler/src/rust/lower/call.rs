@@ -84,18 +84,34 @@ impl Lowerer<'_> {
         }
         if self.active.len() >= MAX_ACTIVE {
             let error = self.error(format!("the recursion of `{}` cannot be compiled", item.name));
-            return Err(error.help("a recursive function cannot return a reference or a long array, nor chain references to its frames").into());
+            return Err(error.help("a recursive function cannot return a reference, nor chain references to its frames: use indices").into());
         }
-        let is_small = body.size <= MAX_INLINED_SIZE
-            && self.inlined < MAX_INLINED_DEPTH
-            && !self.active.contains(instance);
+        let is_recursive = self.active.contains(instance);
+        if is_recursive && !item.is_unbounded && !item.is_const {
+            let error =
+                self.error(format!("this call makes `{}` recursive, which needs an attribute", item.name));
+            return Err(error
+                .help("put `#[unbounded]` on the function, so that the CPU can limit its depth")
+                .into());
+        }
+        let may_recurse = is_recursive || item.is_unbounded;
+        let is_small = body.size <= MAX_INLINED_SIZE && self.inlined < MAX_INLINED_DEPTH && !may_recurse;
         self.active.push(instance.clone());
-        let outlined = match self.layout(result)?.plain().filter(|_| !is_small) {
+        // A long array is best returned by inlining. Where that would not end, it is returned as its words.
+        let layout = self.layout(result)?;
+        let words = (may_recurse && !layout.has_references()).then(|| vec![Type::U32; layout.words as usize]);
+        let outlined = match layout.plain().or(words).filter(|_| !is_small) {
             Some(results) => self.passing(&arguments)?.map(|passing| (results, passing)),
             None => None,
         };
         let value = match outlined {
-            Some((results, passing)) => Ok(self.emit_call(instance, &body, passing, results)?),
+            Some((results, passing)) => {
+                let returned = self.emit_call(instance, &body, passing, results)?;
+                Ok(match layout.plain() {
+                    Some(_) => returned.into_iter().map(Leaf::Word).collect(),
+                    None => self.value_of_words(returned, result)?,
+                })
+            }
             None => {
                 self.inlined += u32::from(is_small);
                 let value = self.inline(&body, Frame::default(), arguments);
@@ -164,9 +180,10 @@ impl Lowerer<'_> {
         &mut self,
         instance: &Instance,
         body: &Body,
-        passing: Passing,
+        mut passing: Passing,
         results: Vec<Type>,
-    ) -> Result<Leaves> {
+    ) -> Result<Vec<Value>> {
+        let lent = self.lend(instance, &mut passing.shapes);
         // Words that share a variant's leaf, or lie in a boxed value, may arrive as any type.
         let types = passing.values.iter().map(|&value| Leaf::Word(Value::Const(self.code.type_of(value), 0)));
         let key = (instance.clone(), [&passing.shapes[..], &[types.collect()]].concat());
@@ -176,7 +193,14 @@ impl Lowerer<'_> {
                 let function = FunctionId(self.functions.len() as u32);
                 self.functions.push(ir::Function::default());
                 self.specialisations.insert(key, function);
+                let (first_memory, firsts) = (self.memories.len(), &mut self.arrays.first_memories);
+                let is_outermost = !firsts.contains_key(instance);
+                firsts.entry(instance.clone()).or_insert(first_memory);
                 self.functions[function.index()] = self.specialise(instance, body, &passing, &results)?;
+                self.own_memories(function, first_memory);
+                if is_outermost {
+                    self.arrays.first_memories.remove(instance);
+                }
                 function
             }
         };
@@ -184,8 +208,8 @@ impl Lowerer<'_> {
         let to =
             returned.iter().copied().chain(passing.variables.iter().map(|&(variable, _)| variable)).collect();
         let site = self.site("");
-        self.code.block.push(Stmt::Call { to, function, arguments: passing.values, site });
-        Ok(returned.into_iter().map(|reg| Leaf::Word(Value::Reg(reg))).collect())
+        self.call_with_twins(Stmt::Call { to, function, arguments: passing.values, site }, &lent);
+        Ok(returned.into_iter().map(Value::Reg).collect())
     }
 
     fn specialise(
@@ -207,7 +231,8 @@ impl Lowerer<'_> {
             .chain(variables.iter().map(|&reg| function.type_of(Value::Reg(reg))))
             .collect();
 
-        let frame = Frame { on_return: Some(Return::Function(variables)), ..Frame::default() };
+        let frame =
+            Frame { on_return: Some(Return::Function(self.ty(body.result), variables)), ..Frame::default() };
         let outer = (
             std::mem::replace(&mut self.code, code),
             std::mem::replace(&mut self.frame, frame),

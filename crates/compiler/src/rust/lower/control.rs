@@ -111,9 +111,14 @@ impl Lowerer<'_> {
                 self.write(&result, value)?;
                 Stmt::Break(label)
             }
-            Some(Return::Function(variables)) => Stmt::Return(
-                value.iter().map(Leaf::word).chain(variables.iter().copied().map(Value::Reg)).collect(),
-            ),
+            Some(Return::Function(ty, variables)) => {
+                let (ty, variables) = (*ty, variables.clone());
+                let mut words = self.words(value, ty)?;
+                if self.layout(ty)?.plain().is_none() {
+                    words.iter_mut().for_each(|word| *word = self.code.bitcast(Type::U32, *word));
+                }
+                Stmt::Return(words.into_iter().chain(variables.into_iter().map(Value::Reg)).collect())
+            }
             None => Stmt::Return(Vec::new()),
         };
         self.jump(statement)

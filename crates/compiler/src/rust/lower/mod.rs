@@ -13,6 +13,7 @@ mod layout;
 mod operator;
 mod pattern;
 mod place;
+mod recursion;
 mod shape;
 
 use std::cell::RefCell;
@@ -71,8 +72,8 @@ struct Shared<'c> {
 
 /// Where a `return` goes.
 enum Return {
-    /// Out of the IR function, with the final values of these `&mut` parameters after the result.
-    Function(Vec<Reg>),
+    /// Out of the IR function, with the words of a result of this type, then those of these `&mut` parameters.
+    Function(Ty, Vec<Reg>),
     Inlined(Exit),
 }
 
@@ -98,7 +99,8 @@ struct Lowerer<'c> {
     specialisations: HashMap<(Instance, Vec<Leaves>), FunctionId>,
     /// The user's functions that are being lowered, outermost first.
     active: Vec<Instance>,
-    /// How many of them are inlined by choice into the current IR function.
+    arrays: recursion::Arrays,
+    /// How many active functions are inlined by choice into the current IR function.
     inlined: u32,
     code: Builder,
     slots: Slots,
@@ -119,6 +121,7 @@ impl<'c> Lowerer<'c> {
             frozen: HashSet::new(),
             specialisations: HashMap::new(),
             active: Vec::new(),
+            arrays: Default::default(),
             inlined: 0,
             code: Builder::default(),
             slots: Slots::default(),
@@ -135,14 +138,16 @@ impl<'c> Lowerer<'c> {
             body: self.code.block,
             ..self.code.function
         });
-        ir::Module {
+        let mut module = ir::Module {
             entry,
             functions: self.functions,
             memories: self.memories,
             uniform_words,
             group_size: None,
             sites: self.sites,
-        }
+        };
+        self.arrays.preserve(&mut module);
+        module
     }
 
     fn ty(&self, ty: Ty) -> Ty {

@@ -134,6 +134,8 @@ impl Parser<'_> {
             parameters: Vec::new(),
             result: self.conditional(attributes).map_or(result, Type::Unsupported),
             body: None,
+            is_unbounded: attribute(attributes, "unbounded").is_some(),
+            is_const: false,
         });
         ItemId(self.program.items.len() - 1)
     }
@@ -167,6 +169,7 @@ impl Parser<'_> {
         let id = self.add_item(&signature.ident, kind, result, attributes);
         let item = &mut self.program.items[id.0];
         (item.generics, item.parameters, item.body) = (generics, parameters, body);
+        item.is_const = signature.constness.is_some();
         id
     }
 

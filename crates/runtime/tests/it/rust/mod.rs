@@ -10,8 +10,10 @@ mod floats;
 mod glam_types;
 mod integers;
 mod panics;
+mod recursion;
 mod references;
 mod traits;
+mod unbounded;
 
 use std::fmt::Debug;
 

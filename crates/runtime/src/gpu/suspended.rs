@@ -1,0 +1,97 @@
+//! The GPU's side of a [suspended launch](crate::lanes).
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use raywarp_compiler::passes::{Control, Lanes};
+use raywarp_compiler::shader::Dispatch;
+use raywarp_kernel::host::Arguments;
+
+use super::allocation::Allocation;
+use super::bind::Bound;
+use super::context::Readback;
+use super::queue::Ticket;
+use super::slices::Slices;
+use super::{Gpu, Kernel};
+use crate::lanes::{Header, Host};
+use crate::{Error, lock};
+
+/// A state of more words than this is freed when its launch ends.
+const KEPT_WORDS: u64 = 32 << 20;
+const HEADER_BYTES: u64 = size_of::<Header>() as u64;
+
+/// The state of a kernel's lanes. A kernel keeps one between launches, since allocating takes longer than a short launch.
+#[derive(Debug)]
+pub(super) struct State {
+    pub words: Arc<Allocation>,
+    /// Where its header arrives on the host.
+    readback: wgpu::Buffer,
+}
+
+impl State {
+    /// The kernel's spare state, or a new one. `None` if the kernel is not suspended.
+    pub fn take(gpu: &Arc<Gpu>, kernel: &Kernel) -> Result<Option<Self>, Error> {
+        let new = || {
+            let readback = gpu.context.guard(|| Readback::buffer(&gpu.context, HEADER_BYTES))?;
+            Ok(Self { words: Arc::new(Allocation::new(gpu, Lanes::HEADER_WORDS as u64, 1)?), readback })
+        };
+        kernel.lanes.as_ref().map(|_| lock(&kernel.spare_state).take().map_or_else(new, Ok)).transpose()
+    }
+
+    pub fn give_back(self, kernel: &Kernel) {
+        *lock(&kernel.spare_state) = Some(self).filter(|state| state.words.len() <= KEPT_WORDS);
+    }
+}
+
+pub(super) struct Suspended<'a, 'b> {
+    pub gpu: &'a Arc<Gpu>,
+    pub kernel: &'a Kernel,
+    pub arguments: &'a Arguments<'b>,
+    pub ticket: &'a Arc<Ticket>,
+    pub bound: &'a mut Bound,
+    pub state: &'a mut State,
+}
+
+impl Host for Suspended<'_, '_> {
+    fn reserve(&mut self, words: u32) -> Result<u32, Error> {
+        if self.state.words.len() < words.into() {
+            let (gpu, ticket) = (self.gpu, self.ticket);
+            self.bound.unpack(&gpu.context)?;
+            self.state.words = Arc::new(self.state.words.enlarged(words.into())?);
+            let size = ticket.workgroup_size as u32;
+            *self.bound = gpu.bind(&ticket.kernel, self.kernel, self.arguments, Some(self.state), size)?.0;
+            gpu.warm_up(ticket, self.bound)?;
+        }
+        Ok(self.state.words.len() as u32)
+    }
+
+    fn dispatch(
+        &mut self,
+        lanes: u32,
+        controls: [u32; Control::WORDS],
+        header: &mut Header,
+    ) -> Result<Duration, Error> {
+        let (context, ticket, state) = (&self.gpu.context, self.ticket, &self.state.words.pages[0]);
+        self.bound.uniforms[Dispatch::WORDS + self.arguments.uniforms.len()..][..Control::WORDS]
+            .copy_from_slice(&controls);
+        let mut slices = Slices::new(lanes, ticket.workgroup_size as u32, context.limits.groups_per_axis);
+
+        let mut queue = lock(&self.gpu.queue);
+        queue.wait_until(context, 0)?;
+        let start = Instant::now();
+        context.guard(|| context.queue.write_buffer(state, 0, bytemuck::cast_slice(header)))?;
+        while slices.remaining() > 0 {
+            let sample = lock(&ticket.pace).sample(lanes.into(), 1.0);
+            queue.submit(context, ticket, self.bound, slices.take(u64::MAX), Some(sample))?;
+        }
+        let readback = Readback::submit(context, &self.state.readback, |encoder| {
+            encoder.copy_buffer_to_buffer(state, 0, &self.state.readback, 0, HEADER_BYTES);
+        })?;
+        readback.read(context, |words| header.copy_from_slice(words))?;
+        queue.wait_until(context, 0)?;
+        ticket.own.report()?;
+        let measured = ticket.nanoseconds.swap(0, Ordering::Relaxed);
+        Ok(if measured > 0 { Duration::from_nanos(measured) } else { start.elapsed() })
+    }
+}
