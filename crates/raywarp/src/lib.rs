@@ -15,6 +15,7 @@ extern crate self as raywarp;
 
 pub mod compare;
 
+pub use raywarp_eclipse as eclipse;
 pub use raywarp_kernel as kernel;
 pub use raywarp_render as render;
 pub use raywarp_runtime as runtime;

@@ -33,6 +33,7 @@ pub use error::{Error, ErrorKind, Location};
 pub use glam;
 pub use model::*;
 pub use smallpt::smallpt;
+pub use spectrum::{planck, rgb_response};
 
 /// Choices for [`load`].
 #[derive(Clone, Debug, Default)]

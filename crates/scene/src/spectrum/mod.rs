@@ -11,6 +11,19 @@ pub fn xyz_to_rgb(xyz: DVec3) -> DVec3 {
     DMat3::from_cols_array_2d(&COLUMNS) * xyz
 }
 
+/// The CIE table's entry at `fraction` of the way through it.
+fn cie_at(fraction: f64) -> DVec4 {
+    let position = fraction * (cie::TABLE.len() - 1) as f64;
+    let row = (position as usize).min(cie::TABLE.len() - 2);
+    DVec4::from(cie::TABLE[row]).lerp(cie::TABLE[row + 1].into(), position - row as f64)
+}
+
+/// The linear sRGB colour of one wavelength. It lies outside the gamut, so a channel is negative.
+pub fn rgb_response(nm: f64) -> DVec3 {
+    let fraction = (nm - cie::FIRST_NM) / (cie::LAST_NM - cie::FIRST_NM);
+    if (0.0..=1.0).contains(&fraction) { xyz_to_rgb(cie_at(fraction).truncate()) } else { DVec3::ZERO }
+}
+
 /// The light under which a spectrum is seen.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Illuminant {
@@ -27,9 +40,7 @@ pub fn to_rgb(spectrum: impl Fn(f64) -> f64, illuminant: Illuminant) -> Vec3 {
     let (mut xyz, mut white) = (DVec3::ZERO, 0.0);
     for step in 0..STEPS {
         let fraction = f64::from(step) / f64::from(STEPS - 1);
-        let position = fraction * (cie::TABLE.len() - 1) as f64;
-        let row = (position as usize).min(cie::TABLE.len() - 2);
-        let entry = DVec4::from(cie::TABLE[row]).lerp(cie::TABLE[row + 1].into(), position - row as f64);
+        let entry = cie_at(fraction);
         let weight = entry.truncate() * if illuminant == Illuminant::D65 { entry.w } else { 1.0 };
         xyz += weight * spectrum(cie::FIRST_NM + fraction * (cie::LAST_NM - cie::FIRST_NM));
         white += weight.y;

@@ -3,6 +3,7 @@
 mod compare;
 mod compute;
 mod devices;
+mod eclipse;
 mod progress;
 mod render;
 
@@ -28,6 +29,9 @@ enum Command {
     Render(render::Arguments),
     /// Test whether two noisy images show the same thing
     Compare(compare::Arguments),
+    /// Compute the light in the shadow of a planet
+    #[command(subcommand)]
+    Eclipse(Box<eclipse::Command>),
     /// List the devices that --device can choose, the best first
     Devices,
 }
@@ -36,6 +40,7 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Render(arguments) => render::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
+        Command::Eclipse(command) => eclipse::run(&command),
         Command::Devices => devices::run(),
     };
     match outcome {

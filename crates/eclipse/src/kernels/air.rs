@@ -1,0 +1,279 @@
+//! Follows rays through a layered atmosphere.
+//!
+//! A ray stays in a plane through the body's centre, and keeps its impact parameter b = n r sin z (Bouguer's
+//! invariant). With w = n r and u = w cos z, its equations along the path s are
+//!
+//! ```text
+//! dh/ds = u / w      du/ds = dw/dh      d(bend)/ds = -(dn/dh) b / (n w)
+//! ```
+//!
+//! and its position is (u direction + b outward) / n, so no position is ever integrated.
+
+use glam::{Vec2, Vec3, Vec4};
+use raywarp_kernel::{Bindings, Table};
+
+use super::{cos_sin, deflect, locate};
+
+/// The evenly spaced heights at which the air is tabulated.
+pub const LEVELS: u32 = 1025;
+/// The bins of a phase function. Bin i starts where 1 - cos is 2 (i / PHASE_BINS)⁴, which resolves forward peaks.
+pub const PHASE_BINS: u32 = 256;
+/// The optical depth at which a ray is given up, with 1e-26 of its light.
+pub const OPAQUE: f32 = 60.0;
+/// A ray that takes more steps is trapped in a duct, and never leaves.
+const MOST_STEPS: u32 = 4096;
+
+/// An atmosphere at some wavelengths.
+#[derive(Bindings)]
+pub struct Air {
+    /// The radius of the opaque surface, from which heights count.
+    pub radius: f32,
+    /// The height of the top.
+    pub thickness: f32,
+    /// The constituents that scatter.
+    pub scatterers: u32,
+    /// By band and level: n - 1, its gradient, the extinction, and the height that one step may span.
+    pub levels: Table<Vec4>,
+    /// By band, level and scatterer: the chance that a collision is a scattering by it.
+    pub shares: Table<f32>,
+    /// By band, scatterer and bin, with one more to end it: the chance of a lower bin, and the phase function.
+    pub phases: Table<Vec2>,
+}
+
+/// A point of a ray.
+#[derive(Clone, Copy, Debug)]
+pub struct Ray {
+    /// The height above the opaque surface.
+    pub height: f32,
+    /// The direction of travel.
+    pub direction: Vec3,
+    /// The unit vector across the ray, away from the body.
+    pub outward: Vec3,
+    /// u = n r cos z, which is negative until the ray's lowest point.
+    pub along: f32,
+    /// The impact parameter, b.
+    pub impact: f32,
+}
+
+impl Ray {
+    /// The point, from the body's centre, times the refractive index.
+    #[inline]
+    pub fn position(self) -> Vec3 {
+        self.direction * self.along + self.outward * self.impact
+    }
+
+    /// The ray that leaves the same point in another direction.
+    #[inline]
+    pub fn towards(self, direction: Vec3) -> Self {
+        let position = self.position();
+        let along = position.dot(direction);
+        let across = position - direction * along;
+        let impact = across.length();
+        Self { height: self.height, direction, outward: across / impact.max(1e-20), along, impact }
+    }
+
+    /// The ray turned towards the body by `angle`.
+    #[inline]
+    pub fn bent(self, angle: f32) -> Self {
+        let turn = cos_sin(angle.clamp(-6.0, 6.0));
+        let direction = self.direction * turn.x - self.outward * turn.y;
+        Self { direction, outward: self.outward * turn.x + self.direction * turn.y, ..self }
+    }
+}
+
+/// Why a flight ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum End {
+    /// The ray left the air.
+    Space,
+    /// It met the opaque surface.
+    Ground,
+    /// It used up its optical depth.
+    Collision,
+}
+
+/// A stretch of a ray without scattering.
+#[derive(Clone, Copy, Debug)]
+pub struct Flight {
+    /// The ray at its end.
+    pub ray: Ray,
+    /// The optical depth along it.
+    pub depth: f32,
+    /// Why it ended.
+    pub end: End,
+}
+
+impl Flight {
+    /// The light that reaches space.
+    #[inline]
+    pub fn escaping(self) -> f32 {
+        if self.end == End::Space { (-self.depth).exp() } else { 0.0 }
+    }
+}
+
+/// The air at one height, and the rates of change of a ray there.
+#[derive(Clone, Copy)]
+struct Local {
+    /// w - radius.
+    lift: f32,
+    /// du/ds.
+    rise: f32,
+    /// d(bend)/ds, over b.
+    curvature: f32,
+    extinction: f32,
+    stride: f32,
+}
+
+impl Air {
+    /// The ray that enters along +x, above the centre in y, with an impact parameter `depth` short of the top.
+    #[inline]
+    pub fn entering(&self, depth: f32) -> Ray {
+        let top = self.radius + self.thickness;
+        let along = -(depth * (2.0 * top - depth)).max(0.0).sqrt();
+        Ray { height: self.thickness, direction: Vec3::X, outward: Vec3::Y, along, impact: top - depth }
+    }
+
+    #[inline]
+    fn level_position(&self, height: f32) -> f32 {
+        (height / self.thickness).clamp(0.0, 1.0) * (LEVELS - 1) as f32
+    }
+
+    #[inline]
+    fn local(&self, band: u32, height: f32) -> Local {
+        let (level, fraction) = locate(self.level_position(height), LEVELS);
+        let index = (band * LEVELS + level) as usize;
+        let air = self.levels[index].lerp(self.levels[index + 1], fraction);
+        let (radius, index) = (self.radius + height, 1.0 + air.x);
+        Local {
+            lift: height + radius * air.x,
+            rise: index + radius * air.y,
+            curvature: -air.y / (index * index * radius),
+            extinction: air.z,
+            stride: air.w,
+        }
+    }
+
+    /// The length of the next step, and the boundary that it reaches, or else `Collision`.
+    #[inline]
+    fn next_step(&self, ray: Ray, here: Local, ground_lift: f32) -> (f32, End) {
+        let (u, w) = (ray.along, self.radius + here.lift);
+        let cosine = u.abs() / w;
+        let free = 2.0 * here.stride / (cosine + (cosine * cosine + 2.0 * here.stride / w).sqrt());
+
+        // w² - u² is constant, which gives u² at each boundary.
+        let ground_sum = w + self.radius + ground_lift;
+        let at_ground = u * u - (here.lift - ground_lift) * ground_sum;
+        let top_sum = w + self.radius + self.thickness;
+        let at_top = (u * u + (self.thickness - here.lift) * top_sum).max(0.0).sqrt();
+        let (length, end) = if u >= 0.0 {
+            ((self.thickness - ray.height) * top_sum / (at_top + u + 1e-20), End::Space)
+        } else if at_ground > 0.0 {
+            (ray.height * ground_sum / (at_ground.sqrt() - u), End::Ground)
+        } else if ray.height + here.stride >= self.thickness {
+            (at_top - u, End::Space)
+        } else {
+            (f32::MAX, End::Collision)
+        };
+        if length <= free { (length.max(0.0), end) } else { (free, End::Collision) }
+    }
+
+    /// Follows `start` until it leaves the air or has passed the optical depth `limit`, by Simpson's rule.
+    pub fn fly(&self, band: u32, start: Ray, limit: f32) -> Flight {
+        let ground_lift = self.radius * self.levels[(band * LEVELS) as usize].x;
+        let (mut ray, mut here) = (start, self.local(band, start.height));
+        let (mut depth, mut bend, mut end) = (0.0, 0.0, End::Ground);
+        for _ in 0..MOST_STEPS {
+            let (step, boundary) = self.next_step(ray, here, ground_lift);
+            let (u, w) = (ray.along, self.radius + here.lift);
+            let climb = 0.5 * step * (u + 0.25 * step * here.rise) / w;
+            let middle = self.local(band, ray.height + climb);
+            let mean_u = u + step * (here.rise + 2.0 * middle.rise) * (1.0 / 6.0);
+            let height = ray.height + step * mean_u / (self.radius + middle.lift);
+            let there = self.local(band, height);
+
+            let simpson = |a: f32, b: f32, c: f32| step * (a + 4.0 * b + c) * (1.0 / 6.0);
+            let gain = simpson(here.extinction, middle.extinction, there.extinction);
+            let turn = simpson(here.curvature, middle.curvature, there.curvature);
+            let advance = simpson(here.rise, middle.rise, there.rise);
+            if depth + gain > limit {
+                let part = part_of_step((limit - depth) / gain, here.extinction, there.extinction);
+                ray.height += part * step * (u + 0.5 * part * advance) / w;
+                ray.along += part * advance;
+                (depth, bend, end) = (limit, bend + part * turn, End::Collision);
+                break;
+            }
+            (ray.height, ray.along) = (height, u + advance);
+            (depth, bend, here) = (depth + gain, bend + turn, there);
+            if boundary != End::Collision {
+                end = boundary;
+                break;
+            }
+        }
+        Flight { ray: ray.bent(bend * ray.impact), depth, end }
+    }
+
+    #[inline]
+    fn first_share(&self, band: u32, height: f32) -> u32 {
+        (band * LEVELS + (self.level_position(height) + 0.5) as u32) * self.scatterers
+    }
+
+    #[inline]
+    fn first_bin(&self, band: u32, scatterer: u32) -> u32 {
+        (band * self.scatterers + scatterer) * (PHASE_BINS + 1)
+    }
+
+    /// The chance, by solid angle, that a collision at the point of `ray` sends it into `direction`.
+    #[inline]
+    pub fn scattering(&self, band: u32, ray: Ray, direction: Vec3) -> f32 {
+        let half_chord = 0.5 * ray.direction.distance(direction);
+        let bin = ((half_chord.sqrt() * PHASE_BINS as f32) as u32).min(PHASE_BINS - 1);
+        let (first, mut sum) = (self.first_share(band, ray.height), 0.0);
+        for scatterer in 0..self.scatterers {
+            let phase = self.phases[(self.first_bin(band, scatterer) + bin) as usize].y;
+            sum += self.shares[(first + scatterer) as usize] * phase;
+        }
+        sum
+    }
+
+    /// The ray that leaves a collision, unless it is absorbed. `choice` and `point` are uniform numbers.
+    #[inline]
+    pub fn scatter(&self, band: u32, ray: Ray, choice: f32, point: Vec2) -> Option<Ray> {
+        let first = self.first_share(band, ray.height);
+        let (mut scatterer, mut rest) = (0, choice);
+        while scatterer < self.scatterers {
+            rest -= self.shares[(first + scatterer) as usize];
+            if rest < 0.0 {
+                break;
+            }
+            scatterer += 1;
+        }
+        if scatterer == self.scatterers {
+            return None;
+        }
+        let chance_below = |bin: u32| self.phases[(self.first_bin(band, scatterer) + bin) as usize].x;
+        let (mut bin, mut half) = (0, PHASE_BINS / 2);
+        while half > 0 {
+            if chance_below(bin + half) <= point.x {
+                bin += half;
+            }
+            half /= 2;
+        }
+        let (low, high) = (chance_below(bin), chance_below(bin + 1));
+        let (from, to) = (bin_versine(bin), bin_versine(bin + 1));
+        let versine = from + (to - from) * (point.x - low) / (high - low);
+        Some(ray.towards(deflect(ray.direction, versine, point.y).normalize()))
+    }
+}
+
+/// 1 - cos at the start of a phase function's bin.
+#[inline]
+pub fn bin_versine(bin: u32) -> f32 {
+    2.0 * (bin as f32 / PHASE_BINS as f32).powi(4)
+}
+
+/// The part of a step that holds `share` of its optical depth, if the extinction is linear along it.
+#[inline]
+fn part_of_step(share: f32, first: f32, last: f32) -> f32 {
+    let start = (first + 1e-30) / (first + last + 2e-30);
+    (share / (start + (start * start + share * (1.0 - 2.0 * start)).max(1e-30).sqrt())).min(1.0)
+}

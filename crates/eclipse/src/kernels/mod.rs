@@ -1,0 +1,41 @@
+//! The code that runs on the CPU and on GPUs alike.
+//!
+//! Lengths are in km, and the star lies along -x. A *band* is a wavelength's index in the tables of one launch.
+//! Everything is `f32`, so it works with heights, depths and differences of angles, never with two radii or two
+//! directions that nearly cancel.
+
+pub mod air;
+pub mod gather;
+pub mod glow;
+pub mod photons;
+pub mod star;
+pub mod tally;
+pub mod walk;
+
+raywarp_kernel::kernels!(raywarp_render::kernels);
+
+use std::f32::consts::TAU;
+
+use glam::{Vec2, Vec3};
+use raywarp_render::kernels::frame::Frame;
+use raywarp_render::kernels::warp::circle;
+
+/// The cosine and sine of an angle of less than a turn. A small sine keeps all its digits, unlike a GPU's own.
+#[inline]
+pub fn cos_sin(angle: f32) -> Vec2 {
+    circle(angle * (1.0 / TAU))
+}
+
+/// The direction that is `turns` of the way round `axis`, at the angle to it whose 1 - cos is `versine`.
+#[inline]
+pub fn deflect(axis: Vec3, versine: f32, turns: f32) -> Vec3 {
+    let sine = (versine * (2.0 - versine)).max(0.0).sqrt();
+    Frame::around(axis).to_world((circle(turns) * sine).extend(1.0 - versine))
+}
+
+/// The index below `position` in a table of `len` entries, and how far it is from there to the next.
+#[inline]
+pub fn locate(position: f32, len: u32) -> (u32, f32) {
+    let index = (position as u32).min(len - 2);
+    (index, position - index as f32)
+}

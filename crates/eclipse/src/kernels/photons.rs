@@ -1,0 +1,141 @@
+//! Makes photons at the star, and traces them through the air.
+//!
+//! A photon has one wavelength, and leaves as two rays. One is its unscattered light, attenuated. The other stands
+//! for all its scattered light: one collision of its walk is picked at random, and aimed down the shadow.
+
+use std::f32::consts::TAU;
+use std::sync::atomic::AtomicU32;
+
+use glam::{UVec2, Vec2, Vec3};
+use raywarp_kernel::{Data, Spec, kernel};
+use raywarp_render::kernels::sampler::Sampler;
+
+use super::air::{Air, End, Flight, OPAQUE};
+use super::star::Band;
+use super::tally::{Counter, Exit, RUN, count, units};
+use super::walk::{Aim, Collision, walk};
+use super::{KERNELS, deflect};
+
+/// Where photons come from, and where scattered ones are sent.
+#[derive(Clone, Copy, Data, Debug)]
+pub struct Source {
+    /// 1 - cos of the star's angular radius.
+    pub versine: f32,
+    /// The inverse of its distance.
+    pub nearness: f32,
+    /// The share of the photons that is aimed over the limb.
+    pub limb_share: f32,
+    /// The units of weight that a km² of the beam has.
+    pub units: f32,
+    /// Scattered rays are spread evenly in ln(q + x), where q is 1 - cos of their angle to the axis, up to q = y.
+    pub spread: Vec2,
+    /// Selects the random numbers.
+    pub seed: u32,
+}
+
+/// The photons of one launch. A *stream* is one batch of one wavelength, with random numbers of its own.
+#[derive(Clone, Copy, Data, Debug)]
+pub struct Round {
+    /// The number of the launch's first stream.
+    pub first_stream: u32,
+    /// The streams of each band.
+    pub batches: u32,
+    /// The photons of a stream, in all rounds.
+    pub photons: u32,
+    /// The streams below this number have one photon more.
+    pub fuller_streams: u32,
+    /// The runs that each stream has in a round.
+    pub runs: u32,
+    /// This round's number. It has every run that leaves it as the remainder, so that all rounds cost the same.
+    pub number: u32,
+    /// The number of rounds.
+    pub rounds: u32,
+}
+
+impl Source {
+    /// A direction for scattered light, and the inverse of its density.
+    #[inline]
+    fn down_the_shadow(self, point: Vec2) -> (Vec3, f32) {
+        let range = (self.spread.y / self.spread.x).ln_1p();
+        let versine = (self.spread.x * (point.x * range).exp_m1()).min(2.0);
+        (deflect(Vec3::X, versine, point.y), TAU * range * (versine + self.spread.x))
+    }
+}
+
+#[inline]
+fn exit(flight: Flight, weight: f32, dither: f32) -> Exit {
+    let (position, direction) = (flight.ray.position(), flight.ray.direction);
+    Exit { position, weight: weight * flight.escaping(), direction, dither }
+}
+
+#[inline]
+fn account(counters: &[AtomicU32], thread: u32, end: End, amount: u64) {
+    let counter = match end {
+        End::Space => Counter::Escaped,
+        End::Ground => Counter::Grounded,
+        End::Collision => Counter::Absorbed,
+    };
+    count(counters, thread, counter, amount);
+}
+
+/// Traces one photon.
+#[kernel]
+#[allow(clippy::too_many_arguments)]
+pub fn trace(
+    thread: u32,
+    air: &Air,
+    bands: &[Band],
+    source: Source,
+    round: Round,
+    scattering: Spec<bool>,
+    counters: &[AtomicU32],
+    exits: &mut [Exit; 2],
+) {
+    *exits = [Exit::default(); 2];
+    let (run, stream) = (thread / RUN % round.runs, thread / RUN / round.runs);
+    let (band, stream) = (stream / round.batches, round.first_stream + stream);
+    let number = (run * round.rounds + round.number) * RUN + thread % RUN;
+    let photons = round.photons + u32::from(stream < round.fuller_streams);
+    if number >= photons {
+        return;
+    }
+    let sampler = Sampler::new(source.seed, UVec2::new(stream & 0xffff, stream >> 16), number);
+    let (star, jitter, dither) = (bands[band as usize], sampler.point(1), sampler.number(2));
+
+    // The shadow is the same all round its axis, so every photon passes on the side of +y.
+    let aim = Aim { top: air.radius + air.thickness, span: star.span, limb_share: source.limb_share };
+    let (depth, width) = aim.sample(((number as f32 + jitter.x) / photons as f32).min(1.0));
+    let (direction, radiance) = star.sample(Vec3::X, source.versine, sampler.point(0));
+    let mut start = air.entering(depth);
+    (start.direction, start.outward) = (direction, (Vec3::Y - direction * direction.y).normalize());
+    let start = start.bent(-start.impact * source.nearness);
+    let weight =
+        source.units * TAU * start.impact * width * radiance * (round.photons as f32 / photons as f32);
+
+    let whole = air.fly(band, start, OPAQUE);
+    exits[0] = exit(whole, weight, dither);
+    let unscattered = weight * (-whole.depth).exp();
+    let (mut rest, mut end) = (weight - unscattered, End::Collision);
+    if scattering.0 {
+        let (mut picked, mut collisions) =
+            (Collision { ray: start, weight: 0.0, order: 0, chance: 0.0 }, 0.0);
+        let (left, fate) = walk(air, band, (start, whole), (jitter.y, sampler), |collision| {
+            collisions = (collision.order + 1) as f32;
+            if collision.chance * collisions < 1.0 {
+                picked = collision;
+            }
+        });
+        (rest, end) = (weight * left, fate);
+        if collisions > 0.0 {
+            let (direction, solid_angle) = source.down_the_shadow(sampler.point(3));
+            let share =
+                picked.weight * collisions * air.scattering(band, picked.ray, direction) * solid_angle;
+            exits[1] = exit(air.fly(band, picked.ray.towards(direction), OPAQUE), weight * share, dither);
+        }
+    }
+    count(counters, thread, Counter::Photons, 1);
+    count(counters, thread, Counter::Crossed, u64::from(exits[0].weight > 0.0));
+    count(counters, thread, Counter::Entered, units(weight, dither));
+    account(counters, thread, whole.end, units(unscattered, dither));
+    account(counters, thread, end, units(rest, dither));
+}

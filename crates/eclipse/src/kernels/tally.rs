@@ -1,0 +1,190 @@
+//! Sums photons where they cross the screens.
+//!
+//! Sums are 64-bit integers, so they are exact in any order. A photon of full weight is 2³⁰ units, which leaves
+//! nearly all additions a single atomic operation, and weights are rounded at random, so the faintest still count.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use glam::{Vec2, Vec3};
+use raywarp_kernel::{Bindings, Data, Spec, Table, kernel};
+use raywarp_render::kernels::angles::angle_of;
+
+use super::KERNELS;
+
+/// The photons that one thread tallies on one screen. They are neighbours in height, so that near the body they
+/// fall in one cell, and are summed before they are added.
+pub const RUN: u32 = 64;
+/// The copies of each counter, over which threads spread.
+pub const COUNTER_COPIES: u32 = 256;
+/// The number of counters.
+pub const COUNTERS: u32 = 7;
+/// The cosine below which a ray counts as if it crossed a screen at this one, which keeps its weight finite.
+const GRAZING: f32 = 1e-3;
+
+/// What is counted besides the light in the cells.
+#[derive(Clone, Copy)]
+pub enum Counter {
+    /// Photons that were made.
+    Photons,
+    /// Those whose unscattered light left the air.
+    Crossed,
+    /// The cells that this light crossed.
+    Cells,
+    /// The units of light that entered the air.
+    Entered,
+    /// Those that left it.
+    Escaped,
+    /// Those that met the ground.
+    Grounded,
+    /// Those that the air absorbed.
+    Absorbed,
+}
+
+/// Adds to a sum in `words`, which holds all the low words and then all the high ones.
+#[inline]
+pub fn add(words: &[AtomicU32], index: u32, amount: u64) {
+    if amount == 0 {
+        return;
+    }
+    let low = amount as u32;
+    let carry = words[index as usize].fetch_add(low, Relaxed).overflowing_add(low).1;
+    let high = (amount >> 32) as u32 + u32::from(carry);
+    if high != 0 {
+        let before = words[words.len() / 2 + index as usize].fetch_add(high, Relaxed);
+        assert!(!before.overflowing_add(high).1, "a sum of photons is past 64 bits");
+    }
+}
+
+/// Adds to a counter.
+#[inline]
+pub fn count(counters: &[AtomicU32], thread: u32, counter: Counter, amount: u64) {
+    add(counters, counter as u32 * COUNTER_COPIES + thread % COUNTER_COPIES, amount);
+}
+
+/// Rounds `weight` up with the chance of its fraction, given the uniform number `dither`.
+#[inline]
+pub fn units(weight: f32, dither: f32) -> u64 {
+    weight as u64 + u64::from(dither < weight.fract())
+}
+
+/// Light that leaves the air.
+#[derive(Clone, Copy, Data, Debug, Default)]
+pub struct Exit {
+    /// Where it does.
+    pub position: Vec3,
+    /// Its units.
+    pub weight: f32,
+    /// Its direction.
+    pub direction: Vec3,
+    /// A uniform number for rounding the weight.
+    pub dither: f32,
+}
+
+/// A surface that is cut into rings round the shadow's axis.
+#[derive(Clone, Copy, Data, Debug)]
+pub struct Screen {
+    /// A plane's distance behind the body's centre, or a sphere's radius.
+    pub distance: f32,
+    /// The offset, or on a sphere the separation of star and body, at which the first ring starts.
+    pub start: f32,
+    /// The rings in a unit of that coordinate.
+    pub density: f32,
+}
+
+/// The surfaces on which photons are tallied.
+#[derive(Bindings)]
+pub struct Detector {
+    /// Whether the screens are spheres round the body, and not planes across the axis.
+    pub spherical: Spec<bool>,
+    /// The inverse of the star's distance.
+    pub nearness: f32,
+    /// The rings of each screen.
+    pub rows: u32,
+    /// The screens.
+    pub screens: Table<Screen>,
+}
+
+impl Detector {
+    /// The coordinate at which `exit` crosses a screen, and the secant of its angle to it, or else 0.
+    #[inline]
+    fn crossing(&self, distance: f32, exit: Exit) -> Vec2 {
+        let Exit { position, direction, .. } = exit;
+        let outwards = position.dot(direction);
+        if self.spherical.0 {
+            let root =
+                (outwards * outwards + (distance * distance - position.length_squared()).max(0.0)).sqrt();
+            let point = position + direction * (root - outwards);
+            let across = Vec2::new(point.y, point.z).length();
+            let separation = angle_of(Vec2::new(point.x + distance * distance * self.nearness, across));
+            return Vec2::new(separation, 1.0 / (root / distance).max(GRAZING));
+        }
+        let (start, slope) = (Vec2::new(position.y, position.z), Vec2::new(direction.y, direction.z));
+        let ahead = distance - position.x;
+        if ahead < 0.0 && direction.x > 0.0 {
+            // The plane cuts the air, so the light counts where it leaves it, as in `Screens::views`.
+            Vec2::new(start.length(), position.x / outwards.max(GRAZING * position.x))
+        } else if ahead * direction.x > 0.0 {
+            let secant = 1.0 / direction.x.abs();
+            Vec2::new((start + slope * (ahead.abs() * secant)).length(), secant.min(1.0 / GRAZING))
+        } else {
+            Vec2::ZERO
+        }
+    }
+}
+
+/// Adds photons to `sums`, which are by stream, row and screen. Each stream has `runs` runs of `exits`.
+///
+/// Neighbouring threads take one run to neighbouring screens, so they read the same photon and write side by side.
+#[kernel]
+pub fn deposit(
+    thread: u32,
+    detector: &Detector,
+    runs: u32,
+    exits: &[[Exit; 2]],
+    sums: &[AtomicU32],
+    counters: &[AtomicU32],
+) {
+    let columns = detector.screens.len() as u32;
+    let (run, column) = (thread / columns, thread % columns);
+    let (screen, first) = (detector.screens[column as usize], run / runs * detector.rows * columns + column);
+    let (mut row, mut pending, mut cells) = (0, 0_u64, 0_u32);
+    for kind in 0..2 {
+        for photon in run * RUN..(run + 1) * RUN {
+            let exit = exits[photon as usize][kind];
+            if exit.weight <= 0.0 {
+                continue;
+            }
+            let crossing = detector.crossing(screen.distance, exit);
+            let position = (crossing.x - screen.start) * screen.density;
+            if crossing.y > 0.0 && position >= 0.0 && position < detector.rows as f32 {
+                if position as u32 != row {
+                    add(sums, first + row * columns, pending);
+                    (row, pending) = (position as u32, 0);
+                }
+                pending += units(exit.weight * crossing.y, exit.dither);
+                cells += u32::from(kind == 0);
+            }
+        }
+    }
+    add(sums, first + row * columns, pending);
+    count(counters, thread, Counter::Cells, u64::from(cells));
+}
+
+/// The mean of each band's `batches` streams and its standard error, by band and cell. It clears the sums.
+#[kernel]
+pub fn resolve(thread: u32, batches: u32, scales: &[f32], sums: &[AtomicU32], estimate: &mut Vec2) {
+    let cells = scales.len() as u32;
+    let (band, cell) = (thread / cells, thread % cells);
+    // Welford's recurrence.
+    let (mut mean, mut squares) = (0.0, 0.0);
+    for batch in 0..batches {
+        let index = ((band * batches + batch) * cells + cell) as usize;
+        let (low, high) = (sums[index].swap(0, Relaxed), sums[sums.len() / 2 + index].swap(0, Relaxed));
+        let value = high as f32 + low as f32 * (1.0 / 4_294_967_296.0);
+        let change = value - mean;
+        mean += change / (batch + 1) as f32;
+        squares += change * (value - mean);
+    }
+    let error = (squares.max(0.0) / (batches * (batches - 1)) as f32).sqrt();
+    *estimate = Vec2::new(mean, error) * (4_294_967_296.0 * scales[cell as usize]);
+}

@@ -1,0 +1,33 @@
+//! The light in a planet's shadow, by wavelength. `docs/eclipse.md` describes the physics and the methods.
+//!
+//! A [`Body`] is built in, read from a file or made in code. A [`Shadow`] computes its light on [`Screens`], and
+//! [`products`] turns that into files.
+//!
+//! ```
+//! use raywarp_eclipse::{Body, Screens, Settings, Shadow};
+//! use raywarp_runtime::Device;
+//!
+//! let (earth, device) = (Body::named("earth")?, Device::auto()?);
+//! let screens = Screens::profile(&earth, 384_400.0)?;
+//! let light = Shadow::new(&earth, &device, Settings::default())?.compute(&screens, &[450.0, 650.0])?;
+//! let (blue, red) = (light[0].fractions[0], light[1].fractions[0]);
+//! assert!(red > 10.0 * blue, "the middle of the umbra is red");
+//! # Ok::<(), raywarp_eclipse::Error>(())
+//! ```
+
+mod builtin;
+mod error;
+pub mod kernels;
+mod methods;
+mod model;
+pub mod products;
+mod read;
+mod screens;
+mod shadow;
+
+pub use builtin::Aerosol;
+pub use error::Error;
+pub use methods::photons::PhotonCounts;
+pub use model::{Atmosphere, Body, Constituent, Curve, Density, Kind, Phase, Refraction, Spectrum, Star};
+pub use screens::Screens;
+pub use shadow::{Light, Method, Report, Settings, Shadow};

@@ -1,0 +1,182 @@
+//! A body's air as tables by height, one for each wavelength.
+
+use std::f64::consts::TAU;
+
+use glam::{Vec2, Vec4};
+use rayon::prelude::*;
+
+use crate::error::Result;
+use crate::kernels::air::{Air, LEVELS, PHASE_BINS, bin_versine};
+use crate::kernels::star::Band;
+use crate::{Body, Constituent, Density, Phase, Spectrum};
+
+/// The part of the height in which the air changes by a factor of e that one step of a ray may span.
+const STRIDE: f64 = 0.3;
+
+/// The densities of a body's air, from its opaque surface to a top.
+pub struct Medium<'a> {
+    pub body: &'a Body,
+    pub radius: f64,
+    pub thickness: f64,
+    /// The refracting gas by level, less what is left at the top, so that n has no jump there.
+    gas: Vec<f64>,
+    parts: Vec<(&'a Constituent, Vec<f64>)>,
+}
+
+/// The air at one wavelength, by level.
+pub struct Optics {
+    /// n - 1.
+    pub refractivity: Vec<f64>,
+    /// Its gradient.
+    pub gradient: Vec<f64>,
+    pub extinction: Vec<f64>,
+}
+
+impl<'a> Medium<'a> {
+    /// The air of `body`. One with none gets a vacuum of `vacuum` radii.
+    pub fn new(body: &'a Body, vacuum: f64) -> Self {
+        let (radius, air) = (body.opaque_radius(), body.atmosphere.as_ref());
+        let thickness = air.map_or(vacuum * radius, |air| air.height - body.opaque_height);
+        let sample = |density: &Density| {
+            let height = |level| body.opaque_height + thickness * f64::from(level) / f64::from(LEVELS - 1);
+            Vec::from_iter((0..LEVELS).map(|level| density.at(height(level))))
+        };
+        let refraction = air.and_then(|air| air.refraction.as_ref());
+        let gas = refraction.map_or(vec![0.0; LEVELS as usize], |refraction| sample(&refraction.density));
+        let gas = gas.iter().map(|density| density - gas[gas.len() - 1]).collect();
+        let parts =
+            air.iter().flat_map(|air| &air.constituents).map(|part| (part, sample(&part.density))).collect();
+        Self { body, radius, thickness, gas, parts }
+    }
+
+    pub fn top(&self) -> f64 {
+        self.radius + self.thickness
+    }
+
+    /// The height between levels.
+    pub fn spacing(&self) -> f64 {
+        self.thickness / f64::from(LEVELS - 1)
+    }
+
+    fn scatterers(&self) -> impl Iterator<Item = &(&'a Constituent, Vec<f64>)> {
+        self.parts.iter().filter(|(part, _)| part.scattering != Spectrum::Constant(0.0))
+    }
+
+    /// Whether anything in it scatters.
+    pub fn scatters(&self) -> bool {
+        self.scatterers().next().is_some()
+    }
+
+    pub fn optics(&self, nm: f64) -> Optics {
+        let refraction = self.body.atmosphere.as_ref().and_then(|air| air.refraction.as_ref());
+        let unit = refraction.map_or(0.0, |refraction| refraction.refractivity.at(nm));
+        let refractivity = Vec::from_iter(self.gas.iter().map(|density| unit * density));
+        let mut extinction = vec![0.0; LEVELS as usize];
+        for (part, densities) in &self.parts {
+            let unit = part.scattering.at(nm) + part.absorption.at(nm);
+            extinction.iter_mut().zip(densities).for_each(|(sum, density)| *sum += unit * density);
+        }
+        Optics { gradient: self.gradient(&refractivity), refractivity, extinction }
+    }
+
+    fn gradient(&self, values: &[f64]) -> Vec<f64> {
+        let slope = |level: usize| {
+            let (below, above) = (level.saturating_sub(1), (level + 1).min(values.len() - 1));
+            (values[above] - values[below]) / ((above - below) as f64 * self.spacing())
+        };
+        (0..values.len()).map(slope).collect()
+    }
+
+    /// n r at each level, less the radius: the impact parameter of a ray that is level there.
+    pub fn lifts(&self, optics: &Optics) -> Vec<f64> {
+        let heights = (0..).map(|level| f64::from(level) * self.spacing());
+        optics
+            .refractivity
+            .iter()
+            .zip(heights)
+            .map(|(excess, height)| height + (self.radius + height) * excess)
+            .collect()
+    }
+
+    /// How far below the top the lowest impact parameter is whose ray misses the ground.
+    pub fn span(&self, optics: &Optics) -> f64 {
+        self.thickness - self.lifts(optics).into_iter().fold(f64::INFINITY, f64::min)
+    }
+
+    pub fn bands(&self, wavelengths: &[f64]) -> Result<Vec<Band>> {
+        let band = |&nm: &f64| {
+            let limb = self.body.star.limb(nm)?.map(|term| term as f32);
+            Ok(Band { limb, span: self.span(&self.optics(nm)) as f32, unused: 0.0 })
+        };
+        wavelengths.iter().map(band).collect()
+    }
+
+    /// The height that a step may span at each level. It is short where the air changes quickly, unless there is
+    /// too little to matter, and it shrinks ahead of such places.
+    fn strides(&self, optics: &Optics) -> Vec<f64> {
+        let chord = (self.radius * self.thickness).sqrt();
+        let mut strides = vec![self.thickness / 8.0; LEVELS as usize];
+        for (values, negligible) in [(&optics.extinction, 0.01 / chord), (&optics.gradient, 3e-5 / chord)] {
+            for ((stride, value), change) in strides.iter_mut().zip(values).zip(self.gradient(values)) {
+                *stride = stride.min(STRIDE * (value.abs() + negligible) / change.abs()).max(self.spacing());
+            }
+        }
+        let (last, growth) = (strides.len() - 1, 0.5 * self.spacing());
+        for level in 0..last {
+            strides[level + 1] = strides[level + 1].min(strides[level] + growth);
+        }
+        for level in (0..last).rev() {
+            strides[level] = strides[level].min(strides[level + 1] + growth);
+        }
+        strides
+    }
+
+    /// The tables with which kernels trace rays at `wavelengths`.
+    pub fn air(&self, wavelengths: &[f64]) -> Air {
+        let band = |&nm: &f64| {
+            let optics = self.optics(nm);
+            let units = Vec::from_iter(self.scatterers().map(|(part, _)| part.scattering.at(nm)));
+            let (mut levels, mut shares) = (Vec::new(), Vec::new());
+            for (level, stride) in self.strides(&optics).into_iter().enumerate() {
+                let extinction = optics.extinction[level];
+                levels.push(Vec4::from(
+                    [optics.refractivity[level], optics.gradient[level], extinction, stride]
+                        .map(|x| x as f32),
+                ));
+                for (unit, (_, densities)) in units.iter().zip(self.scatterers()) {
+                    shares.push((unit * densities[level] / extinction.max(f64::MIN_POSITIVE)) as f32);
+                }
+            }
+            (
+                levels,
+                (
+                    shares,
+                    Vec::from_iter(self.scatterers().flat_map(|(part, _)| phase_table(&part.phase, nm))),
+                ),
+            )
+        };
+        let (levels, (shares, phases)): (Vec<_>, (Vec<_>, Vec<_>)) = wavelengths.par_iter().map(band).unzip();
+        Air {
+            radius: self.radius as f32,
+            thickness: self.thickness as f32,
+            scatterers: self.scatterers().count() as u32,
+            levels: levels.concat().into(),
+            shares: shares.concat().into(),
+            phases: phases.concat().into(),
+        }
+    }
+}
+
+/// A phase function as steps, normalised, with the chance of scattering by less than each.
+fn phase_table(phase: &Phase, nm: f64) -> Vec<Vec2> {
+    let function = phase.at(nm);
+    let (mut table, mut total) = (Vec::new(), 0.0);
+    for bin in 0..PHASE_BINS {
+        let (from, to) = (f64::from(bin_versine(bin)), f64::from(bin_versine(bin + 1)));
+        let mean = (function(from) + 4.0 * function(from.midpoint(to)) + function(to)) / 6.0;
+        table.push((total, mean));
+        total += TAU * (to - from) * mean;
+    }
+    table.push((total, 0.0));
+    table.into_iter().map(|(below, mean)| Vec2::new((below / total) as f32, (mean / total) as f32)).collect()
+}

@@ -1,0 +1,130 @@
+//! A drawing of lines, dots and labels, as SVG or as pixels.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use glam::{IVec2, Vec2, Vec3};
+use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
+use raywarp_scene::output;
+
+use crate::error::Result;
+
+const FONT: (FontWeight, RasterHeight) = (FontWeight::Regular, RasterHeight::Size16);
+/// The width and height of a character, in pixels.
+const GLYPH: Vec2 = Vec2::new(get_raster_width(FONT.0, FONT.1) as f32, 16.0);
+
+enum Mark {
+    /// A line with round ends. One of no length is a dot.
+    Line { points: Vec<Vec2>, width: f32 },
+    /// Text, by its top left corner.
+    Label { corner: Vec2, text: String },
+}
+
+/// A white page, in pixels from its top left corner. Colours are linear sRGB.
+pub struct Canvas {
+    size: IVec2,
+    marks: Vec<(Mark, Vec3)>,
+}
+
+impl Canvas {
+    pub fn new(size: IVec2) -> Self {
+        Self { size, marks: Vec::new() }
+    }
+
+    pub fn line(&mut self, points: impl IntoIterator<Item = Vec2>, width: f32, colour: Vec3) {
+        self.marks.push((Mark::Line { points: points.into_iter().collect(), width }, colour));
+    }
+
+    /// Writes `text` at the height of `point`, with the part `align` of its length to the left of it.
+    pub fn label(&mut self, point: Vec2, align: f32, text: &str, colour: Vec3) {
+        let text = text.replace(char::is_control, " ");
+        let corner = (point - GLYPH * Vec2::new(align * text.chars().count() as f32, 0.5)).round();
+        self.marks.push((Mark::Label { corner, text }, colour));
+    }
+
+    pub fn svg(&self) -> String {
+        let IVec2 { x: width, y: height } = self.size;
+        let mut svg = format!(
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
+             font-family=\"monospace\" font-size=\"12\" stroke-linecap=\"round\" stroke-linejoin=\"round\">\n\
+             <rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n"
+        );
+        for (mark, colour) in &self.marks {
+            let [r, g, b] = colour.to_array().map(output::to_srgb8);
+            // Writing to a string cannot fail.
+            let _ = match mark {
+                Mark::Line { points, width } => {
+                    let points =
+                        Vec::from_iter(points.iter().map(|point| format!("{:.1},{:.1}", point.x, point.y)))
+                            .join(" ");
+                    writeln!(
+                        svg,
+                        r#"<polyline points="{points}" fill="none" stroke="rgb({r},{g},{b})" stroke-width="{width}"/>"#
+                    )
+                }
+                Mark::Label { corner, text } => {
+                    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+                    writeln!(
+                        svg,
+                        r#"<text x="{}" y="{}" fill="rgb({r},{g},{b})">{text}</text>"#,
+                        corner.x,
+                        corner.y + 12.0
+                    )
+                }
+            };
+        }
+        svg + "</svg>\n"
+    }
+
+    pub fn write_image(&self, path: &Path) -> Result<()> {
+        let mut pixels = vec![Vec3::ONE; self.size.element_product() as usize];
+        for (mark, colour) in &self.marks {
+            mark.cover(|pixel, cover| {
+                if pixel.min_element() >= 0 && pixel.cmplt(self.size).all() {
+                    // Mixing roots is near to mixing encoded values, which keeps thin marks from looking pale.
+                    let old = &mut pixels[(pixel.y * self.size.x + pixel.x) as usize];
+                    *old = old.powf(0.5).lerp(colour.powf(0.5), cover).powf(2.0);
+                }
+            });
+        }
+        let rgb = Vec::from_iter(pixels.iter().flat_map(Vec3::to_array));
+        Ok(output::write(path, self.size.x as u32, self.size.y as u32, &rgb)?)
+    }
+}
+
+impl Mark {
+    /// Calls `paint` with pixels, and how much of each the mark covers.
+    fn cover(&self, mut paint: impl FnMut(IVec2, f32)) {
+        match self {
+            Self::Line { points, width } => {
+                let mut covers = std::collections::HashMap::new();
+                for pair in points.windows(2) {
+                    let (start, along) = (pair[0], pair[1] - pair[0]);
+                    let (low, high) =
+                        ((start.min(pair[1]) - width).as_ivec2(), (start.max(pair[1]) + width).as_ivec2());
+                    for pixel in
+                        (low.y..=high.y).flat_map(|y| (low.x..=high.x).map(move |x| IVec2::new(x, y)))
+                    {
+                        let offset = pixel.as_vec2() + 0.5 - start;
+                        let nearest =
+                            along * (offset.dot(along) / along.length_squared().max(1e-6)).clamp(0.0, 1.0);
+                        let cover: &mut f32 = covers.entry(pixel).or_default();
+                        *cover = cover.max(0.5 * (width + 1.0) - offset.distance(nearest)).min(1.0);
+                    }
+                }
+                covers.into_iter().for_each(|(pixel, cover)| paint(pixel, cover));
+            }
+            Self::Label { corner, text } => {
+                for (index, character) in (0..).zip(text.chars()) {
+                    let glyph =
+                        get_raster(character, FONT.0, FONT.1).or_else(|| get_raster('?', FONT.0, FONT.1));
+                    for (y, row) in (0..).zip(glyph.iter().flat_map(|glyph| glyph.rows())) {
+                        for (x, &cover) in (index * GLYPH.x as i32..).zip(row) {
+                            paint(corner.as_ivec2() + IVec2::new(x, y), f32::from(cover) / 255.0);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Turns spectral fractions into colours.
+
+use glam::{DVec3, Vec3};
+
+use crate::Star;
+use crate::error::{Result, require};
+
+/// The weight of each wavelength in the mean of a fraction over the star's spectrum, as three detectors with the
+/// given `response` see it. Unshadowed light is 1 in each.
+pub fn weights(star: &Star, wavelengths: &[f64], response: impl Fn(f64) -> DVec3) -> Result<Vec<Vec3>> {
+    require!(wavelengths.is_sorted(), "the wavelengths of a colour must increase");
+    let weight = |(index, &nm): (usize, &f64)| {
+        let width =
+            wavelengths[(index + 1).min(wavelengths.len() - 1)] - wavelengths[index.saturating_sub(1)];
+        Ok(response(nm) * width * star.spectrum.check("the star's spectrum", nm)?)
+    };
+    let weights = wavelengths.iter().enumerate().map(weight).collect::<Result<Vec<DVec3>>>()?;
+    let white: DVec3 = weights.iter().sum();
+    require!(white.min_element() > 0.0, "a colour needs starlight at red, green and blue wavelengths");
+    Ok(weights.iter().map(|weight| (weight / white).as_vec3()).collect())
+}
+
+/// The luminance of linear sRGB.
+pub fn luminance(colour: Vec3) -> f32 {
+    colour.dot(Vec3::new(0.2126, 0.7152, 0.0722))
+}
+
+/// Adds one wavelength's fractions to `colours`.
+pub fn add(colours: &mut [Vec3], fractions: &[f32], weight: Vec3) {
+    colours.iter_mut().zip(fractions).for_each(|(colour, fraction)| *colour += weight * *fraction);
+}

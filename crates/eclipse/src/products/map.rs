@@ -1,0 +1,130 @@
+//! The textures of CosmoScout VR: its shadow map, and its map of the limb's luminance.
+
+use std::f32::consts::PI;
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::path::Path;
+
+use rayon::prelude::*;
+use raywarp_kernel::Buffer;
+use tiff::encoder::TiffEncoder;
+use tiff::encoder::colortype::RGB32Float;
+
+use super::{error_path, format_of, write};
+use crate::error::{Result, require, within};
+use crate::kernels::gather::{self as kernel, Limb};
+use crate::kernels::glow::{Glow, Sector};
+use crate::methods::gather::lens;
+use crate::methods::glow::{Gatherer, Plan};
+use crate::methods::optics::Medium;
+use crate::{Method, Screens, Shadow};
+
+/// The wavelengths of a map's red, green and blue.
+pub const MAP_WAVELENGTHS: [f64; 3] = [680.0, 550.0, 440.0];
+/// The luminous power that CosmoScout gives its star, in lumens.
+const LUMINOUS_POWER: f64 = 3.75e28;
+/// The azimuths at which the limb's scattered light is gathered. Number i is at π (i / (AZIMUTHS - 1))².
+const AZIMUTHS: usize = 8;
+/// The paths for each, unless the user chooses.
+const SECTOR_PATHS: u32 = 128;
+/// The most values in a limb map, which keeps it within TIFF's 4 GiB.
+const MOST_LIMB_VALUES: f64 = 1e9;
+
+/// Writes square pages of RGB, given with the bottom row first, one row to a strip as CosmoScout reads them.
+fn write_pages(path: &Path, size: usize, pages: impl Iterator<Item = Result<Vec<f32>>>) -> Result<()> {
+    let encode = |encoder: &mut TiffEncoder<&mut BufWriter<&File>>, page: Vec<f32>| {
+        let mut image = encoder.new_image::<RGB32Float>(size as u32, size as u32)?;
+        image.rows_per_strip(1)?;
+        page.rchunks(3 * size).try_for_each(|row| image.write_strip(row))?;
+        image.finish()
+    };
+    write(path, |out| {
+        let mut encoder = TiffEncoder::new(out).map_err(io::Error::other)?;
+        for page in pages {
+            encode(&mut encoder, page?).map_err(io::Error::other)?;
+        }
+        Ok(())
+    })
+}
+
+/// Writes a shadow map of `size` texels a side, as a TIFF. Standard errors go to [`error_path`].
+pub fn write_map(shadow: &Shadow, size: usize, path: &Path) -> Result<()> {
+    format_of(path, "a map", &["tif", "tiff"])?;
+    let light = shadow.compute(&Screens::map(shadow.body, size)?, &MAP_WAVELENGTHS)?;
+    let save = |path: &Path, channels: Vec<&Vec<f32>>| {
+        let rgb = (0..3 * size * size).map(|index| channels[index % 3][index / 3]).collect();
+        write_pages(path, size, [Ok(rgb)].into_iter())
+    };
+    if let Some(errors) = light.iter().map(|light| light.errors.as_ref()).collect() {
+        save(&error_path(path), errors)?;
+    }
+    save(path, light.iter().map(|light| &light.fractions).collect())
+}
+
+/// Writes the luminance of the limb in cd/m², as seen from each texel of a shadow map, as a TIFF.
+///
+/// It has `size` pages for each of `layers` layers of the air, from the ground up. They go from the star's side of
+/// the limb round to the other.
+pub fn write_limb_map(shadow: &Shadow, size: usize, layers: u32, path: &Path) -> Result<()> {
+    format_of(path, "a limb map", &["tif", "tiff"])?;
+    let (body, device) = (shadow.body, shadow.device);
+    let Method::Gather { paths } = shadow.settings.method else {
+        return Err(crate::Error::Invalid(
+            "a limb map shows what an observer sees, so its method must be gather".to_owned(),
+        ));
+    };
+    require!(body.atmosphere.is_some(), "{:?} has no air, so its limb has no luminance", body.name);
+    within(
+        "the number of values in the limb map",
+        3.0 * (size as f64).powi(3) * f64::from(layers),
+        1.0,
+        MOST_LIMB_VALUES,
+    )?;
+    shadow.check(&MAP_WAVELENGTHS)?;
+
+    let medium = Medium::new(body, 0.0);
+    let views = Screens::map(body, size)?.views(body, medium.top());
+    let lens = lens(&medium, &MAP_WAVELENGTHS, true)?;
+    let limb = Limb { depth: (medium.top() - body.radius) as f32, layers };
+    let scattering = shadow.settings.scattering && medium.scatters();
+    let (plan, gatherer) = (Plan::new(&medium, &views.views), Gatherer::new(&medium, &MAP_WAVELENGTHS)?);
+    let gather_layer = |layer: u32| -> Result<Vec<Glow>> {
+        let gather = |index: usize| {
+            let sector = Sector { limb, layer, azimuth: PI * (index as f32 / (AZIMUTHS - 1) as f32).powi(2) };
+            let paths = paths.map_or(SECTOR_PATHS, u32::next_power_of_two);
+            Ok(gatherer.gather(device, &plan, Some(sector), paths, &mut |_| ())?.glow(body, &MAP_WAVELENGTHS))
+        };
+        (0..if scattering { AZIMUTHS } else { 0 }).map(gather).collect()
+    };
+
+    let sphere = 4.0 * std::f64::consts::PI;
+    let star_luminance =
+        (LUMINOUS_POWER / (sphere * std::f64::consts::PI * (1e3 * body.star.radius).powi(2))) as f32;
+    let illuminance = (LUMINOUS_POWER / (sphere * (1e3 * body.star.distance).powi(2))) as f32;
+    let (mut glows, pages) = (Vec::new(), size * layers as usize);
+    let page = |page: usize| {
+        shadow.show(page as f64 / pages as f64);
+        shadow.timed(|| {
+            let (layer, turn) = ((page / size) as u32, ((page % size) as f32 + 0.5) / size as f32);
+            if page.is_multiple_of(size) {
+                glows = gather_layer(layer)?;
+            }
+            let mut radiance = Buffer::zeroed(3 * size * size);
+            device.launch(
+                radiance.len() as u32,
+                kernel::limb::call(&lens, &views, limb, layer, PI * turn, &mut radiance),
+            )?;
+            let position = turn.sqrt() * (AZIMUTHS - 1) as f32;
+            let luminance = |(index, radiance): (usize, &f32)| {
+                let at = |glow: &Glow| glow.at(index as u32 % 3, views.views[index / 3].place);
+                let around = glows.get(position as usize..position as usize + 2);
+                let scattered = around.map_or(0.0, |pair| {
+                    at(&pair[0]).powf(1.0 - position.fract()) * at(&pair[1]).powf(position.fract())
+                });
+                star_luminance * radiance + illuminance * scattered
+            };
+            Ok(radiance.read()?.par_iter().enumerate().map(luminance).collect())
+        })
+    };
+    write_pages(path, size, (0..pages).map(page))
+}

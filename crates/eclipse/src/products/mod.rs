@@ -1,0 +1,59 @@
+//! The files that are made from a shadow. Each takes its format from its name's extension, is checked before the
+//! work starts, and appears whole or not at all.
+
+mod canvas;
+mod colour;
+mod grid;
+mod map;
+mod moon;
+mod netcdf;
+mod plot;
+mod profile;
+
+pub use grid::write_grid;
+pub use map::{MAP_WAVELENGTHS, write_limb_map, write_map};
+pub use moon::{Dimming, Moon};
+pub use profile::{Observation, Profile};
+
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::path::{Path, PathBuf};
+
+use raywarp_scene::output;
+
+use crate::error::{Error, Result};
+
+type Out<'a, 'b> = &'a mut BufWriter<&'b File>;
+
+/// The extension of `path`, if it is one of `formats` and the file can be written.
+fn format_of(path: &Path, what: &str, formats: &[&str]) -> Result<String> {
+    let extension = crate::read::extension(path);
+    if !formats.contains(&extension.as_str()) {
+        return Err(Error::file(
+            path,
+            None,
+            format!("the name of {what} must end in .{}", formats.join(", .")),
+        ));
+    }
+    output::check_writable(path)?;
+    Ok(extension)
+}
+
+/// Where the standard errors of `path` go, in a format that has no room for them: `a.csv` gives `a.error.csv`.
+pub fn error_path(path: &Path) -> PathBuf {
+    path.with_extension(format!("error.{}", path.extension().unwrap_or_default().display()))
+}
+
+/// Lets `fill` compute and write a file, which replaces `path` only if it succeeds.
+fn write(path: &Path, fill: impl FnOnce(Out) -> Result<()>) -> Result<()> {
+    let mut failure = None;
+    let written = output::write_atomically(path, |out| match fill(out) {
+        Ok(()) => Ok(()),
+        Err(Error::Io(error)) => Err(error),
+        Err(other) => {
+            failure = Some(other);
+            Err(io::ErrorKind::Interrupted.into())
+        }
+    });
+    failure.map_or(written.map_err(Error::from), Err)
+}

@@ -1,0 +1,131 @@
+//! Tables of numbers, as programs and spreadsheets save them.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::{Curve, Error};
+
+/// The numbers of one line.
+pub(crate) struct Row {
+    pub line: u64,
+    pub values: Vec<f64>,
+}
+
+/// Two or more rows of equal length, with no negative number.
+pub(crate) struct Table {
+    path: PathBuf,
+    pub rows: Vec<Row>,
+}
+
+/// Whether a line or cell is data, and not a title, a header or a comment.
+fn starts_as_number(text: &str) -> bool {
+    let text = text.trim_start_matches([' ', '\t', '"', ',', ';']).trim_start_matches(['+', '-', '−', '.']);
+    text.starts_with(|first: char| first.is_ascii_digit())
+}
+
+/// The separator of the data. A comma is none where another is present, and may then be the decimal mark.
+fn separator(data: &[&str], one_column: bool) -> u8 {
+    let present = |mark: &u8| data.iter().any(|line| line.trim().contains(char::from(*mark)));
+    let marks: &[u8] =
+        if one_column && !data.iter().any(|line| line.ends_with(',')) { b";\t" } else { b";\t,|" };
+    marks.iter().copied().find(present).unwrap_or(b' ')
+}
+
+impl Table {
+    /// Reads a table of two columns or more.
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(path, false)
+    }
+
+    /// Reads a table of one column.
+    pub fn read_column(path: &Path) -> Result<Vec<f64>> {
+        let table = Self::parse(path, true)?;
+        table.expect_columns(1)?;
+        Ok(table.rows.iter().map(|row| row.values[0]).collect())
+    }
+
+    /// Titles and headers may come first. Empty rows, empty columns and `#` comments may be anywhere.
+    fn parse(path: &Path, one_column: bool) -> Result<Self> {
+        let text = super::text(path)?.replace("\r\n", "\n").replace('\r', "\n");
+        let has_content = |line: &str| {
+            let line = line.trim_matches(|mark: char| mark.is_whitespace() || "\",;\u{1a}".contains(mark));
+            !line.is_empty() && !line.starts_with('#')
+        };
+        let lines = (1..).zip(text.lines()).filter(|(_, line)| has_content(line));
+        let (numbers, data): (Vec<u64>, Vec<&str>) =
+            lines.skip_while(|(_, line)| !starts_as_number(line)).unzip();
+
+        let (joined, separator) = (data.join("\n"), separator(&data, one_column));
+        let records = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .delimiter(separator)
+            .from_reader(joined.as_bytes());
+        let mut table = Self { path: path.to_owned(), rows: Vec::new() };
+        // With both marks in use, a comma could group thousands.
+        let decimal_comma = !joined.contains('.');
+        for (line, record) in numbers.into_iter().zip(records.into_records()) {
+            let record = record.map_err(|error| table.fault(line, error))?;
+            let cells =
+                record.iter().map(|cell| cell.trim().trim_matches('"')).filter(|cell| !cell.is_empty());
+            let values =
+                cells.map(|cell| number(cell, decimal_comma).map_err(|message| table.fault(line, message)));
+            let values = values.collect::<Result<_>>()?;
+            table.rows.push(Row { line, values });
+        }
+        match table.rows.as_slice() {
+            [first, _, ..] => table.expect_columns(first.values.len())?,
+            rows => {
+                return Err(Error::file(
+                    path,
+                    None,
+                    format!("a table needs two rows of numbers or more, not {}", rows.len()),
+                ));
+            }
+        }
+        Ok(table)
+    }
+
+    pub fn fault(&self, line: u64, message: impl ToString) -> Error {
+        Error::file(&self.path, Some(line), message)
+    }
+
+    pub fn expect_columns(&self, count: usize) -> Result<()> {
+        match self.rows.iter().find(|row| row.values.len() != count) {
+            Some(row) => Err(self
+                .fault(row.line, format!("expected {count} numbers in the row, not {}", row.values.len()))),
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses a first column that does not increase.
+    pub fn expect_order(&self) -> Result<()> {
+        match self.rows.windows(2).find(|pair| pair[1].values[0] <= pair[0].values[0]) {
+            Some([before, row]) => Err(self.fault(
+                row.line,
+                format!("the first column must increase, but {} follows {}", row.values[0], before.values[0]),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The table's two columns, each times its unit.
+    pub fn curve(&self, units: [f64; 2]) -> Result<Curve> {
+        self.expect_columns(2)?;
+        self.expect_order()?;
+        Curve::new(self.rows.iter().map(|row| (row.values[0] * units[0], row.values[1] * units[1])).collect())
+    }
+}
+
+fn number(cell: &str, decimal_comma: bool) -> Result<f64, String> {
+    let plain = cell.replace('−', "-").replace(',', if decimal_comma { "." } else { "," });
+    let shown: String = cell.chars().take(40).collect();
+    match plain.parse::<f64>() {
+        Ok(value) if value < 0.0 => Err(format!("{shown} is negative, which nothing in this table can be")),
+        Ok(value) if value.is_finite() => Ok(value),
+        _ if cell.contains(',') => {
+            Err(format!("{shown:?} is not a number: use one decimal mark, and do not group digits"))
+        }
+        _ => Err(format!("{shown:?} is not a number")),
+    }
+}

@@ -1,0 +1,292 @@
+//! Computes a shadow, a few wavelengths at a time.
+
+use std::cell::{Cell, RefCell};
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use raywarp_kernel::Buffer;
+use raywarp_runtime::{Device, Launch};
+
+use crate::error::{Result, require, within};
+use crate::kernels::gather::{self as kernel, Lens, Rules, Views};
+use crate::kernels::glow::{Glow, THREAD_PATHS};
+use crate::methods::gather::{lens, rules};
+use crate::methods::glow::{Gatherer, Plan};
+use crate::methods::optics::Medium;
+use crate::methods::photons::Tracer;
+use crate::{Body, PhotonCounts, Screens};
+
+/// The values that are computed at once, unless one wavelength has more.
+const SLAB_VALUES: usize = 1 << 23;
+/// The most wavelengths that are computed at once, and in all.
+const SLAB_WAVELENGTHS: usize = 256;
+const MOST_WAVELENGTHS: usize = 100_000;
+/// The photons of each wavelength, if the user does not choose.
+const DEFAULT_PHOTONS: u64 = 300_000;
+/// The most paths from one place.
+const MOST_PATHS: u32 = 1 << 22;
+/// The thickness, in radii, of the vacuum round an airless body through which photons are traced.
+const VACUUM: f64 = 0.02;
+
+/// How the light that meets the air is computed. The light that misses it is always an integral.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// Deterministic integrals over what each place sees.
+    Gather {
+        /// The paths from each place at which scattered light is gathered. It is rounded up to a power of two, and
+        /// by default is from 1,024 to 16,384, the more the fewer places there are.
+        paths: Option<u32>,
+    },
+    /// Photons from the star, with standard errors.
+    Photons {
+        /// Their number over all wavelengths, by default 300,000 for each.
+        count: Option<u64>,
+        /// Selects the random numbers.
+        seed: u32,
+    },
+}
+
+/// How a shadow is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// The method.
+    pub method: Method,
+    /// Whether scattered light is followed. It is taken from the beam either way.
+    pub scattering: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { method: Method::Gather { paths: None }, scattering: true }
+    }
+}
+
+/// The light of one wavelength in every cell of some [`Screens`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Light {
+    /// The fraction of the unshadowed light.
+    pub fractions: Vec<f32>,
+    /// Its standard error, if photons were traced.
+    pub errors: Option<Vec<f32>>,
+}
+
+/// What a [`Shadow`] has done so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Report {
+    /// The time spent computing, with tables and transfers, but without compiling or handling the results.
+    pub time: Duration,
+    /// What became of the photons of the last job.
+    pub photons: Option<PhotonCounts>,
+    /// The median standard error of that job's cells that are darker than 0.5 and that photons reached, as a part of
+    /// their light, averaged over wavelengths.
+    pub relative_error: Option<f64>,
+}
+
+/// The shadow of a body, on a device.
+pub struct Shadow<'a> {
+    pub(crate) body: &'a Body,
+    pub(crate) device: &'a Device,
+    pub(crate) settings: Settings,
+    rules: Rules,
+    progress: RefCell<Box<dyn FnMut(f64) + 'a>>,
+    report: Cell<Report>,
+}
+
+impl<'a> Shadow<'a> {
+    /// Checks the body and the settings.
+    pub fn new(body: &'a Body, device: &'a Device, settings: Settings) -> Result<Self> {
+        body.validate()?;
+        if let Method::Gather { paths: Some(paths) } = settings.method {
+            within("the number of paths", paths.into(), THREAD_PATHS.into(), MOST_PATHS.into())?;
+        }
+        Ok(Self {
+            body,
+            device,
+            settings,
+            rules: rules(),
+            progress: RefCell::new(Box::new(|_| ())),
+            report: Cell::default(),
+        })
+    }
+
+    /// Calls `progress` many times a second with the part of a job that is done.
+    #[must_use]
+    pub fn with_progress(self, progress: impl FnMut(f64) + 'a) -> Self {
+        Self { progress: RefCell::new(Box::new(progress)), ..self }
+    }
+
+    /// What it has done so far.
+    pub fn report(&self) -> Report {
+        self.report.get()
+    }
+
+    /// Whether its results have standard errors.
+    pub fn has_errors(&self) -> bool {
+        matches!(self.settings.method, Method::Photons { .. })
+    }
+
+    /// The light at each of `wavelengths`, in nm.
+    pub fn compute(&self, screens: &Screens, wavelengths: &[f64]) -> Result<Vec<Light>> {
+        let mut all = Vec::new();
+        self.stream(screens, wavelengths, |fractions, errors| {
+            all.push(Light { fractions: fractions.to_vec(), errors: errors.map(<[f32]>::to_vec) });
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    /// Hands the fractions and standard errors at each of `wavelengths` in turn to `sink`. The memory that this
+    /// takes, on the device and on the host, does not grow with their number.
+    pub fn stream(
+        &self,
+        screens: &Screens,
+        wavelengths: &[f64],
+        mut sink: impl FnMut(&[f32], Option<&[f32]>) -> Result<()>,
+    ) -> Result<()> {
+        self.check(wavelengths)?;
+        match self.settings.method {
+            Method::Gather { paths } => self.gather(screens, wavelengths, paths, &mut sink),
+            Method::Photons { count, seed } => {
+                let count = count.unwrap_or(DEFAULT_PHOTONS * wavelengths.len() as u64);
+                self.trace(screens, wavelengths, count, seed, &mut sink)
+            }
+        }
+    }
+
+    /// Refuses wavelengths that the body's data do not cover.
+    pub(crate) fn check(&self, wavelengths: &[f64]) -> Result<()> {
+        let count = wavelengths.len();
+        require!(
+            (1..=MOST_WAVELENGTHS).contains(&count),
+            "there are {count} wavelengths, but must be from 1 to {MOST_WAVELENGTHS}"
+        );
+        wavelengths.iter().try_for_each(|&nm| self.body.check_wavelength(nm))
+    }
+
+    pub(crate) fn show(&self, done: f64) {
+        self.progress.borrow_mut()(done);
+    }
+
+    /// Runs `work`, and adds its time to the report.
+    pub(crate) fn timed<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let (start, compiled) = (Instant::now(), self.device.statistics().compile_time);
+        let result = work();
+        let time = start.elapsed().saturating_sub(self.device.statistics().compile_time - compiled);
+        self.report.update(|report| Report { time: report.time + time, ..report });
+        result
+    }
+
+    /// Runs the `gather` kernel over every band of `lens`, and tells `progress` the part done.
+    fn integrate(&self, lens: &Lens, glow: &Glow, views: &Views, progress: impl Fn(f64)) -> Result<Vec<f32>> {
+        let mut fractions = Buffer::zeroed(lens.bands.len() * (views.starts.len() - 1));
+        let threads = fractions.len() as u32;
+        let launch = Launch::new(threads).progress(|done| {
+            progress(f64::from(done) / f64::from(threads));
+            ControlFlow::Continue(())
+        });
+        self.device.launch(launch, kernel::gather::call(&self.rules, lens, glow, views, &mut fractions))?;
+        Ok(fractions.into_vec()?)
+    }
+
+    /// Compiles the `gather` kernel, for another thread to do while the scattered light is computed.
+    fn compile_gather(device: &Device, rules: &Rules, medium: &Medium, views: &Views, nm: f64) -> Result<()> {
+        let (lens, glow) = (lens(medium, &[nm], true)?, Glow { logs: vec![0.0].into(), ..Glow::default() });
+        Ok(device.prepare(kernel::gather::call(rules, &lens, &glow, views, &mut Buffer::zeroed(1)))?)
+    }
+
+    fn gather(
+        &self,
+        screens: &Screens,
+        wavelengths: &[f64],
+        paths: Option<u32>,
+        sink: &mut Sink,
+    ) -> Result<()> {
+        let medium = Medium::new(self.body, 0.0);
+        let views = self.timed(|| Ok(screens.views(self.body, medium.top())))?;
+        let scattering = self.settings.scattering && medium.scatters();
+        let glow_part = if scattering { 0.5 } else { 0.0 };
+        let gather_glow = || {
+            std::thread::scope(|scope| {
+                let (device, rules, medium, views) = (self.device, &self.rules, &medium, &views);
+                // A failure here recurs, and is reported, at the launch.
+                scope.spawn(move || {
+                    Self::compile_gather(device, rules, medium, views, wavelengths[0]).is_ok()
+                });
+                let (plan, gatherer) = (Plan::new(medium, &views.views), Gatherer::new(medium, wavelengths)?);
+                let paths =
+                    paths.map_or_else(|| plan.default_paths(gatherer.bands()), u32::next_power_of_two);
+                gatherer.gather(device, &plan, None, paths, &mut |done| self.show(glow_part * done))
+            })
+        };
+        let gathered = scattering.then(|| self.timed(gather_glow)).transpose()?;
+
+        let slab = (SLAB_VALUES / screens.cells()).clamp(1, SLAB_WAVELENGTHS);
+        for (first, bands) in (0..).step_by(slab).zip(wavelengths.chunks(slab)) {
+            let fractions = self.timed(|| {
+                let glow =
+                    gathered.as_ref().map_or_else(Glow::default, |gathered| gathered.glow(self.body, bands));
+                self.integrate(&lens(&medium, bands, true)?, &glow, &views, |done| {
+                    self.show(
+                        glow_part
+                            + (1.0 - glow_part) * (first as f64 + done * bands.len() as f64)
+                                / wavelengths.len() as f64,
+                    );
+                })
+            })?;
+            fractions.chunks(screens.cells()).try_for_each(|band| sink(band, None))?;
+        }
+        Ok(())
+    }
+
+    fn trace(
+        &self,
+        screens: &Screens,
+        wavelengths: &[f64],
+        count: u64,
+        seed: u32,
+        sink: &mut Sink,
+    ) -> Result<()> {
+        let medium = Medium::new(self.body, VACUUM);
+        let scattering = self.settings.scattering && medium.scatters();
+        let (views, mut tracer) = self.timed(|| {
+            Ok((
+                screens.views(self.body, medium.top()),
+                Tracer::new(&medium, screens, wavelengths.len(), count, scattering, seed)?,
+            ))
+        })?;
+        let mut relative_errors = Vec::new();
+        for (first, bands) in (0..).step_by(tracer.slab).zip(wavelengths.chunks(tracer.slab)) {
+            let (mut fractions, estimates) = self.timed(|| {
+                let mut progress = |done: f64| {
+                    self.show((first as f64 + done * bands.len() as f64) / wavelengths.len() as f64)
+                };
+                let estimates = tracer.trace(self.device, first, bands, &mut progress)?;
+                Ok((
+                    self.integrate(&lens(&medium, bands, false)?, &Glow::default(), &views, |_| ())?,
+                    estimates,
+                ))
+            })?;
+            for (fractions, estimates) in
+                fractions.chunks_mut(screens.cells()).zip(estimates.chunks(screens.cells()))
+            {
+                fractions.iter_mut().zip(estimates).for_each(|(fraction, estimate)| *fraction += estimate.x);
+                let errors = Vec::from_iter(estimates.iter().map(|estimate| estimate.y));
+                relative_errors.extend(median_relative_error(fractions, &errors));
+                sink(fractions, Some(&errors))?;
+            }
+        }
+        let relative_error = (!relative_errors.is_empty())
+            .then(|| relative_errors.iter().sum::<f64>() / relative_errors.len() as f64);
+        self.report.update(|report| Report { photons: Some(tracer.counts()), relative_error, ..report });
+        Ok(())
+    }
+}
+
+type Sink<'a> = dyn FnMut(&[f32], Option<&[f32]>) -> Result<()> + 'a;
+
+fn median_relative_error(fractions: &[f32], errors: &[f32]) -> Option<f64> {
+    let shadowed = fractions.iter().zip(errors).filter(|&(&fraction, &error)| fraction < 0.5 && error > 0.0);
+    let mut ratios = Vec::from_iter(shadowed.map(|(fraction, error)| error / fraction));
+    let middle = ratios.len().checked_sub(1)? / 2;
+    Some((*ratios.select_nth_unstable_by(middle, f32::total_cmp).1).into())
+}
