@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+use glam::{FloatExt, Vec3};
 use raywarp_kernel::Buffer;
 use raywarp_runtime::{Device, Launch};
 
@@ -11,9 +12,9 @@ use crate::error::{Result, require, within};
 use crate::kernels::gather::{self as kernel, Lens, Rules, Views};
 use crate::kernels::glow::{Glow, THREAD_PATHS};
 use crate::methods::gather::{lens, rules};
-use crate::methods::glow::{Gatherer, Plan};
+use crate::methods::glow::{Gathered, Gatherer, Plan};
 use crate::methods::optics::Medium;
-use crate::methods::photons::Tracer;
+use crate::methods::photons::{Parts, Tracer};
 use crate::{Body, PhotonCounts, Screens};
 
 /// The values that are computed at once, unless one wavelength has more.
@@ -25,6 +26,8 @@ const MOST_WAVELENGTHS: usize = 100_000;
 const DEFAULT_PHOTONS: u64 = 300_000;
 /// The most paths from one place.
 const MOST_PATHS: u32 = 1 << 22;
+/// The part of the progress that scattered light stands for.
+const GLOW_PART: f64 = 0.5;
 /// The thickness, in radii, of the vacuum round an airless body through which photons are traced.
 const VACUUM: f64 = 0.02;
 
@@ -75,9 +78,9 @@ pub struct Light {
 pub struct Report {
     /// The time spent computing, with tables and transfers, but without compiling or handling the results.
     pub time: Duration,
-    /// What became of the photons of the last job.
+    /// What became of the photons.
     pub photons: Option<PhotonCounts>,
-    /// The median standard error of that job's cells that are darker than 0.5 and that photons reached, as a part of
+    /// The median standard error of the last job's cells that are darker than 0.5 and that photons reached, as a part of
     /// their light, averaged over wavelengths.
     pub relative_error: Option<f64>,
 }
@@ -128,10 +131,7 @@ impl<'a> Shadow<'a> {
     /// The light at each of `wavelengths`, in nm.
     pub fn compute(&self, screens: &Screens, wavelengths: &[f64]) -> Result<Vec<Light>> {
         let mut all = Vec::new();
-        self.stream(screens, wavelengths, |fractions, errors| {
-            all.push(Light { fractions: fractions.to_vec(), errors: errors.map(<[f32]>::to_vec) });
-            Ok(())
-        })?;
+        self.stream(screens, wavelengths, Light::collect(&mut all))?;
         Ok(all)
     }
 
@@ -145,10 +145,15 @@ impl<'a> Shadow<'a> {
     ) -> Result<()> {
         self.check(wavelengths)?;
         match self.settings.method {
-            Method::Gather { paths } => self.gather(screens, wavelengths, paths, &mut sink),
+            Method::Gather { .. } => self.gather(screens, wavelengths, &mut sink),
             Method::Photons { count, seed } => {
                 let count = count.unwrap_or(DEFAULT_PHOTONS * wavelengths.len() as u64);
-                self.trace(screens, wavelengths, count, seed, &mut sink)
+                self.trace(
+                    screens,
+                    wavelengths,
+                    Job { count, seed, parts: Parts::All, progress: (0.0, 1.0) },
+                    &mut sink,
+                )
             }
         }
     }
@@ -188,38 +193,91 @@ impl<'a> Shadow<'a> {
         Ok(fractions.into_vec()?)
     }
 
-    /// Compiles the `gather` kernel, for another thread to do while the scattered light is computed.
-    fn compile_gather(device: &Device, rules: &Rules, medium: &Medium, views: &Views, nm: f64) -> Result<()> {
-        let (lens, glow) = (lens(medium, &[nm], true)?, Glow { logs: vec![0.0].into(), ..Glow::default() });
-        Ok(device.prepare(kernel::gather::call(rules, &lens, &glow, views, &mut Buffer::zeroed(1)))?)
-    }
-
-    fn gather(
+    /// The light in three channels: unscattered at `wavelengths`, and scattered as the sum that `colour` describes.
+    pub(crate) fn compute_mixed(
         &self,
         screens: &Screens,
-        wavelengths: &[f64],
-        paths: Option<u32>,
-        sink: &mut Sink,
-    ) -> Result<()> {
+        wavelengths: &[f64; 3],
+        colour: &Mixture,
+    ) -> Result<Vec<Light>> {
+        let medium = Medium::new(self.body, 0.0);
+        if !self.scatters(&medium) {
+            return self.compute(screens, wavelengths);
+        }
+        self.check(wavelengths)?;
+        self.check(&colour.wavelengths)?;
+        let mut light = Vec::new();
+        let Method::Photons { count, seed } = self.settings.method else {
+            let views = self.timed(|| Ok(screens.views(self.body, medium.top())))?;
+            let glow =
+                self.gather_glow(&medium, &views, &colour.wavelengths)?.mixed(self.body, &colour.weights);
+            let lens = self.timed(|| lens(&medium, wavelengths, true))?;
+            let fractions = self.timed(|| {
+                self.integrate(&lens, &glow, &views, |done| self.show(GLOW_PART.lerp(1.0, done)))
+            })?;
+            fractions.chunks(screens.cells()).try_for_each(|band| Light::collect(&mut light)(band, None))?;
+            return Ok(light);
+        };
+        let count = count.unwrap_or(DEFAULT_PHOTONS * (wavelengths.len() + colour.wavelengths.len()) as u64);
+        let job = Job { count: count / 2, seed, parts: Parts::Unscattered, progress: (0.0, 0.3) };
+        self.trace(screens, wavelengths, job, &mut Light::collect(&mut light))?;
+        let job =
+            Job { count: count - job.count, seed: !seed, parts: Parts::Scattered, progress: (0.3, 1.0) };
+        let mut weights = colour.weights.iter();
+        self.trace(screens, &colour.wavelengths, job, &mut |fractions, errors| {
+            for (channel, weight) in light.iter_mut().zip(weights.next().map_or([0.0; 3], Vec3::to_array)) {
+                channel
+                    .fractions
+                    .iter_mut()
+                    .zip(fractions)
+                    .for_each(|(sum, fraction)| *sum += weight * fraction);
+                let pairs = channel.errors.iter_mut().flatten().zip(errors.unwrap_or_default());
+                pairs.for_each(|(sum, error)| *sum = sum.hypot(weight * error));
+            }
+            Ok(())
+        })?;
+        light
+            .iter_mut()
+            .flat_map(|channel| &mut channel.fractions)
+            .for_each(|fraction| *fraction = fraction.max(0.0));
+        Ok(light)
+    }
+
+    pub(crate) fn scatters(&self, medium: &Medium) -> bool {
+        self.settings.scattering && medium.scatters()
+    }
+
+    /// The paths that the user chose.
+    pub(crate) fn paths(&self) -> Option<u32> {
+        let Method::Gather { paths } = self.settings.method else { return None };
+        paths.map(u32::next_power_of_two)
+    }
+
+    /// Gathers the scattered light for `views`, while another thread compiles the kernel that comes next.
+    fn gather_glow(&self, medium: &Medium, views: &Views, wavelengths: &[f64]) -> Result<Gathered> {
+        let (device, rules) = (self.device, &self.rules);
+        let compile = move || -> Result<()> {
+            let (lens, glow) =
+                (lens(medium, &wavelengths[..1], true)?, Glow { logs: vec![0.0].into(), ..Glow::default() });
+            Ok(device.prepare(kernel::gather::call(rules, &lens, &glow, views, &mut Buffer::zeroed(1)))?)
+        };
+        self.timed(|| {
+            std::thread::scope(|scope| {
+                // A failure there recurs at the launch, which reports it.
+                scope.spawn(move || device.is_native() || compile().is_ok());
+                let (plan, gatherer) = (Plan::new(medium, &views.views), Gatherer::new(medium, wavelengths)?);
+                let paths = self.paths().unwrap_or_else(|| plan.default_paths(gatherer.bands()));
+                gatherer.gather(device, &plan, None, paths, &mut |done| self.show(GLOW_PART * done))
+            })
+        })
+    }
+
+    fn gather(&self, screens: &Screens, wavelengths: &[f64], sink: &mut Sink) -> Result<()> {
         let medium = Medium::new(self.body, 0.0);
         let views = self.timed(|| Ok(screens.views(self.body, medium.top())))?;
-        let scattering = self.settings.scattering && medium.scatters();
-        let glow_part = if scattering { 0.5 } else { 0.0 };
-        let gather_glow = || {
-            std::thread::scope(|scope| {
-                let (device, rules, medium, views) = (self.device, &self.rules, &medium, &views);
-                // A failure here recurs, and is reported, at the launch.
-                scope.spawn(move || {
-                    Self::compile_gather(device, rules, medium, views, wavelengths[0]).is_ok()
-                });
-                let (plan, gatherer) = (Plan::new(medium, &views.views), Gatherer::new(medium, wavelengths)?);
-                let paths =
-                    paths.map_or_else(|| plan.default_paths(gatherer.bands()), u32::next_power_of_two);
-                gatherer.gather(device, &plan, None, paths, &mut |done| self.show(glow_part * done))
-            })
-        };
-        let gathered = scattering.then(|| self.timed(gather_glow)).transpose()?;
-
+        let gathered =
+            self.scatters(&medium).then(|| self.gather_glow(&medium, &views, wavelengths)).transpose()?;
+        let start = if gathered.is_some() { GLOW_PART } else { 0.0 };
         let slab = (SLAB_VALUES / screens.cells()).clamp(1, SLAB_WAVELENGTHS);
         for (first, bands) in (0..).step_by(slab).zip(wavelengths.chunks(slab)) {
             let fractions = self.timed(|| {
@@ -227,9 +285,8 @@ impl<'a> Shadow<'a> {
                     gathered.as_ref().map_or_else(Glow::default, |gathered| gathered.glow(self.body, bands));
                 self.integrate(&lens(&medium, bands, true)?, &glow, &views, |done| {
                     self.show(
-                        glow_part
-                            + (1.0 - glow_part) * (first as f64 + done * bands.len() as f64)
-                                / wavelengths.len() as f64,
+                        start
+                            .lerp(1.0, (first as f64 + done * bands.len() as f64) / wavelengths.len() as f64),
                     );
                 })
             })?;
@@ -238,31 +295,23 @@ impl<'a> Shadow<'a> {
         Ok(())
     }
 
-    fn trace(
-        &self,
-        screens: &Screens,
-        wavelengths: &[f64],
-        count: u64,
-        seed: u32,
-        sink: &mut Sink,
-    ) -> Result<()> {
+    fn trace(&self, screens: &Screens, wavelengths: &[f64], job: Job, sink: &mut Sink) -> Result<()> {
         let medium = Medium::new(self.body, VACUUM);
-        let scattering = self.settings.scattering && medium.scatters();
+        let parts = if self.scatters(&medium) { job.parts } else { Parts::Unscattered };
         let (views, mut tracer) = self.timed(|| {
-            Ok((
-                screens.views(self.body, medium.top()),
-                Tracer::new(&medium, screens, wavelengths.len(), count, scattering, seed)?,
-            ))
+            let views = (parts != Parts::Scattered).then(|| screens.views(self.body, medium.top()));
+            Ok((views, Tracer::new(&medium, screens, wavelengths.len(), job.count, parts, job.seed)?))
         })?;
         let mut relative_errors = Vec::new();
         for (first, bands) in (0..).step_by(tracer.slab).zip(wavelengths.chunks(tracer.slab)) {
             let (mut fractions, estimates) = self.timed(|| {
-                let mut progress = |done: f64| {
-                    self.show((first as f64 + done * bands.len() as f64) / wavelengths.len() as f64)
-                };
-                let estimates = tracer.trace(self.device, first, bands, &mut progress)?;
+                let estimates = tracer.trace(self.device, first, bands, &mut |done| {
+                    let done = (first as f64 + done * bands.len() as f64) / wavelengths.len() as f64;
+                    self.show(job.progress.0.lerp(job.progress.1, done));
+                })?;
+                let Some(views) = &views else { return Ok((vec![0.0; estimates.len()], estimates)) };
                 Ok((
-                    self.integrate(&lens(&medium, bands, false)?, &Glow::default(), &views, |_| ())?,
+                    self.integrate(&lens(&medium, bands, false)?, &Glow::default(), views, |_| ())?,
                     estimates,
                 ))
             })?;
@@ -271,14 +320,45 @@ impl<'a> Shadow<'a> {
             {
                 fractions.iter_mut().zip(estimates).for_each(|(fraction, estimate)| *fraction += estimate.x);
                 let errors = Vec::from_iter(estimates.iter().map(|estimate| estimate.y));
-                relative_errors.extend(median_relative_error(fractions, &errors));
+                relative_errors
+                    .extend(views.as_ref().and_then(|_| median_relative_error(fractions, &errors)));
                 sink(fractions, Some(&errors))?;
             }
         }
-        let relative_error = (!relative_errors.is_empty())
+        let mean_error = (!relative_errors.is_empty())
             .then(|| relative_errors.iter().sum::<f64>() / relative_errors.len() as f64);
-        self.report.update(|report| Report { photons: Some(tracer.counts()), relative_error, ..report });
+        self.report.update(|report| Report {
+            photons: Some(report.photons.unwrap_or_default() + tracer.counts()),
+            relative_error: mean_error.or(report.relative_error),
+            ..report
+        });
         Ok(())
+    }
+}
+
+/// Wavelengths, and the weight of each in three channels.
+pub(crate) struct Mixture {
+    pub wavelengths: Vec<f64>,
+    pub weights: Vec<Vec3>,
+}
+
+/// One run of photons.
+#[derive(Clone, Copy)]
+struct Job {
+    count: u64,
+    seed: u32,
+    parts: Parts,
+    /// The parts of the whole that are done when it starts and when it ends.
+    progress: (f64, f64),
+}
+
+impl Light {
+    /// A sink that appends to `all`.
+    fn collect(all: &mut Vec<Self>) -> impl FnMut(&[f32], Option<&[f32]>) -> Result<()> {
+        |fractions, errors| {
+            all.push(Self { fractions: fractions.to_vec(), errors: errors.map(<[f32]>::to_vec) });
+            Ok(())
+        }
     }
 }
 

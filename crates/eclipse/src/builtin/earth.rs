@@ -98,7 +98,7 @@ pub(super) fn earth() -> Body {
             haze("tropospheric aerosol", Density::Exponential(2.0), TOP, [0.05, 1.3, 0.95]),
             haze(
                 "stratospheric aerosol",
-                Density::Layer { height: 18.0, width: 5.0 },
+                Density::Layer { height: 16.0, width: 4.0 },
                 TOP,
                 [0.005, 1.3, 1.0],
             ),

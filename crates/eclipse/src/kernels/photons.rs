@@ -29,6 +29,8 @@ pub struct Source {
     pub units: f32,
     /// Scattered rays are spread evenly in ln(q + x), where q is 1 - cos of their angle to the axis, up to q = y.
     pub spread: Vec2,
+    /// Whether unscattered light is tallied.
+    pub unscattered: bool,
     /// Selects the random numbers.
     pub seed: u32,
 }
@@ -113,7 +115,7 @@ pub fn trace(
         source.units * TAU * start.impact * width * radiance * (round.photons as f32 / photons as f32);
 
     let whole = air.fly(band, start, OPAQUE);
-    exits[0] = exit(whole, weight, dither);
+    exits[0] = exit(whole, if source.unscattered { weight } else { 0.0 }, dither);
     let unscattered = weight * (-whole.depth).exp();
     let (mut rest, mut end) = (weight - unscattered, End::Collision);
     if scattering.0 {

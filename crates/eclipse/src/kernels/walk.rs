@@ -23,6 +23,19 @@ pub struct Collision {
     pub chance: f32,
 }
 
+/// The part of a ray's collisions that come before the one for a uniform number, and the inverse of its density.
+///
+/// Deep in the shadow, all the light was scattered high on the far side of a ray that had grazed the body, where
+/// a millionth of the collisions happen.
+#[inline]
+fn favour_the_far_end(number: f32) -> (f32, f32) {
+    const CUBIC: f32 = 11.0;
+    /// 1 / (1 - exp(-1 - CUBIC)).
+    const SCALE: f32 = 1.000_006_1;
+    let left = (-number * (1.0 + CUBIC * number * number)).exp();
+    (SCALE * (1.0 - left), SCALE * left * (1.0 + 3.0 * CUBIC * number * number))
+}
+
 /// Follows the part of the light of `start` that collides in the air, and calls `visit` at each collision.
 ///
 /// `whole` is the unscattered flight from `start`, in which the uniform number `place` puts the first collision.
@@ -35,8 +48,8 @@ pub fn walk(
     (place, sampler): (f32, Sampler),
     mut visit: impl FnMut(Collision),
 ) -> (f32, End) {
-    let mut weight = -(-whole.depth).exp_m1();
-    let (mut ray, mut limit) = (start, -(-place * weight).ln_1p());
+    let (colliding, (passed, density)) = (-(-whole.depth).exp_m1(), favour_the_far_end(place));
+    let (mut ray, mut limit, mut weight) = (start, -(-passed * colliding).ln_1p(), colliding * density);
     let mut order = 0;
     loop {
         let flight = air.fly(band, ray, limit.min(OPAQUE));

@@ -224,6 +224,21 @@ impl Gatherer {
 }
 
 impl Gathered {
+    /// The table of three channels, each a sum over the gathered wavelengths with `weights`.
+    pub fn mixed(&self, body: &Body, weights: &[Vec3]) -> Glow {
+        let nodes = self.logs.len() / self.wavelengths.len();
+        let log = |index: usize| {
+            let light = self.logs[index % nodes..].iter().step_by(nodes).map(|log| log.exp());
+            let sum: f32 = light.zip(weights).map(|(light, weight)| light * weight[index / nodes]).sum();
+            sum.max(DARKNESS).ln()
+        };
+        Glow {
+            star_distance: body.star.distance as f32,
+            lattice: self.lattice,
+            logs: (0..3 * nodes).map(log).collect(),
+        }
+    }
+
     /// The table for `wavelengths`, which lie among those that were gathered.
     pub fn glow(&self, body: &Body, wavelengths: &[f64]) -> Glow {
         let (known, nodes) = (&self.wavelengths, self.logs.len() / self.wavelengths.len());

@@ -51,6 +51,30 @@ pub struct PhotonCounts {
     pub absorbed: f64,
 }
 
+impl std::ops::Add for PhotonCounts {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            photons: self.photons + other.photons,
+            crossed: self.crossed + other.crossed,
+            cells: self.cells + other.cells,
+            entered: self.entered + other.entered,
+            escaped: self.escaped + other.escaped,
+            grounded: self.grounded + other.grounded,
+            absorbed: self.absorbed + other.absorbed,
+        }
+    }
+}
+
+/// Which light is tallied.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Parts {
+    All,
+    Unscattered,
+    Scattered,
+}
+
 /// Traces the photons of one job, some wavelengths at a time.
 pub struct Tracer<'a> {
     medium: &'a Medium<'a>,
@@ -74,9 +98,10 @@ impl<'a> Tracer<'a> {
         screens: &Screens,
         wavelengths: usize,
         photons: u64,
-        scattering: bool,
+        parts: Parts,
         seed: u32,
     ) -> Result<Self> {
+        let scattering = parts != Parts::Unscattered;
         let (cells, star) = (screens.cells(), &medium.body.star);
         let batches =
             (SUMS / cells).clamp(BATCHES.0, BATCHES.1).min((photons / wavelengths as u64) as usize).max(2);
@@ -113,6 +138,7 @@ impl<'a> Tracer<'a> {
             limb_share: limb_share as f32,
             units: (FULL_WEIGHT * limb_share / (2.0 * TAU * medium.top() * medium.thickness)) as f32,
             spread: spread(medium, screens),
+            unscattered: parts != Parts::Scattered,
             seed,
         };
         let screen = |column: &crate::screens::Column| Screen {
@@ -191,14 +217,16 @@ impl<'a> Tracer<'a> {
         };
         let photons = f64::from(self.round.photons) * f64::from(self.round.batches) * self.wavelengths as f64;
         let area = |counter| total(counter) as f64 / (f64::from(self.source.units) * photons);
-        let counts = &mut self.counts;
-        counts.photons += total(Counter::Photons) as u64;
-        counts.crossed += total(Counter::Crossed) as u64;
-        counts.cells += total(Counter::Cells) as u64;
-        counts.entered += area(Counter::Entered);
-        counts.escaped += area(Counter::Escaped);
-        counts.grounded += area(Counter::Grounded);
-        counts.absorbed += area(Counter::Absorbed);
+        self.counts = self.counts
+            + PhotonCounts {
+                photons: total(Counter::Photons) as u64,
+                crossed: total(Counter::Crossed) as u64,
+                cells: total(Counter::Cells) as u64,
+                entered: area(Counter::Entered),
+                escaped: area(Counter::Escaped),
+                grounded: area(Counter::Grounded),
+                absorbed: area(Counter::Absorbed),
+            };
     }
 
     pub fn counts(&self) -> PhotonCounts {

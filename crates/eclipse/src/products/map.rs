@@ -5,19 +5,22 @@ use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::Path;
 
+use glam::Vec3;
 use rayon::prelude::*;
 use raywarp_kernel::Buffer;
+use raywarp_scene::rgb_response;
 use tiff::encoder::TiffEncoder;
 use tiff::encoder::colortype::RGB32Float;
 
-use super::{error_path, format_of, write};
+use super::{colour, error_path, format_of, write};
 use crate::error::{Result, require, within};
 use crate::kernels::gather::{self as kernel, Limb};
 use crate::kernels::glow::{Glow, Sector};
 use crate::methods::gather::lens;
 use crate::methods::glow::{Gatherer, Plan};
 use crate::methods::optics::Medium;
-use crate::{Method, Screens, Shadow};
+use crate::shadow::Mixture;
+use crate::{Light, Screens, Shadow, Star};
 
 /// The wavelengths of a map's red, green and blue.
 pub const MAP_WAVELENGTHS: [f64; 3] = [680.0, 550.0, 440.0];
@@ -47,10 +50,50 @@ fn write_pages(path: &Path, size: usize, pages: impl Iterator<Item = Result<Vec<
     })
 }
 
-/// Writes a shadow map of `size` texels a side, as a TIFF. Standard errors go to [`error_path`].
-pub fn write_map(shadow: &Shadow, size: usize, path: &Path) -> Result<()> {
+/// How a map holds scattered light.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Scattered {
+    /// As its colour in linear sRGB, with the star as white, which is how CosmoScout's own maps hold it. Ozone
+    /// makes that about half as red as the light at 680 nm.
+    #[default]
+    Colour,
+    /// At [`MAP_WAVELENGTHS`], like the unscattered light.
+    Monochromatic,
+}
+
+impl Scattered {
+    fn mixture(self, star: &Star) -> Result<Mixture> {
+        if self == Self::Monochromatic {
+            return Ok(Mixture {
+                wavelengths: vec![440.0, 550.0, 680.0],
+                weights: vec![Vec3::Z, Vec3::Y, Vec3::X],
+            });
+        }
+        // The light is taken to be linear between these, and level outside them.
+        let wavelengths = Vec::from_iter((0..9).map(|step| 440.0 + 30.0 * f64::from(step)));
+        let visible = Vec::from_iter((80..=140).map(|step| 5.0 * f64::from(step)));
+        let fine = colour::weights(star, &visible, rgb_response)?;
+        let weight = |node: &f64| {
+            let share = |nm: &f64| (1.0 - (nm.clamp(440.0, 680.0) - node).abs() / 30.0).max(0.0) as f32;
+            visible.iter().zip(&fine).map(|(nm, weight)| share(nm) * weight).sum()
+        };
+        Ok(Mixture { weights: wavelengths.iter().map(weight).collect(), wavelengths })
+    }
+}
+
+/// The red, green and blue of a shadow map of `size` texels a side, with the row at the axis first.
+pub fn compute_map(shadow: &Shadow, size: usize, scattered: Scattered) -> Result<Vec<Light>> {
+    shadow.compute_mixed(
+        &Screens::map(shadow.body, size)?,
+        &MAP_WAVELENGTHS,
+        &scattered.mixture(&shadow.body.star)?,
+    )
+}
+
+/// Writes that map as a TIFF. Standard errors go to [`error_path`].
+pub fn write_map(shadow: &Shadow, size: usize, scattered: Scattered, path: &Path) -> Result<()> {
     format_of(path, "a map", &["tif", "tiff"])?;
-    let light = shadow.compute(&Screens::map(shadow.body, size)?, &MAP_WAVELENGTHS)?;
+    let light = compute_map(shadow, size, scattered)?;
     let save = |path: &Path, channels: Vec<&Vec<f32>>| {
         let rgb = (0..3 * size * size).map(|index| channels[index % 3][index / 3]).collect();
         write_pages(path, size, [Ok(rgb)].into_iter())
@@ -65,14 +108,16 @@ pub fn write_map(shadow: &Shadow, size: usize, path: &Path) -> Result<()> {
 ///
 /// It has `size` pages for each of `layers` layers of the air, from the ground up. They go from the star's side of
 /// the limb round to the other.
-pub fn write_limb_map(shadow: &Shadow, size: usize, layers: u32, path: &Path) -> Result<()> {
+pub fn write_limb_map(
+    shadow: &Shadow,
+    size: usize,
+    layers: u32,
+    scattered: Scattered,
+    path: &Path,
+) -> Result<()> {
     format_of(path, "a limb map", &["tif", "tiff"])?;
     let (body, device) = (shadow.body, shadow.device);
-    let Method::Gather { paths } = shadow.settings.method else {
-        return Err(crate::Error::Invalid(
-            "a limb map shows what an observer sees, so its method must be gather".to_owned(),
-        ));
-    };
+    require!(!shadow.has_errors(), "a limb map shows what an observer sees, so its method must be gather");
     require!(body.atmosphere.is_some(), "{:?} has no air, so its limb has no luminance", body.name);
     within(
         "the number of values in the limb map",
@@ -86,13 +131,15 @@ pub fn write_limb_map(shadow: &Shadow, size: usize, layers: u32, path: &Path) ->
     let views = Screens::map(body, size)?.views(body, medium.top());
     let lens = lens(&medium, &MAP_WAVELENGTHS, true)?;
     let limb = Limb { depth: (medium.top() - body.radius) as f32, layers };
-    let scattering = shadow.settings.scattering && medium.scatters();
-    let (plan, gatherer) = (Plan::new(&medium, &views.views), Gatherer::new(&medium, &MAP_WAVELENGTHS)?);
+    let (scattering, mixture) = (shadow.scatters(&medium), scattered.mixture(&body.star)?);
+    let (plan, gatherer) = (Plan::new(&medium, &views.views), Gatherer::new(&medium, &mixture.wavelengths)?);
     let gather_layer = |layer: u32| -> Result<Vec<Glow>> {
         let gather = |index: usize| {
             let sector = Sector { limb, layer, azimuth: PI * (index as f32 / (AZIMUTHS - 1) as f32).powi(2) };
-            let paths = paths.map_or(SECTOR_PATHS, u32::next_power_of_two);
-            Ok(gatherer.gather(device, &plan, Some(sector), paths, &mut |_| ())?.glow(body, &MAP_WAVELENGTHS))
+            let paths = shadow.paths().unwrap_or(SECTOR_PATHS);
+            Ok(gatherer
+                .gather(device, &plan, Some(sector), paths, &mut |_| ())?
+                .mixed(body, &mixture.weights))
         };
         (0..if scattering { AZIMUTHS } else { 0 }).map(gather).collect()
     };

@@ -11,7 +11,7 @@ mod plot;
 mod profile;
 
 pub use grid::write_grid;
-pub use map::{MAP_WAVELENGTHS, write_limb_map, write_map};
+pub use map::{MAP_WAVELENGTHS, Scattered, compute_map, write_limb_map, write_map};
 pub use moon::{Dimming, Moon};
 pub use profile::{Observation, Profile};
 

@@ -5,7 +5,7 @@ mod options;
 use std::path::{Path, PathBuf};
 
 use clap::value_parser;
-use raywarp::eclipse::products::{self, Dimming, Moon, Observation, Profile};
+use raywarp::eclipse::products::{self, Dimming, Moon, Observation, Profile, Scattered};
 use raywarp::eclipse::{Body, Report, Screens, Shadow};
 use serde_json::{Value, json};
 
@@ -44,6 +44,9 @@ pub enum Command {
         /// The layers into which the limb is divided
         #[arg(long, value_name = "N", default_value_t = 2, requires = "limb", value_parser = value_parser!(u32).range(1..=256))]
         layers: u32,
+        /// Hold scattered light at 680, 550 and 440 nm too, and not as its sRGB colour
+        #[arg(long)]
+        monochromatic: bool,
         #[command(flatten)]
         options: Options,
     },
@@ -129,11 +132,13 @@ impl Command {
                     path,
                 )?;
             }
-            Self::Map { size, limb: false, .. } => {
-                products::write_map(shadow, size.unwrap_or(256) as usize, path)?
-            }
-            Self::Map { size, layers, .. } => {
-                products::write_limb_map(shadow, size.unwrap_or(64) as usize, layers, path)?
+            Self::Map { size, limb, layers, monochromatic, .. } => {
+                let scattered = if monochromatic { Scattered::Monochromatic } else { Scattered::Colour };
+                if limb {
+                    products::write_limb_map(shadow, size.unwrap_or(64) as usize, layers, scattered, path)?;
+                } else {
+                    products::write_map(shadow, size.unwrap_or(256) as usize, scattered, path)?;
+                }
             }
             Self::Profile { distance, ref wavelengths, ref observations, .. } => {
                 let observations = observations.as_ref().map_or(Ok(Vec::new()), Observation::read)?;
