@@ -1,0 +1,127 @@
+//! Descriptions and tables, clean and otherwise.
+
+use std::fs;
+
+use raywarp_eclipse::{Aerosol, Body, Density, Error, Screens, Shadow, Spectrum};
+use raywarp_runtime::Device;
+
+use crate::{GATHER, body};
+
+const DESCRIPTION: &str = r#"
+radius_km = 2500
+air_height_km = 60
+
+[star]
+distance_km = 1e8
+temperature_k = 4000
+
+[[constituent]]
+name = "air"
+kind = "gas"
+density = 'tables\air.csv'
+refractivity = 1e-4
+scattering_per_km = { at_550 = 0.01, exponent = 4 }
+"#;
+const TABLE: &str = "height_km,density\n0,1\n30.5,0.025\n60,1.5e-3\n";
+
+fn read(description: &str, table: &[u8]) -> Result<Body, Error> {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("tables")).unwrap();
+    fs::write(folder.path().join("tables/air.csv"), table).unwrap();
+    fs::write(folder.path().join("world.TOML"), description).unwrap();
+    Body::read(folder.path().join("world.TOML"))
+}
+
+#[track_caller]
+fn assert_names<T>(result: Result<T, Error>, words: &[&str]) {
+    let message = result.err().expect("it is refused").to_string();
+    assert!(words.iter().all(|word| message.contains(word)) && !message.contains('\n'), "{message}");
+}
+
+#[test]
+fn tables_are_read_as_spreadsheets_save_them() {
+    let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    for table in [
+        TABLE.into(),
+        format!("\u{feff}{}", TABLE.replace('\n', "\r\n")).into(),
+        TABLE.replace('\n', "\r").into(),
+        "Höhe;Dichte\n0;1\n30,5;0,025\n60;1,50E-03\n;\n".into(),
+        "2026 soundings,,\n,,\n\"height, km\",density,\n\"0\",\"1\",\n\"30,5\",\"0,025\",\n60,\"0,0015\",\n"
+            .into(),
+        "sep=;\n# made by hand\n\n;h;n\n;0;1\n;30.5;0.025\n\n;60;.0015".into(),
+        "  0   1\n 30.5  0.025\n 60   1.5E-3 \n".into(),
+        utf16("\u{feff}km\tn\r\n0\t1\r\n30.5\t0.025\r\n60\t0.0015\r\n"),
+    ] {
+        let air = read(DESCRIPTION, &table).unwrap().atmosphere.unwrap();
+        let Density::Logarithmic(curve) = &air.constituents[0].density else {
+            panic!("a gas is logarithmic")
+        };
+        assert_eq!(
+            curve.points(),
+            [(0.0, 1.0), (30.5, 0.025), (60.0, 0.0015)],
+            "{}",
+            String::from_utf8_lossy(&table)
+        );
+    }
+}
+
+#[test]
+fn a_bad_table_is_refused_with_its_line_and_value() {
+    for (from, to, words) in [
+        ("0.025", "-0.025", &["air.csv:3", "-0.025", "negative"][..]),
+        ("30.5", "61", &["air.csv:4", "60 follows 61"]),
+        ("0.025", "n/a", &["air.csv:3", "n/a"]),
+        ("0.025", "NaN", &["air.csv:3", "NaN"]),
+        ("0.025", "", &["air.csv:3", "expected 2"]),
+        ("0.025", "\"1,025\"", &["air.csv:3", "1,025"]),
+        ("0,1", "0,one", &["air.csv:2", "one"]),
+        ("60,", "50,", &["too short", "50 km"]),
+        ("30.5,0.025\n60,1.5e-3", "", &["air.csv", "two rows"]),
+        ("1.5e-3", "0.5", &["5.000e-1", "raise the top"]),
+    ] {
+        assert_names(read(DESCRIPTION, TABLE.replace(from, to).as_bytes()), words);
+    }
+}
+
+#[test]
+fn a_bad_description_is_refused_with_its_value() {
+    for (from, to, words) in [
+        ("2500", "-2500", &["world.TOML", "radius", "-2500"][..]),
+        ("1e8", "700000", &["700000", "too small"]),
+        ("radius_km", "radius", &["world.TOML:2", "radius"]),
+        ("air.csv", "none.csv", &["none.csv"]),
+        ("0.01", "-0.01", &["scattering", "-0.01"]),
+        ("air_height_km = 60", "", &["air_height_km"]),
+        ("= 60", "= 60\nopaque_height_km = 70", &["70", "top"]),
+        ("\"gas\"", "\"aerosol\"", &["asymmetry"]),
+        ("4000", "0", &["temperature", "0"]),
+    ] {
+        assert_names(read(&DESCRIPTION.replace(from, to), TABLE.as_bytes()), words);
+    }
+}
+
+#[test]
+fn impossible_requests_name_the_value() {
+    let (mut earth, device) = (body("earth"), Device::cpu());
+    assert_names(Screens::profile(&earth, 6400.0), &["6400", "inside"]);
+    assert_names(Screens::profile(&earth, f64::NAN), &["NaN"]);
+    assert_names(Screens::grid(&earth, 100_000, 100_000, None), &["100000"]);
+    assert_names(Body::named("vulcan"), &["vulcan", "mars"]);
+    assert_names(earth.set_ozone(-5.0), &["-5"]);
+    assert_names(body("moon").set_aerosol(Aerosol::Volcanic), &["no air"]);
+
+    let screens = Screens::profile(&earth, 1e5).unwrap();
+    let compute = |body: &Body, nm| Shadow::new(body, &device, GATHER)?.compute(&screens, &[nm]);
+    assert_names(compute(&earth, 900.0), &["900", "830"]);
+    earth.star.set_grey_limb(&[-0.2, 1.0]);
+    assert_names(compute(&earth, 500.0), &["-0.2"]);
+}
+
+#[test]
+fn the_documented_description_is_valid() {
+    let page = include_str!("../../../../docs/eclipse.md");
+    let example = page.split("```toml").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
+    let world = read(example, TABLE.replace("60,1.5e-3", "90,1e-5").as_bytes()).unwrap();
+    assert_eq!(world.star.spectrum, Spectrum::BlackBody(5000.0));
+    assert_eq!(world.atmosphere.unwrap().constituents.len(), 2);
+}
