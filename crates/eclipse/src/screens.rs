@@ -183,6 +183,11 @@ impl Screens {
         (0..self.rows).map(|row| self.columns[0].coordinate(row as f64 + 0.5)).collect()
     }
 
+    /// Whether it is one screen, clear of the radius `top`.
+    pub(crate) fn is_line(&self, top: f64) -> bool {
+        self.width() == 1 && self.columns[0].distance >= top
+    }
+
     pub(crate) fn is_spherical(&self) -> bool {
         self.shape == Shape::Spheres
     }

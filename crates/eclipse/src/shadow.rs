@@ -1,17 +1,16 @@
 //! Computes a shadow, a few wavelengths at a time.
 
 use std::cell::{Cell, RefCell};
-use std::ops::ControlFlow;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use glam::{FloatExt, Vec3};
+use glam::{FloatExt, Vec2, Vec3};
 use raywarp_kernel::Buffer;
-use raywarp_runtime::{Device, Launch};
+use raywarp_runtime::Device;
 
 use crate::error::{Result, require, within};
-use crate::kernels::gather::{self as kernel, Lens, Rules, Views};
 use crate::kernels::glow::{Glow, THREAD_PATHS};
-use crate::methods::gather::{lens, rules};
+use crate::methods::gather::{Observers, lens};
 use crate::methods::glow::{Gathered, Gatherer, Plan};
 use crate::methods::optics::Medium;
 use crate::methods::photons::{Parts, Tracer};
@@ -19,8 +18,8 @@ use crate::{Body, PhotonCounts, Screens};
 
 /// The values that are computed at once, unless one wavelength has more.
 const SLAB_VALUES: usize = 1 << 23;
-/// The most wavelengths that are computed at once, and in all.
-const SLAB_WAVELENGTHS: usize = 256;
+/// The most wavelengths whose tables are on the device at once, and the most in all.
+const GROUP: usize = 512;
 const MOST_WAVELENGTHS: usize = 100_000;
 /// The photons of each wavelength, if the user does not choose.
 const DEFAULT_PHOTONS: u64 = 300_000;
@@ -37,7 +36,7 @@ pub enum Method {
     /// Deterministic integrals over what each place sees.
     Gather {
         /// The paths from each place at which scattered light is gathered. It is rounded up to a power of two, and
-        /// by default is from 1,024 to 16,384, the more the fewer places there are.
+        /// by default is from 1,024 to 8,192, the more the fewer places there are, or 16 times that on a discrete GPU.
         paths: Option<u32>,
     },
     /// Photons from the star, with standard errors.
@@ -83,6 +82,8 @@ pub struct Report {
     /// The median standard error of the last job's cells that are darker than 0.5 and that photons reached, as a part of
     /// their light, averaged over wavelengths.
     pub relative_error: Option<f64>,
+    /// How uncertain the scattered light that the last job gathered is, as a part of it, at the median place.
+    pub scattering_uncertainty: Option<f64>,
 }
 
 /// The shadow of a body, on a device.
@@ -90,7 +91,6 @@ pub struct Shadow<'a> {
     pub(crate) body: &'a Body,
     pub(crate) device: &'a Device,
     pub(crate) settings: Settings,
-    rules: Rules,
     progress: RefCell<Box<dyn FnMut(f64) + 'a>>,
     report: Cell<Report>,
 }
@@ -102,14 +102,7 @@ impl<'a> Shadow<'a> {
         if let Method::Gather { paths: Some(paths) } = settings.method {
             within("the number of paths", paths.into(), THREAD_PATHS.into(), MOST_PATHS.into())?;
         }
-        Ok(Self {
-            body,
-            device,
-            settings,
-            rules: rules(),
-            progress: RefCell::new(Box::new(|_| ())),
-            report: Cell::default(),
-        })
+        Ok(Self { body, device, settings, progress: RefCell::new(Box::new(|_| ())), report: Cell::default() })
     }
 
     /// Calls `progress` many times a second with the part of a job that is done.
@@ -181,18 +174,6 @@ impl<'a> Shadow<'a> {
         result
     }
 
-    /// Runs the `gather` kernel over every band of `lens`, and tells `progress` the part done.
-    fn integrate(&self, lens: &Lens, glow: &Glow, views: &Views, progress: impl Fn(f64)) -> Result<Vec<f32>> {
-        let mut fractions = Buffer::zeroed(lens.bands.len() * (views.starts.len() - 1));
-        let threads = fractions.len() as u32;
-        let launch = Launch::new(threads).progress(|done| {
-            progress(f64::from(done) / f64::from(threads));
-            ControlFlow::Continue(())
-        });
-        self.device.launch(launch, kernel::gather::call(&self.rules, lens, glow, views, &mut fractions))?;
-        Ok(fractions.into_vec()?)
-    }
-
     /// The light in three channels: unscattered at `wavelengths`, and scattered as the sum that `colour` describes.
     pub(crate) fn compute_mixed(
         &self,
@@ -208,12 +189,12 @@ impl<'a> Shadow<'a> {
         self.check(&colour.wavelengths)?;
         let mut light = Vec::new();
         let Method::Photons { count, seed } = self.settings.method else {
-            let views = self.timed(|| Ok(screens.views(self.body, medium.top())))?;
+            let (observers, gathered) = self.observe(&medium, screens, &colour.wavelengths)?;
             let glow =
-                self.gather_glow(&medium, &views, &colour.wavelengths)?.mixed(self.body, &colour.weights);
-            let lens = self.timed(|| lens(&medium, wavelengths, true))?;
+                gathered.map_or_else(Glow::default, |gathered| gathered.mixed(self.body, &colour.weights));
+            let progress = |done| self.show(GLOW_PART.lerp(1.0, done));
             let fractions = self.timed(|| {
-                self.integrate(&lens, &glow, &views, |done| self.show(GLOW_PART.lerp(1.0, done)))
+                observers.gather(self.device, &lens(&medium, wavelengths)?, &glow, 0..3, progress)
             })?;
             fractions.chunks(screens.cells()).try_for_each(|band| Light::collect(&mut light)(band, None))?;
             return Ok(light);
@@ -253,44 +234,54 @@ impl<'a> Shadow<'a> {
         paths.map(u32::next_power_of_two)
     }
 
-    /// Gathers the scattered light for `views`, while another thread compiles the kernel that comes next.
-    fn gather_glow(&self, medium: &Medium, views: &Views, wavelengths: &[f64]) -> Result<Gathered> {
-        let (device, rules) = (self.device, &self.rules);
-        let compile = move || -> Result<()> {
-            let (lens, glow) =
-                (lens(medium, &wavelengths[..1], true)?, Glow { logs: vec![0.0].into(), ..Glow::default() });
-            Ok(device.prepare(kernel::gather::call(rules, &lens, &glow, views, &mut Buffer::zeroed(1)))?)
-        };
+    /// Works out what the cells see, and gathers their scattered light if that is on.
+    fn observe(
+        &self,
+        medium: &Medium,
+        screens: &Screens,
+        wavelengths: &[f64],
+    ) -> Result<(Observers, Option<Gathered>)> {
         self.timed(|| {
-            std::thread::scope(|scope| {
-                // A failure there recurs at the launch, which reports it.
-                scope.spawn(move || device.is_native() || compile().is_ok());
-                let (plan, gatherer) = (Plan::new(medium, &views.views), Gatherer::new(medium, wavelengths)?);
-                let paths = self.paths().unwrap_or_else(|| plan.default_paths(gatherer.bands()));
-                gatherer.gather(device, &plan, None, paths, &mut |done| self.show(GLOW_PART * done))
-            })
+            let observers = Observers::new(self.device, screens.views(self.body, medium.top()))?;
+            if !self.scatters(medium) {
+                return Ok((observers, None));
+            }
+            let plan = Plan::new(medium, &observers.views.views, screens.is_line(medium.top()));
+            let gatherer = Gatherer::new(medium, wavelengths)?;
+            let paths = self.paths().unwrap_or_else(|| plan.default_paths(self.device, gatherer.bands()));
+            let gathered =
+                gatherer.gather(self.device, &plan, None, paths, |done| self.show(GLOW_PART * done))?;
+            self.report.update(|report| Report { scattering_uncertainty: gathered.uncertainty, ..report });
+            Ok((observers, Some(gathered)))
         })
+    }
+
+    /// What shows the progress of the `bands` that follow the first `before` of `all`, in a job that takes the whole
+    /// from the first of `span` to the second.
+    fn meter(
+        &self,
+        span: (f64, f64),
+        before: usize,
+        bands: &Range<usize>,
+        all: usize,
+    ) -> impl Fn(f64) + use<'_, 'a> {
+        let (first, count) = ((before + bands.start) as f64, bands.len() as f64);
+        move |done| self.show(span.0.lerp(span.1, (first + done * count) / all as f64))
     }
 
     fn gather(&self, screens: &Screens, wavelengths: &[f64], sink: &mut Sink) -> Result<()> {
         let medium = Medium::new(self.body, 0.0);
-        let views = self.timed(|| Ok(screens.views(self.body, medium.top())))?;
-        let gathered =
-            self.scatters(&medium).then(|| self.gather_glow(&medium, &views, wavelengths)).transpose()?;
-        let start = if gathered.is_some() { GLOW_PART } else { 0.0 };
-        let slab = (SLAB_VALUES / screens.cells()).clamp(1, SLAB_WAVELENGTHS);
-        for (first, bands) in (0..).step_by(slab).zip(wavelengths.chunks(slab)) {
-            let fractions = self.timed(|| {
-                let glow =
-                    gathered.as_ref().map_or_else(Glow::default, |gathered| gathered.glow(self.body, bands));
-                self.integrate(&lens(&medium, bands, true)?, &glow, &views, |done| {
-                    self.show(
-                        start
-                            .lerp(1.0, (first as f64 + done * bands.len() as f64) / wavelengths.len() as f64),
-                    );
-                })
-            })?;
-            fractions.chunks(screens.cells()).try_for_each(|band| sink(band, None))?;
+        let (observers, gathered) = self.observe(&medium, screens, wavelengths)?;
+        let span = (if gathered.is_some() { GLOW_PART } else { 0.0 }, 1.0);
+        for (before, group) in (0..).step_by(GROUP).zip(wavelengths.chunks(GROUP)) {
+            let lens = self.timed(|| lens(&medium, group))?;
+            let glow =
+                gathered.as_ref().map_or_else(Glow::default, |gathered| gathered.glow(self.body, group));
+            for bands in slabs(group.len(), SLAB_VALUES / screens.cells()) {
+                let meter = self.meter(span, before, &bands, wavelengths.len());
+                let fractions = self.timed(|| observers.gather(self.device, &lens, &glow, bands, meter))?;
+                fractions.chunks(screens.cells()).try_for_each(|band| sink(band, None))?;
+            }
         }
         Ok(())
     }
@@ -298,31 +289,26 @@ impl<'a> Shadow<'a> {
     fn trace(&self, screens: &Screens, wavelengths: &[f64], job: Job, sink: &mut Sink) -> Result<()> {
         let medium = Medium::new(self.body, VACUUM);
         let parts = if self.scatters(&medium) { job.parts } else { Parts::Unscattered };
-        let (views, mut tracer) = self.timed(|| {
-            let views = (parts != Parts::Scattered).then(|| screens.views(self.body, medium.top()));
-            Ok((views, Tracer::new(&medium, screens, wavelengths.len(), job.count, parts, job.seed)?))
+        let mut tracer =
+            self.timed(|| Tracer::new(&medium, screens, wavelengths.len(), job.count, parts, job.seed))?;
+        let sky = self.timed(|| match parts {
+            Parts::Scattered => Ok(Buffer::zeroed(screens.cells())),
+            _ => Ok(Observers::new(self.device, screens.views(self.body, medium.top()))?.sky),
         })?;
-        let mut relative_errors = Vec::new();
-        for (first, bands) in (0..).step_by(tracer.slab).zip(wavelengths.chunks(tracer.slab)) {
-            let (mut fractions, estimates) = self.timed(|| {
-                let estimates = tracer.trace(self.device, first, bands, &mut |done| {
-                    let done = (first as f64 + done * bands.len() as f64) / wavelengths.len() as f64;
-                    self.show(job.progress.0.lerp(job.progress.1, done));
-                })?;
-                let Some(views) = &views else { return Ok((vec![0.0; estimates.len()], estimates)) };
-                Ok((
-                    self.integrate(&lens(&medium, bands, false)?, &Glow::default(), views, |_| ())?,
-                    estimates,
-                ))
-            })?;
-            for (fractions, estimates) in
-                fractions.chunks_mut(screens.cells()).zip(estimates.chunks(screens.cells()))
-            {
-                fractions.iter_mut().zip(estimates).for_each(|(fraction, estimate)| *fraction += estimate.x);
-                let errors = Vec::from_iter(estimates.iter().map(|estimate| estimate.y));
-                relative_errors
-                    .extend(views.as_ref().and_then(|_| median_relative_error(fractions, &errors)));
-                sink(fractions, Some(&errors))?;
+        let (mut relative_errors, mut fractions, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+        for (before, group) in (0..).step_by(GROUP).zip(wavelengths.chunks(GROUP)) {
+            let tables = self.timed(|| tracer.tables(before, group))?;
+            for bands in slabs(group.len(), tracer.slab) {
+                let meter = self.meter(job.progress, before, &bands, wavelengths.len());
+                for band in self
+                    .timed(|| tracer.trace(self.device, &tables, bands, &sky, meter))?
+                    .chunks(screens.cells())
+                {
+                    fractions.splice(.., band.iter().map(|estimate| estimate.x));
+                    errors.splice(.., band.iter().map(|estimate| estimate.y));
+                    relative_errors.extend(median_relative_error(band).filter(|_| parts != Parts::Scattered));
+                    sink(&fractions, Some(&errors))?;
+                }
             }
         }
         let mean_error = (!relative_errors.is_empty())
@@ -364,9 +350,13 @@ impl Light {
 
 type Sink<'a> = dyn FnMut(&[f32], Option<&[f32]>) -> Result<()> + 'a;
 
-fn median_relative_error(fractions: &[f32], errors: &[f32]) -> Option<f64> {
-    let shadowed = fractions.iter().zip(errors).filter(|&(&fraction, &error)| fraction < 0.5 && error > 0.0);
-    let mut ratios = Vec::from_iter(shadowed.map(|(fraction, error)| error / fraction));
-    let middle = ratios.len().checked_sub(1)? / 2;
-    Some((*ratios.select_nth_unstable_by(middle, f32::total_cmp).1).into())
+/// The indices below `count`, `size` at a time, or singly if that is 0.
+fn slabs(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..count).step_by(size.max(1)).map(move |first| first..count.min(first + size.max(1)))
+}
+
+/// Each of `estimates` is a fraction and its standard error.
+fn median_relative_error(estimates: &[Vec2]) -> Option<f64> {
+    let shadowed = estimates.iter().filter(|estimate| estimate.x < 0.5 && estimate.y > 0.0);
+    crate::methods::median(shadowed.map(|estimate| estimate.y / estimate.x).collect())
 }

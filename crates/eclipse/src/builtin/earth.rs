@@ -95,10 +95,10 @@ pub(super) fn earth() -> Body {
         constituents: vec![
             gas(density.clone(), refractivity, MOLECULES, 0.0284),
             ozone(300.0, ozone_shape(TOP), TOP),
-            haze("tropospheric aerosol", Density::Exponential(2.0), TOP, [0.05, 1.3, 0.95]),
+            haze("tropospheric aerosol", Density::Exponential(3.0), TOP, [0.05, 1.3, 0.95]),
             haze(
                 "stratospheric aerosol",
-                Density::Layer { height: 16.0, width: 4.0 },
+                Density::Layer { height: 16.0, width: 3.0 },
                 TOP,
                 [0.005, 1.3, 1.0],
             ),

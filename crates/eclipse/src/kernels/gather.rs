@@ -11,7 +11,7 @@ use raywarp_kernel::{Bindings, Data, Table, kernel};
 use raywarp_render::kernels::angles::angle_of;
 
 use super::glow::Glow;
-use super::star::{Band, TERMS};
+use super::star::{Band, TERMS, Visible};
 use super::{KERNELS, cos_sin, locate};
 
 /// The tabulated rays of a band. Ray i is at the position p = i / (PASSAGES - 1), and has the depth span (1 - p²).
@@ -70,7 +70,7 @@ pub struct Lens {
     /// The wavelengths.
     pub bands: Table<Band>,
     /// By band and position: the bend, the optical depth, the largest bend of any ray from here up, and the least
-    /// from here down. It is empty where no light is to come through the air.
+    /// from here down. It is empty where there is no air.
     pub passages: Table<Vec4>,
 }
 
@@ -107,11 +107,10 @@ fn haversine(angle: f32) -> f32 {
     0.25 * square * (1.0 - square * (1.0 / 12.0 - square * (1.0 / 360.0 - square * (1.0 / 20160.0))))
 }
 
-/// The star as one observer sees it in one band. A ring is named by its *gap*, θ' - δ.
+/// The star as one observer sees it. A ring is named by its *gap*, θ' - δ.
 #[derive(Clone, Copy)]
 struct Disc {
     view: View,
-    band: Band,
     /// 1 / hav(angular radius).
     scale: f32,
     sin_separation: f32,
@@ -119,8 +118,8 @@ struct Disc {
 
 impl Disc {
     #[inline]
-    fn new(view: View, band: Band) -> Self {
-        Self { view, band, scale: 1.0 / haversine(view.star), sin_separation: cos_sin(view.separation).y }
+    fn new(view: View) -> Self {
+        Self { view, scale: 1.0 / haversine(view.star), sin_separation: cos_sin(view.separation).y }
     }
 
     /// The gap of `sight` after `bend`, which counts for less the nearer it happens to the star.
@@ -138,43 +137,48 @@ impl Disc {
         Vec2::new(nearest, (cos_sin(radius.abs().min(PI)).y * self.sin_separation * self.scale).abs())
     }
 
-    /// The integral of the radiance round a ring, over the star's solid angle.
+    /// The integral of each power of μ round a ring, over the star's solid angle.
     #[inline]
-    fn around(self, rules: &Rules, gap: f32) -> f32 {
-        let ring = self.ring(gap);
-        if ring.x <= 0.0 {
-            return 0.0;
+    fn around(self, rules: &Rules, gap: f32) -> [f32; TERMS] {
+        let (ring, mut moments) = (self.ring(gap), [0.0; TERMS]);
+        if ring.x > 0.0 {
+            let ratio = ring.x.min(ring.y) / ring.x.max(ring.y);
+            let (entry, fraction) = locate((1.0 - ratio).max(0.0).sqrt() * (RINGS - 1) as f32, RINGS);
+            let (entry, factor) = if ring.y > ring.x { (entry + RINGS, ratio.sqrt()) } else { (entry, 1.0) };
+            let (low, high) = (rules.rings[entry as usize], rules.rings[entry as usize + 1]);
+            let (factor, mu) = (factor * self.scale * FRAC_1_PI, ring.x.sqrt());
+            let at = |k: usize| (low[k] + (high[k] - low[k]) * fraction) * factor * mu.powi(k as i32);
+            moments = [at(0), at(1), at(2), at(3), at(4), at(5)];
         }
-        let ratio = ring.x.min(ring.y) / ring.x.max(ring.y);
-        let (entry, fraction) = locate((1.0 - ratio).max(0.0).sqrt() * (RINGS - 1) as f32, RINGS);
-        let (entry, factor) = if ring.y > ring.x { (entry + RINGS, ratio.sqrt()) } else { (entry, 1.0) };
-        let (low, high) = (rules.rings[entry as usize], rules.rings[entry as usize + 1]);
-        let at = |power: usize| low[power] + (high[power] - low[power]) * fraction;
-        let moments = [at(0), at(1), at(2), at(3), at(4), at(5)];
-        factor * self.band.weighted(ring.x.sqrt(), moments) * self.scale * FRAC_1_PI
+        moments
     }
 
-    /// The light that misses the air.
+    /// Adds the view's share of the disc that is clear of the air to `visible`.
     #[inline]
-    fn open_sky(self, rules: &Rules) -> f32 {
-        let View { elevation, separation, star, .. } = self.view;
+    fn add_open_sky(self, rules: &Rules, visible: &mut Visible) {
+        let View { elevation, separation, star, weight, .. } = self.view;
         if elevation >= star {
-            return 1.0;
+            visible.area += weight;
+            return;
         }
         // Rings inside the kink lie wholly on the star.
         let lowest = -elevation;
         let kink = (star - 2.0 * separation).max(lowest);
-        let mut sum = 0.0;
         for part in 0..2 {
             let (from, to) = if part == 0 { (lowest, kink) } else { (kink, star) };
-            if from < to {
-                for node in rules.sky.iter() {
-                    let gap = from + (to - from) * node.x;
-                    sum += (to - from) * node.y * cos_sin(separation + gap).y * self.around(rules, gap);
+            if from >= to {
+                continue;
+            }
+            for node in rules.sky.iter() {
+                let gap = from + (to - from) * node.x;
+                let (moments, measure) =
+                    (self.around(rules, gap), weight * (to - from) * node.y * cos_sin(separation + gap).y);
+                visible.area += measure * moments[0];
+                for (power, excess) in visible.excess.iter_mut().enumerate() {
+                    *excess += measure * (moments[power] - moments[0] * 2.0 / (power + 2) as f32);
                 }
             }
         }
-        sum.clamp(0.0, 1.0)
     }
 }
 
@@ -187,8 +191,8 @@ impl Lens {
     }
 
     #[inline]
-    fn sight(&self, disc: Disc, position: f32) -> Sight {
-        Sight::new(self.top, disc.view.tangent, disc.band.span * (1.0 - position) * (1.0 + position))
+    fn sight(&self, disc: Disc, span: f32, position: f32) -> Sight {
+        Sight::new(self.top, disc.view.tangent, span * (1.0 - position) * (1.0 + position))
     }
 
     /// A position above all rays whose gap is under `edge`, or else one below all whose gap is over it.
@@ -196,11 +200,11 @@ impl Lens {
     /// The gap grows with height, save in caustics such as the tropopause's, which the bend's envelopes cover.
     #[inline]
     fn crossing(&self, disc: Disc, band: u32, edge: f32, above: bool) -> f32 {
-        let (mut low, mut high) = (0.0, 1.0);
+        let (span, mut low, mut high) = (self.bands[band as usize].span, 0.0, 1.0);
         for _ in 0..BISECTIONS {
             let middle = 0.5 * (low + high);
             let passage = self.passage(band, middle);
-            if disc.gap(self.sight(disc, middle), if above { passage.z } else { passage.w }) < edge {
+            if disc.gap(self.sight(disc, span, middle), if above { passage.z } else { passage.w }) < edge {
                 low = middle;
             } else {
                 high = middle;
@@ -213,7 +217,9 @@ impl Lens {
     #[inline]
     fn through_air(&self, rules: &Rules, disc: Disc, band: u32) -> f32 {
         let View { tangent, elevation, separation, star, .. } = disc.view;
-        let (highest, lowest) = (-elevation, disc.gap(self.sight(disc, 0.0), self.passage(band, 0.0).z));
+        let own = self.bands[band as usize];
+        let (highest, lowest) =
+            (-elevation, disc.gap(self.sight(disc, own.span, 0.0), self.passage(band, 0.0).z));
         // From the top down, rings cross the star, may lie on it or miss it, and cross it again inverted.
         let inner = star - 2.0 * separation;
         let (mut sum, mut ceiling) = (0.0, 1.0_f32);
@@ -231,29 +237,48 @@ impl Lens {
             ceiling = from;
             for node in rules.air.iter() {
                 let position = from + (to - from) * node.x;
-                let (sight, passage) = (self.sight(disc, position), self.passage(band, position));
-                let impact = self.top - disc.band.span * (1.0 - position * position);
-                let light = (-passage.y).exp() * disc.around(rules, disc.gap(sight, passage.x));
+                let (sight, passage) = (self.sight(disc, own.span, position), self.passage(band, position));
+                let impact = self.top - own.span * (1.0 - position * position);
+                let light =
+                    (-passage.y).exp() * own.weighted(1.0, disc.around(rules, disc.gap(sight, passage.x)));
                 sum += (to - from) * node.y * position * impact / sight.length * light;
             }
         }
         // sin θ dθ = b db / (r l).
-        sum * 2.0 * disc.band.span / self.top.hypot(tangent)
+        sum * 2.0 * own.span / self.top.hypot(tangent)
     }
 }
 
-/// The fraction of unshadowed light, by band and cell.
+/// The part of the star that each cell sees clear of the air.
 #[kernel]
-pub fn gather(thread: u32, rules: &Rules, lens: &Lens, glow: &Glow, cells: &Views, fraction: &mut f32) {
-    let count = cells.starts.len() as u32 - 1;
-    let (band, cell) = (thread / count, (thread % count) as usize);
-    let mut sum = 0.0;
+pub fn open_sky(cell: u32, rules: &Rules, cells: &Views, visible: &mut Visible) {
+    let mut sum = Visible::default();
+    for index in cells.starts[cell as usize]..cells.starts[cell as usize + 1] {
+        Disc::new(cells.views[index as usize]).add_open_sky(rules, &mut sum);
+    }
+    *visible = sum;
+}
+
+/// The fraction of unshadowed light, by band from `first_band`, and cell.
+#[kernel]
+#[allow(clippy::too_many_arguments)]
+pub fn gather(
+    thread: u32,
+    rules: &Rules,
+    lens: &Lens,
+    glow: &Glow,
+    cells: &Views,
+    sky: &[Visible],
+    first_band: u32,
+    fraction: &mut f32,
+) {
+    let count = sky.len() as u32;
+    let (band, cell) = (first_band + thread / count, (thread % count) as usize);
+    let mut sum = lens.bands[band as usize].light(sky[cell]);
     for index in cells.starts[cell]..cells.starts[cell + 1] {
-        let view = cells.views[index as usize];
-        let disc = Disc::new(view, lens.bands[band as usize]);
-        let mut light = disc.open_sky(rules);
+        let (view, mut light) = (cells.views[index as usize], 0.0);
         if !lens.passages.is_empty() {
-            light += lens.through_air(rules, disc, band);
+            light += lens.through_air(rules, Disc::new(view), band);
         }
         if !glow.logs.is_empty() {
             let squared_distance = lens.top * lens.top + view.tangent * view.tangent;
@@ -296,7 +321,7 @@ pub fn limb(
 ) {
     let count = lens.bands.len() as u32;
     let (view, band) = (cells.views[(thread / count) as usize], thread % count);
-    let disc = Disc::new(view, lens.bands[band as usize]);
+    let (disc, own) = (Disc::new(view), lens.bands[band as usize]);
     let half = cos_sin(0.5 * azimuth);
     let mut sum = 0.0;
     // Rays stay in their plane, which mostly misses the star.
@@ -304,13 +329,13 @@ pub fn limb(
         for ray in 0..LIMB_RAYS {
             let drop = limb.drop_at(lens.top, view.tangent, layer, (ray as f32 + 0.5) / LIMB_RAYS as f32);
             let depth = Sight::depth(lens.top, view.tangent, drop);
-            if depth < disc.band.span {
-                let passage = lens.passage(band, (1.0 - depth / disc.band.span).sqrt());
+            if depth < own.span {
+                let passage = lens.passage(band, (1.0 - depth / own.span).sqrt());
                 let gap = disc.gap(Sight::new(lens.top, view.tangent, depth), passage.x);
                 let (ring, sine) = (disc.ring(gap), if gap < -view.separation { half.x } else { half.y });
                 let mu_squared = ring.x - ring.y * sine * sine;
                 if mu_squared > 0.0 {
-                    sum += (-passage.y).exp() * disc.band.radiance(mu_squared.sqrt());
+                    sum += (-passage.y).exp() * own.radiance(mu_squared.sqrt());
                 }
             }
         }

@@ -40,6 +40,8 @@ pub struct Source {
 pub struct Round {
     /// The number of the launch's first stream.
     pub first_stream: u32,
+    /// The band of that stream.
+    pub first_band: u32,
     /// The streams of each band.
     pub batches: u32,
     /// The photons of a stream, in all rounds.
@@ -95,7 +97,7 @@ pub fn trace(
 ) {
     *exits = [Exit::default(); 2];
     let (run, stream) = (thread / RUN % round.runs, thread / RUN / round.runs);
-    let (band, stream) = (stream / round.batches, round.first_stream + stream);
+    let (band, stream) = (round.first_band + stream / round.batches, round.first_stream + stream);
     let number = (run * round.rounds + round.number) * RUN + thread % RUN;
     let photons = round.photons + u32::from(stream < round.fuller_streams);
     if number >= photons {

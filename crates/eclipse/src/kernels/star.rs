@@ -10,6 +10,15 @@ use super::deflect;
 /// The coefficients in a law of limb darkening.
 pub const TERMS: usize = 6;
 
+/// A part of the disc, in a form that holds for any limb darkening.
+#[derive(Clone, Copy, Data, Debug, Default)]
+pub struct Visible {
+    /// Its share of the area.
+    pub area: f32,
+    /// Its integral of each power of μ, less that of as much of the whole disc. So the whole disc is exactly 1.
+    pub excess: [f32; TERMS],
+}
+
 /// What each wavelength has of its own.
 #[derive(Clone, Copy, Data, Debug)]
 pub struct Band {
@@ -33,6 +42,12 @@ impl Band {
     #[inline]
     pub fn radiance(self, mu: f32) -> f32 {
         self.weighted(mu, [1.0; TERMS])
+    }
+
+    /// The light of the part of the disc that is `visible`.
+    #[inline]
+    pub fn light(self, visible: Visible) -> f32 {
+        (visible.area + self.weighted(1.0, visible.excess)).clamp(0.0, 1.0)
     }
 
     /// A uniform direction in the disc round `axis` whose radius has the given 1 - cos, and its radiance.

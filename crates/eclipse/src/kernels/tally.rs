@@ -10,6 +10,7 @@ use raywarp_kernel::{Bindings, Data, Spec, Table, kernel};
 use raywarp_render::kernels::angles::angle_of;
 
 use super::KERNELS;
+use super::star::{Band, Visible};
 
 /// The photons that one thread tallies on one screen. They are neighbours in height, so that near the body they
 /// fall in one cell, and are summed before they are added.
@@ -170,9 +171,20 @@ pub fn deposit(
     count(counters, thread, Counter::Cells, u64::from(cells));
 }
 
-/// The mean of each band's `batches` streams and its standard error, by band and cell. It clears the sums.
+/// The fraction of unshadowed light and its standard error, by band from `first_band`, and cell. It is the mean of
+/// the band's `batches` streams, and the light of the open `sky`. It clears the sums.
 #[kernel]
-pub fn resolve(thread: u32, batches: u32, scales: &[f32], sums: &[AtomicU32], estimate: &mut Vec2) {
+#[allow(clippy::too_many_arguments)]
+pub fn resolve(
+    thread: u32,
+    batches: u32,
+    first_band: u32,
+    bands: &[Band],
+    sky: &[Visible],
+    scales: &[f32],
+    sums: &[AtomicU32],
+    estimate: &mut Vec2,
+) {
     let cells = scales.len() as u32;
     let (band, cell) = (thread / cells, thread % cells);
     // Welford's recurrence.
@@ -186,5 +198,6 @@ pub fn resolve(thread: u32, batches: u32, scales: &[f32], sums: &[AtomicU32], es
         squares += change * (value - mean);
     }
     let error = (squares.max(0.0) / (batches * (batches - 1)) as f32).sqrt();
-    *estimate = Vec2::new(mean, error) * (4_294_967_296.0 * scales[cell as usize]);
+    let open = bands[(first_band + band) as usize].light(sky[cell as usize]);
+    *estimate = Vec2::new(open, 0.0) + Vec2::new(mean, error) * (4_294_967_296.0 * scales[cell as usize]);
 }

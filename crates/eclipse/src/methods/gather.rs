@@ -1,17 +1,21 @@
-//! The tables of the `gather` method.
+//! Runs the `gather` method for unscattered light.
 //!
 //! Bends and optical depths come from Abel integrals over the radius in `f64`, which share nothing with the stepping
 //! of photons but the air itself.
 
 use std::f64::consts::{FRAC_PI_2, PI};
+use std::ops::Range;
 
 use glam::{Vec2, Vec4};
 use rayon::prelude::*;
+use raywarp_kernel::Buffer;
+use raywarp_runtime::Device;
 
 use super::optics::Medium;
 use crate::error::Result;
-use crate::kernels::gather::{Lens, PASSAGES, RINGS, Rules};
-use crate::kernels::star::TERMS;
+use crate::kernels::gather::{Lens, PASSAGES, RINGS, Rules, Views, gather, open_sky};
+use crate::kernels::glow::Glow;
+use crate::kernels::star::{TERMS, Visible};
 
 /// The nodes in one integral across the air, across the open sky, and along a ray.
 const AIR_NODES: u32 = 32;
@@ -44,7 +48,7 @@ fn crowded(count: u32) -> impl Iterator<Item = Vec2> {
     })
 }
 
-pub fn rules() -> Rules {
+fn rules() -> Rules {
     let nodes = Vec::from_iter(gauss(48).map(|(x, weight)| ((FRAC_PI_2 * x).sin_cos(), FRAC_PI_2 * weight)));
     let entry = |index: u32| {
         let ratio = 1.0 - (f64::from(index % RINGS) / f64::from(RINGS - 1)).powi(2);
@@ -102,11 +106,45 @@ fn passages(medium: &Medium, nm: f64) -> Vec<Vec4> {
     table
 }
 
-/// The air as a lens at `wavelengths`, or as an opaque ball unless it is `clear`.
-pub fn lens(medium: &Medium, wavelengths: &[f64], clear: bool) -> Result<Lens> {
-    let traced = if clear && medium.thickness > 0.0 { wavelengths } else { &[] };
+/// The air as a lens at `wavelengths`.
+pub fn lens(medium: &Medium, wavelengths: &[f64]) -> Result<Lens> {
+    let traced = if medium.thickness > 0.0 { wavelengths } else { &[] };
     let passages: Vec<Vec4> = traced.par_iter().flat_map_iter(|&nm| passages(medium, nm)).collect();
     Ok(Lens { top: medium.top() as f32, bands: medium.bands(wavelengths)?.into(), passages: passages.into() })
+}
+
+/// What the cells of some screens see, whatever the wavelength.
+pub struct Observers {
+    rules: Rules,
+    pub views: Views,
+    /// The part of the star that is clear of the air.
+    pub sky: Buffer<Visible>,
+}
+
+impl Observers {
+    pub fn new(device: &Device, views: Views) -> Result<Self> {
+        let (rules, mut sky) = (rules(), Buffer::zeroed(views.starts.len() - 1));
+        device.launch(sky.len() as u32, open_sky::call(&rules, &views, &mut sky))?;
+        Ok(Self { rules, views, sky })
+    }
+
+    /// The light of some of the `bands` of `lens` and `glow`, by band and cell. It tells `progress` the part done.
+    pub fn gather(
+        &self,
+        device: &Device,
+        lens: &Lens,
+        glow: &Glow,
+        bands: Range<usize>,
+        progress: impl Fn(f64),
+    ) -> Result<Vec<f32>> {
+        let mut fractions = Buffer::zeroed(bands.len() * self.sky.len());
+        let launch = super::reporting(fractions.len(), progress).cost(1.0);
+        device.launch(
+            launch,
+            gather::call(&self.rules, lens, glow, &self.views, &self.sky, bands.start as u32, &mut fractions),
+        )?;
+        Ok(fractions.into_vec()?)
+    }
 }
 
 #[cfg(test)]
@@ -114,6 +152,7 @@ mod tests {
     use super::*;
     use crate::Body;
     use crate::kernels::air::{End, OPAQUE};
+    use crate::methods::optics::FINE;
 
     #[test]
     fn a_ray_that_grazes_the_sea_bends_66_arcminutes() {
@@ -129,7 +168,7 @@ mod tests {
         for name in ["earth", "mars"] {
             let body = Body::named(name).unwrap();
             let medium = Medium::new(&body, 0.0);
-            let (air, span) = (medium.air(&[550.0]), medium.bands(&[550.0]).unwrap()[0].span);
+            let (air, span) = (medium.air(&[550.0], FINE), medium.bands(&[550.0]).unwrap()[0].span);
             for (index, passage) in passages(&medium, 550.0).iter().enumerate().skip(8) {
                 let depth = span * (1.0 - (index as f32 / (PASSAGES - 1) as f32).powi(2));
                 let flight = air.fly(0, air.entering(depth), OPAQUE);

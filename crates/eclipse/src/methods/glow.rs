@@ -5,9 +5,9 @@ use std::f32::consts::FRAC_PI_2;
 use glam::{DVec2, UVec2, Vec2, Vec3, Vec4};
 use rayon::prelude::*;
 use raywarp_kernel::Buffer;
-use raywarp_runtime::{Device, Launch};
+use raywarp_runtime::{Device, DeviceKind};
 
-use super::optics::Medium;
+use super::optics::{COARSE, Medium};
 use crate::Body;
 use crate::error::Result;
 use crate::kernels::air::{Air, End, LEVELS, OPAQUE, Ray};
@@ -20,9 +20,11 @@ use crate::kernels::glow::{
 const SPACING: Vec2 = Vec2::new(0.25, 0.3);
 /// The widest spacing of the wavelengths at which the light is computed, as a logarithm: 16 nm in green.
 const WAVELENGTH_SPACING: f64 = 0.03;
-/// The paths that all nodes and wavelengths share, within the limits for one of them.
-const PATH_BUDGET: usize = 1 << 17;
-const PATHS: (u32, u32) = (1 << 10, 1 << 14);
+/// The paths that all nodes and wavelengths share on a CPU, within the limits for one of them.
+const PATH_BUDGET: usize = 1 << 18;
+const PATHS: (usize, usize) = (1 << 10, 1 << 13);
+/// How many times as many a GPU follows.
+const GPU_PATHS: u32 = 16;
 /// The most threads in a launch.
 const MOST_THREADS: usize = 1 << 22;
 /// What stands for no light, whose logarithm could not be interpolated.
@@ -57,16 +59,19 @@ pub struct Plan {
     lattice: Lattice,
     /// For each node of the lattice, its index in `nodes`.
     slots: Vec<Option<usize>>,
-    nodes: Buffer<Node>,
+    nodes: Vec<Node>,
 }
 
 impl Plan {
-    pub fn new(medium: &Medium, views: &[View]) -> Self {
+    /// The views are in `line` if they lie on one screen, in order. Then so do the nodes, and the lattice's two rows
+    /// are the same.
+    pub fn new(medium: &Medium, views: &[View], line: bool) -> Self {
         let (low, high) = views
             .iter()
             .fold((Vec2::MAX, Vec2::MIN), |(low, high), view| (low.min(view.place), high.max(view.place)));
         let (origin, range) = (low.min(high.max(Vec2::splat(1e-3))), (high - low).max(Vec2::splat(1e-4)));
-        let size = ((range / SPACING).ceil().as_uvec2() + 1).max(UVec2::new(2, 4));
+        let spacing = if line { Vec2::new(f32::MAX, 0.7 * SPACING.y) } else { SPACING };
+        let size = ((range / spacing).ceil().as_uvec2() + 1).max(UVec2::new(2, 4));
         let lattice = Lattice { origin, density: (size - 1).as_vec2() / range, size };
 
         let mut needed = vec![false; size.element_product() as usize];
@@ -79,28 +84,39 @@ impl Plan {
                 }
             }
         }
-        // A far plane is all at one distance, so its two rows are the same.
-        let flat = range.x < 0.01 * origin.x;
+        let on_line = |place: Vec2| {
+            let after = views.partition_point(|view| view.place.y < place.y).min(views.len() - 1);
+            let (before, after) = (views[after.saturating_sub(1)].place, views[after].place);
+            place.with_x(
+                before.lerp(after, ((place.y - before.y) / (after.y - before.y).max(1e-9)).clamp(0.0, 1.0)).x,
+            )
+        };
         let (mut slots, mut nodes) = (Vec::new(), Vec::new());
         for (index, needed) in (0..).zip(needed) {
             let position = UVec2::new(index / size.y, index % size.y);
-            slots.push(if flat && position.x > 0 {
+            slots.push(if line && position.x > 0 {
                 slots[position.y as usize]
             } else {
                 needed.then(|| {
-                    nodes.push(node(medium, origin + position.as_vec2() / lattice.density));
+                    let place = origin + position.as_vec2() / lattice.density;
+                    nodes.push(node(medium, if line { on_line(place) } else { place }));
                     nodes.len() - 1
                 })
             });
         }
-        Self { lattice, slots, nodes: nodes.into() }
+        Self { lattice, slots, nodes }
     }
 
     /// The paths for each node and wavelength, if the user does not choose.
-    pub fn default_paths(&self, wavelengths: usize) -> u32 {
-        let share = PATH_BUDGET / (self.nodes.len() * wavelengths).max(1);
-        (share as u32).next_power_of_two().clamp(PATHS.0, PATHS.1)
+    pub fn default_paths(&self, device: &Device, wavelengths: usize) -> u32 {
+        let share = (PATH_BUDGET / (self.nodes.len() * wavelengths).max(1)).clamp(PATHS.0, PATHS.1);
+        speed(device) << share.ilog2()
     }
+}
+
+/// How many times as many paths as a CPU `device` can follow without keeping the user waiting.
+pub fn speed(device: &Device) -> u32 {
+    if device.info().kind == DeviceKind::Discrete { GPU_PATHS } else { 1 }
 }
 
 /// Starlight at every height, from rays that are traced from there.
@@ -147,6 +163,8 @@ pub struct Gathered {
     wavelengths: Vec<f64>,
     lattice: Lattice,
     logs: Vec<f32>,
+    /// The median over the nodes of the light's relative uncertainty.
+    pub uncertainty: Option<f64>,
 }
 
 impl Gatherer {
@@ -160,7 +178,7 @@ impl Gatherer {
             wavelengths =
                 (0..=steps as u32).map(|step| first * (last / first).powf(f64::from(step) / steps)).collect();
         }
-        let (air, star) = (medium.air(&wavelengths), &medium.body.star);
+        let (air, star) = (medium.air(&wavelengths, COARSE), &medium.body.star);
         let rays: Vec<Vec4> = (0..wavelengths.len() as u32)
             .into_par_iter()
             .flat_map_iter(|band| daylight_rays(&air, band))
@@ -185,17 +203,15 @@ impl Gatherer {
         plan: &Plan,
         sector: Option<Sector>,
         paths: u32,
-        progress: &mut dyn FnMut(f64),
+        progress: impl Fn(f64),
     ) -> Result<Gathered> {
-        let (nodes, threads) = (plan.nodes.read()?, (paths / THREAD_PATHS) as usize);
-        let mut light = vec![Vec::new(); self.bands()];
+        let (nodes, threads) = (&plan.nodes, (paths / THREAD_PATHS) as usize);
+        let (mut light, mut uncertainties) = (vec![Vec::new(); self.bands()], Vec::new());
         for chunk in nodes.chunks((MOST_THREADS / (threads * self.bands())).max(1)) {
-            let (before, total) =
-                (light[0].len() * threads * self.bands(), nodes.len() * threads * self.bands());
             let mut shares = Buffer::zeroed(chunk.len() * threads * self.bands());
-            let launch = Launch::new(shares.len() as u32).progress(|done| {
-                progress((before + done as usize) as f64 / total as f64);
-                std::ops::ControlFlow::Continue(())
+            let before = light[0].len() as f64;
+            let launch = super::reporting(shares.len(), |done| {
+                progress((before + done * chunk.len() as f64) / nodes.len() as f64)
             });
             device.launch(
                 launch,
@@ -209,17 +225,27 @@ impl Gatherer {
                 ),
             )?;
             for (band, shares) in light.iter_mut().zip(shares.read()?.chunks(chunk.len() * threads)) {
-                band.extend(
-                    shares
-                        .chunks(threads)
-                        .map(|node| node.iter().copied().map(f64::from).sum::<f64>() as f32),
-                );
+                for shares in shares.chunks(threads) {
+                    let [sum, squares] = [1, 2]
+                        .map(|power| shares.iter().map(|&share| f64::from(share).powi(power)).sum::<f64>());
+                    band.push(sum as f32);
+                    // As if the threads were independent, which overstates it.
+                    uncertainties.extend(
+                        (sum > 0.0)
+                            .then(|| (squares / (sum * sum) - 1.0 / threads as f64).max(0.0).sqrt() as f32),
+                    );
+                }
             }
         }
         let logs = light.iter().flat_map(|band| {
             plan.slots.iter().map(|slot| slot.map_or(0.0, |slot| band[slot]).max(DARKNESS).ln())
         });
-        Ok(Gathered { wavelengths: self.wavelengths.clone(), lattice: plan.lattice, logs: logs.collect() })
+        Ok(Gathered {
+            wavelengths: self.wavelengths.clone(),
+            lattice: plan.lattice,
+            logs: logs.collect(),
+            uncertainty: super::median(uncertainties),
+        })
     }
 }
 

@@ -11,7 +11,9 @@ use crate::kernels::star::Band;
 use crate::{Body, Constituent, Density, Phase, Spectrum};
 
 /// The part of the height in which the air changes by a factor of e that one step of a ray may span.
-const STRIDE: f64 = 0.3;
+pub const FINE: f64 = 0.3;
+/// The same where only scattered light is wanted, which does not depend on the exact bend.
+pub const COARSE: f64 = 0.8;
 
 /// The densities of a body's air, from its opaque surface to a top.
 pub struct Medium<'a> {
@@ -113,15 +115,16 @@ impl<'a> Medium<'a> {
 
     /// The height that a step may span at each level. It is short where the air changes quickly, unless there is
     /// too little to matter, and it shrinks ahead of such places.
-    fn strides(&self, optics: &Optics) -> Vec<f64> {
+    fn strides(&self, optics: &Optics, fineness: f64) -> Vec<f64> {
         let chord = (self.radius * self.thickness).sqrt();
-        let mut strides = vec![self.thickness / 8.0; LEVELS as usize];
+        let mut strides = vec![0.4 * fineness * self.thickness; LEVELS as usize];
         for (values, negligible) in [(&optics.extinction, 0.01 / chord), (&optics.gradient, 3e-5 / chord)] {
             for ((stride, value), change) in strides.iter_mut().zip(values).zip(self.gradient(values)) {
-                *stride = stride.min(STRIDE * (value.abs() + negligible) / change.abs()).max(self.spacing());
+                *stride =
+                    stride.min(fineness * (value.abs() + negligible) / change.abs()).max(self.spacing());
             }
         }
-        let (last, growth) = (strides.len() - 1, 0.5 * self.spacing());
+        let (last, growth) = (strides.len() - 1, 1.6 * fineness * self.spacing());
         for level in 0..last {
             strides[level + 1] = strides[level + 1].min(strides[level] + growth);
         }
@@ -132,12 +135,12 @@ impl<'a> Medium<'a> {
     }
 
     /// The tables with which kernels trace rays at `wavelengths`.
-    pub fn air(&self, wavelengths: &[f64]) -> Air {
+    pub fn air(&self, wavelengths: &[f64], fineness: f64) -> Air {
         let band = |&nm: &f64| {
             let optics = self.optics(nm);
             let units = Vec::from_iter(self.scatterers().map(|(part, _)| part.scattering.at(nm)));
             let (mut levels, mut shares) = (Vec::new(), Vec::new());
-            for (level, stride) in self.strides(&optics).into_iter().enumerate() {
+            for (level, stride) in self.strides(&optics, fineness).into_iter().enumerate() {
                 let extinction = optics.extinction[level];
                 levels.push(Vec4::from(
                     [optics.refractivity[level], optics.gradient[level], extinction, stride]

@@ -4,15 +4,18 @@
 //! are stratified, so the error is smaller than that of independent photons.
 
 use std::f64::consts::TAU;
+use std::ops::Range;
 
 use glam::Vec2;
 use raywarp_kernel::{Buffer, Spec};
 use raywarp_runtime::{Device, Launch};
 
-use super::optics::Medium;
+use super::optics::{FINE, Medium};
 use crate::Screens;
 use crate::error::{Result, require};
+use crate::kernels::air::Air;
 use crate::kernels::photons::{Round, Source, trace};
+use crate::kernels::star::{Band, Visible};
 use crate::kernels::tally::{
     COUNTER_COPIES, COUNTERS, Counter, Detector, Exit, RUN, Screen, deposit, resolve,
 };
@@ -75,6 +78,13 @@ pub enum Parts {
     Scattered,
 }
 
+/// The air and the star at some of a job's wavelengths.
+pub struct Tables {
+    first: usize,
+    air: Air,
+    bands: Buffer<Band>,
+}
+
 /// Traces the photons of one job, some wavelengths at a time.
 pub struct Tracer<'a> {
     medium: &'a Medium<'a>,
@@ -123,6 +133,7 @@ impl<'a> Tracer<'a> {
         let fuller_streams = (photons % streams) as u32;
         let round = Round {
             first_stream: 0,
+            first_band: 0,
             batches: batches as u32,
             photons: each as u32,
             fuller_streams,
@@ -171,24 +182,34 @@ impl<'a> Tracer<'a> {
         })
     }
 
-    /// The light that comes through the air and its standard error, by band and cell, for the `wavelengths` that
-    /// start with the job's `first`. It tells `progress` the part done.
+    /// Prepares for the wavelengths that start with the job's `first`.
+    pub fn tables(&self, first: usize, wavelengths: &[f64]) -> Result<Tables> {
+        Ok(Tables {
+            first,
+            air: self.medium.air(wavelengths, FINE),
+            bands: self.medium.bands(wavelengths)?.into(),
+        })
+    }
+
+    /// The light of up to a slab of the `bands` of `tables`, with that of the open `sky`, and its standard error, by
+    /// band and cell. It tells `progress` the part done.
     pub fn trace(
         &mut self,
         device: &Device,
-        first: usize,
-        wavelengths: &[f64],
-        progress: &mut dyn FnMut(f64),
+        tables: &Tables,
+        bands: Range<usize>,
+        sky: &Buffer<Visible>,
+        progress: impl Fn(f64),
     ) -> Result<Vec<Vec2>> {
-        let (air, bands) = (self.medium.air(wavelengths), Buffer::from(self.medium.bands(wavelengths)?));
-        let mut round = Round { first_stream: first as u32 * self.round.batches, ..self.round };
-        let runs = wavelengths.len() as u32 * round.batches * round.runs;
+        let first_stream = (tables.first + bands.start) as u32 * self.round.batches;
+        let mut round = Round { first_stream, first_band: bands.start as u32, ..self.round };
+        let runs = bands.len() as u32 * round.batches * round.runs;
         let mut counters = Buffer::zeroed(2 * (COUNTERS * COUNTER_COPIES) as usize);
         for number in 0..round.rounds {
             round.number = number;
             let call = trace::call(
-                &air,
-                &bands,
+                &tables.air,
+                &tables.bands,
                 self.source,
                 round,
                 Spec(self.scattering),
@@ -200,9 +221,20 @@ impl<'a> Tracer<'a> {
             device.launch(Launch::new(runs * self.detector.screens.len() as u32).cost(1.0), call)?;
             progress(f64::from(number + 1) / f64::from(round.rounds));
         }
-        let mut estimates = Buffer::zeroed(wavelengths.len() * self.scales.len());
+        let mut estimates = Buffer::zeroed(bands.len() * self.scales.len());
         let launch = Launch::new(estimates.len() as u32).cost(round.batches.into());
-        device.launch(launch, resolve::call(round.batches, &self.scales, &mut self.sums, &mut estimates))?;
+        device.launch(
+            launch,
+            resolve::call(
+                round.batches,
+                round.first_band,
+                &tables.bands,
+                sky,
+                &self.scales,
+                &mut self.sums,
+                &mut estimates,
+            ),
+        )?;
         self.count(counters.read()?);
         Ok(estimates.into_vec()?)
     }

@@ -17,7 +17,7 @@ use crate::error::{Result, require, within};
 use crate::kernels::gather::{self as kernel, Limb};
 use crate::kernels::glow::{Glow, Sector};
 use crate::methods::gather::lens;
-use crate::methods::glow::{Gatherer, Plan};
+use crate::methods::glow::{Gatherer, Plan, speed};
 use crate::methods::optics::Medium;
 use crate::shadow::Mixture;
 use crate::{Light, Screens, Shadow, Star};
@@ -28,7 +28,7 @@ pub const MAP_WAVELENGTHS: [f64; 3] = [680.0, 550.0, 440.0];
 const LUMINOUS_POWER: f64 = 3.75e28;
 /// The azimuths at which the limb's scattered light is gathered. Number i is at π (i / (AZIMUTHS - 1))².
 const AZIMUTHS: usize = 8;
-/// The paths for each, unless the user chooses.
+/// The paths for each on a CPU, unless the user chooses.
 const SECTOR_PATHS: u32 = 128;
 /// The most values in a limb map, which keeps it within TIFF's 4 GiB.
 const MOST_LIMB_VALUES: f64 = 1e9;
@@ -129,17 +129,16 @@ pub fn write_limb_map(
 
     let medium = Medium::new(body, 0.0);
     let views = Screens::map(body, size)?.views(body, medium.top());
-    let lens = lens(&medium, &MAP_WAVELENGTHS, true)?;
+    let lens = lens(&medium, &MAP_WAVELENGTHS)?;
     let limb = Limb { depth: (medium.top() - body.radius) as f32, layers };
     let (scattering, mixture) = (shadow.scatters(&medium), scattered.mixture(&body.star)?);
-    let (plan, gatherer) = (Plan::new(&medium, &views.views), Gatherer::new(&medium, &mixture.wavelengths)?);
+    let (plan, gatherer) =
+        (Plan::new(&medium, &views.views, false), Gatherer::new(&medium, &mixture.wavelengths)?);
     let gather_layer = |layer: u32| -> Result<Vec<Glow>> {
         let gather = |index: usize| {
             let sector = Sector { limb, layer, azimuth: PI * (index as f32 / (AZIMUTHS - 1) as f32).powi(2) };
-            let paths = shadow.paths().unwrap_or(SECTOR_PATHS);
-            Ok(gatherer
-                .gather(device, &plan, Some(sector), paths, &mut |_| ())?
-                .mixed(body, &mixture.weights))
+            let paths = shadow.paths().unwrap_or(SECTOR_PATHS * speed(device));
+            Ok(gatherer.gather(device, &plan, Some(sector), paths, |_| ())?.mixed(body, &mixture.weights))
         };
         (0..if scattering { AZIMUTHS } else { 0 }).map(gather).collect()
     };

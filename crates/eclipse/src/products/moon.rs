@@ -14,7 +14,9 @@ const PASSBANDS: [DVec3; 2] = [DVec3::new(445.0, 551.0, 658.0), DVec3::new(94.0,
 /// The picture's width, in diameters of the moon.
 const FRAME: f64 = 1.1;
 /// The luminance at which a PNG shows the median of the disc, unless an exposure is given.
-const MIDDLE_GREY: f32 = 0.12;
+const MIDDLE_GREY: f32 = 0.09;
+/// The exposure that leaves a moon in full light nearly white.
+const LEAST_EXPOSURE: f32 = 4.0;
 /// The points across the disc at which it is averaged.
 const AVERAGED: usize = 512;
 
@@ -77,12 +79,11 @@ impl Moon {
         luminances.sort_by(f32::total_cmp);
         let median = luminances[luminances.len() / 2];
         let automatic = format == "png" && self.exposure.is_none() && median > 0.0;
-        let exposure = if automatic { (MIDDLE_GREY / median).max(1.0) } else { exposure };
+        let exposure = if automatic { (MIDDLE_GREY / median).max(LEAST_EXPOSURE) } else { exposure };
         let shown = |(colour, cover): (Vec3, f32)| {
             let colour = colour * exposure;
             // A soft shoulder on the brightest channel keeps the hue of the rim, which clipping would whiten.
-            (if automatic { colour / (0.15 + 0.85 * colour.max_element()).max(1.0) } else { colour } * cover)
-                .to_array()
+            (if automatic { colour / (1.0 + colour.max_element()) } else { colour } * cover).to_array()
         };
         let rgb = Vec::from_iter(self.pixels(&profile, &colours, self.size).flat_map(shown));
         output::write(path, self.size as u32, self.size as u32, &rgb)?;

@@ -17,10 +17,12 @@ pub(crate) struct Table {
     pub rows: Vec<Row>,
 }
 
-/// Whether a line or cell is data, and not a title, a header or a comment.
-fn starts_as_number(text: &str) -> bool {
-    let text = text.trim_start_matches([' ', '\t', '"', ',', ';']).trim_start_matches(['+', '-', '−', '.']);
-    text.starts_with(|first: char| first.is_ascii_digit())
+/// Whether a line is data, and not a title or a header: every word of its first cell starts as a number does.
+fn starts_as_number(line: &str) -> bool {
+    let cell = line.split(['\t', '"', ',', ';', '|']).find(|cell| !cell.trim().is_empty()).unwrap_or("none");
+    cell.split_whitespace().all(|word| {
+        word.trim_start_matches(['+', '-', '−', '.']).starts_with(|first: char| first.is_ascii_digit())
+    })
 }
 
 /// The separator of the data. A comma is none where another is present, and may then be the decimal mark.

@@ -48,7 +48,11 @@ fn they_agree_near_the_body_and_on_planes_that_cut_its_air() {
 #[test]
 fn they_agree_on_a_map() {
     let earth = body("earth");
-    compare(&earth, &Screens::map(&earth, 96).unwrap(), 680.0);
+    let screens = Screens::map(&earth, 128).unwrap();
+    let mut gathered = light(&earth, GATHER, &screens, 680.0).fractions;
+    // Photons average a texel, and in the first columns one is as tall as the star. A 0 is never compared.
+    gathered.chunks_mut(128).for_each(|row| row[..16].fill(0.0));
+    assert_agreement(&gathered, &light(&earth, photons(100_000, false), &screens, 680.0));
 }
 
 #[test]

@@ -44,6 +44,6 @@ fn device_memory_does_not_grow_with_the_wavelengths() {
         assert_eq!(seen, count);
         Some(gpu.statistics().peak_device_bytes)
     };
-    let Some(few) = peak(600) else { return };
-    assert!(peak(2400).unwrap() < few * 3 / 2);
+    let Some(few) = peak(1100) else { return };
+    assert!(peak(4000).unwrap() < few * 3 / 2);
 }

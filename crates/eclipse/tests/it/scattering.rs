@@ -9,12 +9,9 @@ use crate::{GATHER, body, data, gather, light, photons, rows};
 
 #[test]
 fn both_methods_match_mitsuba_on_a_dusty_shell() {
-    let shell = Body::read(data("dusty_shell.toml")).unwrap();
+    let (shell, device) = (Body::read(data("dusty_shell.toml")).unwrap(), Device::cpu());
     let screens = Screens::planes(&[1600.0, 4000.0, 20_000.0], 900.0, 9).unwrap();
-    let (traced, gathered) = (
-        light(&shell, photons(600_000, true), &screens, 550.0),
-        light(&shell, gather(8192), &screens, 550.0),
-    );
+    let traced = light(&shell, photons(600_000, true), &screens, 550.0);
     for row in rows(&data("dusty_shell.csv")) {
         let column = screens.distances().iter().position(|&distance| distance == row[0]).unwrap();
         let (cell, expected) = (row[1] as usize / 100 * 3 + column, row[2] as f32);
@@ -24,10 +21,13 @@ fn both_methods_match_mitsuba_on_a_dusty_shell() {
             "{row:?}: {} ± {error}",
             traced.fractions[cell]
         );
+        let plane = Screens::planes(&[row[0]], 900.0, 9).unwrap();
+        let shadow = Shadow::new(&shell, &device, gather(8192)).unwrap();
+        let gathered = shadow.compute(&plane, &[550.0]).unwrap()[0].fractions[cell / 3];
+        let uncertainty = shadow.report().scattering_uncertainty.unwrap() as f32;
         assert!(
-            (gathered.fractions[cell] / expected - 1.0).abs() < 0.06,
-            "{row:?}: {}",
-            gathered.fractions[cell]
+            uncertainty < 0.15 && (gathered / expected - 1.0).abs() < 2.0 * uncertainty,
+            "{row:?}: {gathered}, to {uncertainty}"
         );
     }
 }

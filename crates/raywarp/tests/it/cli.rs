@@ -1,5 +1,7 @@
 //! The command line, as a user meets it.
 
+mod eclipse;
+
 use std::fs;
 use std::process::Command;
 

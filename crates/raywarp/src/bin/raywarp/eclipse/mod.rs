@@ -16,6 +16,8 @@ use crate::{Failure, print, tell};
 
 /// The steps of the progress bar.
 const STEPS: u64 = 10_000;
+/// The relative uncertainty of scattered light above which the user is told of it.
+const NOTABLE_UNCERTAINTY: f64 = 0.1;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -111,7 +113,18 @@ pub fn run(command: &Command) -> Result<(), Failure> {
         device.name()
     ));
     let mut stats = describe_photons(report);
+    if let Some(uncertainty) = report.scattering_uncertainty {
+        stats["scattering_uncertainty"] = json!(uncertainty);
+        if uncertainty > NOTABLE_UNCERTAINTY {
+            tell(format_args!(
+                "note: the scattered light is uncertain by about {:.0}%, which more --paths would reduce",
+                100.0 * uncertainty
+            ));
+        }
+    }
     if let Some(Dimming { b, v, r }) = dimming {
+        // Rounding must not print -0.00 for a moon in full light.
+        let [b, v, r] = [b, v, r].map(|magnitudes| (100.0 * magnitudes).round() / 100.0 + 0.0);
         print(format_args!("B {b:.2} mag\nV {v:.2} mag\nR {r:.2} mag"))?;
     }
     (stats["load_s"], stats["render_s"]) = (json!(load_s), json!(render_s));

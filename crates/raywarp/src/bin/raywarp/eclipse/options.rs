@@ -32,7 +32,7 @@ pub struct Options {
     /// Selects the photons' random numbers
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
-    /// Paths from each place at which gather sums scattered light [default: 1024 to 16384]
+    /// Paths from each place at which gather sums scattered light [default: 1024 to 8192, x16 on a GPU]
     #[arg(long, value_name = "N")]
     paths: Option<u32>,
     /// Whether scattered light is followed into the shadow
