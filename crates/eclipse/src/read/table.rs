@@ -17,12 +17,23 @@ pub(crate) struct Table {
     pub rows: Vec<Row>,
 }
 
-/// Whether a line is data, and not a title or a header: every word of its first cell starts as a number does.
-fn starts_as_number(line: &str) -> bool {
-    let cell = line.split(['\t', '"', ',', ';', '|']).find(|cell| !cell.trim().is_empty()).unwrap_or("none");
-    cell.split_whitespace().all(|word| {
-        word.trim_start_matches(['+', '-', '−', '.']).starts_with(|first: char| first.is_ascii_digit())
-    })
+/// The cells of a line, before its separator is known.
+fn rough_cells(line: &str) -> impl Iterator<Item = &str> {
+    line.split(['\t', '"', ',', ';', '|', '\u{1a}']).map(str::trim).filter(|cell| !cell.is_empty())
+}
+
+/// Whether a cell is what spreadsheets and programs write in place of a number.
+fn is_missing(cell: &str) -> bool {
+    let failed = cell.starts_with('#') && cell.ends_with(['!', '?']) && !cell.contains(' ');
+    failed || ["#N/A", "N/A", "NA", "NAN", "INF", "INFINITY"].contains(&cell.to_uppercase().as_str())
+}
+
+/// Whether a cell is meant as data, and not as a title or a header: every word starts as a number does.
+fn is_data(cell: &str) -> bool {
+    let starts_as_number = |word: &str| {
+        word.trim_start_matches(['+', '-', '−', '.', '~', '<', '>']).starts_with(char::is_numeric)
+    };
+    is_missing(cell) || cell.split_whitespace().all(starts_as_number)
 }
 
 /// The separator of the data. A comma is none where another is present, and may then be the decimal mark.
@@ -46,16 +57,15 @@ impl Table {
         Ok(table.rows.iter().map(|row| row.values[0]).collect())
     }
 
-    /// Titles and headers may come first. Empty rows, empty columns and `#` comments may be anywhere.
+    /// Titles and headers may come first. Empty rows, empty columns and `#` comments may be anywhere, and
+    /// notes may follow the numbers of a row.
     fn parse(path: &Path, one_column: bool) -> Result<Self> {
         let text = super::text(path)?.replace("\r\n", "\n").replace('\r', "\n");
-        let has_content = |line: &str| {
-            let line = line.trim_matches(|mark: char| mark.is_whitespace() || "\",;\u{1a}".contains(mark));
-            !line.is_empty() && !line.starts_with('#')
-        };
+        let has_content =
+            |line| rough_cells(line).next().is_some_and(|cell| !cell.starts_with('#') || is_missing(cell));
         let lines = (1..).zip(text.lines()).filter(|(_, line)| has_content(line));
         let (numbers, data): (Vec<u64>, Vec<&str>) =
-            lines.skip_while(|(_, line)| !starts_as_number(line)).unzip();
+            lines.skip_while(|(_, line)| !rough_cells(line).next().is_some_and(is_data)).unzip();
 
         let (joined, separator) = (data.join("\n"), separator(&data, one_column));
         let records = csv::ReaderBuilder::new()
@@ -70,6 +80,10 @@ impl Table {
             let record = record.map_err(|error| table.fault(line, error))?;
             let cells =
                 record.iter().map(|cell| cell.trim().trim_matches('"')).filter(|cell| !cell.is_empty());
+            let cells = cells
+                .enumerate()
+                .take_while(|&(column, cell)| column < 2 || is_data(cell))
+                .map(|cell| cell.1);
             let values =
                 cells.map(|cell| number(cell, decimal_comma).map_err(|message| table.fault(line, message)));
             let values = values.collect::<Result<_>>()?;
@@ -105,7 +119,10 @@ impl Table {
         match self.rows.windows(2).find(|pair| pair[1].values[0] <= pair[0].values[0]) {
             Some([before, row]) => Err(self.fault(
                 row.line,
-                format!("the first column must increase, but {} follows {}", row.values[0], before.values[0]),
+                format!(
+                    "the first column, of heights, wavelengths or angles, must increase, but {} follows {}",
+                    row.values[0], before.values[0]
+                ),
             )),
             _ => Ok(()),
         }

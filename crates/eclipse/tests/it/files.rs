@@ -43,6 +43,7 @@ fn tables_are_read_as_spreadsheets_save_them() {
     let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
     for table in [
         TABLE.into(),
+        TABLE.replace('\n', ",checked\n").into(),
         format!("\u{feff}{}", TABLE.replace('\n', "\r\n")).into(),
         TABLE.replace('\n', "\r").into(),
         "Höhe;Dichte\n0;1\n30,5;0,025\n60;1,50E-03\n;\n".into(),
@@ -74,6 +75,8 @@ fn a_bad_table_is_refused_with_its_line_and_value() {
         ("0.025", "NaN", &["air.csv:3", "NaN"]),
         ("0.025", "", &["air.csv:3", "expected 2"]),
         ("0.025", "\"1,025\"", &["air.csv:3", "1,025"]),
+        ("30.5", "#DIV/0!", &["air.csv:3", "#DIV/0!"]),
+        ("0,1", "NaN,1", &["air.csv:2", "NaN"]),
         ("0,1", "0,one", &["air.csv:2", "one"]),
         ("60,", "50,", &["too short", "50 km"]),
         ("30.5,0.025\n60,1.5e-3", "", &["air.csv", "two rows"]),
