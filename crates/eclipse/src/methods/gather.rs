@@ -124,7 +124,7 @@ pub struct Observers {
 impl Observers {
     pub fn new(device: &Device, views: Views) -> Result<Self> {
         let (rules, mut sky) = (rules(), Buffer::zeroed(views.starts.len() - 1));
-        device.launch(sky.len() as u32, open_sky::call(&rules, &views, &mut sky))?;
+        device.launch(super::launch(sky.len()), open_sky::call(&rules, &views, &mut sky))?;
         Ok(Self { rules, views, sky })
     }
 

@@ -9,9 +9,14 @@ use std::ops::ControlFlow;
 
 use raywarp_runtime::Launch;
 
+/// A launch of one of the kernels, none of whose threads is long enough to need suspending.
+pub fn launch<'a>(threads: usize) -> Launch<'a> {
+    Launch::new(threads as u32).short_threads()
+}
+
 /// A launch that tells `progress` the part of it that is done.
 fn reporting<'a>(threads: usize, progress: impl Fn(f64) + 'a) -> Launch<'a> {
-    Launch::new(threads as u32).progress(move |done| {
+    launch(threads).progress(move |done| {
         progress(f64::from(done) / threads as f64);
         ControlFlow::Continue(())
     })

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use glam::Vec2;
 use raywarp_kernel::{Buffer, Spec};
-use raywarp_runtime::{Device, Launch};
+use raywarp_runtime::Device;
 
 use super::optics::{FINE, Medium};
 use crate::Screens;
@@ -203,7 +203,7 @@ impl<'a> Tracer<'a> {
     ) -> Result<Vec<Vec2>> {
         let first_stream = (tables.first + bands.start) as u32 * self.round.batches;
         let mut round = Round { first_stream, first_band: bands.start as u32, ..self.round };
-        let runs = bands.len() as u32 * round.batches * round.runs;
+        let runs = bands.len() * (round.batches * round.runs) as usize;
         let mut counters = Buffer::zeroed(2 * (COUNTERS * COUNTER_COPIES) as usize);
         for number in 0..round.rounds {
             round.number = number;
@@ -216,13 +216,13 @@ impl<'a> Tracer<'a> {
                 &mut counters,
                 &mut self.exits,
             );
-            device.launch(Launch::new(runs * RUN).cost(1.0), call)?;
+            device.launch(super::launch(runs * RUN as usize).cost(1.0), call)?;
             let call = deposit::call(&self.detector, round.runs, &self.exits, &mut self.sums, &mut counters);
-            device.launch(Launch::new(runs * self.detector.screens.len() as u32).cost(1.0), call)?;
+            device.launch(super::launch(runs * self.detector.screens.len()).cost(1.0), call)?;
             progress(f64::from(number + 1) / f64::from(round.rounds));
         }
         let mut estimates = Buffer::zeroed(bands.len() * self.scales.len());
-        let launch = Launch::new(estimates.len() as u32).cost(round.batches.into());
+        let launch = super::launch(estimates.len()).cost(round.batches.into());
         device.launch(
             launch,
             resolve::call(

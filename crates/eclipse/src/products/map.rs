@@ -157,7 +157,7 @@ pub fn write_limb_map(
             }
             let mut radiance = Buffer::zeroed(3 * size * size);
             device.launch(
-                radiance.len() as u32,
+                crate::methods::launch(radiance.len()),
                 kernel::limb::call(&lens, &views, limb, layer, PI * turn, &mut radiance),
             )?;
             let position = turn.sqrt() * (AZIMUTHS - 1) as f32;
