@@ -11,12 +11,14 @@ mod bindings;
 mod buffer;
 mod data;
 pub mod host;
+mod native;
 mod stack;
 
 pub use bindings::{Bindings, Spec};
 pub use buffer::{Buffer, Table};
 pub use data::Data;
 pub use glam;
+pub use native::{Gang, GangFunctions, Native};
 pub use raywarp_macros::{Bindings, Data, kernel, kernels, unbounded};
 pub use stack::Stack;
 

@@ -11,7 +11,7 @@ use crate::kernels::filter::Filter;
 use crate::kernels::material::Materials;
 use crate::kernels::path::{Rules, World};
 use crate::kernels::texture::Textures;
-use crate::pass::{self, Passes};
+use crate::pass::Passes;
 use crate::{Error, Film, Rendering, accel, lights};
 
 /// How far [`Renderer::add_samples`] has come.
@@ -31,14 +31,15 @@ pub struct Renderer {
     world: World,
     window: Crop,
     spp: u32,
-    passes: Mutex<Box<dyn Passes>>,
+    passes: Mutex<Passes>,
 }
 
 impl Renderer {
     /// Checks `scene`, and builds its acceleration structure and tables.
     pub fn new(scene: &Scene, device: &Device) -> Result<Self, Error> {
         scene.validate()?;
-        let layout = if device.is_native() { accel::Layout::Native } else { accel::Layout::Gpu };
+        let device = &device.widest();
+        let layout = if device.calls_natives() { accel::Layout::Native } else { accel::Layout::Gpu };
         let world = World {
             geometry: accel::build(scene, layout)?,
             material_of_shape: scene.shapes.iter().map(|shape| shape.material.0).collect(),
@@ -50,7 +51,7 @@ impl Renderer {
             rules: Rules::new(&scene.settings),
         };
         Ok(Self {
-            passes: Mutex::new(pass::for_device(device)),
+            passes: Mutex::new(Passes::new(device)),
             device: device.clone(),
             world,
             window: scene.film.window(),

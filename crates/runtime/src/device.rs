@@ -10,7 +10,7 @@ use crate::link::link;
 use crate::select::survey;
 use crate::statistics::Ledger;
 use crate::{DeviceInfo, DeviceKind, Error, Launch, Limits, Program, Selector, Statistics};
-use crate::{interpret, mirror, panic, threads};
+use crate::{gangs, interpret, mirror, panic, threads};
 
 /// Something that runs kernels. Clones share it, and any thread may use it.
 #[derive(Clone, Debug)]
@@ -25,6 +25,10 @@ struct Shared {
     /// A GPU, or `None` for the CPU.
     gpu: Option<Arc<Gpu>>,
     target: Target,
+    /// Whether the CPU runs IR in SIMD lanes, and not in the interpreter.
+    has_lanes: bool,
+    /// What [`Device::widest`] gives, if that is another device.
+    wider: Option<Device>,
     programs: Cache<ProgramKey, Program>,
     ledger: Ledger,
 }
@@ -41,6 +45,8 @@ impl Shared {
             id,
             gpu: None,
             target,
+            has_lanes: false,
+            wider: None,
             programs: Cache::default(),
             ledger: Ledger::default(),
         }
@@ -55,7 +61,29 @@ impl Device {
 
     /// The CPU, running the kernels that rustc compiled.
     pub fn cpu() -> Self {
-        Self(Arc::new(Shared::new(DeviceInfo::on_cpu("cpu"), Target::Native)))
+        let mut shared = Shared::new(DeviceInfo::on_cpu("cpu"), Target::Native);
+        shared.wider = raywarp_simd::is_available().then(|| {
+            let lanes = Shared::new(shared.info.clone(), Target::Compiled);
+            Self(Arc::new(Shared { has_lanes: true, ledger: shared.ledger.clone(), ..lanes }))
+        });
+        Self(Arc::new(shared))
+    }
+
+    /// Like [`Self::cpu`], but its own [widest](Self::widest) form on every processor.
+    pub fn scalar() -> Self {
+        Self(Arc::new(Shared::new(DeviceInfo::on_cpu("scalar"), Target::Native)))
+    }
+
+    /// The form of this device that runs the most threads at once. For a CPU with AVX-512 that is one which
+    /// compiles a kernel's IR for its SIMD lanes, and so follows a GPU's rules but has no recursion. Any other
+    /// device is its own widest form.
+    pub fn widest(&self) -> Self {
+        self.0.wider.as_ref().unwrap_or(self).clone()
+    }
+
+    /// On a CPU, how many consecutive threads a core runs together.
+    pub fn gang(&self) -> Option<u32> {
+        self.0.gpu.is_none().then_some(if self.0.has_lanes { raywarp_simd::LANES as u32 } else { 1 })
     }
 
     /// The CPU, interpreting the IR that a GPU would get. It is slow, and checks every access.
@@ -63,7 +91,8 @@ impl Device {
         Self(Arc::new(Shared::new(DeviceInfo::on_cpu("interpreter"), Target::Compiled)))
     }
 
-    /// The device that `selector` picks. The name `interpreter` picks [`Self::interpreter`].
+    /// The device that `selector` picks. The names `interpreter` and `scalar` pick [`Self::interpreter`] and
+    /// [`Self::scalar`].
     pub fn open(selector: &Selector) -> Result<Self, Error> {
         Self::open_with_limits(selector, Limits::NONE)
     }
@@ -76,6 +105,7 @@ impl Device {
             Selector::Name(name) if name.eq_ignore_ascii_case("interpreter") => {
                 return Ok(Self::interpreter());
             }
+            Selector::Name(name) if name.eq_ignore_ascii_case("scalar") => return Ok(Self::scalar()),
             _ => {}
         }
         let (infos, adapters) = survey();
@@ -102,6 +132,11 @@ impl Device {
     /// Whether kernels run as rustc compiled them, so that `is_native()` is true in them.
     pub fn is_native(&self) -> bool {
         matches!(self.0.target, Target::Native)
+    }
+
+    /// Whether kernels can call the functions of a [`Native`](raywarp_kernel::Native).
+    pub fn calls_natives(&self) -> bool {
+        self.is_native() || self.0.has_lanes
     }
 
     /// Something that the user should be told about the choice, such as that `gpu` took a software adapter.
@@ -144,8 +179,17 @@ impl Device {
     ) -> Result<(), Error> {
         let mut launch = launch.into();
         program.check(&launch, &arguments)?;
+        if program.calls_natives && !self.0.has_lanes {
+            return Err(Error::arguments(
+                program.name(),
+                format!("it calls native code, which {} cannot", self.name()),
+            ));
+        }
         match &self.0.gpu {
             Some(gpu) => gpu.launch(&mut launch, program, arguments),
+            None if self.0.has_lanes => {
+                gangs::launch(self.0.id, &self.0.ledger, &mut launch, program, arguments)
+            }
             None => interpret::launch(self.0.id, &mut launch, program, arguments),
         }
     }

@@ -7,54 +7,15 @@ use std::time::{Duration, Instant};
 use raywarp_compiler::interpreter::{Fault, Interpreter};
 use raywarp_compiler::ir::{Access, MemoryKind, Module};
 use raywarp_compiler::passes::{self, Control, Lanes, Target};
-use raywarp_kernel::host::{Arguments, Mirror, Storage, TransferError, Watch};
+use raywarp_kernel::host::{Arguments, Watch};
 
 use crate::lanes::{self, Header, Host, Room};
-use crate::{Error, Launch, Program, mirror, threads};
+use crate::words::Words;
+use crate::{Error, Launch, Program, threads};
 
 /// The small GPU that the interpreter stands in for, when it runs a suspended kernel.
 const ROOM: Room = Room { lanes: 12, state_words: 1 << 26, fuel: 1 << 30 };
 const WORKGROUP_WORDS: u32 = 4096;
-
-/// A buffer as the interpreter holds it.
-#[derive(Debug)]
-struct Words {
-    device: u64,
-    element_words: usize,
-    cells: Vec<AtomicU32>,
-}
-
-impl Words {
-    fn of(storage: &dyn Storage, device: u64) -> Result<Self, Error> {
-        let (mut words, count) = (Vec::new(), mirror::words(storage) as usize);
-        words
-            .try_reserve_exact(count)
-            .map_err(|_| TransferError::OutOfMemory { elements: storage.elements() })?;
-        words.resize(count, 0);
-        if !storage.is_zeroed() {
-            storage.encode(0, &mut words)?;
-        }
-        Ok(Self {
-            device,
-            element_words: storage.element_words(),
-            cells: words.into_iter().map(AtomicU32::new).collect(),
-        })
-    }
-}
-
-impl Mirror for Words {
-    fn device(&self) -> u64 {
-        self.device
-    }
-
-    fn download(&self, sink: &mut dyn FnMut(&[u32])) -> Result<(), TransferError> {
-        const PIECE_ELEMENTS: usize = 4096;
-        for piece in self.cells.chunks(PIECE_ELEMENTS * self.element_words.max(1)) {
-            sink(&Vec::from_iter(piece.iter().map(|cell| cell.load(Ordering::Relaxed))));
-        }
-        Ok(())
-    }
-}
 
 pub(crate) fn launch(
     device: u64,
@@ -62,12 +23,8 @@ pub(crate) fn launch(
     program: &Program,
     mut arguments: Arguments,
 ) -> Result<(), Error> {
-    let mut copies = Vec::new();
-    for argument in &mut arguments.buffers {
-        copies.push(mirror::ensure(argument.storage(), device, || Words::of(argument.storage(), device))?);
-        mirror::claim(argument, device);
-    }
-    let buffers = Vec::from_iter(copies.iter().map(|copy| &copy.cells[..]));
+    let copies = Words::for_launch(&mut arguments, device)?;
+    let buffers = Vec::from_iter(copies.iter().map(|copy| copy.memory.cells()));
     let (module, uniforms) = (program.module(), &arguments.uniforms[..]);
     let group_size = module.group_size.unwrap_or(launch.workgroup_size);
     let target = Target { group_size, workgroup_words: WORKGROUP_WORDS, short_threads: launch.short_threads };

@@ -5,6 +5,7 @@
 mod cache;
 mod device;
 mod error;
+mod gangs;
 mod gpu;
 mod interpret;
 mod lanes;
@@ -16,6 +17,7 @@ mod program;
 mod select;
 mod statistics;
 mod threads;
+mod words;
 
 pub use device::Device;
 pub use error::Error;

@@ -1,6 +1,6 @@
 //! A kernel in IR, ready for any device that runs IR.
 
-use raywarp_compiler::ir::{Access, MemoryKind, Module};
+use raywarp_compiler::ir::{Access, MemoryKind, Module, Stmt};
 use raywarp_compiler::passes::Target;
 use raywarp_kernel::host::{Argument, Arguments};
 
@@ -11,15 +11,19 @@ use crate::{Error, Launch, gpu, mirror};
 #[derive(Debug)]
 pub struct Program {
     module: Module,
+    pub(crate) calls_natives: bool,
     /// By the device's number, and what the launch allows.
     pub(crate) kernels: Cache<(u64, Target), gpu::Kernel>,
+    pub(crate) simd: Cache<(), raywarp_simd::Kernel>,
 }
 
 impl Program {
     /// Verifies `module`.
     pub fn new(module: Module) -> Result<Self, Error> {
         module.verify().map_err(Error::compile)?;
-        Ok(Self { module, kernels: Cache::default() })
+        let is_foreign = |stmt: &Stmt| stmt.any(&|stmt| matches!(stmt, Stmt::Foreign { .. }));
+        let calls_natives = module.functions.iter().flat_map(|function| &function.body).any(is_foreign);
+        Ok(Self { module, calls_natives, simd: Cache::default(), kernels: Cache::default() })
     }
 
     /// The module.

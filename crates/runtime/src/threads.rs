@@ -26,6 +26,8 @@ const STACK_MARGIN: usize = 16 << 20;
 struct Deck<D> {
     dealer: D,
     workers: usize,
+    /// Every range but the last is a multiple of this.
+    gang: u32,
     rest: Range<u32>,
     finished: u32,
     failure: Option<Error>,
@@ -37,6 +39,7 @@ impl<J, D: FnMut(Range<u32>) -> J> Deck<D> {
             return None;
         }
         let count = wanted.min((self.rest.len() / (self.workers * SHARE)) as u32).max(1);
+        let count = count.next_multiple_of(self.gang).min(self.rest.len() as u32);
         let first = self.rest.start;
         self.rest.start += count;
         Some(((self.dealer)(first..first + count), count))
@@ -75,12 +78,24 @@ pub(crate) fn run<J>(
     dealer: impl FnMut(Range<u32>) -> J + Send,
     execute: impl Fn(J) -> Result<(), Error> + Sync,
 ) -> Result<(), Error> {
+    run_in_gangs(launch, watch, 1, dealer, execute)
+}
+
+/// Like [`run`], for threads that run `gang` at a time.
+pub(crate) fn run_in_gangs<J>(
+    launch: &mut Launch,
+    watch: &Arc<Watch>,
+    gang: u32,
+    dealer: impl FnMut(Range<u32>) -> J + Send,
+    execute: impl Fn(J) -> Result<(), Error> + Sync,
+) -> Result<(), Error> {
     if launch.threads == 0 {
         return Ok(());
     }
     let (pool, stack_limit) = (workers(launch.stack_limit)?, launch.stack_limit);
     let workers = pool.current_num_threads().min(launch.threads as usize);
-    let deck = Mutex::new(Deck { dealer, workers, rest: 0..launch.threads, finished: 0, failure: None });
+    let deck =
+        Mutex::new(Deck { dealer, workers, gang, rest: 0..launch.threads, finished: 0, failure: None });
     let work = || {
         let mut next = lock(&deck).deal(1);
         while let Some((job, count)) = next {

@@ -70,3 +70,15 @@ pub fn unpack_scene(name: &str) -> Option<TempDir> {
     assert!(status.is_ok_and(|status| status.success()), "tar could not unpack {}", archive.display());
     Some(folder)
 }
+
+/// The CPU's SIMD lanes. A processor that has none is no fault of the machine's set-up, so this says that it
+/// skipped them but never fails.
+#[cfg(feature = "gpu")]
+pub fn lanes() -> Option<raywarp_runtime::Device> {
+    let widest = raywarp_runtime::Device::cpu().widest();
+    if widest.is_native() {
+        let _ = writeln!(std::io::stderr(), "SKIPPED: SIMD lanes need a processor with AVX-512");
+        return None;
+    }
+    Some(widest)
+}

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
 use super::{Kernels, Storage, StorageMut, TransferError};
-use crate::Bindings;
+use crate::{Bindings, GangFunctions};
 
 /// Names a `#[kernel]` function.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +46,8 @@ pub struct Arguments<'a> {
     pub constants: Vec<u32>,
     /// Every table and buffer.
     pub buffers: Vec<Argument<'a>>,
+    /// Every `Native`. Its position here is one of the constants.
+    pub natives: Vec<&'a dyn GangFunctions>,
 }
 
 impl<'a> Arguments<'a> {

@@ -6,13 +6,13 @@ use raywarp_kernel::Spec;
 
 use super::aabb::Aabb;
 use super::collapse::{Child, Tree};
-use super::{BuildError, allocate, binary};
+use super::{BuildError, allocate, binary, fragment};
 use crate::kernels::geometry::compressed::{LEAF_SIZE, Node};
 use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::wide::{
     BLOCK, Block, Corners, LANES, LIST_LEN, List, SINGLE, WideNode, WideTree,
 };
-use crate::kernels::geometry::{Geometry, LARGE_STACK, SMALL_STACK};
+use crate::kernels::geometry::{Bounds, Geometry, LARGE_STACK, SMALL_STACK};
 
 /// The nodes that one task encodes.
 const CHUNK: usize = 512;
@@ -47,8 +47,8 @@ fn bounds(child: &Child) -> Aabb {
     child.subtree[0].bounds()
 }
 
-/// Gives `geometry` the CPU's tree.
-pub fn for_simd(tree: &Tree, primitives: &[Primitive], geometry: &mut Geometry) -> Result<(), BuildError> {
+/// The CPU's tree, without its attributes and features.
+pub fn for_simd(tree: &Tree, primitives: &[Primitive]) -> Result<WideTree, BuildError> {
     let is_analytic = |primitive: &Primitive| primitive.kind() != Primitive::TRIANGLE;
     // In the order of their shapes, so that a search finds each.
     let analytic: Vec<Primitive> = primitives.par_iter().copied().filter(is_analytic).collect();
@@ -86,10 +86,13 @@ pub fn for_simd(tree: &Tree, primitives: &[Primitive], geometry: &mut Geometry) 
             };
         }
     });
-    let list = is_tiny.then(|| List { corners: corners(listed.iter()), triangles: listed.len() as u32 });
-    geometry.wide = WideTree { nodes: nodes.into(), blocks: blocks.into(), list: list.into_iter().collect() };
-    geometry.primitives = [listed, analytic].concat().into();
-    Ok(())
+    let list = is_tiny.then(|| {
+        let boxes = analytic.iter().map(fragment::bounds);
+        let shapes = boxes.map(|Aabb { min, max }| Bounds { min: min.into(), max: max.into() }).collect();
+        List { corners: corners(listed.iter()), triangles: listed.len() as u32, shapes }
+    });
+    let singles = [listed, analytic].concat();
+    Ok(WideTree { nodes, blocks, list: list.map(Box::new), singles, ..WideTree::default() })
 }
 
 fn corners<'a, const N: usize>(triangles: impl Iterator<Item = &'a Primitive>) -> Corners<N> {

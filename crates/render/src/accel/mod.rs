@@ -16,7 +16,7 @@ mod split;
 mod tests;
 
 use rayon::prelude::*;
-use raywarp_kernel::{Spec, Table};
+use raywarp_kernel::{Native, Spec, Table};
 use raywarp_scene::Scene;
 
 use self::collapse::Costs;
@@ -77,12 +77,17 @@ pub fn build(scene: &Scene, layout: Layout) -> Result<Geometry, BuildError> {
         opaque: compressed::Opaque::VALUES,
         nodes: Table::default(),
         primitives: Table::default(),
-        attributes: attributes.into(),
-        wide: wide::WideTree::default(),
+        attributes: Table::default(),
+        wide: Native::default(),
     };
     match layout {
-        Layout::Native => encode::for_simd(&tree, &primitives, &mut geometry)?,
-        Layout::Gpu => encode::compressed(&tree, &primitives, &mut geometry)?,
+        Layout::Native => {
+            geometry.wide.0 = wide::WideTree { attributes, features, ..encode::for_simd(&tree, &primitives)? }
+        }
+        Layout::Gpu => {
+            encode::compressed(&tree, &primitives, &mut geometry)?;
+            geometry.attributes = attributes.into();
+        }
     }
     Ok(geometry)
 }

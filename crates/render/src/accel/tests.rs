@@ -158,11 +158,11 @@ fn every_instruction_set_finds_the_same_triangles() {
         for index in 0..2000 {
             let ray = Ray::new(point(7000 + index), point(9000 + index).normalize());
             let face = |level| {
-                simd::trace_at(level, &geometry, &ray, false).map(|hit| geometry.surface(&ray, &hit).face)
+                geometry.wide.trace_at(level, &ray, false).map(|hit| geometry.surface(&ray, &hit).face)
             };
             for level in others.into_iter().flatten().chain([Level::baseline()]) {
                 assert_eq!(face(level), face(best), "{level:?}");
-                assert_eq!(simd::trace_at(level, &geometry, &ray, true).is_some(), face(best).is_some());
+                assert_eq!(geometry.wide.trace_at(level, &ray, true).is_some(), face(best).is_some());
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use raywarp_compiler::ir::{MemoryKind, Module};
+use raywarp_compiler::ir::{FunctionId, MemoryKind, Module};
 use raywarp_compiler::shader::Shader;
 use raywarp_runtime::{Device, Program};
 
@@ -79,6 +79,25 @@ fn on_the_gpu() {
     for device in [raywarp_testing::gpu(), raywarp_testing::limited_gpu(TIGHT)].iter().flatten() {
         for case in Case::all() {
             case.check(device, &Program::new(case.module.clone()).unwrap());
+        }
+    }
+}
+
+#[test]
+fn in_simd_lanes() {
+    let Some(lanes) = raywarp_testing::lanes() else { return };
+    for case in Case::all() {
+        let program = Program::new(case.module.clone()).unwrap();
+        let order = case.module.callees_first();
+        let calls_later = |(position, id): (usize, &FunctionId)| {
+            case.module.functions[id.index()]
+                .callees()
+                .iter()
+                .any(|callee| order[position..].contains(callee))
+        };
+        let is_recursive = order.iter().enumerate().any(calls_later);
+        if !is_recursive && case.module.group_size.is_none() {
+            case.check(&lanes, &program);
         }
     }
 }

@@ -32,6 +32,7 @@ fn arguments<'a>(refused: u32, input: &'a Buffer<u32>, output: &'a mut Buffer<u3
     Arguments {
         uniforms: vec![refused],
         constants: Vec::new(),
+        natives: Vec::new(),
         buffers: vec![Argument::Read(input), Argument::Own(output)],
     }
 }

@@ -73,7 +73,7 @@ pub fn run<'a>(
         Access::Shared | Access::Atomic => Argument::Cells(&mut **buffer),
     });
     let arguments =
-        Arguments { uniforms: uniforms.to_vec(), constants: Vec::new(), buffers: arguments.collect() };
+        Arguments { uniforms: uniforms.to_vec(), buffers: arguments.collect(), ..Arguments::default() };
     device.launch_program(launch, program, arguments)?;
     device.finish()?;
     buffers.iter().map(|(_, buffer)| buffer.words()).collect()

@@ -97,10 +97,11 @@ fn compare(gpu: &Device, from: Type, approximate: bool, words: &[u32]) {
 
 #[test]
 fn operations_agree_with_the_interpreter() {
-    let Some(gpu) = raywarp_testing::gpu() else { return };
-    compare(&gpu, Type::Bool, false, &[0, 1]);
-    compare(&gpu, Type::U32, false, &INTEGERS.map(i32::cast_unsigned));
-    compare(&gpu, Type::I32, false, &INTEGERS.map(i32::cast_unsigned));
-    compare(&gpu, Type::F32, false, &FLOATS.map(f32::to_bits));
-    compare(&gpu, Type::F32, true, &TAME_FLOATS.map(f32::to_bits));
+    for gpu in raywarp_testing::lanes().into_iter().chain(raywarp_testing::gpu()) {
+        compare(&gpu, Type::Bool, false, &[0, 1]);
+        compare(&gpu, Type::U32, false, &INTEGERS.map(i32::cast_unsigned));
+        compare(&gpu, Type::I32, false, &INTEGERS.map(i32::cast_unsigned));
+        compare(&gpu, Type::F32, false, &FLOATS.map(f32::to_bits));
+        compare(&gpu, Type::F32, true, &TAME_FLOATS.map(f32::to_bits));
+    }
 }

@@ -198,3 +198,12 @@ fn the_gpu_agrees_with_the_interpreter() {
         assert_eq!(results(&gpu, &program), results(&Device::interpreter(), &program), "seed {seed}");
     }
 }
+
+#[test]
+fn simd_lanes_agree_with_the_interpreter() {
+    let Some(lanes) = raywarp_testing::lanes() else { return };
+    for seed in seeds(400) {
+        let program = program(&generate(seed));
+        assert_eq!(results(&lanes, &program), results(&Device::interpreter(), &program), "seed {seed}");
+    }
+}

@@ -102,6 +102,9 @@ impl Lowerer<'_> {
         if let Some((_, element)) = cx.types.parts(ty).filter(|_| cx.is_builtin(ty, "Table")) {
             return self.slice(name, element[0], inputs);
         }
+        if cx.is_builtin(ty, "Native") {
+            return self.bindings(layout.variants[0][0].ty, name, inputs);
+        }
         if cx.is_builtin(ty, "Spec") {
             let words = (0..layout.words).map(|_| inputs.constant()).collect::<Option<_>>();
             return self.value_of_words(

@@ -40,11 +40,23 @@ impl Lowerer<'_> {
                     None => arguments.remove(0).0,
                 });
             }
+            "call_native" => return self.call_native(words[0], &arguments[1], result),
             "uninitialised" => return Ok(self.undefined(result)?),
             "derived_default" => return self.derived_default(result),
             _ => return Err(self.error(format!("`{name}` has no body")).into()),
         };
         Ok(vec![Leaf::Word(word)])
+    }
+
+    /// The operation is not a constant while a kernel is only being checked, when `Spec`s are unknown.
+    fn call_native(&mut self, operation: Value, (input, ty): &(Leaves, Ty), result: Ty) -> Flow<Leaves> {
+        let operands =
+            self.words(input, *ty)?.into_iter().map(|word| self.code.bitcast(Type::U32, word)).collect();
+        let to =
+            Vec::from_iter((0..self.layout(result)?.words).map(|_| self.code.function.register(Type::U32)));
+        let operation = operation.constant().unwrap_or(u32::MAX);
+        self.code.block.push(Stmt::Foreign { to: to.clone(), operation, operands, pure: false });
+        Ok(self.value_of_words(to.into_iter().map(Value::Reg).collect(), result)?)
     }
 
     fn atomic(&mut self, op: AtomicOp, place: &Place, operands: &[Value]) -> Flow<Value> {

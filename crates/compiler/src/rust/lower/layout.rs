@@ -95,7 +95,10 @@ impl Shared<'_> {
             Some(Head::Array) if let Some((element, length)) = self.elements(ty) => {
                 self.array(ty, element, length.unwrap_or(0), span)
             }
-            _ if cx.has_own(ty, "drop") => {
+            head if cx
+                .members_named("drop", head)
+                .any(|(header, _)| header.trait_id == cx.builtin_trait("Drop")) =>
+            {
                 Err(Error::new(span, format!("kernels cannot hold a `{}`, which has `Drop`", cx.show(ty)))
                     .help("call a method in its place"))
             }

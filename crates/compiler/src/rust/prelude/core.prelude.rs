@@ -11,7 +11,7 @@ trait Add {} trait Sub {} trait Mul {} trait Div {} trait Rem {} trait Neg {} tr
 trait BitAnd {} trait BitOr {} trait BitXor {} trait Shl {} trait Shr {}
 trait AddAssign {} trait SubAssign {} trait MulAssign {} trait DivAssign {} trait RemAssign {}
 trait BitAndAssign {} trait BitOrAssign {} trait BitXorAssign {} trait ShlAssign {} trait ShrAssign {}
-trait Index {} trait IndexMut {} trait Deref {}
+trait Index {} trait IndexMut {} trait Deref {} trait Drop {}
 trait Clone {} trait Default {} trait PartialEq {} trait From {} trait Into {}
 
 impl<T> Clone for T { fn clone(&self) -> T { *self } }

@@ -8,6 +8,13 @@ struct Table<T>(&[T]);
 
 impl<T> Deref for Table<T> { fn deref(&self) -> &[T] { self.0 } }
 
+/// Holds its position among the launch's natives.
+struct Native<T>(Spec<u32>);
+
+#[intrinsic] fn call_native<I, O>(operation: u32, input: I) -> O {}
+
+impl<T> Native<T> { fn call<I, O>(&self, function: u32, input: I) -> O { call_native(self.0.0 << 8 | function, input) } }
+
 struct Stack<T, const N: usize> { items: [T; N], len: usize }
 
 impl<T, const N: usize> Stack<T, N> {

@@ -1,63 +1,120 @@
 //! The CPU's traversal: one ray against eight boxes, or against a block of triangles, at a time.
 //!
-//! Everything below [`trace`] is inlined into one function for each instruction set, so a ray pays for
-//! one dispatch.
+//! A search is inlined into one function for each instruction set, so it pays for one dispatch. This file has
+//! the search for one ray, and `stream` the one for the rays of a gang.
 
 mod boxes;
+#[cfg(target_arch = "x86_64")]
+mod stream;
 mod triangles;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x4};
 use glam::Vec3A;
-use raywarp_kernel::Stack;
+use raywarp_kernel::{Gang, GangFunctions, Stack};
 
 use self::boxes::BoxRay;
 use self::triangles::{Hits, TriangleRay};
 use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::ray::{BOX_SLACK, LEAST_COMPONENT};
-use crate::kernels::geometry::wide::{BLOCK, LANES, LIST_LEN, List, SINGLE, WideNode};
-use crate::kernels::geometry::{Geometry, Hit, LARGE_STACK, Ray, analytic};
+use crate::kernels::geometry::wide::{BLOCK, LANES, LIST_LEN, List, SINGLE, WideNode, WideTree};
+use crate::kernels::geometry::{Hit, LARGE_STACK, Ray, analytic};
 
 /// The most vectors of triangles that are quicker to test in turn than through the tree.
 const LIST_VECTORS: usize = 5;
 
-/// [`Geometry::trace`] in the CPU's layout.
-#[inline]
-pub fn trace(geometry: &Geometry, ray: &Ray, any_hit: bool) -> Option<Hit> {
-    trace_at(Level::new(), geometry, ray, any_hit)
-}
+impl WideTree {
+    /// [`Geometry::trace`](crate::kernels::geometry::Geometry::trace) for one ray.
+    #[inline]
+    pub fn trace(&self, ray: &Ray, any_hit: bool) -> Option<Hit> {
+        self.trace_at(Level::new(), ray, any_hit)
+    }
 
-/// [`trace`] with the instructions of one level.
-pub fn trace_at(level: Level, geometry: &Geometry, ray: &Ray, any_hit: bool) -> Option<Hit> {
-    if any_hit {
-        dispatch!(level, simd => search::<_, true>(simd, geometry, ray))
-    } else {
-        dispatch!(level, simd => search::<_, false>(simd, geometry, ray))
+    /// [`Self::trace`] with the instructions of one level.
+    pub fn trace_at(&self, level: Level, ray: &Ray, any_hit: bool) -> Option<Hit> {
+        if any_hit {
+            dispatch!(level, simd => search::<_, true>(simd, self, ray))
+        } else {
+            dispatch!(level, simd => search::<_, false>(simd, self, ray))
+        }
+    }
+
+    /// The primitive that a hit names.
+    #[inline]
+    pub fn primitive(&self, index: u32) -> Primitive {
+        if index & SINGLE != 0 {
+            self.singles[(index ^ SINGLE) as usize]
+        } else {
+            self.blocks[index as usize / LANES].triangle(index as usize % LANES)
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_attributes(&self, primitive: u32) {
+        if let Some(block) = self.blocks.get(primitive as usize / LANES) {
+            let [_, _, attributes] = block.labels[primitive as usize % LANES];
+            prefetch::<1>(self.attributes.as_ptr().wrapping_add(attributes as usize).cast());
+        }
     }
 }
 
-/// The primitive that a hit names, in either layout.
-#[inline]
-pub fn primitive(geometry: &Geometry, index: u32) -> Primitive {
-    if geometry.stack_size() != 0 || index & SINGLE != 0 {
-        geometry.primitives[(index & !SINGLE) as usize]
-    } else {
-        geometry.wide.blocks[index as usize / LANES].triangle(index as usize % LANES)
+impl GangFunctions for WideTree {
+    fn call(&self, function: u32, gang: &mut Gang) {
+        match function {
+            #[cfg(target_arch = "x86_64")]
+            Self::TRACE if stream::trace(self, gang) => {}
+            Self::TRACE => gang.each_lane().for_each(|lane| {
+                let (any, nearest): (Ray, Ray) = gang.input(lane);
+                gang.output(
+                    lane,
+                    [self.trace(&any, true), self.trace(&nearest, false)].map(|hit| hit.unwrap_or(Hit::NONE)),
+                );
+            }),
+            Self::PRIMITIVE => {
+                gang.each_lane().for_each(|lane| gang.output(lane, self.primitive(gang.input(lane))))
+            }
+            _ => gang
+                .each_lane()
+                .for_each(|lane| gang.output(lane, self.attributes[gang.input::<u32>(lane) as usize])),
+        }
     }
+}
+
+/// Asks for the cache lines from `address` on, which need not be valid.
+#[inline(always)]
+fn prefetch<const LINES: usize>(address: *const i8) {
+    #[cfg(target_arch = "x86_64")]
+    for line in 0..LINES {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 processor has the instruction, and it faults on no address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.wrapping_add(64 * line)) };
+    }
+    let _ = address;
+}
+
+/// `Ray::inverse_direction`, in one register.
+#[inline(always)]
+fn inverse_direction(ray: &Ray) -> Vec3A {
+    let (direction, least) = (Vec3A::from(ray.direction), Vec3A::splat(LEAST_COMPONENT));
+    Vec3A::select(direction.abs().cmplt(least), least, direction).recip()
+}
+
+/// The bits of the farthest distance at which a box may hold a hit before `t_max`.
+#[inline(always)]
+fn limit_for(t_max: f32) -> i32 {
+    (t_max * BOX_SLACK).to_bits() as i32
 }
 
 #[inline(always)]
-fn search<S: Simd, const ANY_HIT: bool>(simd: S, geometry: &Geometry, ray: &Ray) -> Option<Hit> {
-    // `Ray::inverse_direction`, in one register.
-    let (direction, least) = (Vec3A::from(ray.direction), Vec3A::splat(LEAST_COMPONENT));
-    let inverse = Vec3A::select(direction.abs().cmplt(least), least, direction).recip();
-    match geometry.wide.list.first() {
+fn search<S: Simd, const ANY_HIT: bool>(simd: S, tree: &WideTree, ray: &Ray) -> Option<Hit> {
+    let inverse = inverse_direction(ray);
+    match &tree.list {
         Some(list) if list.triangles as usize <= LIST_VECTORS * S::f32s::LEN => {
-            test_all::<S, ANY_HIT>(simd, geometry, list, ray, inverse)
+            test_all::<S, ANY_HIT>(simd, tree, list, ray, inverse)
         }
         // A NaN could pass for a hit on a node's unused slots.
         _ if !(Vec3A::from(ray.origin) * inverse).is_finite() => None,
-        _ => traverse::<S, ANY_HIT>(simd, geometry, ray, inverse),
+        _ => traverse::<S, ANY_HIT>(simd, tree, ray, inverse),
     }
 }
 
@@ -65,7 +122,7 @@ fn search<S: Simd, const ANY_HIT: bool>(simd: S, geometry: &Geometry, ray: &Ray)
 #[inline(always)]
 fn test_all<S: Simd, const ANY_HIT: bool>(
     simd: S,
-    geometry: &Geometry,
+    tree: &WideTree,
     list: &List,
     ray: &Ray,
     inverse: Vec3A,
@@ -91,9 +148,9 @@ fn test_all<S: Simd, const ANY_HIT: bool>(
             return nearest;
         }
     }
-    for (index, shape) in geometry.primitives.iter().enumerate().skip(count) {
+    for (index, shape) in tree.singles.iter().enumerate().skip(count) {
         let ray = Ray { t_max: nearest.map_or(ray.t_max, |hit| hit.t), ..*ray };
-        nearest = analytic::intersect(shape, SINGLE | index as u32, &ray, &geometry.features.0).or(nearest);
+        nearest = analytic::intersect(shape, SINGLE | index as u32, &ray, &tree.features).or(nearest);
     }
     nearest
 }
@@ -107,15 +164,15 @@ type Waiting = Stack<Pending, { 7 * LARGE_STACK }>;
 #[inline(always)]
 fn traverse<S: Simd, const ANY_HIT: bool>(
     simd: S,
-    geometry: &Geometry,
+    tree: &WideTree,
     ray: &Ray,
     inverse: Vec3A,
 ) -> Option<Hit> {
-    let (nodes, blocks) = (&*geometry.wide.nodes, &*geometry.wide.blocks);
+    let (nodes, blocks) = (&*tree.nodes, &*tree.blocks);
     let boxes = BoxRay::new(simd, ray.origin.into(), inverse);
     let triangles = TriangleRay::<f32x4<S>>::new(simd, ray, inverse);
     let (mut t_max, mut nearest) = (ray.t_max, None);
-    let mut limit = (t_max * BOX_SLACK).to_bits() as i32;
+    let mut limit = limit_for(t_max);
     let mut waiting = Waiting::new();
     let mut current = 0;
     loop {
@@ -138,15 +195,15 @@ fn traverse<S: Simd, const ANY_HIT: bool>(
                     None
                 }
             } else {
-                let shape = &geometry.primitives[(current ^ SINGLE) as usize];
-                analytic::intersect(shape, current, &Ray { t_max, ..*ray }, &geometry.features.0)
+                let shape = &tree.singles[(current ^ SINGLE) as usize];
+                analytic::intersect(shape, current, &Ray { t_max, ..*ray }, &tree.features)
             };
             if let Some(hit) = found {
                 if ANY_HIT {
                     return found;
                 }
                 (t_max, nearest) = (hit.t, found);
-                limit = (t_max * BOX_SLACK).to_bits() as i32;
+                limit = limit_for(t_max);
             }
         }
         current = loop {

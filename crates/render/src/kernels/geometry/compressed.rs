@@ -18,8 +18,6 @@ pub const LEAF_SIZE: u32 = 3;
 /// The float in which bits 8 to 15 count whole units.
 const MANTISSA_BIAS: f32 = 32768.0;
 
-const NO_HIT: u32 = u32::MAX;
-
 /// Two constants that reach the shader as arguments. Seeing their values, NVIDIA's compiler would choose
 /// instructions of the unit that the comparisons already keep busy.
 #[derive(Clone, Copy, Debug, Data)]
@@ -195,7 +193,7 @@ impl Traversal {
             pending: 0,
             present: 0,
             first_primitive: 0,
-            hit_primitive: NO_HIT,
+            hit_primitive: Hit::NONE.primitive,
             hit_u: 0.0,
             hit_v: 0.0,
         }
@@ -262,10 +260,7 @@ impl Traversal {
     /// The nearest hit so far.
     #[inline]
     fn hit(&self) -> Option<Hit> {
-        if self.hit_primitive == NO_HIT {
-            return None;
-        }
-        Some(Hit { t: self.ray.t_max, primitive: self.hit_primitive, u: self.hit_u, v: self.hit_v })
+        Hit { t: self.ray.t_max, primitive: self.hit_primitive, u: self.hit_u, v: self.hit_v }.found()
     }
 }
 

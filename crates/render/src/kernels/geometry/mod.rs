@@ -8,7 +8,7 @@ pub(crate) mod triangle;
 pub(crate) mod wide;
 
 use glam::Vec3;
-use raywarp_kernel::{Bindings, Data, Spec, Table, is_native};
+use raywarp_kernel::{Bindings, Data, Native, Spec, Table, is_native};
 
 use self::compressed::{Node, Opaque};
 use self::primitive::{Attributes, Features, Primitive};
@@ -43,24 +43,24 @@ pub struct Geometry {
     pub(crate) opaque: Opaque,
     /// The GPU's tree, whose first node is the root.
     pub(crate) nodes: Table<Node>,
-    /// The leaves of the GPU's tree, or the analytic shapes of the CPU's.
+    /// The leaves of the GPU's tree.
     pub(crate) primitives: Table<Primitive>,
     pub(crate) attributes: Table<Attributes>,
-    pub(crate) wide: WideTree,
+    /// The CPU's tree, with its own primitives and attributes.
+    pub(crate) wide: Native<WideTree>,
 }
 
 impl Geometry {
     /// The nearest hit along `ray`, or with `any_hit` the first that is found.
     #[inline]
     pub fn trace(&self, ray: &Ray, any_hit: bool) -> Option<Hit> {
-        if is_native() {
-            match self.stack_size() {
-                0 => crate::accel::simd::trace(self, ray, any_hit),
-                _ => self.trace_compressed(ray, any_hit),
-            }
-        } else {
-            assert!(self.stack_size() != 0, "this geometry was built for the CPU alone");
+        if self.stack_size() != 0 {
             self.trace_compressed(ray, any_hit)
+        } else if is_native() {
+            self.wide.trace(ray, any_hit)
+        } else {
+            let (any, nearest) = self.trace_in_lanes(any_hit.then_some(*ray), (!any_hit).then_some(*ray));
+            any.or(nearest)
         }
     }
 
@@ -68,7 +68,10 @@ impl Geometry {
     /// quicker than two calls of [`Self::trace`].
     #[inline(always)]
     pub fn trace_both(&self, shadow: Option<Ray>, ray: &Ray) -> (bool, Option<Hit>) {
-        if !self.is_deep.0 {
+        if self.stack_size() == 0 && !is_native() {
+            let (any, nearest) = self.trace_in_lanes(shadow, Some(*ray));
+            (shadow.is_some() && any.is_none(), nearest)
+        } else if !self.is_deep.0 {
             let is_clear = shadow.is_some_and(|shadow| self.trace(&shadow, true).is_none());
             (is_clear, if ray.t_max > 0.0 { self.trace(ray, false) } else { None })
         } else if self.stack_size() == SMALL_STACK {
@@ -85,6 +88,35 @@ impl Geometry {
         self.stack_size.0 as usize
     }
 
+    fn trace_in_lanes(&self, any: Option<Ray>, nearest: Option<Ray>) -> (Option<Hit>, Option<Hit>) {
+        let absent = Ray { origin: Vec3::ZERO, direction: Vec3::ZERO, t_max: 0.0 };
+        let (any, nearest): (Hit, Hit) =
+            self.wide.call(WideTree::TRACE, (any.unwrap_or(absent), nearest.unwrap_or(absent)));
+        (any.found(), nearest.found())
+    }
+
+    #[inline]
+    pub(crate) fn primitive(&self, index: u32) -> Primitive {
+        if self.stack_size() != 0 {
+            self.primitives[index as usize]
+        } else if is_native() {
+            self.wide.primitive(index)
+        } else {
+            self.wide.call(WideTree::PRIMITIVE, index)
+        }
+    }
+
+    #[inline]
+    fn attributes(&self, index: u32) -> Attributes {
+        if self.stack_size() != 0 {
+            self.attributes[index as usize]
+        } else if is_native() {
+            self.wide.attributes[index as usize]
+        } else {
+            self.wide.call(WideTree::ATTRIBUTES, index)
+        }
+    }
+
     fn trace_compressed(&self, ray: &Ray, any_hit: bool) -> Option<Hit> {
         if self.stack_size() == SMALL_STACK {
             compressed::trace::<SMALL_STACK>(self, ray, any_hit)
@@ -97,17 +129,13 @@ impl Geometry {
     #[inline]
     pub fn surface(&self, ray: &Ray, hit: &Hit) -> Surface {
         let features = self.features.0;
-        let primitive = if is_native() {
-            crate::accel::simd::primitive(self, hit.primitive)
-        } else {
-            self.primitives[hit.primitive as usize]
-        };
+        let primitive = self.primitive(hit.primitive);
         if features.analytic() && primitive.kind() != Primitive::TRIANGLE {
             return analytic::surface(&primitive, ray, hit, &features);
         }
         let mut surface = triangle::surface(&primitive, ray, hit);
         if (features.normals || features.uvs) && primitive.attributes != Primitive::NO_ATTRIBUTES {
-            triangle::interpolate(&mut surface, &self.attributes[primitive.attributes as usize], &features);
+            triangle::interpolate(&mut surface, &self.attributes(primitive.attributes), &features);
         }
         surface
     }

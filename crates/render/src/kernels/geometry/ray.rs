@@ -57,6 +57,17 @@ pub struct Hit {
     pub v: f32,
 }
 
+impl Hit {
+    /// Stands for no hit, where an `Option` would cost a word or a branch.
+    pub(crate) const NONE: Self = Self { t: f32::INFINITY, primitive: u32::MAX, u: 0.0, v: 0.0 };
+
+    /// `None` for [`Self::NONE`], whatever its distance.
+    #[inline]
+    pub(crate) fn found(self) -> Option<Self> {
+        (self.primitive != Self::NONE.primitive).then_some(self)
+    }
+}
+
 impl Surface {
     /// The ray that leaves along a unit vector, on either side, and does not hit this point again.
     #[inline]

@@ -1,9 +1,9 @@
 //! The CPU's tree: uncompressed, and laid out for SIMD. Its traversal is in `accel::simd`.
 
 use glam::Vec3;
-use raywarp_kernel::{Bindings, Data, Table};
 
-use super::primitive::Primitive;
+use super::Bounds;
+use super::primitive::{Attributes, Features, Primitive};
 
 /// The triangles in a [`Block`].
 pub const LANES: usize = 4;
@@ -16,11 +16,11 @@ pub type Corners<const N: usize> = [[[f32; N]; 3]; 3];
 
 /// Marks a child that is a [`Block`].
 pub const BLOCK: u32 = 1 << 31;
-/// Marks a child, or a hit's primitive, that is one entry of the geometry's own table of primitives.
+/// Marks a child, or a hit's primitive, that is one of [`WideTree::singles`].
 pub const SINGLE: u32 = 1 << 30;
 
 /// Up to eight children. An unused slot has an empty box.
-#[derive(Clone, Copy, Debug, Default, Data)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C, align(64))]
 pub struct WideNode {
     /// The children's boxes: the lower and the upper bounds in x, then in y, then in z.
@@ -30,7 +30,7 @@ pub struct WideNode {
 }
 
 /// The [`Primitive`]s of a leaf of triangles, one in each lane.
-#[derive(Clone, Copy, Debug, Default, Data)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C, align(64))]
 pub struct Block {
     /// Their corners.
@@ -44,29 +44,45 @@ impl Block {
     #[inline]
     pub fn triangle(&self, lane: usize) -> Primitive {
         let [x, y, z] = &self.corners;
-        let [a, b, c] = [0, 1, 2].map(|corner| Vec3::new(x[corner][lane], y[corner][lane], z[corner][lane]));
+        let corner = |corner: usize| Vec3::new(x[corner][lane], y[corner][lane], z[corner][lane]);
         let [tag, face, attributes] = self.labels[lane];
-        Primitive { a, tag, b, face, c, attributes }
+        Primitive { a: corner(0), tag, b: corner(1), face, c: corner(2), attributes }
     }
 }
 
-/// All triangles of a tiny scene. They also lead the geometry's own table, before the analytic shapes.
-#[derive(Clone, Copy, Debug, Data)]
+/// All triangles of a tiny scene.
+#[derive(Clone, Debug)]
 #[repr(C, align(64))]
 pub struct List {
     /// Their corners.
     pub corners: Corners<LIST_LEN>,
     /// How many there are.
     pub triangles: u32,
+    /// The box of each analytic shape.
+    pub shapes: Vec<Bounds>,
 }
 
 /// The tree, whose first node is the root. It is empty in a geometry built for a GPU.
-#[derive(Debug, Default, Bindings)]
+#[derive(Debug, Default)]
 pub struct WideTree {
     /// The inner nodes.
-    pub nodes: Table<WideNode>,
+    pub nodes: Vec<WideNode>,
     /// The leaves of triangles. A hit's primitive counts their lanes.
-    pub blocks: Table<Block>,
-    /// One list if the scene is tiny, and otherwise none.
-    pub list: Table<List>,
+    pub blocks: Vec<Block>,
+    /// There is one if the scene is tiny.
+    pub list: Option<Box<List>>,
+    /// The list's triangles, then the analytic shapes.
+    pub singles: Vec<Primitive>,
+    pub attributes: Vec<Attributes>,
+    pub features: Features,
+}
+
+/// The functions that SIMD lanes call.
+impl WideTree {
+    /// From a ray that ends at any hit and a ray that looks for the nearest, to a `Hit` for each.
+    pub const TRACE: u32 = 0;
+    /// From a hit's primitive to the `Primitive`.
+    pub const PRIMITIVE: u32 = 1;
+    /// From a primitive's `attributes` to the `Attributes`.
+    pub const ATTRIBUTES: u32 = 2;
 }

@@ -34,6 +34,13 @@ macro_rules! on_every_target {
             }
 
             #[test]
+            fn lanes() {
+                if let Some(device) = raywarp_testing::lanes() {
+                    super::$check(&Target(device, Layout::Native));
+                }
+            }
+
+            #[test]
             fn compressed() {
                 super::$check(&Target(Device::cpu(), Layout::Gpu));
             }

@@ -1,5 +1,5 @@
 //! One-file tests of the Rust front end. Each file holds kernels and what they must give, and runs natively,
-//! in the interpreter and on the GPU. rustc's own result is the reference for the other two.
+//! in the interpreter, in SIMD lanes and on the GPU. rustc's own result is the reference for the others.
 
 mod arrays;
 mod bindings;
@@ -9,6 +9,7 @@ mod enums;
 mod floats;
 mod glam_types;
 mod integers;
+mod natives;
 mod panics;
 mod recursion;
 mod references;
@@ -23,8 +24,13 @@ use raywarp_runtime::Device;
 
 raywarp_kernel::kernels!();
 
-fn devices() -> impl Iterator<Item = Device> {
+/// The devices that can recurse, and stop a running thread.
+fn unbounded_devices() -> impl Iterator<Item = Device> {
     [Device::cpu(), Device::interpreter()].into_iter().chain(raywarp_testing::gpu())
+}
+
+fn devices() -> impl Iterator<Item = Device> {
+    unbounded_devices().chain(raywarp_testing::lanes())
 }
 
 /// Runs a kernel on every device, checks each result against the native one with `agree`, and returns that.
@@ -34,8 +40,18 @@ fn compared<A: ?Sized, T: Data + Debug>(
     call: impl for<'a> Fn(&'a A, &'a mut Buffer<T>) -> Call<'a>,
     agree: impl Fn(&T, &T) -> bool,
 ) -> Vec<T> {
+    compared_on(devices(), threads, inputs, call, agree)
+}
+
+fn compared_on<A: ?Sized, T: Data + Debug>(
+    devices: impl Iterator<Item = Device>,
+    threads: u32,
+    inputs: &A,
+    call: impl for<'a> Fn(&'a A, &'a mut Buffer<T>) -> Call<'a>,
+    agree: impl Fn(&T, &T) -> bool,
+) -> Vec<T> {
     let mut native = Vec::new();
-    for device in devices() {
+    for device in devices {
         let mut output = Buffer::zeroed(threads as usize);
         device
             .launch(threads, call(inputs, &mut output))
@@ -58,6 +74,14 @@ fn compared<A: ?Sized, T: Data + Debug>(
 /// The output of a kernel that has no input, which must be the same everywhere.
 fn run<T: Data + Debug + PartialEq>(threads: u32, call: impl Fn(&mut Buffer<T>) -> Call<'_>) -> Vec<T> {
     compared(threads, &(), |(), output| call(output), T::eq)
+}
+
+/// Like [`run`], for a kernel that SIMD lanes cannot run.
+fn run_unbounded<T: Data + Debug + PartialEq>(
+    threads: u32,
+    call: impl Fn(&mut Buffer<T>) -> Call<'_>,
+) -> Vec<T> {
+    compared_on(unbounded_devices(), threads, &(), |(), output| call(output), T::eq)
 }
 
 /// Whether floats agree to within `tolerance`, relative to the larger of 1 and the expected value.

@@ -108,6 +108,11 @@ impl Total {
     /// Not an operator, though the prelude has `add`s for whatever stands left of a vector.
     fn add(&mut self, a: i32, b: i32) -> i32 {
         self.0 += a + b;
+        self.drop()
+    }
+
+    /// Not `Drop`.
+    fn drop(&self) -> i32 {
         self.0
     }
 }

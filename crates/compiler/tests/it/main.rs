@@ -1,0 +1,59 @@
+//! What the Rust front end says of code outside its subset.
+//!
+//! Each file in `subset` marks the line of its error with `//~ message | help`.
+
+use std::path::Path;
+
+use raywarp_compiler::rust::{Library, SourceFile, check};
+
+fn library(text: &str, uses: &[&str]) -> Library {
+    let files =
+        vec![SourceFile { module: String::new(), path: "src/lib.rs".to_owned(), text: text.to_owned() }];
+    Library {
+        module: "user".to_owned(),
+        files,
+        uses: uses.iter().map(|&path| (path.to_owned(), None)).collect(),
+    }
+}
+
+#[test]
+fn each_error_has_its_line_and_a_way_out() {
+    let files =
+        Vec::from_iter(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/subset").read_dir().unwrap());
+    assert!(files.len() > 10);
+    for file in files {
+        let clean = std::fs::read_to_string(file.unwrap().path()).unwrap();
+        let (line, marked) = (1..)
+            .zip(clean.lines())
+            .find_map(|(line, text)| Some((line, text.split_once("//~ ")?.1)))
+            .unwrap();
+        let (message, help) = marked.split_once(" | ").unwrap();
+        for text in [clean.clone(), format!("\u{feff}{}", clean.replace('\n', "\r\n"))] {
+            let error = check(&library(&text, &[])).expect_err(&clean);
+            let shown = error.to_string();
+            assert!(error.line == line && error.message.contains(message), "{shown}");
+            assert!(shown.rsplit_once("help: ").is_some_and(|(_, shown)| shown.contains(help)), "{shown}");
+        }
+    }
+}
+
+#[test]
+fn the_caret_is_under_the_fault() {
+    let text = "kernels!();\n#[kernel]\nfn run(é: u32, out: &mut u32) { *out = é as u8 as u32; }\n";
+    let expected = "\
+`u8` is not available in kernels
+  --> src/lib.rs:3:45
+  |
+3 | fn run(é: u32, out: &mut u32) { *out = é as u8 as u32; }
+  |                                             ^^
+  |
+  = help: use `u32`, `i32` or `u64`";
+    assert_eq!(check(&library(text, &[])).unwrap_err().to_string(), expected);
+}
+
+#[test]
+fn another_crates_kernels_are_checked_at_launch() {
+    let text = "kernels!(other::kernels);\n#[kernel]\nfn run(i: u32, out: &mut u32) { *out = other::kernels::hash(i); }";
+    check(&library(text, &["other::kernels"])).unwrap();
+    check(&library(text, &[])).unwrap_err();
+}

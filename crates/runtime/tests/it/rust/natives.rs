@@ -1,0 +1,39 @@
+//! Calls of native code, from the CPU's threads and lanes.
+
+use raywarp_kernel::{Buffer, Gang, GangFunctions, Native, kernel};
+use raywarp_runtime::{Device, Error};
+
+use super::KERNELS;
+
+struct Words(Vec<String>);
+
+impl GangFunctions for Words {
+    fn call(&self, function: u32, gang: &mut Gang) {
+        for lane in gang.each_lane() {
+            let (position, is_doubled): (u32, bool) = gang.input(lane);
+            let length = self.0[position as usize].len() as u32 * (1 + u32::from(is_doubled));
+            gang.output(lane, (length + function, length as f32 / 2.0));
+        }
+    }
+}
+
+#[kernel]
+fn measure(i: u32, first: &Native<Words>, second: &Native<Words>, out: &mut (u32, f32)) {
+    *out = if i.is_multiple_of(3) { first.call(100, (i, true)) } else { second.call(0, (i / 2, false)) };
+}
+
+#[test]
+fn each_lane_gets_its_own_answer_and_a_panic_is_an_error() {
+    let words = |letters: &str| Native(Words((0..20).map(|count| letters.repeat(count)).collect()));
+    let (first, second) = (words("a"), words("abc"));
+    for device in [Device::cpu()].into_iter().chain(raywarp_testing::lanes()) {
+        let mut out = Buffer::zeroed(22);
+        device.launch(20, measure::call(&first, &second, &mut out)).unwrap();
+        assert_eq!(out.read().unwrap()[17..], [(24, 12.0), (136, 18.0), (27, 13.5), (0, 0.0), (0, 0.0)]);
+        let error = device.launch(22, measure::call(&first, &second, &mut out)).unwrap_err();
+        assert!(matches!(&error, Error::Panic { site, .. } if site.file.ends_with("natives.rs")), "{error}");
+    }
+    let error =
+        Device::interpreter().launch(1, measure::call(&first, &second, &mut Buffer::zeroed(1))).unwrap_err();
+    assert!(error.to_string().contains("calls native code"), "{error}");
+}
