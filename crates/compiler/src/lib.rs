@@ -3,6 +3,7 @@
 mod diagnostic;
 pub mod interpreter;
 pub mod ir;
+pub mod limits;
 pub mod passes;
 pub mod rust;
 #[cfg(feature = "naga")]

@@ -81,7 +81,7 @@ fn components(callees: &[Vec<usize>], root: usize) -> Vec<CallGroup> {
 }
 
 /// The [`call_groups`] of a module.
-pub(crate) fn groups_of(module: &Module) -> Vec<CallGroup> {
+pub fn groups_of(module: &Module) -> Vec<CallGroup> {
     let size = |body: &[Stmt]| {
         let mut count = 0;
         walk(body, &mut |_| count += 1);

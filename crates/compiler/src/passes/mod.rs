@@ -12,8 +12,7 @@ mod split;
 mod structure;
 mod suspension;
 
-pub(crate) use calls::groups_of;
-pub use calls::{CallGroup, call_groups};
+pub use calls::{CallGroup, call_groups, groups_of};
 pub(crate) use emit::expand;
 pub use recursion::{CutError, Cycle, Lowering, lower_recursion};
 pub use structure::structure;

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::SourceFile;
-use super::load::{items_at, marked_modules};
+use super::load::{check_limits, items_at, marked_modules};
 use super::parse::{is_test_only, name};
+use super::{STACK_BYTES, SourceFile};
 
 /// The files of the module whose `kernels!` is at `line` of `file`, and of its submodules.
 pub struct Tree {
@@ -18,8 +18,18 @@ pub struct Tree {
 ///
 /// It gives `None` if a file cannot be read or parsed, which rustc reports better, or if there is no such call.
 pub fn discover(file: &Path, line: usize, is_crate_root: bool) -> Option<Tree> {
+    let search = || search(file, line, is_crate_root);
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, search).ok()?.join().ok()?
+    })
+}
+
+fn search(file: &Path, line: usize, is_crate_root: bool) -> Option<Tree> {
     let mut files = Vec::new();
     let syntax = read(file, "", &mut files)?;
+    if syntax.items.is_empty() {
+        return Some(Tree { inline_modules: Vec::new(), files });
+    }
     let (way, _) =
         marked_modules(&syntax.items).into_iter().min_by_key(|(_, marked)| marked.abs_diff(line))?;
     let inline_modules = Vec::from_iter(way.iter().map(|module| name(&module.ident).to_string()));
@@ -30,9 +40,10 @@ pub fn discover(file: &Path, line: usize, is_crate_root: bool) -> Option<Tree> {
     Some(Tree { inline_modules, files })
 }
 
+/// A file past the limits is kept, for the check to refuse, and counts as empty here.
 fn read(path: &Path, module: &str, files: &mut Vec<SourceFile>) -> Option<syn::File> {
     let text = std::fs::read_to_string(path).ok()?;
-    let syntax = syn::parse_file(&text).ok()?;
+    let syntax = syn::parse_file(if check_limits(&text).is_ok() { &text } else { "" }).ok()?;
     files.push(SourceFile { module: module.to_owned(), path: path.to_str()?.to_owned(), text });
     Some(syntax)
 }

@@ -2,11 +2,45 @@
 
 use std::collections::HashMap;
 
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+
 use super::ast::Span;
 use super::error::{Error, Result};
 use super::parse::{Parser, ends_with, name, span_in};
 use super::program::{AdtId, Def, File, Module, ModuleId, Namespace, PRELUDE, Program};
 use super::{Library, prelude};
+use crate::limits::{MAX_SOURCE_BYTES, Nesting};
+
+/// Refuses a file that is too long or too deeply nested to parse. Other mistakes are left to the parser.
+pub fn check_limits(text: &str) -> syn::Result<()> {
+    fn check(tokens: TokenStream, nesting: &mut Nesting) -> syn::Result<()> {
+        for token in tokens {
+            let (span, mut inner, mut close) = (token.span(), TokenStream::new(), None);
+            let text = match token {
+                TokenTree::Group(group) => {
+                    (inner, close) =
+                        (group.stream(), Some(if group.delimiter() == Delimiter::Brace { "}" } else { ")" }));
+                    "(".to_owned()
+                }
+                other => other.to_string(),
+            };
+            if !nesting.admits(&text) {
+                return Err(syn::Error::new(span, Nesting::MESSAGE));
+            }
+            if let Some(close) = close {
+                check(inner, nesting)?;
+                nesting.admits(close);
+            }
+        }
+        Ok(())
+    }
+
+    if text.len() > MAX_SOURCE_BYTES {
+        let message = format!("a file of kernel code may have {} MiB at most", MAX_SOURCE_BYTES >> 20);
+        return Err(syn::Error::new(proc_macro2::Span::call_site(), message));
+    }
+    text.parse().map_or(Ok(()), |tokens| check(tokens, &mut Nesting::default()))
+}
 
 /// The way through inline modules to each `kernels!` among `items`, with the line of the call.
 pub fn marked_modules(items: &[syn::Item]) -> Vec<(Vec<&syn::ItemMod>, usize)> {
@@ -66,7 +100,8 @@ impl Loader {
     }
 
     fn parse(&mut self, path: &str, text: String, is_prelude: bool) -> Result<(u32, syn::File)> {
-        let (file, syntax) = (self.program.files.len() as u32, syn::parse_file(&text));
+        let file = self.program.files.len() as u32;
+        let syntax = check_limits(&text).and_then(|()| syn::parse_file(&text));
         self.program.files.push(File { path: path.to_owned(), text, is_prelude });
         Ok((file, syntax.map_err(|error| Error::new(span_in(file, error.span()), error.to_string()))?))
     }
