@@ -1,0 +1,244 @@
+//! A stage's inputs and outputs, and the entry point that moves them to and from global variables.
+
+use naga::{
+    AddressSpace, Binding, BuiltIn, EarlyDepthTest, Expression, Interpolation, Literal, Sampling,
+    ShaderStage, Statement, StructMember, TypeInner,
+};
+use raywarp_compiler::shader::Body;
+
+use super::ast::{Declaration, Name, Qualifiers};
+use super::expression::{Index, Operand, Place, Value};
+use super::globals::Global;
+use super::layout::Layout;
+use super::types::{BOOL, FLOAT, INT, Kind, Ty, UINT};
+use super::{Lowerer, Symbol};
+use crate::error::Result;
+
+/// The most locations that one variable may take.
+const MAX_LOCATIONS: usize = 64;
+
+/// A scalar or vector that passes between stages.
+struct Slot {
+    global: Global,
+    /// The way to it from the variable.
+    steps: Vec<u32>,
+    name: String,
+    binding: Binding,
+    is_output: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Interface {
+    slots: Vec<Slot>,
+    /// The next location among the inputs, and among the outputs.
+    next_locations: [u32; 2],
+    workgroup_size: [Option<u32>; 3],
+    has_early_tests: bool,
+    is_invariant: bool,
+}
+
+impl Lowerer<'_> {
+    pub(super) fn stage_defaults(&mut self, qualifiers: &Qualifiers) -> Result<()> {
+        let sizes = ["local_size_x", "local_size_y", "local_size_z"];
+        self.check_layout(qualifiers, &[&sizes[..], &["early_fragment_tests"]].concat())?;
+        for (axis, name) in sizes.into_iter().enumerate() {
+            self.interface.workgroup_size[axis] =
+                self.layout_value(qualifiers, name)?.or(self.interface.workgroup_size[axis]);
+        }
+        self.interface.has_early_tests |= qualifiers.has("early_fragment_tests");
+        self.interface.is_invariant |= qualifiers.has("invariant");
+        Ok(())
+    }
+
+    /// An `in` or `out` variable, or a block of them with these `members`.
+    pub(super) fn varying(
+        &mut self,
+        qualifiers: &Qualifiers,
+        ty: &Ty,
+        name: &str,
+        members: &[Declaration],
+    ) -> Result<Global> {
+        self.check_layout(qualifiers, &["location", "index"])?;
+        let is_output =
+            qualifiers.has("out") || qualifiers.has("varying") && self.stage == ShaderStage::Vertex;
+        let global = self.variable(name, ty, AddressSpace::Private, Layout::Natural, None)?;
+        let global = if is_output { global } else { global.read_only() };
+        let (mut leaves, blend_src) = (Vec::new(), self.layout_value(qualifiers, "index")?);
+        self.leaves(ty, name, Vec::new(), &mut leaves)?;
+
+        let members = Vec::from_iter(
+            members.iter().flat_map(|member| member.declarators.iter().map(|_| &member.qualifiers)),
+        );
+        let (declared, mut previous) = (self.layout_value(qualifiers, "location")?, None);
+        let mut location = declared.unwrap_or(self.interface.next_locations[usize::from(is_output)]);
+        if declared.is_none() && !members.iter().any(|member| member.has("location")) {
+            self.out.notes.push(format!("`{}` had no location, and is now at {location}", leaves[0].0));
+        }
+        for (name, steps, ty) in leaves {
+            let member = steps.first().and_then(|&position| members.get(position as usize).copied());
+            if let Some(member) = member.filter(|_| previous.replace(steps[0]) != Some(steps[0])) {
+                location = self.layout_value(member, "location")?.unwrap_or(location);
+            }
+            let has = |word| qualifiers.has(word) || member.is_some_and(|member| member.has(word));
+            let interpolation = match ty {
+                Ty::Vector(Kind::Float, _) if has("noperspective") => Interpolation::Linear,
+                Ty::Vector(Kind::Float, _) if !has("flat") => Interpolation::Perspective,
+                _ => Interpolation::Flat,
+            };
+            let sampling = [("centroid", Sampling::Centroid), ("sample", Sampling::Sample)]
+                .into_iter()
+                .find(|(word, _)| has(word));
+            let (interpolation, sampling) = (Some(interpolation), sampling.map(|(_, sampling)| sampling));
+            let binding =
+                Binding::Location { location, interpolation, sampling, blend_src, per_primitive: false };
+            self.interface.slots.push(Slot { global: global.clone(), steps, name, binding, is_output });
+            location = location.saturating_add(1);
+        }
+        let next = &mut self.interface.next_locations[usize::from(is_output)];
+        *next = location.max(*next);
+        Ok(global)
+    }
+
+    /// Appends the name of each scalar or vector in a value, the way to it, and its type.
+    fn leaves(
+        &self,
+        ty: &Ty,
+        name: &str,
+        steps: Vec<u32>,
+        leaves: &mut Vec<(String, Vec<u32>, Ty)>,
+    ) -> Result<()> {
+        if let (Ty::Vector(..), true) = (ty, leaves.len() < MAX_LOCATIONS) {
+            leaves.push((name.to_owned(), steps, ty.clone()));
+            return Ok(());
+        }
+        let count = self.count(ty).filter(|_| leaves.len() < MAX_LOCATIONS);
+        (0..count.ok_or_else(|| self.error("this cannot pass between stages"))?).try_for_each(|position| {
+            let name = match *ty {
+                Ty::Struct(index) => self.structs[index].members[position as usize].name.to_string(),
+                _ => format!("{name}_{position}"),
+            };
+            self.leaves(&self.part_type(ty, position), &name, [&steps[..], &[position]].concat(), leaves)
+        })
+    }
+
+    /// Declares a built-in variable at its first use.
+    pub(super) fn built_in_variable(&mut self, name: &Name) -> Result<Operand> {
+        use ShaderStage::{Compute, Fragment, Vertex};
+        let (triple, position) =
+            (Ty::Vector(Kind::Uint, 3), BuiltIn::Position { invariant: self.interface.is_invariant });
+        let (built_in, ty) = match (&**name, self.stage) {
+            ("gl_WorkGroupSize", Compute) => {
+                let sizes = self
+                    .interface
+                    .workgroup_size
+                    .map(|size| self.literal(Literal::U32(size.unwrap_or(1))).expr);
+                return self.compose(triple, sizes.into()).map(Operand::Value);
+            }
+            ("gl_GlobalInvocationID", Compute) => (BuiltIn::GlobalInvocationId, triple),
+            ("gl_LocalInvocationID", Compute) => (BuiltIn::LocalInvocationId, triple),
+            ("gl_WorkGroupID", Compute) => (BuiltIn::WorkGroupId, triple),
+            ("gl_NumWorkGroups", Compute) => (BuiltIn::NumWorkGroups, triple),
+            ("gl_LocalInvocationIndex", Compute) => (BuiltIn::LocalInvocationIndex, UINT),
+            ("gl_VertexIndex" | "gl_VertexID", Vertex) => (BuiltIn::VertexIndex, INT),
+            ("gl_InstanceIndex" | "gl_InstanceID", Vertex) => (BuiltIn::InstanceIndex, INT),
+            ("gl_Position", Vertex) | ("gl_FragCoord", Fragment) => (position, Ty::Vector(Kind::Float, 4)),
+            ("gl_PointSize", Vertex) => (BuiltIn::PointSize, FLOAT),
+            ("gl_FragDepth", Fragment) => (BuiltIn::FragDepth, FLOAT),
+            ("gl_FrontFacing", Fragment) => (BuiltIn::FrontFacing, BOOL),
+            ("gl_PointCoord", Fragment) => (BuiltIn::PointCoord, Ty::Vector(Kind::Float, 2)),
+            ("gl_PrimitiveID", Fragment) => (BuiltIn::PrimitiveIndex, INT),
+            ("gl_SampleID", Fragment) => (BuiltIn::SampleIndex, INT),
+            (_, stage) if name.starts_with("gl_") => {
+                return Err(self.error(format!(
+                    "`{name}` is not available in a {} shader",
+                    format!("{stage:?}").to_lowercase()
+                )));
+            }
+            _ => return Err(self.error(format!("`{name}` is not declared"))),
+        };
+        let (is_output, short) =
+            (matches!(&**name, "gl_Position" | "gl_PointSize" | "gl_FragDepth"), &name["gl_".len()..]);
+        let global = self.variable(short, &ty, AddressSpace::Private, Layout::Natural, None)?;
+        let global = if is_output { global } else { global.read_only() };
+        let binding = Binding::BuiltIn(built_in);
+        self.interface.slots.push(Slot {
+            global: global.clone(),
+            steps: Vec::new(),
+            name: short.to_owned(),
+            binding,
+            is_output,
+        });
+        self.symbols.add_root(name.clone(), Symbol::Global(global.clone()));
+        Ok(self.global(global))
+    }
+
+    pub(super) fn entry_point(&mut self) -> Result<()> {
+        let initialisers = self.initialisers()?;
+        let (outputs, inputs): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.interface.slots).into_iter().partition(|slot| slot.is_output);
+        self.body = Body::new("main");
+        for slot in inputs {
+            let place = self.slot_place(&slot)?;
+            // naga's built-in integers are unsigned.
+            let ty = if matches!(slot.binding, Binding::BuiltIn(_)) && place.ty == INT {
+                UINT
+            } else {
+                place.ty.clone()
+            };
+            let handle = self.plain(&ty)?;
+            let mut value = Value::new(ty, self.argument(&slot.name, handle, Some(slot.binding)));
+            if place.ty == INT {
+                value = self.cast(value, Kind::Int);
+            }
+            self.write(&place, value.expr)?;
+        }
+        if let Some(function) = initialisers {
+            self.body.push(Statement::Call { function, arguments: Vec::new(), result: None });
+        }
+        self.call_main()?;
+
+        let (mut members, mut components, mut value) = (Vec::new(), Vec::new(), None);
+        for (slot, position) in outputs.into_iter().zip(0..) {
+            let place = self.slot_place(&slot)?;
+            let ty = self.plain(&place.ty)?;
+            members.push(StructMember {
+                name: Some(slot.name),
+                ty,
+                binding: Some(slot.binding),
+                offset: 16 * position,
+            });
+            components.push(self.body.load(place.pointer));
+        }
+        if !members.is_empty() {
+            let ty = self.intern(TypeInner::Struct { span: 16 * members.len() as u32, members });
+            self.body.function.result = Some(naga::FunctionResult { ty, binding: None });
+            value = Some(self.body.expr(Expression::Compose { ty, components }));
+        }
+        self.body.push(Statement::Return { value });
+
+        let is_compute = self.stage == ShaderStage::Compute;
+        self.out.module.entry_points.push(naga::EntryPoint {
+            name: "main".to_owned(),
+            stage: self.stage,
+            early_depth_test: self.interface.has_early_tests.then_some(EarlyDepthTest::Force),
+            workgroup_size: self.interface.workgroup_size.map(|size| size.unwrap_or(is_compute.into())),
+            workgroup_size_overrides: None,
+            function: std::mem::take(&mut self.body).finish(),
+            mesh_info: None,
+            task_payload: None,
+            incoming_ray_payload: None,
+        });
+        Ok(())
+    }
+
+    fn slot_place(&mut self, slot: &Slot) -> Result<Place> {
+        self.body.span = self.out.module.global_variables.get_span(slot.global.handle);
+        let Operand::Place(whole) = self.global(slot.global.clone()) else {
+            return Err(self.error("this cannot pass between stages"));
+        };
+        Ok(slot
+            .steps
+            .iter()
+            .fold(whole, |place, &position| self.part_of_place(&place, Index::Fixed(position))))
+    }
+}

@@ -1,0 +1,205 @@
+//! Reads GLSL into a naga module.
+//!
+//! naga's own front end has no atomics, combined samplers or loose uniforms, and it evaluates both sides of
+//! `&&`, which would make a guarded recursive call endless. glslang is a large C++ build, and refuses recursion.
+
+mod ast;
+mod builtins;
+mod constructors;
+mod expression;
+mod functions;
+mod globals;
+mod interface;
+mod layout;
+mod lex;
+mod operators;
+mod parse;
+mod preprocess;
+mod statement;
+mod textures;
+mod types;
+
+use std::collections::{HashMap, HashSet};
+
+pub(crate) use layout::PADDING;
+use naga::front::SymbolTable;
+use naga::proc::{ConstantEvaluator, ExpressionKindTracker, Layouter};
+use naga::{Expression, Literal, ShaderStage, Span};
+use raywarp_compiler::shader::Body;
+
+use self::ast::{Item, Name};
+use self::expression::{Operand, Value};
+use self::functions::Overload;
+use self::globals::Resources;
+use self::interface::Interface;
+use self::types::{Struct, Ty};
+use crate::error::{Error, Result};
+use crate::shader::Parsed;
+use crate::source::Source;
+use crate::visit::{Expr, operands};
+
+pub(crate) fn parse(source: &Source, stage: Option<ShaderStage>) -> Result<Parsed> {
+    let tokens = preprocess::preprocess(source, &lex::tokens(source)?)?;
+    let mentions = |prefix| tokens.iter().any(|token| token.text.starts_with(prefix));
+    let stage = stage.unwrap_or(match () {
+        () if mentions("local_size_") => ShaderStage::Compute,
+        () if mentions("gl_Position") => ShaderStage::Vertex,
+        () => ShaderStage::Fragment,
+    });
+    let items = parse::Parser::new(source, &tokens, Span::UNDEFINED).items()?;
+
+    // To naga a cell is atomic by its type, and to GLSL by its use. So a first pass finds the uses.
+    let mut first = Lowerer::new(source, stage, None);
+    first.items(&items)?;
+    if first.found_atomics.is_empty() {
+        return Ok(first.out);
+    }
+    let mut second = Lowerer::new(source, stage, Some(first.found_atomics));
+    second.items(&items).map(|()| second.out)
+}
+
+/// What a name stands for.
+#[derive(Clone)]
+enum Symbol {
+    Struct(Ty),
+    /// Something in the current function.
+    Local(Operand),
+    Constant(Ty, Expression),
+    Global(globals::Global),
+}
+
+/// Turns syntax into naga's IR, checking types as it goes.
+struct Lowerer<'a> {
+    source: &'a Source,
+    stage: ShaderStage,
+    out: Parsed,
+    /// The current function. Outside any, it is scratch space for constants.
+    body: Body,
+    result: Ty,
+    symbols: SymbolTable<Name, Symbol>,
+    structs: Vec<Struct>,
+    functions: HashMap<Name, Vec<Overload>>,
+    /// The stubs of the functions that have a body.
+    defined: HashSet<naga::Handle<naga::Function>>,
+    resources: Resources<'a>,
+    interface: Interface,
+    layouter: Layouter,
+    constant_kinds: ExpressionKindTracker,
+    /// The paths of the variables and members that are atomic, once those are known.
+    atomics: Option<HashSet<String>>,
+    found_atomics: HashSet<String>,
+}
+
+impl<'a> Lowerer<'a> {
+    fn new(source: &'a Source, stage: ShaderStage, atomics: Option<HashSet<String>>) -> Self {
+        let (out, body, symbols, structs, functions, defined, resources, interface, layouter, found_atomics) =
+            Default::default();
+        let (result, constant_kinds) = (Ty::Void, ExpressionKindTracker::new());
+        Self {
+            source,
+            stage,
+            out,
+            body,
+            result,
+            symbols,
+            structs,
+            functions,
+            defined,
+            resources,
+            interface,
+            layouter,
+            constant_kinds,
+            atomics,
+            found_atomics,
+        }
+    }
+
+    /// Bodies come after all declarations, so functions that call each other need no prototypes.
+    fn items(&mut self, items: &'a [Item]) -> Result<()> {
+        let mut definitions = Vec::new();
+        for item in items {
+            match item {
+                Item::Variables(declaration) => self.global_variables(declaration)?,
+                Item::Block(declaration) => self.interface_block(declaration)?,
+                Item::Defaults(qualifiers) => self.defaults(qualifiers)?,
+                Item::Function(function) => definitions.push((function, self.declare_function(function)?)),
+            }
+        }
+        self.defined.extend(
+            definitions
+                .iter()
+                .filter(|(function, _)| function.body.is_some())
+                .map(|(_, overload)| overload.stub),
+        );
+        self.finish_resources()?;
+        definitions.iter().try_for_each(|(function, overload)| self.define_function(function, overload))?;
+        self.entry_point()
+    }
+
+    /// An error at what is being lowered.
+    fn error(&self, message: impl AsRef<str>) -> Error {
+        self.source.error(self.body.span, message)
+    }
+
+    fn define(&mut self, name: &Name, symbol: Symbol) -> Result<()> {
+        match self.symbols.add(name.clone(), symbol) {
+            Some(_) if !name.is_empty() => Err(self.error(format!("`{name}` is already declared"))),
+            _ => Ok(()),
+        }
+    }
+
+    fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.symbols.push_scope();
+        let lowered = lower(self);
+        self.symbols.pop_scope();
+        lowered
+    }
+
+    /// The statements that `lower` appends, as a block of their own.
+    fn nested<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<(naga::Block, T)> {
+        let outer = self.body.open();
+        let lowered = lower(self);
+        let block = self.body.close(outer);
+        Ok((block, lowered?))
+    }
+
+    /// The value of `expr` among the module's own expressions, if it is a constant that naga can compute.
+    fn fold(&mut self, expr: Expr, known: &mut HashMap<Expr, Expr>) -> Option<Expr> {
+        if let Some(&folded) = known.get(&expr) {
+            return Some(folded);
+        }
+        let mut expression = self.body.function.expressions[expr].clone();
+        if let Expression::Override(_) = expression {
+            return None;
+        }
+        for operand in operands(&mut expression)? {
+            *operand = self.fold(*operand, known)?;
+        }
+        let mut evaluator = ConstantEvaluator::for_glsl_module(
+            &mut self.out.module,
+            &mut self.constant_kinds,
+            &mut self.layouter,
+        );
+        let folded = evaluator.try_eval_and_append(expression, self.body.span).ok()?;
+        known.insert(expr, folded);
+        Some(folded)
+    }
+
+    /// The bits of an integer constant.
+    fn integer(&mut self, expr: &ast::Expr) -> Result<u32> {
+        let (_, Value { expr: value, .. }) = self.nested(|this| this.value(expr))?;
+        match self.fold(value, &mut HashMap::new()).map(|folded| &self.out.module.global_expressions[folded])
+        {
+            Some(&Expression::Literal(Literal::U32(bits))) => Ok(bits),
+            Some(&Expression::Literal(Literal::I32(value))) => Ok(value as u32),
+            Some(Expression::ZeroValue(_)) => Ok(0),
+            _ => Err(self.source.error(expr.span, "this must be an integer constant")),
+        }
+    }
+
+    /// The number in `layout(name = ..)`.
+    fn layout_value(&mut self, qualifiers: &ast::Qualifiers, name: &str) -> Result<Option<u32>> {
+        let found = qualifiers.layout.iter().rev().find(|(own, ..)| **own == *name);
+        found.and_then(|(_, value, _)| value.as_ref()).map(|value| self.integer(value)).transpose()
+    }
+}

@@ -1,0 +1,219 @@
+//! Turns functions of a naga module into IR.
+//!
+//! Vectors, matrices, structs and arrays are flattened to scalars. A pointer is a [`Place`], known at compile
+//! time up to its indices, so a function is imported once for each combination of places that it is given.
+//! A pointer to registers is passed in and returned again, which is what `inout` means, and which WGSL's rule
+//! against aliasing makes exact for `ptr<function>`.
+
+mod call;
+mod expression;
+mod foreign;
+mod maths;
+mod place;
+mod shape;
+mod statement;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+pub(crate) use foreign::{Exporter, Foreign};
+use naga::valid::FunctionInfo;
+use naga::{Arena, Expression, GlobalVariable, Handle, Override, Span};
+pub(crate) use place::{Place, Root};
+use raywarp_compiler::ir::{self, Builder, FunctionId, Label, Memory, MemoryId, MemoryKind, SiteId, Value};
+use raywarp_compiler::passes::groups_of;
+pub(crate) use shape::{Kind, Shape};
+
+use self::call::Instance;
+use crate::Shader;
+use crate::error::{Error, Result};
+use crate::visit::Expr;
+
+/// The most registers in a module, which bounds the time and memory that any source can cost.
+const MAX_REGISTERS: usize = 4 << 20;
+
+/// What an expression stands for.
+#[derive(Clone)]
+pub(crate) enum Item {
+    Value(Rc<[Value]>),
+    /// A pointer, a texture or sampler, or a constant that is not read until a part of it is needed.
+    Place(Place),
+}
+
+/// Something that places point into.
+pub(crate) struct Variable {
+    pub name: String,
+    pub root: Root,
+    pub shape: Rc<Shape>,
+}
+
+/// The state of the function that is being imported.
+struct Frame<'a> {
+    expressions: &'a Arena<Expression>,
+    /// `None` for the module's own expressions.
+    info: Option<&'a FunctionInfo>,
+    items: HashMap<Expr, Item>,
+    arguments: Vec<Item>,
+    locals: Vec<Place>,
+    /// The variables behind the pointers whose values the function returns after its result.
+    copied: Vec<Place>,
+    /// The variables in memory that each activation must have to itself.
+    arrays: Vec<Place>,
+    cycle: Option<usize>,
+    /// Where `break` and `continue` go, innermost last.
+    breaks: Vec<Label>,
+    continues: Vec<Label>,
+    depth: usize,
+}
+
+impl<'a> Frame<'a> {
+    fn new(expressions: &'a Arena<Expression>, info: Option<&'a FunctionInfo>) -> Self {
+        let (items, arguments, locals, copied, arrays, cycle, breaks, continues, depth) = Default::default();
+        Self { expressions, info, items, arguments, locals, copied, arrays, cycle, breaks, continues, depth }
+    }
+}
+
+pub(crate) struct Importer<'a> {
+    pub shader: &'a Shader,
+    /// If the IR goes back into the module: for each node of the graph, whether it is imported. Other functions,
+    /// global variables and images are then foreign. Otherwise the IR runs by itself, and checks each index.
+    embedded: Option<&'a [bool]>,
+    pub code: Builder,
+    /// The place in the module of what is being imported.
+    pub span: Span,
+    pub memories: Vec<Memory>,
+    pub globals: HashMap<Handle<GlobalVariable>, Place>,
+    pub overrides: HashMap<Handle<Override>, Value>,
+    pub foreign: Vec<Foreign>,
+    frame: Frame<'a>,
+    variables: Vec<Rc<Variable>>,
+    constants: HashMap<Handle<naga::Constant>, Item>,
+    shapes: HashMap<Handle<naga::Type>, Rc<Shape>>,
+    sites: HashMap<ir::Site, SiteId>,
+    functions: Vec<ir::Function>,
+    instances: HashMap<Instance, FunctionId>,
+    pending: Vec<(Instance, FunctionId)>,
+    /// Those of the finished functions.
+    registers: usize,
+}
+
+impl<'a> Importer<'a> {
+    /// An importer that stands in the entry, whose parameter is the returned value.
+    pub fn new(shader: &'a Shader, embedded: Option<&'a [bool]>, name: &str) -> (Self, Value) {
+        let mut code = Builder::default();
+        let thread = code.function.register(ir::Type::U32);
+        (code.function.name, code.function.parameters) = (name.to_owned(), vec![thread]);
+        let (memories, globals, overrides, foreign, variables, constants) = Default::default();
+        let (shapes, sites, instances, pending) = Default::default();
+        let importer = Self {
+            shader,
+            embedded,
+            code,
+            span: Span::UNDEFINED,
+            memories,
+            globals,
+            overrides,
+            foreign,
+            frame: Frame::new(&shader.module().global_expressions, None),
+            variables,
+            constants,
+            shapes,
+            sites,
+            functions: vec![ir::Function::default()],
+            instances,
+            pending,
+            registers: 0,
+        };
+        (importer, Value::Reg(thread))
+    }
+
+    /// Ends the entry, and imports all that it calls.
+    pub fn finish(&mut self, group_size: Option<u32>) -> Result<ir::Module> {
+        self.end_function(FunctionId(0));
+        while let Some((instance, id)) = self.pending.pop() {
+            self.function(&instance)?;
+            self.end_function(id);
+        }
+        let mut sites = Vec::from_iter(self.sites.drain());
+        sites.sort_by_key(|&(_, id)| id);
+        let module = ir::Module {
+            entry: FunctionId(0),
+            functions: std::mem::take(&mut self.functions),
+            memories: std::mem::take(&mut self.memories),
+            uniform_words: 0,
+            sites: sites.into_iter().map(|(site, _)| site).collect(),
+            group_size,
+        };
+        module.verify().map_err(|error| Error::Internal(error.to_string()))?;
+        let nodes = HashMap::<_, _>::from_iter(
+            self.instances.iter().map(|(instance, id)| (id.index(), instance.node)),
+        );
+        for group in groups_of(&module) {
+            self.shader.check_uniformity(
+                group.members.iter().filter_map(|id| nodes.get(id).copied()),
+                group.recursive,
+            )?;
+        }
+        Ok(module)
+    }
+
+    fn end_function(&mut self, id: FunctionId) {
+        let code = std::mem::take(&mut self.code);
+        self.registers += code.function.registers.len();
+        self.functions[id.index()] = ir::Function { body: code.block, ..code.function };
+    }
+
+    pub fn memory(&mut self, name: &str, kind: MemoryKind) -> MemoryId {
+        self.memories.push(Memory { name: name.to_owned(), kind });
+        MemoryId(self.memories.len() as u32 - 1)
+    }
+
+    pub fn variable(&mut self, name: &str, root: Root, shape: Rc<Shape>) -> Place {
+        self.variables.push(Rc::new(Variable { name: name.to_owned(), root, shape: shape.clone() }));
+        Place { variable: self.variables.len() - 1, steps: Vec::new(), shape }
+    }
+
+    pub fn site(&mut self, message: &str) -> SiteId {
+        let site = self.shader.source.site(self.shader.parsed.pieces.origin(self.span), message);
+        let next = SiteId(self.sites.len() as u32);
+        *self.sites.entry(site).or_insert(next)
+    }
+
+    pub fn error(&self, message: impl AsRef<str>) -> Error {
+        self.shader.error(self.span, message, None)
+    }
+
+    fn unsupported(&self, what: &str) -> Error {
+        match self.embedded {
+            Some(_) => {
+                let help = "move it into a function that is not recursive, and call that";
+                self.shader.error(
+                    self.span,
+                    format!("{what} cannot be used in a function that is lowered"),
+                    Some(help),
+                )
+            }
+            None => {
+                let help = "`raywarp lower` writes a shader for a host that has it";
+                self.shader.error(
+                    self.span,
+                    format!("{what} cannot be used in a shader that raywarp runs"),
+                    Some(help),
+                )
+            }
+        }
+    }
+
+    /// Makes errors and sites point at `span`, if it is known.
+    fn locate(&mut self, span: Span) -> Result<()> {
+        if span.is_defined() {
+            self.span = span;
+        }
+        match self.registers + self.code.function.registers.len() > MAX_REGISTERS {
+            true => {
+                Err(self.error(format!("the shader is too large: it has over {MAX_REGISTERS} operations")))
+            }
+            false => Ok(()),
+        }
+    }
+}
