@@ -20,3 +20,4 @@ pub use raywarp_kernel as kernel;
 pub use raywarp_render as render;
 pub use raywarp_runtime as runtime;
 pub use raywarp_scene as scene;
+pub use raywarp_shaders as shaders;

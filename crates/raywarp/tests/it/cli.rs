@@ -1,6 +1,7 @@
 //! The command line, as a user meets it.
 
 mod eclipse;
+mod shaders;
 
 use std::fs;
 use std::process::Command;

@@ -4,8 +4,10 @@ mod compare;
 mod compute;
 mod devices;
 mod eclipse;
+mod lower;
 mod progress;
 mod render;
+mod run;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -32,6 +34,10 @@ enum Command {
     /// Compute the light in the shadow of a planet
     #[command(subcommand)]
     Eclipse(Box<eclipse::Command>),
+    /// Turn a recursive WGSL or GLSL shader into a legal one, for a host of your own
+    Lower(lower::Arguments),
+    /// Run a compute shader on .npy buffers, however deep it recurses and however long it takes
+    Run(run::Arguments),
     /// List the devices that --device can choose, the best first
     Devices,
 }
@@ -41,6 +47,8 @@ fn main() -> ExitCode {
         Command::Render(arguments) => render::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Eclipse(command) => eclipse::run(&command),
+        Command::Lower(arguments) => lower::run(arguments),
+        Command::Run(arguments) => run::run(arguments),
         Command::Devices => devices::run(),
     };
     match outcome {

@@ -1,0 +1,106 @@
+//! `raywarp run`.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use raywarp::kernel::Buffer;
+use raywarp::scene::output;
+use raywarp::shaders::{Setting, Setup, Shader, Threads, npy};
+use serde_json::json;
+
+use crate::compute::{self, timed};
+use crate::progress::Meter;
+use crate::{Failure, tell};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A compute shader: a .wgsl, .comp or .glsl file
+    shader: PathBuf,
+    /// How many invocations to run: a number, or a grid such as 640x480
+    #[arg(long, value_name = "N")]
+    threads: Threads,
+    /// Give a buffer, by its name or its binding in group 0: FILE.npy, or zeros:WORDS
+    #[arg(long = "buffer", value_name = "BINDING=SOURCE", value_parser = parse_buffer)]
+    buffers: Vec<(String, Source)>,
+    /// Save a buffer afterwards, with the type and shape that it came with
+    #[arg(long = "save", value_name = "BINDING=FILE.npy", value_parser = parse_save)]
+    saves: Vec<(String, PathBuf)>,
+    /// Give a uniform, push constant or override its value, with commas between the numbers of a vector
+    #[arg(long = "set", value_name = "NAME=VALUE")]
+    settings: Vec<Setting>,
+    /// The entry point, if there are several
+    #[arg(long, value_name = "NAME")]
+    entry: Option<String>,
+    #[command(flatten)]
+    compute: compute::Arguments,
+}
+
+#[derive(Clone)]
+enum Source {
+    File(PathBuf),
+    Zeros(u32),
+}
+
+impl Source {
+    fn load(&self) -> Result<(npy::Layout, Buffer<u32>), Failure> {
+        Ok(match *self {
+            Self::File(ref path) => npy::read(path).map(|(layout, words)| (layout, words.into()))?,
+            Self::Zeros(words) => (npy::Layout::words(words as usize), Buffer::zeroed(words as usize)),
+        })
+    }
+}
+
+pub fn run(arguments: Arguments) -> Result<(), Failure> {
+    let Arguments { shader, threads, buffers, saves, settings, entry, compute } = arguments;
+    saves.iter().try_for_each(|(_, path)| output::check_writable(path))?;
+    let (device, ((shader, (layouts, buffers)), load_s)) = compute.open_while(|| {
+        timed(|| {
+            let load = |(name, source): &(String, Source)| {
+                source.load().map(|(layout, buffer)| (layout, (name.clone(), buffer)))
+            };
+            Ok((Shader::load(&shader)?, buffers.iter().map(load).collect::<Result<(Vec<_>, Vec<_>), _>>()?))
+        })
+    })?;
+    let (mut job, build_s) = timed(|| shader.bind(&Setup { threads, entry, settings }, buffers))?;
+    let positions = saves.iter().map(|(name, _)| job.position(name)).collect::<Result<Vec<_>, _>>()?;
+
+    job.prepare(&device)?;
+    let threads = u64::from(job.threads());
+    let ((), render_s) = timed(|| {
+        let mut meter = Meter::new(threads);
+        job.run_with(&device, |launch| {
+            launch.progress(move |finished| {
+                meter.show(finished.into(), threads);
+                ControlFlow::Continue(())
+            })
+        })
+    })?;
+    for ((name, path), position) in saves.iter().zip(positions) {
+        let words = job.buffer(name)?;
+        output::write_atomically(path, |file| layouts[position].write(words, file))?;
+    }
+    tell(format_args!("{threads} threads, {render_s:.3} s on {}", device.name()));
+    compute.save_stats(
+        &device,
+        json!({ "load_s": load_s, "build_s": build_s, "render_s": render_s, "threads": threads }),
+    )
+}
+
+fn parse_buffer(text: &str) -> Result<(String, Source), &'static str> {
+    let (name, source) = text.split_once('=').ok_or("expected BINDING=FILE.npy or BINDING=zeros:WORDS")?;
+    let source = match source.strip_prefix("zeros:") {
+        Some(words) => {
+            Source::Zeros(words.parse().map_err(|_| "expected a number of words below 2^32 after `zeros:`")?)
+        }
+        None => Source::File(source.into()),
+    };
+    Ok((name.to_owned(), source))
+}
+
+fn parse_save(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, path) = text
+        .split_once('=')
+        .filter(|(_, path)| path.to_ascii_lowercase().ends_with(".npy"))
+        .ok_or("expected BINDING=FILE.npy")?;
+    Ok((name.to_owned(), path.into()))
+}
