@@ -14,6 +14,7 @@ use crate::methods::gather::{Observers, lens};
 use crate::methods::glow::{Gathered, Gatherer, Plan};
 use crate::methods::optics::Medium;
 use crate::methods::photons::{Parts, Tracer};
+use crate::methods::{median, while_compiling};
 use crate::{Body, PhotonCounts, Screens};
 
 /// The values that are computed at once, unless one wavelength has more.
@@ -169,9 +170,12 @@ impl<'a> Shadow<'a> {
     pub(crate) fn timed<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let (start, compiled) = (Instant::now(), self.device.statistics().compile_time);
         let result = work();
-        let time = start.elapsed().saturating_sub(self.device.statistics().compile_time - compiled);
-        self.report.update(|report| Report { time: report.time + time, ..report });
+        self.spend(start.elapsed().saturating_sub(self.device.statistics().compile_time - compiled));
         result
+    }
+
+    fn spend(&self, time: Duration) {
+        self.report.update(|report| Report { time: report.time + time, ..report });
     }
 
     /// The light in three channels: unscattered at `wavelengths`, and scattered as the sum that `colour` describes.
@@ -241,8 +245,14 @@ impl<'a> Shadow<'a> {
         screens: &Screens,
         wavelengths: &[f64],
     ) -> Result<(Observers, Option<Gathered>)> {
+        let views = while_compiling(self.device, self.scatters(medium), || {
+            let start = Instant::now();
+            let views = screens.views(self.body, medium.top());
+            self.spend(start.elapsed());
+            views
+        });
         self.timed(|| {
-            let observers = Observers::new(self.device, screens.views(self.body, medium.top()))?;
+            let observers = Observers::new(self.device, views)?;
             if !self.scatters(medium) {
                 return Ok((observers, None));
             }
@@ -358,5 +368,5 @@ fn slabs(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
 /// Each of `estimates` is a fraction and its standard error.
 fn median_relative_error(estimates: &[Vec2]) -> Option<f64> {
     let shadowed = estimates.iter().filter(|estimate| estimate.x < 0.5 && estimate.y > 0.0);
-    crate::methods::median(shadowed.map(|estimate| estimate.y / estimate.x).collect())
+    median(shadowed.map(|estimate| estimate.y / estimate.x).collect())
 }

@@ -24,7 +24,7 @@ pub const OPAQUE: f32 = 60.0;
 const MOST_STEPS: u32 = 4096;
 
 /// An atmosphere at some wavelengths.
-#[derive(Bindings)]
+#[derive(Bindings, Default)]
 pub struct Air {
     /// The radius of the opaque surface, from which heights count.
     pub radius: f32,

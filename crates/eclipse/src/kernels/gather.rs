@@ -42,7 +42,7 @@ pub struct View {
 }
 
 /// The views of every cell.
-#[derive(Bindings)]
+#[derive(Bindings, Default)]
 pub struct Views {
     /// The index of each cell's first view, and then their number.
     pub starts: Table<u32>,
@@ -51,7 +51,7 @@ pub struct Views {
 }
 
 /// The tables that every wavelength shares.
-#[derive(Bindings)]
+#[derive(Bindings, Default)]
 pub struct Rules {
     /// For w = 1 - (i / (RINGS - 1))², the integrals of (1 - w sin² t)^(k/2) over a quarter turn. Then the same
     /// with 1 / w for w, as far as the root is real, and divided by √w. Two more words pad each entry.
@@ -63,7 +63,7 @@ pub struct Rules {
 }
 
 /// The air as a lens.
-#[derive(Bindings)]
+#[derive(Bindings, Default)]
 pub struct Lens {
     /// The radius of the top of the air.
     pub top: f32,

@@ -23,7 +23,7 @@ pub const DIRECTIONS: u32 = 64;
 pub const THREAD_PATHS: u32 = 8;
 
 /// The unscattered starlight inside the air.
-#[derive(Bindings)]
+#[derive(Bindings, Default)]
 pub struct Daylight {
     /// 1 - cos of the star's angular radius.
     pub versine: f32,

@@ -149,6 +149,7 @@ pub fn deposit(
     let (run, column) = (thread / columns, thread % columns);
     let (screen, first) = (detector.screens[column as usize], run / runs * detector.rows * columns + column);
     let (mut row, mut pending, mut cells) = (0, 0_u64, 0_u32);
+    #[allow(clippy::needless_range_loop)]
     for kind in 0..2 {
         for photon in run * RUN..(run + 1) * RUN {
             let exit = exits[photon as usize][kind];

@@ -231,7 +231,7 @@ impl Gatherer {
                     band.push(sum as f32);
                     // As if the threads were independent, which overstates it.
                     uncertainties.extend(
-                        (sum > 0.0)
+                        (sum > 0.0 && threads > 1)
                             .then(|| (squares / (sum * sum) - 1.0 / threads as f64).max(0.0).sqrt() as f32),
                     );
                 }

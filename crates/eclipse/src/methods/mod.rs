@@ -7,11 +7,39 @@ pub mod photons;
 
 use std::ops::ControlFlow;
 
-use raywarp_runtime::Launch;
+use raywarp_kernel::Buffer;
+use raywarp_kernel::host::Call;
+use raywarp_runtime::{Device, Launch};
+
+use crate::kernels::air::Air;
+use crate::kernels::gather::{self as unscattered, Lens, Rules, Views};
+use crate::kernels::glow::{Daylight, Glow, gather_glow};
 
 /// A launch of one of the kernels, none of whose threads is long enough to need suspending.
 pub fn launch<'a>(threads: usize) -> Launch<'a> {
     Launch::new(threads as u32).short_threads()
+}
+
+/// Runs `work` while other threads compile the kernels of the `gather` method, which would take turns otherwise.
+pub fn while_compiling<T>(device: &Device, scattering: bool, work: impl FnOnce() -> T) -> T {
+    if device.is_native() {
+        return work();
+    }
+    let (rules, views) = (&Rules::default(), &Views::default());
+    // A failure here recurs at the real launch, which reports it.
+    let compile = |call: Call| device.launch(launch(0), call).is_ok();
+    std::thread::scope(|scope| {
+        scope.spawn(|| compile(unscattered::open_sky::call(rules, views, &mut Buffer::zeroed(1))));
+        scope.spawn(|| {
+            let (lens, glow, sky) = (Lens::default(), Glow::default(), Buffer::zeroed(1));
+            compile(unscattered::gather::call(rules, &lens, &glow, views, &sky, 0, &mut Buffer::zeroed(1)))
+        });
+        scope.spawn(|| {
+            let (air, daylight, nodes) = (Air::default(), Daylight::default(), Buffer::zeroed(1));
+            scattering && compile(gather_glow::call(&air, &daylight, &nodes, None, 0, &mut Buffer::zeroed(1)))
+        });
+        work()
+    })
 }
 
 /// A launch that tells `progress` the part of it that is done.

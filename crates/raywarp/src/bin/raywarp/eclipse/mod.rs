@@ -16,8 +16,9 @@ use crate::{Failure, print, tell};
 
 /// The steps of the progress bar.
 const STEPS: u64 = 10_000;
-/// The relative uncertainty of scattered light above which the user is told of it.
-const NOTABLE_UNCERTAINTY: f64 = 0.1;
+/// The relative uncertainty of scattered light above which the user is told of it. The estimate is high,
+/// since it ignores that the paths are stratified.
+const NOTABLE_UNCERTAINTY: f64 = 0.2;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
