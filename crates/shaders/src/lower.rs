@@ -41,7 +41,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { max_depth: 32, status: None, entry: None, settings: Vec::new() }
+        Self { max_depth: 64, status: None, entry: None, settings: Vec::new() }
     }
 }
 

@@ -86,10 +86,16 @@ impl Output<'_> {
     }
 
     /// WGSL promises that no index leaves its variable, and GLSL does not. Buffers are the graphics API's to guard.
-    /// An index is tested and not clamped, since wgpu cannot read the SPIR-V that clamps a signed one.
     fn bounds(&self) -> BoundsCheckPolicies {
-        let index =
-            if self.is_wgsl() { BoundsCheckPolicy::ReadZeroSkipWrite } else { BoundsCheckPolicy::Unchecked };
+        // wgpu cannot read the SPIR-V that clamps a signed index, and naga cannot write any that skips an atomic.
+        let has_atomics = self.module.types.iter().any(|(_, ty)| matches!(ty.inner, TypeInner::Atomic(_)));
+        let shares =
+            self.module.global_variables.iter().any(|(_, global)| global.space == AddressSpace::WorkGroup);
+        let index = match (self.is_wgsl(), has_atomics && shares) {
+            (false, _) => BoundsCheckPolicy::Unchecked,
+            (true, false) => BoundsCheckPolicy::ReadZeroSkipWrite,
+            (true, true) => BoundsCheckPolicy::Restrict,
+        };
         BoundsCheckPolicies { index, ..Default::default() }
     }
 

@@ -347,7 +347,7 @@ impl Lowerer<'_> {
         let place = self.writable(cell.clone())?;
         match (&place.form, place.path) {
             (Form::Atomic, _) => {}
-            (_, Some(path)) if self.atomics.is_none() => drop(self.found_atomics.insert(path)),
+            (_, Some(path)) if self.known.is_none() => drop(self.found.atomics.insert(path)),
             _ => {
                 return Err(self.error(
                     "an atomic must be a scalar in a buffer or a shared variable, and not part of a vector",

@@ -147,7 +147,17 @@ impl<'a> Lowerer<'a> {
         }
         self.body.span = span;
         let handle = self.plain(&ty)?;
-        let expression = match (folded, self.layout_value(qualifiers, "constant_id")?.map(u16::try_from)) {
+        let mut id = self.layout_value(qualifiers, "constant_id")?.map(u16::try_from);
+        if id
+            .take_if(|id| id.is_ok_and(|id| self.known.as_ref().is_some_and(|uses| uses.fixed.contains(&id))))
+            .is_some()
+        {
+            self.out.notes.push(format!(
+                "`{}` must be known at compile time, so it keeps its default",
+                declarator.name
+            ));
+        }
+        let expression = match (folded, id) {
             (Some(_), Some(Ok(id))) => {
                 let declared = naga::Override { name, id: Some(id), ty: handle, init: folded };
                 Expression::Override(self.out.module.overrides.append(declared, span))

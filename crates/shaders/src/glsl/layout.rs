@@ -78,7 +78,7 @@ impl Lowerer<'_> {
 
     /// The type in which `ty` is stored. `path` names it among the atomics.
     pub(super) fn stored(&mut self, ty: &Ty, layout: Layout, path: Option<&str>) -> Result<Stored> {
-        let is_atomic = self.atomics.as_ref().zip(path).is_some_and(|(atomics, path)| atomics.contains(path));
+        let is_atomic = self.known.as_ref().zip(path).is_some_and(|(uses, path)| uses.atomics.contains(path));
         let stored = match *ty {
             _ if layout == Layout::Natural && path.is_none() => None,
             Ty::Vector(kind, 1) if is_atomic => {
@@ -172,7 +172,7 @@ impl Lowerer<'_> {
         while alignment.round_up(laid.end) < offset {
             let (name, ty) = (Some(format!("{PADDING}{}", laid.members.len())), self.plain(&UINT)?);
             laid.members.push(StructMember { name, ty, binding: None, offset: laid.end });
-            laid.end += 4;
+            laid.end += self.measure(ty)?.size;
         }
         Ok(())
     }

@@ -48,14 +48,22 @@ pub(crate) fn parse(source: &Source, stage: Option<ShaderStage>) -> Result<Parse
     });
     let items = parse::Parser::new(source, &tokens, Span::UNDEFINED).items()?;
 
-    // To naga a cell is atomic by its type, and to GLSL by its use. So a first pass finds the uses.
     let mut first = Lowerer::new(source, stage, None);
     first.items(&items)?;
-    if first.found_atomics.is_empty() {
+    if first.found == Uses::default() {
         return Ok(first.out);
     }
-    let mut second = Lowerer::new(source, stage, Some(first.found_atomics));
+    let mut second = Lowerer::new(source, stage, Some(first.found));
     second.items(&items).map(|()| second.out)
+}
+
+/// What naga must know at a declaration, and GLSL tells only by use. A first pass finds it.
+#[derive(Default, PartialEq)]
+struct Uses {
+    /// The paths of the variables and members that are atomic.
+    atomics: HashSet<String>,
+    /// The ids of the specialisation constants that must be real constants, as an array's length must.
+    fixed: HashSet<u16>,
 }
 
 /// What a name stands for.
@@ -85,14 +93,14 @@ struct Lowerer<'a> {
     interface: Interface,
     layouter: Layouter,
     constant_kinds: ExpressionKindTracker,
-    /// The paths of the variables and members that are atomic, once those are known.
-    atomics: Option<HashSet<String>>,
-    found_atomics: HashSet<String>,
+    /// What the first pass found, and what this one has.
+    known: Option<Uses>,
+    found: Uses,
 }
 
 impl<'a> Lowerer<'a> {
-    fn new(source: &'a Source, stage: ShaderStage, atomics: Option<HashSet<String>>) -> Self {
-        let (out, body, symbols, structs, functions, defined, resources, interface, layouter, found_atomics) =
+    fn new(source: &'a Source, stage: ShaderStage, known: Option<Uses>) -> Self {
+        let (out, body, symbols, structs, functions, defined, resources, interface, layouter, found) =
             Default::default();
         let (result, constant_kinds) = (Ty::Void, ExpressionKindTracker::new());
         Self {
@@ -109,8 +117,8 @@ impl<'a> Lowerer<'a> {
             interface,
             layouter,
             constant_kinds,
-            atomics,
-            found_atomics,
+            known,
+            found,
         }
     }
 
@@ -187,9 +195,17 @@ impl<'a> Lowerer<'a> {
 
     /// The bits of an integer constant.
     fn integer(&mut self, expr: &ast::Expr) -> Result<u32> {
+        let earlier = self.body.function.expressions.len();
         let (_, Value { expr: value, .. }) = self.nested(|this| this.value(expr))?;
-        match self.fold(value, &mut HashMap::new()).map(|folded| &self.out.module.global_expressions[folded])
-        {
+        let (expressions, mut defaults) = (&self.body.function.expressions, HashMap::new());
+        for handle in expressions.range_from(earlier) {
+            if let Expression::Override(declared) = expressions[handle] {
+                let declared = &self.out.module.overrides[declared];
+                self.found.fixed.extend(declared.id);
+                defaults.extend(declared.init.map(|init| (handle, init)));
+            }
+        }
+        match self.fold(value, &mut defaults).map(|folded| &self.out.module.global_expressions[folded]) {
             Some(&Expression::Literal(Literal::U32(bits))) => Ok(bits),
             Some(&Expression::Literal(Literal::I32(value))) => Ok(value as u32),
             Some(Expression::ZeroValue(_)) => Ok(0),

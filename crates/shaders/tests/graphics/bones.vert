@@ -6,6 +6,7 @@ in mat3 frame;
 out Surface { vec3 normal; flat int bone; } surface;
 uniform mat4 projection;
 uniform int parents[8];
+uniform float unused;
 layout(binding = 0) uniform Pose { mat4 joints[8]; };
 layout(binding = 0) readonly buffer Bones { int bones[]; };
 

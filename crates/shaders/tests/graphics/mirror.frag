@@ -2,7 +2,8 @@
 layout(location = 0) in vec2 uv;
 layout(location = 1) flat in int first;
 layout(location = 0) out vec4 color;
-layout(std140, binding = 0) uniform Scene { mat4 view; float radii[3]; bool tinted; } scene;
+layout(constant_id = 1) const int RADII = 3;
+layout(std140, binding = 0) uniform Scene { mat4 view; float radii[RADII]; bool tinted; } scene;
 layout(binding = 1) uniform sampler2D albedo;
 layout(binding = 2) uniform samplerCube sky;
 layout(binding = 3) uniform sampler2DArrayShadow shadows;
@@ -14,7 +15,7 @@ vec3 background(vec3 direction) { return textureLod(sky, direction, 0.0).rgb; }
 vec3 trace(sampler2D map, vec3 direction, int bounce, inout float travelled) {
     if (bounce >= push.bounces) return background(direction);
     if (travelled > 100.0) discard;
-    travelled += scene.radii[bounce % 3];
+    travelled += scene.radii[bounce % RADII];
     vec3 tint = scene.tinted ? textureLod(map, direction.xy, 1.0).rgb : texelFetch(map, textureSize(map, 0) / 2, 0).rgb;
     vec3 turned = mat3(scene.view) * direction;
     return GAIN * tint * max(trace(map, turned, bounce + 1, travelled), trace(map, -turned, bounce + 2, travelled));

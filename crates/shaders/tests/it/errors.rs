@@ -94,6 +94,11 @@ fn deep_and_huge_source_is_refused() {
 }
 
 #[test]
+fn padding_may_be_a_shaders_first_integer() {
+    Case::new("test.frag", "uniform U { float a; float b[2]; }; void main() {}").shader();
+}
+
+#[test]
 fn source_just_within_the_limits_is_taken() {
     let sum = "x + ".repeat(900);
     let (open, close) = ("if (x > 0) {".repeat(90), "}".repeat(90));

@@ -158,6 +158,12 @@ fn names_bindings_and_layouts_are_kept() {
         let text = text(case, extension);
         expected.iter().for_each(|expected| assert!(text.contains(expected), "no `{expected}` in:\n{text}"));
     }
+    assert!(
+        lower(mirror, "spv", &Options::default())
+            .notes
+            .concat()
+            .contains("`RADII` must be known at compile time")
+    );
     let notes = lower(bones, "spv", &Options::default()).notes.join("\n");
     for expected in [
         "`frame_0` had no location, and is now at 1",
@@ -180,7 +186,9 @@ fn another_host_runs_the_output_and_sees_an_overflow() {
     for case in Case::compute().filter(|case| case.says("only run").is_none()).chain([shallow]) {
         let options =
             Options { max_depth: if case.name == "shallow.wgsl" { 4 } else { 32 }, ..Options::default() };
-        for extension in ["wgsl", "spv"] {
+        // wgpu cannot read the SPIR-V for these.
+        let reads_spirv = !["frexp", "atomicCompSwap"].iter().any(|function| case.text.contains(function));
+        for extension in ["wgsl", "spv"].into_iter().take(1 + usize::from(reads_spirv)) {
             let path = save(&folder, &case, extension, &options);
             let given = Vec::from_iter(case.words("given").into_iter().flat_map(u32::to_le_bytes));
             std::fs::write(path.with_added_extension("in"), given).unwrap();
