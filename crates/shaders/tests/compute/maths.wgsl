@@ -34,7 +34,7 @@ fn main() {
     near(vec4(split.fract, vec2f(split.exp)), vec4(-0.625, 0, 4, 0));
 
     check(countLeadingZeros(u) == 32 && countLeadingZeros(i + 1) == 31 && countTrailingZeros(u) == 32 && countTrailingZeros(i - 4) == 2);
-    check(firstLeadingBit(i - 1) == -1 && firstLeadingBit(i - 5) == 2 && firstTrailingBit(u + 12) == 2 && sign(i - 9) == -1);
+    check(firstLeadingBit(i - 1) == -1 && firstLeadingBit(i - 5) == 2 && firstTrailingBit(u + 12) == 2 && sign(i - 9) + sign(i + 2) * 3 == 2);
     check(reverseBits(i + 1) == -2147483647 - 1 && countOneBits(i - 1) == 32 && abs(u + 3) == 3);
     check(extractBits(u + 0xabcd, 4, 8) == 0xbc && extractBits(i - 1, u + 3, 0) == 0 && extractBits(i - 2, u + 30, 9) == -1);
     check(insertBits(u + 0xffff, 0x12, 4, 8) == 0xf12f && insertBits(u, 7, u, 32) == 7 && insertBits(u + 1, 7, u, 0) == 1);

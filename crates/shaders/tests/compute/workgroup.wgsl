@@ -14,7 +14,9 @@ fn factorial(n: u32) -> u32 {
 
 @compute @workgroup_size(4, 2)
 fn main(@builtin(local_invocation_index) lane: u32, @builtin(local_invocation_id) id: vec3u) {
-    partial[lane] += factorial(id.x + 4 * id.y);
+    partial[lane] = factorial(id.x + 4 * id.y);
+    atomicStore(&lowest, 5);
+    workgroupBarrier();
     atomicMin(&lowest, -i32(lane));
     for (var half = 4u; half > 0; half /= 2) {
         workgroupBarrier();

@@ -101,6 +101,19 @@ fn failures_name_their_line_on_every_device() {
 }
 
 #[test]
+fn each_workgroup_starts_with_zeros() {
+    let text = "var<workgroup> count: atomic<u32>;
+        @compute @workgroup_size(2) fn main(@builtin(global_invocation_id) id: vec3u) {
+            atomicAdd(&count, id.x);
+            workgroupBarrier();
+            data[id.x] = atomicLoad(&count);
+        }";
+    for device in devices() {
+        assert_eq!(run(&device, text, &Setup::new(5), 6).unwrap(), [1, 1, 5, 5, 9, 9]);
+    }
+}
+
+#[test]
 fn the_interpreter_finds_a_barrier_that_threads_miss() {
     let text = "@compute @workgroup_size(2) fn main(@builtin(local_invocation_index) i: u32) { if i == 1 { workgroupBarrier(); } }";
     let error = run(&Device::cpu(), text, &Setup::new(2), 1).unwrap_err().to_string();
