@@ -33,7 +33,9 @@ fn generate(_: u32, rounds: u32, state: &mut u32) {
 
 /// The state after `steps`, at once. A step is linear in the bits, so its matrix can be squared.
 fn jump(steps: u64) -> u32 {
-    let apply = |matrix: &[u32; 32], x: u32| (0..32).filter(|bit| x >> bit & 1 == 1).fold(0, |y, bit| y ^ matrix[bit]);
+    let apply = |matrix: &[u32; 32], x: u32| {
+        (0..32).filter(|bit| x >> bit & 1 == 1).fold(0, |y, bit| y ^ matrix[bit])
+    };
     let (mut matrix, mut x) = (std::array::from_fn(|bit| step(1 << bit)), 1);
     for bit in 0..64 {
         x = if steps >> bit & 1 == 1 { apply(&matrix, x) } else { x };

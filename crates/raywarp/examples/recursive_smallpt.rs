@@ -68,10 +68,15 @@ fn wall(origin: Vec3, direction: Vec3) -> Hit {
 fn intersect(origin: Vec3, direction: Vec3) -> Hit {
     let mut hit = wall(origin, direction);
     let distance = (LAMP.y - origin.y) / direction.y;
-    if distance > 0.0 && distance < hit.distance && (origin + distance * direction).distance(LAMP) < LAMP_RADIUS {
+    if distance > 0.0
+        && distance < hit.distance
+        && (origin + distance * direction).distance(LAMP) < LAMP_RADIUS
+    {
         hit = Hit { distance, normal: Vec3::NEG_Y, color: Vec3::ZERO, surface: Surface::Lamp };
     }
-    for (centre, surface) in [(vec3(27.0, 16.5, 47.0), Surface::Mirror), (vec3(73.0, 16.5, 78.0), Surface::Glass)] {
+    for (centre, surface) in
+        [(vec3(27.0, 16.5, 47.0), Surface::Mirror), (vec3(73.0, 16.5, 78.0), Surface::Glass)]
+    {
         let along = (centre - origin).dot(direction);
         let square = BALL_RADIUS * BALL_RADIUS - (origin + along * direction).distance_squared(centre);
         let half = square.max(0.0).sqrt();
@@ -88,7 +93,8 @@ fn intersect(origin: Vec3, direction: Vec3) -> Hit {
 fn fresnel(direction: Vec3, normal: Vec3, ratio: f32) -> (f32, Vec3) {
     let near = -direction.dot(normal);
     let far = (1.0 - ratio * ratio * (1.0 - near * near)).max(0.0).sqrt();
-    let amplitudes = vec2((ratio * near - far) / (ratio * near + far), (near - ratio * far) / (near + ratio * far));
+    let amplitudes =
+        vec2((ratio * near - far) / (ratio * near + far), (near - ratio * far) / (near + ratio * far));
     (0.5 * amplitudes.length_squared(), (ratio * direction + (ratio * near - far) * normal).normalize())
 }
 
@@ -108,11 +114,13 @@ fn radiance(origin: Vec3, direction: Vec3, depth: u32, random: &mut Random) -> V
     let (above, below) = (point + 1e-3 * normal, point - 1e-3 * normal);
     let reflected = direction - 2.0 * direction.dot(normal) * normal;
     if hit.surface == Surface::Diffuse {
-        return color * radiance(above, (normal + random.direction()).normalize_or(normal), depth + 1, random);
+        return color
+            * radiance(above, (normal + random.direction()).normalize_or(normal), depth + 1, random);
     } else if hit.surface == Surface::Mirror {
         return color * radiance(above, reflected, depth + 1, random);
     }
-    let (share, refracted) = fresnel(direction, normal, if is_outside { 1.0 / GLASS_INDEX } else { GLASS_INDEX });
+    let (share, refracted) =
+        fresnel(direction, normal, if is_outside { 1.0 / GLASS_INDEX } else { GLASS_INDEX });
     color
         * if depth < 2 {
             share * radiance(above, reflected, depth + 1, random)
@@ -151,7 +159,11 @@ fn check(device: &Device, size: UVec2, samples: u32) -> Result<Image, Box<dyn Er
     scene.settings.spp = samples / 4;
     let comparison = compare(&image, &Renderer::new(&scene, &Device::cpu())?.render()?.image)?;
     println!("{comparison:?}");
-    if comparison.means_agree() { Ok(image) } else { Err("the image differs from the built-in renderer's".into()) }
+    if comparison.means_agree() {
+        Ok(image)
+    } else {
+        Err("the image differs from the built-in renderer's".into())
+    }
 }
 
 fn main() -> Result<(), Box<dyn Error>> {

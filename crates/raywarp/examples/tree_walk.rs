@@ -68,7 +68,8 @@ fn walk(low: u32, nodes: &[Node], sums: &mut [u32; 2]) {
 fn main() -> Result<(), Box<dyn Error>> {
     const KEYS: u32 = 1 << 16;
     // An odd factor shuffles the keys, each of which comes once.
-    let mut nodes = Vec::from_iter((0..KEYS).map(|n| Node { key: n.wrapping_mul(40_503) % KEYS, children: [0; 2] }));
+    let mut nodes =
+        Vec::from_iter((0..KEYS).map(|n| Node { key: n.wrapping_mul(40_503) % KEYS, children: [0; 2] }));
     for new in 1..nodes.len() {
         let (key, mut at) = (nodes[new].key, 0);
         while at != new {

@@ -14,7 +14,7 @@ use crate::words::Words;
 use crate::{Error, Launch, Program, threads};
 
 /// The small GPU that the interpreter stands in for, when it runs a suspended kernel.
-const ROOM: Room = Room { lanes: 12, state_words: 1 << 26, fuel: 1 << 30 };
+const ROOM: Room = Room { lanes: 6, state_words: 1 << 26, fuel: 1 << 30 };
 const WORKGROUP_WORDS: u32 = 4096;
 
 pub(crate) fn launch(

@@ -145,6 +145,8 @@ struct Simulation<'a> {
     spent: u64,
     /// What may be spent before the loop that is being unrolled counts as unbounded.
     limit: Option<u64>,
+    /// Counts the branches that a constant decided.
+    decided: u64,
     bounded: HashMap<Label, u64>,
     unbounded: HashSet<Label>,
     /// The function's calls to itself.
@@ -154,7 +156,18 @@ struct Simulation<'a> {
 impl<'a> Simulation<'a> {
     fn new(module: &'a Module, id: FunctionId, function_costs: &'a [u64]) -> Self {
         let (exits, bounded, unbounded, calls) = Default::default();
-        Self { module, id, function_costs, exits, spent: 0, limit: None, bounded, unbounded, calls }
+        Self {
+            module,
+            id,
+            function_costs,
+            exits,
+            spent: 0,
+            limit: None,
+            decided: 0,
+            bounded,
+            unbounded,
+            calls,
+        }
     }
 
     fn is_over_limit(&self) -> bool {
@@ -188,9 +201,11 @@ impl<'a> Simulation<'a> {
                 return Some(known);
             }
             Stmt::If { condition, then, otherwise } if let Some(bits) = bits(condition) => {
+                self.decided += 1;
                 return self.run(if bits != 0 { then } else { otherwise }, known);
             }
             Stmt::Switch { selector, cases, default } if let Some(bits) = bits(selector) => {
+                self.decided += 1;
                 let case = cases.iter().find(|case| case.selectors.contains(&bits));
                 return self.run(case.map_or(default, |case| &case.body), known);
             }
@@ -247,11 +262,12 @@ impl<'a> Simulation<'a> {
     fn unroll(&mut self, label: Label, body: &[Stmt], mut known: Known) {
         while !self.is_over_limit() {
             self.spent += 1;
+            let decided = self.decided;
             let Some(next) = join(self.run(body, known.clone()), self.exits.remove(&(label, true))) else {
                 return;
             };
-            if next == known {
-                // Nothing changes, so nothing will end the loop.
+            if next == known || self.decided == decided && next.keys().eq(known.keys()) {
+                // Nothing that matters changes, so nothing will end the loop.
                 self.limit = Some(0);
             }
             known = next;

@@ -75,7 +75,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     if let Some(unknown) = workloads.iter().find(|&wanted| !ALL.map(name).contains(wanted)) {
         return Err(format!("`{unknown}` is none of {}", ALL.map(name).join(", ")).into());
     }
-    for workload in ALL.into_iter().filter(|&workload| workloads.is_empty() || workloads.contains(&name(workload))) {
+    for workload in
+        ALL.into_iter().filter(|&workload| workloads.is_empty() || workloads.contains(&name(workload)))
+    {
         let mut results = Buffer::zeroed(items as usize);
         let milliseconds = time(&device, workload, &mut results, || Launch::new(items))?;
         check(workload, results.read()?);

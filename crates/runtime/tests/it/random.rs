@@ -166,9 +166,11 @@ fn generate(seed: u64) -> String {
            %x:u32, %y:u32 = call f1(%i, %k, %h)\nstore @out[%i * 2] %x, %y\n}"
 }
 
-/// How many programs to try: `usual`, unless `RAYWARP_PROGRAMS` says otherwise.
+/// The programs to try: the first `usual`, unless `RAYWARP_FIRST_PROGRAM` or `RAYWARP_PROGRAMS` says otherwise.
 pub fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..std::env::var("RAYWARP_PROGRAMS").map_or(usual, |count| count.parse().unwrap())
+    let number = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().unwrap());
+    let first = number("RAYWARP_FIRST_PROGRAM", 0);
+    first..first + number("RAYWARP_PROGRAMS", usual)
 }
 
 fn results(device: &Device, program: &raywarp_runtime::Program) -> Vec<Vec<u32>> {

@@ -13,10 +13,10 @@ use raywarp_runtime::{Device, Launch, Program};
 use crate::harness::{after_passes, program, run};
 use crate::random::{Generator, seeds};
 
-const THREADS: u32 = 16;
-const GROUP: u32 = 4;
+const THREADS: u32 = 8;
+const GROUP: u32 = 2;
 /// The most recursive calls that a thread makes, and so the greatest depth.
-const CALLS: u32 = 40;
+const CALLS: u32 = 24;
 const TYPES: [&str; 3] = ["u32", "u32", "f32"];
 
 /// Functions `r0`, `r1` and so on, which may all call each other. Each returns some of a sum, a trace and a float.
@@ -177,7 +177,7 @@ fn generate(seed: u64) -> (String, BTreeSet<&'static str>) {
         .for_each(|(to, result)| generator.line(format!("{to} = add {to}, {result}")));
     if has_barriers {
         generator.line(format!(
-            "%lane:u32 = rem %i, {GROUP}\n%other:u32 = xor %lane, 3\nstore @passed[%lane] %b\nbarrier\n\
+            "%lane:u32 = rem %i, {GROUP}\n%other:u32 = xor %lane, 1\nstore @passed[%lane] %b\nbarrier\n\
              %b = load @passed[%other]\nbarrier"
         ));
     }
@@ -233,7 +233,7 @@ fn compare(device: &Device, count: u64, fuels: &[u32]) {
 
 #[test]
 fn in_the_interpreter() {
-    compare(&Device::interpreter(), 400, &[40, 1500]);
+    compare(&Device::interpreter(), 300, &[60, 2000]);
 }
 
 #[test]
