@@ -5,7 +5,7 @@ use std::sync::Arc;
 use raywarp_kernel::host::{Arguments, Call, Entry, Prepared, Target};
 
 use crate::cache::Cache;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, Spare};
 use crate::link::link;
 use crate::select::survey;
 use crate::statistics::Ledger;
@@ -24,6 +24,8 @@ struct Shared {
     id: u64,
     /// A GPU, or `None` for the CPU.
     gpu: Option<Arc<Gpu>>,
+    /// It keeps the GPU alive, so the GPU cannot hold it.
+    spare: Spare,
     target: Target,
     /// Whether the CPU runs IR in SIMD lanes, and not in the interpreter.
     has_lanes: bool,
@@ -44,6 +46,7 @@ impl Shared {
             notice: None,
             id,
             gpu: None,
+            spare: Spare::default(),
             target,
             has_lanes: false,
             wider: None,
@@ -186,7 +189,7 @@ impl Device {
             ));
         }
         match &self.0.gpu {
-            Some(gpu) => gpu.launch(&mut launch, program, arguments),
+            Some(gpu) => gpu.launch(&mut launch, program, arguments, &self.0.spare),
             None if self.0.has_lanes => {
                 gangs::launch(self.0.id, &self.0.ledger, &mut launch, program, arguments)
             }

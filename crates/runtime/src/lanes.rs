@@ -11,16 +11,16 @@ use raywarp_compiler::passes::{Control, Lanes};
 
 use crate::{Error, Launch, lock};
 
-/// How long a dispatch should take. It is far below what it may, since the same fuel can last ten times as long
+/// How long a dispatch should take. It is far below what it may, since the same fuel can last several times as long
 /// when a kernel goes from arithmetic to waiting for memory.
-const AIM: Duration = Duration::from_millis(10);
+const AIM: Duration = Duration::from_millis(16);
 /// Fuel that is safe for any kernel, and the most by which it grows from one dispatch to the next.
 const LEAST_FUEL: f64 = 1024.0;
 const GROWTH: f64 = 8.0;
 /// A launch starts with this fraction of the fuel that suited the last.
 const CAUTION: f64 = 0.5;
 /// The lanes' own words take at most this many of the state.
-const LANE_WORDS: u64 = 64 << 20;
+const LANE_WORDS: u64 = 32 << 20;
 /// When stacks threaten to fill the state, lanes take turns in this many parts.
 const PARTS: u32 = 16;
 /// A lane's count of threads must not wrap around.
@@ -72,8 +72,7 @@ struct Run<'a, 'b> {
 /// The lanes for a launch of `threads`, in whole groups.
 fn count(room: Room, lanes: &Lanes, group_size: u32, threads: u32) -> u32 {
     let fitting = LANE_WORDS.min(u64::from(room.state_words) / 2) / u64::from(lanes.lane_words);
-    // An odd number of groups, so that a lane's threads do not all lie in one column of an image.
-    let groups = ((room.lanes.min(fitting as u32) / group_size).max(1) - 1) | 1;
+    let groups = (room.lanes.min(fitting as u32) / group_size).max(1);
     groups.min(threads.div_ceil(group_size)) * group_size
 }
 
@@ -140,11 +139,15 @@ impl Run<'_, '_> {
                 return self.take_turns(lanes);
             } else if self.used() > capacity {
                 // Lanes that wait for memory burn no fuel, so the time says nothing.
-                capacity = self.host.reserve(self.used().saturating_mul(2).min(share))?.min(share);
+                let wanted = self.used().saturating_add((self.used() - start).max(start / 4));
+                capacity = self.host.reserve(wanted.min(share))?.min(share);
             } else {
                 fuel *= AIM.div_duration_f64(time).min(GROWTH);
-                if suspended >= count / 2 && self.launch.fuel.is_none() {
-                    *lock(&self.gauge.0) = (fuel, suspended);
+                // Towards the end few lanes are left, and they get through more fuel than a full GPU would.
+                let is_full =
+                    self.header[Lanes::NEXT_THREAD_WORD as usize] <= self.controls[Control::Threads as usize];
+                if is_full && suspended >= count / 2 && self.launch.fuel.is_none() {
+                    *lock(&self.gauge.0) = (fuel, count);
                 }
             }
         }

@@ -1,5 +1,7 @@
 //! Copies one function's statements into another.
 
+use std::collections::HashMap;
+
 use super::emit::expand;
 use crate::ir::{Builder, Function, FunctionId, Label, Module, Reg, Stmt, Value, walk_mut};
 
@@ -7,7 +9,7 @@ use crate::ir::{Builder, Function, FunctionId, Label, Module, Reg, Stmt, Value, 
 pub(super) fn graft(code: &mut Builder, function: &Function) -> (Vec<Reg>, Vec<Stmt>) {
     let first = code.function.registers.len() as u32;
     code.function.registers.extend(function.registers.iter().cloned());
-    let (mut body, mut labels) = (function.body.clone(), std::collections::HashMap::<Label, Label>::new());
+    let mut body = relabelled(code, &function.body);
     walk_mut(&mut body, &mut |stmt| {
         for operand in stmt.operands_mut() {
             if let Value::Reg(reg) = operand {
@@ -19,16 +21,23 @@ pub(super) fn graft(code: &mut Builder, function: &Function) -> (Vec<Reg>, Vec<S
             Stmt::Load { to, .. } | Stmt::Call { to, .. } | Stmt::Foreign { to, .. } => {
                 to.iter_mut().for_each(|reg| reg.0 += first);
             }
-            Stmt::Block { label, .. }
-            | Stmt::Loop { label, .. }
-            | Stmt::Break(label)
-            | Stmt::Continue(label) => {
-                *label = *labels.entry(*label).or_insert_with(|| code.label());
-            }
             _ => {}
         }
     });
     (function.parameters.iter().map(|reg| Reg(reg.0 + first)).collect(), body)
+}
+
+/// A copy of `body` in which each block and loop has a new label of `code`.
+pub(super) fn relabelled(code: &mut Builder, body: &[Stmt]) -> Vec<Stmt> {
+    let (mut body, mut labels) = (body.to_vec(), HashMap::<Label, Label>::new());
+    walk_mut(&mut body, &mut |stmt| match stmt {
+        Stmt::Block { label, .. } | Stmt::Loop { label, .. } => {
+            *label = *labels.entry(*label).or_insert_with(|| code.label());
+        }
+        Stmt::Break(label) | Stmt::Continue(label) => *label = *labels.get(label).unwrap_or(label),
+        _ => {}
+    });
+    body
 }
 
 /// Appends the body of `callee` in the place of a call.

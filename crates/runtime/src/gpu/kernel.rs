@@ -14,7 +14,6 @@ use wgpu::{BufferBindingType, BufferUsages};
 
 use super::context::Context;
 use super::pace::Pace;
-use super::suspended::State;
 use crate::cache::Cache;
 use crate::lanes::Gauge;
 use crate::{Error, Program};
@@ -32,7 +31,6 @@ pub(crate) struct Kernel {
     /// Present if the shader is the suspended form of the kernel.
     pub(super) lanes: Option<Lanes>,
     pub(super) gauge: Gauge,
-    pub(super) spare_state: Mutex<Option<State>>,
 }
 
 /// A pipeline and its own small buffers. The queue runs in order, so one of each serves every dispatch.
@@ -65,7 +63,6 @@ impl Kernel {
             pace,
             lanes,
             gauge: Gauge::default(),
-            spare_state: Mutex::default(),
         })
     }
 

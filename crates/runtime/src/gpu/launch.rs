@@ -12,7 +12,7 @@ use super::bind::Bound;
 use super::plan::Plan;
 use super::queue::Ticket;
 use super::slices::Slices;
-use super::suspended::{State, Suspended};
+use super::suspended::{Spare, State, Suspended};
 use super::{Gpu, Kernel};
 use crate::{Error, Launch, Program, lanes, lock, mirror};
 
@@ -29,6 +29,7 @@ impl Gpu {
         launch: &mut Launch,
         program: &Program,
         mut arguments: Arguments,
+        spare: &Spare,
     ) -> Result<(), Error> {
         let context = &self.context;
         let workgroup_size = launch.workgroup_size.min(context.largest_workgroup);
@@ -40,7 +41,7 @@ impl Gpu {
         };
         let kernel =
             program.kernels.get_or_make(&(self.id, target), || Kernel::new(context, program, target))?;
-        let state = State::take(self, &kernel)?;
+        let state = kernel.lanes.as_ref().map(|_| spare.take(self)).transpose()?;
         let (mut bound, copies) =
             self.bind(program.name(), &kernel, &arguments, state.as_ref(), workgroup_size)?;
 
@@ -65,6 +66,7 @@ impl Gpu {
         });
         self.warm_up(&ticket, &mut bound)?;
         if launch.threads == 0 {
+            state.into_iter().for_each(|state| spare.keep(state));
             return Ok(());
         }
 
@@ -79,7 +81,7 @@ impl Gpu {
                 let mut host = Suspended { gpu: self, kernel, arguments, ticket, bound, state: &mut state };
                 let outcome =
                     lanes::run(&mut host, launch, lanes, workgroup_size, context.room, &kernel.gauge);
-                outcome.map(|()| state.give_back(kernel))
+                outcome.map(|()| spare.keep(state))
             }
             _ => self.submit_all(launch, &ticket, &mut bound),
         };

@@ -21,6 +21,7 @@ mod suspended;
 pub(crate) use kernel::Kernel;
 pub use limits::Limits;
 pub use pace::Pacer;
+pub(crate) use suspended::Spare;
 
 use std::sync::Mutex;
 

@@ -1,7 +1,7 @@
 //! The GPU's side of a [suspended launch](crate::lanes).
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use raywarp_compiler::passes::{Control, Lanes};
@@ -18,10 +18,10 @@ use crate::lanes::{Header, Host};
 use crate::{Error, lock};
 
 /// A state of more words than this is freed when its launch ends.
-const KEPT_WORDS: u64 = 32 << 20;
+const KEPT_WORDS: u64 = 64 << 20;
 const HEADER_BYTES: u64 = size_of::<Header>() as u64;
 
-/// The state of a kernel's lanes. A kernel keeps one between launches, since allocating takes longer than a short launch.
+/// The state of a kernel's lanes.
 #[derive(Debug)]
 pub(super) struct State {
     pub words: Arc<Allocation>,
@@ -29,18 +29,22 @@ pub(super) struct State {
     readback: wgpu::Buffer,
 }
 
-impl State {
-    /// The kernel's spare state, or a new one. `None` if the kernel is not suspended.
-    pub fn take(gpu: &Arc<Gpu>, kernel: &Kernel) -> Result<Option<Self>, Error> {
+/// The state that a device keeps between launches, since allocating one takes longer than a short launch.
+#[derive(Debug, Default)]
+pub(crate) struct Spare(Mutex<Option<State>>);
+
+impl Spare {
+    /// The spare state, or else a new one.
+    pub(super) fn take(&self, gpu: &Arc<Gpu>) -> Result<State, Error> {
         let new = || {
             let readback = gpu.context.guard(|| Readback::buffer(&gpu.context, HEADER_BYTES))?;
-            Ok(Self { words: Arc::new(Allocation::new(gpu, Lanes::HEADER_WORDS as u64, 1)?), readback })
+            Ok(State { words: Arc::new(Allocation::new(gpu, Lanes::HEADER_WORDS as u64, 1)?), readback })
         };
-        kernel.lanes.as_ref().map(|_| lock(&kernel.spare_state).take().map_or_else(new, Ok)).transpose()
+        lock(&self.0).take().map_or_else(new, Ok)
     }
 
-    pub fn give_back(self, kernel: &Kernel) {
-        *lock(&kernel.spare_state) = Some(self).filter(|state| state.words.len() <= KEPT_WORDS);
+    pub(super) fn keep(&self, state: State) {
+        *lock(&self.0) = Some(state).filter(|state| state.words.len() <= KEPT_WORDS);
     }
 }
 

@@ -16,7 +16,7 @@ use crate::passes::suspension::{Control, Lanes};
 const FRAME_LIMIT: u32 = 1 << 14;
 const FIXED_LIMIT: u32 = 1 << 22;
 /// A window should hold this many of the largest frames, and this many words.
-const WINDOW_FRAMES: u32 = 8;
+const WINDOW_FRAMES: u32 = 10;
 const WINDOW_WORDS: u32 = 32;
 /// A window must hold this many frames, or else nearly every step would move a chunk.
 const FEWEST_FRAMES: u32 = 5;

@@ -2,9 +2,16 @@
 //!
 //! An iteration of an unbounded loop pays at its start for all that it might do. Only costly branches pay for
 //! themselves, so that a unit takes about the same time in every part of a kernel.
+//!
+//! Lanes that wait for a neighbour burn nothing. If they went on when it stopped, the warp would never again run in
+//! step. So a lane that stops raises a *flag* in its workgroup, and the others stop where they were waiting: behind
+//! a loop, or at the end of their thread.
 
-use crate::ir::{Builder, Op, Reg, Stmt, Type, Value};
+use super::Lane;
+use crate::ir::{Builder, Label, Op, Reg, Stmt, Type, Value, walk_mut};
 use crate::passes::bounds::Loops;
+use crate::passes::emit::for_each_list;
+use crate::passes::inline::relabelled;
 use crate::passes::recursion::Pool;
 use crate::passes::split::{Cut, Piece, Split};
 
@@ -12,6 +19,9 @@ use crate::passes::split::{Cut, Piece, Split};
 const COSTLY: u64 = 64;
 /// What such a branch, or an unbounded loop, costs the code around it.
 const PASSING: u64 = 8;
+/// A loop whose iterations are cheap runs several for one payment: up to this many, and this cost.
+const MOST_COPIES: u64 = 4;
+const COPIED_COST: u64 = 96;
 /// No payment is larger, so that the fuel cannot wrap around.
 const LARGEST: u64 = 1 << 20;
 
@@ -27,16 +37,53 @@ pub(super) fn units(count: u64) -> Value {
 }
 
 /// Takes the statements of `code`, makes them burn `fuel`, and cuts them at each unbounded loop and barrier.
-pub(super) fn meter(code: &mut Builder, loops: &Loops, fuel: Reg, pool: &Pool) -> Gated {
-    let mut body = std::mem::take(&mut code.block);
+pub(super) fn meter(code: &mut Builder, loops: &Loops, lane: &Lane, pool: &Pool) -> Gated {
+    let (mut body, fuel) = (std::mem::take(&mut code.block), lane.fuel);
     let mut meter = Meter { code, loops, fuel, pool };
     let cost = meter.charge(&mut body);
     meter.pay(&mut body, cost);
+    let stops = add_stops(code, &mut body, loops, lane, pool);
     let cut = |stmt: &Stmt| match stmt {
+        Stmt::Loop { label, .. } if stops.contains(label) => Some(Cut::Head),
         Stmt::Barrier(_) => Some(Cut::After),
         _ => loops.is_unbounded(stmt).then_some(Cut::Head),
     };
     Gated { split: Split::new(code, body, &cut), gate: fuel }
+}
+
+/// Adds the places where a lane stops if the flag is up. Each is a loop that never repeats. Returns their labels.
+fn add_stops(
+    code: &mut Builder,
+    body: &mut Vec<Stmt>,
+    loops: &Loops,
+    lane: &Lane,
+    pool: &Pool,
+) -> Vec<Label> {
+    let Some(flag) = lane.flag else { return Vec::new() };
+    let mut labels = Vec::new();
+    let mut stop = || {
+        code.nested(|code| {
+            let raised = code.load_word(flag);
+            code.when(Op::Ne, raised, 0, |code| code.zero(lane.fuel));
+            code.repeat(lane.site, |code, label| {
+                labels.push(label);
+                code.block.push(Stmt::Break(label));
+            });
+        })
+    };
+    for_each_list(body, &mut |list| {
+        for mut stmt in std::mem::take(list) {
+            let is_unbounded = loops.is_unbounded(&stmt);
+            let mut behind = Vec::new();
+            match &mut stmt {
+                Stmt::Loop { body, site, .. } if is_unbounded && *site == lane.site => body.extend(stop()),
+                Stmt::Loop { site, .. } if is_unbounded && !pool.waits.contains(site) => behind = stop(),
+                _ => {}
+            }
+            list.extend([stmt].into_iter().chain(behind));
+        }
+    });
+    labels
 }
 
 /// Makes each iteration of the piece's loop start with `if gate <= 0 { stop }`.
@@ -64,8 +111,14 @@ impl Meter<'_> {
                 body.extend(self.code.nested(|code| code.zero(self.fuel)));
                 PASSING
             }
-            Stmt::Loop { body, .. } if is_unbounded => {
-                let cost = self.charge(body);
+            Stmt::Loop { label, body, .. } if is_unbounded => {
+                let mut cost = self.charge(body);
+                let is_plain = |stmt: &Stmt| !matches!(stmt, Stmt::Loop { .. } | Stmt::Barrier(_));
+                let copies = (COPIED_COST / cost.max(1)).min(MOST_COPIES);
+                if copies > 1 && !body.iter().any(|stmt| stmt.any(&|inner| !is_plain(inner))) {
+                    *body = (0..copies).map(|_| self.iteration(*label, body)).collect();
+                    cost *= copies;
+                }
                 self.pay(body, cost.saturating_add(2))
             }
             Stmt::Block { body, .. } => self.charge(body),
@@ -78,6 +131,17 @@ impl Meter<'_> {
             }
             _ => self.loops.cost(std::slice::from_ref(stmt), &|_| 1),
         }
+    }
+
+    /// A block that does what one iteration of a loop does.
+    fn iteration(&mut self, repeated: Label, body: &[Stmt]) -> Stmt {
+        let (label, mut body) = (self.code.label(), relabelled(self.code, body));
+        walk_mut(&mut body, &mut |stmt| {
+            if *stmt == Stmt::Continue(repeated) {
+                *stmt = Stmt::Break(label);
+            }
+        });
+        Stmt::Block { label, body }
     }
 
     fn pay(&mut self, body: &mut Vec<Stmt>, cost: u64) -> u64 {

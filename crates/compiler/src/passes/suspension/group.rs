@@ -16,7 +16,8 @@ use crate::passes::split::{Cut, END, Split};
 /// even rounds have a pair each, since a fast lane votes again while a slow one still reads.
 pub(super) const VOTE_WORDS: u32 = 4;
 
-/// Takes the statements of `code`, which run one thread, and runs them in rounds for each of the lane's threads.
+/// Takes the statements of `code`, which run one thread, and runs them in rounds for each of the lane's threads,
+/// which are every [`Control::Lanes`]th.
 pub(super) fn in_rounds(
     module: &mut Module,
     code: &mut Builder,
@@ -25,7 +26,7 @@ pub(super) fn in_rounds(
     pool: &Pool,
 ) -> Gated {
     let votes = module.add_memory("votes", MemoryKind::Workgroup { words: VOTE_WORDS, atomic: false });
-    let split = fuel::meter(code, loops, lane.fuel, pool).split;
+    let split = fuel::meter(code, loops, lane, pool).split;
     let [resume, round] = ["resume", "round"].map(|name| code.variable(name, 0));
     let (is_held, going) = (code.variable("held", Value::bool(false)), code.function.register(Type::I32));
     code.assign(lane.thread, lane.number.into());

@@ -22,8 +22,8 @@ use super::inline::{gather_in_entry, inline_call};
 use super::recursion::{self, CutError, Home, Pool};
 use super::simplify;
 use crate::ir::{
-    Access, Builder, Function, Memory, MemoryId, MemoryKind, Module, Op, Reg, Site, SiteId, Stmt, Type,
-    Value, walk_mut,
+    Access, Address, Builder, Function, Memory, MemoryId, MemoryKind, Module, Op, Reg, Site, SiteId, Stmt,
+    Type, Value, walk_mut,
 };
 
 /// What a suspended kernel may assume of its launch.
@@ -51,6 +51,8 @@ struct Lane {
     finished: Reg,
     /// The site of the loop over threads.
     site: SiteId,
+    /// The word that is set once a lane of the workgroup has stopped, unless the group stops at a barrier.
+    flag: Option<Address>,
 }
 
 /// The suspendable form of a verified module, and how to run it. `None` if its threads are sure to be short.
@@ -74,13 +76,15 @@ pub fn suspend(module: &Module, target: Target) -> Result<Option<(Module, Lanes)
     let kernel = module.functions[module.entry.index()].clone();
     let site =
         module.add_site(Site { file: kernel.name.clone(), line: 0, column: 0, message: String::new() });
-    let (mut code, lane) = start_lane(&kernel, &pool, site);
-    let start = std::mem::take(&mut code.block);
     let is_group = module.group_size.is_some();
+    let flag =
+        (!is_group).then(|| module.add_memory("flag", MemoryKind::Workgroup { words: 1, atomic: true }));
+    let (mut code, lane) = start_lane(&kernel, &pool, site, flag.map(|flag| word_at(flag, 0, 0)));
+    let start = std::mem::take(&mut code.block);
     let is_refilled = !is_group && refill::pays(&kernel.body, &loops, &pool);
     code.block = code.nested(|code| match is_group {
         true => run_thread(code, &kernel, &lane, &pool),
-        false => run_threads(code, &kernel, &lane, &pool, is_refilled),
+        false => run_threads(code, &kernel, &lane, &pool),
     });
     if is_refilled {
         let loops = loops_of(&mut module, &code);
@@ -89,13 +93,13 @@ pub fn suspend(module: &Module, target: Target) -> Result<Option<(Module, Lanes)
     let loops = loops_of(&mut module, &code);
     let gated = match is_group {
         true => group::in_rounds(&mut module, &mut code, &loops, &lane, &pool),
-        false => fuel::meter(&mut code, &loops, lane.fuel, &pool),
+        false => fuel::meter(&mut code, &loops, &lane, &pool),
     };
     code.block = start;
     let lane_words = state::save_and_restore(&module, &mut code, gated, &lane, &pool);
 
     module.functions[module.entry.index()] = code.into_function();
-    module.group_size = module.group_size.or((!pool.windows.is_empty()).then_some(target.group_size));
+    module.group_size = Some(target.group_size);
     module.verify()?;
     Ok(Some((
         module,
@@ -138,8 +142,7 @@ fn add_state(module: &mut Module, target: Target) -> Pool {
         MemoryKind::Workgroup { words, .. } => words.next_multiple_of(4),
         _ => 0,
     });
-    let taken =
-        taken.fold(if module.group_size.is_some() { group::VOTE_WORDS } else { 0 }, u32::saturating_add);
+    let taken = taken.fold(group::VOTE_WORDS, u32::saturating_add);
     Pool {
         state,
         controls,
@@ -153,7 +156,7 @@ fn add_state(module: &mut Module, target: Target) -> Pool {
 }
 
 /// The new entry, with what it does at the start of each dispatch.
-fn start_lane(kernel: &Function, pool: &Pool, site: SiteId) -> (Builder, Lane) {
+fn start_lane(kernel: &Function, pool: &Pool, site: SiteId, flag: Option<Address>) -> (Builder, Lane) {
     let mut code = Builder::default();
     let index = code.function.register(Type::U32);
     (code.function.name, code.function.parameters) = (kernel.name.clone(), vec![index]);
@@ -166,26 +169,19 @@ fn start_lane(kernel: &Function, pool: &Pool, site: SiteId) -> (Builder, Lane) {
         fuel: code.variable("fuel", fuel),
         finished: code.variable("finished", 0),
         site,
+        flag,
     };
     (code, lane)
 }
 
-/// Appends the loop over threads. A lane that `fetches` takes the next thread that no lane has. Otherwise it takes
-/// every [`Control::Lanes`]th, which costs no atomic operation and keeps neighbours together.
-fn run_threads(code: &mut Builder, kernel: &Function, lane: &Lane, pool: &Pool, fetches: bool) {
-    let thread = lane.thread;
-    code.assign(thread, lane.number.into());
+/// Appends the loop over threads, in which a lane takes the next thread that no lane has.
+fn run_threads(code: &mut Builder, kernel: &Function, lane: &Lane, pool: &Pool) {
     code.repeat(lane.site, |code, label| {
-        if fetches {
-            let next = code.atomic_add(word_at(pool.state, 0, Lanes::NEXT_THREAD_WORD), 1);
-            code.assign(thread, next);
-        }
-        code.break_when(Op::Le, Control::Threads.value(pool.controls), thread, label);
+        let next = code.atomic_add(word_at(pool.state, 0, Lanes::NEXT_THREAD_WORD), 1);
+        code.assign(lane.thread, next);
+        code.break_when(Op::Le, Control::Threads.value(pool.controls), lane.thread, label);
         run_thread(code, kernel, lane, pool);
         code.update(lane.finished, Op::Add, 1);
-        if !fetches {
-            code.update(thread, Op::Add, Control::Lanes.value(pool.controls));
-        }
     });
 }
 

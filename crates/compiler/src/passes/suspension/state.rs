@@ -67,15 +67,19 @@ impl Lanes {
     const COUNT_WORDS: u32 = 32;
     const SUSPENDED: u32 = 0;
     const FINISHED: u32 = Self::COUNT_WORDS;
+    /// Set once a lane has stopped. Lanes that have not started by then sit the dispatch out, since they would
+    /// make it longer while most of the GPU had nothing to do.
+    const OVER: u32 = 4 * Self::COUNT_WORDS;
     /// The word of the header with the first thread that no lane has fetched. It starts as 0.
     pub const NEXT_THREAD_WORD: u32 = 2 * Self::COUNT_WORDS;
     /// The word of the header with the end of what has been given out. It starts as the end of the lanes' words.
     pub const USED_WORD: u32 = 3 * Self::COUNT_WORDS;
     /// The words in the header.
-    pub const HEADER_WORDS: usize = 4 * Self::COUNT_WORDS as usize;
+    pub const HEADER_WORDS: usize = 5 * Self::COUNT_WORDS as usize;
 
     /// The lanes that were suspended and the threads that finished, since these counts were last taken.
     pub fn take_counts(header: &mut [u32; Self::HEADER_WORDS]) -> [u32; 2] {
+        header[Self::OVER as usize] = 0;
         [Self::SUSPENDED, Self::FINISHED].map(|first| {
             header[first as usize..][..Self::COUNT_WORDS as usize].iter_mut().map(std::mem::take).sum()
         })
@@ -115,7 +119,7 @@ pub(super) fn save_and_restore(
     let (saved, Gated { mut split, gate }) = (Saved { lane, pool }, gated);
     split.analyse(code, &[]);
     // The first word is the piece at which to go on. The memories follow, and then the registers.
-    let (columns, first_register) = columns(module, &split.pieces, pool);
+    let (columns, first_register) = columns(module, &split.pieces, lane, pool);
     let (stopped, end, mut lane_words) = (code.variable("stopped", END), split.end, first_register);
     for mut piece in std::mem::take(&mut split.pieces) {
         if piece.cut.take() == Some(Cut::Head) {
@@ -125,6 +129,7 @@ pub(super) fn save_and_restore(
             fuel::gate(code, &mut piece, gate, |code| {
                 saved.registers(code, Direction::Save, &live, first_register);
                 code.assign(stopped, number.into());
+                lane.flag.inspect(|&flag| code.store_word(flag, 1));
                 code.block.push(Stmt::Break(end));
             });
             let mut restore =
@@ -140,35 +145,44 @@ pub(super) fn save_and_restore(
     }
 
     let next = code.variable("next", 0);
-    let start = |code: &mut Builder| {
-        code.store_word(word_at(pool.lane, 0, 0), lane.place);
-        (1..=pool.waits.len() as u32).for_each(|stack| code.store_word(word_at(pool.lane, 0, stack), 0));
-    };
-    let is_fresh = code.binary(Op::Ne, Control::Fresh.value(pool.controls), 0);
-    code.branch(is_fresh, start, |code| {
-        saved.registers(code, Direction::Restore, &[next], 0);
-        code.when(Op::Ne, next, END, |code| {
-            columns.iter().for_each(|column| saved.column(code, Direction::Restore, column))
-        });
+    code.when(Op::Eq, Control::Fresh.value(pool.controls), 0, |code| {
+        saved.registers(code, Direction::Restore, &[next], 0)
     });
-    if gate != lane.fuel {
-        code.assign(gate, fuel::units(1));
-        code.block.push(Stmt::Barrier(lane.site));
+    let over = word_at(pool.state, 0, Lanes::OVER);
+    let run = |code: &mut Builder| {
+        saved.start(code, next, &columns);
+        match lane.flag {
+            Some(flag) => code.store_word(flag, 0),
+            None => {
+                code.assign(gate, fuel::units(1));
+                code.block.push(Stmt::Barrier(lane.site));
+            }
+        }
+        split.write(code, next);
+        code.when(Op::Ne, stopped, END, |code| {
+            code.store_word(over, 1);
+            columns.iter().for_each(|column| saved.column(code, Direction::Save, column));
+        });
+    };
+    if lane.flag.is_some() {
+        let is_over = code.load_word(over);
+        let is_over = code.binary(Op::Ne, is_over, 0);
+        code.branch(is_over, |code| code.assign(stopped, next.into()), run);
+    } else {
+        run(code);
     }
-    split.write(code, next);
 
     saved.registers(code, Direction::Save, &[stopped], 0);
     let counter = code.binary(Op::Rem, lane.number, Lanes::COUNT_WORDS);
     code.when(Op::Ne, stopped, END, |code| {
-        columns.iter().for_each(|column| saved.column(code, Direction::Save, column));
-        code.atomic_add(word_at(pool.state, counter, Lanes::SUSPENDED), 1);
+        _ = code.atomic_add(word_at(pool.state, counter, Lanes::SUSPENDED), 1)
     });
     code.atomic_add(word_at(pool.state, counter, Lanes::FINISHED), lane.finished);
     lane_words
 }
 
 /// The columns of the memories that are in use, and the first of a lane's words behind them.
-fn columns(module: &Module, pieces: &[Piece], pool: &Pool) -> (Vec<Column>, u32) {
+fn columns(module: &Module, pieces: &[Piece], lane: &Lane, pool: &Pool) -> (Vec<Column>, u32) {
     let (mut used, mut next) = (BTreeSet::new(), 1);
     for body in
         pieces.iter().map(|piece| &piece.body).chain(module.functions.iter().map(|function| &function.body))
@@ -179,6 +193,9 @@ fn columns(module: &Module, pieces: &[Piece], pool: &Pool) -> (Vec<Column>, u32)
         let window = pool.windows.iter().find(|window| window.0 == memory);
         let (words, row_words, lanes) = match module.memories[memory.index()].kind {
             MemoryKind::Private { words } => (words, 4, 1),
+            MemoryKind::Workgroup { .. } if lane.flag.is_some_and(|flag| flag.memory == memory) => {
+                return None;
+            }
             MemoryKind::Workgroup { words, .. } => {
                 (words, window.map_or(1, |window| window.1), pool.group_size)
             }
@@ -192,6 +209,19 @@ fn columns(module: &Module, pieces: &[Piece], pool: &Pool) -> (Vec<Column>, u32)
 }
 
 impl Saved<'_> {
+    /// Sets up the memories of a lane that goes on at the piece `next`, which is 0 if it has not yet run.
+    fn start(&self, code: &mut Builder, next: Reg, columns: &[Column]) {
+        let (pool, is_new) = (self.pool, code.binary(Op::Eq, next, 0));
+        let new = |code: &mut Builder| {
+            code.store_word(word_at(pool.lane, 0, 0), self.lane.place);
+            (1..=pool.waits.len() as u32).for_each(|stack| code.store_word(word_at(pool.lane, 0, stack), 0));
+        };
+        let restore = |code: &mut Builder| {
+            columns.iter().for_each(|column| self.column(code, Direction::Restore, column))
+        };
+        code.branch(is_new, new, |code| code.when(Op::Ne, next, END, restore));
+    }
+
     fn address(&self, code: &mut Builder, word: Value, offset: u32) -> Address {
         let word = code.binary(Op::Add, word, offset);
         let row = code.binary(Op::Mul, word, Control::Lanes.value(self.pool.controls));
