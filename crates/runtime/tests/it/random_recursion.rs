@@ -205,6 +205,8 @@ fn compare(device: &Device, count: u64, fuels: &[u32]) {
         let (text, mut shapes) = generate(seed);
         let original = program(&text);
         let expected = results(&interpreter, &original, None).0;
+        // A long run gives each program one of the fuels, to get through more of them.
+        let fuels = if seed < 1000 { fuels } else { &fuels[seed as usize % fuels.len()..][..1] };
         for &fuel in fuels {
             let (found, suspended) = results(device, &original, Some(fuel));
             assert_eq!(found, expected, "seed {seed} at fuel {fuel}:\n{text}");

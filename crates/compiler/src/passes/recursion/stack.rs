@@ -15,9 +15,9 @@ use crate::passes::suspension::{Control, Lanes};
 /// The most words in a frame, and in a stack of fixed depth.
 const FRAME_LIMIT: u32 = 1 << 14;
 const FIXED_LIMIT: u32 = 1 << 22;
-/// A window should hold this many of the largest frames, and this many words.
-const WINDOW_FRAMES: u32 = 10;
-const WINDOW_WORDS: u32 = 32;
+/// A window should hold this many of the largest frames, and this many words. With more, too few groups run at once.
+const WINDOW_FRAMES: u32 = 9;
+const WINDOW_WORDS: u32 = 24;
 /// A window must hold this many frames, or else nearly every step would move a chunk.
 const FEWEST_FRAMES: u32 = 5;
 

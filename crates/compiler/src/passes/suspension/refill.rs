@@ -9,7 +9,7 @@ use crate::passes::recursion::Pool;
 use crate::passes::split::{Cut, Split};
 
 /// A slice costs this many times as much as the code around the machines, which few lanes run at a time.
-const SLICE_FACTOR: u64 = 8;
+const SLICE_FACTOR: u64 = 14;
 /// A guess at the iterations of a loop within a step.
 const TYPICAL_ITERATIONS: u64 = 8;
 /// With longer slices than this, refilling would hardly ever happen.
