@@ -53,7 +53,8 @@ fn each_cycle_is_reported_and_the_output_computes_the_same() {
         let lowered = lower(&case, "wgsl", &Options::default());
         let mut reported = Vec::from_iter(lowered.cycles.iter().map(|cycle| format!("{:?}", cycle.lowering)));
         let mut expected = Vec::from_iter(case.says("becomes").into_iter().flat_map(|list| list.split(", ")));
-        (reported.sort(), expected.sort());
+        reported.sort();
+        expected.sort();
         assert_eq!(reported, expected, "{}", case.name);
         let can_overflow = expected.contains(&"Machine") && case.says("bounded").is_none();
         assert_eq!(
