@@ -108,12 +108,15 @@ pub(crate) fn run_in_gangs<J>(
             next = deck.deal((f64::from(count) * scale) as u32);
         }
     };
-    pool.in_place_scope(|scope| {
+    std::thread::scope(|scope| {
         // Nothing is sent: the channel closes when the last worker is done.
         let (working, done) = mpsc::channel::<()>();
-        for working in std::iter::repeat_n(working, workers) {
-            scope.spawn(|_| watch.run(stack_limit, || (work(), drop(working)).0));
-        }
+        // The caller must not be the one to wait for the pool. If it belonged to a pool of its own, it would run
+        // that pool's jobs meanwhile, and launches would nest until its stack overflowed.
+        scope.spawn(|| {
+            pool.scope(|scope| (0..workers).for_each(|_| scope.spawn(|_| watch.run(stack_limit, work))));
+            drop(working);
+        });
         let mut is_running = true;
         while is_running {
             is_running = done.recv_timeout(REPORT_TIME) == Err(RecvTimeoutError::Timeout);
