@@ -84,7 +84,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut sums = Buffer::zeroed(KEYS as usize);
     device.launch(KEYS, walk::call(&Buffer::from(nodes), &mut sums))?;
     for (low, sums) in (0..).zip(sums.read()?) {
-        assert_eq!(*sums, [(low..KEYS.min(low + WIDTH)).sum(); 2], "from {low}");
+        assert_eq!(*sums, [(low..KEYS.min(low + WIDTH)).sum::<u32>(); 2], "from {low}");
     }
     println!("{}: both walks got all {KEYS} sums right", device.name());
     Ok(())

@@ -59,7 +59,7 @@ fn time(
 /// Compares a sample of the results with rustc's. Those that depend on rounding need agree only in their sum.
 fn check(workload: Workload, results: &[u32]) {
     let (mut found, mut expected) = (0.0, 0.0);
-    for (item, &result) in (0..).zip(results).step_by(results.len() / CHECKED | 1) {
+    for (item, &result) in (0..).zip(results).step_by((results.len() / CHECKED) | 1) {
         let mut native = 0;
         workloads::run(item, Spec(workload), &mut native);
         assert!(result == native || matches!(workload, Simpson | Mandelbrot), "{workload:?} of item {item}");

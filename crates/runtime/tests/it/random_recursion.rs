@@ -192,7 +192,10 @@ fn generate(seed: u64) -> (String, BTreeSet<&'static str>) {
 /// The output, and whether it took more than one dispatch.
 fn results(device: &Device, program: &Program, fuel: Option<u32>) -> (Vec<Vec<u32>>, bool) {
     let mut reports = 0;
-    let launch = Launch::new(THREADS).workgroup_size(GROUP).progress(|_| ControlFlow::Continue(reports += 1));
+    let launch = Launch::new(THREADS).workgroup_size(GROUP).progress(|_| {
+        reports += 1;
+        ControlFlow::Continue(())
+    });
     let launch = fuel.into_iter().fold(launch, Launch::fuel);
     let output = run(device, launch, program, &[2], &[vec![0; 3 * THREADS as usize]]);
     (output.unwrap_or_else(|error| panic!("{error}\n{}", program.module())), reports > 1)

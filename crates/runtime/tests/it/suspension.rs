@@ -189,7 +189,10 @@ fn a_group_with_barriers_suspends_together() {
     let expected = run(&Device::interpreter(), 2048, &program, &[5], &[vec![0; 2048]]).unwrap();
     for device in [Device::interpreter()].into_iter().chain(raywarp_testing::gpu()) {
         let mut dispatches = 0;
-        let launch = Launch::new(2048).fuel(100).progress(|_| ControlFlow::Continue(dispatches += 1));
+        let launch = Launch::new(2048).fuel(100).progress(|_| {
+            dispatches += 1;
+            ControlFlow::Continue(())
+        });
         assert_eq!(run(&device, launch, &program, &[5], &[vec![0; 2048]]).unwrap(), expected);
         assert!(dispatches > 10);
     }

@@ -150,8 +150,8 @@ fn arrays(i: u32, out: &mut [[u32; 7]; 3]) {
     tally(i % 5, i, &mut first, &mut second);
     second[6] ^= first[i as usize % 6] + stacked(i);
     let mut sorted = [0; 7];
-    for k in 0..7 {
-        sorted[k] = (i + 1).wrapping_mul(0x9e37_79b9).rotate_left(5 * k as u32) % 100;
+    for (k, value) in sorted.iter_mut().enumerate() {
+        *value = (i + 1).wrapping_mul(0x9e37_79b9).rotate_left(5 * k as u32) % 100;
     }
     sort(&mut sorted);
     *out = [second, shuffled([i, 1, 2, 3, 4, 5, 6], i as usize % 6), sorted];
