@@ -79,7 +79,7 @@ fn main() -> Result<()> {
     };
     let mut film = Buffer::zeroed(PIXELS as usize);
     let seconds = options.time(|| {
-        let launch = Launch::new(PIXELS).cost(options.spp.into()).workgroup_size(TILE * TILE);
+        let launch = Launch::new(PIXELS).short_threads().cost(options.spp.into()).workgroup_size(TILE * TILE);
         device.launch(launch, grey::call(&geometry, camera, options.spp, &mut film))?;
         Ok(device.finish()?)
     })?;
