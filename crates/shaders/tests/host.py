@@ -14,10 +14,14 @@ def run(device: wgpu.GPUDevice, shader: Path) -> None:
     usage = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC
     contents = [Path(f"{shader}.in").read_bytes(), bytes(64)]
     buffers = [device.create_buffer_with_data(data=data, usage=usage) for data in contents]
-    kinds = [{"binding": n, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": "storage"}} for n in (0, 1)]
+    kinds = [
+        {"binding": n, "visibility": wgpu.ShaderStage.COMPUTE, "buffer": {"type": "storage"}} for n in (0, 1)
+    ]
     layout = device.create_bind_group_layout(entries=kinds)
     entries = [{"binding": n, "resource": {"buffer": buffer}} for n, buffer in enumerate(buffers)]
-    module = device.create_shader_module(code=shader.read_bytes() if shader.suffix == ".spv" else shader.read_text())
+    module = device.create_shader_module(
+        code=shader.read_bytes() if shader.suffix == ".spv" else shader.read_text()
+    )
     pipeline = device.create_compute_pipeline(
         layout=device.create_pipeline_layout(bind_group_layouts=[layout]),
         compute={"module": module, "entry_point": "main"},

@@ -61,7 +61,9 @@ def main() -> None:
             print("point", *row, file=output)
         for element in xml.parse(HERE / "scene.xml").findall("shape"):
             bsdf = shapes[element.get("id")].bsdf()
-            print(element.get("id"), *(f"{x:.4g}" for row in rows for x in scattering(bsdf, row)), file=output)
+            print(
+                element.get("id"), *(f"{x:.4g}" for row in rows for x in scattering(bsdf, row)), file=output
+            )
 
 
 if __name__ == "__main__":
