@@ -5,7 +5,7 @@
 
 use std::ops::{ControlFlow, Range};
 
-use raywarp_kernel::Buffer;
+use raywarp_kernel::{Buffer, Spec};
 use raywarp_runtime::{Device, DeviceKind, Launch, Pacer};
 use raywarp_scene::Crop;
 
@@ -100,22 +100,31 @@ impl Passes {
         if self.values.len() < paths as usize * PATH_WORDS {
             self.values = Buffer::zeroed(paths.next_power_of_two() as usize * PATH_WORDS);
         }
-        (batch.team_threads, batch.team_paths) = match self.device.gang() {
-            Some(gang) => (gang, gang * PATHS_A_THREAD),
-            None if self.device.info().kind == DeviceKind::Software => SOFTWARE_TEAM,
-            None => (paths.clamp(1, GPU_THREADS), MOST_PATHS),
+        let team = match self.device.gang() {
+            Some(gang) => Some((gang, gang * PATHS_A_THREAD)),
+            None => (self.device.info().kind == DeviceKind::Software).then_some(SOFTWARE_TEAM),
         };
+        let team_threads;
+        (team_threads, batch.team_paths) = team.unwrap_or((paths.min(GPU_THREADS), MOST_PATHS));
         self.stamp = self.stamp % 255 + 1;
         batch.stamp = self.stamp;
         let teams = paths.div_ceil(batch.team_paths);
         let mut claimed = Buffer::zeroed(teams as usize * COUNTER_WORDS);
-        let launch =
-            Launch::new(teams * batch.team_threads).whole(&self.pacer, paths.into()).progress(|threads| {
-                progress(paths.min(threads * PATHS_A_THREAD));
-                ControlFlow::Continue(())
-            });
-        self.device
-            .launch(launch, trace_batch::call(world, layout, batch, &mut claimed, &mut self.values))?;
+        let launch = Launch::new(teams * team_threads).whole(&self.pacer, paths.into()).progress(|threads| {
+            progress(paths.min(threads * PATHS_A_THREAD));
+            ControlFlow::Continue(())
+        });
+        self.device.launch(
+            launch,
+            trace_batch::call(
+                world,
+                layout,
+                batch,
+                Spec(team.map(|(threads, _)| threads)),
+                &mut claimed,
+                &mut self.values,
+            ),
+        )?;
         progress(paths);
 
         let sums = (batch.first_pixel + batch.pixels) * layout.lanes;

@@ -14,7 +14,7 @@ use clap::Parser;
 use glam::{Mat3, UVec2, Vec2};
 use raywarp_kernel::Buffer;
 use raywarp_render::accel::{self, Layout};
-use raywarp_runtime::{Device, Launch, Selector};
+use raywarp_runtime::{Device, Launch, Pacer, Selector};
 
 use crate::kernel::{HEIGHT, Pinhole, TILE, WIDTH, grey};
 
@@ -69,7 +69,7 @@ fn main() -> Result<()> {
     let device = Device::open(&options.device)?;
     let scene = raywarp_scene::load(&options.scene, &Default::default())?;
     let start = Instant::now();
-    let geometry = accel::build(&scene, if device.is_native() { Layout::Native } else { Layout::Gpu })?;
+    let geometry = accel::build(&scene, if device.calls_natives() { Layout::Native } else { Layout::Gpu })?;
     println!("{}: tree built in {:.3} s", device.name(), start.elapsed().as_secs_f64());
 
     let window = scene.camera.half_extents(UVec2::new(WIDTH, HEIGHT)).extend(1.0);
@@ -79,7 +79,9 @@ fn main() -> Result<()> {
     };
     let mut film = Buffer::zeroed(PIXELS as usize);
     let seconds = options.time(|| {
-        let launch = Launch::new(PIXELS).short_threads().cost(options.spp.into()).workgroup_size(TILE * TILE);
+        // One submission, as for the yardstick, so that the two differ in their code alone.
+        let launch =
+            Launch::new(PIXELS).whole(&Pacer::new(&device), PIXELS.into()).workgroup_size(TILE * TILE);
         device.launch(launch, grey::call(&geometry, camera, options.spp, &mut film))?;
         Ok(device.finish()?)
     })?;

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use glam::Vec3;
-use raywarp_kernel::{Data, kernel};
+use raywarp_kernel::{Data, Spec, kernel};
 
 use super::KERNELS;
 use super::film::{Layout, Sum};
@@ -33,9 +33,7 @@ pub struct Batch {
     pub first_sample: u32,
     /// The number of samples.
     pub samples: u32,
-    /// The consecutive threads that share a counter, a team.
-    pub team_threads: u32,
-    /// The consecutive paths that a team traces.
+    /// The consecutive paths that a team traces. A team is the threads that share a counter.
     pub team_paths: u32,
     /// From 1 to 255, and not that of the batch before. It tells this batch's values from stale ones.
     pub stamp: u32,
@@ -66,7 +64,8 @@ impl Queue<'_> {
     }
 }
 
-/// Traces a batch, and writes the value of each path. The counters in `claimed` start at 0.
+/// Traces a batch, and writes the value of each path. The counters in `claimed` start at 0. With no
+/// `team_threads` all threads are one team, and a driver that sees that makes one atomic of a warp's claims.
 ///
 /// There is one loop, of one bounce a turn, so that a thread whose path ends starts the next without waiting
 /// for the longest path of its warp. A turn traces the last turn's shadow ray along with the new ray, even
@@ -77,10 +76,11 @@ pub fn trace_batch(
     world: &World,
     layout: &Layout,
     batch: Batch,
+    team_threads: Spec<Option<u32>>,
     claimed: &[AtomicU32],
     values: &[AtomicU32],
 ) {
-    let team = thread / batch.team_threads;
+    let team = team_threads.0.map_or(0, |threads| thread / threads);
     let first = team * batch.team_paths;
     let end = (first + batch.team_paths).min(batch.pixels * batch.samples);
     let queue = Queue { claimed: &claimed[team as usize * COUNTER_WORDS], first, end };
