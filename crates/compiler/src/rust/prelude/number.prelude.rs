@@ -72,7 +72,8 @@ impl f32 {
     fn abs(self) -> f32 { op_abs(self) }
     fn min(self, other: f32) -> f32 { op_min(self, other) }
     fn max(self, other: f32) -> f32 { op_max(self, other) }
-    fn clamp(self, low: f32, high: f32) -> f32 { if self < low { low } else if self > high { high } else { self } }
+    /// NVIDIA's driver turns the comparisons into a minimum and a maximum, which drop NaN.
+    fn clamp(self, low: f32, high: f32) -> f32 { if self.is_nan() { self } else if self < low { low } else if self > high { high } else { self } }
     fn floor(self) -> f32 { op_floor(self) }
     fn ceil(self) -> f32 { op_ceil(self) }
     fn trunc(self) -> f32 { op_trunc(self) }
@@ -243,8 +244,12 @@ trait Wide {}
 
 impl Wide for u64 {
     fn from_float(value: f32) -> u64 {
-        let high = (value * (1.0 / 4294967296.0)).trunc();
-        if high >= 4294967296.0 { u64::MAX } else { u64::join((value - high.max(0.0) * 4294967296.0) as u32, high as u32) }
+        let bits = value.to_bits();
+        if bits > 0x7f80_0000 { return 0; }
+        if value >= 18446744073709551616.0 { return u64::MAX; }
+        if value < 4294967296.0 { return u64::join(value as u32, 0); }
+        let (mantissa, shift) = (bits & 0x7f_ffff | 0x80_0000, (bits >> 23).wrapping_sub(150) & 63);
+        u64::join(mantissa, 0) << shift
     }
     /// The bits that are shifted out stay as a last set bit, so that the result is rounded once.
     fn to_float(self) -> f32 {
