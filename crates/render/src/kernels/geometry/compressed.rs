@@ -199,16 +199,23 @@ impl Traversal {
         }
     }
 
-    /// Visits a node, unless the last one has primitives left, and tests up to two primitives. Testing them
-    /// all would keep a warp waiting for its fullest leaf. Returns false once the traversal is over.
+    /// Visits a node, unless the last one has primitives left, and tests primitives. In a deep tree it tests
+    /// two at most, since more would keep a warp waiting for its fullest leaf. Returns false once the
+    /// traversal is over.
     #[inline]
     fn step<const N: usize>(&mut self, geometry: &Geometry, stack: &mut Stack<Siblings, N>) -> bool {
         let is_under_way = self.pending != 0 || self.visit_node(geometry, stack);
-        if self.pending != 0 {
-            self.test_primitive(geometry, stack);
-        }
-        if self.pending != 0 {
-            self.test_primitive(geometry, stack);
+        if geometry.is_deep.0 {
+            if self.pending != 0 {
+                self.test_primitive(geometry, stack);
+            }
+            if self.pending != 0 {
+                self.test_primitive(geometry, stack);
+            }
+        } else {
+            while self.pending != 0 {
+                self.test_primitive(geometry, stack);
+            }
         }
         is_under_way
     }
