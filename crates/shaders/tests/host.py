@@ -1,7 +1,7 @@
 """A WebGPU host that knows nothing of raywarp: host.py SHADER...
 
-It runs one workgroup of each shader's `main`. Binding 0 holds the bytes of SHADER.in, binding 1 is a zeroed status
-of 16 words, and SHADER.out receives both afterwards.
+It runs one workgroup of each shader's `main`. Binding 0 holds the bytes of SHADER.in, binding 1 is a zeroed
+status of 16 words, and SHADER.out receives both afterwards.
 """
 
 import sys

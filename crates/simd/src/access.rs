@@ -68,7 +68,7 @@ impl Builder {
                     .or_else(|| self.recall(&Done::Word(at.memory, at.offsets, at.displacement)))
                     .unwrap_or_else(|| {
                         // The neighbours in a whole vector of a record come free, and a later statement may want them.
-                        let before = if target.stride % 4 == 0 { at.displacement % 4 } else { 0 };
+                        let before = if target.stride.is_multiple_of(4) { at.displacement % 4 } else { 0 };
                         let first = word.wrapping_sub(before);
                         let is_wide =
                             wanted.iter().any(|other| (4..WIDEST).contains(&other.wrapping_sub(first)));
