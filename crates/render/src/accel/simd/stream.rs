@@ -363,7 +363,7 @@ impl Rays {
             let mut nearest = [self.hit[0].half(half), self.hit[1].half(half), shear[0], shear[0]];
             for triangle in 0..(list.triangles as usize).min(LIST_LEN) {
                 let mut corners = [origin; 3];
-                for corner in 0..3 {
+                for corner in [0, 1, 2] {
                     let along = |axis: usize| _mm512_sub_ps(_mm512_set1_ps(list.corners[axis][corner][triangle]), origin[axis]);
                     let [x, y, depth] = permuted([along(0), along(1), along(2)], is_x, is_z);
                     corners[0][corner] = _mm512_fnmadd_ps(depth, shear[0], x);

@@ -71,7 +71,7 @@ fn indexing(i: u32, out: &mut [u32; 9]) {
 
 #[test]
 fn arrays_are_values_wherever_they_live() {
-    let output = run(20, |out| indexing::call(out));
+    let output = run(20, indexing::call);
     assert_eq!(output[10][..3], [55, 8, 3 * 31 * 31 + 4 * 31 + 9]);
     assert_eq!(output[10][7..], [17, 1]);
 }
@@ -109,5 +109,5 @@ fn walk(i: u32, out: &mut u32) {
 
 #[test]
 fn a_stack_walks_a_tree() {
-    assert_eq!(run(100, |out| walk::call(out)), Vec::from_iter(1..=100));
+    assert_eq!(run(100, walk::call), Vec::from_iter(1..=100));
 }

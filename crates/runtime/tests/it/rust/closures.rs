@@ -46,7 +46,7 @@ fn capture(i: u32, out: &mut [u32; 6]) {
 
 #[test]
 fn closures_capture_as_in_rustc() {
-    assert_eq!(run(50, |out| capture::call(out))[4], [14, 4, 14, 4, 9, 3]);
+    assert_eq!(run(50, capture::call)[4], [14, 4, 14, 4, 9, 3]);
 }
 
 struct Bits(u32);
@@ -91,6 +91,6 @@ fn iterate(i: u32, values: &[u32], out: &mut [u32; 10]) {
 #[test]
 fn iterators_match_the_standard_library() {
     let values = Buffer::from(vec![1, 2, 4, 7, 8]);
-    let output = compared(24, &values, |values, out| iterate::call(values, out), PartialEq::eq);
+    let output = compared(24, &values, iterate::call, PartialEq::eq);
     assert_eq!(output[7], [3, 21, 3, 87, 7, 3, 106, 3, 3, 2]);
 }

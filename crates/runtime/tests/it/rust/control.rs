@@ -80,7 +80,7 @@ fn exits(i: u32, out: &mut [u32; 5]) {
 
 #[test]
 fn control_flow_matches_rustc() {
-    let output = run(64, |out| exits::call(out));
+    let output = run(64, exits::call);
     assert_eq!(output[26][..3], [111, 2, 23]);
 }
 

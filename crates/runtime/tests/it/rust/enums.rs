@@ -70,7 +70,7 @@ fn data_enums_cross_buffers_and_change_in_place() {
         Shape::Count(4, Some(9)),
         Shape::Nothing,
     ]);
-    let output = compared(8, &input, |input, out| shapes::call(input, out), PartialEq::eq);
+    let output = compared(8, &input, shapes::call, PartialEq::eq);
     assert_eq!(Vec::from_iter(output.iter().map(|out| out.0)), [1.0, 100.0, 6.0, 2.0, -2.0, 4.0, 9.0, -1.0]);
     assert_eq!(output[4].1, Shape::Count(-2, Some(11)));
 }
@@ -79,6 +79,7 @@ fn half(n: u32) -> Option<u32> {
     n.is_multiple_of(2).then_some(n / 2)
 }
 
+#[expect(clippy::question_mark, reason = "`let else` is under test")]
 fn eighth(n: u32) -> Option<u32> {
     let Some(once) = half(n) else { return None };
     half(half(once)?)
@@ -119,7 +120,7 @@ fn options(i: u32, out: &mut [i32; 6]) {
 
 #[test]
 fn options_and_patterns_match_rustc() {
-    assert_eq!(run(40, |out| options::call(out))[16], [2, -2, 0, 12, 3, 0]);
+    assert_eq!(run(40, options::call)[16], [2, -2, 0, 12, 3, 0]);
 }
 
 #[derive(Clone, Copy, Data, Debug, PartialEq)]
@@ -140,5 +141,5 @@ fn long_variants(i: u32, out: &mut Samples) {
 
 #[test]
 fn variants_may_hold_long_arrays() {
-    assert_eq!(run(4, |out| long_variants::call(out))[3], Samples::Few(3, [1, 2, 3, 7, 5]));
+    assert_eq!(run(4, long_variants::call)[3], Samples::Few(3, [1, 2, 3, 7, 5]));
 }

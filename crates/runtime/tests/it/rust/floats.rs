@@ -45,7 +45,7 @@ fn special_values_behave_as_in_rustc() {
     ];
     let input = Buffer::from(input.to_vec());
     let agree = |a: &([f32; 10], [u32; 3]), b: &([f32; 10], [u32; 3])| close(0.0)(&a.0, &b.0) && a.1 == b.1;
-    let output = compared(input.len() as u32, &input, |input, out| exact::call(input, out), agree);
+    let output = compared(input.len() as u32, &input, exact::call, agree);
     assert_eq!((&output[0].0[..2], output[0].1), (&[1.0, 2.0][..], [0, 0, 0b100_0010]));
 }
 

@@ -56,7 +56,7 @@ fn words(i: u32, input: &[(u32, u32)], out: &mut [u32; 36]) {
 #[test]
 fn words_wrap_shift_and_divide_as_in_rustc() {
     let input = pairs(&[0, 1, 2, 7, 31, 32, 33, 0x100_0001, 0x7fff_ffff, 0x8000_0000, 0xdead_beef, !6, !0]);
-    let output = compared(input.len() as u32, &input, |input, out| words::call(input, out), PartialEq::eq);
+    let output = compared(input.len() as u32, &input, words::call, PartialEq::eq);
     assert_eq!(output[12 * 13 + 6][..6], [32, !33, !32, !1, !0 >> 1, !0]);
 }
 
@@ -96,6 +96,6 @@ fn u64_works_on_devices_that_lack_it() {
         1 << 63,
         !0,
     ]);
-    let output = compared(input.len() as u32, &input, |input, out| wide::call(input, out), PartialEq::eq);
+    let output = compared(input.len() as u32, &input, wide::call, PartialEq::eq);
     assert_eq!(output[3 * 9 + 3][0], 0xffff_fffe_0000_0001);
 }

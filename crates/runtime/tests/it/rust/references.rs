@@ -89,6 +89,6 @@ fn borrow(i: u32, items: &[Item], out: &mut [u32; 7]) {
 #[test]
 fn references_behave_as_in_rustc() {
     let items = Buffer::from_iter((0..10).map(|i| Item { weight: i * 7 % 10, next: (i + 3) % 10 }));
-    let output = compared(10, &items, |items, out| borrow::call(items, out), PartialEq::eq);
+    let output = compared(10, &items, borrow::call, PartialEq::eq);
     assert_eq!(output[5][..4], [8, 8, 5, 5]);
 }

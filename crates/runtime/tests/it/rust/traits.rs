@@ -157,5 +157,5 @@ fn dispatch(i: u32, out: &mut [i32; 7]) {
 
 #[test]
 fn each_call_reaches_the_impl_that_rustc_chooses() {
-    assert_eq!(run(6, |out| dispatch::call(out))[3], [1000, 9, 9, 42, 157, 19, 1]);
+    assert_eq!(run(6, dispatch::call)[3], [1000, 9, 9, 42, 157, 19, 1]);
 }
