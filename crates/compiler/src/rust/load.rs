@@ -161,6 +161,12 @@ impl Loader {
             "super" => self.program.modules[if parent == externs { root.0 } else { parent.0 }]
                 .parent
                 .unwrap_or(parent),
+            // This module hides the prelude's root of the same name.
+            "raywarp" if parent == externs => {
+                let library = self.program.submodule(parent, name);
+                self.program.define(library, Namespace::Types, "kernel", Def::Module(PRELUDE));
+                library
+            }
             _ => self.program.submodule(parent, name),
         });
         self.program.define(parent, Namespace::Types, last, Def::Module(target));

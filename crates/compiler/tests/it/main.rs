@@ -57,3 +57,10 @@ fn another_crates_kernels_are_checked_at_launch() {
     check(&library(text, &["other::kernels"])).unwrap();
     check(&library(text, &[])).unwrap_err();
 }
+
+#[test]
+fn the_renderers_kernels_do_not_hide_the_prelude() {
+    let text = "use raywarp::kernel::glam::Vec3;\nkernels!(raywarp::render::kernels);\n\
+                #[kernel]\nfn run(i: u32, out: &mut Vec3) { *out = Vec3::splat(i as f32); }";
+    check(&library(text, &["raywarp::render::kernels"])).unwrap();
+}
