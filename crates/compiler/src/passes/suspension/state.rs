@@ -1,6 +1,6 @@
 //! The state that lanes keep between dispatches, and what a host must do to run them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Lane;
 use super::fuel::{self, Gated};
@@ -118,12 +118,18 @@ pub(super) fn save_and_restore(
 ) -> u32 {
     let (saved, Gated { mut split, gate }) = (Saved { lane, pool }, gated);
     split.analyse(code, &[]);
-    // The first word is the piece at which to go on. The memories follow, and then the registers.
-    let (columns, first_register) = columns(module, &split.pieces, lane, pool);
+    // The first word is the piece at which to go on. The memories follow, then the registers that most loops
+    // need, and then the others.
+    let (columns, first_common) = columns(module, &split.pieces, lane, pool);
+    let common = common_registers(&split.pieces, lane);
+    let first_register = first_common + common.len() as u32;
     let (stopped, end, mut lane_words) = (code.variable("stopped", END), split.end, first_register);
     for mut piece in std::mem::take(&mut split.pieces) {
         if piece.cut.take() == Some(Cut::Head) {
-            let live = Vec::from_iter(piece.live.keys().copied().filter(|&reg| reg != lane.fuel));
+            let mut restored = piece.live.clone();
+            restored.retain(|reg, _| common.binary_search(reg).is_ok());
+            let is_own = |reg: &Reg| *reg != lane.fuel && !restored.contains_key(reg);
+            let live = Vec::from_iter(piece.live.keys().copied().filter(is_own));
             lane_words = lane_words.max(first_register + live.len() as u32);
             let number = split.pieces.len() as u32;
             fuel::gate(code, &mut piece, gate, |code| {
@@ -135,11 +141,8 @@ pub(super) fn save_and_restore(
             let mut restore =
                 code.nested(|code| saved.registers(code, Direction::Restore, &live, first_register));
             restore.push(Stmt::Break(piece.label));
-            split.pieces.push(Piece::new(
-                code.label(),
-                restore,
-                piece.depth - usize::from(piece.head.is_some()),
-            ));
+            let entry = Piece::new(code.label(), restore, piece.depth - usize::from(piece.head.is_some()));
+            split.pieces.push(Piece { cut: Some(Cut::Head), live: restored, ..entry });
         }
         split.pieces.push(piece);
     }
@@ -150,7 +153,11 @@ pub(super) fn save_and_restore(
     });
     let over = word_at(pool.state, 0, Lanes::OVER);
     let run = |code: &mut Builder| {
-        saved.start(code, next, &columns);
+        let common = |code: &mut Builder, direction| {
+            columns.iter().for_each(|column| saved.column(code, direction, column));
+            saved.registers(code, direction, &common, first_common);
+        };
+        saved.start(code, next, |code| common(code, Direction::Restore));
         match lane.flag {
             Some(flag) => code.store_word(flag, 0),
             None => {
@@ -161,7 +168,7 @@ pub(super) fn save_and_restore(
         split.write(code, next);
         code.when(Op::Ne, stopped, END, |code| {
             code.store_word(over, 1);
-            columns.iter().for_each(|column| saved.column(code, Direction::Save, column));
+            common(code, Direction::Save);
         });
     };
     if lane.flag.is_some() {
@@ -179,6 +186,16 @@ pub(super) fn save_and_restore(
     });
     code.atomic_add(word_at(pool.state, counter, Lanes::FINISHED), lane.finished);
     lane_words
+}
+
+/// The registers, in order, that are live at most loops' heads. One piece of code saves them for all loops,
+/// since a copy at each would grow with the square of the kernel, and take a driver minutes to compile.
+fn common_registers(pieces: &[Piece], lane: &Lane) -> Vec<Reg> {
+    let heads = Vec::from_iter(pieces.iter().filter(|piece| piece.cut == Some(Cut::Head)));
+    let mut counts = BTreeMap::<Reg, usize>::new();
+    heads.iter().flat_map(|head| head.live.keys()).for_each(|&reg| *counts.entry(reg).or_default() += 1);
+    counts.retain(|&reg, count| reg != lane.fuel && *count > (heads.len() / 2).max(2));
+    counts.into_keys().collect()
 }
 
 /// The columns of the memories that are in use, and the first of a lane's words behind them.
@@ -209,15 +226,12 @@ fn columns(module: &Module, pieces: &[Piece], lane: &Lane, pool: &Pool) -> (Vec<
 }
 
 impl Saved<'_> {
-    /// Sets up the memories of a lane that goes on at the piece `next`, which is 0 if it has not yet run.
-    fn start(&self, code: &mut Builder, next: Reg, columns: &[Column]) {
+    /// Sets up a lane that goes on at the piece `next`, which is 0 if it has not yet run.
+    fn start(&self, code: &mut Builder, next: Reg, restore: impl FnOnce(&mut Builder)) {
         let (pool, is_new) = (self.pool, code.binary(Op::Eq, next, 0));
         let new = |code: &mut Builder| {
             code.store_word(word_at(pool.lane, 0, 0), self.lane.place);
             (1..=pool.waits.len() as u32).for_each(|stack| code.store_word(word_at(pool.lane, 0, stack), 0));
-        };
-        let restore = |code: &mut Builder| {
-            columns.iter().for_each(|column| self.column(code, Direction::Restore, column))
         };
         code.branch(is_new, new, |code| code.when(Op::Ne, next, END, restore));
     }
