@@ -65,7 +65,7 @@ impl Queue<'_> {
 }
 
 /// Traces a batch, and writes the value of each path. The counters in `claimed` start at 0. With no
-/// `team_threads` all threads are one team, and a driver that sees that makes one atomic of a warp's claims.
+/// `team_threads` all threads are one team.
 ///
 /// There is one loop, of one bounce a turn, so that a thread whose path ends starts the next without waiting
 /// for the longest path of its warp. A turn traces the last turn's shadow ray along with the new ray, even
