@@ -50,7 +50,7 @@ pub(crate) fn build(scene: &Scene) -> Lights {
                 let power = 4.0 * PI * brightness(intensity);
                 candidates.push(Candidate::single(Source::Point(position), intensity, power));
             }
-            Light::Spot { to_world, intensity, beam_angle, cutoff_angle, texture } => {
+            Light::Spot { to_world, intensity, beam_angle, cutoff_angle, texture, .. } => {
                 let spot = Spot {
                     position: to_world.translation.into(),
                     to_local: Mat3::from(to_world.matrix3).inverse(),

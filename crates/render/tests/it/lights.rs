@@ -10,7 +10,7 @@ use raywarp_render::kernels::path::World;
 use raywarp_render::kernels::sampler::Sampler;
 use raywarp_render::kernels::warp;
 use raywarp_runtime::Device;
-use raywarp_scene::{Geometry, Light, Scene};
+use raywarp_scene::{Falloff, Geometry, Light, Scene};
 
 use crate::stage::*;
 
@@ -129,7 +129,14 @@ fn lights_without_area_match_their_closed_forms() {
     for (angle, share) in [(0.1, 1.0), (0.5, 0.25), (0.7, 0.0)] {
         let to_world = place(1.0, 2.0 * Vec3::Z) * Affine3A::from_rotation_x(PI + angle);
         let intensity = Vec3::splat(4.0);
-        let spot = Light::Spot { to_world, intensity, beam_angle: 0.2, cutoff_angle: 0.6, texture: None };
+        let spot = Light::Spot {
+            to_world,
+            intensity,
+            beam_angle: 0.2,
+            cutoff_angle: 0.6,
+            falloff: Falloff::Linear,
+            texture: None,
+        };
         check_irradiance(share, |scene| scene.lights.push(spot));
     }
 

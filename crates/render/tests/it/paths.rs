@@ -5,7 +5,9 @@ use std::ops::ControlFlow;
 use glam::{Affine3A, Mat3, UVec2, Vec3, vec3};
 use raywarp_render::Renderer;
 use raywarp_runtime::Device;
-use raywarp_scene::{Crop, Filter, FovAxis, Geometry, Light, Material, Projection, Scene, Texture, smallpt};
+use raywarp_scene::{
+    Crop, Falloff, Filter, FovAxis, Geometry, Light, Material, Projection, Scene, Texture, smallpt,
+};
 use raywarp_testing::gpu;
 
 use crate::stage::*;
@@ -207,7 +209,14 @@ fn a_gpu_traces_the_same_paths_as_the_cpu() {
     let to_world = place(1.0, vec3(50.0, 70.0, 90.0)) * Affine3A::from_rotation_x(2.0);
     scene.lights.extend([
         Light::Point { position: vec3(30.0, 60.0, 110.0), intensity },
-        Light::Spot { to_world, intensity, beam_angle: 0.3, cutoff_angle: 0.7, texture },
+        Light::Spot {
+            to_world,
+            intensity,
+            beam_angle: 0.3,
+            cutoff_angle: 0.7,
+            falloff: Falloff::Linear,
+            texture,
+        },
         Light::Distant { direction: vec3(0.0, -0.6, -0.8), irradiance: Vec3::ONE },
     ]);
     add_environment(&mut scene, UVec2::new(9, 5), Mat3::IDENTITY, |x, y| (x * y % 3) as f32);

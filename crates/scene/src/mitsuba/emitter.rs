@@ -6,7 +6,7 @@ use super::Builder;
 use super::object::Object;
 use super::texture::Role;
 use crate::error::Result;
-use crate::{Encoding, Light, TextureId};
+use crate::{Encoding, Falloff, Light, TextureId};
 
 impl<'a> Builder<'a> {
     /// The radiance of an emitter inside a shape.
@@ -39,6 +39,7 @@ impl<'a> Builder<'a> {
                     intensity: self.color(emitter, "intensity", Role::Emission, 1.0)?,
                     beam_angle: emitter.get_or("beam_width", 0.75 * cutoff)?.to_radians(),
                     cutoff_angle: cutoff.to_radians(),
+                    falloff: Falloff::Linear,
                     texture: slide.transpose()?,
                 }
             }

@@ -51,11 +51,9 @@ impl<'a> Builder<'a> {
             None => self.default_material(emission.is_some()),
         };
         self.scene.shapes.push(Shape {
-            geometry,
-            to_world: to_world.as_affine3a(),
-            material,
             emission,
             flip_normals,
+            ..Shape::new(geometry, to_world.as_affine3a(), material)
         });
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::{Image, Material, Mesh, Scene, Texture};
+use super::{Grid, Image, Material, Medium, Mesh, Scene, Texture};
 
 macro_rules! id {
     ($id:ident, $item:ident, $list:ident, $add:ident) => {
@@ -44,4 +44,6 @@ macro_rules! id {
 id!(MeshId, Mesh, meshes, add_mesh);
 id!(MaterialId, Material, materials, add_material);
 id!(TextureId, Texture, textures, add_texture);
+id!(MediumId, Medium, media, add_medium);
+id!(GridId, Grid, grids, add_grid);
 id!(ImageId, Image, images, add_image);

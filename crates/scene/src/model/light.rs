@@ -14,8 +14,8 @@ pub enum Light {
         /// Power for each unit of solid angle.
         intensity: Vec3,
     },
-    /// Shines from its origin along its +z. The intensity falls linearly with the angle from that
-    /// axis, from full at `beam_angle` to nothing at `cutoff_angle`.
+    /// Shines from its origin along its +z. The intensity falls with the angle from that axis, from
+    /// full at `beam_angle` to nothing at `cutoff_angle`.
     Spot {
         /// Light space to world space.
         to_world: Affine3A,
@@ -25,6 +25,8 @@ pub enum Light {
         beam_angle: f32,
         /// The half-angle of the lit cone.
         cutoff_angle: f32,
+        /// How the intensity falls between the two.
+        falloff: Falloff,
         /// A projected slide: a factor on the light-space direction `d`, read at
         /// `uv = 0.5 + 0.5 * d.xy / (d.z * tan(cutoff_angle))`.
         texture: Option<TextureId>,
@@ -54,6 +56,17 @@ pub enum Light {
         /// Light-space directions to world space.
         to_world: Mat3,
     },
+}
+
+/// How a spot light fades towards the edge of its cone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Falloff {
+    /// In proportion to the angle, as in Mitsuba.
+    Linear,
+    /// By a smoothstep in the angle's cosine, as in pbrt.
+    Smooth,
+    /// By the square of a ramp in the angle's cosine, as in glTF.
+    Quadratic,
 }
 
 impl Light {

@@ -7,14 +7,16 @@ mod camera;
 mod ids;
 mod light;
 mod material;
+mod medium;
 mod shape;
 mod texture;
 mod validate;
 
 pub use camera::{Camera, Crop, Film, Filter, FovAxis, Projection};
-pub use ids::{ImageId, MaterialId, MeshId, TextureId};
-pub use light::Light;
+pub use ids::{GridId, ImageId, MaterialId, MediumId, MeshId, TextureId};
+pub use light::{Falloff, Light};
 pub use material::{Distribution, Material, Roughness};
+pub use medium::{Boundary, Field, Grid, Medium, Volume};
 pub use shape::{Geometry, Mesh, Shape};
 pub use texture::{Encoding, Image, Interpolation, Pixels, Texture, Wrap, luminance, srgb_to_linear};
 pub use validate::InvalidScene;
@@ -43,6 +45,12 @@ pub struct Scene {
     pub images: Vec<Image>,
     /// The lights that have no surface. At most one is an environment.
     pub lights: Vec<Light>,
+    /// What fills the space inside or outside shapes.
+    pub media: Vec<Medium>,
+    /// The voxels of media and of volume textures.
+    pub grids: Vec<Grid>,
+    /// The medium that the camera is in.
+    pub camera_medium: Option<MediumId>,
     /// One-line remarks from the reader, to be shown to the user.
     pub notices: Vec<String>,
 }
@@ -64,10 +72,21 @@ pub struct Settings {
     /// Rays leave a surface from at least `ray_offset * (1 + largest coordinate)` above it, and so miss
     /// whatever is closer. At 0 they leave from as close as rounding allows.
     pub ray_offset: f32,
+    /// Whether passing through a mask's hole or a null surface ends a segment, as in Mitsuba's `path`
+    /// integrator. Point, spot and distant lights then do not shine through.
+    pub holes_are_bounces: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { spp: 64, max_depth: None, rr_depth: 5, seed: 0, hide_emitters: false, ray_offset: 0.0 }
+        Self {
+            spp: 64,
+            max_depth: None,
+            rr_depth: 5,
+            seed: 0,
+            hide_emitters: false,
+            ray_offset: 0.0,
+            holes_are_bounces: false,
+        }
     }
 }

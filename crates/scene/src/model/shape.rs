@@ -2,7 +2,7 @@
 
 use glam::{Affine3A, Vec2, Vec3};
 
-use super::{MaterialId, MeshId, TextureId};
+use super::{Boundary, MaterialId, MeshId, TextureId};
 
 /// A surface placed in the world.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,6 +15,10 @@ pub struct Shape {
     pub material: MaterialId,
     /// The radiance that leaves the side to which the shading normal points, equally in all directions.
     pub emission: Option<TextureId>,
+    /// Whether the other side emits as well.
+    pub emits_both_sides: bool,
+    /// The media on its sides. Without this a ray stays in the medium that it is in.
+    pub boundary: Option<Boundary>,
     /// Whether the geometric and shading normals are both reversed.
     pub flip_normals: bool,
 }
@@ -22,7 +26,15 @@ pub struct Shape {
 impl Shape {
     /// A shape that does not emit.
     pub fn new(geometry: Geometry, to_world: Affine3A, material: MaterialId) -> Self {
-        Self { geometry, to_world, material, emission: None, flip_normals: false }
+        Self {
+            geometry,
+            to_world,
+            material,
+            emission: None,
+            emits_both_sides: false,
+            boundary: None,
+            flip_normals: false,
+        }
     }
 
     /// Whether a triangle's geometric normal is opposite to `(b - a) × (c - a)` of its *world-space*

@@ -6,8 +6,8 @@ use glam::{Affine3A, UVec2, Vec3};
 use rayon::prelude::*;
 
 use super::{
-    Camera, Film, Filter, Geometry, Image, Light, Material, MaterialId, Mesh, Pixels, Projection, Scene,
-    Settings, Shape, Texture,
+    Camera, Film, Filter, Geometry, Grid, Image, Light, Material, MaterialId, Medium, Mesh, Pixels,
+    Projection, Scene, Settings, Shape, Texture, Volume,
 };
 
 /// The first broken invariant that [`Scene::validate`] found.
@@ -41,6 +41,7 @@ impl Scene {
     pub fn validate(&self) -> Result<(), InvalidScene> {
         let singles = [
             ("camera", self.camera.check()),
+            ("camera", self.camera_medium.map_or(Ok(()), |id| in_range("medium", id.0, &self.media))),
             ("film", self.film.check()),
             ("settings", self.settings.check()),
         ];
@@ -49,6 +50,8 @@ impl Scene {
         }
         each("mesh", &self.meshes, Mesh::check)?;
         each("image", &self.images, Image::check)?;
+        each("grid", &self.grids, Grid::check)?;
+        each("medium", &self.media, |medium| medium.check(self))?;
         each("texture", &self.textures, |texture| texture.check(self))?;
         each("material", &self.materials, |material| material.check(self))?;
         each("shape", &self.shapes, |shape| shape.check(self))?;
@@ -234,6 +237,46 @@ impl Image {
     }
 }
 
+impl Grid {
+    pub(crate) fn check(&self) -> Check {
+        let Self { size, channels, .. } = *self;
+        require!(size.min_element() >= 1, "it has no voxels");
+        require!(channels == 1 || channels == 3, "it has {channels} channels, not 1 or 3");
+        let expected: u128 = size.extend(channels).to_array().map(u128::from).iter().product();
+        require!(
+            self.values.len() as u128 == expected,
+            "it has {} values, not {expected}",
+            self.values.len()
+        );
+        match self.values.iter().position(|value| !(0.0..=f32::MAX).contains(value)) {
+            Some(at) => Err(format!("voxel {} is negative or not finite", at / channels as usize)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Volume {
+    pub(crate) fn check(&self, scene: &Scene) -> Check {
+        in_range("grid", self.grid.0, &scene.grids).and(invertible(self.to_world))
+    }
+}
+
+impl Medium {
+    pub(crate) fn check(&self, scene: &Scene) -> Check {
+        for (name, field) in ["extinction", "albedo", "emission"].into_iter().zip(self.fields()) {
+            let color = field.color;
+            require!(
+                color.is_finite() && color.min_element() >= 0.0,
+                "its {name} {color} is negative or not finite"
+            );
+            field.volume.map_or(Ok(()), |volume| volume.check(scene))?;
+        }
+        require!(self.albedo.color.max_element() <= 1.0, "its albedo {} is above 1", self.albedo.color);
+        require!(self.anisotropy.abs() < 1.0, "its anisotropy must be between -1 and 1");
+        Ok(())
+    }
+}
+
 impl Texture {
     fn check(&self, scene: &Scene) -> Check {
         let finite = match *self {
@@ -297,6 +340,9 @@ impl Shape {
                 emitted(radiance)?;
             }
         }
+        for medium in self.boundary.iter().flat_map(|sides| [sides.inside, sides.outside]).flatten() {
+            in_range("medium", medium.0, &scene.media)?;
+        }
         invertible(self.to_world)?;
         let (square, lengths) = axes(self.to_world);
         let round = square && alike(lengths.x, lengths.y);
@@ -328,7 +374,7 @@ impl Light {
                 require!(position.is_finite(), "its position is not finite");
                 emitted(intensity)
             }
-            Self::Spot { to_world, intensity, beam_angle, cutoff_angle, texture } => {
+            Self::Spot { to_world, intensity, beam_angle, cutoff_angle, texture, .. } => {
                 let ordered = 0.0 <= beam_angle && beam_angle <= cutoff_angle && cutoff_angle <= PI;
                 require!(ordered, "its angles must have 0 <= beam <= cutoff <= 180 degrees");
                 texture.map_or(Ok(()), |id| in_range("texture", id.0, &scene.textures))?;

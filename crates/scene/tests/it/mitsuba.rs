@@ -22,7 +22,8 @@ fn settings_camera_and_film() {
             rr_depth: 3,
             seed: 9,
             hide_emitters: true,
-            ray_offset: 1500.0 / 16_777_216.0
+            ray_offset: 1500.0 / 16_777_216.0,
+            holes_are_bounces: false,
         }
     );
     let crop = Some(Crop { offset: UVec2::new(8, 0), size: UVec2::new(16, 32) });
@@ -118,6 +119,7 @@ fn shapes_and_lights() {
             intensity: Vec3::ONE,
             beam_angle,
             cutoff_angle,
+            falloff: raywarp_scene::Falloff::Linear,
             texture: None,
         },
         Light::Distant { direction: Vec3::NEG_Y, irradiance: Vec3::ONE },
