@@ -16,6 +16,7 @@
 //! # Ok::<(), raywarp_scene::InvalidScene>(())
 //! ```
 
+mod approximation;
 mod assets;
 mod bitmap;
 mod error;
@@ -29,6 +30,7 @@ mod spectrum;
 
 use std::path::Path;
 
+pub use approximation::Approximation;
 pub use error::{Error, ErrorKind, Location};
 pub use glam;
 pub use model::*;
@@ -40,13 +42,19 @@ pub use spectrum::{planck, rgb_response};
 pub struct LoadOptions {
     /// Names and values of the scene's `$name` parameters. Naming one that the scene lacks is an error.
     pub defines: Vec<(String, String)>,
+    /// Whether a feature that changes the image and is not supported gets a stated fallback, and an entry in
+    /// [`Scene::approximations`] and [`Scene::notices`]. Otherwise it is an error.
+    pub approximate: bool,
 }
 
 /// Reads a scene file and all that it names. The extension selects the format: `.xml` is Mitsuba's.
 pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Scene, Error> {
     let file = Location::file(path.as_ref());
-    match files::extension(&file.path).as_str() {
+    let mut scene = match files::extension(&file.path).as_str() {
         "xml" => mitsuba::load(&file, options),
         _ => Err(file.error(ErrorKind::Unsupported, "a scene's name must end in .xml")),
-    }
+    }?;
+    options.accept(&scene)?;
+    scene.notices.extend(scene.approximations.iter().map(Approximation::to_string));
+    Ok(scene)
 }

@@ -81,8 +81,19 @@ impl<'a> Builder<'a> {
                 Material::NormalMap { normals: self.add_texture(normals), material: self.only_nested(bsdf)? }
             }
             "null" => Material::Null,
-            _ => return Err(bsdf.unknown_plugin()),
+            _ => self.stand_in(bsdf)?,
         })
+    }
+
+    /// The nearest thing to a bsdf that is not supported.
+    fn stand_in(&mut self, bsdf: &'a Object) -> Result<Material> {
+        if let Some(inner) = self.children(bsdf, Class::Bsdf).first() {
+            self.substitute(bsdf, "the first bsdf inside it is used");
+            return self.read(inner, Self::bsdf);
+        }
+        self.substitute(bsdf, "it is diffuse");
+        let name = if bsdf.has("reflectance") { "reflectance" } else { "diffuse_reflectance" };
+        Ok(Material::Diffuse { reflectance: self.texture(bsdf, name, Role::Unbounded, 0.5)? })
     }
 
     fn nested(&mut self, bsdf: &'a Object) -> Result<Vec<MaterialId>> {
@@ -102,7 +113,8 @@ impl<'a> Builder<'a> {
     fn perturbation(&mut self, bsdf: &'a Object) -> Result<Texture> {
         for name in ["flip_invalid_normals", "use_shadowing_function"] {
             if !bsdf.get_or(name, true)? {
-                return Err(bsdf.location(name).unsupported(format!("turning \"{name}\" off")));
+                let cause = bsdf.location(name).unsupported(format!("turning \"{name}\" off"));
+                self.scene.approximate(cause, "it stays on");
             }
         }
         match self.child(bsdf, Class::Texture)? {

@@ -11,8 +11,10 @@ use crate::{Encoding, Falloff, Light, TextureId};
 impl<'a> Builder<'a> {
     /// The radiance of an emitter inside a shape.
     pub(super) fn emission(&mut self, emitter: &'a Object) -> Result<TextureId> {
-        if emitter.plugin != "area" {
-            return Err(emitter.at.unsupported(format!("{emitter} inside a shape")));
+        match emitter.plugin.as_str() {
+            "area" => {}
+            "directionalarea" => self.substitute(emitter, "it shines in all directions"),
+            _ => return Err(emitter.at.unsupported(format!("{emitter} inside a shape"))),
         }
         emitter.ignore(&["sampling_weight"]);
         self.texture(emitter, "radiance", Role::Emission, 1.0)
@@ -65,7 +67,14 @@ impl<'a> Builder<'a> {
                 }
             }
             "area" => return Err(emitter.at.invalid("an area emitter must be inside a shape")),
-            _ => return Err(emitter.unknown_plugin()),
+            "sky" | "sunsky" | "timed_sunsky" if !self.scene.lights.iter().any(Light::is_environment) => {
+                self.substitute(emitter, "it is an even white sky");
+                Light::Constant { radiance: glam::Vec3::ONE }
+            }
+            _ => {
+                self.substitute(emitter, "it is left out");
+                return Ok(());
+            }
         };
         self.scene.lights.push(light);
         light.check(&self.scene).map_err(|problem| emitter.at.invalid(problem))

@@ -43,8 +43,10 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
     let mut builder = Builder::new(&objects, search);
     builder.settings_and_camera(root)?;
     let shapes = builder.children(root, Class::Shape);
-    for shape in &shapes {
+    let mut origins = Vec::new();
+    for shape in shapes {
         builder.read(shape, Builder::shape)?;
+        origins.resize(builder.scene.shapes.len(), shape);
     }
     for emitter in builder.children(root, Class::Emitter) {
         builder.read(emitter, Builder::light)?;
@@ -74,8 +76,9 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
         .for_each(|hint| hint.used.set(true));
     root.finish(&objects)?;
 
+    options.accept(&scene)?;
     assets.load(&mut scene)?;
-    for (shape, object) in scene.shapes.iter().zip(shapes) {
+    for (shape, object) in scene.shapes.iter().zip(origins) {
         shape.check(&scene).map_err(|problem| object.at.invalid(problem))?;
     }
     Ok(scene)
@@ -163,6 +166,12 @@ impl<'a> Builder<'a> {
     fn file(&mut self, object: &'a Object) -> Result<(PathBuf, &'a Location)> {
         let at = object.location("filename");
         Ok((self.search.find(object.require("filename")?, at)?, at))
+    }
+
+    /// Records that `fallback` stands in for a plugin that is not supported, and accepts all its properties.
+    fn substitute(&mut self, object: &Object, fallback: &str) {
+        self.scene.approximate(object.unknown_plugin(), fallback);
+        object.properties.iter().for_each(|property| property.used.set(true));
     }
 
     /// Tells the user of a difference from Mitsuba, once.

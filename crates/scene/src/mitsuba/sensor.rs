@@ -35,7 +35,7 @@ impl<'a> Builder<'a> {
             self.notice(&integrator.at, &format!("{integrator} is replaced by the path tracer"));
             integrator.properties.iter().for_each(|tuning| tuning.used.set(true));
         } else if plugin != "direct" && !PATH_TRACERS.contains(&plugin) {
-            return Err(integrator.unknown_plugin());
+            self.substitute(integrator, "the path tracer is used");
         }
         integrator.ignore(&["timeout", "block_size", "samples_per_pass"]);
         if integrator.legacy && integrator.get_or("strict_normals", false)? {
@@ -102,7 +102,7 @@ impl<'a> Builder<'a> {
     /// The renderer has one sampler, so only the count and the seed matter.
     fn sampler(&mut self, sampler: &'a Object) -> Result<()> {
         if !SAMPLERS.contains(&sampler.plugin.as_str()) {
-            return Err(sampler.unknown_plugin());
+            self.substitute(sampler, "only its sample count and seed are used");
         }
         sampler.ignore(&["jitter", "strength", "dimension", "scramble"]);
         self.scene.settings.spp = sampler.get_or("sample_count", DEFAULT_SPP)?;
@@ -117,7 +117,7 @@ impl<'a> Builder<'a> {
                 self.notice(&film.at, "the tone mapping of ldrfilm is not applied");
                 film.ignore(&["tonemap_method", "gamma", "exposure", "key", "burn"]);
             }
-            _ => return Err(film.unknown_plugin()),
+            _ => self.substitute(film, "an RGB image is written"),
         }
         // The name of the output decides how it is stored.
         film.ignore(&["file_format", "component_format", "banner", "attach_log", "compensate"]);
@@ -136,24 +136,27 @@ impl<'a> Builder<'a> {
         };
         let is_cropped = crop != Crop { offset: UVec2::ZERO, size: resolution };
         let filter = match self.child(film, Class::Filter)? {
-            Some(object) => self.read(object, |_, object| filter(object))?,
+            Some(object) => self.read(object, Self::filter)?,
             None => default.filter,
         };
         let result = Film { resolution, crop: is_cropped.then_some(crop), filter };
         result.check().map_err(|problem| film.at.invalid(problem))?;
         Ok(result)
     }
-}
 
-fn filter(filter: &Object) -> Result<Filter> {
-    match filter.plugin.as_str() {
-        "box" => Ok(Filter::Box),
-        "tent" => Ok(Filter::Tent { radius: filter.get_or("radius", 1.0)? }),
-        "gaussian" => {
-            let stddev = filter.get_or("stddev", 0.5)?;
-            Ok(Filter::Gaussian { stddev, radius: 4.0 * stddev })
+    fn filter(&mut self, filter: &Object) -> Result<Filter> {
+        match filter.plugin.as_str() {
+            "box" => Ok(Filter::Box),
+            "tent" => Ok(Filter::Tent { radius: filter.get_or("radius", 1.0)? }),
+            "gaussian" => {
+                let stddev = filter.get_or("stddev", 0.5)?;
+                Ok(Filter::Gaussian { stddev, radius: 4.0 * stddev })
+            }
+            _ => {
+                self.substitute(filter, "a Gaussian is used");
+                Ok(Film::default().filter)
+            }
         }
-        _ => Err(filter.unknown_plugin()),
     }
 }
 

@@ -40,7 +40,10 @@ impl<'a> Builder<'a> {
                 to_world *= DAffine3::from_cols(radius * x, radius * y, end - start, start);
                 Geometry::Cylinder
             }
-            _ => return Err(shape.unknown_plugin()),
+            _ => {
+                self.substitute(shape, "it is left out");
+                return Ok(());
+            }
         };
         shape.ignore(&["silhouette_sampling_weight"]);
 

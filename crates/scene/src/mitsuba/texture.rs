@@ -127,7 +127,10 @@ impl<'a> Builder<'a> {
                 let samples = sampled_plugin(texture)?;
                 role.rgb_of(|nm| samples.at(nm))
             }
-            _ => return Err(texture.unknown_plugin()),
+            _ => {
+                self.substitute(texture, "it is grey");
+                Vec3::splat(0.5)
+            }
         };
         finite(color).map(Texture::Constant).ok_or_else(|| texture.at.invalid("the colour is not finite"))
     }
@@ -147,7 +150,10 @@ impl<'a> Builder<'a> {
             match texture.get_or::<f32>("gamma", 0.0)? {
                 0.0 | -1.0 => {}
                 1.0 => raw = true,
-                gamma => return Err(texture.location("gamma").unsupported(format!("a gamma of {gamma}"))),
+                gamma => {
+                    let cause = texture.location("gamma").unsupported(format!("a gamma of {gamma}"));
+                    self.scene.approximate(cause, "the sRGB curve is used");
+                }
             }
         }
         let interpolation = if mip_mapped {

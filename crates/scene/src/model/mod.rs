@@ -53,6 +53,8 @@ pub struct Scene {
     pub camera_medium: Option<MediumId>,
     /// One-line remarks from the reader, to be shown to the user.
     pub notices: Vec<String>,
+    /// What the reader could not reproduce. Each is among the notices too.
+    pub approximations: Vec<crate::Approximation>,
 }
 
 /// How a scene asks to be rendered.

@@ -7,9 +7,6 @@ use crate::support::*;
 #[test]
 fn faults_in_the_scene_name_their_line() {
     for (body, expected) in [
-        ("<shape type='teapot'/>", "2: the shape \"teapot\" is not supported"),
-        ("<bsdf type='hair'/>", "2: the bsdf \"hair\" is not supported"),
-        ("<integrator type='aov'/>", "2: the integrator \"aov\" is not supported"),
         ("<medium type='homogeneous'/>", "2: a medium is not supported"),
         ("<animation name='to_world'/>", "2: the element <animation> is not supported"),
         (
@@ -159,7 +156,32 @@ fn faults_in_meshes_name_both_files() {
 fn a_fault_in_an_included_file_names_that_file() {
     let folder = scene("<include filename='a.xml'/>")
         .with("a.xml", "<scene version='3.0.0'>\r\n\r\n<shape type='x'/></scene>");
-    assert_eq!(folder.error(), "a.xml:3: the shape \"x\" is not supported");
+    assert_eq!(
+        folder.error(),
+        "a.xml:3: the shape \"x\" is not supported; with --approximate, it is left out"
+    );
+}
+
+#[test]
+fn unsupported_features_are_refused_or_approximated_on_request() {
+    let folder = scene(
+        "<shape type='teapot'/>\n<shape type='teapot'/>\n<integrator type='aov'/>\n\
+         <shape type='disk'><bsdf type='hair'><float name='eumelanin' value='1'/></bsdf></shape>\n\
+         <bsdf type='measured' id='unused'/>",
+    );
+    assert_eq!(
+        folder.error(),
+        "scene.xml:4: the integrator \"aov\" is not supported; with --approximate, the path tracer is used \
+         (`raywarp info` lists 2 more)"
+    );
+    let options = LoadOptions { approximate: true, ..LoadOptions::default() };
+    let scene = load(folder.path("scene.xml"), &options).unwrap();
+    assert_eq!((scene.validate(), scene.shapes.len(), scene.approximations.len()), (Ok(()), 1, 3));
+    assert_eq!(
+        folder.relative(scene.notices[1..].join("\n")),
+        "scene.xml:2: the shape \"teapot\" is not supported (2 times); it is left out\n\
+         scene.xml:5: the bsdf \"hair\" is not supported; it is diffuse"
+    );
 }
 
 #[test]

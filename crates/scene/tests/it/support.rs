@@ -31,7 +31,8 @@ impl Folder {
     /// Loads `scene.xml`. Whatever loads must be valid.
     pub fn load_with(&self, defines: &[(&str, &str)]) -> Result<Scene, Error> {
         let defines = defines.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        load(self.path("scene.xml"), &LoadOptions { defines }).inspect(|scene| scene.validate().unwrap())
+        load(self.path("scene.xml"), &LoadOptions { defines, ..LoadOptions::default() })
+            .inspect(|scene| scene.validate().unwrap())
     }
 
     pub fn load(&self) -> Scene {

@@ -4,6 +4,7 @@ mod compare;
 mod compute;
 mod devices;
 mod eclipse;
+mod input;
 mod lower;
 mod progress;
 mod render;
