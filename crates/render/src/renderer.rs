@@ -1,5 +1,7 @@
 //! Prepares a scene, and renders it in passes.
 
+mod edit;
+
 use std::ops::{ControlFlow, Range};
 use std::sync::{Mutex, PoisonError};
 

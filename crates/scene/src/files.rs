@@ -1,7 +1,7 @@
 //! Finds and reads the files that a scene names.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
@@ -37,11 +37,23 @@ pub fn folder(file: &Path) -> &Path {
 pub struct Finder {
     /// The entries of each folder that was listed, by their names in lower case.
     listings: HashMap<PathBuf, HashMap<String, Vec<PathBuf>>>,
+    found: BTreeSet<PathBuf>,
 }
 
 impl Finder {
     /// The file or folder `name`, in the first of `folders` that has it. `at` is where it is named.
     pub fn find(&mut self, name: &str, folders: &[&Path], at: &Location) -> Result<PathBuf> {
+        let path = self.search(name, folders, at)?;
+        self.found.insert(path.clone());
+        Ok(path)
+    }
+
+    /// All that was found, for [`Origin::files`](crate::Origin::files).
+    pub fn into_found(self) -> Vec<PathBuf> {
+        self.found.into_iter().filter(|path| !path.is_dir()).collect()
+    }
+
+    fn search(&mut self, name: &str, folders: &[&Path], at: &Location) -> Result<PathBuf> {
         let relative = PathBuf::from(name.replace('\\', "/"));
         let mut exact = folders.iter().map(|folder| folder.join(&relative));
         if let Some(path) = exact.find(|path| path.exists()) {

@@ -56,5 +56,6 @@ pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Scene, Erro
     }?;
     options.accept(&scene)?;
     scene.notices.extend(scene.approximations.iter().map(Approximation::to_string));
+    scene.origin.files.insert(0, path.as_ref().into());
     Ok(scene)
 }

@@ -57,13 +57,13 @@ fn add_walls(scene: &mut Scene) {
     let (centre, half) = ((MIN + MAX) / 2.0, (MAX - MIN) / 2.0);
     let grey = Vec3::splat(0.75);
     // Two axes along each wall, whose cross product points into the room.
-    for (u, v, color) in [
-        (Vec3::Y, Vec3::Z, vec3(0.75, 0.25, 0.25)),
-        (Vec3::Z, Vec3::Y, vec3(0.25, 0.25, 0.75)),
-        (Vec3::Z, Vec3::X, grey),
-        (Vec3::X, Vec3::Z, grey),
-        (Vec3::X, Vec3::Y, grey),
-        (Vec3::Y, Vec3::X, Vec3::ZERO),
+    for (name, u, v, color) in [
+        ("left", Vec3::Y, Vec3::Z, vec3(0.75, 0.25, 0.25)),
+        ("right", Vec3::Z, Vec3::Y, vec3(0.25, 0.25, 0.75)),
+        ("floor", Vec3::Z, Vec3::X, grey),
+        ("ceiling", Vec3::X, Vec3::Z, grey),
+        ("back", Vec3::X, Vec3::Y, grey),
+        ("front", Vec3::Y, Vec3::X, Vec3::ZERO),
     ] {
         let normal = u.cross(v);
         // Walls cross at the corners, so that rounding leaves no gap between them.
@@ -75,6 +75,7 @@ fn add_walls(scene: &mut Scene) {
             (centre - normal * half).into(),
         );
         let material = diffuse(scene, color);
+        scene.origin.material_names.push((name.into(), material));
         scene.shapes.push(Shape::new(rectangle, to_world, material));
     }
 }
@@ -89,9 +90,12 @@ fn add_balls(scene: &mut Scene) {
         specular_transmittance: tint,
         roughness: None,
     };
-    for (centre, material) in [(vec3(27.0, 16.5, 47.0), mirror), (vec3(73.0, 16.5, 78.0), glass)] {
+    for (name, centre, material) in
+        [("mirror", vec3(27.0, 16.5, 47.0), mirror), ("glass", vec3(73.0, 16.5, 78.0), glass)]
+    {
         let to_world = Affine3A::from_scale_rotation_translation(Vec3::splat(16.5), Quat::IDENTITY, centre);
         let material = scene.add_material(material);
+        scene.origin.material_names.push((name.into(), material));
         scene.shapes.push(Shape::new(Geometry::Sphere, to_world, material));
     }
 }

@@ -1,6 +1,7 @@
 //! Tests of the renderer.
 
 mod chi_square;
+mod edits;
 mod geometry;
 mod lights;
 mod materials;

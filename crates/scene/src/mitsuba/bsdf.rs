@@ -18,6 +18,7 @@ impl<'a> Builder<'a> {
         material.check(&self.scene).map_err(|problem| bsdf.at.invalid(problem))?;
         let id = self.scene.add_material(material);
         self.materials.insert(address, id);
+        self.scene.origin.material_names.extend(bsdf.ids.iter().map(|name| (name.clone(), id)));
         Ok(id)
     }
 

@@ -23,7 +23,7 @@ const LONGEST_PARAMETER_NAME: usize = 128;
 pub struct SearchPath {
     /// Those of `<path>` elements, latest first, and then the main file's.
     folders: Vec<PathBuf>,
-    finder: Finder,
+    pub finder: Finder,
 }
 
 impl SearchPath {
@@ -252,6 +252,7 @@ impl Reader {
                 self.objects[earlier].at
             )));
         }
+        self.objects[object].ids.push(id.clone());
         self.ids.insert(id, object);
         Ok(())
     }

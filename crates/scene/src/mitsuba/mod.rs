@@ -75,6 +75,7 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
         .filter(|property| property.name.starts_with("kd_"))
         .for_each(|hint| hint.used.set(true));
     root.finish(&objects)?;
+    scene.origin.files = spare.search.finder.into_found();
 
     options.accept(&scene)?;
     assets.load(&mut scene)?;

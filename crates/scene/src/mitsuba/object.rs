@@ -136,11 +136,13 @@ pub struct Object {
     pub legacy: bool,
     pub at: Location,
     pub properties: Vec<Property>,
+    /// Its id and aliases.
+    pub ids: Vec<String>,
 }
 
 impl Object {
     pub fn new(class: Class, plugin: String, legacy: bool, at: Location) -> Self {
-        Self { class, plugin, legacy, at, properties: Vec::new() }
+        Self { class, plugin, legacy, at, properties: Vec::new(), ids: Vec::new() }
     }
 
     /// Marks the property `name` as used and returns it.

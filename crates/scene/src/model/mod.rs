@@ -8,6 +8,7 @@ mod ids;
 mod light;
 mod material;
 mod medium;
+mod origin;
 mod shape;
 mod texture;
 mod validate;
@@ -17,6 +18,7 @@ pub use ids::{GridId, ImageId, MaterialId, MediumId, MeshId, TextureId};
 pub use light::{Falloff, Light};
 pub use material::{Distribution, Material, Roughness};
 pub use medium::{Boundary, Field, Grid, Medium, Volume};
+pub use origin::Origin;
 pub use shape::{Geometry, Mesh, Shape};
 pub use texture::{Encoding, Image, Interpolation, Pixels, Texture, Wrap, luminance, srgb_to_linear};
 pub use validate::InvalidScene;
@@ -51,6 +53,8 @@ pub struct Scene {
     pub grids: Vec<Grid>,
     /// The medium that the camera is in.
     pub camera_medium: Option<MediumId>,
+    /// The files that it was read from, and the names in them.
+    pub origin: Origin,
     /// One-line remarks from the reader, to be shown to the user.
     pub notices: Vec<String>,
     /// What the reader could not reproduce. Each is among the notices too.

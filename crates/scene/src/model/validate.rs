@@ -39,6 +39,12 @@ impl Scene {
     /// Checks that ids are in range, that numbers are finite and make sense, and that no material
     /// contains itself.
     pub fn validate(&self) -> Result<(), InvalidScene> {
+        each("mesh", &self.meshes, Mesh::check)?;
+        self.validate_without_meshes()
+    }
+
+    /// Checks the camera, the film and the settings alone.
+    pub fn validate_view(&self) -> Result<(), InvalidScene> {
         let singles = [
             ("camera", self.camera.check()),
             ("camera", self.camera_medium.map_or(Ok(()), |id| in_range("medium", id.0, &self.media))),
@@ -48,7 +54,12 @@ impl Scene {
         for (part, check) in singles {
             check.map_err(|problem| InvalidScene { part: part.into(), problem })?;
         }
-        each("mesh", &self.meshes, Mesh::check)?;
+        Ok(())
+    }
+
+    /// Checks all but the contents of the meshes.
+    pub fn validate_without_meshes(&self) -> Result<(), InvalidScene> {
+        self.validate_view()?;
         each("image", &self.images, Image::check)?;
         each("grid", &self.grids, Grid::check)?;
         each("medium", &self.media, |medium| medium.check(self))?;

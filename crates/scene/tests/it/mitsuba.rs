@@ -272,3 +272,22 @@ fn what_no_shape_uses_stays_out_of_the_scene() {
     let scene = scene(body).with("unread.png", "").load();
     assert_eq!((scene.materials.len(), scene.textures.len(), scene.images.len()), (1, 1, 0));
 }
+
+#[test]
+fn the_origin_lists_files_and_material_names() {
+    let folder = scene("<include filename='part.xml'/><alias id='paint' as='red'/>")
+        .with("mesh.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3")
+        .with(
+            "part.xml",
+            format!(
+                "<scene version='3.0.0'>{}</scene>",
+                mesh_shape("obj", "<bsdf type='diffuse' id='paint'/>")
+            ),
+        );
+    let scene = folder.load();
+    assert_eq!(scene.origin.files, ["scene.xml", "mesh.obj", "part.xml"].map(|name| folder.path(name)));
+    assert_eq!(
+        scene.origin.material_names,
+        ["paint", "red"].map(|name| (name.to_owned(), scene.shapes[0].material))
+    );
+}
