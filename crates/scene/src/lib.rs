@@ -55,6 +55,7 @@ pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Scene, Erro
         _ => Err(file.error(ErrorKind::Unsupported, "a scene's name must end in .xml")),
     }?;
     options.accept(&scene)?;
+    scene.place_grouped_emitters().map_err(|problem| file.invalid(problem.to_string()))?;
     scene.notices.extend(scene.approximations.iter().map(Approximation::to_string));
     scene.origin.files.insert(0, path.as_ref().into());
     Ok(scene)

@@ -136,6 +136,7 @@ impl Reader {
             normals: self.gather(&self.normals, |corner| corner.normal),
             uvs: self.gather(&self.uvs, |corner| corner.uv),
             triangles: self.triangles,
+            ..Mesh::default()
         }
     }
 

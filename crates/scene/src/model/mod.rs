@@ -5,6 +5,7 @@
 
 mod camera;
 mod ids;
+mod instance;
 mod light;
 mod material;
 mod medium;
@@ -15,6 +16,7 @@ mod validate;
 
 pub use camera::{Camera, Crop, Film, Filter, FovAxis, Projection};
 pub use ids::{GridId, ImageId, MaterialId, MediumId, MeshId, TextureId};
+pub use instance::{GroupId, Instance};
 pub use light::{Falloff, Light};
 pub use material::{Distribution, Material, Roughness};
 pub use medium::{Boundary, Field, Grid, Medium, Volume};
@@ -37,6 +39,8 @@ pub struct Scene {
     pub settings: Settings,
     /// The surfaces, those that emit included.
     pub shapes: Vec<Shape>,
+    /// The copies of groups of shapes.
+    pub instances: Vec<Instance>,
     /// The meshes that shapes place in the world. Several shapes may share one.
     pub meshes: Vec<Mesh>,
     /// The materials of shapes and of other materials.

@@ -1,8 +1,8 @@
 //! Surfaces and their geometry.
 
-use glam::{Affine3A, Vec2, Vec3};
+use glam::{Affine3A, Vec2, Vec3, Vec4};
 
-use super::{Boundary, MaterialId, MeshId, TextureId};
+use super::{Boundary, GroupId, MaterialId, MeshId, TextureId};
 
 /// A surface placed in the world.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,6 +21,10 @@ pub struct Shape {
     pub boundary: Option<Boundary>,
     /// Whether the geometric and shading normals are both reversed.
     pub flip_normals: bool,
+    /// A shape of a group appears only in that group's [instances](super::Instance), and its `to_world`
+    /// leads to the group's space. It cannot emit: see
+    /// [`Scene::place_grouped_emitters`](super::Scene::place_grouped_emitters).
+    pub group: Option<GroupId>,
 }
 
 impl Shape {
@@ -34,6 +38,7 @@ impl Shape {
             emits_both_sides: false,
             boundary: None,
             flip_normals: false,
+            group: None,
         }
     }
 
@@ -72,19 +77,30 @@ pub struct Mesh {
     pub normals: Option<Vec<Vec3>>,
     /// Texture coordinates for each vertex. Without them a triangle's corners have (0, 0), (1, 0) and (0, 1).
     pub uvs: Option<Vec<Vec2>>,
+    /// Further sets of texture coordinates for each vertex, numbered from 1. In place of a set that it
+    /// lacks, a mesh has its first.
+    pub extra_uvs: Vec<Vec<Vec2>>,
+    /// A linear RGB colour and an opacity for each vertex. Without them the mesh is white and opaque.
+    pub colors: Option<Vec<Vec4>>,
+    /// A tangent for each vertex, for normal maps. As in glTF, the bitangent is `w * normal × xyz`
+    /// in object space.
+    pub tangents: Option<Vec<Vec4>>,
     /// The vertex indices of each triangle.
     pub triangles: Vec<[u32; 3]>,
 }
 
 impl Mesh {
+    /// The most sets in [`Self::extra_uvs`].
+    pub const MAX_EXTRA_UVS: usize = 3;
+
     /// The square `[-1, 1]²` in the plane z = 0, facing +z, with uv (0, 0) at (-1, -1).
     pub fn rectangle() -> Self {
         let uvs = vec![Vec2::ZERO, Vec2::X, Vec2::Y, Vec2::ONE];
         Self {
             positions: uvs.iter().map(|uv| (2.0 * uv - 1.0).extend(0.0)).collect(),
-            normals: None,
             uvs: Some(uvs),
             triangles: vec![[1, 2, 0], [1, 3, 2]],
+            ..Self::default()
         }
     }
 
@@ -105,9 +121,9 @@ impl Mesh {
         };
         Self {
             positions: SIDES.into_iter().flat_map(side).collect(),
-            normals: None,
             uvs: Some(CORNERS.repeat(SIDES.len())),
             triangles: (0..24).step_by(4).flat_map(|i| [[i, i + 1, i + 2], [i + 3, i, i + 2]]).collect(),
+            ..Self::default()
         }
     }
 }

@@ -6,7 +6,7 @@ use glam::{Affine3A, UVec2, Vec3};
 use rayon::prelude::*;
 
 use super::{
-    Camera, Film, Filter, Geometry, Grid, Image, Light, Material, MaterialId, Medium, Mesh, Pixels,
+    Camera, Film, Filter, Geometry, Grid, Image, Instance, Light, Material, MaterialId, Medium, Mesh, Pixels,
     Projection, Scene, Settings, Shape, Texture, Volume,
 };
 
@@ -66,6 +66,11 @@ impl Scene {
         each("texture", &self.textures, |texture| texture.check(self))?;
         each("material", &self.materials, |material| material.check(self))?;
         each("shape", &self.shapes, |shape| shape.check(self))?;
+        each("shape", &self.shapes, |shape| {
+            require!(shape.group.is_none() || shape.emission.is_none(), "a shape of a group cannot emit");
+            Ok(())
+        })?;
+        each("instance", &self.instances, Instance::check)?;
         each("light", &self.lights, |light| {
             // Readers check a light before its image is loaded, so that is not part of its own check.
             if let Light::EnvironmentMap { image, .. } = light {
@@ -205,8 +210,13 @@ impl Mesh {
         if let Some(normals) = &self.normals {
             attribute("normal", normals, count, |normal| normal.is_finite())?;
         }
-        if let Some(uvs) = &self.uvs {
+        let (sets, limit) = (self.extra_uvs.len(), Self::MAX_EXTRA_UVS);
+        require!(sets <= limit, "it has {sets} extra sets of texture coordinates, and the limit is {limit}");
+        for uvs in self.uvs.iter().chain(&self.extra_uvs) {
             attribute("texture coordinate", uvs, count, |uv| uv.is_finite())?;
+        }
+        for (name, values) in [("colour", &self.colors), ("tangent", &self.tangents)] {
+            values.iter().try_for_each(|values| attribute(name, values, count, |value| value.is_finite()))?;
         }
         let indices = self.triangles.as_flattened();
         match indices.iter().position(|&vertex| vertex as usize >= count) {
@@ -371,6 +381,12 @@ impl Shape {
             Geometry::Disk => {}
         }
         Ok(())
+    }
+}
+
+impl Instance {
+    pub(crate) fn check(&self) -> Check {
+        invertible(self.to_world)
     }
 }
 

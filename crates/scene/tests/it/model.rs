@@ -1,6 +1,6 @@
 //! Scenes built in code.
 
-use raywarp_scene::glam::{UVec2, Vec2, Vec3};
+use raywarp_scene::glam::{Affine3A, UVec2, Vec2, Vec3};
 use raywarp_scene::*;
 
 #[test]
@@ -72,4 +72,25 @@ fn a_new_resolution_keeps_the_field_of_view_and_the_crop() {
     film.resize(UVec2::new(100, 50));
     assert_eq!(film.window(), Crop { offset: UVec2::new(50, 0), size: UVec2::new(50, 1) });
     assert!(camera.half_extents(film.resolution).abs_diff_eq(Vec2::new(0.5135, 0.25675), 1e-6));
+}
+
+#[test]
+fn emitters_of_a_group_become_a_shape_for_each_instance() {
+    let mut scene = smallpt();
+    let (count, group) = (scene.shapes.len(), GroupId(7));
+    scene.shapes[0].group = Some(group);
+    scene.shapes[count - 1].group = Some(group);
+    scene.shapes.push(Shape { group: Some(GroupId(8)), ..scene.shapes[count - 1] });
+    let places = [Vec3::X, Vec3::Y, Vec3::Z].map(Affine3A::from_translation);
+    scene.instances.extend(places.map(|to_world| Instance { group, to_world }));
+    let lights = |scene: &Scene| {
+        Vec::from_iter(scene.placed_shapes().map(|(_, shape)| shape).filter(|shape| shape.emission.is_some()))
+    };
+    let expected = lights(&scene);
+    assert_eq!(scene.validate().unwrap_err().problem, "a shape of a group cannot emit");
+
+    scene.place_grouped_emitters().unwrap();
+    assert_eq!(scene.validate(), Ok(()));
+    assert_eq!((expected.len(), lights(&scene)), (3, expected));
+    assert_eq!((scene.shapes.len(), scene.placed_shapes().count()), (count + 3, count + 4));
 }

@@ -26,6 +26,7 @@ fn any_mesh() -> impl Strategy<Value = Mesh> {
             .iter()
             .map(|corners| corners.map(|corner| corner.index(vertices.len()) as u32))
             .collect(),
+        ..Mesh::default()
     })
 }
 

@@ -110,8 +110,13 @@ fn shapes_end_where_they_should(target: &Target) {
 
 /// The surface a quarter of the way along two edges of a mirrored and flipped triangle.
 fn quarter_point(target: &Target, normals: Option<Vec<Vec3>>, uvs: Option<Vec<Vec2>>) -> (Shape, Surface) {
-    let mesh =
-        Mesh { positions: vec![Vec3::ZERO, Vec3::X, Vec3::Y], triangles: vec![[0, 1, 2]], normals, uvs };
+    let mesh = Mesh {
+        positions: vec![Vec3::ZERO, Vec3::X, Vec3::Y],
+        triangles: vec![[0, 1, 2]],
+        normals,
+        uvs,
+        ..Mesh::default()
+    };
     let mut scene = scene_of(mesh, Affine3A::from_scale(vec3(-2.0, 1.0, 3.0)));
     scene.shapes[0].flip_normals = true;
     let found = target.trace(&target.build(&scene), &[Ray::new(vec3(-0.5, 0.25, 1.0), Vec3::NEG_Z)]);
