@@ -199,7 +199,7 @@ impl Textures {
     pub fn new(scene: &Scene) -> Result<Self, TexturesTooLarge> {
         let used = BTreeSet::from_iter(scene.textures.iter().filter_map(|texture| match texture {
             Texture::Image { image, .. } => Some(*image),
-            Texture::Constant(_) | Texture::Checkerboard { .. } => None,
+            _ => None,
         }));
         let mut places = vec![0..0; scene.images.len()];
         let mut end = BYTE_VALUES;
@@ -234,6 +234,7 @@ impl Textures {
                 to_uv: columns(to_uv),
                 ..Record::default()
             },
+            _ => unreachable!("the renderer refuses {texture:?}"),
         }));
         let present = Spec(records.iter().fold(0, |all, record| all | record.flags));
         Ok(Self { records, words: words.into(), present })
@@ -255,7 +256,7 @@ fn image_flags(image: &Image, interpolation: Interpolation, wrap: Wrap) -> u32 {
     let edge = match wrap {
         Wrap::Repeat => 0,
         Wrap::Mirror => MIRROR,
-        Wrap::Clamp => CLAMP,
+        Wrap::Clamp | Wrap::Black => CLAMP,
     };
     format | filter | edge
 }

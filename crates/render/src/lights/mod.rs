@@ -142,17 +142,21 @@ fn brightness(color: Vec3) -> f64 {
     luminance(color.abs()).into()
 }
 
-/// A texture's brightness, averaged over its unit square.
+/// A texture's brightness, averaged over its unit square. A computed one takes the means of its parts.
 fn mean_brightness(scene: &Scene, texture: TextureId) -> f64 {
-    match scene[texture] {
-        Texture::Constant(color) => brightness(color),
-        Texture::Checkerboard { color0, color1, .. } => (brightness(color0) + brightness(color1)) / 2.0,
-        Texture::Image { image, .. } => {
-            let image = &scene[image];
-            let row = |y| (0..image.width).map(|x| brightness(image.texel(x, y))).sum::<f64>();
+    let mean = |part: &Texture| match (*part, part.sampler()) {
+        (Texture::Checkerboard { color0, color1, .. }, _) => Some((color0.abs() + color1.abs()) / 2.0),
+        (_, Some(sampler)) => {
+            let image = &scene[sampler.image];
+            let row = |y| (0..image.width).map(|x| image.texel(x, y).abs().as_dvec3()).sum::<glam::DVec3>();
             // Rows are added in order, so that the result does not depend on the threads.
-            let rows: Vec<f64> = (0..image.height).into_par_iter().map(row).collect();
-            rows.iter().sum::<f64>() / (f64::from(image.width) * f64::from(image.height))
+            let rows: Vec<_> = (0..image.height).into_par_iter().map(row).collect();
+            Some(
+                (rows.iter().sum::<glam::DVec3>() / (f64::from(image.width) * f64::from(image.height)))
+                    .as_vec3(),
+            )
         }
-    }
+        _ => Some(Vec3::ONE),
+    };
+    scene.compute(texture, &mean).map_or(0.0, brightness)
 }

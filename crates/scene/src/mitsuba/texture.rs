@@ -38,7 +38,7 @@ pub fn to_scalar(texture: Texture) -> Texture {
             // As a scalar, Mitsuba's checkerboard has its squares the other way round.
             Texture::Checkerboard { color0: mean(color1), color1: mean(color0), to_uv }
         }
-        Texture::Image { .. } => texture,
+        _ => texture,
     }
 }
 

@@ -1,6 +1,8 @@
-//! How surfaces scatter light. Each material means what the Mitsuba 3 plugin of its name means.
+//! How surfaces scatter light. A material that has the name of a Mitsuba 3 plugin means what that does.
 
-use super::{MaterialId, TextureId};
+use glam::Vec3;
+
+use super::{MaterialId, Scene, TextureId};
 
 /// A scattering model.
 ///
@@ -57,6 +59,40 @@ pub enum Material {
         /// `None` for a smooth coat. A rough one is isotropic, with a constant alpha.
         roughness: Option<Roughness>,
     },
+    /// The Disney BSDF.
+    Principled(Principled),
+    /// glTF's material. Both sides are shaded.
+    MetallicRoughness(MetallicRoughness),
+    /// A Lambertian base under a layer of dielectric, as in pbrt-v4.
+    CoatedDiffuse {
+        /// The albedo of the base, clamped to `[0, 1]`.
+        reflectance: TextureId,
+        /// The layer.
+        coat: Coat,
+    },
+    /// A metal under a layer of dielectric, as in pbrt-v4.
+    CoatedConductor {
+        /// The real part of the metal's index of refraction, relative to what is outside the coat.
+        eta: TextureId,
+        /// The imaginary part of that.
+        k: TextureId,
+        /// The metal's roughness, or `None` if it is smooth. Its distribution is not Beckmann's.
+        roughness: Option<Roughness>,
+        /// The layer.
+        coat: Coat,
+    },
+    /// A thin sheet that is Lambertian to both sides, such as paper.
+    DiffuseTransmission {
+        /// The fraction that it reflects.
+        reflectance: TextureId,
+        /// The fraction that it transmits.
+        transmittance: TextureId,
+    },
+    /// Shows a colour to the camera from both sides. It scatters nothing, and lights nothing.
+    Unlit {
+        /// The radiance that the camera sees.
+        color: TextureId,
+    },
     /// A material on each side. Neither transmits.
     TwoSided {
         /// The side to which the shading normal points.
@@ -96,8 +132,132 @@ pub enum Material {
         /// The material that they shade.
         material: MaterialId,
     },
+    /// A material shaded with normals in glTF's tangent space: x along the mesh's tangents and y along
+    /// its bitangents or, where it has none, x towards greater u and y towards lesser v.
+    TangentNormalMap {
+        /// `(normal + 1) / 2`.
+        normals: TextureId,
+        /// A factor on the normal's x and y.
+        scale: f32,
+        /// The material that they shade.
+        material: MaterialId,
+    },
     /// Light passes unchanged.
     Null,
+}
+
+/// The parameters of Burley's "Extending the Disney BRDF to a BSDF with Integrated Subsurface
+/// Scattering" (2015). All but the colour and `eta` are scalars from 0 to 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Principled {
+    /// The colour of the diffuse and metallic reflections, and the square of that of transmission.
+    pub base_color: TextureId,
+    /// The square root of α.
+    pub roughness: TextureId,
+    /// How far highlights stretch along ∂p/∂u.
+    pub anisotropic: TextureId,
+    /// The share of metal.
+    pub metallic: TextureId,
+    /// The share of the rest that is glass. A material transmits unless this is the constant 0.
+    pub spec_trans: TextureId,
+    /// The index of refraction inside over that outside.
+    pub eta: f32,
+    /// How far the dielectric's reflection takes the hue of the base.
+    pub spec_tint: TextureId,
+    /// The strength of a diffuse reflection at grazing angles.
+    pub sheen: TextureId,
+    /// How far the sheen takes the hue of the base.
+    pub sheen_tint: TextureId,
+    /// How far the diffuse lobe is flattened, to look like scattering under the surface.
+    pub flatness: TextureId,
+    /// The strength of a second, colourless reflection.
+    pub clearcoat: TextureId,
+    /// The sharpness of that.
+    pub clearcoat_gloss: TextureId,
+}
+
+/// glTF 2.0's metallic-roughness model and its `KHR_materials_*` extensions. Scalars run from 0 to 1.
+///
+/// A specular-glossiness material is one with no metal, [`SPECULAR_GLOSSINESS_ETA`](Self::SPECULAR_GLOSSINESS_ETA),
+/// its diffuse and specular colours as `base_color` and `specular_color`, and a roughness of 1 - glossiness.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct MetallicRoughness {
+    /// The colour of the diffuse and metallic reflections, and of transmission.
+    pub base_color: TextureId,
+    /// The scalar share of metal.
+    pub metallic: TextureId,
+    /// The scalar square root of α.
+    pub roughness: TextureId,
+    /// The dielectric's index of refraction.
+    pub eta: f32,
+    /// A scalar factor on the dielectric's reflection.
+    pub specular: TextureId,
+    /// A factor on the dielectric's reflection head-on. It may pass 1.
+    pub specular_color: TextureId,
+    /// The scalar share of the light in the dielectric that passes through instead of being diffused.
+    pub transmission: TextureId,
+    /// Whether the surface is a thin sheet, or else the boundary of a solid, which refracts.
+    pub thin_walled: bool,
+    /// The scalar strength of a clear layer of index 1.5 over all else.
+    pub clearcoat: TextureId,
+    /// The scalar square root of that layer's α.
+    pub clearcoat_roughness: TextureId,
+    /// That layer's own normals and their scale, as in [`Material::TangentNormalMap`]. Maps around
+    /// the material do not tilt the layer.
+    pub clearcoat_normals: Option<(TextureId, f32)>,
+    /// The colour of a layer of fibres.
+    pub sheen_color: TextureId,
+    /// The scalar roughness of those.
+    pub sheen_roughness: TextureId,
+}
+
+impl MetallicRoughness {
+    /// An index so high that `specular_color` is the reflectance head-on. glTF writes it as an `ior` of 0.
+    pub const SPECULAR_GLOSSINESS_ETA: f32 = 1e6;
+
+    /// glTF's default material, a rough white metal, whose constants are added to `scene`.
+    pub fn new(scene: &mut Scene) -> Self {
+        let [zero, one] = [0.0, 1.0].map(|value| scene.add_scalar(value));
+        Self {
+            base_color: one,
+            metallic: one,
+            roughness: one,
+            eta: 1.5,
+            specular: one,
+            specular_color: one,
+            transmission: zero,
+            thin_walled: true,
+            clearcoat: zero,
+            clearcoat_roughness: zero,
+            clearcoat_normals: None,
+            sheen_color: zero,
+            sheen_roughness: zero,
+        }
+    }
+}
+
+/// A layer of dielectric, filled with a medium whose extinction is 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Coat {
+    /// Its index of refraction over that outside.
+    pub eta: f32,
+    /// `None` for a smooth top. The distribution is not Beckmann's.
+    pub roughness: Option<Roughness>,
+    /// The optical depth straight through it.
+    pub thickness: f32,
+    /// The medium's single-scattering albedo.
+    pub albedo: Vec3,
+    /// The mean cosine of the medium's Henyey-Greenstein phase function, between -1 and 1.
+    pub g: f32,
+    /// Light that has not left after this many scattering events, once it is in, is lost.
+    pub max_depth: u32,
+}
+
+impl Default for Coat {
+    /// pbrt-v4's.
+    fn default() -> Self {
+        Self { eta: 1.5, roughness: None, thickness: 0.01, albedo: Vec3::ZERO, g: 0.0, max_depth: 10 }
+    }
 }
 
 /// The microfacets of a rough surface.
@@ -118,6 +278,8 @@ pub enum Distribution {
     Beckmann,
     /// Trowbridge and Reitz's, with longer tails.
     Ggx,
+    /// GGX with height-correlated shadowing (Heitz 2014), as in pbrt-v4. It loses a little less energy.
+    CorrelatedGgx,
 }
 
 impl Material {
@@ -127,7 +289,8 @@ impl Material {
             Self::TwoSided { front: a, back: b } | Self::Blend { first: a, second: b, .. } => vec![a, b],
             Self::Mask { material, .. }
             | Self::BumpMap { material, .. }
-            | Self::NormalMap { material, .. } => {
+            | Self::NormalMap { material, .. }
+            | Self::TangentNormalMap { material, .. } => {
                 vec![material]
             }
             Self::Diffuse { .. }
@@ -135,7 +298,29 @@ impl Material {
             | Self::Dielectric { .. }
             | Self::ThinDielectric { .. }
             | Self::Plastic { .. }
+            | Self::Principled(_)
+            | Self::MetallicRoughness(_)
+            | Self::CoatedDiffuse { .. }
+            | Self::CoatedConductor { .. }
+            | Self::DiffuseTransmission { .. }
+            | Self::Unlit { .. }
             | Self::Null => Vec::new(),
+        }
+    }
+
+    /// Whether light can pass through this material itself, whatever its children do. Its textures must be valid.
+    pub fn transmits(&self, scene: &Scene) -> bool {
+        match *self {
+            Self::Principled(Principled { spec_trans: share, .. })
+            | Self::MetallicRoughness(MetallicRoughness { transmission: share, .. }) => {
+                scene.constant(share) != Some(Vec3::ZERO)
+            }
+            Self::Dielectric { .. }
+            | Self::ThinDielectric { .. }
+            | Self::DiffuseTransmission { .. }
+            | Self::Mask { .. }
+            | Self::Null => true,
+            _ => false,
         }
     }
 
@@ -149,14 +334,39 @@ impl Material {
             | Self::Plastic { diffuse_reflectance: a, specular_reflectance: b, roughness, .. } => {
                 (vec![a, b], roughness)
             }
-            Self::ThinDielectric { specular_reflectance: a, specular_transmittance: b, .. } => {
-                (vec![a, b], None)
+            Self::ThinDielectric { specular_reflectance: a, specular_transmittance: b, .. }
+            | Self::DiffuseTransmission { reflectance: a, transmittance: b } => (vec![a, b], None),
+            Self::CoatedDiffuse { reflectance, coat } => (vec![reflectance], coat.roughness),
+            Self::CoatedConductor { eta, k, roughness, coat } => {
+                let alphas = roughness.iter().flat_map(|rough| [rough.alpha_u, rough.alpha_v]);
+                (alphas.chain([eta, k]).collect(), coat.roughness)
+            }
+            Self::Principled(it) => {
+                let base =
+                    [it.base_color, it.roughness, it.anisotropic, it.metallic, it.spec_trans, it.spec_tint];
+                let layers = [it.sheen, it.sheen_tint, it.flatness, it.clearcoat, it.clearcoat_gloss];
+                ([&base[..], &layers].concat(), None)
+            }
+            Self::MetallicRoughness(it) => {
+                let base = [
+                    it.base_color,
+                    it.metallic,
+                    it.roughness,
+                    it.specular,
+                    it.specular_color,
+                    it.transmission,
+                ];
+                let layers = [it.clearcoat, it.clearcoat_roughness, it.sheen_color, it.sheen_roughness];
+                let normals = it.clearcoat_normals.map(|(normals, _)| normals);
+                ([&base[..], &layers, normals.as_slice()].concat(), None)
             }
             Self::Diffuse { reflectance: only }
             | Self::Mask { opacity: only, .. }
             | Self::Blend { weight: only, .. }
             | Self::BumpMap { height: only, .. }
-            | Self::NormalMap { normals: only, .. } => (vec![only], None),
+            | Self::Unlit { color: only }
+            | Self::NormalMap { normals: only, .. }
+            | Self::TangentNormalMap { normals: only, .. } => (vec![only], None),
             Self::TwoSided { .. } | Self::Null => (Vec::new(), None),
         };
         textures.extend(roughness.iter().flat_map(|rough| [rough.alpha_u, rough.alpha_v]));

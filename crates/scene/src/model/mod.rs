@@ -18,11 +18,14 @@ pub use camera::{Camera, Crop, Film, Filter, FovAxis, Projection};
 pub use ids::{GridId, ImageId, MaterialId, MediumId, MeshId, TextureId};
 pub use instance::{GroupId, Instance};
 pub use light::{Falloff, Light};
-pub use material::{Distribution, Material, Roughness};
+pub use material::{Coat, Distribution, Material, MetallicRoughness, Principled, Roughness};
 pub use medium::{Boundary, Field, Grid, Medium, Volume};
 pub use origin::Origin;
 pub use shape::{Geometry, Mesh, Shape};
-pub use texture::{Encoding, Image, Interpolation, Pixels, Texture, Wrap, luminance, srgb_to_linear};
+pub use texture::{
+    Channel, Encoding, Function, Image, ImageSampler, Interpolation, Pixels, Texture, Wrap, luminance,
+    srgb_to_linear,
+};
 pub use validate::InvalidScene;
 
 /// Everything that a picture depends on.

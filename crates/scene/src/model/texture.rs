@@ -2,7 +2,7 @@
 
 use glam::{Affine2, Vec3};
 
-use super::ImageId;
+use super::{ImageId, Scene, TextureId};
 
 /// A colour at each texture coordinate.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,6 +30,178 @@ pub enum Texture {
         /// Applied to the surface's uv first.
         to_uv: Affine2,
     },
+    /// An [`Image`](Self::Image), with every choice of how it is read.
+    Sampled(ImageSampler),
+    /// The mesh's vertex colours, interpolated. They are opaque white on a shape that has none.
+    VertexColor(Channel),
+    /// The product of two textures, channel by channel.
+    Product(TextureId, TextureId),
+    /// `(1 - weight) * first + weight * second`, channel by channel. With a black and white
+    /// [`Checkerboard`](Self::Checkerboard) for `weight`, it is a checkerboard of textures.
+    Mix {
+        /// Not clamped.
+        weight: TextureId,
+        /// The texture at weight 0.
+        first: TextureId,
+        /// The texture at weight 1.
+        second: TextureId,
+    },
+    /// A function of another texture's value, after that is filtered.
+    Map(TextureId, Function),
+}
+
+/// An image, and how it is read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ImageSampler {
+    /// The texels.
+    pub image: ImageId,
+    /// Which of the mesh's texture coordinates to use, counted from 0.
+    pub uv_set: u32,
+    /// Applied to those before the look-up.
+    pub to_uv: Affine2,
+    /// How texels are combined.
+    pub interpolation: Interpolation,
+    /// What lies outside the image, along u and along v.
+    pub wrap: [Wrap; 2],
+    /// What is taken of each texel.
+    pub channel: Channel,
+}
+
+impl ImageSampler {
+    /// The image's colour at the first texture coordinates, bilinear and tiled.
+    pub fn new(image: ImageId) -> Self {
+        Self {
+            image,
+            uv_set: 0,
+            to_uv: Affine2::IDENTITY,
+            interpolation: Interpolation::Bilinear,
+            wrap: [Wrap::Repeat; 2],
+            channel: Channel::Rgb,
+        }
+    }
+}
+
+/// A part of a colour with alpha. A single channel gives a scalar.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Channel {
+    /// The colour, without its alpha.
+    Rgb,
+    /// The first channel.
+    Red,
+    /// The second channel.
+    Green,
+    /// The third channel.
+    Blue,
+    /// The fourth channel, or 1 where there is none.
+    Alpha,
+}
+
+/// A function of a colour. All but [`Dot`](Self::Dot) treat each channel alone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Function {
+    /// `scale * x + offset`.
+    Affine {
+        /// The factor.
+        scale: Vec3,
+        /// What is added to the product.
+        offset: Vec3,
+    },
+    /// The nearest value from `min` to `max`.
+    Clamp {
+        /// The least value.
+        min: f32,
+        /// The greatest value, which is not below `min`.
+        max: f32,
+    },
+    /// `x²`.
+    Square,
+    /// `√x`, or 0 for a negative x.
+    SquareRoot,
+    /// x to this positive power, or 0 for a negative x.
+    Power(f32),
+    /// 1 from this threshold on, and 0 below it.
+    Step(f32),
+    /// The scalar sum of the channels with these weights, such as a third each for their mean.
+    Dot(Vec3),
+    /// `2 √(x / (1 - x))`, for x clamped to `[0, 0.9999]`: the `k` at which a conductor whose `eta`
+    /// is 1 reflects x head-on.
+    Extinction,
+}
+
+impl Function {
+    /// `1 - x`.
+    pub const INVERT: Self = Self::Affine { scale: Vec3::NEG_ONE, offset: Vec3::ONE };
+
+    /// The function's value at `x`.
+    pub fn apply(self, x: Vec3) -> Vec3 {
+        match self {
+            Self::Affine { scale, offset } => scale * x + offset,
+            Self::Clamp { min, max } => x.max(Vec3::splat(min)).min(Vec3::splat(max)),
+            Self::Square => x * x,
+            Self::SquareRoot => x.max(Vec3::ZERO).map(f32::sqrt),
+            Self::Power(exponent) => x.max(Vec3::ZERO).powf(exponent),
+            Self::Step(threshold) => x.map(|x| f32::from(x >= threshold)),
+            Self::Dot(weights) => Vec3::splat(x.dot(weights)),
+            Self::Extinction => x.map(|x| x.clamp(0.0, 0.9999)).map(|x| 2.0 * (x / (1.0 - x)).sqrt()),
+        }
+    }
+}
+
+impl Texture {
+    /// The textures that this one is computed from.
+    pub fn children(&self) -> Vec<TextureId> {
+        match *self {
+            Self::Product(a, b) => vec![a, b],
+            Self::Mix { weight, first, second } => vec![weight, first, second],
+            Self::Map(input, _) => vec![input],
+            Self::Constant(_)
+            | Self::Image { .. }
+            | Self::Checkerboard { .. }
+            | Self::Sampled(_)
+            | Self::VertexColor(_) => Vec::new(),
+        }
+    }
+
+    /// How this texture reads an image, if it does so itself.
+    pub fn sampler(&self) -> Option<ImageSampler> {
+        match *self {
+            Self::Image { image, to_uv, interpolation, wrap } => {
+                Some(ImageSampler { to_uv, interpolation, wrap: [wrap; 2], ..ImageSampler::new(image) })
+            }
+            Self::Sampled(sampler) => Some(sampler),
+            _ => None,
+        }
+    }
+}
+
+impl Scene {
+    /// Appends a [`Texture::Constant`] with three equal channels.
+    pub fn add_scalar(&mut self, value: f32) -> TextureId {
+        self.add_texture(Texture::Constant(Vec3::splat(value)))
+    }
+
+    /// The value of a valid texture, if it is computed from constants alone or multiplied by 0.
+    pub fn constant(&self, texture: TextureId) -> Option<Vec3> {
+        self.compute(texture, &|_| None)
+    }
+
+    /// The value of a valid texture, where `varying` gives that of each part that varies by itself.
+    pub fn compute(&self, texture: TextureId, varying: &impl Fn(&Texture) -> Option<Vec3>) -> Option<Vec3> {
+        let value = |child| self.compute(child, varying);
+        match self[texture] {
+            Texture::Constant(color) => Some(color),
+            Texture::Product(a, b) => match [a, b].map(value) {
+                [Some(a), Some(b)] => Some(a * b),
+                factors => factors.into_iter().flatten().find(|&factor| factor == Vec3::ZERO),
+            },
+            Texture::Mix { weight, first, second } => {
+                let weight = value(weight)?;
+                Some((1.0 - weight) * value(first)? + weight * value(second)?)
+            }
+            Texture::Map(input, function) => Some(function.apply(value(input)?)),
+            ref other => varying(other),
+        }
+    }
 }
 
 /// How an image is read between texel centres.
@@ -50,6 +222,8 @@ pub enum Wrap {
     Mirror,
     /// The edge continues.
     Clamp,
+    /// Texels outside are 0, alpha included.
+    Black,
 }
 
 /// A grid of pixels, top row first, with interleaved channels.
@@ -59,7 +233,7 @@ pub struct Image {
     pub width: u32,
     /// Rows, at least 1.
     pub height: u32,
-    /// 1 for grey or 3 for RGB.
+    /// 1 for grey, 3 for RGB, or 4 for RGB and alpha. Alpha is linear, and not multiplied into the colour.
     pub channels: u32,
     /// `width * height * channels` values.
     pub pixels: Pixels,

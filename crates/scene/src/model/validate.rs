@@ -6,8 +6,8 @@ use glam::{Affine3A, UVec2, Vec3};
 use rayon::prelude::*;
 
 use super::{
-    Camera, Film, Filter, Geometry, Grid, Image, Instance, Light, Material, MaterialId, Medium, Mesh, Pixels,
-    Projection, Scene, Settings, Shape, Texture, Volume,
+    Camera, Film, Filter, Geometry, Grid, Image, Instance, Light, Medium, Mesh, Pixels, Projection, Scene,
+    Settings, Shape, Texture, Volume,
 };
 
 /// The first broken invariant that [`Scene::validate`] found.
@@ -32,12 +32,17 @@ macro_rules! require {
     };
 }
 
+mod appearance;
+
 impl Scene {
+    /// The most textures that one texture may be computed from, itself and repeats included.
+    pub const MAX_TEXTURE_PARTS: u32 = 64;
+
     /// The most materials that one material may be made of, itself and repeats included.
     pub const MAX_MATERIAL_PARTS: u32 = 256;
 
     /// Checks that ids are in range, that numbers are finite and make sense, and that no material
-    /// contains itself.
+    /// or texture contains itself.
     pub fn validate(&self) -> Result<(), InvalidScene> {
         each("mesh", &self.meshes, Mesh::check)?;
         self.validate_without_meshes()
@@ -78,23 +83,6 @@ impl Scene {
             }
             light.check(self)
         })
-    }
-
-    /// Every material inside `material`, at any depth.
-    fn descendants(&self, material: &Material) -> Result<Vec<&Material>, String> {
-        let mut found = Vec::new();
-        let mut pending: Vec<MaterialId> = material.children();
-        while let Some(id) = pending.pop() {
-            in_range("material", id.0, &self.materials)?;
-            found.push(&self[id]);
-            let limit = Self::MAX_MATERIAL_PARTS;
-            require!(
-                found.len() < limit as usize,
-                "it contains itself, or is made of more than {limit} materials"
-            );
-            pending.extend(self[id].children());
-        }
-        Ok(found)
     }
 }
 
@@ -242,7 +230,7 @@ impl Image {
     pub(crate) fn check(&self) -> Check {
         let Self { width, height, channels, .. } = *self;
         require!(width >= 1 && height >= 1, "it has no pixels");
-        require!(channels == 1 || channels == 3, "it has {channels} channels, not 1 or 3");
+        require!(matches!(channels, 1 | 3 | 4), "it has {channels} channels, not 1, 3 or 4");
         let (count, bad) = match &self.pixels {
             Pixels::U8(bytes, _) => (bytes.len(), None),
             Pixels::F32(values) => (values.len(), values.iter().position(|value| !value.is_finite())),
@@ -262,7 +250,7 @@ impl Grid {
     pub(crate) fn check(&self) -> Check {
         let Self { size, channels, .. } = *self;
         require!(size.min_element() >= 1, "it has no voxels");
-        require!(channels == 1 || channels == 3, "it has {channels} channels, not 1 or 3");
+        require!(matches!(channels, 1 | 3 | 4), "it has {channels} channels, not 1, 3 or 4");
         let expected: u128 = size.extend(channels).to_array().map(u128::from).iter().product();
         require!(
             self.values.len() as u128 == expected,
@@ -294,60 +282,6 @@ impl Medium {
         }
         require!(self.albedo.color.max_element() <= 1.0, "its albedo {} is above 1", self.albedo.color);
         require!(self.anisotropy.abs() < 1.0, "its anisotropy must be between -1 and 1");
-        Ok(())
-    }
-}
-
-impl Texture {
-    fn check(&self, scene: &Scene) -> Check {
-        let finite = match *self {
-            Self::Constant(color) => color.is_finite(),
-            Self::Checkerboard { color0, color1, to_uv } => {
-                color0.is_finite() && color1.is_finite() && to_uv.is_finite()
-            }
-            Self::Image { image, to_uv, .. } => {
-                in_range("image", image.0, &scene.images)?;
-                to_uv.is_finite()
-            }
-        };
-        require!(finite, "it holds a number that is not finite");
-        Ok(())
-    }
-}
-
-impl Material {
-    pub(crate) fn check(&self, scene: &Scene) -> Check {
-        self.textures().iter().try_for_each(|id| in_range("texture", id.0, &scene.textures))?;
-        let parts = scene.descendants(self)?;
-        if let Self::Plastic { roughness: Some(rough), .. } = *self {
-            let alpha = scene[rough.alpha_u];
-            let simple = matches!(alpha, Texture::Constant(_)) && alpha == scene[rough.alpha_v];
-            require!(simple, "the roughness of plastic must be constant and isotropic");
-        }
-        match *self {
-            Self::Dielectric { eta, .. } | Self::ThinDielectric { eta, .. } | Self::Plastic { eta, .. } => {
-                positive("index of refraction", eta)?;
-            }
-            Self::BumpMap { scale, .. } => {
-                require!(scale.is_finite(), "the scale of the bumps is not finite");
-            }
-            Self::TwoSided { .. } => {
-                let transmits = |part: &&Self| {
-                    matches!(
-                        part,
-                        Self::Dielectric { .. }
-                            | Self::ThinDielectric { .. }
-                            | Self::Mask { .. }
-                            | Self::Null
-                    )
-                };
-                require!(
-                    !parts.iter().any(transmits),
-                    "a two-sided material cannot hold one that transmits light"
-                );
-            }
-            _ => {}
-        }
         Ok(())
     }
 }

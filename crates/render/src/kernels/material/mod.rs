@@ -105,3 +105,27 @@ impl Materials {
         self.present.0 & any_of != 0 && flags & any_of != 0
     }
 }
+
+/// Refuses the parts of the scene model that have no kernel code yet.
+pub(crate) fn refuse_unimplemented(scene: &Scene) -> Result<(), raywarp_scene::InvalidScene> {
+    use raywarp_scene::Texture;
+    let texture = scene.textures.iter().find(|texture| {
+        !matches!(texture, Texture::Constant(_) | Texture::Image { .. } | Texture::Checkerboard { .. })
+    });
+    let material = scene.materials.iter().find(|material| {
+        matches!(
+            material,
+            Material::Principled(_)
+                | Material::MetallicRoughness(_)
+                | Material::CoatedDiffuse { .. }
+                | Material::CoatedConductor { .. }
+                | Material::DiffuseTransmission { .. }
+                | Material::Unlit { .. }
+                | Material::TangentNormalMap { .. }
+        )
+    });
+    match texture.map(|it| format!("{it:?}")).or(material.map(|it| format!("{it:?}"))) {
+        Some(part) => Err(raywarp_scene::InvalidScene { part, problem: "it cannot be rendered yet".into() }),
+        None => Ok(()),
+    }
+}

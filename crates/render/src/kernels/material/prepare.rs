@@ -51,7 +51,7 @@ impl Builder<'_> {
         if let Some(Roughness { distribution, alpha_u, alpha_v }) = roughness {
             draft.record.flags |= match distribution {
                 Distribution::Beckmann => BECKMANN,
-                Distribution::Ggx => GGX,
+                Distribution::Ggx | Distribution::CorrelatedGgx => GGX,
             };
             draft.connect(self.scene, ALPHA_U, alpha_u);
             if self.scene[alpha_u] != self.scene[alpha_v] {
