@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use glam::{DVec2, Mat3, UVec2, Vec3};
 use rayon::prelude::*;
+use raywarp_kernel::Spec;
 use raywarp_scene::Image;
 
 use super::brightness;
@@ -19,9 +20,14 @@ const FEW_CELLS: u32 = 128 * 64;
 const NOISE_ALLOWANCE: f64 = 1.05;
 
 /// The map, which is yet to be given its `chance`, and its luminance integrated over the sphere.
-pub(super) fn build(image: &Image, scale: f32, light_to_world: Mat3) -> (EnvironmentMap, f64) {
-    // An image of one row gets it at both poles.
-    let intervals = UVec2::new(image.width, image.height.max(2) - 1);
+pub(super) fn build(
+    image: &Image,
+    scale: f32,
+    light_to_world: Mat3,
+    equal_area: bool,
+) -> (EnvironmentMap, f64) {
+    // A latitude-longitude image of one row gets it at both poles.
+    let intervals = UVec2::new(image.width, if equal_area { image.height } else { image.height.max(2) - 1 });
     let stride = image.width as usize + 1;
     let mut texels = vec![Vec3::ZERO; stride * (intervals.y as usize + 1)];
     texels.par_chunks_mut(stride).enumerate().for_each(|(y, row)| {
@@ -31,16 +37,19 @@ pub(super) fn build(image: &Image, scale: f32, light_to_world: Mat3) -> (Environ
         }
     });
 
-    let grid = Grid::of_texels(&texels, intervals).coarsest();
+    let grid = Grid::of_texels(&texels, intervals, equal_area).coarsest();
     let cell_weights = Vec::from_iter(grid.weighted().map(|moments| moments.x));
     let rows = cell_weights.chunks(grid.size.x as usize);
     let row_weights = Vec::from_iter(rows.map(|row| row.iter().sum::<f64>()));
-    let integral = row_weights.iter().sum::<f64>() * 2.0 * PI * PI / cell_weights.len() as f64;
+    let solid_angle = if equal_area { 4.0 * PI } else { 2.0 * PI * PI };
+    let integral = row_weights.iter().sum::<f64>() * solid_angle / cell_weights.len() as f64;
 
     let to_first_column = Mat3::from_rotation_z(std::f32::consts::PI / image.width as f32);
-    let to_world = light_to_world * Mat3::from_cols(Vec3::NEG_Z, Vec3::X, Vec3::Y) * to_first_column;
+    let to_light = Mat3::from_cols(Vec3::NEG_Z, Vec3::X, Vec3::Y) * to_first_column;
+    let to_world = if equal_area { light_to_world } else { light_to_world * to_light };
     let to_world = to_world / to_world.determinant().abs().cbrt();
     let map = EnvironmentMap {
+        equal_area: Spec(equal_area),
         texels: texels.into(),
         intervals,
         to_world,
@@ -55,23 +64,34 @@ pub(super) fn build(image: &Image, scale: f32, light_to_world: Mat3) -> (Environ
 /// Equal cells over the map.
 struct Grid {
     size: UVec2,
+    /// Whether the cells also cover equal solid angles.
+    equal_area: bool,
     /// Row by row, the mean of the brightness and of its square.
     moments: Vec<DVec2>,
 }
 
 impl Grid {
-    fn of_texels(texels: &[Vec3], intervals: UVec2) -> Self {
+    fn of_texels(texels: &[Vec3], intervals: UVec2, equal_area: bool) -> Self {
         let stride = intervals.x as usize + 1;
-        Self::averaging(intervals, intervals.min(MAX_CELLS), |x, y| {
+        Self::averaging(intervals, intervals.min(MAX_CELLS), equal_area, |x, y| {
             // The mean of a bilinear patch is that of its corners.
             let (above, below) = (&texels[y * stride + x..], &texels[(y + 1) * stride + x..]);
-            let mean = brightness((above[0] + above[1] + below[0] + below[1]) / 4.0);
+            let mean = brightness(if equal_area {
+                above[0]
+            } else {
+                (above[0] + above[1] + below[0] + below[1]) / 4.0
+            });
             DVec2::new(mean, mean * mean)
         })
     }
 
     /// The grid of `size` in which each cell averages the cells of a `finer` grid that it overlaps.
-    fn averaging(finer: UVec2, size: UVec2, moments: impl Fn(usize, usize) -> DVec2 + Sync) -> Self {
+    fn averaging(
+        finer: UVec2,
+        size: UVec2,
+        equal_area: bool,
+        moments: impl Fn(usize, usize) -> DVec2 + Sync,
+    ) -> Self {
         let overlapped = |cell: usize, cells: u32, finer: u32| -> Range<usize> {
             let (cells, finer) = (cells as usize, finer as usize);
             cell * finer / cells..((cell + 1) * finer).div_ceil(cells)
@@ -85,7 +105,7 @@ impl Grid {
                 *mean = rows.clone().map(along_row).sum::<DVec2>() / (rows.len() * columns.len()) as f64;
             }
         });
-        Self { size, moments: means }
+        Self { size, equal_area, moments: means }
     }
 
     /// Halves the grid for as long as that adds little noise. A soft sky needs few cells, and the samples
@@ -94,7 +114,9 @@ impl Grid {
         let limit = NOISE_ALLOWANCE * self.mean_square();
         while self.size.element_product() > FEW_CELLS {
             let width = self.size.x as usize;
-            let half = Self::averaging(self.size, (self.size + 1) / 2, |x, y| self.moments[y * width + x]);
+            let half = Self::averaging(self.size, (self.size + 1) / 2, self.equal_area, |x, y| {
+                self.moments[y * width + x]
+            });
             if half.mean_square() > limit {
                 break;
             }
@@ -103,11 +125,12 @@ impl Grid {
         self
     }
 
-    /// The moments, times the sine of the angle from the pole.
+    /// The moments, times the sine of the angle from the pole unless the cells are of equal area.
     fn weighted(&self) -> impl Iterator<Item = DVec2> {
         (0..).zip(self.moments.chunks(self.size.x as usize)).flat_map(|(y, row)| {
             let sine = (PI * (f64::from(y) + 0.5) / f64::from(self.size.y)).sin();
-            row.iter().map(move |moments| moments * sine)
+            let weight = if self.equal_area { 1.0 } else { sine };
+            row.iter().map(move |moments| moments * weight)
         })
     }
 

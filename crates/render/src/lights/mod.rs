@@ -68,9 +68,11 @@ pub(crate) fn build(scene: &Scene) -> Lights {
                 candidates.push(Candidate::single(source, irradiance, brightness(irradiance)));
             }
             Light::Constant { radiance } => background = radiance,
-            Light::EnvironmentMap { image, scale, to_world } => {
+            Light::EnvironmentMap { image, scale, to_world }
+            | Light::EqualAreaMap { image, scale, to_world } => {
+                let equal_area = matches!(light, Light::EqualAreaMap { .. });
                 let strength;
-                (environment_map, strength) = environment::build(&scene[image], scale, to_world);
+                (environment_map, strength) = environment::build(&scene[image], scale, to_world, equal_area);
                 candidates.push(Candidate::single(Source::EnvironmentMap, Vec3::ONE, strength));
             }
         }

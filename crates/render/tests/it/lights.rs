@@ -103,6 +103,27 @@ fn environment_maps_are_sampled_with_their_density() {
         add_lamp(&mut scene, Geometry::Sphere, place(1.0, vec3(1.0, 1.0, 1.0)), CHEQUERED);
         add_lamp(&mut scene, Geometry::Disk, place(1.0, Vec3::NEG_Z), WHITE);
         check_sampling(&scene);
+        make_equal_area(&mut scene);
+        check_sampling(&scene);
+    }
+}
+
+#[test]
+fn an_equal_area_map_is_laid_out_as_in_pbrt() {
+    let mut scene = Scene::default();
+    add_environment(&mut scene, UVec2::splat(9), Mat3::IDENTITY, |x, y| (10 * x + y) as f32);
+    make_equal_area(&mut scene);
+    let renderer = Renderer::new(&scene, &Device::cpu()).unwrap();
+    let texels = [
+        (Vec3::Z, 44.0),
+        (Vec3::X, 84.0),
+        (Vec3::NEG_Y, 40.0),
+        (vec3(-1.0, 1.0, 0.0), 26.0),
+        (vec3(0.01, -0.01, -1.0), 80.0),
+        (vec3(1.0, 0.2, -1.0), 86.0),
+    ];
+    for (direction, texel) in texels {
+        assert_eq!(find(renderer.world(), direction.normalize()).0.radiance.x, texel, "{direction}");
     }
 }
 
@@ -164,4 +185,15 @@ fn area_lights_match_their_closed_forms() {
     // Lambert's formula: each edge of a square gives its angle times the cosine of its plane.
     let cosine = Vec2::new(1.0, 2.0).normalize().x;
     check(4.0 * cosine * cosine.atan(), None, 1.0, 2.0, true);
+}
+
+#[test]
+fn a_gpu_reads_an_equal_area_map_as_the_cpu_does() {
+    let Some(gpu) = raywarp_testing::gpu() else { return };
+    let mut scene = empty(3.0, 1.0, 8, 16);
+    add_shape(&mut scene, Geometry::Sphere, place(0.3, Vec3::ZERO), 1.0);
+    add_environment(&mut scene, UVec2::splat(7), Mat3::from_rotation_x(1.0), |x, y| (x * y % 5) as f32);
+    make_equal_area(&mut scene);
+    let image = Renderer::new(&scene, &gpu).unwrap().render().unwrap().image.to_rgb();
+    assert_near(image.iter().sum::<f32>() / image.len() as f32, mean(&scene), 1e-3);
 }

@@ -51,6 +51,12 @@ pub fn add_environment(scene: &mut Scene, size: UVec2, to_world: Mat3, texel: im
     scene.lights.push(Light::EnvironmentMap { image, scale: 1.0, to_world });
 }
 
+/// Makes the image of [`add_environment`] an equal-area one.
+pub fn make_equal_area(scene: &mut Scene) {
+    let Some(Light::EnvironmentMap { image, scale, to_world }) = scene.lights.pop() else { panic!("no map") };
+    scene.lights.push(Light::EqualAreaMap { image, scale, to_world });
+}
+
 pub const WHITE: Texture = Texture::Constant(Vec3::ONE);
 pub const CHEQUERED: Texture = Texture::Checkerboard {
     color0: vec3(2.0, 0.1, 0.5),

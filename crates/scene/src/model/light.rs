@@ -56,6 +56,19 @@ pub enum Light {
         /// Light-space directions to world space.
         to_world: Mat3,
     },
+    /// An environment from an octahedral image whose texels all cover the same solid angle (Clarberg 2008,
+    /// "Fast Equal-Area Mapping of the (Hemi)Sphere using SIMD"). As in pbrt-v4, the nearest texel is used.
+    ///
+    /// In light space the image's centre is +z and its corners are -z. Columns run towards +x, and rows
+    /// towards +y.
+    EqualAreaMap {
+        /// The radiance.
+        image: ImageId,
+        /// A factor on the image.
+        scale: f32,
+        /// Light-space directions to world space.
+        to_world: Mat3,
+    },
 }
 
 /// How a spot light fades towards the edge of its cone.
@@ -72,6 +85,6 @@ pub enum Falloff {
 impl Light {
     /// Whether rays that leave the scene see this light.
     pub fn is_environment(&self) -> bool {
-        matches!(self, Self::Constant { .. } | Self::EnvironmentMap { .. })
+        matches!(self, Self::Constant { .. } | Self::EnvironmentMap { .. } | Self::EqualAreaMap { .. })
     }
 }

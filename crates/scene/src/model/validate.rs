@@ -78,7 +78,7 @@ impl Scene {
         each("instance", &self.instances, Instance::check)?;
         each("light", &self.lights, |light| {
             // Readers check a light before its image is loaded, so that is not part of its own check.
-            if let Light::EnvironmentMap { image, .. } = light {
+            if let Light::EnvironmentMap { image, .. } | Light::EqualAreaMap { image, .. } = light {
                 in_range("image", image.0, &self.images)?;
             }
             light.check(self)
@@ -346,7 +346,7 @@ impl Light {
                 emitted(irradiance)
             }
             Self::Constant { radiance } => emitted(radiance),
-            Self::EnvironmentMap { scale, to_world, .. } => {
+            Self::EnvironmentMap { scale, to_world, .. } | Self::EqualAreaMap { scale, to_world, .. } => {
                 invertible(Affine3A::from_mat3(to_world)).and(emitted(Vec3::splat(scale)))
             }
         }
