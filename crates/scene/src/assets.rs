@@ -24,8 +24,10 @@ pub struct MeshRequest {
     pub part: u32,
     /// Whether v becomes `1 - v`.
     pub flip_v: bool,
-    /// Whether geometric normals shade. Otherwise a mesh without vertex normals gets them.
+    /// Whether geometric normals shade, even if the file has vertex normals.
     pub flat: bool,
+    /// Whether a mesh that is not `flat` gets vertex normals if its file has none.
+    pub smooth: bool,
     /// Whether a mirroring transform turns the mesh inside out, unless its file's normals shade it.
     pub mirror_inverts: bool,
     pub named_at: Location,
@@ -110,7 +112,7 @@ struct Variant<'a> {
 /// `requests` all name the same file.
 fn load_mesh_file<'a>(requests: &[&'a MeshRequest], scene: &Scene) -> Result<Vec<Variant<'a>>> {
     let file = Location::file(&requests[0].path);
-    let bytes = files::read(&file).map_err(|error| error.named_at(&requests[0].named_at))?;
+    let bytes = files::read_unpacked(&file).map_err(|error| error.named_at(&requests[0].named_at))?;
     let load_part = |requests: Vec<&'a MeshRequest>| {
         let MeshRequest { format, part, ref named_at, .. } = *requests[0];
         let decoded = mesh::decode(format, &bytes, part, &file).map_err(|error| error.named_at(named_at))?;
@@ -136,6 +138,7 @@ fn variants<'a>(decoded: Mesh, requests: Vec<&'a MeshRequest>, scene: &Scene) ->
     let shading = |request: &MeshRequest| match request.flat {
         true => Shading::Flat,
         false if has_normals => Shading::FromFile,
+        false if !request.smooth => Shading::Flat,
         false => Shading::Smooth(
             stretch(scene.shapes[request.shape].to_world.matrix3).to_cols_array().map(f32::to_bits),
         ),

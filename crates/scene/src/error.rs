@@ -84,6 +84,13 @@ impl fmt::Display for Location {
     }
 }
 
+/// The deepest nesting of elements, includes and references.
+pub(crate) const MAX_DEPTH: usize = 64;
+
+pub(crate) fn too_deep(at: &Location) -> Error {
+    at.too_large(format!("the scene is nested more than {MAX_DEPTH} levels deep"))
+}
+
 /// Text from a file, in quotes and safe to print: escaped, and cut short if it is long.
 pub(crate) fn quoted(text: &str) -> String {
     const LONGEST: usize = 120;

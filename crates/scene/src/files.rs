@@ -3,7 +3,10 @@
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
+use std::io::Read;
 use std::path::{Component, Path, PathBuf};
+
+use flate2::bufread::MultiGzDecoder;
 
 use crate::error::{ErrorKind, Location, Result, quoted};
 
@@ -14,6 +17,28 @@ pub fn read(file: &Location) -> Result<Vec<u8>> {
         Ok(metadata) if !metadata.is_file() => Err(failed("it is not a regular file".into())),
         _ => fs::read(&file.path).map_err(|error| failed(error.to_string())),
     }
+}
+
+/// Like [`read`], but a gzip file gives what it holds.
+pub fn read_unpacked(file: &Location) -> Result<Vec<u8>> {
+    /// Meshes and scenes shrink to a tenth or so. A stream that has grown by more than [`MAX_INFLATION`],
+    /// and by this many bytes besides, is a bomb.
+    const ALWAYS_ALLOWED: usize = 64 << 20;
+    const MAX_INFLATION: usize = 100;
+    const STEP: u64 = 1 << 20;
+    let packed = read(file)?;
+    if !packed.starts_with(&[0x1f, 0x8b]) {
+        return Ok(packed);
+    }
+    let damaged = |error| file.invalid(format!("cannot unpack the file: {error}"));
+    let (mut decoder, mut bytes) = (MultiGzDecoder::new(packed.as_slice()), Vec::new());
+    while decoder.by_ref().take(STEP).read_to_end(&mut bytes).map_err(damaged)? > 0 {
+        let consumed = packed.len() - decoder.get_ref().len();
+        if bytes.len() > ALWAYS_ALLOWED + MAX_INFLATION * consumed {
+            return Err(file.too_large(format!("the file unpacks to over {MAX_INFLATION} times its size")));
+        }
+    }
+    Ok(bytes)
 }
 
 /// The text of a file, without its byte order mark.

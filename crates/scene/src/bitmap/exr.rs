@@ -5,7 +5,7 @@ use std::io::{self, Cursor, Seek, Write};
 use exr::meta::MetaData;
 use exr::meta::attribute::Chromaticities;
 use exr::prelude::{self as openexr, ReadChannels, ReadLayers, WritableImage};
-use glam::{DMat3, DVec3, Mat3, Vec3};
+use glam::{Mat3, Vec2, Vec3};
 
 use super::{check_size, damaged};
 use crate::error::{Location, Result};
@@ -53,10 +53,8 @@ pub fn decode(bytes: &[u8], file: &Location) -> Result<Image> {
 /// The matrix from these primaries to sRGB's, unless they are the same.
 fn to_srgb(primaries: Chromaticities) -> Option<Mat3> {
     let [red, green, blue, white] = [primaries.red, primaries.green, primaries.blue, primaries.white]
-        .map(|xy| Vec3::new(xy.0, xy.1, 1.0 - xy.0 - xy.1).as_dvec3());
-    let scales: DVec3 = DMat3::from_cols(red, green, blue).inverse() * (white / white.y);
-    let [x, y, z] = [red * scales.x, green * scales.y, blue * scales.z].map(spectrum::xyz_to_rgb);
-    let matrix = DMat3::from_cols(x, y, z).as_mat3();
+        .map(|xy| Vec2::new(xy.0, xy.1).as_dvec2());
+    let matrix = spectrum::primaries_to_rgb([red, green, blue], white);
     (!matrix.abs_diff_eq(Mat3::IDENTITY, 2e-3)).then_some(matrix)
 }
 

@@ -23,19 +23,12 @@ use self::object::{Class, Object};
 use self::texture::Role;
 use self::value::Value;
 use crate::assets::Assets;
-use crate::error::{Error, Location, Result};
+use crate::error::{Location, MAX_DEPTH, Result, too_deep};
 use crate::{LoadOptions, MaterialId, MeshId, Scene, TextureId};
 
 /// Mitsuba's offset of rays from surfaces. Its scenes count on it: a blind modelled as a thinner slab
 /// dims the light once, not twice.
 const RAY_EPSILON: f32 = 750.0 * f32::EPSILON;
-
-/// The deepest nesting of elements, includes and references.
-const MAX_DEPTH: usize = 64;
-
-fn too_deep(at: &Location) -> Error {
-    at.too_large(format!("the scene is nested more than {MAX_DEPTH} levels deep"))
-}
 
 pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
     let (objects, search) = document::read(file, &options.defines)?;

@@ -75,6 +75,7 @@ impl<'a> Builder<'a> {
             part,
             flip_v,
             flat: shape.get_or("face_normals", false)?,
+            smooth: true,
             // Mitsuba takes the winding from the transformed vertices.
             mirror_inverts: true,
             named_at: named_at.clone(),

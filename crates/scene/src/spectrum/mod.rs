@@ -2,13 +2,31 @@
 
 mod cie;
 
-use glam::{DMat3, DVec3, DVec4, Vec3};
+use glam::{DMat3, DVec2, DVec3, DVec4, Mat3, Vec3};
 
-/// CIE XYZ to linear sRGB, to the digits that Mitsuba and pbrt use.
+/// To the digits that Mitsuba and pbrt use.
+const XYZ_TO_RGB: DMat3 = DMat3::from_cols_array_2d(&[
+    [3.240479, -0.969256, 0.055648],
+    [-1.537150, 1.875991, -0.204043],
+    [-0.498535, 0.041556, 1.057311],
+]);
+
+/// CIE XYZ to linear sRGB.
 pub fn xyz_to_rgb(xyz: DVec3) -> DVec3 {
-    const COLUMNS: [[f64; 3]; 3] =
-        [[3.240479, -0.969256, 0.055648], [-1.537150, 1.875991, -0.204043], [-0.498535, 0.041556, 1.057311]];
-    DMat3::from_cols_array_2d(&COLUMNS) * xyz
+    XYZ_TO_RGB * xyz
+}
+
+/// The XYZ that has a chromaticity, and a sum of 1.
+fn xyz_of(chromaticity: DVec2) -> DVec3 {
+    chromaticity.extend(1.0 - chromaticity.element_sum())
+}
+
+/// The matrix to linear sRGB from the colour space of these chromaticities. It keeps the light, white or not.
+pub fn primaries_to_rgb(primaries: [DVec2; 3], white: DVec2) -> Mat3 {
+    let [red, green, blue] = primaries.map(xyz_of);
+    let to_xyz = DMat3::from_cols(red, green, blue);
+    let scales = to_xyz.inverse() * (xyz_of(white) / white.y);
+    (XYZ_TO_RGB * to_xyz * DMat3::from_diagonal(scales)).as_mat3()
 }
 
 /// The CIE table's entry at `fraction` of the way through it.
