@@ -8,8 +8,9 @@ use raywarp_scene::{Crop, Image, Pixels, output};
 
 use crate::Error;
 use crate::kernels::film::{Layout, Sum};
+use crate::kernels::filter::Filter;
 
-/// The side of the squares of pixels that are rendered together.
+/// The side of the squares of cells that are rendered together.
 const TILE: u32 = 8;
 
 /// The sums of the samples rendered so far. They stay on the device, and their size does not depend on
@@ -49,33 +50,44 @@ impl Film {
     pub const MAX_PIXELS: u64 = 1 << 30;
 
     /// An empty film with at least `sums` sums, unless it would have more than `spp` to a pixel. If `scattered`,
-    /// any run of its pixels is an even sample of the image, and so predicts the cost of the next.
-    pub(crate) fn new(window: Crop, sums: u32, spp: u32, scattered: bool) -> Result<Self, Error> {
+    /// any run of its cells is an even sample of the image, and so predicts the cost of the next.
+    pub(crate) fn new(
+        window: Crop,
+        filter: &Filter,
+        sums: u32,
+        spp: u32,
+        scattered: bool,
+    ) -> Result<Self, Error> {
         let pixels = u64::from(window.size.x) * u64::from(window.size.y);
         if pixels > Self::MAX_PIXELS {
             return Err(Error::FilmTooLarge { width: window.size.x, height: window.size.y });
         }
         let lanes = sums.div_ceil(pixels as u32).next_power_of_two().min(spp);
-        let across = window.size.x.div_ceil(TILE);
-        let mut tiles = Vec::from_iter(0..across * window.size.y.div_ceil(TILE));
+        let size = window.size + 2 * filter.border();
+        let across = size.x.div_ceil(TILE);
+        let mut tiles = Vec::from_iter(0..across * size.y.div_ceil(TILE));
         if scattered {
             tiles.sort_unstable_by_key(|tile| tile.reverse_bits());
         }
-        let mut order = Vec::with_capacity(pixels as usize);
+        let mut positions = vec![0; size.element_product() as usize];
+        let mut cells = Vec::with_capacity(positions.len());
         for tile in tiles {
-            let start = window.offset + UVec2::new(tile % across, tile / across) * TILE;
-            let end = (start + TILE).min(window.offset + window.size);
+            let start = UVec2::new(tile % across, tile / across) * TILE;
+            let end = (start + TILE).min(size);
             for y in start.y..end.y {
-                order.extend((start.x..end.x).map(|x| x | y << 16));
+                for x in start.x..end.x {
+                    positions[(y * size.x + x) as usize] = cells.len() as u32;
+                    cells.push((window.offset.x + x) | (window.offset.y + y) << 16);
+                }
             }
         }
-        let layout = Layout { pixels: order.into(), lanes };
+        let layout = Layout { cells: cells.into(), positions: positions.into(), width: window.size.x, lanes };
         Ok(Self { window, layout, sums: Buffer::zeroed(pixels as usize * lanes as usize), spp: 0 })
     }
 
     /// The number of pixels.
     pub fn pixels(&self) -> u64 {
-        self.layout.pixels.len() as u64
+        self.window.size.element_product().into()
     }
 
     /// The samples that every pixel has so far.
@@ -87,14 +99,13 @@ impl Film {
     pub fn develop(&self) -> Result<Rendering, Error> {
         let (size, lanes) = (self.window.size, self.layout.lanes);
         let sums = self.sums.read().map_err(raywarp_runtime::Error::from)?;
-        let mut pixels = vec![[0.0; 3]; self.pixels() as usize];
         let scale = (self.spp.max(1) as f64).recip();
-        for (index, sums) in (0..).zip(sums.chunks_exact(lanes as usize)) {
+        let mean = |sums: &[Sum]| {
             let total: DVec3 = sums.iter().map(|sum| sum.radiance.as_dvec3() + sum.residue.as_dvec3()).sum();
-            let pixel = self.layout.pixel(index) - self.window.offset;
-            pixels[(pixel.y * size.x + pixel.x) as usize] = (total * scale).as_vec3().to_array();
-        }
-        let pixels = Pixels::F32(pixels.into_flattened());
+            (total * scale).as_vec3().to_array()
+        };
+        let pixels =
+            Pixels::F32(Vec::from_iter(sums.chunks_exact(lanes as usize).map(mean)).into_flattened());
         Ok(Rendering {
             image: Image { width: size.x, height: size.y, channels: 3, pixels },
             paths: self.pixels() * self.spp,

@@ -1,6 +1,6 @@
 //! Sizes and launches the passes over the image.
 //!
-//! A pass gives every pixel the same samples. It is one batch of several samples, or where the device is slow
+//! A pass gives every cell the same samples. It is one batch of several samples, or where the device is slow
 //! or the image large, several batches of one.
 
 use std::ops::{ControlFlow, Range};
@@ -9,8 +9,9 @@ use raywarp_kernel::{Buffer, Spec};
 use raywarp_runtime::{Device, DeviceKind, Launch, Pacer};
 use raywarp_scene::Crop;
 
+use crate::kernels::film::{PATH_WORDS, Pass, add_pass};
 use crate::kernels::path::World;
-use crate::kernels::schedule::{Batch, COUNTER_WORDS, PATH_WORDS, add_batch, trace_batch};
+use crate::kernels::schedule::{Batch, COUNTER_WORDS, trace_batch};
 use crate::{Error, Film};
 
 /// The most paths in a batch, whose values take 256 MiB.
@@ -19,7 +20,7 @@ const MOST_PATHS: u32 = 1 << 24;
 /// On a GPU a batch is one submission, and its threads are one team. These fill the largest GPU; on a smaller
 /// one, those that start late find no path left.
 const GPU_THREADS: u32 = 1 << 18;
-/// The sums that let `add_batch` fill a GPU.
+/// The sums that let `add_pass` fill a GPU.
 const GPU_SUMS: u32 = 1 << 16;
 
 /// On a CPU each gang is a team, with this many paths for each of its threads. A gang idles for about one long
@@ -53,8 +54,10 @@ impl Passes {
     /// Compiles the kernels, uploads the scene, and gives an empty film for about `spp` samples.
     pub fn prepare(&mut self, world: &World, window: Crop, spp: u32) -> Result<Film, Error> {
         let is_gpu = self.device.gang().is_none();
-        let mut film = Film::new(window, if is_gpu { GPU_SUMS } else { CPU_SUMS }, spp, is_gpu)?;
-        self.launch(world, &mut film, Batch::default(), &mut |_| {})?;
+        let mut film =
+            Film::new(window, &world.filter, if is_gpu { GPU_SUMS } else { CPU_SUMS }, spp, is_gpu)?;
+        self.trace(world, &film, Batch::default(), &mut |_| {})?;
+        self.add(world, &mut film, Pass::default())?;
         Ok(film)
     }
 
@@ -67,17 +70,25 @@ impl Passes {
         samples: Range<u32>,
         progress: &mut dyn FnMut(u64),
     ) -> Result<u32, Error> {
-        let pixels = film.pixels() as u32;
+        let cells = film.layout.cells.len() as u32;
         // Passes start small, so that a render which is stopped early stops at once.
         let grown = (3 * film.spp).clamp(film.layout.lanes.into(), MOST_PATHS.into()) as u32;
-        let count = even_share(samples.len() as u32, grown.min(self.most_paths() / pixels));
-        let mut batch = Batch { first_sample: samples.start, samples: count, ..Batch::default() };
-        while batch.first_pixel < pixels {
-            batch.pixels = even_share(pixels - batch.first_pixel, self.most_paths() / count);
-            let before = u64::from(batch.first_pixel) * u64::from(count);
-            self.launch(world, film, batch, &mut |paths| progress(before + u64::from(paths)))?;
-            batch.first_pixel += batch.pixels;
+        let count = even_share(samples.len() as u32, grown.min(self.most_paths() / cells));
+        let paths = cells * count;
+        if self.values.len() < paths as usize * PATH_WORDS {
+            self.values =
+                Buffer::zeroed(paths.next_power_of_two().min(MOST_PATHS).max(paths) as usize * PATH_WORDS);
         }
+        self.stamp = self.stamp % 255 + 1;
+        let pass = Pass { first_sample: samples.start, samples: count, stamp: self.stamp, zero: 0 };
+        let (mut batch, pixels) = (Batch { pass, ..Batch::default() }, film.pixels());
+        while batch.end < paths {
+            batch.start = batch.end;
+            batch.end += even_share(paths - batch.start, self.most_paths());
+            let mut report = |done| progress(u64::from(batch.start + done) * pixels / u64::from(cells));
+            self.trace(world, film, batch, &mut report)?;
+        }
+        self.add(world, film, pass)?;
         Ok(count)
     }
 
@@ -89,25 +100,20 @@ impl Passes {
         paths.min(MOST_PATHS.into()) as u32
     }
 
-    fn launch(
+    fn trace(
         &mut self,
         world: &World,
-        film: &mut Film,
+        film: &Film,
         mut batch: Batch,
         progress: &mut dyn FnMut(u32),
     ) -> Result<(), Error> {
-        let (paths, layout) = (batch.pixels * batch.samples, &film.layout);
-        if self.values.len() < paths as usize * PATH_WORDS {
-            self.values = Buffer::zeroed(paths.next_power_of_two() as usize * PATH_WORDS);
-        }
+        let (paths, layout) = (batch.end - batch.start, &film.layout);
         let team = match self.device.gang() {
             Some(gang) => Some((gang, gang * PATHS_A_THREAD)),
             None => (self.device.info().kind == DeviceKind::Software).then_some(SOFTWARE_TEAM),
         };
         let team_threads;
         (team_threads, batch.team_paths) = team.unwrap_or((paths.min(GPU_THREADS), MOST_PATHS));
-        self.stamp = self.stamp % 255 + 1;
-        batch.stamp = self.stamp;
         let teams = paths.div_ceil(batch.team_paths);
         let mut claimed = Buffer::zeroed(teams as usize * COUNTER_WORDS);
         let launch = Launch::new(teams * team_threads).whole(&self.pacer, paths.into()).progress(|threads| {
@@ -126,10 +132,13 @@ impl Passes {
             ),
         )?;
         progress(paths);
+        Ok(())
+    }
 
-        let sums = (batch.first_pixel + batch.pixels) * layout.lanes;
-        let launch =
-            Launch::new(sums).short_threads().cost(batch.samples.div_ceil(layout.lanes).max(1).into());
-        Ok(self.device.launch(launch, add_batch::call(layout, batch, &self.values, &mut film.sums))?)
+    fn add(&self, world: &World, film: &mut Film, pass: Pass) -> Result<(), Error> {
+        let samples = pass.samples.div_ceil(film.layout.lanes);
+        let launch = Launch::new(film.sums.len() as u32).short_threads().cost(samples.max(1).into());
+        let call = add_pass::call(&film.layout, &world.filter, pass, &self.values, &mut film.sums);
+        Ok(self.device.launch(launch, call)?)
     }
 }

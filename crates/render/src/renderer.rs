@@ -50,7 +50,7 @@ impl Renderer {
             textures: Textures::new(scene)?,
             lights: lights::build(scene),
             camera: Camera::new(&scene.camera, scene.film.resolution),
-            filter: Filter::new(scene.film.filter),
+            filter: Filter::new(&scene.film, &scene.settings),
             rules: Rules::new(&scene.settings),
         };
         Ok(Self {

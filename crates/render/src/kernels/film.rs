@@ -1,26 +1,49 @@
-//! The order of the pixels, and their sums.
+//! The order of the paths, and their sums.
 
 use glam::{UVec2, Vec3};
-use raywarp_kernel::{Bindings, Data, Table};
+use raywarp_kernel::{Bindings, Data, Table, kernel};
+
+use super::KERNELS;
+use super::filter::Filter;
+
+/// The words of a path's value: its radiance, then its number of rays above the stamp of its pass.
+pub const PATH_WORDS: usize = 4;
 
 /// A sample of this size or more has overflowed. Below it, no number of samples can overflow a sum.
 const LARGEST_SAMPLE: f32 = 1e28;
 
-/// Assigns pixels to sums. Where there are too few pixels to fill a device, each has several neighbouring
-/// sums, its lanes.
+/// The same samples of every cell. Their paths are numbered cell by cell, in the [`Layout`]'s order.
+#[derive(Clone, Copy, Data, Debug, Default)]
+pub struct Pass {
+    /// The first sample's number.
+    pub first_sample: u32,
+    /// The number of samples.
+    pub samples: u32,
+    /// From 1 to 255, and not that of the pass before. It tells this pass's values from stale ones.
+    pub stamp: u32,
+    /// Always 0, for [`Sum::add`].
+    pub zero: u32,
+}
+
+/// Orders the [cells](super::filter) of a film, and assigns its pixels to sums, row by row. Where there are too few
+/// pixels to fill a device, each has several neighbouring sums, its lanes.
 #[derive(Bindings, Debug)]
 pub struct Layout {
-    /// The pixels in the order in which they are rendered, each with x in its low half and y in its high.
-    pub pixels: Table<u32>,
+    /// The cells in the order in which they are rendered, each with x in its low half and y in its high.
+    pub cells: Table<u32>,
+    /// Row by row, each cell's position in that order.
+    pub positions: Table<u32>,
+    /// The pixels in a row.
+    pub width: u32,
     /// The sums for each pixel. Sample number `n` belongs to lane `n % lanes`.
     pub lanes: u32,
 }
 
 impl Layout {
-    /// The pixel at `position` in the order.
+    /// The cell at `position` in the order.
     #[inline]
-    pub fn pixel(&self, position: u32) -> UVec2 {
-        let packed = self.pixels[position as usize];
+    pub fn cell(&self, position: u32) -> UVec2 {
+        let packed = self.cells[position as usize];
         UVec2::new(packed & 0xffff, packed >> 16)
     }
 
@@ -40,26 +63,72 @@ pub struct Sum {
     pub rays: u32,
     /// What the rounding of `radiance` has left out.
     pub residue: Vec3,
-    /// The samples that were not finite, and so added nothing.
+    /// The samples with a path that was not finite, and so counted as black.
     pub invalid: u32,
 }
 
 impl Sum {
-    /// Adds a sample by Kahan's compensated summation, whose error does not grow with their number.
+    /// Adds a [valid](is_valid) sample by Kahan's compensated summation, whose error does not grow with their number.
     ///
     /// `zero` is 0, but must reach the kernel at run time. Shader compilers treat floats as real numbers
     /// and would simplify the compensation away, unless it passes through bits that they cannot know.
     #[inline]
-    pub fn add(&mut self, radiance: Vec3, rays: u32, zero: u32) {
-        self.rays = self.rays.wrapping_add(rays);
-        if !is_valid(radiance) {
-            self.invalid += 1;
-            return;
-        }
+    pub fn add(&mut self, radiance: Vec3, zero: u32) {
         let term = opaque(radiance + self.residue, zero);
         let total = opaque(self.radiance + term, zero);
         self.residue = term - opaque(total - self.radiance, zero);
         self.radiance = total;
+    }
+}
+
+/// Adds the values of a traced pass to the sums of the pixels.
+#[kernel]
+pub fn add_pass(thread: u32, layout: &Layout, filter: &Filter, pass: Pass, values: &[u32], sum: &mut Sum) {
+    let pixel = thread / layout.lanes;
+    let (border, row) = (filter.border(), layout.width + 2 * filter.border());
+    let cell = (pixel / layout.width + border) * row + pixel % layout.width + border;
+
+    let (mut total, mut sample) = (*sum, layout.samples_before(thread, pass.first_sample));
+    while sample < pass.samples {
+        let value =
+            |cell: u32| Value::read(values, layout.positions[cell as usize] * pass.samples + sample, pass);
+        let own = value(cell);
+        let (mut radiance, mut is_valid) = (own.radiance, own.is_valid);
+        if let Some((is_after, weight)) = filter.neighbours(pass.first_sample + sample) {
+            let beside = if is_after.x { cell + 1 } else { cell - 1 };
+            let in_next_row = |cell: u32| value(if is_after.y { cell + row } else { cell - row });
+            let (across, down, diagonal) = (value(beside), in_next_row(cell), in_next_row(beside));
+            // Interpolating by differences keeps a constant exact.
+            let near = own.radiance + (across.radiance - own.radiance) * weight.x;
+            let far = down.radiance + (diagonal.radiance - down.radiance) * weight.x;
+            radiance = near + (far - near) * weight.y;
+            is_valid &= across.is_valid & down.is_valid & diagonal.is_valid;
+        }
+        total.add(radiance, pass.zero);
+        total.rays = total.rays.wrapping_add(own.rays);
+        total.invalid += u32::from(!is_valid);
+        sample += layout.lanes;
+    }
+    *sum = total;
+}
+
+/// What a path found.
+struct Value {
+    /// Black unless it is valid.
+    radiance: Vec3,
+    is_valid: bool,
+    rays: u32,
+}
+
+impl Value {
+    #[inline]
+    fn read(values: &[u32], path: u32, pass: Pass) -> Self {
+        let words = &values[path as usize * PATH_WORDS..][..PATH_WORDS];
+        assert!(words[3] & 0xff == pass.stamp, "the device left a path unfinished");
+        let radiance =
+            Vec3::new(f32::from_bits(words[0]), f32::from_bits(words[1]), f32::from_bits(words[2]));
+        let is_valid = is_valid(radiance);
+        Self { radiance: if is_valid { radiance } else { Vec3::ZERO }, is_valid, rays: words[3] >> 8 }
     }
 }
 

@@ -1,14 +1,19 @@
-//! Pixel filters, by filter importance sampling (Ernst et al., 2006).
+//! Pixel filters, by filter importance sampling (Ernst et al., 2006) with samples shared between neighbours.
 //!
-//! A sample is placed with the filter's density and counts fully towards its own pixel alone. So
-//! threads never write to each other's pixels, and pixels' errors are independent.
+//! Each pixel has a *cell* of paths. Without sharing they are placed with the filter's density, and count towards that
+//! pixel alone. With sharing, a point between the centres of four pixels is placed by the sum of the four quarters of
+//! their filters that point its way, and counts towards each pixel by its part of that sum. Its path belongs to the
+//! cell of the nearest, whose weight is large and even, and so keeps most of the paths' stratification.
+//!
+//! All cells place a shared sample of one number alike. So a pixel's four weights add up to exactly 1, and need no
+//! normalising. The film gets a border of cells, one wide.
 
-use glam::{UVec2, Vec2};
+use glam::{BVec2, UVec2, Vec2};
 use raywarp_kernel::{Bindings, Data, Spec};
 use raywarp_scene as scene;
 
 use super::distribution::Distribution;
-use super::sampler::to_unit;
+use super::sampler::{Sampler, Use, to_unit};
 
 /// The steps in a tabulated filter.
 const STEPS: usize = 256;
@@ -17,6 +22,8 @@ const STEPS: usize = 256;
 enum Profile {
     Box,
     Tent,
+    /// A shared tent of radius 1, whose quarters add up to a constant.
+    Bilinear,
     Tabulated,
 }
 
@@ -24,6 +31,8 @@ enum Profile {
 #[derive(Bindings, Debug)]
 pub struct Filter {
     profile: Spec<Profile>,
+    is_shared: Spec<bool>,
+    seed: u32,
     /// In pixels.
     radius: f32,
     /// A tabulated profile, from `-radius` to `radius`.
@@ -31,10 +40,17 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// Prepares a scene's filter.
-    pub fn new(filter: scene::Filter) -> Self {
-        let (profile, radius, steps) = match filter {
+    /// Prepares the filter of a film.
+    pub fn new(film: &scene::Film, settings: &scene::Settings) -> Self {
+        // A cell's coordinates have 16 bits, and a box gains nothing.
+        let is_shared = settings.share_samples
+            && film.resolution.max_element() + 2 <= scene::Film::MAX_SIDE
+            && film.filter != scene::Filter::Box;
+        let (profile, radius, steps) = match film.filter {
             scene::Filter::Box => (Profile::Box, 0.5, Distribution::default()),
+            scene::Filter::Tent { radius: 1.0 } if is_shared => {
+                (Profile::Bilinear, 1.0, Distribution::default())
+            }
             scene::Filter::Tent { radius } => (Profile::Tent, radius, Distribution::default()),
             scene::Filter::Gaussian { stddev, radius } => {
                 // Past 8 deviations the bell is below 1e-13, and steps there would be wasted.
@@ -45,12 +61,63 @@ impl Filter {
                 (Profile::Tabulated, radius, Distribution::new(&weights, STEPS))
             }
         };
-        Self { profile: Spec(profile), radius, steps }
+        Self { profile: Spec(profile), is_shared: Spec(is_shared), seed: settings.seed, radius, steps }
     }
 
-    /// An offset from a pixel's centre, in pixels, for random fractions in units of 2⁻³².
+    /// The width of the border of cells: pixel (0, 0) has cell (`border`, `border`).
     #[inline]
-    pub fn sample(&self, fractions: UVec2) -> Vec2 {
+    pub fn border(&self) -> u32 {
+        self.is_shared.0.into()
+    }
+
+    /// Where on the film, in pixels, sample number `sample` of `cell` lies.
+    #[inline]
+    pub fn place(&self, cell: UVec2, sample: u32) -> Vec2 {
+        if self.is_shared.0 {
+            let at = self.between_centres(sample);
+            cell.as_vec2() - 0.5 + Vec2::select(at.cmpgt(Vec2::splat(0.5)), at - 1.0, at)
+        } else {
+            cell.as_vec2() + 0.5 + self.offset(cell, sample)
+        }
+    }
+
+    /// For each axis, whether a pixel shares sample number `sample` with the cell after its own and not the one
+    /// before, and the weight of that cell's path.
+    #[inline]
+    pub fn neighbours(&self, sample: u32) -> Option<(BVec2, Vec2)> {
+        if !self.is_shared.0 {
+            return None;
+        }
+        let at = self.between_centres(sample);
+        let second = match self.profile.0 {
+            Profile::Bilinear => at,
+            _ => Vec2::new(self.weight(at.x), self.weight(at.y)),
+        };
+        let is_after = at.cmpgt(Vec2::splat(0.5));
+        Some((is_after, Vec2::select(is_after, 1.0 - second, second)))
+    }
+
+    /// The weight of a point between two centres for the second.
+    #[inline]
+    fn weight(&self, at: f32) -> f32 {
+        let (before, after) = (self.half(at), self.half(1.0 - at));
+        after / (before + after).max(f32::MIN_POSITIVE)
+    }
+
+    /// A shared sample's offset from the first of the four centres.
+    #[inline]
+    fn between_centres(&self, sample: u32) -> Vec2 {
+        let offset = self.offset(UVec2::ZERO, sample);
+        match self.profile.0 {
+            Profile::Bilinear => 0.5 * offset + 0.5,
+            _ => Vec2::select(offset.cmplt(Vec2::ZERO), offset + 1.0, offset),
+        }
+    }
+
+    /// An offset from a pixel's centre.
+    #[inline]
+    fn offset(&self, pixel: UVec2, sample: u32) -> Vec2 {
+        let fractions = Sampler::new(self.seed, pixel, sample).point_bits(Use::Pixel.at(0));
         Vec2::new(self.sample_axis(fractions.x), self.sample_axis(fractions.y)) * self.radius
     }
 
@@ -59,12 +126,25 @@ impl Filter {
     fn sample_axis(&self, fraction: u32) -> f32 {
         let uniform = 2.0 * to_unit(fraction) - 1.0;
         match self.profile.0 {
-            Profile::Box => uniform,
+            Profile::Box | Profile::Bilinear => uniform,
             Profile::Tent => (1.0 - (1.0 - uniform.abs()).sqrt()).copysign(uniform),
             Profile::Tabulated => {
                 let step = self.steps.choose(0, fraction);
                 (step.item as f32 + step.remainder) * (2.0 / STEPS as f32) - 1.0
             }
+        }
+    }
+
+    /// The profile at a positive `offset`, up to a factor, and 0 at a negative one.
+    #[inline]
+    fn half(&self, offset: f32) -> f32 {
+        let x = offset / self.radius;
+        match self.profile.0 {
+            _ if x < 0.0 || offset >= self.radius => 0.0,
+            Profile::Tabulated => {
+                self.steps.probability(0, (((1.0 + x) * (STEPS / 2) as f32) as u32).min(STEPS as u32 - 1))
+            }
+            _ => 1.0 - x,
         }
     }
 }

@@ -13,7 +13,7 @@ use super::filter::Filter;
 use super::geometry::{Geometry, Hit, Ray};
 use super::light::{Arrival, Deferred, Lights};
 use super::material::{Bsdf, Materials};
-use super::sampler::Sampler;
+use super::sampler::{Sampler, Use};
 use super::surface::Surface;
 use super::texture::Textures;
 
@@ -24,18 +24,6 @@ const MAX_SURVIVAL: f32 = 0.95;
 const SPECULAR: f32 = 0.0;
 /// The `pdf` of a ray that still runs as it left the camera. It counts as specular.
 const UNBENT: f32 = -1.0;
-
-/// What a random number is for. Each use has its own dimension of the sampler at each depth.
-#[derive(Clone, Copy)]
-enum Use {
-    Pixel,
-    Lens,
-    Layer,
-    Light,
-    Lobe,
-    Direction,
-    Roulette,
-}
 
 /// Everything that a path can meet.
 #[derive(Bindings, Debug)]
@@ -119,14 +107,13 @@ pub struct Step {
 }
 
 impl Path {
-    /// The path of sample number `sample` of `pixel`, as it leaves the camera.
+    /// The path of sample number `sample` of a [cell](super::filter), as it leaves the camera.
     #[inline(always)]
-    pub fn start(world: &World, pixel: UVec2, sample: u32) -> Self {
-        let sampler = Sampler::new(world.rules.seed, pixel, sample);
-        let offset = world.filter.sample(sampler.point_bits(Use::Pixel as u32));
-        let lens = if world.camera.has_lens() { sampler.point(Use::Lens as u32) } else { Vec2::ZERO };
+    pub fn start(world: &World, cell: UVec2, sample: u32) -> Self {
+        let sampler = Sampler::new(world.rules.seed, cell, sample);
+        let lens = if world.camera.has_lens() { sampler.point(Use::Lens.at(0)) } else { Vec2::ZERO };
         Self {
-            ray: world.camera.ray(pixel.as_vec2() + 0.5 + offset, lens),
+            ray: world.camera.ray(world.filter.place(cell, sample), lens),
             radiance: Vec3::ZERO,
             throughput: if world.rules.max_depth == 0 { Vec3::ZERO } else { Vec3::ONE },
             pdf: UNBENT,
@@ -162,7 +149,7 @@ impl Path {
         }
 
         let material = world.material_of_shape[surface.shape as usize];
-        let layer = self.sampler.number(self.dimension(Use::Layer));
+        let layer = self.sampler.number(Use::Layer.at(self.depth));
         let bsdf = world.materials.bsdf(&world.textures, material, &surface, -self.ray.direction, layer);
         let shadow = if bsdf.is_smooth() { self.sample_light(world, &surface, &bsdf) } else { None };
         let continues = self.bounce(&world.rules, &surface, &bsdf) && self.survives(&world.rules);
@@ -191,11 +178,6 @@ impl Path {
         std::mem::replace(&mut self.radiance, Vec3::ZERO)
     }
 
-    #[inline]
-    fn dimension(&self, purpose: Use) -> u32 {
-        self.depth << 3 | purpose as u32
-    }
-
     /// Adds light that the ray has found by itself.
     #[inline]
     fn receive(&mut self, arrival: Arrival) {
@@ -205,7 +187,7 @@ impl Path {
 
     #[inline]
     fn sample_light(&self, world: &World, surface: &Surface, bsdf: &Bsdf) -> Option<Shadow> {
-        let fractions = self.sampler.point_bits(self.dimension(Use::Light));
+        let fractions = self.sampler.point_bits(Use::Light.at(self.depth));
         let light = world.lights.sample(&world.textures, surface.position, fractions)?;
         let scattering = bsdf.evaluate(light.direction);
         if scattering.value == Vec3::ZERO {
@@ -223,8 +205,8 @@ impl Path {
     /// Samples the next ray, and says whether there is one.
     #[inline]
     fn bounce(&mut self, rules: &Rules, surface: &Surface, bsdf: &Bsdf) -> bool {
-        let lobe = self.sampler.number(self.dimension(Use::Lobe));
-        let Some(sample) = bsdf.sample(lobe, self.sampler.point(self.dimension(Use::Direction))) else {
+        let lobe = self.sampler.number(Use::Lobe.at(self.depth));
+        let Some(sample) = bsdf.sample(lobe, self.sampler.point(Use::Direction.at(self.depth))) else {
             return false;
         };
         let is_unbent = rules.hide_emitters.0
@@ -249,7 +231,7 @@ impl Path {
             return strongest > 0.0;
         }
         let chance = (strongest * self.eta * self.eta).min(MAX_SURVIVAL);
-        let survives = self.sampler.number(self.dimension(Use::Roulette)) < chance;
+        let survives = self.sampler.number(Use::Roulette.at(self.depth)) < chance;
         if survives {
             self.throughput *= chance.recip();
         }

@@ -7,6 +7,26 @@
 use glam::{UVec2, Vec2};
 use raywarp_kernel::is_native;
 
+/// What a path uses a random number for.
+#[derive(Clone, Copy)]
+pub(crate) enum Use {
+    Pixel,
+    Lens,
+    Layer,
+    Light,
+    Lobe,
+    Direction,
+    Roulette,
+}
+
+impl Use {
+    /// The dimension for this use at a depth.
+    #[inline]
+    pub fn at(self, depth: u32) -> u32 {
+        depth << 3 | self as u32
+    }
+}
+
 /// The numbers of one sample of one pixel. Asking twice for a dimension gives the same number.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sampler {

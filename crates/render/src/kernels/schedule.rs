@@ -1,20 +1,15 @@
 //! The renderer's entry points: which thread traces which paths, and the order of their [steps](super::path).
 //!
 //! Threads take paths from a shared counter, so that the lanes of a warp stay full to the end of a batch. A
-//! second kernel then adds the paths up in a fixed order.
+//! [second kernel](super::film::add_pass) then adds the paths up in a fixed order.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use glam::Vec3;
 use raywarp_kernel::{Data, Spec, kernel};
 
 use super::KERNELS;
-use super::film::{Layout, Sum};
+use super::film::{Layout, PATH_WORDS, Pass};
 use super::path::{Path, Shadow, World};
-
-/// The words that [`trace_batch`] writes for a path: its radiance, then its number of rays above the
-/// batch's stamp.
-pub const PATH_WORDS: usize = 4;
 
 /// The words between the counters of two teams, which keep each in a cache line of its own.
 pub const COUNTER_WORDS: usize = 32;
@@ -22,23 +17,17 @@ pub const COUNTER_WORDS: usize = 32;
 /// The number of no path.
 const NONE: u32 = u32::MAX;
 
-/// The work of one launch: the same samples of a run of pixels. Its paths are numbered pixel by pixel.
+/// The work of one launch: a run of the paths of a pass.
 #[derive(Clone, Copy, Data, Debug, Default)]
 pub struct Batch {
-    /// The first pixel's position in the [`Layout`].
-    pub first_pixel: u32,
-    /// The number of pixels.
-    pub pixels: u32,
-    /// The first sample's number.
-    pub first_sample: u32,
-    /// The number of samples.
-    pub samples: u32,
+    /// What it is part of.
+    pub pass: Pass,
+    /// The number of the first path.
+    pub start: u32,
+    /// The number after that of the last.
+    pub end: u32,
     /// The consecutive paths that a team traces. A team is the threads that share a counter.
     pub team_paths: u32,
-    /// From 1 to 255, and not that of the batch before. It tells this batch's values from stale ones.
-    pub stamp: u32,
-    /// Always 0, for [`Sum::add`].
-    pub zero: u32,
 }
 
 /// The paths of one team.
@@ -54,9 +43,9 @@ impl Queue<'_> {
     #[inline(always)]
     fn claim(&self, world: &World, layout: &Layout, batch: Batch) -> (u32, Path) {
         let number = (self.first + self.claimed.fetch_add(1, Relaxed)).min(self.end);
-        let (pixel, sample) = (number / batch.samples, number % batch.samples);
-        let pixel = layout.pixel(batch.first_pixel + pixel.min(batch.pixels - 1));
-        let mut path = Path::start(world, pixel, batch.first_sample + sample);
+        let (position, sample) = (number / batch.pass.samples, number % batch.pass.samples);
+        let cell = layout.cell(position.min(layout.cells.len() as u32 - 1));
+        let mut path = Path::start(world, cell, batch.pass.first_sample + sample);
         if number == self.end {
             path.ray.t_max = 0.0;
         }
@@ -81,8 +70,8 @@ pub fn trace_batch(
     values: &[AtomicU32],
 ) {
     let team = team_threads.0.map_or(0, |threads| thread / threads);
-    let first = team * batch.team_paths;
-    let end = (first + batch.team_paths).min(batch.pixels * batch.samples);
+    let first = batch.start + team * batch.team_paths;
+    let end = (first + batch.team_paths).min(batch.end);
     let queue = Queue { claimed: &claimed[team as usize * COUNTER_WORDS], first, end };
     let (mut current, mut path) = queue.claim(world, layout, batch);
     if current == NONE {
@@ -101,7 +90,7 @@ pub fn trace_batch(
             value[0].store(radiance.x.to_bits(), Relaxed);
             value[1].store(radiance.y.to_bits(), Relaxed);
             value[2].store(radiance.z.to_bits(), Relaxed);
-            value[3].store(rays << 8 | batch.stamp, Relaxed);
+            value[3].store(rays << 8 | batch.pass.stamp, Relaxed);
             if current == NONE {
                 return;
             }
@@ -116,23 +105,4 @@ pub fn trace_batch(
             current = number;
         }
     }
-}
-
-/// Adds the values of a traced batch to the sums of its pixels.
-#[kernel]
-pub fn add_batch(thread: u32, layout: &Layout, batch: Batch, values: &[u32], sum: &mut Sum) {
-    let pixel = (thread / layout.lanes).wrapping_sub(batch.first_pixel);
-    if pixel >= batch.pixels {
-        return;
-    }
-    let (mut total, mut sample) = (*sum, layout.samples_before(thread, batch.first_sample));
-    while sample < batch.samples {
-        let value = &values[(pixel * batch.samples + sample) as usize * PATH_WORDS..][..PATH_WORDS];
-        let radiance =
-            Vec3::new(f32::from_bits(value[0]), f32::from_bits(value[1]), f32::from_bits(value[2]));
-        assert!(value[3] & 0xff == batch.stamp, "the device left a path unfinished");
-        total.add(radiance, value[3] >> 8, batch.zero);
-        sample += layout.lanes;
-    }
-    *sum = total;
 }

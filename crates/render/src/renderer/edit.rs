@@ -28,7 +28,7 @@ impl Renderer {
     pub fn update_view(&mut self, scene: &Scene) -> Result<(), Error> {
         scene.validate_view()?;
         self.world.camera = Camera::new(&scene.camera, scene.film.resolution);
-        self.world.filter = Filter::new(scene.film.filter);
+        self.world.filter = Filter::new(&scene.film, &scene.settings);
         self.world.rules = Rules::new(&scene.settings);
         (self.window, self.spp) = (scene.film.window(), scene.settings.spp);
         Ok(())

@@ -99,10 +99,30 @@ fn filters_blur_an_edge_by_their_profiles() {
     let mut scene = edge();
     scene.camera.principal_point_offset.x = 0.25 / 8.0;
     check_edge(&scene, |x| share_below(x + 0.25, 0.5, |_| 1.0));
-    scene.film.filter = Filter::Tent { radius: 2.0 };
-    check_edge(&scene, |x| share_below(x + 0.25, 2.0, |at| 2.0 - at.abs()));
-    scene.film.filter = Filter::Gaussian { stddev: 1.0, radius: 2.0 };
-    check_edge(&scene, |x| share_below(x + 0.25, 2.0, |at| (-at * at / 2.0).exp() - (-2f32).exp()));
+    for share_samples in [true, false] {
+        scene.settings.share_samples = share_samples;
+        for radius in [0.7, 1.0, 2.0] {
+            scene.film.filter = Filter::Tent { radius };
+            check_edge(&scene, |x| share_below(x + 0.25, radius, |at| radius - at.abs()));
+        }
+        scene.film.filter = Filter::Gaussian { stddev: 1.0, radius: 2.0 };
+        check_edge(&scene, |x| share_below(x + 0.25, 2.0, |at| (-at * at / 2.0).exp() - (-2f32).exp()));
+    }
+}
+
+#[test]
+fn sharing_samples_lessens_the_variance() {
+    let mut scene = furnace(0.7);
+    scene.film.resize(UVec2::splat(64));
+    (scene.settings.spp, scene.settings.rr_depth) = (16, 1);
+    for filter in [Filter::Tent { radius: 1.0 }, Filter::Gaussian { stddev: 0.5, radius: 2.0 }] {
+        scene.film.filter = filter;
+        let [shared, alone] = [true, false].map(|share_samples| {
+            scene.settings.share_samples = share_samples;
+            render(&scene).image.to_rgb().iter().map(|value| (value - 1.0 / 0.3).powi(2)).sum::<f32>()
+        });
+        assert!(shared < 0.7 * alone, "{filter:?}: {shared} against {alone}");
+    }
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn by_definition(scene: &Scene, texture: Texture, uv: Vec2) -> Vec3 {
         let inside = match wrap {
             Wrap::Repeat => at.rem_euclid(size),
             Wrap::Mirror => at.rem_euclid(2 * size).min((-1 - at).rem_euclid(2 * size)),
-            Wrap::Clamp => at.clamp(IVec2::ZERO, size - 1),
+            Wrap::Clamp | Wrap::Black => at.clamp(IVec2::ZERO, size - 1),
         };
         scene[image].texel(inside.x as u32, inside.y as u32)
     };

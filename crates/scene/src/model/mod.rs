@@ -88,6 +88,9 @@ pub struct Settings {
     /// Whether passing through a mask's hole or a null surface ends a segment, as in Mitsuba's `path`
     /// integrator. Point, spot and distant lights then do not shine through.
     pub holes_are_bounces: bool,
+    /// Whether a path counts towards the four pixels around it, where the filter is wider than a pixel. That removes
+    /// up to half of the variance. Without it the pixels' errors are independent, as denoisers prefer.
+    pub share_samples: bool,
 }
 
 impl Default for Settings {
@@ -100,6 +103,7 @@ impl Default for Settings {
             hide_emitters: false,
             ray_offset: 0.0,
             holes_are_bounces: false,
+            share_samples: true,
         }
     }
 }
