@@ -10,13 +10,23 @@ use flate2::bufread::MultiGzDecoder;
 
 use crate::error::{ErrorKind, Location, Result, quoted};
 
-/// The bytes of a file. Devices and pipes, which may never end, are refused.
-pub fn read(file: &Location) -> Result<Vec<u8>> {
-    let failed = |reason: String| file.error(ErrorKind::Io, format!("cannot read the file: {reason}"));
+/// Opens a file. Devices and pipes, which may never end, are refused.
+pub fn open(file: &Location) -> Result<fs::File> {
     match fs::metadata(&file.path) {
-        Ok(metadata) if !metadata.is_file() => Err(failed("it is not a regular file".into())),
-        _ => fs::read(&file.path).map_err(|error| failed(error.to_string())),
+        Ok(metadata) if !metadata.is_file() => Err(unreadable(file, "it is not a regular file")),
+        _ => fs::File::open(&file.path).map_err(|error| unreadable(file, error)),
     }
+}
+
+/// The bytes of a file that [`open`] accepts.
+pub fn read(file: &Location) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(file)?.read_to_end(&mut bytes).map_err(|error| unreadable(file, error))?;
+    Ok(bytes)
+}
+
+fn unreadable(file: &Location, reason: impl std::fmt::Display) -> crate::Error {
+    file.error(ErrorKind::Io, format!("cannot read the file: {reason}"))
 }
 
 /// Like [`read`], but a gzip file gives what it holds.

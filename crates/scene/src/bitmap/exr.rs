@@ -11,17 +11,22 @@ use super::{check_size, damaged};
 use crate::error::{Location, Result};
 use crate::{Image, Pixels, spectrum};
 
-/// Decodes the first layer's R, G and B channels, or else its Y or only channel.
-pub fn decode(bytes: &[u8], file: &Location) -> Result<Image> {
+type FlatLayer = openexr::Layer<openexr::AnyChannels<openexr::FlatSamples>>;
+
+/// Decodes every channel of the first layer.
+pub fn decode_layer(bytes: &[u8], file: &Location) -> Result<openexr::Image<FlatLayer>> {
     let meta = MetaData::read_from_buffered(bytes, false).map_err(|error| damaged(file, error))?;
     for header in &meta.headers {
         let size = [header.layer_size.0, header.layer_size.1].map(|side| side as u64);
         check_size(size, 4 * header.channels.list.len() as u64, bytes.len(), file)?;
     }
     let reader = openexr::read().no_deep_data().largest_resolution_level().all_channels().first_valid_layer();
-    let image =
-        reader.all_attributes().from_buffered(Cursor::new(bytes)).map_err(|error| damaged(file, error))?;
+    reader.all_attributes().from_buffered(Cursor::new(bytes)).map_err(|error| damaged(file, error))
+}
 
+/// Decodes the first layer's R, G and B channels, or else its Y or only channel.
+pub fn decode(bytes: &[u8], file: &Location) -> Result<Image> {
+    let image = decode_layer(bytes, file)?;
     let layer = &image.layer_data;
     let all = &layer.channel_data.list;
     let named = |name: &str| {

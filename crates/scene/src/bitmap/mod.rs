@@ -44,7 +44,7 @@ fn check_size([width, height]: [u64; 2], pixel_size: u64, file_size: usize, file
     Ok(())
 }
 
-fn damaged(file: &Location, reason: impl std::fmt::Display) -> crate::Error {
+pub fn damaged(file: &Location, reason: impl std::fmt::Display) -> crate::Error {
     file.invalid(format!("cannot decode the image: {}", reason.to_string().trim().replace('\n', " ")))
 }
 

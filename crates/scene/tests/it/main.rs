@@ -6,6 +6,7 @@ mod limits;
 mod meshes;
 mod mitsuba;
 mod model;
+mod output;
 mod properties;
 mod real_scenes;
 mod support;
