@@ -1,13 +1,15 @@
 //! One launch API over every kind of device.
 
-use std::sync::Arc;
+use std::panic::resume_unwind;
+use std::sync::{Arc, LazyLock};
+use std::thread;
 
 use raywarp_kernel::host::{Arguments, Call, Entry, Prepared, Target};
 
 use crate::cache::Cache;
 use crate::gpu::{Gpu, Spare};
 use crate::link::link;
-use crate::select::survey;
+use crate::select::{Survey, survey};
 use crate::statistics::Ledger;
 use crate::{DeviceInfo, DeviceKind, Error, Launch, Limits, Program, Selector, Statistics};
 use crate::{gangs, interpret, mirror, panic, threads};
@@ -20,6 +22,8 @@ pub struct Device(Arc<Shared>);
 struct Shared {
     info: DeviceInfo,
     notice: Option<String>,
+    /// Those that it was opened with.
+    limits: Limits,
     /// The number that its copies of buffers carry.
     id: u64,
     /// A GPU, or `None` for the CPU.
@@ -44,6 +48,7 @@ impl Shared {
         Self {
             info,
             notice: None,
+            limits: Limits::NONE,
             id,
             gpu: None,
             spare: Spare::default(),
@@ -64,7 +69,11 @@ impl Device {
 
     /// The CPU, running the kernels that rustc compiled.
     pub fn cpu() -> Self {
-        let mut shared = Shared::new(DeviceInfo::on_cpu("cpu"), Target::Native);
+        Self::cpu_with_notice(None)
+    }
+
+    fn cpu_with_notice(notice: Option<String>) -> Self {
+        let mut shared = Shared { notice, ..Shared::new(DeviceInfo::on_cpu("cpu"), Target::Native) };
         shared.wider = raywarp_simd::is_available().then(|| {
             let lanes = Shared::new(shared.info.clone(), Target::Compiled);
             Self(Arc::new(Shared { has_lanes: true, ledger: shared.ledger.clone(), ..lanes }))
@@ -102,6 +111,42 @@ impl Device {
 
     /// Like [`Self::open`], but a GPU behaves as if it offered no more than `limits`.
     pub fn open_with_limits(selector: &Selector, limits: Limits) -> Result<Self, Error> {
+        Self::open_among(&LazyLock::new(survey), selector, limits)
+    }
+
+    /// Opens several devices at once. `selector` may be what [`Self::open`] takes, a list of such with commas, or
+    /// `all`: every hardware GPU of the best kind, or else the CPU.
+    pub fn open_all(selector: &Selector) -> Result<Vec<Self>, Error> {
+        let survey: &LazyLock<Survey> = &LazyLock::new(survey);
+        thread::scope(|scope| {
+            let open = |part| scope.spawn(move || Self::open_among(survey, &part, Limits::NONE));
+            let opening = Vec::from_iter(selector.parts(|| &survey.infos).into_iter().map(open));
+            opening
+                .into_iter()
+                .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+                .collect()
+        })
+    }
+
+    /// Opens a GPU again after [`Error::Lost`], with submissions half as long, since a watchdog is the likeliest
+    /// cause. Its statistics go on. The CPU is never lost, and gives itself.
+    pub fn reopen(&self) -> Result<Self, Error> {
+        let Some(lost) = &self.0.gpu else { return Ok(self.clone()) };
+        // Its buffers may live on, and must not hold the memory that the new device needs.
+        lost.destroy();
+        let (Survey { infos, adapters, .. }, info) = (survey(), self.info());
+        let Some(adapter) =
+            infos.iter().zip(adapters).find_map(|(found, adapter)| adapter.filter(|_| found == info))
+        else {
+            return Err(Error::Lost { device: info.name.clone(), reason: "it is no longer listed".into() });
+        };
+        let limits = Limits { submission: self.0.limits.submission / 2, ..self.0.limits };
+        let shared =
+            Shared { ledger: self.0.ledger.clone(), limits, ..Shared::new(info.clone(), Target::Compiled) };
+        Self::on_gpu(shared, &adapter)
+    }
+
+    fn open_among(survey: &LazyLock<Survey>, selector: &Selector, limits: Limits) -> Result<Self, Error> {
         // Loading the graphics drivers takes time, which these have no need to spend.
         match selector {
             Selector::Cpu => return Ok(Self::cpu()),
@@ -111,15 +156,34 @@ impl Device {
             Selector::Name(name) if name.eq_ignore_ascii_case("scalar") => return Ok(Self::scalar()),
             _ => {}
         }
-        let (infos, adapters) = survey();
-        let index = selector.choose(&infos)?;
-        let (info, Some(adapter)) = (&infos[index], &adapters[index]) else { return Ok(Self::cpu()) };
+        let Survey { infos, adapters, withheld, doubt } = &**survey;
+        let index = selector.choose(infos).map_err(|error| match withheld.clone() {
+            Some(reason) => Error::Withheld { wanted: selector.to_string(), reason },
+            None => error,
+        })?;
+        let (info, Some(adapter)) = (&infos[index], &adapters[index]) else {
+            let withheld = withheld.as_ref().filter(|_| *selector == Selector::Auto);
+            return Ok(Self::cpu_with_notice(withheld.map(|reason| format!("{reason}, so the CPU is used"))));
+        };
+        let notice = match info.kind {
+            DeviceKind::Software => (*selector == Selector::Gpu).then(|| {
+                let reason = withheld.as_deref().unwrap_or("there is no hardware GPU");
+                format!("{reason}, so the software adapter {} is used", info.name)
+            }),
+            _ => doubt.clone(),
+        };
+        Self::on_gpu(Shared { notice, limits, ..Shared::new(info.clone(), Target::Compiled) }, adapter)
+    }
 
-        let mut shared = Shared::new(info.clone(), Target::Compiled);
-        shared.gpu = Some(Arc::new(Gpu::open(adapter, info, limits, shared.id, shared.ledger.clone())?));
-        shared.notice = (*selector == Selector::Gpu && info.kind == DeviceKind::Software)
-            .then(|| format!("there is no hardware GPU, so the software adapter {} is used", info.name));
+    fn on_gpu(mut shared: Shared, adapter: &wgpu::Adapter) -> Result<Self, Error> {
+        let gpu = Gpu::open(adapter, &shared.info, shared.limits, shared.id, shared.ledger.clone())?;
+        shared.gpu = Some(Arc::new(gpu));
         Ok(Self(Arc::new(shared)))
+    }
+
+    /// The limits that it was opened with, which [`Self::reopen`] lowers.
+    pub fn limits(&self) -> Limits {
+        self.0.limits
     }
 
     /// The device's name.

@@ -18,6 +18,14 @@ pub enum Error {
         /// The name of every device, in the order of their indices.
         available: Vec<String>,
     },
+    /// No device fits the selector, and a variable such as `CUDA_VISIBLE_DEVICES` keeps some from this process.
+    #[error("no device matches `{wanted}`, and {reason}")]
+    Withheld {
+        /// The selector, as written.
+        wanted: String,
+        /// Which variable withholds what.
+        reason: String,
+    },
     /// The kernel could not be compiled for the device.
     #[error("{0}")]
     Compile(Arc<dyn std::error::Error + Send + Sync>),

@@ -2,6 +2,7 @@
 //!
 //! Open a [`Device`] and hand it a kernel's call; `docs/runtime.md` describes what happens then.
 
+mod assignment;
 mod cache;
 mod device;
 mod error;

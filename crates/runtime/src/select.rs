@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::Error;
+use crate::assignment::{Card, assign};
 
 /// Which device to open, as `--device` takes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -49,6 +50,28 @@ impl fmt::Display for Selector {
 }
 
 impl Selector {
+    /// The selectors that this one lists. `all` lists every hardware GPU of the best kind, or else the CPU. Commas
+    /// separate the others, unless they are part of a name among `devices`.
+    pub(crate) fn parts<'a>(&self, devices: impl Fn() -> &'a [DeviceInfo]) -> Vec<Self> {
+        match self {
+            Self::Name(name) if name.eq_ignore_ascii_case("all") => {
+                // One GPU can be listed under two APIs, whose names start the details.
+                let sort = |device: &'a DeviceInfo| (device.kind, device.details.split(' ').next());
+                let mut peers = Vec::from_iter(devices().iter().map(sort).enumerate());
+                let best = peers.first().map(|&(_, sort)| sort);
+                peers.retain(|&(_, sort)| Some(sort) == best);
+                match peers[..] {
+                    [_, _, ..] => peers.into_iter().map(|(index, _)| Self::Index(index)).collect(),
+                    _ => vec![Self::Auto],
+                }
+            }
+            Self::Name(name) if name.contains(',') && self.choose(devices()).is_err() => {
+                name.split(',').flat_map(str::parse).collect()
+            }
+            _ => vec![self.clone()],
+        }
+    }
+
     /// The position of the chosen one among `devices`, which are sorted as [`devices`] sorts them.
     pub(crate) fn choose(&self, devices: &[DeviceInfo]) -> Result<usize, Error> {
         let first = |fits: &dyn Fn(&DeviceInfo) -> bool| devices.iter().position(fits);
@@ -107,7 +130,7 @@ pub struct DeviceInfo {
     pub name: String,
     /// Its sort.
     pub kind: DeviceKind,
-    /// The API and driver of a GPU, or the number of threads of the CPU.
+    /// The API, driver and PCI address of a GPU, or the number of threads of the CPU.
     pub details: String,
 }
 
@@ -125,18 +148,31 @@ impl DeviceInfo {
             wgpu::DeviceType::VirtualGpu | wgpu::DeviceType::Other => DeviceKind::OtherGpu,
             wgpu::DeviceType::Cpu => DeviceKind::Software,
         };
-        let details = format!("{:?} {} {}", info.backend, info.driver, info.driver_info);
+        let details =
+            format!("{:?} {} {} {}", info.backend, info.driver, info.driver_info, info.device_pci_bus_id);
         Self { name: info.name, kind, details: details.trim_end().to_owned() }
     }
 }
 
-/// Every device of this machine, the best first. The CPU is always among them.
+/// Every device of this machine that the process may use, the best first. The CPU is always among them.
+///
+/// A scheduler's variables, such as `CUDA_VISIBLE_DEVICES`, withhold GPUs, and put the others in their order.
 pub fn devices() -> Vec<DeviceInfo> {
-    survey().0
+    survey().infos
 }
 
-/// The devices, and beside each its adapter, which only the CPU lacks.
-pub(crate) fn survey() -> (Vec<DeviceInfo>, Vec<Option<wgpu::Adapter>>) {
+/// The devices that the process may use.
+pub(crate) struct Survey {
+    pub infos: Vec<DeviceInfo>,
+    /// The adapter of each, which only the CPU lacks.
+    pub adapters: Vec<Option<wgpu::Adapter>>,
+    /// Which variable withholds which other GPUs.
+    pub withheld: Option<String>,
+    /// Why the GPUs may not be those that a variable meant.
+    pub doubt: Option<String>,
+}
+
+pub(crate) fn survey() -> Survey {
     // No flags: the default ones load validation layers in a debug build. WGPU_VALIDATION=1 asks for them.
     let descriptor = wgpu::InstanceDescriptor {
         flags: wgpu::InstanceFlags::empty(),
@@ -144,10 +180,13 @@ pub(crate) fn survey() -> (Vec<DeviceInfo>, Vec<Option<wgpu::Adapter>>) {
     };
     let instance = wgpu::Instance::new(descriptor.with_env());
     let adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
-    let gpus = adapters.into_iter().map(|adapter| (DeviceInfo::of_adapter(&adapter), Some(adapter)));
+    let assignment = assign(&Vec::from_iter(adapters.iter().map(Card::of)), |name| std::env::var(name).ok());
+    let allowed = assignment.cards.iter().map(|&index| &adapters[index]);
+    let gpus = allowed.map(|adapter| (DeviceInfo::of_adapter(adapter), Some(adapter.clone())));
     let mut all = Vec::from_iter(gpus.chain([(DeviceInfo::on_cpu("cpu"), None)]));
     all.sort_by_key(|(info, _)| info.kind);
-    all.into_iter().unzip()
+    let (infos, adapters) = all.into_iter().unzip();
+    Survey { infos, adapters, withheld: assignment.withheld, doubt: assignment.doubt }
 }
 
 #[cfg(test)]
@@ -155,9 +194,26 @@ mod tests {
     use super::DeviceKind::{Cpu, Discrete, Software};
     use super::*;
 
-    fn choose(selector: &str, devices: &[(&str, DeviceKind)]) -> Option<usize> {
+    fn infos(devices: &[(&str, DeviceKind)]) -> Vec<DeviceInfo> {
         let info = |&(name, kind): &(&str, _)| DeviceInfo { name: name.into(), kind, details: String::new() };
-        selector.parse::<Selector>().unwrap().choose(&Vec::from_iter(devices.iter().map(info))).ok()
+        devices.iter().map(info).collect()
+    }
+
+    fn choose(selector: &str, devices: &[(&str, DeviceKind)]) -> Option<usize> {
+        selector.parse::<Selector>().unwrap().choose(&infos(devices)).ok()
+    }
+
+    #[test]
+    fn a_selector_can_list_several() {
+        let all = infos(&[("A", Discrete), ("B", Discrete), ("cpu", Cpu), ("pipe (19, 256 bits)", Software)]);
+        let parts = |text: &str, first: usize| {
+            let parts = text.parse::<Selector>().unwrap().parts(|| &all[first..]);
+            Vec::from_iter(parts.iter().map(Selector::to_string))
+        };
+        assert_eq!(parts("ALL", 0), ["0", "1"]);
+        assert_eq!(parts("all", 2), ["auto"]);
+        assert_eq!(parts("1, cpu", 0), ["1", "cpu"]);
+        assert_eq!(parts("19, 256", 0), ["19, 256"]);
     }
 
     #[test]

@@ -45,7 +45,7 @@ pub fn gpu() -> Option<raywarp_runtime::Device> {
 pub fn limited_gpu(limits: raywarp_runtime::Limits) -> Option<raywarp_runtime::Device> {
     use raywarp_runtime::{Device, Error, Selector};
     match Device::open_with_limits(&Selector::Gpu, limits) {
-        Err(Error::NoDevice { .. }) => {
+        Err(Error::NoDevice { .. } | Error::Withheld { .. }) => {
             skip("a GPU");
             None
         }

@@ -55,7 +55,7 @@ impl Kernel {
             MemoryKind::Constant(words) => words.clone().into(),
             _ => Table::default(),
         }));
-        let pace = Arc::new(Mutex::new(Pace::new(context.info.kind)));
+        let pace = Arc::new(Mutex::new(Pace::new(context.info.kind, context.limits)));
         Ok(Self {
             shader: Arc::new(shader),
             constants,

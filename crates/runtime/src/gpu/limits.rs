@@ -1,5 +1,7 @@
 //! What a GPU offers at most.
 
+use std::time::Duration;
+
 /// Limits that the runtime works around, so that users never meet them. Lowering them, with
 /// [`Device::open_with_limits`](crate::Device::open_with_limits), lets small tests reach that code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +18,8 @@ pub struct Limits {
     pub transfer_bytes: u64,
     /// Whether the GPU may time its own work. Otherwise the host's clock does.
     pub timestamps: bool,
+    /// The time that a submission aims at.
+    pub submission: Duration,
 }
 
 impl Limits {
@@ -27,6 +31,7 @@ impl Limits {
         groups_per_axis: u32::MAX,
         transfer_bytes: u64::MAX,
         timestamps: true,
+        submission: super::pace::AIM,
     };
 
     /// These limits, lowered to the adapter's.
@@ -52,6 +57,7 @@ impl Limits {
                 .clamp(1, real.max_compute_workgroups_per_dimension.min(0xffff)),
             transfer_bytes: self.transfer_bytes.min(16 << 20),
             timestamps: self.timestamps && adapter.features().contains(wgpu::Features::TIMESTAMP_QUERY),
+            submission: self.submission.min(Self::NONE.submission),
         }
     }
 

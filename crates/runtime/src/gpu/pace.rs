@@ -7,10 +7,10 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::{Device, DeviceKind, lock};
+use crate::{Device, DeviceKind, Limits, lock};
 
-/// The seconds that a submission should take: half of what it may.
-const AIM: f64 = 0.05;
+/// The time that a submission should take: half of what it may.
+pub(super) const AIM: Duration = Duration::from_millis(50);
 /// A submission that overran by less than this factor is not made smaller.
 const TOLERANCE: f64 = 1.2;
 /// Where even the smallest submission is slow, its time is that of one thread, and a smaller one would be
@@ -28,7 +28,7 @@ pub struct Pacer(pub(super) Arc<Mutex<Pace>>);
 impl Pacer {
     /// A pacer for one kernel on `device`. It starts by allowing little.
     pub fn new(device: &Device) -> Self {
-        Self(Arc::new(Mutex::new(Pace::new(device.info().kind))))
+        Self(Arc::new(Mutex::new(Pace::new(device.info().kind, device.limits()))))
     }
 
     /// The most work for the next launch.
@@ -39,6 +39,8 @@ impl Pacer {
 
 #[derive(Debug)]
 pub(super) struct Pace {
+    /// The seconds that a submission should take.
+    aim: f64,
     /// A number of threads that any GPU of this kind runs side by side.
     fewest: u64,
     /// The work that a submission may hold.
@@ -63,13 +65,23 @@ pub(super) struct Sample {
 }
 
 impl Pace {
-    pub fn new(kind: DeviceKind) -> Self {
+    pub fn new(kind: DeviceKind, limits: Limits) -> Self {
         let fewest = match kind {
             DeviceKind::Discrete => 4096,
             DeviceKind::Integrated | DeviceKind::OtherGpu => 1024,
             DeviceKind::Cpu | DeviceKind::Software => 128,
         };
-        Self { fewest, allowed: 0.0, growing: true, latency: 0.0, epoch: 0, cost: 1.0, uniforms: Vec::new() }
+        let aim = limits.submission.as_secs_f64();
+        Self {
+            aim,
+            fewest,
+            allowed: 0.0,
+            growing: true,
+            latency: 0.0,
+            epoch: 0,
+            cost: 1.0,
+            uniforms: Vec::new(),
+        }
     }
 
     /// Starts a launch. What was learned is forgotten unless it must hold for this launch too.
@@ -107,7 +119,7 @@ impl Pace {
             self.latency = time.as_secs_f64();
         }
         let work = threads as f64 * cost;
-        let scale = AIM.max(LATENCY_MARGIN * self.latency) / time.as_secs_f64();
+        let scale = self.aim.max(LATENCY_MARGIN * self.latency) / time.as_secs_f64();
         let scale = if scale * TOLERANCE >= 1.0 { scale.max(1.0) } else { scale };
         // A larger sample is less likely to have missed costly threads. Its error falls with the square root
         // of its independent parts, which are runs of about 64 threads.
@@ -140,19 +152,19 @@ mod tests {
 
     #[test]
     fn stated_costs_carry_over_between_launches() {
-        let mut pace = Pace::new(DeviceKind::Discrete);
+        let mut pace = Pace::new(DeviceKind::Discrete, Limits::NONE);
         for (number, samples) in [1.0, 1.0, 64.0, 16.0, 64.0].into_iter().enumerate() {
             pace.begin(Some(samples), &[number as u32], false);
             let times = launch(&mut pace, 2_000_000, samples, 1e5, samples * 3e-4);
             assert!(longest(&times) <= 0.06, "{times:?}");
-            let fewest_possible = (times.iter().sum::<f64>() / AIM).ceil() as usize;
+            let fewest_possible = (times.iter().sum::<f64>() / pace.aim).ceil() as usize;
             assert!(number == 0 || times.len() <= fewest_possible + 1, "{times:?}");
         }
     }
 
     #[test]
     fn unexplained_changes_start_small_again() {
-        let mut pace = Pace::new(DeviceKind::Discrete);
+        let mut pace = Pace::new(DeviceKind::Discrete, Limits::NONE);
         for (uniform, new_data, thread_seconds) in
             [(1, false, 1e-6), (2, false, 1e-2), (3, false, 1e-6), (3, true, 1e-2)]
         {
@@ -162,8 +174,15 @@ mod tests {
     }
 
     #[test]
+    fn a_lower_limit_shortens_submissions() {
+        let limits = Limits { submission: Duration::from_millis(10), ..Limits::NONE };
+        let times = launch(&mut Pace::new(DeviceKind::Discrete, limits), 100_000_000, 1.0, 1e5, 1e-3);
+        assert!((0.008..=0.012).contains(&longest(&times)), "{times:?}");
+    }
+
+    #[test]
     fn slow_threads_still_fill_the_gpu() {
-        let mut pace = Pace::new(DeviceKind::Discrete);
+        let mut pace = Pace::new(DeviceKind::Discrete, Limits::NONE);
         let times = launch(&mut pace, 10_000_000, 1.0, 1e5, 0.06);
         assert!(longest(&times) <= 0.1);
         assert!(times.iter().sum::<f64>() <= 1.15 * 100.0 * 0.06, "{times:?}");
