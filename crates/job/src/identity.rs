@@ -1,0 +1,84 @@
+//! Tells whether stored work belongs to a job.
+
+use std::collections::BTreeMap;
+use std::{fmt, io};
+
+use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_128;
+
+/// The XXH3 hash, of 128 bits, of what is written to it. It guards against accidents, and not against forgery.
+#[derive(Clone, Default)]
+pub struct Digest(XxHash3_128);
+
+impl Digest {
+    /// Adds `bytes` after their number, so that they cannot run into the next.
+    pub fn add(&mut self, bytes: impl AsRef<[u8]>) {
+        self.0.write(&(bytes.as_ref().len() as u64).to_le_bytes());
+        self.0.write(bytes.as_ref());
+    }
+
+    /// The hash so far.
+    pub fn finish(&self) -> u128 {
+        self.0.finish_128()
+    }
+}
+
+impl io::Write for Digest {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:032x}", self.finish())
+    }
+}
+
+/// All that a job's samples depend on. How many there are is no part of it, so a job can be continued.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// What the job is of, such as `scene`.
+    subject: String,
+    /// Digests of the subject, made in different ways. Any one in common shows that two subjects are the same.
+    fingerprints: Vec<String>,
+    /// What the user chose besides, in words that a refusal can quote.
+    settings: BTreeMap<String, String>,
+}
+
+impl Identity {
+    /// The identity of a job on a `subject`, such as `scene`. It is the same subject if any fingerprint is.
+    pub fn new(subject: &str, fingerprints: impl IntoIterator<Item = Digest>) -> Self {
+        let fingerprints = fingerprints.into_iter().map(|digest| digest.to_string()).collect();
+        Self { subject: subject.to_owned(), fingerprints, settings: BTreeMap::new() }
+    }
+
+    /// Adds a setting. One that is new in a release must be left out while it has the value that older ones implied.
+    #[must_use]
+    pub fn with(mut self, name: &str, value: impl fmt::Display) -> Self {
+        self.settings.insert(name.to_owned(), value.to_string());
+        self
+    }
+
+    /// How stored work with this identity differs from `wanted`, as a clause such as `its seed is 1, not 0`.
+    pub fn difference(&self, wanted: &Self) -> Option<String> {
+        if self.subject != wanted.subject {
+            return Some(format!("it is of a {}, not of a {}", self.subject.escape_debug(), wanted.subject));
+        }
+        for name in self.settings.keys().chain(wanted.settings.keys()) {
+            let [own, other] = [self, wanted]
+                .map(|identity| identity.settings.get(name).map_or("the default", String::as_str));
+            if own != other {
+                let [name, own, other] = [name, own, other].map(str::escape_debug);
+                return Some(format!("its {name} is {own}, not {other}"));
+            }
+        }
+        let is_same = self.fingerprints.iter().any(|own| wanted.fingerprints.contains(own));
+        (!is_same).then(|| format!("it is of another {}", wanted.subject))
+    }
+}

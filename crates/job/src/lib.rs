@@ -1,0 +1,36 @@
+//! What lets a long computation lose nothing. `docs/long-renders.md` describes it for users.
+//!
+//! A [`Supervisor`] holds the user's [`Plan`]: it tells the computation when to stop and when to secure its state, keeps
+//! that state in a [checkpoint] under the computation's [`Identity`], and reopens a lost device. The path tracer and the
+//! photon tracer both run under one.
+
+pub mod checkpoint;
+mod devices;
+mod identity;
+mod supervisor;
+
+use std::path::PathBuf;
+
+pub use devices::Devices;
+pub use identity::{Digest, Identity};
+pub use supervisor::{Ending, Event, Next, Plan, Supervisor};
+
+/// Why a job could not start, or could not go on.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A checkpoint is unreadable, damaged, or of another job. It is left as it was.
+    #[error("{}: cannot resume from this file: {reason}", path.display())]
+    Checkpoint {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// A file cannot be written.
+    #[error(transparent)]
+    Output(#[from] raywarp_scene::Error),
+    /// The device failed, and reopening it did not help.
+    #[error(transparent)]
+    Device(#[from] raywarp_runtime::Error),
+}
