@@ -80,8 +80,8 @@ pub fn trace_batch(
     let (mut previous, mut rays) = (current, 0);
     let mut shadow: Option<Shadow> = None;
     loop {
-        let (is_lit, hit) = world.geometry.trace_both(shadow.map(|shadow| shadow.ray), &path.ray);
-        if let Some(shadow) = shadow.filter(|_| is_lit) {
+        let (blocker, hit) = world.geometry.trace_both(shadow.map(|shadow| shadow.ray), &path.ray);
+        if let Some(shadow) = shadow.filter(|_| blocker.is_none()) {
             path.illuminate(world, &shadow);
         }
         if previous != current {

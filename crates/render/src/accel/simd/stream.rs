@@ -8,7 +8,7 @@ use std::arch::x86_64::*;
 use std::cell::Cell;
 
 use glam::Vec3;
-use raywarp_kernel::Gang;
+use raywarp_kernel::{Data, Gang};
 
 use super::prefetch;
 use crate::kernels::geometry::ray::{BOX_SLACK, LEAST_COMPONENT};
@@ -17,7 +17,7 @@ use crate::kernels::geometry::{Hit, LARGE_STACK, Ray, analytic};
 
 /// Each lane has a ray that ends at any hit, and then one that looks for the nearest.
 const RAYS: usize = 2 * Gang::LANES;
-/// The words of a [`Ray`] and of a [`Hit`].
+/// The words of a [`Ray`], and those of a [`Hit`] before its instance.
 const RAY_WORDS: usize = 7;
 const HIT_WORDS: usize = 4;
 
@@ -52,7 +52,7 @@ struct Rays {
     sheared_origin: [Words; 3],
     shear: [Words; 3],
     /// The nearest [`Hit`] so far. Without one, its distance is the ray's length.
-    hit: [Words; HIT_WORDS],
+    hit: [Words; HIT_WORDS + 1],
     /// The farthest distance at which a box is still of interest. It is negative once a ray has ended.
     limit: Words,
     /// The child to visit next.
@@ -246,8 +246,8 @@ impl Rays {
                 }
                 (at_nodes, at_blocks, at_shapes) = (self.current.rays_at(0), self.current.rays_at(BLOCK), self.current.rays_at(SINGLE));
             }
-            for (position, output) in gang.outputs[..2 * HIT_WORDS].iter_mut().enumerate() {
-                output.copy_from_slice(&self.hit[position % HIT_WORDS].0[position / HIT_WORDS * Gang::LANES..][..Gang::LANES]);
+            for (position, output) in gang.outputs[..2 * Hit::WORDS].iter_mut().enumerate() {
+                output.copy_from_slice(&self.hit[position % Hit::WORDS].0[position / Hit::WORDS * Gang::LANES..][..Gang::LANES]);
             }
             if !tree.attributes.is_empty() {
                 self.hit[1].0[Gang::LANES..RAYS].iter().for_each(|&primitive| tree.prefetch_attributes(primitive));
@@ -398,6 +398,7 @@ impl Rays {
             let ray = Ray { origin, direction, t_max: f32::from_bits(self.hit[0].0[number]) };
             if let Some(hit) = analytic::intersect(&tree.singles[(leaf ^ SINGLE) as usize], leaf, &ray, &tree.features) {
                 self.keep(number, [hit.t.to_bits(), hit.primitive, hit.u.to_bits(), hit.v.to_bits()]);
+                self.hit[HIT_WORDS].0[number] = hit.instance;
             }
         }
 

@@ -127,6 +127,6 @@ impl<V> Hits<V> {
         }
         let t = self.t.reduce_min();
         let lane = self.t.simd_eq(t).to_bitmask().trailing_zeros() as usize % V::LEN;
-        Some(Hit { t, primitive: lane as u32, u: self.u[lane], v: self.v[lane] })
+        Some(Hit { t, primitive: lane as u32, u: self.u[lane], v: self.v[lane], ..Hit::NONE })
     }
 }

@@ -7,7 +7,7 @@ use glam::{Vec2, Vec3};
 use super::primitive::{Features, Primitive};
 use super::ray::{Hit, RELATIVE_MARGIN, Ray};
 use crate::kernels::angles::turns_of;
-use crate::kernels::surface::Surface;
+use crate::kernels::surface::{Surface, VertexValues};
 
 /// Stands for a miss: no ray reaches a negative distance.
 const MISS: f32 = -1.0;
@@ -26,7 +26,7 @@ pub fn intersect(shape: &Primitive, index: u32, ray: &Ray, features: &Features) 
     } else {
         MISS
     };
-    if t > 0.0 && t < ray.t_max { Some(Hit { t, primitive: index, u: 0.0, v: 0.0 }) } else { None }
+    if t > 0.0 && t < ray.t_max { Some(Hit { t, primitive: index, ..Hit::NONE }) } else { None }
 }
 
 /// The distances at which a line with a unit direction enters and leaves a sphere about the origin.
@@ -115,6 +115,7 @@ pub fn surface(shape: &Primitive, ray: &Ray, hit: &Hit, features: &Features) -> 
         margin: RELATIVE_MARGIN * (shape.a.abs() + shape.b.abs() + shape.c.abs()).max_element(),
         shape: shape.shape(),
         face: 0,
+        vertex: VertexValues::absent(patch.uv),
     }
 }
 

@@ -266,8 +266,8 @@ impl Traversal {
 
     /// The nearest hit so far.
     #[inline]
-    fn hit(&self) -> Option<Hit> {
-        Hit { t: self.ray.t_max, primitive: self.hit_primitive, u: self.hit_u, v: self.hit_v }.found()
+    fn hit(&self) -> Hit {
+        Hit { t: self.ray.t_max, primitive: self.hit_primitive, u: self.hit_u, v: self.hit_v, ..Hit::NONE }
     }
 }
 
@@ -277,7 +277,7 @@ pub fn trace<const N: usize>(geometry: &Geometry, ray: &Ray, any_hit: bool) -> O
     let mut stack = Stack::<Siblings, N>::new();
     let mut traversal = Traversal::start(ray, any_hit);
     while traversal.step(geometry, &mut stack) {}
-    traversal.hit()
+    traversal.hit().found()
 }
 
 /// Traces `shadow` and then `ray` in one loop, so that no thread waits for its warp between the two.
@@ -286,18 +286,18 @@ pub fn trace_both<const N: usize>(
     geometry: &Geometry,
     shadow: Option<Ray>,
     ray: &Ray,
-) -> (bool, Option<Hit>) {
+) -> (Option<Hit>, Option<Hit>) {
     let mut stack = Stack::<Siblings, N>::new();
     let mut traversal = Traversal::start(&shadow.unwrap_or(*ray), shadow.is_some());
-    let mut is_clear = false;
+    let mut blocker = Hit::NONE;
     loop {
         if !traversal.step(geometry, &mut stack) {
             if !traversal.any_hit {
                 break;
             }
-            is_clear = traversal.hit().is_none();
+            blocker = traversal.hit();
             traversal = Traversal::start(ray, false);
         }
     }
-    (is_clear, traversal.hit())
+    (blocker.found(), traversal.hit().found())
 }

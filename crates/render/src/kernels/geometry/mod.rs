@@ -64,16 +64,15 @@ impl Geometry {
         }
     }
 
-    /// Whether there is a `shadow` ray that hits nothing, and the nearest hit along `ray`. On a GPU that is
+    /// Any hit along `shadow`, if there is such a ray, and the nearest hit along `ray`. On a GPU that is
     /// quicker than two calls of [`Self::trace`].
     #[inline(always)]
-    pub fn trace_both(&self, shadow: Option<Ray>, ray: &Ray) -> (bool, Option<Hit>) {
+    pub fn trace_both(&self, shadow: Option<Ray>, ray: &Ray) -> (Option<Hit>, Option<Hit>) {
         if self.stack_size() == 0 && !is_native() {
-            let (any, nearest) = self.trace_in_lanes(shadow, Some(*ray));
-            (shadow.is_some() && any.is_none(), nearest)
+            self.trace_in_lanes(shadow, Some(*ray))
         } else if !self.is_deep.0 {
-            let is_clear = shadow.is_some_and(|shadow| self.trace(&shadow, true).is_none());
-            (is_clear, if ray.t_max > 0.0 { self.trace(ray, false) } else { None })
+            let blocker = shadow.and_then(|shadow| self.trace(&shadow, true));
+            (blocker, if ray.t_max > 0.0 { self.trace(ray, false) } else { None })
         } else if self.stack_size() == SMALL_STACK {
             compressed::trace_both::<SMALL_STACK>(self, shadow, ray)
         } else {
@@ -123,6 +122,12 @@ impl Geometry {
         } else {
             compressed::trace::<LARGE_STACK>(self, ray, any_hit)
         }
+    }
+
+    /// The position in the scene's list of the shape that was hit. It is quicker than [`Self::surface`].
+    #[inline]
+    pub fn shape(&self, hit: &Hit) -> u32 {
+        self.primitive(hit.primitive).shape()
     }
 
     /// The surface at a hit that [`Self::trace`] found along `ray`.

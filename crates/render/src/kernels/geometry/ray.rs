@@ -55,11 +55,14 @@ pub struct Hit {
     pub u: f32,
     /// The weight of a triangle's third corner.
     pub v: f32,
+    /// The place of the instance through which the ray met the primitive. It means nothing if the primitive
+    /// lies in world space.
+    pub instance: u32,
 }
 
 impl Hit {
     /// Stands for no hit, where an `Option` would cost a word or a branch.
-    pub(crate) const NONE: Self = Self { t: f32::INFINITY, primitive: u32::MAX, u: 0.0, v: 0.0 };
+    pub(crate) const NONE: Self = Self { t: f32::INFINITY, primitive: u32::MAX, u: 0.0, v: 0.0, instance: 0 };
 
     /// `None` for [`Self::NONE`], whatever its distance.
     #[inline]

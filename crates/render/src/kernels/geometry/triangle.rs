@@ -8,7 +8,7 @@ use glam::{Vec2, Vec3};
 use super::primitive::{Attributes, Features, Primitive};
 use super::ray::{Hit, RELATIVE_MARGIN, Ray};
 use crate::kernels::frame::Frame;
-use crate::kernels::surface::Surface;
+use crate::kernels::surface::{Surface, VertexValues};
 
 /// The largest margin that a sliver asks for, as a share of its length.
 const SLIVER_MARGIN: f32 = 1.0 / 1024.0;
@@ -66,7 +66,7 @@ pub fn intersect(triangle: &Primitive, index: u32, ray: &Ray, shear: &Shear) -> 
     let weights = areas * (1.0 / area);
     let t = (weights.x * a + weights.y * b + weights.z * c).dot(ray.direction);
     if (area > 0.0) & (t > 0.0) & (t < ray.t_max) {
-        Some(Hit { t, primitive: index, u: weights.y, v: weights.z })
+        Some(Hit { t, primitive: index, u: weights.y, v: weights.z, ..Hit::NONE })
     } else {
         None
     }
@@ -96,6 +96,7 @@ pub fn surface(triangle: &Primitive, ray: &Ray, hit: &Hit) -> Surface {
         margin: RELATIVE_MARGIN * triangle.a.abs().max_element().max(size) + sliver * size,
         shape: triangle.shape(),
         face: triangle.face,
+        vertex: VertexValues::absent(Vec2::new(hit.u, hit.v)),
     }
 }
 
@@ -118,6 +119,7 @@ pub fn interpolate(surface: &mut Surface, attributes: &Attributes, features: &Fe
         let uvs = attributes.uvs;
         let (step_u, step_v) = (uvs[1] - uvs[0], uvs[2] - uvs[0]);
         surface.uv = uvs[0] + u * step_u + v * step_v;
+        surface.vertex = VertexValues::absent(surface.uv);
         let (left, right) = (step_u.x * step_v.y, step_u.y * step_v.x);
         if (left - right).abs() > f32::EPSILON * left.abs() + 1e-20 {
             let (edge_u, edge_v, scale) = (surface.dp_du, surface.dp_dv, 1.0 / (left - right));

@@ -3,7 +3,7 @@
 use glam::{Affine2, Vec2, Vec3};
 use raywarp_kernel::{Buffer, Data, kernel, kernels};
 use raywarp_render::kernels::material::Materials;
-use raywarp_render::kernels::surface::Surface;
+use raywarp_render::kernels::surface::{Surface, VertexValues};
 use raywarp_render::kernels::texture::Textures;
 use raywarp_render::kernels::warp;
 use raywarp_runtime::Device;
@@ -49,6 +49,7 @@ fn scatter(
         margin: 0.0,
         shape: 0,
         face: 0,
+        vertex: VertexValues::absent(Vec2::ZERO),
     };
     let bsdf =
         materials.bsdf(textures, probe.material, &surface, warp::sphere(probe.viewer), probe.choices.x);

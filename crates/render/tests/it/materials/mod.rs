@@ -7,7 +7,7 @@ mod sampling;
 
 use glam::{Affine2, Vec2, Vec3};
 use raywarp_render::kernels::material::{Bsdf, Materials, Model, Visitor, visit_models};
-use raywarp_render::kernels::surface::Surface;
+use raywarp_render::kernels::surface::{Surface, VertexValues};
 use raywarp_render::kernels::texture::Textures;
 use raywarp_scene::{Image, Interpolation, Material, MaterialId, Pixels, Scene, Texture, Wrap};
 
@@ -24,6 +24,7 @@ const SURFACE: Surface = Surface {
     margin: 0.0,
     shape: 0,
     face: 0,
+    vertex: VertexValues::absent(Vec2::ZERO),
 };
 
 /// Viewers overhead, aslant and near the horizon, then two behind the surface.
