@@ -2,7 +2,7 @@
 //!
 //! The tree does not depend on the number of threads.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use glam::Vec3;
 use rayon::prelude::*;
@@ -84,21 +84,24 @@ pub fn primitives(tree: &[Node]) -> impl Iterator<Item = usize> {
     tree.iter().filter(|node| node.leaves == 1).map(|node| node.payload as usize)
 }
 
-/// The tree of the primitives that a ray can hit, where a `batch` of them costs as much to test as one.
-/// No leaf is more than [`LARGE_STACK`] levels below the root.
-pub fn build(primitives: &[Primitive], batch: usize) -> Result<Vec<Node>, BuildError> {
+/// The tree of the primitives in `range` that a ray can hit, where a `batch` of them costs as much to test as
+/// one. Instances come last. No leaf is more than [`LARGE_STACK`] levels below the root.
+pub fn build(primitives: &[Primitive], range: Range<usize>, batch: usize) -> Result<Vec<Node>, BuildError> {
     // Splits may add half as many fragments again, and more to a small scene.
-    let count = primitives.len();
+    let (first, own) = (range.start, &primitives[range]);
+    let count = own.len();
     let room = count + (count / 2).max((4 * count).min(1 << 17));
     let mut fragments = collect((0..room).into_par_iter().map(|index| {
-        Fragment::new(primitives.get(index).map_or(Aabb::EMPTY, fragment::bounds), index as u32)
+        Fragment::new(own.get(index).map_or(Aabb::EMPTY, fragment::bounds), (first + index) as u32)
     }))?;
     let (len, [extent, _]) = partition(&mut fragments[..count], &|fragment| !fragment.bounds().is_empty());
     if len == 0 {
         return Ok(Vec::new());
     }
     let least_overlap = SCENE_OVERLAP * busy_area(&fragments[..len], extent.bounds);
-    let builder = Builder { primitives, batch, least_overlap };
+    let shapes = own.partition_point(|primitive| primitive.kind() != Primitive::INSTANCE);
+    let first_instance = (shapes < count).then_some((first + shapes) as u32);
+    let builder = Builder { primitives, first_instance, batch, least_overlap };
     let pieces = builder.build_pieces(Set { buffer: &mut fragments, len, extent, depth: 0 });
     drop(fragments);
     concatenate(pieces)
@@ -213,6 +216,8 @@ impl<'a> Set<'a> {
 
 struct Builder<'a> {
     primitives: &'a [Primitive],
+    /// Instances are never cut, since a ray would then go through all of one for each of its parts.
+    first_instance: Option<u32>,
     batch: usize,
     /// The half area by which the sides of an object split must overlap for a spatial split to be tried.
     least_overlap: f32,
@@ -270,6 +275,7 @@ impl Builder<'_> {
             && set.len > self.batch
             && !overlap.is_empty()
             && overlap.half_area() > self.least_overlap.max(NODE_OVERLAP * bounds.half_area())
+            && self.first_instance.is_none_or(|first| set.fragments().iter().all(|f| f.primitive() < first))
             && let Some(spatial) = split::spatial(set.fragments(), self.primitives, bounds, self.batch)
             && spatial.cost < SPATIAL_GAIN * cost
             && spatial.counts[0] + spatial.counts[1] <= set.buffer.len()

@@ -1,4 +1,4 @@
-//! Collapses a binary tree into the 8-wide tree of least cost, by the dynamic programme of Ylitie, Karras
+//! Collapses binary trees into the 8-wide trees of least cost, by the dynamic programme of Ylitie, Karras
 //! and Laine, "Efficient Incoherent Ray Traversal on GPUs Through Compressed Wide BVHs", 2017.
 
 use rayon::prelude::*;
@@ -10,17 +10,22 @@ use crate::kernels::geometry::primitive::Primitive;
 /// What a layout's leaves can hold, and what they cost.
 #[derive(Clone, Copy)]
 pub struct Costs {
-    /// The most triangles in a leaf. An analytic shape has a leaf to itself.
+    /// The most triangles in a leaf. Any other primitive has a leaf to itself.
     pub leaf_size: usize,
     /// How many triangles are tested at once.
     pub batch: usize,
     /// The time to test one batch, in units of the time to visit a node.
     pub batch_cost: f32,
+    /// Whether an instance is a node with no children, and not a leaf.
+    pub instance_nodes: bool,
 }
 
-/// The children of an 8-wide node, as positions in the binary tree.
+/// The children of an 8-wide node, as positions in a binary tree.
 #[derive(Clone, Copy, Default)]
 pub struct Group {
+    /// Which binary tree.
+    tree: u32,
+    /// The node of an instance has no children, and its own position first.
     roots: [u32; 8],
     len: u8,
     /// A bit for each child that is a leaf.
@@ -36,22 +41,34 @@ pub struct Child<'a> {
     pub is_leaf: bool,
 }
 
-/// An 8-wide tree over a binary one.
+/// An 8-wide tree over each binary one. The first is the world's.
 pub struct Tree<'a> {
-    binary: &'a [Node],
-    /// The nodes in breadth-first order. There is always a root.
+    binary: &'a [Vec<Node>],
+    /// The nodes in breadth-first order, so the [roots](Self::roots) come first.
     pub nodes: Vec<Group>,
-    /// The levels of nodes.
+    /// The levels of nodes in the world's tree, and in the deepest of the others, together.
     pub depth: usize,
 }
 
 impl<'a> Tree<'a> {
+    /// The number of trees. Even an empty one has a root.
+    pub fn roots(&self) -> usize {
+        self.binary.len()
+    }
+
     /// A node's children. Those that are nodes follow each other in this order in [`Self::nodes`].
     pub fn children(&self, group: &Group) -> impl Iterator<Item = Child<'a>> {
+        let binary = &self.binary[group.tree as usize];
         group.roots[..group.len.into()].iter().enumerate().map(|(index, &root)| {
-            let rest = &self.binary[root as usize..];
+            let rest = &binary[root as usize..];
             Child { subtree: &rest[..rest[0].span()], is_leaf: group.leaves >> index & 1 != 0 }
         })
+    }
+
+    /// If this is the node of an instance, the position of that primitive.
+    pub fn instance(&self, group: &Group) -> Option<usize> {
+        let is_instance = group.len == 0 && group.tree == 0;
+        is_instance.then(|| binary::primitives(&self.binary[0][group.roots[0] as usize..]).next())?
     }
 }
 
@@ -73,32 +90,36 @@ struct Expansion {
 }
 
 pub fn collapse<'a>(
-    binary: &'a [Node],
+    binary: &'a [Vec<Node>],
     primitives: &[Primitive],
     costs: Costs,
 ) -> Result<Tree<'a>, BuildError> {
-    if binary.len() <= 1 {
-        let group = Group { roots: [0; 8], len: binary.len() as u8, leaves: 1 };
-        return Ok(Tree { binary, nodes: vec![group], depth: 1 });
-    }
-    let has_analytic = primitives.par_iter().any(|primitive| primitive.kind() != Primitive::TRIANGLE);
-    let pricer = Pricer { primitives: if has_analytic { primitives } else { &[] }, costs };
-    let mut rows = allocate(binary.len() / 2)?;
-    pricer.price(binary, &mut rows);
+    let is_mixed = primitives.par_iter().any(|primitive| primitive.kind() != Primitive::TRIANGLE);
+    let pricer = Pricer { primitives: if is_mixed { primitives } else { &[] }, costs };
+    let price = |binary: &'a Vec<Node>| {
+        let mut rows = allocate(binary.len() / 2)?;
+        if !binary.is_empty() {
+            pricer.price(binary, &mut rows);
+        }
+        Ok(Chooser { binary, rows, pricer })
+    };
+    let choosers: Vec<Chooser> = binary.par_iter().map(price).collect::<Result<_, _>>()?;
 
-    let chooser = Chooser { binary, rows: &rows, pricer };
     let mut tree = Tree { binary, nodes: Vec::new(), depth: 0 };
-    let mut level = vec![Place { node: 0, row: 0 }];
-    while !level.is_empty() {
-        let expansions: Vec<_> =
-            level.par_iter().with_min_len(256).map(|&place| chooser.expand(place)).collect();
+    let mut level = Vec::from_iter((0..binary.len() as u32).map(|tree| (tree, Place { node: 0, row: 0 })));
+    while let (Some(&(first, _)), Some(&(last, _))) = (level.first(), level.last()) {
+        let is_root = tree.nodes.is_empty();
+        let expand = |&(tree, place): &(u32, Place)| choosers[tree as usize].expand(tree, place, is_root);
+        let expansions: Vec<_> = level.par_iter().with_min_len(256).map(expand).collect();
         level.clear();
         for Expansion { group, rows } in expansions {
             let inner = (0..group.len.into()).filter(|index: &usize| group.leaves >> index & 1 == 0);
-            level.extend(inner.map(|i| Place { node: group.roots[i] as usize, row: rows[i] as usize }));
+            level.extend(
+                inner.map(|i| (group.tree, Place { node: group.roots[i] as usize, row: rows[i] as usize })),
+            );
             tree.nodes.push(group);
         }
-        tree.depth += 1;
+        tree.depth += usize::from(first == 0) + usize::from(last != 0);
     }
     Ok(tree)
 }
@@ -119,14 +140,17 @@ struct Pricer<'a> {
 }
 
 impl Pricer<'_> {
+    #[inline]
+    fn kind(&self, primitive: usize) -> u32 {
+        self.primitives.get(primitive).map_or(Primitive::TRIANGLE, Primitive::kind)
+    }
+
     /// The cost of a subtree as one leaf, if it can be one.
     #[inline]
     fn as_leaf(&self, subtree: &[Node]) -> Option<f32> {
         let count = subtree[0].leaves as usize;
-        let is_analytic =
-            |index| self.primitives.get(index).is_some_and(|p: &Primitive| p.kind() != Primitive::TRIANGLE);
-        let fits =
-            count == 1 || count <= self.costs.leaf_size && !binary::primitives(subtree).any(is_analytic);
+        let is_single = |index| self.kind(index) != Primitive::TRIANGLE;
+        let fits = count == 1 || count <= self.costs.leaf_size && !binary::primitives(subtree).any(is_single);
         let batches = count.div_ceil(self.costs.batch) as f32;
         fits.then(|| subtree[0].bounds().half_area() * batches * self.costs.batch_cost)
     }
@@ -150,14 +174,19 @@ impl Pricer<'_> {
 /// The pass from the root down, which recovers the choices behind the costs.
 struct Chooser<'a> {
     binary: &'a [Node],
-    rows: &'a [Row],
+    rows: Vec<Row>,
     pricer: Pricer<'a>,
 }
 
 impl Chooser<'_> {
-    fn expand(&self, place: Place) -> Expansion {
-        let mut expansion = Expansion::default();
-        self.distribute(place, 8, &mut expansion);
+    fn expand(&self, tree: u32, place: Place, is_root: bool) -> Expansion {
+        let mut expansion = Expansion { group: Group { tree, ..Group::default() }, rows: [0; 8] };
+        match self.binary.get(place.node).map(|node| node.leaves) {
+            None => {}
+            Some(1) if is_root => self.add_child(place, f32::INFINITY, &mut expansion),
+            Some(1) => expansion.group.roots[0] = place.node as u32,
+            Some(_) => self.distribute(place, 8, &mut expansion),
+        }
         expansion
     }
 
@@ -182,13 +211,21 @@ impl Chooser<'_> {
         for (place, row, slots) in [(left, rows[0], taken), (right, rows[1], slots - taken)] {
             if row[slots - 1] < row[0] {
                 self.distribute(place, slots, expansion);
-                continue;
+            } else {
+                self.add_child(place, row[0], expansion);
             }
-            let Expansion { group, rows } = expansion;
-            let index = usize::from(group.len);
-            (group.roots[index], rows[index]) = (place.node as u32, place.row as u32);
-            group.leaves |= u8::from(self.as_leaf(place).is_some_and(|cost| cost <= row[0])) << index;
-            group.len += 1;
         }
+    }
+
+    /// Makes a subtree one child, whose least cost is `cost`.
+    fn add_child(&self, place: Place, cost: f32, Expansion { group, rows }: &mut Expansion) {
+        let mut only = binary::primitives(&self.binary[place.node..=place.node]);
+        let is_node = self.pricer.costs.instance_nodes
+            && only.any(|index| self.pricer.kind(index) == Primitive::INSTANCE);
+        let index = usize::from(group.len);
+        (group.roots[index], rows[index]) = (place.node as u32, place.row as u32);
+        group.leaves |=
+            u8::from(!is_node && self.as_leaf(place).is_some_and(|as_leaf| as_leaf <= cost)) << index;
+        group.len += 1;
     }
 }

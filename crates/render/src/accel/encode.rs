@@ -49,18 +49,17 @@ fn bounds(child: &Child) -> Aabb {
 
 /// The CPU's tree, without its attributes and features.
 pub fn for_simd(tree: &Tree, primitives: &[Primitive]) -> Result<WideTree, BuildError> {
+    // Instances count as analytic shapes.
     let is_analytic = |primitive: &Primitive| primitive.kind() != Primitive::TRIANGLE;
-    // In the order of their shapes, so that a search finds each.
-    let analytic: Vec<Primitive> = primitives.par_iter().copied().filter(is_analytic).collect();
-    let is_tiny = primitives.len() - analytic.len() <= LIST_LEN && analytic.len() <= LISTED_SHAPES;
+    let positions: Vec<usize> = primitives.par_iter().positions(is_analytic).collect();
+    let analytic = Vec::from_iter(positions.iter().map(|&position| primitives[position]));
+    let is_tiny =
+        tree.roots() == 1 && primitives.len() - analytic.len() <= LIST_LEN && analytic.len() <= LISTED_SHAPES;
     let listed = Vec::from_iter(
         primitives.iter().filter(|p| !is_analytic(p)).take(if is_tiny { LIST_LEN } else { 0 }).copied(),
     );
-    let analytic_index = |child: &Child| {
-        let primitive = &primitives[binary::primitives(child.subtree).next()?];
-        (!analytic.is_empty() && is_analytic(primitive))
-            .then(|| analytic.partition_point(|other| other.shape() < primitive.shape()))
-    };
+    let analytic_index =
+        |child: &Child| positions.binary_search(&binary::primitives(child.subtree).next()?).ok();
     let node_offsets = offsets(tree, |child| usize::from(!child.is_leaf));
     let block_offsets = offsets(tree, |child| usize::from(child.is_leaf && analytic_index(&child).is_none()));
     let mut nodes: Vec<WideNode> = allocate(tree.nodes.len())?;
@@ -76,7 +75,7 @@ pub fn for_simd(tree: &Tree, primitives: &[Primitive]) -> Result<WideTree, Build
             }
             node.children[slot] = if !child.is_leaf {
                 nodes_used += 1;
-                (node_offsets[index] + nodes_used) as u32
+                (tree.roots() + node_offsets[index] + nodes_used - 1) as u32
             } else if let Some(position) = analytic_index(&child) {
                 SINGLE | (listed.len() + position) as u32
             } else {
@@ -116,7 +115,7 @@ fn block(leaf: Child, primitives: &[Primitive]) -> Block {
     Block { corners: corners(triangles()), labels }
 }
 
-/// Gives `geometry` the GPU's tree.
+/// Gives `geometry`, which has its instances, the GPU's tree.
 pub fn compressed(tree: &Tree, primitives: &[Primitive], geometry: &mut Geometry) -> Result<(), BuildError> {
     let node_offsets = offsets(tree, |child| usize::from(!child.is_leaf));
     let leaf_offsets =
@@ -127,10 +126,15 @@ pub fn compressed(tree: &Tree, primitives: &[Primitive], geometry: &mut Geometry
     let mut inner_slots: Vec<[u8; 8]> = allocate(tree.nodes.len())?;
     let jobs = (&mut nodes, &mut inner_slots, slices(&mut leaves, &leaf_offsets)).into_par_iter().enumerate();
     jobs.with_min_len(CHUNK).for_each(|(index, (node, inner_slots, leaves))| {
+        if let Some(primitive) = tree.instance(&tree.nodes[index]) {
+            let instance = primitives[primitive].face;
+            *node = Node::of_instance(&geometry.instances[instance as usize], instance);
+            return;
+        }
         let slots = assign_slots(tree.children(&tree.nodes[index]), inner_slots);
         *node = quantise(&slots);
         (node.first_child, node.first_primitive) =
-            (node_offsets[index] as u32 + 1, leaf_offsets[index] as u32);
+            ((tree.roots() + node_offsets[index]) as u32, leaf_offsets[index] as u32);
         let in_slot_order = slots.iter().flatten().filter(|child| child.is_leaf);
         for (leaf, source) in leaves.iter_mut().zip(in_slot_order.flat_map(|c| binary::primitives(c.subtree)))
         {
@@ -138,7 +142,7 @@ pub fn compressed(tree: &Tree, primitives: &[Primitive], geometry: &mut Geometry
         }
     });
     // Siblings must lie in slot order. A node says where its own children are, so it can move freely.
-    let families = slices(&mut nodes[1..], &node_offsets).into_par_iter().zip(inner_slots);
+    let families = slices(&mut nodes[tree.roots()..], &node_offsets).into_par_iter().zip(inner_slots);
     families.with_min_len(CHUNK).for_each(|(siblings, slots)| {
         let (slots, mut sorted) = (&slots[..siblings.len()], [Node::default(); 8]);
         for (sibling, slot) in siblings.iter().zip(slots) {

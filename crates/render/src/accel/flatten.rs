@@ -1,111 +1,214 @@
-//! Turns a scene's shapes into world-space primitives.
+//! Turns the shapes of each tree into primitives.
 
-use glam::{Mat3A, Vec2, Vec3, Vec3A};
+use std::ops::Range;
+
+use glam::{Mat3A, Vec2, Vec3, Vec3A, Vec4};
 use rayon::prelude::*;
 use raywarp_scene::{Geometry, Mesh, Scene, Shape};
 
-use super::{BuildError, GRAIN, MAX_COORDINATE, MAX_PRIMITIVES, allocate};
-use crate::kernels::geometry::primitive::{Attributes, Features, Primitive};
+use super::plan::{self, Plan, mesh_of};
+use super::{BuildError, GRAIN, MAX_COORDINATE, MAX_PRIMITIVES, MAX_SHAPES, allocate};
+use crate::kernels::geometry::primitive::{Attributes, Extra, Features, Primitive};
 
-/// Every primitive of a scene, in the order of its shapes and their faces.
+/// The texture coordinates of a triangle whose mesh has none.
+const DEFAULT_UVS: [Vec2; 3] = [Vec2::ZERO, Vec2::X, Vec2::Y];
+
+/// Every primitive of a scene, in the order of its trees, their shapes, and their faces.
 pub struct Flattened {
+    /// The world's shapes are followed by room for its instances.
     pub primitives: Vec<Primitive>,
+    /// The primitives of each tree's shapes.
+    pub trees: Vec<Range<usize>>,
     pub attributes: Vec<Attributes>,
+    pub extras: Vec<Extra>,
     pub features: Features,
 }
 
-pub fn flatten(scene: &Scene) -> Result<Flattened, BuildError> {
-    let mesh_of = |shape: &Shape| match shape.geometry {
-        Geometry::Mesh(id) => Some(&scene[id]),
-        _ => None,
-    };
-    let counts = |shape: &Shape| match mesh_of(shape) {
-        Some(mesh) if mesh.normals.is_some() || mesh.uvs.is_some() => [mesh.triangles.len(); 2],
-        Some(mesh) => [mesh.triangles.len(), 0],
-        None => [1, 0],
-    };
-    let [count, attribute_count] = [0, 1].map(|i| scene.shapes.iter().map(|shape| counts(shape)[i]).sum());
-    if scene.shapes.len().max(count) > MAX_PRIMITIVES {
-        return Err(BuildError::TooManyPrimitives { count: scene.shapes.len().max(count) });
-    }
-    let (mut primitives, mut attributes) = (allocate(count)?, allocate(attribute_count)?);
+/// The lengths of the lists in [`Flattened`], or positions in them.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub primitives: usize,
+    pub attributes: usize,
+    pub extras: usize,
+}
 
-    let (mut free_primitives, mut free_attributes) = (&mut primitives[..], &mut attributes[..]);
-    let mut jobs = Vec::with_capacity(scene.shapes.len());
-    for shape in &scene.shapes {
-        let first_attribute = (attribute_count - free_attributes.len()) as u32;
-        let [own, own_attributes] = counts(shape);
-        let primitives = free_primitives.split_off_mut(..own).unwrap_or_default();
-        let attributes = free_attributes.split_off_mut(..own_attributes).unwrap_or_default();
-        jobs.push((shape, primitives, attributes, first_attribute));
+impl Counts {
+    /// Those of a whole plan, without its instances.
+    pub fn of_plan(scene: &Scene, plan: &Plan, features: &Features) -> Self {
+        let shapes = plan.trees.iter().flatten().map(|(_, shape)| Self::of(scene, shape, features));
+        shapes.fold(Self::default(), Self::plus)
     }
-    jobs.into_par_iter().with_max_len(1).enumerate().for_each(|(index, job)| {
-        let (shape, primitives, attributes, first_attribute) = job;
-        let is_flipped = if mesh_of(shape).is_some() { shape.reverses_winding() } else { shape.flip_normals };
-        let tag = index as u32 | if is_flipped { Primitive::FLIPPED } else { 0 };
-        match mesh_of(shape) {
-            Some(mesh) => {
-                place_triangles(
-                    shape,
-                    mesh,
-                    tag,
-                    (!attributes.is_empty()).then_some(first_attribute),
-                    primitives,
-                );
-                place_attributes(shape, mesh, attributes);
-            }
-            None => primitives[0] = analytic(shape, tag),
+
+    fn of(scene: &Scene, shape: &Shape, features: &Features) -> Self {
+        let (primitives, mesh) = (plan::size(scene, shape), mesh_of(scene, shape));
+        let has_extras =
+            mesh.is_some_and(|m| m.colors.is_some() || m.tangents.is_some() || !m.extra_uvs.is_empty());
+        let has_attributes =
+            has_extras || mesh.is_some_and(|mesh| mesh.normals.is_some() || mesh.uvs.is_some());
+        Self {
+            primitives,
+            attributes: if has_attributes { primitives } else { 0 },
+            extras: if has_extras { primitives * features.extras() as usize } else { 0 },
         }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            primitives: self.primitives + other.primitives,
+            attributes: self.attributes + other.attributes,
+            extras: self.extras + other.extras,
+        }
+    }
+}
+
+pub fn features(scene: &Scene, plan: &Plan) -> Features {
+    let mut features = Features { instances: !plan.placements.is_empty(), ..Features::default() };
+    for (_, shape) in plan.trees.iter().flatten() {
+        match shape.geometry {
+            Geometry::Sphere => features.spheres = true,
+            Geometry::Disk => features.disks = true,
+            Geometry::Cylinder => features.cylinders = true,
+            Geometry::Mesh(id) => {
+                let mesh = &scene[id];
+                features.normals |= mesh.normals.is_some();
+                features.uvs |= mesh.uvs.is_some();
+                features.colors |= mesh.colors.is_some();
+                features.tangents |= mesh.tangents.is_some();
+                features.extra_uvs = features.extra_uvs.max(mesh.extra_uvs.len() as u32);
+            }
+        }
+    }
+    features
+}
+
+pub fn flatten(scene: &Scene, plan: &Plan) -> Result<Flattened, BuildError> {
+    let (features, instances) = (features(scene, plan), plan.placements.len());
+    let total = Counts::of_plan(scene, plan, &features);
+    if scene.shapes.len() > MAX_SHAPES {
+        return Err(BuildError::TooManyShapes { count: scene.shapes.len() });
+    }
+    if total.primitives + instances > MAX_PRIMITIVES {
+        return Err(BuildError::TooManyPrimitives { count: total.primitives + instances });
+    }
+    let mut primitives = allocate(total.primitives + instances)?;
+    let (mut attributes, mut extras) = (allocate(total.attributes)?, allocate(total.extras)?);
+
+    let mut free = (&mut primitives[..], &mut attributes[..], &mut extras[..]);
+    let (mut jobs, mut trees, mut first) = (Vec::new(), Vec::new(), Counts::default());
+    for (tree, members) in plan.trees.iter().enumerate() {
+        let start = first.primitives;
+        for (index, shape) in members {
+            let own = Counts::of(scene, shape, &features);
+            jobs.push(Job {
+                shape,
+                tag: index | if tree == 0 { 0 } else { Primitive::INSTANCED },
+                first,
+                primitives: free.0.split_off_mut(..own.primitives).unwrap_or_default(),
+                attributes: free.1.split_off_mut(..own.attributes).unwrap_or_default(),
+                extras: free.2.split_off_mut(..own.extras).unwrap_or_default(),
+            });
+            first = first.plus(own);
+        }
+        trees.push(start..first.primitives);
+        if tree == 0 {
+            free.0 = &mut free.0[instances..];
+            first.primitives += instances;
+        }
+    }
+    jobs.into_par_iter().with_max_len(1).for_each(|mut job| match mesh_of(scene, job.shape) {
+        Some(mesh) => {
+            job.place_triangles(mesh);
+            job.place_attributes(mesh, &features);
+            job.place_extras(mesh, &features);
+        }
+        None => job.primitives[0] = analytic(job.shape, job.tag),
     });
 
-    let in_range = |point: &Vec3| point.abs().cmple(Vec3::splat(MAX_COORDINATE)).all();
-    if let Some(stray) = primitives.par_iter().find_first(|p| ![p.a, p.b, p.c].iter().all(in_range)) {
+    if let Some(stray) = primitives.par_iter().find_first(|primitive| !is_in_range(primitive)) {
         return Err(BuildError::OutOfRange { shape: stray.shape() as usize });
     }
-    let has = |geometry| scene.shapes.iter().any(|shape| shape.geometry == geometry);
-    let features = Features {
-        spheres: has(Geometry::Sphere),
-        disks: has(Geometry::Disk),
-        cylinders: has(Geometry::Cylinder),
-        normals: scene.shapes.iter().filter_map(mesh_of).any(|mesh| mesh.normals.is_some()),
-        uvs: scene.shapes.iter().filter_map(mesh_of).any(|mesh| mesh.uvs.is_some()),
-    };
-    Ok(Flattened { primitives, attributes, features })
+    Ok(Flattened { primitives, trees, attributes, extras, features })
 }
 
-fn place_triangles(
-    shape: &Shape,
-    mesh: &Mesh,
+pub fn is_in_range(primitive: &Primitive) -> bool {
+    [primitive.a, primitive.b, primitive.c]
+        .iter()
+        .all(|point| point.abs().cmple(Vec3::splat(MAX_COORDINATE)).all())
+}
+
+/// A shape, and its part of each list.
+struct Job<'a> {
+    shape: &'a Shape,
     tag: u32,
-    first_attribute: Option<u32>,
-    out: &mut [Primitive],
-) {
-    out.par_iter_mut().zip(&mesh.triangles).enumerate().with_min_len(GRAIN).for_each(
-        |(face, (out, corners))| {
-            let [a, b, c] = corners.map(|i| shape.to_world.transform_point3(mesh.positions[i as usize]));
-            let attributes = first_attribute.map_or(Primitive::NO_ATTRIBUTES, |first| first + face as u32);
-            *out = Primitive { a, tag, b, face: face as u32, c, attributes };
-        },
-    );
+    first: Counts,
+    primitives: &'a mut [Primitive],
+    attributes: &'a mut [Attributes],
+    extras: &'a mut [Extra],
 }
 
-fn place_attributes(shape: &Shape, mesh: &Mesh, out: &mut [Attributes]) {
-    // The cofactors are the inverse transpose times the determinant, and exist for a flattened shape too.
-    let linear = shape.to_world.matrix3;
-    let size = linear.to_cols_array().iter().fold(f32::MIN_POSITIVE, |size, x| size.max(x.abs()));
-    let [x, y, z] = [linear.x_axis, linear.y_axis, linear.z_axis].map(|axis| axis / size);
-    let sign = if shape.reverses_winding() { -1.0 } else { 1.0 };
-    let to_world = Mat3A::from_cols(y.cross(z), z.cross(x), x.cross(y)) * sign;
-    out.par_iter_mut().zip(&mesh.triangles).with_min_len(GRAIN).for_each(|(out, corners)| {
-        if let Some(normals) = &mesh.normals {
-            out.normals =
-                corners.map(|i| (to_world * Vec3A::from(normals[i as usize])).normalize_or_zero().into());
-        }
-        out.uvs = match &mesh.uvs {
-            Some(uvs) => corners.map(|i| uvs[i as usize]),
-            None => [Vec2::ZERO, Vec2::X, Vec2::Y],
-        };
-    });
+/// The position of a face's first item in a list of which a shape has the `len` items from `first` on.
+fn position(first: usize, len: usize, face: usize, items_per_face: u32) -> u32 {
+    if len == 0 { Primitive::NO_ATTRIBUTES } else { first as u32 + face as u32 * items_per_face }
+}
+
+impl Job<'_> {
+    fn place_triangles(&mut self, mesh: &Mesh) {
+        let (to_world, first, len) = (self.shape.to_world, self.first.attributes, self.attributes.len());
+        let tag = self.tag | if self.shape.reverses_winding() { Primitive::FLIPPED } else { 0 };
+        let faces = self.primitives.par_iter_mut().zip(&mesh.triangles).enumerate();
+        faces.with_min_len(GRAIN).for_each(|(face, (out, corners))| {
+            let [a, b, c] = corners.map(|i| to_world.transform_point3(mesh.positions[i as usize]));
+            *out = Primitive { a, tag, b, face: face as u32, c, attributes: position(first, len, face, 1) };
+        });
+    }
+
+    /// The shape's matrix, scaled so that no product of its elements overflows, and -1 if it reverses windings.
+    fn directions(&self) -> (Mat3A, f32) {
+        let linear = self.shape.to_world.matrix3;
+        let size = linear.to_cols_array().iter().fold(f32::MIN_POSITIVE, |size, x| size.max(x.abs()));
+        (linear / size, if self.shape.reverses_winding() { -1.0 } else { 1.0 })
+    }
+
+    fn place_attributes(&mut self, mesh: &Mesh, features: &Features) {
+        // The cofactors are the inverse transpose times the determinant, and exist for a flattened shape too.
+        let (Mat3A { x_axis: x, y_axis: y, z_axis: z }, sign) = self.directions();
+        let to_world = Mat3A::from_cols(y.cross(z), z.cross(x), x.cross(y)) * sign;
+        let (first, len) = (self.first.extras, self.extras.len());
+        let faces = self.attributes.par_iter_mut().zip(&mesh.triangles).enumerate();
+        faces.with_min_len(GRAIN).for_each(|(face, (out, corners))| {
+            if let Some(normals) = &mesh.normals {
+                out.normals =
+                    corners.map(|i| (to_world * Vec3A::from(normals[i as usize])).normalize_or_zero().into());
+            }
+            out.uvs = at_corners(mesh.uvs.as_ref(), corners).unwrap_or(DEFAULT_UVS);
+            out.extras = position(first, len, face, features.extras());
+        });
+    }
+
+    fn place_extras(&mut self, mesh: &Mesh, features: &Features) {
+        let (to_world, sign) = self.directions();
+        let faces = self.extras.par_chunks_mut(features.extras().max(1) as usize).zip(&mesh.triangles);
+        faces.with_min_len(GRAIN).for_each(|(out, corners)| {
+            let colors = at_corners(mesh.colors.as_ref(), corners).unwrap_or([Vec4::ONE; 3]);
+            let tangents = at_corners(mesh.tangents.as_ref(), corners).unwrap_or_default();
+            let tangents = tangents.map(|tangent| (to_world * tangent.truncate()).extend(sign * tangent.w));
+            let uvs = |set| {
+                at_corners(mesh.extra_uvs.get(set).or(mesh.uvs.as_ref()), corners).unwrap_or(DEFAULT_UVS)
+            };
+            let pairs = [0, 2].map(|set| {
+                let (first, second) = (uvs(set), uvs(set + 1));
+                [0, 1, 2].map(|corner| Vec4::from((first[corner], second[corner])))
+            });
+            let singles = [features.colors.then_some(colors), features.tangents.then_some(tangents)];
+            out.iter_mut()
+                .zip(singles.into_iter().flatten().chain(pairs))
+                .for_each(|(out, extra)| *out = extra);
+        });
+    }
+}
+
+fn at_corners<T: Copy>(values: Option<&Vec<T>>, corners: &[u32; 3]) -> Option<[T; 3]> {
+    values.map(|values| corners.map(|vertex| values[vertex as usize]))
 }
 
 fn analytic(shape: &Shape, tag: u32) -> Primitive {
@@ -116,9 +219,13 @@ fn analytic(shape: &Shape, tag: u32) -> Primitive {
         Geometry::Disk => (Primitive::DISK, axes.y_axis),
         _ => (Primitive::SPHERE, axes.y_axis),
     };
+    let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
     Primitive {
         a: shape.to_world.translation.into(),
-        tag: tag | kind | if is_mirrored { Primitive::MIRRORED } else { 0 },
+        tag: tag
+            | kind
+            | flag(shape.flip_normals, Primitive::FLIPPED)
+            | flag(is_mirrored, Primitive::MIRRORED),
         b: axes.x_axis.into(),
         face: 0,
         c: second_axis.into(),

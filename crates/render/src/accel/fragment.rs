@@ -43,6 +43,9 @@ pub fn bounds(primitive: &Primitive) -> Aabb {
         let exact = corner_bounds(primitive);
         return exact.padded(tolerance(exact));
     }
+    if primitive.kind() == Primitive::INSTANCE {
+        return Aabb { min: a.into(), max: b.into() };
+    }
     let (Some(x), Some(other)) = (b.try_normalize(), c.try_normalize()) else { return Aabb::EMPTY };
     let ellipse = |x: Vec3, y: Vec3| Vec3A::from(x * x + y * y).map(f32::sqrt);
     let exact = match primitive.kind() {

@@ -1,7 +1,8 @@
 //! Builds the acceleration structures that rays are traced through.
 //!
-//! Shapes become world-space primitives (`flatten`), the primitives a binary tree (`binary`, `reinsert`),
-//! and that an 8-wide tree (`collapse`), which is then laid out for one kind of device (`encode`).
+//! Shapes are dealt to the world's tree or to trees that instances share (`plan`), and become primitives
+//! (`flatten`, `instances`). Those of each tree become a binary tree (`binary`, `reinsert`), and that an 8-wide
+//! tree (`collapse`). All are then laid out together for one kind of device (`encode`).
 
 mod aabb;
 mod binary;
@@ -9,6 +10,8 @@ mod collapse;
 mod encode;
 mod flatten;
 mod fragment;
+mod instances;
+mod plan;
 mod reinsert;
 pub(crate) mod simd;
 mod split;
@@ -20,10 +23,19 @@ use raywarp_kernel::{Native, Spec, Table};
 use raywarp_scene::Scene;
 
 use self::collapse::Costs;
-use crate::kernels::geometry::{Bounds, Geometry, compressed, wide};
+use self::flatten::Flattened;
+use self::plan::Plan;
+use crate::kernels::geometry::instance::Instance;
+use crate::kernels::geometry::{Bounds, Geometry, LARGE_STACK, compressed, wide};
 
-/// The most triangles and analytic shapes in a scene.
+/// The most triangles, analytic shapes and instances in a scene. What instances share counts once.
 pub const MAX_PRIMITIVES: usize = 1 << 27;
+
+/// The most shapes in a scene's list.
+pub const MAX_SHAPES: usize = 1 << 26;
+
+/// The most by which an instance may enlarge or shrink its shapes.
+pub const MAX_SCALE: f32 = 1e10;
 
 /// The largest size of a world-space coordinate. Areas, and sums of them, must fit an `f32`.
 pub const MAX_COORDINATE: f32 = 1e14;
@@ -40,15 +52,40 @@ pub enum Layout {
     Gpu,
 }
 
+/// Choices that change the time and memory that a geometry takes, but not what rays find in it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// The most primitives that copying repeated shapes into world space may add. Past it they are instanced,
+    /// which is slower to trace. By default it is 2²⁰, or half of the scene's own if that is more.
+    pub copies: Option<usize>,
+}
+
 /// Why a scene's geometry could not be built.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BuildError {
     /// The scene is past [`MAX_PRIMITIVES`].
-    #[error("the scene has {count} triangles and shapes, and the limit is {MAX_PRIMITIVES}")]
+    #[error("the scene has {count} triangles, shapes and instances, and the limit is {MAX_PRIMITIVES}")]
     TooManyPrimitives {
         /// How many it has.
         count: usize,
     },
+    /// The scene is past [`MAX_SHAPES`].
+    #[error("the scene has {count} shapes, and the limit is {MAX_SHAPES}")]
+    TooManyShapes {
+        /// How many it has.
+        count: usize,
+    },
+    /// An instance is past [`MAX_COORDINATE`] or [`MAX_SCALE`].
+    #[error(
+        "the instance at {position} reaches past ±{MAX_COORDINATE:e}, or scales by more than {MAX_SCALE:e} either way"
+    )]
+    InstanceOutOfRange {
+        /// Where its origin is.
+        position: String,
+    },
+    /// The world's tree and an instanced one are too deep together, which takes sizes that differ absurdly.
+    #[error("the tree of the scene's instances is more than {LARGE_STACK} levels deep")]
+    TooDeep,
     /// A shape is past [`MAX_COORDINATE`].
     #[error("shape {shape} has a coordinate that is not a number within ±{MAX_COORDINATE:e}")]
     OutOfRange {
@@ -62,15 +99,34 @@ pub enum BuildError {
 
 /// Builds the geometry of a scene that passes [`Scene::validate`], on all of rayon's threads.
 pub fn build(scene: &Scene, layout: Layout) -> Result<Geometry, BuildError> {
-    let flatten::Flattened { primitives, attributes, features } = flatten::flatten(scene)?;
+    build_with(scene, layout, Options::default())
+}
+
+/// Like [`build`], with choices of your own.
+pub fn build_with(scene: &Scene, layout: Layout, options: Options) -> Result<Geometry, BuildError> {
+    let plan = Plan::new(scene, options.copies);
+    let (mut flat, instances) = (flatten::flatten(scene, &plan)?, instances::records(&plan.placements)?);
     let costs = match layout {
-        Layout::Native => Costs { leaf_size: wide::LANES, batch: wide::LANES, batch_cost: 0.7 },
-        Layout::Gpu => Costs { leaf_size: compressed::LEAF_SIZE as usize, batch: 1, batch_cost: 0.4 },
+        Layout::Native => {
+            Costs { leaf_size: wide::LANES, batch: wide::LANES, batch_cost: 0.7, instance_nodes: false }
+        }
+        Layout::Gpu => Costs {
+            leaf_size: compressed::LEAF_SIZE as usize,
+            batch: 1,
+            batch_cost: 0.4,
+            instance_nodes: true,
+        },
     };
-    let binary = reinsert::improve(binary::build(&primitives, costs.batch)?)?;
+    let binary = binary_trees(&mut flat, &instances, costs.batch)?;
+    let Flattened { primitives, attributes, extras, features, .. } = flat;
     let tree = collapse::collapse(&binary, &primitives, costs)?;
+    if tree.depth > LARGE_STACK {
+        return Err(BuildError::TooDeep);
+    }
     let mut geometry = Geometry {
-        bounds: binary.first().map_or_else(Bounds::default, |root| Bounds { min: root.min, max: root.max }),
+        bounds: binary[0]
+            .first()
+            .map_or_else(Bounds::default, |root| Bounds { min: root.min, max: root.max }),
         features: Spec(features),
         stack_size: Spec(0),
         is_deep: Spec(false),
@@ -78,11 +134,15 @@ pub fn build(scene: &Scene, layout: Layout) -> Result<Geometry, BuildError> {
         nodes: Table::default(),
         primitives: Table::default(),
         attributes: Table::default(),
+        extras: extras.into(),
+        instances: instances.into(),
         wide: Native::default(),
     };
     match layout {
         Layout::Native => {
-            geometry.wide.0 = wide::WideTree { attributes, features, ..encode::for_simd(&tree, &primitives)? }
+            let instances = geometry.instances.to_vec();
+            geometry.wide.0 =
+                wide::WideTree { attributes, instances, features, ..encode::for_simd(&tree, &primitives)? }
         }
         Layout::Gpu => {
             encode::compressed(&tree, &primitives, &mut geometry)?;
@@ -90,6 +150,25 @@ pub fn build(scene: &Scene, layout: Layout) -> Result<Geometry, BuildError> {
         }
     }
     Ok(geometry)
+}
+
+/// Builds the shared trees, gives the instances their primitives, and then builds the world's tree, which
+/// comes first in the result.
+fn binary_trees(
+    flat: &mut Flattened,
+    instances: &[Instance],
+    batch: usize,
+) -> Result<Vec<Vec<binary::Node>>, BuildError> {
+    let shared = flat.trees[1..].par_iter().with_max_len(1).map(|range| {
+        // There may be thousands, so the time to improve each is kept in proportion to its size.
+        let top_nodes = reinsert::TOP_NODES.min(range.len() / 64);
+        reinsert::improve(binary::build(&flat.primitives, range.clone(), batch)?, top_nodes)
+    });
+    let mut trees: Vec<_> = shared.collect::<Result<_, _>>()?;
+    let (shapes, all) = (flat.trees[0].end, flat.trees[0].end + instances.len());
+    instances::place(instances, &trees, &mut flat.primitives[shapes..all])?;
+    trees.insert(0, reinsert::improve(binary::build(&flat.primitives, 0..all, batch)?, reinsert::TOP_NODES)?);
+    Ok(trees)
 }
 
 /// A vector of default values. All threads fill it, since touching fresh pages is most of the cost.

@@ -17,7 +17,7 @@ use super::binary::{self, Node};
 use crate::kernels::geometry::LARGE_STACK;
 
 /// The inner nodes that are rearranged. Sixteen times as many save under 1% of the tests in a furnished room.
-const TOP_NODES: usize = 4096;
+pub const TOP_NODES: usize = 4096;
 
 /// The most times that each node is offered a move.
 const PASSES: usize = 8;
@@ -25,10 +25,10 @@ const PASSES: usize = 8;
 /// The least saving worth a move, as a share of the root's area.
 const LEAST_GAIN: f32 = 1e-6;
 
-/// The tree with its top rearranged, or as it was if that would make it too deep.
-pub fn improve(tree: Vec<Node>) -> Result<Vec<Node>, BuildError> {
-    let Some(root) = tree.first() else { return Ok(tree) };
-    let (mut top, parts) = open_largest(&tree, TOP_NODES);
+/// The tree with its `top_nodes` largest nodes rearranged, or as it was if that would make it too deep.
+pub fn improve(tree: Vec<Node>, top_nodes: usize) -> Result<Vec<Node>, BuildError> {
+    let Some(root) = tree.first().filter(|_| top_nodes > 1) else { return Ok(tree) };
+    let (mut top, parts) = open_largest(&tree, top_nodes);
     top.init_parents_if_uninit();
     let least_gain = LEAST_GAIN * root.bounds().half_area();
     for _ in 0..PASSES {

@@ -24,7 +24,7 @@ use self::texture::Role;
 use self::value::Value;
 use crate::assets::Assets;
 use crate::error::{Location, MAX_DEPTH, Result, too_deep};
-use crate::{LoadOptions, MaterialId, MeshId, Scene, TextureId};
+use crate::{GroupId, LoadOptions, MaterialId, MeshId, Scene, TextureId};
 
 /// Mitsuba's offset of rays from surfaces. Its scenes count on it: a blind modelled as a thinner slab
 /// dims the light once, not twice.
@@ -35,16 +35,13 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
     let root = &objects[0];
     let mut builder = Builder::new(&objects, search);
     builder.settings_and_camera(root)?;
-    let shapes = builder.children(root, Class::Shape);
-    let mut origins = Vec::new();
-    for shape in shapes {
-        builder.read(shape, Builder::shape)?;
-        origins.resize(builder.scene.shapes.len(), shape);
+    for shape in builder.children(root, Class::Shape) {
+        builder.read(shape, Builder::shape_or_group)?;
     }
     for emitter in builder.children(root, Class::Emitter) {
         builder.read(emitter, Builder::light)?;
     }
-    let Builder { mut scene, assets, search, .. } = builder;
+    let Builder { mut scene, assets, search, shape_objects, .. } = builder;
 
     // What no shape uses is checked like the rest, but stays out of the scene and loads no file.
     let mut spare = Builder::new(&objects, search);
@@ -72,7 +69,7 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
 
     options.accept(&scene)?;
     assets.load(&mut scene)?;
-    for (shape, object) in scene.shapes.iter().zip(origins) {
+    for (shape, object) in scene.shapes.iter().zip(shape_objects) {
         shape.check(&scene).map_err(|problem| object.at.invalid(problem))?;
     }
     Ok(scene)
@@ -86,6 +83,10 @@ struct Builder<'a> {
     assets: Assets,
     /// The objects being read, outermost first.
     open: Vec<&'a Object>,
+    /// The object of each of the scene's shapes.
+    shape_objects: Vec<&'a Object>,
+    /// The group of each shape group that was read, by its address.
+    groups: HashMap<*const Object, GroupId>,
     /// The material of each bsdf that was read, by its address.
     materials: HashMap<*const Object, MaterialId>,
     /// The material of shapes that have no bsdf, by whether they emit.
@@ -107,6 +108,8 @@ impl<'a> Builder<'a> {
             },
             assets: Assets::default(),
             open: Vec::new(),
+            shape_objects: Vec::new(),
+            groups: HashMap::new(),
             materials: HashMap::new(),
             default_materials: HashMap::new(),
             constants: HashMap::new(),

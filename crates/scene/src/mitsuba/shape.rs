@@ -7,13 +7,47 @@ use super::object::{Class, Object};
 use crate::assets::MeshRequest;
 use crate::error::Result;
 use crate::mesh::Format;
-use crate::{Geometry, Material, MaterialId, Mesh, MeshId, Shape};
+use crate::{Geometry, GroupId, Instance, Material, MaterialId, Mesh, MeshId, Shape};
 
 /// The geometry of a shape until its file is loaded.
 const PENDING: Geometry = Geometry::Mesh(MeshId(u32::MAX));
 
 impl<'a> Builder<'a> {
-    pub(super) fn shape(&mut self, shape: &'a Object) -> Result<()> {
+    /// A `<shape>` of the scene itself.
+    pub(super) fn shape_or_group(&mut self, object: &'a Object) -> Result<()> {
+        match object.plugin.as_str() {
+            "shapegroup" => self.group(object).map(drop),
+            "instance" => self.instance(object),
+            _ => self.shape(object, None),
+        }
+    }
+
+    fn group(&mut self, object: &'a Object) -> Result<GroupId> {
+        if let Some(&known) = self.groups.get(&std::ptr::from_ref(object)) {
+            return Ok(known);
+        }
+        let group = GroupId(self.groups.len() as u32);
+        self.groups.insert(object, group);
+        for shape in self.children(object, Class::Shape) {
+            if matches!(shape.plugin.as_str(), "shapegroup" | "instance") {
+                return Err(shape.at.invalid(format!("{object} cannot hold {shape}")));
+            }
+            self.read(shape, |builder, shape| builder.shape(shape, Some(group)))?;
+        }
+        Ok(group)
+    }
+
+    fn instance(&mut self, object: &'a Object) -> Result<()> {
+        let group = self.child(object, Class::Shape)?.filter(|child| child.plugin == "shapegroup");
+        let group = group.ok_or_else(|| object.at.invalid(format!("{object} needs a shapegroup")))?;
+        let instance =
+            Instance { group: self.read(group, Self::group)?, to_world: object.to_world()?.as_affine3a() };
+        instance.check().map_err(|problem| object.at.invalid(problem))?;
+        self.scene.instances.push(instance);
+        Ok(())
+    }
+
+    fn shape(&mut self, shape: &'a Object, group: Option<GroupId>) -> Result<()> {
         let mut to_world = shape.to_world()?;
         let mut flip_normals = shape.get_or("flip_normals", false)?;
         let geometry = match shape.plugin.as_str() {
@@ -53,7 +87,9 @@ impl<'a> Builder<'a> {
             Some(bsdf) => self.material(bsdf)?,
             None => self.default_material(emission.is_some()),
         };
+        self.shape_objects.push(shape);
         self.scene.shapes.push(Shape {
+            group,
             emission,
             flip_normals,
             ..Shape::new(geometry, to_world.as_affine3a(), material)

@@ -292,3 +292,24 @@ fn the_origin_lists_files_and_material_names() {
         ["paint", "red"].map(|name| (name.to_owned(), scene.shapes[0].material))
     );
 }
+
+#[test]
+fn instances_share_the_shapes_of_their_group() {
+    let instance = |x| {
+        format!(
+            "<shape type='instance'><ref id='g'/><transform name='to_world'><translate x='{x}'/></transform></shape>"
+        )
+    };
+    let group = "<shape type='shapegroup' id='g'><shape type='cube'/><shape type='sphere'/></shape>";
+    let loaded = scene(&format!("{}{group}<shape type='disk'/>{}", instance(1), instance(2))).load();
+    let placed = loaded.placed_shapes().map(|(index, shape)| (index, shape.to_world.translation.x));
+    assert_eq!(Vec::from_iter(placed), [(2, 0.0), (0, 1.0), (1, 1.0), (0, 2.0), (1, 2.0)]);
+
+    let nested = format!("<shape type='shapegroup' id='g'>{}</shape>", instance(1));
+    for (body, expected) in
+        [(&*nested, "cannot hold the shape \"instance\""), ("<shape type='instance'/>", "needs a shapegroup")]
+    {
+        let error = scene(body).load_with(&[]).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}

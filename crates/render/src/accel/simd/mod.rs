@@ -32,11 +32,27 @@ impl WideTree {
 
     /// [`Self::trace`] with the instructions of one level.
     pub fn trace_at(&self, level: Level, ray: &Ray, any_hit: bool) -> Option<Hit> {
+        self.trace_from(level, 0, ray, any_hit)
+    }
+
+    fn trace_from(&self, level: Level, root: u32, ray: &Ray, any_hit: bool) -> Option<Hit> {
         if any_hit {
-            dispatch!(level, simd => search::<_, true>(simd, self, ray))
+            dispatch!(level, simd => search::<_, true>(simd, self, root, ray))
         } else {
-            dispatch!(level, simd => search::<_, false>(simd, self, ray))
+            dispatch!(level, simd => search::<_, false>(simd, self, root, ray))
         }
+    }
+
+    /// Where `ray` meets a leaf that is an analytic shape or an instance.
+    #[inline]
+    fn intersect_single(&self, leaf: u32, ray: &Ray, any_hit: bool) -> Option<Hit> {
+        let single = &self.singles[(leaf ^ SINGLE) as usize];
+        if single.kind() != Primitive::INSTANCE {
+            return analytic::intersect(single, leaf, ray, &self.features);
+        }
+        let instance = &self.instances[single.face as usize];
+        let hit = self.trace_from(Level::new(), instance.root, &instance.entrance.local(ray), any_hit)?;
+        Some(Hit { instance: single.face, ..hit })
     }
 
     /// The primitive that a hit names.
@@ -106,7 +122,7 @@ fn limit_for(t_max: f32) -> i32 {
 }
 
 #[inline(always)]
-fn search<S: Simd, const ANY_HIT: bool>(simd: S, tree: &WideTree, ray: &Ray) -> Option<Hit> {
+fn search<S: Simd, const ANY_HIT: bool>(simd: S, tree: &WideTree, root: u32, ray: &Ray) -> Option<Hit> {
     let inverse = inverse_direction(ray);
     match &tree.list {
         Some(list) if list.triangles as usize <= LIST_VECTORS * S::f32s::LEN => {
@@ -114,7 +130,7 @@ fn search<S: Simd, const ANY_HIT: bool>(simd: S, tree: &WideTree, ray: &Ray) -> 
         }
         // A NaN could pass for a hit on a node's unused slots.
         _ if !(Vec3A::from(ray.origin) * inverse).is_finite() => None,
-        _ => traverse::<S, ANY_HIT>(simd, tree, ray, inverse),
+        _ => traverse::<S, ANY_HIT>(simd, tree, root, ray, inverse),
     }
 }
 
@@ -165,6 +181,7 @@ type Waiting = Stack<Pending, { 7 * LARGE_STACK }>;
 fn traverse<S: Simd, const ANY_HIT: bool>(
     simd: S,
     tree: &WideTree,
+    root: u32,
     ray: &Ray,
     inverse: Vec3A,
 ) -> Option<Hit> {
@@ -174,7 +191,7 @@ fn traverse<S: Simd, const ANY_HIT: bool>(
     let (mut t_max, mut nearest) = (ray.t_max, None);
     let mut limit = limit_for(t_max);
     let mut waiting = Waiting::new();
-    let mut current = 0;
+    let mut current = root;
     loop {
         if current < SINGLE {
             let node = &nodes[current as usize];
@@ -195,8 +212,7 @@ fn traverse<S: Simd, const ANY_HIT: bool>(
                     None
                 }
             } else {
-                let shape = &tree.singles[(current ^ SINGLE) as usize];
-                analytic::intersect(shape, current, &Ray { t_max, ..*ray }, &tree.features)
+                tree.intersect_single(current, &Ray { t_max, ..*ray }, ANY_HIT)
             };
             if let Some(hit) = found {
                 if ANY_HIT {

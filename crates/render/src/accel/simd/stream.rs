@@ -13,7 +13,7 @@ use raywarp_kernel::{Data, Gang};
 use super::prefetch;
 use crate::kernels::geometry::ray::{BOX_SLACK, LEAST_COMPONENT};
 use crate::kernels::geometry::wide::{BLOCK, LANES, LIST_LEN, List, SINGLE, WideTree};
-use crate::kernels::geometry::{Hit, LARGE_STACK, Ray, analytic};
+use crate::kernels::geometry::{Hit, LARGE_STACK, Ray};
 
 /// Each lane has a ray that ends at any hit, and then one that looks for the nearest.
 const RAYS: usize = 2 * Gang::LANES;
@@ -396,7 +396,7 @@ impl Rays {
             let word = |word: usize| f32::from_bits(gang.inputs[number / Gang::LANES * RAY_WORDS + word][number % Gang::LANES]);
             let (origin, direction) = (Vec3::new(word(0), word(1), word(2)), Vec3::new(word(3), word(4), word(5)));
             let ray = Ray { origin, direction, t_max: f32::from_bits(self.hit[0].0[number]) };
-            if let Some(hit) = analytic::intersect(&tree.singles[(leaf ^ SINGLE) as usize], leaf, &ray, &tree.features) {
+            if let Some(hit) = tree.intersect_single(leaf, &ray, number < Gang::LANES) {
                 self.keep(number, [hit.t.to_bits(), hit.primitive, hit.u.to_bits(), hit.v.to_bits()]);
                 self.hit[HIT_WORDS].0[number] = hit.instance;
             }

@@ -16,16 +16,19 @@ const MISS: f32 = -1.0;
 #[inline]
 pub fn intersect(shape: &Primitive, index: u32, ray: &Ray, features: &Features) -> Option<Hit> {
     let origin = ray.origin - shape.a;
-    let t = if features.spheres && shape.kind() == Primitive::SPHERE {
-        let (near, far) = crossings(origin, ray.direction, shape.b.length_squared());
+    let slowness = if features.instances { 1.0 / ray.direction.length() } else { 1.0 };
+    let direction = if features.instances { ray.direction * slowness } else { ray.direction };
+    let distance = if features.spheres && shape.kind() == Primitive::SPHERE {
+        let (near, far) = crossings(origin, direction, shape.b.length_squared());
         if near > 0.0 { near } else { far }
     } else if features.disks && shape.kind() == Primitive::DISK {
-        disk_distance(shape, origin, ray.direction)
+        disk_distance(shape, origin, direction)
     } else if features.cylinders {
-        cylinder_distance(shape, origin, ray.direction)
+        cylinder_distance(shape, origin, direction)
     } else {
         MISS
     };
+    let t = distance * slowness;
     if t > 0.0 && t < ray.t_max { Some(Hit { t, primitive: index, ..Hit::NONE }) } else { None }
 }
 

@@ -3,11 +3,15 @@
 //! It follows Ylitie, Karras and Laine, "Efficient Incoherent Ray Traversal on GPUs Through Compressed
 //! Wide BVHs", 2017, but gives each slot of a node fixed bits in the hit mask. A child that is hit then
 //! costs one OR with a constant, and bit counts turn bits into indices afterwards.
+//!
+//! An instance takes the place of a node, so instances too are visited from near to far, and one loop walks
+//! both levels.
 
-use glam::{UVec2, UVec4, Vec3};
+use glam::{Mat3, UVec2, UVec4, Vec3};
 use raywarp_kernel::{Data, Stack};
 
-use super::primitive::Primitive;
+use super::instance::{Entrance, Instance};
+use super::primitive::{Features, Primitive};
 use super::ray::{BOX_SLACK, Hit, Ray};
 use super::triangle::Shear;
 use super::{Geometry, analytic, triangle};
@@ -37,7 +41,7 @@ impl Opaque {
 pub struct Node {
     /// The least corner of the grid on which the children's boxes lie.
     pub origin: Vec3,
-    /// The grid's spacing in x.
+    /// The grid's spacing in x. It is negative in the [node of an instance](Self::of_instance).
     pub spacing_x: f32,
     /// The position of the first child that is a node. The others follow it in slot order.
     pub first_child: u32,
@@ -52,6 +56,23 @@ pub struct Node {
 }
 
 impl Node {
+    /// The node that leads into the instance at position `index`.
+    pub fn of_instance(instance: &Instance, index: u32) -> Self {
+        let Entrance { origin, to_local } = instance.entrance;
+        let planes = to_local.to_cols_array_2d().map(|[x, y, z]| [x, y, z, 0.0].map(f32::to_bits).into());
+        let (first_child, first_primitive) = (instance.root, index);
+        Self { origin, spacing_x: -1.0, first_child, first_primitive, planes, ..Self::default() }
+    }
+
+    /// In the node of an instance, the way into that.
+    #[inline]
+    fn entrance(&self) -> Entrance {
+        let axis =
+            |bits: UVec4| Vec3::new(f32::from_bits(bits.x), f32::from_bits(bits.y), f32::from_bits(bits.z));
+        let to_local = Mat3::from_cols(axis(self.planes[0]), axis(self.planes[1]), axis(self.planes[2]));
+        Entrance { origin: self.origin, to_local }
+    }
+
     /// The grid's spacing.
     #[inline]
     pub fn spacing(&self) -> Vec3 {
@@ -125,6 +146,7 @@ fn slot_hits<const SLOT: u32>(x: &Slabs, y: &Slabs, z: &Slabs, limit: i32) -> u3
 }
 
 /// The children of one node that a ray has yet to visit. It is what a traversal's stack holds.
+/// There, an empty one marks the way out of an instance.
 #[derive(Clone, Copy, Debug, Default, Data)]
 struct Siblings {
     first: u32,
@@ -152,18 +174,43 @@ fn prefer(slots: u32, preferred: u32) -> u32 {
     if slots & preferred != 0 { slots & preferred } else { slots }
 }
 
-/// A ray on its way through the tree. Each step takes the same stack, which is empty at the start and again
-/// at the end.
+/// What the tests of boxes and triangles need to know of a ray's direction.
 #[derive(Clone, Copy, Debug)]
-struct Traversal {
-    /// The ray, cut short at the nearest hit so far.
-    ray: Ray,
-    /// Whether the first hit ends the traversal.
-    any_hit: bool,
+struct Heading {
     inverse: Vec3,
     shear: Shear,
     /// A byte for each axis, of the slots on the side that the ray comes from.
     near_sides: u32,
+}
+
+impl Heading {
+    #[inline]
+    fn of(ray: &Ray, features: &Features) -> Self {
+        let inverse = ray.inverse_direction();
+        let x: u32 = if inverse.x < 0.0 { 0xaa } else { 0x55 };
+        let y: u32 = if inverse.y < 0.0 { 0xcc } else { 0x33 };
+        let z: u32 = if inverse.z < 0.0 { 0xf0 } else { 0x0f };
+        Self {
+            inverse,
+            shear: Shear::new(ray.direction, inverse, features),
+            near_sides: z | y << 8 | x << 16,
+        }
+    }
+}
+
+/// A ray on its way through the tree. Each step takes the same stack, which is empty at the start and again
+/// at the end.
+#[derive(Clone, Copy, Debug)]
+struct Traversal {
+    /// The ray as it was given.
+    world_ray: Ray,
+    /// The ray in the space of the current tree, cut short at the nearest hit so far.
+    ray: Ray,
+    heading: Heading,
+    /// The instance that the ray entered last.
+    instance: u32,
+    /// Whether the first hit ends the traversal.
+    any_hit: bool,
     siblings: Siblings,
     /// The primitives to test, as bits of the last node's `contents` without its low byte.
     pending: u32,
@@ -173,22 +220,19 @@ struct Traversal {
     hit_primitive: u32,
     hit_u: f32,
     hit_v: f32,
+    hit_instance: u32,
 }
 
 impl Traversal {
     /// A traversal that is about to visit the root.
     #[inline]
-    fn start(ray: &Ray, any_hit: bool) -> Self {
-        let inverse = ray.inverse_direction();
-        let x: u32 = if inverse.x < 0.0 { 0xaa } else { 0x55 };
-        let y: u32 = if inverse.y < 0.0 { 0xcc } else { 0x33 };
-        let z: u32 = if inverse.z < 0.0 { 0xf0 } else { 0x0f };
+    fn start(geometry: &Geometry, ray: &Ray, any_hit: bool) -> Self {
         Self {
+            world_ray: *ray,
             ray: *ray,
+            heading: Heading::of(ray, &geometry.features.0),
+            instance: 0,
             any_hit,
-            inverse,
-            shear: Shear::new(ray.direction, inverse),
-            near_sides: z | y << 8 | x << 16,
             siblings: Siblings { first: 0, slots: 1 },
             pending: 0,
             present: 0,
@@ -196,6 +240,7 @@ impl Traversal {
             hit_primitive: Hit::NONE.primitive,
             hit_u: 0.0,
             hit_v: 0.0,
+            hit_instance: 0,
         }
     }
 
@@ -223,20 +268,40 @@ impl Traversal {
     /// Returns false if no node is left.
     #[inline]
     fn visit_node<const N: usize>(&mut self, geometry: &Geometry, stack: &mut Stack<Siblings, N>) -> bool {
+        let features = geometry.features.0;
         if self.siblings.is_empty() {
             let Some(siblings) = stack.pop() else { return false };
             self.siblings = siblings;
+            if features.instances && siblings.is_empty() {
+                let Some(siblings) = stack.pop() else { return false };
+                self.siblings = siblings;
+                self.change_space(self.world_ray, &features);
+            }
         }
-        let node = geometry.nodes[self.siblings.take_nearest(self.near_sides) as usize];
+        let node = geometry.nodes[self.siblings.take_nearest(self.heading.near_sides) as usize];
         if !self.siblings.is_empty() {
             stack.push(self.siblings);
         }
-        let hits = node.intersect(&self.ray, self.inverse, geometry.opaque);
+        if features.instances && node.spacing_x < 0.0 {
+            stack.push(Siblings::default());
+            self.siblings = Siblings { first: node.first_child, slots: 1 };
+            self.instance = node.first_primitive;
+            self.change_space(node.entrance().local(&self.world_ray), &features);
+            return true;
+        }
+        let hits = node.intersect(&self.ray, self.heading.inverse, geometry.opaque);
         self.siblings = Siblings { first: node.first_child, slots: node.contents << 24 | hits & 0xff };
         self.pending = hits >> 8;
         self.present = node.contents >> 8;
         self.first_primitive = node.first_primitive;
         true
+    }
+
+    /// Goes on with `ray`, which is the same ray in another space.
+    #[inline]
+    fn change_space(&mut self, ray: Ray, features: &Features) {
+        self.ray = Ray { t_max: self.ray.t_max, ..ray };
+        self.heading = Heading::of(&ray, features);
     }
 
     /// Tests the first pending primitive.
@@ -249,13 +314,14 @@ impl Traversal {
         let found = if features.analytic() && primitive.kind() != Primitive::TRIANGLE {
             analytic::intersect(&primitive, index, &self.ray, &features)
         } else {
-            triangle::intersect(&primitive, index, &self.ray, &self.shear)
+            triangle::intersect(&primitive, index, &self.ray, &self.heading.shear)
         };
         if let Some(hit) = found {
             self.ray.t_max = hit.t;
             self.hit_primitive = index;
             self.hit_u = hit.u;
             self.hit_v = hit.v;
+            self.hit_instance = self.instance;
             if self.any_hit {
                 self.pending = 0;
                 self.siblings.slots = 0;
@@ -267,7 +333,13 @@ impl Traversal {
     /// The nearest hit so far.
     #[inline]
     fn hit(&self) -> Hit {
-        Hit { t: self.ray.t_max, primitive: self.hit_primitive, u: self.hit_u, v: self.hit_v, ..Hit::NONE }
+        Hit {
+            t: self.ray.t_max,
+            primitive: self.hit_primitive,
+            u: self.hit_u,
+            v: self.hit_v,
+            instance: self.hit_instance,
+        }
     }
 }
 
@@ -275,7 +347,7 @@ impl Traversal {
 #[inline]
 pub fn trace<const N: usize>(geometry: &Geometry, ray: &Ray, any_hit: bool) -> Option<Hit> {
     let mut stack = Stack::<Siblings, N>::new();
-    let mut traversal = Traversal::start(ray, any_hit);
+    let mut traversal = Traversal::start(geometry, ray, any_hit);
     while traversal.step(geometry, &mut stack) {}
     traversal.hit().found()
 }
@@ -288,7 +360,7 @@ pub fn trace_both<const N: usize>(
     ray: &Ray,
 ) -> (Option<Hit>, Option<Hit>) {
     let mut stack = Stack::<Siblings, N>::new();
-    let mut traversal = Traversal::start(&shadow.unwrap_or(*ray), shadow.is_some());
+    let mut traversal = Traversal::start(geometry, &shadow.unwrap_or(*ray), shadow.is_some());
     let mut blocker = Hit::NONE;
     loop {
         if !traversal.step(geometry, &mut stack) {
@@ -296,7 +368,7 @@ pub fn trace_both<const N: usize>(
                 break;
             }
             blocker = traversal.hit();
-            traversal = Traversal::start(ray, false);
+            traversal = Traversal::start(geometry, ray, false);
         }
     }
     (blocker.found(), traversal.hit().found())

@@ -2,6 +2,8 @@
 
 pub(crate) mod analytic;
 pub(crate) mod compressed;
+mod hits;
+pub(crate) mod instance;
 pub(crate) mod primitive;
 pub(crate) mod ray;
 pub(crate) mod triangle;
@@ -11,10 +13,10 @@ use glam::Vec3;
 use raywarp_kernel::{Bindings, Data, Native, Spec, Table, is_native};
 
 use self::compressed::{Node, Opaque};
-use self::primitive::{Attributes, Features, Primitive};
+use self::instance::Instance;
+use self::primitive::{Attributes, Extra, Features, Primitive};
 pub use self::ray::{Hit, Ray};
 use self::wide::WideTree;
-use super::surface::Surface;
 
 /// The stack that serves nearly every scene, in entries.
 pub(crate) const SMALL_STACK: usize = 16;
@@ -41,11 +43,13 @@ pub struct Geometry {
     /// Whether the GPU's tree is so deep that the rays of a warp end far apart.
     pub(crate) is_deep: Spec<bool>,
     pub(crate) opaque: Opaque,
-    /// The GPU's tree, whose first node is the root.
+    /// The GPU's trees. Their roots come first, starting with the world's.
     pub(crate) nodes: Table<Node>,
     /// The leaves of the GPU's tree.
     pub(crate) primitives: Table<Primitive>,
     pub(crate) attributes: Table<Attributes>,
+    pub(crate) extras: Table<Extra>,
+    pub(crate) instances: Table<Instance>,
     /// The CPU's tree, with its own primitives and attributes.
     pub(crate) wide: Native<WideTree>,
 }
@@ -94,54 +98,11 @@ impl Geometry {
         (any.found(), nearest.found())
     }
 
-    #[inline]
-    pub(crate) fn primitive(&self, index: u32) -> Primitive {
-        if self.stack_size() != 0 {
-            self.primitives[index as usize]
-        } else if is_native() {
-            self.wide.primitive(index)
-        } else {
-            self.wide.call(WideTree::PRIMITIVE, index)
-        }
-    }
-
-    #[inline]
-    fn attributes(&self, index: u32) -> Attributes {
-        if self.stack_size() != 0 {
-            self.attributes[index as usize]
-        } else if is_native() {
-            self.wide.attributes[index as usize]
-        } else {
-            self.wide.call(WideTree::ATTRIBUTES, index)
-        }
-    }
-
     fn trace_compressed(&self, ray: &Ray, any_hit: bool) -> Option<Hit> {
         if self.stack_size() == SMALL_STACK {
             compressed::trace::<SMALL_STACK>(self, ray, any_hit)
         } else {
             compressed::trace::<LARGE_STACK>(self, ray, any_hit)
         }
-    }
-
-    /// The position in the scene's list of the shape that was hit. It is quicker than [`Self::surface`].
-    #[inline]
-    pub fn shape(&self, hit: &Hit) -> u32 {
-        self.primitive(hit.primitive).shape()
-    }
-
-    /// The surface at a hit that [`Self::trace`] found along `ray`.
-    #[inline]
-    pub fn surface(&self, ray: &Ray, hit: &Hit) -> Surface {
-        let features = self.features.0;
-        let primitive = self.primitive(hit.primitive);
-        if features.analytic() && primitive.kind() != Primitive::TRIANGLE {
-            return analytic::surface(&primitive, ray, hit, &features);
-        }
-        let mut surface = triangle::surface(&primitive, ray, hit);
-        if (features.normals || features.uvs) && primitive.attributes != Primitive::NO_ATTRIBUTES {
-            triangle::interpolate(&mut surface, &self.attributes(primitive.attributes), &features);
-        }
-        surface
     }
 }

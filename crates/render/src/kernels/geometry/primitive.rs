@@ -1,15 +1,16 @@
 //! What the leaves of a tree hold.
 
-use glam::{Vec2, Vec3};
+use glam::{Vec2, Vec3, Vec4};
 use raywarp_kernel::Data;
 
-/// A triangle or an analytic shape in world space, in three 16-byte loads.
+/// A triangle or an analytic shape in the space of its tree, or an instance, in three 16-byte loads.
 ///
 /// | Kind | `a` | `b` | `c` |
 /// |---|---|---|---|
 /// | triangle | a corner | a corner | a corner |
 /// | sphere, disk | the centre | the x axis | the y axis |
 /// | cylinder | the centre of the base | the x axis | the z axis |
+/// | instance | the least corner of its box | the greatest corner | |
 #[derive(Clone, Copy, Debug, Default, PartialEq, Data)]
 pub struct Primitive {
     /// See the table above.
@@ -18,7 +19,7 @@ pub struct Primitive {
     pub tag: u32,
     /// See the table above.
     pub b: Vec3,
-    /// The triangle's position in its mesh.
+    /// The triangle's position in its mesh, or that of the [`Instance`](super::instance::Instance).
     pub face: u32,
     /// See the table above.
     pub c: Vec3,
@@ -30,24 +31,28 @@ impl Primitive {
     /// The kind of a triangle.
     pub const TRIANGLE: u32 = 0;
     /// The kind of a sphere.
-    pub const SPHERE: u32 = 1 << 30;
+    pub const SPHERE: u32 = 1 << 29;
     /// The kind of a disk.
-    pub const DISK: u32 = 2 << 30;
+    pub const DISK: u32 = 2 << 29;
     /// The kind of a cylinder.
-    pub const CYLINDER: u32 = 3 << 30;
+    pub const CYLINDER: u32 = 3 << 29;
+    /// The kind of an instance of another tree. No hit names one.
+    pub const INSTANCE: u32 = 4 << 29;
     /// The flag that reverses the geometric normal.
-    pub const FLIPPED: u32 = 1 << 29;
+    pub const FLIPPED: u32 = 1 << 28;
     /// The flag of an analytic shape whose axes are left-handed.
-    pub const MIRRORED: u32 = 1 << 28;
+    pub const MIRRORED: u32 = 1 << 27;
+    /// The flag of a primitive that rays meet through instances, and not in world space.
+    pub const INSTANCED: u32 = 1 << 26;
     /// The bits of a tag that number the shape.
-    pub const SHAPE_BITS: u32 = (1 << 28) - 1;
-    /// Marks a triangle whose mesh has neither normals nor texture coordinates.
+    pub const SHAPE_BITS: u32 = (1 << 26) - 1;
+    /// Marks a triangle whose mesh has nothing but positions.
     pub const NO_ATTRIBUTES: u32 = u32::MAX;
 
-    /// One of the four kinds.
+    /// One of the five kinds.
     #[inline]
     pub fn kind(&self) -> u32 {
-        self.tag & (3 << 30)
+        self.tag & (7 << 29)
     }
 
     /// The shape's position in the scene's list.
@@ -67,13 +72,17 @@ impl Primitive {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Data)]
 #[repr(C, align(64))]
 pub struct Attributes {
-    /// World-space shading normals, of unit length or zero, already reversed if the shape asks for it.
+    /// Shading normals, of unit length or zero, already reversed if the shape asks for it.
     pub normals: [Vec3; 3],
-    /// Rounds the size up to whole 16-byte loads.
-    pub padding: u32,
+    /// The position of the triangle's first [`Extra`], or [`Primitive::NO_ATTRIBUTES`].
+    pub extras: u32,
     /// Texture coordinates.
     pub uvs: [Vec2; 3],
 }
+
+/// A rarer value at each of a triangle's corners. A triangle has none, or all that the scene's [`Features`]
+/// name: its colours, its tangents, and then its further texture coordinates, two sets at a time.
+pub type Extra = [Vec4; 3];
 
 /// What a scene's geometry uses. Code for the rest stays out of its shaders.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Data)]
@@ -88,12 +97,26 @@ pub struct Features {
     pub normals: bool,
     /// Whether a mesh has texture coordinates.
     pub uvs: bool,
+    /// Whether a mesh has vertex colours.
+    pub colors: bool,
+    /// Whether a mesh has tangents.
+    pub tangents: bool,
+    /// The most further sets of texture coordinates that a mesh has.
+    pub extra_uvs: u32,
+    /// Whether there is an instance.
+    pub instances: bool,
 }
 
 impl Features {
-    /// Whether there is anything but triangles.
+    /// Whether there is a shape that is not made of triangles.
     #[inline]
     pub fn analytic(&self) -> bool {
         self.spheres || self.disks || self.cylinders
+    }
+
+    /// How many [`Extra`]s a triangle has, if it has any.
+    #[inline]
+    pub fn extras(&self) -> u32 {
+        u32::from(self.colors) + u32::from(self.tangents) + self.extra_uvs.div_ceil(2)
     }
 }

@@ -23,7 +23,7 @@ const SHADOW_MARGIN: f32 = 1.0 / 2048.0;
 pub struct Ray {
     /// Where the ray starts.
     pub origin: Vec3,
-    /// A unit vector.
+    /// A unit vector. Only inside an instance has it another length.
     pub direction: Vec3,
     /// How far the ray reaches.
     pub t_max: f32,

@@ -19,22 +19,25 @@ const SLIVER_MARGIN: f32 = 1.0 / 1024.0;
 pub struct Shear {
     x: Vec3,
     y: Vec3,
+    /// Gives the `t` of a point on the ray.
+    z: Vec3,
 }
 
 impl Shear {
     /// The shear along `direction`, whose components' reciprocals are `inverse`.
     #[inline]
-    pub fn new(direction: Vec3, inverse: Vec3) -> Self {
+    pub fn new(direction: Vec3, inverse: Vec3, features: &Features) -> Self {
         let size = direction.abs();
+        let z = if features.instances { direction * (1.0 / direction.length_squared()) } else { direction };
         if size.x >= size.y && size.x >= size.z {
             let slope = -direction * inverse.x;
-            Self { x: Vec3::new(slope.y, 1.0, 0.0), y: Vec3::new(slope.z, 0.0, 1.0) }
+            Self { x: Vec3::new(slope.y, 1.0, 0.0), y: Vec3::new(slope.z, 0.0, 1.0), z }
         } else if size.y >= size.z {
             let slope = -direction * inverse.y;
-            Self { x: Vec3::new(1.0, slope.x, 0.0), y: Vec3::new(0.0, slope.z, 1.0) }
+            Self { x: Vec3::new(1.0, slope.x, 0.0), y: Vec3::new(0.0, slope.z, 1.0), z }
         } else {
             let slope = -direction * inverse.z;
-            Self { x: Vec3::new(1.0, 0.0, slope.x), y: Vec3::new(0.0, 1.0, slope.y) }
+            Self { x: Vec3::new(1.0, 0.0, slope.x), y: Vec3::new(0.0, 1.0, slope.y), z }
         }
     }
 
@@ -64,7 +67,7 @@ pub fn intersect(triangle: &Primitive, index: u32, ray: &Ray, shear: &Shear) -> 
     let areas = (left - right).abs();
     let area = areas.x + areas.y + areas.z;
     let weights = areas * (1.0 / area);
-    let t = (weights.x * a + weights.y * b + weights.z * c).dot(ray.direction);
+    let t = (weights.x * a + weights.y * b + weights.z * c).dot(shear.z);
     if (area > 0.0) & (t > 0.0) & (t < ray.t_max) {
         Some(Hit { t, primitive: index, u: weights.y, v: weights.z, ..Hit::NONE })
     } else {

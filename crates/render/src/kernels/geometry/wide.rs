@@ -3,6 +3,7 @@
 use glam::Vec3;
 
 use super::Bounds;
+use super::instance::Instance;
 use super::primitive::{Attributes, Features, Primitive};
 
 /// The triangles in a [`Block`].
@@ -62,7 +63,7 @@ pub struct List {
     pub shapes: Vec<Bounds>,
 }
 
-/// The tree, whose first node is the root. It is empty in a geometry built for a GPU.
+/// The trees, whose roots are the first nodes, starting with the world's. It is empty in a geometry built for a GPU.
 #[derive(Debug, Default)]
 pub struct WideTree {
     /// The inner nodes.
@@ -71,9 +72,10 @@ pub struct WideTree {
     pub blocks: Vec<Block>,
     /// There is one if the scene is tiny.
     pub list: Option<Box<List>>,
-    /// The list's triangles, then the analytic shapes.
+    /// The list's triangles, then the analytic shapes and the instances.
     pub singles: Vec<Primitive>,
     pub attributes: Vec<Attributes>,
+    pub instances: Vec<Instance>,
     pub features: Features,
 }
 

@@ -1,18 +1,19 @@
 //! Traversal and surfaces, in both layouts on the CPU and on a GPU.
 
 mod brute_force;
+mod instances;
 mod kernel;
 mod shapes;
 mod watertight;
 
 use glam::{Affine3A, Quat, Vec3};
 use raywarp_kernel::Buffer;
-use raywarp_render::accel::{self, Layout};
+use raywarp_render::accel::{self, Layout, Options};
 use raywarp_render::kernels::geometry::{Geometry, Hit, Ray};
 use raywarp_render::kernels::surface::Surface;
 use raywarp_render::kernels::warp;
 use raywarp_runtime::Device;
-use raywarp_scene::{MaterialId, Mesh, Scene, Shape};
+use raywarp_scene::{GroupId, Instance, MaterialId, Mesh, Scene, Shape};
 
 use crate::chi_square::Random;
 
@@ -57,8 +58,9 @@ macro_rules! on_every_target {
 use on_every_target;
 
 impl Target {
+    /// Instances whatever repeats.
     fn build(&self, scene: &Scene) -> Geometry {
-        accel::build(scene, self.1).unwrap()
+        accel::build_with(scene, self.1, Options { copies: Some(0) }).unwrap()
     }
 
     /// Each ray's nearest hit, after checking that a search for any hit agrees on whether there is one.
@@ -120,4 +122,14 @@ fn soup(triangles: &[[Vec3; 3]]) -> Scene {
     let corners = (0..triangles.len() as u32).map(|face| [3 * face, 3 * face + 1, 3 * face + 2]);
     let mesh = Mesh { positions: triangles.concat(), triangles: corners.collect(), ..Mesh::default() };
     scene_of(mesh, Affine3A::IDENTITY)
+}
+
+/// The scene's shapes as an instance. Its twin in the same place, and some shapes with no triangles, keep the
+/// builder from copying it.
+fn instanced(mut scene: Scene, to_world: Affine3A) -> Scene {
+    let (nothing, group) = (raywarp_scene::Geometry::Mesh(scene.add_mesh(Mesh::default())), GroupId(0));
+    (0..2).for_each(|_| add_shape(&mut scene, nothing, Affine3A::IDENTITY));
+    scene.shapes.iter_mut().for_each(|shape| shape.group = Some(group));
+    scene.instances = vec![Instance { group, to_world }; 2];
+    scene
 }

@@ -2,9 +2,9 @@
 
 use glam::{Affine3A, IVec3, Quat, Vec3};
 use raywarp_render::kernels::geometry::Ray;
-use raywarp_scene::Geometry;
+use raywarp_scene::{Geometry, Scene};
 
-use super::{Target, add_shape, aim, on_every_target, soup};
+use super::{Target, add_shape, aim, instanced, on_every_target, soup};
 use crate::chi_square::Random;
 
 /// The surface of `[-1, 1]³`, with `steps` by `steps` squares on each face.
@@ -36,20 +36,45 @@ fn placements(random: &mut Random) -> [Affine3A; 5] {
     )
 }
 
+/// Each placement as the transform of a shape, and then as that of an instance that also mirrors and stretches
+/// a shape that is off its centre.
+fn placements_and_instances(random: &mut Random) -> Vec<(Affine3A, Option<Affine3A>)> {
+    let placements = placements(random);
+    let instances = placements.map(|placement| {
+        let stretch =
+            Affine3A::from_scale(Vec3::new(-2.0, 0.3, 1.0)) * Affine3A::from_quat(random.rotation());
+        (
+            Affine3A::from_rotation_translation(random.rotation(), 3.0 * random.point()),
+            Some(placement * stretch),
+        )
+    });
+    [placements.map(|placement| (placement, None)), instances].concat()
+}
+
+/// The scene as it is or as an instance, and the map from its space to the world.
+fn within(scene: Scene, instance: Option<Affine3A>) -> (Scene, impl Fn(Vec3) -> Vec3) {
+    let scene = match instance {
+        Some(to_world) => instanced(scene, to_world),
+        None => scene,
+    };
+    (scene, move |point| instance.unwrap_or_default().transform_point3(point))
+}
+
 fn no_ray_escapes_through_an_edge_or_a_corner(target: &Target) {
     let mut random = Random::default();
-    for to_world in placements(&mut random) {
+    for (to_world, instance) in placements_and_instances(&mut random) {
         for (steps, roundness) in [(1, 0.0), (2, 1.0), (8, 0.0), (9, 1.0)] {
             let triangles =
                 cube(steps, |point| to_world.transform_point3(point.lerp(point.normalize(), roundness)));
+            let (scene, placed) = within(soup(&triangles), instance);
             let rays = Vec::from_iter((0..6000).map(|index| {
                 let corners = triangles[index / 3 % triangles.len()];
                 let (from, to) = (corners[index % 3], corners[(index + 1) % 3]);
                 let point = if random.number() < 0.4 { from } else { from.lerp(to, random.number()) };
                 let inside = if random.number() < 0.2 { Vec3::ZERO } else { 0.5 * random.point() };
-                aim(to_world.transform_point3(inside), point)
+                aim(placed(to_world.transform_point3(inside)), placed(point))
             }));
-            let found = target.trace(&target.build(&soup(&triangles)), &rays);
+            let found = target.trace(&target.build(&scene), &rays);
             let escaped = rays.iter().zip(found).find(|(_, found)| found.is_none());
             assert!(escaped.is_none(), "{steps} steps: {escaped:?}");
         }
@@ -57,12 +82,7 @@ fn no_ray_escapes_through_an_edge_or_a_corner(target: &Target) {
 }
 
 /// Hits a lone convex or flat shape from outside, and leaves it again at steep and at grazing angles.
-fn check_leaving(
-    target: &Target,
-    scene: &raywarp_scene::Scene,
-    is_flat: bool,
-    arrivals: impl FnMut(usize) -> Ray,
-) {
+fn check_leaving(target: &Target, scene: &Scene, is_flat: bool, arrivals: impl FnMut(usize) -> Ray) {
     let (geometry, mut random) = (target.build(scene), Random::default());
     let arrivals = Vec::from_iter((0..1500).map(arrivals));
     let found = target.trace(&geometry, &arrivals);
@@ -95,11 +115,13 @@ fn check_leaving(
 
 fn a_ray_does_not_hit_the_triangle_that_it_leaves(target: &Target) {
     let mut random = Random::default();
-    for to_world in placements(&mut random) {
+    for (to_world, instance) in placements_and_instances(&mut random) {
         for (width, skew) in [(1.0, 0.0), (0.02, 0.5), (1e-3, 1.0), (1e-3, 0.5)] {
             let corners = [Vec3::NEG_X, Vec3::X, Vec3::new(2.0 * skew - 1.0, width, 0.0)];
-            let [a, b, c] = corners.map(|corner| to_world.transform_point3(corner));
-            check_leaving(target, &soup(&[[a, b, c]]), true, |_| {
+            let corners = corners.map(|corner| to_world.transform_point3(corner));
+            let (scene, placed) = within(soup(&[corners]), instance);
+            let [a, b, c] = corners.map(placed);
+            check_leaving(target, &scene, true, |_| {
                 let point = a.lerp(b, random.number()).lerp(c, random.number());
                 aim(point + 10.0 * a.distance(b) * random.direction(), point)
             });
@@ -109,13 +131,15 @@ fn a_ray_does_not_hit_the_triangle_that_it_leaves(target: &Target) {
 
 fn a_ray_does_not_hit_the_shape_that_it_leaves(target: &Target) {
     let mut random = Random::default();
-    for to_world in placements(&mut random) {
+    for (to_world, instance) in placements_and_instances(&mut random) {
         for geometry in [Geometry::Sphere, Geometry::Disk, Geometry::Cylinder] {
             let mut scene = Default::default();
             add_shape(&mut scene, geometry, to_world);
+            let (scene, placed) = within(scene, instance);
+            let placed = |point| placed(to_world.transform_point3(point));
             check_leaving(target, &scene, geometry == Geometry::Disk, |index| {
                 let origin = if index % 2 == 0 { 30.0 } else { 1000.0 } * random.direction();
-                aim(to_world.transform_point3(origin), to_world.transform_point3(0.8 * random.point()))
+                aim(placed(origin), placed(0.8 * random.point()))
             });
         }
     }
