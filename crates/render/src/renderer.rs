@@ -40,7 +40,6 @@ impl Renderer {
     /// Checks `scene`, and builds its acceleration structure and tables.
     pub fn new(scene: &Scene, device: &Device) -> Result<Self, Error> {
         scene.validate()?;
-        crate::kernels::material::refuse_unimplemented(scene)?;
         let device = &device.widest();
         let layout = if device.calls_natives() { accel::Layout::Native } else { accel::Layout::Gpu };
         let world = World {

@@ -2,14 +2,16 @@
 
 use glam::{Affine2, IVec2, Vec2, Vec3};
 use raywarp_render::kernels::texture::{Textures, luminance};
-use raywarp_scene::{Encoding, Image, Interpolation, Pixels, Scene, Texture, Wrap};
+use raywarp_scene::{
+    Channel, Encoding, Function, Image, ImageSampler, Interpolation, Pixels, Scene, Texture, TextureId, Wrap,
+};
 
 use crate::chi_square::Random;
 
 /// A scene with a texture of noise for each size, format, filter and wrap mode.
 pub fn images(to_uv: Affine2) -> Scene {
     let (mut scene, mut random) = (Scene::default(), Random::default());
-    for (width, height, channels) in [(5, 3, 3), (3, 7, 1), (1, 1, 3), (1, 2, 1)] {
+    for (width, height, channels) in [(5, 3, 3), (3, 7, 1), (1, 1, 3), (3, 2, 4), (1, 2, 1)] {
         let values = Vec::from_iter((0..width * height * channels).map(|_| random.number()));
         let bytes = Vec::from_iter(values.iter().map(|value| (value * 256.0) as u8));
         let [srgb, linear] =
@@ -17,9 +19,21 @@ pub fn images(to_uv: Affine2) -> Scene {
         for pixels in [srgb, linear, Pixels::F32(values)] {
             let image = scene.add_image(Image { width, height, channels, pixels });
             for interpolation in [Interpolation::Nearest, Interpolation::Bilinear] {
-                for wrap in [Wrap::Repeat, Wrap::Mirror, Wrap::Clamp] {
+                for wrap in [Wrap::Repeat, Wrap::Mirror, Wrap::Clamp, Wrap::Black] {
                     scene.add_texture(Texture::Image { image, to_uv, interpolation, wrap });
                 }
+            }
+            for (channel, wrap) in [
+                (Channel::Green, [Wrap::Mirror, Wrap::Repeat]),
+                (Channel::Blue, [Wrap::Black, Wrap::Mirror]),
+                (Channel::Alpha, [Wrap::Repeat, Wrap::Clamp]),
+            ] {
+                scene.add_texture(Texture::Sampled(ImageSampler {
+                    to_uv,
+                    channel,
+                    wrap,
+                    ..ImageSampler::new(image)
+                }));
             }
         }
     }
@@ -27,16 +41,31 @@ pub fn images(to_uv: Affine2) -> Scene {
 }
 
 fn by_definition(scene: &Scene, texture: Texture, uv: Vec2) -> Vec3 {
-    let Texture::Image { image, to_uv, interpolation, wrap } = texture else { unreachable!() };
-    let size = IVec2::new(scene[image].width as i32, scene[image].height as i32);
+    let ImageSampler { image, to_uv, interpolation, wrap, channel, .. } = texture.sampler().unwrap();
+    let image = &scene[image];
+    if channel == Channel::Alpha && image.channels < 4 {
+        return Vec3::ONE;
+    }
+    let size = IVec2::new(image.width as i32, image.height as i32);
     let texel = |at: Vec2| {
-        let at = at.as_ivec2();
-        let inside = match wrap {
-            Wrap::Repeat => at.rem_euclid(size),
-            Wrap::Mirror => at.rem_euclid(2 * size).min((-1 - at).rem_euclid(2 * size)),
-            Wrap::Clamp | Wrap::Black => at.clamp(IVec2::ZERO, size - 1),
+        let [Some(x), Some(y)] = [0, 1].map(|axis| {
+            let (at, size) = (at[axis] as i32, size[axis]);
+            match wrap[axis] {
+                Wrap::Repeat => Some(at.rem_euclid(size)),
+                Wrap::Mirror => Some(at.rem_euclid(2 * size).min((-1 - at).rem_euclid(2 * size))),
+                Wrap::Clamp => Some(at.clamp(0, size - 1)),
+                Wrap::Black => (0..size).contains(&at).then_some(at),
+            }
+        }) else {
+            return Vec3::ZERO;
         };
-        scene[image].texel(inside.x as u32, inside.y as u32)
+        let (color, alpha) = (image.texel(x as u32, y as u32), (y * size.x + x) as usize * 4 + 3);
+        match (channel, &image.pixels) {
+            (Channel::Rgb, _) => color,
+            (Channel::Alpha, Pixels::U8(bytes, _)) => Vec3::splat(f32::from(bytes[alpha]) / 255.0),
+            (Channel::Alpha, Pixels::F32(values)) => Vec3::splat(values[alpha]),
+            _ => Vec3::splat(color[channel as usize - Channel::Red as usize]),
+        }
     };
     let position = to_uv.transform_point2(uv) * size.as_vec2();
     if interpolation == Interpolation::Nearest {
@@ -63,6 +92,10 @@ fn slopes_are_derivatives() {
     let scene = images(Affine2::from_scale(Vec2::new(2.0, -1.0)));
     let textures = Textures::new(&scene).unwrap();
     for (id, texture) in (0..).zip(&scene.textures) {
+        // The fade at a black edge is given no slope.
+        if texture.sampler().unwrap().wrap.contains(&Wrap::Black) {
+            continue;
+        }
         // These lie clear of the texels' centres and edges.
         for uv in [Vec2::new(0.11, -0.41), Vec2::new(0.69, 0.39), Vec2::new(-0.01, -1.02)] {
             let at = |offset: Vec2| luminance(textures.evaluate(id, uv + 1e-3 * offset));
@@ -96,5 +129,80 @@ fn constants_and_checkerboards() {
     {
         assert_eq!(textures.evaluate(board.0, Vec2::new(u, v)), color);
         assert_eq!(textures.evaluate(constant.0, Vec2::new(u, v)), Vec3::Z);
+    }
+}
+
+/// Adds a random texture of at most `parts` parts, whose leaves are from `leaves`.
+fn expression(scene: &mut Scene, leaves: &[Texture], parts: u32, random: &mut Random) -> TextureId {
+    let mut pick = |count: usize| (random.number() * count as f32) as usize;
+    let functions = [
+        Function::INVERT,
+        Function::Affine { scale: Vec3::splat(0.5), offset: Vec3::splat(0.25) },
+        Function::Clamp { min: 0.2, max: 0.7 },
+        Function::Square,
+        Function::SquareRoot,
+        Function::Power(2.2),
+        Function::Step(0.43),
+        Function::Dot(Vec3::new(0.5, 0.3, 0.1)),
+    ];
+    let (leaf, function, kind) = (leaves[pick(leaves.len())], functions[pick(functions.len())], pick(3));
+    let mut part = |share: u32| expression(scene, leaves, (parts - 1) / share, random);
+    let texture = match kind {
+        0 if parts > 3 => Texture::Mix { weight: part(3), first: part(3), second: part(3) },
+        1 if parts > 2 => Texture::Product(part(2), part(2)),
+        _ if parts > 1 => Texture::Map(part(1), function),
+        _ => leaf,
+    };
+    scene.add_texture(texture)
+}
+
+/// A scene of random expressions, whose leaves are images of `channels`, constants and vertex colours.
+pub fn expressions(channels: u32) -> Scene {
+    let (mut scene, mut random) = (Scene::default(), Random::default());
+    let pixels = Pixels::F32((0..4 * channels).map(|_| 0.1 + 0.8 * random.number()).collect());
+    let sampler = ImageSampler::new(scene.add_image(Image { width: 2, height: 2, channels, pixels }));
+    let to_uv = Affine2::from_scale(Vec2::new(0.7, -1.3));
+    let tint = if channels == 1 { Vec3::ONE } else { Vec3::new(0.9, 0.5, 0.3) };
+    let leaves = [
+        Texture::Sampled(sampler),
+        Texture::Sampled(ImageSampler { to_uv, ..sampler }),
+        Texture::Constant(0.8 * tint),
+        Texture::Checkerboard { color0: 0.3 * tint, color1: 0.9 * tint, to_uv },
+        Texture::VertexColor(Channel::Green),
+    ];
+    for parts in [2, 3, 5, 9, 20, Scene::MAX_TEXTURE_PARTS - 1].repeat(8) {
+        let whole = expression(&mut scene, &leaves, parts, &mut random);
+        scene.add_texture(Texture::Map(whole, Function::Extinction));
+    }
+    scene.validate().unwrap();
+    scene
+}
+
+#[test]
+fn computed_textures_follow_their_definition() {
+    let (scene, uv) = (expressions(3), Vec2::new(0.4, 0.6));
+    let textures = Textures::new(&scene).unwrap();
+    let leaf = |texture: &Texture| match *texture {
+        Texture::Checkerboard { color0, .. } => Some(color0),
+        Texture::VertexColor(_) => Some(Vec3::ONE),
+        _ => Some(by_definition(&scene, *texture, uv)),
+    };
+    for (id, texture) in (0..).zip(&scene.textures) {
+        let (actual, expected) = (textures.evaluate(id, uv), scene.compute(TextureId(id), &leaf).unwrap());
+        let tolerance = 1e-3 * expected.max_element().max(1.0);
+        assert!(actual.abs_diff_eq(expected, tolerance), "{id} is {texture:?}: {actual}, not {expected}");
+    }
+}
+
+#[test]
+fn computed_scalars_have_slopes() {
+    let (scene, uv) = (expressions(1), Vec2::new(0.4, 0.6));
+    let textures = Textures::new(&scene).unwrap();
+    for (id, texture) in (0..).zip(&scene.textures) {
+        let at = |offset: Vec2| textures.evaluate(id, uv + 1e-3 * offset).x;
+        let expected = Vec2::new(at(Vec2::X) - at(-Vec2::X), at(Vec2::Y) - at(-Vec2::Y)) / 2e-3;
+        let actual = textures.look_up(id, uv).slope;
+        let tolerance = 1e-2 * expected.length().max(1.0);
+        assert!(actual.abs_diff_eq(expected, tolerance), "{id} is {texture:?}: {actual}, not {expected}");
     }
 }

@@ -1,11 +1,13 @@
 //! BSDFs.
 
+use glam::Vec3;
+
 use super::object::{Class, Object};
-use super::texture::{Role, to_scalar};
+use super::texture::Role;
 use super::value::Value;
 use super::{Builder, ior};
 use crate::error::{Result, quoted};
-use crate::{Distribution, Material, MaterialId, Roughness, Texture, TextureId};
+use crate::{Distribution, Material, MaterialId, Principled, Roughness, Texture, TextureId};
 
 impl<'a> Builder<'a> {
     /// The material of a bsdf, which is made once however often it is referred to.
@@ -52,6 +54,7 @@ impl<'a> Builder<'a> {
                 nonlinear: bsdf.get_or("nonlinear", false)?,
                 roughness: self.roughness(bsdf)?,
             },
+            "principled" => Material::Principled(self.principled(bsdf)?),
             "twosided" => match self.nested(bsdf)?[..] {
                 [both] => Material::TwoSided { front: both, back: both },
                 [front, back] => Material::TwoSided { front, back },
@@ -69,8 +72,8 @@ impl<'a> Builder<'a> {
                 material: self.only_nested(bsdf)?,
             },
             "bumpmap" => {
-                let height = to_scalar(self.perturbation(bsdf)?);
-                let height = self.add_texture(height);
+                let height = self.perturbation(bsdf)?;
+                let height = self.add_scalar(height);
                 Material::BumpMap {
                     height,
                     scale: bsdf.get_or("scale", 1.0)?,
@@ -95,6 +98,38 @@ impl<'a> Builder<'a> {
         self.substitute(bsdf, "it is diffuse");
         let name = if bsdf.has("reflectance") { "reflectance" } else { "diffuse_reflectance" };
         Ok(Material::Diffuse { reflectance: self.texture(bsdf, name, Role::Unbounded, 0.5)? })
+    }
+
+    fn principled(&mut self, bsdf: &'a Object) -> Result<Principled> {
+        bsdf.ignore(&[
+            "main_specular_sampling_rate",
+            "clearcoat_sampling_rate",
+            "diffuse_reflectance_sampling_rate",
+        ]);
+        bsdf.exclusive("eta", "specular")?;
+        let spec_trans = self.scalar(bsdf, "spec_trans", 0.0)?;
+        let mut specular: f32 = bsdf.get_or("specular", 0.5)?;
+        if specular == 0.0 && self.scene.constant(spec_trans) != Some(Vec3::ZERO) {
+            specular = 1e-3;
+        }
+        if !(0.0..12.5).contains(&specular) {
+            return Err(bsdf.location("specular").invalid("\"specular\" must be at least 0 and below 12.5"));
+        }
+        Ok(Principled {
+            base_color: self.texture(bsdf, "base_color", Role::Reflectance, 0.5)?,
+            roughness: self.scalar(bsdf, "roughness", 0.5)?,
+            anisotropic: self.scalar(bsdf, "anisotropic", 0.0)?,
+            metallic: self.scalar(bsdf, "metallic", 0.0)?,
+            spec_trans,
+            // A `specular` of 1 is a reflectance of 8% head-on.
+            eta: bsdf.get_or("eta", 2.0 / (1.0 - (0.08 * specular).sqrt()) - 1.0)?,
+            spec_tint: self.scalar(bsdf, "spec_tint", 0.0)?,
+            sheen: self.scalar(bsdf, "sheen", 0.0)?,
+            sheen_tint: self.scalar(bsdf, "sheen_tint", 0.0)?,
+            flatness: self.scalar(bsdf, "flatness", 0.0)?,
+            clearcoat: self.scalar(bsdf, "clearcoat", 0.0)?,
+            clearcoat_gloss: self.scalar(bsdf, "clearcoat_gloss", 0.0)?,
+        })
     }
 
     fn nested(&mut self, bsdf: &'a Object) -> Result<Vec<MaterialId>> {

@@ -5,9 +5,9 @@ use glam::{Affine2, DAffine3, DVec3, Vec2, Vec3};
 use super::Builder;
 use super::object::{Class, Object, Property};
 use super::value::{self, Value};
-use crate::error::Result;
+use crate::error::{Result, quoted};
 use crate::spectrum::{self, Illuminant, Sampled};
-use crate::{Encoding, Interpolation, Texture, TextureId, Wrap};
+use crate::{Channel, Encoding, Interpolation, Texture, TextureId, Wrap};
 
 /// What a colour is for, which decides how a spectrum becomes RGB.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,19 +29,6 @@ impl Role {
     }
 }
 
-/// Mitsuba reads a colour as a scalar by its mean, but an image by its luminance as the model does.
-pub fn to_scalar(texture: Texture) -> Texture {
-    let mean = |color: Vec3| Vec3::splat((color.as_dvec3().element_sum() / 3.0) as f32);
-    match texture {
-        Texture::Constant(color) => Texture::Constant(mean(color)),
-        Texture::Checkerboard { color0, color1, to_uv } => {
-            // As a scalar, Mitsuba's checkerboard has its squares the other way round.
-            Texture::Checkerboard { color0: mean(color1), color1: mean(color0), to_uv }
-        }
-        _ => texture,
-    }
-}
-
 impl<'a> Builder<'a> {
     /// Adds the texture that the property `name` gives.
     pub(super) fn texture(
@@ -58,7 +45,25 @@ impl<'a> Builder<'a> {
     /// Like [`Self::texture`], for a parameter with one channel.
     pub(super) fn scalar(&mut self, owner: &'a Object, name: &str, default: f32) -> Result<TextureId> {
         let texture = self.texture_value(owner, name, Role::Unbounded, default)?;
-        Ok(self.add_texture(to_scalar(texture)))
+        Ok(self.add_scalar(texture))
+    }
+
+    /// Mitsuba reads a colour as a scalar by its mean, but an image by its luminance as the model does.
+    /// As a scalar, its checkerboard has its squares the other way round.
+    pub(super) fn add_scalar(&mut self, texture: Texture) -> TextureId {
+        let mean = |color: Vec3| Vec3::splat((color.as_dvec3().element_sum() / 3.0) as f32);
+        let scalar = match texture {
+            Texture::Constant(color) => Texture::Constant(mean(color)),
+            Texture::Checkerboard { color0, color1, to_uv } => {
+                Texture::Checkerboard { color0: mean(color1), color1: mean(color0), to_uv }
+            }
+            Texture::Mix { weight, first, second } => {
+                let [first, second] = [second, first].map(|square| self.add_scalar(self.scene[square]));
+                Texture::Mix { weight, first, second }
+            }
+            _ => texture,
+        };
+        self.add_texture(scalar)
     }
 
     /// A property that cannot vary over a surface.
@@ -100,11 +105,8 @@ impl<'a> Builder<'a> {
     pub(super) fn texture_plugin(&mut self, texture: &'a Object, role: Role) -> Result<Texture> {
         let color = match texture.plugin.as_str() {
             "bitmap" => return self.bitmap(texture),
-            "checkerboard" => {
-                let color0 = self.color(texture, "color0", Role::Reflectance, 0.4)?;
-                let color1 = self.color(texture, "color1", Role::Reflectance, 0.2)?;
-                return Ok(Texture::Checkerboard { color0, color1, to_uv: to_uv(texture)? });
-            }
+            "checkerboard" => return self.checkerboard(texture),
+            "mesh_attribute" => return self.mesh_attribute(texture),
             "srgb" => {
                 let role =
                     if texture.get_or("unbounded", false)? { Role::Unbounded } else { Role::Reflectance };
@@ -133,6 +135,31 @@ impl<'a> Builder<'a> {
             }
         };
         finite(color).map(Texture::Constant).ok_or_else(|| texture.at.invalid("the colour is not finite"))
+    }
+
+    fn checkerboard(&mut self, texture: &'a Object) -> Result<Texture> {
+        let first = self.texture_value(texture, "color0", Role::Reflectance, 0.4)?;
+        let second = self.texture_value(texture, "color1", Role::Reflectance, 0.2)?;
+        let to_uv = to_uv(texture)?;
+        if let (Texture::Constant(color0), Texture::Constant(color1)) = (first, second) {
+            return Ok(Texture::Checkerboard { color0, color1, to_uv });
+        }
+        let squares = Texture::Checkerboard { color0: Vec3::ZERO, color1: Vec3::ONE, to_uv };
+        let [weight, first, second] = [squares, first, second].map(|part| self.add_texture(part));
+        let mix = Texture::Mix { weight, first, second };
+        mix.check(&self.scene).map_err(|problem| texture.at.invalid(problem))?;
+        Ok(mix)
+    }
+
+    fn mesh_attribute(&mut self, texture: &'a Object) -> Result<Texture> {
+        let name: &str = texture.require("name")?;
+        if name != "vertex_color" {
+            let problem =
+                texture.location("name").unsupported(format!("the mesh attribute {}", quoted(name)));
+            self.scene.approximate(problem, "the vertex colours are used");
+        }
+        let scale = self.constant(Vec3::splat(texture.get_or("scale", 1.0)?));
+        Ok(Texture::Product(self.add_texture(Texture::VertexColor(Channel::Rgb)), scale))
     }
 
     fn bitmap(&mut self, texture: &'a Object) -> Result<Texture> {

@@ -5,8 +5,11 @@ use std::f32::consts::FRAC_1_PI;
 use glam::{Vec2, Vec3};
 
 use super::microfacet::{Facet, Microfacets};
-use super::record::{BECKMANN, FIRST_MODEL, GGX, ROUGH, Record, TILTED, TRANSMITS};
-use super::{Materials, Model, Parameters, Visitor, fresnel, visit_models};
+use super::record::{
+    BECKMANN, BERRY, CORRELATED, FIRST_MODEL, GGX, ROUGH, SECOND_LOBE, SECOND_UNTILTED, THIN, TILTED,
+    TRANSLUCENT, TRANSMITS,
+};
+use super::{Materials, Model, Parameters, Visitor, fresnel, second_lobe, visit_models};
 use crate::kernels::frame::Frame;
 use crate::kernels::warp;
 
@@ -35,6 +38,13 @@ pub struct Evaluation {
     pub pdf: f32,
 }
 
+impl Evaluation {
+    #[inline]
+    fn plus(self, other: Self) -> Self {
+        Self { value: self.value + other.value, pdf: self.pdf + other.pdf }
+    }
+}
+
 /// A direction drawn from a [`Bsdf`].
 #[derive(Clone, Copy, Debug)]
 pub struct BsdfSample {
@@ -54,7 +64,8 @@ impl<'a> Bsdf<'a> {
     #[inline]
     pub(super) fn new(
         materials: &'a Materials,
-        record: &Record,
+        flags: u32,
+        parameters: Parameters,
         frame: Frame,
         level_normal: Vec3,
         to_viewer: Vec3,
@@ -63,8 +74,8 @@ impl<'a> Bsdf<'a> {
         let mut begin = Begin {
             bsdf: Self {
                 materials,
-                flags: if to_viewer.z > 0.0 { record.flags } else { 0 },
-                parameters: record.parameters,
+                flags: if to_viewer.z > 0.0 { flags } else { 0 },
+                parameters,
                 frame,
                 to_viewer,
                 level_normal: frame.to_local(level_normal),
@@ -78,45 +89,67 @@ impl<'a> Bsdf<'a> {
     /// Whether [`evaluate`](Self::evaluate) can be other than black, so that sampling lights can help.
     #[inline]
     pub fn is_smooth(&self) -> bool {
-        self.diffuse_chance > 0.0 || self.has(ROUGH)
+        self.diffuse_chance > 0.0 || self.has(ROUGH) || self.has_second_lobe()
+    }
+
+    /// Whether the point is a hole in a mask or lies on a null surface, so that every sample goes straight on.
+    #[inline]
+    pub fn is_hole(&self) -> bool {
+        self.summary().is_hole
+    }
+
+    /// An estimate, from 0 to 1, of the fraction of the light that is scattered at all. It guides denoisers.
+    #[inline]
+    pub fn albedo(&self) -> Vec3 {
+        self.summary().albedo.saturate()
+    }
+
+    /// The colour of an unlit material, which only the camera sees. It is black for all others.
+    #[inline]
+    pub fn glow(&self) -> Vec3 {
+        self.summary().glow
     }
 
     /// The scattering of light that comes from `direction`.
     #[inline]
     pub fn evaluate(&self, direction: Vec3) -> Evaluation {
-        self.respond(self.frame.to_local(direction), false)
+        let to_light = self.frame.to_local(direction);
+        let first = self.respond(to_light, false);
+        if self.has_second_lobe() { first.plus(self.respond_second(to_light)) } else { first }
     }
 
     /// Draws a direction from uniform numbers in `[0, 1)`: `u` picks a lobe and `uv` a direction in it.
     /// `None` means that the path ends.
     #[inline]
     pub fn sample(&self, u: f32, uv: Vec2) -> Option<BsdfSample> {
+        let second = self.has_second_lobe() && u >= 1.0 - self.parameters.second.chance;
         let (mut eta, mut delta) = (1.0, false);
         let to_light = if u < self.diffuse_chance {
-            warp::cosine_hemisphere(uv)
+            let to_light = warp::cosine_hemisphere(uv);
+            let through =
+                self.parameters.uses(TRANSLUCENT) && u < self.diffuse_chance * self.parameters.translucency;
+            if through { to_light.with_z(-to_light.z) } else { to_light }
         } else {
             if self.flags == 0 {
                 return None;
             }
-            delta = !self.has(ROUGH);
-            let normal = if delta { Vec3::Z } else { self.microfacets().sample(self.to_viewer, uv) };
-            let cos = self.to_viewer.dot(normal);
-            let mut transmission = Transmission { bsdf: self, cos, chance: 0.0 };
-            visit_models(&mut transmission);
-            let transmitted = u - self.diffuse_chance < transmission.chance * (1.0 - self.diffuse_chance);
-            let to_light = if transmitted {
+            delta = !second && !self.has(ROUGH);
+            let (to_light, transmitted) = self.sample_facet(u, uv, second, delta)?;
+            if transmitted && !self.parameters.uses(THIN) {
                 eta = self.parameters.eta;
-                fresnel::refract(self.to_viewer, normal, cos, eta)
-            } else {
-                normal * (2.0 * cos) - self.to_viewer
-            };
-            // A steep facet can send light to the wrong side of the surface.
-            if (to_light.z < 0.0) != transmitted {
-                return None;
             }
             to_light
         };
-        let Evaluation { value, pdf } = self.respond(to_light, delta);
+        let mut sum = self.respond(to_light, delta);
+        if self.has_second_lobe() && !delta {
+            let other = self.respond_second(to_light);
+            // A tilt can forbid a direction to the lobe that drew it, and not to the other.
+            if (if second { other.pdf } else { sum.pdf }) == 0.0 {
+                return None;
+            }
+            sum = sum.plus(other);
+        }
+        let Evaluation { value, pdf } = sum;
         // The least density is far above those whose reciprocals overflow.
         if pdf > 1e-20 && value != Vec3::ZERO {
             Some(BsdfSample {
@@ -131,20 +164,76 @@ impl<'a> Bsdf<'a> {
         }
     }
 
+    /// A direction of one of the specular lobes, and whether it is transmitted.
+    #[inline]
+    fn sample_facet(&self, u: f32, uv: Vec2, second: bool, delta: bool) -> Option<(Vec3, bool)> {
+        let parameters = &self.parameters;
+        let (alpha, to_viewer) = if second {
+            (parameters.second.alpha, second_lobe::enter(parameters, self.to_viewer))
+        } else {
+            (parameters.alpha, self.to_viewer)
+        };
+        let normal = if delta {
+            Vec3::Z
+        } else if second && parameters.uses(BERRY) {
+            second_lobe::sample_berry(alpha.x, uv)
+        } else {
+            self.microfacets(alpha).sample(to_viewer, uv)
+        };
+        let cos = to_viewer.dot(normal);
+        let mut transmission = Transmission { bsdf: self, cos, chance: 0.0 };
+        visit_models(&mut transmission);
+        let transmitted = !second && u - self.diffuse_chance < transmission.chance * self.specular_chance();
+        let reflected = normal * (2.0 * cos) - to_viewer;
+        let to_light = if !transmitted {
+            reflected
+        } else if parameters.uses(THIN) {
+            reflected.with_z(-reflected.z)
+        } else {
+            fresnel::refract(to_viewer, normal, cos, parameters.eta)
+        };
+        // A steep facet can send light to the wrong side of the surface.
+        if (to_light.z < 0.0) != transmitted {
+            return None;
+        }
+        Some((if second { second_lobe::leave(parameters, to_light)? } else { to_light }, transmitted))
+    }
+
     #[inline]
     fn has(&self, any_of: u32) -> bool {
         self.materials.has(self.flags, any_of)
     }
 
     #[inline]
-    fn microfacets(&self) -> Microfacets {
-        let beckmann = self.has(BECKMANN) || self.materials.present.0 & GGX == 0;
-        Microfacets { alpha: self.parameters.alpha, beckmann }
+    fn has_second_lobe(&self) -> bool {
+        self.parameters.uses(SECOND_LOBE) && self.parameters.second.chance > 0.0
     }
 
-    /// The delta lobe that `to_light` lies in, or else the sum of the other lobes.
+    /// The chance of sampling the first specular lobe.
+    #[inline]
+    fn specular_chance(&self) -> f32 {
+        let rest = 1.0 - self.diffuse_chance;
+        if self.has_second_lobe() { (rest - self.parameters.second.chance).max(0.0) } else { rest }
+    }
+
+    #[inline]
+    fn microfacets(&self, alpha: Vec2) -> Microfacets {
+        let beckmann = self.has(BECKMANN) || self.materials.present.0.flags & GGX == 0;
+        Microfacets { alpha, beckmann, correlated: self.has(CORRELATED) }
+    }
+
+    /// Callers take one field, and inlining drops the work for the others.
+    #[inline(always)]
+    fn summary(&self) -> Summary<'_> {
+        let mut summary = Summary { bsdf: self, is_hole: false, albedo: Vec3::ZERO, glow: Vec3::ZERO };
+        visit_models(&mut summary);
+        summary
+    }
+
+    /// The delta lobe that `to_light` lies in, or else the sum of the diffuse and first specular lobes.
     #[inline]
     fn respond(&self, to_light: Vec3, delta: bool) -> Evaluation {
+        let parameters = &self.parameters;
         let transmitted = to_light.z < 0.0;
         if transmitted && !self.has(TRANSMITS) {
             return Evaluation::default();
@@ -152,14 +241,36 @@ impl<'a> Bsdf<'a> {
         let facet = if delta {
             Facet { cos: self.to_viewer.z, pdf: 1.0, lit: 1.0 }
         } else if self.has(ROUGH) {
-            self.microfacets().between(self.to_viewer, to_light, self.parameters.eta)
+            let to_light = if parameters.uses(THIN) { to_light.with_z(to_light.z.abs()) } else { to_light };
+            self.microfacets(parameters.alpha).between(self.to_viewer, to_light, parameters.eta)
         } else {
             Facet::default()
         };
-        let diffuse_pdf = if delta || transmitted { 0.0 } else { to_light.z * FRAC_1_PI };
-        let mut response = Response { bsdf: self, to_light, facet, diffuse_pdf, sum: Evaluation::default() };
+        let mut diffuse_pdf = if delta || transmitted { 0.0 } else { to_light.z * FRAC_1_PI };
+        let mut diffuse_chance = self.diffuse_chance;
+        if parameters.uses(TRANSLUCENT) && !delta {
+            diffuse_pdf = to_light.z.abs() * FRAC_1_PI;
+            diffuse_chance *=
+                if transmitted { parameters.translucency } else { 1.0 - parameters.translucency };
+        }
+        let sum = Evaluation { value: Vec3::ZERO, pdf: diffuse_chance * diffuse_pdf };
+        let mut response = Response { bsdf: self, to_light, facet, diffuse_pdf, sum };
         visit_models(&mut response);
         if self.has(TILTED) { self.shade_tilt(to_light, response.sum) } else { response.sum }
+    }
+
+    #[inline]
+    fn respond_second(&self, to_light: Vec3) -> Evaluation {
+        let (parameters, lobe) = (&self.parameters, self.parameters.second);
+        let untilted = parameters.uses(SECOND_UNTILTED);
+        let facet = second_lobe::between(parameters, self.microfacets(lobe.alpha), self.to_viewer, to_light);
+        if facet.pdf == 0.0 || (untilted && to_light.dot(self.level_normal) <= 0.0) {
+            return Evaluation::default();
+        }
+        let mut second = Second { bsdf: self, cos: facet.cos, to_light, color: Vec3::ZERO };
+        visit_models(&mut second);
+        let sum = Evaluation { value: second.color * (facet.pdf * facet.lit), pdf: lobe.chance * facet.pdf };
+        if self.has(TILTED) && !untilted { self.shade_tilt(to_light, sum) } else { sum }
     }
 
     /// Stops light from leaking through a surface whose normal is tilted, and softens the edge of
@@ -227,19 +338,57 @@ impl Visitor for Response<'_> {
         }
         let parameters = &bsdf.parameters;
         let diffuse = M::diffuse(parameters, bsdf.to_viewer, self.to_light, &bsdf.materials.tables);
-        self.sum =
-            Evaluation { value: diffuse * self.diffuse_pdf, pdf: bsdf.diffuse_chance * self.diffuse_pdf };
+        self.sum.value = diffuse * self.diffuse_pdf;
         if self.facet.pdf > 0.0 {
             let Facet { cos, pdf, lit } = self.facet;
             let transmitted = M::TRANSMITS && self.to_light.z < 0.0;
             let through = M::transmission_chance(parameters, cos);
-            let (chance, radiance_scale) = if transmitted {
-                (through, 1.0 / (parameters.eta * parameters.eta))
-            } else {
-                (1.0 - through, 1.0)
-            };
+            let chance = if transmitted { through } else { 1.0 - through };
+            let refracted = transmitted && !parameters.uses(THIN);
+            let radiance_scale = if refracted { 1.0 / (parameters.eta * parameters.eta) } else { 1.0 };
             self.sum.value += M::specular(parameters, cos, transmitted) * (pdf * lit * radiance_scale);
-            self.sum.pdf += (1.0 - bsdf.diffuse_chance) * chance * pdf;
+            self.sum.pdf += bsdf.specular_chance() * chance * pdf;
+        }
+    }
+}
+
+/// Calls [`Model::second`].
+struct Second<'a> {
+    bsdf: &'a Bsdf<'a>,
+    cos: f32,
+    to_light: Vec3,
+    color: Vec3,
+}
+
+impl Visitor for Second<'_> {
+    #[inline]
+    fn visit<M: Model>(&mut self, number: u32) {
+        if self.bsdf.has(FIRST_MODEL << number) {
+            self.color = M::second(&self.bsdf.parameters, self.cos, self.to_light);
+        }
+    }
+}
+
+/// What the model says of the point as a whole.
+struct Summary<'a> {
+    bsdf: &'a Bsdf<'a>,
+    is_hole: bool,
+    albedo: Vec3,
+    glow: Vec3,
+}
+
+impl Visitor for Summary<'_> {
+    #[inline(always)]
+    fn visit<M: Model>(&mut self, number: u32) {
+        let bsdf = self.bsdf;
+        if bsdf.has(FIRST_MODEL << number) {
+            if M::IS_HOLE {
+                self.is_hole = true;
+            }
+            if M::GLOWS {
+                self.glow = bsdf.parameters.colors[0];
+            }
+            self.albedo = M::albedo(&bsdf.parameters, bsdf.to_viewer, &bsdf.materials.tables);
         }
     }
 }

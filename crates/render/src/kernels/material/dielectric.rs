@@ -32,7 +32,7 @@ impl Model for Dielectric {
         // Facets between equal indices scatter nothing, so their lobe is a delta.
         let mut draft =
             builder.draft(&[specular_reflectance, specular_transmittance], roughness.filter(|_| eta != 1.0));
-        draft.parameters().eta = eta;
+        draft.parameters.eta = eta;
         Some(draft)
     }
 

@@ -1,6 +1,6 @@
 //! Lambertian reflection.
 
-use glam::Vec3;
+use glam::{Vec3, Vec4};
 use raywarp_scene::{Material, Scene};
 
 use super::prepare::constant;
@@ -21,12 +21,12 @@ impl Model for Diffuse {
     }
 
     #[inline]
-    fn begin(_parameters: &mut Parameters, _to_viewer: Vec3, _tables: &[f32]) -> f32 {
+    fn begin(_parameters: &mut Parameters, _to_viewer: Vec3, _tables: &[Vec4]) -> f32 {
         1.0
     }
 
     #[inline]
-    fn diffuse(parameters: &Parameters, _to_viewer: Vec3, _to_light: Vec3, _tables: &[f32]) -> Vec3 {
+    fn diffuse(parameters: &Parameters, _to_viewer: Vec3, _to_light: Vec3, _tables: &[Vec4]) -> Vec3 {
         parameters.colors[REFLECTANCE]
     }
 }

@@ -46,3 +46,17 @@ pub fn conductor(cos: f32, eta: Vec3, k: Vec3) -> Vec3 {
     let p = modulus * cos2 + (sin2 * sin2 + 1e-20);
     ((s - cross) * p / ((s + cross) * (p + cross * sin2))).truncate()
 }
+
+/// The fraction that a dielectric reflects head-on.
+#[inline]
+pub fn head_on(eta: f32) -> f32 {
+    let amplitude = (eta - 1.0) / (eta + 1.0);
+    amplitude * amplitude
+}
+
+/// How far reflectance has risen from its head-on value towards 1, by Schlick's approximation.
+#[inline]
+pub fn schlick(cos: f32) -> f32 {
+    let fall = (1.0 - cos).max(0.0);
+    (fall * fall) * (fall * fall) * fall
+}

@@ -16,6 +16,9 @@ pub struct Microfacets {
     pub alpha: Vec2,
     /// Beckmann's distribution, or else GGX.
     pub beckmann: bool,
+    /// Whether a facet that the viewer sees is the likelier to be lit for its height (Heitz, "Understanding
+    /// the Masking-Shadowing Function in Microfacet-Based BRDFs", 2014).
+    pub correlated: bool,
 }
 
 /// The facets that join the viewer to a light. All is 0 if there are none.
@@ -43,13 +46,19 @@ impl Microfacets {
         }
         let normal_pdf = self.density(normal) * self.visibility(to_viewer) * cos;
         let jacobian = cos_light.abs() * (eta * scale) * (eta * scale);
-        Facet { cos, pdf: normal_pdf * jacobian, lit: self.lit(to_light) }
+        Facet { cos, pdf: normal_pdf * jacobian, lit: self.lit(to_viewer, to_light) }
     }
 
-    /// Smith's G1: the fraction of the facets that face `direction` and are not hidden from it.
+    /// The fraction of the visible facets that face the light and are not hidden from it.
     #[inline]
-    pub fn lit(self, direction: Vec3) -> f32 {
-        self.visibility(direction) * direction.z.abs()
+    pub fn lit(self, to_viewer: Vec3, to_light: Vec3) -> f32 {
+        let lit = self.visibility(to_light) * to_light.z.abs();
+        if self.correlated {
+            let seen = self.visibility(to_viewer) * to_viewer.z;
+            lit / (seen + lit - seen * lit).max(1e-20)
+        } else {
+            lit
+        }
     }
 
     /// A facet's normal, in proportion to the area that the viewer sees of it.
@@ -77,7 +86,7 @@ impl Microfacets {
         height * FRAC_1_PI / (self.alpha.x * self.alpha.y * width * width)
     }
 
-    /// G1 over the cosine, which stays finite at the horizon.
+    /// Smith's G1 over the cosine, which stays finite at the horizon.
     #[inline]
     fn visibility(self, direction: Vec3) -> f32 {
         let cos = direction.z.abs();

@@ -9,6 +9,7 @@ pub struct Null;
 
 impl Model for Null {
     const TRANSMITS: bool = true;
+    const IS_HOLE: bool = true;
 
     fn prepare(material: &Material, _builder: &mut Builder) -> Option<Draft> {
         matches!(material, Material::Null).then(Draft::default)

@@ -3,10 +3,11 @@
 //! Light that the coat lets in bounces between the base and the coat's underside until it gets out,
 //! and leaves as if it were diffuse, weighted by the coat's transmittance.
 
-use glam::{Vec2, Vec3};
+use glam::{Vec3, Vec4};
 use rayon::prelude::*;
 use raywarp_scene::{Distribution, Material, Scene};
 
+use super::grid::{self, Split};
 use super::microfacet::Microfacets;
 use super::prepare::{constant, finishes};
 use super::{Builder, Draft, Model, Parameters, fresnel};
@@ -18,7 +19,7 @@ const TINT: usize = 1;
 const RETURNED: usize = 2;
 
 /// A rough coat's table holds its transmittance at this many evenly spaced cosines from 0 to 1, as
-/// Mitsuba's does, and then its inner reflectance.
+/// Mitsuba's does. With each are the rise to the next, and the coat's inner reflectance.
 const COSINES: u32 = 64;
 
 pub struct Plastic;
@@ -31,17 +32,18 @@ impl Model for Plastic {
             return None;
         };
         let mut draft = builder.draft(&[diffuse_reflectance, specular_reflectance], roughness);
-        let parameters = draft.parameters();
+        let parameters = &mut draft.parameters;
         parameters.eta = eta;
         let inner = roughness.map_or(smooth_reflectance(1.0 / eta), |roughness| {
             let coat = Microfacets {
                 alpha: parameters.alpha,
                 beckmann: roughness.distribution == Distribution::Beckmann,
+                correlated: roughness.distribution == Distribution::CorrelatedGgx,
             };
-            let key = [eta, coat.alpha.x, coat.beckmann.into()];
+            let key = [eta, coat.alpha.x, coat.beckmann.into(), coat.correlated.into()];
             let (start, table) = builder.table("plastic coat", &key, || tabulate(coat, eta));
-            parameters.table = start;
-            table[COSINES as usize]
+            parameters.tables[0] = start;
+            table[0].z
         });
         parameters.colors[RETURNED] = inner * if nonlinear { Vec3::Y } else { Vec3::X };
         Some(draft)
@@ -66,7 +68,7 @@ impl Model for Plastic {
     }
 
     #[inline]
-    fn begin(parameters: &mut Parameters, to_viewer: Vec3, tables: &[f32]) -> f32 {
+    fn begin(parameters: &mut Parameters, to_viewer: Vec3, tables: &[Vec4]) -> f32 {
         let (albedo, returned) = (parameters.colors[BASE], parameters.colors[RETURNED]);
         let through = transmittance(parameters, to_viewer.z, tables);
         let kept = (1.0 - returned.x - albedo * returned.y) * (parameters.eta * parameters.eta);
@@ -79,7 +81,7 @@ impl Model for Plastic {
     }
 
     #[inline]
-    fn diffuse(parameters: &Parameters, _to_viewer: Vec3, to_light: Vec3, tables: &[f32]) -> Vec3 {
+    fn diffuse(parameters: &Parameters, _to_viewer: Vec3, to_light: Vec3, tables: &[Vec4]) -> Vec3 {
         parameters.colors[BASE] * transmittance(parameters, to_light.z, tables)
     }
 
@@ -91,14 +93,14 @@ impl Model for Plastic {
 
 /// The fraction of the light from outside that crosses the coat.
 #[inline]
-fn transmittance(parameters: &Parameters, cos: f32, tables: &[f32]) -> f32 {
+fn transmittance(parameters: &Parameters, cos: f32, tables: &[Vec4]) -> f32 {
     if parameters.alpha.x == 0.0 {
         return 1.0 - fresnel::dielectric(cos, parameters.eta);
     }
     let position = cos * (COSINES - 1) as f32;
     let below = (position as u32).min(COSINES - 2);
-    let index = (parameters.table + below) as usize;
-    tables[index] + (tables[index + 1] - tables[index]) * (position - below as f32)
+    let entry = tables[(parameters.tables[0] + below) as usize];
+    entry.x + entry.y * (position - below as f32)
 }
 
 /// The fraction of diffuse light that a smooth boundary reflects, by the fits that Mitsuba uses:
@@ -113,8 +115,8 @@ fn smooth_reflectance(eta: f32) -> f32 {
     }
 }
 
-fn tabulate(coat: Microfacets, eta: f32) -> Vec<f32> {
-    let (mut table, reflected): (Vec<f32>, Vec<f32>) = (0..COSINES)
+fn tabulate(coat: Microfacets, eta: f32) -> Vec<Vec4> {
+    let (through, reflected): (Vec<f32>, Vec<f32>) = (0..COSINES)
         .into_par_iter()
         .map(|index| {
             let cos = (index as f32 / (COSINES - 1) as f32).max(1e-6);
@@ -123,28 +125,16 @@ fn tabulate(coat: Microfacets, eta: f32) -> Vec<f32> {
         })
         .unzip();
     // The plain mean counts both ends in full. It is a little above the integral, as Mitsuba's is.
-    table.push(2.0 * reflected.iter().sum::<f32>() / COSINES as f32);
-    table
+    let inner = 2.0 * reflected.iter().sum::<f32>() / COSINES as f32;
+    through.windows(2).map(|pair| Vec4::new(pair[0], pair[1] - pair[0], inner, 0.0)).collect()
 }
 
 /// The fraction of the light from `incident` that a rough coat lets in, and that it reflects from inside.
 fn rough_shares(coat: Microfacets, eta: f32, incident: Vec3) -> (f32, f32) {
-    // Two Fibonacci numbers, which make an even lattice.
-    const POINTS: u32 = 987;
-    const STEP: u32 = 610;
-    let (mut through, mut back) = (0.0, 0.0);
-    for point in 0..POINTS {
-        let uv = (Vec2::new(point as f32, (point * STEP % POINTS) as f32) + 0.5) / POINTS as f32;
-        let normal = coat.sample(incident, uv);
-        let cos = incident.dot(normal).max(0.0);
-        let (refracted, reflected) =
-            (fresnel::refract(incident, normal, cos, eta), 2.0 * cos * normal - incident);
-        if refracted.z < 0.0 {
-            through += (1.0 - fresnel::dielectric(cos, eta)) * coat.lit(refracted);
-        }
-        if reflected.z > 0.0 {
-            back += fresnel::dielectric(cos, 1.0 / eta) * coat.lit(reflected);
-        }
-    }
-    (through / POINTS as f32, back / POINTS as f32)
+    let shares = grid::integrate(|uv| {
+        let split = Split::new(Some(coat), incident, eta, uv);
+        let back = fresnel::dielectric(split.cos, 1.0 / eta) * split.reflected.lit;
+        Vec4::new(split.transmitted(), back, 0.0, 0.0)
+    });
+    (shares.x, shares.y)
 }

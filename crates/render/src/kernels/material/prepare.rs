@@ -2,42 +2,92 @@
 
 use std::collections::HashMap;
 
-use glam::Vec3;
+use glam::{Vec3, Vec4};
 use raywarp_kernel::Spec;
-use raywarp_scene::{Distribution, Material, Roughness, Scene, Texture, TextureId};
+use raywarp_scene::{Distribution, Material, MaterialId, Roughness, Scene, Texture, TextureId};
 
-use super::record::{ALPHA_U, ALPHA_V, ANISOTROPIC, BECKMANN, FIRST_MODEL, GGX, INPUTS, Record, TRANSMITS};
-use super::{Materials, Model, Parameters, Visitor, visit_models, wrappers};
+use super::record::{
+    ALPHA_U, ALPHA_V, ANISOTROPIC, BECKMANN, BLEND, CORRELATED, EXTENDED, Extras, FIRST_MODEL, FIRST_SCALAR,
+    GGX, INPUTS, Record, SECOND_LOBE, TEXTURED, TRANSMITS, WRAPPER,
+};
+use super::{Materials, Model, Parameters, Present, Visitor, transparency, visit_models, wrappers};
 
 /// A record in the making, with the textures of its inputs.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Draft {
-    pub(super) record: Record,
-    pub(super) textures: [u32; INPUTS as usize],
+    /// For a model to set those that no texture drives.
+    pub parameters: Parameters,
+    pub(super) flags: u32,
+    pub(super) children: [u32; 2],
+    /// A bit for each input that a texture drives.
+    inputs: u32,
+    textures: [u32; INPUTS as usize],
+}
+
+impl Default for Draft {
+    fn default() -> Self {
+        let parameters = Parameters::new(&Record { eta: 1.0, ..Record::default() }, u32::MAX);
+        Self { parameters, flags: 0, children: [0; 2], inputs: 0, textures: [0; INPUTS as usize] }
+    }
 }
 
 impl Draft {
-    /// The parameters, for a model to set those that no texture drives.
-    pub fn parameters(&mut self) -> &mut Parameters {
-        &mut self.record.parameters
-    }
-
     /// A constant goes into the record itself.
-    fn connect(&mut self, scene: &Scene, input: u32, texture: TextureId) {
-        if let Texture::Constant(value) = scene[texture] {
-            self.record.set_input(input, value);
-        } else {
-            self.record.flags |= 1 << input;
-            self.textures[input as usize] = texture.0;
+    pub(super) fn connect(&mut self, scene: &Scene, input: u32, texture: TextureId) {
+        // A texture for the first alpha sets both, so the second must be set again after it.
+        let overwritten = input == ALPHA_V && self.inputs & 1 << ALPHA_U != 0;
+        match scene.constant(texture) {
+            Some(value) if !overwritten => self.parameters.set_input(input, value, u32::MAX),
+            _ => {
+                self.inputs |= 1 << input;
+                self.textures[input as usize] = texture.0;
+            }
         }
     }
+
+    /// Connects the first of the scalars.
+    pub(super) fn connect_scalars(&mut self, scene: &Scene, scalars: &[TextureId]) {
+        for (input, &texture) in (FIRST_SCALAR..).zip(scalars) {
+            self.connect(scene, input, texture);
+        }
+    }
+
+    /// Turns `feature` on unless `strength` is 0 everywhere.
+    pub(super) fn feature_for(&mut self, scene: &Scene, feature: u32, strength: TextureId) {
+        if !is_zero(scene, strength) {
+            self.parameters.features |= feature;
+        }
+    }
+
+    fn finish(&self) -> (Record, Extras) {
+        let Parameters { colors: [a, b, c, color], scalars, alpha, eta, tables, features, .. } =
+            self.parameters;
+        let [table, tables @ ..] = tables;
+        let extended = features != 0 || self.inputs > TEXTURED || scalars != [Vec4::ZERO; 3];
+        let flags = self.flags | self.inputs & TEXTURED | if extended { EXTENDED } else { 0 };
+        (
+            Record { flags, colors: [a, b, c], alpha, eta, table, children: self.children },
+            Extras { scalars, color, features, inputs: self.inputs, tables },
+        )
+    }
+}
+
+pub(super) fn is_zero(scene: &Scene, texture: TextureId) -> bool {
+    scene.constant(texture) == Some(Vec3::ZERO)
+}
+
+/// Whether two textures are seen to be the same.
+pub(super) fn are_equal(scene: &Scene, a: TextureId, b: TextureId) -> bool {
+    scene[a] == scene[b] || scene.constant(a).is_some_and(|value| Some(value) == scene.constant(b))
 }
 
 /// What a [`Model`] prepares its materials with.
 #[derive(Debug)]
 pub struct Builder<'a> {
     pub(super) scene: &'a Scene,
-    tables: Vec<f32>,
+    /// Whether any material of the scene tilts normals.
+    pub(super) tilts: bool,
+    tables: Vec<Vec4>,
     starts: HashMap<(&'static str, Vec<u32>), u32>,
 }
 
@@ -49,13 +99,14 @@ impl Builder<'_> {
             draft.connect(self.scene, input, texture);
         }
         if let Some(Roughness { distribution, alpha_u, alpha_v }) = roughness {
-            draft.record.flags |= match distribution {
+            draft.flags |= match distribution {
                 Distribution::Beckmann => BECKMANN,
-                Distribution::Ggx | Distribution::CorrelatedGgx => GGX,
+                Distribution::Ggx => GGX,
+                Distribution::CorrelatedGgx => GGX | CORRELATED,
             };
             draft.connect(self.scene, ALPHA_U, alpha_u);
-            if self.scene[alpha_u] != self.scene[alpha_v] {
-                draft.record.flags |= ANISOTROPIC;
+            if !are_equal(self.scene, alpha_u, alpha_v) {
+                draft.flags |= ANISOTROPIC;
                 draft.connect(self.scene, ALPHA_V, alpha_v);
             }
         }
@@ -67,8 +118,8 @@ impl Builder<'_> {
         &mut self,
         name: &'static str,
         key: &[f32],
-        compute: impl FnOnce() -> Vec<f32>,
-    ) -> (u32, &[f32]) {
+        compute: impl FnOnce() -> Vec<Vec4>,
+    ) -> (u32, &[Vec4]) {
         let key = (name, key.iter().map(|value| value.to_bits()).collect());
         let start = *self.starts.entry(key).or_insert_with(|| {
             let start = self.tables.len() as u32;
@@ -95,7 +146,8 @@ struct Offer<'a, 'scene> {
 impl Visitor for Offer<'_, '_> {
     fn visit<M: Model>(&mut self, number: u32) {
         if let Some(mut draft) = M::prepare(self.material, self.builder) {
-            draft.record.flags |= FIRST_MODEL << number | if M::TRANSMITS { TRANSMITS } else { 0 };
+            let transmits = M::TRANSMITS && self.material.transmits(self.builder.scene);
+            draft.flags |= FIRST_MODEL << number | if transmits { TRANSMITS } else { 0 };
             self.draft = Some(draft);
         }
     }
@@ -104,23 +156,57 @@ impl Visitor for Offer<'_, '_> {
 impl Materials {
     /// Prepares the materials of a valid scene.
     pub fn new(scene: &Scene) -> Self {
-        let mut builder = Builder { scene, tables: Vec::new(), starts: HashMap::new() };
+        let tilts = scene.materials.iter().any(|material| {
+            use Material::{BumpMap, NormalMap, TangentNormalMap};
+            matches!(material, BumpMap { .. } | NormalMap { .. } | TangentNormalMap { .. })
+        });
+        let mut builder = Builder { scene, tilts, tables: Vec::new(), starts: HashMap::new() };
         // The holes of masks are made of one more material, after the scene's own.
         let has_holes = scene.materials.iter().any(|material| matches!(material, Material::Mask { .. }));
         let materials = scene.materials.iter().chain(has_holes.then_some(&Material::Null));
         let drafts = Vec::from_iter(materials.map(|material| builder.prepare(material)));
+        let (records, extras): (Vec<_>, Vec<_>) = drafts.iter().map(Draft::finish).unzip();
+        let ids = (0..scene.materials.len() as u32).map(MaterialId);
+        let veils = Vec::from_iter(ids.clone().map(|id| transparency::veil(scene, id)));
+
+        let mut present = Present::default();
+        for (record, extras) in records.iter().zip(&extras) {
+            present.flags |= record.flags | if extras.features & SECOND_LOBE == 0 { 0 } else { GGX };
+            present.inputs |= extras.inputs;
+            present.features |= extras.features;
+        }
+        present.veil_flags = veils.iter().fold(0, |all, veil| all | veil.flags);
         Self {
-            records: drafts.iter().map(|draft| draft.record).collect(),
+            keys: ids.map(|id| key(&records, id.0)).collect(),
+            records: records.into(),
+            extras: extras.into(),
             textures: drafts.iter().flat_map(|draft| draft.textures).collect(),
             tables: builder.tables.into(),
-            present: Spec(drafts.iter().fold(0, |all, draft| all | draft.record.flags)),
+            veils: veils.into(),
+            present: Spec(present),
         }
+    }
+}
+
+/// The number of the material's model, or of that of its front or its solid part.
+fn key(records: &[Record], material: u32) -> u32 {
+    let record = &records[material as usize];
+    if record.flags & WRAPPER == 0 {
+        (record.flags / FIRST_MODEL).trailing_zeros()
+    } else {
+        key(records, record.children[usize::from(record.flags & BLEND != 0)])
     }
 }
 
 /// Adds a constant texture for an example.
 pub(super) fn constant(scene: &mut Scene, color: Vec3) -> TextureId {
     scene.add_texture(Texture::Constant(color))
+}
+
+/// The roughness of an example, in pbrt's distribution.
+pub(super) fn correlated(scene: &mut Scene, alphas: Option<[f32; 2]>) -> Option<Roughness> {
+    let [alpha_u, alpha_v] = alphas?.map(|alpha| scene.add_scalar(alpha));
+    Some(Roughness { distribution: Distribution::CorrelatedGgx, alpha_u, alpha_v })
 }
 
 /// The finishes of examples: smooth, then rough in each distribution with each pair of alphas.

@@ -1,6 +1,6 @@
 //! A smooth sheet of glass, through which light passes unbent.
 
-use glam::Vec3;
+use glam::{Vec3, Vec4};
 use raywarp_scene::{Material, Scene};
 
 use super::prepare::constant;
@@ -20,7 +20,7 @@ impl Model for ThinDielectric {
             return None;
         };
         let mut draft = builder.draft(&[specular_reflectance, specular_transmittance], None);
-        draft.parameters().colors[SHEET].x = eta;
+        draft.parameters.colors[SHEET].x = eta;
         Some(draft)
     }
 
@@ -31,7 +31,7 @@ impl Model for ThinDielectric {
     }
 
     #[inline]
-    fn begin(parameters: &mut Parameters, to_viewer: Vec3, _tables: &[f32]) -> f32 {
+    fn begin(parameters: &mut Parameters, to_viewer: Vec3, _tables: &[Vec4]) -> f32 {
         let once = fresnel::dielectric(to_viewer.z, parameters.colors[SHEET].x);
         // The sum of the reflections between the two faces.
         parameters.colors[SHEET].y = 2.0 * once / (1.0 + once);

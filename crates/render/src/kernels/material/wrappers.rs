@@ -4,14 +4,21 @@ use glam::{Vec2, Vec3};
 use raywarp_scene::{Material, MaterialId, TextureId};
 
 use super::record::{
-    ANISOTROPIC, BLEND, BUMP_MAP, INPUTS, MIRRORED, NORMAL_MAP, Record, SIDES, TEXTURED, TILTED, TRANSMITS,
-    WRAPPER,
+    ANISOTROPIC, BLEND, BUMP_MAP, EXTENDED, INPUTS, MIRRORED, NORMAL_MAP, SECOND_NORMALS, SIDES, TANGENT_MAP,
+    TEXTURED, TILTED, TRANSMITS, WRAPPER,
 };
-use super::{Bsdf, Builder, Draft, Materials};
+use super::{Bsdf, Builder, Draft, Materials, Parameters};
 use crate::kernels::frame::Frame;
 use crate::kernels::surface::Surface;
 use crate::kernels::texture::{Textures, luminance};
 use crate::kernels::warp;
+
+/// A record with its textures' values in it.
+struct Fetched {
+    flags: u32,
+    parameters: Parameters,
+    children: [u32; 2],
+}
 
 /// The shading frame, as the wrappers so far have left it.
 struct Orientation {
@@ -40,7 +47,7 @@ impl Materials {
             Orientation { normal: surface.shading_normal, tangent: surface.dp_du, side: 1.0 };
         let (mut material, mut choice, mut wrappers) = (material, choice, 0);
         let mut record = loop {
-            let record = self.fetch(textures, material, surface.uv);
+            let record = self.fetch(textures, material, surface);
             let behind = to_viewer.dot(orientation.normal) < 0.0;
             if behind && self.has(record.flags, MIRRORED) {
                 orientation.mirror();
@@ -55,9 +62,16 @@ impl Materials {
                 (second, choice) = warp::choose(choice, luminance(input).clamp(0.0, 1.0));
             }
             if self.has(record.flags, TILTED) {
-                let frame = Frame::along(orientation.normal * orientation.side, orientation.tangent);
+                let scale = record.parameters.colors[1].x;
+                let (mut tangent, mut handedness) = (orientation.tangent, 1.0);
+                if self.has(record.flags, TANGENT_MAP) {
+                    (tangent, handedness) = tangent_space(surface);
+                }
+                let frame = Frame::along(orientation.normal * orientation.side, tangent);
                 let normal = if self.has(record.flags, BUMP_MAP) {
-                    bumped_normal(surface, frame, input.truncate() * record.parameters.colors[1].x)
+                    bumped_normal(surface, frame, input.truncate() * scale)
+                } else if self.has(record.flags, TANGENT_MAP) {
+                    mapped_normal(input, scale, handedness)
                 } else {
                     input * 2.0 - 1.0
                 };
@@ -69,30 +83,43 @@ impl Materials {
         if self.has(record.flags, TRANSMITS) && to_viewer.dot(orientation.normal) < 0.0 {
             orientation.mirror();
             record.parameters.eta = 1.0 / record.parameters.eta;
+            record.parameters.inside = true;
         }
         let frame = if self.has(record.flags, ANISOTROPIC) {
             Frame::along(orientation.normal, orientation.tangent)
         } else {
             Frame::around(orientation.normal)
         };
-        record.flags |= wrappers & TILTED;
-        Bsdf::new(self, &record, frame, surface.shading_normal * orientation.side, to_viewer)
+        let level_normal = surface.shading_normal * orientation.side;
+        let second_normal = if record.parameters.uses(SECOND_NORMALS) {
+            second_normal(surface, &record.parameters, to_viewer) * orientation.side
+        } else {
+            level_normal
+        };
+        record.parameters.second.normal = frame.to_local(second_normal);
+        Bsdf::new(self, record.flags | wrappers & TILTED, record.parameters, frame, level_normal, to_viewer)
     }
 
-    /// A record with its textures' values in it. This is the only place where materials read textures.
+    /// This is the only place where a BSDF reads textures.
     #[inline]
-    fn fetch(&self, textures: &Textures, material: u32, uv: Vec2) -> Record {
-        let mut record = self.records[material as usize];
+    fn fetch(&self, textures: &Textures, material: u32, surface: &Surface) -> Fetched {
+        let (record, present) = (&self.records[material as usize], self.present.0);
+        let mut parameters = Parameters::new(record, present.features);
         let mut pending = record.flags & TEXTURED;
-        while self.has(pending, TEXTURED) {
+        if self.has(record.flags, EXTENDED) {
+            let extras = &self.extras[material as usize];
+            parameters.extend(extras);
+            pending = extras.inputs;
+        }
+        while present.inputs != 0 && pending != 0 {
             let input = pending.trailing_zeros();
             pending &= pending - 1;
-            let lookup = textures.look_up(self.textures[(material * INPUTS + input) as usize], uv);
+            let lookup = textures.on_surface(self.textures[(material * INPUTS + input) as usize], surface);
             let value =
                 if self.has(record.flags, BUMP_MAP) { lookup.slope.extend(0.0) } else { lookup.color };
-            record.set_input(input, value);
+            parameters.set_input(input, value, present.inputs);
         }
-        record
+        Fetched { flags: record.flags, parameters, children: record.children }
     }
 }
 
@@ -125,22 +152,49 @@ fn bumped_normal(surface: &Surface, frame: Frame, slope: Vec2) -> Vec3 {
     if frame.to_world(normal).dot(surface.geometric_normal) < 0.0 { -normal } else { normal }
 }
 
+/// The x axis of glTF's tangent space, and -1 if that space is left-handed or else 1.
+#[inline]
+fn tangent_space(surface: &Surface) -> (Vec3, f32) {
+    let (tangent, bitangent) = if surface.vertex.tangent == Vec3::ZERO {
+        (surface.dp_du, -surface.dp_dv)
+    } else {
+        (surface.vertex.tangent, surface.vertex.bitangent)
+    };
+    (tangent, 1f32.copysign(surface.shading_normal.cross(tangent).dot(bitangent)))
+}
+
+/// The normal, in a right-handed frame, that a texel of a map in tangent space stands for.
+#[inline]
+fn mapped_normal(texel: Vec3, scale: f32, handedness: f32) -> Vec3 {
+    (texel * 2.0 - 1.0) * Vec3::new(scale, scale * handedness, 1.0)
+}
+
+/// The front normal of a second lobe that has a map of its own.
+#[inline]
+fn second_normal(surface: &Surface, parameters: &Parameters, to_viewer: Vec3) -> Vec3 {
+    let (tangent, handedness) = tangent_space(surface);
+    let mut orientation = Orientation { normal: surface.shading_normal, tangent, side: 1.0 };
+    let normal = mapped_normal(parameters.colors[3], parameters.scalars[2].x, handedness);
+    orientation.tilt(Frame::along(surface.shading_normal, tangent), normal, to_viewer);
+    orientation.normal
+}
+
 /// The record of a material that no model takes.
 pub(super) fn prepare(material: &Material, builder: &mut Builder) -> Draft {
     let scene = builder.scene;
     let wrapper = |flags: u32, input: &[TextureId], children: [MaterialId; 2]| {
         let mut draft = builder.draft(input, None);
-        draft.record.flags |= flags;
-        draft.record.children = children.map(|child| child.0);
+        draft.flags |= flags;
+        draft.children = children.map(|child| child.0);
         draft
     };
     match *material {
         Material::TwoSided { front, back } if front == back => {
             let mut draft = builder.prepare(&scene[front]);
             // Whatever is inside is only ever seen from its front.
-            draft.record.flags |= MIRRORED;
-            if draft.record.flags & SIDES != 0 {
-                draft.record.children[1] = draft.record.children[0];
+            draft.flags |= MIRRORED;
+            if draft.flags & SIDES != 0 {
+                draft.children[1] = draft.children[0];
             }
             draft
         }
@@ -150,10 +204,16 @@ pub(super) fn prepare(material: &Material, builder: &mut Builder) -> Draft {
         }
         Material::Blend { weight, first, second } => wrapper(BLEND, &[weight], [first, second]),
         Material::NormalMap { normals, material } => wrapper(NORMAL_MAP, &[normals], [material; 2]),
+        Material::TangentNormalMap { normals, scale, material } => {
+            let mut draft = wrapper(TANGENT_MAP, &[normals], [material; 2]);
+            draft.parameters.colors[1].x = scale;
+            draft
+        }
         Material::BumpMap { height, scale, material } => {
             let mut draft = wrapper(BUMP_MAP, &[height], [material; 2]);
             // A constant height has no slope.
-            draft.parameters().colors = [Vec3::ZERO, Vec3::splat(scale), Vec3::ZERO];
+            draft.parameters.colors[0] = Vec3::ZERO;
+            draft.parameters.colors[1].x = scale;
             draft
         }
         _ => unreachable!("no line of `visit_models` registers {material:?}"),

@@ -297,4 +297,95 @@
       <ref id="glass"/>
     </bsdf>
   </shape>
+  <shape type="sphere" id="principled">
+    <bsdf type="principled">
+    </bsdf>
+  </shape>
+  <shape type="sphere" id="principled-metal">
+    <bsdf type="principled">
+      <rgb name="base_color" value="0.8, 0.5, 0.2"/>
+      <float name="metallic" value="0.7"/>
+      <float name="anisotropic" value="0.6"/>
+      <float name="spec_tint" value="0.8"/>
+      <float name="specular" value="0.9"/>
+    </bsdf>
+  </shape>
+  <shape type="sphere" id="principled-cloth">
+    <bsdf type="principled">
+      <rgb name="base_color" value="0.8, 0.5, 0.2"/>
+      <float name="sheen" value="0.8"/>
+      <float name="sheen_tint" value="0.6"/>
+      <float name="flatness" value="0.4"/>
+      <float name="roughness" value="0.8"/>
+    </bsdf>
+  </shape>
+  <shape type="sphere" id="principled-coat">
+    <bsdf type="principled">
+      <rgb name="base_color" value="0.8, 0.5, 0.2"/>
+      <float name="clearcoat" value="0.9"/>
+      <float name="clearcoat_gloss" value="0.3"/>
+      <float name="metallic" value="0.2"/>
+      <float name="specular" value="0"/>
+    </bsdf>
+  </shape>
+  <shape type="sphere" id="principled-glass">
+    <bsdf type="principled">
+      <rgb name="base_color" value="0.8, 0.5, 0.2"/>
+      <float name="spec_trans" value="0.7"/>
+      <float name="metallic" value="0.2"/>
+      <float name="spec_tint" value="0.5"/>
+      <float name="eta" value="1.4"/>
+      <float name="clearcoat" value="1"/>
+      <float name="sheen" value="1"/>
+    </bsdf>
+  </shape>
+  <shape type="sphere" id="principled-bubble">
+    <bsdf type="principled">
+      <rgb name="base_color" value="0.8, 0.5, 0.2"/>
+      <float name="spec_trans" value="1"/>
+      <float name="metallic" value="0.3"/>
+      <float name="eta" value="0.75"/>
+    </bsdf>
+  </shape>
+  <shape type="sphere" id="principled-textured">
+    <bsdf type="principled">
+      <rgb name="base_color" value="0.8, 0.5, 0.2"/>
+      <texture type="bitmap" name="roughness">
+        <string name="filename" value="grey.png"/>
+      </texture>
+      <texture type="bitmap" name="metallic">
+        <string name="filename" value="grey.png"/>
+      </texture>
+      <texture type="bitmap" name="anisotropic">
+        <string name="filename" value="grey.png"/>
+      </texture>
+      <texture type="bitmap" name="clearcoat">
+        <string name="filename" value="grey.png"/>
+      </texture>
+    </bsdf>
+  </shape>
+  <shape type="sphere" id="alpha-u-textured">
+    <bsdf type="roughconductor">
+      <texture type="bitmap" name="alpha_u">
+        <string name="filename" value="grey.png"/>
+      </texture>
+      <float name="alpha_v" value="0.3"/>
+    </bsdf>
+  </shape>
+  <shape type="sphere" id="checkerboard-of-textures">
+    <bsdf type="principled">
+      <texture type="checkerboard" name="base_color">
+        <rgb name="color1" value="0.9, 0.1, 0.3"/>
+        <texture type="bitmap" name="color0">
+          <string name="filename" value="grey.png"/>
+        </texture>
+      </texture>
+      <texture type="checkerboard" name="roughness">
+        <rgb name="color1" value="0.9, 0.1, 0.3"/>
+        <texture type="bitmap" name="color0">
+          <string name="filename" value="grey.png"/>
+        </texture>
+      </texture>
+    </bsdf>
+  </shape>
 </scene>

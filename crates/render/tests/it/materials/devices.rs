@@ -11,7 +11,7 @@ use raywarp_scene::{Material, Scene, TextureId};
 
 use super::{COLOR, Prepared, close, examples, with_wrappers};
 use crate::chi_square::Random;
-use crate::textures::images;
+use crate::textures::{expressions, images};
 
 kernels!(raywarp_render::kernels);
 
@@ -94,9 +94,10 @@ fn compare(gpu: &Device, scene: Scene) {
 fn materials_and_textures_are_the_same_on_a_gpu() {
     let Some(gpu) = raywarp_testing::gpu() else { return };
     compare(&gpu, with_wrappers(examples(COLOR)));
-    // This shader is specialised to one model and no wrapper, with every kind of image.
-    let mut scene = images(Affine2::from_angle(0.4));
-    let ids = (0..scene.textures.len() as u32).map(TextureId);
-    scene.materials.extend(ids.map(|reflectance| Material::Diffuse { reflectance }));
-    compare(&gpu, scene);
+    // These shaders are specialised to one model and no wrapper, with every kind of texture.
+    for mut scene in [images(Affine2::from_angle(0.4)), expressions(3)] {
+        let ids = (0..scene.textures.len() as u32).map(TextureId);
+        scene.materials.extend(ids.map(|reflectance| Material::Diffuse { reflectance }));
+        compare(&gpu, scene);
+    }
 }

@@ -5,7 +5,7 @@ use raywarp_render::kernels::material::Bsdf;
 use raywarp_render::kernels::warp;
 use raywarp_scene::{Material, Texture};
 
-use super::{COLOR, Prepared, close, examples};
+use super::{COLOR, Prepared, close, examples, examples_and_claims};
 use crate::chi_square::{Random, integral};
 
 /// The fractions of the energy that the smooth lobes and the delta lobes scatter, by sampling.
@@ -22,7 +22,7 @@ fn albedo(bsdf: &Bsdf) -> (Vec3, Vec3) {
 fn eta(bsdf: &Bsdf) -> f32 {
     let mut random = Random::default();
     (0..10_000)
-        .filter_map(|_| bsdf.sample(0.0, random.pair()))
+        .filter_map(|_| bsdf.sample(random.number(), random.pair()))
         .map(|sample| sample.eta)
         .find(|&eta| eta != 1.0)
         .unwrap_or(1.0)
@@ -30,12 +30,14 @@ fn eta(bsdf: &Bsdf) -> f32 {
 
 #[test]
 fn no_material_glows_in_the_furnace() {
-    let prepared = Prepared::new(examples(Vec3::ONE));
+    let (scene, claims) = examples_and_claims(Vec3::ONE);
+    let prepared = Prepared::new(scene);
     prepared.check(|id, view| {
         let bsdf = prepared.bsdf(id, view);
         let (smooth, delta) = albedo(&bsdf);
         let total = smooth + delta;
-        if total.max_element() > 1.005 || (view.z > 0.0 && total.max_element() < 0.4) {
+        let [least, most] = claims[id as usize].albedo;
+        if total.max_element() > most + 0.005 || (view.z > 0.0 && total.max_element() < least) {
             return Err(format!("its albedo is {total}"));
         }
         let eta = eta(&bsdf);
@@ -58,6 +60,7 @@ fn lossless_materials_vanish_in_the_furnace() {
             }
             Material::Dielectric { roughness: None, .. }
             | Material::ThinDielectric { .. }
+            | Material::DiffuseTransmission { .. }
             | Material::Null => (1e-4, true),
             // The coat's inner reflectance is a fit.
             Material::Plastic { roughness: None, .. } => (0.02, false),
@@ -71,8 +74,12 @@ fn lossless_materials_vanish_in_the_furnace() {
 
 #[test]
 fn viewer_and_light_can_change_places() {
-    let prepared = Prepared::new(examples(COLOR));
+    let (scene, claims) = examples_and_claims(COLOR);
+    let prepared = Prepared::new(scene);
     prepared.check(|id, view| {
+        if !claims[id as usize].is_reciprocal {
+            return Ok(());
+        }
         let (bsdf, mut random) = (prepared.bsdf(id, view), Random::default());
         let eta = eta(&bsdf);
         (0..200).map(|_| warp::sphere(random.pair())).try_for_each(|light| {

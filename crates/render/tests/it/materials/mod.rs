@@ -2,6 +2,7 @@
 
 mod devices;
 mod energy;
+mod holes;
 mod mitsuba;
 mod sampling;
 
@@ -37,21 +38,35 @@ fn views() -> [Vec3; 5] {
 struct Enrolment {
     scene: Scene,
     color: Vec3,
+    claims: Vec<Claims>,
+}
+
+/// What a model says of its examples.
+#[derive(Clone, Copy)]
+struct Claims {
+    is_reciprocal: bool,
+    albedo: [f32; 2],
 }
 
 impl Visitor for Enrolment {
     fn visit<M: Model>(&mut self, _number: u32) {
         let examples = M::examples(&mut self.scene, self.color);
         assert!(!examples.is_empty(), "{} has no examples", std::any::type_name::<M>());
+        self.claims
+            .extend(examples.iter().map(|_| Claims { is_reciprocal: M::IS_RECIPROCAL, albedo: M::ALBEDO }));
         self.scene.materials.extend(examples);
     }
 }
 
 /// The examples of all registered models.
 fn examples(color: Vec3) -> Scene {
-    let mut enrolment = Enrolment { scene: Scene::default(), color };
+    examples_and_claims(color).0
+}
+
+fn examples_and_claims(color: Vec3) -> (Scene, Vec<Claims>) {
+    let mut enrolment = Enrolment { scene: Scene::default(), color, claims: Vec::new() };
     visit_models(&mut enrolment);
-    enrolment.scene
+    (enrolment.scene, enrolment.claims)
 }
 
 /// Adds each kind of wrapper, around the first rough examples that reflect and that transmit.
@@ -61,6 +76,9 @@ fn with_wrappers(mut scene: Scene) -> Scene {
     let plastic = find(|material| matches!(material, Material::Plastic { roughness: Some(_), .. }));
     let metal = find(|material| matches!(material, Material::Conductor { roughness: Some(_), .. }));
     let glass = find(|material| matches!(material, Material::Dielectric { roughness: Some(_), .. }));
+    let coated = find(
+        |material| matches!(material, Material::MetallicRoughness(it) if it.clearcoat != it.transmission),
+    );
     let image = scene.add_image(Image {
         width: 2,
         height: 2,
@@ -75,6 +93,7 @@ fn with_wrappers(mut scene: Scene) -> Scene {
     let bumped = scene.add_material(Material::BumpMap { height: grey, scale: 0.4, material: both });
     let sides = scene.add_material(Material::TwoSided { front: bumped, back: plastic });
     let mapped = scene.add_material(Material::NormalMap { normals, material: glass });
+    scene.add_material(Material::TangentNormalMap { normals, scale: 1.5, material: coated });
     let blend = scene.add_material(Material::Blend { weight: grey, first: sides, second: mapped });
     scene.add_material(Material::Mask { opacity: grey, material: blend });
     scene

@@ -3,7 +3,7 @@
 use glam::Vec3;
 
 use super::{Check, in_range, positive};
-use crate::{Coat, Distribution, Function, Material, Roughness, Scene, Texture};
+use crate::{Coat, Distribution, Function, Material, Mesh, Roughness, Scene, Texture};
 
 /// Every item of `list` inside `whole`, at any depth. With `whole`, there are at most `limit`.
 fn descendants<'a, T>(
@@ -44,6 +44,11 @@ impl Texture {
         };
         if let Some(sampler) = self.sampler() {
             in_range("image", sampler.image.0, &scene.images)?;
+            let sets = 1 + Mesh::MAX_EXTRA_UVS;
+            require!(
+                (sampler.uv_set as usize) < sets,
+                "a mesh has at most {sets} sets of texture coordinates"
+            );
             finite = sampler.to_uv.is_finite();
         }
         require!(finite, "it holds a number that is not finite");

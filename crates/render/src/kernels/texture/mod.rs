@@ -1,0 +1,243 @@
+//! Textures, filtered in software so that every device gives the same values.
+//!
+//! A texture is a list of steps that work on one value. One loop runs them, so a shader has a single
+//! image look-up however textures are combined. The host folds constants and fuses steps, which
+//! leaves most textures with one.
+
+mod compile;
+mod image;
+mod pack;
+
+use glam::{UVec2, Vec2, Vec3, Vec4};
+use raywarp_kernel::{Bindings, Data, Spec, Table};
+
+use super::surface::Surface;
+use image::fraction;
+pub use pack::TexturesTooLarge;
+
+// The flags of a step. First, where its operand comes from: it is a constant if none is set.
+const CHECKERBOARD: u32 = 1 << 0;
+/// Texels of one word, with red in the low byte.
+const RGB_BYTES: u32 = 1 << 1;
+/// Four texels to a word, with the first in the low byte.
+const GREY_BYTES: u32 = 1 << 2;
+const RGB_FLOATS: u32 = 1 << 3;
+const GREY_FLOATS: u32 = 1 << 4;
+const IMAGE: u32 = RGB_BYTES | GREY_BYTES | RGB_FLOATS | GREY_FLOATS;
+const VERTEX_COLOR: u32 = 1 << 5;
+const VERTEX_ALPHA: u32 = 1 << 6;
+/// The value of the step before.
+const PREVIOUS: u32 = 1 << 7;
+/// The first slot's value.
+const SAVED: u32 = 1 << 8;
+/// The mix of the first two slots' values by the third's.
+const MIXED: u32 = 1 << 9;
+
+// How an image is read. Each wrap mode has a flag for u, and the next one for v.
+const LINEAR_BYTES: u32 = 1 << 11;
+const NEAREST: u32 = 1 << 12;
+const MIRROR: u32 = 1 << 13;
+const CLAMP: u32 = 1 << 15;
+/// Comes with `CLAMP`.
+const BLACK: u32 = 1 << 17;
+const OTHER_UVS: u32 = 1 << 19;
+
+// What is then done to the operand, in this order.
+const AFFINE: u32 = 1 << 20;
+/// Multiplies by the value of the step before.
+const MULTIPLY: u32 = 1 << 21;
+/// Adds up the channels.
+const SUM: u32 = 1 << 22;
+const BOUND: u32 = 1 << 23;
+const THRESHOLD: u32 = 1 << 24;
+const SQUARE: u32 = 1 << 25;
+const SQUARE_ROOT: u32 = 1 << 26;
+const POWER: u32 = 1 << 27;
+const EXTINCTION: u32 = 1 << 28;
+/// Keeps the value in the fourth slot.
+const SAVE: u32 = 1 << 29;
+const CONTINUES: u32 = 1 << 30;
+
+/// Enough for [`Scene::MAX_TEXTURE_PARTS`](raywarp_scene::Scene::MAX_TEXTURE_PARTS): an eighth takes 81 parts.
+const SLOTS: usize = 7;
+
+#[derive(Clone, Copy, Debug, Default, Data)]
+struct Step {
+    flags: u32,
+    /// The image's first word.
+    start: u32,
+    size: UVec2,
+    /// The columns of the affine map from the surface's uv.
+    to_uv: [Vec2; 3],
+    /// A constant, the squares of a checkerboard, or else the scale and the offset of `AFFINE`.
+    colors: [Vec3; 2],
+    /// Those of `BOUND`, `THRESHOLD` or `POWER`.
+    arguments: Vec2,
+    /// Four slots' numbers and then the uv set's, in four bits each.
+    numbers: u32,
+    next: u32,
+}
+
+/// The textures of a scene, under the scene's own ids.
+#[derive(Debug, Bindings)]
+pub struct Textures {
+    /// The first step of each texture, then all later ones.
+    steps: Table<Step>,
+    words: Table<u32>,
+    /// Every flag that some step has. A shader holds no code for the others.
+    present: Spec<u32>,
+}
+
+/// A texture around a point.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lookup {
+    /// The linear colour.
+    pub color: Vec3,
+    /// The derivatives of its luminance by the surface's uv, to which only bilinear images add. Products
+    /// and functions of colours that are not grey make it approximate.
+    pub slope: Vec2,
+}
+
+const LUMINANCES: Vec3 = Vec3::new(0.212671, 0.715160, 0.072169);
+
+/// The CIE luminance of a linear colour, which is how a texture gives a scalar.
+#[inline]
+pub fn luminance(color: Vec3) -> f32 {
+    color.dot(LUMINANCES)
+}
+
+impl Step {
+    #[inline]
+    fn number(&self, position: u32) -> u32 {
+        self.numbers >> (4 * position) & 15
+    }
+
+    #[inline]
+    fn transform(&self, uv: Vec2) -> Vec2 {
+        self.to_uv[0] * uv.x + self.to_uv[1] * uv.y + self.to_uv[2]
+    }
+}
+
+impl Lookup {
+    #[inline]
+    fn flat(color: Vec3) -> Self {
+        Self { color, slope: Vec2::ZERO }
+    }
+
+    #[inline]
+    fn times(self, other: Self) -> Self {
+        let slope = self.slope * luminance(other.color) + other.slope * luminance(self.color);
+        Self { color: self.color * other.color, slope }
+    }
+
+    #[inline]
+    fn mix(self, other: Self, weight: Self) -> Self {
+        let change = weight.times(Self { color: other.color - self.color, slope: other.slope - self.slope });
+        Self { color: self.color + change.color, slope: self.slope + change.slope }
+    }
+}
+
+impl Textures {
+    /// The linear colour of a texture that depends on nothing but a surface's `uv`, as those of lights do.
+    #[inline]
+    pub fn evaluate(&self, texture: u32, uv: Vec2) -> Vec3 {
+        self.look_up(texture, uv).color
+    }
+
+    /// The colour of such a texture, and its slope.
+    #[inline]
+    pub fn look_up(&self, texture: u32, uv: Vec2) -> Lookup {
+        self.run(texture, |_| uv, Vec4::ONE)
+    }
+
+    /// The colour and the slope of any texture.
+    #[inline]
+    pub fn on_surface(&self, texture: u32, surface: &Surface) -> Lookup {
+        self.run(texture, |set| surface.uv_set(set), surface.vertex.color)
+    }
+
+    #[inline]
+    fn has(&self, flags: u32, any_of: u32) -> bool {
+        self.present.0 & any_of != 0 && flags & any_of != 0
+    }
+
+    #[inline]
+    fn run(&self, texture: u32, uv_set: impl Fn(u32) -> Vec2, vertex_color: Vec4) -> Lookup {
+        let mut saved = [Lookup::default(); SLOTS];
+        let (mut index, mut previous) = (texture, Lookup::default());
+        loop {
+            let step = &self.steps[index as usize];
+            let flags = step.flags;
+            let uv = step.transform(uv_set(if self.has(flags, OTHER_UVS) { step.number(4) } else { 0 }));
+            // The operand's slope is taken for the luminance that it will have once it is scaled and summed.
+            let mut weights = if self.has(flags, SUM) { Vec3::ONE } else { LUMINANCES };
+            if self.has(flags, AFFINE) {
+                weights *= step.colors[0];
+            }
+            let mut value = if self.has(flags, IMAGE) {
+                self.filter(step, uv, weights)
+            } else if self.has(flags, PREVIOUS | SAVED | MIXED) {
+                let slot = |position| saved[step.number(position) as usize];
+                let value = if self.has(flags, MIXED) {
+                    slot(0).mix(slot(1), slot(2))
+                } else if self.has(flags, SAVED) {
+                    slot(0)
+                } else {
+                    previous
+                };
+                Lookup { color: value.color, slope: value.slope * weights.element_sum() }
+            } else if self.has(flags, VERTEX_COLOR) {
+                Lookup::flat(vertex_color.truncate())
+            } else if self.has(flags, VERTEX_ALPHA) {
+                Lookup::flat(Vec3::splat(vertex_color.w))
+            } else {
+                let odd = self.has(flags, CHECKERBOARD) && (fraction(uv.x) > 0.5) != (fraction(uv.y) > 0.5);
+                Lookup::flat(if odd { step.colors[1] } else { step.colors[0] })
+            };
+            if self.has(flags, AFFINE) {
+                value.color = value.color * step.colors[0] + step.colors[1];
+            }
+            if self.has(flags, MULTIPLY) {
+                value = value.times(previous);
+            }
+            if self.has(flags, SUM) {
+                value.color = Vec3::splat(value.color.element_sum());
+            }
+            let value = self.apply_function(step, value);
+            if self.has(flags, SAVE) {
+                saved[step.number(3) as usize] = value;
+            }
+            if !self.has(flags, CONTINUES) {
+                return value;
+            }
+            (index, previous) = (step.next, value);
+        }
+    }
+
+    /// The step's [`Function`](raywarp_scene::Function), if it has one that is not linear.
+    #[inline]
+    fn apply_function(&self, step: &Step, input: Lookup) -> Lookup {
+        let (flags, x, argument) = (step.flags, input.color, step.arguments.x);
+        let (color, derivative) = if self.has(flags, BOUND) {
+            let color = x.max(Vec3::splat(argument)).min(Vec3::splat(step.arguments.y));
+            (color, f32::from(color == x))
+        } else if self.has(flags, THRESHOLD) {
+            (x.map(|x| f32::from(x >= argument)), 0.0)
+        } else if self.has(flags, SQUARE) {
+            (x * x, 2.0 * luminance(x))
+        } else if self.has(flags, SQUARE_ROOT) {
+            let color = x.max(Vec3::ZERO).sqrt();
+            (color, 0.5 * luminance(color) / luminance(x).max(1e-12))
+        } else if self.has(flags, POWER) {
+            let color = x.map(|x| if x > 0.0 { x.powf(argument) } else { 0.0 });
+            (color, argument * luminance(color) / luminance(x).max(1e-12))
+        } else if self.has(flags, EXTINCTION) {
+            let x = x.clamp(Vec3::ZERO, Vec3::splat(0.9999));
+            let color = 2.0 * (x / (1.0 - x)).sqrt();
+            (color, 0.5 * luminance(color) / luminance(x * (1.0 - x)).max(1e-12))
+        } else {
+            return input;
+        };
+        Lookup { color, slope: input.slope * derivative }
+    }
+}
