@@ -16,6 +16,7 @@
 //! ```
 
 mod builtin;
+mod changes;
 mod error;
 pub mod kernels;
 mod methods;
@@ -26,6 +27,7 @@ mod screens;
 mod shadow;
 
 pub use builtin::Aerosol;
+pub use changes::Changes;
 pub use error::Error;
 pub use methods::photons::PhotonCounts;
 pub use model::{Atmosphere, Body, Constituent, Curve, Density, Kind, Phase, Refraction, Spectrum, Star};

@@ -146,6 +146,11 @@ impl Job<'_> {
         Ok(self.buffers[self.position(name)?].1.read().map_err(raywarp_runtime::Error::from)?)
     }
 
+    /// The buffers, in the order in which they were given.
+    pub fn into_buffers(self) -> Vec<Buffer<u32>> {
+        self.buffers.into_iter().map(|(_, buffer)| buffer).collect()
+    }
+
     fn launch(&mut self, device: &Device, launch: Launch) -> Result<()> {
         let memories = self.buffers.iter_mut().zip(&self.program.module().memories);
         let buffers = memories.map(|((_, buffer), memory)| match memory.kind.access() {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::ValueEnum;
-use raywarp::eclipse::{self, Body, Method, Settings, Spectrum};
+use raywarp::eclipse::{self, Body, Changes, Method, Settings};
 
 use crate::{Failure, compute};
 
@@ -107,31 +107,22 @@ impl Options {
 
     /// The body, with the flags applied.
     pub fn body(&self) -> Result<Body, Failure> {
-        let mut body = self.atmosphere.as_ref().map_or_else(|| Body::named(&self.body), Body::read)?;
-        body.opaque_height = self.opaque_height.unwrap_or(body.opaque_height);
-        if let Some(dobson) = self.ozone {
-            body.set_ozone(dobson)?;
-        }
-        body.set_aerosol(match self.aerosol {
-            Aerosol::None => eclipse::Aerosol::None,
-            Aerosol::Clear => eclipse::Aerosol::Clear,
-            Aerosol::Volcanic => eclipse::Aerosol::Volcanic,
-        })?;
-        if let (Some(air), Switch::Off) = (&mut body.atmosphere, self.refraction) {
-            air.refraction = None;
-        }
-        let star = &mut body.star;
-        star.radius = self.star_radius.unwrap_or(star.radius);
-        star.distance = self.star_distance.unwrap_or(star.distance);
-        if let Some(path) = &self.star_spectrum {
-            star.spectrum = Spectrum::read(path)?;
-        } else if let Some(kelvin) = self.star_temperature {
-            star.spectrum = Spectrum::BlackBody(kelvin);
-        }
-        if let Some(coefficients) = &self.limb_darkening {
-            star.set_grey_limb(coefficients);
-        }
-        Ok(body)
+        let changes = Changes {
+            ozone: self.ozone,
+            aerosol: match self.aerosol {
+                Aerosol::None => eclipse::Aerosol::None,
+                Aerosol::Clear => eclipse::Aerosol::Clear,
+                Aerosol::Volcanic => eclipse::Aerosol::Volcanic,
+            },
+            opaque_height: self.opaque_height,
+            refraction: self.refraction == Switch::On,
+            star_radius: self.star_radius,
+            star_distance: self.star_distance,
+            star_temperature: self.star_temperature,
+            star_spectrum: self.star_spectrum.clone(),
+            limb_darkening: self.limb_darkening.clone(),
+        };
+        Ok(changes.apply(self.atmosphere.as_ref().map_or_else(|| Body::named(&self.body), Body::read)?)?)
     }
 }
 
