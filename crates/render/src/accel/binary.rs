@@ -2,15 +2,16 @@
 //!
 //! The tree does not depend on the number of threads.
 
-use std::ops::{Deref, Range};
+use std::ops::Range;
 
 use glam::Vec3;
 use rayon::prelude::*;
 
 use super::aabb::Aabb;
 use super::fragment::{self, Fragment};
+use super::pieces::Pieces;
 use super::split::{self, Split};
-use super::{BuildError, GRAIN, allocate, collect};
+use super::{BuildError, GRAIN, cluster, collect};
 use crate::kernels::geometry::LARGE_STACK;
 use crate::kernels::geometry::primitive::Primitive;
 
@@ -40,7 +41,7 @@ impl Node {
     }
 
     #[inline]
-    fn leaf(fragment: &Fragment) -> Self {
+    pub fn leaf(fragment: &Fragment) -> Self {
         Self::new(fragment.bounds(), 1, fragment.primitive())
     }
 
@@ -86,7 +87,7 @@ pub fn primitives(tree: &[Node]) -> impl Iterator<Item = usize> {
 
 /// The tree of the primitives in `range` that a ray can hit, where a `batch` of them costs as much to test as
 /// one. Instances come last. No leaf is more than [`LARGE_STACK`] levels below the root.
-pub fn build(primitives: &[Primitive], range: Range<usize>, batch: usize) -> Result<Vec<Node>, BuildError> {
+pub fn build(primitives: &[Primitive], range: Range<usize>, batch: usize) -> Result<Pieces, BuildError> {
     // Splits may add half as many fragments again, and more to a small scene.
     let (first, own) = (range.start, &primitives[range]);
     let count = own.len();
@@ -96,15 +97,13 @@ pub fn build(primitives: &[Primitive], range: Range<usize>, batch: usize) -> Res
     }))?;
     let (len, [extent, _]) = partition(&mut fragments[..count], &|fragment| !fragment.bounds().is_empty());
     if len == 0 {
-        return Ok(Vec::new());
+        return Ok(Pieces::Whole(Vec::new()));
     }
     let least_overlap = SCENE_OVERLAP * busy_area(&fragments[..len], extent.bounds);
     let shapes = own.partition_point(|primitive| primitive.kind() != Primitive::INSTANCE);
     let first_instance = (shapes < count).then_some((first + shapes) as u32);
     let builder = Builder { primitives, first_instance, batch, least_overlap };
-    let pieces = builder.build_pieces(Set { buffer: &mut fragments, len, extent, depth: 0 });
-    drop(fragments);
-    concatenate(pieces)
+    Ok(builder.build_pieces(Set { buffer: &mut fragments, len, extent, depth: 0 }))
 }
 
 /// The half area of the part of the scene that holds the detail, which a vast floor or sky does not inflate.
@@ -115,15 +114,6 @@ fn busy_area(fragments: &[Fragment], all: Aabb) -> f32 {
     let centres =
         sample.map(|fragment| Aabb::point(fragment.bounds().centre())).fold(Aabb::EMPTY, Aabb::union);
     all.half_area().min(16.0 * centres.half_area())
-}
-
-/// The tree that consists of these pieces.
-pub fn concatenate(pieces: Vec<impl Deref<Target = [Node]> + Send>) -> Result<Vec<Node>, BuildError> {
-    let mut tree = allocate(pieces[0][0].span())?;
-    let mut free = &mut tree[..];
-    let places = Vec::from_iter(pieces.iter().filter_map(|piece| free.split_off_mut(..piece.len())));
-    places.into_par_iter().zip(pieces).for_each(|(place, piece)| place.copy_from_slice(&piece));
-    Ok(tree)
 }
 
 /// Boxes around some fragments, and around their centres.
@@ -224,17 +214,15 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    /// The tree of a set, as consecutive pieces.
-    fn build_pieces(&self, set: Set) -> Vec<Vec<Node>> {
+    fn build_pieces(&self, set: Set) -> Pieces {
         if set.len <= GRAIN {
             let mut nodes = Vec::with_capacity(2 * set.len);
             self.build_into(set, &mut nodes);
-            return vec![nodes];
+            return Pieces::Whole(nodes);
         }
         let [left, right] = self.divide(set);
         let (left, right) = rayon::join(|| self.build_pieces(left), || self.build_pieces(right));
-        let root = vec![Node::above(&left[0][0], &right[0][0])];
-        std::iter::once(root).chain(left).chain(right).collect()
+        Pieces::fork(left, right)
     }
 
     fn build_into(&self, set: Set, nodes: &mut Vec<Node>) {
@@ -244,6 +232,7 @@ impl Builder<'_> {
                 let (left, right) = (Node::leaf(first), Node::leaf(second));
                 nodes.extend([Node::above(&left, &right), left, right]);
             }
+            few if self.may_cluster(&set) => cluster::build(few, nodes),
             _ => {
                 let root = nodes.len();
                 nodes.push(Node::default());
@@ -257,6 +246,15 @@ impl Builder<'_> {
         }
     }
 
+    /// Whether the set is too small for a spatial split or for batches to matter, and has depth to spare.
+    #[inline]
+    fn may_cluster(&self, set: &Set) -> bool {
+        set.len <= cluster::MOST
+            && (self.batch == 1 || set.len <= self.batch)
+            && set.extent.bounds.half_area() <= self.least_overlap
+            && set.depth + cluster::MOST <= LARGE_STACK
+    }
+
     fn divide<'a>(&self, mut set: Set<'a>) -> [Set<'a>; 2] {
         // Once only halving can keep the tree within its depth, nothing else is tried.
         let levels_needed = set.buffer.len().next_power_of_two().ilog2() as usize;
@@ -267,7 +265,7 @@ impl Builder<'_> {
 
     fn split(&self, set: &mut Set) -> Option<Sides> {
         let (Extent { bounds, centres }, room) = (set.extent, set.buffer.len() - set.len);
-        let object = split::object(set.fragments(), centres, self.batch);
+        let object = split::object(set.fragments(), bounds, centres, self.batch);
         let overlap = object.map_or(bounds, |split| split.bounds[0].intersection(split.bounds[1]));
         let cost =
             object.map_or(bounds.half_area() * set.len.div_ceil(self.batch) as f32, |split| split.cost);

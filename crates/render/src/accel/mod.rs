@@ -6,11 +6,13 @@
 
 mod aabb;
 mod binary;
+mod cluster;
 mod collapse;
 mod encode;
 mod flatten;
 mod fragment;
 mod instances;
+mod pieces;
 mod plan;
 mod reinsert;
 pub(crate) mod simd;

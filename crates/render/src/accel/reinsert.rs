@@ -13,7 +13,8 @@ use obvhs::bvh2::reinsertion::{find_reinsertion, reinsert_node};
 use rayon::prelude::*;
 
 use super::BuildError;
-use super::binary::{self, Node};
+use super::binary::Node;
+use super::pieces::{Pieces, Subtree, concatenate};
 use crate::kernels::geometry::LARGE_STACK;
 
 /// The inner nodes that are rearranged. Sixteen times as many save under 1% of the tests in a furnished room.
@@ -25,12 +26,14 @@ const PASSES: usize = 8;
 /// The least saving worth a move, as a share of the root's area.
 const LEAST_GAIN: f32 = 1e-6;
 
-/// The tree with its `top_nodes` largest nodes rearranged, or as it was if that would make it too deep.
-pub fn improve(tree: Vec<Node>, top_nodes: usize) -> Result<Vec<Node>, BuildError> {
-    let Some(root) = tree.first().filter(|_| top_nodes > 1) else { return Ok(tree) };
-    let (mut top, parts) = open_largest(&tree, top_nodes);
+/// The tree in one piece, with its `top_nodes` largest nodes rearranged, or as it was if that would make it too deep.
+pub fn improve(tree: Pieces, top_nodes: usize) -> Result<Vec<Node>, BuildError> {
+    if tree.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (mut top, parts) = open_largest(tree.all(), top_nodes);
     top.init_parents_if_uninit();
-    let least_gain = LEAST_GAIN * root.bounds().half_area();
+    let least_gain = LEAST_GAIN * tree.all().root().bounds().half_area();
     for _ in 0..PASSES {
         let gain = |node| (find_reinsertion(&top, node).area_diff, node);
         let mut moves: Vec<_> = (1..top.nodes.len())
@@ -51,32 +54,32 @@ pub fn improve(tree: Vec<Node>, top_nodes: usize) -> Result<Vec<Node>, BuildErro
             }
         }
     }
-    let mut pieces = Vec::with_capacity(parts.len());
-    match list_pieces(&top, &parts, 0, 0, &mut pieces) {
-        Some(_) => binary::concatenate(pieces),
-        None => Ok(tree),
+    let mut runs = Vec::with_capacity(parts.len());
+    if list_runs(&top, &parts, 0, 0, &mut runs).is_none() {
+        runs.clear();
+        tree.all().list(&mut runs);
     }
+    concatenate(runs)
 }
 
 /// The tree's `count` largest inner nodes with their children, and the subtree that each stood for.
-fn open_largest(tree: &[Node], count: usize) -> (Bvh2, Vec<&[Node]>) {
+fn open_largest(tree: Subtree, count: usize) -> (Bvh2, Vec<Subtree>) {
     let leaf = |node: &Node, part: usize| {
         Bvh2Node::new(obvhs::aabb::Aabb::new(node.min.into(), node.max.into()), 1, part as u32)
     };
-    let mut top = Bvh2 { nodes: vec![leaf(&tree[0], 0)], ..Bvh2::default() };
+    let mut top = Bvh2 { nodes: vec![leaf(tree.root(), 0)], ..Bvh2::default() };
     let mut parts = vec![tree];
     let mut largest = BinaryHeap::from([(0, 0)]);
     while parts.len() < 2 * count
         && let Some((_, index)) = largest.pop()
     {
-        if parts[index].len() == 1 {
+        if parts[index].root().leaves == 1 {
             continue;
         }
-        let (left, right) = binary::children(parts[index]);
         top.nodes[index].make_inner(parts.len() as u32);
-        for child in [left, right] {
-            largest.push((child[0].bounds().half_area().to_bits(), parts.len()));
-            top.nodes.push(leaf(&child[0], parts.len()));
+        for child in parts[index].children() {
+            largest.push((child.root().bounds().half_area().to_bits(), parts.len()));
+            top.nodes.push(leaf(child.root(), parts.len()));
             parts.push(child);
         }
     }
@@ -84,22 +87,22 @@ fn open_largest(tree: &[Node], count: usize) -> (Bvh2, Vec<&[Node]>) {
 }
 
 /// Lists the subtree at node `index` of `top` in preorder, and returns its root unless it is too deep.
-fn list_pieces<'a>(
+fn list_runs<'a>(
     top: &Bvh2,
-    parts: &[&'a [Node]],
+    parts: &[Subtree<'a>],
     index: usize,
     depth: usize,
-    pieces: &mut Vec<Cow<'a, [Node]>>,
+    runs: &mut Vec<Cow<'a, [Node]>>,
 ) -> Option<Node> {
-    let (node, place) = (top.nodes[index], pieces.len());
+    let (node, place) = (top.nodes[index], runs.len());
     let first = node.first_index as usize;
     if node.is_leaf() {
-        pieces.push(parts[first].into());
+        parts[first].list(runs);
     } else if depth < LARGE_STACK {
-        pieces.push(Cow::default());
-        let left = list_pieces(top, parts, first, depth + 1, pieces)?;
-        let right = list_pieces(top, parts, first + 1, depth + 1, pieces)?;
-        pieces[place] = vec![Node::above(&left, &right)].into();
+        runs.push(Cow::default());
+        let left = list_runs(top, parts, first, depth + 1, runs)?;
+        let right = list_runs(top, parts, first + 1, depth + 1, runs)?;
+        runs[place] = vec![Node::above(&left, &right)].into();
     }
-    pieces.get(place).map(|piece| piece[0]).filter(|root| root.height() as usize <= LARGE_STACK)
+    runs.get(place).map(|run| run[0]).filter(|root| root.height() as usize <= LARGE_STACK)
 }

@@ -12,6 +12,15 @@ use super::aabb::Aabb;
 use super::fragment::{Fragment, cut};
 use crate::kernels::geometry::primitive::Primitive;
 
+/// A set is judged by about this many of its small fragments, evenly spread, and by all the large ones.
+const SAMPLE: usize = 64;
+
+/// The most small fragments that one of them stands for.
+const MAX_STRIDE: usize = 63;
+
+/// A fragment is large if it spans this share of the longest side of its set's box.
+const LARGE: f32 = 1.0 / 8.0;
+
 /// Equal bins along each axis of a box.
 #[derive(Clone, Copy)]
 pub struct Grid {
@@ -81,13 +90,34 @@ struct Bins<const N: usize> {
 }
 
 impl<const N: usize> Bins<N> {
-    /// Bins the fragments with `add`, in parallel if there are many. Minima and counts are exact, so the
-    /// result does not depend on how the work was divided.
+    /// Bins a sample of the fragments in `bounds`, in parallel if there are many. `add` takes a fragment and the
+    /// number that it stands for. Minima and counts are exact, so the result does not depend on the threads.
     #[inline]
-    fn of(fragments: &[Fragment], add: impl Fn(&mut Self, &Fragment) + Sync) -> Self {
+    fn of(fragments: &[Fragment], bounds: Aabb, add: impl Fn(&mut Self, &Fragment, u32) + Sync) -> Self {
+        // An odd stride does not keep step with the two triangles of a quad.
+        let stride = (fragments.len() / SAMPLE).min(MAX_STRIDE) | 1;
+        let large = Vec3A::splat(LARGE * bounds.size().max_element());
         let serial = |fragments: &[Fragment]| {
             let mut bins = Self::empty();
-            fragments.iter().for_each(|fragment| add(&mut bins, fragment));
+            if stride == 1 {
+                fragments.iter().for_each(|fragment| add(&mut bins, fragment, 1));
+                return bins;
+            }
+            for run in fragments.chunks(stride) {
+                let (mut small, mut last_small) = (run.len(), &run[0]);
+                for fragment in run {
+                    let Aabb { min, max } = fragment.bounds();
+                    if (max - min).cmpgt(large).any() {
+                        add(&mut bins, fragment, 1);
+                        small -= 1;
+                    } else {
+                        last_small = fragment;
+                    }
+                }
+                if small > 0 {
+                    add(&mut bins, last_small, small as u32);
+                }
+            }
             bins
         };
         if fragments.len() <= 4 * GRAIN {
@@ -154,23 +184,28 @@ impl<const N: usize> Bins<N> {
     }
 }
 
-/// The best object split of fragments whose centres lie in `centres`, if they do not all coincide.
-pub fn object(fragments: &[Fragment], centres: Aabb, batch: usize) -> Option<Split> {
+/// The best object split of fragments that lie in `bounds` and have their centres in `centres`, if those do not all coincide.
+pub fn object(fragments: &[Fragment], bounds: Aabb, centres: Aabb, batch: usize) -> Option<Split> {
     match fragments.len() {
-        ..=6 => object_with::<4>(fragments, centres, batch),
-        7..=32 => object_with::<8>(fragments, centres, batch),
-        33..=256 => object_with::<16>(fragments, centres, batch),
-        _ => object_with::<32>(fragments, centres, batch),
+        ..=6 => object_with::<4>(fragments, bounds, centres, batch),
+        7..=32 => object_with::<8>(fragments, bounds, centres, batch),
+        33..=256 => object_with::<16>(fragments, bounds, centres, batch),
+        _ => object_with::<32>(fragments, bounds, centres, batch),
     }
 }
 
 #[inline(never)]
-fn object_with<const N: usize>(fragments: &[Fragment], centres: Aabb, batch: usize) -> Option<Split> {
+fn object_with<const N: usize>(
+    fragments: &[Fragment],
+    bounds: Aabb,
+    centres: Aabb,
+    batch: usize,
+) -> Option<Split> {
     let grid = Grid::new(centres, N);
-    let bins = Bins::<N>::of(fragments, |bins, fragment| {
+    let bins = Bins::<N>::of(fragments, bounds, |bins, fragment, weight| {
         for (axis, bin) in grid.bins(fragment.bounds().centre()).into_iter().enumerate() {
             bins.grow(axis, bin % N, fragment.bounds());
-            bins.starts[axis][bin % N] += 1;
+            bins.starts[axis][bin % N] += weight;
         }
     });
     bins.best(&bins.starts, grid, batch)
@@ -197,7 +232,7 @@ fn spatial_with<const N: usize>(
     batch: usize,
 ) -> Option<Split> {
     let grid = Grid::new(bounds, N);
-    let bins = Bins::<N>::of(fragments, |bins, fragment| {
+    let bins = Bins::<N>::of(fragments, bounds, |bins, fragment, weight| {
         let (starts, ends) = (grid.bins(fragment.bounds().min), grid.bins(fragment.bounds().max));
         for axis in 0..3 {
             let (start, end, mut rest) = (starts[axis] % N, ends[axis] % N, fragment.bounds());
@@ -208,8 +243,8 @@ fn spatial_with<const N: usize>(
                 rest = above;
             }
             bins.grow(axis, end, rest);
-            bins.starts[axis][start] += 1;
-            bins.ends[axis][end] += 1;
+            bins.starts[axis][start] += weight;
+            bins.ends[axis][end] += weight;
         }
     });
     bins.best(&bins.ends, grid, batch)
