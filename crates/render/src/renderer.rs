@@ -41,9 +41,8 @@ impl Renderer {
     pub fn new(scene: &Scene, device: &Device) -> Result<Self, Error> {
         scene.validate()?;
         let device = &device.widest();
-        let layout = if device.calls_natives() { accel::Layout::Native } else { accel::Layout::Gpu };
         let world = World {
-            geometry: accel::build(scene, layout)?,
+            geometry: accel::build(scene, accel::Layout::of(device))?,
             material_of_shape: scene.shapes.iter().map(|shape| shape.material.0).collect(),
             materials: Materials::new(scene),
             textures: Textures::new(scene)?,

@@ -69,7 +69,7 @@ fn main() -> Result<()> {
     let device = Device::open(&options.device)?;
     let scene = raywarp_scene::load(&options.scene, &Default::default())?;
     let start = Instant::now();
-    let geometry = accel::build(&scene, if device.calls_natives() { Layout::Native } else { Layout::Gpu })?;
+    let geometry = accel::build(&scene, Layout::of(&device))?;
     println!("{}: tree built in {:.3} s", device.name(), start.elapsed().as_secs_f64());
 
     let window = scene.camera.half_extents(UVec2::new(WIDTH, HEIGHT)).extend(1.0);

@@ -12,6 +12,7 @@ mod encode;
 mod flatten;
 mod fragment;
 mod instances;
+mod memory;
 mod pieces;
 mod plan;
 mod reinsert;
@@ -22,10 +23,12 @@ mod tests;
 
 use rayon::prelude::*;
 use raywarp_kernel::{Native, Spec, Table};
+use raywarp_runtime::Device;
 use raywarp_scene::Scene;
 
 use self::collapse::Costs;
 use self::flatten::Flattened;
+pub use self::memory::memory;
 use self::plan::Plan;
 use crate::kernels::geometry::instance::Instance;
 use crate::kernels::geometry::{Bounds, Geometry, LARGE_STACK, compressed, wide};
@@ -52,6 +55,13 @@ pub enum Layout {
     Native,
     /// Compressed, for a GPU. The CPU can trace it too, slowly.
     Gpu,
+}
+
+impl Layout {
+    /// The one that `device` traces fastest.
+    pub fn of(device: &Device) -> Self {
+        if device.calls_natives() { Self::Native } else { Self::Gpu }
+    }
 }
 
 /// Choices that change the time and memory that a geometry takes, but not what rays find in it.

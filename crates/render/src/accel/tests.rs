@@ -2,7 +2,7 @@
 
 use fearless_simd::Level;
 use glam::{Affine3A, Vec3, Vec3A};
-use raywarp_scene::{MaterialId, Mesh, Shape};
+use raywarp_scene::{GroupId, Instance, MaterialId, Mesh, Shape};
 
 use super::aabb::Aabb;
 use super::*;
@@ -165,5 +165,30 @@ fn every_instruction_set_finds_the_same_triangles() {
                 assert_eq!(geometry.wide.trace_at(level, &ray, true).is_some(), face(best).is_some());
             }
         }
+    }
+}
+
+/// The bytes in the tables of the GPU's layout.
+fn gpu_bytes(geometry: &Geometry) -> u64 {
+    let Geometry { nodes, primitives, attributes, instances, .. } = geometry;
+    (size_of_val(&**nodes)
+        + size_of_val(&**primitives)
+        + size_of_val(&**attributes)
+        + size_of_val(&**instances)) as u64
+}
+
+#[test]
+fn memory_follows_the_unique_geometry_and_is_foreseen() {
+    let mut scene = scene(5000, |face, jitter| point(face) + 0.01 * jitter);
+    scene.meshes[0].normals = Some(scene.meshes[0].positions.clone());
+    let (group, one) = (GroupId(0), memory(&scene, Layout::Gpu));
+    scene.shapes[0].group = Some(group);
+    // Three are copied, and ten thousand share a tree.
+    for (count, most) in [(3, 3 * one), (10_000, one + 200 * 10_000)] {
+        let place = |index| Instance { group, to_world: Affine3A::from_translation(50.0 * point(index)) };
+        scene.instances = (0..count).map(place).collect();
+        let (geometry, estimate) = (build(&scene, Layout::Gpu).unwrap(), memory(&scene, Layout::Gpu));
+        assert_eq!(geometry.features.0.instances, count > 3);
+        assert!(estimate <= most && estimate.abs_diff(gpu_bytes(&geometry)) < estimate / 8, "{estimate}");
     }
 }
