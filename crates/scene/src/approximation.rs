@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Location, Result};
 use crate::{LoadOptions, Scene};
 
 /// The most approximations that are told apart. The last entry counts all the rest.
@@ -30,6 +30,15 @@ impl fmt::Display for Approximation {
 }
 
 impl Scene {
+    /// Tells the user of something that leaves the image right, or that no flag could mend, once.
+    pub(crate) fn notice(&mut self, at: &Location, text: &str) {
+        if self.notices.len() > MAX_LISTED || self.notices.iter().any(|notice| notice.ends_with(text)) {
+            return;
+        }
+        let text = if self.notices.len() == MAX_LISTED { "further notes are not shown" } else { text };
+        self.notices.push(format!("{at}: {text}"));
+    }
+
     /// Records that `fallback`, a clause such as `it is left out`, stands in for what `cause` names.
     pub(crate) fn approximate(&mut self, mut cause: Error, mut fallback: &str) {
         let list = &mut self.approximations;

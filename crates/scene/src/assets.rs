@@ -1,5 +1,4 @@
-//! Loads the meshes and images of a scene, in parallel and each file once (an image that is used both
-//! as colour and as raw data, twice).
+//! Loads the meshes and images of a scene, in parallel and each file once.
 //!
 //! A reader only notes here what it needs, and so gets through the scene's text, and reports the
 //! faults in it, before any large file is opened.
@@ -11,8 +10,9 @@ use std::path::PathBuf;
 use glam::Mat3A;
 use rayon::prelude::*;
 
+use crate::bitmap::Images;
 use crate::error::{Location, Result};
-use crate::{Encoding, Geometry, Image, ImageId, Mesh, Scene, bitmap, files, mesh};
+use crate::{Encoding, Geometry, ImageId, Mesh, Scene, files, mesh};
 
 /// A shape's wish for a mesh from a file.
 pub struct MeshRequest {
@@ -33,18 +33,11 @@ pub struct MeshRequest {
     pub named_at: Location,
 }
 
-struct ImageRequest {
-    path: PathBuf,
-    encoding: Encoding,
-    named_at: Location,
-}
-
 /// The files that a scene needs.
 #[derive(Default)]
 pub struct Assets {
     meshes: Vec<MeshRequest>,
-    images: Vec<ImageRequest>,
-    image_ids: HashMap<(PathBuf, Encoding), ImageId>,
+    pub images: Images<'static>,
 }
 
 impl Assets {
@@ -55,10 +48,7 @@ impl Assets {
 
     /// The id that an image will have.
     pub fn image(&mut self, path: PathBuf, encoding: Encoding, named_at: &Location) -> ImageId {
-        *self.image_ids.entry((path.clone(), encoding)).or_insert_with(|| {
-            self.images.push(ImageRequest { path, encoding, named_at: named_at.clone() });
-            ImageId(self.images.len() as u32 - 1)
-        })
+        self.images.file(path, encoding, named_at)
     }
 
     /// Loads everything into `scene`, which has no images yet. Of several faults, the same one is
@@ -66,8 +56,8 @@ impl Assets {
     pub fn load(self, scene: &mut Scene) -> Result<()> {
         let mesh_files = group(&self.meshes, |request| (&request.path, request.format));
         // Files differ greatly in size, so each is a task of its own.
-        let (images, meshes): (Vec<_>, Vec<_>) = rayon::join(
-            || self.images.par_iter().with_max_len(1).map(load_image).collect(),
+        let (images, meshes): (_, Vec<_>) = rayon::join(
+            || self.images.load(0),
             || {
                 mesh_files
                     .par_iter()
@@ -76,7 +66,7 @@ impl Assets {
                     .collect()
             },
         );
-        scene.images = images.into_iter().collect::<Result<_>>()?;
+        scene.images = images?;
         for file in meshes {
             for Variant { mesh, shading, requests } in file? {
                 if mesh.triangles.is_empty() {
@@ -93,13 +83,6 @@ impl Assets {
         }
         Ok(())
     }
-}
-
-fn load_image(request: &ImageRequest) -> Result<Image> {
-    let file = Location::file(&request.path);
-    let image = bitmap::read(&file, request.encoding)
-        .and_then(|image| image.check().map(|()| image).map_err(|problem| file.invalid(problem)));
-    image.map_err(|error| error.named_at(&request.named_at))
 }
 
 /// A finished mesh and the requests that it meets.

@@ -61,6 +61,11 @@ pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
 
+/// The same for all the ways to spell a file's path.
+pub fn identity(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.into())
+}
+
 /// The folder that holds `file`, which is empty for the current one.
 pub fn folder(file: &Path) -> &Path {
     file.parent().unwrap_or(file)

@@ -18,15 +18,18 @@
 
 mod approximation;
 mod assets;
+mod bare;
 mod bitmap;
 mod error;
 mod files;
+mod gltf;
 mod mesh;
 mod mitsuba;
 mod model;
 pub mod output;
 mod smallpt;
 mod spectrum;
+mod stage;
 
 use std::path::Path;
 
@@ -36,6 +39,8 @@ pub use glam;
 pub use model::*;
 pub use smallpt::smallpt;
 pub use spectrum::{planck, rgb_response};
+use stage::Kind;
+pub use stage::{CameraChoice, Environment, View};
 
 /// Choices for [`load`].
 #[derive(Clone, Debug, Default)]
@@ -45,17 +50,43 @@ pub struct LoadOptions {
     /// Whether a feature that changes the image and is not supported gets a stated fallback, and an entry in
     /// [`Scene::approximations`] and [`Scene::notices`]. Otherwise it is an error.
     pub approximate: bool,
+    /// The film's width and height, instead of the scene's. A camera is framed for them.
+    pub resolution: Option<glam::UVec2>,
+    /// Which camera takes the picture.
+    pub camera: CameraChoice,
+    /// Changes to that camera.
+    pub view: View,
+    /// The light from far away.
+    pub environment: Environment,
 }
 
-/// Reads a scene file and all that it names. The extension selects the format: `.xml` is Mitsuba's.
+/// Reads a scene file and all that it names.
+///
+/// The extension selects the format: `.xml` (Mitsuba), `.gltf`, `.glb`, `.obj` or `.ply`. A model that has no
+/// camera or no light is given one.
 pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Scene, Error> {
     let file = Location::file(path.as_ref());
-    let mut scene = match files::extension(&file.path).as_str() {
-        "xml" => mitsuba::load(&file, options),
-        _ => Err(file.error(ErrorKind::Unsupported, "a scene's name must end in .xml")),
-    }?;
+    let is_packed = files::extension(&file.path) == "gz";
+    let extension =
+        files::extension(&if is_packed { file.path.with_extension("") } else { file.path.to_path_buf() });
+    if let Some((name, _)) = options.defines.first().filter(|_| extension != "xml") {
+        return Err(
+            file.invalid(format!("only Mitsuba's scenes have parameters such as {}", error::quoted(name)))
+        );
+    }
+    let (mut scene, kind) = match extension.as_str() {
+        "xml" if !is_packed => (mitsuba::load(&file, options)?, Kind::Scene),
+        "gltf" | "glb" => (gltf::load(&file, options)?, Kind::Model { has_front: true }),
+        "obj" => (bare::load(&file, mesh::Format::Obj, options)?, Kind::Model { has_front: false }),
+        "ply" => (bare::load(&file, mesh::Format::Ply, options)?, Kind::Model { has_front: false }),
+        _ => {
+            return Err(file
+                .error(ErrorKind::Unsupported, "a scene's name must end in .xml, .gltf, .glb, .obj or .ply"));
+        }
+    };
     options.accept(&scene)?;
     scene.place_grouped_emitters().map_err(|problem| file.invalid(problem.to_string()))?;
+    options.stage(&mut scene, kind, &file)?;
     scene.notices.extend(scene.approximations.iter().map(Approximation::to_string));
     scene.origin.files.insert(0, path.as_ref().into());
     Ok(scene)

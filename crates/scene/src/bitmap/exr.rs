@@ -15,11 +15,7 @@ type FlatLayer = openexr::Layer<openexr::AnyChannels<openexr::FlatSamples>>;
 
 /// Decodes every channel of the first layer.
 pub fn decode_layer(bytes: &[u8], file: &Location) -> Result<openexr::Image<FlatLayer>> {
-    let meta = MetaData::read_from_buffered(bytes, false).map_err(|error| damaged(file, error))?;
-    for header in &meta.headers {
-        let size = [header.layer_size.0, header.layer_size.1].map(|side| side as u64);
-        check_size(size, 4 * header.channels.list.len() as u64, bytes.len(), file)?;
-    }
+    decoded_size(bytes, file)?;
     let reader = openexr::read().no_deep_data().largest_resolution_level().all_channels().first_valid_layer();
     reader.all_attributes().from_buffered(Cursor::new(bytes)).map_err(|error| damaged(file, error))
 }
@@ -53,6 +49,17 @@ pub fn decode(bytes: &[u8], file: &Location) -> Result<Image> {
     }
     let (width, height) = (layer.size.0 as u32, layer.size.1 as u32);
     Ok(Image { width, height, channels: chosen.len() as u32, pixels: Pixels::F32(values) })
+}
+
+/// The bytes to which the largest layer decodes, by the headers. An oversized one is refused.
+pub fn decoded_size(bytes: &[u8], file: &Location) -> Result<u64> {
+    let meta = MetaData::read_from_buffered(bytes, false).map_err(|error| damaged(file, error))?;
+    meta.headers.iter().try_fold(0, |largest, header| {
+        let size = [header.layer_size.0, header.layer_size.1].map(|side| side as u64);
+        let pixel_size = 4 * header.channels.list.len() as u64;
+        check_size(size, pixel_size, bytes.len(), file)
+            .map(|()| (size[0] * size[1] * pixel_size).max(largest))
+    })
 }
 
 /// The matrix from these primaries to sRGB's, unless they are the same.

@@ -1,10 +1,12 @@
 //! Decodes image files.
 
+mod batch;
 pub mod exr;
 pub mod pfm;
 
 use std::io::Cursor;
 
+pub use batch::Images;
 use image::codecs::hdr::HdrDecoder;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits};
 
@@ -24,11 +26,25 @@ const MAX_METADATA_BYTES: u64 = 64 << 20;
 /// Reads an image by its content and drops its alpha. `encoding` says how integer samples are
 /// meant; floating-point ones are always linear.
 pub fn read(file: &Location, encoding: Encoding) -> Result<Image> {
-    let bytes = files::read(file)?;
-    match bytes.as_slice() {
-        [0x76, 0x2f, 0x31, 0x01, ..] => exr::decode(&bytes, file),
-        [b'P', b'F' | b'f', ..] => pfm::decode(&bytes, file),
-        _ => decode_common(&bytes, file, encoding),
+    decode(&files::read(file)?, file, encoding, false)
+}
+
+const EXR_MAGIC: &[u8] = &[0x76, 0x2f, 0x31, 0x01];
+
+fn decode(bytes: &[u8], file: &Location, encoding: Encoding, keeps_alpha: bool) -> Result<Image> {
+    match bytes {
+        _ if bytes.starts_with(EXR_MAGIC) => exr::decode(bytes, file),
+        [b'P', b'F' | b'f', ..] => pfm::decode(bytes, file),
+        _ => decode_common(bytes, file, encoding, keeps_alpha),
+    }
+}
+
+/// The bytes to which an image decodes, by its header.
+fn decoded_size(bytes: &[u8], file: &Location) -> Result<u64> {
+    match bytes {
+        _ if bytes.starts_with(EXR_MAGIC) => exr::decoded_size(bytes, file),
+        [b'P', b'F' | b'f', ..] => Ok(bytes.len() as u64),
+        _ => Ok(open_common(bytes, file)?.total_bytes()),
     }
 }
 
@@ -48,13 +64,18 @@ pub fn damaged(file: &Location, reason: impl std::fmt::Display) -> crate::Error 
     file.invalid(format!("cannot decode the image: {}", reason.to_string().trim().replace('\n', " ")))
 }
 
-fn decode_common(bytes: &[u8], file: &Location, encoding: Encoding) -> Result<Image> {
-    let failed = |error: ImageError| match error {
+fn failed(error: ImageError, file: &Location) -> crate::Error {
+    match error {
         ImageError::Unsupported(_) => {
-            file.unsupported("an image that is not a plain EXR, PNG, JPEG, HDR, PFM, TGA, BMP or PPM")
+            file.unsupported("an image that is not a plain EXR, PNG, JPEG, WebP, HDR, PFM, TGA, BMP or PPM")
         }
         _ => damaged(file, error),
-    };
+    }
+}
+
+/// Reads and checks the header.
+fn open_common<'a>(bytes: &'a [u8], file: &Location) -> Result<Box<dyn ImageDecoder + 'a>> {
+    let failed = |error| failed(error, file);
     let decoder: Box<dyn ImageDecoder> = if bytes.starts_with(b"#?") {
         // Mitsuba signs its HDR files "#?RGBE", which the strict decoder refuses.
         Box::new(HdrDecoder::new_nonstrict(Cursor::new(bytes)).map_err(failed)?)
@@ -75,24 +96,44 @@ fn decode_common(bytes: &[u8], file: &Location, encoding: Encoding) -> Result<Im
         bytes.len(),
         file,
     )?;
+    Ok(decoder)
+}
+
+fn decode_common(bytes: &[u8], file: &Location, encoding: Encoding, keeps_alpha: bool) -> Result<Image> {
+    let decoder = open_common(bytes, file)?;
+    let (width, height) = decoder.dimensions();
     if is_truncated_jpeg(bytes, u64::from(width) * u64::from(height)) {
         return Err(damaged(file, "the file is cut short"));
     }
 
-    let image = DynamicImage::from_decoder(decoder).map_err(failed)?;
+    let image = DynamicImage::from_decoder(decoder).map_err(|error| failed(error, file))?;
     let color = image.color();
-    let widen = |samples: Vec<u16>| {
-        let values = samples.into_iter().map(|sample| f32::from(sample) / 65535.0);
-        Pixels::F32(match encoding {
-            Encoding::Srgb => values.map(srgb_to_linear).collect(),
-            Encoding::Linear => values.collect(),
-        })
+    let sample_size = usize::from(color.bytes_per_pixel() / color.channel_count());
+    let is_opaque = |pixel: &[u8]| pixel[pixel.len() - sample_size..].iter().all(|&byte| byte == u8::MAX);
+    let has_alpha = keeps_alpha
+        && color.has_alpha()
+        && !image.as_bytes().chunks_exact(color.bytes_per_pixel().into()).all(is_opaque);
+    let channels = if has_alpha {
+        4
+    } else if color.has_color() {
+        3
+    } else {
+        1
     };
-    let (channels, pixels) = match (color.bytes_per_pixel() / color.channel_count(), color.has_color()) {
-        (1, false) => (1, Pixels::U8(image.into_luma8().into_raw(), encoding)),
-        (1, true) => (3, Pixels::U8(image.into_rgb8().into_raw(), encoding)),
-        (2, false) => (1, widen(image.into_luma16().into_raw())),
-        (2, true) => (3, widen(image.into_rgb16().into_raw())),
+    let widen = |samples: Vec<u16>| {
+        let value = |(index, sample): (usize, u16)| match f32::from(sample) / 65535.0 {
+            value if encoding == Encoding::Linear || has_alpha && index % 4 == 3 => value,
+            value => srgb_to_linear(value),
+        };
+        Pixels::F32(samples.into_iter().enumerate().map(value).collect())
+    };
+    let (channels, pixels) = match (sample_size, channels) {
+        (1, 1) => (1, Pixels::U8(image.into_luma8().into_raw(), encoding)),
+        (1, 3) => (3, Pixels::U8(image.into_rgb8().into_raw(), encoding)),
+        (1, _) => (4, Pixels::U8(image.into_rgba8().into_raw(), encoding)),
+        (2, 1) => (1, widen(image.into_luma16().into_raw())),
+        (2, 3) => (3, widen(image.into_rgb16().into_raw())),
+        (2, _) => (4, widen(image.into_rgba16().into_raw())),
         _ => (3, Pixels::F32(image.into_rgb32f().into_raw())),
     };
     Ok(Image { width, height, channels, pixels })

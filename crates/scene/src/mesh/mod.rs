@@ -1,14 +1,21 @@
 //! Decodes mesh files.
 
+mod model;
 mod normals;
-mod obj;
+pub mod obj;
 mod ply;
+mod polygon;
 mod serialized;
 
+use glam::{Vec2, Vec3};
+pub use model::Model;
 pub use normals::smooth_normals;
+use polygon::Triangulator;
+pub use polygon::{fan, strip};
 
 use crate::Mesh;
 use crate::error::{Location, Result};
+use crate::stage::Recentring;
 
 /// A format of mesh files.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -25,15 +32,21 @@ pub fn decode(format: Format, bytes: &[u8], part: u32, file: &Location) -> Resul
         return Err(file.invalid("the file is empty"));
     }
     let mesh = match format {
-        Format::Obj => obj::decode(bytes, file)?,
-        Format::Ply => ply::decode(bytes, file)?,
+        Format::Obj => obj::decode(bytes, file, None)?.mesh,
+        Format::Ply => ply::decode(bytes, file, None)?.mesh,
         Format::Serialized => serialized::decode(bytes, part, file)?,
     };
     mesh.check().map_err(|problem| file.invalid(problem))?;
     Ok(mesh)
 }
 
-/// Splits a polygon into triangles around its first corner, as Mitsuba does.
-fn fan(corners: &[u32]) -> impl Iterator<Item = [u32; 3]> {
-    corners.windows(2).skip(1).map(|edge| [corners[0], edge[0], edge[1]])
+/// Decodes an OBJ or PLY file that is the whole scene. The mesh is valid.
+pub fn decode_model(format: Format, bytes: &[u8], recentring: Recentring, file: &Location) -> Result<Model> {
+    let decode = if format == Format::Obj { obj::decode } else { ply::decode };
+    let mut model = decode(bytes, file, Some(recentring))?;
+    // Scanners write NaN where they could not estimate a normal.
+    model.mesh.normals.iter_mut().flatten().filter(|it| !it.is_finite()).for_each(|it| *it = Vec3::ZERO);
+    model.mesh.uvs.iter_mut().flatten().filter(|it| !it.is_finite()).for_each(|it| *it = Vec2::ZERO);
+    model.mesh.check().map_err(|problem| file.invalid(problem))?;
+    Ok(model)
 }

@@ -24,3 +24,10 @@ pub fn smooth_normals(mesh: &Mesh, stretch: Mat3A) -> Vec<Vec3> {
     let to_object = stretch.transpose() * stretch.determinant().signum();
     sums.into_iter().map(|sum| (to_object * sum).normalize_or_zero().into()).collect()
 }
+
+/// A triangle's unit normal, which is zero if it has no area, and its angle at one corner.
+pub fn corner_angle(corners: [Vec3A; 3], at: usize) -> (Vec3, f32) {
+    let [first, second] = [1, 2].map(|step| (corners[(at + step) % 3] - corners[at]).normalize_or_zero());
+    let cross = first.cross(second);
+    (cross.normalize_or_zero().into(), cross.length().atan2(first.dot(second)))
+}

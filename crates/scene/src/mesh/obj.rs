@@ -1,33 +1,49 @@
-//! Wavefront OBJ. All groups and objects of a file make one mesh.
+//! Wavefront OBJ. Groups and objects make no difference.
 
 use std::collections::HashMap;
 
 use glam::{Vec2, Vec3};
 
-use super::fan;
+use super::model::{Model, Smoothing, float_white, linear_colors};
+use super::{Triangulator, fan};
 use crate::error::{Location, Result, quoted};
+use crate::stage::Recentring;
 use crate::{Mesh, files};
 
 /// The index of an attribute that a corner does not give.
 const NONE: u32 = u32::MAX;
 
-pub fn decode(bytes: &[u8], file: &Location) -> Result<Mesh> {
-    let mut reader = Reader::default();
-    let mut continued = String::new();
-    for (index, line) in files::text(bytes).lines().enumerate() {
+/// With `whole`, the file is the whole scene and is read in full. Otherwise it is read as Mitsuba would.
+pub fn decode(bytes: &[u8], file: &Location, whole: Option<Recentring>) -> Result<Model> {
+    let mut reader = Reader { whole, ..Reader::default() };
+    statements(&files::text(bytes), |statement, line| {
+        let at = || file.line_after(line);
+        reader.statement(statement, at).map_err(|fault| fault.at(&at()))
+    })?;
+    Ok(reader.finish())
+}
+
+/// Gives `read` each statement of an OBJ or MTL file, and the number of lines before its last.
+pub fn statements(text: &str, mut read: impl FnMut(&str, usize) -> Result<()>) -> Result<()> {
+    // Old Macs end lines with a carriage return alone.
+    let mut read_line = |line: &str, index| line.split('\r').try_for_each(|statement| read(statement, index));
+    let (mut continued, mut last) = (String::new(), 0);
+    for (index, line) in text.lines().enumerate() {
         if let Some(start) = line.strip_suffix('\\').filter(|_| !line.starts_with('#')) {
             continued.extend([start, " "]);
-            continue;
-        }
-        let read = if continued.is_empty() {
-            reader.line(line)
+            last = index;
+        } else if continued.is_empty() {
+            read_line(line, index)?;
         } else {
-            reader.line(&(std::mem::take(&mut continued) + line))
-        };
-        read.map_err(|fault| fault.at(&file.line_after(index)))?;
+            read_line(&(std::mem::take(&mut continued) + line), index)?;
+        }
     }
-    reader.line(&continued).map_err(|fault| fault.at(file))?;
-    Ok(reader.finish())
+    read_line(&continued, last)
+}
+
+/// What follows the first word, which is a name that may hold spaces.
+pub fn argument(statement: &str) -> &str {
+    statement.trim().split_once(char::is_whitespace).map_or("", |(_, rest)| rest.trim_start())
 }
 
 enum Fault {
@@ -54,7 +70,13 @@ struct Corner {
 
 #[derive(Default)]
 struct Reader {
+    whole: Option<Recentring>,
+    /// All but the mesh and its points.
+    model: Model,
+    material_numbers: HashMap<String, usize>,
     positions: Vec<Vec3>,
+    /// Of the positions up to the last that has one.
+    colors: Vec<Option<Vec3>>,
     uvs: Vec<Vec2>,
     normals: Vec<Vec3>,
     vertices: Vec<Corner>,
@@ -63,23 +85,42 @@ struct Reader {
     later_vertices: HashMap<Corner, u32>,
     triangles: Vec<[u32; 3]>,
     polygon: Vec<u32>,
+    triangulator: Triangulator,
 }
 
 impl Reader {
-    fn line(&mut self, line: &str) -> Result<(), Fault> {
-        // Old Macs end lines with a carriage return alone.
-        line.split('\r').try_for_each(|statement| self.statement(statement))
-    }
-
-    fn statement(&mut self, statement: &str) -> Result<(), Fault> {
+    fn statement(&mut self, statement: &str, at: impl Fn() -> Location) -> Result<(), Fault> {
         let mut words = statement.split_ascii_whitespace().take_while(|word| !word.starts_with('#'));
+        let is_whole = self.whole.is_some();
+        // Exporters write these for the normals of faces that have no area.
+        let is_undefined = || {
+            is_whole
+                && ["nan", "#ind", "inf"].iter().any(|word| statement.to_ascii_lowercase().contains(word))
+        };
         match words.next().unwrap_or_default() {
-            "v" => {
-                self.positions.push(vector(&mut words)?);
-                self.first_vertex.push(NONE);
+            "v" => self.position(&mut words)?,
+            "vn" => self.normals.push(or_zero(vector(&mut words), is_undefined)?),
+            "vt" => {
+                let uv =
+                    number(words.next()).and_then(|u| Ok(Vec2::new(u, number(words.next().or(Some("0")))?)));
+                self.uvs.push(or_zero(uv, is_undefined)?);
             }
-            "vn" => self.normals.push(vector(&mut words)?),
-            "vt" => self.uvs.push(Vec2::new(number(words.next())?, number(words.next().or(Some("0")))?)),
+            "mtllib" if is_whole => self.model.libraries.push((argument(statement).into(), at())),
+            "usemtl" if is_whole => {
+                let (name, materials) = (argument(statement), &mut self.model.materials);
+                let number = *self.material_numbers.entry(name.into()).or_insert_with(|| {
+                    materials.push((name.into(), at()));
+                    materials.len() - 1
+                });
+                self.model.start_run(self.triangles.len(), |run| run.material = Some(number));
+            }
+            "s" if is_whole => {
+                let smoothing = match words.next().unwrap_or("off").to_ascii_lowercase().as_str() {
+                    "off" | "0" | "null" => Smoothing::Flat,
+                    group => Smoothing::Group(group.parse().unwrap_or(u32::MAX)),
+                };
+                self.model.start_run(self.triangles.len(), |run| run.smoothing = smoothing);
+            }
             "f" | "fo" => {
                 self.polygon.clear();
                 for word in words {
@@ -90,13 +131,41 @@ impl Reader {
                 if self.polygon.len() < 2 {
                     return Err(Fault::Invalid("a face needs at least 3 corners".into()));
                 }
-                self.triangles.extend(fan(&self.polygon));
+                if is_whole {
+                    let position =
+                        |vertex: u32| self.positions[self.vertices[vertex as usize].position as usize];
+                    self.triangulator
+                        .split(&self.polygon, position, &mut self.triangles)
+                        .map_err(Fault::Invalid)?;
+                } else {
+                    self.triangles.extend(fan(&self.polygon));
+                }
             }
             "surf" => return Err(Fault::FreeForm),
             // Names, materials, points and lines make no surface.
             other if other.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_' || byte == b'2') => {}
             other => return Err(Fault::Invalid(format!("{} is not an OBJ statement", quoted(other)))),
         }
+        Ok(())
+    }
+
+    /// A position, and the colour that scanners write after it.
+    fn position<'a>(&mut self, words: &mut impl Iterator<Item = &'a str>) -> Result<(), Fault> {
+        let position = match self.whole {
+            Some(moved) if moved != Recentring::NONE => {
+                let mut coordinate = |axis| number(words.next()).map(|value| moved.apply(value, axis) as f32);
+                Vec3::new(coordinate(0)?, coordinate(1)?, coordinate(2)?)
+            }
+            _ => vector(words)?,
+        };
+        if self.whole.is_some()
+            && let [Some(red), Some(green), Some(blue)] = [words.next(), words.next(), words.next()]
+        {
+            self.colors.resize(self.positions.len(), None);
+            self.colors.push(Some(vector(&mut [red, green, blue].into_iter())?));
+        }
+        self.positions.push(position);
+        self.first_vertex.push(NONE);
         Ok(())
     }
 
@@ -130,14 +199,22 @@ impl Reader {
         Ok(*slot)
     }
 
-    fn finish(self) -> Mesh {
-        Mesh {
+    fn finish(self) -> Model {
+        let colors = (!self.colors.is_empty()).then(|| {
+            let given = |corner: &Corner| self.colors.get(corner.position as usize).copied().flatten();
+            let white = float_white(&self.vertices.iter().filter_map(given).collect::<Vec<_>>());
+            let values = self.vertices.iter().map(|corner| given(corner).unwrap_or(Vec3::splat(white)));
+            linear_colors(values.collect(), white)
+        });
+        let mesh = Mesh {
             positions: self.gather(&self.positions, |corner| corner.position).unwrap_or_default(),
             normals: self.gather(&self.normals, |corner| corner.normal),
             uvs: self.gather(&self.uvs, |corner| corner.uv),
+            colors,
             triangles: self.triangles,
             ..Mesh::default()
-        }
+        };
+        Model { mesh, points: self.vertices.iter().map(|corner| corner.position).collect(), ..self.model }
     }
 
     /// An attribute for each vertex, if any has it. It is zero at those that do not.
@@ -156,9 +233,13 @@ fn integer(text: &[u8]) -> Option<i64> {
     valid.then(|| sign * digits.iter().fold(0, |value, digit| 10 * value + i64::from(digit - b'0')))
 }
 
-fn number(word: Option<&str>) -> Result<f32, Fault> {
+fn or_zero<T: Default>(value: Result<T, Fault>, is_excused: impl Fn() -> bool) -> Result<T, Fault> {
+    value.or_else(|fault| if is_excused() { Ok(T::default()) } else { Err(fault) })
+}
+
+fn number<T: std::str::FromStr + Copy + Into<f64>>(word: Option<&str>) -> Result<T, Fault> {
     let word = word.ok_or_else(|| Fault::Invalid("the line has too few numbers".into()))?;
-    let value = word.parse().ok().filter(|value: &f32| value.is_finite());
+    let value = word.parse().ok().filter(|&value: &T| value.into().is_finite());
     value.ok_or_else(|| Fault::Invalid(format!("{} is not a finite number", quoted(word))))
 }
 

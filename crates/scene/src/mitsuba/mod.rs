@@ -34,7 +34,7 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
     let (objects, search) = document::read(file, &options.defines)?;
     let root = &objects[0];
     let mut builder = Builder::new(&objects, search);
-    builder.settings_and_camera(root)?;
+    builder.settings_and_camera(root, &options.camera)?;
     for shape in builder.children(root, Class::Shape) {
         builder.read(shape, Builder::shape_or_group)?;
     }
@@ -173,8 +173,6 @@ impl<'a> Builder<'a> {
 
     /// Tells the user of a difference from Mitsuba, once.
     fn notice(&mut self, at: &Location, text: &str) {
-        if !self.scene.notices.iter().any(|notice| notice.ends_with(text)) {
-            self.scene.notices.push(format!("{at}: {text}"));
-        }
+        self.scene.notice(at, text);
     }
 }

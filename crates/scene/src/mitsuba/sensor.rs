@@ -6,7 +6,7 @@ use super::Builder;
 use super::object::{Class, Object};
 use super::value;
 use crate::error::Result;
-use crate::{Camera, Crop, Film, Filter, FovAxis, Projection};
+use crate::{Camera, CameraChoice, Crop, Film, Filter, FovAxis, Projection};
 
 /// Integrators that are a path tracer. Media are refused elsewhere, so the volumetric ones are too.
 const PATH_TRACERS: &[&str] =
@@ -18,15 +18,17 @@ const SAMPLERS: &[&str] =
 const DEFAULT_SPP: u32 = 4;
 
 impl<'a> Builder<'a> {
-    pub(super) fn settings_and_camera(&mut self, root: &'a Object) -> Result<()> {
+    pub(super) fn settings_and_camera(&mut self, root: &'a Object, choice: &CameraChoice) -> Result<()> {
         if let Some(integrator) = self.child(root, Class::Integrator)? {
             self.read(integrator, Self::integrator)?;
         }
         let sensors = self.children(root, Class::Sensor);
-        if let Some(second) = sensors.get(1) {
-            self.notice(&second.at, "only the first sensor is rendered");
-        }
-        self.read(sensors.first().ok_or_else(|| root.at.invalid("the scene has no <sensor>"))?, Self::sensor)
+        self.scene.origin.cameras = vec![String::new(); sensors.len()];
+        let chosen = choice.choose(&mut self.scene, &root.at)?.unwrap_or(0);
+        self.read(
+            sensors.get(chosen).ok_or_else(|| root.at.invalid("the scene has no <sensor>"))?,
+            Self::sensor,
+        )
     }
 
     fn integrator(&mut self, integrator: &'a Object) -> Result<()> {

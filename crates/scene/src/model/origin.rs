@@ -13,6 +13,8 @@ pub struct Origin {
     pub files: Vec<PathBuf>,
     /// The names that the files give to materials. A material may have several, and a name several materials.
     pub material_names: Vec<(String, MaterialId)>,
+    /// The name of each camera that could have been chosen. It may be empty.
+    pub cameras: Vec<String>,
 }
 
 impl PartialEq for Origin {

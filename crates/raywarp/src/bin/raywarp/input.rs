@@ -3,15 +3,17 @@
 use std::path::PathBuf;
 
 use clap::value_parser;
-use raywarp::scene::glam::UVec2;
-use raywarp::scene::{self, LoadOptions, Scene};
+use raywarp::scene::glam::{UVec2, Vec3};
+use raywarp::scene::{self, LoadOptions, Scene, View};
 
 use crate::Failure;
+
+const STAGE: &str = "Camera and light";
 
 #[derive(clap::Args)]
 #[group(id = "input")]
 pub struct Arguments {
-    /// A Mitsuba XML file [default: the smallpt box]
+    /// A Mitsuba XML, glTF, OBJ or PLY file [default: the smallpt box]
     #[arg(value_name = "SCENE")]
     pub path: Option<PathBuf>,
     /// Samples a pixel [default: the scene's]
@@ -33,22 +35,49 @@ pub struct Arguments {
     defines: Vec<(String, String)>,
     /// Replace what is not supported by the nearest thing that is, with a note, instead of failing
     #[arg(long)]
-    approximate: bool,
+    pub approximate: bool,
+    /// One of the file's cameras, by its name or number, or `auto` to frame everything [default: the first]
+    #[arg(long, value_name = "NAME", help_heading = STAGE)]
+    camera: Option<String>,
+    /// Where the camera is
+    #[arg(long, value_name = "X,Y,Z", value_parser = parse_vector, allow_hyphen_values = true, help_heading = STAGE)]
+    eye: Option<Vec3>,
+    /// The point that the camera looks at
+    #[arg(long, value_name = "X,Y,Z", value_parser = parse_vector, allow_hyphen_values = true, help_heading = STAGE)]
+    target: Option<Vec3>,
+    /// Which way is up, such as 0,0,1 for a model that lies on its back
+    #[arg(long, value_name = "X,Y,Z", value_parser = parse_vector, allow_hyphen_values = true, help_heading = STAGE)]
+    up: Option<Vec3>,
+    /// The field of view in degrees, along the same side of the picture as the camera's own
+    #[arg(long, value_name = "DEG", value_parser = parse_fov, help_heading = STAGE)]
+    fov: Option<f32>,
+    /// A latitude-longitude image to light the scene, or `studio`, or `none` [default: the scene's]
+    #[arg(long, value_name = "FILE", help_heading = STAGE)]
+    environment: Option<PathBuf>,
 }
 
 impl Arguments {
+    pub fn options(&self) -> LoadOptions {
+        LoadOptions {
+            defines: self.defines.clone(),
+            approximate: self.approximate,
+            resolution: self.resolution,
+            camera: self.camera.as_deref().map(Into::into).unwrap_or_default(),
+            view: View { eye: self.eye, target: self.target, up: self.up, fov: self.fov },
+            environment: self.environment.as_deref().map(Into::into).unwrap_or_default(),
+        }
+    }
+
     /// The scene, with the flags applied.
     pub fn load(&self) -> Result<Scene, Failure> {
         let mut scene = match &self.path {
-            Some(path) => scene::load(
-                path,
-                &LoadOptions { defines: self.defines.clone(), approximate: self.approximate },
-            )?,
-            None => scene::smallpt(),
+            Some(path) => scene::load(path, &self.options())?,
+            None => {
+                let mut scene = scene::smallpt();
+                self.options().apply(&mut scene)?;
+                scene
+            }
         };
-        if let Some(resolution) = self.resolution {
-            scene.film.resize(resolution);
-        }
         let settings = &mut scene.settings;
         settings.spp = self.spp.unwrap_or(settings.spp);
         settings.seed = self.seed.unwrap_or(settings.seed);
@@ -69,4 +98,16 @@ fn parse_define(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) =
         text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
+}
+
+fn parse_vector(text: &str) -> Result<Vec3, &'static str> {
+    let numbers: Option<Vec<f32>> = text.split(',').map(|number| number.trim().parse().ok()).collect();
+    let vector = numbers.and_then(|numbers| numbers.try_into().ok()).map(Vec3::from_array);
+    vector.filter(|vector| vector.is_finite()).ok_or("expected three numbers, such as 0,1.5,-4")
+}
+
+/// Degrees to radians.
+fn parse_fov(text: &str) -> Result<f32, &'static str> {
+    let degrees = text.parse().ok().filter(|&degrees| 0.0 < degrees && degrees < 180.0);
+    degrees.map(f32::to_radians).ok_or("expected an angle between 0 and 180 degrees")
 }

@@ -66,6 +66,8 @@ pub struct Element {
 pub struct Header {
     pub storage: Storage,
     pub elements: Vec<Element>,
+    /// The images that `comment TextureFile` lines name.
+    pub textures: Vec<(String, Location)>,
     /// Where the records start in the file.
     pub size: usize,
 }
@@ -73,6 +75,7 @@ pub struct Header {
 impl Header {
     pub fn parse(bytes: &[u8], file: &Location) -> Result<Self> {
         let (mut storage, mut elements, mut size) = (None, Vec::<Element>::new(), 0);
+        let mut textures = Vec::new();
         for (index, line) in bytes.split_inclusive(|&byte| byte == b'\n').enumerate() {
             size += line.len();
             let (at, line) = (file.line_after(index), files::text(line));
@@ -100,9 +103,12 @@ impl Header {
                         .ok_or_else(|| at.invalid("the property belongs to no element"))?;
                     element.properties.push(Property { name: name.into(), length, scalar });
                 }
+                ["comment", keyword, _, ..] if keyword.eq_ignore_ascii_case("TextureFile") => {
+                    textures.extend(line.split_once(keyword).map(|(_, name)| (name.trim().into(), at)));
+                }
                 ["end_header"] => {
                     let storage = storage.ok_or_else(|| at.invalid("the header has no format line"))?;
-                    return Ok(Self { storage, elements, size });
+                    return Ok(Self { storage, elements, textures, size });
                 }
                 ["format" | "element" | "property" | "end_header", ..] => return Err(malformed()),
                 // Comments, which some exporters write without the keyword.

@@ -3,62 +3,97 @@
 //! Any layout is read one value at a time. The layout that nearly all large files have (little-endian
 //! floats, and triangles of 32-bit indices) is also recognised and copied in bulk.
 
+mod faces;
 mod header;
 
-use glam::{Vec2, Vec3};
+use glam::{Vec2, Vec3, Vec4};
 
 use self::header::{Element, Header, Property, Scalar, Storage};
-use super::fan;
+use super::model::{Model, float_white, linear_colors};
 use crate::error::{Error, Location, Result, quoted};
+use crate::stage::Recentring;
 use crate::{Mesh, files};
 
+const COLOR_NAMES: [[&str; 3]; 3] =
+    [["red", "green", "blue"], ["r", "g", "b"], ["diffuse_red", "diffuse_green", "diffuse_blue"]];
 const UV_NAMES: [[&str; 2]; 4] =
     [["u", "v"], ["s", "t"], ["texture_u", "texture_v"], ["texture_s", "texture_t"]];
 
-pub fn decode(bytes: &[u8], file: &Location) -> Result<Mesh> {
+/// With `whole`, the file is the whole scene and is read in full. Otherwise it is read as Mitsuba would.
+pub fn decode(bytes: &[u8], file: &Location, whole: Option<Recentring>) -> Result<Model> {
     let header = Header::parse(bytes, file)?;
     let mut body = Body { storage: header.storage, bytes, rest: &bytes[header.size..], file };
     let vertices = header.elements.iter().find(|element| element.name == "vertex");
-    let vertex_count = vertices.ok_or_else(|| file.invalid("the file has no \"vertex\" element"))?.count;
-    let mut mesh = Mesh::default();
+    let vertices = vertices.ok_or_else(|| file.invalid("the file has no \"vertex\" element"))?;
+    let mut model = Model { materials: header.textures, ..Model::default() };
+    if !model.materials.is_empty() {
+        model.start_run(0, |run| run.material = Some(0));
+    }
+    let mut has_faces = false;
     for element in &header.elements {
         let count = body.plausible_count(element)?;
         match element.name.as_str() {
-            "vertex" => read_vertices(&mut body, element, count, &mut mesh)?,
-            "face" if count > 0 => mesh.triangles = read_faces(&mut body, element, count, vertex_count)?,
+            "vertex" if std::ptr::eq(element, vertices) => {
+                read_vertices(&mut body, element, count, whole, &mut model.mesh)?;
+            }
+            "face" | "tristrips" if count > 0 && std::mem::replace(&mut has_faces, true) => {
+                return Err(element.at.unsupported("a second list of faces"));
+            }
+            "face" if count > 0 => {
+                faces::read_faces(&mut body, element, (count, vertices.count), whole.is_some(), &mut model)?;
+            }
             "tristrips" if count > 0 => {
-                return Err(element.at.unsupported("a PLY file with triangle strips"));
+                model.mesh.triangles = faces::read_strips(&mut body, element, count, vertices.count)?;
             }
             _ => (0..count).try_for_each(|_| body.record(element, |_, _| Ok(())))?,
         }
+    }
+    if whole.is_some() && model.points.is_empty() {
+        model.points = (0..model.mesh.positions.len() as u32).collect();
     }
     if !body.rest.iter().all(|&byte| byte.is_ascii_whitespace() || byte == 0) {
         body.rest = body.rest.trim_ascii_start();
         return Err(body.invalid("the file holds more data than its header describes"));
     }
-    Ok(mesh)
+    Ok(model)
 }
 
-fn read_vertices(body: &mut Body, element: &Element, count: usize, mesh: &mut Mesh) -> Result<()> {
+fn read_vertices(
+    body: &mut Body,
+    element: &Element,
+    count: usize,
+    whole: Option<Recentring>,
+    mesh: &mut Mesh,
+) -> Result<()> {
     let position =
         fields(element, ["x", "y", "z"]).ok_or_else(|| element.at.invalid("the vertices lack x, y or z"))?;
     let normal = fields(element, ["nx", "ny", "nz"]);
     let uv = UV_NAMES.iter().find_map(|&names| fields(element, names));
+    let moved = whole.filter(|recentring| *recentring != Recentring::NONE);
 
     // Other layouts are first brought to the common one.
     let width = element.properties.len();
     let is_float = |property: &Property| property.scalar == Scalar::F32 && property.length.is_none();
     let mut converted: Vec<[u8; 4]>;
-    let table = if body.storage == Storage::LittleEndian && element.properties.iter().all(is_float) {
+    let table = if body.storage == Storage::LittleEndian
+        && element.properties.iter().all(is_float)
+        && moved.is_none()
+    {
         body.take(count * width * 4)?.as_chunks().0
     } else {
         let mut needed = vec![false; width];
-        for &field in position.iter().chain(normal.iter().flatten()).chain(uv.iter().flatten()) {
+        let others = normal.iter().flatten().chain(uv.iter().flatten()).filter(|_| whole.is_none());
+        for &field in position.iter().chain(others) {
             needed[field] = true;
         }
         converted = vec![[0; 4]; count * width];
         for (vertex, row) in converted.chunks_exact_mut(width).enumerate() {
-            body.record(element, |field, value| {
+            body.record(element, |field, mut value| {
+                if let Some(moved) = moved
+                    && let Some(axis) = position.iter().position(|&it| it == field)
+                {
+                    value = moved.apply(value, axis);
+                }
                 row[field] = (value as f32).to_le_bytes();
                 if needed[field] && !(value as f32).is_finite() {
                     return Err(format!(
@@ -74,7 +109,29 @@ fn read_vertices(body: &mut Body, element: &Element, count: usize, mesh: &mut Me
     mesh.positions = columns::<Vec3, 3>(table, width, position);
     mesh.normals = normal.map(|fields| columns::<Vec3, 3>(table, width, fields));
     mesh.uvs = uv.map(|fields| columns::<Vec2, 2>(table, width, fields));
+    mesh.colors = color_fields(element).map(|fields| {
+        to_colors(
+            columns::<Vec3, 3>(table, width, fields),
+            element.properties[fields[0]].scalar,
+            whole.is_some(),
+        )
+    });
     Ok(())
+}
+
+fn color_fields(element: &Element) -> Option<[usize; 3]> {
+    COLOR_NAMES.iter().find_map(|&names| fields(element, names))
+}
+
+/// Integers are sRGB. Floats are too in the programs that write whole models, but Mitsuba takes them as linear.
+fn to_colors(values: Vec<Vec3>, scalar: Scalar, whole: bool) -> Vec<Vec4> {
+    let white = match scalar {
+        Scalar::F32 | Scalar::F64 if !whole => return values.iter().map(|color| color.extend(1.0)).collect(),
+        Scalar::F32 | Scalar::F64 => float_white(&values),
+        Scalar::U16 => 65535.0,
+        _ => 255.0,
+    };
+    linear_colors(values, white)
 }
 
 fn fields<const N: usize>(element: &Element, names: [&str; N]) -> Option<[usize; N]> {
@@ -87,53 +144,8 @@ fn columns<V: From<[f32; N]>, const N: usize>(table: &[[u8; 4]], width: usize, f
     table.chunks_exact(width).map(|row| fields.map(|field| f32::from_le_bytes(row[field])).into()).collect()
 }
 
-fn read_faces(body: &mut Body, element: &Element, count: usize, vertex_count: u64) -> Result<Vec<[u32; 3]>> {
-    let is_indices = |property: &Property| {
-        property.length.is_some() && matches!(property.name.as_str(), "vertex_indices" | "vertex_index")
-    };
-    let indices = element.properties.iter().position(is_indices);
-    let indices = indices.ok_or_else(|| element.at.invalid("the faces lack a list of vertex_indices"))?;
-    if let Some(triangles) = read_plain_triangles(body, element, count) {
-        return Ok(triangles);
-    }
-    let (mut triangles, mut polygon) = (Vec::new(), Vec::new());
-    for face in 0..count {
-        polygon.clear();
-        body.record(element, |field, value| {
-            if field == indices {
-                if f64::from(value as u32) != value || value as u64 >= vertex_count {
-                    return Err(format!(
-                        "face {face} uses vertex {value}, but there are {vertex_count} vertices"
-                    ));
-                }
-                polygon.push(value as u32);
-            }
-            Ok(())
-        })?;
-        triangles.extend(fan(&polygon));
-    }
-    Ok(triangles)
-}
-
-/// The faces, if each is a byte 3 and three little-endian 32-bit indices.
-fn read_plain_triangles(body: &mut Body, element: &Element, count: usize) -> Option<Vec<[u32; 3]>> {
-    let plain = matches!(
-        element.properties[..],
-        [Property { length: Some(Scalar::U8 | Scalar::I8), scalar: Scalar::I32 | Scalar::U32, .. }]
-    );
-    let records = body.rest.as_chunks::<13>().0.get(..count)?;
-    if !plain || body.storage != Storage::LittleEndian || records.iter().any(|record| record[0] != 3) {
-        return None;
-    }
-    body.rest = &body.rest[13 * count..];
-    let triangle = |record: &[u8; 13]| {
-        std::array::from_fn(|corner| u32::from_le_bytes(record[1..].as_chunks().0[corner]))
-    };
-    Some(records.iter().map(triangle).collect())
-}
-
 /// The records that have not been read yet.
-struct Body<'a> {
+pub struct Body<'a> {
     storage: Storage,
     /// The whole file, which `rest` ends.
     bytes: &'a [u8],

@@ -1,0 +1,250 @@
+//! Makes a physical material of what an MTL file describes. The format predates those, and exporters fill it
+//! in their own ways, so docs/scenes.md lists the rules.
+
+use std::collections::BTreeMap;
+
+use glam::{Affine2, Vec2, Vec3};
+
+use super::mtl::{Description, Slot};
+use crate::{
+    Channel, Function, Image, ImageId, ImageSampler, Material, MaterialId, Mesh, MeshId, MetallicRoughness,
+    Scene, Texture, TextureId, Wrap,
+};
+
+/// The images of a material that were found.
+pub type Maps = BTreeMap<Slot, ImageId>;
+
+/// The colour of faces that have none.
+const CLAY: Vec3 = Vec3::splat(0.6);
+/// A mesh's v runs upwards, and an image's downwards.
+const FLIP_V: Affine2 = Affine2::from_cols(Vec2::X, Vec2::NEG_Y, Vec2::Y);
+/// The height of a bump map's white over its black, in texels. The format gives it no unit.
+const BUMP_TEXELS: f32 = 2.0;
+
+/// The material and the emission of a mesh.
+pub fn build(
+    scene: &mut Scene,
+    mesh: MeshId,
+    description: Option<&Description>,
+    maps: &Maps,
+) -> (MaterialId, Option<TextureId>) {
+    let mut plain = Description::default();
+    if scene[mesh].colors.is_none() {
+        // A faint gloss shows the shape.
+        plain.values = [Slot::Specular, Slot::Roughness].map(|slot| (slot, Vec3::splat(0.5))).into();
+    }
+    let mut builder = Builder { scene, mesh, description: description.unwrap_or(&plain), maps };
+    let surface = builder.surface();
+    let surface = builder.scene.add_material(surface);
+    let mut material = builder.bumps(surface).map_or(surface, |bumpy| builder.scene.add_material(bumpy));
+    if let Some(opacity) = builder.opacity() {
+        material = builder.scene.add_material(Material::Mask { opacity, material });
+    }
+    (material, builder.emission())
+}
+
+struct Builder<'a> {
+    scene: &'a mut Scene,
+    mesh: MeshId,
+    description: &'a Description,
+    maps: &'a Maps,
+}
+
+impl Builder<'_> {
+    fn value(&self, slot: Slot) -> Option<Vec3> {
+        self.description.values.get(&slot).map(|value| value.max(Vec3::ZERO).min(Vec3::splat(f32::MAX)))
+    }
+
+    fn number(&self, slot: Slot) -> Option<f32> {
+        self.value(slot).map(|value| value.x)
+    }
+
+    fn has(&self, slot: Slot) -> bool {
+        self.maps.contains_key(&slot) || self.description.values.contains_key(&slot)
+    }
+
+    fn add(&mut self, texture: Texture) -> TextureId {
+        self.scene.add_texture(texture)
+    }
+
+    fn scale(&mut self, texture: TextureId, scale: Vec3, offset: f32) -> TextureId {
+        self.add(Texture::Map(texture, Function::Affine { scale, offset: Vec3::splat(offset) }))
+    }
+
+    /// The slot's image. `channel` is read unless its statement names one.
+    fn image(&mut self, slot: Slot, channel: Channel) -> Option<TextureId> {
+        let (&image, map) = self.maps.get(&slot).zip(self.description.maps.get(&slot))?;
+        let sampled = self.add(Texture::Sampled(ImageSampler {
+            to_uv: FLIP_V * map.to_uv,
+            wrap: [if map.clamps { Wrap::Clamp } else { Wrap::Repeat }; 2],
+            channel: map.channel.filter(|_| slot != Slot::Diffuse).unwrap_or(channel),
+            ..ImageSampler::new(image)
+        }));
+        let [offset, gain] = if channel == Channel::Alpha { [0.0, 1.0] } else { map.range };
+        Some(if [offset, gain] == [0.0, 1.0] {
+            sampled
+        } else {
+            self.scale(sampled, Vec3::splat(gain), offset)
+        })
+    }
+
+    /// The slot's image, or else its value up to 1, or else `default`.
+    fn texture(&mut self, slot: Slot, default: Vec3) -> TextureId {
+        let value = self.value(slot).unwrap_or(default).min(Vec3::ONE);
+        self.image(slot, Channel::Rgb).unwrap_or_else(|| self.add(Texture::Constant(value)))
+    }
+
+    /// The illumination model, by default the one with highlights.
+    fn model(&self) -> u32 {
+        self.number(Slot::Model).map_or(2, |model| model as u32)
+    }
+
+    fn is_glass(&self) -> bool {
+        !self.description.is_blenders
+            && matches!(self.model(), 6 | 7)
+            && self.number(Slot::Ior).is_some_and(|eta| eta > 1.0)
+    }
+
+    fn surface(&mut self) -> Material {
+        let is_blenders = self.description.is_blenders;
+        let is_painted = self.scene[self.mesh].colors.is_some() && !self.maps.contains_key(&Slot::Diffuse);
+        let base_color = if is_painted {
+            self.add(Texture::VertexColor(Channel::Rgb))
+        } else {
+            self.texture(Slot::Diffuse, CLAY)
+        };
+        let specular = self.value(Slot::Specular).unwrap_or_default();
+        let is_physical = [Slot::Roughness, Slot::Metallic, Slot::Sheen, Slot::Clearcoat]
+            .iter()
+            .any(|&slot| self.has(slot));
+        let has_highlight =
+            self.model() >= 2 && (specular != Vec3::ZERO || self.maps.contains_key(&Slot::Specular));
+        let is_metal = is_blenders && matches!(self.model(), 3 | 6);
+        if !(is_physical || has_highlight || is_metal || self.is_glass()) {
+            let matte = self.scene.add_material(Material::Diffuse { reflectance: base_color });
+            return Material::TwoSided { front: matte, back: matte };
+        }
+
+        let mut surface = MetallicRoughness { base_color, ..MetallicRoughness::new(self.scene) };
+        surface.roughness = self.roughness();
+        // Blender writes its metalness as the ambient colour.
+        let metallic = self.value(Slot::Ambient).filter(|_| is_metal).unwrap_or_default();
+        surface.metallic = self.texture(Slot::Metallic, metallic);
+        surface.sheen_color = self.texture(Slot::Sheen, Vec3::ZERO);
+        surface.sheen_roughness = self.scene.add_scalar(0.5);
+        surface.clearcoat = self.texture(Slot::Clearcoat, Vec3::ZERO);
+        surface.clearcoat_roughness = self.texture(Slot::ClearcoatRoughness, Vec3::ZERO);
+        surface.eta = self.number(Slot::Ior).filter(|&eta| eta > 1.0).map_or(1.5, |eta| eta.min(10.0));
+        if has_highlight {
+            // A half stands for the plain Fresnel reflection.
+            let level = self.texture(Slot::Specular, Vec3::ZERO);
+            surface.specular_color = self.scale(level, Vec3::splat(2.0), 0.0);
+        }
+
+        let is_dark = self.scene.constant(base_color).is_some_and(|color| color.max_element() < 0.1);
+        if self.is_glass() {
+            // Programs disagree on whether the filter is what passes or what is stopped, so only its hue counts.
+            let filter = self
+                .value(Slot::Filter)
+                .filter(|filter| filter.max_element().is_normal())
+                .unwrap_or(Vec3::ONE);
+            surface.base_color = self.add(Texture::Constant(filter / filter.max_element()));
+            (surface.transmission, surface.thin_walled) = (self.scene.add_scalar(1.0), false);
+            (surface.specular_color, surface.roughness) =
+                (surface.transmission, self.texture(Slot::Roughness, Vec3::ZERO));
+        } else if is_blenders && is_physical {
+            (surface.transmission, surface.thin_walled) = (self.texture(Slot::Filter, Vec3::ZERO), false);
+        } else if !is_blenders && !is_physical && is_dark && self.model() >= 3 && specular.max_element() > 0.5
+        {
+            // A mirror.
+            surface.base_color = self.texture(Slot::Specular, Vec3::ONE);
+            (surface.metallic, surface.roughness) = (self.scene.add_scalar(1.0), self.scene.add_scalar(0.0));
+        }
+        Material::MetallicRoughness(surface)
+    }
+
+    fn roughness(&mut self) -> TextureId {
+        // Blender's formula is undone. Otherwise α² = 2 / (Ns + 2), as Walter et al. (2007) match Phong's lobe.
+        let of_exponent = |exponent: f32| match self.description.is_blenders {
+            true => (1.0 - (exponent / 1000.0).sqrt()).max(0.0),
+            false => (2.0 / (exponent + 2.0)).powf(0.25),
+        };
+        let roughness = self.number(Slot::Exponent).map_or(0.5, of_exponent);
+        if !self.has(Slot::Roughness)
+            && let Some(gloss) = self.image(Slot::Exponent, Channel::Rgb)
+        {
+            // White is the exponent's own roughness, and black is fully rough.
+            return self.scale(gloss, Vec3::splat(roughness - 1.0), 1.0);
+        }
+        self.texture(Slot::Roughness, Vec3::splat(roughness))
+    }
+
+    fn bumps(&mut self, material: MaterialId) -> Option<Material> {
+        let slot = [Slot::Normal, Slot::Bump].into_iter().find(|slot| self.maps.contains_key(slot))?;
+        let (image, map) = (&self.scene[self.maps[&slot]], self.description.maps.get(&slot)?);
+        if slot == Slot::Normal || holds_normals(image) {
+            // The mesh's v runs upwards, and that of a tangent normal map downwards.
+            let (normals, scale) = (self.image(slot, Channel::Rgb)?, map.bump_scale);
+            let flip = Function::Affine { scale: Vec3::new(1.0, -1.0, 1.0), offset: Vec3::Y };
+            return Some(Material::TangentNormalMap {
+                normals: self.add(Texture::Map(normals, flip)),
+                scale,
+                material,
+            });
+        }
+        let texels = image.width as f32 * image.height as f32 * map.to_uv.matrix2.determinant().abs();
+        let scale =
+            map.bump_scale * BUMP_TEXELS * (area_of_unit_square(&self.scene[self.mesh]) / texels).sqrt();
+        let height = self.image(slot, Channel::Rgb)?;
+        scale.is_finite().then_some(Material::BumpMap { height, scale, material })
+    }
+
+    fn opacity(&mut self) -> Option<TextureId> {
+        let has_alpha = |slot| self.maps.get(&slot).is_some_and(|&image| self.scene[image].channels == 4);
+        // An opaque colour map that is named for the opacity too has no holes.
+        let name = |slot| self.description.maps.get(&slot).map(|map| &map.name);
+        let holes = match (has_alpha(Slot::Opacity), has_alpha(Slot::Diffuse)) {
+            (true, _) => self.image(Slot::Opacity, Channel::Alpha),
+            _ if self.maps.contains_key(&Slot::Opacity) && name(Slot::Opacity) != name(Slot::Diffuse) => {
+                self.image(Slot::Opacity, Channel::Rgb)
+            }
+            (_, true) => self.image(Slot::Diffuse, Channel::Alpha),
+            _ => None,
+        };
+        // Exporters that have these the wrong way round would hide the whole model.
+        let given = self.number(Slot::Opacity).or(self.number(Slot::Transparency).map(|share| 1.0 - share));
+        match (holes, given.filter(|&share| share > 0.0 && share < 1.0 && !self.is_glass())) {
+            (Some(holes), Some(share)) => Some(self.scale(holes, Vec3::splat(share), 0.0)),
+            (holes, share) => holes.or_else(|| Some(self.scene.add_scalar(share?))),
+        }
+    }
+
+    fn emission(&mut self) -> Option<TextureId> {
+        let radiance = self.value(Slot::Emission).filter(|&radiance| radiance != Vec3::ZERO);
+        match self.image(Slot::Emission, Channel::Rgb) {
+            Some(image) => Some(self.scale(image, radiance.unwrap_or(Vec3::ONE), 0.0)),
+            None => radiance.map(|radiance| self.add(Texture::Constant(radiance))),
+        }
+    }
+}
+
+/// Whether an image that is named as a bump map is a normal map, as most now are: it is blue on average.
+fn holds_normals(image: &Image) -> bool {
+    const STEPS: u32 = 16;
+    let at = |step: u32, size: u32| (u64::from(step) * u64::from(size) / u64::from(STEPS)) as u32;
+    let texel = |index| image.texel(at(index % STEPS, image.width), at(index / STEPS, image.height));
+    let mean = (0..STEPS * STEPS).map(texel).sum::<Vec3>() / (STEPS * STEPS) as f32;
+    mean.z > 1.4 * mean.x.max(mean.y)
+}
+
+/// The area of the mesh, over that of its texture coordinates.
+fn area_of_unit_square(mesh: &Mesh) -> f32 {
+    let Some(uvs) = &mesh.uvs else { return 0.0 };
+    let areas = mesh.triangles.iter().map(|triangle| {
+        let [(a, p), (b, q), (c, r)] =
+            triangle.map(|vertex| (mesh.positions[vertex as usize], uvs[vertex as usize]));
+        Vec2::new((b - a).cross(c - a).length(), (q - p).perp_dot(r - p).abs()).as_dvec2()
+    });
+    let total: glam::DVec2 = areas.sum();
+    (total.x / total.y) as f32
+}

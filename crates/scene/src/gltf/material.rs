@@ -1,0 +1,313 @@
+//! Materials, and their textures.
+
+use std::borrow::Cow;
+
+use glam::{Affine2, Vec2, Vec3, Vec4, Vec4Swizzles};
+
+use super::document::Part;
+use super::json::{self, AlphaMode, Int, Map, TextureInfo};
+use super::primitive::Needs;
+use super::{Reader, buffer};
+use crate::error::Result;
+use crate::{
+    Boundary, Channel, Encoding, Function, Geometry, ImageId, ImageSampler, Interpolation, Material, Medium,
+    Mesh, MetallicRoughness, Shape, Texture, TextureId, Wrap,
+};
+
+const NEAREST: Int = Int(9728);
+const CLAMP_TO_EDGE: Int = Int(33071);
+const MIRRORED_REPEAT: Int = Int(33648);
+
+/// What a material means for the primitives that have it.
+#[derive(Clone)]
+pub struct Look {
+    /// A shape with everything but its geometry and its place.
+    pub shape: Shape,
+    pub needs: Needs,
+}
+
+/// How an image is read.
+#[derive(Clone, Copy)]
+struct Read(Channel, Encoding);
+
+const COLOR: Read = Read(Channel::Rgb, Encoding::Srgb);
+const VECTOR: Read = Read(Channel::Rgb, Encoding::Linear);
+const RED: Read = Read(Channel::Red, Encoding::Linear);
+const GREEN: Read = Read(Channel::Green, Encoding::Linear);
+const BLUE: Read = Read(Channel::Blue, Encoding::Linear);
+/// Alpha is linear under either encoding, and this one shares the image with the colour beside it.
+const ALPHA: Read = Read(Channel::Alpha, Encoding::Srgb);
+
+impl<'a> Reader<'a> {
+    /// Material `index`, or else the default one, for a primitive of the mesh `by`.
+    pub(super) fn look(&mut self, index: Option<Int>, vertex_colors: bool, by: Part<'a>) -> Result<Look> {
+        if let Some(look) = self.looks.get(&(index, vertex_colors)) {
+            return Ok(look.clone());
+        }
+        let default = json::Material::default();
+        let (json, part) = match index {
+            Some(index) => by.follow("materials", &self.root.materials, index)?,
+            None => (&default, by),
+        };
+        let mut builder = Builder { reader: self, json, part, needs: Needs::default() };
+        let look = Look { shape: builder.shape(vertex_colors)?, needs: builder.needs };
+        if !json.name.is_empty() {
+            self.scene.origin.material_names.push((json.name.clone(), look.shape.material));
+        }
+        self.looks.insert((index, vertex_colors), look.clone());
+        Ok(look)
+    }
+
+    /// The image of a texture, unless it has to be left out.
+    fn image(
+        &mut self,
+        texture: &json::Texture,
+        encoding: Encoding,
+        by: Part<'a>,
+    ) -> Result<Option<ImageId>> {
+        const FALLBACK: &str = "the texture is left out";
+        let webp = texture.extensions.webp.as_ref().and_then(|webp| webp.source);
+        let Some(source) = texture.source.or(webp) else {
+            let kind = if texture.extensions.ktx2.is_some() {
+                "in KTX2 (KHR_texture_basisu)"
+            } else {
+                "with no source"
+            };
+            self.scene.approximate(by.location().unsupported(format!("a texture {kind}")), FALLBACK);
+            return Ok(None);
+        };
+        let (image, part) = by.follow("images", &self.root.images, source)?;
+        if let Some(&known) = self.image_ids.get(&(source, encoding)) {
+            return Ok(known);
+        }
+        let at = part.location();
+        let id = match (image.buffer_view, &image.uri) {
+            (Some(view), _) => {
+                let bytes = Cow::Borrowed(&**part.follow("bufferViews", self.views, view)?.0);
+                Some(self.images.embedded(part.to_string(), bytes, encoding, &at))
+            }
+            (None, Some(uri)) if let Some(bytes) = buffer::embedded(&uri.0, part) => {
+                Some(self.images.embedded(part.to_string(), bytes?.into(), encoding, &at))
+            }
+            (None, Some(uri)) => buffer::find(&uri.0, &mut self.finder, &at)
+                .map(|path| self.images.file(path, encoding, &at))
+                .map_err(|cause| self.scene.approximate(cause, FALLBACK))
+                .ok(),
+            (None, None) => return Err(part.invalid("it has neither a URI nor a buffer view")),
+        };
+        self.image_ids.insert((source, encoding), id);
+        Ok(id)
+    }
+}
+
+/// One material under construction.
+struct Builder<'a, 'b> {
+    reader: &'b mut Reader<'a>,
+    json: &'b json::Material,
+    part: Part<'a>,
+    needs: Needs,
+}
+
+impl Builder<'_, '_> {
+    fn shape(&mut self, vertex_colors: bool) -> Result<Shape> {
+        let json = self.json;
+        let is_lit = json.extensions.unlit.is_none();
+        // These two come first, since emission and made-up tangents follow the mesh's first texture coordinates.
+        let radiance = Vec3::from(json.emissive_factor) * json.extensions.emission.emissive_strength;
+        let emits = is_lit && radiance != Vec3::ZERO;
+        let mut emission = emits.then(|| self.scaled(radiance, &json.emissive_texture, COLOR)).transpose()?;
+        let normals = if is_lit { self.normals(&json.normal_texture)? } else { None };
+
+        let metallic = &json.pbr_metallic_roughness;
+        let (factor, map) = match &json.extensions.specular_glossiness {
+            Some(glossy) if is_lit => (Vec4::from(glossy.diffuse_factor), &glossy.diffuse_texture),
+            _ => (Vec4::from(metallic.base_color_factor), &metallic.base_color_texture),
+        };
+        let base = |this: &mut Self, factor: Vec3, read: Read| -> Result<TextureId> {
+            let value = this.scaled(factor.clamp(Vec3::ZERO, Vec3::ONE), map, read)?;
+            let vertices = vertex_colors.then(|| this.add(Texture::VertexColor(read.0)));
+            Ok(vertices.map_or(value, |vertices| this.add(Texture::Product(value, vertices))))
+        };
+        let color = base(self, factor.xyz(), COLOR)?;
+        let surface = if is_lit {
+            Material::MetallicRoughness(self.surface(color)?)
+        } else {
+            Material::Unlit { color }
+        };
+        let mut material = self.reader.scene.add_material(surface);
+        if let Some((normals, scale)) = normals {
+            material =
+                self.reader.scene.add_material(Material::TangentNormalMap { normals, scale, material });
+        }
+        if json.alpha_mode != AlphaMode::Opaque {
+            let mut opacity = base(self, factor.www(), ALPHA)?;
+            if json.alpha_mode == AlphaMode::Mask {
+                opacity = self.add(Texture::Map(opacity, Function::Step(json.alpha_cutoff)));
+            }
+            if self.reader.scene.constant(opacity) != Some(Vec3::ONE) {
+                material = self.reader.scene.add_material(Material::Mask { opacity, material });
+                emission = emission.map(|emission| self.add(Texture::Product(emission, opacity)));
+            }
+        }
+        Ok(Shape {
+            emission,
+            emits_both_sides: emits && json.double_sided,
+            boundary: self.boundary()?,
+            ..Shape::new(Geometry::Sphere, glam::Affine3A::IDENTITY, material)
+        })
+    }
+
+    fn is_solid(&self) -> bool {
+        let extensions = &self.json.extensions;
+        extensions.volume.thickness_factor > 0.0 && extensions.transmission.transmission_factor > 0.0
+    }
+
+    fn surface(&mut self, base_color: TextureId) -> Result<MetallicRoughness> {
+        let (core, extensions) = (&self.json.pbr_metallic_roughness, &self.json.extensions);
+        let json::MaterialExtensions { specular, transmission, clearcoat, sheen, .. } = extensions;
+        for (amount, extension) in [
+            (extensions.anisotropy.anisotropy_strength, "anisotropy"),
+            (extensions.translucency.diffuse_transmission_factor, "diffuse_transmission"),
+            (extensions.iridescence.iridescence_factor, "iridescence"),
+            (extensions.dispersion.dispersion, "dispersion"),
+        ] {
+            if amount != 0.0 {
+                let cause = self.part.location().unsupported(format!("KHR_materials_{extension}"));
+                self.reader.scene.approximate(cause, "the material is rendered without it");
+            }
+        }
+
+        let mut surface = MetallicRoughness { base_color, ..MetallicRoughness::new(&mut self.reader.scene) };
+        if let Some(glossy) = &extensions.specular_glossiness {
+            let glossiness =
+                self.scalar(glossy.glossiness_factor, &glossy.specular_glossiness_texture, ALPHA)?;
+            surface.roughness = self.add(Texture::Map(glossiness, Function::INVERT));
+            surface.metallic = self.reader.scene.add_scalar(0.0);
+            surface.eta = MetallicRoughness::SPECULAR_GLOSSINESS_ETA;
+            surface.specular_color =
+                self.scaled(glossy.specular_factor.into(), &glossy.specular_glossiness_texture, COLOR)?;
+        } else {
+            surface.roughness =
+                self.scalar(core.roughness_factor, &core.metallic_roughness_texture, GREEN)?;
+            surface.metallic = self.scalar(core.metallic_factor, &core.metallic_roughness_texture, BLUE)?;
+            surface.eta = match extensions.ior.ior {
+                0.0 => MetallicRoughness::SPECULAR_GLOSSINESS_ETA,
+                ior => ior,
+            };
+            surface.specular = self.scalar(specular.specular_factor, &specular.specular_texture, ALPHA)?;
+            surface.specular_color =
+                self.scaled(specular.specular_color_factor.into(), &specular.specular_color_texture, COLOR)?;
+        }
+        surface.transmission =
+            self.scalar(transmission.transmission_factor, &transmission.transmission_texture, RED)?;
+        surface.thin_walled = !self.is_solid();
+        if clearcoat.clearcoat_factor > 0.0 {
+            surface.clearcoat = self.scalar(clearcoat.clearcoat_factor, &clearcoat.clearcoat_texture, RED)?;
+            surface.clearcoat_roughness = self.scalar(
+                clearcoat.clearcoat_roughness_factor,
+                &clearcoat.clearcoat_roughness_texture,
+                GREEN,
+            )?;
+            surface.clearcoat_normals = self.normals(&clearcoat.clearcoat_normal_texture)?;
+        }
+        surface.sheen_color =
+            self.scaled(sheen.sheen_color_factor.into(), &sheen.sheen_color_texture, COLOR)?;
+        surface.sheen_roughness =
+            self.scalar(sheen.sheen_roughness_factor, &sheen.sheen_roughness_texture, ALPHA)?;
+        Material::MetallicRoughness(surface)
+            .check(&self.reader.scene)
+            .map_err(|problem| self.part.invalid(problem))?;
+        Ok(surface)
+    }
+
+    /// A solid absorbs at the rate that leaves its attenuation colour after its attenuation distance.
+    fn boundary(&mut self) -> Result<Option<Boundary>> {
+        const DARKEST: f32 = 1e-6;
+        let volume = &self.json.extensions.volume;
+        let remaining = Vec3::from(volume.attenuation_color).clamp(Vec3::splat(DARKEST), Vec3::ONE);
+        if !self.is_solid() || remaining == Vec3::ONE || volume.attenuation_distance == f32::INFINITY {
+            return Ok(None);
+        }
+        if volume.attenuation_distance <= 0.0 {
+            return Err(self.part.invalid("its attenuationDistance must be positive"));
+        }
+        let absorption = remaining.map(|share| share.ln().abs()) / volume.attenuation_distance;
+        let inside = self.reader.scene.add_medium(Medium::homogeneous(absorption, Vec3::ZERO));
+        Ok(Some(Boundary { inside: Some(inside), outside: None }))
+    }
+
+    fn add(&mut self, texture: Texture) -> TextureId {
+        self.reader.scene.add_texture(texture)
+    }
+
+    fn normals(&mut self, map: &Map) -> Result<Option<(TextureId, f32)>> {
+        let Some(info) = map else { return Ok(None) };
+        self.needs.tangents = true;
+        Ok(self.sampled(info, VECTOR)?.map(|normals| (normals, info.scale)))
+    }
+
+    fn scalar(&mut self, factor: f32, map: &Map, read: Read) -> Result<TextureId> {
+        self.scaled(Vec3::splat(factor.clamp(0.0, 1.0)), map, read)
+    }
+
+    /// `factor` times the texture, if there is one. An image that counts for nothing is not loaded.
+    fn scaled(&mut self, factor: Vec3, map: &Map, read: Read) -> Result<TextureId> {
+        if !(factor.is_finite() && factor.min_element() >= 0.0) {
+            return Err(self.part.invalid(format!("the factor {factor} is negative or not finite")));
+        }
+        let sampled = match map {
+            Some(info) if factor != Vec3::ZERO => self.sampled(info, read)?,
+            _ => None,
+        };
+        Ok(match sampled {
+            Some(sampled) if factor == Vec3::ONE => sampled,
+            Some(sampled) => {
+                self.add(Texture::Map(sampled, Function::Affine { scale: factor, offset: Vec3::ZERO }))
+            }
+            None => self.add(Texture::Constant(factor)),
+        })
+    }
+
+    fn sampled(&mut self, info: &TextureInfo, Read(channel, encoding): Read) -> Result<Option<TextureId>> {
+        let root = self.reader.root;
+        let (texture, part) = self.part.follow("textures", &root.textures, info.index)?;
+        let Some(image) = self.reader.image(texture, encoding, part)? else { return Ok(None) };
+        if channel == Channel::Alpha {
+            self.reader.images.keep_alpha(image);
+        }
+        let transform = &info.extensions.transform;
+        // With v downwards, glTF's positive angle turns the other way.
+        let to_uv = Affine2::from_scale_angle_translation(
+            transform.scale.into(),
+            -transform.rotation,
+            Vec2::from(transform.offset),
+        );
+        let uv_set = self.uv_set(transform.tex_coord.unwrap_or(info.tex_coord));
+        let mut sampler = ImageSampler { uv_set, to_uv, channel, ..ImageSampler::new(image) };
+        if let Some(index) = texture.sampler {
+            let (json, _) = part.follow("samplers", &root.samplers, index)?;
+            sampler.wrap = [json.wrap_s, json.wrap_t].map(|mode| match mode {
+                CLAMP_TO_EDGE => Wrap::Clamp,
+                MIRRORED_REPEAT => Wrap::Mirror,
+                _ => Wrap::Repeat,
+            });
+            if json.mag_filter == NEAREST {
+                sampler.interpolation = Interpolation::Nearest;
+            }
+        }
+        Ok(Some(self.add(Texture::Sampled(sampler))))
+    }
+
+    /// The mesh's number for the file's `TEXCOORD_{set}`. Meshes keep only the sets that their material reads.
+    fn uv_set(&mut self, set: Int) -> u32 {
+        let sets = &mut self.needs.uv_sets;
+        if !sets.contains(&set) && sets.len() <= Mesh::MAX_EXTRA_UVS {
+            sets.push(set);
+        }
+        sets.iter().position(|&known| known == set).unwrap_or_else(|| {
+            let feature = format!("a material with more than {} sets of texture coordinates", sets.len());
+            self.reader.scene.approximate(self.part.location().unsupported(feature), "the first stands in");
+            0
+        }) as u32
+    }
+}

@@ -1,0 +1,237 @@
+//! The node hierarchy, and the meshes that it places.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use glam::{DAffine3, DMat3, DMat4, DQuat, DVec3, DVec4, Mat4, Vec4};
+
+use super::Reader;
+use super::document::Part;
+use super::json::{Int, Node, Primitive};
+use super::primitive::{FAN, Recipe, TRIANGLES};
+use crate::error::Result;
+use crate::{Geometry, GroupId, Instance, MeshId, Shape};
+
+/// A mesh of the file in one pose, and every place where it is.
+pub struct Group {
+    shapes: Vec<Shape>,
+    places: Vec<DAffine3>,
+    /// What each place costs, in bytes. Emitters are copied for each.
+    cost: usize,
+}
+
+impl<'a> Reader<'a> {
+    /// Sets the transform of every node, and gives the visible nodes of the file's scene.
+    pub(super) fn walk_nodes(&mut self) -> Result<Vec<usize>> {
+        let nodes = &self.root.nodes;
+        let part = |index| self.document.part("nodes", index);
+        let mut has_parent = vec![false; nodes.len()];
+        for (index, node) in nodes.iter().enumerate() {
+            for &child in &node.children {
+                let (_, child) = part(index).follow("nodes", nodes, child)?;
+                if std::mem::replace(&mut has_parent[child.index], true) {
+                    return Err(child.invalid("it is a child twice"));
+                }
+            }
+        }
+        // Some files have nodes, but no scene to hold them.
+        let mut is_shown: Vec<bool> =
+            has_parent.iter().map(|&child| !child && self.root.scenes.is_empty()).collect();
+        if !self.root.scenes.is_empty() {
+            let (scene, part) = self.document.part("scene", 0).follow(
+                "scenes",
+                &self.root.scenes,
+                self.root.scene.unwrap_or_default(),
+            )?;
+            for &node in &scene.nodes {
+                is_shown[part.follow("nodes", nodes, node)?.1.index] = true;
+            }
+        }
+
+        let mut transforms = vec![None; nodes.len()];
+        let roots = (0..nodes.len()).filter(|&index| !has_parent[index]);
+        let mut pending: Vec<_> = roots.map(|index| (index, DAffine3::IDENTITY, false)).collect();
+        while let Some((index, parent, is_inside)) = pending.pop() {
+            let node = &nodes[index];
+            let to_world = parent * local_transform(node);
+            if !to_world.as_affine3a().is_finite() {
+                return Err(part(index).invalid("its transform is not finite"));
+            }
+            transforms[index] = Some(to_world);
+            is_shown[index] = (is_shown[index] || is_inside) && node.extensions.visibility.visible;
+            pending.extend(node.children.iter().map(|child| (child.0, to_world, is_shown[index])));
+        }
+        if let Some(stray) = transforms.iter().position(Option::is_none) {
+            return Err(part(stray).invalid("it or one of its ancestors contains itself"));
+        }
+        self.transforms = transforms.into_iter().flatten().collect();
+        Ok((0..nodes.len()).filter(|&index| is_shown[index]).collect())
+    }
+
+    /// Gathers the meshes of `nodes`, and plans their decoding.
+    pub(super) fn groups(&mut self, nodes: &[usize]) -> Result<Vec<Group>> {
+        let (mut groups, mut known) = (Vec::<Group>::new(), HashMap::new());
+        for &index in nodes {
+            let (node, part) = (&self.root.nodes[index], self.document.part("nodes", index));
+            let Some(mesh) = node.mesh else { continue };
+            let (json, mesh_part) = part.follow("meshes", &self.root.meshes, mesh)?;
+            let own_weights =
+                node.weights.as_ref().map(|all| all.iter().map(|it| it.to_bits()).collect::<Vec<_>>());
+            let group = *known.entry((mesh, node.skin, own_weights)).or_insert(groups.len());
+            let is_skinned = |it: &Primitive| it.attributes.contains_key("JOINTS_0");
+            let skin = node.skin.filter(|_| json.primitives.first().is_some_and(is_skinned));
+            if group == groups.len() {
+                let weights = node.weights.as_ref().unwrap_or(&json.weights);
+                let joints = skin.map_or(Ok(Arc::default()), |skin| self.joints(skin, part))?;
+                let mut group =
+                    Group { shapes: Vec::new(), places: Vec::new(), cost: 2 * size_of::<DAffine3>() };
+                for primitive in &json.primitives {
+                    self.budget.spend(
+                        16 + primitive.attributes.len() + primitive.targets.len(),
+                        32,
+                        mesh_part,
+                    )?;
+                    self.add_primitive(&mut group, primitive, weights, (skin, &joints), mesh_part)?;
+                }
+                groups.push(group);
+            }
+            // Joints alone place a skinned mesh.
+            let to_world = if skin.is_some() { DAffine3::IDENTITY } else { self.transforms[index] };
+            self.add_places(&mut groups[group], node, to_world, part)?;
+        }
+        Ok(groups)
+    }
+
+    fn add_primitive(
+        &mut self,
+        group: &mut Group,
+        primitive: &'a Primitive,
+        weights: &[f32],
+        (skin, joints): (Option<Int>, &Arc<[Mat4]>),
+        part: Part<'a>,
+    ) -> Result<()> {
+        if primitive.mode > FAN {
+            return Err(part.invalid(format!("{} is not a primitive's mode", primitive.mode.0)));
+        }
+        let position = primitive.attributes.get("POSITION");
+        let Some(&position) = position.filter(|_| primitive.mode >= TRIANGLES) else {
+            self.scene.notice(&part.location(), "points and lines have no area, and are left out");
+            return Ok(());
+        };
+        let has_plain_copy =
+            part.follow("accessors", &self.root.accessors, position)?.0.buffer_view.is_some();
+        if primitive.extensions.contains_key("KHR_draco_mesh_compression") && !has_plain_copy {
+            let mut error = part.location().unsupported("a mesh in Draco (KHR_draco_mesh_compression)");
+            error.message += "; export it without compression, or with meshopt's";
+            return Err(error);
+        }
+        let look = self.look(primitive.material, primitive.attributes.contains_key("COLOR_0"), part)?;
+        let recipe = Recipe::new(primitive, weights, skin, look.needs);
+        let mesh = match self.mesh_ids.get(&recipe) {
+            Some(&mesh) => mesh,
+            None => {
+                self.plans.push(self.plan(&recipe, joints.clone(), part)?);
+                *self.mesh_ids.entry(recipe).or_insert(MeshId(self.plans.len() as u32 - 1))
+            }
+        };
+        // The renderer's own copy is far larger, but files that use a mesh some hundred times are real.
+        let copy = size_of::<Shape>() + self.plans[mesh.index()].corners() / 3;
+        self.budget.spend(1, copy, part)?;
+        group.cost += if look.shape.emission.is_some() { copy } else { 0 };
+        group.shapes.push(Shape { geometry: Geometry::Mesh(mesh), ..look.shape });
+        Ok(())
+    }
+
+    /// For each joint of a skin, the transform from the mesh's space to the world.
+    fn joints(&mut self, skin: Int, by: Part) -> Result<Arc<[Mat4]>> {
+        let (skin, part) = by.follow("skins", &self.root.skins, skin)?;
+        self.budget.spend(skin.joints.len(), size_of::<Mat4>(), part)?;
+        let binds =
+            skin.inverse_bind_matrices.map(|index| self.accessor(index, &["MAT4"], part)).transpose()?;
+        if binds.as_ref().is_some_and(|binds| binds.count < skin.joints.len()) {
+            return Err(part.invalid("it has more joints than inverse bind matrices"));
+        }
+        let joint = |(index, &node): (usize, &Int)| {
+            let to_world = DMat4::from(*part.follow("nodes", &self.transforms, node)?.0).as_mat4();
+            Ok(binds.as_ref().map_or(to_world, |binds| to_world * binds.matrix(index)))
+        };
+        skin.joints.iter().enumerate().map(joint).collect()
+    }
+
+    fn add_places(&self, group: &mut Group, node: &Node, to_world: DAffine3, part: Part) -> Result<()> {
+        let attribute = |name: &str, shape| {
+            let index = node.extensions.instancing.as_ref().and_then(|it| it.attributes.get(name));
+            index.map(|&index| self.accessor(index, &[shape], part)).transpose()
+        };
+        let arrays =
+            [attribute("TRANSLATION", "VEC3")?, attribute("ROTATION", "VEC4")?, attribute("SCALE", "VEC3")?];
+        let counts = || arrays.iter().flatten().map(|array| array.count);
+        if counts().min() != counts().max() {
+            return Err(part.invalid("the attributes of its instances differ in length"));
+        }
+        let count = counts().next().unwrap_or(1);
+        self.budget.spend(count, group.cost, part)?;
+        for instance in 0..count {
+            let value = |array: usize, default: Vec4| {
+                arrays[array].as_ref().map_or(default, |array| array.vector(instance)).as_dvec4()
+            };
+            let local =
+                trs(value(0, Vec4::ZERO).truncate(), value(1, Vec4::W), value(2, Vec4::ONE).truncate());
+            if !(to_world * local).as_affine3a().is_finite() {
+                return Err(part.invalid(format!("the transform of its instance {instance} is not finite")));
+            }
+            group.places.extend(with_volume(to_world * local));
+        }
+        Ok(())
+    }
+
+    /// Sets the scene's shapes and instances, with the file's point `origin` at zero.
+    pub(super) fn place(&mut self, groups: &[Group], origin: DVec3) {
+        let moved = |place: &DAffine3| (DAffine3::from_translation(-origin) * *place).as_affine3a();
+        let (mut shapes, mut instances) = (Vec::new(), Vec::new());
+        for (index, Group { shapes: members, places, .. }) in groups.iter().enumerate() {
+            let group = GroupId(index as u32);
+            match &places[..] {
+                [] => {}
+                [only] => {
+                    shapes.extend(members.iter().map(|&shape| Shape { to_world: moved(only), ..shape }))
+                }
+                _ if members.is_empty() => {}
+                _ => {
+                    shapes.extend(members.iter().map(|&shape| Shape { group: Some(group), ..shape }));
+                    instances.extend(places.iter().map(|place| Instance { group, to_world: moved(place) }));
+                }
+            }
+        }
+        (self.scene.shapes, self.scene.instances) = (shapes, instances);
+    }
+}
+
+fn trs(translation: DVec3, rotation: DVec4, scale: DVec3) -> DAffine3 {
+    DAffine3::from_scale_rotation_translation(
+        scale,
+        DQuat::from_vec4(rotation.normalize_or(DVec4::W)),
+        translation,
+    )
+}
+
+fn local_transform(node: &Node) -> DAffine3 {
+    match &node.matrix {
+        Some(matrix) => DAffine3::from_mat4(DMat4::from_cols_array(matrix)),
+        None => trs(node.translation.into(), node.rotation.into(), node.scale.into()),
+    }
+}
+
+/// A transform that can be inverted, or `None` for one that leaves no area, which is how files hide things.
+/// One that presses a mesh flat leaves it a trace of thickness.
+fn with_volume(mut to_world: DAffine3) -> Option<DAffine3> {
+    const THINNEST: f64 = 1e-6;
+    let is_invertible = |transform: DAffine3| transform.as_affine3a().inverse().is_finite();
+    let DMat3 { x_axis: x, y_axis: y, z_axis: z } = to_world.matrix3;
+    if to_world.matrix3.determinant().abs() <= THINNEST * THINNEST * x.length() * y.length() * z.length() {
+        // The cofactors of a flat transform map the direction that it loses to the normal of its plane.
+        let cofactors = DMat3::from_cols(y.cross(z), z.cross(x), x.cross(y));
+        to_world.matrix3 += cofactors * (THINNEST / x.length().max(y.length()).max(z.length()));
+    }
+    is_invertible(to_world).then_some(to_world)
+}

@@ -1,0 +1,195 @@
+//! All that an OBJ or PLY file says, for when it is the whole scene.
+
+use glam::{Vec3, Vec4};
+use rayon::prelude::*;
+
+use super::normals::corner_angle;
+use crate::error::Location;
+use crate::{Mesh, srgb_to_linear};
+
+/// Where a file gives no normals and no smoothing groups, faces that differ by more than 40° meet in a crease.
+const COS_CREASE: f32 = 0.766;
+
+/// How faces without normals are shaded.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Smoothing {
+    /// The file does not say.
+    #[default]
+    UpToCreases,
+    Flat,
+    /// Smoothly across all faces with this number.
+    Group(u32),
+}
+
+/// The triangles from `start` to the next run's.
+#[derive(Clone, Copy, Default)]
+pub struct Run {
+    pub start: usize,
+    /// An index into [`Model::materials`].
+    pub material: Option<usize>,
+    pub smoothing: Smoothing,
+}
+
+#[derive(Default)]
+pub struct Model {
+    /// A normal of zero is one that the file does not give.
+    pub mesh: Mesh,
+    /// For each vertex, which of the file's positions it has.
+    pub points: Vec<u32>,
+    /// Triangles before the first run have the default run's properties.
+    pub runs: Vec<Run>,
+    /// The names of an OBJ file's materials or of a PLY file's textures, and where they first appear.
+    pub materials: Vec<(String, Location)>,
+    /// An OBJ file's `mtllib` statements.
+    pub libraries: Vec<(String, Location)>,
+}
+
+impl Model {
+    /// Starts a run at triangle `start`, which is the last run but for `change`.
+    pub fn start_run(&mut self, start: usize, change: impl FnOnce(&mut Run)) {
+        let mut run = Run { start, ..self.runs.last().copied().unwrap_or_default() };
+        change(&mut run);
+        self.runs.push(run);
+    }
+
+    /// Each run that has triangles, and its end.
+    fn spans(&self) -> Vec<(Run, usize)> {
+        let ends = self.runs.iter().map(|run| run.start).chain([self.mesh.triangles.len()]);
+        [Run::default()]
+            .iter()
+            .chain(&self.runs)
+            .copied()
+            .zip(ends)
+            .filter(|(run, end)| run.start < *end)
+            .collect()
+    }
+
+    /// One mesh, with normals, for each material that has faces.
+    pub fn into_meshes(mut self) -> Vec<(Option<usize>, Mesh)> {
+        let mut spans = self.spans();
+        self.add_normals(&spans);
+        spans.sort_by_key(|(run, _)| run.material);
+        let mut renumbered = vec![u32::MAX; self.mesh.positions.len()];
+        let extract = |spans: &[(Run, usize)]| {
+            let mut vertices = Vec::new();
+            let mut renumber = |vertex: u32| {
+                let number = &mut renumbered[vertex as usize];
+                if vertices.get(*number as usize) != Some(&vertex) {
+                    *number = vertices.len() as u32;
+                    vertices.push(vertex);
+                }
+                *number
+            };
+            let triangles = spans.iter().flat_map(|(run, end)| &self.mesh.triangles[run.start..*end]);
+            let triangles = triangles.map(|triangle| triangle.map(&mut renumber)).collect();
+            (spans[0].0.material, select(&self.mesh, &vertices, triangles))
+        };
+        spans.chunk_by(|a, b| a.0.material == b.0.material).map(extract).collect()
+    }
+
+    /// Gives each corner that lacks a normal the angle-weighted mean of the faces that are smooth with its own
+    /// there, and splits vertices where that differs. Flat faces keep the zero, for which geometric normals shade.
+    fn add_normals(&mut self, spans: &[(Run, usize)]) {
+        let mesh = &mut self.mesh;
+        let is_complete = mesh.normals.as_ref().is_some_and(|normals| !normals.contains(&Vec3::ZERO));
+        if is_complete || spans.iter().all(|(run, _)| run.smoothing == Smoothing::Flat) {
+            return;
+        }
+        let smoothing =
+            |corner: u32| spans[spans.partition_point(|&(_, end)| end <= corner as usize / 3)].0.smoothing;
+        let mut normals = mesh.normals.take().unwrap_or_else(|| vec![Vec3::ZERO; mesh.positions.len()]);
+        let mut triangles = std::mem::take(&mut mesh.triangles);
+        let mut sources: Vec<u32> = (0..normals.len() as u32).collect();
+        let mut is_taken = vec![false; normals.len()];
+
+        let (mut corners, ends) = corners_by_point(triangles.as_flattened(), &self.points, &normals);
+        // Around one point: each smooth patch's first face normal and sum, and each corner's patch and vertex.
+        let (mut patches, mut members) = (Vec::<(Vec3, Vec3)>::new(), Vec::new());
+        for range in ends.windows(2) {
+            let around = &mut corners[range[0] as usize..range[1] as usize];
+            around.sort_by_key(|&corner| smoothing(corner));
+            for group in around.chunk_by(|&a, &b| smoothing(a) == smoothing(b)) {
+                let kind = smoothing(group[0]);
+                for &corner in group {
+                    let triangle = triangles[corner as usize / 3];
+                    let points =
+                        triangle.map(|vertex| mesh.positions[sources[vertex as usize] as usize].into());
+                    let (normal, angle) = corner_angle(points, corner as usize % 3);
+                    let joins = |&(first, _): &(Vec3, Vec3)| {
+                        kind != Smoothing::UpToCreases
+                            || normal == Vec3::ZERO
+                            || first.dot(normal) > COS_CREASE
+                    };
+                    let patch = patches.iter().position(joins).unwrap_or_else(|| {
+                        patches.push((normal, Vec3::ZERO));
+                        patches.len() - 1
+                    });
+                    patches[patch].1 += if kind == Smoothing::Flat { Vec3::ZERO } else { normal * angle };
+                    members.push((patch, triangle[corner as usize % 3], corner));
+                }
+                members.sort_unstable();
+                for alike in members.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+                    let (patch, mut vertex, _) = alike[0];
+                    if std::mem::replace(&mut is_taken[vertex as usize], true) {
+                        sources.push(vertex);
+                        normals.push(Vec3::ZERO);
+                        vertex = sources.len() as u32 - 1;
+                    }
+                    normals[vertex as usize] = patches[patch].1.normalize_or_zero();
+                    alike.iter().for_each(|member| triangles.as_flattened_mut()[member.2 as usize] = vertex);
+                }
+                patches.clear();
+                members.clear();
+            }
+        }
+        *mesh = Mesh { normals: Some(normals), ..select(mesh, &sources, triangles) };
+    }
+}
+
+/// The corners that have no normal, sorted by their points, and the bounds of each point's share.
+fn corners_by_point(vertices: &[u32], points: &[u32], normals: &[Vec3]) -> (Vec<u32>, Vec<u32>) {
+    let lacking = || {
+        let corners = (0u32..).zip(vertices).filter(|&(_, &vertex)| normals[vertex as usize] == Vec3::ZERO);
+        corners.map(|(corner, &vertex)| (corner, points[vertex as usize] as usize))
+    };
+    let mut bounds = vec![0; points.iter().max().map_or(0, |&last| last as usize) + 3];
+    lacking().for_each(|(_, point)| bounds[point + 2] += 1);
+    let mut total = 0;
+    for bound in &mut bounds {
+        total += *bound;
+        *bound = total;
+    }
+    let mut corners = vec![0; total as usize];
+    for (corner, point) in lacking() {
+        corners[bounds[point + 1] as usize] = corner;
+        bounds[point + 1] += 1;
+    }
+    (corners, bounds)
+}
+
+/// A mesh of `triangles` over the given vertices of another.
+pub fn select(mesh: &Mesh, vertices: &[u32], triangles: Vec<[u32; 3]>) -> Mesh {
+    fn pick<T: Copy>(values: &[T], vertices: &[u32]) -> Vec<T> {
+        vertices.iter().map(|&vertex| values[vertex as usize]).collect()
+    }
+    Mesh {
+        positions: pick(&mesh.positions, vertices),
+        normals: mesh.normals.as_ref().map(|values| pick(values, vertices)),
+        uvs: mesh.uvs.as_ref().map(|values| pick(values, vertices)),
+        colors: mesh.colors.as_ref().map(|values| pick(values, vertices)),
+        triangles,
+        ..Mesh::default()
+    }
+}
+
+/// Opaque linear colours for sRGB values in which `white` stands for 1.
+pub fn linear_colors(colors: Vec<Vec3>, white: f32) -> Vec<Vec4> {
+    let linear =
+        |color: Vec3| color.map(|value| srgb_to_linear((value / white).max(0.0)).min(1.0)).extend(1.0);
+    colors.into_par_iter().map(linear).collect()
+}
+
+/// What stands for 1 among colours that are written as floats: files use both 1 and 255.
+pub fn float_white(colors: &[Vec3]) -> f32 {
+    if colors.iter().any(|color| color.max_element() >= 2.0) { 255.0 } else { 1.0 }
+}
