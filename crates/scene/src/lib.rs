@@ -80,12 +80,18 @@ pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Scene, Erro
         "obj" => (bare::load(&file, mesh::Format::Obj, options)?, Kind::Model { has_front: false }),
         "ply" => (bare::load(&file, mesh::Format::Ply, options)?, Kind::Model { has_front: false }),
         _ => {
-            return Err(file
-                .error(ErrorKind::Unsupported, "a scene's name must end in .xml, .gltf, .glb, .obj or .ply"));
+            return Err(file.error(
+                ErrorKind::Unsupported,
+                "a scene's name must end in .xml, .gltf, .glb, .obj or .ply",
+            ));
         }
     };
     options.accept(&scene)?;
     scene.place_grouped_emitters().map_err(|problem| file.invalid(problem.to_string()))?;
+    if kind != Kind::Scene {
+        // Readers of models leave it to this to find the numbers that overflowed.
+        scene.validate().map_err(|problem| file.invalid(problem.to_string()))?;
+    }
     options.stage(&mut scene, kind, &file)?;
     scene.notices.extend(scene.approximations.iter().map(Approximation::to_string));
     scene.origin.files.insert(0, path.as_ref().into());

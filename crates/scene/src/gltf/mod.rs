@@ -143,7 +143,6 @@ impl Reader<'_> {
         }
         self.camera(&nodes, origin, options)?;
         self.lights(&nodes, origin)?;
-        self.scene.validate().map_err(|problem| self.document.file.invalid(problem.to_string()))?;
         self.scene.origin.files = self.finder.into_found();
         Ok(self.scene)
     }

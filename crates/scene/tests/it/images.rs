@@ -124,7 +124,7 @@ fn damaged_textures_are_refused() {
         (&nan[..nan.len() - 1], "cannot decode the image: its size does not fit 2x1 pixels"),
         (
             b"GIF89a",
-            "an image that is not a plain EXR, PNG, JPEG, HDR, PFM, TGA, BMP or PPM is not supported",
+            "an image that is not a plain EXR, PNG, JPEG, WebP, HDR, PFM, TGA, BMP or PPM is not supported",
         ),
     ] {
         assert_eq!(

@@ -1,6 +1,8 @@
 //! Tests of the scene model, the readers and the image writers, through files as users have them.
 
+mod bare;
 mod errors;
+mod gltf;
 mod images;
 mod limits;
 mod meshes;
@@ -9,4 +11,5 @@ mod model;
 mod output;
 mod properties;
 mod real_scenes;
+mod stage;
 mod support;

@@ -25,6 +25,7 @@ fn settings_camera_and_film() {
             ray_offset: 1500.0 / 16_777_216.0,
             holes_are_bounces: false,
             share_samples: true,
+            exposure: 0.0,
         }
     );
     let crop = Some(Crop { offset: UVec2::new(8, 0), size: UVec2::new(16, 32) });

@@ -1,7 +1,9 @@
 //! Seeded property tests: what is written is read back, and no damage makes a reader panic or
 //! produce an invalid scene. `PROPTEST_CASES` makes them run longer.
 
+use std::cell::Cell;
 use std::fs;
+use std::time::Instant;
 
 use image::{ImageBuffer, ImageFormat, Rgb};
 use proptest::collection::vec;
@@ -9,11 +11,12 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use raywarp_scene::glam::{Vec2, Vec3};
-use raywarp_scene::{Mesh, output};
+use raywarp_scene::{LoadOptions, Mesh, output};
 
 use crate::images::{RGB, encoded};
 use crate::mitsuba::EVERYTHING;
 use crate::support::*;
+use crate::{bare, gltf};
 
 fn any_mesh() -> impl Strategy<Value = Mesh> {
     let number = prop_oneof![-10f32..10.0, proptest::num::f32::NORMAL];
@@ -65,12 +68,122 @@ fn damaged(mut bytes: Vec<u8>, edits: Vec<Edit>) -> Vec<u8> {
     bytes
 }
 
-/// [`Folder::load_with`] checks that a scene which loads is valid.
-fn loads_or_fails_in_one_line(folder: &Folder) -> Result<(), TestCaseError> {
-    if let Err(error) = folder.load_with(&[]) {
-        prop_assert!(!error.to_string().contains(char::is_control), "{error}");
+/// Changes that leave a text well formed, and so reach further into a reader: which number, and what it becomes.
+fn number_changes() -> impl Strategy<Value = Vec<(Index, &'static str)>> {
+    const NUMBERS: &[&str] = &[
+        "0",
+        "1",
+        "2",
+        "3",
+        "5",
+        "6",
+        "-1",
+        "0.5",
+        "255",
+        "5121",
+        "5126",
+        "99999",
+        "4294967295",
+        "3e38",
+        "-3e38",
+        "1e-44",
+        "1e99",
+    ];
+    vec((any::<Index>(), select(NUMBERS)), 1..4)
+}
+
+fn renumbered(bytes: &[u8], changes: Vec<(Index, &str)>) -> Vec<u8> {
+    let is_numeric = |byte: &u8| byte.is_ascii_digit() || b"-.".contains(byte);
+    let mut pieces: Vec<&[u8]> = bytes.chunk_by(|a, b| is_numeric(a) == is_numeric(b)).collect();
+    let numbers: Vec<usize> = (0..pieces.len()).filter(|&index| is_numeric(&pieces[index][0])).collect();
+    for (place, number) in changes.into_iter().filter(|_| !numbers.is_empty()) {
+        pieces[*place.get(&numbers)] = number.as_bytes();
     }
-    Ok(())
+    pieces.concat()
+}
+
+/// Says whether it loaded. [`Folder::open_with`] checks that a scene which loads is valid.
+fn opens_or_fails_in_one_line(folder: &Folder, name: &str) -> Result<bool, TestCaseError> {
+    let error = folder.open_with(name, &LoadOptions { approximate: true, ..Default::default() }).err();
+    prop_assert!(!error.iter().any(|error| error.to_string().contains(char::is_control)), "{error:?}");
+    Ok(error.is_none())
+}
+
+fn loads_or_fails_in_one_line(folder: &Folder) -> Result<bool, TestCaseError> {
+    opens_or_fails_in_one_line(folder, "scene.xml")
+}
+
+/// A way to spoil a file.
+#[derive(Clone, Debug)]
+enum Damage {
+    Splice(Vec<Edit>),
+    Overwrite(Vec<(Index, u8)>),
+    Renumber(Vec<(Index, &'static str)>),
+    /// Copies a line to another place, or else removes it.
+    Line(Index, Option<Index>),
+}
+
+fn damage() -> impl Strategy<Value = Damage> {
+    prop_oneof![
+        edits().prop_map(Damage::Splice),
+        vec(any::<(Index, u8)>(), 1..4).prop_map(Damage::Overwrite),
+        number_changes().prop_map(Damage::Renumber),
+        any::<(Index, Option<Index>)>().prop_map(|(line, place)| Damage::Line(line, place)),
+    ]
+}
+
+/// Opens `name` while the file `victim`, which is not empty, is damaged.
+fn survives(folder: &Folder, name: &str, victim: &str, damage: Damage) -> Result<bool, TestCaseError> {
+    let whole = fs::read(folder.path(victim)).unwrap();
+    let mut bytes = whole.clone();
+    match damage {
+        Damage::Splice(edits) => bytes = damaged(bytes, edits),
+        Damage::Overwrite(changes) => {
+            changes.into_iter().for_each(|(place, byte)| *place.get_mut(&mut bytes) = byte)
+        }
+        Damage::Renumber(changes) => bytes = renumbered(&whole, changes),
+        Damage::Line(line, place) => {
+            let mut lines: Vec<&[u8]> = whole.split_inclusive(|&byte| byte == b'\n').collect();
+            match place {
+                Some(place) => lines.insert(place.index(lines.len()), *line.get(&lines)),
+                None => _ = lines.remove(line.index(lines.len())),
+            }
+            bytes = lines.concat();
+        }
+    }
+    fs::write(folder.path(victim), bytes).unwrap();
+    let outcome = opens_or_fails_in_one_line(folder, name);
+    fs::write(folder.path(victim), whole).unwrap();
+    outcome
+}
+
+/// Damages the scenes that `FUZZ_SCENES` lists as `PATH` does, and the files that they name, for `FUZZ_SECONDS`.
+#[test]
+#[ignore = "it needs files, and runs as long as it is told to"]
+fn fuzz() {
+    let copy = |path: std::path::PathBuf| {
+        let scene =
+            raywarp_scene::load(&path, &LoadOptions { approximate: true, ..Default::default() }).unwrap();
+        let relative = |file: &std::path::PathBuf| {
+            file.strip_prefix(path.parent().unwrap()).unwrap().display().to_string()
+        };
+        let names: Vec<String> = scene.origin.files.iter().map(relative).collect();
+        let files = names.iter().zip(&scene.origin.files);
+        (files.fold(Folder::new(), |folder, (name, file)| folder.with(name, fs::read(file).unwrap())), names)
+    };
+    let scenes: Vec<_> = std::env::split_paths(&std::env::var("FUZZ_SCENES").unwrap()).map(copy).collect();
+    let (start, seconds) = (Instant::now(), std::env::var("FUZZ_SECONDS").unwrap().parse().unwrap());
+    let [runs, loaded] = [const { Cell::new(0) }; 2];
+    while start.elapsed().as_secs() < seconds {
+        let config = ProptestConfig { failure_persistence: None, ..Default::default() };
+        proptest!(config, |(scene in 0..scenes.len(), victim: Option<Index>, damage in damage())| {
+            let (folder, names) = &scenes[scene];
+            let victim = victim.map_or(&names[0], |victim| victim.get(names));
+            loaded.set(loaded.get() + u64::from(survives(folder, &names[0], victim, damage)?));
+            runs.set(runs.get() + 1);
+        });
+    }
+    println!("{} damaged scenes, of which {} loaded", runs.get(), loaded.get());
 }
 
 proptest! {
@@ -93,6 +206,22 @@ proptest! {
     fn truncated_binary_meshes_are_refused(mesh in any_mesh(), end: Index) {
         let bytes = to_ply(&mesh, "binary_little_endian");
         prop_assert!(mesh_scene("ply", &bytes[..end.index(bytes.len())]).load_with(&[]).is_err());
+    }
+
+    #[test]
+    fn damaged_gltf(victim in select(&["a.gltf", "a.gltf", "The Däta.bin"][..]), damage in damage()) {
+        survives(&gltf::everything().folder(), "a.gltf", victim, damage)?;
+    }
+
+    #[test]
+    fn damaged_glb(which in 0..3usize, damage in damage()) {
+        let bytes = gltf::MESHOPT.get(which).map_or_else(|| gltf::everything().glb(), |bytes| bytes.to_vec());
+        survives(&Folder::new().with("a.glb", bytes), "a.glb", "a.glb", damage)?;
+    }
+
+    #[test]
+    fn damaged_models(victim in select(&["a.obj", "My Things.mtl", "a.ply"][..]), damage in damage()) {
+        survives(&bare::folder(), if victim == "a.ply" { victim } else { "a.obj" }, victim, damage)?;
     }
 
     #[test]

@@ -28,11 +28,19 @@ impl Folder {
         self
     }
 
-    /// Loads `scene.xml`. Whatever loads must be valid.
+    /// Loads a file. Whatever loads must be valid.
+    pub fn open_with(&self, name: &str, options: &LoadOptions) -> Result<Scene, Error> {
+        load(self.path(name), options).inspect(|scene| scene.validate().unwrap())
+    }
+
+    pub fn open(&self, name: &str) -> Result<Scene, Error> {
+        self.open_with(name, &LoadOptions::default())
+    }
+
+    /// Loads `scene.xml`.
     pub fn load_with(&self, defines: &[(&str, &str)]) -> Result<Scene, Error> {
         let defines = defines.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        load(self.path("scene.xml"), &LoadOptions { defines, ..LoadOptions::default() })
-            .inspect(|scene| scene.validate().unwrap())
+        self.open_with("scene.xml", &LoadOptions { defines, ..LoadOptions::default() })
     }
 
     pub fn load(&self) -> Scene {
