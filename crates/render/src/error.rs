@@ -4,6 +4,7 @@ use raywarp_scene::InvalidScene;
 
 use crate::Film;
 use crate::accel::BuildError;
+use crate::kernels::medium::MediaError;
 use crate::kernels::texture::TexturesTooLarge;
 
 /// Why a scene could not be rendered.
@@ -19,6 +20,9 @@ pub enum Error {
     /// The textures are past their limit.
     #[error(transparent)]
     Textures(#[from] TexturesTooLarge),
+    /// The media are past a limit.
+    #[error(transparent)]
+    Media(#[from] MediaError),
     /// The film is past [`Film::MAX_PIXELS`].
     #[error("an image of {width}x{height} is past the limit of {} pixels", Film::MAX_PIXELS)]
     FilmTooLarge {

@@ -11,6 +11,7 @@ use raywarp_scene::{Crop, Scene};
 use crate::kernels::camera::Camera;
 use crate::kernels::filter::Filter;
 use crate::kernels::material::Materials;
+use crate::kernels::medium::Media;
 use crate::kernels::path::{Rules, World};
 use crate::kernels::texture::Textures;
 use crate::pass::Passes;
@@ -46,6 +47,7 @@ impl Renderer {
             material_of_shape: scene.shapes.iter().map(|shape| shape.material.0).collect(),
             materials: Materials::new(scene),
             textures: Textures::new(scene)?,
+            media: Media::new(scene)?,
             lights: lights::build(scene),
             camera: Camera::new(&scene.camera, scene.film.resolution),
             filter: Filter::new(&scene.film, &scene.settings),

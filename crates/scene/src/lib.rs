@@ -30,6 +30,7 @@ pub mod output;
 mod smallpt;
 mod spectrum;
 mod stage;
+mod vol;
 
 use std::path::Path;
 

@@ -11,11 +11,16 @@ pub mod frame;
 pub mod geometry;
 pub mod light;
 pub mod material;
+pub mod medium;
 pub mod path;
 pub mod sampler;
 pub mod schedule;
+mod shadow;
 pub mod surface;
 pub mod texture;
+mod vertex;
+pub mod volume;
 pub mod warp;
+mod world;
 
 raywarp_kernel::kernels!();

@@ -1,21 +1,18 @@
 //! The steps of a path, which [`schedule`](super::schedule) puts in order.
 //!
-//! At each surface the path samples a light and its material, and weighs the two by the power heuristic
-//! (Veach and Guibas, 1995). Depth and Russian roulette follow Mitsuba's `path` integrator.
+//! At each [vertex](super::vertex) the path samples a light and a direction to go on in, and weighs the two by the
+//! power heuristic (Veach and Guibas, 1995). Depth and Russian roulette follow Mitsuba's `path` integrator.
 
 use glam::{UVec2, Vec2, Vec3};
-use raywarp_kernel::{Bindings, Spec, Table};
-use raywarp_scene::Settings;
 
-use super::camera::Camera;
 use super::film::is_valid;
-use super::filter::Filter;
-use super::geometry::{Geometry, Hit, Ray};
-use super::light::{Arrival, Deferred, Lights};
-use super::material::{Bsdf, Materials};
+use super::geometry::{Hit, Ray};
+use super::light::{Arrival, Facing, Viewer};
 use super::sampler::{Sampler, Use};
+pub use super::shadow::Shadow;
 use super::surface::Surface;
-use super::texture::Textures;
+use super::vertex::{InMedium, OnSurface, Vertex};
+pub use super::world::{Rules, World};
 
 /// The highest chance of surviving Russian roulette, so that even a path that loses nothing ends.
 const MAX_SURVIVAL: f32 = 0.95;
@@ -25,51 +22,7 @@ const SPECULAR: f32 = 0.0;
 /// The `pdf` of a ray that still runs as it left the camera. It counts as specular.
 const UNBENT: f32 = -1.0;
 
-/// Everything that a path can meet.
-#[derive(Bindings, Debug)]
-pub struct World {
-    /// The surfaces.
-    pub geometry: Geometry,
-    /// The material of each shape.
-    pub material_of_shape: Table<u32>,
-    /// The materials.
-    pub materials: Materials,
-    /// The textures of materials and lights.
-    pub textures: Textures,
-    /// The lights.
-    pub lights: Lights,
-    /// The camera.
-    pub camera: Camera,
-    /// The pixel filter.
-    pub filter: Filter,
-    /// How paths are traced.
-    pub rules: Rules,
-}
-
-/// The [`Settings`] that a path depends on.
-#[derive(Bindings, Debug)]
-pub struct Rules {
-    max_depth: u32,
-    roulette_depth: u32,
-    seed: u32,
-    ray_offset: f32,
-    hide_emitters: Spec<bool>,
-}
-
-impl Rules {
-    /// Takes them from a scene's settings.
-    pub fn new(settings: &Settings) -> Self {
-        Self {
-            max_depth: settings.max_depth.unwrap_or(u32::MAX),
-            roulette_depth: settings.rr_depth,
-            seed: settings.seed,
-            ray_offset: settings.ray_offset,
-            hide_emitters: Spec(settings.hide_emitters),
-        }
-    }
-}
-
-/// All that a path carries from one surface to the next.
+/// All that a path carries from one vertex to the next. A shader keeps only what its scene has a use for.
 #[derive(Clone, Copy, Debug)]
 pub struct Path {
     /// The ray to trace next.
@@ -80,30 +33,32 @@ pub struct Path {
     throughput: Vec3,
     /// The density by solid angle of the ray's direction, or `SPECULAR`, or `UNBENT`.
     pdf: f32,
+    /// The side from which the last vertex took light.
+    facing: Facing,
+    /// How far the ray's origin is from that vertex, if it has passed through holes.
+    travelled: f32,
     /// The index of refraction around the ray, over that around the camera.
     eta: f32,
+    /// The medium that the ray starts in.
+    medium: u32,
     /// The segments before `ray`.
     depth: u32,
+    /// The holes that the path has passed through.
+    holes: u32,
     sampler: Sampler,
-}
-
-/// Light that reaches a path if nothing is in its way.
-#[derive(Clone, Copy, Debug)]
-pub struct Shadow {
-    /// The way to the light.
-    pub ray: Ray,
-    /// What the path gains, but for the `deferred` factor.
-    gain: Vec3,
-    deferred: Deferred,
 }
 
 /// What is left to do after [`Path::shade`].
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
-    /// A shadow ray to test, and to give to [`Path::illuminate`] if it hits nothing.
+    /// A shadow ray to test, and then to give to [`Path::illuminate`].
     pub shadow: Option<Shadow>,
     /// Whether [`Path::ray`] is a new ray to trace.
     pub continues: bool,
+}
+
+impl Step {
+    const END: Self = Self { shadow: None, continues: false };
 }
 
 impl Path {
@@ -117,49 +72,61 @@ impl Path {
             radiance: Vec3::ZERO,
             throughput: if world.rules.max_depth == 0 { Vec3::ZERO } else { Vec3::ONE },
             pdf: UNBENT,
+            facing: Facing::ALL,
+            travelled: 0.0,
             eta: 1.0,
+            medium: world.media.around_camera,
             depth: 0,
+            holes: 0,
             sampler,
         }
     }
 
-    /// Takes in what [`ray`](Self::ray) found, and scatters there.
+    /// Takes in what [`ray`](Self::ray) found, and scatters there or in the medium on the way.
     #[inline(always)]
     pub fn shade(&mut self, world: &World, hit: Option<Hit>) -> Step {
+        if let Some(t) = self.cross_medium(world, hit) {
+            let phase = world.media.phase(self.medium, self.ray.direction);
+            let vertex = InMedium { position: self.ray.origin + self.ray.direction * t, phase };
+            return if self.is_complete(world) { Step::END } else { self.scatter(world, &vertex) };
+        }
         let hide_emitters = world.rules.hide_emitters.0;
         let Some(hit) = hit else {
             if !(hide_emitters && self.pdf == UNBENT) {
                 self.receive(world.lights.escaped(self.ray.direction));
             }
-            return Step { shadow: None, continues: false };
+            return Step::END;
         };
-        let mut surface = world.geometry.surface(&self.ray, &hit);
-        let least_margin = world.rules.ray_offset * (1.0 + surface.position.abs().max_element());
-        surface.margin = surface.margin.max(least_margin);
+        let surface = world.surface(&self.ray, &hit);
         if hide_emitters && self.depth == 0 && world.lights.is_light(surface.shape) {
-            self.ray = Ray { t_max: self.ray.t_max - hit.t, ..surface.spawn(self.ray.direction) };
-            return Step { shadow: None, continues: true };
+            return self.pass(world, &surface, hit.t);
         }
-        if let Some(arrival) = world.lights.emitted(&world.textures, &self.ray, &surface) {
+        if let Some(arrival) =
+            world.lights.emitted(&world.textures, self.viewer(world), self.ray.direction, &surface)
+        {
             self.receive(arrival);
         }
-        self.depth += 1;
-        if self.depth >= world.rules.max_depth {
-            return Step { shadow: None, continues: false };
+        if self.is_complete(world) && !world.is_see_through(&hit) {
+            return Step::END;
         }
-
-        let material = world.material_of_shape[surface.shape as usize];
-        let layer = self.sampler.number(Use::Layer.at(self.depth));
+        let (material, layer) =
+            (world.material(surface.shape), self.sampler.number(self.dimension(world, Use::Layer)));
         let bsdf = world.materials.bsdf(&world.textures, material, &surface, -self.ray.direction, layer);
-        let shadow = if bsdf.is_smooth() { self.sample_light(world, &surface, &bsdf) } else { None };
-        let continues = self.bounce(&world.rules, &surface, &bsdf) && self.survives(&world.rules);
-        Step { shadow, continues }
+        if world.has_holes() && bsdf.is_hole() {
+            self.pass(world, &surface, hit.t)
+        } else if world.has_holes() && self.is_complete(world) {
+            Step::END
+        } else {
+            self.scatter(world, &OnSurface { surface, bsdf })
+        }
     }
 
-    /// Takes in the light of a shadow ray that hit nothing.
-    #[inline]
-    pub fn illuminate(&mut self, world: &World, shadow: &Shadow) {
-        self.radiance += shadow.gain * world.lights.resolve(shadow.deferred);
+    /// Takes in the light of a shadow ray, given any one hit along it.
+    #[inline(always)]
+    pub fn illuminate(&mut self, world: &World, shadow: &Shadow, blocker: Option<Hit>) {
+        if let Some(light) = shadow.light(world, blocker) {
+            self.radiance += light;
+        }
     }
 
     /// Ends the path. Its value stays until [`Self::take_radiance`], so that its last shadow ray can still add
@@ -178,6 +145,51 @@ impl Path {
         std::mem::replace(&mut self.radiance, Vec3::ZERO)
     }
 
+    /// Whether the ray is the last segment that the path may have.
+    #[inline]
+    fn is_complete(&self, world: &World) -> bool {
+        self.depth + 1 >= world.rules.max_depth
+    }
+
+    /// Each ray of a path has dimensions of its own.
+    #[inline]
+    fn dimension(&self, world: &World, purpose: Use) -> u32 {
+        let may_pass = world.has_holes() || world.rules.hide_emitters.0;
+        purpose.at(if may_pass { self.depth + self.holes } else { self.depth })
+    }
+
+    /// The last vertex, as the lights saw it.
+    #[inline]
+    fn viewer(&self, world: &World) -> Viewer {
+        let behind = if world.has_holes() { self.ray.direction * self.travelled } else { Vec3::ZERO };
+        Viewer { position: self.ray.origin - behind, facing: self.facing }
+    }
+
+    /// Takes the path through the medium before `hit`, and gives the distance at which it scatters, if it does.
+    #[inline(always)]
+    fn cross_medium(&mut self, world: &World, hit: Option<Hit>) -> Option<f32> {
+        if !world.media.exist() {
+            return None;
+        }
+        let dimension = self.dimension(world, Use::Flight);
+        let flight =
+            world.media.fly(self.medium, &self.ray.up_to(hit), self.throughput, self.sampler, dimension);
+        self.throughput = flight.throughput;
+        self.radiance += flight.emitted;
+        flight.scatters_at
+    }
+
+    /// Goes on beyond the surface at distance `t`, as if it were not there.
+    #[inline]
+    fn pass(&mut self, world: &World, surface: &Surface, t: f32) -> Step {
+        self.medium =
+            world.media.after(surface.shape, surface.geometric_normal.dot(self.ray.direction), self.medium);
+        self.ray = surface.pass(&self.ray, t);
+        self.travelled += t;
+        self.holes += 1;
+        Step { shadow: None, continues: self.ray.t_max > 0.0 }
+    }
+
     /// Adds light that the ray has found by itself.
     #[inline]
     fn receive(&mut self, arrival: Arrival) {
@@ -185,38 +197,60 @@ impl Path {
         self.radiance += self.throughput * arrival.radiance * share;
     }
 
-    #[inline]
-    fn sample_light(&self, world: &World, surface: &Surface, bsdf: &Bsdf) -> Option<Shadow> {
-        let fractions = self.sampler.point_bits(Use::Light.at(self.depth));
-        let light = world.lights.sample(&world.textures, surface.position, fractions)?;
-        let scattering = bsdf.evaluate(light.direction);
+    #[inline(always)]
+    fn scatter(&mut self, world: &World, vertex: &impl Vertex) -> Step {
+        (self.facing, self.travelled) = (Facing::new(vertex.facing()), 0.0);
+        let shadow = if vertex.is_smooth() { self.sample_light(world, vertex) } else { None };
+        let continues = self.bounce(world, vertex) && self.survives(world);
+        self.depth += 1;
+        Step { shadow, continues }
+    }
+
+    #[inline(always)]
+    fn sample_light(&self, world: &World, vertex: &impl Vertex) -> Option<Shadow> {
+        let dimension = self.dimension(world, Use::Light);
+        let viewer = Viewer { position: vertex.position(), facing: self.facing };
+        let light = world.lights.sample(&world.textures, viewer, self.sampler.point_bits(dimension))?;
+        let scattering = vertex.evaluate(light.direction);
         if scattering.value == Vec3::ZERO {
             return None;
         }
         let share = if light.pdf > 0.0 { power_heuristic(light.pdf, scattering.pdf) } else { 1.0 };
-        let ray = match light.position {
-            Some(position) => surface.spawn_towards(position),
-            None => surface.spawn(light.direction),
+        let mut ray = match light.position {
+            Some(position) => vertex.spawn_towards(position),
+            None => vertex.spawn(light.direction),
         };
-        let gain = self.throughput * scattering.value * light.weight * share;
-        Some(Shadow { ray, gain, deferred: light.deferred })
+        if world.media.exist() && light.position.is_none() && light.pdf == 0.0 {
+            // No sunlight would get through a medium without end. As in pbrt and Mitsuba, it crosses the scene's width.
+            ray.t_max = world.geometry.bounds.min.distance(world.geometry.bounds.max);
+        }
+        Some(Shadow {
+            ray,
+            gain: self.throughput * scattering.value * light.weight * share,
+            deferred: light.deferred,
+            medium: vertex.medium_along(&world.media, light.direction, self.medium),
+            random: self.sampler.stream(dimension),
+        })
     }
 
     /// Samples the next ray, and says whether there is one.
-    #[inline]
-    fn bounce(&mut self, rules: &Rules, surface: &Surface, bsdf: &Bsdf) -> bool {
-        let lobe = self.sampler.number(Use::Lobe.at(self.depth));
-        let Some(sample) = bsdf.sample(lobe, self.sampler.point(Use::Direction.at(self.depth))) else {
+    #[inline(always)]
+    fn bounce(&mut self, world: &World, vertex: &impl Vertex) -> bool {
+        let lobe = self.sampler.number(self.dimension(world, Use::Lobe));
+        let Some(sample) = vertex.sample(lobe, self.sampler.point(self.dimension(world, Use::Direction)))
+        else {
             return false;
         };
-        let is_unbent = rules.hide_emitters.0
+        let is_unbent = world.rules.hide_emitters.0
             && self.pdf == UNBENT
+            && sample.delta
             && sample.eta == 1.0
             && sample.direction.abs_diff_eq(self.ray.direction, 1e-5);
         if !is_unbent {
             self.pdf = if sample.delta { SPECULAR } else { sample.pdf };
         }
-        self.ray = surface.spawn(sample.direction);
+        self.ray = vertex.spawn(sample.direction);
+        self.medium = vertex.medium_along(&world.media, sample.direction, self.medium);
         self.throughput *= sample.weight;
         self.eta *= sample.eta;
         true
@@ -225,13 +259,13 @@ impl Path {
     /// Russian roulette. Refraction's scaling of radiance is left out of the chance, since leaving the
     /// medium undoes it.
     #[inline]
-    fn survives(&mut self, rules: &Rules) -> bool {
+    fn survives(&mut self, world: &World) -> bool {
         let strongest = self.throughput.max_element();
-        if self.depth < rules.roulette_depth {
+        if self.depth + 1 < world.rules.roulette_depth {
             return strongest > 0.0;
         }
         let chance = (strongest * self.eta * self.eta).min(MAX_SURVIVAL);
-        let survives = self.sampler.number(Use::Roulette.at(self.depth)) < chance;
+        let survives = self.sampler.number(self.dimension(world, Use::Roulette)) < chance;
         if survives {
             self.throughput *= chance.recip();
         }

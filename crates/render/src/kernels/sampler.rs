@@ -7,6 +7,8 @@
 use glam::{UVec2, Vec2};
 use raywarp_kernel::is_native;
 
+const GOLDEN_RATIO: u32 = 0x9e37_79b9;
+
 /// What a path uses a random number for.
 #[derive(Clone, Copy)]
 pub(crate) enum Use {
@@ -17,6 +19,7 @@ pub(crate) enum Use {
     Lobe,
     Direction,
     Roulette,
+    Flight,
 }
 
 impl Use {
@@ -75,10 +78,40 @@ impl Sampler {
         }
     }
 
+    /// Independent numbers, for a use that needs any number of them.
+    #[inline]
+    pub fn stream(self, dimension: u32) -> Stream {
+        Stream(self.seed(dimension, 3) ^ hash(self.reversed_index))
+    }
+
     #[inline]
     fn seed(self, dimension: u32, part: u32) -> u32 {
-        const GOLDEN_RATIO: u32 = 0x9e37_79b9;
         hash(self.key.wrapping_add((dimension << 2 | part).wrapping_mul(GOLDEN_RATIO)))
+    }
+}
+
+/// A sequence of pseudo-random numbers: the hashes of a Weyl sequence.
+#[derive(Clone, Copy, Debug)]
+pub struct Stream(u32);
+
+impl Stream {
+    /// The next number in `[0, 1)`.
+    #[inline]
+    pub fn number(&mut self) -> f32 {
+        to_unit(self.split().0)
+    }
+
+    /// The next number, with the exponential distribution of mean 1.
+    #[inline]
+    pub fn exponential(&mut self) -> f32 {
+        -(1.0 - self.number()).ln()
+    }
+
+    /// Another sequence, which is independent of the rest of this one.
+    #[inline]
+    pub fn split(&mut self) -> Self {
+        self.0 = self.0.wrapping_add(GOLDEN_RATIO);
+        Self(hash(self.0))
     }
 }
 
@@ -90,7 +123,7 @@ pub fn to_unit(bits: u32) -> f32 {
 
 /// A bijection that mixes all bits: Wellons' `lowbias32` (<https://nullprogram.com/blog/2018/07/31/>).
 #[inline]
-fn hash(mut x: u32) -> u32 {
+pub(crate) fn hash(mut x: u32) -> u32 {
     x = (x ^ x >> 16).wrapping_mul(0x7feb_352d);
     x = (x ^ x >> 15).wrapping_mul(0x846c_a68b);
     x ^ x >> 16

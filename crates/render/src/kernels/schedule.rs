@@ -81,8 +81,8 @@ pub fn trace_batch(
     let mut shadow: Option<Shadow> = None;
     loop {
         let (blocker, hit) = world.geometry.trace_both(shadow.map(|shadow| shadow.ray), &path.ray);
-        if let Some(shadow) = shadow.filter(|_| blocker.is_none()) {
-            path.illuminate(world, &shadow);
+        if let Some(shadow) = shadow {
+            path.illuminate(world, &shadow, blocker);
         }
         if previous != current {
             let (value, radiance) =

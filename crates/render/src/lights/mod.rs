@@ -2,70 +2,68 @@
 
 mod area;
 mod environment;
+mod tree;
 
-use std::f64::consts::{PI, TAU};
-
-use glam::{Mat3, Vec3};
+use glam::{Affine3A, Mat3, Vec3};
 use rayon::prelude::*;
 use raywarp_kernel::Spec;
-use raywarp_scene::{Light, Scene, Texture, TextureId, luminance};
+use raywarp_scene::{Falloff, Light, Scene, Texture, TextureId, luminance};
 
+use self::tree::Glow;
 use crate::kernels::distribution::Distribution;
+use crate::kernels::light::area::Corners;
 use crate::kernels::light::{Emitter, EnvironmentMap, Kinds, Lights, NONE, Source, Spot};
 
-/// The share of samples that is spread evenly over the lights, whatever their power. A weak lamp may be
-/// all that lights its corner.
+/// The share of the samples of lights at infinity that is spread evenly over them, whatever their strength. The sky
+/// may be all that lights a room.
 const EVEN_SHARE: f64 = 0.25;
 
-/// A light whose chance is yet to be decided.
-struct Candidate {
-    /// The shape that it is, if any.
-    shape: Option<usize>,
-    color: Vec3,
-    texture: Option<TextureId>,
-    /// In luminance: the power of a light nearby, or the irradiance that one at infinity gives a sphere.
-    strength: f64,
-    /// Its sources. Each has its area if it is sampled by area, and otherwise 1.
-    sources: Vec<(Source, f64)>,
+/// The lights that are not at infinity, as they are gathered.
+#[derive(Default)]
+struct Nearby {
+    emitters: Vec<Emitter>,
+    /// One for each emitter.
+    glows: Vec<Glow>,
+    corners: Vec<Corners>,
+    faces_of_shape: Vec<u32>,
+    emitter_of_face: Vec<u32>,
 }
 
-impl Candidate {
-    fn single(source: Source, color: Vec3, strength: f64) -> Self {
-        Self { shape: None, color, texture: None, strength, sources: vec![(source, 1.0)] }
+impl Nearby {
+    fn push(&mut self, emitter: Emitter, glow: Glow) {
+        self.emitters.push(emitter);
+        self.glows.push(glow);
     }
+}
 
-    fn is_at_infinity(&self) -> bool {
-        matches!(self.sources[..], [(Source::Distant(_) | Source::EnvironmentMap, _)])
-    }
+fn emitter(source: Source, color: Vec3, texture: Option<TextureId>) -> Emitter {
+    let texture = texture.map_or(NONE, |id| id.0);
+    Emitter { color, density: 1.0, texture, link: NONE, emits_both_sides: false, source }
 }
 
 /// The lights of a valid scene.
 pub(crate) fn build(scene: &Scene) -> Lights {
-    let mut corners = Vec::new();
-    let mut candidates = area::candidates(scene, &mut corners);
+    let mut nearby = area::gather(scene);
+    // Each with the irradiance that it gives a sphere, in luminance.
+    let mut at_infinity = Vec::new();
     let (mut environment_map, mut background) = (EnvironmentMap::default(), Vec3::ZERO);
     for &light in &scene.lights {
         match light {
             Light::Point { position, intensity } => {
-                let power = 4.0 * PI * brightness(intensity);
-                candidates.push(Candidate::single(Source::Point(position), intensity, power));
+                let glow = Glow::round(position, 0.0, brightness(intensity));
+                nearby.push(emitter(Source::Point(position), intensity, None), glow);
             }
-            Light::Spot { to_world, intensity, beam_angle, cutoff_angle, texture, .. } => {
-                let spot = Spot {
-                    position: to_world.translation.into(),
-                    to_local: Mat3::from(to_world.matrix3).inverse(),
-                    cutoff_angle,
-                    sharpness: (cutoff_angle - beam_angle).max(1e-9).recip(),
-                };
-                let solid_angle = TAU * (1.0 - (f64::from(beam_angle + cutoff_angle) / 2.0).cos());
+            Light::Spot { to_world, intensity, beam_angle, cutoff_angle, falloff, texture } => {
                 let slide = texture.map_or(1.0, |id| mean_brightness(scene, id));
-                let power = solid_angle * slide * brightness(intensity);
-                candidates
-                    .push(Candidate { texture, ..Candidate::single(Source::Spot(spot), intensity, power) });
+                let source = Source::Spot(spot(to_world, beam_angle, cutoff_angle, falloff));
+                nearby.push(
+                    emitter(source, intensity, texture),
+                    Glow::cone(to_world, cutoff_angle, slide * brightness(intensity)),
+                );
             }
             Light::Distant { direction, irradiance } => {
                 let source = Source::Distant(-direction.normalize());
-                candidates.push(Candidate::single(source, irradiance, brightness(irradiance)));
+                at_infinity.push((emitter(source, irradiance, None), brightness(irradiance)));
             }
             Light::Constant { radiance } => background = radiance,
             Light::EnvironmentMap { image, scale, to_world }
@@ -73,40 +71,62 @@ pub(crate) fn build(scene: &Scene) -> Lights {
                 let equal_area = matches!(light, Light::EqualAreaMap { .. });
                 let strength;
                 (environment_map, strength) = environment::build(&scene[image], scale, to_world, equal_area);
-                candidates.push(Candidate::single(Source::EnvironmentMap, Vec3::ONE, strength));
+                at_infinity.push((emitter(Source::EnvironmentMap, Vec3::ONE, None), strength));
             }
         }
+    }
+    at_infinity.retain(|&(_, strength)| strength > 0.0);
+    let (tree, links) = tree::build(&nearby.glows);
+    nearby.emitters.iter_mut().zip(links).for_each(|(emitter, link)| emitter.link = link);
+
+    // Lights nearby and lights at infinity get a half each, since their strengths cannot be compared: how much of
+    // the sky's power matters depends on the windows, not on the size of the scene.
+    let has_nearby = !nearby.emitters.is_empty();
+    let group_chance = if has_nearby && !at_infinity.is_empty() { 0.5 } else { 1.0 };
+    let total: f64 = at_infinity.iter().map(|(_, strength)| strength).sum();
+    let mut chances = Vec::from_iter(has_nearby.then_some(group_chance));
+    let (mut emitters, first_at_infinity) = (nearby.emitters, nearby.glows.len() as u32);
+    for &(emitter, strength) in &at_infinity {
+        let chance =
+            group_chance * (EVEN_SHARE / at_infinity.len() as f64 + (1.0 - EVEN_SHARE) * strength / total);
+        if let Source::EnvironmentMap = emitter.source {
+            environment_map.chance = chance as f32;
+        }
+        chances.push(chance);
+        emitters.push(emitter);
     }
 
-    let mut kinds = Kinds { corners: !corners.is_empty(), ..Kinds::default() };
-    let mut emitter_of_shape = vec![NONE; scene.shapes.len()];
-    let (mut emitters, mut weights) = (Vec::new(), Vec::new());
-    for (light, chance) in candidates.iter().zip(chances(&candidates)) {
-        if let Some(shape) = light.shape {
-            emitter_of_shape[shape] = emitters.len() as u32;
-        }
-        kinds.texture |= light.texture.is_some();
-        let density = chance / light.sources.iter().map(|(_, size)| size).sum::<f64>();
-        for &(source, size) in &light.sources {
-            *flag(&mut kinds, &source) = true;
-            if let Source::EnvironmentMap = source {
-                environment_map.chance = chance as f32;
-            }
-            let texture = light.texture.map_or(NONE, |id| id.0);
-            emitters.push(Emitter { color: light.color, density: density as f32, texture, source });
-            weights.push(density * size);
-        }
+    let (corners, choice) = (!nearby.corners.is_empty(), chances.len() > 1);
+    let mut kinds = Kinds { corners, choice, tree: !tree.nodes.is_empty(), ..Kinds::default() };
+    for emitter in &emitters {
+        *flag(&mut kinds, &emitter.source) = true;
+        kinds.texture |= emitter.texture != NONE;
+        kinds.both_sides |= emitter.emits_both_sides;
     }
-    let has_light = weights.iter().any(|&weight| weight > 0.0);
     Lights {
         kinds: Spec(kinds),
-        choice: if has_light { Distribution::new(&weights, weights.len()) } else { Distribution::default() },
         emitters: emitters.into(),
-        emitter_of_shape: emitter_of_shape.into(),
-        corners: corners.into(),
+        first_at_infinity,
+        choice: Distribution::new(&chances, chances.len()),
+        nearby_chance: group_chance as f32,
+        tree,
+        faces_of_shape: nearby.faces_of_shape.into(),
+        emitter_of_face: nearby.emitter_of_face.into(),
+        corners: nearby.corners.into(),
         environment_map,
         background,
     }
+}
+
+fn spot(to_world: Affine3A, beam_angle: f32, cutoff_angle: f32, falloff: Falloff) -> Spot {
+    let by_cosine = (Some(cutoff_angle.cos()), beam_angle.cos() - cutoff_angle.cos());
+    let ((cutoff_cosine, range), curve) = match falloff {
+        Falloff::Linear => ((None, cutoff_angle - beam_angle), Vec3::X),
+        Falloff::Quadratic => (by_cosine, Vec3::Y),
+        Falloff::Smooth => (by_cosine, Vec3::new(0.0, 3.0, -2.0)),
+    };
+    let (position, to_local) = (to_world.translation.into(), Mat3::from(to_world.matrix3).inverse());
+    Spot { position, to_local, cutoff_angle, cutoff_cosine, sharpness: range.max(1e-9).recip(), curve }
 }
 
 fn flag<'a>(kinds: &'a mut Kinds, source: &Source) -> &'a mut bool {
@@ -120,24 +140,6 @@ fn flag<'a>(kinds: &'a mut Kinds, source: &Source) -> &'a mut bool {
         Source::Distant(_) => &mut kinds.distant,
         Source::EnvironmentMap => &mut kinds.environment_map,
     }
-}
-
-/// The chance of choosing each light. A black one has none.
-///
-/// Lights nearby and lights at infinity get a half each, since their strengths cannot be compared: how
-/// much of the sky's power matters depends on the windows, not on the size of the scene.
-fn chances(lights: &[Candidate]) -> Vec<f64> {
-    let groups = [false, true].map(|at_infinity| {
-        let members =
-            lights.iter().filter(|light| light.strength > 0.0 && light.is_at_infinity() == at_infinity);
-        members.fold((0.0, 0.0), |(count, total), light| (count + 1.0, total + light.strength))
-    });
-    let group_share = if groups.iter().all(|&(count, _)| count > 0.0) { 0.5 } else { 1.0 };
-    let chance = |light: &Candidate| {
-        let (count, total) = groups[usize::from(light.is_at_infinity())];
-        group_share * (EVEN_SHARE / count + (1.0 - EVEN_SHARE) * light.strength / total)
-    };
-    lights.iter().map(|light| if light.strength > 0.0 { chance(light) } else { 0.0 }).collect()
 }
 
 fn brightness(color: Vec3) -> f64 {

@@ -2,24 +2,26 @@
 
 use std::f32::consts::{FRAC_PI_2, PI};
 
-use glam::{Affine3A, Mat3, UVec2, Vec2, Vec3, vec3};
+use glam::{Affine3A, Mat3, Quat, UVec2, Vec2, Vec3, vec3};
 use raywarp_render::Renderer;
 use raywarp_render::kernels::geometry::Ray;
-use raywarp_render::kernels::light::Arrival;
+use raywarp_render::kernels::light::{Arrival, Facing, Viewer};
 use raywarp_render::kernels::path::World;
 use raywarp_render::kernels::sampler::Sampler;
 use raywarp_render::kernels::warp;
 use raywarp_runtime::Device;
-use raywarp_scene::{Falloff, Geometry, Light, Scene};
+use raywarp_scene::{Falloff, Geometry, Light, Scene, Texture};
 
 use crate::stage::*;
+
+const ORIGIN: Viewer = Viewer { position: Vec3::ZERO, facing: Facing::ALL };
 
 /// The light that a ray from the origin finds, and how far away.
 fn find(world: &World, direction: Vec3) -> (Arrival, Option<f32>) {
     let ray = Ray::new(Vec3::ZERO, direction);
     let Some(hit) = world.geometry.trace(&ray, false) else { return (world.lights.escaped(direction), None) };
     let surface = world.geometry.surface(&ray, &hit);
-    (world.lights.emitted(&world.textures, &ray, &surface).unwrap_or_default(), Some(hit.t))
+    (world.lights.emitted(&world.textures, ORIGIN, direction, &surface).unwrap_or_default(), Some(hit.t))
 }
 
 /// Checks that each light sample from the origin has the density and radiance that a ray finds there, and
@@ -36,7 +38,7 @@ fn check_sampling(scene: &Scene) {
         let direction = warp::sphere(sampler.point(0));
         uniform[octant(direction)] += find(world, direction).0.radiance / warp::SPHERE_PDF;
 
-        let Some(sample) = world.lights.sample(&world.textures, Vec3::ZERO, sampler.point_bits(1)) else {
+        let Some(sample) = world.lights.sample(&world.textures, ORIGIN, sampler.point_bits(1)) else {
             continue;
         };
         let (found, distance) = find(world, sample.direction);
@@ -127,6 +129,51 @@ fn an_equal_area_map_is_laid_out_as_in_pbrt() {
     }
 }
 
+/// Lamps of all sizes and strengths that face every way, some with both sides.
+fn scatter_lamps(scene: &mut Scene, count: u32) {
+    let square = rectangle(scene);
+    for index in 0..count {
+        let sampler = Sampler::new(1, UVec2::ZERO, index);
+        let position = warp::sphere(sampler.point(0)) * (2.0 + 6.0 * sampler.number(1));
+        let rotation = Quat::from_rotation_arc(Vec3::Z, warp::sphere(sampler.point(2)));
+        let to_world = Affine3A::from_scale_rotation_translation(
+            Vec3::splat(0.2 + 0.5 * sampler.number(3)),
+            rotation,
+            position,
+        );
+        let geometry = [square, square, Geometry::Disk, Geometry::Sphere][index as usize % 4];
+        let radiance = Texture::Constant(Vec3::splat(0.1 + sampler.number(4)));
+        add_lamp(scene, geometry, to_world, radiance).emits_both_sides = index % 3 == 0;
+    }
+}
+
+#[test]
+fn a_tree_of_lights_is_sampled_with_its_density() {
+    let mut scene = Scene::default();
+    scatter_lamps(&mut scene, 150);
+    check_sampling(&scene);
+}
+
+#[test]
+fn a_tree_misses_no_light_and_finds_the_nearest() {
+    // Point lights have no second way of being found.
+    let (mut lights, mut expected) = (Vec::new(), 0.0);
+    for index in 0..20_000 {
+        let sampler = Sampler::new(2, UVec2::ZERO, index);
+        let position = (sampler.point(0) * 200.0 - 100.0).extend(2.0 * sampler.number(1) - 0.5);
+        expected += position.z.max(0.0) / position.length().powi(3);
+        lights.push(Light::Point { position, intensity: Vec3::ONE });
+    }
+    let mut scene = empty(0.01, 1e-4, 16, 64);
+    let floor = rectangle(&mut scene);
+    add_shape(&mut scene, floor, place(0.01, Vec3::ZERO), 1.0);
+    scene.lights = lights;
+    assert_near(PI * mean(&scene), expected, 0.02);
+    // Choosing by power, most pixels would have none of the few lights that matter.
+    let pixels = render(&scene).image.to_rgb();
+    assert!(pixels.iter().all(|value| (PI * value / expected - 1.0).abs() < 0.6));
+}
+
 /// Checks the irradiance at the origin, facing +z, by rendering a white floor there.
 #[track_caller]
 fn check_irradiance(expected: f32, add_lights: impl FnOnce(&mut Scene)) {
@@ -147,18 +194,24 @@ fn lights_without_area_match_their_closed_forms() {
     check_irradiance(PI, |scene| scene.lights.push(constant));
     check_irradiance(4.6 + PI, |scene| scene.lights.extend([point, distant, constant]));
 
-    for (angle, share) in [(0.1, 1.0), (0.5, 0.25), (0.7, 0.0)] {
-        let to_world = place(1.0, 2.0 * Vec3::Z) * Affine3A::from_rotation_x(PI + angle);
-        let intensity = Vec3::splat(4.0);
-        let spot = Light::Spot {
-            to_world,
-            intensity,
-            beam_angle: 0.2,
-            cutoff_angle: 0.6,
-            falloff: Falloff::Linear,
-            texture: None,
-        };
-        check_irradiance(share, |scene| scene.lights.push(spot));
+    let ramp = (0.5f32.cos() - 0.6f32.cos()) / (0.2f32.cos() - 0.6f32.cos());
+    let smooth = ramp * ramp * (3.0 - 2.0 * ramp);
+    for (falloff, between) in
+        [(Falloff::Linear, 0.25), (Falloff::Quadratic, ramp * ramp), (Falloff::Smooth, smooth)]
+    {
+        for (angle, share) in [(0.1, 1.0), (0.5, between), (0.7, 0.0)] {
+            let to_world = place(1.0, 2.0 * Vec3::Z) * Affine3A::from_rotation_x(PI + angle);
+            let intensity = Vec3::splat(4.0);
+            let spot = Light::Spot {
+                to_world,
+                intensity,
+                beam_angle: 0.2,
+                cutoff_angle: 0.6,
+                falloff,
+                texture: None,
+            };
+            check_irradiance(share + 1.6, |scene| scene.lights.extend([spot, point]));
+        }
     }
 
     // A sky of radiance 1 + cos θ, with its pole turned to +z.

@@ -5,6 +5,7 @@ mod edits;
 mod geometry;
 mod lights;
 mod materials;
+mod media;
 mod paths;
 mod sampler;
 mod stage;

@@ -241,11 +241,5 @@ fn a_gpu_traces_the_same_paths_as_the_cpu() {
     ]);
     add_environment(&mut scene, UVec2::new(9, 5), Mat3::IDENTITY, |x, y| (x * y % 3) as f32);
 
-    let (cpu, gpu) = (render(&scene), Renderer::new(&scene, &device).unwrap().render().unwrap());
-    let [expected, found] = [&cpu, &gpu].map(|rendering| rendering.image.to_rgb());
-    let different = expected.iter().zip(&*found).filter(|(a, b)| (*a - *b).abs() > 0.01 * *a).count();
-    // Rounding sends a few paths another way.
-    assert!(different < expected.len() / 100, "{different} of {} values differ", expected.len());
-    assert_near(gpu.rays as f32, cpu.rays as f32, 0.01);
-    assert_eq!(gpu.invalid_paths, 0);
+    check_same_paths(&scene, &device);
 }

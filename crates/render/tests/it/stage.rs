@@ -1,6 +1,6 @@
 //! Small scenes, built in code.
 
-use glam::{Affine2, Affine3A, Mat3, Quat, UVec2, Vec3, vec3};
+use glam::{Affine2, Affine3A, DVec3, Mat3, Quat, UVec2, Vec3, vec3};
 use raywarp_render::{Renderer, Rendering};
 use raywarp_runtime::Device;
 use raywarp_scene::{
@@ -76,12 +76,29 @@ pub fn render(scene: &Scene) -> Rendering {
     Renderer::new(scene, &Device::cpu()).unwrap().render().unwrap()
 }
 
-/// The mean of the image's first channel.
-pub fn mean(scene: &Scene) -> f32 {
+pub fn mean_color(scene: &Scene) -> Vec3 {
     let rendering = render(scene);
     assert_eq!(rendering.invalid_paths, 0);
     let values = rendering.image.to_rgb();
-    (values.iter().step_by(3).map(|&value| f64::from(value)).sum::<f64>() * 3.0 / values.len() as f64) as f32
+    let total: DVec3 = values.chunks(3).map(|pixel| Vec3::from_slice(pixel).as_dvec3()).sum();
+    (total * 3.0 / values.len() as f64).as_vec3()
+}
+
+/// The mean of the image's first channel.
+pub fn mean(scene: &Scene) -> f32 {
+    mean_color(scene).x
+}
+
+/// Checks that `device` gives the CPU's image.
+#[track_caller]
+pub fn check_same_paths(scene: &Scene, device: &Device) {
+    let (cpu, gpu) = (render(scene), Renderer::new(scene, device).unwrap().render().unwrap());
+    let [expected, found] = [&cpu, &gpu].map(|rendering| rendering.image.to_rgb());
+    let different = expected.iter().zip(&*found).filter(|(a, b)| (*a - *b).abs() > 0.01 * *a).count();
+    // Rounding sends a few paths another way.
+    assert!(different < expected.len() / 100, "{different} of {} values differ", expected.len());
+    assert_near(gpu.rays as f32, cpu.rays as f32, 0.01);
+    assert_eq!(gpu.invalid_paths, 0);
 }
 
 #[track_caller]

@@ -8,6 +8,7 @@ mod bsdf;
 mod document;
 mod emitter;
 mod ior;
+mod medium;
 mod object;
 mod sensor;
 mod shape;
@@ -18,13 +19,15 @@ mod xml;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use glam::Affine3A;
+
 use self::document::SearchPath;
 use self::object::{Class, Object};
 use self::texture::Role;
 use self::value::Value;
 use crate::assets::Assets;
 use crate::error::{Location, MAX_DEPTH, Result, too_deep};
-use crate::{GroupId, LoadOptions, MaterialId, MeshId, Scene, TextureId};
+use crate::{GridId, GroupId, LoadOptions, MaterialId, MediumId, MeshId, Scene, TextureId};
 
 /// Mitsuba's offset of rays from surfaces. Its scenes count on it: a blind modelled as a thinner slab
 /// dims the light once, not twice.
@@ -51,8 +54,8 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
     for texture in spare.children(root, Class::Texture) {
         spare.read(texture, |spare, texture| spare.texture_plugin(texture, Role::Unbounded))?;
     }
-    // These may be declared here for a sensor to refer to.
-    for class in [Class::Film, Class::Filter, Class::Sampler] {
+    // These may be declared here for others to refer to.
+    for class in [Class::Film, Class::Filter, Class::Sampler, Class::Medium, Class::Phase, Class::Volume] {
         spare.children(root, class);
     }
     root.ignore(&[
@@ -89,6 +92,10 @@ struct Builder<'a> {
     groups: HashMap<*const Object, GroupId>,
     /// The material of each bsdf that was read, by its address.
     materials: HashMap<*const Object, MaterialId>,
+    /// Likewise for media.
+    media: HashMap<*const Object, MediumId>,
+    /// The grid of each file, with the box that the file gives it.
+    grids: HashMap<PathBuf, (GridId, Affine3A)>,
     /// The material of shapes that have no bsdf, by whether they emit.
     default_materials: HashMap<bool, MaterialId>,
     /// Constant textures, by their bits.
@@ -103,7 +110,11 @@ impl<'a> Builder<'a> {
             objects,
             search,
             scene: Scene {
-                settings: crate::Settings { ray_offset: RAY_EPSILON, ..Default::default() },
+                settings: crate::Settings {
+                    ray_offset: RAY_EPSILON,
+                    holes_are_bounces: true,
+                    ..Default::default()
+                },
                 ..Scene::default()
             },
             assets: Assets::default(),
@@ -111,6 +122,8 @@ impl<'a> Builder<'a> {
             shape_objects: Vec::new(),
             groups: HashMap::new(),
             materials: HashMap::new(),
+            media: HashMap::new(),
+            grids: HashMap::new(),
             default_materials: HashMap::new(),
             constants: HashMap::new(),
             primitives: HashMap::new(),

@@ -222,7 +222,6 @@ impl Object {
         let repeats = |other: &Property| other.used.get() && other.name == left.name;
         let name = quoted(&left.spelling);
         Err(match left.value {
-            Value::Object(index) if objects[index].class == Class::Medium => left.at.unsupported("a medium"),
             Value::Object(index) if left.name.is_empty() => {
                 left.at.invalid(format!("{self} has no use for {}", objects[index]))
             }

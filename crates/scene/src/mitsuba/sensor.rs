@@ -8,9 +8,9 @@ use super::value;
 use crate::error::Result;
 use crate::{Camera, CameraChoice, Crop, Film, Filter, FovAxis, Projection};
 
-/// Integrators that are a path tracer. Media are refused elsewhere, so the volumetric ones are too.
-const PATH_TRACERS: &[&str] =
-    &["path", "volpath", "volpathmis", "volpath_simple", "prb", "prb_basic", "prbvolpath"];
+/// Path tracers that ignore media.
+const PATH_TRACERS: &[&str] = &["path", "direct", "prb", "prb_basic"];
+const VOLUME_TRACERS: &[&str] = &["volpath", "volpathmis", "volpath_simple", "prbvolpath"];
 /// Integrators that converge to the path tracer's image in another way.
 const OTHER_SOLVERS: &[&str] = &["ptracer", "bdpt", "mlt", "pssmlt", "erpt", "photonmapper", "ppm", "sppm"];
 const SAMPLERS: &[&str] =
@@ -36,7 +36,7 @@ impl<'a> Builder<'a> {
         if OTHER_SOLVERS.contains(&plugin) {
             self.notice(&integrator.at, &format!("{integrator} is replaced by the path tracer"));
             integrator.properties.iter().for_each(|tuning| tuning.used.set(true));
-        } else if plugin != "direct" && !PATH_TRACERS.contains(&plugin) {
+        } else if !PATH_TRACERS.contains(&plugin) && !VOLUME_TRACERS.contains(&plugin) {
             self.substitute(integrator, "the path tracer is used");
         }
         integrator.ignore(&["timeout", "block_size", "samples_per_pass"]);
@@ -45,6 +45,8 @@ impl<'a> Builder<'a> {
         }
 
         let settings = &mut self.scene.settings;
+        settings.holes_are_bounces =
+            PATH_TRACERS.contains(&plugin) || (plugin == "ptracer" && !integrator.legacy);
         settings.hide_emitters = integrator.get_or("hide_emitters", false)?;
         if plugin == "direct" {
             integrator.ignore(&["shading_samples", "emitter_samples", "bsdf_samples"]);
@@ -91,6 +93,9 @@ impl<'a> Builder<'a> {
         self.scene.camera = Camera { to_world, projection, near_clip, far_clip, principal_point_offset };
         self.scene.camera.check().map_err(|problem| sensor.at.invalid(problem))?;
 
+        if let Some(medium) = self.child(sensor, Class::Medium)? {
+            self.scene.camera_medium = self.medium(medium)?;
+        }
         self.scene.settings.spp = DEFAULT_SPP;
         if let Some(sampler) = self.child(sensor, Class::Sampler)? {
             self.read(sampler, Self::sampler)?;

@@ -88,7 +88,9 @@ impl<'a> Builder<'a> {
             None => self.default_material(emission.is_some()),
         };
         self.shape_objects.push(shape);
+        let boundary = self.boundary(shape)?;
         self.scene.shapes.push(Shape {
+            boundary,
             group,
             emission,
             flip_normals,

@@ -8,7 +8,7 @@ use super::{GridId, Interpolation, MediumId};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Medium {
     /// The rate at which light is absorbed or scattered, for each unit of length. With a
-    /// [`Volume`], the medium ends at that volume's box.
+    /// [`Volume`], the medium ends at that volume's box. Without one, the other fields have none either.
     pub extinction: Field,
     /// The share of the extinction that is scattering, from 0 to 1.
     pub albedo: Field,

@@ -280,6 +280,11 @@ impl Medium {
             );
             field.volume.map_or(Ok(()), |volume| volume.check(scene))?;
         }
+        let varies = self.albedo.volume.or(self.emission.volume).is_some();
+        require!(
+            !varies || self.extinction.volume.is_some(),
+            "its albedo or emission has a volume, but not its extinction"
+        );
         require!(self.albedo.color.max_element() <= 1.0, "its albedo {} is above 1", self.albedo.color);
         require!(self.anisotropy.abs() < 1.0, "its anisotropy must be between -1 and 1");
         Ok(())

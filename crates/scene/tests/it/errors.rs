@@ -7,7 +7,6 @@ use crate::support::*;
 #[test]
 fn faults_in_the_scene_name_their_line() {
     for (body, expected) in [
-        ("<medium type='homogeneous'/>", "2: a medium is not supported"),
         ("<animation name='to_world'/>", "2: the element <animation> is not supported"),
         (
             "<shape type='disk'>\n<float name='radius' value='2'/></shape>",

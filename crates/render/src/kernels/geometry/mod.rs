@@ -58,7 +58,7 @@ impl Geometry {
     /// The nearest hit along `ray`, or with `any_hit` the first that is found.
     #[inline]
     pub fn trace(&self, ray: &Ray, any_hit: bool) -> Option<Hit> {
-        if self.stack_size() != 0 {
+        if self.stack_size.0 != 0 {
             self.trace_compressed(ray, any_hit)
         } else if is_native() {
             self.wide.trace(ray, any_hit)

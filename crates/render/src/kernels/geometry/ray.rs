@@ -36,6 +36,21 @@ impl Ray {
         Self { origin, direction, t_max: f32::MAX }
     }
 
+    /// The ray that stops just short of `target`, and so misses the surface on which that lies.
+    #[inline]
+    pub fn between(origin: Vec3, target: Vec3) -> Self {
+        let distance = (target - origin).length();
+        let direction = if distance > 0.0 { (target - origin) / distance } else { Vec3::Z };
+        let reach = distance * (1.0 - SHADOW_MARGIN) - RELATIVE_MARGIN * target.abs().max_element();
+        Self { origin, direction, t_max: reach.max(0.0) }
+    }
+
+    /// The part of the ray before its hit, if it has one.
+    #[inline]
+    pub fn up_to(&self, hit: Option<Hit>) -> Self {
+        Self { t_max: hit.map_or(self.t_max, |hit| hit.t), ..*self }
+    }
+
     /// The reciprocals of the direction's components, kept finite so that box tests meet no NaN.
     #[inline]
     pub(crate) fn inverse_direction(&self) -> Vec3 {
@@ -81,11 +96,14 @@ impl Surface {
     /// The ray that stops just short of `target`, and so misses the surface on which that lies.
     #[inline]
     pub fn spawn_towards(&self, target: Vec3) -> Ray {
-        let origin = self.origin_for(target - self.position);
-        let distance = (target - origin).length();
-        let direction = if distance > 0.0 { (target - origin) / distance } else { self.geometric_normal };
-        let reach = distance * (1.0 - SHADOW_MARGIN) - RELATIVE_MARGIN * target.abs().max_element();
-        Ray { origin, direction, t_max: reach.max(0.0) }
+        Ray::between(self.origin_for(target - self.position), target)
+    }
+
+    /// The rest of a `ray` that met this point at the distance `t`.
+    #[inline]
+    pub fn pass(&self, ray: &Ray, t: f32) -> Ray {
+        // The step off the surface must not carry the ray's end any further.
+        Ray { t_max: (ray.t_max - t - self.margin).max(0.0), ..self.spawn(ray.direction) }
     }
 
     #[inline]

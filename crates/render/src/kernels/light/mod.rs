@@ -2,15 +2,17 @@
 
 pub(crate) mod area;
 mod environment;
+pub(crate) mod tree;
 
 use glam::{Mat3, UVec2, Vec2, Vec3};
 use raywarp_kernel::{Bindings, Data, Spec, Table};
 
 use self::area::{Corners, Cylinder, Disk, Patch, Sphere, SurfacePoint};
 pub(crate) use self::environment::EnvironmentMap;
+use self::tree::Tree;
+pub use self::tree::{Facing, Viewer};
 use super::angles::angle_of;
 use super::distribution::Distribution;
-use super::geometry::Ray;
 use super::sampler::to_unit;
 use super::surface::Surface;
 use super::texture::Textures;
@@ -31,12 +33,22 @@ pub(crate) struct Kinds {
     pub distant: bool,
     pub environment_map: bool,
     pub texture: bool,
+    pub both_sides: bool,
+    /// More than one light at infinity, or one beside lights nearby.
+    pub choice: bool,
+    /// More than one emitter nearby.
+    pub tree: bool,
 }
 
 impl Kinds {
     #[inline]
     fn area(self) -> bool {
         self.patch || self.sphere || self.disk || self.cylinder
+    }
+
+    #[inline]
+    fn nearby(self) -> bool {
+        self.area() || self.point || self.spot
     }
 }
 
@@ -45,11 +57,13 @@ impl Kinds {
 pub(crate) struct Emitter {
     /// The radiance of a surface, the intensity of a point, or the irradiance of a distant light.
     pub color: Vec3,
-    /// The chance of choosing the light, divided by its area if it is sampled by area. All the patches
-    /// of a mesh have the same.
+    /// One over its area.
     pub density: f32,
     /// What replaces a surface's `color` or multiplies a spot light's, or [`NONE`].
     pub texture: u32,
+    /// Where it hangs in the [`Tree`].
+    pub link: u32,
+    pub emits_both_sides: bool,
     pub source: Source,
 }
 
@@ -73,8 +87,12 @@ pub(crate) struct Spot {
     /// World directions to the light's own, where it shines along +z.
     pub to_local: Mat3,
     pub cutoff_angle: f32,
-    /// One over the angle across which the beam fades.
+    /// The cosine of the cutoff, unless the beam fades by the angle itself.
+    pub cutoff_cosine: Option<f32>,
+    /// One over the range of angles or cosines across which the beam fades.
     pub sharpness: f32,
+    /// The coefficients of the first three powers of that ramp.
+    pub curve: Vec3,
 }
 
 /// Light that arrives from one direction.
@@ -117,11 +135,17 @@ pub struct LightSample {
 #[derive(Bindings, Debug)]
 pub struct Lights {
     pub(crate) kinds: Spec<Kinds>,
+    /// Those at infinity come last.
     pub(crate) emitters: Table<Emitter>,
-    /// Chooses among `emitters`.
+    pub(crate) first_at_infinity: u32,
+    /// Chooses the `tree`, if there are lights nearby, or one of the lights at infinity.
     pub(crate) choice: Distribution,
-    /// For each shape, the position of one of its emitters, or [`NONE`].
-    pub(crate) emitter_of_shape: Table<u32>,
+    /// The chance that it chooses the tree.
+    pub(crate) nearby_chance: f32,
+    pub(crate) tree: Tree,
+    /// For each shape, where its faces start in `emitter_of_face`, or [`NONE`].
+    pub(crate) faces_of_shape: Table<u32>,
+    pub(crate) emitter_of_face: Table<u32>,
     pub(crate) corners: Table<Corners>,
     pub(crate) environment_map: EnvironmentMap,
     /// The radiance of a constant environment. It is never sampled, since a material's own sampling
@@ -135,14 +159,27 @@ impl Lights {
     /// What is left of the fraction that chooses the light places the point, so that the two are
     /// stratified together.
     #[inline(always)]
-    pub fn sample(&self, textures: &Textures, viewer: Vec3, fractions: UVec2) -> Option<LightSample> {
-        if self.choice.items() == 0 {
+    pub fn sample(&self, textures: &Textures, viewer: Viewer, fractions: UVec2) -> Option<LightSample> {
+        let kinds = self.kinds.0;
+        let (mut item, mut chance, mut fraction) = (0, 1.0, fractions.x);
+        if kinds.choice {
+            let choice = self.choice.choose(0, fraction);
+            (item, chance, fraction) =
+                (choice.item, choice.probability, choice.remaining_fraction(fractions.y));
+        }
+        let mut sample = Vec2::new(to_unit(fraction), to_unit(fractions.y));
+        if kinds.nearby() && item == 0 {
+            item = self.tree.root & !tree::LEAF;
+            if kinds.tree {
+                let pick = self.tree.choose(viewer, sample.x, fractions.y)?;
+                (item, chance, sample.x) = (pick.emitter, chance * pick.chance, pick.remainder);
+            }
+        } else if kinds.distant || kinds.environment_map {
+            item += self.first_at_infinity - u32::from(kinds.nearby());
+        } else {
             return None;
         }
-        let kinds = self.kinds.0;
-        let choice = self.choice.choose(0, fractions.x);
-        let emitter = &self.emitters[choice.item as usize];
-        let sample = Vec2::new(choice.remainder, to_unit(fractions.y));
+        let (emitter, viewer) = (&self.emitters[item as usize], viewer.position);
         let is_textured = kinds.texture && emitter.texture != NONE;
 
         let point = match emitter.source {
@@ -166,10 +203,14 @@ impl Lights {
             }
             Source::Disk(disk) if kinds.disk => disk.sample(sample, is_textured),
             Source::Cylinder(cylinder) if kinds.cylinder => cylinder.sample(sample),
-            Source::Point(position) if kinds.point => return from_point(emitter, viewer, position),
-            Source::Spot(spot) if kinds.spot => return self.sample_spot(textures, emitter, spot, viewer),
+            Source::Point(position) if kinds.point => {
+                return from_point(emitter.color / chance, viewer, position);
+            }
+            Source::Spot(spot) if kinds.spot => {
+                return self.sample_spot(textures, emitter, chance, spot, viewer);
+            }
             Source::Distant(direction) if kinds.distant => {
-                let weight = emitter.color / emitter.density;
+                let weight = emitter.color / chance;
                 return Some(LightSample {
                     direction,
                     position: None,
@@ -179,8 +220,7 @@ impl Lights {
                 });
             }
             Source::EnvironmentMap if kinds.environment_map => {
-                let fractions = UVec2::new(choice.remaining_fraction(fractions.y), fractions.y);
-                let (direction, at, pdf) = self.environment_map.sample(fractions);
+                let (direction, at, pdf) = self.environment_map.sample(UVec2::new(fraction, fractions.y));
                 let weight = Vec3::splat(pdf.recip());
                 return Some(LightSample {
                     direction,
@@ -192,7 +232,7 @@ impl Lights {
             }
             _ => return None,
         };
-        self.sample_towards(textures, emitter, viewer, point)
+        self.sample_towards(textures, emitter, chance, viewer, point)
     }
 
     /// The factor that completes a [`LightSample::weight`].
@@ -205,24 +245,37 @@ impl Lights {
         }
     }
 
-    /// The light that `surface` sends back along the `ray` that hit it, if it is a light facing that way.
-    #[inline]
-    pub fn emitted(&self, textures: &Textures, ray: &Ray, surface: &Surface) -> Option<Arrival> {
-        if !self.is_light(surface.shape) || surface.shading_normal.dot(ray.direction) >= 0.0 {
+    /// The light that `surface` sends back to the `viewer` along `direction`, if it is a light facing that way.
+    #[inline(always)]
+    pub fn emitted(
+        &self,
+        textures: &Textures,
+        viewer: Viewer,
+        direction: Vec3,
+        surface: &Surface,
+    ) -> Option<Arrival> {
+        if !self.is_light(surface.shape) {
             return None;
         }
-        let emitter = &self.emitters[self.emitter_of_shape[surface.shape as usize] as usize];
-        let cosine = surface.geometric_normal.dot(ray.direction);
+        let face = self.faces_of_shape[surface.shape as usize] + surface.face;
+        let emitter = &self.emitters[self.emitter_of_face[face as usize] as usize];
+        if !self.shines(emitter, surface.shading_normal, direction) {
+            return None;
+        }
+        let chance =
+            self.nearby_chance * if self.kinds.0.tree { self.tree.chance(viewer, emitter.link) } else { 1.0 };
+        let (distance2, cosine) =
+            (surface.position.distance_squared(viewer.position), surface.geometric_normal.dot(direction));
         Some(Arrival {
             radiance: self.color(textures, emitter, surface.uv),
-            pdf: self.pdf(emitter, ray.origin, surface.position.distance_squared(ray.origin), cosine),
+            pdf: chance * self.pdf(emitter, viewer.position, distance2, cosine),
         })
     }
 
     /// Whether the shape at this position in the scene's list emits.
     #[inline]
     pub fn is_light(&self, shape: u32) -> bool {
-        self.kinds.0.area() && self.emitter_of_shape[shape as usize] != NONE
+        self.kinds.0.area() && self.faces_of_shape[shape as usize] != NONE
     }
 
     /// The light that a ray sees when it leaves the scene along `direction`.
@@ -235,21 +288,28 @@ impl Lights {
         }
     }
 
+    /// Whether a surface with this `front` lights a viewer who looks along `direction`.
+    #[inline]
+    fn shines(&self, emitter: &Emitter, front: Vec3, direction: Vec3) -> bool {
+        front.dot(direction) < 0.0 || (self.kinds.0.both_sides && emitter.emits_both_sides)
+    }
+
     #[inline]
     fn sample_towards(
         &self,
         textures: &Textures,
         emitter: &Emitter,
+        chance: f32,
         viewer: Vec3,
         point: SurfacePoint,
     ) -> Option<LightSample> {
         let offset = point.position - viewer;
         let distance2 = offset.length_squared();
-        if point.front.dot(offset) >= 0.0 || distance2 < f32::MIN_POSITIVE {
+        if !self.shines(emitter, point.front, offset) || distance2 < f32::MIN_POSITIVE {
             return None;
         }
         let direction = offset * distance2.sqrt().recip();
-        let pdf = self.pdf(emitter, viewer, distance2, point.normal.dot(direction));
+        let pdf = chance * self.pdf(emitter, viewer, distance2, point.normal.dot(direction));
         let weight = self.color(textures, emitter, point.uv) * pdf.recip();
         Some(LightSample {
             direction,
@@ -265,16 +325,21 @@ impl Lights {
         &self,
         textures: &Textures,
         emitter: &Emitter,
+        chance: f32,
         spot: Spot,
         viewer: Vec3,
     ) -> Option<LightSample> {
-        let mut sample = from_point(emitter, viewer, spot.position)?;
+        let mut sample = from_point(emitter.color / chance, viewer, spot.position)?;
         let local = spot.to_local * -sample.direction;
-        let margin = spot.cutoff_angle - angle_of(Vec2::new(local.z, local.truncate().length()));
+        let margin = match spot.cutoff_cosine {
+            Some(cutoff) => local.z * local.length_recip() - cutoff,
+            None => spot.cutoff_angle - angle_of(Vec2::new(local.z, local.truncate().length())),
+        };
         if margin <= 0.0 {
             return None;
         }
-        sample.weight *= (margin * spot.sharpness).min(1.0);
+        let ramp = (margin * spot.sharpness).min(1.0);
+        sample.weight *= ramp * spot.curve.dot(Vec3::new(1.0, ramp, ramp * ramp));
         if self.kinds.0.texture && emitter.texture != NONE {
             let uv = 0.5 + 0.5 * local.truncate() / (local.z * spot.cutoff_angle.tan());
             sample.weight *= textures.evaluate(emitter.texture, uv);
@@ -291,12 +356,12 @@ impl Lights {
         }
     }
 
-    /// The density by solid angle of a point on a surface, which is seen at `cosine` to its normal.
+    /// The density by solid angle of a point on a chosen surface, which is seen at `cosine` to its normal.
     #[inline]
     fn pdf(&self, emitter: &Emitter, viewer: Vec3, distance2: f32, cosine: f32) -> f32 {
         match emitter.source {
             Source::Sphere(sphere) if self.kinds.0.sphere && !sphere.faces_inwards => {
-                emitter.density / sphere.solid_angle(viewer)
+                sphere.solid_angle(viewer).recip()
             }
             _ => emitter.density * distance2 / cosine.abs().max(1e-12),
         }
@@ -305,8 +370,8 @@ impl Lights {
 
 /// The light of a point that shines equally in all directions.
 #[inline]
-fn from_point(emitter: &Emitter, viewer: Vec3, position: Vec3) -> Option<LightSample> {
+fn from_point(intensity: Vec3, viewer: Vec3, position: Vec3) -> Option<LightSample> {
     let direction = (position - viewer).try_normalize()?;
-    let weight = emitter.color / (position.distance_squared(viewer) * emitter.density);
+    let weight = intensity / position.distance_squared(viewer);
     Some(LightSample { direction, position: Some(position), weight, deferred: Deferred::NOTHING, pdf: 0.0 })
 }

@@ -92,6 +92,12 @@ impl<'a> Bsdf<'a> {
         self.diffuse_chance > 0.0 || self.has(ROUGH) || self.has_second_lobe()
     }
 
+    /// The normal on the side from which it takes light, or zero if it takes light from both.
+    #[inline]
+    pub fn facing(&self) -> Vec3 {
+        if self.has(TRANSMITS) { Vec3::ZERO } else { self.frame.normal }
+    }
+
     /// Whether the point is a hole in a mask or lies on a null surface, so that every sample goes straight on.
     #[inline]
     pub fn is_hole(&self) -> bool {

@@ -1,0 +1,158 @@
+//! Chooses among the lights nearby by what each could give one point, after Conty Estevez and Kulla, "Importance
+//! Sampling of Many Lights with Adaptive Tree Splitting", 2018.
+//!
+//! Nodes have four children, and their bounds are spheres, both of positions and of normals. So weighing a child
+//! takes a few products and no angles.
+
+use glam::{IVec3, UVec4, Vec3, Vec4};
+use raywarp_kernel::{Bindings, Data, Table};
+
+use super::NONE;
+use crate::kernels::sampler::{hash, to_unit};
+use crate::kernels::warp::BELOW_ONE;
+
+/// Marks a child that is an emitter and not a node.
+pub(crate) const LEAF: u32 = 1 << 31;
+
+/// Past a choice this unlikely, too few bits of the random number are left, and a new one takes over.
+const FEW_BITS: f32 = 1.0 / 4096.0;
+
+/// A point that takes light.
+#[derive(Clone, Copy, Debug)]
+pub struct Viewer {
+    /// Where it is.
+    pub position: Vec3,
+    /// The side from which it takes light.
+    pub facing: Facing,
+}
+
+/// A normal in one word, so that a path can carry it: 10 signed bits for each axis.
+#[derive(Clone, Copy, Debug)]
+pub struct Facing(u32);
+
+impl Facing {
+    /// Takes light from all sides.
+    pub const ALL: Self = Self(0);
+    const SCALE: f32 = 511.0;
+    /// A bound on the length of the rounding error.
+    const ERROR: f32 = 2.0 / Self::SCALE;
+
+    /// Takes light from the side to which a unit vector points, or from all sides if that is zero.
+    #[inline]
+    pub fn new(normal: Vec3) -> Self {
+        let bits = (normal * Self::SCALE).as_ivec3().as_uvec3() & 1023;
+        Self(bits.x << 22 | bits.y << 12 | bits.z << 2)
+    }
+
+    /// A vector and a number, whose `vector · direction + number` is at least the cosine towards a direction.
+    #[inline]
+    fn bound(self) -> (Vec3, f32) {
+        let bits = self.0 as i32;
+        let normal =
+            IVec3::new(bits >> 22, bits << 10 >> 22, bits << 20 >> 22).as_vec3() * (1.0 / Self::SCALE);
+        (normal, if self.0 == 0 { 1.0 } else { Self::ERROR })
+    }
+}
+
+/// Four groups of lights, side by side. A group's intensity towards the unit vector `v` is about
+/// `intensity * (axis · v + spread)`.
+#[derive(Clone, Copy, Data, Debug, Default)]
+pub(crate) struct Node {
+    pub centre: [Vec4; 3],
+    pub radius: Vec4,
+    pub axis: [Vec4; 3],
+    pub spread: Vec4,
+    /// How far any light lies behind the centre, along its own normal.
+    pub setback: Vec4,
+    /// It is 0 where there is no child.
+    pub intensity: Vec4,
+    /// Positions of nodes, or of emitters with [`LEAF`].
+    pub children: UVec4,
+}
+
+/// The lights that are not at infinity.
+#[derive(Bindings, Debug, Default)]
+pub(crate) struct Tree {
+    /// As in [`Node::children`].
+    pub root: u32,
+    pub nodes: Table<Node>,
+    /// For each node, four times its parent's position plus its place there. The root has [`NONE`].
+    pub links: Table<u32>,
+}
+
+/// An emitter that [`Tree::choose`] chose.
+pub(crate) struct Pick {
+    pub emitter: u32,
+    pub chance: f32,
+    /// What is left of the random number: uniform in `[0, 1)`.
+    pub remainder: f32,
+}
+
+impl Node {
+    /// Each child's chance. One is 0 only if none of its light can reach `viewer`.
+    #[inline(always)]
+    fn chances(&self, viewer: Viewer) -> Vec4 {
+        let (normal, lift) = viewer.facing.bound();
+        let x = self.centre[0] - viewer.position.x;
+        let y = self.centre[1] - viewer.position.y;
+        let z = self.centre[2] - viewer.position.z;
+        let distance2 = x * x + y * y + z * z;
+        let distance = distance2.sqrt();
+        let leaving =
+            self.spread * distance + self.setback - (self.axis[0] * x + self.axis[1] * y + self.axis[2] * z);
+        let arriving =
+            x * normal.x + y * normal.y + z * normal.z + self.radius + lift * (distance + self.radius);
+        // Close up, a group is no point: its cosines and its distance level off.
+        let near2 = (distance2 + 0.25 * self.radius * self.radius).max(Vec4::splat(1e-30)).recip();
+        let near = near2.sqrt();
+        let cosines =
+            (leaving * near).clamp(Vec4::ZERO, Vec4::ONE) * (arriving * near).clamp(Vec4::ZERO, Vec4::ONE);
+        let weights = self.intensity * near2 * cosines;
+        weights * weights.element_sum().max(f32::MIN_POSITIVE).recip()
+    }
+}
+
+impl Tree {
+    /// An emitter for the uniform number `u`, unless the choice runs into lights that all face away. `noise` is any
+    /// random word.
+    #[inline(always)]
+    pub fn choose(&self, viewer: Viewer, u: f32, noise: u32) -> Option<Pick> {
+        let (mut next, mut chance, mut u, mut spent) = (self.root, 1.0, u, 1.0);
+        while next & LEAF == 0 {
+            let node = &self.nodes[next as usize];
+            let chances = node.chances(viewer);
+            let (second, third) = (chances.x + chances.y, chances.x + chances.y + chances.z);
+            let (below, share, child) = if u < chances.x {
+                (0.0, chances.x, node.children.x)
+            } else if u < second {
+                (chances.x, chances.y, node.children.y)
+            } else if u < third {
+                (second, chances.z, node.children.z)
+            } else {
+                (third, chances.w, node.children.w)
+            };
+            if share < f32::MIN_POSITIVE {
+                return None;
+            }
+            (next, chance, spent) = (child, chance * share, spent * share);
+            u = ((u - below) / share).min(BELOW_ONE);
+            if spent < FEW_BITS {
+                (u, spent) = (to_unit(hash(noise ^ hash(next))), 1.0);
+            }
+        }
+        Some(Pick { emitter: next - LEAF, chance, remainder: u })
+    }
+
+    /// The chance that [`Self::choose`] gives the emitter that hangs at `link`.
+    #[inline(always)]
+    pub fn chance(&self, viewer: Viewer, link: u32) -> f32 {
+        let (mut link, mut chance) = (link, 1.0);
+        while link != NONE {
+            let chances = self.nodes[link as usize / 4].chances(viewer);
+            let (even, odd) = if link & 2 == 0 { (chances.x, chances.y) } else { (chances.z, chances.w) };
+            chance *= if link & 1 == 0 { even } else { odd };
+            link = self.links[link as usize / 4];
+        }
+        chance
+    }
+}

@@ -1,0 +1,90 @@
+//! A scene, as the kernels read it.
+
+use raywarp_kernel::{Bindings, Spec, Table};
+use raywarp_scene::Settings;
+
+use super::camera::Camera;
+use super::filter::Filter;
+use super::geometry::{Geometry, Hit, Ray};
+use super::light::Lights;
+use super::material::Materials;
+use super::medium::Media;
+use super::surface::Surface;
+use super::texture::Textures;
+
+/// Everything that a path can meet.
+#[derive(Bindings, Debug)]
+pub struct World {
+    /// The surfaces.
+    pub geometry: Geometry,
+    /// The material of each shape.
+    pub material_of_shape: Table<u32>,
+    /// The materials.
+    pub materials: Materials,
+    /// The textures of materials and lights.
+    pub textures: Textures,
+    /// What lies between the surfaces.
+    pub media: Media,
+    /// The lights.
+    pub lights: Lights,
+    /// The camera.
+    pub camera: Camera,
+    /// The pixel filter.
+    pub filter: Filter,
+    /// How paths are traced.
+    pub rules: Rules,
+}
+
+/// The [`Settings`] that a path depends on.
+#[derive(Bindings, Debug)]
+pub struct Rules {
+    pub(super) max_depth: u32,
+    pub(super) roulette_depth: u32,
+    pub(super) seed: u32,
+    ray_offset: f32,
+    pub(super) hide_emitters: Spec<bool>,
+    holes_are_bounces: Spec<bool>,
+}
+
+impl Rules {
+    /// Takes them from a scene's settings.
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            max_depth: settings.max_depth.unwrap_or(u32::MAX),
+            roulette_depth: settings.rr_depth,
+            seed: settings.seed,
+            ray_offset: settings.ray_offset,
+            hide_emitters: Spec(settings.hide_emitters),
+            holes_are_bounces: Spec(settings.holes_are_bounces),
+        }
+    }
+}
+
+impl World {
+    /// The surface at a hit, with the margin that the scene asks for.
+    #[inline]
+    pub fn surface(&self, ray: &Ray, hit: &Hit) -> Surface {
+        let mut surface = self.geometry.surface(ray, hit);
+        let least_margin = self.rules.ray_offset * (1.0 + surface.position.abs().max_element());
+        surface.margin = surface.margin.max(least_margin);
+        surface
+    }
+
+    /// The material of the shape at this position in the scene's list.
+    #[inline]
+    pub fn material(&self, shape: u32) -> u32 {
+        self.material_of_shape[shape as usize]
+    }
+
+    /// Whether rays can pass some surface as if it were not there. In a shader this is a constant.
+    #[inline]
+    pub(super) fn has_holes(&self) -> bool {
+        self.materials.has_holes() && !self.rules.holes_are_bounces.0
+    }
+
+    /// Whether they may do so at `hit`.
+    #[inline]
+    pub(super) fn is_see_through(&self, hit: &Hit) -> bool {
+        self.has_holes() && self.materials.is_see_through(self.material(self.geometry.shape(hit)))
+    }
+}

@@ -1,0 +1,209 @@
+//! Builds the [`Tree`] of the lights nearby.
+
+use std::f32::consts::PI;
+
+use glam::{Affine3A, Mat3, Vec3, Vec4};
+use rayon::prelude::*;
+
+use crate::kernels::geometry::ray::RELATIVE_MARGIN;
+use crate::kernels::light::NONE;
+use crate::kernels::light::tree::{LEAF, Node, Tree};
+
+/// Groups of fewer lights than this are not worth a task of their own.
+const GRAIN: usize = 2048;
+
+/// Where a light is and how it shines, or the same for a group of them.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Glow {
+    pub centre: Vec3,
+    /// The radius of a sphere around all of it.
+    pub radius: f32,
+    /// No light leaves along a unit vector `v` unless `axis · v + spread` is positive.
+    pub axis: Vec3,
+    pub spread: f32,
+    /// In luminance, towards where that sum is 1.
+    pub intensity: f64,
+}
+
+impl Glow {
+    /// A light that shines alike in all directions.
+    pub fn round(centre: Vec3, radius: f32, intensity: f64) -> Self {
+        Self { centre, radius, axis: Vec3::ZERO, spread: 1.0, intensity }
+    }
+
+    /// A light that shines from its origin along its +z. The bound is wider than the cone, whose edge may be bright.
+    pub fn cone(to_world: Affine3A, half_angle: f32, intensity: f64) -> Self {
+        let (centre, axes) = (to_world.translation.into(), Mat3::from(to_world.matrix3));
+        let metric = axes.transpose() * axes;
+        if !(metric / metric.z_axis.z).abs_diff_eq(Mat3::IDENTITY, 0.01) {
+            return Self::round(centre, 0.0, intensity);
+        }
+        let cosine = (1.3 * half_angle + 0.05).min(PI).cos();
+        let scale = (1.0 - cosine).recip();
+        Self {
+            centre,
+            radius: 0.0,
+            axis: axes.z_axis.normalize() * scale,
+            spread: -cosine * scale,
+            intensity,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Member {
+    glow: Glow,
+    emitter: u32,
+}
+
+enum Branch {
+    Emitter(u32),
+    /// The children, each with its bounds and its setback.
+    Node(Vec<(Glow, f32, Branch)>),
+}
+
+/// The tree of those of `glows` that shine, and the link at which each hangs, or [`NONE`].
+pub(super) fn build(glows: &[Glow]) -> (Tree, Vec<u32>) {
+    let members = (0..).zip(glows).map(|(emitter, &glow)| Member { glow, emitter });
+    let mut members = Vec::from_iter(members.filter(|member| member.glow.intensity > 0.0));
+    let mut writer = Writer { nodes: Vec::new(), links: Vec::new(), emitter_links: vec![NONE; glows.len()] };
+    let root = if members.is_empty() { LEAF } else { writer.write(branch(&mut members), NONE) };
+    (Tree { root, nodes: writer.nodes.into(), links: writer.links.into() }, writer.emitter_links)
+}
+
+fn branch(members: &mut [Member]) -> Branch {
+    if let [only] = members {
+        return Branch::Emitter(only.emitter);
+    }
+    let fewest = if members.len() > GRAIN { 1 } else { 4 };
+    let mut groups = vec![members];
+    while groups.len() < 4
+        && let Some(at) =
+            (0..groups.len()).filter(|&at| groups[at].len() > 1).max_by_key(|&at| groups[at].len())
+    {
+        let (first, second) = split(groups.remove(at));
+        groups.splice(at..at, [first, second]);
+    }
+    let child = |group: &mut [Member]| {
+        let (glow, setback) = bound(group);
+        (glow, setback, branch(group))
+    };
+    Branch::Node(groups.into_par_iter().with_min_len(fewest).map(child).collect())
+}
+
+/// A light's position and its axis, which are what it is sorted by.
+fn coordinates(member: &Member) -> [Vec3; 2] {
+    [member.glow.centre, member.glow.axis]
+}
+
+/// The ranges of some lights' [`coordinates`].
+#[derive(Clone, Copy)]
+struct Extent {
+    low: [Vec3; 2],
+    high: [Vec3; 2],
+    intensity: f64,
+    count: usize,
+}
+
+impl Extent {
+    const EMPTY: Self =
+        Self { low: [Vec3::INFINITY; 2], high: [Vec3::NEG_INFINITY; 2], intensity: 0.0, count: 0 };
+
+    fn with(self, member: &Member) -> Self {
+        let at = coordinates(member);
+        Self {
+            low: [0, 1].map(|kind| self.low[kind].min(at[kind])),
+            high: [0, 1].map(|kind| self.high[kind].max(at[kind])),
+            intensity: self.intensity + member.glow.intensity,
+            count: self.count + 1,
+        }
+    }
+
+    fn middle(&self, kind: usize) -> Vec3 {
+        self.low[kind].midpoint(self.high[kind])
+    }
+
+    fn diagonal(&self, kind: usize) -> f64 {
+        self.low[kind].as_dvec3().distance(self.high[kind].as_dvec3())
+    }
+}
+
+/// Cuts two or more lights in the middle of the coordinate that leaves the halves most alike within, by intensity.
+fn split(members: &mut [Member]) -> (&mut [Member], &mut [Member]) {
+    let whole = members.iter().fold(Extent::EMPTY, Extent::with);
+    let is_above =
+        |member: &Member, cut: usize| coordinates(member)[cut / 3][cut % 3] > whole.middle(cut / 3)[cut % 3];
+    let mut halves = [[Extent::EMPTY; 2]; 6];
+    for member in &*members {
+        for (cut, halves) in halves.iter_mut().enumerate() {
+            let half = &mut halves[usize::from(is_above(member, cut))];
+            *half = half.with(member);
+        }
+    }
+    let cost = |half: &Extent| {
+        let size = half.diagonal(0) / whole.diagonal(0).max(f64::MIN_POSITIVE);
+        half.intensity * (size * size + 0.1) * (1.0 + half.diagonal(1))
+    };
+    let cuts = (0..6).filter(|&cut| halves[cut].iter().all(|half| half.count > 0));
+    let Some(cut) = cuts.min_by(|&a, &b| {
+        f64::total_cmp(&halves[a].iter().map(cost).sum(), &halves[b].iter().map(cost).sum())
+    }) else {
+        return members.split_at_mut(members.len() / 2);
+    };
+    members.sort_by_key(|member| is_above(member, cut));
+    members.split_at_mut(halves[cut][0].count)
+}
+
+/// The bounds of a group, and its [setback](Node::setback).
+fn bound(members: &[Member]) -> (Glow, f32) {
+    let extent = members.iter().fold(Extent::EMPTY, Extent::with);
+    let (centre, axis) = (extent.middle(0), extent.middle(1));
+    let greatest = |value: &dyn Fn(&Glow) -> f32| {
+        members.iter().map(|member| value(&member.glow)).fold(f32::MIN, f32::max)
+    };
+    let radius = greatest(&|glow| glow.centre.distance(centre) + glow.radius);
+    let spread = greatest(&|glow| glow.axis.distance(axis) + glow.spread);
+    // A light with an axis and a size is flat, so its size adds nothing along that axis.
+    let setback = greatest(&|glow| {
+        let offset = centre - glow.centre;
+        glow.axis.dot(offset) + glow.spread.abs() * (offset.length() + glow.radius)
+    });
+    let margin = RELATIVE_MARGIN * (centre.abs().max_element() + radius);
+    (Glow { centre, radius: radius + margin, axis, spread, intensity: extent.intensity }, setback + margin)
+}
+
+struct Writer {
+    nodes: Vec<Node>,
+    links: Vec<u32>,
+    emitter_links: Vec<u32>,
+}
+
+impl Writer {
+    /// Adds a branch that hangs at `link`, and gives its entry in [`Node::children`].
+    fn write(&mut self, branch: Branch, link: u32) -> u32 {
+        let children = match branch {
+            Branch::Node(children) => children,
+            Branch::Emitter(emitter) => {
+                self.emitter_links[emitter as usize] = link;
+                return LEAF | emitter;
+            }
+        };
+        let (position, mut node) = (self.nodes.len(), Node::default());
+        self.nodes.push(node);
+        self.links.push(link);
+        // Only ratios matter, and these cannot overflow.
+        let total: f64 = children.iter().map(|(glow, ..)| glow.intensity).sum();
+        for (place, (glow, setback, child)) in children.into_iter().enumerate() {
+            let set =
+                |lanes: &mut [Vec4; 3], value: Vec3| (0..3).for_each(|axis| lanes[axis][place] = value[axis]);
+            set(&mut node.centre, glow.centre);
+            set(&mut node.axis, glow.axis);
+            (node.radius[place], node.spread[place], node.setback[place]) =
+                (glow.radius, glow.spread, setback);
+            node.intensity[place] = (glow.intensity / total) as f32;
+            node.children[place] = self.write(child, (4 * position + place) as u32);
+        }
+        self.nodes[position] = node;
+        position as u32
+    }
+}

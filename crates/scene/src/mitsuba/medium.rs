@@ -1,0 +1,138 @@
+//! Media, their phase functions and their volumes.
+
+use glam::{DAffine3, UVec3, Vec3};
+
+use super::Builder;
+use super::object::{Class, Object};
+use super::texture::Role;
+use super::value::Value;
+use crate::error::Result;
+use crate::{Boundary, Field, Grid, Interpolation, Medium, MediumId, Volume, vol};
+
+impl<'a> Builder<'a> {
+    /// The media on the sides of a shape.
+    pub(super) fn boundary(&mut self, shape: &'a Object) -> Result<Option<Boundary>> {
+        let mut side =
+            |name| self.named(shape, name, Class::Medium).map_or(Ok(None), |medium| self.medium(medium));
+        let (inside, outside) = (side("interior")?, side("exterior")?);
+        Ok(inside.or(outside).map(|_| Boundary { inside, outside }))
+    }
+
+    /// A medium, unless the integrator is blind to it.
+    pub(super) fn medium(&mut self, medium: &'a Object) -> Result<Option<MediumId>> {
+        if self.scene.settings.holes_are_bounces {
+            self.notice(&medium.at, "as in Mitsuba, this integrator ignores media; \"volpath\" renders them");
+            return Ok(None);
+        }
+        if let Some(&id) = self.media.get(&std::ptr::from_ref(medium)) {
+            return Ok(Some(id));
+        }
+        let Some(found) = self.read(medium, Self::medium_plugin)? else { return Ok(None) };
+        found.check(&self.scene).map_err(|problem| medium.at.invalid(problem))?;
+        let id = self.scene.add_medium(found);
+        self.media.insert(medium, id);
+        Ok(Some(id))
+    }
+
+    fn medium_plugin(&mut self, medium: &'a Object) -> Result<Option<Medium>> {
+        let is_homogeneous = match medium.plugin.as_str() {
+            "homogeneous" => true,
+            "heterogeneous" => false,
+            _ => {
+                self.substitute(medium, "it is left out");
+                return Ok(None);
+            }
+        };
+        medium.ignore(&["sample_emitters", "has_spectral_extinction"]);
+        let (mut extinction, mut albedo);
+        if medium.legacy && (medium.has("sigma_a") || medium.has("sigma_s")) {
+            let scattering = self.color(medium, "sigma_s", Role::Unbounded, 0.0)?;
+            let total = scattering + self.color(medium, "sigma_a", Role::Unbounded, 0.0)?;
+            extinction = Field::constant(total);
+            albedo = Field::constant(scattering / total.max(Vec3::splat(f32::MIN_POSITIVE)));
+        } else {
+            let name = if medium.legacy && medium.has("density") { "density" } else { "sigma_t" };
+            extinction = self.field(medium, name, 1.0, !is_homogeneous)?;
+            albedo = self.field(medium, "albedo", 0.75, false)?;
+        }
+        extinction.color *= medium.get_or::<f32>("scale", 1.0)?;
+        if is_homogeneous && extinction.volume.take().or(albedo.volume.take()).is_some() {
+            return Err(medium.at.invalid("a homogeneous medium cannot hold a grid"));
+        }
+        let anisotropy = match self.child(medium, Class::Phase)? {
+            Some(phase) => self.read(phase, Self::anisotropy)?,
+            None => 0.0,
+        };
+        Ok(Some(Medium { extinction, albedo, anisotropy, emission: Field::constant(Vec3::ZERO) }))
+    }
+
+    fn anisotropy(&mut self, phase: &'a Object) -> Result<f32> {
+        match phase.plugin.as_str() {
+            "hg" => return phase.get_or("g", 0.8),
+            "isotropic" => {}
+            _ => self.substitute(phase, "the medium scatters evenly"),
+        }
+        Ok(0.0)
+    }
+
+    /// The colour or volume that the property `name` gives. One that `is_bounded` has a box even if it is constant.
+    pub(super) fn field(
+        &mut self,
+        owner: &'a Object,
+        name: &str,
+        default: f32,
+        is_bounded: bool,
+    ) -> Result<Field> {
+        let (mut field, to_world) = match self.named(owner, name, Class::Volume) {
+            Some(volume) => (self.read(volume, Self::volume)?, volume.to_world()?),
+            None => (Field::constant(self.color(owner, name, Role::Unbounded, default)?), DAffine3::IDENTITY),
+        };
+        if is_bounded && field.volume.is_none() {
+            let grid = self.scene.add_grid(Grid { size: UVec3::ONE, channels: 1, values: vec![1.0] });
+            field.volume = Some(Volume {
+                grid,
+                to_world: to_world.as_affine3a(),
+                interpolation: Interpolation::Nearest,
+            });
+        }
+        Ok(field)
+    }
+
+    fn volume(&mut self, volume: &'a Object) -> Result<Field> {
+        const FILTERS: &[(&str, Interpolation)] =
+            &[("trilinear", Interpolation::Bilinear), ("nearest", Interpolation::Nearest)];
+        let mut to_world = volume.to_world()?.as_affine3a();
+        match volume.plugin.as_str() {
+            "gridvolume" => {}
+            "constvolume" => {
+                return Ok(Field::constant(self.color(volume, "value", Role::Unbounded, 1.0)?));
+            }
+            _ => return Err(volume.unknown_plugin()),
+        }
+        volume.ignore(&["raw", "accel", "max_value"]);
+        if volume.choice("wrap_mode", &[("clamp", false), ("repeat", true), ("mirror", true)])? {
+            let cause = volume.location("wrap_mode").unsupported("a grid that repeats");
+            self.scene.approximate(cause, "its edges continue");
+        }
+        let (path, named_at) = self.file(volume)?;
+        let (grid, bounds) = match self.grids.get(&path) {
+            Some(&known) => known,
+            None => {
+                let (grid, bounds) = vol::read(&path).map_err(|error| error.named_at(named_at))?;
+                *self.grids.entry(path).or_insert((self.scene.add_grid(grid), bounds))
+            }
+        };
+        if volume.get_or("use_grid_bbox", volume.legacy)? {
+            to_world *= bounds;
+        }
+        let volume = Volume { grid, to_world, interpolation: volume.choice("filter_type", FILTERS)? };
+        Ok(Field { color: Vec3::ONE, volume: Some(volume) })
+    }
+
+    /// The property `name`, if it is an object of `class`. Only then is it marked as used.
+    fn named(&self, owner: &'a Object, name: &str, class: Class) -> Option<&'a Object> {
+        let property = owner.properties.iter().find(|property| property.name == name)?;
+        let Value::Object(index) = property.value else { return None };
+        Some(&self.objects[index]).filter(|object| object.class == class).inspect(|_| property.used.set(true))
+    }
+}
