@@ -1,5 +1,6 @@
-"""Runs raywarp and Mitsuba, and collects what they report."""
+"""What the benchmarks share: their options, running raywarp and Mitsuba, and printing tables."""
 
+import argparse
 import json
 import os
 import statistics
@@ -7,6 +8,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,7 @@ class Timing:
     device: str
     resolution: str
     spp: int
+    render_s: float
     paths_per_s: float
     rays_per_path: float
     invalid_paths: int
@@ -45,6 +48,45 @@ class Comparison:
     failed_blocks: int
     medians_agree: bool
     median_error: float
+    relative_mse: float
+
+
+@dataclass(frozen=True)
+class PeerRun:
+    """Mitsuba's renders of one job, each with its own seed, and the median of their times."""
+
+    version: str
+    paths: int
+    seconds: float
+    images: list[Path]
+
+
+def scene_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    add = parser.add_argument
+    add("folder", type=Path, help="holds NAME.xml or NAME/scene.xml for each scene")
+    add("--scenes", nargs="+", metavar="NAME", help="only these scenes")
+    add("--device", default="auto", help="as raywarp takes it (default: %(default)s)")
+    add("--raywarp", type=Path, default=Path(__file__).resolve().parents[1] / "target/release/raywarp")
+    add("--variant", help="Mitsuba's (default: llvm_ad_rgb on the CPU, cuda_ad_rgb on a GPU)")
+    add("--reference-spp", type=int, default=16384, help="the references' samples (default: %(default)s)")
+    return parser
+
+
+def parse_scenes(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """The options of a `scene_parser`, with `scenes` as each name's file."""
+    options = parser.parse_args()
+    found = {path.stem: path for path in options.folder.glob("*.xml")}
+    found |= {path.parent.name: path for path in options.folder.glob("*/scene.xml")}
+    if missing := [name for name in options.scenes or [] if name not in found]:
+        parser.error(f"{options.folder} has no scene named {', '.join(missing)}")
+    if not found:
+        parser.error(f"{options.folder} has no scenes")
+    if not options.raywarp.is_file():
+        parser.error(f"{options.raywarp} does not exist: run `cargo build --release`, or give --raywarp")
+    options.raywarp = options.raywarp.resolve()
+    options.scenes = {name: found[name] for name in options.scenes or sorted(found)}
+    return options
 
 
 def execute(command: list[str], environment: dict[str, str] | None = None) -> tuple[Any, int]:
@@ -69,17 +111,19 @@ def flags(**values: object) -> list[str]:
     return [f"--{name.replace('_', '-')}={value}" for name, value in values.items() if value is not None]
 
 
-def render(binary: Path, scene: Path, image: Path, **options: object) -> Timing:
-    """Renders a scene once with raywarp."""
+def render(binary: Path, scene: Path, image: Path, is_cold: bool = True, **options: object) -> Timing:
+    """Renders a scene once with raywarp, by default with no caches."""
     stats_file = image.with_suffix(".json")
     _, host_bytes = execute(
-        [str(binary), "render", str(scene), *flags(output=image, stats=stats_file, **options)], COLD
+        [str(binary), "render", str(scene), *flags(output=image, stats=stats_file, **options)],
+        COLD if is_cold else None,
     )
     stats = json.loads(stats_file.read_text(encoding="utf-8"))
     return Timing(
         device=stats["device"],
         resolution=f"{stats['width']}x{stats['height']}",
         spp=stats["spp"],
+        render_s=stats["render_s"],
         paths_per_s=stats["paths"] / stats["render_s"],
         rays_per_path=stats["rays"] / stats["paths"],
         invalid_paths=stats["invalid_paths"],
@@ -100,11 +144,11 @@ def summarise(runs: list[Timing]) -> Timing:
     return replace(runs[0], paths_per_s=speed, **worst)
 
 
-def render_peer(scene: Path, image: Path, **options: object) -> tuple[str, float]:
-    """Renders a scene with Mitsuba, and gives its version and its paths a second."""
+def render_peer(scene: Path, image: Path, **options: object) -> PeerRun:
+    """Renders a scene with Mitsuba. The images are named after `image`."""
     script = Path(__file__).with_name("peer.py")
     result, _ = execute([sys.executable, str(script), str(scene), *flags(output=image, **options)])
-    return result["version"], result["paths_per_s"]
+    return PeerRun(**result | {"images": list(map(Path, result["images"]))})
 
 
 def compare(binary: Path, image: Path, reference: Path) -> Comparison:
@@ -120,3 +164,15 @@ def exr_resolution(path: Path) -> str:
         raise RunError(f"{path} is not an OpenEXR file")
     _, left, top, right, bottom = struct.unpack_from("<5i", rest)
     return f"{right - left + 1}x{bottom - top + 1}"
+
+
+def figure(value: float | None, unit: float = 1, decimals: int = 2) -> str:
+    return "" if value is None else f"{value / unit:.{decimals}f}"
+
+
+def table(header: list[str], rows: Iterable[list[str]]) -> str:
+    """A Markdown table, without the columns that are empty."""
+    body = [row + [""] * (len(header) - len(row)) for row in rows]
+    columns = [i for i in range(len(header)) if any(row[i] for row in body)]
+    lines = [header, ["---"] + ["--:"] * (len(header) - 1), *body]
+    return "\n".join("| " + " | ".join(line[i].replace("|", "\\|") for i in columns) + " |" for line in lines)

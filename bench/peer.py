@@ -1,6 +1,6 @@
 """Times Mitsuba 3 on one scene, and prints the result as JSON.
 
-`run.py` starts this in a process of its own, so that Mitsuba's memory is gone before raywarp runs.
+The benchmarks start this in a process of its own, so that Mitsuba's memory is gone before raywarp runs.
 """
 
 import argparse
@@ -14,8 +14,8 @@ import drjit as dr
 import mitsuba as mi
 
 
-def load(path: Path, resolution: str | None, max_depth: int | None) -> Any:
-    """Loads a scene of any version, with its film size and depth replaced where they are given."""
+def load(path: Path, resolution: str | None, max_depth: int | None, sampler: str | None) -> Any:
+    """Loads a scene of any version, with its film size, depth and sampler replaced where they are given."""
     mi.file_resolver().prepend(str(path.resolve().parent))
     config = mi.parser.ParserConfig(mi.variant())
     state = mi.parser.parse_file(config, str(path))
@@ -25,6 +25,8 @@ def load(path: Path, resolution: str | None, max_depth: int | None) -> Any:
             node.props["width"], node.props["height"] = map(int, resolution.split("x"))
         if node.type == mi.ObjectType.Integrator and max_depth is not None:
             node.props["max_depth"] = max_depth
+        if node.type == mi.ObjectType.Sampler and sampler is not None:
+            node.props.set_plugin_name(sampler)
     return mi.parser.instantiate(config, state)
 
 
@@ -46,17 +48,26 @@ def main() -> None:
     parser.add_argument("--runs", type=int, required=True)
     parser.add_argument("--resolution")
     parser.add_argument("--max-depth", type=int)
+    parser.add_argument("--sampler")
     options = parser.parse_args()
 
     mi.set_variant(options.variant)
     mi.set_log_level(mi.LogLevel.Error)
-    scene = load(options.scene, options.resolution, options.max_depth)
+    scene = load(options.scene, options.resolution, options.max_depth, options.sampler)
     # The first render compiles the kernels, and is not timed.
     image, _ = render(scene, options.spp, seed=0)
-    seconds = [render(scene, options.spp, seed=1 + run)[1] for run in range(options.runs)]
-    mi.Bitmap(image[:, :, :3]).write(str(options.output))
     paths = image.shape[0] * image.shape[1] * options.spp
-    print(json.dumps({"version": mi.__version__, "paths_per_s": paths / statistics.median(seconds)}))
+    images = [str(options.output.with_stem(f"{options.output.stem}-{run}")) for run in range(options.runs)]
+    times = []
+    for run, name in enumerate(images):
+        image, seconds = render(scene, options.spp, seed=1 + run)
+        mi.Bitmap(image[:, :, :3]).write(name)
+        times.append(seconds)
+    print(
+        json.dumps(
+            {"version": mi.__version__, "paths": paths, "seconds": statistics.median(times), "images": images}
+        )
+    )
 
 
 if __name__ == "__main__":

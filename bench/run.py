@@ -9,12 +9,11 @@ import argparse
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import measure
-from measure import Comparison, RunError, Timing
+from measure import Comparison, RunError, Timing, figure, table
 
 
 @dataclass
@@ -46,20 +45,14 @@ class Result:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = measure.scene_parser(__doc__)
     add = parser.add_argument
-    add("folder", type=Path, help="holds NAME.xml or NAME/scene.xml for each scene")
-    add("--scenes", nargs="+", metavar="NAME", help="only these scenes")
-    add("--device", default="auto", help="as raywarp takes it (default: %(default)s)")
-    add("--raywarp", type=Path, default=Path(__file__).resolve().parents[1] / "target/release/raywarp")
     add("--alone", action="store_true", help="do not run Mitsuba")
-    add("--variant", help="Mitsuba's (default: llvm_ad_rgb on the CPU, cuda_ad_rgb on a GPU)")
     add("--spp", type=int, default=128, help="(default: %(default)s)")
     add("--resolution", metavar="WxH", help="(default: each scene's own)")
     add("--max-depth", type=int, help="(default: each scene's own)")
     add("--runs", type=int, default=3, help="timed runs, whose median counts (default: %(default)s)")
     add("--references", type=Path, metavar="FOLDER", help="also compare with the NAME.exr here")
-    add("--reference-spp", type=int, default=16384, help="the references' samples (default: %(default)s)")
     add(
         "--unconverged",
         nargs="*",
@@ -68,20 +61,9 @@ def parse_arguments() -> argparse.Namespace:
         help="scenes with fireflies, which may agree by block medians (default: %(default)s)",
     )
     add("--keep", type=Path, metavar="FOLDER", help="keep the images and statistics here")
-    options = parser.parse_args()
-
-    found = {path.stem: path for path in options.folder.glob("*.xml")}
-    found |= {path.parent.name: path for path in options.folder.glob("*/scene.xml")}
-    if missing := [name for name in options.scenes or [] if name not in found]:
-        parser.error(f"{options.folder} has no scene named {', '.join(missing)}")
-    if not found:
-        parser.error(f"{options.folder} has no scenes")
-    if not options.raywarp.is_file():
-        parser.error(f"{options.raywarp} does not exist: run `cargo build --release`, or give --raywarp")
+    options = measure.parse_scenes(parser)
     if options.runs < 1:
         parser.error("--runs must be at least 1")
-    options.raywarp = options.raywarp.resolve()
-    options.scenes = {name: found[name] for name in options.scenes or sorted(found)}
     return options
 
 
@@ -94,10 +76,11 @@ def benchmark(result: Result, scene: Path, folder: Path, options: argparse.Names
 
     if not options.alone:
         variant = options.variant or ("llvm_ad_rgb" if result.timing.device == "cpu" else "cuda_ad_rgb")
-        peer_image = folder / f"{result.name}-mitsuba.exr"
-        version, speed = measure.render_peer(scene, peer_image, variant=variant, runs=options.runs, **job)
-        result.peer, result.peer_paths_per_s = f"Mitsuba {version} `{variant}`", speed
-        result.against_peer = measure.compare(binary, image, peer_image)
+        run = measure.render_peer(
+            scene, folder / f"{result.name}-mitsuba.exr", variant=variant, runs=options.runs, **job
+        )
+        result.peer, result.peer_paths_per_s = f"Mitsuba {run.version} `{variant}`", run.paths / run.seconds
+        result.against_peer = measure.compare(binary, image, run.images[0])
 
     if options.references is not None:
         reference, image = options.references / image.name, folder / f"{result.name}-converged.exr"
@@ -106,18 +89,6 @@ def benchmark(result: Result, scene: Path, folder: Path, options: argparse.Names
             binary, scene, image, device=options.device, spp=options.reference_spp, resolution=size
         )
         result.against_reference = measure.compare(binary, image, reference)
-
-
-def figure(value: float | None, unit: float = 1, decimals: int = 2) -> str:
-    return "" if value is None else f"{value / unit:.{decimals}f}"
-
-
-def table(header: list[str], rows: Iterable[list[str]]) -> str:
-    """A Markdown table, without the columns that are empty."""
-    body = [row + [""] * (len(header) - len(row)) for row in rows]
-    columns = [i for i in range(len(header)) if any(row[i] for row in body)]
-    lines = [header, ["---"] + ["--:"] * (len(header) - 1), *body]
-    return "\n".join("| " + " | ".join(line[i].replace("|", "\\|") for i in columns) + " |" for line in lines)
 
 
 def speed_table(results: list[Result]) -> str:

@@ -53,6 +53,8 @@ pub struct Comparison {
     pub score_limit: f64,
     /// The relative difference in median luminance that 9 blocks out of 10 stay within.
     pub median_error: f64,
+    /// The mean over pixels and channels of `(value - reference)² / (reference² + 0.01)`.
+    pub relative_mse: f64,
 }
 
 impl Comparison {
@@ -92,7 +94,12 @@ pub fn compare(image: &Image, reference: &Image) -> Result<Comparison, Error> {
         let [ours, theirs] = [image, reference].map(|image| block.median(image));
         (ours - theirs).abs() / theirs.max(floor)
     });
+    let squared_errors = whole.pixels().map(|at| {
+        let [ours, theirs] = [image, reference].map(|image| image.texel(at.x, at.y).as_dvec3());
+        ((ours - theirs).powf(2.0) / (theirs * theirs + 0.01)).element_sum() / 3.0
+    });
     Ok(Comparison {
+        relative_mse: squared_errors.sum::<f64>() / size.as_dvec2().element_product(),
         mean_error: (mean - reference_mean) / reference_mean.abs().max(floor),
         blocks: blocks.len(),
         failed_blocks: scores.iter().filter(|(score, _)| *score > score_limit).count(),

@@ -31,6 +31,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         "score_limit": result.score_limit,
         "medians_agree": result.medians_agree(),
         "median_error": result.median_error,
+        "relative_mse": result.relative_mse,
     });
     print(format_args!("{report:#}"))?;
     let agree = if arguments.medians { result.medians_agree() } else { result.means_agree() };

@@ -1,0 +1,124 @@
+#!/usr/bin/env python3
+"""Measures how much sooner than Mitsuba 3 raywarp reaches the same error, and prints a Markdown table.
+
+The error is the relative mean squared error against a converged reference, averaged over seeds. raywarp
+takes the most samples, a power of 2, at which the reference's own error is at most a tenth of that. Mitsuba
+then takes the number of samples that comes nearest to raywarp's error, and its time is scaled by what is
+left between the two. Neither time includes loading or compiling. The exit status is 1 if raywarp's image
+disagrees with a reference.
+"""
+
+import argparse
+import math
+import statistics
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import measure
+from measure import figure, table
+
+# The most that the reference's error may be, as a share of a measured one.
+REFERENCE_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Point:
+    """The mean error and the median time of renders with one number of samples."""
+
+    spp: int
+    error: float
+    seconds: float
+
+    def seconds_to(self, error: float) -> float:
+        return self.seconds * self.error / error
+
+
+@dataclass
+class Trial:
+    """Renders one scene at the size of its reference."""
+
+    scene: Path
+    reference: Path
+    folder: Path
+    options: argparse.Namespace
+    agrees: bool = True
+
+    def point(self, spp: int, comparisons: list[measure.Comparison], seconds: float) -> Point:
+        return Point(spp, statistics.mean(comparison.relative_mse for comparison in comparisons), seconds)
+
+    def ours(self, spp: int, seeds: int) -> Point:
+        binary, image = self.options.raywarp, self.folder / "raywarp.exr"
+        job = {
+            "spp": spp,
+            "resolution": measure.exr_resolution(self.reference),
+            "device": self.options.device,
+        }
+        seconds, comparisons = [], []
+        for seed in range(seeds):
+            seconds.append(
+                measure.render(binary, self.scene, image, is_cold=False, seed=seed, **job).render_s
+            )
+            comparisons.append(measure.compare(binary, image, self.reference))
+        self.agrees = 2 * sum(comparison.means_agree for comparison in comparisons) > seeds
+        return self.point(spp, comparisons, statistics.median(seconds))
+
+    def peer(self, spp: int, sampler: str, seeds: int) -> Point:
+        job = {
+            "spp": spp,
+            "resolution": measure.exr_resolution(self.reference),
+            "variant": self.options.variant,
+        }
+        run = measure.render_peer(self.scene, self.folder / "mitsuba.exr", sampler=sampler, runs=seeds, **job)
+        comparisons = [measure.compare(self.options.raywarp, image, self.reference) for image in run.images]
+        return self.point(spp, comparisons, run.seconds)
+
+    def run(self) -> tuple[Point, list[Point]]:
+        """raywarp's point, and Mitsuba's with each sampler."""
+        seeds = self.options.seeds
+        pilot = self.peer(64, "independent", 2)
+        reference_error = pilot.error * pilot.spp / self.options.reference_spp
+        spp = self.options.most_spp
+        while spp > 1 and reference_error > REFERENCE_SHARE * self.ours(spp, 1).error:
+            spp //= 2
+        ours = self.ours(spp, seeds)
+        # Mitsuba's stratified samplers want a square number.
+        peer_spp = 4 ** max(1, round(math.log(pilot.spp * pilot.error / ours.error, 4)))
+        return ours, [self.peer(peer_spp, sampler, seeds) for sampler in self.options.samplers]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = measure.scene_parser(__doc__)
+    add = parser.add_argument
+    add("--references", type=Path, required=True, metavar="FOLDER", help="holds NAME.exr for each scene")
+    add("--seeds", type=int, default=4, help="(default: %(default)s)")
+    add("--most-spp", type=int, default=512, help="the most samples for raywarp (default: %(default)s)")
+    add("--samplers", nargs="+", default=["independent", "multijitter", "ldsampler"], help="Mitsuba's")
+    options = measure.parse_scenes(parser)
+    options.variant = options.variant or ("llvm_ad_rgb" if options.device == "cpu" else "cuda_ad_rgb")
+    return options
+
+
+def main() -> int:
+    options = parse_arguments()
+    rows, ratios, all_agree = [], [], True
+    with tempfile.TemporaryDirectory() as folder:
+        for name, scene in options.scenes.items():
+            trial = Trial(scene, options.references / f"{name}.exr", Path(folder), options)
+            ours, peers = trial.run()
+            ratios.append([peer.seconds_to(ours.error) / ours.seconds for peer in peers])
+            ratios[-1].append(min(ratios[-1]))
+            all_agree &= trial.agrees
+            row = [name, str(ours.spp), f"{ours.error:.2e}", figure(ours.seconds, 1e-3, 1), str(peers[0].spp)]
+            rows.append([*row, *map(figure, ratios[-1]), "" if trial.agrees else "**no**"])
+            print(*rows[-1], file=sys.stderr, flush=True)
+    means = [figure(statistics.geometric_mean(column)) for column in zip(*ratios, strict=True)]
+    header = ["Scene", "Samples", "Error", "Time, ms", "Mitsuba's samples"]
+    header += [*(f"Against `{sampler}`" for sampler in options.samplers), "Against the best", "Agrees"]
+    print(table(header, [*rows, ["Geometric mean", "", "", "", "", *means]]))
+    return 0 if all_agree else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
