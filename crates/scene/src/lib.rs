@@ -27,6 +27,7 @@ mod mesh;
 mod mitsuba;
 mod model;
 pub mod output;
+mod pbrt;
 mod smallpt;
 mod spectrum;
 mod stage;
@@ -63,8 +64,8 @@ pub struct LoadOptions {
 
 /// Reads a scene file and all that it names.
 ///
-/// The extension selects the format: `.xml` (Mitsuba), `.gltf`, `.glb`, `.obj` or `.ply`. A model that has no
-/// camera or no light is given one.
+/// The extension selects the format: `.xml` (Mitsuba), `.pbrt` (pbrt-v4),
+/// `.gltf`, `.glb`, `.obj` or `.ply`. A model that has no camera or no light is given one.
 pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Scene, Error> {
     let file = Location::file(path.as_ref());
     let is_packed = files::extension(&file.path) == "gz";
@@ -77,13 +78,14 @@ pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Scene, Erro
     }
     let (mut scene, kind) = match extension.as_str() {
         "xml" if !is_packed => (mitsuba::load(&file, options)?, Kind::Scene),
+        "pbrt" => (pbrt::load(&file, options)?, Kind::Scene),
         "gltf" | "glb" => (gltf::load(&file, options)?, Kind::Model { has_front: true }),
         "obj" => (bare::load(&file, mesh::Format::Obj, options)?, Kind::Model { has_front: false }),
         "ply" => (bare::load(&file, mesh::Format::Ply, options)?, Kind::Model { has_front: false }),
         _ => {
             return Err(file.error(
                 ErrorKind::Unsupported,
-                "a scene's name must end in .xml, .gltf, .glb, .obj or .ply",
+                "a scene's name must end in .xml, .pbrt, .gltf, .glb, .obj or .ply",
             ));
         }
     };

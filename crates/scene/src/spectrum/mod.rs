@@ -29,6 +29,22 @@ pub fn primaries_to_rgb(primaries: [DVec2; 3], white: DVec2) -> Mat3 {
     (XYZ_TO_RGB * to_xyz * DMat3::from_diagonal(scales)).as_mat3()
 }
 
+/// The chromaticity of sRGB's white.
+pub const D65_WHITE: DVec2 = DVec2::new(0.3127, 0.329);
+
+/// The matrix in linear sRGB that turns light of one chromaticity into another, as the eye adapts: by
+/// scaling the cone responses of the Bradford model.
+pub fn adaptation(from: DVec2, to: DVec2) -> Mat3 {
+    const XYZ_TO_CONES: DMat3 = DMat3::from_cols_array_2d(&[
+        [0.8951, -0.7502, 0.0389],
+        [0.2664, 1.7135, -0.0685],
+        [-0.1614, 0.0367, 1.0296],
+    ]);
+    let [from, to] = [from, to].map(|white| XYZ_TO_CONES * (xyz_of(white) / white.y));
+    let to_cones = XYZ_TO_CONES * XYZ_TO_RGB.inverse();
+    (to_cones.inverse() * DMat3::from_diagonal(to / from) * to_cones).as_mat3()
+}
+
 /// The CIE table's entry at `fraction` of the way through it.
 fn cie_at(fraction: f64) -> DVec4 {
     let position = fraction * (cie::TABLE.len() - 1) as f64;
@@ -54,6 +70,11 @@ pub enum Illuminant {
 /// The colour of `spectrum`, a function of the wavelength in nm. A spectrum of 1 has a luminance of 1.
 /// Colours outside the gamut are clamped at 0.
 pub fn to_rgb(spectrum: impl Fn(f64) -> f64, illuminant: Illuminant) -> Vec3 {
+    xyz_to_rgb(to_xyz(spectrum, illuminant)).max(DVec3::ZERO).as_vec3()
+}
+
+/// Like [`to_rgb`], in CIE XYZ.
+pub fn to_xyz(spectrum: impl Fn(f64) -> f64, illuminant: Illuminant) -> DVec3 {
     const STEPS: u32 = 1000;
     let (mut xyz, mut white) = (DVec3::ZERO, 0.0);
     for step in 0..STEPS {
@@ -63,7 +84,7 @@ pub fn to_rgb(spectrum: impl Fn(f64) -> f64, illuminant: Illuminant) -> Vec3 {
         xyz += weight * spectrum(cie::FIRST_NM + fraction * (cie::LAST_NM - cie::FIRST_NM));
         white += weight.y;
     }
-    xyz_to_rgb(xyz / white).max(DVec3::ZERO).as_vec3()
+    xyz / white
 }
 
 /// Planck's law: the radiance of a black body, in W / (m² sr nm).

@@ -1,0 +1,108 @@
+//! Images, as pbrt reads them for textures and for lights.
+
+use std::collections::{HashMap, HashSet};
+
+use glam::{DVec3, Mat3, UVec2, Vec2, Vec3};
+use rayon::prelude::*;
+
+use super::Builder;
+use super::parameters::Parameter;
+use super::texture::Role;
+use crate::error::Result;
+use crate::{Encoding, Image, ImageId, Pixels, Texture, TextureId, files};
+
+/// The images that were asked for.
+#[derive(Default)]
+pub struct Images {
+    /// Those whose files hold floating-point values.
+    high_range: HashSet<ImageId>,
+    /// The float textures that read an image.
+    pub scalars: Vec<TextureId>,
+    /// What [`Builder::light_colors`] made of each.
+    for_lights: HashMap<ImageId, ImageId>,
+}
+
+impl Images {
+    pub fn is_low_range(&self, image: ImageId) -> bool {
+        !self.high_range.contains(&image)
+    }
+}
+
+impl Builder {
+    /// The image that a parameter names. pbrt heeds a wish for `raw` values only in a PNG file, and takes other
+    /// bytes as sRGB.
+    pub(super) fn image(&mut self, filename: &Parameter, raw: bool, role: Role) -> Result<ImageId> {
+        let path = self.sources.named_by(filename)?;
+        let format = files::extension(&path);
+        let encoding = if raw && format == "png" { Encoding::Linear } else { Encoding::Srgb };
+        let id = if role == Role::Float && matches!(format.as_str(), "png" | "exr") {
+            self.assets.image(path, encoding, &filename.at)
+        } else {
+            self.assets.image(path, encoding, &filename.at)
+        };
+        if !matches!(format.as_str(), "png" | "jpg" | "jpeg" | "tga" | "bmp") {
+            self.images.high_range.insert(id);
+        }
+        Ok(id)
+    }
+
+    /// Makes each float texture read its image's alpha, if that is not all opaque. pbrt decodes it like a colour.
+    pub(super) fn read_alpha_channels(&mut self) {
+        let mut alphas = HashMap::new();
+        for &id in &self.images.scalars {
+            let Texture::Sampled(mut sampler) = self.scene[id] else { continue };
+            let image = &self.scene[sampler.image];
+            if image.channels != 4 {
+                continue;
+            }
+            sampler.image = *alphas.entry(sampler.image).or_insert_with_key(|&source| {
+                let image = &self.scene[source];
+                let pixels = match &image.pixels {
+                    Pixels::U8(bytes, encoding) => Pixels::U8(fourths(bytes), *encoding),
+                    Pixels::F32(values) => Pixels::F32(fourths(values)),
+                };
+                self.scene.add_image(Image { channels: 1, pixels, ..*image })
+            });
+            self.scene[id] = Texture::Sampled(sampler);
+        }
+    }
+
+    /// A loaded image with the sensor's white balance, and with no negative values.
+    pub(super) fn light_colors(&mut self, id: ImageId) -> ImageId {
+        *self.images.for_lights.entry(id).or_insert_with(|| {
+            let (image, balance) = (&self.scene[id], self.balance);
+            let is_negative =
+                matches!(&image.pixels, Pixels::F32(values) if values.iter().any(|&value| value < 0.0));
+            if balance == Mat3::IDENTITY && !is_negative {
+                return id;
+            }
+            let balanced = recolored(image, |color| balance * color);
+            self.scene.add_image(balanced)
+        })
+    }
+}
+
+fn fourths<T: Copy>(values: &[T]) -> Vec<T> {
+    values.as_chunks::<4>().0.iter().map(|pixel| pixel[3]).collect()
+}
+
+/// The image with `change` made to each colour, which is then kept finite and not negative.
+pub fn recolored(image: &Image, change: impl Fn(Vec3) -> Vec3 + Sync) -> Image {
+    let mut values = vec![0.0; 3 * image.width as usize * image.height as usize];
+    values.par_chunks_mut(3 * image.width as usize).enumerate().for_each(|(y, row)| {
+        for (x, pixel) in (0..).zip(row.as_chunks_mut().0) {
+            *pixel = change(image.texel(x, y as u32)).to_array().map(|value| value.max(0.0).min(f32::MAX));
+        }
+    });
+    Image { channels: 3, pixels: Pixels::F32(values), ..*image }
+}
+
+/// The mean over an image of its colour times `weight`, a function of the position in `[0, 1]²`.
+pub fn weighted_mean(image: &Image, weight: impl Fn(Vec2) -> f32 + Sync) -> Vec3 {
+    let size = UVec2::new(image.width, image.height);
+    let weighted = |x, y| image.texel(x, y) * weight((UVec2::new(x, y).as_vec2() + 0.5) / size.as_vec2());
+    let row = |y| (0..size.x).map(|x| weighted(x, y).as_dvec3()).sum::<DVec3>();
+    // Rows are added in order, so that the result does not depend on the threads.
+    let rows: Vec<_> = (0..size.y).into_par_iter().map(row).collect();
+    (rows.iter().sum::<DVec3>() / size.as_dvec2().element_product()).as_vec3()
+}

@@ -1,0 +1,256 @@
+//! Lights, in pbrt's photometric units: a spectrum gives only the hue, and `scale` the luminance.
+
+use std::f32::consts::{FRAC_PI_2, PI, TAU};
+
+use glam::{Affine2, Affine3A, Mat3, Quat, Vec2, Vec3};
+
+use super::Builder;
+use super::color::Spectrum;
+use super::images::{recolored, weighted_mean};
+use super::parameters::{Statement, Type};
+use super::shape::{Emitter, Primitives};
+use super::texture::{FLIP_V, Role};
+use crate::error::Result;
+use crate::{
+    Falloff, Geometry, ImageId, ImageSampler, Interpolation, Light, Shape, Texture, Wrap, luminance,
+};
+
+impl Builder {
+    /// Asks for the image of a light, if it has one.
+    pub(super) fn light_image(&mut self, light: &Statement) -> Result<Option<ImageId>> {
+        let Some(filename) = light.find("filename", &[Type::String]).filter(|it| it.strings != [""]) else {
+            return Ok(None);
+        };
+        if light.find("L", &Type::COLORS).is_some() {
+            return Err(light.invalid("cannot have both \"L\" and \"filename\""));
+        }
+        self.image(filename, false, Role::Spectrum).map(Some)
+    }
+
+    /// The sensor's response to the light's spectrum `name`, times its strength. That is its `scale` and, if it
+    /// has the parameter `total`, what brings it to that from `unit_total`.
+    fn light_color(
+        &mut self,
+        light: &Statement,
+        name: &str,
+        total: &str,
+        unit_total: impl FnOnce(&Self) -> f32,
+    ) -> Result<Vec3> {
+        let spectrum = self.spectrum(light, name)?.unwrap_or(Spectrum::Rgb(Vec3::ONE, light.space));
+        Ok(self.sensed(spectrum.photometric()) * self.strength(light, total, unit_total)?)
+    }
+
+    fn strength(&self, light: &Statement, total: &str, unit_total: impl FnOnce(&Self) -> f32) -> Result<f32> {
+        let wanted = light.float(total, -1.0)?;
+        Ok(light.float("scale", 1.0)? * if wanted > 0.0 { wanted / unit_total(self) } else { 1.0 })
+    }
+
+    /// Makes a shape emit. Its mesh and the light's image must be loaded.
+    pub(super) fn emit(&mut self, index: usize, emitter: &Emitter) -> Result<()> {
+        self.read(&emitter.light, |this, light| {
+            if light.kind != "diffuse" {
+                return Err(light.at.unsupported(format!("{light} on a shape")));
+            }
+            let both_sides = light.flag("twosided", false)?;
+            let has_power = light.float("power", -1.0)? > 0.0;
+            let area = if has_power { this.area_of_each(this.scene.shapes[index], emitter) } else { 1.0 };
+            let unit_power = PI * area * if both_sides { 2.0 } else { 1.0 };
+            let mut emission = match emitter.image {
+                Some(image) => {
+                    let mean = |this: &Self| luminance(weighted_mean(&this.scene[image], |_| 1.0));
+                    let strength =
+                        this.exposure * this.strength(light, "power", |this| unit_power * mean(this))?;
+                    if strength < 0.0 {
+                        return Err(light.invalid("has a negative scale"));
+                    }
+                    let sampler = ImageSampler {
+                        to_uv: FLIP_V,
+                        wrap: [Wrap::Clamp; 2],
+                        ..ImageSampler::new(this.light_colors(image))
+                    };
+                    let texture = this.add_texture(Texture::Sampled(sampler), &light.at);
+                    this.scaled(texture, Vec3::splat(strength))
+                }
+                None => {
+                    let radiance = this.light_color(light, "L", "power", |_| unit_power)?;
+                    this.constant(radiance, &light.at)
+                }
+            };
+            // An alpha of 0 hides a light without dimming it.
+            if let Some(opacity) = emitter.opacity.filter(|&id| this.value_of(id) != Some(Vec3::ZERO)) {
+                let opacity = this.clamped(opacity);
+                emission = this.add_texture(Texture::Product(emission, opacity), &light.at);
+            }
+            let shape = &mut this.scene.shapes[index];
+            (shape.emission, shape.emits_both_sides) = (Some(emission), both_sides);
+            Ok(())
+        })
+    }
+
+    /// The area of each of the lights that pbrt makes of a shape.
+    fn area_of_each(&mut self, shape: Shape, emitter: &Emitter) -> f32 {
+        let mesh = match (emitter.primitives, shape.geometry) {
+            (Primitives::Quadric(area), _) => return area,
+            (_, Geometry::Mesh(mesh)) => &self.scene[mesh],
+            _ => unreachable!("only a quadric has no mesh"),
+        };
+        let areas = Vec::from_iter(mesh.triangles.iter().map(|triangle| {
+            let [a, b, c] =
+                triangle.map(|vertex| shape.to_world.transform_point3(mesh.positions[vertex as usize]));
+            f64::from((b - a).cross(c - a).length()) / 2.0
+        }));
+        let count = if let Primitives::Patches(count) = emitter.primitives { count } else { areas.len() };
+        if count == 0 {
+            return 1.0;
+        }
+        let mean = areas.iter().sum::<f64>() / count as f64;
+        if areas.chunks(areas.len() / count).any(|part| (part.iter().sum::<f64>() / mean - 1.0).abs() > 0.01)
+        {
+            let cause =
+                emitter.light.location("power").unsupported("the same power from faces of different sizes");
+            self.scene.approximate(cause, "their total is spread evenly");
+        }
+        mean as f32
+    }
+
+    /// Adds the lights that have no surface. `images` are those of [`Self::light_image`], and are loaded.
+    pub(super) fn lights(&mut self, lights: &[Statement], images: &[Option<ImageId>]) -> Result<()> {
+        // The model has one environment, so pbrt's are added up.
+        let (mut map, mut background) = (None, None);
+        for (statement, &image) in lights.iter().zip(images) {
+            let Some(mut light) = self.read(statement, |this, light| this.light(light, image))? else {
+                continue;
+            };
+            if let Light::Constant { radiance } = &mut light {
+                *radiance += background.unwrap_or(Vec3::ZERO);
+            }
+            light.check(&self.scene).map_err(|problem| statement.at.invalid(problem))?;
+            match light {
+                Light::Constant { radiance } => background = Some(radiance),
+                Light::EqualAreaMap { .. } if map.is_some() => {
+                    self.scene
+                        .approximate(statement.at.unsupported("a second environment map"), "it is left out");
+                }
+                Light::EqualAreaMap { .. } => map = Some(light),
+                _ => self.scene.lights.push(light),
+            }
+        }
+        if let (Some(Light::EqualAreaMap { image, scale, .. }), Some(radiance)) = (&mut map, background) {
+            let sum = recolored(&self.scene[*image], |color| color * *scale + radiance);
+            (*image, *scale) = (self.scene.add_image(sum), 1.0);
+        }
+        self.scene.lights.extend(map.or(background.map(|radiance| Light::Constant { radiance })));
+        Ok(())
+    }
+
+    fn light(&mut self, light: &Statement, image: Option<ImageId>) -> Result<Option<Light>> {
+        let to_world = light.to_world.as_affine3a();
+        let axis = || {
+            let axis = (light.point("to", Vec3::Z)? - light.point("from", Vec3::ZERO)?).try_normalize();
+            axis.ok_or_else(|| light.invalid("has its \"from\" and \"to\" in the same place"))
+        };
+        Ok(Some(match light.kind.as_str() {
+            "point" => Light::Point {
+                position: to_world.transform_point3(light.point("from", Vec3::ZERO)?),
+                intensity: self.light_color(light, "I", "power", |_| 2.0 * TAU)?,
+            },
+            "spot" => {
+                let cutoff = light.float("coneangle", 30.0)?.clamp(0.0, 180.0);
+                let beam = (cutoff - light.float("conedeltaangle", 5.0)?).abs().min(cutoff);
+                let [beam_angle, cutoff_angle] = [beam, cutoff].map(f32::to_radians);
+                let solid_angle = PI * (2.0 - beam_angle.cos() - cutoff_angle.cos());
+                let turn = Quat::from_rotation_arc(Vec3::Z, axis()?);
+                Light::Spot {
+                    to_world: to_world
+                        * Affine3A::from_rotation_translation(turn, light.point("from", Vec3::ZERO)?),
+                    intensity: self.light_color(light, "I", "power", |_| solid_angle)?,
+                    beam_angle,
+                    cutoff_angle,
+                    falloff: Falloff::Smooth,
+                    texture: None,
+                }
+            }
+            "distant" => Light::Distant {
+                direction: to_world.transform_vector3(axis()?).normalize(),
+                irradiance: self.light_color(light, "L", "illuminance", |_| 1.0)?,
+            },
+            "infinite" => self.environment(light, image)?,
+            "projection" => {
+                self.projector(light, image.ok_or_else(|| light.invalid("lacks a \"filename\""))?)?
+            }
+            "goniometric" => {
+                self.substitute(light, "it shines equally in all directions");
+                let mean =
+                    image.map_or(1.0, |image| weighted_mean(&self.scene[image], |_| 1.0).element_sum() / 3.0);
+                let intensity = mean * self.light_color(light, "I", "power", |_| 2.0 * TAU * mean)?;
+                Light::Point { position: to_world.translation.into(), intensity }
+            }
+            _ => {
+                self.substitute(light, "it is left out");
+                return Ok(None);
+            }
+        }))
+    }
+
+    fn environment(&mut self, light: &Statement, image: Option<ImageId>) -> Result<Light> {
+        let has_portal = light.find("portal", &[Type::Point3]).is_some();
+        if has_portal {
+            self.notice(
+                light.location("portal"),
+                "the environment shines from all around, not only through its portal",
+            );
+        }
+        let Some(image) = image else {
+            if has_portal && let Some(spectrum) = self.spectrum(light, "L")? {
+                // Here pbrt makes an image of the spectrum, and does not normalise it.
+                let color = spectrum.light();
+                let strength = self.strength(light, "illuminance", |_| FRAC_PI_2 * luminance(color))?;
+                return Ok(Light::Constant { radiance: self.sensed(color) * strength });
+            }
+            return Ok(Light::Constant { radiance: self.light_color(light, "L", "illuminance", |_| PI)? });
+        };
+        if self.scene[image].width != self.scene[image].height {
+            return Err(light
+                .invalid("needs a square, equal-area image: make one with pbrt's `imgtool makeequiarea`"));
+        }
+        // pbrt gives the texels half their solid angle here, so its light is twice as strong as was asked.
+        let illuminance = |this: &Self| {
+            let cosine = |at: Vec2| (1.0 - (2.0 * at - 1.0).abs().element_sum().powi(2)).max(0.0);
+            TAU * luminance(weighted_mean(&this.scene[image], cosine))
+        };
+        Ok(Light::EqualAreaMap {
+            scale: self.exposure * self.strength(light, "illuminance", illuminance)?,
+            image: self.light_colors(image),
+            to_world: Mat3::from(light.to_world.as_affine3a().matrix3),
+        })
+    }
+
+    /// A spot light whose cone just holds the image.
+    fn projector(&mut self, light: &Statement, image: ImageId) -> Result<Light> {
+        let size = Vec2::new(self.scene[image].width as f32, self.scene[image].height as f32);
+        // Half of the image's size, at a distance of 1.
+        let reach = size / size.min_element() * (light.float("fov", 90.0)?.to_radians() / 2.0).tan();
+        let unit_power = |this: &Self| {
+            let density = |at: Vec2| ((2.0 * at - 1.0) * reach).extend(1.0).length_recip().powi(3);
+            4.0 * reach.element_product() * luminance(weighted_mean(&this.scene[image], density))
+        };
+        let middle = Affine2::from_translation(Vec2::splat(0.5));
+        let sampler = ImageSampler {
+            to_uv: middle
+                * Affine2::from_scale(Vec2::new(1.0, -1.0) * reach.length() / reach)
+                * middle.inverse(),
+            interpolation: Interpolation::Nearest,
+            wrap: [Wrap::Black; 2],
+            ..ImageSampler::new(self.light_colors(image))
+        };
+        let angle = reach.length().atan();
+        Ok(Light::Spot {
+            to_world: light.to_world.as_affine3a(),
+            intensity: Vec3::splat(self.exposure * self.strength(light, "power", unit_power)?),
+            beam_angle: angle,
+            cutoff_angle: angle,
+            falloff: Falloff::Linear,
+            texture: Some(self.add_texture(Texture::Sampled(sampler), &light.at)),
+        })
+    }
+}

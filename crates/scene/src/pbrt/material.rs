@@ -1,0 +1,320 @@
+//! Materials. pbrt shades both sides of every surface.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use glam::Vec3;
+
+use super::color::{self, Spectrum};
+use super::directives::CurrentMaterial;
+use super::parameters::{Parameter, Statement, Type};
+use super::texture::{FLIP_V, Role};
+use super::{Builder, named};
+use crate::error::{Location, Result, quoted};
+use crate::{
+    Coat, Distribution, Function, ImageSampler, Material, MaterialId, Roughness, Texture, TextureId,
+};
+
+/// Below this α, pbrt takes a surface to be smooth.
+const SMOOTH: f32 = 1e-3;
+
+/// The materials that were made.
+#[derive(Default)]
+pub struct Materials {
+    /// With its statement, whose address is the key and so must stay taken.
+    made: HashMap<*const Statement, (MaterialId, Rc<Statement>)>,
+    masked: HashMap<(MaterialId, TextureId), MaterialId>,
+}
+
+impl Builder {
+    pub(super) fn current_material(&mut self, current: &CurrentMaterial) -> Result<MaterialId> {
+        match current {
+            CurrentMaterial::Given(statement) => self.material(statement, None),
+            CurrentMaterial::Named(reference) => self.named_material(&reference.name, &reference.at),
+        }
+    }
+
+    fn named_material(&mut self, name: &str, at: &Location) -> Result<MaterialId> {
+        self.material(&self.declared.materials.get(name, at)?, Some(name))
+    }
+
+    fn material(&mut self, statement: &Rc<Statement>, name: Option<&str>) -> Result<MaterialId> {
+        if let Some(&(id, _)) = self.materials.made.get(&Rc::as_ptr(statement)) {
+            return Ok(id);
+        }
+        let id = self.read(statement, Self::make_material)?;
+        self.materials.made.insert(Rc::as_ptr(statement), (id, statement.clone()));
+        self.scene.origin.material_names.extend(name.map(|name| (name.into(), id)));
+        Ok(id)
+    }
+
+    pub(super) fn add_material(&mut self, material: Material, at: &Location) -> Result<MaterialId> {
+        material.check(&self.scene).map_err(|problem| at.invalid(problem))?;
+        Ok(self.scene.add_material(material))
+    }
+
+    /// A material with the holes of a shape's alpha.
+    pub(super) fn masked(
+        &mut self,
+        material: MaterialId,
+        opacity: TextureId,
+        at: &Location,
+    ) -> Result<MaterialId> {
+        if let Some(&id) = self.materials.masked.get(&(material, opacity)) {
+            return Ok(id);
+        }
+        let id = match self.value_of(opacity).map(|value| value.x) {
+            Some(1.0..) => material,
+            Some(..=0.0) => self.scene.add_material(Material::Null),
+            _ => self.add_material(Material::Mask { opacity, material }, at)?,
+        };
+        self.materials.masked.insert((material, opacity), id);
+        Ok(id)
+    }
+
+    fn make_material(&mut self, material: &Statement) -> Result<MaterialId> {
+        let at = &material.at;
+        let surface = match material.kind.as_str() {
+            "interface" | "none" | "" => {
+                material.ignore_all();
+                return self.add_material(Material::Null, at);
+            }
+            "mix" => return self.mix(material),
+            "matte" | "plastic" | "glass" | "metal" | "mirror" | "substrate" | "uber" | "translucent"
+            | "disney" => {
+                return Err(super::older_version(at, material));
+            }
+            _ => self.surface(material)?,
+        };
+        let mut id = self.add_material(surface, at)?;
+        if !surface.transmits(&self.scene) {
+            id = self.add_material(Material::TwoSided { front: id, back: id }, at)?;
+        }
+
+        // A normal map takes the place of a displacement.
+        if let Some(filename) = material.find("normalmap", &[Type::String]).filter(|it| it.strings != [""]) {
+            material.ignore(&["displacement"]);
+            let sampler = ImageSampler {
+                to_uv: FLIP_V,
+                ..ImageSampler::new(self.image(filename, true, Role::Spectrum)?)
+            };
+            let normals = self.add_texture(Texture::Sampled(sampler), at);
+            return self.add_material(Material::NormalMap { normals, material: id }, at);
+        }
+        match self.optional_texture(material, "displacement", Role::Float)? {
+            Some(height) => self.bumped(id, height, at),
+            None => Ok(id),
+        }
+    }
+
+    pub(super) fn bumped(
+        &mut self,
+        material: MaterialId,
+        height: TextureId,
+        at: &Location,
+    ) -> Result<MaterialId> {
+        if self.value_of(height).is_some() {
+            return Ok(material);
+        }
+        self.add_material(Material::BumpMap { height, scale: 1.0, material }, at)
+    }
+
+    fn mix(&mut self, material: &Statement) -> Result<MaterialId> {
+        material.ignore(&["normalmap"]);
+        let names = material.require("materials", Type::String)?;
+        let [first, second] = names.exactly(&names.strings)?;
+        let blend = Material::Blend {
+            weight: self.texture(material, "amount", Role::Float, 0.5)?,
+            first: self.named_material(first, &names.at)?,
+            second: self.named_material(second, &names.at)?,
+        };
+        self.add_material(blend, &material.at)
+    }
+
+    fn surface(&mut self, material: &Statement) -> Result<Material> {
+        let white = |this: &mut Self| this.constant(Vec3::ONE, &material.at);
+        Ok(match material.kind.as_str() {
+            "diffuse" => Material::Diffuse { reflectance: self.albedo(material, "reflectance", 0.5, 1.0)? },
+            "diffusetransmission" => {
+                let scale = material.float("scale", 1.0)?;
+                Material::DiffuseTransmission {
+                    reflectance: self.albedo(material, "reflectance", 0.25, scale)?,
+                    transmittance: self.albedo(material, "transmittance", 0.25, scale)?,
+                }
+            }
+            "conductor" => {
+                let [eta, k] = self.conductor(material, "")?;
+                let roughness = self.roughness(material, "")?;
+                Material::Conductor { eta, k, specular_reflectance: white(self), roughness }
+            }
+            "dielectric" => {
+                let (eta, white) = (self.eta(material, "eta", 1.5)?, white(self));
+                let roughness = self.roughness(material, "")?.filter(|_| eta != 1.0);
+                Material::Dielectric {
+                    eta,
+                    specular_reflectance: white,
+                    specular_transmittance: white,
+                    roughness,
+                }
+            }
+            "thindielectric" => {
+                let (eta, white) = (self.eta(material, "eta", 1.5)?, white(self));
+                Material::ThinDielectric { eta, specular_reflectance: white, specular_transmittance: white }
+            }
+            "coateddiffuse" => Material::CoatedDiffuse {
+                reflectance: self.albedo(material, "reflectance", 0.5, 1.0)?,
+                coat: self.coat(material, "")?,
+            },
+            "coatedconductor" => {
+                let [eta, k] = self.conductor(material, "conductor.")?;
+                let roughness = self.roughness(material, "conductor.")?;
+                Material::CoatedConductor { eta, k, roughness, coat: self.coat(material, "interface.")? }
+            }
+            "subsurface" => self.for_subsurface(material)?,
+            "hair" => self.for_hair(material)?,
+            _ => {
+                self.substitute(material, "it is diffuse");
+                Material::Diffuse { reflectance: self.albedo(material, "reflectance", 0.5, 1.0)? }
+            }
+        })
+    }
+
+    fn albedo(&mut self, material: &Statement, name: &str, default: f32, scale: f32) -> Result<TextureId> {
+        let texture = self.texture(material, name, Role::Spectrum, default)?;
+        let texture = self.scaled(texture, Vec3::splat(scale));
+        Ok(self.clamped(texture))
+    }
+
+    /// The index of refraction of a dielectric.
+    fn eta(&mut self, material: &Statement, name: &str, default: f32) -> Result<f32> {
+        let eta = match self.spectrum(material, name)? {
+            Some(Spectrum::Sampled(samples)) => {
+                if samples.at(450.0) != samples.at(650.0) {
+                    self.notice(
+                        material.location(name),
+                        "glass does not disperse: it has its index at 550 nm",
+                    );
+                }
+                samples.at(550.0) as f32
+            }
+            Some(other) => other.filter().y,
+            None => default,
+        };
+        let eta = material.float(name, eta)?;
+        Ok(if eta == 0.0 { 1.0 } else { eta })
+    }
+
+    /// η and k. The names of their parameters start with `prefix`.
+    fn conductor(&mut self, material: &Statement, prefix: &str) -> Result<[TextureId; 2]> {
+        let [eta, k] =
+            ["eta", "k"].map(|name| material.find(&format!("{prefix}{name}"), Role::Spectrum.types()));
+        if let Some(reflectance) = material.find("reflectance", Role::Spectrum.types()) {
+            if eta.is_some() || k.is_some() {
+                return Err(material.invalid("cannot have both \"reflectance\" and \"eta\" or \"k\""));
+            }
+            let reflectance = self.texture_of(reflectance, Role::Spectrum)?;
+            return Ok([self.constant(Vec3::ONE, &material.at), self.map(reflectance, Function::Extinction)]);
+        }
+        // A texture is filled in below.
+        let mut spectrum = |given: Option<&Rc<Parameter>>, copper| match given {
+            Some(parameter) if parameter.kind == Type::Texture => Ok(Spectrum::Standard(Vec3::ONE)),
+            Some(parameter) => self.spectrum_of(parameter),
+            None => {
+                Ok(Spectrum::Sampled(named::index_of_refraction(copper).expect("copper is in the table")))
+            }
+        };
+        let [eta_color, k_color] =
+            color::conductor(&spectrum(eta, "metal-Cu-eta")?, &spectrum(k, "metal-Cu-k")?);
+        let mut texture = |given: Option<&Rc<Parameter>>, color| match given {
+            Some(parameter) if parameter.kind == Type::Texture => self.texture_of(parameter, Role::Spectrum),
+            _ => Ok(self.constant(color, &material.at)),
+        };
+        Ok([texture(eta, eta_color)?, texture(k, k_color)?])
+    }
+
+    /// The names of the parameters start with `prefix`.
+    fn roughness(&mut self, material: &Statement, prefix: &str) -> Result<Option<Roughness>> {
+        let remaps = material.flag("remaproughness", true)?;
+        let find = |name| material.find(&format!("{prefix}{name}"), Role::Float.types());
+        let both = find("roughness");
+        let (u, v) = (find("uroughness").or(both), find("vroughness").or(both));
+        let mut alpha = |given: Option<&Rc<Parameter>>| {
+            let Some(parameter) = given else { return Ok(self.constant(Vec3::ZERO, &material.at)) };
+            let roughness = self.texture_of(parameter, Role::Float)?;
+            Ok(if remaps { self.map(roughness, Function::SquareRoot) } else { roughness })
+        };
+        let alpha_u = alpha(u)?;
+        let is_isotropic = u.zip(v).is_some_and(|(u, v)| u.floats == v.floats && u.strings == v.strings);
+        let alpha_v = if is_isotropic { alpha_u } else { alpha(v)? };
+        let is_smooth =
+            [alpha_u, alpha_v].iter().all(|&id| self.value_of(id).is_some_and(|alpha| alpha.x < SMOOTH));
+        Ok((!is_smooth).then_some(Roughness { distribution: Distribution::CorrelatedGgx, alpha_u, alpha_v }))
+    }
+
+    /// The names of the parameters of its top start with `prefix`.
+    fn coat(&mut self, material: &Statement, prefix: &str) -> Result<Coat> {
+        material.ignore(&["nsamples"]);
+        let default = Coat::default();
+        let mut constant = |name, role, default| {
+            let texture = self.texture(material, name, role, default)?;
+            Ok(self.value_of(texture).unwrap_or_else(|| {
+                let cause = material.location(name).unsupported(format!("a texture for a coat's {name}"));
+                self.scene.approximate(cause, "the default is used");
+                Vec3::splat(default)
+            }))
+        };
+        Ok(Coat {
+            thickness: constant("thickness", Role::Float, default.thickness)?.x.max(0.0),
+            albedo: constant("albedo", Role::Spectrum, 0.0)?.min(Vec3::ONE),
+            g: constant("g", Role::Float, 0.0)?.x.clamp(-0.99, 0.99),
+            eta: self.eta(material, &format!("{prefix}eta"), default.eta)?,
+            roughness: self.roughness(material, prefix)?,
+            max_depth: material.count("maxdepth", default.max_depth)?,
+        })
+    }
+
+    /// Plastic of the colour of a deep layer of the material.
+    fn for_subsurface(&mut self, material: &Statement) -> Result<Material> {
+        self.substitute(material, "it is an opaque plastic of its colour");
+        let preset = match material.string("name", "")? {
+            "" if material.find("sigma_a", &Type::COLORS).is_some() => None,
+            "" => named::medium("Wholemilk"),
+            name => Some(
+                named::medium(name).ok_or_else(|| material.invalid(format!("knows no {}", quoted(name))))?,
+            ),
+        };
+        let (absorption, scattering) = match preset {
+            Some(coefficients) => coefficients,
+            None => {
+                (self.filter_color(material, "sigma_a", 1.0)?, self.filter_color(material, "sigma_s", 1.0)?)
+            }
+        };
+        let reflectance = match self.optional_texture(material, "reflectance", Role::Spectrum)? {
+            Some(texture) => texture,
+            None => {
+                // The two-flux reflectance of a half-space that scatters evenly.
+                let root = (absorption / (absorption + scattering + f32::MIN_POSITIVE)).map(f32::sqrt);
+                self.constant((1.0 - root) / (1.0 + root), &material.at)
+            }
+        };
+        let (eta, roughness) = (material.float("eta", 1.33)?, self.roughness(material, "")?);
+        Ok(Material::CoatedDiffuse { reflectance, coat: Coat { eta, roughness, ..Coat::default() } })
+    }
+
+    /// A diffuse surface of the colour of a mass of the fibres.
+    fn for_hair(&mut self, material: &Statement) -> Result<Material> {
+        self.substitute(material, "it is a diffuse surface of its colour");
+        for name in ["reflectance", "color"] {
+            if material.find(name, Role::Spectrum.types()).is_some() {
+                return Ok(Material::Diffuse { reflectance: self.albedo(material, name, 0.5, 1.0)? });
+            }
+        }
+        // The pigments' absorption, and its relation to the colour at the default roughness, are pbrt's.
+        let pheomelanin = material.float("pheomelanin", 0.0)?;
+        let eumelanin = material.float("eumelanin", if pheomelanin > 0.0 { 0.0 } else { 1.3 })?;
+        let pigments = eumelanin * Vec3::new(0.419, 0.697, 1.37) + pheomelanin * Vec3::new(0.187, 0.4, 1.05);
+        let absorption = self.spectrum(material, "sigma_a")?.map_or(pigments, |spectrum| spectrum.filter());
+        let color = (-5.89 * absorption.max(Vec3::ZERO).map(f32::sqrt)).exp();
+        Ok(Material::Diffuse { reflectance: self.constant(color, &material.at) })
+    }
+}

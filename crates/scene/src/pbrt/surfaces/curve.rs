@@ -1,0 +1,131 @@
+//! Curves: hair, fur and blades of grass.
+
+use std::f32::consts::{PI, TAU};
+
+use glam::{FloatExt, UVec2, Vec2, Vec3};
+
+use super::{Vertex, add_grid, empty};
+use crate::Mesh;
+use crate::error::Result;
+use crate::pbrt::parameters::{Statement, Type};
+
+/// How far the triangles may stray from a segment, as a share of its length.
+const TOLERANCE: f32 = 0.01;
+const MAX_STEPS: u32 = 16;
+
+/// A strip for a ribbon. A curve that turns to face each ray becomes a tube of the same mean width.
+/// `spend` is told the number of triangles before they are made.
+pub fn tessellate(curve: &Statement, mut spend: impl FnMut(u64) -> Result<()>) -> Result<Mesh> {
+    curve.ignore(&["splitdepth"]);
+    let width = curve.float("width", 1.0)?;
+    let widths = [curve.float("width0", width)?, curve.float("width1", width)?];
+    let segments = segments(curve)?;
+    let is_ribbon = curve.choice("type", &[("flat", false), ("cylinder", false), ("ribbon", true)])?;
+    let normals: Vec<Vec3> = curve.vectors("N", Type::Normal)?.unwrap_or_default();
+    if is_ribbon && normals.len() != segments.len() + 1 {
+        return Err(
+            curve.invalid(format!("needs {} normals, one at each end of a segment", segments.len() + 1))
+        );
+    }
+
+    let mut mesh = empty(true);
+    // Carried from step to step, so that a tube does not twist.
+    let mut across = Vec3::ZERO;
+    for (index, segment) in segments.iter().enumerate() {
+        let along = |t: f32| (index as f32 + t) / segments.len() as f32;
+        let is_thick = widths[0].max(widths[1]) > 0.05 * segment.length();
+        let sides = if is_ribbon {
+            1
+        } else if is_thick {
+            12
+        } else {
+            3
+        };
+        let steps =
+            segment.steps().max(if is_ribbon && normals[index] != normals[index + 1] { 4 } else { 1 });
+        spend(u64::from(2 * sides * steps))?;
+
+        let mut frames = [(Vec3::ZERO, Vec3::ZERO); MAX_STEPS as usize + 1];
+        for (step, frame) in (0..=steps).zip(&mut frames) {
+            let t = step as f32 / steps as f32;
+            let tangent = segment.tangent(t);
+            let wanted =
+                if is_ribbon { normals[index].lerp(normals[index + 1], t).cross(tangent) } else { across };
+            across = wanted
+                .reject_from_normalized(tangent)
+                .try_normalize()
+                .unwrap_or_else(|| tangent.any_orthonormal_vector());
+            *frame = (across, tangent.cross(across));
+        }
+        // A polygon's mean width is its perimeter over π.
+        let to_radius = PI / (2.0 * sides as f32 * (PI / sides as f32).sin());
+        add_grid(&mut mesh, UVec2::new(steps, sides), |at| {
+            let (across, up) = frames[(at.x * steps as f32).round() as usize];
+            let uv = at.with_x(along(at.x));
+            let (offset, normal) = if is_ribbon {
+                (across * (at.y - 0.5), up)
+            } else {
+                let turn = Vec2::from_angle(at.y.fract() * TAU);
+                let outwards = across * turn.x - up * turn.y;
+                (outwards * to_radius, outwards)
+            };
+            Vertex { position: segment.point(at.x) + offset * widths[0].lerp(widths[1], uv.x), normal, uv }
+        });
+    }
+    Ok(mesh)
+}
+
+/// The control points of a cubic Bézier curve.
+struct Segment([Vec3; 4]);
+
+impl Segment {
+    fn point(&self, t: f32) -> Vec3 {
+        let ([a, b, c, d], s) = (self.0, 1.0 - t);
+        s * s * (s * a + 3.0 * t * b) + t * t * (3.0 * s * c + t * d)
+    }
+
+    /// A unit vector.
+    fn tangent(&self, t: f32) -> Vec3 {
+        let ([a, b, c, d], s) = (self.0, 1.0 - t);
+        let derivative = s * s * (b - a) + 2.0 * s * t * (c - b) + t * t * (d - c);
+        derivative.try_normalize().unwrap_or_else(|| (d - a).normalize_or(Vec3::Z))
+    }
+
+    /// The length of the control polygon.
+    fn length(&self) -> f32 {
+        self.0.windows(2).map(|side| side[0].distance(side[1])).sum()
+    }
+
+    /// The straight pieces that it needs. A piece strays by an eighth of the second derivative.
+    fn steps(&self) -> u32 {
+        let [a, b, c, d] = self.0;
+        let bend = 6.0 * (a - 2.0 * b + c).length().max((b - 2.0 * c + d).length());
+        ((bend / (8.0 * TOLERANCE * self.length())).sqrt().ceil() as u32).clamp(1, MAX_STEPS)
+    }
+}
+
+fn segments(curve: &Statement) -> Result<Vec<Segment>> {
+    let points: Vec<Vec3> = curve.vectors("P", Type::Point3)?.unwrap_or_default();
+    let is_spline = curve.choice("basis", &[("bezier", false), ("bspline", true)])?;
+    let degree = curve.count("degree", 3)? as usize;
+    if !matches!(degree, 2 | 3) {
+        return Err(curve.location("degree").invalid("a curve's degree must be 2 or 3"));
+    }
+    let stride = if is_spline { 1 } else { degree };
+    if points.len() <= degree || !(points.len() - 1).is_multiple_of(stride) {
+        return Err(curve.invalid(format!("of degree {degree} cannot have {} control points", points.len())));
+    }
+    let elevated = |a: Vec3, b: Vec3, c: Vec3| [a, (a + 2.0 * b) / 3.0, (2.0 * b + c) / 3.0, c];
+    let to_bezier = |p: &[Vec3]| match (degree, is_spline) {
+        (2, false) => elevated(p[0], p[1], p[2]),
+        (2, true) => elevated(p[0].midpoint(p[1]), p[1], p[1].midpoint(p[2])),
+        (_, false) => [p[0], p[1], p[2], p[3]],
+        (_, true) => [
+            (p[0] + 4.0 * p[1] + p[2]) / 6.0,
+            (2.0 * p[1] + p[2]) / 3.0,
+            (p[1] + 2.0 * p[2]) / 3.0,
+            (p[1] + 4.0 * p[2] + p[3]) / 6.0,
+        ],
+    };
+    Ok(points.windows(degree + 1).step_by(stride).map(to_bezier).map(Segment).collect())
+}

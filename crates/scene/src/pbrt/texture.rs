@@ -1,0 +1,260 @@
+//! Textures.
+
+use std::collections::HashMap;
+
+use glam::{Affine2, Vec2, Vec3};
+
+use super::Builder;
+use super::parameters::{Parameter, Statement, Type};
+use crate::error::{Location, Result, quoted};
+use crate::{Function, ImageSampler, Interpolation, Texture, TextureId, Wrap, files};
+
+/// The two types of texture, which have separate names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Float,
+    Spectrum,
+}
+
+impl Role {
+    /// The types of the parameters that can give such a texture.
+    pub fn types(self) -> &'static [Type] {
+        match self {
+            Self::Float => &[Type::Texture, Type::Float],
+            Self::Spectrum => &[Type::Texture, Type::Rgb, Type::Blackbody, Type::Spectrum],
+        }
+    }
+}
+
+/// The textures that were made.
+#[derive(Default)]
+pub struct Textures {
+    named: HashMap<*const Statement, TextureId>,
+    /// For each of the scene's textures, its place in the text and whether it stays within `[0, 1]`.
+    facts: Vec<(Location, bool)>,
+}
+
+/// pbrt's images have their origin at the bottom left.
+pub const FLIP_V: Affine2 = Affine2::from_cols(Vec2::X, Vec2::NEG_Y, Vec2::Y);
+
+impl Builder {
+    /// Adds a texture, or its value if its parts are constant.
+    pub(super) fn add_texture(&mut self, texture: Texture, at: &Location) -> TextureId {
+        let is_unit = |id: TextureId| self.textures.facts[id.index()].1;
+        let within = |color: Vec3| color == color.clamp(Vec3::ZERO, Vec3::ONE);
+        let parts = texture.children();
+        let stays_within = match texture {
+            Texture::Sampled(sampler) => self.images.is_low_range(sampler.image),
+            Texture::Checkerboard { color0, color1, .. } => within(color0) && within(color1),
+            Texture::Map(_, Function::Clamp { min, max }) => min >= 0.0 && max <= 1.0,
+            // The reader's other functions are monotonic.
+            Texture::Map(input, function) => {
+                is_unit(input) && [Vec3::ZERO, Vec3::ONE].into_iter().all(|end| within(function.apply(end)))
+            }
+            _ => parts.iter().copied().all(is_unit),
+        };
+        let folds = parts.iter().all(|&part| self.value_of(part).is_some());
+        let id = self.scene.add_texture(texture);
+        let value = if folds { self.scene.constant(id) } else { None };
+        self.scene[id] = value.map_or(texture, Texture::Constant);
+        self.textures.facts.push((at.clone(), value.map_or(stays_within, within)));
+        id
+    }
+
+    /// The value of a texture, unless it varies.
+    pub(super) fn value_of(&self, texture: TextureId) -> Option<Vec3> {
+        if let Texture::Constant(value) = self.scene[texture] { Some(value) } else { None }
+    }
+
+    pub(super) fn constant(&mut self, value: Vec3, at: &Location) -> TextureId {
+        self.add_texture(Texture::Constant(value), at)
+    }
+
+    pub(super) fn map(&mut self, texture: TextureId, function: Function) -> TextureId {
+        let at = self.textures.facts[texture.index()].0.clone();
+        self.add_texture(Texture::Map(texture, function), &at)
+    }
+
+    pub(super) fn scaled(&mut self, texture: TextureId, scale: Vec3) -> TextureId {
+        if scale == Vec3::ONE {
+            texture
+        } else {
+            self.map(texture, Function::Affine { scale, offset: Vec3::ZERO })
+        }
+    }
+
+    /// The texture, clamped to `[0, 1]` if it needs to be.
+    pub(super) fn clamped(&mut self, texture: TextureId) -> TextureId {
+        let is_unit = self.textures.facts[texture.index()].1;
+        if is_unit { texture } else { self.map(texture, Function::Clamp { min: 0.0, max: 1.0 }) }
+    }
+
+    /// The images must be loaded.
+    pub(super) fn check_textures(&self) -> Result<()> {
+        let mut textures = self.scene.textures.iter().zip(&self.textures.facts);
+        textures.try_for_each(|(texture, (at, _))| {
+            texture.check(&self.scene).map_err(|problem| at.invalid(problem))
+        })
+    }
+
+    /// The texture that a parameter of one of the role's types gives or names.
+    pub(super) fn texture_of(&mut self, parameter: &Parameter, role: Role) -> Result<TextureId> {
+        let value = match parameter.kind {
+            Type::Texture => return self.named_texture(parameter.string()?, role, &parameter.at),
+            Type::Float => Vec3::splat(parameter.float()?),
+            _ => self.spectrum_of(parameter)?.filter(),
+        };
+        Ok(self.constant(value, &parameter.at))
+    }
+
+    pub(super) fn optional_texture(
+        &mut self,
+        owner: &Statement,
+        name: &str,
+        role: Role,
+    ) -> Result<Option<TextureId>> {
+        owner.find(name, role.types()).map(|parameter| self.texture_of(parameter, role)).transpose()
+    }
+
+    pub(super) fn texture(
+        &mut self,
+        owner: &Statement,
+        name: &str,
+        role: Role,
+        default: f32,
+    ) -> Result<TextureId> {
+        let given = self.optional_texture(owner, name, role)?;
+        Ok(given.unwrap_or_else(|| self.constant(Vec3::splat(default), &owner.at)))
+    }
+
+    fn named_texture(&mut self, name: &str, role: Role, at: &Location) -> Result<TextureId> {
+        let names = if role == Role::Float {
+            &self.declared.float_textures
+        } else {
+            &self.declared.spectrum_textures
+        };
+        let statement = names.get(name, at)?;
+        let address = std::ptr::from_ref(&*statement);
+        if let Some(&id) = self.textures.named.get(&address) {
+            return Ok(id);
+        }
+        let id = self.read(&statement, |this, texture| this.make_texture(texture, role))?;
+        self.textures.named.insert(address, id);
+        Ok(id)
+    }
+
+    fn make_texture(&mut self, texture: &Statement, role: Role) -> Result<TextureId> {
+        let at = &texture.at;
+        let made = match texture.kind.as_str() {
+            "constant" => return self.texture(texture, "value", role, 1.0),
+            "imagemap" => return self.image_texture(texture, role),
+            "scale" => Texture::Product(
+                self.texture(texture, "tex", role, 1.0)?,
+                self.texture(texture, "scale", Role::Float, 1.0)?,
+            ),
+            "mix" => Texture::Mix {
+                weight: self.texture(texture, "amount", Role::Float, 0.5)?,
+                first: self.texture(texture, "tex1", role, 0.0)?,
+                second: self.texture(texture, "tex2", role, 1.0)?,
+            },
+            "checkerboard" => self.checkerboard(texture, role)?,
+            "directionmix" => {
+                self.substitute(texture, "its first texture is used");
+                return self.texture(texture, "tex1", role, 0.0);
+            }
+            "dots" => {
+                self.substitute(texture, "its background is used");
+                return self.texture(texture, "outside", role, 0.0);
+            }
+            kind => {
+                self.substitute(texture, "it is a constant");
+                Texture::Constant(Vec3::splat(if matches!(kind, "fbm" | "windy") { 0.0 } else { 0.5 }))
+            }
+        };
+        Ok(self.add_texture(made, at))
+    }
+
+    fn checkerboard(&mut self, texture: &Statement, role: Role) -> Result<Texture> {
+        if texture.integer("dimension", 2)? != 2 {
+            self.scene
+                .approximate(texture.at.unsupported("a solid checkerboard"), "it follows the surface's uv");
+        }
+        // pbrt's squares have a side of 1.
+        let to_uv = Affine2::from_scale(Vec2::splat(0.5)) * self.mapping(texture)?;
+        let (first, second) =
+            (self.texture(texture, "tex1", role, 1.0)?, self.texture(texture, "tex2", role, 0.0)?);
+        if let (Some(color0), Some(color1)) = (self.value_of(first), self.value_of(second)) {
+            return Ok(Texture::Checkerboard { color0, color1, to_uv });
+        }
+        let squares = Texture::Checkerboard { color0: Vec3::ZERO, color1: Vec3::ONE, to_uv };
+        Ok(Texture::Mix { weight: self.add_texture(squares, &texture.at), first, second })
+    }
+
+    /// From the surface's uv to the texture's.
+    fn mapping(&mut self, texture: &Statement) -> Result<Affine2> {
+        let mapping = texture.string("mapping", "uv")?;
+        if mapping != "uv" {
+            let cause = texture.location("mapping").unsupported(format!("the mapping {}", quoted(mapping)));
+            self.scene.approximate(cause, "the surface's uv is used");
+            texture.ignore(&["v1", "v2"]);
+        }
+        let scale = Vec2::new(texture.float("uscale", 1.0)?, texture.float("vscale", 1.0)?);
+        let offset = Vec2::new(texture.float("udelta", 0.0)?, texture.float("vdelta", 0.0)?);
+        Ok(Affine2::from_translation(offset) * Affine2::from_scale(scale))
+    }
+
+    fn image_texture(&mut self, texture: &Statement, role: Role) -> Result<TextureId> {
+        const WRAPS: &[(&str, Wrap)] = &[
+            ("repeat", Wrap::Repeat),
+            ("clamp", Wrap::Clamp),
+            ("black", Wrap::Black),
+            // This differs only within half a texel of the edges.
+            ("octahedralsphere", Wrap::Mirror),
+        ];
+        // The other filters are for MIP maps, which many samples make needless.
+        texture.ignore(&["maxanisotropy"]);
+        let is_point = texture.string("filter", "bilinear")? == "point";
+        let filename = texture.require("filename", Type::String)?;
+        let gamma =
+            gamma(texture)?.filter(|_| files::extension(filename.string().unwrap_or("").as_ref()) == "png");
+        let sampler = ImageSampler {
+            to_uv: FLIP_V * self.mapping(texture)?,
+            interpolation: if is_point { Interpolation::Nearest } else { Interpolation::Bilinear },
+            wrap: [texture.choice("wrap", WRAPS)?; 2],
+            ..ImageSampler::new(self.image(filename, gamma.is_some(), role)?)
+        };
+        let mut id = self.add_texture(Texture::Sampled(sampler), &texture.at);
+        if role == Role::Float {
+            self.images.scalars.push(id);
+        }
+        if let Some(gamma) = gamma.filter(|&gamma| gamma != 1.0) {
+            id = self.map(id, Function::Power(gamma));
+        }
+        if role == Role::Float {
+            id = self.map(id, Function::Dot(Vec3::splat(1.0 / 3.0)));
+        }
+        id = self.scaled(id, Vec3::splat(texture.float("scale", 1.0)?));
+        if texture.flag("invert", false)? {
+            id = self.map(id, Function::INVERT);
+            id = if self.textures.facts[id.index()].1 {
+                id
+            } else {
+                self.map(id, Function::Clamp { min: 0.0, max: f32::MAX })
+            };
+        }
+        Ok(id)
+    }
+}
+
+/// The power that undoes an image's encoding, unless that is sRGB's.
+fn gamma(texture: &Statement) -> Result<Option<f32>> {
+    let encoding = texture.string("encoding", "sRGB")?;
+    let power = match encoding {
+        "sRGB" => return Ok(None),
+        "linear" => Some(1.0),
+        _ => encoding.strip_prefix("gamma").and_then(|power| power.trim().parse::<f32>().ok()),
+    };
+    let problem = || format!("the encoding {} is not sRGB, linear or a gamma", quoted(encoding));
+    let power = power.filter(|&power| power > 0.0 && power.is_finite());
+    power.map(Some).ok_or_else(|| texture.location("encoding").invalid(problem()))
+}
