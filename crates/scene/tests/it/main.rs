@@ -9,6 +9,7 @@ mod meshes;
 mod mitsuba;
 mod model;
 mod output;
+mod pbrt;
 mod properties;
 mod real_scenes;
 mod stage;

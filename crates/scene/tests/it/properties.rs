@@ -18,7 +18,7 @@ use crate::mitsuba::EVERYTHING;
 use crate::support::*;
 use crate::{bare, gltf};
 
-fn any_mesh() -> impl Strategy<Value = Mesh> {
+pub fn any_mesh() -> impl Strategy<Value = Mesh> {
     let number = prop_oneof![-10f32..10.0, proptest::num::f32::NORMAL];
     let vertices = vec(proptest::array::uniform5(number), 1..20);
     (vertices, vec(any::<[Index; 3]>(), 1..20)).prop_map(|(vertices, triangles)| Mesh {
@@ -36,7 +36,7 @@ fn any_mesh() -> impl Strategy<Value = Mesh> {
 /// Where to cut, how many bytes, and what to put in their place.
 type Edit = (Index, usize, Vec<u8>);
 
-const WORDS: &[&str] = &[
+pub const WORDS: &[&str] = &[
     "",
     "0",
     "-1",
@@ -53,14 +53,14 @@ const WORDS: &[&str] = &[
     "squares",
 ];
 
-fn edits() -> impl Strategy<Value = Vec<Edit>> {
+pub fn edits() -> impl Strategy<Value = Vec<Edit>> {
     vec(
         (any::<Index>(), 0..4usize, prop_oneof![vec(any::<u8>(), 0..4), select(WORDS).prop_map(Vec::from)]),
         1..4,
     )
 }
 
-fn damaged(mut bytes: Vec<u8>, edits: Vec<Edit>) -> Vec<u8> {
+pub fn damaged(mut bytes: Vec<u8>, edits: Vec<Edit>) -> Vec<u8> {
     for (place, length, replacement) in edits {
         let start = place.index(bytes.len() + 1);
         bytes.splice(start..bytes.len().min(start + length), replacement);
