@@ -9,8 +9,11 @@ use crate::Mesh;
 use crate::error::Result;
 use crate::pbrt::parameters::{Statement, Type};
 
-/// How far the triangles may stray from a segment, as a share of its length.
+/// How far the triangles may stray from a curve, as a share of its length.
 const TOLERANCE: f32 = 0.01;
+/// A curve that is wider than this share of its length is no hair, and gets a rounder tube.
+const THICK: f32 = 0.1;
+/// The most straight pieces in one segment.
 const MAX_STEPS: u32 = 16;
 
 /// A strip for a ribbon. A curve that turns to face each ray becomes a tube of the same mean width.
@@ -28,51 +31,58 @@ pub fn tessellate(curve: &Statement, mut spend: impl FnMut(u64) -> Result<()>) -
         );
     }
 
-    let mut mesh = empty(true);
-    // Carried from step to step, so that a tube does not twist.
-    let mut across = Vec3::ZERO;
-    for (index, segment) in segments.iter().enumerate() {
-        let along = |t: f32| (index as f32 + t) / segments.len() as f32;
-        let is_thick = widths[0].max(widths[1]) > 0.05 * segment.length();
-        let sides = if is_ribbon {
-            1
-        } else if is_thick {
-            12
-        } else {
-            3
-        };
-        let steps =
-            segment.steps().max(if is_ribbon && normals[index] != normals[index + 1] { 4 } else { 1 });
-        spend(u64::from(2 * sides * steps))?;
+    let length: f32 = segments.iter().map(Segment::length).sum();
+    let sides = match is_ribbon {
+        true => 1,
+        false if widths[0].max(widths[1]) > THICK * length => 12,
+        false => 3,
+    };
 
-        let mut frames = [(Vec3::ZERO, Vec3::ZERO); MAX_STEPS as usize + 1];
-        for (step, frame) in (0..=steps).zip(&mut frames) {
+    let mut stations: Vec<Station> = Vec::new();
+    for (index, segment) in segments.iter().enumerate() {
+        let twists = is_ribbon && normals[index] != normals[index + 1];
+        let steps = segment.steps(TOLERANCE * length).max(if twists { 4 } else { 1 });
+        spend(u64::from(2 * sides * steps))?;
+        for step in u32::from(index > 0)..=steps {
             let t = step as f32 / steps as f32;
             let tangent = segment.tangent(t);
-            let wanted =
-                if is_ribbon { normals[index].lerp(normals[index + 1], t).cross(tangent) } else { across };
-            across = wanted
-                .reject_from_normalized(tangent)
-                .try_normalize()
-                .unwrap_or_else(|| tangent.any_orthonormal_vector());
-            *frame = (across, tangent.cross(across));
-        }
-        // A polygon's mean width is its perimeter over π.
-        let to_radius = PI / (2.0 * sides as f32 * (PI / sides as f32).sin());
-        add_grid(&mut mesh, UVec2::new(steps, sides), |at| {
-            let (across, up) = frames[(at.x * steps as f32).round() as usize];
-            let uv = at.with_x(along(at.x));
-            let (offset, normal) = if is_ribbon {
-                (across * (at.y - 0.5), up)
-            } else {
-                let turn = Vec2::from_angle(at.y.fract() * TAU);
-                let outwards = across * turn.x - up * turn.y;
-                (outwards * to_radius, outwards)
+            let wanted = match is_ribbon {
+                true => normals[index].lerp(normals[index + 1], t).cross(tangent),
+                // A tube follows its last station, so that it does not twist.
+                false => stations.last().map_or(Vec3::ZERO, |last| last.across),
             };
-            Vertex { position: segment.point(at.x) + offset * widths[0].lerp(widths[1], uv.x), normal, uv }
-        });
+            let across = wanted.reject_from_normalized(tangent).try_normalize();
+            let across = across.unwrap_or_else(|| tangent.any_orthonormal_vector());
+            let u = (index as f32 + t) / segments.len() as f32;
+            stations.push(Station { centre: segment.point(t), across, up: tangent.cross(across), u });
+        }
     }
+
+    // A polygon's mean width is its perimeter over π.
+    let to_radius = PI / (2.0 * sides as f32 * (PI / sides as f32).sin());
+    let (mut mesh, steps) = (empty(true), stations.len() as u32 - 1);
+    add_grid(&mut mesh, UVec2::new(steps, sides), |at| {
+        let Station { centre, across, up, u } = stations[((at.x * steps as f32).round() as u32).min(steps) as usize];
+        let (offset, normal) = if is_ribbon {
+            (across * (at.y - 0.5), up)
+        } else {
+            let turn = Vec2::from_angle(at.y.fract() * TAU);
+            let outwards = across * turn.x - up * turn.y;
+            (outwards * to_radius, outwards)
+        };
+        Vertex { position: centre + offset * widths[0].lerp(widths[1], u), normal, uv: at.with_x(u) }
+    });
     Ok(mesh)
+}
+
+/// A cross-section of a curve.
+struct Station {
+    centre: Vec3,
+    /// Two unit vectors, square to the curve and to each other.
+    across: Vec3,
+    up: Vec3,
+    /// How far along the curve it is, from 0 to 1.
+    u: f32,
 }
 
 /// The control points of a cubic Bézier curve.
@@ -96,11 +106,11 @@ impl Segment {
         self.0.windows(2).map(|side| side[0].distance(side[1])).sum()
     }
 
-    /// The straight pieces that it needs. A piece strays by an eighth of the second derivative.
-    fn steps(&self) -> u32 {
+    /// The straight pieces that keep within a distance of it. A piece strays by an eighth of the second derivative.
+    fn steps(&self, tolerance: f32) -> u32 {
         let [a, b, c, d] = self.0;
         let bend = 6.0 * (a - 2.0 * b + c).length().max((b - 2.0 * c + d).length());
-        ((bend / (8.0 * TOLERANCE * self.length())).sqrt().ceil() as u32).clamp(1, MAX_STEPS)
+        ((bend / (8.0 * tolerance)).sqrt().ceil() as u32).clamp(1, MAX_STEPS)
     }
 }
 
