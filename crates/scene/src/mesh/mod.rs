@@ -31,11 +31,12 @@ pub fn decode(format: Format, bytes: &[u8], part: u32, file: &Location) -> Resul
     if bytes.is_empty() {
         return Err(file.invalid("the file is empty"));
     }
-    let mesh = match format {
+    let mut mesh = match format {
         Format::Obj => obj::decode(bytes, file, None)?.mesh,
         Format::Ply => ply::decode(bytes, file, None)?.mesh,
         Format::Serialized => serialized::decode(bytes, part, file)?,
     };
+    forget_unknown_normals(&mut mesh);
     mesh.check().map_err(|problem| file.invalid(problem))?;
     Ok(mesh)
 }
@@ -44,9 +45,13 @@ pub fn decode(format: Format, bytes: &[u8], part: u32, file: &Location) -> Resul
 pub fn decode_model(format: Format, bytes: &[u8], recentring: Recentring, file: &Location) -> Result<Model> {
     let decode = if format == Format::Obj { obj::decode } else { ply::decode };
     let mut model = decode(bytes, file, Some(recentring))?;
-    // Scanners write NaN where they could not estimate a normal.
-    model.mesh.normals.iter_mut().flatten().filter(|it| !it.is_finite()).for_each(|it| *it = Vec3::ZERO);
+    forget_unknown_normals(&mut model.mesh);
     model.mesh.uvs.iter_mut().flatten().filter(|it| !it.is_finite()).for_each(|it| *it = Vec2::ZERO);
     model.mesh.check().map_err(|problem| file.invalid(problem))?;
     Ok(model)
+}
+
+/// Scanners and converters write NaN where they could not work out a normal.
+fn forget_unknown_normals(mesh: &mut Mesh) {
+    mesh.normals.iter_mut().flatten().filter(|it| !it.is_finite()).for_each(|it| *it = Vec3::ZERO);
 }

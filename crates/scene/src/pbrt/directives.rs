@@ -199,7 +199,7 @@ impl Parser<'_> {
             }
             "CoordSysTransform" => match self.coordinate_systems.get(&*tokens.string()?) {
                 Some(&transforms) => self.state.transforms = transforms,
-                None => self.builder.notice(&at, "an unknown coordinate system is ignored, as in pbrt"),
+                None => self.builder.scene.notice(&at, "an unknown coordinate system is ignored, as in pbrt"),
             },
             "ActiveTransform" => {
                 self.state.active = tokens.word("All, StartTime or EndTime", |word| match word {
@@ -292,9 +292,10 @@ impl Parser<'_> {
                     return Err(at.invalid(format!("{directive} cannot end the block of {}", block.at)));
                 }
                 None if directive == "ObjectEnd" => return Err(at.invalid("there is no object to end")),
-                None => {
-                    self.builder.notice(&at, "the end of a block that is not open is ignored, as in pbrt")
-                }
+                None => self
+                    .builder
+                    .scene
+                    .notice(&at, "the end of a block that is not open is ignored, as in pbrt"),
             },
             "ObjectBegin" | "ObjectInstance" if self.state.look.group.is_some() => {
                 return Err(at.invalid(format!("{directive} cannot be inside an object")));

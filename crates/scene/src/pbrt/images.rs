@@ -35,11 +35,10 @@ impl Builder {
         let path = self.sources.named_by(filename)?;
         let format = files::extension(&path);
         let encoding = if raw && format == "png" { Encoding::Linear } else { Encoding::Srgb };
-        let id = if role == Role::Float && matches!(format.as_str(), "png" | "exr") {
-            self.assets.image(path, encoding, &filename.at)
-        } else {
-            self.assets.image(path, encoding, &filename.at)
-        };
+        let id = self.assets.image(path, encoding, &filename.at);
+        if role == Role::Float && matches!(format.as_str(), "png" | "exr") {
+            self.assets.images.keep_alpha(id);
+        }
         if !matches!(format.as_str(), "png" | "jpg" | "jpeg" | "tga" | "bmp") {
             self.images.high_range.insert(id);
         }

@@ -195,7 +195,7 @@ impl Builder {
     fn environment(&mut self, light: &Statement, image: Option<ImageId>) -> Result<Light> {
         let has_portal = light.find("portal", &[Type::Point3]).is_some();
         if has_portal {
-            self.notice(
+            self.scene.notice(
                 light.location("portal"),
                 "the environment shines from all around, not only through its portal",
             );

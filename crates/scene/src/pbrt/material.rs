@@ -190,7 +190,7 @@ impl Builder {
         let eta = match self.spectrum(material, name)? {
             Some(Spectrum::Sampled(samples)) => {
                 if samples.at(450.0) != samples.at(650.0) {
-                    self.notice(
+                    self.scene.notice(
                         material.location(name),
                         "glass does not disperse: it has its index at 550 nm",
                     );

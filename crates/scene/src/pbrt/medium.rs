@@ -30,7 +30,7 @@ impl Builder {
         let statement = self.declared.media.get(name, at)?;
         let mut id = None;
         if !self.sees_media {
-            self.notice(
+            self.scene.notice(
                 at,
                 "the scene's integrator ignores media, as it does in pbrt; \"volpath\" shows them",
             );

@@ -21,7 +21,7 @@ mod surfaces;
 mod texture;
 mod tokens;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::mem::take;
 
@@ -35,9 +35,6 @@ use crate::error::{Error, ErrorKind, Location, MAX_DEPTH, Result, too_deep};
 use crate::{LoadOptions, MediumId, Scene};
 
 pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
-    if let Some((name, _)) = options.defines.first() {
-        return Err(file.invalid(format!("a pbrt scene has no parameters, such as ${name}")));
-    }
     let mut builder = Builder::new(file);
     directives::run(&mut builder, file)?;
     builder.settings_and_camera(file)?;
@@ -74,7 +71,6 @@ struct Builder {
     media: HashMap<String, Option<MediumId>>,
     /// The textures and materials being made, outermost first.
     open: Vec<*const Statement>,
-    noticed: HashSet<&'static str>,
 }
 
 impl Builder {
@@ -92,7 +88,6 @@ impl Builder {
             materials: Default::default(),
             media: HashMap::new(),
             open: Vec::new(),
-            noticed: HashSet::new(),
         }
     }
 
@@ -122,13 +117,6 @@ impl Builder {
     fn substitute(&mut self, statement: &Statement, fallback: &str) {
         self.scene.approximate(statement.at.unsupported(statement), fallback);
         statement.ignore_all();
-    }
-
-    /// Tells the user of a difference from pbrt, or of one of its surprises, once.
-    fn notice(&mut self, at: &Location, text: &'static str) {
-        if self.noticed.insert(text) {
-            self.scene.notices.push(format!("{at}: {text}"));
-        }
     }
 }
 

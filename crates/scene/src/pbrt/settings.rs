@@ -60,7 +60,7 @@ impl Builder {
         self.scene.settings.max_depth = Some(integrator.count("maxdepth", 5)? + 1);
         self.sees_media = !matches!(kind, "path" | "simplepath" | "randomwalk" | "lightpath" | "sppm");
         if integrator.flag("regularize", false)? {
-            self.notice(
+            self.scene.notice(
                 integrator.location("regularize"),
                 "paths are not regularised, so caustics stay sharp",
             );
@@ -131,14 +131,16 @@ impl Builder {
         ]);
         match film.kind.as_str() {
             "rgb" => {}
-            "gbuffer" | "spectral" => self.notice(&film.at, "of this film's channels, only RGB is written"),
+            "gbuffer" | "spectral" => {
+                self.scene.notice(&film.at, "of this film's channels, only RGB is written")
+            }
             _ => self.substitute(film, "an RGB image is written"),
         }
         if film.space != ColorSpace::Srgb {
-            self.notice(&film.at, "the image is written with the primaries of sRGB");
+            self.scene.notice(&film.at, "the image is written with the primaries of sRGB");
         }
         if film.find("maxcomponentvalue", &[Type::Float]).is_some() {
-            self.notice(film.location("maxcomponentvalue"), "bright samples are not clamped");
+            self.scene.notice(film.location("maxcomponentvalue"), "bright samples are not clamped");
         }
         let resolution = UVec2::new(film.count("xresolution", 1280)?, film.count("yresolution", 720)?);
         self.scene.film.resolution = resolution;
@@ -154,7 +156,8 @@ impl Builder {
         // pbrt calibrates a camera's curves on a colour chart, so that they give nearly the observer's colours.
         let is_camera = film.string("sensor", "cie1931")? != "cie1931";
         if is_camera {
-            self.notice(film.location("sensor"), "the CIE observer stands in for the camera's colour curves");
+            self.scene
+                .notice(film.location("sensor"), "the CIE observer stands in for the camera's colour curves");
         }
         let kelvin = match film.float("whitebalance", 0.0)? {
             0.0 if is_camera => 6500.0,

@@ -92,7 +92,8 @@ impl Builder {
                 spend((mesh.positions.len() + triangles.len()) as u64)?;
                 mesh.triangles = triangles;
                 if shape.find("S", &[Type::Vector3]).is_some() {
-                    self.notice(shape.location("S"), "tangents follow the texture coordinates, not \"S\"");
+                    self.scene
+                        .notice(shape.location("S"), "tangents follow the texture coordinates, not \"S\"");
                 }
                 Form::Triangles(mesh)
             }
@@ -112,7 +113,7 @@ impl Builder {
             }
             "curve" => {
                 let mesh = curve::tessellate(shape, spend)?;
-                self.notice(&shape.at, "curves are drawn as tubes and strips of triangles");
+                self.scene.notice(&shape.at, "curves are drawn as tubes and strips of triangles");
                 Form::Curves(mesh)
             }
             "plymesh" => {
@@ -162,7 +163,7 @@ impl Builder {
         let light = look.light.clone().filter(|_| {
             let emits = look.group.is_none() && self.scene[material] != Material::Null;
             if !emits {
-                self.notice(&at, "an object or an \"interface\" material does not emit, as in pbrt");
+                self.scene.notice(&at, "an object or an \"interface\" material does not emit, as in pbrt");
             }
             emits
         });

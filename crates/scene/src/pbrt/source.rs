@@ -57,7 +57,7 @@ impl Sources {
 
     /// The bytes of a file, which is open until [`Self::close`]. `at` is where it is named.
     pub fn open(&mut self, file: &Location, at: &Location) -> Result<Vec<u8>> {
-        let identity = file.path.canonicalize().unwrap_or_else(|_| file.path.to_path_buf());
+        let identity = files::identity(&file.path);
         if self.open.contains(&identity) {
             return Err(at.invalid(format!("{file} includes itself")));
         }

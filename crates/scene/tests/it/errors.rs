@@ -203,7 +203,7 @@ fn a_file_that_is_no_scene_is_refused() {
     );
     assert_eq!(
         load("a.blend", &LoadOptions::default()).unwrap_err().to_string(),
-        "a.blend: a scene's name must end in .xml, .gltf, .glb, .obj or .ply"
+        "a.blend: a scene's name must end in .xml, .pbrt, .gltf, .glb, .obj or .ply"
     );
 }
 

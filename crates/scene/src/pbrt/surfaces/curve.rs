@@ -62,7 +62,8 @@ pub fn tessellate(curve: &Statement, mut spend: impl FnMut(u64) -> Result<()>) -
     let to_radius = PI / (2.0 * sides as f32 * (PI / sides as f32).sin());
     let (mut mesh, steps) = (empty(true), stations.len() as u32 - 1);
     add_grid(&mut mesh, UVec2::new(steps, sides), |at| {
-        let Station { centre, across, up, u } = stations[((at.x * steps as f32).round() as u32).min(steps) as usize];
+        let Station { centre, across, up, u } =
+            stations[((at.x * steps as f32).round() as u32).min(steps) as usize];
         let (offset, normal) = if is_ribbon {
             (across * (at.y - 0.5), up)
         } else {

@@ -147,3 +147,12 @@ fn objects_are_instances_and_not_copies() {
         Vec::from_iter(scene.placed_shapes().map(|(_, shape)| shape.to_world.translation.to_array()));
     assert_eq!(places, [[1.0, 2.0, 0.0], [2.0, 2.0, 0.0]]);
 }
+
+#[test]
+fn a_normal_that_is_not_a_number_gives_way_to_the_geometric_one() {
+    let fields = ["x", "y", "z", "nx", "ny", "nz"].map(|name| format!("property float {name}\n")).concat();
+    let header = format!("ply\nformat binary_little_endian 1.0\nelement vertex 1\n{fields}end_header\n");
+    let ply = [header.as_bytes(), &[0; 20], &f32::NAN.to_le_bytes()].concat();
+    let scene = world("Shape 'plymesh' 'string filename' 'a.ply'").with("a.ply", ply).pbrt();
+    assert_eq!(scene.meshes[0].normals, Some(vec![Vec3::ZERO]));
+}
