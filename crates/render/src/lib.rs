@@ -16,9 +16,11 @@ mod error;
 mod film;
 pub mod kernels;
 mod lights;
+mod memory;
 mod pass;
 mod renderer;
 
 pub use error::Error;
 pub use film::{Film, Rendering};
+pub use memory::Memory;
 pub use renderer::{Progress, Renderer};

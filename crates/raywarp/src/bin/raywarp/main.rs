@@ -4,6 +4,7 @@ mod compare;
 mod compute;
 mod devices;
 mod eclipse;
+mod info;
 mod input;
 mod lower;
 mod progress;
@@ -30,6 +31,8 @@ struct Arguments {
 enum Command {
     /// Render a scene, or the built-in smallpt box
     Render(render::Arguments),
+    /// Say what a scene holds, the memory that it will need, and what in it is not supported
+    Info(input::Arguments),
     /// Test whether two noisy images show the same thing
     Compare(compare::Arguments),
     /// Compute the light in the shadow of a planet
@@ -46,6 +49,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Render(arguments) => render::run(&arguments),
+        Command::Info(arguments) => info::run(arguments),
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Eclipse(command) => eclipse::run(&command),
         Command::Lower(arguments) => lower::run(arguments),

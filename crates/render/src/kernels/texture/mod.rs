@@ -14,6 +14,7 @@ use raywarp_kernel::{Bindings, Data, Spec, Table};
 use super::surface::Surface;
 use image::fraction;
 pub use pack::TexturesTooLarge;
+pub(crate) use pack::memory;
 
 // The flags of a step. First, where its operand comes from: it is a constant if none is set.
 const CHECKERBOARD: u32 = 1 << 0;

@@ -1,6 +1,6 @@
 //! Lays the images out in words, on the host.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -81,6 +81,13 @@ impl Plane {
             }
         }
     }
+}
+
+/// The bytes of the scene's [`Atlas`].
+pub(crate) fn memory(scene: &Scene) -> u64 {
+    let samplers = scene.textures.iter().filter_map(Texture::sampler);
+    let planes: HashSet<_> = samplers.filter_map(|sampler| Plane::of(scene, &sampler)).collect();
+    planes.iter().map(|plane| 4 * plane.word_count(&scene[plane.image]).unwrap_or(1 << 32) as u64).sum()
 }
 
 /// All that the scene's textures read of its images.
