@@ -97,7 +97,14 @@ pub(crate) fn build(scene: &Scene) -> Lights {
     }
 
     let (corners, choice) = (!nearby.corners.is_empty(), chances.len() > 1);
-    let mut kinds = Kinds { corners, choice, tree: !tree.nodes.is_empty(), ..Kinds::default() };
+    let mut kinds = Kinds {
+        corners,
+        choice,
+        tree: !tree.nodes.is_empty(),
+        deep_tree: tree.nodes.len() > 1,
+        directed: nearby.glows.iter().any(|glow| glow.axis != Vec3::ZERO),
+        ..Kinds::default()
+    };
     for emitter in &emitters {
         *flag(&mut kinds, &emitter.source) = true;
         kinds.texture |= emitter.texture != NONE;

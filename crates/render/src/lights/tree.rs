@@ -68,7 +68,10 @@ pub(super) fn build(glows: &[Glow]) -> (Tree, Vec<u32>) {
     let mut members = Vec::from_iter(members.filter(|member| member.glow.intensity > 0.0));
     let mut writer = Writer { nodes: Vec::new(), links: Vec::new(), emitter_links: vec![NONE; glows.len()] };
     let root = if members.is_empty() { LEAF } else { writer.write(branch(&mut members), NONE) };
-    (Tree { root, nodes: writer.nodes.into(), links: writer.links.into() }, writer.emitter_links)
+    (
+        Tree { only: root & !LEAF, nodes: writer.nodes.into(), links: writer.links.into() },
+        writer.emitter_links,
+    )
 }
 
 fn branch(members: &mut [Member]) -> Branch {
@@ -168,6 +171,8 @@ fn bound(members: &[Member]) -> (Glow, f32) {
         let offset = centre - glow.centre;
         glow.axis.dot(offset) + glow.spread.abs() * (offset.length() + glow.radius)
     });
+    // Softening lengthens distances by up to half of the radius.
+    let setback = setback - 0.5 * radius * spread.min(0.0);
     let margin = RELATIVE_MARGIN * (centre.abs().max_element() + radius);
     (Glow { centre, radius: radius + margin, axis, spread, intensity: extent.intensity }, setback + margin)
 }
@@ -188,7 +193,8 @@ impl Writer {
                 return LEAF | emitter;
             }
         };
-        let (position, mut node) = (self.nodes.len(), Node::default());
+        let (position, mut node) =
+            (self.nodes.len(), Node { softening: Vec4::splat(1e-30), ..Node::default() });
         self.nodes.push(node);
         self.links.push(link);
         // Only ratios matter, and these cannot overflow.
@@ -200,6 +206,7 @@ impl Writer {
             set(&mut node.axis, glow.axis);
             (node.radius[place], node.spread[place], node.setback[place]) =
                 (glow.radius, glow.spread, setback);
+            node.softening[place] += 0.25 * glow.radius * glow.radius;
             node.intensity[place] = (glow.intensity / total) as f32;
             node.children[place] = self.write(child, (4 * position + place) as u32);
         }

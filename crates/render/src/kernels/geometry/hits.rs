@@ -88,7 +88,7 @@ impl Geometry {
 
     #[inline]
     fn primitive(&self, index: u32) -> Primitive {
-        if self.stack_size() != 0 {
+        if self.stack_size.0 != 0 {
             self.primitives[index as usize]
         } else if is_native() {
             self.wide.primitive(index)
@@ -99,7 +99,7 @@ impl Geometry {
 
     #[inline]
     fn attributes(&self, index: u32) -> Attributes {
-        if self.stack_size() != 0 {
+        if self.stack_size.0 != 0 {
             self.attributes[index as usize]
         } else if is_native() {
             self.wide.attributes[index as usize]

@@ -38,6 +38,10 @@ pub(crate) struct Kinds {
     pub choice: bool,
     /// More than one emitter nearby.
     pub tree: bool,
+    /// More than one node in their tree.
+    pub deep_tree: bool,
+    /// An emitter nearby that does not shine all round.
+    pub directed: bool,
 }
 
 impl Kinds {
@@ -169,9 +173,9 @@ impl Lights {
         }
         let mut sample = Vec2::new(to_unit(fraction), to_unit(fractions.y));
         if kinds.nearby() && item == 0 {
-            item = self.tree.root & !tree::LEAF;
+            item = self.tree.only;
             if kinds.tree {
-                let pick = self.tree.choose(viewer, sample.x, fractions.y)?;
+                let pick = self.tree.choose(kinds, viewer, sample.x, fractions.y)?;
                 (item, chance, sample.x) = (pick.emitter, chance * pick.chance, pick.remainder);
             }
         } else if kinds.distant || kinds.environment_map {
@@ -262,8 +266,8 @@ impl Lights {
         if !self.shines(emitter, surface.shading_normal, direction) {
             return None;
         }
-        let chance =
-            self.nearby_chance * if self.kinds.0.tree { self.tree.chance(viewer, emitter.link) } else { 1.0 };
+        let chance = self.nearby_chance
+            * if self.kinds.0.tree { self.tree.chance(self.kinds.0, viewer, emitter.link) } else { 1.0 };
         let (distance2, cosine) =
             (surface.position.distance_squared(viewer.position), surface.geometric_normal.dot(direction));
         Some(Arrival {

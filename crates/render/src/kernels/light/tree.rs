@@ -7,7 +7,7 @@
 use glam::{IVec3, UVec4, Vec3, Vec4};
 use raywarp_kernel::{Bindings, Data, Table};
 
-use super::NONE;
+use super::{Kinds, NONE};
 use crate::kernels::sampler::{hash, to_unit};
 use crate::kernels::warp::BELOW_ONE;
 
@@ -60,6 +60,8 @@ impl Facing {
 pub(crate) struct Node {
     pub centre: [Vec4; 3],
     pub radius: Vec4,
+    /// What is added to squared distances: a quarter of the squared radius, and never 0.
+    pub softening: Vec4,
     pub axis: [Vec4; 3],
     pub spread: Vec4,
     /// How far any light lies behind the centre, along its own normal.
@@ -73,8 +75,9 @@ pub(crate) struct Node {
 /// The lights that are not at infinity.
 #[derive(Bindings, Debug, Default)]
 pub(crate) struct Tree {
-    /// As in [`Node::children`].
-    pub root: u32,
+    /// The emitter, if there is only one and so no node.
+    pub only: u32,
+    /// The first is the root.
     pub nodes: Table<Node>,
     /// For each node, four times its parent's position plus its place there. The root has [`NONE`].
     pub links: Table<u32>,
@@ -91,23 +94,20 @@ pub(crate) struct Pick {
 impl Node {
     /// Each child's chance. One is 0 only if none of its light can reach `viewer`.
     #[inline(always)]
-    fn chances(&self, viewer: Viewer) -> Vec4 {
+    fn chances(&self, kinds: Kinds, viewer: Viewer) -> Vec4 {
         let (normal, lift) = viewer.facing.bound();
         let x = self.centre[0] - viewer.position.x;
         let y = self.centre[1] - viewer.position.y;
         let z = self.centre[2] - viewer.position.z;
-        let distance2 = x * x + y * y + z * z;
-        let distance = distance2.sqrt();
-        let leaving =
-            self.spread * distance + self.setback - (self.axis[0] * x + self.axis[1] * y + self.axis[2] * z);
-        let arriving =
-            x * normal.x + y * normal.y + z * normal.z + self.radius + lift * (distance + self.radius);
         // Close up, a group is no point: its cosines and its distance level off.
-        let near2 = (distance2 + 0.25 * self.radius * self.radius).max(Vec4::splat(1e-30)).recip();
-        let near = near2.sqrt();
-        let cosines =
-            (leaving * near).clamp(Vec4::ZERO, Vec4::ONE) * (arriving * near).clamp(Vec4::ZERO, Vec4::ONE);
-        let weights = self.intensity * near2 * cosines;
+        let distance2 = x * x + y * y + z * z + self.softening;
+        let near = distance2.sqrt().recip();
+        let arriving = (x * normal.x + y * normal.y + z * normal.z + self.radius) * near + lift;
+        let mut weights = self.intensity * near * near * arriving.saturate();
+        if kinds.directed {
+            let leaving = self.setback - (self.axis[0] * x + self.axis[1] * y + self.axis[2] * z);
+            weights *= (leaving * near + self.spread).saturate();
+        }
         weights * weights.element_sum().max(f32::MIN_POSITIVE).recip()
     }
 }
@@ -116,11 +116,11 @@ impl Tree {
     /// An emitter for the uniform number `u`, unless the choice runs into lights that all face away. `noise` is any
     /// random word.
     #[inline(always)]
-    pub fn choose(&self, viewer: Viewer, u: f32, noise: u32) -> Option<Pick> {
-        let (mut next, mut chance, mut u, mut spent) = (self.root, 1.0, u, 1.0);
-        while next & LEAF == 0 {
+    pub fn choose(&self, kinds: Kinds, viewer: Viewer, u: f32, noise: u32) -> Option<Pick> {
+        let (mut next, mut chance, mut u, mut spent) = (0, 1.0, u, 1.0);
+        loop {
             let node = &self.nodes[next as usize];
-            let chances = node.chances(viewer);
+            let chances = node.chances(kinds, viewer);
             let (second, third) = (chances.x + chances.y, chances.x + chances.y + chances.z);
             let (below, share, child) = if u < chances.x {
                 (0.0, chances.x, node.children.x)
@@ -136,21 +136,27 @@ impl Tree {
             }
             (next, chance, spent) = (child, chance * share, spent * share);
             u = ((u - below) / share).min(BELOW_ONE);
-            if spent < FEW_BITS {
+            if kinds.deep_tree && spent < FEW_BITS {
                 (u, spent) = (to_unit(hash(noise ^ hash(next))), 1.0);
             }
+            if !kinds.deep_tree || next & LEAF != 0 {
+                return Some(Pick { emitter: next - LEAF, chance, remainder: u });
+            }
         }
-        Some(Pick { emitter: next - LEAF, chance, remainder: u })
     }
 
     /// The chance that [`Self::choose`] gives the emitter that hangs at `link`.
     #[inline(always)]
-    pub fn chance(&self, viewer: Viewer, link: u32) -> f32 {
+    pub fn chance(&self, kinds: Kinds, viewer: Viewer, link: u32) -> f32 {
         let (mut link, mut chance) = (link, 1.0);
         while link != NONE {
-            let chances = self.nodes[link as usize / 4].chances(viewer);
+            let chances =
+                self.nodes[if kinds.deep_tree { link as usize / 4 } else { 0 }].chances(kinds, viewer);
             let (even, odd) = if link & 2 == 0 { (chances.x, chances.y) } else { (chances.z, chances.w) };
             chance *= if link & 1 == 0 { even } else { odd };
+            if !kinds.deep_tree {
+                break;
+            }
             link = self.links[link as usize / 4];
         }
         chance
