@@ -35,3 +35,11 @@ pub enum Error {
     #[error(transparent)]
     Device(#[from] raywarp_runtime::Error),
 }
+
+impl Error {
+    /// Whether the scene does not fit the device. It may still fit the CPU.
+    pub fn is_too_large(&self) -> bool {
+        use raywarp_runtime::Error::{OutOfMemory, TooLarge};
+        matches!(self, Self::Device(OutOfMemory { .. } | TooLarge { .. }))
+    }
+}

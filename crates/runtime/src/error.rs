@@ -66,6 +66,12 @@ pub enum Error {
         /// The device's name.
         device: String,
     },
+    /// The launch's buffers need more bindings than the device has, or an accelerator is past the driver's limits.
+    #[error("the data exceeds all that {device} can bind")]
+    TooLarge {
+        /// The device's name.
+        device: String,
+    },
     /// The device was reset or removed, or it dropped work. What it held is gone: open it again.
     #[error("{device} was lost: {reason}")]
     Lost {
