@@ -28,6 +28,9 @@ pub enum Error {
     /// The device failed.
     #[error(transparent)]
     Device(#[from] raywarp_runtime::Error),
+    /// The checkpoint cannot be used.
+    #[error(transparent)]
+    Job(#[from] raywarp_job::Error),
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

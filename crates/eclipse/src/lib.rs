@@ -17,7 +17,9 @@
 
 mod builtin;
 mod changes;
+mod campaign;
 mod error;
+mod identity;
 pub mod kernels;
 mod methods;
 mod model;

@@ -1,20 +1,23 @@
 //! Computes a shadow, a few wavelengths at a time.
 
 use std::cell::{Cell, RefCell};
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
 use glam::{FloatExt, Vec2, Vec3};
+use raywarp_job::{Ending, Event, Next, Supervisor};
 use raywarp_kernel::Buffer;
 use raywarp_runtime::Device;
 
+use crate::campaign::Campaign;
 use crate::error::{Result, require, within};
+use crate::identity::identity;
 use crate::kernels::glow::{Glow, THREAD_PATHS};
 use crate::methods::gather::{Observers, lens};
 use crate::methods::glow::{Gathered, Gatherer, Plan};
 use crate::methods::optics::Medium;
-use crate::methods::photons::{Parts, Tracer};
-use crate::methods::{median, while_compiling};
+use crate::methods::photons::{Parts, Slab, Tracer};
+use crate::methods::{Meter, median, while_compiling};
 use crate::{Body, PhotonCounts, Screens};
 
 /// The values that are computed at once, unless one wavelength has more.
@@ -42,7 +45,8 @@ pub enum Method {
     },
     /// Photons from the star, with standard errors.
     Photons {
-        /// Their number over all wavelengths, by default 300,000 for each.
+        /// Their number over all wavelengths, by default 300,000 for each, or as many as a [time](Shadow::supervised)
+        /// allows.
         count: Option<u64>,
         /// Selects the random numbers.
         seed: u32,
@@ -92,7 +96,7 @@ pub struct Shadow<'a> {
     pub(crate) body: &'a Body,
     pub(crate) device: &'a Device,
     pub(crate) settings: Settings,
-    progress: RefCell<Box<dyn FnMut(f64) + 'a>>,
+    pub(crate) supervisor: RefCell<Supervisor<'a>>,
     report: Cell<Report>,
 }
 
@@ -103,13 +107,37 @@ impl<'a> Shadow<'a> {
         if let Method::Gather { paths: Some(paths) } = settings.method {
             within("the number of paths", paths.into(), THREAD_PATHS.into(), MOST_PATHS.into())?;
         }
-        Ok(Self { body, device, settings, progress: RefCell::new(Box::new(|_| ())), report: Cell::default() })
+        Ok(Self { body, device, settings, supervisor: RefCell::default(), report: Cell::default() })
     }
 
     /// Calls `progress` many times a second with the part of a job that is done.
     #[must_use]
-    pub fn with_progress(self, progress: impl FnMut(f64) + 'a) -> Self {
-        Self { progress: RefCell::new(Box::new(progress)), ..self }
+    pub fn with_progress(self, mut progress: impl FnMut(f64) + 'a) -> Self {
+        let observer = move |event: Event| {
+            if let Event::Progress(done) = event {
+                progress(done);
+            }
+            ControlFlow::Continue(())
+        };
+        Self { supervisor: Supervisor::observed(observer).into(), ..self }
+    }
+
+    /// Runs its next job under `supervisor`, in place of [`Self::with_progress`].
+    ///
+    /// Photons that are stopped give an unbiased result for every wavelength, though those not yet reached get only a few
+    /// thousand. `Gather` has no partial result: a stop cancels it, and it takes no time limit or checkpoint.
+    pub fn supervised(self, supervisor: Supervisor<'a>) -> Result<Self> {
+        let plan = supervisor.plan();
+        require!(
+            self.has_errors() || (plan.time.is_none() && plan.checkpoint.is_none()),
+            "a time limit or a checkpoint needs the method photons, not gather"
+        );
+        Ok(Self { supervisor: supervisor.into(), ..self })
+    }
+
+    /// Why its last job ended.
+    pub fn ending(&self) -> Ending {
+        self.supervisor.borrow().ending().clone()
     }
 
     /// What it has done so far.
@@ -141,13 +169,12 @@ impl<'a> Shadow<'a> {
         match self.settings.method {
             Method::Gather { .. } => self.gather(screens, wavelengths, &mut sink),
             Method::Photons { count, seed } => {
-                let count = count.unwrap_or(DEFAULT_PHOTONS * wavelengths.len() as u64);
-                self.trace(
-                    screens,
-                    wavelengths,
-                    Job { count, seed, parts: Parts::All, progress: (0.0, 1.0) },
-                    &mut sink,
-                )
+                let count = self.photons(count, wavelengths.len());
+                let mut campaign = Campaign::open(self, || identity(self, screens, &[wavelengths], seed))?;
+                let job = Job { count, seed, parts: Parts::All, progress: (0.0, 1.0) };
+                self.trace(&mut campaign, screens, wavelengths, job, &mut sink)?;
+                campaign.close();
+                Ok(())
             }
         }
     }
@@ -162,8 +189,17 @@ impl<'a> Shadow<'a> {
         wavelengths.iter().try_for_each(|&nm| self.body.check_wavelength(nm))
     }
 
-    pub(crate) fn show(&self, done: f64) {
-        self.progress.borrow_mut()(done);
+    /// The photons of a job on so many `wavelengths`, or `None` if its time decides.
+    fn photons(&self, chosen: Option<u64>, wavelengths: usize) -> Option<u64> {
+        let is_timed = self.supervisor.borrow().plan().time.is_some();
+        chosen.or((!is_timed).then_some(DEFAULT_PHOTONS * wavelengths as u64))
+    }
+
+    pub(crate) fn show(&self, done: f64) -> ControlFlow<()> {
+        match self.supervisor.borrow_mut().poll(done) {
+            Next::Stop => ControlFlow::Break(()),
+            Next::Go | Next::Secure => ControlFlow::Continue(()),
+        }
     }
 
     /// Runs `work`, and adds its time to the report.
@@ -203,13 +239,15 @@ impl<'a> Shadow<'a> {
             fractions.chunks(screens.cells()).try_for_each(|band| Light::collect(&mut light)(band, None))?;
             return Ok(light);
         };
-        let count = count.unwrap_or(DEFAULT_PHOTONS * (wavelengths.len() + colour.wavelengths.len()) as u64);
-        let job = Job { count: count / 2, seed, parts: Parts::Unscattered, progress: (0.0, 0.3) };
-        self.trace(screens, wavelengths, job, &mut Light::collect(&mut light))?;
-        let job =
-            Job { count: count - job.count, seed: !seed, parts: Parts::Scattered, progress: (0.3, 1.0) };
+        let count = self.photons(count, wavelengths.len() + colour.wavelengths.len());
+        let halves = [count.map(|count| count / 2), count.map(|count| count.div_ceil(2))];
+        let both = [&wavelengths[..], &colour.wavelengths];
+        let mut campaign = Campaign::open(self, || identity(self, screens, &both, seed))?;
+        let job = Job { count: halves[0], seed, parts: Parts::Unscattered, progress: (0.0, 0.3) };
+        self.trace(&mut campaign, screens, wavelengths, job, &mut Light::collect(&mut light))?;
+        let job = Job { count: halves[1], seed: !seed, parts: Parts::Scattered, progress: (0.3, 1.0) };
         let mut weights = colour.weights.iter();
-        self.trace(screens, &colour.wavelengths, job, &mut |fractions, errors| {
+        self.trace(&mut campaign, screens, &colour.wavelengths, job, &mut |fractions, errors| {
             for (channel, weight) in light.iter_mut().zip(weights.next().map_or([0.0; 3], Vec3::to_array)) {
                 channel
                     .fractions
@@ -221,6 +259,7 @@ impl<'a> Shadow<'a> {
             }
             Ok(())
         })?;
+        campaign.close();
         light
             .iter_mut()
             .flat_map(|channel| &mut channel.fractions)
@@ -266,17 +305,9 @@ impl<'a> Shadow<'a> {
         })
     }
 
-    /// What shows the progress of the `bands` that follow the first `before` of `all`, in a job that takes the whole
-    /// from the first of `span` to the second.
-    fn meter(
-        &self,
-        span: (f64, f64),
-        before: usize,
-        bands: &Range<usize>,
-        all: usize,
-    ) -> impl Fn(f64) + use<'_, 'a> {
-        let (first, count) = ((before + bands.start) as f64, bands.len() as f64);
-        move |done| self.show(span.0.lerp(span.1, (first + done * count) / all as f64))
+    /// What shows the progress of work that takes the whole from the first of `span` to the second.
+    fn meter(&self, span: (f64, f64)) -> impl Meter + use<'_, 'a> {
+        move |done| self.show(span.0.lerp(span.1, done))
     }
 
     fn gather(&self, screens: &Screens, wavelengths: &[f64], sink: &mut Sink) -> Result<()> {
@@ -288,7 +319,7 @@ impl<'a> Shadow<'a> {
             let glow =
                 gathered.as_ref().map_or_else(Glow::default, |gathered| gathered.glow(self.body, group));
             for bands in slabs(group.len(), SLAB_VALUES / screens.cells()) {
-                let meter = self.meter(span, before, &bands, wavelengths.len());
+                let meter = self.meter(part(span, before, &bands, wavelengths.len()));
                 let fractions = self.timed(|| observers.gather(self.device, &lens, &glow, bands, meter))?;
                 fractions.chunks(screens.cells()).try_for_each(|band| sink(band, None))?;
             }
@@ -296,24 +327,35 @@ impl<'a> Shadow<'a> {
         Ok(())
     }
 
-    fn trace(&self, screens: &Screens, wavelengths: &[f64], job: Job, sink: &mut Sink) -> Result<()> {
+    fn trace(
+        &self,
+        campaign: &mut Campaign,
+        screens: &Screens,
+        wavelengths: &[f64],
+        job: Job,
+        sink: &mut Sink,
+    ) -> Result<()> {
         let medium = Medium::new(self.body, VACUUM);
         let parts = if self.scatters(&medium) { job.parts } else { Parts::Unscattered };
         let mut tracer =
             self.timed(|| Tracer::new(&medium, screens, wavelengths.len(), job.count, parts, job.seed))?;
-        let sky = self.timed(|| match parts {
-            Parts::Scattered => Ok(Buffer::zeroed(screens.cells())),
-            _ => Ok(Observers::new(self.device, screens.views(self.body, medium.top()))?.sky),
-        })?;
+        let sky = match parts {
+            Parts::Scattered => Buffer::zeroed(screens.cells()),
+            // On the host, it outlives a lost device.
+            _ => campaign.persevere(|campaign| {
+                let observe = || Observers::new(&campaign.device, screens.views(self.body, medium.top()));
+                self.timed(|| Ok(observe()?.sky.into_vec()?.into()))
+            })?,
+        };
         let (mut relative_errors, mut fractions, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+        let mut counts = PhotonCounts::default();
         for (before, group) in (0..).step_by(GROUP).zip(wavelengths.chunks(GROUP)) {
             let tables = self.timed(|| tracer.tables(before, group))?;
             for bands in slabs(group.len(), tracer.slab) {
-                let meter = self.meter(job.progress, before, &bands, wavelengths.len());
-                for band in self
-                    .timed(|| tracer.trace(self.device, &tables, bands, &sky, meter))?
-                    .chunks(screens.cells())
-                {
+                let span = part(job.progress, before, &bands, wavelengths.len());
+                let tally = campaign.trace(&mut tracer, &Slab { tables: &tables, bands, sky: &sky }, span)?;
+                counts = counts + tracer.counts(tally);
+                for band in tally.estimates.chunks(screens.cells()) {
                     fractions.splice(.., band.iter().map(|estimate| estimate.x));
                     errors.splice(.., band.iter().map(|estimate| estimate.y));
                     relative_errors.extend(median_relative_error(band).filter(|_| parts != Parts::Scattered));
@@ -324,7 +366,7 @@ impl<'a> Shadow<'a> {
         let mean_error = (!relative_errors.is_empty())
             .then(|| relative_errors.iter().sum::<f64>() / relative_errors.len() as f64);
         self.report.update(|report| Report {
-            photons: Some(report.photons.unwrap_or_default() + tracer.counts()),
+            photons: Some(report.photons.unwrap_or_default() + counts),
             relative_error: mean_error.or(report.relative_error),
             ..report
         });
@@ -341,7 +383,7 @@ pub(crate) struct Mixture {
 /// One run of photons.
 #[derive(Clone, Copy)]
 struct Job {
-    count: u64,
+    count: Option<u64>,
     seed: u32,
     parts: Parts,
     /// The parts of the whole that are done when it starts and when it ends.
@@ -359,6 +401,11 @@ impl Light {
 }
 
 type Sink<'a> = dyn FnMut(&[f32], Option<&[f32]>) -> Result<()> + 'a;
+
+/// The part of `span` that falls to the `bands` that follow the first `before` of `all`.
+fn part(span: (f64, f64), before: usize, bands: &Range<usize>, all: usize) -> (f64, f64) {
+    [bands.start, bands.end].map(|band| span.0.lerp(span.1, (before + band) as f64 / all as f64)).into()
+}
 
 /// The indices below `count`, `size` at a time, or singly if that is 0.
 fn slabs(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {

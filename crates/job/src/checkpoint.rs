@@ -61,12 +61,13 @@ impl Writer<'_> {
 pub struct Reader(Take<BufReader<File>>);
 
 impl Reader {
-    /// The next array, which must have `length` elements.
-    pub fn array<T: Data>(&mut self, length: usize) -> io::Result<Vec<T>> {
-        let is_there = length as u64 <= self.0.limit() / (4 * T::WORDS as u64);
-        if u64::from_le_bytes(self.bytes()?) != length as u64 || !is_there {
+    /// The next array.
+    pub fn array<T: Data>(&mut self) -> io::Result<Vec<T>> {
+        let length = u64::from_le_bytes(self.bytes()?);
+        if length > self.0.limit() / (4 * T::WORDS as u64) {
             return Err(damaged());
         }
+        let length = length as usize;
         let (mut values, mut words) = (Vec::with_capacity(length), Vec::new());
         while values.len() < length {
             words.resize((length - values.len()).min(CHUNK) * T::WORDS, 0);
@@ -79,7 +80,7 @@ impl Reader {
 
     /// The next array's only element.
     pub fn value<T: Data>(&mut self) -> io::Result<T> {
-        Ok(self.array(1)?[0])
+        self.array()?.pop().ok_or_else(damaged)
     }
 
     fn bytes<const N: usize>(&mut self) -> io::Result<[u8; N]> {

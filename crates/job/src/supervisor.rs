@@ -89,9 +89,7 @@ pub struct Supervisor<'a> {
 impl Default for Supervisor<'_> {
     /// One that lets a job run to its end, in silence.
     fn default() -> Self {
-        let (observer, now) = (Box::new(|_: Event| ControlFlow::Continue(())), Instant::now());
-        let (plan, ending) = Default::default();
-        Self { plan, observer, identity: None, started: now, secured: now, losses: 0, ending }
+        Self::observed(|_| ControlFlow::Continue(()))
     }
 }
 
@@ -100,7 +98,13 @@ impl<'a> Supervisor<'a> {
     /// result.
     pub fn new(plan: Plan, observer: impl FnMut(Event) -> ControlFlow<()> + 'a) -> Result<Self, Error> {
         plan.checkpoint.iter().try_for_each(output::check_writable)?;
-        Ok(Self { plan, observer: Box::new(observer), ..Self::default() })
+        Ok(Self { plan, ..Self::observed(observer) })
+    }
+
+    /// One with the default plan.
+    pub fn observed(observer: impl FnMut(Event) -> ControlFlow<()> + 'a) -> Self {
+        let (observer, now, (plan, ending)) = (Box::new(observer), Instant::now(), Default::default());
+        Self { plan, observer, identity: None, started: now, secured: now, losses: 0, ending }
     }
 
     /// What the user asked for.

@@ -50,7 +50,8 @@ pub struct Round {
     pub fuller_streams: u32,
     /// The runs that each stream has in a round.
     pub runs: u32,
-    /// This round's number. It has every run that leaves it as the remainder, so that all rounds cost the same.
+    /// This round's number. It has every `rounds`th run, so that all rounds cost the same. Each stream starts at a
+    /// random run, so that any rounds are a fair sample of them all.
     pub number: u32,
     /// The number of rounds.
     pub rounds: u32,
@@ -98,12 +99,14 @@ pub fn trace(
     *exits = [Exit::default(); 2];
     let (run, stream) = (thread / RUN % round.runs, thread / RUN / round.runs);
     let (band, stream) = (round.first_band + stream / round.batches, round.first_stream + stream);
-    let number = (run * round.rounds + round.number) * RUN + thread % RUN;
+    let key = UVec2::new(stream & 0xffff, stream >> 16);
+    let shift = Sampler::new(source.seed, key, u32::MAX).point_bits(0).x % round.rounds;
+    let number = (run * round.rounds + (round.number + shift) % round.rounds) * RUN + thread % RUN;
     let photons = round.photons + u32::from(stream < round.fuller_streams);
     if number >= photons {
         return;
     }
-    let sampler = Sampler::new(source.seed, UVec2::new(stream & 0xffff, stream >> 16), number);
+    let sampler = Sampler::new(source.seed, key, number);
     let (star, jitter, dither) = (bands[band as usize], sampler.point(1), sampler.number(2));
 
     // The shadow is the same all round its axis, so every photon passes on the side of +y.

@@ -173,12 +173,13 @@ pub fn deposit(
 }
 
 /// The fraction of unshadowed light and its standard error, by band from `first_band`, and cell. It is the mean of
-/// the band's `batches` streams, and the light of the open `sky`. It clears the sums.
+/// the band's `batches` streams of `photons` each, and the light of the open `sky`. It clears the sums.
 #[kernel]
 #[allow(clippy::too_many_arguments)]
 pub fn resolve(
     thread: u32,
     batches: u32,
+    photons: f32,
     first_band: u32,
     bands: &[Band],
     sky: &[Visible],
@@ -200,5 +201,6 @@ pub fn resolve(
     }
     let error = (squares.max(0.0) / (batches * (batches - 1)) as f32).sqrt();
     let open = bands[(first_band + band) as usize].light(sky[cell as usize]);
-    *estimate = Vec2::new(open, 0.0) + Vec2::new(mean, error) * (4_294_967_296.0 * scales[cell as usize]);
+    *estimate =
+        Vec2::new(open, 0.0) + Vec2::new(mean, error) * (4_294_967_296.0 / photons * scales[cell as usize]);
 }

@@ -135,7 +135,7 @@ impl Observers {
         lens: &Lens,
         glow: &Glow,
         bands: Range<usize>,
-        progress: impl Fn(f64),
+        progress: impl super::Meter,
     ) -> Result<Vec<f32>> {
         let mut fractions = Buffer::zeroed(bands.len() * self.sky.len());
         let launch = super::reporting(fractions.len(), progress).cost(1.0);

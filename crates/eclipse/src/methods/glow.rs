@@ -203,7 +203,7 @@ impl Gatherer {
         plan: &Plan,
         sector: Option<Sector>,
         paths: u32,
-        progress: impl Fn(f64),
+        progress: impl super::Meter,
     ) -> Result<Gathered> {
         let (nodes, threads) = (&plan.nodes, (paths / THREAD_PATHS) as usize);
         let (mut light, mut uncertainties) = (vec![Vec::new(); self.bands()], Vec::new());

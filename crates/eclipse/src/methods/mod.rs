@@ -42,12 +42,14 @@ pub fn while_compiling<T>(device: &Device, scattering: bool, work: impl FnOnce()
     })
 }
 
+/// Is told the part of some work that is done, and may cancel it.
+pub trait Meter: Fn(f64) -> ControlFlow<()> {}
+
+impl<F: Fn(f64) -> ControlFlow<()>> Meter for F {}
+
 /// A launch that tells `progress` the part of it that is done.
-fn reporting<'a>(threads: usize, progress: impl Fn(f64) + 'a) -> Launch<'a> {
-    launch(threads).progress(move |done| {
-        progress(f64::from(done) / threads as f64);
-        ControlFlow::Continue(())
-    })
+fn reporting<'a>(threads: usize, progress: impl Meter + 'a) -> Launch<'a> {
+    launch(threads).progress(move |done| progress(f64::from(done) / threads as f64))
 }
 
 /// The middle one of `values`, if there are any.

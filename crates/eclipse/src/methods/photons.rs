@@ -2,12 +2,15 @@
 //!
 //! Each wavelength's photons form independent batches, whose spread gives the standard error. Within a batch they
 //! are stratified, so the error is smaller than that of independent photons.
+//!
+//! A *slab* is the wavelengths that are traced at once. It gets its photons in [`Volley`]s, each of some launches, its
+//! *rounds*. Any rounds give an unbiased [`Tally`], and all of a volley's a stratified one.
 
 use std::f64::consts::TAU;
 use std::ops::Range;
 
 use glam::Vec2;
-use raywarp_kernel::{Buffer, Spec};
+use raywarp_kernel::{Buffer, Data, Spec};
 use raywarp_runtime::Device;
 
 use super::optics::{FINE, Medium};
@@ -26,8 +29,12 @@ const SUMS: usize = 1 << 23;
 const BATCHES: (usize, usize) = (8, 32);
 /// The photons of one round, at 64 bytes each.
 const ROUND_PHOTONS: usize = 1 << 19;
+/// The photons of one round for each core of a CPU, which keep a round to about a second.
+const CORE_PHOTONS: usize = 1 << 14;
 /// The most photons in a batch, which keeps even the brightest cell's sum within 64 bits.
-const BATCH_PHOTONS: u64 = 1 << 30;
+pub const BATCH_PHOTONS: u64 = 1 << 30;
+/// The words of all counters.
+pub const COUNTER_WORDS: usize = 2 * (COUNTERS * COUNTER_COPIES) as usize;
 /// The units in about the heaviest photon that passes over the limb.
 const FULL_WEIGHT: f64 = (1_u64 << 30) as f64;
 /// The share of the photons that is aimed over the limb, when the others can scatter.
@@ -85,21 +92,97 @@ pub struct Tables {
     bands: Buffer<Band>,
 }
 
-/// Traces the photons of one job, some wavelengths at a time.
+/// The wavelengths that are traced at once, and the light of the open sky.
+pub struct Slab<'a> {
+    pub tables: &'a Tables,
+    /// Among those of `tables`.
+    pub bands: Range<usize>,
+    pub sky: &'a Buffer<Visible>,
+}
+
+/// Photons for each stream of a slab, which are stratified together. Checkpoints hold its fields in this order.
+#[derive(Clone, Copy, Data, Debug)]
+pub struct Volley {
+    /// The photons of a stream.
+    pub photons: u32,
+    /// The streams below this number have one more.
+    fuller_streams: u32,
+    seed: u32,
+    /// The runs that each stream has in a round.
+    runs: u32,
+    pub rounds: u32,
+    /// The rounds that have been launched.
+    pub done: u32,
+}
+
+impl Volley {
+    /// The photons of a stream so far, on average.
+    pub fn traced(self) -> f64 {
+        f64::from(self.photons) * (f64::from(self.done) / f64::from(self.rounds))
+    }
+
+    /// The numbers of the rounds that remain, in an order whose every start is evenly spread.
+    pub fn remaining(self) -> impl Iterator<Item = u32> {
+        let all = self.rounds.next_power_of_two();
+        let reversed = (0..all).map(move |turn| turn.reverse_bits().unbounded_shr(32 - all.ilog2()));
+        reversed.filter(move |&number| number < self.rounds).skip(self.done as usize)
+    }
+}
+
+/// A volley that is under way, with its sums.
+pub struct Interim {
+    pub volley: Volley,
+    pub sums: Vec<u32>,
+    pub counters: Vec<u32>,
+}
+
+/// What the photons of a slab have shown.
+#[derive(Default)]
+pub struct Tally {
+    /// The volleys that it is made of.
+    pub volleys: u32,
+    /// Their photons for each stream.
+    pub photons: f64,
+    /// The total of each [`Counter`].
+    pub counts: [f64; COUNTERS as usize],
+    /// The fraction of the light and its standard error, by band and cell.
+    pub estimates: Vec<Vec2>,
+}
+
+impl Tally {
+    /// Takes in independent photons of the same slab.
+    pub fn absorb(&mut self, other: Self) {
+        if self.volleys == 0 {
+            return *self = other;
+        }
+        self.volleys += other.volleys;
+        self.photons += other.photons;
+        self.counts.iter_mut().zip(other.counts).for_each(|(own, other)| *own += other);
+        let share = (other.photons / self.photons) as f32;
+        for (own, other) in self.estimates.iter_mut().zip(other.estimates) {
+            *own =
+                Vec2::new(own.x + share * (other.x - own.x), ((1.0 - share) * own.y).hypot(share * other.y));
+        }
+    }
+}
+
+/// Traces the photons of one job, a slab at a time.
 pub struct Tracer<'a> {
     medium: &'a Medium<'a>,
     scattering: bool,
     source: Source,
     detector: Detector,
-    /// The first round of the first wavelengths.
-    round: Round,
+    /// The photons that each stream is to get, and the streams that get one more. Without, time decides.
+    pub quota: Option<(u32, u32)>,
+    /// The streams of a wavelength.
+    pub batches: usize,
     wavelengths: usize,
-    /// The wavelengths that are traced at once.
+    /// The most wavelengths in a slab.
     pub slab: usize,
     scales: Buffer<f32>,
     exits: Buffer<[Exit; 2]>,
     sums: Buffer<u32>,
-    counts: PhotonCounts,
+    counters: Buffer<u32>,
 }
 
 impl<'a> Tracer<'a> {
@@ -107,40 +190,24 @@ impl<'a> Tracer<'a> {
         medium: &'a Medium<'a>,
         screens: &Screens,
         wavelengths: usize,
-        photons: u64,
+        photons: Option<u64>,
         parts: Parts,
         seed: u32,
     ) -> Result<Self> {
         let scattering = parts != Parts::Unscattered;
         let (cells, star) = (screens.cells(), &medium.body.star);
-        let batches =
-            (SUMS / cells).clamp(BATCHES.0, BATCHES.1).min((photons / wavelengths as u64) as usize).max(2);
+        let most_batches = photons.map_or(u64::MAX, |photons| photons / wavelengths as u64);
+        let batches = ((SUMS / cells).clamp(BATCHES.0, BATCHES.1) as u64).min(most_batches).max(2) as usize;
         let streams = (wavelengths * batches) as u64;
-        let (least, most) = (streams, streams * BATCH_PHOTONS);
-        require!(
-            (least..=most).contains(&photons),
-            "{photons} photons are asked for, but {wavelengths} wavelengths take from {least} to {most}"
-        );
-        let each = photons / streams;
-
+        if let Some(photons) = photons {
+            let (least, most) = (streams, streams * BATCH_PHOTONS);
+            require!(
+                (least..=most).contains(&photons),
+                "{photons} photons are asked for, but {wavelengths} wavelengths take from {least} to {most}"
+            );
+        }
         let slab =
             (SUMS / (cells * batches)).min(ROUND_PHOTONS / (batches * RUN as usize)).clamp(1, wavelengths);
-        let stream_runs = photons.div_ceil(streams).div_ceil(RUN.into()) as u32;
-        let round_photons =
-            ROUND_PHOTONS.min((u32::MAX as usize / screens.width()).saturating_mul(RUN as usize));
-        let rounds = stream_runs.div_ceil((round_photons / (slab * batches * RUN as usize)).max(1) as u32);
-        let runs = stream_runs.div_ceil(rounds);
-        let fuller_streams = (photons % streams) as u32;
-        let round = Round {
-            first_stream: 0,
-            first_band: 0,
-            batches: batches as u32,
-            photons: each as u32,
-            fuller_streams,
-            runs,
-            number: 0,
-            rounds,
-        };
 
         let limb_share = if scattering { LIMB_SHARE } else { 1.0 };
         let source = Source {
@@ -163,22 +230,20 @@ impl<'a> Tracer<'a> {
             rows: screens.height() as u32,
             screens: screens.columns.iter().map(screen).collect(),
         };
-        let unit = (f64::from(source.units) * each as f64).recip();
-        let scales = screens.scales(medium.body).into_iter().map(|scale| (scale * unit) as f32).collect();
-        let exits = Buffer::zeroed(slab * batches * (runs * RUN) as usize);
-        let sums = Buffer::zeroed(2 * slab * batches * cells);
+        let unit = f64::from(source.units).recip();
         Ok(Self {
             medium,
             scattering,
             source,
             detector,
-            round,
+            quota: photons.map(|photons| ((photons / streams) as u32, (photons % streams) as u32)),
+            batches,
             wavelengths,
             slab,
-            scales,
-            exits,
-            sums,
-            counts: PhotonCounts::default(),
+            scales: screens.scales(medium.body).into_iter().map(|scale| (scale * unit) as f32).collect(),
+            exits: Buffer::zeroed(0),
+            sums: Buffer::zeroed(2 * slab * batches * cells),
+            counters: Buffer::zeroed(COUNTER_WORDS),
         })
     }
 
@@ -191,78 +256,112 @@ impl<'a> Tracer<'a> {
         })
     }
 
-    /// The light of up to a slab of the `bands` of `tables`, with that of the open `sky`, and its standard error, by
-    /// band and cell. It tells `progress` the part done.
-    pub fn trace(
-        &mut self,
-        device: &Device,
-        tables: &Tables,
-        bands: Range<usize>,
-        sky: &Buffer<Visible>,
-        progress: impl Fn(f64),
-    ) -> Result<Vec<Vec2>> {
-        let first_stream = (tables.first + bands.start) as u32 * self.round.batches;
-        let mut round = Round { first_stream, first_band: bands.start as u32, ..self.round };
-        let runs = bands.len() * (round.batches * round.runs) as usize;
-        let mut counters = Buffer::zeroed(2 * (COUNTERS * COUNTER_COPIES) as usize);
-        for number in 0..round.rounds {
-            round.number = number;
-            let call = trace::call(
-                &tables.air,
-                &tables.bands,
-                self.source,
-                round,
-                Spec(self.scattering),
-                &mut counters,
-                &mut self.exits,
-            );
-            device.launch(super::launch(runs * RUN as usize).cost(1.0), call)?;
-            let call = deposit::call(&self.detector, round.runs, &self.exits, &mut self.sums, &mut counters);
-            device.launch(super::launch(runs * self.detector.screens.len()).cost(1.0), call)?;
-            progress(f64::from(number + 1) / f64::from(round.rounds));
+    /// Plans a slab's volley number `number`, of `photons` for each stream and one more for the `fuller_streams`.
+    pub fn volley(&self, device: &Device, number: u32, photons: u32, fuller_streams: u32) -> Volley {
+        const GOLDEN_RATIO: u32 = 0x9e37_79b9;
+        let cores = device.gang().map_or(usize::MAX, |_| rayon::current_num_threads());
+        let most_runs = u32::MAX as usize / self.detector.screens.len();
+        let round_runs =
+            (ROUND_PHOTONS.min(cores.saturating_mul(CORE_PHOTONS)) / RUN as usize).min(most_runs);
+        let stream_runs = (photons + fuller_streams.min(1)).div_ceil(RUN);
+        let rounds = stream_runs.div_ceil((round_runs / (self.slab * self.batches)).max(1) as u32);
+        let seed = self.source.seed.wrapping_add(number.wrapping_mul(GOLDEN_RATIO));
+        Volley { photons, fuller_streams, seed, runs: stream_runs.div_ceil(rounds), rounds, done: 0 }
+    }
+
+    /// Launches round `number` of `volley`.
+    pub fn advance(&mut self, device: &Device, slab: &Slab, volley: &mut Volley, number: u32) -> Result<()> {
+        let Volley { photons, fuller_streams, seed, runs, rounds, .. } = *volley;
+        let (tables, batches, first_band) = (slab.tables, self.batches as u32, slab.bands.start as u32);
+        let first_stream = (tables.first as u32 + first_band) * batches;
+        let round =
+            Round { first_stream, first_band, batches, photons, fuller_streams, runs, number, rounds };
+        let all_runs = slab.bands.len() * self.batches * runs as usize;
+        if self.exits.len() < all_runs * RUN as usize {
+            self.exits = Buffer::zeroed(all_runs * RUN as usize);
         }
-        let mut estimates = Buffer::zeroed(bands.len() * self.scales.len());
-        let launch = super::launch(estimates.len()).cost(round.batches.into());
+        let call = trace::call(
+            &tables.air,
+            &tables.bands,
+            Source { seed, ..self.source },
+            round,
+            Spec(self.scattering),
+            &mut self.counters,
+            &mut self.exits,
+        );
+        device.launch(super::launch(all_runs * RUN as usize).cost(1.0), call)?;
+        let call = deposit::call(&self.detector, runs, &self.exits, &mut self.sums, &mut self.counters);
+        device.launch(super::launch(all_runs * self.detector.screens.len()).cost(1.0), call)?;
+        volley.done += 1;
+        Ok(())
+    }
+
+    /// What the rounds of `volley` have shown, with the light of the open sky. The next volley can then start.
+    pub fn resolve(&mut self, device: &Device, slab: &Slab, volley: Volley) -> Result<Tally> {
+        let mut estimates = Buffer::zeroed(self.values(slab));
+        let launch = super::launch(estimates.len()).cost(self.batches as f64);
         device.launch(
             launch,
             resolve::call(
-                round.batches,
-                round.first_band,
-                &tables.bands,
-                sky,
+                self.batches as u32,
+                volley.traced() as f32,
+                slab.bands.start as u32,
+                &slab.tables.bands,
+                slab.sky,
                 &self.scales,
                 &mut self.sums,
                 &mut estimates,
             ),
         )?;
-        self.count(counters.read()?);
-        Ok(estimates.into_vec()?)
+        let words = std::mem::replace(&mut self.counters, Buffer::zeroed(COUNTER_WORDS)).into_vec()?;
+        let (low, high) = words.split_at(COUNTER_WORDS / 2);
+        let counts = std::array::from_fn(|counter| {
+            let copies = counter * COUNTER_COPIES as usize..(counter + 1) * COUNTER_COPIES as usize;
+            copies.map(|copy| u128::from(high[copy]) << 32 | u128::from(low[copy])).sum::<u128>() as f64
+        });
+        Ok(Tally { volleys: 1, photons: volley.traced(), counts, estimates: estimates.into_vec()? })
     }
 
-    fn count(&mut self, words: &[u32]) {
-        let (low, high) = words.split_at(words.len() / 2);
-        let total = |counter: Counter| -> u128 {
-            let first = counter as usize * COUNTER_COPIES as usize;
-            (first..first + COUNTER_COPIES as usize)
-                .map(|copy| u128::from(high[copy]) << 32 | u128::from(low[copy]))
-                .sum()
+    /// The number of estimates in a tally of `slab`.
+    fn values(&self, slab: &Slab) -> usize {
+        slab.bands.len() * self.scales.len()
+    }
+
+    /// Copies the sums of `volley` to the host.
+    pub fn interim(&self, volley: Volley) -> Result<Interim> {
+        Ok(Interim { volley, sums: self.sums.read()?.to_vec(), counters: self.counters.read()?.to_vec() })
+    }
+
+    /// Takes up the sums of `interim`, or else none, and forgets what any device holds.
+    pub fn restore(&mut self, interim: Option<&Interim>) {
+        self.exits = Buffer::zeroed(0);
+        (self.sums, self.counters) = match interim {
+            Some(interim) => (interim.sums.clone().into(), interim.counters.clone().into()),
+            None => (Buffer::zeroed(self.sums.len()), Buffer::zeroed(COUNTER_WORDS)),
         };
-        let photons = f64::from(self.round.photons) * f64::from(self.round.batches) * self.wavelengths as f64;
-        let area = |counter| total(counter) as f64 / (f64::from(self.source.units) * photons);
-        self.counts = self.counts
-            + PhotonCounts {
-                photons: total(Counter::Photons) as u64,
-                crossed: total(Counter::Crossed) as u64,
-                cells: total(Counter::Cells) as u64,
-                entered: area(Counter::Entered),
-                escaped: area(Counter::Escaped),
-                grounded: area(Counter::Grounded),
-                absorbed: area(Counter::Absorbed),
-            };
     }
 
-    pub fn counts(&self) -> PhotonCounts {
-        self.counts
+    /// Whether what a checkpoint holds for `slab` was made with these `batches`, and has the right size.
+    pub fn fits(&self, slab: &Slab, batches: u32, tally: &Tally, interim: Option<&Interim>) -> bool {
+        batches as usize == self.batches
+            && (tally.volleys == 0 || tally.estimates.len() == self.values(slab))
+            && interim.is_none_or(|interim| interim.sums.len() == self.sums.len())
+    }
+
+    /// A slab's part of the job's counts.
+    pub fn counts(&self, tally: &Tally) -> PhotonCounts {
+        let total = |counter: Counter| tally.counts[counter as usize];
+        let photons = tally.photons * (self.batches * self.wavelengths) as f64;
+        let area = |counter| total(counter) / (f64::from(self.source.units) * photons);
+        PhotonCounts {
+            photons: total(Counter::Photons) as u64,
+            crossed: total(Counter::Crossed) as u64,
+            cells: total(Counter::Cells) as u64,
+            entered: area(Counter::Entered),
+            escaped: area(Counter::Escaped),
+            grounded: area(Counter::Grounded),
+            absorbed: area(Counter::Absorbed),
+        }
     }
 }
 

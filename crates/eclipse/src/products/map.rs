@@ -134,11 +134,13 @@ pub fn write_limb_map(
     let (scattering, mixture) = (shadow.scatters(&medium), scattered.mixture(&body.star)?);
     let (plan, gatherer) =
         (Plan::new(&medium, &views.views, false), Gatherer::new(&medium, &mixture.wavelengths)?);
-    let gather_layer = |layer: u32| -> Result<Vec<Glow>> {
+    let gather_layer = |layer: u32, done: f64| -> Result<Vec<Glow>> {
         let gather = |index: usize| {
             let sector = Sector { limb, layer, azimuth: PI * (index as f32 / (AZIMUTHS - 1) as f32).powi(2) };
             let paths = shadow.paths().unwrap_or(SECTOR_PATHS * speed(device));
-            Ok(gatherer.gather(device, &plan, Some(sector), paths, |_| ())?.mixed(body, &mixture.weights))
+            Ok(gatherer
+                .gather(device, &plan, Some(sector), paths, |_| shadow.show(done))?
+                .mixed(body, &mixture.weights))
         };
         (0..if scattering { AZIMUTHS } else { 0 }).map(gather).collect()
     };
@@ -149,11 +151,14 @@ pub fn write_limb_map(
     let illuminance = (LUMINOUS_POWER / (sphere * (1e3 * body.star.distance).powi(2))) as f32;
     let (mut glows, pages) = (Vec::new(), size * layers as usize);
     let page = |page: usize| {
-        shadow.show(page as f64 / pages as f64);
+        let done = page as f64 / pages as f64;
+        if shadow.show(done).is_break() {
+            return Err(raywarp_runtime::Error::Cancelled.into());
+        }
         shadow.timed(|| {
             let (layer, turn) = ((page / size) as u32, ((page % size) as f32 + 0.5) / size as f32);
             if page.is_multiple_of(size) {
-                glows = gather_layer(layer)?;
+                glows = gather_layer(layer, done)?;
             }
             let mut radiance = Buffer::zeroed(3 * size * size);
             device.launch(
