@@ -16,8 +16,8 @@
 //! ```
 
 mod builtin;
-mod changes;
 mod campaign;
+mod changes;
 mod error;
 mod identity;
 pub mod kernels;

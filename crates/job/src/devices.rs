@@ -10,7 +10,9 @@ use raywarp_runtime::{Device, Error, Selector};
 pub struct Devices {
     opening: Option<JoinHandle<Result<Vec<Device>, Error>>>,
     open: Result<Vec<Device>, Error>,
-    selector: Option<Selector>,
+    /// Whether what is opening will probably be a GPU.
+    expects_a_gpu: bool,
+    may_take_the_cpu: bool,
 }
 
 impl Devices {
@@ -18,18 +20,25 @@ impl Devices {
     pub fn open(selector: &Selector) -> Self {
         let wanted = selector.clone();
         let opening = Some(thread::spawn(move || Device::open_all(&wanted)));
-        Self { opening, open: Ok(Vec::new()), selector: Some(selector.clone()) }
+        let expects_a_gpu = *selector != Selector::Cpu;
+        Self { opening, open: Ok(Vec::new()), expects_a_gpu, may_take_the_cpu: *selector == Selector::Auto }
     }
 
-    /// Whether the choice was left to the program, which may then take the CPU instead.
-    pub fn are_automatic(&self) -> bool {
-        self.selector == Some(Selector::Auto)
+    /// Lets a job take the CPU if it is too large for a GPU, as [`Selector::Auto`] does.
+    #[must_use]
+    pub fn or_cpu(mut self) -> Self {
+        self.may_take_the_cpu = true;
+        self
+    }
+
+    /// Whether a job may do that.
+    pub fn may_take_the_cpu(&self) -> bool {
+        self.may_take_the_cpu
     }
 
     /// Whether they are still opening, and will probably be GPUs.
     pub fn await_a_gpu(&self) -> bool {
-        let is_slow = self.opening.as_ref().is_some_and(|thread| !thread.is_finished());
-        is_slow && !matches!(self.selector, Some(Selector::Cpu | Selector::Name(_)))
+        self.expects_a_gpu && self.opening.as_ref().is_some_and(|thread| !thread.is_finished())
     }
 
     /// Waits for them. There is at least one.
@@ -51,7 +60,7 @@ impl FromIterator<Device> for Devices {
     fn from_iter<I: IntoIterator<Item = Device>>(devices: I) -> Self {
         let none = || Error::NoDevice { wanted: String::new(), available: Vec::new() };
         let open = Some(Vec::from_iter(devices)).filter(|devices| !devices.is_empty()).ok_or_else(none);
-        Self { opening: None, open, selector: None }
+        Self { opening: None, open, expects_a_gpu: false, may_take_the_cpu: false }
     }
 }
 

@@ -194,7 +194,10 @@ impl<'a> Supervisor<'a> {
     /// Ends the job because of `error`.
     pub fn fail(&mut self, error: impl Into<Error>) {
         if !matches!(self.ending, Ending::Failed(_)) {
-            self.ending = Ending::Failed(error.into());
+            let error = error.into();
+            // The result may fail to be written too, and this is then the first that the user should hear of.
+            self.notice(format_args!("stopping, since {error}"));
+            self.ending = Ending::Failed(error);
         }
     }
 

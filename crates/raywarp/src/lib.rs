@@ -14,8 +14,10 @@
 extern crate self as raywarp;
 
 pub mod compare;
+pub mod denoise;
 
 pub use raywarp_eclipse as eclipse;
+pub use raywarp_job as job;
 pub use raywarp_kernel as kernel;
 pub use raywarp_render as render;
 pub use raywarp_runtime as runtime;

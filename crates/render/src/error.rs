@@ -1,5 +1,7 @@
 //! Why a scene could not be rendered.
 
+use std::ops::Range;
+
 use raywarp_scene::InvalidScene;
 
 use crate::Film;
@@ -31,6 +33,23 @@ pub enum Error {
         /// The height that was asked for.
         height: u32,
     },
+    /// A shard's samples are not among the scene's.
+    #[error("a shard must be some of the render's {spp} samples, and {samples:?} is not")]
+    NoSuchSamples {
+        /// Those that were asked for.
+        samples: Range<u32>,
+        /// The samples of the whole render.
+        spp: u32,
+    },
+    /// Shards are not the whole of one render. The message names them.
+    #[error("{0}")]
+    Merge(String),
+    /// A shard cannot be read.
+    #[error(transparent)]
+    File(#[from] raywarp_scene::Error),
+    /// The checkpoint cannot be used.
+    #[error(transparent)]
+    Job(#[from] raywarp_job::Error),
     /// The device failed.
     #[error(transparent)]
     Device(#[from] raywarp_runtime::Error),

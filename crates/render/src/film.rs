@@ -1,17 +1,21 @@
 //! The samples of a render so far, and the image that they make.
 
-use std::path::Path;
-
-use glam::{DVec3, UVec2};
+use glam::UVec2;
 use raywarp_kernel::Buffer;
-use raywarp_scene::{Crop, Image, Pixels, output};
+use raywarp_runtime::{Device, Launch};
+use raywarp_scene::Crop;
 
-use crate::Error;
-use crate::kernels::film::{Layout, Sum};
+use crate::kernels::film::{Layout, Pass, Sum, add_pass, add_squares};
 use crate::kernels::filter::Filter;
+use crate::kernels::guides::add_guides;
+use crate::kernels::path::World;
+use crate::totals::{LAYERED_PLANES, Totals};
+use crate::{Error, Rendering};
 
 /// The side of the squares of cells that are rendered together.
 const TILE: u32 = 8;
+/// The most camera rays that one thread follows for the guides, which keeps it short.
+const GUIDE_RAYS: u32 = 16;
 
 /// The sums of the samples rendered so far. They stay on the device, and their size does not depend on
 /// the number of samples.
@@ -19,30 +23,10 @@ const TILE: u32 = 8;
 pub struct Film {
     window: Crop,
     pub(crate) layout: Layout,
-    pub(crate) sums: Buffer<Sum>,
+    /// Those of the radiance, and then of any layers: its square, the albedo, the normal and the depth.
+    sums: Vec<Buffer<Sum>>,
     /// The samples that every pixel has.
     pub(crate) spp: u64,
-}
-
-/// A rendered image, with the work that went into it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Rendering {
-    /// Linear RGB radiance, all of it finite.
-    pub image: Image,
-    /// The paths traced: one for each sample of each pixel.
-    pub paths: u64,
-    /// The rays traced, shadow rays included.
-    pub rays: u64,
-    /// The paths whose radiance overflowed or was not a number. They count as black, so tell the user.
-    pub invalid_paths: u64,
-}
-
-impl Rendering {
-    /// Writes the image atomically, in the format that the extension names.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), raywarp_scene::Error> {
-        output::write(path, self.image.width, self.image.height, &self.image.to_rgb())
-    }
 }
 
 impl Film {
@@ -82,7 +66,7 @@ impl Film {
             }
         }
         let layout = Layout { cells: cells.into(), positions: positions.into(), width: window.size.x, lanes };
-        Ok(Self { window, layout, sums: Buffer::zeroed(pixels as usize * lanes as usize), spp: 0 })
+        Ok(Self { window, layout, sums: vec![Buffer::zeroed(pixels as usize * lanes as usize)], spp: 0 })
     }
 
     /// The number of pixels.
@@ -97,20 +81,60 @@ impl Film {
 
     /// Fetches the sums and averages them. A film without samples is black.
     pub fn develop(&self) -> Result<Rendering, Error> {
-        let (size, lanes) = (self.window.size, self.layout.lanes);
-        let sums = self.sums.read().map_err(raywarp_runtime::Error::from)?;
-        let scale = (self.spp.max(1) as f64).recip();
-        let mean = |sums: &[Sum]| {
-            let total: DVec3 = sums.iter().map(|sum| sum.radiance.as_dvec3() + sum.residue.as_dvec3()).sum();
-            (total * scale).as_vec3().to_array()
+        Ok(self.totals()?.develop())
+    }
+
+    /// Makes room for layers, before the first sample.
+    pub(crate) fn keep_layers(&mut self) {
+        let sums = self.sums[0].len();
+        self.sums.resize_with(LAYERED_PLANES, || Buffer::zeroed(sums));
+    }
+
+    /// Adds the `values` of a traced pass. One of no samples compiles the kernels.
+    pub(crate) fn add(
+        &mut self,
+        device: &Device,
+        world: &World,
+        pass: Pass,
+        values: &Buffer<u32>,
+    ) -> Result<(), Error> {
+        let (layout, threads) = (&self.layout, self.sums[0].len() as u32);
+        let launch = |pass: Pass| {
+            let threads = if pass.samples == 0 { 0 } else { threads };
+            Launch::new(threads).short_threads().cost(pass.samples.div_ceil(layout.lanes).max(1).into())
         };
-        let pixels =
-            Pixels::F32(Vec::from_iter(sums.chunks_exact(lanes as usize).map(mean)).into_flattened());
-        Ok(Rendering {
-            image: Image { width: size.x, height: size.y, channels: 3, pixels },
-            paths: self.pixels() * self.spp,
-            rays: sums.iter().map(|sum| u64::from(sum.rays)).sum(),
-            invalid_paths: sums.iter().map(|sum| u64::from(sum.invalid)).sum(),
-        })
+        device
+            .launch(launch(pass), add_pass::call(layout, &world.filter, pass, values, &mut self.sums[0]))?;
+        let [_, squares, albedo, normal, depth] = &mut self.sums[..] else { return Ok(()) };
+        device.launch(launch(pass), add_squares::call(layout, &world.filter, pass, values, squares))?;
+        let most = GUIDE_RAYS * layout.lanes;
+        for first in (0..pass.samples.max(1)).step_by(most as usize) {
+            let part = Pass {
+                first_sample: pass.first_sample + first,
+                samples: most.min(pass.samples - first),
+                ..pass
+            };
+            device.launch(
+                launch(part),
+                add_guides::call(world, layout, self.window.offset, part, albedo, normal, depth),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Fetches the sums.
+    pub(crate) fn totals(&self) -> Result<Totals<'_>, Error> {
+        let planes = self.sums.iter().map(|sums| sums.read().map(Into::into)).collect::<Result<_, _>>();
+        let planes = planes.map_err(raywarp_runtime::Error::from)?;
+        Ok(Totals { size: self.window.size, lanes: self.layout.lanes, spp: self.spp, planes })
+    }
+
+    /// Replaces the sums by `totals`, which are of the same pixels and layers.
+    pub(crate) fn restore(&mut self, totals: &Totals) {
+        let planes = self.sums.iter().map(|sums| vec![Sum::default(); sums.len()].into()).collect();
+        let mut own = Totals { size: self.window.size, lanes: self.layout.lanes, spp: 0, planes };
+        own.absorb(totals);
+        self.spp = own.spp;
+        self.sums = own.planes.into_iter().map(|plane| plane.into_owned().into()).collect();
     }
 }

@@ -14,13 +14,18 @@
 pub mod accel;
 mod error;
 mod film;
+mod job;
 pub mod kernels;
 mod lights;
 mod memory;
 mod pass;
 mod renderer;
+mod rendering;
+mod totals;
 
 pub use error::Error;
-pub use film::{Film, Rendering};
+pub use film::Film;
+pub use job::{Job, Label, Outcome, Samples, merge};
 pub use memory::Memory;
 pub use renderer::{Progress, Renderer};
+pub use rendering::{Layers, Rendering};

@@ -9,7 +9,7 @@ use raywarp_kernel::{Buffer, Spec};
 use raywarp_runtime::{Device, DeviceKind, Launch, Pacer};
 use raywarp_scene::Crop;
 
-use crate::kernels::film::{PATH_WORDS, Pass, add_pass};
+use crate::kernels::film::{PATH_WORDS, Pass};
 use crate::kernels::path::World;
 use crate::kernels::schedule::{Batch, COUNTER_WORDS, trace_batch};
 use crate::{Error, Film};
@@ -52,12 +52,15 @@ impl Passes {
     }
 
     /// Compiles the kernels, uploads the scene, and gives an empty film for about `spp` samples.
-    pub fn prepare(&mut self, world: &World, window: Crop, spp: u32) -> Result<Film, Error> {
+    pub fn prepare(&mut self, world: &World, window: Crop, spp: u32, layers: bool) -> Result<Film, Error> {
         let is_gpu = self.device.gang().is_none();
         let mut film =
             Film::new(window, &world.filter, if is_gpu { GPU_SUMS } else { CPU_SUMS }, spp, is_gpu)?;
+        if layers {
+            film.keep_layers();
+        }
         self.trace(world, &film, Batch::default(), &mut |_| {})?;
-        self.add(world, &mut film, Pass::default())?;
+        film.add(&self.device, world, Pass::default(), &self.values)?;
         Ok(film)
     }
 
@@ -88,7 +91,7 @@ impl Passes {
             let mut report = |done| progress(u64::from(batch.start + done) * pixels / u64::from(cells));
             self.trace(world, film, batch, &mut report)?;
         }
-        self.add(world, film, pass)?;
+        film.add(&self.device, world, pass, &self.values)?;
         Ok(count)
     }
 
@@ -133,12 +136,5 @@ impl Passes {
         )?;
         progress(paths);
         Ok(())
-    }
-
-    fn add(&self, world: &World, film: &mut Film, pass: Pass) -> Result<(), Error> {
-        let samples = pass.samples.div_ceil(film.layout.lanes);
-        let launch = Launch::new(film.sums.len() as u32).short_threads().cost(samples.max(1).into());
-        let call = add_pass::call(&film.layout, &world.filter, pass, &self.values, &mut film.sums);
-        Ok(self.device.launch(launch, call)?)
     }
 }

@@ -3,7 +3,7 @@
 mod edit;
 
 use std::ops::{ControlFlow, Range};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use raywarp_runtime::Device;
 use raywarp_scene::{Crop, Scene};
@@ -30,33 +30,18 @@ pub struct Progress {
 ///
 /// A sample depends only on the scene, its settings, the pixel and the sample's number.
 pub struct Renderer {
-    device: Device,
     world: World,
     window: Crop,
     spp: u32,
-    passes: Mutex<Passes>,
+    worker: Mutex<Worker>,
 }
 
 impl Renderer {
     /// Checks `scene`, and builds its acceleration structure and tables.
     pub fn new(scene: &Scene, device: &Device) -> Result<Self, Error> {
-        scene.validate()?;
-        let device = &device.widest();
-        let world = World {
-            geometry: accel::build(scene, accel::Layout::of(device))?,
-            material_of_shape: scene.shapes.iter().map(|shape| shape.material.0).collect(),
-            materials: Materials::new(scene),
-            textures: Textures::new(scene)?,
-            media: Media::new(scene)?,
-            lights: lights::build(scene),
-            camera: Camera::new(&scene.camera, scene.film.resolution),
-            filter: Filter::new(&scene.film, &scene.settings),
-            rules: Rules::new(&scene.settings),
-        };
         Ok(Self {
-            passes: Mutex::new(Passes::new(device)),
-            device: device.clone(),
-            world,
+            world: build_world(scene, layout_for(device))?,
+            worker: Mutex::new(Worker::new(device)),
             window: scene.film.window(),
             spp: scene.settings.spp,
         })
@@ -76,10 +61,12 @@ impl Renderer {
 
     /// Compiles the kernel, uploads the scene, and gives an empty film.
     pub fn prepare(&self) -> Result<Film, Error> {
-        let mut passes = self.passes.lock().unwrap_or_else(PoisonError::into_inner);
-        let film = passes.prepare(&self.world, self.window, self.spp)?;
-        self.device.finish()?;
-        Ok(film)
+        self.worker().prepare(&self.world, self.window, self.spp, false)
+    }
+
+    /// Like [`Self::prepare`], but the film keeps [`Layers`](crate::Layers) too.
+    pub fn prepare_with_layers(&self) -> Result<Film, Error> {
+        self.worker().prepare(&self.world, self.window, self.spp, true)
     }
 
     /// Adds the samples numbered `samples` to every pixel of `film`, and waits for them.
@@ -90,16 +77,76 @@ impl Renderer {
         &self,
         film: &mut Film,
         samples: Range<u32>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.worker().add_samples(&self.world, film, samples, progress)
+    }
+
+    fn worker(&self) -> MutexGuard<'_, Worker> {
+        self.worker.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The form of a scene's geometry that `device` traces.
+pub(crate) fn layout_for(device: &Device) -> accel::Layout {
+    accel::Layout::of(&device.widest())
+}
+
+/// Checks `scene`, and builds its acceleration structure and tables.
+pub(crate) fn build_world(scene: &Scene, layout: accel::Layout) -> Result<World, Error> {
+    scene.validate()?;
+    let (geometry, (materials, textures, media)) = rayon::join(
+        || accel::build(scene, layout),
+        || (Materials::new(scene), Textures::new(scene), Media::new(scene)),
+    );
+    Ok(World {
+        geometry: geometry?,
+        material_of_shape: scene.shapes.iter().map(|shape| shape.material.0).collect(),
+        materials,
+        textures: textures?,
+        media: media?,
+        // They count on the checks of the geometry.
+        lights: lights::build(scene),
+        camera: Camera::new(&scene.camera, scene.film.resolution),
+        filter: Filter::new(&scene.film, &scene.settings),
+        rules: Rules::new(&scene.settings),
+    })
+}
+
+/// One device's part of a renderer. Several can share a world.
+pub(crate) struct Worker {
+    device: Device,
+    passes: Passes,
+}
+
+impl Worker {
+    pub fn new(device: &Device) -> Self {
+        let device = device.widest();
+        Self { passes: Passes::new(&device), device }
+    }
+
+    /// See [`Renderer::prepare`].
+    pub fn prepare(&mut self, world: &World, window: Crop, spp: u32, layers: bool) -> Result<Film, Error> {
+        let film = self.passes.prepare(world, window, spp, layers)?;
+        self.device.finish()?;
+        Ok(film)
+    }
+
+    /// See [`Renderer::add_samples`].
+    pub fn add_samples(
+        &mut self,
+        world: &World,
+        film: &mut Film,
+        samples: Range<u32>,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        let mut passes = self.passes.lock().unwrap_or_else(PoisonError::into_inner);
         let pixels = film.pixels();
         let total_paths = pixels * samples.len() as u64;
         let (mut rest, mut done, mut stopped) = (samples, 0, false);
         while !rest.is_empty() && !stopped {
             let mut report =
                 |paths| stopped |= progress(Progress { paths: done + paths, total_paths }).is_break();
-            let count = passes.run(&self.world, film, rest.clone(), &mut report)?;
+            let count = self.passes.run(world, film, rest.clone(), &mut report)?;
             film.spp += u64::from(count);
             rest.start += count;
             done += pixels * u64::from(count);

@@ -69,6 +69,20 @@ pub fn write(path: impl AsRef<Path>, width: u32, height: u32, rgb: &[f32]) -> Re
     })
 }
 
+/// Like [`write()`], but a PNG goes through `tone`. The other formats hold radiance as it is.
+pub fn write_toned(
+    path: impl AsRef<Path>,
+    width: u32,
+    height: u32,
+    rgb: &[f32],
+    tone: Tone,
+) -> Result<(), Error> {
+    match Format::of(path.as_ref())? {
+        Format::Png if rgb.len().is_multiple_of(3) => write(path, width, height, &tone.map_all(rgb)),
+        _ => write(path, width, height, rgb),
+    }
+}
+
 /// Reads an image in any format that a texture may have. [`Image::to_rgb`] gives its linear values.
 pub fn read(path: impl AsRef<Path>) -> Result<Image, Error> {
     bitmap::read(&Location::file(path.as_ref()), Encoding::Srgb)

@@ -63,6 +63,12 @@ impl Camera {
         matches!(self.projection.0, Projection::ThinLens)
     }
 
+    /// How far `point` is in front of the camera, along its axis.
+    #[inline]
+    pub fn depth(&self, point: Vec3) -> f32 {
+        (point - self.position).dot(self.to_world.z_axis.normalize())
+    }
+
     /// The ray for a point on the film, in pixels from its top left corner, and a sample in `[0, 1)²`.
     #[inline(always)]
     pub fn ray(&self, film_point: Vec2, lens_sample: Vec2) -> Ray {

@@ -84,16 +84,45 @@ impl Sum {
 /// Adds the values of a traced pass to the sums of the pixels.
 #[kernel]
 pub fn add_pass(thread: u32, layout: &Layout, filter: &Filter, pass: Pass, values: &[u32], sum: &mut Sum) {
-    let pixel = thread / layout.lanes;
+    let mut total = *sum;
+    for_each_sample(thread, layout, filter, pass, values, |value| {
+        total.add(value.radiance, pass.zero);
+        total.rays = total.rays.wrapping_add(value.rays);
+        total.invalid += u32::from(!value.is_valid);
+    });
+    *sum = total;
+}
+
+/// Adds their squares instead.
+#[kernel]
+pub fn add_squares(thread: u32, layout: &Layout, filter: &Filter, pass: Pass, values: &[u32], sum: &mut Sum) {
+    let mut total = *sum;
+    for_each_sample(thread, layout, filter, pass, values, |value| {
+        let size = value.radiance.abs().min(Vec3::splat(LARGEST_SAMPLE.sqrt()));
+        total.add(size * size, pass.zero);
+    });
+    *sum = total;
+}
+
+/// Gives `add` each sample of a traced pass that belongs to the sum numbered `sum`.
+#[inline(always)]
+fn for_each_sample(
+    sum: u32,
+    layout: &Layout,
+    filter: &Filter,
+    pass: Pass,
+    values: &[u32],
+    mut add: impl FnMut(Value),
+) {
+    let pixel = sum / layout.lanes;
     let (border, row) = (filter.border(), layout.width + 2 * filter.border());
     let cell = (pixel / layout.width + border) * row + pixel % layout.width + border;
 
-    let (mut total, mut sample) = (*sum, layout.samples_before(thread, pass.first_sample));
+    let mut sample = layout.samples_before(sum, pass.first_sample);
     while sample < pass.samples {
         let value =
             |cell: u32| Value::read(values, layout.positions[cell as usize] * pass.samples + sample, pass);
-        let own = value(cell);
-        let (mut radiance, mut is_valid) = (own.radiance, own.is_valid);
+        let mut own = value(cell);
         if let Some((is_after, weight)) = filter.neighbours(pass.first_sample + sample) {
             let beside = if is_after.x { cell + 1 } else { cell - 1 };
             let in_next_row = |cell: u32| value(if is_after.y { cell + row } else { cell - row });
@@ -101,15 +130,12 @@ pub fn add_pass(thread: u32, layout: &Layout, filter: &Filter, pass: Pass, value
             // Interpolating by differences keeps a constant exact.
             let near = own.radiance + (across.radiance - own.radiance) * weight.x;
             let far = down.radiance + (diagonal.radiance - down.radiance) * weight.x;
-            radiance = near + (far - near) * weight.y;
-            is_valid &= across.is_valid & down.is_valid & diagonal.is_valid;
+            own.radiance = near + (far - near) * weight.y;
+            own.is_valid &= across.is_valid & down.is_valid & diagonal.is_valid;
         }
-        total.add(radiance, pass.zero);
-        total.rays = total.rays.wrapping_add(own.rays);
-        total.invalid += u32::from(!is_valid);
+        add(own);
         sample += layout.lanes;
     }
-    *sum = total;
 }
 
 /// What a path found.

@@ -81,6 +81,14 @@ impl Filter {
         }
     }
 
+    /// Where the sample would lie if it counted towards `pixel` alone.
+    #[inline]
+    pub fn place_alone(&self, pixel: UVec2, sample: u32) -> Vec2 {
+        let offset = self.offset(pixel, sample);
+        let is_uniform = matches!(self.profile.0, Profile::Bilinear);
+        pixel.as_vec2() + 0.5 + if is_uniform { Vec2::new(tent(offset.x), tent(offset.y)) } else { offset }
+    }
+
     /// For each axis, whether a pixel shares sample number `sample` with the cell after its own and not the one
     /// before, and the weight of that cell's path.
     #[inline]
@@ -127,7 +135,7 @@ impl Filter {
         let uniform = 2.0 * to_unit(fraction) - 1.0;
         match self.profile.0 {
             Profile::Box | Profile::Bilinear => uniform,
-            Profile::Tent => (1.0 - (1.0 - uniform.abs()).sqrt()).copysign(uniform),
+            Profile::Tent => tent(uniform),
             Profile::Tabulated => {
                 let step = self.steps.choose(0, fraction);
                 (step.item as f32 + step.remainder) * (2.0 / STEPS as f32) - 1.0
@@ -147,4 +155,10 @@ impl Filter {
             _ => 1.0 - x,
         }
     }
+}
+
+/// Gives a number that is uniform in `[-1, 1]` the density of a tent.
+#[inline]
+fn tent(uniform: f32) -> f32 {
+    (1.0 - (1.0 - uniform.abs()).sqrt()).copysign(uniform)
 }

@@ -9,6 +9,7 @@ pub mod film;
 pub mod filter;
 pub mod frame;
 pub mod geometry;
+pub mod guides;
 pub mod light;
 pub mod material;
 pub mod medium;

@@ -1,5 +1,7 @@
 //! From radiance to the colours of a display.
 
+use std::str::FromStr;
+
 use glam::Vec3;
 use rayon::prelude::*;
 
@@ -33,6 +35,18 @@ pub enum Curve {
     Neutral,
     /// Clips each channel at 1.
     Clip,
+}
+
+impl FromStr for Curve {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        match name.to_ascii_lowercase().as_str() {
+            "neutral" => Ok(Self::Neutral),
+            "clip" => Ok(Self::Clip),
+            _ => Err("a tone curve is neutral or clip"),
+        }
+    }
 }
 
 impl Tone {

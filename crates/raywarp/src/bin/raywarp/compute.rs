@@ -2,11 +2,12 @@
 
 use std::io::Write;
 use std::panic::resume_unwind;
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use raywarp::runtime::{Device, Selector};
+use raywarp::job::Devices;
+use raywarp::runtime::{Device, Selector, Statistics};
 use raywarp::scene::output;
 use serde_json::{Value, json};
 
@@ -25,9 +26,7 @@ pub struct Arguments {
 impl Arguments {
     /// Checks that the statistics can be saved, then opens the device while `load` reads the input.
     pub fn open_while<T>(&self, load: impl FnOnce() -> Result<T, Failure>) -> Result<(Device, T), Failure> {
-        if let Some(path) = &self.stats {
-            output::check_writable(path)?;
-        }
+        self.stats.iter().try_for_each(output::check_writable)?;
         let (device, input) = thread::scope(|scope| {
             let opening = scope.spawn(|| Device::open(&self.device));
             let input = load();
@@ -40,19 +39,50 @@ impl Arguments {
         Ok((device, input))
     }
 
+    /// Checks that the statistics can be saved, and starts to open all the devices that are named.
+    pub fn start_opening(&self) -> Result<Devices, Failure> {
+        self.stats.iter().try_for_each(output::check_writable)?;
+        Ok(Devices::open(&self.device))
+    }
+
     /// Saves the device's statistics, together with the keys of the object `own`, if they were asked for.
-    pub fn save_stats(&self, device: &Device, mut own: Value) -> Result<(), Failure> {
+    pub fn save_stats(&self, device: &Device, own: Value) -> Result<(), Failure> {
+        self.save_stats_of_all(std::slice::from_ref(device), own)
+    }
+
+    /// The same for devices that worked side by side.
+    pub fn save_stats_of_all(&self, devices: &[Device], mut own: Value) -> Result<(), Failure> {
         let Some(path) = &self.stats else { return Ok(()) };
-        own["device"] = json!(device.name());
-        if !device.is_native() {
-            let statistics = device.statistics();
-            own["compile_s"] = json!(statistics.compile_time.as_secs_f64());
-            own["submits"] = json!(statistics.submits);
-            own["longest_submit_ms"] = json!(1e3 * statistics.longest_submission.as_secs_f64());
-            own["peak_device_bytes"] = json!(statistics.peak_device_bytes);
+        own["device"] = json!(names(devices));
+        let all = Vec::from_iter(devices.iter().filter(|device| !device.is_native()).map(Device::statistics));
+        if !all.is_empty() {
+            let longest = |time: fn(&Statistics) -> Duration| {
+                all.iter().map(time).max().unwrap_or_default().as_secs_f64()
+            };
+            own["compile_s"] = json!(longest(|one| one.compile_time));
+            own["submits"] = json!(all.iter().map(|one| one.submits).sum::<u64>());
+            own["longest_submit_ms"] = json!(1e3 * longest(|one| one.longest_submission));
+            own["peak_device_bytes"] = json!(all.iter().map(|one| one.peak_device_bytes).max());
         }
         Ok(output::write_atomically(path, |file| writeln!(file, "{own:#}"))?)
     }
+}
+
+/// The names of `devices`, as one.
+pub fn names(devices: &[Device]) -> String {
+    Vec::from_iter(devices.iter().map(Device::name)).join(" + ")
+}
+
+/// Refuses to use one file for two things. Each comes with what it is for.
+pub fn check_distinct(files: &[(&str, Option<&Path>)]) -> Result<(), Failure> {
+    let mut seen = std::collections::HashMap::new();
+    for (purpose, path) in files.iter().filter_map(|&(purpose, path)| Some((purpose, path?))) {
+        let place = path.canonicalize().or_else(|_| path::absolute(path))?;
+        if let Some(other) = seen.insert(place, purpose).filter(|&other| other != purpose) {
+            return Err(format!("{} cannot hold both {other} and {purpose}", path.display()).into());
+        }
+    }
+    Ok(())
 }
 
 /// The result of `work`, and the seconds that it took.

@@ -6,10 +6,14 @@ mod devices;
 mod eclipse;
 mod info;
 mod input;
+mod job;
 mod lower;
+mod merge;
+mod picture;
 mod progress;
 mod render;
 mod run;
+mod signals;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -33,6 +37,8 @@ enum Command {
     Render(render::Arguments),
     /// Say what a scene holds, the memory that it will need, and what in it is not supported
     Info(input::Arguments),
+    /// Join the shards that `render --samples` made into one image
+    Merge(merge::Arguments),
     /// Test whether two noisy images show the same thing
     Compare(compare::Arguments),
     /// Compute the light in the shadow of a planet
@@ -50,19 +56,22 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Render(arguments) => render::run(&arguments),
         Command::Info(arguments) => info::run(arguments),
+        Command::Merge(arguments) => merge::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Eclipse(command) => eclipse::run(&command),
         Command::Lower(arguments) => lower::run(arguments),
         Command::Run(arguments) => run::run(arguments),
         Command::Devices => devices::run(),
     };
-    match outcome {
+    let status = match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             tell(format_args!("error: {failure}"));
             ExitCode::FAILURE
         }
-    }
+    };
+    signals::pass_on();
+    status
 }
 
 /// Writes a line to standard error. Unlike `eprintln!`, it does not end a render when nobody is reading.

@@ -1,5 +1,6 @@
 //! Shows how far a long job has come.
 
+use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
@@ -22,6 +23,11 @@ impl Meter {
             .expect("the template is well formed");
         let bar = ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear);
         Self { bar, last_line: Instant::now() }
+    }
+
+    /// Writes a line above the bar.
+    pub fn tell(&self, message: impl Display) {
+        self.bar.suspend(|| tell(message));
     }
 
     pub fn show(&mut self, done: u64, total: u64) {

@@ -1,93 +1,151 @@
 //! `raywarp render`.
 
 use std::ffi::OsStr;
-use std::ops::ControlFlow;
+use std::ops::Range;
 use std::path::{self, Path, PathBuf};
 
-use raywarp::render::Renderer;
-use raywarp::scene::output;
+use raywarp::render::{Job, Outcome, Samples};
+use raywarp::scene::output::Format;
 use serde_json::json;
 
 use crate::compute::{self, timed};
-use crate::progress::Meter;
-use crate::{Failure, input, tell};
+use crate::{Failure, input, job, picture, tell};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     input: input::Arguments,
-    /// The image to write: .exr, .png or .pfm [default: a new PNG named after the scene]
+    /// The image to write: .exr, .png or .pfm [default: a new file named after the scene]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Add the layers albedo, normal, depth and variance to the EXR file
+    #[arg(long)]
+    layers: bool,
+    #[command(flatten)]
+    picture: picture::Arguments,
+    /// Render only the samples from number A to B-1 of --spp, into an EXR file for `raywarp merge`
+    #[arg(long, value_name = "A..B", value_parser = parse_samples, conflicts_with = "denoise")]
+    samples: Option<Range<u32>>,
+    /// The same for part number I, from 1, of N equal parts of --spp
+    #[arg(long, value_name = "I/N", value_parser = parse_shard, conflicts_with_all = ["denoise", "samples"])]
+    shard: Option<(u32, u32)>,
+    #[command(flatten)]
+    job: job::Arguments,
     #[command(flatten)]
     compute: compute::Arguments,
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let path = arguments.output.clone().unwrap_or_else(|| default_output(arguments.input.path.as_deref()));
-    output::check(&path)?;
-    if arguments.compute.stats.as_ref() == Some(&path) {
-        return Err(format!("{} cannot hold both the image and the statistics", path.display()).into());
-    }
-    let (device, (scene, load_s)) = arguments.compute.open_while(|| timed(|| arguments.input.load()))?;
+    let Arguments { input, picture, compute, .. } = arguments;
+    let path = arguments.checked_output()?;
+    let mut supervisor = arguments.job.supervisor()?;
+    let devices = compute.start_opening()?;
+    let (mut scene, load_s) = timed(|| input.load())?;
     for notice in &scene.notices {
         tell(format_args!("note: {notice}"));
     }
-    let (renderer, build_s) = timed(|| Renderer::new(&scene, &device))?;
-    let spp = scene.settings.spp;
-    drop(scene);
+    scene.settings.share_samples &= !picture.denoise;
 
-    let mut film = renderer.prepare()?;
-    let ((), render_s) = timed(|| {
-        let mut meter = Meter::new(film.pixels() * u64::from(spp));
-        renderer.add_samples(&mut film, 0..spp, |progress| {
-            meter.show(progress.paths, progress.total_paths);
-            ControlFlow::Continue(())
-        })
-    })?;
-    let rendering = film.develop()?;
-    rendering.save(&path)?;
+    let mut job = Job::new(&scene);
+    let part = |(number, parts): (u32, u32)| {
+        let end = |number| (u64::from(scene.settings.spp) * u64::from(number) / u64::from(parts)) as u32;
+        end(number - 1)..end(number)
+    };
+    job.samples = match arguments.samples.clone().or(arguments.shard.map(part)) {
+        Some(samples) => Samples::Shard(samples),
+        None if arguments.job.time.is_some() && input.spp.is_none() => Samples::Endless,
+        None => Samples::All,
+    };
+    job.layers = arguments.layers || picture.denoise;
+    job.loaded_with = Some(input.options());
+    let mut outcome = job.run(devices, &mut supervisor)?;
+    let ending = supervisor.ending().clone();
+    drop(supervisor);
 
-    let (paths, invalid_paths) = (rendering.paths, rendering.invalid_paths);
-    if invalid_paths > 0 {
-        tell(format_args!(
-            "warning: {invalid_paths} of {paths} paths overflowed or were not a number, and count as black"
-        ));
-    }
-    tell(format_args!(
-        "{}: {}x{}, {spp} spp, {render_s:.2} s on {} ({:.2} million paths a second)",
-        path.display(),
-        rendering.image.width,
-        rendering.image.height,
-        device.name(),
-        paths as f64 / render_s / 1e6,
-    ));
-    let stats = json!({
-        "load_s": load_s,
-        "build_s": build_s,
-        "render_s": render_s,
-        "width": rendering.image.width,
-        "height": rendering.image.height,
-        "spp": spp,
-        "paths": paths,
-        "rays": rendering.rays,
-        "invalid_paths": invalid_paths,
-    });
-    arguments.compute.save_stats(&device, stats)
+    let denoised = picture.denoise(&mut outcome.rendering);
+    outcome.rendering.layers.take_if(|_| !arguments.layers);
+    picture.save(&outcome.rendering, outcome.label.as_ref(), scene.settings.exposure, &path)?;
+    report(&outcome, &path, load_s, compute)?;
+    arguments.job.conclude(ending, job.samples != Samples::Endless).and(denoised)
 }
 
-/// A PNG in the working folder, named after the scene, or after its folder if it is just `scene.xml`.
+impl Arguments {
+    /// The file to write, once it is known that it can be.
+    fn checked_output(&self) -> Result<PathBuf, Failure> {
+        let needs_exr = [
+            (self.samples.is_some(), "--samples"),
+            (self.shard.is_some(), "--shard"),
+            (self.layers, "--layers"),
+        ];
+        let needs_exr = needs_exr.into_iter().find_map(|(is_given, flag)| is_given.then_some(flag));
+        let named = || default_output(self.input.path.as_deref(), needs_exr.map_or("png", |_| "exr"));
+        let path = self.output.clone().unwrap_or_else(named);
+        self.job.check_distinct(("the image", &path), &self.compute)?;
+        match (self.picture.check(&path)?, needs_exr) {
+            (Format::Exr, _) | (_, None) => Ok(path),
+            (_, Some(flag)) => {
+                Err(format!("{}: {flag} needs a name that ends in .exr", path.display()).into())
+            }
+        }
+    }
+}
+
+fn report(outcome: &Outcome, path: &Path, load_s: f64, compute: &compute::Arguments) -> Result<(), Failure> {
+    let Outcome { rendering, samples, devices, new_paths, .. } = outcome;
+    let (width, height, render_s) =
+        (rendering.image.width, rendering.image.height, outcome.render_time.as_secs_f64());
+    let held = outcome
+        .label
+        .as_ref()
+        .map_or(format!("{} spp", samples.len()), |label| format!("samples {samples:?} of {}", label.spp));
+    let work = match *new_paths {
+        0 => "all from the checkpoint".into(),
+        paths => format!(
+            "{render_s:.2} s on {} ({:.2} million paths a second)",
+            compute::names(devices),
+            paths as f64 / render_s / 1e6
+        ),
+    };
+    tell(format_args!("{}: {width}x{height}, {held}, {work}", path.display()));
+    let stats = json!({
+        "load_s": load_s,
+        "build_s": outcome.build_time.as_secs_f64(),
+        "render_s": render_s,
+        "width": width,
+        "height": height,
+        "spp": samples.len(),
+        "paths": new_paths,
+        "rays": outcome.new_rays,
+        "invalid_paths": rendering.invalid_paths,
+    });
+    compute.save_stats_of_all(devices, stats)
+}
+
+fn parse_samples(text: &str) -> Result<Range<u32>, &'static str> {
+    let range = text.split_once("..").and_then(|(a, b)| Some(a.trim().parse().ok()?..b.trim().parse().ok()?));
+    range
+        .filter(|range| !range.is_empty())
+        .ok_or("expected A..B with A below B, such as 0..64 for the first 64")
+}
+
+fn parse_shard(text: &str) -> Result<(u32, u32), &'static str> {
+    let pair = text.split_once('/').and_then(|(i, n)| i.trim().parse().ok().zip(n.trim().parse().ok()));
+    pair.filter(|&(number, parts)| (1..=parts).contains(&number))
+        .ok_or("expected I/N with I from 1 to N, such as 3/8")
+}
+
+/// A file in the working folder, named after the scene, or after its folder if it is just `scene.xml`.
 /// The name is a new one: an existing file could be a long render, or one of the scene's own textures.
-fn default_output(scene: Option<&Path>) -> PathBuf {
+pub fn default_output(scene: Option<&Path>, extension: &str) -> PathBuf {
     let scene = scene.and_then(|path| path::absolute(path).ok()).unwrap_or_default();
     let stem = scene.file_stem().unwrap_or(OsStr::new("smallpt"));
     let name = scene.parent().and_then(Path::file_name).filter(|_| stem == "scene").unwrap_or(stem);
-    let mut path = PathBuf::from(format!("{}.png", name.display()));
+    let mut path = PathBuf::from(format!("{}.{extension}", name.display()));
     for number in 2.. {
         if !path.exists() {
             break;
         }
-        path = format!("{}-{number}.png", name.display()).into();
+        path = format!("{}-{number}.{extension}", name.display()).into();
     }
     path
 }

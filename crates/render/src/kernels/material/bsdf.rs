@@ -92,6 +92,12 @@ impl<'a> Bsdf<'a> {
         self.diffuse_chance > 0.0 || self.has(ROUGH) || self.has_second_lobe()
     }
 
+    /// The shading normal, after any map has tilted it.
+    #[inline]
+    pub fn normal(&self) -> Vec3 {
+        self.frame.normal
+    }
+
     /// The normal on the side from which it takes light, or zero if it takes light from both.
     #[inline]
     pub fn facing(&self) -> Vec3 {

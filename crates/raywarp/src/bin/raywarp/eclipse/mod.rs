@@ -11,11 +11,8 @@ use serde_json::{Value, json};
 
 use self::options::{Options, Wavelengths, parse_extent, parse_size};
 use crate::compute::timed;
-use crate::progress::Meter;
 use crate::{Failure, print, tell};
 
-/// The steps of the progress bar.
-const STEPS: u64 = 10_000;
 /// The relative uncertainty of scattered light above which the user is told of it. The estimate is high,
 /// since it ignores that the paths are stratified.
 const NOTABLE_UNCERTAINTY: f64 = 0.2;
@@ -95,15 +92,12 @@ pub fn run(command: &Command) -> Result<(), Failure> {
     | Command::Profile { options, .. }
     | Command::Moon { options, .. }) = command;
     let (path, settings) = (&options.output, options.settings()?);
-    if options.compute.stats.as_ref() == Some(path) {
-        return Err(format!("{} cannot hold both the result and the statistics", path.display()).into());
-    }
+    options.job.check_distinct(("the result", path), &options.compute)?;
+    let supervisor = options.job.supervisor()?;
     let (device, (body, load_s)) = options.compute.open_while(|| timed(|| options.body()))?;
-    let mut meter = Meter::new(STEPS);
-    let shadow = Shadow::new(&body, &device, settings)?
-        .with_progress(move |done| meter.show((done * STEPS as f64) as u64, STEPS));
+    let shadow = Shadow::new(&body, &device, settings)?.supervised(supervisor)?;
     let dimming = command.write(&body, &shadow, path)?;
-    let report = shadow.report();
+    let (report, ending) = (shadow.report(), shadow.ending());
     drop(shadow);
 
     let render_s = report.time.as_secs_f64();
@@ -132,7 +126,8 @@ pub fn run(command: &Command) -> Result<(), Failure> {
     if !device.is_native() {
         stats["device_s"] = json!(device.statistics().busy_time.as_secs_f64());
     }
-    options.compute.save_stats(&device, stats)
+    options.compute.save_stats(&device, stats)?;
+    options.job.conclude(ending, options.photons.is_some())
 }
 
 impl Command {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use clap::ValueEnum;
 use raywarp::eclipse::{self, Body, Changes, Method, Settings};
 
-use crate::{Failure, compute};
+use crate::{Failure, compute, job};
 
 /// The most wavelengths that a range is expanded to.
 const MOST_WAVELENGTHS: f64 = 1e5;
@@ -23,12 +23,12 @@ pub struct Options {
     /// A body's .toml description, or CosmoScout VR's .json settings
     #[arg(long, value_name = "FILE")]
     atmosphere: Option<PathBuf>,
-    /// [default: gather, or photons if --photons or --seed is given]
+    /// [default: gather, or photons if --photons, --seed, --time or --checkpoint is given]
     #[arg(long)]
     method: Option<MethodName>,
     /// Photons over all wavelengths, such as 5000000 or 1e9 [default: 300000 a wavelength]
     #[arg(long, value_name = "N", value_parser = parse_count)]
-    photons: Option<u64>,
+    pub photons: Option<u64>,
     /// Selects the photons' random numbers
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
@@ -66,6 +66,8 @@ pub struct Options {
     #[arg(long, value_name = "A0,A1,..", value_delimiter = ',')]
     limb_darkening: Option<Vec<f64>>,
     #[command(flatten)]
+    pub job: job::Arguments,
+    #[command(flatten)]
     pub compute: compute::Arguments,
 }
 
@@ -90,11 +92,13 @@ enum Aerosol {
 
 impl Options {
     pub fn settings(&self) -> Result<Settings, Failure> {
-        let for_photons = self.photons.is_some() || self.seed.is_some();
+        let for_photons = self.photons.is_some() || self.seed.is_some() || self.job.is_given();
         let method =
             match self.method.unwrap_or(if for_photons { MethodName::Photons } else { MethodName::Gather }) {
                 MethodName::Gather if for_photons => {
-                    return Err("--photons and --seed do not apply to --method gather".into());
+                    return Err(
+                        "--photons, --seed, --time and --checkpoint do not apply to --method gather".into()
+                    );
                 }
                 MethodName::Photons if self.paths.is_some() => {
                     return Err("--paths does not apply to --method photons".into());

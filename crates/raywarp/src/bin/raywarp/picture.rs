@@ -1,0 +1,79 @@
+//! What `render` and `merge` have in common: how a rendering becomes a file.
+
+use std::path::Path;
+
+use raywarp::denoise;
+use raywarp::render::{Label, Rendering};
+use raywarp::scene::output::{self, Curve, Format, Tone};
+
+use crate::{Failure, tell};
+
+/// Beyond this many stops, every picture is black or white.
+const MOST_STOPS: f32 = 100.0;
+
+#[derive(clap::Args)]
+#[group(id = "picture")]
+pub struct Arguments {
+    /// Brighten a PNG by this many stops, or darken it [default: the scene's, which is usually 0]
+    #[arg(long, value_name = "STOPS", allow_negative_numbers = true, value_parser = parse_exposure)]
+    exposure: Option<f32>,
+    /// A PNG's tone curve: neutral rolls highlights off, and clip cuts them at 1 [default: neutral]
+    #[arg(long, value_name = "CURVE")]
+    tone: Option<Curve>,
+    /// Remove the noise with Open Image Denoise, in a build that has the feature `denoise`
+    #[arg(long)]
+    pub denoise: bool,
+}
+
+impl Arguments {
+    /// Finds out, before the work, whether [`Self::save`] would fail or ignore a flag.
+    pub fn check(&self, path: &Path) -> Result<Format, Failure> {
+        let format = output::check(path)?;
+        if format != Format::Png && (self.exposure.is_some() || self.tone.is_some()) {
+            return Err(format!(
+                "{} would hold radiance as it is: --exposure and --tone are for a PNG",
+                path.display()
+            )
+            .into());
+        }
+        if self.denoise {
+            denoise::check()?;
+        }
+        Ok(format)
+    }
+
+    /// Denoises `rendering`, if that is asked for. If it fails, the image stays as it was, and is worth saving.
+    pub fn denoise(&self, rendering: &mut Rendering) -> Result<(), Failure> {
+        if self.denoise {
+            denoise::denoise(rendering).map_err(|error| format!("{error}; the output is not denoised"))?;
+        }
+        Ok(())
+    }
+
+    /// Writes `rendering`, as a shard if it has a `label` and can be one. `exposure` is the scene's.
+    pub fn save(
+        &self,
+        rendering: &Rendering,
+        label: Option<&Label>,
+        exposure: f32,
+        path: &Path,
+    ) -> Result<(), Failure> {
+        let tone = Tone { exposure: self.exposure.unwrap_or(exposure), curve: self.tone.unwrap_or_default() };
+        match label.filter(|_| !self.denoise && Format::of(path) == Ok(Format::Exr)) {
+            Some(label) => label.save(rendering, path)?,
+            None => rendering.save_toned(path, tone)?,
+        }
+        let (paths, invalid_paths) = (rendering.paths, rendering.invalid_paths);
+        if invalid_paths > 0 {
+            tell(format_args!(
+                "warning: {invalid_paths} of {paths} paths overflowed or were not a number, and count as black"
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn parse_exposure(text: &str) -> Result<f32, String> {
+    let stops = text.trim().parse().ok().filter(|stops: &f32| stops.abs() <= MOST_STOPS);
+    stops.ok_or_else(|| format!("expected a number of stops from -{MOST_STOPS} to {MOST_STOPS}"))
+}

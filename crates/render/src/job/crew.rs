@@ -1,0 +1,194 @@
+//! The devices of a job at work. Each has a film of its own, and takes runs of samples as it needs them.
+
+use std::ops::{ControlFlow, Range};
+use std::panic::resume_unwind;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use raywarp_job::Next;
+use raywarp_runtime::Device;
+use raywarp_scene::Scene;
+
+use super::Job;
+use crate::accel::Layout;
+use crate::kernels::path::World;
+use crate::renderer::{Worker, build_world, layout_for};
+use crate::totals::Totals;
+use crate::{Error, Film};
+
+/// The seconds of work that one of several devices takes at a time. A GPU drains between runs, and a pause waits for them.
+const RUN_SECONDS: f64 = 0.25;
+
+/// The failure of the device at some position.
+pub struct Setback {
+    pub device: usize,
+    pub error: Error,
+}
+
+/// A scene in each layout that is needed. Devices of one layout share it.
+pub struct Worlds<'a> {
+    scene: &'a Scene,
+    built: Vec<(Layout, World)>,
+    pub build_time: Duration,
+}
+
+impl<'a> Worlds<'a> {
+    pub fn new(scene: &'a Scene) -> Self {
+        Self { scene, built: Vec::new(), build_time: Duration::ZERO }
+    }
+
+    pub fn build(&mut self, layout: Layout) -> Result<(), Error> {
+        if self.built.iter().all(|(own, _)| *own != layout) {
+            let start = Instant::now();
+            self.built.push((layout, build_world(self.scene, layout)?));
+            self.build_time += start.elapsed();
+        }
+        Ok(())
+    }
+
+    /// Drops the layouts that none of `devices` reads, and builds those that are missing.
+    pub fn suit(&mut self, devices: &[Device]) -> Result<(), Error> {
+        self.built.retain(|(layout, _)| devices.iter().any(|device| layout_for(device) == *layout));
+        devices.iter().try_for_each(|device| self.build(layout_for(device)))
+    }
+
+    fn of(&self, device: &Device) -> &World {
+        let found = self.built.iter().find(|(layout, _)| *layout == layout_for(device));
+        &found.expect("the worlds suit the devices").1
+    }
+}
+
+struct Hand<'a> {
+    world: &'a World,
+    worker: Worker,
+    film: Film,
+}
+
+/// Deals the samples out in order. Every run that is dealt is finished, so those that are done have no gap.
+struct Dealer {
+    rest: Range<u32>,
+    is_paused: bool,
+    /// The samples a second of each device, or 0 until that is known.
+    speeds: Vec<f64>,
+    /// The samples in each device's film, with the part of a pass that is done.
+    spp: Vec<f64>,
+}
+
+impl Dealer {
+    fn deal(&mut self, device: usize) -> Option<Range<u32>> {
+        if self.is_paused || self.rest.is_empty() {
+            return None;
+        }
+        let left = self.rest.len() as f64;
+        // Towards the end each takes its share of the rest, so that all finish together.
+        let seconds = RUN_SECONDS.min(left / self.speeds.iter().sum::<f64>());
+        let count =
+            if self.speeds.len() == 1 { left } else { (self.speeds[device] * seconds).clamp(1.0, left) };
+        let start = self.rest.start;
+        self.rest.start += count as u32;
+        Some(start..self.rest.start)
+    }
+}
+
+pub struct Crew<'a> {
+    hands: Vec<Hand<'a>>,
+    dealer: Mutex<Dealer>,
+}
+
+fn lock(dealer: &Mutex<Dealer>) -> MutexGuard<'_, Dealer> {
+    dealer.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `first` on the first of `items` on this thread, and `other` on each of the rest on a thread of its own.
+fn each<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    first: impl FnOnce(I) -> Result<T, Error>,
+    other: impl Fn(I) -> Result<T, Error> + Sync,
+) -> Result<Vec<T>, Setback> {
+    thread::scope(|scope| {
+        let (mut items, other) = (items.into_iter(), &other);
+        let own = items.next();
+        let threads = Vec::from_iter(items.map(|item| scope.spawn(move || other(item))));
+        let others =
+            threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        let results = own.map(first).into_iter().chain(others).enumerate();
+        results.map(|(device, result)| result.map_err(|error| Setback { device, error })).collect()
+    })
+}
+
+impl<'a> Crew<'a> {
+    /// Compiles and uploads on every device, for sample numbers below `end`. The first film starts as `secured`.
+    pub fn prepare(
+        job: &Job,
+        worlds: &'a Worlds,
+        devices: &[Device],
+        end: u32,
+        secured: Option<&Totals>,
+    ) -> Result<Self, Setback> {
+        let prepare = |device: &Device| {
+            let (world, mut worker) = (worlds.of(device), Worker::new(device));
+            let film = worker.prepare(world, job.scene.film.window(), end, job.layers)?;
+            Ok(Hand { world, worker, film })
+        };
+        let mut hands = each(devices, prepare, prepare)?;
+        secured.into_iter().for_each(|totals| hands[0].film.restore(totals));
+        let dealer = Dealer { rest: 0..0, is_paused: false, speeds: vec![0.0; hands.len()], spp: Vec::new() };
+        Ok(Self { hands, dealer: dealer.into() })
+    }
+
+    /// Renders those of `samples` that the films lack, until `poll`, which is told the samples so far, wants a pause.
+    pub fn work(&mut self, samples: Range<u32>, mut poll: impl FnMut(f64) -> Next) -> Result<(), Setback> {
+        let (dealer, is_alone) = (&self.dealer, self.hands.len() == 1);
+        let done = self.hands.iter().map(|hand| hand.film.spp).sum::<u64>() as u32;
+        {
+            let mut dealer = lock(dealer);
+            (dealer.rest, dealer.is_paused) = (samples.start + done..samples.end, false);
+            dealer.spp = self.hands.iter().map(|hand| hand.film.spp as f64).collect();
+        }
+        let supervise = || {
+            let spp = lock(dealer).spp.iter().sum();
+            if poll(spp) == Next::Go {
+                return ControlFlow::Continue(());
+            }
+            lock(dealer).is_paused = true;
+            // A device that is alone has been dealt everything, and can stop anywhere.
+            if is_alone { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let worked = each(
+            self.hands.iter_mut().enumerate(),
+            |(index, hand)| hand.work(index, dealer, supervise),
+            |(index, hand)| hand.work(index, dealer, || ControlFlow::Continue(())),
+        );
+        worked.map(drop)
+    }
+
+    /// Fetches the films, and adds them up.
+    pub fn totals(&self) -> Result<Totals<'_>, Setback> {
+        let mut all = each(self.hands.iter().map(|hand| &hand.film), Film::totals, Film::totals)?;
+        let mut totals = all.remove(0);
+        all.iter().for_each(|other| totals.absorb(other));
+        Ok(totals)
+    }
+}
+
+impl Hand<'_> {
+    fn work(
+        &mut self,
+        index: usize,
+        dealer: &Mutex<Dealer>,
+        mut supervise: impl FnMut() -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        loop {
+            let Some(samples) = lock(dealer).deal(index) else { return Ok(()) };
+            let (start, before, pixels) = (Instant::now(), self.film.spp as f64, self.film.pixels() as f64);
+            let added = self.worker.add_samples(self.world, &mut self.film, samples, |progress| {
+                lock(dealer).spp[index] = before + progress.paths as f64 / pixels;
+                supervise()
+            });
+            added.inspect_err(|_| lock(dealer).is_paused = true)?;
+            lock(dealer).speeds[index] =
+                (self.film.spp as f64 - before) / start.elapsed().as_secs_f64().max(1e-6);
+        }
+    }
+}

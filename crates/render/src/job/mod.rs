@@ -1,0 +1,237 @@
+//! A render that may be long: on several devices, for a time, from a checkpoint, or as one shard of many.
+
+mod crew;
+mod identity;
+mod shard;
+
+use std::cell::LazyCell;
+use std::io;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use raywarp_job::{Devices, Supervisor};
+use raywarp_runtime::{self as runtime, Device};
+use raywarp_scene::{LoadOptions, Scene};
+
+use self::crew::{Crew, Setback, Worlds};
+pub use self::shard::{Label, merge};
+use crate::accel::Layout;
+use crate::totals::Totals;
+use crate::{Error, Rendering};
+
+/// The samples that a [`Job`] renders.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Samples {
+    /// As many as the scene asks for.
+    All,
+    /// As many as there is time for.
+    Endless,
+    /// These of the scene's, for [`merge`].
+    Shard(Range<u32>),
+}
+
+/// A render from start to end, under a [`Supervisor`].
+///
+/// ```
+/// use std::{ops::ControlFlow, time::Duration};
+/// use raywarp_job::{Plan, Supervisor};
+/// use raywarp_render::{Job, Samples};
+///
+/// let mut scene = raywarp_scene::smallpt();
+/// scene.film.resize([32, 24].into());
+/// let mut job = Job::new(&scene);
+/// job.samples = Samples::Endless;
+/// let plan = Plan { time: Some(Duration::from_millis(20)), ..Plan::default() };
+/// let mut supervisor = Supervisor::new(plan, |_| ControlFlow::Continue(()))?;
+/// let outcome = job.run(raywarp_runtime::Device::cpu(), &mut supervisor)?;
+/// assert!(!outcome.samples.is_empty());
+/// # Ok::<(), raywarp_render::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Job<'a> {
+    /// What is rendered.
+    pub scene: &'a Scene,
+    /// Which samples.
+    pub samples: Samples,
+    /// Whether the image gets [`Layers`](crate::Layers).
+    pub layers: bool,
+    /// The options that the scene was loaded with. Give them only if nothing has changed since but its samples, seed, depth
+    /// and sharing of samples. Its checkpoints and shards then hold on other machines and in later releases too.
+    pub loaded_with: Option<LoadOptions>,
+}
+
+/// What a [`Job`] made. [`Supervisor::ending`] tells whether that is all that was asked for.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The image.
+    pub rendering: Rendering,
+    /// The samples in it, of which there is at least one.
+    pub samples: Range<u32>,
+    /// For a shard, what saves it as one.
+    pub label: Option<Label>,
+    /// The devices, after any change of them.
+    pub devices: Vec<Device>,
+    /// The paths that this run traced, and did not take from a checkpoint.
+    pub new_paths: u64,
+    /// Their rays.
+    pub new_rays: u64,
+    /// The time that the acceleration structure and the tables took.
+    pub build_time: Duration,
+    /// The time that the samples took, without compiling, uploading or saving.
+    pub render_time: Duration,
+}
+
+impl<'a> Job<'a> {
+    /// All the samples of `scene`, without layers.
+    pub fn new(scene: &'a Scene) -> Self {
+        Self { scene, samples: Samples::All, layers: false, loaded_with: None }
+    }
+
+    /// Renders on all of `devices` at once.
+    ///
+    /// On one device the image does not depend on where the job was stopped and resumed. On several it depends on which
+    /// took which samples, but only through rounding.
+    pub fn run(&self, devices: impl Into<Devices>, supervisor: &mut Supervisor) -> Result<Outcome, Error> {
+        let (mut devices, samples) = (devices.into(), self.range()?);
+        let identity = LazyCell::new(|| identity::of(self));
+        // The files are read now, since they may change during the render.
+        let shard_of = matches!(self.samples, Samples::Shard(_)).then(|| (*identity).clone());
+        let secured = supervisor.resume(
+            || (*identity).clone().with("first sample", samples.start),
+            |file| match Totals::read(file, self.scene.film.window().size, self.layers)? {
+                totals if totals.spp <= samples.len() as u64 => Ok(totals),
+                totals => Err(io::Error::other(format!(
+                    "it has {} samples a pixel, and only {} are asked for",
+                    totals.spp,
+                    samples.len()
+                ))),
+            },
+        )?;
+        let (old_spp, old_rays) = secured.as_ref().map_or((0, 0), |totals| (totals.spp, totals.rays()));
+        if secured.is_some() {
+            supervisor
+                .notice(format_args!("resuming from the checkpoint, which has {old_spp} samples a pixel"));
+        }
+
+        let mut worlds = Worlds::new(self.scene);
+        if devices.await_a_gpu() {
+            worlds.build(Layout::Gpu)?;
+        }
+        let mut run = Run { job: self, samples, old_spp, worlds, secured, render_time: None };
+        let may_take_the_cpu = devices.may_take_the_cpu();
+        let mut devices = devices.wait()?;
+        devices.iter().filter_map(Device::notice).for_each(|notice| supervisor.notice(notice));
+        let rendering = run.persevere(&mut devices, may_take_the_cpu, supervisor)?;
+
+        let pixels = u64::from(self.scene.film.window().size.element_product());
+        let samples = run.samples.start..run.samples.start + (rendering.paths / pixels) as u32;
+        if samples == run.samples {
+            supervisor.finish();
+        }
+        Ok(Outcome {
+            label: shard_of.map(|identity| Label::new(identity, samples.clone(), &self.scene.settings)),
+            new_paths: rendering.paths - old_spp * pixels,
+            new_rays: rendering.rays.saturating_sub(old_rays),
+            build_time: run.worlds.build_time,
+            render_time: run.render_time.unwrap_or_default(),
+            rendering,
+            samples,
+            devices,
+        })
+    }
+
+    fn range(&self) -> Result<Range<u32>, Error> {
+        self.scene.validate_view()?;
+        let spp = self.scene.settings.spp;
+        match self.samples.clone() {
+            Samples::All => Ok(0..spp),
+            Samples::Endless => Ok(0..u32::MAX),
+            Samples::Shard(samples) if !samples.is_empty() && samples.end <= spp => Ok(samples),
+            Samples::Shard(samples) => Err(Error::NoSuchSamples { samples, spp }),
+        }
+    }
+}
+
+/// The state of a job that outlives its devices.
+struct Run<'a> {
+    job: &'a Job<'a>,
+    samples: Range<u32>,
+    /// The samples that came from a checkpoint.
+    old_spp: u64,
+    worlds: Worlds<'a>,
+    /// The last good state.
+    secured: Option<Totals<'static>>,
+    /// There is none before the first sample.
+    render_time: Option<Duration>,
+}
+
+impl Run<'_> {
+    /// Renders, and after each failure of a device goes on from the last good state with whatever still works.
+    fn persevere(
+        &mut self,
+        devices: &mut Vec<Device>,
+        may_take_the_cpu: bool,
+        supervisor: &mut Supervisor,
+    ) -> Result<Rendering, Error> {
+        use runtime::Error::{Arguments, Lost, OutOfMemory, TooLarge};
+        loop {
+            if let Some(all) = self.secured.as_ref().filter(|totals| totals.spp == self.samples.len() as u64)
+            {
+                return Ok(all.develop());
+            }
+            self.worlds.suit(devices)?;
+            let (index, error) = match self.attempt(devices, supervisor) {
+                Ok(rendering) => return Ok(rendering),
+                Err(Setback { device, error: Error::Device(error) }) => (device, error),
+                Err(setback) => return Err(setback.error),
+            };
+            let is_gpu = devices[index].gang().is_none();
+            match supervisor.recover(&devices[index], error) {
+                Ok(reopened) => devices[index] = reopened,
+                // The renderer's own launches are refused only for buffers that are past a limit.
+                Err(error @ (OutOfMemory { .. } | TooLarge { .. } | Arguments { .. }))
+                    if is_gpu && may_take_the_cpu =>
+                {
+                    supervisor.notice(format_args!(
+                        "the scene is too large for the GPU ({error}), so the CPU is used"
+                    ));
+                    devices[index] = Device::cpu();
+                }
+                Err(error @ Lost { .. }) if devices.len() > 1 => {
+                    supervisor.notice(format_args!("{error}; the other devices go on without it"));
+                    devices.remove(index);
+                }
+                Err(error) => {
+                    let so_far = self.secured.as_ref().ok_or_else(|| error.clone())?.develop();
+                    supervisor.fail(error);
+                    return Ok(so_far);
+                }
+            }
+        }
+    }
+
+    /// Renders until the job is done or stopped, and secures its state whenever the supervisor asks.
+    fn attempt(&mut self, devices: &[Device], supervisor: &mut Supervisor) -> Result<Rendering, Setback> {
+        let mut crew =
+            Crew::prepare(self.job, &self.worlds, devices, self.samples.end, self.secured.as_ref())?;
+        if self.render_time.is_none() {
+            supervisor.start();
+        }
+        let (wanted, old) = (self.samples.len() as u64, self.old_spp as f64);
+        loop {
+            let start = Instant::now();
+            let worked =
+                crew.work(self.samples.clone(), |spp| supervisor.poll((spp - old) / (wanted as f64 - old)));
+            *self.render_time.get_or_insert_default() += start.elapsed();
+            worked?;
+            let totals = crew.totals()?;
+            supervisor.secure(|out| totals.write(out));
+            if totals.spp == wanted || supervisor.is_stopping() {
+                return Ok(totals.develop());
+            }
+            self.secured = Some(totals.into_owned());
+        }
+    }
+}

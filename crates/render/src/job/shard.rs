@@ -1,0 +1,191 @@
+//! Shards: renders of some of a scene's samples, which are ordinary EXR files with three attributes more.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::ops::Range;
+use std::path::Path;
+
+use raywarp_job::{Digest, Identity};
+use raywarp_scene::Settings;
+use raywarp_scene::output::{self, Channels};
+use serde::{Deserialize, Serialize};
+
+use crate::rendering::values;
+use crate::{Error, Rendering};
+
+const VERSION: &str = "1";
+const VERSION_ATTRIBUTE: &str = "raywarp:shardVersion";
+/// A [`Record`], as JSON.
+const RECORD_ATTRIBUTE: &str = "raywarp:shard";
+const CHECKSUM_ATTRIBUTE: &str = "raywarp:shardChecksum";
+
+/// What makes a rendering a shard: which samples of which render it holds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Label {
+    identity: Identity,
+    /// The numbers of its samples.
+    pub samples: Range<u32>,
+    /// The samples of the whole render.
+    pub spp: u32,
+    /// The scene's [exposure](Settings::exposure).
+    pub exposure: f32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    label: Label,
+    rays: u64,
+    invalid_paths: u64,
+}
+
+impl Label {
+    pub(super) fn new(identity: Identity, samples: Range<u32>, settings: &Settings) -> Self {
+        Self { identity, samples, spp: settings.spp, exposure: settings.exposure }
+    }
+
+    /// Writes `rendering` as an EXR file that [`merge`] reads. It is on the disk when this returns.
+    pub fn save(&self, rendering: &Rendering, path: impl AsRef<Path>) -> Result<(), raywarp_scene::Error> {
+        output::write_durably(path, |out| {
+            let record =
+                Record { label: self.clone(), rays: rendering.rays, invalid_paths: rendering.invalid_paths };
+            let mut file = rendering.to_channels();
+            file.attributes.insert(VERSION_ATTRIBUTE.into(), VERSION.into());
+            file.attributes.insert(RECORD_ATTRIBUTE.into(), serde_json::to_string(&record)?);
+            file.attributes.insert(CHECKSUM_ATTRIBUTE.into(), checksum(&file));
+            file.encode(out)
+        })
+    }
+}
+
+/// Of the record and the pixels, so that a tool may compress the file without loss.
+fn checksum(file: &Channels) -> String {
+    let mut digest = Digest::default();
+    digest.add(file.attributes.get(RECORD_ATTRIBUTE).map_or("", String::as_str));
+    for (name, values) in &file.values {
+        digest.add(name);
+        digest.add(Vec::from_iter(values.iter().map(|value| value.to_le_bytes())).as_flattened());
+    }
+    digest.to_string()
+}
+
+fn refusal(path: &Path, reason: impl Display) -> Error {
+    Error::Merge(format!("{}: {reason}", path.display()))
+}
+
+fn record(path: &Path, attributes: &BTreeMap<String, String>) -> Result<Record, Error> {
+    match attributes.get(VERSION_ATTRIBUTE) {
+        None => Err(refusal(path, "it is not a shard, which `render --samples` makes")),
+        Some(version) if version != VERSION => Err(refusal(
+            path,
+            format!("its format is version {}, and this release reads {VERSION}", version.escape_debug()),
+        )),
+        Some(_) => (attributes.get(RECORD_ATTRIBUTE).and_then(|json| serde_json::from_str(json).ok()))
+            .filter(|Record { label, .. }| !label.samples.is_empty() && label.samples.end <= label.spp)
+            .ok_or_else(|| refusal(path, "it is damaged")),
+    }
+}
+
+/// Puts the shards in order, and checks from their headers alone that they are the whole of one render.
+fn survey<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<Vec<(&'a Path, Record)>, Error> {
+    let read = |path| Ok((path, record(path, &output::read_attributes(path)?)?));
+    let mut shards: Vec<(&Path, Record)> = paths.map(read).collect::<Result<_, Error>>()?;
+    shards.sort_by_key(|(_, record)| record.label.samples.start);
+    let Some((first, Record { label: model, .. })) = shards.first() else {
+        return Err(Error::Merge("there are no shards to merge".into()));
+    };
+    for (path, Record { label, .. }) in &shards {
+        if let Some(difference) = label.identity.difference(&model.identity) {
+            return Err(refusal(path, format!("it does not belong with {}: {difference}", first.display())));
+        }
+    }
+
+    let (mut gaps, mut next, mut previous) = (Vec::new(), 0, *first);
+    for &(path, Record { label: Label { ref samples, .. }, .. }) in &shards {
+        if samples.start < next {
+            let both = samples.start..next.min(samples.end);
+            return Err(refusal(
+                path,
+                format!("it overlaps {}: both have samples {both:?}", previous.display()),
+            ));
+        }
+        if samples.start > next {
+            gaps.push(format!("{next}..{} (before {})", samples.start, path.display()));
+        }
+        (next, previous) = (samples.end, path);
+    }
+    let spp = shards.iter().map(|(_, record)| record.label.spp).fold(next, u32::max);
+    if next < spp {
+        gaps.push(format!("{next}..{spp} (after {})", previous.display()));
+    }
+    match gaps.is_empty() {
+        true => Ok(shards),
+        false => Err(Error::Merge(format!("samples are missing: {}", gaps.join(", ")))),
+    }
+}
+
+/// Means of some samples, in double precision.
+#[derive(Default)]
+struct Blend {
+    samples: f64,
+    /// As [`Rendering::planes`], but for the variance, which is the sum of squared deviations from the mean.
+    planes: Vec<Vec<f64>>,
+}
+
+impl Blend {
+    fn add(&mut self, shard: &Rendering, samples: f64) {
+        let planes = Vec::from_iter(shard.planes().map(values));
+        self.planes.resize_with(planes.len(), Vec::new);
+        self.planes.iter_mut().zip(&planes).for_each(|(own, plane)| own.resize(plane.len(), 0.0));
+        let share = samples / (self.samples + samples);
+        if let [means, deviations, ..] = &mut self.planes[..] {
+            // The pairwise update of Chan, Golub and LeVeque.
+            for (index, deviation) in deviations.iter_mut().enumerate() {
+                let (step, variance) =
+                    (f64::from(planes[0][index]) - means[index], f64::from(planes[1][index]));
+                *deviation += variance * samples * (samples - 1.0) + step * step * self.samples * share;
+            }
+        }
+        for (_, (means, plane)) in
+            self.planes.iter_mut().zip(planes).enumerate().filter(|&(index, _)| index != 1)
+        {
+            means
+                .iter_mut()
+                .zip(plane)
+                .for_each(|(mean, &value)| *mean += share * (f64::from(value) - *mean));
+        }
+        self.samples += samples;
+    }
+
+    fn finish(self, width: u32, height: u32) -> Rendering {
+        let pairs = (self.samples * (self.samples - 1.0)).max(1.0);
+        let planes = self.planes.into_iter().enumerate().map(|(index, plane)| {
+            let divisor = if index == 1 { pairs } else { 1.0 };
+            plane.into_iter().map(|value| ((value / divisor) as f32).min(f32::MAX)).collect()
+        });
+        Rendering::new(width, height, planes)
+    }
+}
+
+/// Joins the shards of a render, given in any order. The label makes the result a shard again, to which more can be added.
+///
+/// It holds one shard in memory at a time.
+pub fn merge(paths: &[impl AsRef<Path>]) -> Result<(Rendering, Label), Error> {
+    let shards = survey(paths.iter().map(AsRef::as_ref))?;
+    let (mut blend, mut shape, mut rays, mut invalid_paths) = (Blend::default(), None, 0, 0);
+    for (path, record) in &shards {
+        let file = Channels::read(path)?;
+        let is_sound = file.attributes.get(CHECKSUM_ATTRIBUTE) == Some(&checksum(&file));
+        let shard = Rendering::from_channels(&file).filter(|shard| {
+            let own = (file.width, file.height, shard.layers.is_some());
+            is_sound && *shape.get_or_insert(own) == own
+        });
+        let shard = shard.ok_or_else(|| refusal(path, "it is damaged, or has been edited"))?;
+        blend.add(&shard, record.label.samples.len() as f64);
+        (rays, invalid_paths) =
+            (record.rays.saturating_add(rays), record.invalid_paths.saturating_add(invalid_paths));
+    }
+    let ((width, height, _), spp) = (shape.unwrap_or_default(), blend.samples as u32);
+    let paths = u64::from(width) * u64::from(height) * u64::from(spp);
+    let label = Label { samples: 0..spp, spp, ..shards[0].1.label.clone() };
+    Ok((Rendering { paths, rays, invalid_paths, ..blend.finish(width, height) }, label))
+}
