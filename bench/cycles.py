@@ -40,9 +40,13 @@ def read_exr(path: Path) -> np.ndarray:
 def sky(height: int = 256) -> np.ndarray:
     """A latitude-longitude map as raywarp reads it: a bluish gradient, and a broad warm sun."""
     down, around = np.pi / height * (np.indices((height, 2 * height)) + 0.5)
-    direction = np.stack([np.sin(down) * np.sin(around), np.cos(down), -np.sin(down) * np.cos(around)], axis=-1)
+    direction = np.stack(
+        [np.sin(down) * np.sin(around), np.cos(down), -np.sin(down) * np.cos(around)], axis=-1
+    )
     sun = np.exp(40 * (direction @ np.array([-0.48, 0.6, 0.64]) - 1))
-    return (0.3 + 0.2 * direction[..., 1:2]) * np.array([0.9, 1.0, 1.1]) + 12 * sun[..., None] * np.array([1, 0.95, 0.85])
+    return (0.3 + 0.2 * direction[..., 1:2]) * np.array([0.9, 1.0, 1.1]) + 12 * sun[..., None] * np.array(
+        [1, 0.95, 0.85]
+    )
 
 
 @contextlib.contextmanager
@@ -65,11 +69,24 @@ def raywarp(model: Path, options: argparse.Namespace) -> tuple[Renderer, dict[st
     image, stats = options.output / "last.exr", options.output / "last.json"
     scene = [model, "--camera", "auto", "--environment", options.output / "sky.exr"]
     scene += ["--resolution", options.resolution, "--max-depth", str(MAX_BOUNCES + 2), "--approximate"]
-    info = subprocess.run([options.raywarp, "info", *scene], check=True, capture_output=True, text=True).stdout
+    info = subprocess.run(
+        [options.raywarp, "info", *scene], check=True, capture_output=True, text=True
+    ).stdout
     words = next(line for line in info.splitlines() if line.startswith("camera ")).split()[1:]
 
     def render(spp: int, seed: int) -> tuple[np.ndarray, float]:
-        flags = ["--spp", str(spp), "--seed", str(seed), "--device", options.device, "-o", image, "--stats", stats]
+        flags = [
+            "--spp",
+            str(spp),
+            "--seed",
+            str(seed),
+            "--device",
+            options.device,
+            "-o",
+            image,
+            "--stats",
+            stats,
+        ]
         subprocess.run([options.raywarp, "render", *scene, *flags], check=True, capture_output=True)
         return read_exr(image), json.loads(stats.read_text())["render_s"]
 
@@ -95,7 +112,9 @@ def cycles(model: Path, camera: dict[str, str], options: argparse.Namespace) -> 
     lens.lens = 18 / math.tan(math.radians(float(camera["--fov"])) / 2)
     lens.clip_start, lens.clip_end = (factor * (eye - target).length for factor in (1e-3, 1e3))
     scene.camera = bpy.data.objects.new("camera", lens)
-    scene.camera.matrix_world = Matrix.Translation(eye) @ Matrix([right, back.cross(right), back]).transposed().to_4x4()
+    scene.camera.matrix_world = (
+        Matrix.Translation(eye) @ Matrix([right, back.cross(right), back]).transposed().to_4x4()
+    )
     scene.collection.objects.link(scene.camera)
     scene.world = bpy.data.worlds.new("sky")
     nodes = scene.world.node_tree.nodes
@@ -117,7 +136,9 @@ def cycles(model: Path, camera: dict[str, str], options: argparse.Namespace) -> 
     if options.device == "gpu":
         preferences = bpy.context.preferences.addons["cycles"].preferences
         preferences.compute_device_type = options.backend
-        gpus = [device for device in preferences.get_devices_for_type(options.backend) if device.type != "CPU"]
+        gpus = [
+            device for device in preferences.get_devices_for_type(options.backend) if device.type != "CPU"
+        ]
         if not gpus:
             sys.exit(f"Cycles finds no {options.backend} device")
         for device in preferences.devices:
@@ -140,7 +161,11 @@ def cycles(model: Path, camera: dict[str, str], options: argparse.Namespace) -> 
 def blocks(image: np.ndarray) -> np.ndarray:
     """The mean luminance of each square of the image."""
     rows, columns = (side // BLOCK for side in image.shape[:2])
-    return (image[: rows * BLOCK, : columns * BLOCK] @ LUMINANCE).reshape(rows, BLOCK, columns, BLOCK).mean(axis=(1, 3))
+    return (
+        (image[: rows * BLOCK, : columns * BLOCK] @ LUMINANCE)
+        .reshape(rows, BLOCK, columns, BLOCK)
+        .mean(axis=(1, 3))
+    )
 
 
 def compare(model: Path, options: argparse.Namespace) -> list[str]:
@@ -159,15 +184,34 @@ def compare(model: Path, options: argparse.Namespace) -> list[str]:
     shown = np.abs(images[0] / bare_sky - 1) > 0.02
     differences = np.abs(images[0][shown] / images[1][shown] - 1)
     mean = images[0][shown].mean() / images[1][shown].mean() - 1
-    return [model.stem, f"{mean:+.1%}", *(f"{np.quantile(differences, share):.1%}" for share in (0.5, 0.95)), *cells]
+    return [
+        model.stem,
+        f"{mean:+.1%}",
+        *(f"{np.quantile(differences, share):.1%}" for share in (0.5, 0.95)),
+        *cells,
+    ]
 
 
 def raywarp_sky(camera: dict[str, str], options: argparse.Namespace) -> np.ndarray:
     """The blocks of the picture without its model."""
     empty, image = options.output / "empty.gltf", options.output / "last.exr"
     empty.write_text(json.dumps({"asset": {"version": "2.0"}}))
-    flags = [f"{flag}={value}" for flag, value in camera.items()] + ["--resolution", options.resolution, "--spp", "4"]
-    command = [options.raywarp, "render", empty, *flags, "--environment", options.output / "sky.exr", "-o", image]
+    flags = [f"{flag}={value}" for flag, value in camera.items()] + [
+        "--resolution",
+        options.resolution,
+        "--spp",
+        "4",
+    ]
+    command = [
+        options.raywarp,
+        "render",
+        empty,
+        *flags,
+        "--environment",
+        options.output / "sky.exr",
+        "-o",
+        image,
+    ]
     subprocess.run(command, check=True, capture_output=True)
     return blocks(read_exr(image))
 
@@ -175,13 +219,19 @@ def raywarp_sky(camera: dict[str, str], options: argparse.Namespace) -> np.ndarr
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path, nargs="+")
-    parser.add_argument("--output", type=Path, default=Path("target/cycles"), help="the folder for the images")
+    parser.add_argument(
+        "--output", type=Path, default=Path("target/cycles"), help="the folder for the images"
+    )
     parser.add_argument("--raywarp", type=Path, default=Path("target/release/raywarp"))
     parser.add_argument("--resolution", default="512x384")
     parser.add_argument("--spp", type=int, default=64)
-    parser.add_argument("--reference-spp", type=int, help="also print each one's relative MSE against such a render")
+    parser.add_argument(
+        "--reference-spp", type=int, help="also print each one's relative MSE against such a render"
+    )
     parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
-    parser.add_argument("--backend", default="OPTIX", help="Cycles's API for a GPU: OPTIX, CUDA, HIP, METAL or ONEAPI")
+    parser.add_argument(
+        "--backend", default="OPTIX", help="Cycles's API for a GPU: OPTIX, CUDA, HIP, METAL or ONEAPI"
+    )
     options = parser.parse_args()
     options.output = options.output.resolve()
     options.output.mkdir(parents=True, exist_ok=True)

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times raywarp beside Mitsuba 3 on a folder of scenes, checks the images, and prints Markdown tables.
 
-Both renderers get the same resolution, depth and samples, and neither's time includes loading or
-compiling. The exit status is 1 if a scene fails to render or an image disagrees.
+Both renderers get the same resolution, depth, samples and Russian roulette, and neither's time includes
+loading or compiling. The exit status is 1 if a scene fails to render or an image disagrees.
 """
 
 import argparse
@@ -71,7 +71,10 @@ def benchmark(result: Result, scene: Path, folder: Path, options: argparse.Names
     """Fills in `result`, as far as it gets."""
     binary, image = options.raywarp, folder / f"{result.name}.exr"
     job = {"spp": options.spp, "resolution": options.resolution, "max_depth": options.max_depth}
-    runs = [measure.render(binary, scene, image, device=options.device, **job) for _ in range(options.runs)]
+    runs = [
+        measure.render(binary, scene, image, device=options.device, roulette="mitsuba", **job)
+        for _ in range(options.runs)
+    ]
     result.timing = measure.summarise(runs)
 
     if not options.alone:

@@ -56,6 +56,11 @@ fn kitchen() {
 }
 
 #[test]
+fn staircase() {
+    check("staircase2", 16);
+}
+
+#[test]
 fn an_error_of_3_percent_in_one_material_fails() {
     let Some((mut scene, reference)) = load("cornell-box", CORNELL_BOX_SPP) else { return };
     let is_green = |texture| matches!(texture, Texture::Constant(color) if color.y > 2.0 * color.x);

@@ -14,6 +14,7 @@ pub mod light;
 pub mod material;
 pub mod medium;
 pub mod path;
+mod roulette;
 pub mod sampler;
 pub mod schedule;
 mod shadow;

@@ -1,7 +1,7 @@
 //! The steps of a path, which [`schedule`](super::schedule) puts in order.
 //!
 //! At each [vertex](super::vertex) the path samples a light and a direction to go on in, and weighs the two by the
-//! power heuristic (Veach and Guibas, 1995). Depth and Russian roulette follow Mitsuba's `path` integrator.
+//! power heuristic (Veach and Guibas, 1995).
 
 use glam::{UVec2, Vec2, Vec3};
 
@@ -13,9 +13,6 @@ pub use super::shadow::Shadow;
 use super::surface::Surface;
 use super::vertex::{InMedium, OnSurface, Vertex};
 pub use super::world::{Rules, World};
-
-/// The highest chance of surviving Russian roulette, so that even a path that loses nothing ends.
-const MAX_SURVIVAL: f32 = 0.95;
 
 /// The `pdf` of a direction that sampling a light cannot give.
 const SPECULAR: f32 = 0.0;
@@ -260,11 +257,8 @@ impl Path {
     /// medium undoes it.
     #[inline]
     fn survives(&mut self, world: &World) -> bool {
-        let strongest = self.throughput.max_element();
-        if self.depth + 1 < world.rules.roulette_depth {
-            return strongest > 0.0;
-        }
-        let chance = (strongest * self.eta * self.eta).min(MAX_SURVIVAL);
+        let strength = self.throughput.max_element() * self.eta * self.eta;
+        let chance = world.rules.roulette.survival(self.depth + 1, strength);
         let survives = self.sampler.number(self.dimension(world, Use::Roulette)) < chance;
         if survives {
             self.throughput *= chance.recip();

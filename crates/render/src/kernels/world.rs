@@ -9,6 +9,7 @@ use super::geometry::{Geometry, Hit, Ray};
 use super::light::Lights;
 use super::material::Materials;
 use super::medium::Media;
+use super::roulette::Roulette;
 use super::surface::Surface;
 use super::texture::Textures;
 
@@ -39,7 +40,7 @@ pub struct World {
 #[derive(Bindings, Debug)]
 pub struct Rules {
     pub(super) max_depth: u32,
-    pub(super) roulette_depth: u32,
+    pub(super) roulette: Roulette,
     pub(super) seed: u32,
     ray_offset: f32,
     pub(super) hide_emitters: Spec<bool>,
@@ -51,7 +52,7 @@ impl Rules {
     pub fn new(settings: &Settings) -> Self {
         Self {
             max_depth: settings.max_depth.unwrap_or(u32::MAX),
-            roulette_depth: settings.rr_depth,
+            roulette: Roulette::new(settings),
             seed: settings.seed,
             ray_offset: settings.ray_offset,
             hide_emitters: Spec(settings.hide_emitters),

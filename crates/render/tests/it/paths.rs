@@ -6,7 +6,8 @@ use glam::{Affine3A, Mat3, UVec2, Vec3, vec3};
 use raywarp_render::Renderer;
 use raywarp_runtime::Device;
 use raywarp_scene::{
-    Crop, Falloff, Filter, FovAxis, Geometry, Light, Material, Projection, Scene, Texture, smallpt,
+    Crop, Falloff, Filter, FovAxis, Geometry, Light, Material, Projection, Roulette, Scene, Settings,
+    Texture, smallpt,
 };
 use raywarp_testing::gpu;
 
@@ -33,11 +34,20 @@ fn each_depth_adds_one_term_of_the_furnace_series() {
 #[test]
 fn roulette_ends_paths_without_bias() {
     let mut scene = furnace(0.9);
-    scene.settings.rr_depth = 1;
+    assert_near(mean(&scene), 10.0, 0.01);
+    (scene.settings.roulette, scene.settings.rr_depth) = (Roulette::Mitsuba, 1);
     assert_near(mean(&scene), 10.0, 0.02);
     // A path has 10 surfaces on average, each with the ray that finds it and a shadow ray.
     let rendering = render(&scene);
     assert_near(rendering.rays as f32 / rendering.paths as f32, 20.0, 0.02);
+}
+
+#[test]
+fn a_path_that_loses_nothing_ends() {
+    let mut scene = furnace(1.0);
+    scene.settings.spp = 16;
+    let rendering = render(&scene);
+    assert!((200..400).contains(&(rendering.rays / rendering.paths)));
 }
 
 #[test]
@@ -114,7 +124,7 @@ fn filters_blur_an_edge_by_their_profiles() {
 fn sharing_samples_lessens_the_variance() {
     let mut scene = furnace(0.7);
     scene.film.resize(UVec2::splat(64));
-    (scene.settings.spp, scene.settings.rr_depth) = (16, 1);
+    scene.settings = Settings { spp: 16, roulette: Roulette::Mitsuba, rr_depth: 1, ..scene.settings };
     for filter in [Filter::Tent { radius: 1.0 }, Filter::Gaussian { stddev: 0.5, radius: 2.0 }] {
         scene.film.filter = filter;
         let [shared, alone] = [true, false].map(|share_samples| {

@@ -6,7 +6,7 @@ use super::Builder;
 use super::object::{Class, Object};
 use super::value;
 use crate::error::Result;
-use crate::{Camera, CameraChoice, Crop, Film, Filter, FovAxis, Projection};
+use crate::{Camera, CameraChoice, Crop, Film, Filter, FovAxis, Projection, Roulette};
 
 /// Path tracers that ignore media.
 const PATH_TRACERS: &[&str] = &["path", "direct", "prb", "prb_basic"];
@@ -62,9 +62,14 @@ impl<'a> Builder<'a> {
                         .invalid("the maximum depth must be -1, for no limit, or at least 0")
                 })?),
             };
-            settings.rr_depth = integrator.get_or("rr_depth", 5)?;
+            if let Some(depth) = integrator.get("rr_depth")? {
+                (settings.roulette, settings.rr_depth) = (Roulette::Mitsuba, depth);
+            }
         }
-        settings.check().map_err(|problem| integrator.location("rr_depth").invalid(problem))
+        settings.check().map_err(|problem| integrator.location("rr_depth").invalid(problem))?;
+        // These start their roulette one segment later.
+        settings.rr_depth = settings.rr_depth.saturating_add(VOLUME_TRACERS.contains(&plugin).into());
+        Ok(())
     }
 
     fn sensor(&mut self, sensor: &'a Object) -> Result<()> {

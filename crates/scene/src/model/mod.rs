@@ -76,7 +76,9 @@ pub struct Settings {
     /// The most segments in a path, or `None` for no limit. As in Mitsuba, 0 gives black, 1 shows
     /// only the emitters that the camera sees, and 2 adds direct lighting.
     pub max_depth: Option<u32>,
-    /// The number of segments after which Russian roulette starts, at least 1.
+    /// How weak paths are ended. That changes the noise and the time, and not the mean.
+    pub roulette: Roulette,
+    /// The number of segments after which [`Roulette::Mitsuba`] starts, at least 1.
     pub rr_depth: u32,
     /// Selects the sequence of random numbers.
     pub seed: u32,
@@ -95,11 +97,21 @@ pub struct Settings {
     pub exposure: f32,
 }
 
+/// A rule for Russian roulette.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Roulette {
+    /// The rule that gives the least error in a given time, over many scenes.
+    Auto,
+    /// From [`Settings::rr_depth`] on, a path goes on with the chance of its throughput, and at most 0.95.
+    Mitsuba,
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
             spp: 64,
             max_depth: None,
+            roulette: Roulette::Auto,
             rr_depth: 5,
             seed: 0,
             hide_emitters: false,

@@ -5,6 +5,7 @@ mod errors;
 mod gltf;
 mod images;
 mod limits;
+mod media;
 mod meshes;
 mod mitsuba;
 mod model;

@@ -19,11 +19,12 @@ fn settings_camera_and_film() {
         Settings {
             spp: 16,
             max_depth: Some(7),
+            roulette: raywarp_scene::Roulette::Mitsuba,
             rr_depth: 3,
             seed: 9,
             hide_emitters: true,
             ray_offset: 1500.0 / 16_777_216.0,
-            holes_are_bounces: false,
+            holes_are_bounces: true,
             share_samples: true,
             exposure: 0.0,
         }

@@ -13,7 +13,7 @@ const STAGE: &str = "Camera and light";
 #[derive(clap::Args)]
 #[group(id = "input")]
 pub struct Arguments {
-    /// A Mitsuba XML, glTF, OBJ or PLY file [default: the smallpt box]
+    /// A Mitsuba XML, pbrt-v4, glTF, OBJ or PLY file [default: the smallpt box]
     #[arg(value_name = "SCENE")]
     pub path: Option<PathBuf>,
     /// Samples a pixel [default: the scene's]
@@ -29,6 +29,9 @@ pub struct Arguments {
     /// Selects the random numbers [default: the scene's]
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
+    /// How weak paths are ended [default: auto, unless the scene sets `rr_depth`]
+    #[arg(long, value_name = "RULE")]
+    roulette: Option<Roulette>,
     /// Gives the scene's parameter $NAME a value
     #[arg(short = 'D', long = "define", value_name = "NAME=VALUE", value_parser = parse_define)]
     #[arg(requires = "path")]
@@ -56,6 +59,14 @@ pub struct Arguments {
     environment: Option<PathBuf>,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Roulette {
+    /// For the least error in a given time
+    Auto,
+    /// As Mitsuba 3 does, to compare paths a second
+    Mitsuba,
+}
+
 impl Arguments {
     pub fn options(&self) -> LoadOptions {
         LoadOptions {
@@ -81,6 +92,11 @@ impl Arguments {
         let settings = &mut scene.settings;
         settings.spp = self.spp.unwrap_or(settings.spp);
         settings.seed = self.seed.unwrap_or(settings.seed);
+        settings.roulette = match self.roulette {
+            Some(Roulette::Auto) => scene::Roulette::Auto,
+            Some(Roulette::Mitsuba) => scene::Roulette::Mitsuba,
+            None => settings.roulette,
+        };
         settings.max_depth = self.max_depth.map_or(settings.max_depth, |depth| depth.try_into().ok());
         Ok(scene)
     }
