@@ -10,3 +10,6 @@ pub mod rust;
 pub mod shader;
 
 pub use diagnostic::Diagnostic;
+
+/// Differs between any two versions of this crate's source, released or not. Output that is kept must be tied to it.
+pub const FINGERPRINT: &str = env!("RAYWARP_COMPILER_FINGERPRINT");

@@ -22,6 +22,15 @@ pub use native::{Gang, GangFunctions, Native};
 pub use raywarp_macros::{Bindings, Data, kernel, kernels, unbounded};
 pub use stack::Stack;
 
+/// Says that threads with the same `key` take the same way from here on, and would do well to run side by side.
+///
+/// It changes no result, and does nothing where rustc compiled the kernel. Keys are told apart modulo 32.
+/// `docs/regroup.md` describes what devices make of it.
+#[inline(always)]
+pub fn regroup(key: u32) {
+    let _ = key;
+}
+
 /// True where rustc compiled the kernel, false in a shader.
 ///
 /// In `if is_native() { a } else { b }` the raywarp compiler does not look at `a`, which may use all of Rust.

@@ -40,6 +40,9 @@ impl Language {
     }
 }
 
+/// The name of the function that marks where threads should regroup.
+pub(crate) const REGROUP: &str = "regroup";
+
 /// What a front end makes. Every call in the module is to a stub, so that naga sees no recursion.
 #[derive(Debug, Default)]
 pub(crate) struct Parsed {

@@ -10,7 +10,7 @@ use naga::Span;
 use raywarp_compiler::limits::Nesting;
 
 use crate::error::Result;
-use crate::shader::Parsed;
+use crate::shader::{Parsed, REGROUP};
 use crate::source::Source;
 
 /// Marks a renamed definition.
@@ -115,6 +115,14 @@ fn declarations(source: &Source) -> Result<Vec<Declaration>> {
     Ok(found)
 }
 
+/// Whether `text` calls [`REGROUP`], and declares nothing of that name.
+fn needs_regroup(text: &str) -> bool {
+    let pairs = || tokens(text).zip(tokens(text).skip(1)).map(|((_, first), (_, second))| (first, second));
+    text.contains(REGROUP)
+        && pairs().any(|pair| pair == (REGROUP, "("))
+        && !pairs().any(|pair| matches!(pair, ("fn" | "struct" | "alias", REGROUP)))
+}
+
 /// The text that naga reads.
 struct Rewritten {
     text: String,
@@ -160,6 +168,9 @@ impl Rewritten {
                     }
                     None => copy(signature.clone(), "{}\n"),
                 }
+            }
+            if needs_regroup(&source.text) {
+                copy(0..0, &format!("fn {REGROUP}(key: u32) {{}}\n"));
             }
         }
         rewritten

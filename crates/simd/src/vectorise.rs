@@ -421,7 +421,7 @@ impl Activation<'_> {
                 }
             }
             // x86 never reorders two stores.
-            Stmt::Fence => {}
+            Stmt::Fence | Stmt::Regroup { .. } => {}
             _ => return Err(Error::Unsupported("barriers, or a native call this large")),
         }
         Ok(())

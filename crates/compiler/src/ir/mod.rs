@@ -116,6 +116,16 @@ pub struct Memory {
     pub name: String,
     /// Where it lives.
     pub kind: MemoryKind,
+    /// Whether it is sure to hold nothing of use at any [`Stmt::Regroup`]. A private memory that may has to move
+    /// with its thread.
+    pub is_scratch: bool,
+}
+
+impl Memory {
+    /// A memory of which nothing more is known.
+    pub fn new(name: &str, kind: MemoryKind) -> Self {
+        Self { name: name.to_owned(), kind, is_scratch: false }
+    }
 }
 
 /// Where a [`Memory`] lives.
@@ -276,6 +286,8 @@ pub enum Stmt {
     Barrier(SiteId),
     /// Other threads see this thread's earlier stores before its later ones.
     Fence,
+    /// Does nothing, but says that threads with the same key, a `U32`, would do well to go on side by side.
+    Regroup { key: Value, site: SiteId },
     /// An operation that the IR does not model, such as sampling a texture. Only whoever numbered it can
     /// write it out. A `pure` one has no effect, and reads nothing that can change.
     Foreign { to: Vec<Reg>, operation: u32, operands: Vec<Value>, pure: bool },

@@ -141,6 +141,10 @@ impl<'a> Verifier<'a> {
                 require(self.module.group_size.is_some(), "a barrier needs a group size")?;
                 self.site(*site)
             }
+            Stmt::Regroup { site, .. } => {
+                require(reads == [Type::U32], "a key must be a u32")?;
+                self.site(*site)
+            }
             Stmt::Loop { site, .. } => self.site(*site),
             Stmt::Break(label) => {
                 require(self.enclosing.iter().any(|(open, _)| open == label), "nothing around has the label")

@@ -17,6 +17,7 @@ macro_rules! accessors {
                 Self::Load { from: Address { index: value, .. }, .. }
                 | Self::If { condition: value, .. }
                 | Self::Switch { selector: value, .. }
+                | Self::Regroup { key: value, .. }
                 | Self::Check { holds: value, .. } => (Some(value), Default::default()),
                 Self::Block { .. }
                 | Self::Loop { .. }

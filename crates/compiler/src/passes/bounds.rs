@@ -5,6 +5,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::inline::gather_in_entry;
+use super::{groups_of, simplify};
 use crate::ir::{FunctionId, Label, Memory, MemoryKind, Module, Op, Reg, Stmt, Type, Value, walk};
 
 /// The most that all the iterations of a loop may [cost](own_cost) for it to count as bounded.
@@ -27,6 +29,17 @@ pub(super) fn own_cost(stmt: &Stmt, memories: &[Memory]) -> u64 {
             words as u64 + if is_far { 16 } else { 2 }
         }),
     }
+}
+
+/// Whether the threads of a verified module are sure to end soon. `short_threads` promises that of its loops.
+pub fn is_brief(module: &Module, short_threads: bool) -> bool {
+    let loops_are_bounded = || {
+        let mut module = module.clone();
+        gather_in_entry(&mut module, &[], |stmt| matches!(stmt, Stmt::Loop { .. }));
+        simplify(&mut module);
+        Loops::of(&module).are_all_bounded()
+    };
+    groups_of(module).is_empty() && (short_threads || loops_are_bounded())
 }
 
 /// The bounds on the loops of a module's entry. No other function may have a loop.

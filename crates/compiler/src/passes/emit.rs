@@ -1,8 +1,8 @@
 //! Shorthand for passes that write code of their own.
 
 use crate::ir::{
-    Address, Builder, Function, Label, Memory, MemoryId, MemoryKind, Module, Op, Reg, Site, SiteId, Stmt,
-    Type, Value, walk,
+    Access, Address, Builder, Function, Label, Memory, MemoryId, MemoryKind, Module, Op, Reg, Site, SiteId,
+    Stmt, Type, Value, walk, walk_mut,
 };
 
 impl From<Reg> for Value {
@@ -19,8 +19,26 @@ impl From<u32> for Value {
 
 impl Module {
     pub(super) fn add_memory(&mut self, name: &str, kind: MemoryKind) -> MemoryId {
-        self.memories.push(Memory { name: name.to_owned(), kind });
+        self.memories.push(Memory::new(name, kind));
         MemoryId(self.memories.len() as u32 - 1)
+    }
+
+    /// Adds a buffer after the other buffers. The memories behind those get new numbers.
+    pub(super) fn add_buffer(&mut self, name: &str, access: Access, element_words: u32) -> MemoryId {
+        let is_buffer = |memory: &Memory| matches!(memory.kind, MemoryKind::Buffer { .. });
+        let buffer = MemoryId(self.memories.partition_point(is_buffer) as u32);
+        for function in &mut self.functions {
+            walk_mut(&mut function.body, &mut |stmt| {
+                if let Stmt::Load { from: at, .. }
+                | Stmt::Store { to: at, .. }
+                | Stmt::Atomic { cell: at, .. } = stmt
+                {
+                    at.memory.0 += u32::from(at.memory >= buffer);
+                }
+            });
+        }
+        self.memories.insert(buffer.index(), Memory::new(name, MemoryKind::Buffer { access, element_words }));
+        buffer
     }
 
     /// A site that no statement has yet, so that it can mark the one that gets it.
@@ -40,6 +58,14 @@ impl Builder {
             }
         });
         (Self { function, block: Vec::new(), labels }, body)
+    }
+
+    /// Starts an entry, and gives its parameter.
+    pub(super) fn entry(name: &str) -> (Self, Reg) {
+        let mut code = Self::default();
+        let index = code.function.register(Type::U32);
+        (code.function.name, code.function.parameters) = (name.to_owned(), vec![index]);
+        (code, index)
     }
 
     pub(super) fn into_function(self) -> Function {

@@ -55,8 +55,8 @@ pub(super) fn inline_call(code: &mut Builder, callee: &Function, to: &[Reg], arg
 }
 
 /// Inlines each function that holds a statement for which `test` is true, or calls one that does, so that all
-/// those statements end up in the entry. The module must have no cycle.
-pub(super) fn gather_in_entry(module: &mut Module, test: impl Fn(&Stmt) -> bool) {
+/// those statements end up in the entry. The `kept` functions are not inlined, and must include every cycle.
+pub(super) fn gather_in_entry(module: &mut Module, kept: &[usize], test: impl Fn(&Stmt) -> bool) {
     let mut holds = vec![false; module.functions.len()];
     for FunctionId(id) in module.callees_first() {
         let (mut code, mut body) = Builder::editing(std::mem::take(&mut module.functions[id as usize]));
@@ -66,7 +66,7 @@ pub(super) fn gather_in_entry(module: &mut Module, test: impl Fn(&Stmt) -> bool)
             ),
             _ => None,
         });
-        holds[id as usize] = body.iter().any(|stmt| stmt.any(&test));
+        holds[id as usize] = !kept.contains(&(id as usize)) && body.iter().any(|stmt| stmt.any(&test));
         module.functions[id as usize] = Function { body, ..code.function };
     }
 }

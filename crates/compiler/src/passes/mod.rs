@@ -8,13 +8,16 @@ mod liveness;
 mod propagate;
 mod prune;
 mod recursion;
+mod regroup;
 mod split;
 mod structure;
 mod suspension;
 
+pub use bounds::is_brief;
 pub use calls::{CallGroup, call_groups, groups_of};
 pub(crate) use emit::expand;
 pub use recursion::{CutError, Cycle, Lowering, lower_recursion};
+pub use regroup::{Part, Regrouping, Stage, Swapping, Wavefront};
 pub use structure::structure;
 pub use suspension::{Control, Lanes, Target, suspend};
 

@@ -42,6 +42,7 @@ pub(super) enum Cut {
     Dissolve,
 }
 
+#[derive(Clone)]
 pub(super) struct Piece {
     pub label: Label,
     pub body: Vec<Stmt>,
@@ -53,11 +54,13 @@ pub(super) struct Piece {
     pub head: Option<SiteId>,
     /// The registers that it needs, once [`Split::analyse`] has run.
     pub live: Live,
+    /// What every lane runs as it passes this piece, whichever it is bound for.
+    pub preamble: Vec<Stmt>,
 }
 
 impl Piece {
     pub fn new(label: Label, body: Vec<Stmt>, depth: usize) -> Self {
-        Self { label, body, cut: None, depth, head: None, live: Live::new() }
+        Self { label, body, cut: None, depth, head: None, live: Live::new(), preamble: Vec::new() }
     }
 
     /// The list that each iteration runs, for a piece that [`Cut::Head`] started.
@@ -112,6 +115,42 @@ impl Split {
     pub fn drop_unreached(&mut self) {
         let mut reached = HashSet::from([self.pieces[0].label]);
         self.pieces.retain(|piece| reached.contains(&piece.label) && (reached.extend(piece.jumps()), true).1);
+    }
+
+    /// The code that runs from the piece `first` on. If no loop is left in it, its pieces come in an order in which
+    /// every jump goes forwards.
+    pub fn starting_at(&self, first: Label) -> Self {
+        let numbers = self.numbers();
+        let targets = |position: usize| {
+            let targets = self.pieces[position].jumps().into_iter().filter(|label| *label != self.end);
+            Vec::from_iter(targets.filter_map(|label| Some(*numbers.get(&label)? as usize)))
+        };
+        let first = numbers[&first] as usize;
+        let (mut arrivals, mut pending) = (HashMap::from([(first, 0)]), targets(first));
+        while let Some(position) = pending.pop() {
+            if !arrivals.contains_key(&position) {
+                pending.extend(targets(position));
+            }
+            *arrivals.entry(position).or_default() += 1;
+        }
+
+        // Kahn's algorithm (1962).
+        let (mut order, mut ready) = (Vec::new(), Vec::from_iter((arrivals[&first] == 0).then_some(first)));
+        while let Some(position) = ready.pop() {
+            order.push(Piece { depth: 0, head: None, ..self.pieces[position].clone() });
+            for target in targets(position) {
+                arrivals.entry(target).and_modify(|count| *count -= 1);
+                ready.extend((arrivals[&target] == 0).then_some(target));
+            }
+        }
+        if order.len() < arrivals.len() {
+            let reached = |(position, piece): (usize, &Piece)| match arrivals.contains_key(&position) {
+                true => piece.clone(),
+                false => Piece { head: piece.head, ..Piece::new(piece.label, Vec::new(), piece.depth) },
+            };
+            order = self.pieces.iter().enumerate().map(reached).collect();
+        }
+        Self { pieces: order, end: self.end }
     }
 
     /// Puts a piece in the place of the jumps to it if it is tiny, or just continues the only one that has such a jump.
@@ -176,6 +215,7 @@ impl Split {
         while !range.is_empty() {
             let (first, piece) = (range.start, &mut self.pieces[range.start]);
             let Some(site) = piece.head.take() else {
+                code.block.append(&mut piece.preamble);
                 code.when(Op::Eq, next, first as u32, |code| code.block.append(&mut piece.body));
                 range.start += 1;
                 continue;

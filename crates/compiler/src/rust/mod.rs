@@ -30,7 +30,7 @@ use crate::{Diagnostic, ir};
 const STACK_BYTES: usize = 256 << 20;
 
 /// The kernel code of one module tree.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct Library {
     /// The path of the tree's root, starting with its crate's name.
     pub module: String,
@@ -41,7 +41,7 @@ pub struct Library {
 }
 
 /// One file of a [`Library`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub struct SourceFile {
     /// The file's module below the tree's root, such as `shapes::sphere`.
     pub module: String,

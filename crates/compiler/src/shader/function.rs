@@ -221,6 +221,7 @@ impl<'a, 'b> Writer<'a, 'b> {
                 self.out.push(Statement::ControlBarrier(Barrier::STORAGE | Barrier::WORK_GROUP))
             }
             Stmt::Fence => self.out.push(Statement::MemoryBarrier(Barrier::STORAGE | Barrier::WORK_GROUP)),
+            Stmt::Regroup { .. } => {}
             Stmt::Return(_) if self.is_embedded => self.leave(),
             Stmt::Return(values) => {
                 let value = match values[..] {

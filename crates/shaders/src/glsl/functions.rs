@@ -8,9 +8,10 @@ use raywarp_compiler::shader::Body;
 use super::ast::{self, Function, TypeName};
 use super::expression::{Operand, Place, Value};
 use super::operators::converts;
-use super::types::Ty;
+use super::types::{Ty, UINT};
 use super::{Lowerer, Symbol};
 use crate::error::Result;
+use crate::shader::REGROUP;
 use crate::visit::Expr;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -156,6 +157,9 @@ impl Lowerer<'_> {
             return self.construct(ty, arguments);
         }
 
+        if name == REGROUP && !self.functions.contains_key(name) {
+            self.declare_regroup(&callee.name)?;
+        }
         // An argument that some overload may write stays a place for now. The others are read in their order.
         let (overloads, mut operands) = (self.functions.get(name).cloned().unwrap_or_default(), Vec::new());
         for (position, argument) in arguments.iter().enumerate() {
@@ -192,6 +196,18 @@ impl Lowerer<'_> {
             (None, [best, ..]) => self.invoke(name, best, operands),
             (None, []) => Err(self.error(format!("there is no function `{name}({types})`"))),
         }
+    }
+
+    /// Adds `void regroup(uint key) {}`, in the midst of another function.
+    fn declare_regroup(&mut self, name: &ast::Name) -> Result<()> {
+        let (key, result) = (UINT, self.result.clone());
+        let stub =
+            self.write_function(name, &Ty::Void, |this| this.parameter("key", &key, Mode::In).map(drop))?;
+        self.result = result;
+        self.defined.insert(stub);
+        let overload = Overload { parameters: [(key, Mode::In)].into(), result: Ty::Void, stub };
+        self.functions.insert(name.clone(), vec![overload]);
+        Ok(())
     }
 
     /// Calls `main`.

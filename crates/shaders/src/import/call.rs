@@ -11,6 +11,7 @@ use super::place::values;
 use super::{Frame, Importer, Item, Place, Root};
 use crate::Shader;
 use crate::error::Result;
+use crate::shader::REGROUP;
 use crate::visit::{Expr, walk};
 
 /// How an argument reaches a function.
@@ -85,6 +86,11 @@ impl<'a> Importer<'a> {
             return self.foreign_statement(statement, "this call", self.shader.is_pure(node));
         }
         let arguments = arguments.iter().map(|&argument| self.item(argument)).collect::<Result<Vec<_>>>()?;
+        if let ([Item::Value(key)], true) = (&arguments[..], self.shader.is_regroup(node)) {
+            let (key, site) = (self.code.bitcast(Type::U32, key[0]), self.site(""));
+            self.code.block.push(Stmt::Regroup { key, site });
+            return Ok(());
+        }
         let value = self.call(node, &arguments)?;
         self.frame.items.extend(result.map(|result| (result, Item::Value(value))));
         Ok(())
@@ -159,7 +165,7 @@ impl<'a> Importer<'a> {
             self.code.function.results = self.types(&shape)?;
         }
 
-        let indexed = indexed_variables(function);
+        let (indexed, first_memory) = (indexed_variables(function), self.memories.len());
         for ((argument, passing), position) in function.arguments.iter().zip(&instance.arguments).zip(0..) {
             let item = self.parameter(argument, passing, indexed.contains(&(true, position)))?;
             self.frame.arguments.push(item);
@@ -183,6 +189,11 @@ impl<'a> Importer<'a> {
             let zeros =
                 function.result.as_ref().map(|result| self.shape(result.ty)).map(|shape| self.zeros(&shape));
             self.leave(&zeros.transpose()?.unwrap_or_default())?;
+        }
+        if self.memories.len() > first_memory && !self.shader.may_regroup(instance.node) {
+            for memory in &mut self.memories[first_memory..] {
+                memory.is_scratch = matches!(memory.kind, ir::MemoryKind::Private { .. });
+            }
         }
 
         // A variable that is assigned once, before all its reads, needs no initial value. Without one, passes
@@ -264,6 +275,32 @@ fn indexed_variables(function: &naga::Function) -> HashSet<(bool, usize)> {
 }
 
 impl Shader {
+    /// Whether the function at `node` is the empty `regroup(key)`, which a shader may declare or leave undeclared.
+    fn is_regroup(&self, node: usize) -> bool {
+        let function = self.function(node).0;
+        let is_integer = |argument: &naga::FunctionArgument| {
+            matches!(
+                self.module().types[argument.ty].inner,
+                TypeInner::Scalar(naga::Scalar::U32 | naga::Scalar::I32)
+            )
+        };
+        let mut is_empty = self.name(node) == REGROUP && function.result.is_none();
+        // GLSL keeps its parameter in a variable.
+        let is_local = |pointer| matches!(function.expressions[pointer], Expression::LocalVariable(_));
+        walk(&function.body, &mut |statement, _| {
+            is_empty &= match *statement {
+                Statement::Store { pointer, .. } => is_local(pointer),
+                _ => matches!(statement, Statement::Emit(_) | Statement::Block(_) | Statement::Return { .. }),
+            }
+        });
+        is_empty && matches!(&function.arguments[..], [key] if is_integer(key))
+    }
+
+    fn may_regroup(&self, node: usize) -> bool {
+        let mut reached = self.graph.reached_from([node]).into_iter().enumerate();
+        reached.any(|(node, is_reached)| is_reached && self.name(node) == REGROUP)
+    }
+
     /// Whether a call to the function at `node` computes its result from its arguments and constants alone.
     fn is_pure(&self, node: usize) -> bool {
         let module = self.module();

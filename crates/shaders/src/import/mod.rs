@@ -164,7 +164,7 @@ impl<'a> Importer<'a> {
     }
 
     pub fn memory(&mut self, name: &str, kind: MemoryKind) -> MemoryId {
-        self.memories.push(Memory { name: name.to_owned(), kind });
+        self.memories.push(Memory::new(name, kind));
         MemoryId(self.memories.len() as u32 - 1)
     }
 

@@ -108,7 +108,7 @@ impl<'a> Parser<'a> {
             let access = self.take("a kind of memory", |token| meaning(&ACCESSES, token))?;
             MemoryKind::Buffer { access, element_words: self.take("a number", number)? }
         };
-        Ok(Memory { name: source_name(symbol), kind })
+        Ok(Memory { name: source_name(symbol), kind, is_scratch: self.eat("scratch") })
     }
 
     fn function(&mut self, id: FunctionId) -> Parsed<Function> {
@@ -195,6 +195,7 @@ impl<'a> Parser<'a> {
             ("return", []) => Stmt::Return(self.values()?),
             ("check", []) => Stmt::Check { holds: self.value()?, site: self.site()? },
             ("barrier", []) => Stmt::Barrier(self.site()?),
+            ("regroup", []) => Stmt::Regroup { key: self.value()?, site: self.site()? },
             ("fence", []) => Stmt::Fence,
             ("foreign", _) => {
                 let (pure, operation) = (self.eat("pure"), self.take("a number", number)?);

@@ -22,7 +22,9 @@ impl Display for Module {
                 MemoryKind::Buffer { access, element_words } => {
                     format!("{} {element_words}", keyword(&ACCESSES, *access))
                 }
-                MemoryKind::Private { words } => format!("private {words}"),
+                MemoryKind::Private { words } => {
+                    format!("private {words}{}", if memory.is_scratch { " scratch" } else { "" })
+                }
                 MemoryKind::Workgroup { words, atomic } => {
                     format!("workgroup {words}{}", if *atomic { " atomic" } else { "" })
                 }
@@ -126,6 +128,7 @@ impl Printer<'_> {
             Stmt::Continue(label) => format!("continue '{}", self.label(*label)),
             Stmt::Return(values) => format!("return {}", self.values(values)),
             Stmt::Barrier(site) => format!("barrier {}", self.site(*site)),
+            Stmt::Regroup { key, site } => format!("regroup {} {}", self.value(*key), self.site(*site)),
             Stmt::Fence => "fence".to_owned(),
             Stmt::Foreign { operation, operands, pure, .. } => {
                 format!("foreign {}{operation} {}", if *pure { "pure " } else { "" }, self.values(operands))

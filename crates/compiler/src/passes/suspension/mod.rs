@@ -22,8 +22,7 @@ use super::inline::{gather_in_entry, inline_call};
 use super::recursion::{self, CutError, Home, Pool};
 use super::simplify;
 use crate::ir::{
-    Access, Address, Builder, Function, Memory, MemoryId, MemoryKind, Module, Op, Reg, Site, SiteId, Stmt,
-    Type, Value, walk_mut,
+    Access, Address, Builder, Function, MemoryKind, Module, Op, Reg, Site, SiteId, Stmt, Type, Value,
 };
 
 /// What a suspended kernel may assume of its launch.
@@ -66,7 +65,7 @@ pub fn suspend(module: &Module, target: Target) -> Result<Option<(Module, Lanes)
     simplify(&mut module);
     let mut pool = add_state(&mut module, target);
     let cycles = recursion::lower(&mut module, &mut Home::Growing(&mut pool))?;
-    gather_in_entry(&mut module, |stmt| matches!(stmt, Stmt::Loop { .. } | Stmt::Barrier(_)));
+    gather_in_entry(&mut module, &[], |stmt| matches!(stmt, Stmt::Loop { .. } | Stmt::Barrier(_)));
     simplify(&mut module);
     let loops = Loops::of(&module);
     if cycles.is_empty() && loops.are_all_bounded() {
@@ -121,20 +120,7 @@ fn loops_of(module: &mut Module, code: &Builder) -> Loops {
 /// Adds the state and the controls, and shares what is left of the workgroup memory among the stacks.
 fn add_state(module: &mut Module, target: Target) -> Pool {
     let stacks = groups_of(module).len() as u32;
-    let buffers =
-        module.memories.iter().take_while(|memory| matches!(memory.kind, MemoryKind::Buffer { .. }));
-    let state = MemoryId(buffers.count() as u32);
-    for function in &mut module.functions {
-        walk_mut(&mut function.body, &mut |stmt| {
-            if let Stmt::Load { from: at, .. } | Stmt::Store { to: at, .. } | Stmt::Atomic { cell: at, .. } =
-                stmt
-            {
-                at.memory.0 += u32::from(at.memory >= state);
-            }
-        });
-    }
-    let kind = MemoryKind::Buffer { access: Access::Atomic, element_words: 1 };
-    module.memories.insert(state.index(), Memory { name: "state".to_owned(), kind });
+    let state = module.add_buffer("state", Access::Atomic, 1);
     let controls = module.uniform_words;
     module.uniform_words += Control::WORDS as u32;
 
@@ -157,9 +143,7 @@ fn add_state(module: &mut Module, target: Target) -> Pool {
 
 /// The new entry, with what it does at the start of each dispatch.
 fn start_lane(kernel: &Function, pool: &Pool, site: SiteId, flag: Option<Address>) -> (Builder, Lane) {
-    let mut code = Builder::default();
-    let index = code.function.register(Type::U32);
-    (code.function.name, code.function.parameters) = (kernel.name.clone(), vec![index]);
+    let (mut code, index) = Builder::entry(&kernel.name);
     let number = code.binary(Op::Add, index, Control::FirstLane.value(pool.controls));
     let fuel = code.bitcast(Type::I32, Control::Fuel.value(pool.controls));
     let lane = Lane {

@@ -97,6 +97,7 @@ impl Lowerer<'_> {
         let may_recurse = is_recursive || item.is_unbounded;
         let is_small = body.size <= MAX_INLINED_SIZE && self.inlined < MAX_INLINED_DEPTH && !may_recurse;
         self.active.push(instance.clone());
+        let (first_memory, regroups) = (self.memories.len(), self.regroups);
         // A long array is best returned by inlining. Where that would not end, it is returned as its words.
         let layout = self.layout(result)?;
         let words = (may_recurse && !layout.has_references()).then(|| vec![Type::U32; layout.words as usize]);
@@ -120,6 +121,12 @@ impl Lowerer<'_> {
             }
         };
         self.active.pop();
+        if self.regroups == regroups && layout.plain().is_some() {
+            // What the call made ends with it.
+            for memory in &mut self.memories[first_memory..] {
+                memory.is_scratch = matches!(memory.kind, ir::MemoryKind::Private { .. });
+            }
+        }
         value
     }
 
@@ -196,7 +203,9 @@ impl Lowerer<'_> {
                 let (first_memory, firsts) = (self.memories.len(), &mut self.arrays.first_memories);
                 let is_outermost = !firsts.contains_key(instance);
                 firsts.entry(instance.clone()).or_insert(first_memory);
+                let regroups = self.regroups;
                 self.functions[function.index()] = self.specialise(instance, body, &passing, &results)?;
+                self.steady.extend((self.regroups == regroups).then_some(function));
                 self.own_memories(function, first_memory);
                 if is_outermost {
                     self.arrays.first_memories.remove(instance);
@@ -204,6 +213,7 @@ impl Lowerer<'_> {
                 function
             }
         };
+        self.regroups += usize::from(!self.steady.contains(&function));
         let returned = Vec::from_iter(results.into_iter().map(|ty| self.code.function.register(ty)));
         let to =
             returned.iter().copied().chain(passing.variables.iter().map(|&(variable, _)| variable)).collect();

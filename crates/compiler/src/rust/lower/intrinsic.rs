@@ -41,6 +41,12 @@ impl Lowerer<'_> {
                 });
             }
             "call_native" => return self.call_native(words[0], &arguments[1], result),
+            "regroup" => {
+                let (key, site) = (self.code.bitcast(Type::U32, words[0]), self.site(""));
+                self.code.block.push(Stmt::Regroup { key, site });
+                self.regroups += 1;
+                return Ok(Vec::new());
+            }
             "uninitialised" => return Ok(self.undefined(result)?),
             "derived_default" => return self.derived_default(result),
             _ => return Err(self.error(format!("`{name}` has no body")).into()),

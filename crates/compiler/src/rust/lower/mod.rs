@@ -100,6 +100,10 @@ struct Lowerer<'c> {
     /// The user's functions that are being lowered, outermost first.
     active: Vec<Instance>,
     arrays: recursion::Arrays,
+    /// Counts the places so far at which a thread may regroup.
+    regroups: usize,
+    /// The finished IR functions in which it cannot.
+    steady: HashSet<FunctionId>,
     /// How many active functions are inlined by choice into the current IR function.
     inlined: u32,
     code: Builder,
@@ -122,6 +126,8 @@ impl<'c> Lowerer<'c> {
             specialisations: HashMap::new(),
             active: Vec::new(),
             arrays: Default::default(),
+            regroups: 0,
+            steady: HashSet::new(),
             inlined: 0,
             code: Builder::default(),
             slots: Slots::default(),

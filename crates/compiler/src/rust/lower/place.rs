@@ -104,7 +104,7 @@ impl Lowerer<'_> {
     }
 
     pub fn add_memory(&mut self, name: &str, kind: MemoryKind) -> MemoryId {
-        self.memories.push(ir::Memory { name: name.to_owned(), kind });
+        self.memories.push(ir::Memory::new(name, kind));
         MemoryId(self.memories.len() as u32 - 1)
     }
 

@@ -2,6 +2,8 @@
 
 fn is_native() -> bool { false }
 
+#[intrinsic] fn regroup(key: u32) {}
+
 struct Spec<T>(T);
 
 struct Table<T>(&[T]);
