@@ -1,17 +1,21 @@
 //! One launch API over every kind of device.
 
 use std::panic::resume_unwind;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
 
 use raywarp_kernel::host::{Arguments, Call, Entry, Prepared, Target};
 
 use crate::cache::Cache;
+use crate::disk::Disk;
 use crate::gpu::{Gpu, Spare};
 use crate::link::link;
+use crate::schedule::{Pool, Schedules};
 use crate::select::{Survey, survey};
 use crate::statistics::Ledger;
-use crate::{DeviceInfo, DeviceKind, Error, Launch, Limits, Program, Selector, Statistics};
+use crate::{
+    DeviceInfo, DeviceKind, Error, Launch, Limits, Program, Schedule, Selector, StageTime, Statistics,
+};
 use crate::{gangs, interpret, mirror, panic, threads};
 
 /// Something that runs kernels. Clones share it, and any thread may use it.
@@ -30,6 +34,8 @@ struct Shared {
     gpu: Option<Arc<Gpu>>,
     /// It keeps the GPU alive, so the GPU cannot hold it.
     spare: Spare,
+    pool: Mutex<Option<Pool>>,
+    disk: Disk,
     target: Target,
     /// Whether the CPU runs IR in SIMD lanes, and not in the interpreter.
     has_lanes: bool,
@@ -52,6 +58,8 @@ impl Shared {
             id,
             gpu: None,
             spare: Spare::default(),
+            pool: Mutex::default(),
+            disk: Disk::from_environment(),
             target,
             has_lanes: false,
             wider: None,
@@ -176,7 +184,14 @@ impl Device {
     }
 
     fn on_gpu(mut shared: Shared, adapter: &wgpu::Adapter) -> Result<Self, Error> {
-        let gpu = Gpu::open(adapter, &shared.info, shared.limits, shared.id, shared.ledger.clone())?;
+        let gpu = Gpu::open(
+            adapter,
+            &shared.info,
+            shared.limits,
+            shared.id,
+            shared.ledger.clone(),
+            shared.disk.clone(),
+        )?;
         shared.gpu = Some(Arc::new(gpu));
         Ok(Self(Arc::new(shared)))
     }
@@ -252,12 +267,26 @@ impl Device {
                 format!("it calls native code, which {} cannot", self.name()),
             ));
         }
+        // Unless it is asked for a schedule, the interpreter runs the kernel as it was written.
+        let is_scheduled = self.0.gpu.is_some() || self.0.has_lanes || launch.schedule != Schedule::Auto;
+        let analyse = || self.0.ledger.compiling(|| Schedules::of(program));
+        match is_scheduled.then(|| program.schedules.get_or_init(analyse)) {
+            Some(Some(schedules)) => schedules.launch(self, &mut launch, program, arguments),
+            _ => self.run(&mut launch, program, arguments),
+        }
+    }
+
+    /// Runs `program` as it is. The arguments must fit it.
+    pub(crate) fn run(
+        &self,
+        launch: &mut Launch,
+        program: &Program,
+        arguments: Arguments,
+    ) -> Result<(), Error> {
         match &self.0.gpu {
-            Some(gpu) => gpu.launch(&mut launch, program, arguments, &self.0.spare),
-            None if self.0.has_lanes => {
-                gangs::launch(self.0.id, &self.0.ledger, &mut launch, program, arguments)
-            }
-            None => interpret::launch(self.0.id, &mut launch, program, arguments),
+            Some(gpu) => gpu.launch(launch, program, arguments, &self.0.spare),
+            None if self.0.has_lanes => gangs::launch(self.0.id, &self.0.ledger, launch, program, arguments),
+            None => interpret::launch(self.0.id, launch, program, arguments),
         }
     }
 
@@ -271,15 +300,42 @@ impl Device {
         self.0.ledger.read()
     }
 
+    /// The time of each stage of the kernels that have run in the wavefront schedule.
+    pub fn stage_times(&self) -> Vec<StageTime> {
+        self.0.ledger.stages()
+    }
+
     /// Makes a GPU fail as a driver's reset would, to test how a program recovers. The CPU ignores it.
     pub fn simulate_loss(&self) {
         self.0.gpu.iter().for_each(|gpu| gpu.destroy());
     }
 
+    pub(crate) fn id(&self) -> u64 {
+        self.0.id
+    }
+
+    pub(crate) fn gpu(&self) -> Option<&Arc<Gpu>> {
+        self.0.gpu.as_ref()
+    }
+
+    pub(crate) fn has_lanes(&self) -> bool {
+        self.0.has_lanes
+    }
+
+    pub(crate) fn ledger(&self) -> &Ledger {
+        &self.0.ledger
+    }
+
+    pub(crate) fn disk(&self) -> &Disk {
+        &self.0.disk
+    }
+
+    pub(crate) fn pool(&self) -> &Mutex<Option<Pool>> {
+        &self.0.pool
+    }
+
     fn program(&self, entry: Entry, constants: &[u32]) -> Result<Arc<Program>, Error> {
         let key = (std::ptr::from_ref(entry.kernels).addr(), entry.module, entry.name, constants.to_vec());
-        self.0
-            .programs
-            .get_or_make(&key, || self.0.ledger.compiling(|| Program::new(link(entry, constants)?)))
+        self.0.programs.get_or_make(&key, || self.0.ledger.compiling(|| link(&self.0.disk, entry, constants)))
     }
 }

@@ -14,8 +14,8 @@ use crate::words::Words;
 use crate::{Error, Launch, Program, threads};
 
 /// The small GPU that the interpreter stands in for, when it runs a suspended kernel.
-const ROOM: Room = Room { lanes: 6, state_words: 1 << 26, fuel: 1 << 30 };
-const WORKGROUP_WORDS: u32 = 4096;
+pub(crate) const ROOM: Room = Room { lanes: 6, state_words: 1 << 26, fuel: 1 << 30 };
+pub(crate) const WORKGROUP_WORDS: u32 = 4096;
 
 pub(crate) fn launch(
     device: u64,
@@ -31,12 +31,7 @@ pub(crate) fn launch(
     let suspended =
         launch.fuel.map(|_| passes::suspend(module, target)).transpose().map_err(Error::compile)?;
     if let Some((mut module, lanes)) = suspended.flatten() {
-        // A lane uses the elements of all its threads.
-        for memory in &mut module.memories {
-            if let MemoryKind::Buffer { access: access @ Access::Own, .. } = &mut memory.kind {
-                *access = Access::Shared;
-            }
-        }
+        share_elements(&mut module);
         passes::simplify(&mut module);
         let mut host = Suspended { name: program.name(), module, uniforms, buffers, state: Vec::new() };
         // The interpreter runs whole workgroups.
@@ -47,6 +42,15 @@ pub(crate) fn launch(
     let interpreter = Interpreter::new(module, uniforms, &buffers).watched(launch.stack_limit, watch.flag());
     let execute = |range| interpreter.run(range).map_err(|fault| error(program.name(), fault));
     threads::run(launch, &watch, |range| range, execute)
+}
+
+/// Lets each thread of `module` use any element, as a lane does that runs many of a kernel's threads.
+pub(crate) fn share_elements(module: &mut Module) {
+    for memory in &mut module.memories {
+        if let MemoryKind::Buffer { access: access @ Access::Own, .. } = &mut memory.kind {
+            *access = Access::Shared;
+        }
+    }
 }
 
 fn error(kernel: &str, fault: Fault) -> Error {

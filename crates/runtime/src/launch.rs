@@ -2,7 +2,16 @@
 
 use std::ops::ControlFlow;
 
-use crate::{Error, Pacer};
+use crate::{Error, Pacer, Schedule};
+
+/// What a launch that goes in one piece holds, and who learns from its time.
+#[derive(Clone)]
+pub(crate) struct Whole {
+    pub pacer: Pacer,
+    /// The units of work, and the cost of each.
+    pub work: u64,
+    pub cost: f64,
+}
 
 /// The settings of one launch. A bare `u32` converts into one, as the number of threads.
 #[must_use]
@@ -13,8 +22,9 @@ pub struct Launch<'a> {
     pub(crate) short_threads: bool,
     pub(crate) fuel: Option<u32>,
     pub(crate) stack_limit: usize,
-    /// For a launch that goes in one piece: who learns from its time, and the work in it.
-    pub(crate) whole: Option<(Pacer, u64)>,
+    pub(crate) whole: Option<Whole>,
+    pub(crate) schedule: Schedule,
+    pub(crate) following: u64,
     progress: Option<Box<dyn FnMut(u32) -> ControlFlow<()> + 'a>>,
 }
 
@@ -32,6 +42,8 @@ impl<'a> Launch<'a> {
             fuel: None,
             stack_limit: Self::STACK_LIMIT,
             whole: None,
+            schedule: Schedule::Auto,
+            following: 0,
             progress: None,
         }
     }
@@ -45,8 +57,21 @@ impl<'a> Launch<'a> {
 
     /// Runs all threads in one submission, for a kernel whose threads take their work from a shared counter, so
     /// that fewer threads would be no quicker. `work` is how much there is: at most what `pacer` allows.
+    ///
+    /// For a kernel that regroups, a thread is the unit of work, and a launch that holds far more is still cut.
     pub fn whole(self, pacer: &Pacer, work: u64) -> Self {
-        Self { whole: Some((pacer.clone(), work)), ..self }
+        Self { whole: Some(Whole { pacer: pacer.clone(), work, cost: 1.0 }), ..self }
+    }
+
+    /// Sets how a GPU runs a kernel that calls `regroup`. The interpreter then runs that form of the kernel too.
+    pub fn schedule(self, schedule: Schedule) -> Self {
+        Self { schedule, ..self }
+    }
+
+    /// Says that later launches will run this many more threads of the kernel. [`Schedule::Auto`] then knows from
+    /// the start that the job is long.
+    pub fn followed_by(self, threads: u64) -> Self {
+        Self { following: threads, ..self }
     }
 
     /// Sets the threads in a GPU's workgroup: 64 unless set, and lowered to what the device allows.
@@ -78,6 +103,20 @@ impl<'a> Launch<'a> {
     /// A GPU's last submissions are still running when the launch returns, so they are not reported.
     pub fn progress(self, progress: impl FnMut(u32) -> ControlFlow<()> + 'a) -> Self {
         Self { progress: Some(Box::new(progress)), ..self }
+    }
+
+    /// A launch of `threads` that does some of this one's work. `finished` turns its progress into this one's.
+    pub(crate) fn inner<'b>(&'b mut self, threads: u32, finished: impl Fn(u32) -> u32 + 'b) -> Launch<'b> {
+        let Self { workgroup_size, fuel, stack_limit, threads: all, .. } = *self;
+        let inner = Launch { workgroup_size, fuel, stack_limit, ..Launch::new(threads) };
+        match &mut self.progress {
+            Some(progress) => inner.progress(move |done| progress(finished(done).min(all))),
+            None => inner,
+        }
+    }
+
+    pub(crate) fn reports(&self) -> bool {
+        self.progress.is_some()
     }
 
     pub(crate) fn report(&mut self, finished: u32) -> Result<(), Error> {

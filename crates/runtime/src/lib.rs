@@ -5,6 +5,7 @@
 mod assignment;
 mod cache;
 mod device;
+mod disk;
 mod error;
 mod gangs;
 mod gpu;
@@ -15,6 +16,7 @@ mod link;
 mod mirror;
 mod panic;
 mod program;
+mod schedule;
 mod select;
 mod statistics;
 mod threads;
@@ -25,8 +27,9 @@ pub use error::Error;
 pub use gpu::{Limits, Pacer};
 pub use launch::Launch;
 pub use program::Program;
+pub use schedule::Schedule;
 pub use select::{DeviceInfo, DeviceKind, Selector, devices};
-pub use statistics::Statistics;
+pub use statistics::{StageTime, Statistics};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,10 +1,12 @@
 //! From a Rust kernel's entry point to IR.
 
 use raywarp_compiler::ir::Module;
+use raywarp_compiler::passes;
 use raywarp_compiler::rust::{self, Library, SourceFile};
 use raywarp_kernel::host::{Entry, Kernels};
 
-use crate::Error;
+use crate::disk::{Disk, Key};
+use crate::{Error, Program};
 
 fn library(kernels: &Kernels) -> Library {
     let files = kernels.files.iter().map(|file| SourceFile {
@@ -16,7 +18,23 @@ fn library(kernels: &Kernels) -> Library {
     Library { module: kernels.module.to_owned(), files: files.collect(), uses: uses.collect() }
 }
 
-/// Compiles `entry` and all that it calls, with `constants` as the words of its `Spec`s.
-pub(crate) fn link(entry: Entry, constants: &[u32]) -> Result<Module, Error> {
-    rust::compile(&library(entry.kernels), entry.module, entry.name, constants).map_err(Error::compile)
+/// Compiles `entry` and all that it calls, with `constants` as the words of its `Spec`s, unless `disk` has the result.
+pub(crate) fn link(disk: &Disk, entry: Entry, constants: &[u32]) -> Result<Program, Error> {
+    let library = library(entry.kernels);
+    let compile = || rust::compile(&library, entry.module, entry.name, constants).map_err(Error::compile);
+    if !disk.is_on() {
+        return Program::new(compile()?);
+    }
+    let key = Key::new("ir", &(&library, entry.module, entry.name, constants));
+    let read = |text: &[u8]| Program::new(Module::parse(entry.name, str::from_utf8(text).ok()?).ok()?).ok();
+    if let Some(program) = disk.get(&key).and_then(|text| read(&text)) {
+        return Ok(program);
+    }
+    let mut module = compile()?;
+    module.verify().map_err(Error::compile)?;
+    passes::simplify(&mut module);
+    let text = module.to_string();
+    disk.put(&key, text.as_bytes());
+    // Reading numbers the registers anew. Later entries depend on that, so this run must see what the next will.
+    read(text.as_bytes()).map_or_else(|| Program::new(module), Ok)
 }

@@ -1,10 +1,13 @@
 //! A kernel in IR, ready for any device that runs IR.
 
+use std::sync::OnceLock;
+
 use raywarp_compiler::ir::{Access, MemoryKind, Module, Stmt};
 use raywarp_compiler::passes::Target;
 use raywarp_kernel::host::{Argument, Arguments};
 
 use crate::cache::Cache;
+use crate::schedule::Schedules;
 use crate::{Error, Launch, gpu, mirror};
 
 /// A verified module. It keeps what devices compile from it, so make it once and launch it often.
@@ -12,6 +15,10 @@ use crate::{Error, Launch, gpu, mirror};
 pub struct Program {
     module: Module,
     pub(crate) calls_natives: bool,
+    /// Whether other programs use its buffers between its dispatches, so that it cannot work on copies of them.
+    pub(crate) is_interleaved: bool,
+    /// Present if it regroups.
+    pub(crate) schedules: OnceLock<Option<Schedules>>,
     /// By the device's number, and what the launch allows.
     pub(crate) kernels: Cache<(u64, Target), gpu::Kernel>,
     pub(crate) simd: Cache<(), raywarp_simd::Kernel>,
@@ -23,7 +30,8 @@ impl Program {
         module.verify().map_err(Error::compile)?;
         let is_foreign = |stmt: &Stmt| stmt.any(&|stmt| matches!(stmt, Stmt::Foreign { .. }));
         let calls_natives = module.functions.iter().flat_map(|function| &function.body).any(is_foreign);
-        Ok(Self { module, calls_natives, simd: Cache::default(), kernels: Cache::default() })
+        let (is_interleaved, schedules, simd, kernels) = Default::default();
+        Ok(Self { module, calls_natives, is_interleaved, schedules, simd, kernels })
     }
 
     /// The module.

@@ -3,7 +3,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::lock;
+use raywarp_compiler::ir::Site;
+
+use crate::{Schedule, lock};
 
 /// A device's totals since it was opened. Call [`Device::finish`](crate::Device::finish) first to have
 /// them cover every launch.
@@ -22,40 +24,76 @@ pub struct Statistics {
     pub device_bytes: u64,
     /// The most that they have taken.
     pub peak_device_bytes: u64,
+    /// The schedule in which a kernel that regroups last ran. It is never `Auto`.
+    pub schedule: Option<Schedule>,
+}
+
+/// The time that a device has spent in one stage of a kernel's wavefront schedule.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StageTime {
+    /// The kernel's name.
+    pub kernel: String,
+    /// The `regroup` behind which the stage starts, or `None` for the stage that starts threads.
+    pub start: Option<Site>,
+    /// Its run time, with that of sorting its queue. It stays zero on a GPU that cannot time its own work.
+    pub time: Duration,
+}
+
+#[derive(Debug, Default)]
+struct Totals {
+    statistics: Statistics,
+    stages: Vec<StageTime>,
 }
 
 /// The statistics that the parts of one device add to.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Ledger(Arc<Mutex<Statistics>>);
+pub(crate) struct Ledger(Arc<Mutex<Totals>>);
 
 impl Ledger {
     pub fn read(&self) -> Statistics {
-        *lock(&self.0)
+        lock(&self.0).statistics
+    }
+
+    pub fn stages(&self) -> Vec<StageTime> {
+        lock(&self.0).stages.clone()
+    }
+
+    pub fn stage(&self, kernel: &str, start: &Option<Site>, time: Duration) {
+        let stages = &mut lock(&self.0).stages;
+        match stages.iter_mut().find(|stage| stage.kernel == kernel && stage.start == *start) {
+            Some(stage) => stage.time += time,
+            None => stages.push(StageTime { kernel: kernel.to_owned(), start: start.clone(), time }),
+        }
+    }
+
+    pub fn scheduled(&self, schedule: Schedule) {
+        lock(&self.0).statistics.schedule = Some(schedule);
     }
 
     /// Runs `compile`, and counts its time.
     pub fn compiling<T>(&self, compile: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let result = compile();
-        lock(&self.0).compile_time += start.elapsed();
+        lock(&self.0).statistics.compile_time += start.elapsed();
         result
     }
 
     /// Counts a submission. Its time may be unknown.
     pub fn submission(&self, time: Option<Duration>) {
-        let (mut totals, time) = (lock(&self.0), time.unwrap_or_default());
+        let (totals, time) = (&mut lock(&self.0).statistics, time.unwrap_or_default());
         totals.submits += 1;
         totals.busy_time += time;
         totals.longest_submission = totals.longest_submission.max(time);
     }
 
     pub fn allocated(&self, bytes: u64) {
-        let mut totals = lock(&self.0);
+        let totals = &mut lock(&self.0).statistics;
         totals.device_bytes += bytes;
         totals.peak_device_bytes = totals.peak_device_bytes.max(totals.device_bytes);
     }
 
     pub fn freed(&self, bytes: u64) {
-        lock(&self.0).device_bytes -= bytes;
+        lock(&self.0).statistics.device_bytes -= bytes;
     }
 }

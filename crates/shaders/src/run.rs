@@ -6,7 +6,7 @@ use naga::{Binding, BuiltIn, GlobalVariable, Handle, ShaderStage, Statement, Typ
 use raywarp_compiler::ir::{Access, Builder, Op, Stmt, Value};
 use raywarp_kernel::Buffer;
 use raywarp_kernel::host::{Argument, Arguments};
-use raywarp_runtime::{Device, Launch, Program};
+use raywarp_runtime::{Device, Launch, Program, Schedule};
 
 use crate::error::{Error, Result};
 use crate::import::{Importer, Item};
@@ -65,6 +65,7 @@ pub struct Job<'a> {
     shader: &'a Shader,
     program: Program,
     threads: u32,
+    schedule: Schedule,
     used: Vec<Handle<GlobalVariable>>,
     buffers: Vec<(Handle<GlobalVariable>, Buffer<u32>)>,
 }
@@ -95,7 +96,7 @@ impl Shader {
             importer.call(node, &arguments)?;
             Ok((Program::new(importer.finish(group_size)?)?, threads))
         })?;
-        Ok(Job { shader: self, program, threads, used, buffers })
+        Ok(Job { shader: self, program, threads, schedule: Schedule::Auto, used, buffers })
     }
 
     fn has_barrier(&self, node: usize) -> bool {
@@ -115,14 +116,19 @@ impl Job<'_> {
         self.threads
     }
 
+    /// Sets how a GPU runs the shader, if that calls `regroup`.
+    pub fn set_schedule(&mut self, schedule: Schedule) {
+        self.schedule = schedule;
+    }
+
     /// Compiles for `device` and uploads the buffers, so that [`Self::run`] only computes.
     pub fn prepare(&mut self, device: &Device) -> Result<()> {
-        self.launch(device, Launch::new(0))
+        self.launch(device, Launch::new(0).schedule(self.schedule))
     }
 
     /// Runs every thread, and waits for them. The CPU interprets the shader.
     pub fn run(&mut self, device: &Device) -> Result<()> {
-        self.launch(device, Launch::new(self.threads))
+        self.run_with(device, |launch| launch)
     }
 
     /// Like [`Self::run`], after `adjust` has given the launch a progress callback or another stack limit.
@@ -131,7 +137,7 @@ impl Job<'_> {
         device: &Device,
         adjust: impl FnOnce(Launch<'l>) -> Launch<'l>,
     ) -> Result<()> {
-        self.launch(device, adjust(Launch::new(self.threads)))
+        self.launch(device, adjust(Launch::new(self.threads).schedule(self.schedule)))
     }
 
     /// The position, among those given to [`Shader::bind`], of the buffer with this name or binding.

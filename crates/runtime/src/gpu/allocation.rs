@@ -38,7 +38,8 @@ impl Allocation {
     pub fn new(gpu: &Arc<Gpu>, words: u64, element_words: u64) -> Result<Self, Error> {
         let (context, total) = (&gpu.context, padded(words));
         let page_words = context.limits.page_words(total);
-        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let usage =
+            BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST | BufferUsages::INDIRECT;
         let page =
             |start| context.guard(|| context.buffer("buffer", 4 * page_words.min(total - start), usage));
         let pages = (0..total).step_by(page_words as usize).map(page).collect::<Result<_, _>>()?;

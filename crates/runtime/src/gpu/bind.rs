@@ -90,6 +90,18 @@ impl Bound {
         Ok(Self { pipeline, group, uniforms, packed, _packs: packs })
     }
 
+    /// Starts a submission: sends the uniforms, and clears the status. Hold the queue's lock until it is submitted.
+    pub fn begin(&self, context: &Context, encoder: &mut wgpu::CommandEncoder) {
+        context.queue.write_buffer(&self.pipeline.uniforms, 0, bytemuck::cast_slice(&self.uniforms));
+        encoder.clear_buffer(&self.pipeline.status, 0, None);
+    }
+
+    /// Makes the next dispatch of `pass` this one's.
+    pub fn set(&self, pass: &mut wgpu::ComputePass) {
+        pass.set_pipeline(&self.pipeline.compute);
+        pass.set_bind_group(0, &self.group, &[]);
+    }
+
     /// Copies what the launch wrote in packs back to the buffers, after its last dispatch.
     pub fn unpack(&self, context: &Context) -> Result<(), Error> {
         if self.packed.iter().any(|packed| packed.written) {

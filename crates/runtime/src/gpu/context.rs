@@ -7,6 +7,7 @@ use std::time::Duration;
 use wgpu::{BufferUsages, ErrorFilter, PollType, SubmissionIndex};
 
 use super::Limits;
+use crate::disk::Disk;
 use crate::lanes::Room;
 use crate::statistics::Ledger;
 use crate::{DeviceInfo, DeviceKind, Error, panic};
@@ -49,6 +50,9 @@ pub(super) struct Context {
     pub workgroup_words: u32,
     pub room: Room,
     pub ledger: Ledger,
+    pub disk: Disk,
+    /// See [`Gpu::identity`](super::Gpu::identity).
+    pub identity: String,
     /// Why the device can no longer be used.
     lost: Arc<OnceLock<String>>,
 }
@@ -59,10 +63,14 @@ impl Context {
         info: &DeviceInfo,
         limits: Limits,
         ledger: Ledger,
+        disk: Disk,
     ) -> Result<Self, Error> {
         let limits = limits.within(adapter);
         let mut required_features = wgpu::Features::empty();
         required_features.set(wgpu::Features::TIMESTAMP_QUERY, limits.timestamps);
+        if disk.is_on() {
+            required_features |= adapter.features() & wgpu::Features::PIPELINE_CACHE;
+        }
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("raywarp"),
             required_features,
@@ -84,7 +92,8 @@ impl Context {
         let real = adapter.limits();
         let largest_workgroup =
             real.max_compute_workgroup_size_x.min(real.max_compute_invocations_per_workgroup);
-        let wgpu::AdapterInfo { backend, vendor, .. } = adapter.get_info();
+        let wgpu::AdapterInfo { backend, vendor, device: model, name, driver, driver_info, .. } =
+            adapter.get_info();
         let min_skips_nan = backend != wgpu::Backend::Vulkan || MIN_NUM_VENDORS.contains(&vendor);
         Ok(Self {
             info: info.clone(),
@@ -97,6 +106,8 @@ impl Context {
             workgroup_words: real.max_compute_workgroup_storage_size.min(WORKGROUP_BYTES) / 4,
             room: room(info, adapter, &limits),
             ledger,
+            disk,
+            identity: format!("{backend} {vendor:x}:{model:x} {name} {driver} {driver_info}"),
             lost,
         })
     }

@@ -15,6 +15,7 @@ use wgpu::{BufferBindingType, BufferUsages};
 use super::context::Context;
 use super::pace::Pace;
 use crate::cache::Cache;
+use crate::disk::Key;
 use crate::lanes::Gauge;
 use crate::{Error, Program};
 
@@ -31,6 +32,8 @@ pub(crate) struct Kernel {
     /// Present if the shader is the suspended form of the kernel.
     pub(super) lanes: Option<Lanes>,
     pub(super) gauge: Gauge,
+    /// See [`Program::is_interleaved`].
+    pub(super) is_interleaved: bool,
 }
 
 /// A pipeline and its own small buffers. The queue runs in order, so one of each serves every dispatch.
@@ -63,6 +66,7 @@ impl Kernel {
             pace,
             lanes,
             gauge: Gauge::default(),
+            is_interleaved: program.is_interleaved,
         })
     }
 
@@ -81,11 +85,38 @@ impl Kernel {
                 self.dump(folder.as_ref(), name, layout, &module)
                     .map_err(|error| Error::compile(message(error)))?;
             }
-            context.guard(|| {
-                Pipeline::new(context, name, layout, module, Layout::uniform_words(self.shader.module()))
+            let uniform_words = Layout::uniform_words(self.shader.module());
+            self.with_drivers_cache(context, layout, |cache| {
+                Pipeline::new(context, name, layout, module, uniform_words, cache)
             })
         };
         self.pipelines.get_or_make(layout, || context.ledger.compiling(compile))
+    }
+
+    /// Runs `compile` with what the driver kept from its last run for this shader, and stores what it keeps now.
+    fn with_drivers_cache(
+        &self,
+        context: &Context,
+        layout: &Layout,
+        compile: impl FnOnce(Option<&wgpu::PipelineCache>) -> Pipeline,
+    ) -> Result<Pipeline, Error> {
+        if !context.device.features().contains(wgpu::Features::PIPELINE_CACHE) {
+            return context.guard(|| compile(None));
+        }
+        let key = Key::new("pipeline", &(&context.identity, layout, self.shader.module().to_string()));
+        let stored = context.disk.get(&key);
+        let descriptor =
+            wgpu::PipelineCacheDescriptor { label: None, data: stored.as_deref(), fallback: true };
+        let (pipeline, data) = context.guard(|| {
+            // SAFETY: the data is what `get_data` gave below, for this model of GPU and this driver. `Disk` reads
+            // only a folder that no other user can write, and has checked the data against its digest.
+            let cache = unsafe { context.device.create_pipeline_cache(&descriptor) };
+            (compile(Some(&cache)), cache.get_data())
+        })?;
+        if let Some(data) = data.filter(|data| Some(data) != stored.as_ref()) {
+            context.disk.put(&key, &data);
+        }
+        Ok(pipeline)
     }
 
     /// The SPIR-V lacks the bounds checks that wgpu adds for the device.
@@ -115,6 +146,7 @@ impl Pipeline {
         layout: &Layout,
         module: naga::Module,
         uniform_words: usize,
+        cache: Option<&wgpu::PipelineCache>,
     ) -> Self {
         let (device, label) = (&context.device, Some(name));
         let checks = wgpu::ShaderRuntimeChecks {
@@ -159,7 +191,7 @@ impl Pipeline {
             module: &module,
             entry_point: None,
             compilation_options: Default::default(),
-            cache: None,
+            cache,
         });
 
         let uniforms =

@@ -14,6 +14,7 @@ use super::queue::Ticket;
 use super::slices::Slices;
 use super::suspended::{Spare, State, Suspended};
 use super::{Gpu, Kernel};
+use crate::launch::Whole;
 use crate::{Error, Launch, Program, lanes, lock, mirror};
 
 /// The most submissions in flight: one running, one ready to follow it, and one to cover a late host.
@@ -21,6 +22,28 @@ const DEPTH: usize = 3;
 
 /// The device's copy of each memory that the shader uses.
 type Copies = Vec<Option<Arc<Allocation>>>;
+
+/// naga and drivers recurse over the shader, so a thread that compiles gets this many bytes of stack.
+pub(crate) const COMPILER_STACK: usize = 16 << 20;
+
+/// A kernel that is compiled and bound.
+pub(super) struct Ready {
+    kernel: Arc<Kernel>,
+    pub bound: Bound,
+    pub ticket: Arc<Ticket>,
+    copies: Copies,
+    state: Option<State>,
+}
+
+impl Ready {
+    /// Drops the other devices' copies of the buffers that it is about to write.
+    pub fn claim(&self, arguments: &mut Arguments, device: u64) {
+        for (argument, _) in arguments.buffers.iter_mut().zip(&self.copies).filter(|(_, copy)| copy.is_some())
+        {
+            mirror::claim(argument, device);
+        }
+    }
+}
 
 impl Gpu {
     /// The arguments must fit the program.
@@ -31,19 +54,63 @@ impl Gpu {
         mut arguments: Arguments,
         spare: &Spare,
     ) -> Result<(), Error> {
+        let (context, ready) = (&self.context, self.ready(launch, program, &arguments, spare)?);
+        if launch.threads == 0 {
+            ready.state.into_iter().for_each(|state| spare.keep(state));
+            return Ok(());
+        }
+        ready.claim(&mut arguments, self.id);
+        let Ready { kernel, mut bound, ticket, copies, state } = ready;
+        let new_data = copies.iter().flatten().filter(|copy| copy.take_new_data()).count() > 0;
+        lock(&kernel.pace).begin(launch.cost, &arguments.uniforms, new_data);
+        let outcome = match (state, &kernel.lanes) {
+            (Some(mut state), Some(lanes)) => {
+                let (kernel, arguments, ticket, bound) = (&*kernel, &arguments, &ticket, &mut bound);
+                let mut host = Suspended { gpu: self, kernel, arguments, ticket, bound, state: &mut state };
+                let size = ticket.workgroup_size as u32;
+                lanes::run(&mut host, launch, lanes, size, context.room, &kernel.gauge)
+                    .map(|()| spare.keep(state))
+            }
+            _ => self.submit_all(launch, &ticket, &mut bound),
+        };
+        outcome.and(bound.unpack(context))
+    }
+
+    /// Compiles what `launch` would, if its first buffers had these `words` and the others few.
+    pub fn compile(&self, launch: &Launch, program: &Program, words: &[u64]) -> Result<(), Error> {
+        let (kernel, workgroup_size) = self.kernel(launch, program)?;
+        let words = |memory: usize| {
+            words.get(memory).copied().unwrap_or_else(|| mirror::words(&kernel.constants[memory]))
+        };
+        let plan = self.plan(program.name(), &kernel, words, workgroup_size)?;
+        kernel.pipeline(&self.context, program.name(), &plan.layout).map(drop)
+    }
+
+    /// The kernel for a launch, and the size of its workgroups.
+    fn kernel(&self, launch: &Launch, program: &Program) -> Result<(Arc<Kernel>, u32), Error> {
         let context = &self.context;
         let workgroup_size = launch.workgroup_size.min(context.largest_workgroup);
-        let workgroup_size = program.module().group_size.unwrap_or(workgroup_size);
         let target = Target {
-            group_size: workgroup_size,
+            group_size: program.module().group_size.unwrap_or(workgroup_size),
             workgroup_words: context.workgroup_words,
             short_threads: launch.short_threads || launch.whole.is_some(),
         };
         let kernel =
             program.kernels.get_or_make(&(self.id, target), || Kernel::new(context, program, target))?;
+        Ok((kernel, target.group_size))
+    }
+
+    pub(super) fn ready(
+        self: &Arc<Self>,
+        launch: &Launch,
+        program: &Program,
+        arguments: &Arguments,
+        spare: &Spare,
+    ) -> Result<Ready, Error> {
+        let (kernel, workgroup_size) = self.kernel(launch, program)?;
         let state = kernel.lanes.as_ref().map(|_| spare.take(self)).transpose()?;
         let (mut bound, copies) =
-            self.bind(program.name(), &kernel, &arguments, state.as_ref(), workgroup_size)?;
+            self.bind(program.name(), &kernel, arguments, state.as_ref(), workgroup_size)?;
 
         let used = || {
             copies
@@ -56,7 +123,7 @@ impl Gpu {
         let ticket = Arc::new(Ticket {
             kernel: program.name().to_owned(),
             shader: kernel.shader.clone(),
-            pace: launch.whole.as_ref().map_or(&kernel.pace, |(pacer, _)| &pacer.0).clone(),
+            pace: launch.whole.as_ref().map_or(&kernel.pace, |whole| &whole.pacer.0).clone(),
             workgroup_size: workgroup_size.into(),
             inputs: used().map(|(copy, _)| copy.taint.clone()).collect(),
             outputs: written.map(|(copy, _)| copy.taint.clone()).collect(),
@@ -65,27 +132,25 @@ impl Gpu {
             nanoseconds: Default::default(),
         });
         self.warm_up(&ticket, &mut bound)?;
-        if launch.threads == 0 {
-            state.into_iter().for_each(|state| spare.keep(state));
-            return Ok(());
-        }
+        Ok(Ready { kernel, bound, ticket, copies, state })
+    }
 
-        for (argument, _) in arguments.buffers.iter_mut().zip(&copies).filter(|(_, copy)| copy.is_some()) {
-            mirror::claim(argument, self.id);
-        }
-        let new_data = used().filter(|(copy, _)| copy.take_new_data()).count() > 0;
-        lock(&kernel.pace).begin(launch.cost, &arguments.uniforms, new_data);
-        let outcome = match (state, &kernel.lanes) {
-            (Some(mut state), Some(lanes)) => {
-                let (kernel, arguments, ticket, bound) = (&*kernel, &arguments, &ticket, &mut bound);
-                let mut host = Suspended { gpu: self, kernel, arguments, ticket, bound, state: &mut state };
-                let outcome =
-                    lanes::run(&mut host, launch, lanes, workgroup_size, context.room, &kernel.gauge);
-                outcome.map(|()| spare.keep(state))
-            }
-            _ => self.submit_all(launch, &ticket, &mut bound),
+    fn plan(
+        &self,
+        name: &str,
+        kernel: &Kernel,
+        words: impl Fn(usize) -> u64,
+        workgroup_size: u32,
+    ) -> Result<Plan, Error> {
+        let (context, memories) = (&self.context, &kernel.shader.module().memories);
+        let alone = |memory: usize| {
+            let is_written = memories[memory].kind.access() != Some(Access::Read);
+            kernel.is_interleaved && is_written
+                || kernel.lanes.as_ref().is_some_and(|lanes| lanes.state.index() == memory)
         };
-        outcome.and(bound.unpack(context))
+        Plan::new(context, &kernel.shader, words, alone, workgroup_size).ok_or_else(|| {
+            Error::arguments(name, format!("its buffers exceed all that {} can bind", context.info.name))
+        })
     }
 
     /// Compiles and uploads whatever is missing, and binds the buffers.
@@ -105,10 +170,7 @@ impl Gpu {
         let state_at = |memory| state.filter(|_| Some(memory) == state_memory).map(|state| &state.words);
         let words =
             |memory| state_at(memory).map_or_else(|| mirror::words(storage(memory)), |state| state.len());
-        let plan =
-            Plan::new(context, &kernel.shader, words, state_memory, workgroup_size).ok_or_else(|| {
-                Error::arguments(name, format!("its buffers exceed all that {} can bind", context.info.name))
-            })?;
+        let plan = self.plan(name, kernel, words, workgroup_size)?;
 
         let upload = || -> Result<Copies, Error> {
             let copy = |memory| {
@@ -121,8 +183,8 @@ impl Gpu {
         let (pipeline, copies) = match kernel.pipelines.get(&plan.layout) {
             Some(pipeline) => (Ok(pipeline), upload()),
             None => std::thread::scope(|scope| {
-                // naga and drivers recurse over the shader, so this thread gets a large stack.
-                let thread = std::thread::Builder::new().name("raywarp compile".into()).stack_size(16 << 20);
+                let thread =
+                    std::thread::Builder::new().name("raywarp compile".into()).stack_size(COMPILER_STACK);
                 let compiling = thread.spawn_scoped(scope, || kernel.pipeline(context, name, &plan.layout));
                 let copies = upload();
                 let join = |thread: std::thread::ScopedJoinHandle<_>| {
@@ -155,14 +217,14 @@ impl Gpu {
         ticket: &Arc<Ticket>,
         bound: &mut Bound,
         mut slices: Slices,
-        work: u64,
+        &Whole { work, cost, .. }: &Whole,
     ) -> Result<(), Error> {
         let (context, mut queue) = (&self.context, lock(&self.queue));
         queue.wait_until(context, DEPTH - 1)?;
         let pace = lock(&ticket.pace);
         // While the pace holds the work back by far, the next launch is better sized after this one's time.
         let (sample, is_undersized) =
-            (pace.sample(work, 1.0), pace.is_growing() && 2 * work > pace.threads(1.0));
+            (pace.sample(work, cost), pace.is_growing() && 2 * work > pace.threads(cost));
         drop(pace);
         while slices.remaining() > 0 {
             queue.submit(context, ticket, bound, slices.take(u64::MAX), Some(sample))?;
@@ -174,8 +236,8 @@ impl Gpu {
         let (context, cost) = (&self.context, launch.cost.unwrap_or(1.0));
         let mut slices =
             Slices::new(launch.threads, ticket.workgroup_size as u32, context.limits.groups_per_axis);
-        if let Some((_, work)) = launch.whole {
-            return self.submit_whole(ticket, bound, slices, work);
+        if let Some(whole) = &launch.whole {
+            return self.submit_whole(ticket, bound, slices, whole);
         }
         while slices.remaining() > 0 {
             let mut queue = lock(&self.queue);

@@ -15,18 +15,26 @@ mod limits;
 mod pace;
 mod plan;
 mod queue;
+mod rounds;
 mod slices;
 mod suspended;
 
 pub(crate) use kernel::Kernel;
+pub(crate) use launch::COMPILER_STACK;
 pub use limits::Limits;
 pub use pace::Pacer;
+pub(crate) use slices::Slices;
 pub(crate) use suspended::Spare;
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
+use raywarp_kernel::host::{Arguments, Mirror, Storage};
+
+use crate::disk::Disk;
+use crate::lanes::Room;
 use crate::statistics::Ledger;
-use crate::{DeviceInfo, Error, lock};
+use crate::{DeviceInfo, Error, lock, mirror};
+use allocation::Allocation;
 use context::Context;
 use queue::Queue;
 
@@ -45,8 +53,9 @@ impl Gpu {
         limits: Limits,
         id: u64,
         ledger: Ledger,
+        disk: Disk,
     ) -> Result<Self, Error> {
-        let context = Context::open(adapter, info, limits, ledger)?;
+        let context = Context::open(adapter, info, limits, ledger, disk)?;
         Ok(Self { id, context, queue: Mutex::default() })
     }
 
@@ -54,6 +63,34 @@ impl Gpu {
         let mut queue = lock(&self.queue);
         queue.wait_until(&self.context, 0)?;
         queue.failures.report()
+    }
+
+    /// Waits for every launch, and leaves their failures for whoever uses their results.
+    pub fn wait(&self) -> Result<(), Error> {
+        lock(&self.queue).wait_until(&self.context, 0)
+    }
+
+    /// Its room for lanes, the words and threads that a workgroup may have, and the workgroups in a row.
+    pub fn capacity(&self) -> (Room, u32, u32, u32) {
+        let Context { room, workgroup_words, largest_workgroup, limits, .. } = &self.context;
+        (*room, *workgroup_words, *largest_workgroup, limits.groups_per_axis)
+    }
+
+    /// Tells this model of GPU, with its driver, from any other.
+    pub fn identity(&self) -> &str {
+        &self.context.identity
+    }
+
+    /// Its copy of `storage`, which can be read while a launch has the buffer itself.
+    pub fn copy_of(self: &Arc<Self>, storage: &dyn Storage) -> Result<Arc<dyn Mirror>, Error> {
+        Ok(Allocation::of(self, storage)?)
+    }
+
+    /// Whether it holds data of `arguments` that came from the host, and on which no launch has run.
+    pub fn take_new_data(&self, arguments: &Arguments) -> bool {
+        let copies =
+            arguments.buffers.iter().filter_map(|argument| mirror::existing(argument.storage(), self.id));
+        copies.filter(|copy: &Arc<Allocation>| copy.take_new_data()).count() > 0
     }
 
     pub fn destroy(&self) {

@@ -31,9 +31,36 @@ impl Pacer {
         Self(Arc::new(Mutex::new(Pace::new(device.info().kind, device.limits()))))
     }
 
+    /// Allows `work` before anything has been measured, which spares the first small launches.
+    pub fn starting_at(self, work: u64) -> Self {
+        lock(&self.0).allowed = work as f64;
+        self
+    }
+
     /// The most work for the next launch.
     pub fn allowed(&self) -> u64 {
-        lock(&self.0).threads(1.0)
+        self.threads(1.0)
+    }
+
+    pub(crate) fn threads(&self, cost: f64) -> u64 {
+        lock(&self.0).threads(cost)
+    }
+
+    /// See [`Pace::begin`].
+    pub(crate) fn begin(&self, stated_cost: Option<f64>, uniforms: &[u32], new_data: bool) {
+        lock(&self.0).begin(stated_cost, uniforms, new_data);
+    }
+
+    /// Takes in the time of threads that were not one submission.
+    pub(crate) fn teach(&self, threads: u64, cost: f64, time: Duration) {
+        let mut pace = lock(&self.0);
+        let sample = pace.sample(threads, cost);
+        pace.learn(sample, time);
+    }
+
+    /// The seconds and the work of all that it has measured.
+    pub(crate) fn totals(&self) -> (f64, f64) {
+        lock(&self.0).totals
     }
 }
 
@@ -54,6 +81,7 @@ pub(super) struct Pace {
     /// The last launch's.
     cost: f64,
     uniforms: Vec<u32>,
+    totals: (f64, f64),
 }
 
 /// What a submission held, to be paired with its time.
@@ -81,6 +109,7 @@ impl Pace {
             epoch: 0,
             cost: 1.0,
             uniforms: Vec::new(),
+            totals: (0.0, 0.0),
         }
     }
 
@@ -112,18 +141,19 @@ impl Pace {
     }
 
     pub fn learn(&mut self, Sample { threads, cost, epoch }: Sample, time: Duration) {
+        let work = threads as f64 * cost;
+        self.totals = (self.totals.0 + time.as_secs_f64(), self.totals.1 + work);
         if epoch != self.epoch {
             return;
         }
         if threads <= self.fewest && cost == self.cost {
             self.latency = time.as_secs_f64();
         }
-        let work = threads as f64 * cost;
         let scale = self.aim.max(LATENCY_MARGIN * self.latency) / time.as_secs_f64();
         let scale = if scale * TOLERANCE >= 1.0 { scale.max(1.0) } else { scale };
         // A larger sample is less likely to have missed costly threads. Its error falls with the square root
         // of its independent parts, which are runs of about 64 threads.
-        let growth = (threads as f64 / 64.0).sqrt().clamp(2.0, 16.0);
+        let growth = (threads as f64 / 64.0).sqrt().clamp(2.0, 64.0);
         self.allowed = (work * scale).min((work * growth).max(self.allowed));
         self.growing = scale > 2.0;
     }

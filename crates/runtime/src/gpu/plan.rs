@@ -28,13 +28,13 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// `words` gives the size of each memory that needs a binding. The memory `alone` is never packed.
+    /// `words` gives the size of each memory that needs a binding. Those that must be `alone` are never packed.
     /// `None` if they cannot all be bound.
     pub fn new(
         context: &Context,
         shader: &Shader,
         words: impl Fn(usize) -> u64,
-        alone: Option<usize>,
+        alone: impl Fn(usize) -> bool,
         workgroup_size: u32,
     ) -> Option<Self> {
         let (limits, memories) = (&context.limits, shader.module().memories.len());
@@ -51,7 +51,7 @@ impl Plan {
             (limits.storage_bindings as usize).checked_sub(1 + usize::from(uniforms_in_storage))?;
         let needed: usize = groups.iter().map(|group| group.pages(limits)).sum();
         for _ in available..needed {
-            merge_smallest(&mut groups, alone, limits)?;
+            merge_smallest(&mut groups, &alone, limits)?;
         }
         // A steady order lets launches with other sizes share the pipeline.
         groups.sort_by_key(|group| group.memories.iter().min().copied());
@@ -80,12 +80,12 @@ impl Plan {
 }
 
 /// Packs two groups into one. They are small ones, since a pack is copied together at each launch.
-fn merge_smallest(groups: &mut Vec<Group>, alone: Option<usize>, limits: &Limits) -> Option<()> {
+fn merge_smallest(groups: &mut Vec<Group>, alone: impl Fn(usize) -> bool, limits: &Limits) -> Option<()> {
     groups.sort_by_key(|group| group.words);
     let mut pairs = (0..groups.len()).flat_map(|larger| (0..larger).map(move |smaller| (smaller, larger)));
     let (smaller, larger, binding) = pairs.find_map(|(smaller, larger)| {
         let (a, b) = (&groups[smaller], &groups[larger]);
-        let may_share = [a, b].iter().all(|group| Some(group.memories[0]) != alone);
+        let may_share = [a, b].iter().all(|group| !alone(group.memories[0]));
         let fits = 4 * (a.words + b.words) <= limits.binding_bytes;
         let binding = a.binding.shared_with(b.binding).filter(|_| may_share && fits)?;
         Some((smaller, larger, binding))

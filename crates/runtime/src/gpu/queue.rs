@@ -14,7 +14,6 @@ use super::failure::{Failures, Taint};
 use super::pace::{Pace, Sample};
 use crate::{Error, lock};
 
-const STATUS_BYTES: u64 = 4 * Status::WORDS as u64;
 /// A start and an end.
 const TIMESTAMP_BYTES: u64 = 16;
 
@@ -36,22 +35,58 @@ pub(super) struct Ticket {
     pub nanoseconds: AtomicU64,
 }
 
-/// Where a submission's status and timestamps arrive.
+/// Where a submission's status arrives, and then the timestamps of its passes.
 #[derive(Debug)]
-struct Mailbox {
-    readback: wgpu::Buffer,
+pub(super) struct Mailbox {
+    pub readback: wgpu::Buffer,
     /// The queries, and the buffer that they are resolved into.
     timer: Option<(wgpu::QuerySet, wgpu::Buffer)>,
 }
 
 impl Mailbox {
-    fn new(context: &Context) -> Self {
+    /// Call it within [`Context::guard`].
+    pub fn new(context: &Context, status_words: u64, passes: u32) -> Self {
+        let bytes = TIMESTAMP_BYTES * u64::from(passes);
         let timer = context.limits.timestamps.then(|| {
-            let queries = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
+            let queries =
+                wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 * passes };
             let usage = BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC;
-            (context.device.create_query_set(&queries), context.buffer("timestamps", TIMESTAMP_BYTES, usage))
+            (context.device.create_query_set(&queries), context.buffer("timestamps", bytes, usage))
         });
-        Self { readback: Readback::buffer(context, STATUS_BYTES + TIMESTAMP_BYTES), timer }
+        Self { readback: Readback::buffer(context, 4 * status_words + bytes), timer }
+    }
+
+    /// Begins the pass with this number.
+    pub fn pass<'a>(&self, encoder: &'a mut wgpu::CommandEncoder, number: u32) -> wgpu::ComputePass<'a> {
+        let timestamp_writes = self.timer.as_ref().map(|(query_set, _)| wgpu::ComputePassTimestampWrites {
+            query_set,
+            beginning_of_pass_write_index: Some(2 * number),
+            end_of_pass_write_index: Some(2 * number + 1),
+        });
+        encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes })
+    }
+
+    /// Ends a submission: copies in the buffers that make up its status, and the timestamps of its `passes`.
+    pub fn collect<'a>(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        status: impl IntoIterator<Item = &'a wgpu::Buffer>,
+        passes: u32,
+    ) {
+        let end = status.into_iter().fold(0, |offset, buffer| {
+            encoder.copy_buffer_to_buffer(buffer, 0, &self.readback, offset, buffer.size());
+            offset + buffer.size()
+        });
+        if let Some((queries, resolved)) = &self.timer {
+            encoder.resolve_query_set(queries, 0..2 * passes, resolved, 0);
+            encoder.copy_buffer_to_buffer(
+                resolved,
+                0,
+                &self.readback,
+                end,
+                TIMESTAMP_BYTES * u64::from(passes),
+            );
+        }
     }
 }
 
@@ -91,33 +126,23 @@ impl Queue {
         dispatch: Dispatch,
         sample: Option<Sample>,
     ) -> Result<(), Error> {
-        let mailbox = self.spare.pop().map_or_else(|| context.guard(|| Mailbox::new(context)), Ok)?;
+        let mailbox = self
+            .spare
+            .pop()
+            .map_or_else(|| context.guard(|| Mailbox::new(context, Status::WORDS as u64, 1)), Ok)?;
         let rows = dispatch.slots.div_ceil(dispatch.row).max(1);
         bound.uniforms[..Dispatch::WORDS].copy_from_slice(&dispatch.words());
 
-        let (pipeline, submitted) = (&bound.pipeline, Instant::now());
+        let submitted = Instant::now();
         let readback = Readback::submit(context, &mailbox.readback, |encoder| {
-            context.queue.write_buffer(&pipeline.uniforms, 0, bytemuck::cast_slice(&bound.uniforms));
             // A mailbox's last status must not pass for this one if the work is killed before the copy.
             encoder.clear_buffer(&mailbox.readback, 0, None);
-            encoder.clear_buffer(&pipeline.status, 0, None);
-            let timestamp_writes =
-                mailbox.timer.as_ref().map(|(query_set, _)| wgpu::ComputePassTimestampWrites {
-                    query_set,
-                    beginning_of_pass_write_index: Some(0),
-                    end_of_pass_write_index: Some(1),
-                });
-            let mut pass =
-                encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
-            pass.set_pipeline(&pipeline.compute);
-            pass.set_bind_group(0, &bound.group, &[]);
+            bound.begin(context, encoder);
+            let mut pass = mailbox.pass(encoder, 0);
+            bound.set(&mut pass);
             pass.dispatch_workgroups(dispatch.row, rows, 1);
             drop(pass);
-            encoder.copy_buffer_to_buffer(&pipeline.status, 0, &mailbox.readback, 0, STATUS_BYTES);
-            if let Some((queries, resolved)) = &mailbox.timer {
-                encoder.resolve_query_set(queries, 0..2, resolved, 0);
-                encoder.copy_buffer_to_buffer(resolved, 0, &mailbox.readback, STATUS_BYTES, TIMESTAMP_BYTES);
-            }
+            mailbox.collect(encoder, [&bound.pipeline.status], 1);
         })?;
 
         let threads = u64::from(dispatch.slots) * ticket.workgroup_size;
@@ -154,12 +179,7 @@ impl Queue {
             (Status::read(words), bytemuck::pod_read_unaligned(bytemuck::cast_slice(&words[Status::WORDS..])))
         })?;
         self.spare.push(mailbox);
-        if status.finished != invocations {
-            let (finished, kernel) = (status.finished, &ticket.kernel);
-            return Err(
-                context.lose(format!("only {finished} of {invocations} threads of `{kernel}` finished"))
-            );
-        }
+        self.judge(context, &ticket, status, invocations)?;
 
         // The host's clock gives an upper bound, which is close only if it was watching.
         let now = Instant::now();
@@ -171,7 +191,23 @@ impl Queue {
             lock(&ticket.pace).learn(sample, time.unwrap_or(bound));
         }
         ticket.finished.fetch_add(threads, Ordering::Relaxed);
+        Ok(())
+    }
 
+    /// Takes in the status of a submission that should have run this many invocations.
+    pub fn judge(
+        &mut self,
+        context: &Context,
+        ticket: &Ticket,
+        status: Status,
+        invocations: u64,
+    ) -> Result<(), Error> {
+        if status.finished != invocations {
+            let (finished, kernel) = (status.finished, &ticket.kernel);
+            return Err(
+                context.lose(format!("only {finished} of {invocations} threads of `{kernel}` finished"))
+            );
+        }
         // A launch on the output of one that failed has failed for the same reason.
         let inherited = ticket.inputs.iter().chain([&ticket.own]).find_map(Taint::get);
         let failure = inherited.or_else(|| {
@@ -185,7 +221,7 @@ impl Queue {
     }
 
     /// The time between two timestamps, unless they are missing, stale or have wrapped around.
-    fn gpu_time(&mut self, context: &Context, [start, end]: [u64; 2]) -> Option<Duration> {
+    pub fn gpu_time(&mut self, context: &Context, [start, end]: [u64; 2]) -> Option<Duration> {
         let previous_end = std::mem::replace(&mut self.last_tick, end);
         let ticks = end.checked_sub(start.max(previous_end)).filter(|&ticks| ticks > 0 && start > 0)?;
         Duration::try_from_secs_f64(ticks as f64 * f64::from(context.queue.get_timestamp_period()) * 1e-9)

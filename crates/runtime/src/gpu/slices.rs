@@ -11,7 +11,7 @@ const MOST_BLOCKS: u64 = 1 << 16;
 const GOLDEN: f64 = 0.618_033_988_749_895;
 
 /// The part of a launch that has not been dispatched.
-pub(super) struct Slices {
+pub(crate) struct Slices {
     launch: Dispatch,
     workgroup_size: u64,
     groups_per_axis: u64,

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use raywarp_compiler::ir::{FunctionId, MemoryKind, Module};
 use raywarp_compiler::shader::Shader;
-use raywarp_runtime::{Device, Program};
+use raywarp_runtime::{Device, Launch, Program, Schedule};
 
 use crate::harness::{TIGHT, after_passes, parse, run};
+use crate::regroup::SCHEDULES;
 
 struct Case {
     name: String,
@@ -61,8 +62,19 @@ impl Case {
             Some(message) => Err(message.to_string()),
             None => Ok(expected),
         };
-        let result = run(device, threads, program, &uniforms, &given).map_err(|error| error.to_string());
-        assert_eq!(result, expected, "{} on {}\n{}", self.name, device.name(), program.module());
+        let others = SCHEDULES.into_iter().filter(|_| self.name.starts_with("regroup"));
+        for schedule in [Schedule::Auto].into_iter().chain(others) {
+            let launch = Launch::new(threads).schedule(schedule);
+            let result = run(device, launch, program, &uniforms, &given).map_err(|error| error.to_string());
+            assert_eq!(
+                result,
+                expected,
+                "{} on {}, {schedule}\n{}",
+                self.name,
+                device.name(),
+                program.module()
+            );
+        }
     }
 }
 

@@ -14,6 +14,7 @@ pub const TIGHT: Limits = Limits {
     groups_per_axis: 7,
     transfer_bytes: 5000,
     timestamps: false,
+    ..Limits::NONE
 };
 
 pub fn parse(text: &str) -> Module {

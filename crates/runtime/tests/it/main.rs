@@ -7,5 +7,6 @@ mod native;
 mod ops;
 mod random;
 mod random_recursion;
+mod regroup;
 mod rust;
 mod suspension;

@@ -153,7 +153,7 @@ impl Generator {
     }
 }
 
-fn generate(seed: u64) -> String {
+pub fn generate(seed: u64) -> String {
     let mut generator = Generator::new(seed, "memory @out own 2\nmemory @scratch private 5\n");
     for (function, depth) in [2, 5].into_iter().enumerate() {
         (generator.callable, generator.fixed) = (function, vec!["%p".to_owned()]);

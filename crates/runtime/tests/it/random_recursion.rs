@@ -148,7 +148,7 @@ impl Generator {
     }
 }
 
-fn generate(seed: u64) -> (String, BTreeSet<&'static str>) {
+pub fn generate(seed: u64) -> (String, BTreeSet<&'static str>) {
     const FORMS: [&str; 7] =
         ["tail", "linear", "sum", "behind &&", "in an argument", "array in a frame", "in and out"];
     let head = "uniforms 1\nmemory @out own 3\nmemory @scratch private 5\nmemory @calls private 1\n";

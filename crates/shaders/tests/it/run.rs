@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use raywarp_kernel::Buffer;
-use raywarp_runtime::{Device, Launch};
+use raywarp_runtime::{Device, Launch, Schedule};
 use raywarp_shaders::{Error, Setup, Threads};
 
 use crate::cases::Case;
@@ -40,6 +40,32 @@ fn every_case_on_every_device_with_and_without_suspending() {
             [None, Some(300)].into_iter().for_each(|fuel| case.check(shader, false, &device, fuel));
         }
     }
+}
+
+#[test]
+fn regroup_takes_effect_whether_it_is_declared_or_not() {
+    for case in Case::compute().filter(|case| case.name.starts_with("regroup")) {
+        let declaration =
+            if case.name.ends_with("wgsl") { "fn regroup(key: u32) {}" } else { "void regroup(int key) {}" };
+        for shader in [case.shader(), Case::new(&case.name, &(case.text.clone() + declaration)).shader()] {
+            for schedule in [Schedule::Single, Schedule::Sorted, Schedule::Wavefront] {
+                let buffers = vec![("0".to_owned(), case.words("given").into())];
+                let mut job = shader.bind(&Setup::new(case.words("threads")[0]), buffers).unwrap();
+                let device = Device::interpreter();
+                job.set_schedule(schedule);
+                job.run(&device).unwrap();
+                assert_eq!(job.buffer("0").unwrap(), case.words("expect"), "{}, {schedule}", case.name);
+                assert_eq!(device.statistics().schedule, Some(schedule));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_shader_may_have_a_regroup_of_its_own() {
+    let text =
+        "fn regroup(key: u32) { data[0] = key; } @compute @workgroup_size(1) fn main() { regroup(7); }";
+    assert_eq!(run(&Device::cpu(), text, &Setup::new(1), 1).unwrap(), [7]);
 }
 
 #[test]

@@ -54,6 +54,9 @@ impl Arguments {
     pub fn save_stats_of_all(&self, devices: &[Device], mut own: Value) -> Result<(), Failure> {
         let Some(path) = &self.stats else { return Ok(()) };
         own["device"] = json!(names(devices));
+        if let Some(schedule) = devices.iter().find_map(|device| device.statistics().schedule) {
+            own["schedule"] = json!(schedule.to_string());
+        }
         let all = Vec::from_iter(devices.iter().filter(|device| !device.is_native()).map(Device::statistics));
         if !all.is_empty() {
             let longest = |time: fn(&Statistics) -> Duration| {

@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use raywarp::kernel::Buffer;
+use raywarp::runtime::Schedule;
 use raywarp::scene::output;
 use raywarp::shaders::{Setting, Setup, Shader, Threads, npy};
 use serde_json::json;
@@ -31,6 +32,9 @@ pub struct Arguments {
     /// The entry point, if there are several
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
+    /// How a GPU runs threads that regroup: auto, single, sorted or wavefront
+    #[arg(long, default_value = "auto")]
+    schedule: Schedule,
     #[command(flatten)]
     compute: compute::Arguments,
 }
@@ -51,7 +55,7 @@ impl Source {
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let Arguments { shader, threads, buffers, saves, settings, entry, compute } = arguments;
+    let Arguments { shader, threads, buffers, saves, settings, entry, schedule, compute } = arguments;
     saves.iter().try_for_each(|(_, path)| output::check_writable(path))?;
     let (device, ((shader, (layouts, buffers)), load_s)) = compute.open_while(|| {
         timed(|| {
@@ -64,6 +68,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let (mut job, build_s) = timed(|| shader.bind(&Setup { threads, entry, settings }, buffers))?;
     let positions = saves.iter().map(|(name, _)| job.position(name)).collect::<Result<Vec<_>, _>>()?;
 
+    job.set_schedule(schedule);
     job.prepare(&device)?;
     let threads = u64::from(job.threads());
     let ((), render_s) = timed(|| {

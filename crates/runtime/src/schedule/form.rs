@@ -1,0 +1,150 @@
+//! The programs that each schedule makes of a kernel.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use raywarp_compiler::ir::{Module, Site};
+use raywarp_compiler::passes::{self, Regrouping, Swapping};
+use raywarp_kernel::host::Arguments;
+
+use super::Schedule;
+use super::sizes::Sizes;
+use crate::cache::Cache;
+use crate::statistics::Ledger;
+use crate::{Device, Error, Launch, Program, interpret, mirror};
+
+/// What a form depends on, besides its kernel and its schedule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Settings {
+    device: u64,
+    is_interpreted: bool,
+    pub sizes: Sizes,
+    pub workgroup_size: u32,
+    pub short_threads: bool,
+}
+
+impl Settings {
+    pub fn new(device: &Device, launch: &Launch) -> Self {
+        let sizes = Sizes::of(device);
+        Self {
+            device: device.id(),
+            is_interpreted: device.gpu().is_none() && !device.has_lanes(),
+            sizes,
+            workgroup_size: launch.workgroup_size.min(sizes.largest_workgroup),
+            // A CPU never suspends a thread, and has no use for a proof that it need not.
+            short_threads: launch.short_threads || launch.whole.is_some() || device.has_lanes(),
+        }
+    }
+}
+
+/// One program of a form.
+#[derive(Debug)]
+pub(crate) struct Step {
+    pub program: Program,
+    /// Whether a launch of it needs no suspending.
+    pub is_brief: bool,
+}
+
+impl Step {
+    /// Gives `launch` the settings with which this is compiled.
+    pub fn suit<'a>(&self, mut launch: Launch<'a>) -> Launch<'a> {
+        launch.short_threads = self.is_brief;
+        launch
+    }
+}
+
+/// The single or the sorted schedule.
+#[derive(Debug)]
+pub(super) struct Turns {
+    pub step: Step,
+    /// The lanes that share a counter, unless all do.
+    pub team: Option<u32>,
+}
+
+/// A stage of the wavefront schedule.
+#[derive(Debug)]
+pub(crate) struct Stage {
+    /// The regroup behind which it starts.
+    pub site: Option<Site>,
+    pub sort: Step,
+    pub run: Step,
+}
+
+#[derive(Debug)]
+pub(super) enum Form {
+    Turns(Turns),
+    Stages { stages: Vec<Stage>, slot_words: u32 },
+}
+
+#[derive(Debug)]
+pub(super) struct Forms {
+    pub regrouping: Regrouping,
+    made: Cache<(Schedule, Settings), Form>,
+}
+
+impl Forms {
+    pub fn new(regrouping: Regrouping) -> Self {
+        Self { regrouping, made: Cache::default() }
+    }
+
+    pub fn get(&self, ledger: &Ledger, schedule: Schedule, settings: Settings) -> Result<Arc<Form>, Error> {
+        self.made.get_or_make(&(schedule, settings), || ledger.compiling(|| self.make(schedule, settings)))
+    }
+
+    fn make(&self, schedule: Schedule, settings: Settings) -> Result<Form, Error> {
+        let Settings { sizes, workgroup_size, short_threads, .. } = settings;
+        let step = |mut module: Module, is_brief| {
+            if settings.is_interpreted {
+                interpret::share_elements(&mut module);
+            }
+            let mut program = Program::new(module)?;
+            program.is_interleaved = schedule == Schedule::Wavefront;
+            Ok::<_, Error>(Step { program, is_brief })
+        };
+        if schedule == Schedule::Wavefront {
+            let wavefront =
+                self.regrouping.in_stages(workgroup_size, sizes.sorters).map_err(Error::compile)?;
+            let stages = wavefront.stages.into_iter().map(|passes::Stage { site, sort, run }| {
+                let is_brief = passes::is_brief(&run, short_threads);
+                Ok(Stage { site, sort: step(sort, true)?, run: step(run, is_brief)? })
+            });
+            return Ok(Form::Stages {
+                stages: stages.collect::<Result<_, Error>>()?,
+                slot_words: wavefront.slot_words,
+            });
+        }
+        let swapping = (schedule == Schedule::Sorted)
+            .then_some(Swapping { group_size: sizes.sorters, workgroup_words: sizes.workgroup_words });
+        let team = sizes.team.map(|lanes| swapping.map_or(lanes, |swapping| swapping.group_size));
+        let module = self.regrouping.in_turns(team, swapping).map_err(Error::compile)?;
+        Ok(Form::Turns(Turns { step: step(module, self.regrouping.is_brief(short_threads))?, team }))
+    }
+
+    /// A job for another thread. It compiles a schedule for buffers like those of `arguments`, unless it is told to
+    /// stop, and says whether the schedule can run.
+    pub fn compiler(
+        self: &Arc<Self>,
+        device: &Device,
+        settings: Settings,
+        arguments: &Arguments,
+    ) -> impl Fn(Schedule, &AtomicBool) -> bool + Send + use<> {
+        let (forms, gpu) = (self.clone(), device.gpu().cloned());
+        let words =
+            Vec::from_iter(arguments.buffers.iter().map(|argument| mirror::words(argument.storage())));
+        move |schedule, stop| {
+            let (Some(gpu), Ok(form)) = (&gpu, forms.get(&Ledger::default(), schedule, settings)) else {
+                return false;
+            };
+            let steps = match &*form {
+                Form::Turns(turns) => vec![&turns.step],
+                Form::Stages { stages, .. } => {
+                    stages.iter().flat_map(|stage| [&stage.sort, &stage.run]).collect()
+                }
+            };
+            steps.into_iter().all(|step| {
+                let launch = step.suit(Launch::new(0).workgroup_size(settings.workgroup_size));
+                !stop.load(Ordering::Relaxed) && gpu.compile(&launch, &step.program, &words).is_ok()
+            })
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Launches a kernel that regroups, as `docs/regroup.md` describes.
+//!
+//! A launch goes in *parts*, each an even sample of its threads. A part runs in one of the kernel's [forms](form),
+//! in [turns] or in [stages], and is as large as the device's [sizes] and the kernel's pace allow. Unless the
+//! launch names a schedule, [auto] picks one for each part.
+
+mod auto;
+mod form;
+mod sizes;
+mod stages;
+mod turns;
+
+pub(crate) use form::Stage;
+pub(crate) use stages::Pool;
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Instant;
+
+use raywarp_compiler::passes::{Part, Regrouping};
+use raywarp_kernel::host::{Argument, Arguments};
+
+use self::auto::Tuner;
+use self::form::{Form, Forms, Settings};
+use self::sizes::Sizes;
+use crate::cache::Cache;
+use crate::gpu::Slices;
+use crate::{Device, Error, Launch, Pacer, Program};
+
+/// The most threads in a part, whose counters must not wrap around.
+const MOST_THREADS: u64 = 1 << 31;
+/// A launch is not cut for having this many times the work that its pace allows.
+const SLACK: f64 = 1.25;
+/// The parts that may still be running on a GPU when the next is submitted.
+const IN_FLIGHT: usize = 3;
+
+/// How a GPU runs a kernel that calls `regroup`. Each gives the same result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Schedule {
+    /// Starts as `Single`. In a long job it times all three, and remembers the quickest.
+    #[default]
+    Auto,
+    /// One kernel, in which a lane whose thread has ended starts the next.
+    Single,
+    /// Like `Single`, but the lanes of a workgroup swap threads to lie in the order of their keys.
+    Sorted,
+    /// A kernel for each stage between regroups, with queues sorted by key between them.
+    Wavefront,
+}
+
+impl Schedule {
+    const NAMES: [(Self, &str); 4] = [
+        (Self::Auto, "auto"),
+        (Self::Single, "single"),
+        (Self::Sorted, "sorted"),
+        (Self::Wavefront, "wavefront"),
+    ];
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.pad(Self::NAMES[*self as usize].1)
+    }
+}
+
+impl FromStr for Schedule {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let named = Self::NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(text.trim()));
+        named.map(|&(schedule, _)| schedule).ok_or("expected auto, single, sorted or wavefront")
+    }
+}
+
+/// What a program that regroups keeps between launches.
+#[derive(Debug)]
+pub(crate) struct Schedules {
+    forms: Arc<Forms>,
+    habits: Cache<Settings, Habits>,
+}
+
+/// What has been learnt of a kernel on one device.
+#[derive(Debug)]
+struct Habits {
+    /// Whether its threads end soon.
+    is_brief: bool,
+    pacer: Pacer,
+    tuner: Tuner,
+}
+
+/// One part of a launch, while it runs.
+struct Run<'a, 'b, 'c> {
+    device: &'a Device,
+    launch: &'a mut Launch<'b>,
+    arguments: &'a mut Arguments<'c>,
+    sizes: Sizes,
+    pacer: &'a Pacer,
+    words: [u32; Part::WORDS],
+    /// The launch's threads that earlier parts had.
+    before: u32,
+}
+
+impl Schedules {
+    /// `None` if `program` has no regroup that can take effect.
+    pub fn of(program: &Program) -> Option<Self> {
+        let forms = Forms::new(Regrouping::of(program.module())?);
+        Some(Self { forms: Arc::new(forms), habits: Cache::default() })
+    }
+
+    /// The arguments must fit the program.
+    pub fn launch(
+        &self,
+        device: &Device,
+        launch: &mut Launch,
+        program: &Program,
+        mut arguments: Arguments,
+    ) -> Result<(), Error> {
+        let settings = Settings::new(device, launch);
+        let habits = self.habits.get_or_make(&settings, || {
+            let is_brief =
+                device.ledger().compiling(|| self.forms.regrouping.is_brief(settings.short_threads));
+            Ok(Habits { is_brief, pacer: Pacer::new(device), tuner: Tuner::default() })
+        })?;
+        let named = match launch.schedule {
+            _ if device.has_lanes() || !self.forms.regrouping.can_move() => Some(Schedule::Single),
+            schedule => Some(schedule).filter(|&schedule| schedule != Schedule::Auto),
+        };
+        let pacer = &launch.whole.as_ref().map_or(&habits.pacer, |whole| &whole.pacer).clone();
+        let (sizes, cost) = (settings.sizes, launch.cost.unwrap_or(1.0));
+        let mut run = Run {
+            device,
+            launch,
+            arguments: &mut arguments,
+            sizes,
+            pacer,
+            words: Default::default(),
+            before: 0,
+        };
+
+        // A part with no threads compiles and uploads.
+        let first = named.unwrap_or_else(|| habits.tuner.favourite(device, program, settings));
+        let form = self.forms.get(device.ledger(), first, settings)?;
+        run.part(&form)?;
+        if run.launch.threads == 0 {
+            return Ok(());
+        }
+        let new_data = device.gpu().is_some_and(|gpu| gpu.take_new_data(run.arguments));
+        habits.pacer.begin(run.launch.cost, &run.arguments.uniforms, new_data);
+
+        let mut slices = Slices::new(run.launch.threads, Part::RUN, u16::MAX.into());
+        let mut submitted = [0; IN_FLIGHT];
+        while slices.remaining() > 0 {
+            let rest = (slices.remaining() as f64 + run.launch.following as f64) * cost;
+            let (schedule, is_trial) = named.map_or_else(|| habits.tuner.next(), |named| (named, false));
+            let is_tuning = named.is_none() && habits.tuner.needs_parts(pacer, rest);
+            let is_paced = habits.is_brief && (schedule != Schedule::Wavefront || is_tuning);
+            let most = match (device.gpu(), is_paced, is_tuning) {
+                (Some(_), true, _) => (pacer.threads(cost) as f64 * SLACK) as u64,
+                (Some(_), false, true) => sizes.trial(run.launch.threads),
+                _ => MOST_THREADS,
+            };
+            let threads = run.take(&mut slices, most.min(MOST_THREADS));
+
+            let form = self.forms.get(device.ledger(), schedule, settings)?;
+            device.ledger().scheduled(schedule);
+            let seconds = run.timed(&form, is_trial, habits.is_brief && schedule != Schedule::Wavefront)?;
+            if is_trial {
+                habits.tuner.record(device, schedule, seconds / (f64::from(threads) * cost));
+            } else if named.is_none() {
+                habits.tuner.consider(pacer, rest, || self.forms.compiler(device, settings, run.arguments));
+            }
+
+            run.before = run.before.saturating_add(threads).min(run.launch.threads);
+            submitted.rotate_left(1);
+            submitted[IN_FLIGHT - 1] = run.before;
+            if device.gpu().is_some() && habits.is_brief && schedule != Schedule::Wavefront {
+                run.launch.report(submitted[0])?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Run<'_, '_, '_> {
+    /// Makes the next `most` threads or fewer the part, and returns how many they are.
+    fn take(&mut self, slices: &mut Slices, most: u64) -> u32 {
+        let dispatch = slices.take(most);
+        // In the plain order, the threads past the last need not even start.
+        let threads = match dispatch.stride {
+            1 => self.launch.threads.saturating_sub(dispatch.first_slot.saturating_mul(Part::RUN)),
+            _ => u32::MAX,
+        };
+        for (word, value) in [
+            (Part::LastThread, dispatch.last_thread),
+            (Part::BlockShift, dispatch.block_shift),
+            (Part::Blocks, dispatch.blocks),
+            (Part::Stride, dispatch.stride),
+            (Part::FirstRun, dispatch.first_slot),
+            (Part::Threads, threads.min(dispatch.slots * Part::RUN)),
+        ] {
+            self.words[word as usize] = value;
+        }
+        self.threads()
+    }
+
+    fn threads(&self) -> u32 {
+        self.words[Part::Threads as usize]
+    }
+
+    fn part(&mut self, form: &Form) -> Result<(), Error> {
+        match form {
+            Form::Turns(turns) => self.in_turns(turns),
+            Form::Stages { stages, slot_words } => self.in_stages(stages, *slot_words),
+        }
+    }
+
+    /// Runs the part, and returns its seconds. A part that is `one_submission` teaches the pacer by itself, and
+    /// is only waited for in a trial.
+    fn timed(&mut self, form: &Form, is_trial: bool, one_submission: bool) -> Result<f64, Error> {
+        let awaited = self.device.gpu().filter(|_| is_trial);
+        awaited.map_or(Ok(()), |gpu| gpu.wait())?;
+        let start = Instant::now();
+        self.part(form)?;
+        awaited.map_or(Ok(()), |gpu| gpu.wait())?;
+        if !one_submission {
+            self.pacer.teach(self.threads().into(), self.launch.cost.unwrap_or(1.0), start.elapsed());
+        }
+        Ok(start.elapsed().as_secs_f64())
+    }
+}
+
+/// The arguments of a form: the kernel's own, the words of a part, and `more` buffers.
+fn extended<'a>(
+    arguments: &'a mut Arguments,
+    words: &[u32; Part::WORDS],
+    more: impl IntoIterator<Item = Argument<'a>>,
+) -> Arguments<'a> {
+    let own = arguments.buffers.iter_mut().map(|argument| match argument {
+        Argument::Read(storage) => Argument::Read(*storage),
+        Argument::Own(storage) => Argument::Own(&mut **storage),
+        Argument::Cells(storage) => Argument::Cells(&mut **storage),
+    });
+    Arguments {
+        uniforms: [&arguments.uniforms[..], words].concat(),
+        constants: Vec::new(),
+        buffers: own.chain(more).collect(),
+        natives: arguments.natives.clone(),
+    }
+}

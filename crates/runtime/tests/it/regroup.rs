@@ -1,0 +1,213 @@
+//! Each schedule of `regroup` against the interpreter's run of the kernel as it was written.
+
+use std::ops::ControlFlow;
+
+use rayon::prelude::*;
+use raywarp_compiler::ir::{MemoryKind, Module, Stmt, walk};
+use raywarp_compiler::passes::Regrouping;
+use raywarp_kernel::{Buffer, Stack, kernel, kernels, regroup, unbounded};
+use raywarp_runtime::{Device, Error, Launch, Limits, Program, Schedule};
+
+use crate::harness::{program, run};
+use crate::random::{self, seeds};
+use crate::random_recursion;
+
+kernels!();
+
+pub const SCHEDULES: [Schedule; 3] = [Schedule::Single, Schedule::Sorted, Schedule::Wavefront];
+/// More than the interpreter has lanes or slots, and no multiple of any group.
+const THREADS: u32 = 70;
+
+/// Puts a regroup behind some of the statements of a random program, wherever those are.
+fn with_regroups(text: &str, seed: u64) -> Program {
+    let mut generator = random::Generator::new(seed, "");
+    let rarity = generator.pick(&[4, 12, 24]);
+    for line in text.lines() {
+        generator.line(line);
+        if line.starts_with("%c = add %c") && generator.below(rarity) == 0 {
+            let key = generator.pick(&["%b", "%c", "7"]);
+            generator.line(format!("regroup {key}"));
+        }
+    }
+    program(&generator.text)
+}
+
+/// Random programs with short threads or, for odd seeds, with recursion and long loops.
+fn compare(device: &Device, schedules: &[Schedule], seeds: impl ParallelIterator<Item = u64>) {
+    let regrouped = seeds.map(|seed| {
+        let (text, uniforms, words) = match seed % 2 {
+            0 => (random::generate(seed), &[][..], 2),
+            _ => (random_recursion::generate(seed).0, &[2][..], 3),
+        };
+        let (program, contents) = (with_regroups(&text, seed), [vec![0; words * THREADS as usize]]);
+        let expected = run(&Device::interpreter(), THREADS, &program, uniforms, &contents).unwrap();
+        for &schedule in schedules {
+            let launch = Launch::new(THREADS).workgroup_size(2).schedule(schedule);
+            // The interpreter would suspend each stage anew at each of its launches, which takes long.
+            let launch = if seed % 4 == 0 || schedule == Schedule::Wavefront && seed % 16 != 1 {
+                launch.short_threads()
+            } else {
+                launch.fuel(4000)
+            };
+            let found = run(device, launch, &program, uniforms, &contents).map_err(|error| error.to_string());
+            assert_eq!(found.as_ref(), Ok(&expected), "seed {seed}, {schedule}:\n{}", program.module());
+        }
+        Regrouping::of(program.module()).is_some()
+    });
+    let regrouped: Vec<_> = regrouped.collect();
+    assert!(4 * regrouped.iter().filter(|&&did| did).count() >= regrouped.len());
+}
+
+#[test]
+fn random_programs_in_the_interpreter() {
+    compare(&Device::interpreter(), &SCHEDULES, seeds(24).into_par_iter());
+}
+
+#[test]
+fn random_programs_on_the_gpu() {
+    raywarp_testing::gpu().inspect(|gpu| compare(gpu, &SCHEDULES, seeds(2).into_par_iter()));
+}
+
+#[test]
+fn random_programs_in_simd_lanes() {
+    let Some(lanes) = raywarp_testing::lanes() else { return };
+    compare(&lanes, &[Schedule::Auto], seeds(100).into_par_iter().map(|seed| 2 * seed));
+}
+
+/// Its stack is empty between calls, so however large it is, it stays behind.
+fn digit_sum(mut n: u32) -> u32 {
+    let (mut digits, mut sum) = (Stack::<u32, 300>::new(), 0);
+    while n > 0 {
+        digits.push(n % 10);
+        n /= 10;
+    }
+    while let Some(digit) = digits.pop() {
+        sum += digit;
+    }
+    sum
+}
+
+#[unbounded]
+fn fibonacci(n: u32) -> u32 {
+    if n < 2 { n } else { fibonacci(n - 1) ^ fibonacci(n - 2).wrapping_mul(3) }
+}
+
+fn visit(seen: &mut Stack<u32, 12>, n: u32) {
+    regroup(n % 3);
+    seen.push(if n.is_multiple_of(3) { digit_sum(n) } else { fibonacci(n % 7) });
+}
+
+#[kernel]
+fn wander(thread: u32, most_steps: u32, answer: &mut u32) {
+    let mut seen = Stack::<u32, 12>::new();
+    for step in 0..thread % most_steps {
+        visit(&mut seen, thread * 31 + step);
+    }
+    while let Some(value) = seen.pop() {
+        *answer = answer.wrapping_mul(33) ^ value;
+    }
+}
+
+/// The recursion is linear, and becomes a loop in which the threads can regroup.
+#[unbounded]
+fn collatz(n: u32) -> u32 {
+    if n == 1 {
+        return 0;
+    }
+    regroup(n % 2);
+    1 + collatz(if n.is_multiple_of(2) { n / 2 } else { 3 * n + 1 })
+}
+
+#[kernel]
+fn count_steps(thread: u32, period: u32, steps: &mut u32) {
+    *steps += collatz(thread % period + 1);
+}
+
+fn devices() -> impl Iterator<Item = Device> {
+    [Some(Device::interpreter()), raywarp_testing::gpu()].into_iter().flatten()
+}
+
+#[test]
+fn rust_kernels_take_their_arrays_along() {
+    let answers = |device: &Device, schedule| {
+        let mut answers = Buffer::zeroed(500);
+        device.launch(Launch::new(500).schedule(schedule), wander::call(12, &mut answers)).unwrap();
+        answers.read().unwrap().to_vec()
+    };
+    let expected = answers(&Device::cpu(), Schedule::Sorted);
+    for device in devices() {
+        for schedule in SCHEDULES {
+            assert_eq!(answers(&device, schedule), expected, "{schedule} on {}", device.name());
+            assert_eq!(device.statistics().schedule, Some(schedule));
+        }
+    }
+}
+
+#[test]
+fn a_launch_in_parts_runs_each_thread_once() {
+    const MANY: u32 = 5001;
+    let limited =
+        raywarp_testing::limited_gpu(Limits { groups_per_axis: 7, timestamps: false, ..Limits::NONE });
+    for device in [raywarp_testing::gpu(), limited].into_iter().flatten() {
+        // With new arguments a launch starts small again.
+        for (schedule, period) in SCHEDULES.into_iter().zip(20..) {
+            let expected = Vec::from_iter((0..MANY).map(|thread| collatz(thread % period + 1)));
+            let (mut steps, mut reports) = (Buffer::zeroed(MANY as usize), Vec::new());
+            let launch = Launch::new(MANY).short_threads().schedule(schedule).progress(|done| {
+                reports.push(done);
+                ControlFlow::Continue(())
+            });
+            device.launch(launch, count_steps::call(period, &mut steps)).unwrap();
+            assert!(steps.read().unwrap() == expected, "{schedule}");
+            assert!(reports.len() > 1 && reports.is_sorted() && reports.last() <= Some(&MANY), "{reports:?}");
+        }
+        let lines = Vec::from_iter(device.stage_times().into_iter().map(|stage| stage.start.is_some()));
+        assert_eq!(lines, [false, true]);
+    }
+}
+
+#[test]
+fn cancelling_and_a_lost_device_end_every_schedule() {
+    for schedule in SCHEDULES {
+        let Some(gpu) = raywarp_testing::gpu() else { return };
+        let launch = || Launch::new(1 << 20).short_threads().schedule(schedule);
+        let cancelled = launch().progress(|_| ControlFlow::Break(()));
+        let outcome = gpu.launch(cancelled, count_steps::call(1000, &mut Buffer::zeroed(1 << 20)));
+        assert!(matches!(outcome, Err(Error::Cancelled)), "{schedule}: {outcome:?}");
+        let lost = launch().progress(|_| {
+            gpu.simulate_loss();
+            ControlFlow::Continue(())
+        });
+        let outcome = gpu.launch(lost, count_steps::call(1000, &mut Buffer::zeroed(1 << 20)));
+        assert!(matches!(outcome, Err(Error::Lost { .. })), "{schedule}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_stage_touches_only_the_words_that_it_needs() {
+    let text = "memory @out own 1\nentry fn main(%i:u32) {\n%a:u32 = mul %i, 3\n%b:u32 = mul %i, 5\nregroup 0\n\
+                %b = add %b, 1\nregroup 0\n%sum:u32 = add %a, %b\nstore @out[%i] %sum\n}";
+    let wavefront = Regrouping::of(program(text).module()).unwrap().in_stages(64, 64).unwrap();
+    let stored = |module: &Module| {
+        let mut words = 0;
+        walk(&module.functions[module.entry.index()].body, &mut |stmt| match stmt {
+            Stmt::Store { to, values } => {
+                let memory = &module.memories[to.memory.index()];
+                words += values.len()
+                    * usize::from(matches!(memory.kind, MemoryKind::Buffer { element_words: 4, .. }));
+            }
+            _ => {}
+        });
+        words
+    };
+    assert_eq!(Vec::from_iter(wavefront.stages.iter().map(|stage| stored(&stage.run))), [4, 1, 0]);
+}
+
+#[test]
+fn a_thread_with_a_large_array_stays_in_its_lane() {
+    let text = "memory @out own 1\nmemory @large private 1000\nentry fn main(%i:u32) {\nstore @large[%i] %i\n\
+                regroup %i\n%kept:u32 = load @large[%i]\nstore @out[%i] %kept\n}";
+    let (device, launch) = (Device::interpreter(), Launch::new(9).schedule(Schedule::Wavefront));
+    assert_eq!(run(&device, launch, &program(text), &[], &[vec![0; 9]]).unwrap(), [Vec::from_iter(0..9)]);
+    assert_eq!(device.statistics().schedule, Some(Schedule::Single));
+}
