@@ -5,7 +5,7 @@ use raywarp_kernel::Buffer;
 use raywarp_runtime::{Device, Launch};
 use raywarp_scene::Crop;
 
-use crate::kernels::film::{Layout, Pass, Sum, add_pass, add_squares};
+use crate::kernels::film::{Layout, Outcome, Pass, Sum, add_pass, add_squares};
 use crate::kernels::filter::Filter;
 use crate::kernels::guides::add_guides;
 use crate::kernels::path::World;
@@ -96,7 +96,7 @@ impl Film {
         device: &Device,
         world: &World,
         pass: Pass,
-        values: &Buffer<u32>,
+        values: &Buffer<Outcome>,
     ) -> Result<(), Error> {
         let (layout, threads) = (&self.layout, self.sums[0].len() as u32);
         let launch = |pass: Pass| {

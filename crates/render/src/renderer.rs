@@ -5,7 +5,7 @@ mod edit;
 use std::ops::{ControlFlow, Range};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use raywarp_runtime::Device;
+use raywarp_runtime::{Device, Schedule};
 use raywarp_scene::{Crop, Scene};
 
 use crate::kernels::camera::Camera;
@@ -41,10 +41,16 @@ impl Renderer {
     pub fn new(scene: &Scene, device: &Device) -> Result<Self, Error> {
         Ok(Self {
             world: build_world(scene, layout_for(device))?,
-            worker: Mutex::new(Worker::new(device)),
+            worker: Mutex::new(Worker::new(device, Schedule::Auto)),
             window: scene.film.window(),
             spp: scene.settings.spp,
         })
+    }
+
+    /// Sets how a GPU schedules the paths, which changes no image.
+    pub fn with_schedule(self, schedule: Schedule) -> Self {
+        self.worker().passes.schedule = schedule;
+        self
     }
 
     /// The tables that kernels read, for kernels of your own.
@@ -120,9 +126,9 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    pub fn new(device: &Device) -> Self {
+    pub fn new(device: &Device, schedule: Schedule) -> Self {
         let device = device.widest();
-        Self { passes: Passes::new(&device), device }
+        Self { passes: Passes::new(&device, schedule), device }
     }
 
     /// See [`Renderer::prepare`].

@@ -127,7 +127,7 @@ impl<'a> Crew<'a> {
         secured: Option<&Totals>,
     ) -> Result<Self, Setback> {
         let prepare = |device: &Device| {
-            let (world, mut worker) = (worlds.of(device), Worker::new(device));
+            let (world, mut worker) = (worlds.of(device), Worker::new(device, job.schedule));
             let film = worker.prepare(world, job.scene.film.window(), end, job.layers)?;
             Ok(Hand { world, worker, film })
         };

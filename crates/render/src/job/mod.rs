@@ -59,6 +59,8 @@ pub struct Job<'a> {
     /// The options that the scene was loaded with. Give them only if nothing has changed since but its samples, seed, depth
     /// and sharing of samples. Its checkpoints and shards then hold on other machines and in later releases too.
     pub loaded_with: Option<LoadOptions>,
+    /// How a GPU schedules the paths, which changes no image.
+    pub schedule: raywarp_runtime::Schedule,
 }
 
 /// What a [`Job`] made. [`Supervisor::ending`] tells whether that is all that was asked for.
@@ -86,7 +88,7 @@ pub struct Outcome {
 impl<'a> Job<'a> {
     /// All the samples of `scene`, without layers.
     pub fn new(scene: &'a Scene) -> Self {
-        Self { scene, samples: Samples::All, layers: false, loaded_with: None }
+        Self { scene, samples: Samples::All, layers: false, loaded_with: None, schedule: Default::default() }
     }
 
     /// Renders on all of `devices` at once.

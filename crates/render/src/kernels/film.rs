@@ -6,9 +6,6 @@ use raywarp_kernel::{Bindings, Data, Table, kernel};
 use super::KERNELS;
 use super::filter::Filter;
 
-/// The words of a path's value: its radiance, then its number of rays above the stamp of its pass.
-pub const PATH_WORDS: usize = 4;
-
 /// A sample of this size or more has overflowed. Below it, no number of samples can overflow a sum.
 const LARGEST_SAMPLE: f32 = 1e28;
 
@@ -23,6 +20,22 @@ pub struct Pass {
     pub stamp: u32,
     /// Always 0, for [`Sum::add`].
     pub zero: u32,
+}
+
+/// What a path leaves for [`add_pass`].
+#[derive(Clone, Copy, Data, Debug)]
+pub struct Outcome {
+    radiance: Vec3,
+    /// Its number of rays, above the stamp of its pass.
+    tally: u32,
+}
+
+impl Outcome {
+    /// That of a path of `pass`.
+    #[inline]
+    pub fn new(radiance: Vec3, rays: u32, pass: Pass) -> Self {
+        Self { radiance, tally: rays << 8 | pass.stamp }
+    }
 }
 
 /// Orders the [cells](super::filter) of a film, and assigns its pixels to sums, row by row. Where there are too few
@@ -83,7 +96,14 @@ impl Sum {
 
 /// Adds the values of a traced pass to the sums of the pixels.
 #[kernel]
-pub fn add_pass(thread: u32, layout: &Layout, filter: &Filter, pass: Pass, values: &[u32], sum: &mut Sum) {
+pub fn add_pass(
+    thread: u32,
+    layout: &Layout,
+    filter: &Filter,
+    pass: Pass,
+    values: &[Outcome],
+    sum: &mut Sum,
+) {
     let mut total = *sum;
     for_each_sample(thread, layout, filter, pass, values, |value| {
         total.add(value.radiance, pass.zero);
@@ -95,7 +115,14 @@ pub fn add_pass(thread: u32, layout: &Layout, filter: &Filter, pass: Pass, value
 
 /// Adds their squares instead.
 #[kernel]
-pub fn add_squares(thread: u32, layout: &Layout, filter: &Filter, pass: Pass, values: &[u32], sum: &mut Sum) {
+pub fn add_squares(
+    thread: u32,
+    layout: &Layout,
+    filter: &Filter,
+    pass: Pass,
+    values: &[Outcome],
+    sum: &mut Sum,
+) {
     let mut total = *sum;
     for_each_sample(thread, layout, filter, pass, values, |value| {
         let size = value.radiance.abs().min(Vec3::splat(LARGEST_SAMPLE.sqrt()));
@@ -111,7 +138,7 @@ fn for_each_sample(
     layout: &Layout,
     filter: &Filter,
     pass: Pass,
-    values: &[u32],
+    values: &[Outcome],
     mut add: impl FnMut(Value),
 ) {
     let pixel = sum / layout.lanes;
@@ -148,13 +175,11 @@ struct Value {
 
 impl Value {
     #[inline]
-    fn read(values: &[u32], path: u32, pass: Pass) -> Self {
-        let words = &values[path as usize * PATH_WORDS..][..PATH_WORDS];
-        assert!(words[3] & 0xff == pass.stamp, "the device left a path unfinished");
-        let radiance =
-            Vec3::new(f32::from_bits(words[0]), f32::from_bits(words[1]), f32::from_bits(words[2]));
+    fn read(values: &[Outcome], path: u32, pass: Pass) -> Self {
+        let Outcome { radiance, tally } = values[path as usize];
+        assert!(tally & 0xff == pass.stamp, "the device left a path unfinished");
         let is_valid = is_valid(radiance);
-        Self { radiance: if is_valid { radiance } else { Vec3::ZERO }, is_valid, rays: words[3] >> 8 }
+        Self { radiance: if is_valid { radiance } else { Vec3::ZERO }, is_valid, rays: tally >> 8 }
     }
 }
 

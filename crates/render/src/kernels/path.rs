@@ -89,9 +89,7 @@ impl Path {
         }
         let hide_emitters = world.rules.hide_emitters.0;
         let Some(hit) = hit else {
-            if !(hide_emitters && self.pdf == UNBENT) {
-                self.receive(world.lights.escaped(self.ray.direction));
-            }
+            self.escape(world);
             return Step::END;
         };
         let surface = world.surface(&self.ray, &hit);
@@ -126,20 +124,18 @@ impl Path {
         }
     }
 
-    /// Ends the path. Its value stays until [`Self::take_radiance`], so that its last shadow ray can still add
-    /// to it, and is not [valid](is_valid) if any step went wrong. `next` is the path that takes its place.
-    #[inline(always)]
-    pub fn replace(&mut self, next: Self) {
-        *self = Self {
-            radiance: if is_valid(self.throughput) { self.radiance } else { self.throughput },
-            ..next
-        };
+    /// Takes in the light of a ray that hit nothing, and has been through any medium.
+    #[inline]
+    pub fn escape(&mut self, world: &World) {
+        if !(world.rules.hide_emitters.0 && self.pdf == UNBENT) {
+            self.receive(world.lights.escaped(self.ray.direction));
+        }
     }
 
-    /// Removes the light found so far.
+    /// The light found so far. It is not [valid](is_valid) if any step went wrong.
     #[inline]
-    pub fn take_radiance(&mut self) -> Vec3 {
-        std::mem::replace(&mut self.radiance, Vec3::ZERO)
+    pub fn value(&self) -> Vec3 {
+        if is_valid(self.throughput) { self.radiance } else { self.throughput }
     }
 
     /// Whether the ray is the last segment that the path may have.

@@ -77,6 +77,15 @@ impl World {
         self.material_of_shape[shape as usize]
     }
 
+    /// The [key](Materials::key) of the material at `hit`, or on a CPU any. It makes no checks, so nothing is left of
+    /// it in a schedule that does not sort.
+    #[inline]
+    pub fn material_key(&self, hit: &Hit) -> u32 {
+        let material =
+            self.geometry.shape_on_gpu(hit).and_then(|shape| self.material_of_shape.get(shape as usize));
+        material.map_or(0, |&material| self.materials.key(material))
+    }
+
     /// Whether rays can pass some surface as if it were not there. In a shader this is a constant.
     #[inline]
     pub(super) fn has_holes(&self) -> bool {

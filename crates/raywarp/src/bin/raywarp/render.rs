@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{self, Path, PathBuf};
 
 use raywarp::render::{Job, Outcome, Samples};
+use raywarp::runtime::Schedule;
 use raywarp::scene::output::Format;
 use serde_json::json;
 
@@ -29,6 +30,9 @@ pub struct Arguments {
     /// The same for part number I, from 1, of N equal parts of --spp
     #[arg(long, value_name = "I/N", value_parser = parse_shard, conflicts_with_all = ["denoise", "samples"])]
     shard: Option<(u32, u32)>,
+    /// How a GPU schedules the paths: auto, single, sorted or wavefront
+    #[arg(long, default_value = "auto")]
+    schedule: Schedule,
     #[command(flatten)]
     job: job::Arguments,
     #[command(flatten)]
@@ -57,6 +61,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         None => Samples::All,
     };
     job.layers = arguments.layers || picture.denoise;
+    job.schedule = arguments.schedule;
     job.loaded_with = Some(input.options());
     let mut outcome = job.run(devices, &mut supervisor)?;
     let ending = supervisor.ending().clone();

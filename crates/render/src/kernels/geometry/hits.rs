@@ -17,6 +17,13 @@ impl Geometry {
         self.instance(&primitive, hit).map_or(primitive.shape(), |instance| instance.shape(&primitive))
     }
 
+    /// Like [`Self::shape`], with no checks and no native call. `None` in the CPU's layout.
+    #[inline]
+    pub(crate) fn shape_on_gpu(&self, hit: &Hit) -> Option<u32> {
+        let primitive = self.primitives.get(hit.primitive as usize)?;
+        Some(self.instance(primitive, hit).map_or(primitive.shape(), |instance| instance.shape(primitive)))
+    }
+
     /// The surface at a hit that [`Self::trace`] found along `ray`.
     #[inline]
     pub fn surface(&self, ray: &Ray, hit: &Hit) -> Surface {

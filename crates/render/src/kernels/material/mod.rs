@@ -168,7 +168,8 @@ impl Materials {
     /// The number of the model that mostly shades `material`. Threads with one key run much the same code.
     #[inline]
     pub fn key(&self, material: u32) -> u32 {
-        self.keys[material as usize]
+        // With no check, nothing is left of this where the key goes unused.
+        self.keys.get(material as usize).map_or(0, |&key| key)
     }
 
     #[inline]
