@@ -9,6 +9,7 @@ mod propagate;
 mod prune;
 mod recursion;
 mod regroup;
+mod specialise;
 mod split;
 mod structure;
 mod suspension;
@@ -18,6 +19,7 @@ pub use calls::{CallGroup, call_groups, groups_of};
 pub(crate) use emit::expand;
 pub use recursion::{CutError, Cycle, Lowering, lower_recursion};
 pub use regroup::{Part, Regrouping, Stage, Swapping, Wavefront};
+pub use specialise::specialise;
 pub use structure::structure;
 pub use suspension::{Control, Lanes, Target, suspend};
 

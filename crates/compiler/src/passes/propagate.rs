@@ -150,7 +150,7 @@ impl Pass<'_> {
 
 /// The operand that is the result, whatever the others hold. Float arithmetic has no such rule here, for
 /// the sake of NaN and of zero's sign.
-fn identity(op: Op, from: Type, to: Type, operands: &[Value]) -> Option<Value> {
+pub(super) fn identity(op: Op, from: Type, to: Type, operands: &[Value]) -> Option<Value> {
     use Value::Const;
     match (op, operands) {
         (Op::Copy | Op::Convert | Op::Bitcast, &[a]) if from == to => Some(a),

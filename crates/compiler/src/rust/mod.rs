@@ -70,7 +70,12 @@ pub fn compile(
             return Err(error
                 .help("write it out in a module, not in a function, a macro or a `#[cfg(test)]` submodule"));
         };
-        lower::lower_entry(&Context::new(program), entry, Some(constants))
+        let mut module = lower::lower_entry(&Context::new(program), entry, Some(constants))?;
+        // Whoever takes the module reports why it is not valid.
+        if !constants.is_empty() && module.verify().is_ok() {
+            crate::passes::specialise(&mut module);
+        }
+        Ok(module)
     })
 }
 

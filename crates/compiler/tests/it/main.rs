@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use raywarp_compiler::rust::{Library, SourceFile, check};
+use raywarp_compiler::rust::{Library, SourceFile, check, compile};
 
 fn library(text: &str, uses: &[&str]) -> Library {
     let files =
@@ -63,4 +63,28 @@ fn the_renderers_kernels_do_not_hide_the_prelude() {
     let text = "use raywarp::kernel::glam::Vec3;\nkernels!(raywarp::render::kernels);\n\
                 #[kernel]\nfn run(i: u32, out: &mut Vec3) { *out = Vec3::splat(i as f32); }";
     check(&library(text, &["raywarp::render::kernels"])).unwrap();
+}
+
+#[test]
+fn specs_reach_through_calls_structs_and_loops() {
+    let text = "use raywarp_kernel::Spec;
+        kernels!();
+        struct State { present: u32, flags: u32, value: f32 }
+        impl State {
+            fn has(&self, flag: u32) -> bool { self.present & flag != 0 && self.flags & flag != 0 }
+            fn step(&mut self) {
+                if self.has(1) { self.value = self.value.sin(); }
+                if self.has(2) { self.value = self.value.exp(); self.present = 3; }
+            }
+        }
+        #[kernel]
+        fn run(i: u32, present: Spec<u32>, out: &mut f32) {
+            let mut state = State { present: present.0, flags: i, value: *out };
+            for _ in 0..i { state.step(); }
+            *out = state.value;
+        }";
+    for (present, expected) in [(0, [false, false]), (1, [true, false]), (2, [true, true])] {
+        let code = compile(&library(text, &[]), "user", "run", &[present]).unwrap().to_string();
+        assert_eq!([" sin ", " exp "].map(|op| code.contains(op)), expected, "{code}");
+    }
 }

@@ -28,7 +28,7 @@ pub fn program(text: &str) -> Program {
 /// The module after each stage of the passes, verified.
 pub fn after_passes(module: &Module) -> [Program; 2] {
     let mut module = module.clone();
-    [passes::simplify, passes::structure].map(|pass| {
+    [passes::specialise, passes::structure].map(|pass| {
         pass(&mut module);
         Program::new(module.clone()).unwrap_or_else(|error| panic!("{error}\n{module}"))
     })
