@@ -51,7 +51,9 @@ fn inline_predicates(module: &mut Module) {
                     && (is_test || arguments.iter().any(|value| value.constant().is_some())) =>
             {
                 changed = true;
-                Some(code.nested(|code| inline_call(code, &module.functions[function.index()], to, arguments)))
+                Some(
+                    code.nested(|code| inline_call(code, &module.functions[function.index()], to, arguments)),
+                )
             }
             _ => None,
         });
@@ -61,8 +63,7 @@ fn inline_predicates(module: &mut Module) {
             (0..2).for_each(|_| super::propagate::propagate(&mut function, &module.memories));
         }
         let is_straight = function.body.iter().all(|stmt| matches!(stmt, Stmt::Op { .. } | Stmt::Return(_)));
-        is_predicate[id.index()] =
-            is_test && function.body.len() <= PREDICATE_SIZE && is_straight;
+        is_predicate[id.index()] = is_test && function.body.len() <= PREDICATE_SIZE && is_straight;
         module.functions[id.index()] = function;
     }
 }
@@ -115,13 +116,19 @@ impl<'a> Analysis<'a> {
             results: vec![Fact::Nothing; function.results.len()],
             callers: BTreeSet::new(),
         });
-        let mut analysis =
-            Self { module, facts: facts.collect(), pending: BTreeSet::new(), of_nothing: Fact::Nothing, visits: 0 };
+        let mut analysis = Self {
+            module,
+            facts: facts.collect(),
+            pending: BTreeSet::new(),
+            of_nothing: Fact::Nothing,
+            visits: 0,
+        };
         let thread_index = module.functions[module.entry.index()].parameters[0];
         analysis.facts[module.entry.index()].registers[thread_index.index()] = Fact::Varies;
 
         for of_nothing in [Fact::Nothing, Fact::Varies] {
-            let called = (0..).map(FunctionId).zip(&analysis.facts).filter(|(_, facts)| !facts.callers.is_empty());
+            let called =
+                (0..).map(FunctionId).zip(&analysis.facts).filter(|(_, facts)| !facts.callers.is_empty());
             analysis.pending = called.map(|(id, _)| id).chain([module.entry]).collect();
             analysis.of_nothing = of_nothing;
             while let Some(id) = analysis.pending.pop_first() {
@@ -169,7 +176,9 @@ impl<'a> Analysis<'a> {
                 if self.facts[function.index()].callers.insert(id) {
                     self.pending.insert(*function);
                 }
-                for (parameter, &value) in self.module.functions[function.index()].parameters.iter().zip(arguments) {
+                for (parameter, &value) in
+                    self.module.functions[function.index()].parameters.iter().zip(arguments)
+                {
                     self.assign(*function, parameter.index(), self.fact(id, value));
                 }
                 for (position, to) in to.iter().enumerate() {

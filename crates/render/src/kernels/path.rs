@@ -42,6 +42,8 @@ pub struct Path {
     depth: u32,
     /// The holes that the path has passed through.
     holes: u32,
+    /// Whether only smooth mirrors and glass have bent the path, so that it shows the camera an image.
+    is_sharp: bool,
     sampler: Sampler,
 }
 
@@ -75,6 +77,7 @@ impl Path {
             medium: world.media.around_camera,
             depth: 0,
             holes: 0,
+            is_sharp: true,
             sampler,
         }
     }
@@ -101,15 +104,19 @@ impl Path {
         {
             self.receive(arrival);
         }
-        if self.is_complete(world) && !world.is_see_through(&hit) {
+        let has_unlit = world.materials.has_unlit();
+        if self.is_complete(world) && !world.is_see_through(&hit) && !has_unlit {
             return Step::END;
         }
         let (material, layer) =
             (world.material(surface.shape), self.sampler.number(self.dimension(world, Use::Layer)));
         let bsdf = world.materials.bsdf(&world.textures, material, &surface, -self.ray.direction, layer);
+        if has_unlit && self.is_sharp {
+            self.radiance += self.throughput * bsdf.glow();
+        }
         if world.has_holes() && bsdf.is_hole() {
             self.pass(world, &surface, hit.t)
-        } else if world.has_holes() && self.is_complete(world) {
+        } else if (world.has_holes() || has_unlit) && self.is_complete(world) {
             Step::END
         } else {
             self.scatter(world, &OnSurface { surface, bsdf })
@@ -246,6 +253,7 @@ impl Path {
         self.medium = vertex.medium_along(&world.media, sample.direction, self.medium);
         self.throughput *= sample.weight;
         self.eta *= sample.eta;
+        self.is_sharp &= sample.delta;
         true
     }
 

@@ -253,3 +253,19 @@ fn a_gpu_traces_the_same_paths_as_the_cpu() {
 
     check_same_paths(&scene, &device);
 }
+
+#[test]
+fn unlit_surfaces_show_their_colour_and_light_nothing() {
+    let mut scene = empty(3.0, 0.1, 4, 16);
+    let [zero, half, one] = [0.0, 0.5, 1.0].map(|value| scene.add_scalar(value));
+    let unlit = scene.add_material(Material::Unlit { color: half });
+    add_shape(&mut scene, Geometry::Sphere, place(5.0, Vec3::ZERO), 0.0).material = unlit;
+    scene.settings.max_depth = Some(1);
+    assert_near(mean(&scene), 0.5, 1e-5);
+    scene.settings.max_depth = None;
+    add_shape(&mut scene, Geometry::Disk, Affine3A::IDENTITY, 1.0);
+    assert_eq!(mean(&scene), 0.0);
+    let mirror = Material::Conductor { eta: zero, k: one, specular_reflectance: half, roughness: None };
+    scene.shapes[1].material = scene.add_material(mirror);
+    assert_near(mean(&scene), 0.25, 1e-5);
+}

@@ -1,12 +1,17 @@
 //! Textures against a direct reading of their definition.
 
-use glam::{Affine2, IVec2, Vec2, Vec3};
+use std::f32::consts::{PI, TAU};
+
+use glam::{Affine2, Affine3A, IVec2, Vec2, Vec3, Vec4};
+use raywarp_render::kernels::surface::Surface;
 use raywarp_render::kernels::texture::{Textures, luminance};
 use raywarp_scene::{
-    Channel, Encoding, Function, Image, ImageSampler, Interpolation, Pixels, Scene, Texture, TextureId, Wrap,
+    Channel, Encoding, Function, Image, ImageSampler, Interpolation, Mapping, Pixels, Scene, Texture,
+    TextureId, Wrap,
 };
 
 use crate::chi_square::Random;
+use crate::materials::SURFACE;
 
 /// A scene with a texture of noise for each size, format, filter and wrap mode.
 pub fn images(to_uv: Affine2) -> Scene {
@@ -204,5 +209,49 @@ fn computed_scalars_have_slopes() {
         let actual = textures.look_up(id, uv).slope;
         let tolerance = 1e-2 * expected.length().max(1.0);
         assert!(actual.abs_diff_eq(expected, tolerance), "{id} is {texture:?}: {actual}, not {expected}");
+    }
+}
+
+#[test]
+fn textures_read_what_the_surface_has() {
+    let mut scene = expressions(1);
+    let (image, mut surface) = (scene.textures.iter().find_map(Texture::sampler).unwrap(), SURFACE);
+    surface.position = Vec3::new(0.3, -0.9, 0.6);
+    surface.vertex.color = Vec4::new(0.1, 0.2, 0.3, 0.4);
+    surface.vertex.extra_uvs[1] = Vec2::new(0.3, 0.7);
+    let at = |scene: &Scene, uv| by_definition(scene, Texture::Sampled(image), uv);
+    let mut cases = vec![
+        (Texture::VertexColor(Channel::Rgb), surface.vertex.color.truncate()),
+        (Texture::VertexColor(Channel::Blue), Vec3::splat(0.3)),
+        (Texture::VertexColor(Channel::Alpha), Vec3::splat(0.4)),
+        (Texture::Sampled(ImageSampler { uv_set: 2, ..image }), at(&scene, surface.vertex.extra_uvs[1])),
+    ];
+    let to_local = Affine3A::from_rotation_x(0.4) * Affine3A::from_translation(Vec3::new(0.1, 0.2, -0.1));
+    let (point, plain) =
+        (to_local.transform_point3(surface.position), scene.add_texture(Texture::Sampled(image)));
+    let (texture, turns) = (scene.add_texture(Texture::Product(plain, plain)), point.y.atan2(point.x) / TAU);
+    for (mapping, uv) in [
+        (Mapping::Planar, point.truncate()),
+        (Mapping::Cylindrical, Vec2::new(turns + 0.5, point.z)),
+        (Mapping::Spherical, Vec2::new(point.angle_between(Vec3::Z) / PI, turns.rem_euclid(1.0))),
+    ] {
+        cases.push((Texture::Projected { texture, to_local, mapping }, at(&scene, uv).powf(2.0)));
+    }
+    let ids = Vec::from_iter(cases.iter().map(|case| scene.add_texture(case.0).0));
+    let textures = Textures::new(&scene).unwrap();
+    for (id, (texture, expected)) in ids.into_iter().zip(cases) {
+        let actual = textures.on_surface(id, &surface);
+        assert!(actual.color.abs_diff_eq(expected, 1e-4), "{texture:?} is {actual:?}, not {expected}");
+        if let Texture::Projected { .. } = texture {
+            let moved = |by: Vec3| {
+                textures.on_surface(id, &Surface { position: surface.position + by, ..surface }).color.x
+            };
+            let slope = [surface.dp_du, surface.dp_dv]
+                .map(|along| (moved(1e-3 * along) - moved(-1e-3 * along)) / 2e-3);
+            assert!(
+                actual.slope.abs_diff_eq(slope.into(), 2e-3),
+                "{texture:?} is {actual:?}, with a slope of {slope:?}"
+            );
+        }
     }
 }

@@ -388,6 +388,8 @@ objects! {
     }
     struct Anisotropy {
         anisotropy_strength: f32,
+        anisotropy_rotation: f32,
+        anisotropy_texture: Map,
     }
     struct Translucency {
         diffuse_transmission_factor: f32,

@@ -146,7 +146,14 @@ impl Builder<'_, '_> {
             }
             if self.reader.scene.constant(opacity) != Some(Vec3::ONE) {
                 material = self.reader.scene.add_material(Material::Mask { opacity, material });
-                emission = emission.map(|emission| self.add(Texture::Product(emission, opacity)));
+                if self.reader.scene.follows_uv(opacity) {
+                    emission = emission.map(|emission| self.add(Texture::Product(emission, opacity)));
+                } else if emits {
+                    let feature = "emission whose alpha has vertex colours or other texture coordinates";
+                    self.reader
+                        .scene
+                        .approximate(self.part.location().unsupported(feature), "its holes emit too");
+                }
             }
         }
         Ok(Shape {
@@ -166,7 +173,6 @@ impl Builder<'_, '_> {
         let (core, extensions) = (&self.json.pbr_metallic_roughness, &self.json.extensions);
         let json::MaterialExtensions { specular, transmission, clearcoat, sheen, .. } = extensions;
         for (amount, extension) in [
-            (extensions.anisotropy.anisotropy_strength, "anisotropy"),
             (extensions.translucency.diffuse_transmission_factor, "diffuse_transmission"),
             (extensions.iridescence.iridescence_factor, "iridescence"),
             (extensions.dispersion.dispersion, "dispersion"),
@@ -210,6 +216,9 @@ impl Builder<'_, '_> {
             )?;
             surface.clearcoat_normals = self.normals(&clearcoat.clearcoat_normal_texture)?;
         }
+        if extensions.anisotropy.anisotropy_strength > 0.0 {
+            self.stretch(&mut surface)?;
+        }
         surface.sheen_color =
             self.scaled(sheen.sheen_color_factor.into(), &sheen.sheen_color_texture, COLOR)?;
         surface.sheen_roughness =
@@ -218,6 +227,22 @@ impl Builder<'_, '_> {
             .check(&self.reader.scene)
             .map_err(|problem| self.part.invalid(problem))?;
         Ok(surface)
+    }
+
+    /// The map's red and green hold a direction, which the rotation turns. Without a map it is the tangent.
+    fn stretch(&mut self, surface: &mut MetallicRoughness) -> Result<()> {
+        let json = &self.json.extensions.anisotropy;
+        self.needs.tangents = true;
+        surface.anisotropy = self.scalar(json.anisotropy_strength, &json.anisotropy_texture, BLUE)?;
+        let map = json.anisotropy_texture.as_ref().map(|info| self.sampled(info, VECTOR)).transpose()?;
+        let map = map.flatten().unwrap_or_else(|| self.add(Texture::Constant(Vec3::new(1.0, 0.5, 1.0))));
+        let (sin, cos) = json.anisotropy_rotation.sin_cos();
+        surface.anisotropy_direction = [Vec3::new(cos, -sin, 0.0), Vec3::new(sin, cos, 0.0)].map(|row| {
+            let signed = self
+                .add(Texture::Map(map, Function::Affine { scale: Vec3::splat(2.0), offset: Vec3::NEG_ONE }));
+            self.add(Texture::Map(signed, Function::Dot(row)))
+        });
+        Ok(())
     }
 
     /// A solid absorbs at the rate that leaves its attenuation colour after its attenuation distance.

@@ -7,7 +7,7 @@ use super::texture::Role;
 use super::value::Value;
 use super::{Builder, ior};
 use crate::error::{Result, quoted};
-use crate::{Distribution, Material, MaterialId, Principled, Roughness, Texture, TextureId};
+use crate::{Distribution, Material, MaterialId, Principled, PrincipledThin, Roughness, Texture, TextureId};
 
 impl<'a> Builder<'a> {
     /// The material of a bsdf, which is made once however often it is referred to.
@@ -55,6 +55,7 @@ impl<'a> Builder<'a> {
                 roughness: self.roughness(bsdf)?,
             },
             "principled" => Material::Principled(self.principled(bsdf)?),
+            "principledthin" => Material::PrincipledThin(self.principled_thin(bsdf)?),
             "twosided" => match self.nested(bsdf)?[..] {
                 [both] => Material::TwoSided { front: both, back: both },
                 [front, back] => Material::TwoSided { front, back },
@@ -129,6 +130,23 @@ impl<'a> Builder<'a> {
             flatness: self.scalar(bsdf, "flatness", 0.0)?,
             clearcoat: self.scalar(bsdf, "clearcoat", 0.0)?,
             clearcoat_gloss: self.scalar(bsdf, "clearcoat_gloss", 0.0)?,
+        })
+    }
+
+    fn principled_thin(&mut self, bsdf: &'a Object) -> Result<PrincipledThin> {
+        bsdf.ignore(&["specular_reflectance_sampling_rate", "specular_transmittance_sampling_rate"]);
+        bsdf.ignore(&["diffuse_reflectance_sampling_rate", "diffuse_transmittance_sampling_rate"]);
+        Ok(PrincipledThin {
+            base_color: self.texture(bsdf, "base_color", Role::Reflectance, 0.5)?,
+            roughness: self.scalar(bsdf, "roughness", 0.5)?,
+            anisotropic: self.scalar(bsdf, "anisotropic", 0.0)?,
+            spec_trans: self.scalar(bsdf, "spec_trans", 0.0)?,
+            diff_trans: self.scalar(bsdf, "diff_trans", 0.0)?,
+            eta: self.color(bsdf, "eta", Role::Unbounded, 1.5)?.element_sum() / 3.0,
+            spec_tint: self.scalar(bsdf, "spec_tint", 0.0)?,
+            sheen: self.scalar(bsdf, "sheen", 0.0)?,
+            sheen_tint: self.scalar(bsdf, "sheen_tint", 0.0)?,
+            flatness: self.scalar(bsdf, "flatness", 0.0)?,
         })
     }
 

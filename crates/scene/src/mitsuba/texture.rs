@@ -107,6 +107,7 @@ impl<'a> Builder<'a> {
             "bitmap" => return self.bitmap(texture),
             "checkerboard" => return self.checkerboard(texture),
             "mesh_attribute" => return self.mesh_attribute(texture),
+            "volume" => return self.volume_texture(texture),
             "srgb" => {
                 let role =
                     if texture.get_or("unbounded", false)? { Role::Unbounded } else { Role::Reflectance };
@@ -160,6 +161,16 @@ impl<'a> Builder<'a> {
         }
         let scale = self.constant(Vec3::splat(texture.get_or("scale", 1.0)?));
         Ok(Texture::Product(self.add_texture(Texture::VertexColor(Channel::Rgb)), scale))
+    }
+
+    fn volume_texture(&mut self, texture: &'a Object) -> Result<Texture> {
+        if !texture.has("volume") {
+            return Err(texture.lacks("volume"));
+        }
+        let field = self.field(texture, "volume", 0.0, false)?;
+        let Some(volume) = field.volume else { return Ok(Texture::Constant(field.color)) };
+        volume.check(&self.scene).map_err(|problem| texture.at.invalid(problem))?;
+        Ok(Texture::Volume(volume))
     }
 
     fn bitmap(&mut self, texture: &'a Object) -> Result<Texture> {

@@ -61,6 +61,8 @@ pub enum Material {
     },
     /// The Disney BSDF.
     Principled(Principled),
+    /// The Disney BSDF of a thin sheet. Both sides are shaded.
+    PrincipledThin(PrincipledThin),
     /// glTF's material. Both sides are shaded.
     MetallicRoughness(MetallicRoughness),
     /// A Lambertian base under a layer of dielectric, as in pbrt-v4.
@@ -176,6 +178,31 @@ pub struct Principled {
     pub clearcoat_gloss: TextureId,
 }
 
+/// The parameters of Burley's thin surface. Those that [`Principled`] has mean what they do there.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PrincipledThin {
+    /// The colour of the diffuse lobes and of transmission.
+    pub base_color: TextureId,
+    /// The square root of the reflection's α.
+    pub roughness: TextureId,
+    /// How far highlights stretch along ∂p/∂u.
+    pub anisotropic: TextureId,
+    /// The share of glass, which alone has a specular reflection.
+    pub spec_trans: TextureId,
+    /// Twice the share of the diffuse light that passes through.
+    pub diff_trans: TextureId,
+    /// The sheet's index of refraction.
+    pub eta: f32,
+    /// How far the reflection takes the hue of the base.
+    pub spec_tint: TextureId,
+    /// The strength of a diffuse reflection at grazing angles.
+    pub sheen: TextureId,
+    /// How far the sheen takes the hue of the base.
+    pub sheen_tint: TextureId,
+    /// How far the diffuse reflection is flattened.
+    pub flatness: TextureId,
+}
+
 /// glTF 2.0's metallic-roughness model and its `KHR_materials_*` extensions. Scalars run from 0 to 1.
 ///
 /// A specular-glossiness material is one with no metal, [`SPECULAR_GLOSSINESS_ETA`](Self::SPECULAR_GLOSSINESS_ETA),
@@ -188,6 +215,10 @@ pub struct MetallicRoughness {
     pub metallic: TextureId,
     /// The scalar square root of α.
     pub roughness: TextureId,
+    /// How far α rises towards 1 along one direction: by the square of this scalar.
+    pub anisotropy: TextureId,
+    /// Scalars for the x and the y of that direction, in the space of [`Material::TangentNormalMap`].
+    pub anisotropy_direction: [TextureId; 2],
     /// The dielectric's index of refraction.
     pub eta: f32,
     /// A scalar factor on the dielectric's reflection.
@@ -222,6 +253,8 @@ impl MetallicRoughness {
             base_color: one,
             metallic: one,
             roughness: one,
+            anisotropy: zero,
+            anisotropy_direction: [one, zero],
             eta: 1.5,
             specular: one,
             specular_color: one,
@@ -299,6 +332,7 @@ impl Material {
             | Self::ThinDielectric { .. }
             | Self::Plastic { .. }
             | Self::Principled(_)
+            | Self::PrincipledThin(_)
             | Self::MetallicRoughness(_)
             | Self::CoatedDiffuse { .. }
             | Self::CoatedConductor { .. }
@@ -318,6 +352,7 @@ impl Material {
             Self::Dielectric { .. }
             | Self::ThinDielectric { .. }
             | Self::DiffuseTransmission { .. }
+            | Self::PrincipledThin(_)
             | Self::Mask { .. }
             | Self::Null => true,
             _ => false,
@@ -347,6 +382,10 @@ impl Material {
                 let layers = [it.sheen, it.sheen_tint, it.flatness, it.clearcoat, it.clearcoat_gloss];
                 ([&base[..], &layers].concat(), None)
             }
+            Self::PrincipledThin(it) => {
+                let base = [it.base_color, it.roughness, it.anisotropic, it.spec_trans, it.diff_trans];
+                ([&base[..], &[it.spec_tint, it.sheen, it.sheen_tint, it.flatness]].concat(), None)
+            }
             Self::MetallicRoughness(it) => {
                 let base = [
                     it.base_color,
@@ -358,7 +397,11 @@ impl Material {
                 ];
                 let layers = [it.clearcoat, it.clearcoat_roughness, it.sheen_color, it.sheen_roughness];
                 let normals = it.clearcoat_normals.map(|(normals, _)| normals);
-                ([&base[..], &layers, normals.as_slice()].concat(), None)
+                (
+                    [&base[..], &layers, &[it.anisotropy], &it.anisotropy_direction, normals.as_slice()]
+                        .concat(),
+                    None,
+                )
             }
             Self::Diffuse { reflectance: only }
             | Self::Mask { opacity: only, .. }

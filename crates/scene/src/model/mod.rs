@@ -18,13 +18,13 @@ pub use camera::{Camera, Crop, Film, Filter, FovAxis, Projection};
 pub use ids::{GridId, ImageId, MaterialId, MediumId, MeshId, TextureId};
 pub use instance::{GroupId, Instance};
 pub use light::{Falloff, Light};
-pub use material::{Coat, Distribution, Material, MetallicRoughness, Principled, Roughness};
+pub use material::{Coat, Distribution, Material, MetallicRoughness, Principled, PrincipledThin, Roughness};
 pub use medium::{Boundary, Field, Grid, Medium, Volume};
 pub use origin::Origin;
 pub use shape::{Geometry, Mesh, Shape};
 pub use texture::{
-    Channel, Encoding, Function, Image, ImageSampler, Interpolation, Pixels, Texture, Wrap, luminance,
-    srgb_to_linear,
+    Channel, Encoding, Function, Image, ImageSampler, Interpolation, Mapping, Pixels, Texture, Wrap,
+    luminance, srgb_to_linear,
 };
 pub use validate::InvalidScene;
 

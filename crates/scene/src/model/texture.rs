@@ -1,8 +1,8 @@
 //! Textures and the images behind them.
 
-use glam::{Affine2, Vec3};
+use glam::{Affine2, Affine3A, Vec3};
 
-use super::{ImageId, Scene, TextureId};
+use super::{ImageId, Scene, TextureId, Volume};
 
 /// A colour at each texture coordinate.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,6 +48,28 @@ pub enum Texture {
     },
     /// A function of another texture's value, after that is filtered.
     Map(TextureId, Function),
+    /// A grid of voxels, at the point's place in the world.
+    Volume(Volume),
+    /// A texture whose first texture coordinates come from the point's place in the world.
+    Projected {
+        /// The texture that is projected.
+        texture: TextureId,
+        /// World space to that of the mapping.
+        to_local: Affine3A,
+        /// From there to uv.
+        mapping: Mapping,
+    },
+}
+
+/// Texture coordinates for each point in space. φ is the angle from +x towards +y, and θ that from +z.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mapping {
+    /// (x, y).
+    Planar,
+    /// (φ / 2π + 1/2, z), for φ from -π to π.
+    Cylindrical,
+    /// (θ / π, φ / 2π), for φ from 0 to 2π.
+    Spherical,
 }
 
 /// An image, and how it is read.
@@ -153,11 +175,12 @@ impl Texture {
         match *self {
             Self::Product(a, b) => vec![a, b],
             Self::Mix { weight, first, second } => vec![weight, first, second],
-            Self::Map(input, _) => vec![input],
+            Self::Map(input, _) | Self::Projected { texture: input, .. } => vec![input],
             Self::Constant(_)
             | Self::Image { .. }
             | Self::Checkerboard { .. }
             | Self::Sampled(_)
+            | Self::Volume(_)
             | Self::VertexColor(_) => Vec::new(),
         }
     }
@@ -185,6 +208,15 @@ impl Scene {
         self.compute(texture, &|_| None)
     }
 
+    /// Whether a valid texture depends on nothing but the first texture coordinates, as those of lights must.
+    pub fn follows_uv(&self, texture: TextureId) -> bool {
+        match self[texture] {
+            Texture::VertexColor(_) | Texture::Volume(_) | Texture::Projected { .. } => false,
+            Texture::Sampled(sampler) => sampler.uv_set == 0,
+            other => other.children().into_iter().all(|child| self.follows_uv(child)),
+        }
+    }
+
     /// The value of a valid texture, where `varying` gives that of each part that varies by itself.
     pub fn compute(&self, texture: TextureId, varying: &impl Fn(&Texture) -> Option<Vec3>) -> Option<Vec3> {
         let value = |child| self.compute(child, varying);
@@ -199,6 +231,7 @@ impl Scene {
                 Some((1.0 - weight) * value(first)? + weight * value(second)?)
             }
             Texture::Map(input, function) => Some(function.apply(value(input)?)),
+            Texture::Projected { texture, .. } => value(texture),
             ref other => varying(other),
         }
     }

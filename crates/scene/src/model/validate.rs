@@ -295,7 +295,7 @@ impl Shape {
     pub(crate) fn check(&self, scene: &Scene) -> Check {
         in_range("material", self.material.0, &scene.materials)?;
         if let Some(emission) = self.emission {
-            in_range("texture", emission.0, &scene.textures)?;
+            appearance::emitting(scene, emission)?;
             if let Texture::Constant(radiance) = scene[emission] {
                 emitted(radiance)?;
             }
@@ -343,7 +343,7 @@ impl Light {
             Self::Spot { to_world, intensity, beam_angle, cutoff_angle, texture, .. } => {
                 let ordered = 0.0 <= beam_angle && beam_angle <= cutoff_angle && cutoff_angle <= PI;
                 require!(ordered, "its angles must have 0 <= beam <= cutoff <= 180 degrees");
-                texture.map_or(Ok(()), |id| in_range("texture", id.0, &scene.textures))?;
+                texture.map_or(Ok(()), |id| appearance::emitting(scene, id))?;
                 invertible(to_world).and(emitted(intensity))
             }
             Self::Distant { direction, irradiance } => {

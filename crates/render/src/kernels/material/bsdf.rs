@@ -6,8 +6,8 @@ use glam::{Vec2, Vec3};
 
 use super::microfacet::{Facet, Microfacets};
 use super::record::{
-    BECKMANN, BERRY, CORRELATED, FIRST_MODEL, GGX, ROUGH, SECOND_LOBE, SECOND_UNTILTED, THIN, TILTED,
-    TRANSLUCENT, TRANSMITS,
+    BECKMANN, BERRY, BOUNDED, CORRELATED, FIRST_MODEL, GGX, ROUGH, SECOND_LOBE, SECOND_UNTILTED, THIN,
+    TILTED, TRANSLUCENT, TRANSMITS,
 };
 use super::{Materials, Model, Parameters, Visitor, fresnel, second_lobe, visit_models};
 use crate::kernels::frame::Frame;
@@ -101,7 +101,11 @@ impl<'a> Bsdf<'a> {
     /// The normal on the side from which it takes light, or zero if it takes light from both.
     #[inline]
     pub fn facing(&self) -> Vec3 {
-        if self.has(TRANSMITS) { Vec3::ZERO } else { self.frame.normal }
+        if self.has(TRANSMITS) || self.parameters.uses(SECOND_UNTILTED) {
+            Vec3::ZERO
+        } else {
+            self.frame.normal
+        }
     }
 
     /// Whether the point is a hole in a mask or lies on a null surface, so that every sample goes straight on.
@@ -145,8 +149,10 @@ impl<'a> Bsdf<'a> {
             if self.flags == 0 {
                 return None;
             }
-            delta = !second && !self.has(ROUGH);
-            let (to_light, transmitted) = self.sample_facet(u, uv, second, delta)?;
+            // Unlike `delta`, this is a constant in a shader with nothing rough.
+            let is_flat = !second && !self.has(ROUGH);
+            let (to_light, transmitted) = self.sample_facet(u, uv, second, is_flat)?;
+            delta = is_flat;
             if transmitted && !self.parameters.uses(THIN) {
                 eta = self.parameters.eta;
             }
@@ -231,7 +237,7 @@ impl<'a> Bsdf<'a> {
     #[inline]
     fn microfacets(&self, alpha: Vec2) -> Microfacets {
         let beckmann = self.has(BECKMANN) || self.materials.present.0.flags & GGX == 0;
-        Microfacets { alpha, beckmann, correlated: self.has(CORRELATED) }
+        Microfacets { alpha, beckmann, correlated: self.has(CORRELATED), bounded: self.has(BOUNDED) }
     }
 
     /// Callers take one field, and inlining drops the work for the others.
@@ -358,6 +364,7 @@ impl Visitor for Response<'_> {
             let chance = if transmitted { through } else { 1.0 - through };
             let refracted = transmitted && !parameters.uses(THIN);
             let radiance_scale = if refracted { 1.0 / (parameters.eta * parameters.eta) } else { 1.0 };
+            let lit = if M::hides(bsdf.to_viewer, self.to_light) { 0.0 } else { lit };
             self.sum.value += M::specular(parameters, cos, transmitted) * (pdf * lit * radiance_scale);
             self.sum.pdf += bsdf.specular_chance() * chance * pdf;
         }

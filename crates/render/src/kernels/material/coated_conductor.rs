@@ -29,9 +29,11 @@ const BOUNCES: u32 = 0;
 const LOBES: u32 = 1;
 /// What the medium scatters out of light that never meets the metal.
 const HAZE: u32 = 2;
-/// What it scatters out of the rest, and the [`convexity`] of that.
+/// What it scatters out of the rest.
 const REFLECTED_HAZE: u32 = 3;
-const PLANES: u32 = 4;
+/// The [`convexity`] of that.
+const HAZE_CURVE: u32 = 4;
+const PLANES: u32 = 5;
 
 /// The reflectance, beside 0 and 1, at which the tables are exact.
 const GREY: f32 = 0.6;
@@ -99,12 +101,11 @@ impl Model for CoatedConductor {
         let first = metal_reflectance(parameters, refracted.z);
         // Trapped light meets the metal at lower angles than the view does.
         let later = metal_reflectance(parameters, refracted.z + (0.55 - refracted.z) * trapped);
-        let again = again * convex(later, curve);
+        let again = again * convex(later, Vec3::splat(curve));
         let mut diffuse = first * again * trapped;
         if parameters.uses(HAZY) {
-            let reflected = grid.at(tables, REFLECTED_HAZE, to_viewer.z);
-            diffuse += grid.at(tables, HAZE, to_viewer.z).truncate()
-                + reflected.truncate() * convex(first, reflected.w);
+            let plane = |plane| grid.at(tables, plane, to_viewer.z).truncate();
+            diffuse += plane(HAZE) + plane(REFLECTED_HAZE) * convex(first, plane(HAZE_CURVE));
         }
         let glossy = once + again * (1.0 - trapped);
         parameters.colors[DIFFUSE] = diffuse;
@@ -160,7 +161,7 @@ fn widened(metal: Vec2, top: Vec2, eta: f32) -> Vec2 {
 
 /// The geometric series in `x` that starts with its first power, is 1 at 1, and has the ratio `convexity * x`.
 #[inline]
-fn convex(x: Vec3, convexity: f32) -> Vec3 {
+fn convex(x: Vec3, convexity: Vec3) -> Vec3 {
     x * (1.0 - convexity) / (1.0 - x * convexity)
 }
 
@@ -174,12 +175,15 @@ fn row(layer: &Layer, [top, metal]: [f32; 2]) -> Vec<[Vec4; PLANES as usize]> {
     let eta = cover(layer.coat.eta);
     let lobe = layer.facets(widened(Vec2::splat(metal), Vec2::splat(top), layer.coat.eta).x);
     grid::for_each_view(|to_viewer| {
-        let [clear, lobes, haze, reflected_haze] = layer.average(top, |mut walk| {
-            let [mut clear, mut haze, mut reflected_haze] = [Vec4::ZERO; 3];
+        let [clear, lobes, haze, white_haze, grey_haze] = layer.average(top, |mut walk| {
+            let [mut clear, mut haze, mut white_haze, mut grey_haze] = [Vec4::ZERO; 4];
             let (reflected, mut bounces) = (walk.enter(to_viewer), 0);
             while walk.reach_base(|walk, weight| match (walk.scattered, bounces) {
                 (true, 0) => haze += weight.extend(0.0),
-                (true, _) => reflected_haze += weight.extend(weight.element_sum() * GREY.powi(bounces)),
+                (true, _) => {
+                    white_haze += weight.extend(0.0);
+                    grey_haze += weight.extend(0.0) * GREY.powi(bounces);
+                }
                 (false, 1) => clear.x += weight.x,
                 (false, _) => {
                     clear += weight.x * Vec4::new(0.0, 1.0, GREY.powi(bounces - 1), walk.trapped.into())
@@ -190,7 +194,7 @@ fn row(layer: &Layer, [top, metal]: [f32; 2]) -> Vec<[Vec4; PLANES as usize]> {
                 walk.weight *= bounce.lit;
                 bounces += 1;
             }
-            [clear, Vec4::splat(reflected), haze, reflected_haze]
+            [clear, Vec4::splat(reflected), haze, white_haze, grey_haze]
         });
         let shape = grid::integrate(|uv| {
             let bounce = Split::new(lobe, bend(to_viewer, 1.0 / eta), 1.0, uv).reflected;
@@ -200,7 +204,10 @@ fn row(layer: &Layer, [top, metal]: [f32; 2]) -> Vec<[Vec4; PLANES as usize]> {
             Vec4::new(clear.x, clear.y, convexity(clear.z, clear.y), clear.w / clear.y.max(1e-12)),
             Vec4::new(shape.x, lobes.x, 0.0, 0.0),
             haze,
-            reflected_haze.with_w(convexity(reflected_haze.w, reflected_haze.truncate().element_sum())),
+            white_haze,
+            Vec4::from_array(std::array::from_fn(|channel| {
+                convexity(grey_haze[channel], white_haze[channel])
+            })),
         ]
     })
 }

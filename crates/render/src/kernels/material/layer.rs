@@ -10,10 +10,9 @@ use super::microfacet::Microfacets;
 use super::prepare::are_equal;
 use super::record::{COAT_VARIES, HAZY};
 use super::{Builder, Draft};
-use crate::kernels::frame::Frame;
+use crate::kernels::medium::Phase;
 use crate::kernels::sampler::Sampler;
 use crate::kernels::texture::luminance;
-use crate::kernels::warp;
 
 /// The isotropic α that loses about as much light from `direction` as `alpha` does.
 #[inline]
@@ -36,6 +35,8 @@ pub struct Layer {
     pub correlated: bool,
     /// The [`fixed_alpha`] of its top.
     pub alpha: Option<f32>,
+    /// The walks for each entry of a table. One with many rows averages their noise out, and would take long.
+    pub walks: u32,
 }
 
 impl Layer {
@@ -49,7 +50,9 @@ impl Layer {
         // Facets between equal indices scatter nothing.
         let top = coat.roughness.filter(|_| coat.eta != 1.0);
         let correlated = top.or(base).is_some_and(|rough| rough.distribution == Distribution::CorrelatedGgx);
-        let layer = Self { coat, correlated, alpha: fixed_alpha(builder.scene, top) };
+        let alpha = fixed_alpha(builder.scene, top);
+        let axes = [alpha, fixed_alpha(builder.scene, base)].iter().filter(|alpha| alpha.is_none()).count();
+        let layer = Self { coat, correlated, alpha, walks: [2048, 512, 128][axes] };
         let mut draft = builder.draft(colors, top);
         draft.parameters.eta = coat.eta;
         draft.parameters.features |= if layer.alpha.is_none() { COAT_VARIES } else { 0 };
@@ -66,19 +69,13 @@ impl Layer {
 
     /// `None` for an α of 0.
     pub fn facets(&self, alpha: f32) -> Option<Microfacets> {
-        (alpha > 0.0).then_some(Microfacets {
-            alpha: Vec2::splat(alpha),
-            beckmann: false,
-            correlated: self.correlated,
-        })
+        (alpha > 0.0).then_some(Microfacets::ggx(alpha, self.correlated))
     }
 
     /// The means of what `tally` makes of walks under a top of roughness `alpha`. Each starts at the base.
     pub fn average<const N: usize>(&self, alpha: f32, tally: impl Fn(Walk) -> [Vec4; N]) -> [Vec4; N] {
-        // Tables with many rows average their noise out, and would take long.
-        let walks = if self.alpha.is_some() { 1024 } else { 256 };
         let mut sums = [Vec4::ZERO; N];
-        for index in 0..walks {
+        for index in 0..self.walks {
             let walk = Walk {
                 coat: self.coat,
                 top: self.facets(alpha),
@@ -93,7 +90,7 @@ impl Layer {
             };
             sums.iter_mut().zip(tally(walk)).for_each(|(sum, value)| *sum += value);
         }
-        sums.map(|sum| sum / walks as f32)
+        sums.map(|sum| sum / self.walks as f32)
     }
 }
 
@@ -161,13 +158,8 @@ impl Walk {
         } else {
             let distance = -(1.0 - self.random().x).ln();
             if distance < depth {
-                let uv = self.random();
-                let root = (1.0 - g * g) / (1.0 - g + 2.0 * g * uv.x);
-                let cos =
-                    if g.abs() < 1e-3 { 2.0 * uv.x - 1.0 } else { (1.0 + g * g - root * root) / (2.0 * g) };
-                let turned = (warp::circle(uv.y) * (1.0 - cos * cos).max(0.0).sqrt()).extend(cos);
                 self.height += distance * self.direction.z;
-                self.direction = Frame::around(self.direction).to_world(turned).normalize();
+                self.direction = Phase { forward: self.direction, anisotropy: g }.sample(self.random());
                 self.weight *= albedo;
                 self.scattered = true;
                 return true;

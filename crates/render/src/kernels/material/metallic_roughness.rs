@@ -8,11 +8,12 @@ use glam::{Vec2, Vec3, Vec4};
 use raywarp_scene::{Material, Scene};
 
 use super::grid::{self, Grid, Split};
+use super::layer::seen_alpha;
 use super::microfacet::Microfacets;
 use super::prepare::{constant, is_zero};
 use super::record::{
-    CORRELATED, FOURTH_COLOR, GGX, GLTF_CLEARCOAT, GLTF_GLASS, GLTF_SHEEN, MIRRORED, SECOND_LOBE,
-    SECOND_NORMALS, SECOND_UNTILTED, THIN,
+    ANISOTROPIC, CORRELATED, FIRST_SCALAR, FOURTH_COLOR, GGX, GLTF_ANISOTROPY, GLTF_CLEARCOAT, GLTF_GLASS,
+    GLTF_SHEEN, MIRRORED, SECOND_LOBE, SECOND_NORMALS, SECOND_UNTILTED, THIN,
 };
 use super::{Builder, Draft, Model, Parameters, fresnel, transmitted_share};
 use crate::kernels::warp;
@@ -49,10 +50,15 @@ impl Model for MetallicRoughness {
         let scene = builder.scene;
         let mut draft = builder.draft(&[it.base_color, it.specular_color, it.sheen_color], None);
         let base = [it.metallic, it.roughness, it.specular, it.transmission];
-        draft.connect_scalars(
-            scene,
-            &[&base[..], &[it.clearcoat, it.clearcoat_roughness, it.sheen_roughness]].concat(),
-        );
+        let layers = [it.clearcoat, it.clearcoat_roughness, it.sheen_roughness, it.anisotropy];
+        draft.connect_scalars(scene, &[base, layers].concat());
+        if !is_zero(scene, it.anisotropy) {
+            draft.flags |= ANISOTROPIC | GGX;
+            draft.parameters.features |= GLTF_ANISOTROPY;
+            for (input, texture) in (FIRST_SCALAR + 9..).zip(it.anisotropy_direction) {
+                draft.connect(scene, input, texture);
+            }
+        }
         draft.feature_for(scene, GLTF_SHEEN, it.sheen_color);
         draft.feature_for(scene, GLTF_CLEARCOAT | SECOND_LOBE, it.clearcoat);
         draft.feature_for(scene, GLTF_GLASS | if it.thin_walled { THIN } else { 0 }, it.transmission);
@@ -100,6 +106,7 @@ impl Model for MetallicRoughness {
         };
         [
             metal,
+            Gltf { anisotropy: some, anisotropy_direction: [some, most], ..paint },
             Gltf { specular_color: some, eta: Gltf::SPECULAR_GLOSSINESS_ETA, ..paint },
             Gltf { metallic: some, specular: most, ..layers },
             Gltf { roughness: none, sheen_color: none, clearcoat_normals: Some((normals, 0.8)), ..layers },
@@ -129,9 +136,20 @@ impl Model for MetallicRoughness {
         let inside = parameters.uses(GLTF_GLASS) && parameters.inside;
         // Total internal reflection cannot be turned down.
         let specular = if inside { 1.0 } else { specular };
-        let alpha = (roughness * roughness).max(1e-4);
+        let mut alpha = (roughness * roughness).max(1e-4);
+        parameters.alpha = Vec2::splat(alpha);
+        if parameters.uses(GLTF_ANISOTROPY) {
+            let strength = parameters.scalars[1].w.clamp(0.0, 1.0);
+            parameters.alpha.x += (1.0 - alpha) * strength * strength;
+            // The tables are isotropic. This mean errs towards losing energy.
+            alpha = parameters.alpha.element_product().sqrt();
+        }
         let table = if inside { parameters.tables[BACK] } else { parameters.tables[FRONT] };
-        let facets = Facets::look_up(tables, table, alpha, to_viewer.z);
+        let mut facets = Facets::look_up(tables, table, alpha, to_viewer.z);
+        if parameters.uses(GLTF_ANISOTROPY) {
+            let seen = seen_alpha(parameters.alpha, to_viewer);
+            facets.rise = facets.rise.max(Facets::look_up(tables, table, seen, to_viewer.z).rise);
+        }
         let base = parameters.colors[BASE].saturate();
         let head_on = (parameters.colors[HEAD_ON] * fresnel::head_on(parameters.eta)).saturate();
         let passed = 1.0 - specular * raise(head_on, facets.rise).max_element();
@@ -153,7 +171,6 @@ impl Model for MetallicRoughness {
         let dielectric = (facets.gain(head_on) * opaque + glass) * specular;
         let metal_rise = metal * (1.0 - base);
         let rise = metal_rise + dielectric * (1.0 - head_on);
-        parameters.alpha = Vec2::splat(alpha);
         parameters.colors[BASE] = base * (opaque * passed);
         parameters.colors[HEAD_ON] = metal * base + dielectric * head_on;
         parameters.scalars[2] = rise.extend(metal_rise.element_sum() / rise.element_sum().max(1e-20));
@@ -293,7 +310,7 @@ fn boundary_table(builder: &mut Builder, eta: f32) -> u32 {
     let amplitude = ((eta - 1.0) / (eta + 1.0) * 100.0).round().clamp(-99.0, 99.0) / 100.0;
     let eta = (1.0 + amplitude) / (1.0 - amplitude);
     let row = |[alpha, _]: [f32; 2]| {
-        let facets = Microfacets { alpha: Vec2::splat(alpha), beckmann: false, correlated: true };
+        let facets = Microfacets::ggx(alpha, true);
         let sums = grid::for_each_view(|to_viewer| {
             grid::integrate(|uv| {
                 let split = Split::new(Some(facets), to_viewer, eta, uv);

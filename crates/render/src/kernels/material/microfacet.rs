@@ -19,6 +19,9 @@ pub struct Microfacets {
     /// Whether a facet that the viewer sees is the likelier to be lit for its height (Heitz, "Understanding
     /// the Masking-Shadowing Function in Microfacet-Based BRDFs", 2014).
     pub correlated: bool,
+    /// Whether sampling leaves out facets of GGX that are sure to reflect into the surface (Eto and Tokuyoshi,
+    /// "Bounded VNDF Sampling for Smith-GGX Reflections", 2023). It cannot refract then.
+    pub bounded: bool,
 }
 
 /// The facets that join the viewer to a light. All is 0 if there are none.
@@ -26,13 +29,19 @@ pub struct Microfacets {
 pub struct Facet {
     /// The cosine between their normal and the viewer.
     pub cos: f32,
-    /// The density by solid angle of the light's direction, if every visible facet sent rays to its side.
+    /// The density by solid angle of the light's direction, if every sampled facet sent rays to its side.
     pub pdf: f32,
-    /// The fraction of them that is not in shadow.
+    /// The fraction of them that is not in shadow, times that of all visible facets that is sampled.
     pub lit: f32,
 }
 
 impl Microfacets {
+    /// Isotropic GGX, with every visible facet sampled.
+    #[inline]
+    pub fn ggx(alpha: f32, correlated: bool) -> Self {
+        Self { alpha: Vec2::splat(alpha), beckmann: false, correlated, bounded: false }
+    }
+
     /// The facets that reflect `to_viewer` into `to_light`, or refract it if the light is below.
     #[inline]
     pub fn between(self, to_viewer: Vec3, to_light: Vec3, eta: f32) -> Facet {
@@ -46,7 +55,21 @@ impl Microfacets {
         }
         let normal_pdf = self.density(normal) * self.visibility(to_viewer) * cos;
         let jacobian = cos_light.abs() * (eta * scale) * (eta * scale);
-        Facet { cos, pdf: normal_pdf * jacobian, lit: self.lit(to_viewer, to_light) }
+        let (pdf, lit) = (normal_pdf * jacobian, self.lit(to_viewer, to_light));
+        if self.bounded {
+            let length = (to_viewer * self.alpha.extend(1.0)).length();
+            let sampled = (self.bound(to_viewer) * to_viewer.z + length) / (to_viewer.z + length);
+            return Facet { cos, pdf: pdf / sampled, lit: lit * sampled };
+        }
+        Facet { cos, pdf, lit }
+    }
+
+    /// The part of the spherical cap below its equator that bounded sampling keeps.
+    #[inline]
+    fn bound(self, to_viewer: Vec3) -> f32 {
+        let (alpha, width) = (self.alpha.min_element().min(1.0), 1.0 + to_viewer.truncate().length());
+        let height = alpha * to_viewer.z;
+        (1.0 - alpha * alpha) * width * width / (width * width + height * height)
     }
 
     /// The fraction of the visible facets that face the light and are not hidden from it.
@@ -71,7 +94,7 @@ impl Microfacets {
             visible_beckmann_normal(view, uv)
         } else {
             // Dupuy and Benyoub, "Sampling Visible GGX Normals with Spherical Caps", 2023.
-            view + warp::cone(uv, 1.0 + view.z)
+            view + warp::cone(uv, 1.0 + if self.bounded { self.bound(to_viewer) * view.z } else { view.z })
         };
         (normal.truncate() * self.alpha).extend(normal.z.max(1e-10)).normalize()
     }

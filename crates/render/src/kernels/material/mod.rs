@@ -21,6 +21,7 @@ mod null;
 mod plastic;
 mod prepare;
 mod principled;
+mod principled_thin;
 mod record;
 mod second_lobe;
 mod thin_dielectric;
@@ -55,6 +56,7 @@ pub fn visit_models(visitor: &mut impl Visitor) {
     visitor.visit::<coated_conductor::CoatedConductor>(9);
     visitor.visit::<diffuse_transmission::DiffuseTransmission>(10);
     visitor.visit::<unlit::Unlit>(11);
+    visitor.visit::<principled_thin::PrincipledThin>(12);
 }
 
 /// Something to do for each [`Model`].
@@ -105,6 +107,12 @@ pub trait Model {
     #[inline]
     fn specular(_parameters: &Parameters, _cos: f32, _transmitted: bool) -> Vec3 {
         Vec3::ZERO
+    }
+
+    /// Whether the specular lobe is black between two directions, although facets join them.
+    #[inline]
+    fn hides(_to_viewer: Vec3, _to_light: Vec3) -> bool {
+        false
     }
 
     /// The chance with which to follow the light that a facet transmits.
@@ -159,6 +167,7 @@ struct Present {
     inputs: u32,
     features: u32,
     veil_flags: u32,
+    unlit: bool,
 }
 
 impl Materials {
@@ -170,6 +179,12 @@ impl Materials {
     pub fn key(&self, material: u32) -> u32 {
         // With no check, nothing is left of this where the key goes unused.
         self.keys.get(material as usize).map_or(0, |&key| key)
+    }
+
+    /// Whether any material has a [glow](Bsdf::glow). In a shader this is a constant.
+    #[inline]
+    pub fn has_unlit(&self) -> bool {
+        self.present.0.unlit
     }
 
     #[inline]

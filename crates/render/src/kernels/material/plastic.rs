@@ -39,6 +39,7 @@ impl Model for Plastic {
                 alpha: parameters.alpha,
                 beckmann: roughness.distribution == Distribution::Beckmann,
                 correlated: roughness.distribution == Distribution::CorrelatedGgx,
+                bounded: false,
             };
             let key = [eta, coat.alpha.x, coat.beckmann.into(), coat.correlated.into()];
             let (start, table) = builder.table("plastic coat", &key, || tabulate(coat, eta));

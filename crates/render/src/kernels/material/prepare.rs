@@ -7,8 +7,8 @@ use raywarp_kernel::Spec;
 use raywarp_scene::{Distribution, Material, MaterialId, Roughness, Scene, Texture, TextureId};
 
 use super::record::{
-    ALPHA_U, ALPHA_V, ANISOTROPIC, BECKMANN, BLEND, CORRELATED, EXTENDED, Extras, FIRST_MODEL, FIRST_SCALAR,
-    GGX, INPUTS, Record, SECOND_LOBE, TEXTURED, TRANSMITS, WRAPPER,
+    ALPHA_U, ALPHA_V, ANISOTROPIC, BECKMANN, BLEND, BOUNDED, CORRELATED, EXTENDED, Extras, FIRST_MODEL,
+    FIRST_SCALAR, GGX, INPUTS, Record, SECOND_LOBE, TEXTURED, THIN, TRANSMITS, WRAPPER,
 };
 use super::{Materials, Model, Parameters, Present, Visitor, transparency, visit_models, wrappers};
 
@@ -57,6 +57,12 @@ impl Draft {
         if !is_zero(scene, strength) {
             self.parameters.features |= feature;
         }
+    }
+
+    /// Up to an α of 0.2, few facets reflect into the surface. An α of 0 is one that is set at each point.
+    fn may_be_very_rough(&self) -> bool {
+        let alpha = self.parameters.alpha.min_element();
+        alpha == 0.0 || alpha > 0.2
     }
 
     fn finish(&self) -> (Record, Extras) {
@@ -148,6 +154,12 @@ impl Visitor for Offer<'_, '_> {
         if let Some(mut draft) = M::prepare(self.material, self.builder) {
             let transmits = M::TRANSMITS && self.material.transmits(self.builder.scene);
             draft.flags |= FIRST_MODEL << number | if transmits { TRANSMITS } else { 0 };
+            if draft.flags & GGX != 0
+                && (!transmits || draft.parameters.uses(THIN))
+                && draft.may_be_very_rough()
+            {
+                draft.flags |= BOUNDED;
+            }
             self.draft = Some(draft);
         }
     }
@@ -169,7 +181,8 @@ impl Materials {
         let ids = (0..scene.materials.len() as u32).map(MaterialId);
         let veils = Vec::from_iter(ids.clone().map(|id| transparency::veil(scene, id)));
 
-        let mut present = Present::default();
+        let unlit = scene.materials.iter().any(|material| matches!(material, Material::Unlit { .. }));
+        let mut present = Present { unlit, ..Present::default() };
         for (record, extras) in records.iter().zip(&extras) {
             present.flags |= record.flags | if extras.features & SECOND_LOBE == 0 { 0 } else { GGX };
             present.inputs |= extras.inputs;

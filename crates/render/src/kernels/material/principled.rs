@@ -3,21 +3,22 @@
 use std::f32::consts::PI;
 
 use glam::{Vec2, Vec3, Vec4};
-use raywarp_scene::{Material, Scene};
+use raywarp_scene::{Material, Scene, TextureId};
 
 use super::prepare::{constant, is_zero};
 use super::record::{
-    ANISOTROPIC, BERRY, DISNEY_ANISOTROPY, DISNEY_FLATNESS, DISNEY_GLASS, DISNEY_SHEEN, GGX, SECOND_LOBE,
+    ANISOTROPIC, BERRY, DISNEY_ANISOTROPY, DISNEY_FLATNESS, DISNEY_GLASS, DISNEY_SHEEN, FIRST_SCALAR, GGX,
+    SECOND_LOBE,
 };
 use super::{Builder, Draft, Model, Parameters, fresnel, transmitted_share};
 use crate::kernels::texture::luminance;
 
 /// The base colour, which [`Model::begin`] turns into the diffuse lobe's. It also fills the others.
-const BASE: usize = 0;
+pub const BASE: usize = 0;
 /// What the terms that follow Schlick's curve reflect head-on.
 const HEAD_ON: usize = 1;
-const SHEEN: usize = 2;
-const TRANSMITTANCE: usize = 3;
+pub const SHEEN: usize = 2;
+pub const TRANSMITTANCE: usize = 3;
 
 pub struct Principled;
 
@@ -29,15 +30,12 @@ impl Model for Principled {
     fn prepare(material: &Material, builder: &mut Builder) -> Option<Draft> {
         let Material::Principled(it) = *material else { return None };
         let (scene, mut draft) = (builder.scene, builder.draft(&[it.base_color], None));
-        let main = [it.metallic, it.roughness, it.spec_trans, it.spec_tint];
-        let shapes = [it.sheen, it.sheen_tint, it.flatness, it.anisotropic];
-        draft.connect_scalars(scene, &[&main[..], &shapes, &[it.clearcoat, it.clearcoat_gloss]].concat());
-        draft.feature_for(scene, DISNEY_SHEEN, it.sheen);
-        draft.feature_for(scene, DISNEY_FLATNESS, it.flatness);
+        draft.connect_scalars(scene, &[it.metallic, it.roughness, it.spec_trans, it.spec_tint]);
+        connect_shapes(&mut draft, scene, [it.sheen, it.sheen_tint, it.flatness, it.anisotropic]);
+        draft.connect(scene, FIRST_SCALAR + 8, it.clearcoat);
+        draft.connect(scene, FIRST_SCALAR + 9, it.clearcoat_gloss);
         draft.feature_for(scene, DISNEY_GLASS, it.spec_trans);
-        draft.feature_for(scene, DISNEY_ANISOTROPY, it.anisotropic);
         draft.feature_for(scene, SECOND_LOBE | BERRY, it.clearcoat);
-        draft.flags |= GGX | if is_zero(scene, it.anisotropic) { 0 } else { ANISOTROPIC };
         // Facets between equal indices could not spread what they transmit.
         draft.parameters.eta = if it.eta == 1.0 && material.transmits(scene) { 1.001 } else { it.eta };
         Some(draft)
@@ -81,15 +79,9 @@ impl Model for Principled {
     #[inline]
     fn begin(parameters: &mut Parameters, to_viewer: Vec3, _tables: &[Vec4]) -> f32 {
         let [metallic, roughness, spec_trans, spec_tint] = parameters.scalars[0].to_array();
-        let [sheen, sheen_tint, _, anisotropic] = parameters.scalars[1].to_array();
         let base = parameters.colors[BASE];
-        let hue = if luminance(base) > 0.0 { base / luminance(base) } else { Vec3::ONE };
-        let mut alpha = Vec2::splat(roughness * roughness);
-        if parameters.uses(DISNEY_ANISOTROPY) {
-            let aspect = (1.0 - 0.9 * anisotropic).max(1e-4).sqrt();
-            alpha *= Vec2::new(1.0 / aspect, aspect);
-        }
-        parameters.alpha = alpha.max(Vec2::splat(1e-3));
+        let hue = hue(base);
+        parameters.alpha = alphas(parameters, roughness);
 
         let has_glass = parameters.uses(DISNEY_GLASS);
         let glass = if has_glass { (1.0 - metallic) * spec_trans } else { 0.0 };
@@ -109,8 +101,7 @@ impl Model for Principled {
         let mut specular = Self::specular(parameters, to_viewer.z, false).abs().element_sum().max(0.03);
         let mut coat = 0.0;
         if parameters.uses(DISNEY_SHEEN) {
-            parameters.colors[SHEEN] = Vec3::ONE.lerp(hue, sheen_tint) * (PI * sheen * dielectric);
-            diffuse += 0.02 * parameters.colors[SHEEN].abs().element_sum();
+            diffuse += begin_sheen(parameters, hue, dielectric);
         }
         if has_glass {
             parameters.colors[TRANSMITTANCE] = base.max(Vec3::ZERO).sqrt() * glass;
@@ -173,8 +164,42 @@ impl Model for Principled {
     }
 }
 
+/// The colour at a luminance of 1.
+#[inline]
+pub fn hue(color: Vec3) -> Vec3 {
+    if luminance(color) > 0.0 { color / luminance(color) } else { Vec3::ONE }
+}
+
+#[inline]
+pub fn alphas(parameters: &Parameters, roughness: f32) -> Vec2 {
+    let mut alpha = Vec2::splat(roughness * roughness);
+    if parameters.uses(DISNEY_ANISOTROPY) {
+        let aspect = (1.0 - 0.9 * parameters.scalars[1].w).max(1e-4).sqrt();
+        alpha *= Vec2::new(1.0 / aspect, aspect);
+    }
+    alpha.max(Vec2::splat(1e-3))
+}
+
+/// Colours the sheen of a `share` of the surface, and gives about the sum of its albedo's channels.
+#[inline]
+pub fn begin_sheen(parameters: &mut Parameters, hue: Vec3, share: f32) -> f32 {
+    let [sheen, sheen_tint, _, _] = parameters.scalars[1].to_array();
+    parameters.colors[SHEEN] = Vec3::ONE.lerp(hue, sheen_tint) * (PI * sheen * share);
+    0.02 * parameters.colors[SHEEN].abs().element_sum()
+}
+
+/// Connects the scalars that both Disney models have: `sheen`, `sheen_tint`, `flatness` and `anisotropic`.
+pub fn connect_shapes(draft: &mut Draft, scene: &Scene, shapes: [TextureId; 4]) {
+    let [sheen, _, flatness, anisotropic] = shapes;
+    (FIRST_SCALAR + 4..).zip(shapes).for_each(|(input, texture)| draft.connect(scene, input, texture));
+    draft.feature_for(scene, DISNEY_SHEEN, sheen);
+    draft.feature_for(scene, DISNEY_FLATNESS, flatness);
+    draft.feature_for(scene, DISNEY_ANISOTROPY, anisotropic);
+    draft.flags |= GGX | if is_zero(scene, anisotropic) { 0 } else { ANISOTROPIC };
+}
+
 /// Schlick's curve, at the angle on the side of the lower index.
 #[inline]
-fn rise(cos: f32, eta: f32) -> f32 {
+pub fn rise(cos: f32, eta: f32) -> f32 {
     fresnel::schlick(if eta > 1.0 { cos } else { (1.0 - (1.0 - cos * cos) / (eta * eta)).max(0.0).sqrt() })
 }

@@ -38,9 +38,11 @@ pub const NORMAL_MAP: u32 = 1 << 15;
 pub const TANGENT_MAP: u32 = 1 << 16;
 pub const TILTED: u32 = BUMP_MAP | NORMAL_MAP | TANGENT_MAP;
 pub const WRAPPER: u32 = SIDES | BLEND | TILTED;
+/// The specular lobes are of GGX and refract nothing, and are rough enough to gain by a tighter choice of facets.
+pub const BOUNDED: u32 = 1 << 17;
 /// The flag of model 0. Each later model has the next bit.
 pub const FIRST_MODEL: u32 = 1 << MODEL_SHIFT;
-pub const MODEL_SHIFT: u32 = 17;
+pub const MODEL_SHIFT: u32 = 18;
 
 // The features of extended materials. First those of the shared lobes.
 /// The specular lobe transmits as a thin sheet does: into the mirror image of its reflection.
@@ -72,6 +74,8 @@ pub const DISNEY_ANISOTROPY: u32 = 1 << 14;
 pub const GLTF_SHEEN: u32 = 1 << 15;
 pub const GLTF_GLASS: u32 = 1 << 16;
 pub const GLTF_CLEARCOAT: u32 = 1 << 17;
+/// The tenth and eleventh scalars are the direction in glTF's tangent space along which `alpha.x` runs.
+pub const GLTF_ANISOTROPY: u32 = 1 << 18;
 
 /// Four 16-byte loads, of which a shader makes only those that its scene needs.
 #[derive(Clone, Copy, Debug, Default, Data)]

@@ -94,7 +94,7 @@ fn berry_between(alpha: f32, to_viewer: Vec3, to_light: Vec3) -> Facet {
     let (alpha2, cos) = (alpha * alpha, to_viewer.dot(normal).max(1e-6));
     let width = normal.truncate().length_squared() + alpha2 * normal.z * normal.z;
     let density = (alpha2 - 1.0) * FRAC_1_PI / (alpha2.ln() * width);
-    let shadows = Microfacets { alpha: Vec2::splat(0.25), beckmann: false, correlated: false };
+    let shadows = Microfacets::ggx(0.25, false);
     let lit = shadows.lit(to_viewer, to_light) * shadows.lit(to_light, to_viewer);
     Facet { cos, pdf: density * normal.z / (4.0 * cos), lit: lit * 4.0 * cos * to_light.z / normal.z }
 }

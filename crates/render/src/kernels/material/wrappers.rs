@@ -4,8 +4,8 @@ use glam::{Vec2, Vec3};
 use raywarp_scene::{Material, MaterialId, TextureId};
 
 use super::record::{
-    ANISOTROPIC, BLEND, BUMP_MAP, EXTENDED, INPUTS, MIRRORED, NORMAL_MAP, SECOND_NORMALS, SIDES, TANGENT_MAP,
-    TEXTURED, TILTED, TRANSMITS, WRAPPER,
+    ANISOTROPIC, BLEND, BUMP_MAP, EXTENDED, GLTF_ANISOTROPY, INPUTS, MIRRORED, NORMAL_MAP, SECOND_NORMALS,
+    SIDES, TANGENT_MAP, TEXTURED, TILTED, TRANSMITS, WRAPPER,
 };
 use super::{Bsdf, Builder, Draft, Materials, Parameters};
 use crate::kernels::frame::Frame;
@@ -84,6 +84,11 @@ impl Materials {
             orientation.mirror();
             record.parameters.eta = 1.0 / record.parameters.eta;
             record.parameters.inside = true;
+        }
+        if record.parameters.uses(GLTF_ANISOTROPY) {
+            let ((tangent, handedness), direction) = (tangent_space(surface), record.parameters.scalars[2]);
+            let frame = Frame::along(surface.shading_normal, tangent);
+            orientation.tangent = frame.tangent * direction.y + frame.bitangent * (direction.z * handedness);
         }
         let frame = if self.has(record.flags, ANISOTROPIC) {
             Frame::along(orientation.normal, orientation.tangent)

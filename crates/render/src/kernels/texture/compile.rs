@@ -9,21 +9,29 @@ use raywarp_scene::{Channel, Function, ImageSampler, Interpolation, Scene, Textu
 use super::pack::Atlas;
 use super::{
     AFFINE, BLACK, BOUND, CHECKERBOARD, CLAMP, CONTINUES, EXTINCTION, IMAGE, MIRROR, MIXED, MULTIPLY,
-    NEAREST, OTHER_UVS, POWER, PREVIOUS, SAVE, SAVED, SQUARE, SQUARE_ROOT, SUM, Step, THRESHOLD, Textures,
-    TexturesTooLarge, VERTEX_ALPHA, VERTEX_COLOR,
+    NEAREST, OTHER_UVS, POWER, PREVIOUS, PROJECTED, SAVE, SAVED, SQUARE, SQUARE_ROOT, SUM, Step, THRESHOLD,
+    Textures, TexturesTooLarge, VERTEX_ALPHA, VERTEX_COLOR, VOLUME, project,
 };
+use crate::kernels::volume::Packer;
 
 /// The operands that leave a step's colours free for `AFFINE`.
-const SCALABLE: u32 = IMAGE | VERTEX_COLOR | VERTEX_ALPHA | PREVIOUS | SAVED | MIXED;
+const SCALABLE: u32 = IMAGE | VERTEX_COLOR | VERTEX_ALPHA | VOLUME | PREVIOUS | SAVED | MIXED;
 
 impl Textures {
     /// Prepares the textures of a valid scene.
     ///
     /// # Errors
-    /// If their images take more than 16 GiB.
+    /// If their images, or their grids, take more than 16 GiB.
     pub fn new(scene: &Scene) -> Result<Self, TexturesTooLarge> {
         let atlas = Atlas::new(scene)?;
-        let compiler = Compiler { scene, atlas: &atlas };
+        let (mut packer, mut grids, mut grid_numbers) = (Packer::default(), Vec::new(), Vec::new());
+        for texture in &scene.textures {
+            grid_numbers.push(grids.len() as u32);
+            if let Texture::Volume(volume) = *texture {
+                grids.push(packer.place(scene, volume).map_err(|_| TexturesTooLarge)?);
+            }
+        }
+        let compiler = Compiler { scene, atlas: &atlas, grid_numbers: &grid_numbers, projection: None };
         let mut steps = vec![Step::default(); scene.textures.len()];
         for id in 0..scene.textures.len() {
             let program = compiler.compile(TextureId(id as u32));
@@ -37,7 +45,13 @@ impl Textures {
             }
         }
         let present = Spec(steps.iter().fold(0, |all, step| all | step.flags));
-        Ok(Self { steps: steps.into(), words: atlas.words.into(), present })
+        Ok(Self {
+            steps: steps.into(),
+            words: atlas.words.into(),
+            grids: grids.into(),
+            volumes: packer.finish(),
+            present,
+        })
     }
 }
 
@@ -146,9 +160,14 @@ impl Program {
     }
 }
 
+#[derive(Clone, Copy)]
 struct Compiler<'a> {
     scene: &'a Scene,
     atlas: &'a Atlas,
+    /// For each texture that is a volume, its position among those.
+    grid_numbers: &'a [u32],
+    /// The step that replaces the first texture coordinates.
+    projection: Option<Step>,
 }
 
 impl Compiler<'_> {
@@ -159,7 +178,7 @@ impl Compiler<'_> {
         }
         let operand = |flags| Program::new(Step { flags, ..Step::default() });
         match self.scene[id] {
-            Texture::Checkerboard { color0, color1, to_uv } => Program::new(Step {
+            Texture::Checkerboard { color0, color1, to_uv } => self.mapped(Step {
                 flags: CHECKERBOARD,
                 to_uv: columns(to_uv),
                 colors: [color0, color1],
@@ -172,6 +191,12 @@ impl Compiler<'_> {
                 Channel::Blue => operand(VERTEX_COLOR).map(Function::Dot(Vec3::Z)),
                 Channel::Alpha => operand(VERTEX_ALPHA),
             },
+            Texture::Volume(_) => {
+                Program::new(Step { flags: VOLUME, start: self.grid_numbers[id.index()], ..Step::default() })
+            }
+            Texture::Projected { texture, to_local, mapping } => {
+                Self { projection: Some(project::step(to_local, mapping)), ..*self }.compile(texture)
+            }
             Texture::Map(input, function) => self.compile(input).map(function),
             Texture::Product(a, b) => match (constant(a), constant(b)) {
                 (Some(factor), _) => self.compile(b).affine(factor, Vec3::ZERO),
@@ -184,8 +209,17 @@ impl Compiler<'_> {
                 [_, Some(b), Some(weight)] => self.compile(first).affine(1.0 - weight, weight * b),
                 _ => Program::mix([first, second, weight].map(|part| self.compile(part))),
             },
-            other => Program::new(self.image(other.sampler().expect("only images are left"))),
+            other => self.mapped(self.image(other.sampler().expect("only images are left"))),
         }
+    }
+
+    /// The program of a step that reads texture coordinates.
+    fn mapped(&self, step: Step) -> Program {
+        let Some(projection) = self.projection.filter(|_| step.flags & OTHER_UVS == 0) else {
+            return Program::new(step);
+        };
+        let step = Step { flags: step.flags | OTHER_UVS, numbers: PROJECTED << 16, ..step };
+        Program { steps: vec![projection, step], slots: 0 }
     }
 
     fn image(&self, sampler: ImageSampler) -> Step {

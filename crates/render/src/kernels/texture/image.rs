@@ -29,8 +29,8 @@ impl Textures {
     /// The step's image at `uv`, with the slope of its channels' sum by `weights`.
     #[inline]
     pub(super) fn filter(&self, step: &Step, uv: Vec2, weights: Vec3) -> Lookup {
-        let x = self.span(step.flags, 0, uv.x, step.size.x);
-        let y = self.span(step.flags, 1, uv.y, step.size.y);
+        let x = self.span::<0>(step.flags, uv.x, step.size.x);
+        let y = self.span::<1>(step.flags, uv.y, step.size.y);
         let (top, bottom) = (y.first * step.size.x, y.second * step.size.x);
         let [top_left, top_right, bottom_left, bottom_right] =
             self.texels(step, [top + x.first, top + x.second, bottom + x.first, bottom + x.second]);
@@ -43,8 +43,8 @@ impl Textures {
         let slope = Vec2::new(step.to_uv[0].dot(slope), step.to_uv[1].dot(slope)) * step.size.as_vec2();
         let color = above + down * y.weight;
         if self.has(step.flags, BLACK | BLACK << 1) {
-            let inside = self.coverage(step.flags, 0, uv.x, step.size.x)
-                * self.coverage(step.flags, 1, uv.y, step.size.y);
+            let inside = self.coverage::<0>(step.flags, uv.x, step.size.x)
+                * self.coverage::<1>(step.flags, uv.y, step.size.y);
             return Lookup { color: color * inside, slope: slope * inside };
         }
         Lookup { color, slope }
@@ -52,9 +52,9 @@ impl Textures {
 
     /// The weight of the texels that are not beyond a black edge, along one axis.
     #[inline]
-    fn coverage(&self, flags: u32, axis: u32, coordinate: f32, size: u32) -> f32 {
+    fn coverage<const AXIS: u32>(&self, flags: u32, coordinate: f32, size: u32) -> f32 {
         let depth = coordinate.min(1.0 - coordinate) * size as f32 + 0.5;
-        if !self.has(flags, BLACK << axis) {
+        if !self.has(flags, BLACK << AXIS) {
             1.0
         } else if self.has(flags, NEAREST) {
             f32::from(depth >= 0.5)
@@ -67,10 +67,10 @@ impl Textures {
 
     /// Wraps the coordinate rather than the texels' indices, which saves four integer divisions.
     #[inline]
-    fn span(&self, flags: u32, axis: u32, coordinate: f32, size: u32) -> Span {
-        let (inside, slope) = if self.has(flags, CLAMP << axis) {
+    fn span<const AXIS: u32>(&self, flags: u32, coordinate: f32, size: u32) -> Span {
+        let (inside, slope) = if self.has(flags, CLAMP << AXIS) {
             (if coordinate > 0.0 { coordinate.min(1.0) } else { 0.0 }, 1.0)
-        } else if self.has(flags, MIRROR << axis) {
+        } else if self.has(flags, MIRROR << AXIS) {
             let twice = 2.0 * fraction(0.5 * coordinate);
             if twice > 1.0 { (2.0 - twice, -1.0) } else { (twice, 1.0) }
         } else {
@@ -82,7 +82,7 @@ impl Textures {
             return Span { first: index, second: index, weight: 0.0, slope: 0.0 };
         }
         let next = ((position + 0.5) as u32).min(size);
-        let (before, after) = if self.has(flags, (CLAMP | MIRROR) << axis) { (0, last) } else { (last, 0) };
+        let (before, after) = if self.has(flags, (CLAMP | MIRROR) << AXIS) { (0, last) } else { (last, 0) };
         Span {
             first: if next == 0 { before } else { next - 1 },
             second: if next == size { after } else { next },

@@ -7,14 +7,17 @@
 mod compile;
 mod image;
 mod pack;
+mod project;
 
 use glam::{UVec2, Vec2, Vec3, Vec4};
 use raywarp_kernel::{Bindings, Data, Spec, Table};
 
 use super::surface::Surface;
+use super::volume::{Placed, Volumes};
 use image::fraction;
 pub use pack::TexturesTooLarge;
 pub(crate) use pack::memory;
+use project::Coordinates;
 
 // The flags of a step. First, where its operand comes from: it is a constant if none is set.
 const CHECKERBOARD: u32 = 1 << 0;
@@ -33,31 +36,38 @@ const PREVIOUS: u32 = 1 << 7;
 const SAVED: u32 = 1 << 8;
 /// The mix of the first two slots' values by the third's.
 const MIXED: u32 = 1 << 9;
+/// A grid of voxels. The step's `start` says which.
+const VOLUME: u32 = 1 << 10;
+/// Comes with `PREVIOUS`. The step only works out the coordinates of set [`PROJECTED`], for the next one.
+const PROJECT: u32 = 1 << 11;
 
 // How an image is read. Each wrap mode has a flag for u, and the next one for v.
-const LINEAR_BYTES: u32 = 1 << 11;
-const NEAREST: u32 = 1 << 12;
-const MIRROR: u32 = 1 << 13;
-const CLAMP: u32 = 1 << 15;
+const LINEAR_BYTES: u32 = 1 << 12;
+const NEAREST: u32 = 1 << 13;
+const MIRROR: u32 = 1 << 14;
+const CLAMP: u32 = 1 << 16;
 /// Comes with `CLAMP`.
-const BLACK: u32 = 1 << 17;
-const OTHER_UVS: u32 = 1 << 19;
+const BLACK: u32 = 1 << 18;
+const OTHER_UVS: u32 = 1 << 20;
 
 // What is then done to the operand, in this order.
-const AFFINE: u32 = 1 << 20;
+const AFFINE: u32 = 1 << 21;
 /// Multiplies by the value of the step before.
-const MULTIPLY: u32 = 1 << 21;
+const MULTIPLY: u32 = 1 << 22;
 /// Adds up the channels.
-const SUM: u32 = 1 << 22;
-const BOUND: u32 = 1 << 23;
-const THRESHOLD: u32 = 1 << 24;
-const SQUARE: u32 = 1 << 25;
-const SQUARE_ROOT: u32 = 1 << 26;
-const POWER: u32 = 1 << 27;
-const EXTINCTION: u32 = 1 << 28;
+const SUM: u32 = 1 << 23;
+const BOUND: u32 = 1 << 24;
+const THRESHOLD: u32 = 1 << 25;
+const SQUARE: u32 = 1 << 26;
+const SQUARE_ROOT: u32 = 1 << 27;
+const POWER: u32 = 1 << 28;
+const EXTINCTION: u32 = 1 << 29;
 /// Keeps the value in the fourth slot.
-const SAVE: u32 = 1 << 29;
-const CONTINUES: u32 = 1 << 30;
+const SAVE: u32 = 1 << 30;
+const CONTINUES: u32 = 1 << 31;
+
+/// The number of the uv set that a projection gives.
+const PROJECTED: u32 = 15;
 
 /// Enough for [`Scene::MAX_TEXTURE_PARTS`](raywarp_scene::Scene::MAX_TEXTURE_PARTS): an eighth takes 81 parts.
 const SLOTS: usize = 7;
@@ -85,8 +95,19 @@ pub struct Textures {
     /// The first step of each texture, then all later ones.
     steps: Table<Step>,
     words: Table<u32>,
+    grids: Table<Placed>,
+    volumes: Volumes,
     /// Every flag that some step has. A shader holds no code for the others.
     present: Spec<u32>,
+}
+
+/// What textures know of a point, beside its texture coordinates.
+#[derive(Clone, Copy)]
+struct Site {
+    color: Vec4,
+    position: Vec3,
+    /// The position's derivatives by u and by v.
+    tangents: [Vec3; 2],
 }
 
 /// A texture around a point.
@@ -148,13 +169,14 @@ impl Textures {
     /// The colour of such a texture, and its slope.
     #[inline]
     pub fn look_up(&self, texture: u32, uv: Vec2) -> Lookup {
-        self.run(texture, |_| uv, Vec4::ONE)
+        self.run(texture, |_| uv, Site { color: Vec4::ONE, position: Vec3::ZERO, tangents: [Vec3::ZERO; 2] })
     }
 
     /// The colour and the slope of any texture.
     #[inline]
     pub fn on_surface(&self, texture: u32, surface: &Surface) -> Lookup {
-        self.run(texture, |set| surface.uv_set(set), surface.vertex.color)
+        let (color, tangents) = (surface.vertex.color, [surface.dp_du, surface.dp_dv]);
+        self.run(texture, |set| surface.uv_set(set), Site { color, position: surface.position, tangents })
     }
 
     #[inline]
@@ -163,20 +185,27 @@ impl Textures {
     }
 
     #[inline]
-    fn run(&self, texture: u32, uv_set: impl Fn(u32) -> Vec2, vertex_color: Vec4) -> Lookup {
+    fn run(&self, texture: u32, uv_set: impl Fn(u32) -> Vec2, site: Site) -> Lookup {
         let mut saved = [Lookup::default(); SLOTS];
         let (mut index, mut previous) = (texture, Lookup::default());
+        let mut projected = Coordinates::default();
         loop {
             let step = &self.steps[index as usize];
             let flags = step.flags;
-            let uv = step.transform(uv_set(if self.has(flags, OTHER_UVS) { step.number(4) } else { 0 }));
+            if self.has(flags, PROJECT) {
+                projected = Coordinates::project(step, site);
+            }
+            let set = if self.has(flags, OTHER_UVS) { step.number(4) } else { 0 };
+            let is_projected = self.present.0 & PROJECT != 0 && set == PROJECTED;
+            let uv = step.transform(if is_projected { projected.uv } else { uv_set(set) });
             // The operand's slope is taken for the luminance that it will have once it is scaled and summed.
             let mut weights = if self.has(flags, SUM) { Vec3::ONE } else { LUMINANCES };
             if self.has(flags, AFFINE) {
                 weights *= step.colors[0];
             }
             let mut value = if self.has(flags, IMAGE) {
-                self.filter(step, uv, weights)
+                let Lookup { color, slope } = self.filter(step, uv, weights);
+                Lookup { color, slope: if is_projected { projected.surface_slope(slope) } else { slope } }
             } else if self.has(flags, PREVIOUS | SAVED | MIXED) {
                 let slot = |position| saved[step.number(position) as usize];
                 let value = if self.has(flags, MIXED) {
@@ -188,9 +217,12 @@ impl Textures {
                 };
                 Lookup { color: value.color, slope: value.slope * weights.element_sum() }
             } else if self.has(flags, VERTEX_COLOR) {
-                Lookup::flat(vertex_color.truncate())
+                Lookup::flat(site.color.truncate())
             } else if self.has(flags, VERTEX_ALPHA) {
-                Lookup::flat(Vec3::splat(vertex_color.w))
+                Lookup::flat(Vec3::splat(site.color.w))
+            } else if self.has(flags, VOLUME) {
+                let grid = &self.grids[step.start as usize];
+                Lookup::flat(self.volumes.look_up(grid, grid.point(site.position)))
             } else {
                 let odd = self.has(flags, CHECKERBOARD) && (fraction(uv.x) > 0.5) != (fraction(uv.y) > 0.5);
                 Lookup::flat(if odd { step.colors[1] } else { step.colors[0] })

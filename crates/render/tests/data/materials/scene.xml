@@ -1,4 +1,4 @@
-<!-- Materials whose values tabulate.py takes from Mitsuba. The images are noise. -->
+<!-- Materials whose values tabulate.py takes from Mitsuba. The images and the grid are noise. -->
 <scene version="3.0.0">
   <sensor type="perspective"/>
   <bsdf type="diffuse" id="paint">
@@ -385,6 +385,35 @@
         <texture type="bitmap" name="color0">
           <string name="filename" value="grey.png"/>
         </texture>
+      </texture>
+    </bsdf>
+  </shape>
+  <shape type="sphere" id="principled-thin">
+    <bsdf type="principledthin">
+      <rgb name="base_color" value="0.8, 0.5, 0.2"/>
+      <float name="diff_trans" value="0.8"/>
+      <float name="sheen" value="0.7"/>
+      <float name="sheen_tint" value="0.4"/>
+      <float name="flatness" value="0.5"/>
+    </bsdf>
+  </shape>
+  <shape type="sphere" id="principled-thin-glass">
+    <bsdf type="principledthin">
+      <rgb name="base_color" value="0.8, 0.5, 0.2"/>
+      <float name="spec_trans" value="0.8"/>
+      <float name="spec_tint" value="0.6"/>
+      <float name="anisotropic" value="0.5"/>
+      <float name="roughness" value="0.9"/>
+      <float name="eta" value="1.3"/>
+    </bsdf>
+  </shape>
+  <shape type="sphere" id="volume">
+    <bsdf type="diffuse">
+      <texture type="volume" name="reflectance">
+        <volume type="gridvolume" name="volume">
+          <string name="filename" value="color.vol"/>
+          <transform name="to_world"><translate x="-0.4" y="-0.6" z="-0.3"/><rotate z="1" angle="30"/></transform>
+        </volume>
       </texture>
     </bsdf>
   </shape>

@@ -37,6 +37,7 @@ def points(count: int) -> list[np.ndarray]:
 
 def scattering(bsdf: mi.BSDF, point: np.ndarray) -> list[float]:
     surface = mi.SurfaceInteraction3f()
+    surface.p = [0, 0, 0]
     surface.n = unit(np.array([0.1, 0, 1]))
     surface.sh_frame.n = [0, 0, 1]
     surface.dp_du, surface.dp_dv = [1.2, 0.5, -0.12], [-0.2, 0.9, 0.02]

@@ -3,6 +3,7 @@
 mod devices;
 mod energy;
 mod holes;
+mod layers;
 mod mitsuba;
 mod sampling;
 
@@ -15,7 +16,7 @@ use raywarp_scene::{Image, Interpolation, Material, MaterialId, Pixels, Scene, T
 const COLOR: Vec3 = Vec3::new(0.9, 0.6, 0.3);
 
 /// A level point whose tangent is not an axis.
-const SURFACE: Surface = Surface {
+pub const SURFACE: Surface = Surface {
     position: Vec3::ZERO,
     geometric_normal: Vec3::Z,
     shading_normal: Vec3::Z,

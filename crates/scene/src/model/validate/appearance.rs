@@ -3,7 +3,10 @@
 use glam::Vec3;
 
 use super::{Check, in_range, positive};
-use crate::{Coat, Distribution, Function, Material, Mesh, Roughness, Scene, Texture};
+use crate::{
+    Coat, Distribution, Function, Material, Mesh, Principled, PrincipledThin, Roughness, Scene, Texture,
+    TextureId,
+};
 
 /// Every item of `list` inside `whole`, at any depth. With `whole`, there are at most `limit`.
 fn descendants<'a, T>(
@@ -25,9 +28,13 @@ fn descendants<'a, T>(
 }
 
 impl Texture {
-    pub(crate) fn check(&self, scene: &Scene) -> Check {
+    fn check_parts(&self, scene: &Scene) -> Check {
         let children = |texture: &Self| texture.children().iter().map(|id| id.0).collect();
-        descendants("texture", &scene.textures, Scene::MAX_TEXTURE_PARTS, self, children)?;
+        descendants("texture", &scene.textures, Scene::MAX_TEXTURE_PARTS, self, children).map(drop)
+    }
+
+    pub(crate) fn check(&self, scene: &Scene) -> Check {
+        self.check_parts(scene)?;
         let mut finite = match *self {
             Self::Constant(color) | Self::Map(_, Function::Dot(color)) => color.is_finite(),
             Self::Checkerboard { color0, color1, to_uv } => {
@@ -40,6 +47,8 @@ impl Texture {
                 require!(min <= max, "it clamps to {min} at least and {max} at most");
                 min < f32::INFINITY && max > f32::NEG_INFINITY
             }
+            Self::Volume(volume) => return volume.check(scene),
+            Self::Projected { to_local, .. } => to_local.is_finite(),
             _ => true,
         };
         if let Some(sampler) = self.sampler() {
@@ -54,6 +63,14 @@ impl Texture {
         require!(finite, "it holds a number that is not finite");
         Ok(())
     }
+}
+
+/// Checks the texture of a light.
+pub(super) fn emitting(scene: &Scene, texture: TextureId) -> Check {
+    in_range("texture", texture.0, &scene.textures)?;
+    scene[texture].check_parts(scene)?;
+    require!(scene.follows_uv(texture), "a light's texture can depend only on the first texture coordinates");
+    Ok(())
 }
 
 impl Material {
@@ -72,7 +89,9 @@ impl Material {
             Self::Dielectric { eta, .. } | Self::ThinDielectric { eta, .. } | Self::Plastic { eta, .. } => {
                 positive("index of refraction", eta)
             }
-            Self::Principled(principled) => positive("index of refraction", principled.eta),
+            Self::Principled(Principled { eta, .. }) | Self::PrincipledThin(PrincipledThin { eta, .. }) => {
+                positive("index of refraction", eta)
+            }
             Self::MetallicRoughness(material) => {
                 let scale = material.clearcoat_normals.map_or(1.0, |(_, scale)| scale);
                 positive("index of refraction", material.eta).and(finite_scale(scale))
