@@ -3,7 +3,7 @@
 use std::panic::resume_unwind;
 use std::thread::{self, JoinHandle};
 
-use raywarp_runtime::{Device, Error, Selector};
+use raywarp_runtime::{Device, Error, Limits, Selector};
 
 /// The devices of a job, which may still be opening. A GPU's driver takes as long to start as a large scene to load.
 #[derive(Debug)]
@@ -18,8 +18,13 @@ pub struct Devices {
 impl Devices {
     /// Starts to open what [`Device::open_all`] makes of `selector`.
     pub fn open(selector: &Selector) -> Self {
+        Self::open_with_limits(selector, Limits::NONE)
+    }
+
+    /// Like [`Self::open`], but each GPU behaves as if it offered no more than `limits`.
+    pub fn open_with_limits(selector: &Selector, limits: Limits) -> Self {
         let wanted = selector.clone();
-        let opening = Some(thread::spawn(move || Device::open_all(&wanted)));
+        let opening = Some(thread::spawn(move || Device::open_all_with_limits(&wanted, limits)));
         let expects_a_gpu = *selector != Selector::Cpu;
         Self { opening, open: Ok(Vec::new()), expects_a_gpu, may_take_the_cpu: *selector == Selector::Auto }
     }

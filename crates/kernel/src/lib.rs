@@ -7,6 +7,7 @@
 // The macros name this crate as its users do.
 extern crate self as raywarp_kernel;
 
+mod accelerator;
 mod bindings;
 mod buffer;
 mod data;
@@ -14,6 +15,7 @@ pub mod host;
 mod native;
 mod stack;
 
+pub use accelerator::{Accelerator, Intersection, Placement};
 pub use bindings::{Bindings, Spec};
 pub use buffer::{Buffer, Table};
 pub use data::Data;

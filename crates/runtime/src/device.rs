@@ -125,9 +125,14 @@ impl Device {
     /// Opens several devices at once. `selector` may be what [`Self::open`] takes, a list of such with commas, or
     /// `all`: every hardware GPU of the best kind, or else the CPU.
     pub fn open_all(selector: &Selector) -> Result<Vec<Self>, Error> {
+        Self::open_all_with_limits(selector, Limits::NONE)
+    }
+
+    /// Like [`Self::open_all`], but each GPU behaves as if it offered no more than `limits`.
+    pub fn open_all_with_limits(selector: &Selector, limits: Limits) -> Result<Vec<Self>, Error> {
         let survey: &LazyLock<Survey> = &LazyLock::new(survey);
         thread::scope(|scope| {
-            let open = |part| scope.spawn(move || Self::open_among(survey, &part, Limits::NONE));
+            let open = |part| scope.spawn(move || Self::open_among(survey, &part, limits));
             let opening = Vec::from_iter(selector.parts(|| &survey.infos).into_iter().map(open));
             opening
                 .into_iter()
@@ -221,6 +226,11 @@ impl Device {
         self.is_native() || self.0.has_lanes
     }
 
+    /// Whether kernels can trace an [`Accelerator`](raywarp_kernel::Accelerator). See [`Limits::ray_queries`].
+    pub fn has_ray_queries(&self) -> bool {
+        self.0.gpu.as_ref().is_some_and(|gpu| gpu.has_ray_queries())
+    }
+
     /// Something that the user should be told about the choice, such as that `gpu` took a software adapter.
     pub fn notice(&self) -> Option<&str> {
         self.0.notice.as_deref()
@@ -261,6 +271,12 @@ impl Device {
     ) -> Result<(), Error> {
         let mut launch = launch.into();
         program.check(&launch, &arguments)?;
+        if program.has_ray_queries && !self.has_ray_queries() {
+            return Err(Error::arguments(
+                program.name(),
+                format!("it makes ray queries, which {} cannot", self.name()),
+            ));
+        }
         if program.calls_natives && !self.0.has_lanes {
             return Err(Error::arguments(
                 program.name(),

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use raywarp_compiler::ir::{Access, MemoryKind, Module, Stmt};
+use raywarp_compiler::ir::{Access, MemoryKind, Module, RayQuery, Stmt};
 use raywarp_compiler::passes::Target;
 use raywarp_kernel::host::{Argument, Arguments};
 
@@ -15,6 +15,7 @@ use crate::{Error, Launch, gpu, mirror};
 pub struct Program {
     module: Module,
     pub(crate) calls_natives: bool,
+    pub(crate) has_ray_queries: bool,
     /// Whether other programs use its buffers between its dispatches, so that it cannot work on copies of them.
     pub(crate) is_interleaved: bool,
     /// Present if it regroups.
@@ -28,10 +29,15 @@ impl Program {
     /// Verifies `module`.
     pub fn new(module: Module) -> Result<Self, Error> {
         module.verify().map_err(Error::compile)?;
-        let is_foreign = |stmt: &Stmt| stmt.any(&|stmt| matches!(stmt, Stmt::Foreign { .. }));
+        let is_foreign = |stmt: &Stmt| {
+            stmt.any(
+                &|stmt| matches!(stmt, Stmt::Foreign { operation, .. } if RayQuery::of(*operation).is_none()),
+            )
+        };
         let calls_natives = module.functions.iter().flat_map(|function| &function.body).any(is_foreign);
+        let has_ray_queries = !module.accelerators().is_empty();
         let (is_interleaved, schedules, simd, kernels) = Default::default();
-        Ok(Self { module, calls_natives, is_interleaved, schedules, simd, kernels })
+        Ok(Self { module, calls_natives, has_ray_queries, is_interleaved, schedules, simd, kernels })
     }
 
     /// The module.

@@ -82,3 +82,16 @@ pub fn lanes() -> Option<raywarp_runtime::Device> {
     }
     Some(widest)
 }
+
+/// A GPU with ray queries, be it a software adapter. Many GPUs have none, so this says that it skipped them but
+/// fails only as [`gpu`] does.
+#[cfg(feature = "gpu")]
+pub fn ray_queries() -> Option<raywarp_runtime::Device> {
+    let device =
+        limited_gpu(raywarp_runtime::Limits { ray_queries: Some(true), ..raywarp_runtime::Limits::NONE })?;
+    if !device.has_ray_queries() {
+        let _ = writeln!(std::io::stderr(), "SKIPPED: {} has no ray queries", device.name());
+        return None;
+    }
+    Some(device)
+}

@@ -12,12 +12,14 @@
 
 mod builder;
 mod op;
+mod query;
 mod text;
 mod verify;
 mod walk;
 
 pub use builder::Builder;
 pub use op::{AtomicOp, Op};
+pub use query::RayQuery;
 pub use text::ParseError;
 pub use verify::{NESTING_LIMIT, VerifyError};
 pub use walk::{breaks, falls_through, walk, walk_mut};

@@ -34,7 +34,10 @@ impl Body {
 
     /// Evaluates `expression` at this point of the function.
     pub fn expr(&mut self, expression: Expression) -> Expr {
-        let is_result = matches!(expression, Expression::CallResult(_) | Expression::AtomicResult { .. });
+        let is_result = matches!(
+            expression,
+            Expression::CallResult(_) | Expression::AtomicResult { .. } | Expression::RayQueryProceedResult
+        );
         let needs_emit = !is_result && !expression.needs_pre_emit();
         let handle = self.function.expressions.append(expression, self.span);
         if needs_emit {

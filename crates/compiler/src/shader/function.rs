@@ -9,7 +9,7 @@ use naga::{Barrier, Block, Expression, Statement, SwitchCase, SwitchValue};
 use super::builder::{Builder, Expr};
 use super::globals::Globals;
 use super::{Dispatch, may_fail};
-use crate::ir::{Address, Case, Function, FunctionId, Op, Reg, SiteId, Stmt, Type, Value, walk};
+use crate::ir::{Address, Case, Function, FunctionId, Op, RayQuery, Reg, SiteId, Stmt, Type, Value, walk};
 
 /// SPIR-V allows no more parameters. A function that has more takes them in one struct.
 const PARAMETER_LIMIT: usize = 255;
@@ -84,8 +84,15 @@ impl<'a, 'b> Writer<'a, 'b> {
     fn foreign(&mut self, to: &[Reg], operation: u32, operands: &[Value]) {
         let operands = self.values(operands);
         let Builder { globals, body, .. } = &mut self.out;
-        let host = globals.host.as_mut().expect("only an embedded kernel has foreign operations");
-        for (&reg, value) in to.iter().zip(host.foreign(&mut globals.out, body, operation, &operands)) {
+        let results = match &mut globals.host {
+            Some(host) => host.foreign(&mut globals.out, body, operation, &operands),
+            None => {
+                let query =
+                    RayQuery::of(operation).expect("only an embedded kernel has other foreign operations");
+                self.out.ray_query(query, &operands).to_vec()
+            }
+        };
+        for (&reg, value) in to.iter().zip(results) {
             self.assign(reg, value);
         }
     }

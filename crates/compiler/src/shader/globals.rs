@@ -1,5 +1,6 @@
 //! The types and global variables of the naga module.
 
+use std::collections::HashMap;
 use std::num::NonZeroU32;
 
 use naga::{
@@ -7,7 +8,7 @@ use naga::{
 };
 
 use super::{Binding, FIRST_STORAGE_BINDING, Host, Layout, STATUS_BINDING, Shader, UNIFORM_BINDING};
-use crate::ir::{Access, MemoryKind, Type};
+use crate::ir::{Access, MemoryId, MemoryKind, Type};
 
 pub(super) type Global = Handle<GlobalVariable>;
 
@@ -21,6 +22,8 @@ pub(super) struct Globals<'a> {
     pub host: Option<&'a mut dyn Host>,
     /// One for each of the layout's bindings.
     pub bindings: Vec<Global>,
+    /// The acceleration structure that each buffer of a ray query stands for.
+    pub accelerators: HashMap<MemoryId, Global>,
     /// The array of each private or workgroup memory that is used.
     pub privates: Vec<Option<Global>>,
     /// Present if the kernel has checks.
@@ -57,7 +60,21 @@ impl<'a> Globals<'a> {
         let numbered = layout.bindings.iter().zip(FIRST_STORAGE_BINDING..);
         let bindings =
             numbered.map(|(&binding, number)| storage(&mut out, "buffer", binding, number)).collect();
-        Self { launch: Some(Launch { uniforms, status }), bindings, ..Self::within(out, shader, layout) }
+        let numbered = shader
+            .module
+            .accelerators()
+            .into_iter()
+            .zip(FIRST_STORAGE_BINDING + layout.bindings.len() as u32..);
+        let accelerators = HashMap::from_iter(numbered.map(|(memory, number)| {
+            let ty = intern(&mut out, TypeInner::AccelerationStructure { vertex_return: false });
+            (memory, variable(&mut out, "accelerator", ty, AddressSpace::Handle, Some(number)))
+        }));
+        Self {
+            launch: Some(Launch { uniforms, status }),
+            bindings,
+            accelerators,
+            ..Self::within(out, shader, layout)
+        }
     }
 
     /// Adds to `out` the variables that need no binding.
@@ -85,8 +102,19 @@ impl<'a> Globals<'a> {
             });
             Failure { failed, site }
         });
-        let (bindings, functions) = Default::default();
-        Self { shader, layout, out, launch: None, host: None, bindings, privates, failure, functions }
+        let (bindings, accelerators, functions) = Default::default();
+        Self {
+            shader,
+            layout,
+            out,
+            launch: None,
+            host: None,
+            bindings,
+            accelerators,
+            privates,
+            failure,
+            functions,
+        }
     }
 
     pub fn launch(&self) -> Launch {
@@ -131,7 +159,7 @@ pub(super) fn scalar(ty: Type) -> Scalar {
     }
 }
 
-fn intern(out: &mut naga::Module, inner: TypeInner) -> Handle<naga::Type> {
+pub(super) fn intern(out: &mut naga::Module, inner: TypeInner) -> Handle<naga::Type> {
     out.types.insert(naga::Type { name: None, inner }, Span::UNDEFINED)
 }
 

@@ -7,7 +7,7 @@ use crate::ir::{Access, Module, SiteId};
 pub const UNIFORM_BINDING: u32 = 0;
 /// The binding of the [`Status`].
 pub const STATUS_BINDING: u32 = 1;
-/// The binding of the first of [`Layout::bindings`].
+/// The binding of the first of [`Layout::bindings`]. The shader's [accelerators](Module::accelerators) follow them.
 pub const FIRST_STORAGE_BINDING: u32 = 2;
 
 /// What a shader is specialised for, besides its kernel.

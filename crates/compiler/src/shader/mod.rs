@@ -12,12 +12,14 @@ mod globals;
 mod layout;
 mod memory;
 mod ops;
+mod query;
 
 pub use body::Body;
 pub use embed::Host;
 pub use layout::{
     Binding, Dispatch, FIRST_STORAGE_BINDING, Layout, Placement, STATUS_BINDING, Status, UNIFORM_BINDING,
 };
+pub use query::GEOMETRY_TRIANGLES;
 
 use crate::ir::{Access, MemoryKind, Module, Site, Stmt, walk};
 use crate::passes;

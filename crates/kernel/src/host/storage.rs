@@ -72,6 +72,11 @@ pub trait Storage: Sync {
 
     /// The copies on devices.
     fn mirrors(&self) -> &Mirrors;
+
+    /// The accelerator that this stands for, if it is no array.
+    fn as_accelerator(&self) -> Option<&crate::Accelerator> {
+        None
+    }
 }
 
 /// A buffer that a launch is about to write.

@@ -130,7 +130,7 @@ pub fn flatten(scene: &Scene, plan: &Plan) -> Result<Flattened, BuildError> {
     Ok(Flattened { primitives, trees, attributes, extras, features })
 }
 
-pub fn is_in_range(primitive: &Primitive) -> bool {
+fn is_in_range(primitive: &Primitive) -> bool {
     [primitive.a, primitive.b, primitive.c]
         .iter()
         .all(|point| point.abs().cmple(Vec3::splat(MAX_COORDINATE)).all())

@@ -1,12 +1,12 @@
 //! The records of instances, and their boxes in the world.
 
-use glam::{Mat3, Vec3};
+use glam::{Mat3, Vec3, Vec3A};
 use rayon::prelude::*;
 
 use super::aabb::Aabb;
 use super::binary::{self, Node};
 use super::plan::Placement;
-use super::{BuildError, GRAIN, MAX_SCALE, collect, flatten};
+use super::{BuildError, MAX_COORDINATE, MAX_SCALE, collect};
 use crate::kernels::geometry::instance::{Entrance, Instance, magnify};
 use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::ray::RELATIVE_MARGIN;
@@ -43,21 +43,20 @@ fn out_of_range(instance: &Instance) -> BuildError {
 /// Makes a primitive of each instance. `shared` has every tree but the world's.
 pub fn place(instances: &[Instance], shared: &[Vec<Node>], out: &mut [Primitive]) -> Result<(), BuildError> {
     let boxes = Vec::from_iter(shared.iter().map(|tree| top_boxes(tree, BOX_LEVELS)));
-    out.par_iter_mut().zip(instances).enumerate().with_min_len(GRAIN / 16).for_each(
-        |(index, (out, instance))| {
-            let placed = boxes[instance.root as usize - 1].iter().map(|&local| in_world(instance, local));
-            // With no box, the least corner exceeds the greatest.
-            let Aabb { min, max } =
-                placed.reduce(Aabb::union).unwrap_or(Aabb { min: Vec3::ONE.into(), max: Vec3::ZERO.into() });
-            let (a, b, attributes) = (min.into(), max.into(), Primitive::NO_ATTRIBUTES);
-            *out =
-                Primitive { a, tag: Primitive::INSTANCE, b, face: index as u32, c: Vec3::ZERO, attributes };
-        },
-    );
-    match out.iter().position(|primitive| !flatten::is_in_range(primitive)) {
-        Some(stray) => Err(out_of_range(&instances[stray])),
-        None => Ok(()),
+    let placed = instances.par_iter().map(|instance| bounds(instance, &boxes[instance.root as usize - 1]));
+    for (index, (out, bounds)) in out.iter_mut().zip(Vec::from_par_iter(placed)).enumerate() {
+        let Aabb { min, max } = bounds?;
+        let (a, b, attributes) = (min.into(), max.into(), Primitive::NO_ATTRIBUTES);
+        *out = Primitive { a, tag: Primitive::INSTANCE, b, face: index as u32, c: Vec3::ZERO, attributes };
     }
+    Ok(())
+}
+
+/// A box in the world around some boxes of the instance's tree.
+pub fn bounds(instance: &Instance, local: &[Aabb]) -> Result<Aabb, BuildError> {
+    let all = local.iter().map(|&local| in_world(instance, local)).fold(Aabb::EMPTY, Aabb::union);
+    let is_in_range = local.is_empty() || all.magnitude().cmple(Vec3A::splat(MAX_COORDINATE)).all();
+    if is_in_range { Ok(all) } else { Err(out_of_range(instance)) }
 }
 
 fn top_boxes(tree: &[Node], levels: u32) -> Vec<Aabb> {

@@ -16,6 +16,8 @@ pub fn memory(scene: &Scene, layout: Layout) -> u64 {
     let tree_bytes = match layout {
         Layout::Native => 90,
         Layout::Gpu => 58,
+        // This one is a guess: each driver has its own tree, and wgpu does not tell its size.
+        Layout::Queries => 48 + 64,
     };
     let plan = Plan::new(scene, None);
     let Counts { primitives, attributes, extras } =

@@ -15,6 +15,7 @@ mod instances;
 mod memory;
 mod pieces;
 mod plan;
+mod queries;
 mod reinsert;
 pub(crate) mod simd;
 mod split;
@@ -26,10 +27,12 @@ use raywarp_kernel::{Native, Spec, Table};
 use raywarp_runtime::Device;
 use raywarp_scene::Scene;
 
+use self::aabb::Aabb;
 use self::collapse::Costs;
 use self::flatten::Flattened;
 pub use self::memory::memory;
 use self::plan::Plan;
+use self::queries::Triangles;
 use crate::kernels::geometry::instance::Instance;
 use crate::kernels::geometry::{Bounds, Geometry, LARGE_STACK, compressed, wide};
 
@@ -55,12 +58,20 @@ pub enum Layout {
     Native,
     /// Compressed, for a GPU. The CPU can trace it too, slowly.
     Gpu,
+    /// For a GPU that [has ray queries](Device::has_ray_queries), whose driver builds the tree of the triangles.
+    Queries,
 }
 
 impl Layout {
     /// The one that `device` traces fastest.
     pub fn of(device: &Device) -> Self {
-        if device.calls_natives() { Self::Native } else { Self::Gpu }
+        if device.calls_natives() {
+            Self::Native
+        } else if device.has_ray_queries() {
+            Self::Queries
+        } else {
+            Self::Gpu
+        }
     }
 }
 
@@ -122,13 +133,14 @@ pub fn build_with(scene: &Scene, layout: Layout, options: Options) -> Result<Geo
         Layout::Native => {
             Costs { leaf_size: wide::LANES, batch: wide::LANES, batch_cost: 0.7, instance_nodes: false }
         }
-        Layout::Gpu => Costs {
+        Layout::Gpu | Layout::Queries => Costs {
             leaf_size: compressed::LEAF_SIZE as usize,
             batch: 1,
             batch_cost: 0.4,
             instance_nodes: true,
         },
     };
+    let triangles = (layout == Layout::Queries).then(|| Triangles::take(&mut flat, instances.len()));
     let binary = binary_trees(&mut flat, &instances, costs.batch)?;
     let Flattened { primitives, attributes, extras, features, .. } = flat;
     let tree = collapse::collapse(&binary, &primitives, costs)?;
@@ -148,6 +160,7 @@ pub fn build_with(scene: &Scene, layout: Layout, options: Options) -> Result<Geo
         attributes: Table::default(),
         extras: extras.into(),
         instances: instances.into(),
+        queries: Default::default(),
         wide: Native::default(),
     };
     match layout {
@@ -156,10 +169,13 @@ pub fn build_with(scene: &Scene, layout: Layout, options: Options) -> Result<Geo
             geometry.wide.0 =
                 wide::WideTree { attributes, instances, features, ..encode::for_simd(&tree, &primitives)? }
         }
-        Layout::Gpu => {
+        Layout::Gpu | Layout::Queries => {
             encode::compressed(&tree, &primitives, &mut geometry)?;
             geometry.attributes = attributes.into();
         }
+    }
+    if let Some(triangles) = triangles {
+        triangles.add_to(&mut geometry, binary[0].first().map_or(Aabb::EMPTY, binary::Node::bounds))?;
     }
     Ok(geometry)
 }

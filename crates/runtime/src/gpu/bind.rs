@@ -6,6 +6,7 @@ use raywarp_compiler::ir::{Access, Module};
 use raywarp_compiler::shader::{Dispatch, Layout};
 
 use super::Gpu;
+use super::accelerator::Structure;
 use super::allocation::Allocation;
 use super::context::Context;
 use super::kernel::Pipeline;
@@ -39,6 +40,7 @@ impl Bound {
         plan: &Plan,
         pipeline: Arc<Pipeline>,
         copies: &[Option<Arc<Allocation>>],
+        structures: &[Arc<Structure>],
         arguments: &[u32],
     ) -> Result<Self, Error> {
         let mut uniforms = vec![0; Layout::uniform_words(module)];
@@ -77,10 +79,10 @@ impl Bound {
                 }
             })?;
         }
-        let entries = buffers
-            .iter()
-            .zip(0..)
-            .map(|(buffer, binding)| wgpu::BindGroupEntry { binding, resource: buffer.as_entire_binding() });
+        let structures = structures.iter().map(|structure| structure.top.as_binding());
+        let resources = buffers.iter().map(wgpu::Buffer::as_entire_binding).chain(structures);
+        let entries =
+            resources.zip(0..).map(|(resource, binding)| wgpu::BindGroupEntry { binding, resource });
         let descriptor = wgpu::BindGroupDescriptor {
             label: None,
             layout: &pipeline.bindings,

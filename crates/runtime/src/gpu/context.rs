@@ -71,7 +71,15 @@ impl Context {
         if disk.is_on() {
             required_features |= adapter.features() & wgpu::Features::PIPELINE_CACHE;
         }
+        let mut experimental_features = wgpu::ExperimentalFeatures::disabled();
+        if limits.ray_queries == Some(true) {
+            required_features |= wgpu::Features::EXPERIMENTAL_RAY_QUERY;
+            // SAFETY: this accepts that wgpu's ray queries may have bugs. Their only use is the fixed sequence
+            // that the compiler writes, over opaque triangles, with all of wgpu's checks of queries on.
+            experimental_features = unsafe { wgpu::ExperimentalFeatures::enabled() };
+        }
         let descriptor = wgpu::DeviceDescriptor {
+            experimental_features,
             label: Some("raywarp"),
             required_features,
             required_limits: limits.request(adapter),

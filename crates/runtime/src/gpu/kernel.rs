@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
-use raywarp_compiler::ir::{Access, MemoryKind};
+use raywarp_compiler::ir::{Access, MemoryId, MemoryKind};
 use raywarp_compiler::passes::{self, Lanes, Target};
 use raywarp_compiler::shader::{Layout, Shader, Status};
 use raywarp_kernel::Table;
@@ -27,6 +27,8 @@ pub(crate) struct Kernel {
     pub(super) shader: Arc<Shader>,
     /// The constant memories, by their index. As arrays in the shader, drivers would copy them for each thread.
     pub(super) constants: Vec<Table<u32>>,
+    /// The buffers that stand for acceleration structures.
+    pub(super) accelerators: Vec<MemoryId>,
     pub(super) pipelines: Cache<Layout, Pipeline>,
     pub(super) pace: Arc<Mutex<Pace>>,
     /// Present if the shader is the suspended form of the kernel.
@@ -60,6 +62,7 @@ impl Kernel {
         }));
         let pace = Arc::new(Mutex::new(Pace::new(context.info.kind, context.limits)));
         Ok(Self {
+            accelerators: shader.module().accelerators(),
             shader: Arc::new(shader),
             constants,
             pipelines: Cache::default(),
@@ -149,6 +152,11 @@ impl Pipeline {
         cache: Option<&wgpu::PipelineCache>,
     ) -> Self {
         let (device, label) = (&context.device, Some(name));
+        let accelerators = module
+            .global_variables
+            .iter()
+            .filter(|(_, global)| global.space == naga::AddressSpace::Handle)
+            .count();
         let checks = wgpu::ShaderRuntimeChecks {
             force_loop_bounding: context.backend != wgpu::Backend::Vulkan,
             ..wgpu::ShaderRuntimeChecks::checked()
@@ -168,16 +176,13 @@ impl Pipeline {
             [Access::Atomic].into_iter().chain(layout.bindings.iter().map(|binding| binding.access));
         let storage_types =
             accesses.map(|access| BufferBindingType::Storage { read_only: access == Access::Read });
-        let entries =
-            Vec::from_iter([uniform_type].into_iter().chain(storage_types).zip(0..).map(|(ty, binding)| {
-                let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
-                wgpu::BindGroupLayoutEntry {
-                    binding,
-                    visibility: wgpu::ShaderStages::COMPUTE,
-                    ty,
-                    count: None,
-                }
-            }));
+        let buffer = |ty| wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
+        let buffers = [uniform_type].into_iter().chain(storage_types).map(buffer);
+        let structures =
+            vec![wgpu::BindingType::AccelerationStructure { vertex_return: false }; accelerators];
+        let entries = Vec::from_iter(buffers.chain(structures).zip(0..).map(|(ty, binding)| {
+            wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
+        }));
         let bindings =
             device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
         let groups = wgpu::PipelineLayoutDescriptor {

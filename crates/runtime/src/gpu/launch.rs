@@ -7,6 +7,7 @@ use raywarp_compiler::ir::Access;
 use raywarp_compiler::passes::Target;
 use raywarp_kernel::host::{Arguments, Storage};
 
+use super::accelerator::Structure;
 use super::allocation::Allocation;
 use super::bind::Bound;
 use super::plan::Plan;
@@ -82,7 +83,7 @@ impl Gpu {
         let words = |memory: usize| {
             words.get(memory).copied().unwrap_or_else(|| mirror::words(&kernel.constants[memory]))
         };
-        let plan = self.plan(program.name(), &kernel, words, workgroup_size)?;
+        let plan = self.plan(&kernel, words, workgroup_size)?;
         kernel.pipeline(&self.context, program.name(), &plan.layout).map(drop)
     }
 
@@ -137,7 +138,6 @@ impl Gpu {
 
     fn plan(
         &self,
-        name: &str,
         kernel: &Kernel,
         words: impl Fn(usize) -> u64,
         workgroup_size: u32,
@@ -148,9 +148,8 @@ impl Gpu {
             kernel.is_interleaved && is_written
                 || kernel.lanes.as_ref().is_some_and(|lanes| lanes.state.index() == memory)
         };
-        Plan::new(context, &kernel.shader, words, alone, workgroup_size).ok_or_else(|| {
-            Error::arguments(name, format!("its buffers exceed all that {} can bind", context.info.name))
-        })
+        Plan::new(context, &kernel.shader, words, alone, workgroup_size)
+            .ok_or_else(|| Error::TooLarge { device: context.info.name.clone() })
     }
 
     /// Compiles and uploads whatever is missing, and binds the buffers.
@@ -170,7 +169,7 @@ impl Gpu {
         let state_at = |memory| state.filter(|_| Some(memory) == state_memory).map(|state| &state.words);
         let words =
             |memory| state_at(memory).map_or_else(|| mirror::words(storage(memory)), |state| state.len());
-        let plan = self.plan(name, kernel, words, workgroup_size)?;
+        let plan = self.plan(kernel, words, workgroup_size)?;
 
         let upload = || -> Result<Copies, Error> {
             let copy = |memory| {
@@ -196,7 +195,10 @@ impl Gpu {
             }),
         };
         let (pipeline, copies) = (pipeline?, copies?);
-        Ok((Bound::new(self, module, &plan, pipeline, &copies, &arguments.uniforms)?, copies))
+        let structures =
+            kernel.accelerators.iter().map(|memory| Structure::of(self, name, storage(memory.index())));
+        let structures = structures.collect::<Result<Vec<_>, _>>()?;
+        Ok((Bound::new(self, module, &plan, pipeline, &copies, &structures, &arguments.uniforms)?, copies))
     }
 
     /// Dispatches no threads, so that what a driver does at a pipeline's first use is not taken for run time.

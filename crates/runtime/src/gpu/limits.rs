@@ -18,6 +18,9 @@ pub struct Limits {
     pub transfer_bytes: u64,
     /// Whether the GPU may time its own work. Otherwise the host's clock does.
     pub timestamps: bool,
+    /// Whether to offer the adapter's ray queries, if it has them. `None` offers those of hardware, and not a
+    /// software adapter's.
+    pub ray_queries: Option<bool>,
     /// The time that a submission aims at.
     pub submission: Duration,
 }
@@ -31,12 +34,18 @@ impl Limits {
         groups_per_axis: u32::MAX,
         transfer_bytes: u64::MAX,
         timestamps: true,
+        ray_queries: None,
         submission: super::pace::AIM,
     };
 
     /// These limits, lowered to the adapter's.
     pub(super) fn within(self, adapter: &wgpu::Adapter) -> Self {
         let real = adapter.limits();
+        let wgpu::AdapterInfo { backend, device_type, .. } = adapter.get_info();
+        // wgpu documents them for Vulkan alone.
+        let ray_queries = self.ray_queries.unwrap_or(device_type != wgpu::DeviceType::Cpu)
+            && backend == wgpu::Backend::Vulkan
+            && adapter.features().contains(wgpu::Features::EXPERIMENTAL_RAY_QUERY);
         // One binding is the uniforms'.
         let all_bindings = real
             .max_buffers_and_acceleration_structures_per_shader_stage
@@ -56,6 +65,7 @@ impl Limits {
                 .groups_per_axis
                 .clamp(1, real.max_compute_workgroups_per_dimension.min(0xffff)),
             transfer_bytes: self.transfer_bytes.min(16 << 20),
+            ray_queries: Some(ray_queries),
             timestamps: self.timestamps && adapter.features().contains(wgpu::Features::TIMESTAMP_QUERY),
             submission: self.submission.min(Self::NONE.submission),
         }

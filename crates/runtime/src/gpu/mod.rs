@@ -5,6 +5,7 @@
 //! [measured speed](pace), and the [queue] checks each when it has finished. A kernel whose threads may be long is
 //! [suspended] instead.
 
+mod accelerator;
 mod allocation;
 mod bind;
 mod context;
@@ -91,6 +92,10 @@ impl Gpu {
         let copies =
             arguments.buffers.iter().filter_map(|argument| mirror::existing(argument.storage(), self.id));
         copies.filter(|copy: &Arc<Allocation>| copy.take_new_data()).count() > 0
+    }
+
+    pub fn has_ray_queries(&self) -> bool {
+        self.context.limits.ray_queries == Some(true)
     }
 
     pub fn destroy(&self) {

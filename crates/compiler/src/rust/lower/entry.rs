@@ -102,7 +102,7 @@ impl Lowerer<'_> {
         if let Some((_, element)) = cx.types.parts(ty).filter(|_| cx.is_builtin(ty, "Table")) {
             return self.slice(name, element[0], inputs);
         }
-        if cx.is_builtin(ty, "Native") {
+        if cx.is_builtin(ty, "Native") || cx.is_builtin(ty, "Accelerator") {
             return self.bindings(layout.variants[0][0].ty, name, inputs);
         }
         if cx.is_builtin(ty, "Spec") {

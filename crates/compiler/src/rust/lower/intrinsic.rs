@@ -1,8 +1,8 @@
 //! The prelude's `#[intrinsic]` functions.
 
-use super::place::{Leaf, Leaves, Place};
+use super::place::{Leaf, Leaves, Place, Root};
 use super::{Flow, Lowerer};
-use crate::ir::{Access, AtomicOp, MemoryKind, Op, Stmt, Type, Value};
+use crate::ir::{Access, AtomicOp, MemoryKind, Op, RayQuery, Stmt, Type, Value};
 use crate::rust::types::Ty;
 
 impl Lowerer<'_> {
@@ -40,7 +40,14 @@ impl Lowerer<'_> {
                     None => arguments.remove(0).0,
                 });
             }
-            "call_native" => return self.call_native(words[0], &arguments[1], result),
+            // The operation is not a constant while a kernel is only being checked, when `Spec`s are unknown.
+            "call_native" => {
+                return self.foreign(words[0].constant().unwrap_or(u32::MAX), &arguments[1], result);
+            }
+            "ray_query" if let Root::Memory(accelerator) = pointee(0).root => {
+                return self.foreign(RayQuery { accelerator }.operation(), &arguments[1], result);
+            }
+            "ray_query" => return Ok(self.undefined(result)?),
             "regroup" => {
                 let (key, site) = (self.code.bitcast(Type::U32, words[0]), self.site(""));
                 self.code.block.push(Stmt::Regroup { key, site });
@@ -54,14 +61,13 @@ impl Lowerer<'_> {
         Ok(vec![Leaf::Word(word)])
     }
 
-    /// The operation is not a constant while a kernel is only being checked, when `Spec`s are unknown.
-    fn call_native(&mut self, operation: Value, (input, ty): &(Leaves, Ty), result: Ty) -> Flow<Leaves> {
+    fn foreign(&mut self, operation: u32, (input, ty): &(Leaves, Ty), result: Ty) -> Flow<Leaves> {
         let operands =
             self.words(input, *ty)?.into_iter().map(|word| self.code.bitcast(Type::U32, word)).collect();
         let to =
             Vec::from_iter((0..self.layout(result)?.words).map(|_| self.code.function.register(Type::U32)));
-        let operation = operation.constant().unwrap_or(u32::MAX);
-        self.code.block.push(Stmt::Foreign { to: to.clone(), operation, operands, pure: false });
+        let pure = RayQuery::of(operation).is_some();
+        self.code.block.push(Stmt::Foreign { to: to.clone(), operation, operands, pure });
         Ok(self.value_of_words(to.into_iter().map(Value::Reg).collect(), result)?)
     }
 

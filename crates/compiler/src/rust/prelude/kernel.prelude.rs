@@ -17,6 +17,19 @@ struct Native<T>(Spec<u32>);
 
 impl<T> Native<T> { fn call<I, O>(&self, function: u32, input: I) -> O { call_native(self.0.0 << 8 | function, input) } }
 
+struct Accelerator(Table<u32>);
+
+struct Intersection { t: f32, u: f32, v: f32, placement: u32, triangle: u32 }
+
+#[intrinsic] fn ray_query(accelerator: &[u32], ray: (Vec3, Vec3, f32, u32)) -> (u32, Intersection) {}
+
+impl Accelerator {
+    fn trace(&self, origin: Vec3, direction: Vec3, t_max: f32, any_hit: bool) -> Option<Intersection> {
+        let (kind, found) = ray_query(self.0.0, (origin, direction, t_max, any_hit as u32));
+        if kind != 0 && found.t < t_max { Some(found) } else { None }
+    }
+}
+
 struct Stack<T, const N: usize> { items: [T; N], len: usize }
 
 impl<T, const N: usize> Stack<T, N> {

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use raywarp::job::Devices;
-use raywarp::runtime::{Device, Selector, Statistics};
+use raywarp::runtime::{Device, Limits, Selector, Statistics};
 use raywarp::scene::output;
 use serde_json::{Value, json};
 
@@ -40,9 +40,9 @@ impl Arguments {
     }
 
     /// Checks that the statistics can be saved, and starts to open all the devices that are named.
-    pub fn start_opening(&self) -> Result<Devices, Failure> {
+    pub fn start_opening(&self, limits: Limits) -> Result<Devices, Failure> {
         self.stats.iter().try_for_each(output::check_writable)?;
-        Ok(Devices::open(&self.device))
+        Ok(Devices::open_with_limits(&self.device, limits))
     }
 
     /// Saves the device's statistics, together with the keys of the object `own`, if they were asked for.

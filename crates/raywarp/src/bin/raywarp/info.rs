@@ -133,7 +133,7 @@ fn memory(scene: &Scene, layout: Layout) -> String {
         [memory.device(), memory.host_peak, memory.geometry, memory.textures, memory.lights, memory.film]
             .map(DecimalBytes);
     match layout {
-        Layout::Gpu => {
+        Layout::Gpu | Layout::Queries => {
             format!(
                 "about {device} on a GPU: geometry {geometry}, textures {textures}, lights {lights}, film {film}"
             )

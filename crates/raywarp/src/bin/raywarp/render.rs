@@ -4,8 +4,9 @@ use std::ffi::OsStr;
 use std::ops::Range;
 use std::path::{self, Path, PathBuf};
 
+use clap::builder::BoolishValueParser;
 use raywarp::render::{Job, Outcome, Samples};
-use raywarp::runtime::Schedule;
+use raywarp::runtime::{Limits, Schedule};
 use raywarp::scene::output::Format;
 use serde_json::json;
 
@@ -33,6 +34,9 @@ pub struct Arguments {
     /// How a GPU schedules the paths: auto, single, sorted or wavefront
     #[arg(long, default_value = "auto")]
     schedule: Schedule,
+    /// Whether a GPU that has ray queries traces triangles with them [default: on, but off on a software adapter]
+    #[arg(long, value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    ray_queries: Option<bool>,
     #[command(flatten)]
     job: job::Arguments,
     #[command(flatten)]
@@ -43,7 +47,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { input, picture, compute, .. } = arguments;
     let path = arguments.checked_output()?;
     let mut supervisor = arguments.job.supervisor()?;
-    let devices = compute.start_opening()?;
+    let devices = compute.start_opening(Limits { ray_queries: arguments.ray_queries, ..Limits::NONE })?;
     let (mut scene, load_s) = timed(|| input.load())?;
     for notice in &scene.notices {
         tell(format_args!("note: {notice}"));
@@ -66,6 +70,15 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut outcome = job.run(devices, &mut supervisor)?;
     let ending = supervisor.ending().clone();
     drop(supervisor);
+
+    if arguments.ray_queries == Some(true) {
+        for device in outcome.devices.iter().filter(|device| !device.has_ray_queries()) {
+            tell(format_args!(
+                "note: {} has no ray queries, so it used raywarp's own traversal",
+                device.name()
+            ));
+        }
+    }
 
     let denoised = picture.denoise(&mut outcome.rendering);
     outcome.rendering.layers.take_if(|_| !arguments.layers);

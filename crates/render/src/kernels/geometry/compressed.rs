@@ -64,6 +64,16 @@ impl Node {
         Self { origin, spacing_x: -1.0, first_child, first_primitive, planes, ..Self::default() }
     }
 
+    /// The node for a list that has `count` more primitives before those of the tree.
+    pub fn after(&self, count: u32) -> Self {
+        Self { first_primitive: self.first_primitive + if self.is_instance() { 0 } else { count }, ..*self }
+    }
+
+    #[inline]
+    fn is_instance(&self) -> bool {
+        self.spacing_x < 0.0
+    }
+
     /// In the node of an instance, the way into that.
     #[inline]
     fn entrance(&self) -> Entrance {
@@ -282,7 +292,7 @@ impl Traversal {
         if !self.siblings.is_empty() {
             stack.push(self.siblings);
         }
-        if features.instances && node.spacing_x < 0.0 {
+        if features.instances && node.is_instance() {
             stack.push(Siblings::default());
             self.siblings = Siblings { first: node.first_child, slots: 1 };
             self.instance = node.first_primitive;

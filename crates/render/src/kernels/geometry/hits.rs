@@ -37,7 +37,7 @@ impl Geometry {
             triangle::surface(&primitive, &local, hit)
         };
         if let Some(instance) = instance {
-            instance.place(&mut surface);
+            instance.place(&mut surface, self.queries.is_used.0);
             surface.shape = instance.shape(&primitive);
         }
         let has_attributes = features.normals || features.uvs || features.extras() != 0;

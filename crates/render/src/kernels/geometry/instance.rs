@@ -63,14 +63,16 @@ impl Instance {
     /// Brings a surface that has only its geometric normal to world space.
     ///
     /// The margin covers the error within the tree, the rounding of the point on its way out, and that of
-    /// the next ray's origin on its way back in. Only the last grows with an uneven scale.
+    /// the next ray's origin on its way back in. Only the last grows with an uneven scale. Hardware need
+    /// not subtract the instance's origin first, so there that adds to it.
     #[inline]
-    pub fn place(&self, surface: &mut Surface) {
+    pub fn place(&self, surface: &mut Surface, is_hardware: bool) {
         let (local_normal, normal) = (surface.geometric_normal, self.normal(surface.geometric_normal));
         let stretch = 1.0 / normal.length();
         let reach = magnify(&self.to_world, surface.position.abs());
         let outward = (self.entrance.origin.abs() + reach).max_element();
-        let inward = magnify(&self.entrance.to_local, reach).dot(local_normal.abs()) * stretch;
+        let rounded = if is_hardware { self.entrance.origin.abs() + reach } else { reach };
+        let inward = magnify(&self.entrance.to_local, rounded).dot(local_normal.abs()) * stretch;
         surface.margin = surface.margin * stretch + RELATIVE_MARGIN * outward.max(inward);
         surface.position = self.entrance.origin + self.to_world * surface.position;
         surface.geometric_normal = normal * stretch;

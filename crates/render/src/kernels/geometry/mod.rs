@@ -5,6 +5,7 @@ pub(crate) mod compressed;
 mod hits;
 pub(crate) mod instance;
 pub(crate) mod primitive;
+pub(crate) mod query;
 pub(crate) mod ray;
 pub(crate) mod triangle;
 pub(crate) mod wide;
@@ -15,6 +16,7 @@ use raywarp_kernel::{Bindings, Data, Native, Spec, Table, is_native};
 use self::compressed::{Node, Opaque};
 use self::instance::Instance;
 use self::primitive::{Attributes, Extra, Features, Primitive};
+use self::query::Queries;
 pub use self::ray::{Hit, Ray};
 use self::wide::WideTree;
 
@@ -50,6 +52,7 @@ pub struct Geometry {
     pub(crate) attributes: Table<Attributes>,
     pub(crate) extras: Table<Extra>,
     pub(crate) instances: Table<Instance>,
+    pub(crate) queries: Queries,
     /// The CPU's tree, with its own primitives and attributes.
     pub(crate) wide: Native<WideTree>,
 }
@@ -58,7 +61,9 @@ impl Geometry {
     /// The nearest hit along `ray`, or with `any_hit` the first that is found.
     #[inline]
     pub fn trace(&self, ray: &Ray, any_hit: bool) -> Option<Hit> {
-        if self.stack_size.0 != 0 {
+        if self.queries.is_used.0 {
+            self.trace_by_query(ray, any_hit)
+        } else if self.stack_size.0 != 0 {
             self.trace_compressed(ray, any_hit)
         } else if is_native() {
             self.wide.trace(ray, any_hit)
@@ -74,7 +79,7 @@ impl Geometry {
     pub fn trace_both(&self, shadow: Option<Ray>, ray: &Ray) -> (Option<Hit>, Option<Hit>) {
         if self.stack_size() == 0 && !is_native() {
             self.trace_in_lanes(shadow, Some(*ray))
-        } else if !self.is_deep.0 {
+        } else if !self.is_deep.0 || self.queries.is_used.0 {
             let blocker = shadow.and_then(|shadow| self.trace(&shadow, true));
             (blocker, if ray.t_max > 0.0 { self.trace(ray, false) } else { None })
         } else if self.stack_size() == SMALL_STACK {

@@ -47,6 +47,13 @@ macro_rules! on_every_target {
             }
 
             #[test]
+            fn queries() {
+                if let Some(device) = raywarp_testing::ray_queries() {
+                    super::$check(&Target(device, Layout::Queries));
+                }
+            }
+
+            #[test]
             fn gpu() {
                 if let Some(device) = raywarp_testing::gpu() {
                     super::$check(&Target(device, Layout::Gpu));
