@@ -5,8 +5,8 @@ use glam::{DVec2, Mat3, Vec3, dvec2};
 use super::parameters::{Parameter, Statement, Type};
 use super::{Builder, named};
 use crate::error::{Location, Result, quoted};
-use crate::luminance;
 use crate::spectrum::{self, D65_WHITE, Illuminant, Sampled, planck};
+use crate::{Coat, luminance};
 
 /// What the numbers of an `rgb` mean.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -137,6 +137,29 @@ pub fn conductor(eta: &Spectrum, k: &Spectrum) -> [Vec3; 2] {
     let eta = eta.filter().max((1.0 - root) / (1.0 + root)).min((1.0 + root) / (1.0 - root));
     let k_squared = (reflectance * (eta + 1.0).powf(2.0) - (eta - 1.0).powf(2.0)) / (1.0 - reflectance);
     [eta, k_squared.max(Vec3::ZERO).map(f32::sqrt)]
+}
+
+/// The RGB albedo of a base that looks under `coat` as pbrt's spectrum of `albedo` does.
+///
+/// Light meets the base again and again, so a coat deepens colours. It does so less to a spectrum, which is
+/// nowhere quite as bright as a saturated colour's strongest channel: in RGB an orange gains a fifth in red.
+pub fn under_coat(albedo: Vec3, coat: &Coat) -> Vec3 {
+    if albedo == Vec3::splat(albedo.x) || coat.eta <= 1.0 {
+        return albedo;
+    }
+    // The share of diffuse light that comes back to the base: what the top reflects, as the mean of
+    // Schlick's approximation and reciprocity give it, through the layer twice at a mean slant of 60°.
+    let eta = f64::from(coat.eta);
+    let entering = 20.0 / 21.0 * 4.0 * eta / (eta + 1.0).powi(2);
+    let returning = (1.0 - entering / (eta * eta)) * (-4.0 * f64::from(coat.thickness)).exp();
+    let visits = (coat.max_depth / 2).clamp(1, 100) as i32;
+    let response = |r: f64| r * (1.0 - (returning * r).powi(visits)) / (1.0 - returning * r).max(1e-9);
+    let inverse = |wanted: f64| {
+        let bit =
+            |r: f64, place| Some(r + 0.5f64.powi(place)).filter(|&r| response(r) <= wanted).unwrap_or(r);
+        (1..=20).fold(0.0, bit)
+    };
+    spectrum::apply_to_spectrum(albedo.as_dvec3(), response).map(inverse).as_vec3()
 }
 
 impl Builder {

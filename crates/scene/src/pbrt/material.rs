@@ -161,10 +161,14 @@ impl Builder {
                 let (eta, white) = (self.eta(material, "eta", 1.5)?, white(self));
                 Material::ThinDielectric { eta, specular_reflectance: white, specular_transmittance: white }
             }
-            "coateddiffuse" => Material::CoatedDiffuse {
-                reflectance: self.albedo(material, "reflectance", 0.5, 1.0)?,
-                coat: self.coat(material, "")?,
-            },
+            "coateddiffuse" => {
+                let (mut reflectance, coat) =
+                    (self.albedo(material, "reflectance", 0.5, 1.0)?, self.coat(material, "")?);
+                if let Some(albedo) = self.value_of(reflectance) {
+                    reflectance = self.constant(color::under_coat(albedo, &coat), &material.at);
+                }
+                Material::CoatedDiffuse { reflectance, coat }
+            }
             "coatedconductor" => {
                 let [eta, k] = self.conductor(material, "conductor.")?;
                 let roughness = self.roughness(material, "conductor.")?;

@@ -1,8 +1,10 @@
 //! Turns spectra into linear RGB.
 
 mod cie;
+mod smooth;
 
 use glam::{DMat3, DVec2, DVec3, DVec4, Mat3, Vec3};
+pub use smooth::apply_to_spectrum;
 
 /// To the digits that Mitsuba and pbrt use.
 const XYZ_TO_RGB: DMat3 = DMat3::from_cols_array_2d(&[

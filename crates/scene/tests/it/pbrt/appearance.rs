@@ -165,3 +165,17 @@ fn media() {
     let blind = file(&format!("Integrator 'path' {text}")).pbrt();
     assert_eq!((blind.media.len(), blind.notices.len()), (0, 1));
 }
+
+#[test]
+fn a_coat_deepens_a_colour_as_it_would_a_spectrum() {
+    let albedo = |parameters: &str| {
+        let scene = material(&format!("Material 'coateddiffuse' {parameters}")).pbrt();
+        let Material::CoatedDiffuse { reflectance, .. } = surface(&scene) else { panic!() };
+        constant(&scene, reflectance)
+    };
+    let orange = "'rgb reflectance' [1 0.38 0.01]";
+    assert_near(albedo(orange), [0.91, 0.39, 0.0], 0.015);
+    // With one visit to the base there is nothing to make up for.
+    assert_near(albedo(&format!("{orange} 'integer maxdepth' 2")), [1.0, 0.38, 0.01], 2e-4);
+    assert_eq!(albedo(""), Vec3::splat(0.5));
+}
