@@ -43,7 +43,15 @@ pub(super) fn gather(scene: &Scene) -> Nearby {
                 glow = Glow::round(glow.centre, glow.radius, glow.intensity);
             }
             let (density, emits_both_sides) = (area.recip() as f32, shape.emits_both_sides);
-            lights.push(Emitter { density, emits_both_sides, ..emitter(source, color, texture) }, glow);
+            lights.push(
+                Emitter {
+                    density,
+                    emits_both_sides,
+                    is_hidden: shape.hides_emission,
+                    ..emitter(source, color, texture)
+                },
+                glow,
+            );
         }
     }
     lights

@@ -38,7 +38,7 @@ impl Nearby {
 
 fn emitter(source: Source, color: Vec3, texture: Option<TextureId>) -> Emitter {
     let texture = texture.map_or(NONE, |id| id.0);
-    Emitter { color, density: 1.0, texture, link: NONE, emits_both_sides: false, source }
+    Emitter { color, density: 1.0, texture, link: NONE, emits_both_sides: false, is_hidden: false, source }
 }
 
 /// The lights of a valid scene.
@@ -109,6 +109,7 @@ pub(crate) fn build(scene: &Scene) -> Lights {
         *flag(&mut kinds, &emitter.source) = true;
         kinds.texture |= emitter.texture != NONE;
         kinds.both_sides |= emitter.emits_both_sides;
+        kinds.hidden |= emitter.is_hidden;
     }
     Lights {
         kinds: Spec(kinds),

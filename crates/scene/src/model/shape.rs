@@ -17,6 +17,8 @@ pub struct Shape {
     pub emission: Option<TextureId>,
     /// Whether the other side emits as well.
     pub emits_both_sides: bool,
+    /// Whether it only lights other things, as a point light does, and is seen neither directly nor in mirrors.
+    pub hides_emission: bool,
     /// The media on its sides. Without this a ray stays in the medium that it is in.
     pub boundary: Option<Boundary>,
     /// Whether the geometric and shading normals are both reversed.
@@ -36,6 +38,7 @@ impl Shape {
             material,
             emission: None,
             emits_both_sides: false,
+            hides_emission: false,
             boundary: None,
             flip_normals: false,
             group: None,

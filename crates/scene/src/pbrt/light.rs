@@ -77,12 +77,18 @@ impl Builder {
                 }
             };
             // An alpha of 0 hides a light without dimming it.
-            if let Some(opacity) = emitter.opacity.filter(|&id| this.value_of(id) != Some(Vec3::ZERO)) {
+            let is_hidden = emitter.opacity.is_some_and(|id| this.value_of(id) == Some(Vec3::ZERO));
+            if let Some(opacity) = emitter.opacity.filter(|_| !is_hidden) {
                 let opacity = this.clamped(opacity);
                 emission = this.add_texture(Texture::Product(emission, opacity), &light.at);
             }
             let shape = &mut this.scene.shapes[index];
-            (shape.emission, shape.emits_both_sides) = (Some(emission), both_sides);
+            *shape = Shape {
+                emission: Some(emission),
+                emits_both_sides: both_sides,
+                hides_emission: is_hidden,
+                ..*shape
+            };
             Ok(())
         })
     }

@@ -34,6 +34,7 @@ pub(crate) struct Kinds {
     pub environment_map: bool,
     pub texture: bool,
     pub both_sides: bool,
+    pub hidden: bool,
     /// More than one light at infinity, or one beside lights nearby.
     pub choice: bool,
     /// More than one emitter nearby.
@@ -68,6 +69,8 @@ pub(crate) struct Emitter {
     /// Where it hangs in the [`Tree`].
     pub link: u32,
     pub emits_both_sides: bool,
+    /// Whether only sampling finds it.
+    pub is_hidden: bool,
     pub source: Source,
 }
 
@@ -263,7 +266,7 @@ impl Lights {
         }
         let face = self.faces_of_shape[surface.shape as usize] + surface.face;
         let emitter = &self.emitters[self.emitter_of_face[face as usize] as usize];
-        if !self.shines(emitter, surface.shading_normal, direction) {
+        if !self.shines(emitter, surface.shading_normal, direction) || self.hides(emitter) {
             return None;
         }
         let chance = self.nearby_chance
@@ -299,6 +302,11 @@ impl Lights {
     }
 
     #[inline]
+    fn hides(&self, emitter: &Emitter) -> bool {
+        self.kinds.0.hidden && emitter.is_hidden
+    }
+
+    #[inline]
     fn sample_towards(
         &self,
         textures: &Textures,
@@ -320,7 +328,7 @@ impl Lights {
             position: Some(point.position),
             weight,
             deferred: Deferred::NOTHING,
-            pdf,
+            pdf: if self.hides(emitter) { 0.0 } else { pdf },
         })
     }
 

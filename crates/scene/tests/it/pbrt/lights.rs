@@ -93,3 +93,10 @@ fn a_projector_fills_its_field_of_view() {
     let in_cone = Vec3::ONE.truncate() * 0.5 / cutoff_angle.tan() + 0.5;
     assert_near(scene[slide].sampler().unwrap().to_uv.transform_point2(in_cone).extend(0.0), Vec3::X, 1e-5);
 }
+
+#[test]
+fn an_alpha_of_zero_hides_a_light_without_dimming_it() {
+    let scene = world("AreaLightSource 'diffuse' Shape 'sphere' 'float alpha' 0").pbrt();
+    assert_eq!((surface(&scene), scene.shapes[0].hides_emission), (Material::Null, true));
+    assert_eq!(constant(&scene, scene.shapes[0].emission.unwrap()), Vec3::ONE);
+}
