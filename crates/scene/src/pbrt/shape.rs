@@ -112,7 +112,7 @@ impl Builder {
                 Form::Triangles(subdivision::limit_surface(mesh.positions, triangles, levels))
             }
             "curve" => {
-                let mesh = curve::tessellate(shape, spend)?;
+                let mesh = curve::tessellate(shape, &mut self.sources)?;
                 self.scene.notice(&shape.at, "curves are drawn as tubes and strips of triangles");
                 Form::Curves(mesh)
             }

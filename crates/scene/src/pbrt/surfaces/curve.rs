@@ -8,17 +8,18 @@ use super::{Vertex, add_grid, empty};
 use crate::Mesh;
 use crate::error::Result;
 use crate::pbrt::parameters::{Statement, Type};
+use crate::pbrt::source::Sources;
 
-/// How far the triangles may stray from a curve, as a share of its length.
-const TOLERANCE: f32 = 0.01;
-/// A curve that is wider than this share of its length is no hair, and gets a rounder tube.
-const THICK: f32 = 0.1;
+/// A scene of more bytes than this may have a head of hair, and gets [`COARSE`] curves.
+const SMALL_SCENE: u64 = 1 << 20;
+/// The sides of a tube, and how far it may stray from its curve as a share of the length.
+const FINE: (u32, f32) = (12, 0.001);
+const COARSE: (u32, f32) = (3, 0.01);
 /// The most straight pieces in one segment.
-const MAX_STEPS: u32 = 16;
+const MAX_STEPS: u32 = 32;
 
 /// A strip for a ribbon. A curve that turns to face each ray becomes a tube of the same mean width.
-/// `spend` is told the number of triangles before they are made.
-pub fn tessellate(curve: &Statement, mut spend: impl FnMut(u64) -> Result<()>) -> Result<Mesh> {
+pub fn tessellate(curve: &Statement, sources: &mut Sources) -> Result<Mesh> {
     curve.ignore(&["splitdepth"]);
     let width = curve.float("width", 1.0)?;
     let widths = [curve.float("width0", width)?, curve.float("width1", width)?];
@@ -32,17 +33,14 @@ pub fn tessellate(curve: &Statement, mut spend: impl FnMut(u64) -> Result<()>) -
     }
 
     let length: f32 = segments.iter().map(Segment::length).sum();
-    let sides = match is_ribbon {
-        true => 1,
-        false if widths[0].max(widths[1]) > THICK * length => 12,
-        false => 3,
-    };
+    let (sides, tolerance) = if sources.size() <= SMALL_SCENE { FINE } else { COARSE };
+    let sides = if is_ribbon { 1 } else { sides };
 
     let mut stations: Vec<Station> = Vec::new();
     for (index, segment) in segments.iter().enumerate() {
         let twists = is_ribbon && normals[index] != normals[index + 1];
-        let steps = segment.steps(TOLERANCE * length).max(if twists { 4 } else { 1 });
-        spend(u64::from(2 * sides * steps))?;
+        let steps = segment.steps(tolerance * length).max(if twists { 4 } else { 1 });
+        sources.spend(u64::from(2 * sides * steps), &curve.at)?;
         for step in u32::from(index > 0)..=steps {
             let t = step as f32 / steps as f32;
             let tangent = segment.tangent(t);
