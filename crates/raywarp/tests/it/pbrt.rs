@@ -64,3 +64,18 @@ fn classroom() {
     // The sun's reflections in the desks are fireflies in both images.
     check("classroom", 64, 0.12);
 }
+
+#[test]
+fn a_light_with_an_alpha_of_zero_shines_but_is_not_seen() {
+    // It hangs between the camera and a white floor, from which it covers a quarter of the projected sky.
+    let text = r#"LookAt 0 0 5  0 0 0  0 1 0  Camera "perspective" "float fov" 0.01
+        Film "rgb" "integer xresolution" 4 "integer yresolution" 4  Sampler "sobol" "integer pixelsamples" 256
+        WorldBegin  Material "diffuse" "rgb reflectance" [1 1 1]  Shape "disk"
+        Translate 0 0 2  AreaLightSource "diffuse"  Shape "sphere" "float alpha" 0"#;
+    let file = tempfile::NamedTempFile::with_suffix(".pbrt").unwrap();
+    std::fs::write(&file, text).unwrap();
+    let scene = scene::load(&file, &LoadOptions::default()).unwrap();
+    let image = Renderer::new(&scene, &Device::cpu()).unwrap().render().unwrap().image;
+    let mean = blocks(&image).iter().sum::<f32>() / 16.0;
+    assert!((mean - 0.25).abs() < 2e-3, "{mean}");
+}

@@ -250,15 +250,3 @@ fn a_gpu_reads_an_equal_area_map_as_the_cpu_does() {
     let image = Renderer::new(&scene, &gpu).unwrap().render().unwrap().image.to_rgb();
     assert_near(image.iter().sum::<f32>() / image.len() as f32, mean(&scene), 1e-3);
 }
-
-#[test]
-fn a_hidden_light_shines_but_is_not_seen() {
-    // It hangs between the camera and the floor.
-    let mut scene = empty(5.0, 1e-4, 4, 1024);
-    let floor = rectangle(&mut scene);
-    add_shape(&mut scene, floor, place(0.01, Vec3::ZERO), 1.0);
-    let material = scene.add_material(raywarp_scene::Material::Null);
-    let lamp = add_lamp(&mut scene, Geometry::Sphere, place(1.0, 2.0 * Vec3::Z), WHITE);
-    (lamp.material, lamp.hides_emission) = (material, true);
-    assert_near(mean(&scene), 0.25, 3e-3);
-}
