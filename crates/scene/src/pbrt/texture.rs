@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use glam::{Affine2, Vec2, Vec3};
+use glam::{Affine2, Affine3A, Mat3, Vec2, Vec3};
 
 use super::Builder;
 use super::parameters::{Parameter, Statement, Type};
 use crate::error::{Location, Result, quoted};
-use crate::{Function, ImageSampler, Interpolation, Texture, TextureId, Wrap, files};
+use crate::{Function, ImageSampler, Interpolation, Mapping, Texture, TextureId, Wrap, files};
 
 /// The two types of texture, which have separate names.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -157,7 +157,7 @@ impl Builder {
                 first: self.texture(texture, "tex1", role, 0.0)?,
                 second: self.texture(texture, "tex2", role, 1.0)?,
             },
-            "checkerboard" => self.checkerboard(texture, role)?,
+            "checkerboard" => return self.checkerboard(texture, role),
             "directionmix" => {
                 self.substitute(texture, "its first texture is used");
                 return self.texture(texture, "tex1", role, 0.0);
@@ -174,33 +174,74 @@ impl Builder {
         Ok(self.add_texture(made, at))
     }
 
-    fn checkerboard(&mut self, texture: &Statement, role: Role) -> Result<Texture> {
-        if texture.integer("dimension", 2)? != 2 {
-            self.scene
-                .approximate(texture.at.unsupported("a solid checkerboard"), "it follows the surface's uv");
-        }
-        // pbrt's squares have a side of 1.
-        let to_uv = Affine2::from_scale(Vec2::splat(0.5)) * self.mapping(texture)?;
+    fn checkerboard(&mut self, texture: &Statement, role: Role) -> Result<TextureId> {
         let (first, second) =
             (self.texture(texture, "tex1", role, 1.0)?, self.texture(texture, "tex2", role, 0.0)?);
-        if let (Some(color0), Some(color1)) = (self.value_of(first), self.value_of(second)) {
-            return Ok(Texture::Checkerboard { color0, color1, to_uv });
-        }
-        let squares = Texture::Checkerboard { color0: Vec3::ZERO, color1: Vec3::ONE, to_uv };
-        Ok(Texture::Mix { weight: self.add_texture(squares, &texture.at), first, second })
+        // pbrt's squares have a side of 1.
+        let squares = |color0, color1| {
+            move |to_uv| Texture::Checkerboard {
+                color0,
+                color1,
+                to_uv: Affine2::from_scale(Vec2::splat(0.5)) * to_uv,
+            }
+        };
+        let weight = match (texture.integer("dimension", 2)?, self.value_of(first), self.value_of(second)) {
+            (2, Some(color0), Some(color1)) => {
+                return Ok(self.add_mapped(texture, squares(color0, color1))?[1]);
+            }
+            (2, ..) => self.add_mapped(texture, squares(Vec3::ZERO, Vec3::ONE))?[1],
+            (3, ..) => {
+                // Cubes are the squares of x and y, with their colours swapped in every second layer of z.
+                let flat = self.add_texture(squares(Vec3::ZERO, Vec3::ONE)(Affine2::IDENTITY), &texture.at);
+                let only_z = Mat3::from_cols(Vec3::ZERO, Vec3::ZERO, Vec3::X);
+                let layers = Affine3A::from_mat3_translation(only_z, 0.5 * Vec3::Y);
+                let [across, weight] = [Affine3A::IDENTITY, layers].map(|axes| {
+                    let to_local = axes * texture.to_world.inverse().as_affine3a();
+                    self.add_texture(
+                        Texture::Projected { texture: flat, to_local, mapping: Mapping::Planar },
+                        &texture.at,
+                    )
+                });
+                let swapped = self.map(across, Function::INVERT);
+                self.add_texture(Texture::Mix { weight, first: across, second: swapped }, &texture.at)
+            }
+            _ => return Err(texture.location("dimension").invalid("a checkerboard has 2 or 3 dimensions")),
+        };
+        Ok(self.add_texture(Texture::Mix { weight, first, second }, &texture.at))
     }
 
-    /// From the surface's uv to the texture's.
-    fn mapping(&mut self, texture: &Statement) -> Result<Affine2> {
-        let mapping = texture.string("mapping", "uv")?;
-        if mapping != "uv" {
-            let cause = texture.location("mapping").unsupported(format!("the mapping {}", quoted(mapping)));
-            self.scene.approximate(cause, "the surface's uv is used");
-            texture.ignore(&["v1", "v2"]);
+    /// Adds the texture that `flat` makes of a transform of uv, where the statement's mapping gives that uv.
+    /// This is the flat texture's id, and then the whole's.
+    fn add_mapped(
+        &mut self,
+        texture: &Statement,
+        flat: impl FnOnce(Affine2) -> Texture,
+    ) -> Result<[TextureId; 2]> {
+        const MAPPINGS: &[(&str, Option<Mapping>)] = &[
+            ("uv", None),
+            ("planar", Some(Mapping::Planar)),
+            ("cylindrical", Some(Mapping::Cylindrical)),
+            ("spherical", Some(Mapping::Spherical)),
+        ];
+        let mapping = texture.choice("mapping", MAPPINGS)?;
+        let (mut to_uv, mut to_local) = (Affine2::IDENTITY, texture.to_world.inverse().as_affine3a());
+        if mapping.is_none() {
+            to_uv =
+                Affine2::from_scale(Vec2::new(texture.float("uscale", 1.0)?, texture.float("vscale", 1.0)?));
         }
-        let scale = Vec2::new(texture.float("uscale", 1.0)?, texture.float("vscale", 1.0)?);
-        let offset = Vec2::new(texture.float("udelta", 0.0)?, texture.float("vdelta", 0.0)?);
-        Ok(Affine2::from_translation(offset) * Affine2::from_scale(scale))
+        if matches!(mapping, None | Some(Mapping::Planar)) {
+            to_uv.translation = Vec2::new(texture.float("udelta", 0.0)?, texture.float("vdelta", 0.0)?);
+        }
+        if mapping == Some(Mapping::Planar) {
+            let axis = |name, default| Ok(texture.array(name, Type::Vector3)?.map_or(default, Vec3::from));
+            let onto_axes =
+                Mat3::from_cols(axis("v1", Vec3::X)?, axis("v2", Vec3::Y)?, Vec3::ZERO).transpose();
+            to_local = Affine3A::from_mat3(onto_axes) * to_local;
+        }
+        let flat = self.add_texture(flat(to_uv), &texture.at);
+        let projected =
+            |mapping| self.add_texture(Texture::Projected { texture: flat, to_local, mapping }, &texture.at);
+        Ok([flat, mapping.map_or(flat, projected)])
     }
 
     fn image_texture(&mut self, texture: &Statement, role: Role) -> Result<TextureId> {
@@ -218,14 +259,14 @@ impl Builder {
         let gamma =
             gamma(texture)?.filter(|_| files::extension(filename.string().unwrap_or("").as_ref()) == "png");
         let sampler = ImageSampler {
-            to_uv: FLIP_V * self.mapping(texture)?,
             interpolation: if is_point { Interpolation::Nearest } else { Interpolation::Bilinear },
             wrap: [texture.choice("wrap", WRAPS)?; 2],
             ..ImageSampler::new(self.image(filename, gamma.is_some(), role)?)
         };
-        let mut id = self.add_texture(Texture::Sampled(sampler), &texture.at);
+        let flipped = |to_uv| Texture::Sampled(ImageSampler { to_uv: FLIP_V * to_uv, ..sampler });
+        let [flat, mut id] = self.add_mapped(texture, flipped)?;
         if role == Role::Float {
-            self.images.scalars.push(id);
+            self.images.scalars.push(flat);
         }
         if let Some(gamma) = gamma.filter(|&gamma| gamma != 1.0) {
             id = self.map(id, Function::Power(gamma));

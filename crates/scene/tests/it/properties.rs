@@ -36,7 +36,7 @@ pub fn any_mesh() -> impl Strategy<Value = Mesh> {
 /// Where to cut, how many bytes, and what to put in their place.
 type Edit = (Index, usize, Vec<u8>);
 
-pub const WORDS: &[&str] = &[
+const WORDS: &[&str] = &[
     "",
     "0",
     "-1",
@@ -53,14 +53,14 @@ pub const WORDS: &[&str] = &[
     "squares",
 ];
 
-pub fn edits() -> impl Strategy<Value = Vec<Edit>> {
+fn edits() -> impl Strategy<Value = Vec<Edit>> {
     vec(
         (any::<Index>(), 0..4usize, prop_oneof![vec(any::<u8>(), 0..4), select(WORDS).prop_map(Vec::from)]),
         1..4,
     )
 }
 
-pub fn damaged(mut bytes: Vec<u8>, edits: Vec<Edit>) -> Vec<u8> {
+fn damaged(mut bytes: Vec<u8>, edits: Vec<Edit>) -> Vec<u8> {
     for (place, length, replacement) in edits {
         let start = place.index(bytes.len() + 1);
         bytes.splice(start..bytes.len().min(start + length), replacement);
@@ -115,7 +115,7 @@ fn loads_or_fails_in_one_line(folder: &Folder) -> Result<bool, TestCaseError> {
 
 /// A way to spoil a file.
 #[derive(Clone, Debug)]
-enum Damage {
+pub enum Damage {
     Splice(Vec<Edit>),
     Overwrite(Vec<(Index, u8)>),
     Renumber(Vec<(Index, &'static str)>),
@@ -123,7 +123,7 @@ enum Damage {
     Line(Index, Option<Index>),
 }
 
-fn damage() -> impl Strategy<Value = Damage> {
+pub fn damage() -> impl Strategy<Value = Damage> {
     prop_oneof![
         edits().prop_map(Damage::Splice),
         vec(any::<(Index, u8)>(), 1..4).prop_map(Damage::Overwrite),
@@ -133,7 +133,7 @@ fn damage() -> impl Strategy<Value = Damage> {
 }
 
 /// Opens `name` while the file `victim`, which is not empty, is damaged.
-fn survives(folder: &Folder, name: &str, victim: &str, damage: Damage) -> Result<bool, TestCaseError> {
+pub fn survives(folder: &Folder, name: &str, victim: &str, damage: Damage) -> Result<bool, TestCaseError> {
     let whole = fs::read(folder.path(victim)).unwrap();
     let mut bytes = whole.clone();
     match damage {

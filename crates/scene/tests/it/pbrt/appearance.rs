@@ -2,7 +2,7 @@
 
 use image::{ImageBuffer, ImageFormat, Rgba};
 use raywarp_scene::glam::{Vec2, Vec3};
-use raywarp_scene::{Boundary, Coat, MediumId, Texture, TextureId};
+use raywarp_scene::{Boundary, Coat, Mapping, MediumId, Texture, TextureId};
 
 use super::*;
 use crate::images::encoded;
@@ -178,4 +178,16 @@ fn a_coat_deepens_a_colour_as_it_would_a_spectrum() {
     // With one visit to the base there is nothing to make up for.
     assert_near(albedo(&format!("{orange} 'integer maxdepth' 2")), [1.0, 0.38, 0.01], 2e-4);
     assert_eq!(albedo(""), Vec3::splat(0.5));
+}
+
+#[test]
+fn a_planar_mapping_starts_from_the_transform_of_its_texture() {
+    let scene = material(
+        "Translate 0 0 1 Texture 't' 'spectrum' 'checkerboard' 'string mapping' 'planar' 'vector3 v2' [0 0 3]
+         Identity Material 'diffuse' 'texture reflectance' 't'",
+    );
+    let scene = scene.pbrt();
+    let Material::Diffuse { reflectance } = surface(&scene) else { panic!() };
+    let Texture::Projected { to_local, mapping: Mapping::Planar, .. } = scene[reflectance] else { panic!() };
+    assert_eq!(to_local.transform_point3(Vec3::new(5.0, 7.0, 3.0)).truncate(), Vec2::new(5.0, 6.0));
 }

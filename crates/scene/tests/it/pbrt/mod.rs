@@ -50,7 +50,7 @@ impl Folder {
     /// Loads `scene.pbrt`. Whatever loads must be valid.
     fn try_pbrt(&self, approximate: bool) -> Result<Scene, Error> {
         let options = LoadOptions { approximate, ..LoadOptions::default() };
-        load(self.path("scene.pbrt"), &options).inspect(|scene| scene.validate().unwrap())
+        self.open_with("scene.pbrt", &options)
     }
 
     #[track_caller]
