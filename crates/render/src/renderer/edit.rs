@@ -6,6 +6,7 @@ use super::Renderer;
 use crate::kernels::camera::Camera;
 use crate::kernels::filter::Filter;
 use crate::kernels::material::Materials;
+use crate::kernels::medium::Media;
 use crate::kernels::path::Rules;
 use crate::kernels::texture::Textures;
 use crate::{Error, lights};
@@ -44,10 +45,13 @@ impl Renderer {
         Ok(())
     }
 
-    /// Does what [`Self::update_materials`] does, and takes the scene's lights and the emission of each shape.
+    /// Does what [`Self::update_materials`] does, and takes the scene's lights and media, and the emission and the
+    /// boundary of each shape.
     pub fn update_lights(&mut self, scene: &Scene) -> Result<(), Error> {
         scene.validate()?;
+        let media = Media::new(scene)?;
         self.update_materials(scene)?;
+        self.world.media = media;
         self.world.lights = lights::build(scene);
         Ok(())
     }
