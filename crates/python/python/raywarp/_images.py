@@ -1,0 +1,27 @@
+"""From radiance to files and displays."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._arguments import FilePath, Floats, floats, number, pixels
+
+Curve: TypeAlias = Literal["neutral", "clip"]
+
+
+def _rgb(image: ArrayLike) -> Floats:
+    array = pixels("image", image, ("h", "w"), ("h", "w", 3))
+    return floats("image", array if array.ndim == 3 else np.dstack([array] * 3), ("h", "w", 3))
+
+
+def save(path: FilePath, image: ArrayLike, *, exposure: float = 0.0, curve: Curve = "neutral") -> None:
+    """Writes linear RGB or grey as `.exr`, `.pfm` or `.png`. Only a PNG takes the exposure and the curve."""
+    _native.save(path, _rgb(image), number("exposure", exposure, -64, 64), curve)
+
+
+def to_srgb(image: ArrayLike, *, exposure: float = 0.0, curve: Curve = "neutral") -> NDArray[np.uint8]:
+    """The bytes that a PNG of `image` would hold, for Matplotlib or Pillow. `exposure` is in stops."""
+    rgb = _rgb(image)
+    return np.asarray(_native.to_srgb(rgb, number("exposure", exposure, -64, 64), curve)).reshape(rgb.shape)
