@@ -2,6 +2,8 @@
 
 mod eclipse;
 mod shaders;
+#[cfg(all(feature = "view", target_os = "linux"))]
+mod view;
 
 use std::fs;
 use std::process::Command;
@@ -181,4 +183,13 @@ fn compare_reports_a_difference_by_its_status() {
     assert_eq!(outcome.status, Some(1));
     let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
     assert!((report["mean_error"].as_f64().unwrap() - 0.02).abs() < 1e-6, "{report}");
+}
+
+#[test]
+fn completions_know_the_commands_and_their_flags() {
+    for shell in ["bash", "elvish", "fish", "powershell", "zsh"] {
+        let script = Folder::new().succeed(&format!("completions {shell}")).stdout;
+        assert!(["eclipse", "max-depth", "wavelengths"].iter().all(|word| script.contains(word)), "{shell}");
+    }
+    assert_eq!(Folder::new().run("completions dos").status, Some(2));
 }

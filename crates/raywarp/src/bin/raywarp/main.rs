@@ -14,12 +14,14 @@ mod progress;
 mod render;
 mod run;
 mod signals;
+#[cfg(feature = "view")]
+mod view;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Why a command failed, in words for the user.
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -39,6 +41,9 @@ enum Command {
     Info(input::Arguments),
     /// Join the shards that `render --samples` made into one image
     Merge(merge::Arguments),
+    /// Show a scene in a window, with a camera to steer
+    #[cfg(feature = "view")]
+    View(view::Arguments),
     /// Test whether two noisy images show the same thing
     Compare(compare::Arguments),
     /// Compute the light in the shadow of a planet
@@ -50,6 +55,8 @@ enum Command {
     Run(run::Arguments),
     /// List the devices that --device can choose, the best first
     Devices,
+    /// Print a script that lets a shell complete raywarp's commands and flags
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -57,11 +64,14 @@ fn main() -> ExitCode {
         Command::Render(arguments) => render::run(&arguments),
         Command::Info(arguments) => info::run(arguments),
         Command::Merge(arguments) => merge::run(&arguments),
+        #[cfg(feature = "view")]
+        Command::View(arguments) => view::run(arguments),
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Eclipse(command) => eclipse::run(&command),
         Command::Lower(arguments) => lower::run(arguments),
         Command::Run(arguments) => run::run(arguments),
         Command::Devices => devices::run(),
+        Command::Completions { shell } => print_completions(shell),
     };
     let status = match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -72,6 +82,12 @@ fn main() -> ExitCode {
     };
     signals::pass_on();
     status
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<(), Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "raywarp", &mut script);
+    print(String::from_utf8(script)?.trim_end())
 }
 
 /// Writes a line to standard error. Unlike `eprintln!`, it does not end a render when nobody is reading.

@@ -9,17 +9,31 @@ use raywarp::scene::output::{self, Curve, Format, Tone};
 use crate::{Failure, tell};
 
 /// Beyond this many stops, every picture is black or white.
-const MOST_STOPS: f32 = 100.0;
+pub const MOST_STOPS: f32 = 100.0;
 
+/// How radiance is shown, in a PNG or a window.
 #[derive(clap::Args)]
-#[group(id = "picture")]
-pub struct Arguments {
+pub struct Look {
     /// Brighten a PNG by this many stops, or darken it [default: the scene's, which is usually 0]
     #[arg(long, value_name = "STOPS", allow_negative_numbers = true, value_parser = parse_exposure)]
     exposure: Option<f32>,
     /// A PNG's tone curve: neutral rolls highlights off, and clip cuts them at 1 [default: neutral]
     #[arg(long, value_name = "CURVE")]
     tone: Option<Curve>,
+}
+
+impl Look {
+    /// `exposure` is the scene's.
+    pub fn tone(&self, exposure: f32) -> Tone {
+        Tone { exposure: self.exposure.unwrap_or(exposure), curve: self.tone.unwrap_or_default() }
+    }
+}
+
+#[derive(clap::Args)]
+#[group(id = "picture")]
+pub struct Arguments {
+    #[command(flatten)]
+    look: Look,
     /// Remove the noise with Open Image Denoise, in a build that has the feature `denoise`
     #[arg(long)]
     pub denoise: bool,
@@ -29,7 +43,7 @@ impl Arguments {
     /// Finds out, before the work, whether [`Self::save`] would fail or ignore a flag.
     pub fn check(&self, path: &Path) -> Result<Format, Failure> {
         let format = output::check(path)?;
-        if format != Format::Png && (self.exposure.is_some() || self.tone.is_some()) {
+        if format != Format::Png && (self.look.exposure.is_some() || self.look.tone.is_some()) {
             return Err(format!(
                 "{} would hold radiance as it is: --exposure and --tone are for a PNG",
                 path.display()
@@ -58,10 +72,9 @@ impl Arguments {
         exposure: f32,
         path: &Path,
     ) -> Result<(), Failure> {
-        let tone = Tone { exposure: self.exposure.unwrap_or(exposure), curve: self.tone.unwrap_or_default() };
         match label.filter(|_| !self.denoise && Format::of(path) == Ok(Format::Exr)) {
             Some(label) => label.save(rendering, path)?,
-            None => rendering.save_toned(path, tone)?,
+            None => rendering.save_toned(path, self.look.tone(exposure))?,
         }
         let (paths, invalid_paths) = (rendering.paths, rendering.invalid_paths);
         if invalid_paths > 0 {

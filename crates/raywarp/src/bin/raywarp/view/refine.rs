@@ -1,0 +1,140 @@
+//! Renders a view in steps that are short enough to stop between.
+//!
+//! The first step is the whole view, as coarse as it must be. Then the resolution doubles until it is the window's,
+//! and then the samples grow. A step that would be too long is cut into bands of rows, each with a film of its own.
+
+use std::ops::{ControlFlow, Range};
+use std::time::Instant;
+
+use raywarp::render::{Error, Film};
+use raywarp::scene::Crop;
+use raywarp::scene::glam::UVec2;
+
+use super::picture::Picture;
+use super::source::Stage;
+
+/// The seconds that a step should take.
+const STEP: f64 = 0.04;
+/// The paths a second that are assumed until some are measured.
+const FIRST_RATE: f64 = 1e5;
+/// The widest that a pixel gets, in pixels of the window.
+const COARSEST: u32 = 32;
+/// Developing a film can take as long as a step, so that waits until its samples have grown by this factor.
+const WORTH_SHOWING: f64 = 1.1;
+
+/// What a step did to the picture.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Painted {
+    Nothing,
+    /// A band, with more to come.
+    Part,
+    /// The last band.
+    All,
+}
+
+/// What has been traced, over all views.
+#[derive(Clone, Copy, Default)]
+pub struct Work {
+    pub paths: u64,
+    pub seconds: f64,
+}
+
+pub struct Refiner {
+    pub work: Work,
+    most_spp: u32,
+    /// Paths a second: a geometric mean, in which the last step counts for half.
+    rate: f64,
+    /// The width of a pixel, in pixels of the window.
+    coarseness: u32,
+    resolution: UVec2,
+    band_height: u32,
+    /// The bands' films so far, from the top.
+    films: Vec<Film>,
+    /// The band that is next.
+    band: u32,
+    /// The samples that each band gets in this round.
+    round: Range<u32>,
+}
+
+impl Refiner {
+    /// A refiner with nothing to do.
+    pub fn new(most_spp: u32) -> Self {
+        Self {
+            work: Work::default(),
+            most_spp,
+            rate: FIRST_RATE,
+            coarseness: 1,
+            resolution: UVec2::ONE,
+            band_height: 1,
+            films: Vec::new(),
+            band: 0,
+            round: 0..0,
+        }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.round.is_empty()
+    }
+
+    /// Starts afresh. The next step paints all of `picture`.
+    pub fn restart(&mut self, picture: &mut Picture) {
+        let size = picture.frame.size;
+        let coarseness = (size.as_dvec2().element_product() / (STEP * self.rate)).sqrt().ceil() as u32;
+        self.start_level(size, coarseness.clamp(1, COARSEST));
+        self.band_height = self.resolution.y;
+        picture.frame.spp = 0;
+    }
+
+    /// Renders a little more.
+    pub fn step(&mut self, stage: &mut Stage, picture: &mut Picture) -> Result<Painted, Error> {
+        let start = Instant::now();
+        let top = self.band * self.band_height;
+        let rows = top..self.resolution.y.min(top + self.band_height);
+        if self.round.start == 0 {
+            let (scene, renderer) = (&mut stage.scene, &mut stage.renderer);
+            scene.film.resolution = self.resolution;
+            scene.film.crop =
+                Some(Crop { offset: UVec2::new(0, top), size: self.resolution.with_y(rows.end - top) });
+            scene.settings.spp = if self.coarseness == 1 { self.most_spp } else { 1 };
+            renderer.update_view(scene)?;
+            self.films.push(renderer.prepare()?);
+        }
+        let film = &mut self.films[self.band as usize];
+        stage.renderer.add_samples(film, self.round.clone(), |_| ControlFlow::Continue(()))?;
+        let (paths, seconds) =
+            (film.pixels() * self.round.len() as u64, start.elapsed().as_secs_f64().max(1e-6));
+        self.work = Work { paths: self.work.paths + paths, seconds: self.work.seconds + seconds };
+        self.rate = (self.rate * paths as f64 / seconds).sqrt();
+
+        let spp = self.round.end;
+        let is_shown = spp == self.most_spp || f64::from(spp) >= WORTH_SHOWING * f64::from(picture.frame.spp);
+        if is_shown {
+            picture.paint(&film.develop()?.image, rows.clone(), self.resolution.y);
+        }
+        if rows.end < self.resolution.y {
+            self.band += 1;
+            return Ok(if is_shown { Painted::Part } else { Painted::Nothing });
+        }
+        if self.coarseness > 1 {
+            self.start_level(picture.frame.size, self.coarseness / 2);
+            return Ok(Painted::All);
+        }
+        let affordable = STEP * self.rate / (f64::from(self.resolution.x) * f64::from(self.band_height));
+        let end = spp.saturating_add((affordable as u32).clamp(1, spp));
+        (self.band, self.round) = (0, spp..end.min(self.most_spp));
+        if !is_shown {
+            return Ok(Painted::Nothing);
+        }
+        picture.frame.spp = spp;
+        Ok(Painted::All)
+    }
+
+    fn start_level(&mut self, size: UVec2, coarseness: u32) {
+        self.coarseness = coarseness;
+        self.resolution = size.map(|side| side.div_ceil(coarseness));
+        let most_rows = ((STEP * self.rate / f64::from(self.resolution.x)) as u32).max(1);
+        self.band_height = self.resolution.y.div_ceil(self.resolution.y.div_ceil(most_rows));
+        self.films.clear();
+        (self.band, self.round) = (0, 0..1);
+    }
+}
