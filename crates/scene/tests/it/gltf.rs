@@ -168,6 +168,19 @@ fn every_container_gives_the_same_scene() {
 }
 
 #[test]
+fn anisotropy_turns_from_the_tangent_towards_the_bitangent() {
+    let mut file = Gltf::new();
+    let positions = file.floats("VEC3", &[[0.0; 3]; 3]);
+    *file.primitive() = json!({"attributes": {"POSITION": positions}, "material": 0});
+    let anisotropy = json!({"anisotropyStrength": 0.5, "anisotropyRotation": 0.3});
+    let scene =
+        file.set("/materials", json!([{"extensions": {"KHR_materials_anisotropy": anisotropy}}])).load();
+    let MetallicRoughness { anisotropy, anisotropy_direction: [x, y], .. } = surface(&scene);
+    let found = Vec3::from([anisotropy, x, y].map(|id| scene.constant(id).unwrap().x));
+    assert_near(found, Vec3::new(0.5, 0.3f32.cos(), 0.3f32.sin()), 1e-6);
+}
+
+#[test]
 fn strips_fans_and_lines() {
     let triangles = |mode: u32| {
         let mut file = Gltf::new();

@@ -318,3 +318,19 @@ fn instances_share_the_shapes_of_their_group() {
         assert!(error.contains(expected), "{error}");
     }
 }
+
+#[test]
+fn the_only_mesh_attribute_is_the_vertex_colour() {
+    let attribute = |name: &str| {
+        sphere(&format!(
+            "<bsdf type='diffuse'><texture name='reflectance' type='mesh_attribute'>\
+             <string name='name' value='{name}'/><float name='scale' value='0.5'/></texture></bsdf>"
+        ))
+    };
+    let scene = attribute("vertex_color").load();
+    let Material::Diffuse { reflectance } = scene.materials[0] else { panic!() };
+    let colors = |part: &Texture| (*part == Texture::VertexColor(Channel::Rgb)).then_some(Vec3::X);
+    assert_eq!(scene.compute(reflectance, &colors), Some(0.5 * Vec3::X));
+    let error = attribute("face_heat").error();
+    assert!(error.starts_with("scene.xml:2: the mesh attribute \"face_heat\" is not supported"), "{error}");
+}

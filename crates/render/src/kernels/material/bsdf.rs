@@ -6,8 +6,8 @@ use glam::{Vec2, Vec3};
 
 use super::microfacet::{Facet, Microfacets};
 use super::record::{
-    BECKMANN, BERRY, BOUNDED, CORRELATED, FIRST_MODEL, GGX, ROUGH, SECOND_LOBE, SECOND_UNTILTED, THIN,
-    TILTED, TRANSLUCENT, TRANSMITS,
+    BECKMANN, BERRY, BOUNDED, CORRELATED, FIRST_MODEL, GGX, ROUGH, SECOND_LOBE, SECOND_UNTILTED, TANGENT_MAP,
+    THIN, TILTED, TRANSLUCENT, TRANSMITS,
 };
 use super::{Materials, Model, Parameters, Visitor, fresnel, second_lobe, visit_models};
 use crate::kernels::frame::Frame;
@@ -272,7 +272,9 @@ impl<'a> Bsdf<'a> {
                 if transmitted { parameters.translucency } else { 1.0 - parameters.translucency };
         }
         let sum = Evaluation { value: Vec3::ZERO, pdf: diffuse_chance * diffuse_pdf };
-        let mut response = Response { bsdf: self, to_light, facet, diffuse_pdf, sum };
+        let diffuse_weight =
+            if self.has(TANGENT_MAP) { diffuse_pdf * self.terminator(to_light) } else { diffuse_pdf };
+        let mut response = Response { bsdf: self, to_light, facet, diffuse_weight, sum };
         visit_models(&mut response);
         if self.has(TILTED) { self.shade_tilt(to_light, response.sum) } else { response.sum }
     }
@@ -291,19 +293,27 @@ impl<'a> Bsdf<'a> {
         if self.has(TILTED) && !untilted { self.shade_tilt(to_light, sum) } else { sum }
     }
 
-    /// Stops light from leaking through a surface whose normal is tilted, and softens the edge of
-    /// its shadow (Conty Estevez et al., "A Microfacet-Based Shadowing Function to Solve the Bump
-    /// Terminator Problem", 2019).
+    /// Stops light from leaking through a surface whose normal is tilted, and shadows it. Under a map in
+    /// glTF's tangent space only the diffuse lobe is shadowed, as in Cycles, and it already is.
     #[inline]
     fn shade_tilt(&self, to_light: Vec3, unshaded: Evaluation) -> Evaluation {
-        let cos = to_light.dot(self.level_normal);
-        if cos * to_light.z <= 0.0 {
-            return Evaluation::default();
+        if to_light.dot(self.level_normal) * to_light.z <= 0.0 {
+            Evaluation::default()
+        } else if self.has(TANGENT_MAP) {
+            unshaded
+        } else {
+            Evaluation { value: unshaded.value * self.terminator(to_light), pdf: unshaded.pdf }
         }
+    }
+
+    /// Softens the edge of a tilted surface's shadow (Conty Estevez et al., "A Microfacet-Based Shadowing
+    /// Function to Solve the Bump Terminator Problem", 2019).
+    #[inline]
+    fn terminator(&self, to_light: Vec3) -> f32 {
+        let cos = to_light.dot(self.level_normal).abs();
         let (cos2, upright) = (cos * cos, self.level_normal.z * self.level_normal.z);
         let alpha2 = (0.125 * self.level_normal.truncate().length_squared() / upright).min(1.0);
-        let lit = 2.0 * cos.abs() / (cos.abs() + (cos2 + alpha2 * (1.0 - cos2)).sqrt());
-        Evaluation { value: unshaded.value * lit, pdf: unshaded.pdf }
+        2.0 * cos / (cos + (cos2 + alpha2 * (1.0 - cos2)).sqrt()).max(1e-20)
     }
 }
 
@@ -343,7 +353,8 @@ struct Response<'a> {
     bsdf: &'a Bsdf<'a>,
     to_light: Vec3,
     facet: Facet,
-    diffuse_pdf: f32,
+    /// The factor on the diffuse colour.
+    diffuse_weight: f32,
     sum: Evaluation,
 }
 
@@ -356,7 +367,7 @@ impl Visitor for Response<'_> {
         }
         let parameters = &bsdf.parameters;
         let diffuse = M::diffuse(parameters, bsdf.to_viewer, self.to_light, &bsdf.materials.tables);
-        self.sum.value = diffuse * self.diffuse_pdf;
+        self.sum.value = diffuse * self.diffuse_weight;
         if self.facet.pdf > 0.0 {
             let Facet { cos, pdf, lit } = self.facet;
             let transmitted = M::TRANSMITS && self.to_light.z < 0.0;

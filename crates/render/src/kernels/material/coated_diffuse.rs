@@ -102,6 +102,8 @@ fn row(layer: &Layer, alpha: f32) -> Vec<[Vec4; PLANES as usize]> {
     let round_trip = if returned.w > 0.0 { events.x / returned.w } else { 2.0 };
     let returns = returned.with_w(layer.coat.max_depth as f32 / round_trip);
 
+    // Through a clear layer the way in depends on one facet alone, and needs few walks.
+    let layer = Layer { walks: if layer.coat.albedo == Vec3::ZERO { 512 } else { layer.walks }, ..*layer };
     let entries = grid::for_each_view(|to_viewer| {
         layer.average(alpha, |mut walk| {
             let (reflected, mut haze) = (walk.enter(to_viewer), Vec3::ZERO);

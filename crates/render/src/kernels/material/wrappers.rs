@@ -63,19 +63,17 @@ impl Materials {
             }
             if self.has(record.flags, TILTED) {
                 let scale = record.parameters.colors[1].x;
-                let (mut tangent, mut handedness) = (orientation.tangent, 1.0);
                 if self.has(record.flags, TANGENT_MAP) {
-                    (tangent, handedness) = tangent_space(surface);
+                    orientation.follow_map(surface, input, scale, to_viewer);
+                } else if self.has(record.flags, BUMP_MAP | NORMAL_MAP) {
+                    let frame = Frame::along(orientation.normal * orientation.side, orientation.tangent);
+                    let normal = if self.has(record.flags, BUMP_MAP) {
+                        bumped_normal(surface, frame, input.truncate() * scale)
+                    } else {
+                        input * 2.0 - 1.0
+                    };
+                    orientation.tilt(frame, normal, to_viewer);
                 }
-                let frame = Frame::along(orientation.normal * orientation.side, tangent);
-                let normal = if self.has(record.flags, BUMP_MAP) {
-                    bumped_normal(surface, frame, input.truncate() * scale)
-                } else if self.has(record.flags, TANGENT_MAP) {
-                    mapped_normal(input, scale, handedness)
-                } else {
-                    input * 2.0 - 1.0
-                };
-                orientation.tilt(frame, normal, to_viewer);
             }
             material = if second { record.children[1] } else { record.children[0] };
         };
@@ -108,12 +106,12 @@ impl Materials {
     /// This is the only place where a BSDF reads textures.
     #[inline]
     fn fetch(&self, textures: &Textures, material: u32, surface: &Surface) -> Fetched {
-        let (record, present) = (&self.records[material as usize], self.present.0);
-        let mut parameters = Parameters::new(record, present.features);
+        let (record, present) = (self.records[material as usize], self.present.0);
+        let mut parameters = Parameters::new(&record, present.features);
         let mut pending = record.flags & TEXTURED;
         if self.has(record.flags, EXTENDED) {
-            let extras = &self.extras[material as usize];
-            parameters.extend(extras);
+            let extras = self.extras[material as usize];
+            parameters.extend(&extras);
             pending = extras.inputs;
         }
         while present.inputs != 0 && pending != 0 {
@@ -146,6 +144,18 @@ impl Orientation {
         self.normal = tilted.try_normalize().unwrap_or(self.normal);
         self.tangent = frame.tangent;
     }
+
+    /// Takes the normal that a texel of a map in glTF's tangent space stands for.
+    #[inline]
+    fn follow_map(&mut self, surface: &Surface, texel: Vec3, scale: f32, to_viewer: Vec3) {
+        let (tangent, handedness) = tangent_space(surface);
+        let (frame, mapped) = (Frame::along(self.normal * self.side, tangent), texel * 2.0 - 1.0);
+        let lean = (frame.tangent * mapped.x + frame.bitangent * (mapped.y * handedness)) * scale;
+        let facing = 1f32.copysign(to_viewer.dot(self.normal));
+        let tilted = (self.normal * mapped.z.abs() + lean).normalize_or(self.normal);
+        self.normal = lift_reflection(tilted * facing, self.normal * facing, to_viewer) * facing;
+        self.tangent = frame.tangent;
+    }
 }
 
 /// The normal in `frame` of the surface, raised by a height of this `slope` in uv.
@@ -168,19 +178,24 @@ fn tangent_space(surface: &Surface) -> (Vec3, f32) {
     (tangent, 1f32.copysign(surface.shading_normal.cross(tangent).dot(bitangent)))
 }
 
-/// The normal, in a right-handed frame, that a texel of a map in tangent space stands for.
+/// Bends `tilted` back until the viewer's mirror image clears the surface of normal `level`, so that shiny
+/// bumps have no black flanks. Cycles does the like.
 #[inline]
-fn mapped_normal(texel: Vec3, scale: f32, handedness: f32) -> Vec3 {
-    (texel * 2.0 - 1.0) * Vec3::new(scale, scale * handedness, 1.0)
+fn lift_reflection(tilted: Vec3, level: Vec3, to_viewer: Vec3) -> Vec3 {
+    let mirrored = tilted * (2.0 * to_viewer.dot(tilted)) - to_viewer;
+    let (height, least) = (mirrored.dot(level), (0.9 * to_viewer.dot(level)).min(0.01));
+    if height >= least {
+        return tilted;
+    }
+    let along = (mirrored - level * height).normalize_or_zero();
+    (to_viewer + along * (1.0 - least * least).sqrt() + level * least).normalize_or(level)
 }
 
 /// The front normal of a second lobe that has a map of its own.
 #[inline]
 fn second_normal(surface: &Surface, parameters: &Parameters, to_viewer: Vec3) -> Vec3 {
-    let (tangent, handedness) = tangent_space(surface);
-    let mut orientation = Orientation { normal: surface.shading_normal, tangent, side: 1.0 };
-    let normal = mapped_normal(parameters.colors[3], parameters.scalars[2].x, handedness);
-    orientation.tilt(Frame::along(surface.shading_normal, tangent), normal, to_viewer);
+    let mut orientation = Orientation { normal: surface.shading_normal, tangent: Vec3::ZERO, side: 1.0 };
+    orientation.follow_map(surface, parameters.colors[3], parameters.scalars[2].x, to_viewer);
     orientation.normal
 }
 

@@ -1,4 +1,4 @@
-//! A GPU gives the values that the CPU gives.
+//! A GPU and SIMD lanes give the values that rustc's code gives.
 
 use glam::{Affine2, Vec2, Vec3};
 use raywarp_kernel::{Buffer, Data, kernel, kernels};
@@ -66,14 +66,14 @@ fn scatter(
     }
 }
 
-fn compare(gpu: &Device, scene: Scene) {
+fn compare(other: &Device, scene: Scene) {
     let (prepared, mut random) = (Prepared::new(scene), Random::default());
     let ids = (0..prepared.scene.materials.len() as u32).flat_map(|id| [id; 64]);
     let probes = Vec::from_iter(ids.map(|material| {
         let [uv, normal, viewer, light, choices, direction] = [(); 6].map(|()| random.pair());
         Probe { material, uv, normal, viewer, light, choices, direction }
     }));
-    let [actual, expected] = [gpu, &Device::cpu()].map(|device| {
+    let [actual, expected] = [other, &Device::cpu()].map(|device| {
         let (probes, mut results) = (Buffer::from(probes.clone()), Buffer::zeroed(probes.len()));
         let call = scatter::call(&prepared.textures, &prepared.materials, &probes, &mut results);
         device.launch(probes.len() as u32, call).unwrap();
@@ -92,12 +92,22 @@ fn compare(gpu: &Device, scene: Scene) {
 
 #[test]
 fn materials_and_textures_are_the_same_on_a_gpu() {
-    let Some(gpu) = raywarp_testing::gpu() else { return };
-    compare(&gpu, with_wrappers(examples(COLOR)));
+    if let Some(gpu) = raywarp_testing::gpu() {
+        compare_all(&gpu);
+    }
+}
+
+#[test]
+fn materials_and_textures_are_the_same_in_simd_lanes() {
+    compare_all(&Device::cpu().widest());
+}
+
+fn compare_all(device: &Device) {
+    compare(device, with_wrappers(examples(COLOR)));
     // These shaders are specialised to one model and no wrapper, with every kind of texture.
     for mut scene in [images(Affine2::from_angle(0.4)), expressions(3)] {
         let ids = (0..scene.textures.len() as u32).map(TextureId);
         scene.materials.extend(ids.map(|reflectance| Material::Diffuse { reflectance }));
-        compare(&gpu, scene);
+        compare(device, scene);
     }
 }

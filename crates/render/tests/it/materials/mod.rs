@@ -5,6 +5,7 @@ mod energy;
 mod holes;
 mod layers;
 mod mitsuba;
+mod normal_maps;
 mod sampling;
 
 use glam::{Affine2, Vec2, Vec3};
