@@ -117,7 +117,7 @@ fn more_buffers_than_bindings_are_packed() {
 fn buffers_that_cannot_be_bound_are_refused() {
     let Some(gpu) = limited_gpu(TIGHT) else { return };
     let error = run(&gpu, 1, &accumulator(), &[1], &[vec![0; 100_000], vec![0]]).unwrap_err();
-    assert!(error.to_string().starts_with("cannot launch `accumulate`: its buffers exceed"), "{error}");
+    assert!(matches!(error, raywarp_runtime::Error::TooLarge { .. }), "{error}");
 }
 
 #[test]
