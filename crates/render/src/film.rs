@@ -2,7 +2,8 @@
 
 use glam::UVec2;
 use raywarp_kernel::Buffer;
-use raywarp_runtime::{Device, Launch};
+use raywarp_kernel::host::Call;
+use raywarp_runtime::{self as runtime, Launch};
 use raywarp_scene::Crop;
 
 use crate::kernels::film::{Layout, Outcome, Pass, Sum, add_pass, add_squares};
@@ -41,6 +42,7 @@ impl Film {
         sums: u32,
         spp: u32,
         scattered: bool,
+        layers: bool,
     ) -> Result<Self, Error> {
         let pixels = u64::from(window.size.x) * u64::from(window.size.y);
         if pixels > Self::MAX_PIXELS {
@@ -66,7 +68,9 @@ impl Film {
             }
         }
         let layout = Layout { cells: cells.into(), positions: positions.into(), width: window.size.x, lanes };
-        Ok(Self { window, layout, sums: vec![Buffer::zeroed(pixels as usize * lanes as usize)], spp: 0 })
+        let planes = 0..if layers { LAYERED_PLANES } else { 1 };
+        let sums = planes.map(|_| Buffer::zeroed(pixels as usize * lanes as usize)).collect();
+        Ok(Self { window, layout, sums, spp: 0 })
     }
 
     /// The number of pixels.
@@ -84,16 +88,10 @@ impl Film {
         Ok(self.totals()?.develop())
     }
 
-    /// Makes room for layers, before the first sample.
-    pub(crate) fn keep_layers(&mut self) {
-        let sums = self.sums[0].len();
-        self.sums.resize_with(LAYERED_PLANES, || Buffer::zeroed(sums));
-    }
-
-    /// Adds the `values` of a traced pass. One of no samples compiles the kernels.
+    /// Adds the `values` of a traced pass. `run` launches each kernel, or only compiles it.
     pub(crate) fn add(
         &mut self,
-        device: &Device,
+        run: impl Fn(Launch, Call) -> Result<(), runtime::Error>,
         world: &World,
         pass: Pass,
         values: &Buffer<Outcome>,
@@ -103,10 +101,9 @@ impl Film {
             let threads = if pass.samples == 0 { 0 } else { threads };
             Launch::new(threads).short_threads().cost(pass.samples.div_ceil(layout.lanes).max(1).into())
         };
-        device
-            .launch(launch(pass), add_pass::call(layout, &world.filter, pass, values, &mut self.sums[0]))?;
+        run(launch(pass), add_pass::call(layout, &world.filter, pass, values, &mut self.sums[0]))?;
         let [_, squares, albedo, normal, depth] = &mut self.sums[..] else { return Ok(()) };
-        device.launch(launch(pass), add_squares::call(layout, &world.filter, pass, values, squares))?;
+        run(launch(pass), add_squares::call(layout, &world.filter, pass, values, squares))?;
         let most = GUIDE_RAYS * layout.lanes;
         for first in (0..pass.samples.max(1)).step_by(most as usize) {
             let part = Pass {
@@ -114,7 +111,7 @@ impl Film {
                 samples: most.min(pass.samples - first),
                 ..pass
             };
-            device.launch(
+            run(
                 launch(part),
                 add_guides::call(world, layout, self.window.offset, part, albedo, normal, depth),
             )?;
@@ -125,7 +122,7 @@ impl Film {
     /// Fetches the sums.
     pub(crate) fn totals(&self) -> Result<Totals<'_>, Error> {
         let planes = self.sums.iter().map(|sums| sums.read().map(Into::into)).collect::<Result<_, _>>();
-        let planes = planes.map_err(raywarp_runtime::Error::from)?;
+        let planes = planes.map_err(runtime::Error::from)?;
         Ok(Totals { size: self.window.size, lanes: self.layout.lanes, spp: self.spp, planes })
     }
 

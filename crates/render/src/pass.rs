@@ -1,7 +1,9 @@
 //! Sizes and launches the passes over the image. A pass gives every cell the same samples.
 
 use std::ops::{ControlFlow, Range};
+use std::thread;
 
+use glam::UVec2;
 use raywarp_kernel::Buffer;
 use raywarp_runtime::{Device, DeviceKind, Launch, Pacer, Schedule};
 use raywarp_scene::Crop;
@@ -60,11 +62,26 @@ impl Passes {
 
     /// Compiles the kernels, uploads the scene, and gives an empty film for about `spp` samples.
     pub fn prepare(&mut self, world: &World, window: Crop, spp: u32, layers: bool) -> Result<Film, Error> {
-        let mut film = Film::new(window, &world.filter, self.sizes.sums, spp, self.sizes.paths.is_none())?;
-        if layers {
-            film.keep_layers();
+        let (sums, scattered, pass) = (self.sizes.sums, self.sizes.paths.is_none(), Pass::default());
+        let new_film = |window| Film::new(window, &world.filter, sums, spp, scattered, layers);
+        let mut film = new_film(window)?;
+        if self.stamp == 0 && !self.device.is_native() {
+            // The small kernels compile beside the large one. A failure of theirs recurs at the launch below.
+            let (device, layout) = (&self.device.clone(), &film.layout);
+            let mut spare = new_film(Crop { size: UVec2::ONE, ..window })?;
+            thread::scope(|scope| {
+                scope.spawn(|| {
+                    let launch = Launch::new(0).short_threads();
+                    device
+                        .compile(launch, trace_camera_ray::call(world, layout, pass, &mut Buffer::zeroed(0)))
+                });
+                scope.spawn(|| {
+                    spare.add(|launch, call| device.compile(launch, call), world, pass, &Buffer::zeroed(0))
+                });
+                self.trace_paths(world, &film, pass, 0, &mut |_| {})
+            })?;
         }
-        self.launch(world, &mut film, Pass::default(), 0, &mut |_| {})?;
+        self.launch(world, &mut film, pass, 0, &mut |_| {})?;
         Ok(film)
     }
 
@@ -104,14 +121,28 @@ impl Passes {
         later: u32,
         progress: &mut dyn FnMut(u64),
     ) -> Result<(), Error> {
-        let (layout, pixels, [of_rays, of_paths]) = (&film.layout, film.pixels(), &self.pacers);
-        let cells = layout.cells.len() as u64;
-        let paths = cells * u64::from(pass.samples);
+        let (layout, [of_rays, of_paths]) = (&film.layout, &self.pacers);
+        let paths = layout.cells.len() as u64 * u64::from(pass.samples);
         let launch = Launch::new(paths as u32).short_threads().cost(1.0);
         // If the paths fit one submission, so do their first rays.
         let launch = if paths <= of_paths.allowed() { launch.whole(of_rays, paths) } else { launch };
         self.device.launch(launch, trace_camera_ray::call(world, layout, pass, &mut self.first_hits))?;
+        self.trace_paths(world, film, pass, later, progress)?;
+        film.add(|launch, call| self.device.launch(launch, call), world, pass, &self.outcomes)
+    }
 
+    /// Follows the paths of a pass from their first hits.
+    fn trace_paths(
+        &mut self,
+        world: &World,
+        film: &Film,
+        pass: Pass,
+        later: u32,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<(), Error> {
+        let (layout, pixels, [_, of_paths]) = (&film.layout, film.pixels(), &self.pacers);
+        let cells = layout.cells.len() as u64;
+        let paths = cells * u64::from(pass.samples);
         let launch = Launch::new(paths as u32).whole(of_paths, paths).schedule(self.schedule);
         let launch = launch.followed_by(cells * u64::from(later)).progress(|done| {
             progress(u64::from(done) * pixels / cells);
@@ -120,6 +151,6 @@ impl Passes {
         self.device
             .launch(launch, trace_path::call(world, layout, pass, &self.first_hits, &mut self.outcomes))?;
         progress(pixels * u64::from(pass.samples));
-        film.add(&self.device, world, pass, &self.outcomes)
+        Ok(())
     }
 }

@@ -262,6 +262,15 @@ impl Device {
         self.launch(0, call)
     }
 
+    /// Does ahead of time the compiling that this launch would start with, and uploads nothing. So several threads can
+    /// compile kernels that share large buffers, while one uploads them.
+    pub fn compile<'a>(&self, launch: impl Into<Launch<'a>>, call: Call) -> Result<(), Error> {
+        let Prepared::Compiled(arguments) = (call.prepare)(self.0.target)? else { return Ok(()) };
+        let program = self.program(call.entry, &arguments.constants)?;
+        let words = Vec::from_iter(arguments.buffers.iter().map(|buffer| mirror::words(buffer.storage())));
+        self.0.gpu.as_ref().map_or(Ok(()), |gpu| gpu.compile(&launch.into(), &program, &words))
+    }
+
     /// Runs a kernel that is already IR. The CPU interprets it.
     pub fn launch_program<'a>(
         &self,
