@@ -4,20 +4,19 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
 use crate::error::{Error, ErrorKind, Location};
 use crate::files;
 
-/// Finds out whether [`write_atomically`] would refuse `path`. It leaves no file, and removes the half-written
-/// drafts of `path` that killed processes have left.
+/// A draft that is still empty after this time, and unlocked, has no writer.
+const TIME_TO_LOCK: Duration = Duration::from_secs(10);
+
+/// Finds out whether [`write_atomically`] would refuse `path`. It leaves no file.
 pub fn check_writable(path: impl AsRef<Path>) -> Result<(), Error> {
-    let path = path.as_ref();
-    if let Destination::File { target, .. } = Destination::open(path).map_err(|e| unwritable(path, &e))? {
-        remove_orphans(&target);
-    }
-    Ok(())
+    Destination::open(path.as_ref()).map(drop).map_err(|error| unwritable(path.as_ref(), &error))
 }
 
 /// Lets `fill` write a file of any kind, which replaces `path` only once it is complete and on the disk.
@@ -48,8 +47,6 @@ fn write(
     let written = Destination::open(path).and_then(|destination| match destination {
         Destination::Stream => fill(&open_stream(path)?),
         Destination::File { draft, target } => {
-            // The lock marks the draft as in use. Where there are no locks, nothing is taken for an orphan.
-            let _ = draft.as_file().try_lock();
             fill(draft.as_file())?;
             // A network's file system may report a full disk only now.
             if durable || target.exists() {
@@ -90,10 +87,13 @@ impl Destination {
         if !folder.is_dir() {
             return Err(io::Error::other("its folder does not exist"));
         }
+        remove_orphans(&target);
         // `create_new` gives the usual permissions, where `tempfile` would hide the file from other users.
         let draft = tempfile::Builder::new()
             .prefix(&draft_prefix(&target))
             .make_in(folder, |name| File::create_new(name))?;
+        // The lock marks the draft as in use. Where there are no locks, nothing is taken for an orphan.
+        let _ = draft.as_file().try_lock();
         Ok(Self::File { draft, target })
     }
 }
@@ -104,12 +104,15 @@ fn draft_prefix(target: &Path) -> String {
     format!(".raywarp-{:08x}-", hash as u32)
 }
 
-/// Removes the drafts of `target` that have contents but no writer. A writer locks its draft while that is empty.
+/// Removes the drafts of `target` that killed processes have left. A writer locks its draft as soon as it is made.
 fn remove_orphans(target: &Path) {
     let prefix = draft_prefix(target);
     let entries = fs::read_dir(files::folder(target)).into_iter().flatten().flatten();
     for draft in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())) {
-        let is_started = draft.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0);
+        let is_started = draft.metadata().is_ok_and(|metadata| {
+            let age = metadata.modified().ok().and_then(|time| time.elapsed().ok());
+            metadata.is_file() && (metadata.len() > 0 || age > Some(TIME_TO_LOCK))
+        });
         let open = || File::options().write(true).open(draft.path());
         if is_started && open().is_ok_and(|file| file.try_lock().is_ok()) {
             let _ = fs::remove_file(draft.path());
