@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use raywarp_job::{Digest, Identity};
 use raywarp_kernel::Data;
 use raywarp_scene::{
-    CameraChoice, Environment, Grid, Image, LoadOptions, Mesh, Pixels, Scene, Settings, View,
+    CameraChoice, Environment, Grid, Image, LoadOptions, Mesh, Pixels, Roulette, Scene, Settings, View,
 };
 
 use super::Job;
@@ -26,10 +26,16 @@ pub fn of(job: &Job) -> Identity {
     let of_files = || job.loaded_with.as_ref().and_then(|options| files(&origin.files, options).ok());
     let (files, model) = rayon::join(of_files, || model(job.scene));
     let (size, on) = (film.resolution, |is_on| if is_on { "on" } else { "off" });
+    let roulette = match settings.roulette {
+        Roulette::Auto => "auto",
+        Roulette::Mitsuba => "mitsuba",
+    };
+    // These are all that may be changed after loading. Whatever else changes a sample is among the options.
     Identity::new("scene", files.into_iter().chain([model]))
         .with("resolution", format_args!("{}x{}", size.x, size.y))
         .with("seed", settings.seed)
         .with("greatest depth", settings.max_depth.map_or(-1, i64::from))
+        .with("roulette", roulette)
         .with("setting for layers", on(job.layers))
         .with("sharing of samples", on(settings.share_samples))
 }

@@ -56,8 +56,8 @@ pub struct Job<'a> {
     pub samples: Samples,
     /// Whether the image gets [`Layers`](crate::Layers).
     pub layers: bool,
-    /// The options that the scene was loaded with. Give them only if nothing has changed since but its samples, seed, depth
-    /// and sharing of samples. Its checkpoints and shards then hold on other machines and in later releases too.
+    /// The options that the scene was loaded with. Give them only if nothing has changed since but its samples, seed, depth,
+    /// roulette and sharing of samples. Its checkpoints and shards then hold on other machines and in later releases too.
     pub loaded_with: Option<LoadOptions>,
     /// How a GPU schedules the paths, which changes no image.
     pub schedule: raywarp_runtime::Schedule,
@@ -133,7 +133,7 @@ impl<'a> Job<'a> {
             supervisor.finish();
         }
         Ok(Outcome {
-            label: shard_of.map(|identity| Label::new(identity, samples.clone(), &self.scene.settings)),
+            label: shard_of.map(|identity| Label::new(identity, samples.clone(), self.scene)),
             new_paths: rendering.paths - old_spp * pixels,
             new_rays: rendering.rays.saturating_sub(old_rays),
             build_time: run.worlds.build_time,

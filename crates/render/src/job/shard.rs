@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use raywarp_job::{Digest, Identity};
-use raywarp_scene::Settings;
 use raywarp_scene::output::{self, Channels};
+use raywarp_scene::{Filter, Scene};
 use serde::{Deserialize, Serialize};
 
 use crate::rendering::values;
@@ -27,8 +27,10 @@ pub struct Label {
     pub samples: Range<u32>,
     /// The samples of the whole render.
     pub spp: u32,
-    /// The scene's [exposure](Settings::exposure).
+    /// The scene's [exposure](raywarp_scene::Settings::exposure).
     pub exposure: f32,
+    /// Whether its pixels [share samples](raywarp_scene::Settings::share_samples), which hinders a denoiser.
+    pub shares_samples: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,8 +41,9 @@ struct Record {
 }
 
 impl Label {
-    pub(super) fn new(identity: Identity, samples: Range<u32>, settings: &Settings) -> Self {
-        Self { identity, samples, spp: settings.spp, exposure: settings.exposure }
+    pub(super) fn new(identity: Identity, samples: Range<u32>, Scene { settings, film, .. }: &Scene) -> Self {
+        let shares_samples = settings.share_samples && film.filter != Filter::Box;
+        Self { identity, samples, spp: settings.spp, exposure: settings.exposure, shares_samples }
     }
 
     /// Writes `rendering` as an EXR file that [`merge`] reads. It is on the disk when this returns.

@@ -26,8 +26,8 @@ pub fn run(Arguments { parts, output, picture }: &Arguments) -> Result<(), Failu
     compute::check_distinct(&Vec::from_iter(files.map(|(purpose, path)| (purpose, Some(path.as_path())))))?;
     picture.check(output)?;
     let (mut rendering, label) = merge(parts)?;
-    if picture.denoise && rendering.layers.is_none() {
-        tell("note: the shards were made without --layers, so the denoiser has no guides, and blurs more");
+    if picture.denoise && (rendering.layers.is_none() || label.shares_samples) {
+        tell("note: the shards were made without --for-denoiser, so more of their noise will stay");
     }
     let denoised = picture.denoise(&mut rendering);
     picture.save(&rendering, Some(&label), label.exposure, output)?;

@@ -23,6 +23,9 @@ pub struct Arguments {
     /// Add the layers albedo, normal, depth and variance to the EXR file
     #[arg(long)]
     layers: bool,
+    /// Add them, and keep the pixels' noise independent, for `merge --denoise` or a denoiser of your own
+    #[arg(long)]
+    for_denoiser: bool,
     #[command(flatten)]
     picture: picture::Arguments,
     /// Render only the samples from number A to B-1 of --spp, into an EXR file for `raywarp merge`
@@ -52,7 +55,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     for notice in &scene.notices {
         tell(format_args!("note: {notice}"));
     }
-    scene.settings.share_samples &= !picture.denoise;
+    scene.settings.share_samples &= !(picture.denoise || arguments.for_denoiser);
+    let saves_layers = arguments.layers || arguments.for_denoiser;
 
     let mut job = Job::new(&scene);
     let part = |(number, parts): (u32, u32)| {
@@ -64,7 +68,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         None if arguments.job.time.is_some() && input.spp.is_none() => Samples::Endless,
         None => Samples::All,
     };
-    job.layers = arguments.layers || picture.denoise;
+    job.layers = saves_layers || picture.denoise;
     job.schedule = arguments.schedule;
     job.loaded_with = Some(input.options());
     let mut outcome = job.run(devices, &mut supervisor)?;
@@ -81,7 +85,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
 
     let denoised = picture.denoise(&mut outcome.rendering);
-    outcome.rendering.layers.take_if(|_| !arguments.layers);
+    outcome.rendering.layers.take_if(|_| !saves_layers);
     picture.save(&outcome.rendering, outcome.label.as_ref(), scene.settings.exposure, &path)?;
     report(&outcome, &path, load_s, compute)?;
     arguments.job.conclude(ending, job.samples != Samples::Endless).and(denoised)
@@ -94,6 +98,7 @@ impl Arguments {
             (self.samples.is_some(), "--samples"),
             (self.shard.is_some(), "--shard"),
             (self.layers, "--layers"),
+            (self.for_denoiser, "--for-denoiser"),
         ];
         let needs_exr = needs_exr.into_iter().find_map(|(is_given, flag)| is_given.then_some(flag));
         let named = || default_output(self.input.path.as_deref(), needs_exr.map_or("png", |_| "exr"));
