@@ -1,6 +1,7 @@
 //! The command line, as a user meets it.
 
 mod eclipse;
+mod jobs;
 mod shaders;
 #[cfg(all(feature = "view", target_os = "linux"))]
 mod view;

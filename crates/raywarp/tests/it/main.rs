@@ -2,5 +2,6 @@
 
 mod cli;
 mod compare;
+mod jobs;
 mod pbrt;
 mod references;
