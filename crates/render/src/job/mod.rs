@@ -177,7 +177,6 @@ impl Run<'_> {
         may_take_the_cpu: bool,
         supervisor: &mut Supervisor,
     ) -> Result<Rendering, Error> {
-        use runtime::Error::{Arguments, Lost, OutOfMemory, TooLarge};
         loop {
             if let Some(all) = self.secured.as_ref().filter(|totals| totals.spp == self.samples.len() as u64)
             {
@@ -192,16 +191,13 @@ impl Run<'_> {
             let is_gpu = devices[index].gang().is_none();
             match supervisor.recover(&devices[index], error) {
                 Ok(reopened) => devices[index] = reopened,
-                // The renderer's own launches are refused only for buffers that are past a limit.
-                Err(error @ (OutOfMemory { .. } | TooLarge { .. } | Arguments { .. }))
-                    if is_gpu && may_take_the_cpu =>
-                {
+                Err(error) if is_gpu && may_take_the_cpu && Error::Device(error.clone()).is_too_large() => {
                     supervisor.notice(format_args!(
                         "the scene is too large for the GPU ({error}), so the CPU is used"
                     ));
                     devices[index] = Device::cpu();
                 }
-                Err(error @ Lost { .. }) if devices.len() > 1 => {
+                Err(error @ runtime::Error::Lost { .. }) if devices.len() > 1 => {
                     supervisor.notice(format_args!("{error}; the other devices go on without it"));
                     devices.remove(index);
                 }
