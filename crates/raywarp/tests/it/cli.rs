@@ -93,6 +93,34 @@ fn flags_override_the_scene() {
 }
 
 #[test]
+fn a_model_gets_a_camera_and_a_light_that_flags_replace() {
+    let folder = Folder::new();
+    folder.write("a.obj", "v -1 -1 0\nv 1 -1 0\nv 0 1 0\nf 1 2 3");
+    let info = folder.succeed("info a.obj").stdout;
+    assert!(info.contains("1 triangle, 1 mesh\n") && info.ends_with("unsupported  nothing\n"), "{info}");
+    let camera = info.lines().find_map(|line| line.strip_prefix("camera ")).unwrap();
+    let render = |flags: &str| {
+        folder.succeed(&format!("render a.obj --resolution 8x6 --spp 1 --device scalar -o a.pfm {flags}"));
+        folder.pixels("a.pfm")
+    };
+    let framed = render("");
+    assert!(framed.iter().all(|&value| value > 0.0));
+    assert!(framed.iter().zip(render(camera)).all(|(a, b)| (a - b).abs() < 1e-3));
+    output::write(folder.0.path().join("sky.exr"), 1, 1, &[2.0; 3]).unwrap();
+    assert_eq!(render("--eye -1,0,5 --target -1,0,9 --environment sky.exr"), [2.0; 8 * 6 * 3]);
+}
+
+#[test]
+fn info_lists_what_render_refuses() {
+    let folder = Folder::new();
+    folder.write("a.xml", &SKY.replace("</scene>", "<shape type='teapot'/></scene>"));
+    let line = "a.xml:8: the shape \"teapot\" is not supported; it is left out\n";
+    assert!(folder.succeed("info a.xml").stdout.contains(line));
+    assert_eq!(folder.run("render a.xml -o a.exr").status, Some(1));
+    assert!(folder.succeed("render a.xml -o a.exr --approximate").stderr.contains(line));
+}
+
+#[test]
 fn the_seed_alone_changes_the_noise() {
     let folder = Folder::new();
     for (name, seed) in [("a", 1), ("b", 1), ("c", 2)] {

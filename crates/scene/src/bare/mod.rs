@@ -20,7 +20,7 @@ use crate::{LoadOptions, Scene, Shape};
 pub fn load(file: &Location, format: Format, options: &LoadOptions) -> Result<Scene> {
     let mut reader =
         Reader { scene: stage::empty_scene(), finder: Finder::default(), images: Images::default(), file };
-    let mut model = reader.model(format)?;
+    let mut model = reader.model(format, options)?;
     let names = std::mem::take(&mut model.materials);
     let library = match format {
         Format::Obj => reader.libraries(&model.libraries)?,
@@ -60,18 +60,24 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn model(&mut self, format: Format) -> Result<Model> {
+    fn model(&mut self, format: Format, options: &LoadOptions) -> Result<Model> {
         let bytes = files::read_unpacked(self.file)?;
-        let model = mesh::decode_model(format, &bytes, Recentring::NONE, self.file)?;
-        if model.mesh.triangles.is_empty() {
-            return Err(self
-                .file
-                .error(ErrorKind::Unsupported, "the file has no faces, and points and lines have no area"));
+        let mut model = mesh::decode_model(format, &bytes, Recentring::NONE, self.file)?;
+        if let Some(recentring) = Recentring::of(&model.mesh.positions) {
+            drop(model);
+            self.scene.notice(self.file, &recentring.to_string());
+            model = mesh::decode_model(format, &bytes, recentring, self.file)?;
         }
-        let Some(recentring) = Recentring::of(&model.mesh.positions) else { return Ok(model) };
-        drop(model);
-        self.scene.notice(self.file, &recentring.to_string());
-        mesh::decode_model(format, &bytes, recentring, self.file)
+        if model.mesh.triangles.is_empty() {
+            if model.mesh.positions.is_empty() {
+                return Err(self.file.unsupported("a model without faces"));
+            }
+            self.scene
+                .approximate(self.file.unsupported("a point cloud"), "each point is a small tetrahedron");
+            options.accept(&self.scene)?;
+            model = Model::of_points(&model.mesh);
+        }
+        Ok(model)
     }
 
     /// The materials of all libraries, by their names.
@@ -122,7 +128,8 @@ impl Reader<'_> {
 
     /// Asks for the images of a material, and reports what it has that cannot be rendered.
     fn maps(&mut self, description: &Description, has_uvs: bool) -> Result<Maps> {
-        for (feature, at) in &description.unsupported {
+        let with_uvs = description.unsupported_with_uvs.iter().filter(|_| has_uvs);
+        for (feature, at) in description.unsupported.iter().chain(with_uvs) {
             self.scene
                 .approximate(at.unsupported(format!("the statement {}", quoted(feature))), "it is ignored");
         }

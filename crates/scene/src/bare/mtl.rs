@@ -100,6 +100,8 @@ pub struct Description {
     pub maps: BTreeMap<Slot, Map>,
     /// The statements that would change its look, and that cannot be rendered.
     pub unsupported: Vec<(String, Location)>,
+    /// Others that mean something only where there are texture coordinates.
+    pub unsupported_with_uvs: Vec<(String, Location)>,
 }
 
 impl Description {
@@ -129,7 +131,7 @@ impl Description {
             && !rest.is_empty()
             || keyword == "aniso" && triple(rest, at)? != Vec3::ZERO
         {
-            self.unsupported.push((keyword.into(), at.clone()));
+            self.unsupported_with_uvs.push((keyword.into(), at.clone()));
         }
         // The rest, such as ambient and reflection maps, stands in for light that is traced here.
         Ok(())

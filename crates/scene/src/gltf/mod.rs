@@ -14,7 +14,7 @@ mod primitive;
 mod rig;
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use glam::{DAffine3, DVec3};
 use rayon::prelude::*;
@@ -149,11 +149,12 @@ impl Reader<'_> {
 
     fn report_extensions(&mut self) {
         let required = &self.root.extensions_required;
+        let mut seen = HashSet::<&str>::from_iter(HANDLED.iter().chain(WITHOUT_EFFECT).copied());
         for (list, names) in
             [("extensionsRequired", required), ("extensionsUsed", &self.root.extensions_used)]
         {
             for (index, name) in names.iter().enumerate() {
-                if HANDLED.contains(&name.as_str()) || WITHOUT_EFFECT.contains(&name.as_str()) {
+                if !seen.insert(name) {
                     continue;
                 }
                 let (at, feature) =

@@ -138,7 +138,10 @@ impl<'a> Reader<'a> {
         let copy = size_of::<Shape>() + self.plans[mesh.index()].corners() / 3;
         self.budget.spend(1, copy, part)?;
         group.cost += if look.shape.emission.is_some() { copy } else { 0 };
-        group.shapes.push(Shape { geometry: Geometry::Mesh(mesh), ..look.shape });
+        let material = primitive.material.and_then(|Int(index)| self.root.materials.get(index));
+        let hides_back =
+            material.is_none_or(|it| !it.double_sided && it.extensions.volume.thickness_factor <= 0.0);
+        group.shapes.push(Shape { geometry: Geometry::Mesh(mesh), hides_back, ..look.shape });
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! All that an OBJ or PLY file says, for when it is the whole scene.
 
-use glam::{Vec3, Vec4};
+use glam::{Vec3, Vec3Swizzles, Vec4, vec3};
 use rayon::prelude::*;
 
 use super::normals::corner_angle;
@@ -45,6 +45,33 @@ pub struct Model {
 }
 
 impl Model {
+    /// A tetrahedron around each vertex of `cloud`, about as large as the gaps between them.
+    pub fn of_points(cloud: &Mesh) -> Self {
+        const CORNERS: [Vec3; 4] =
+            [Vec3::ONE, vec3(1.0, -1.0, -1.0), vec3(-1.0, 1.0, -1.0), vec3(-1.0, -1.0, 1.0)];
+        const FACES: [[u32; 3]; 4] = [[0, 1, 2], [0, 3, 1], [0, 2, 3], [1, 3, 2]];
+        let count = cloud.positions.len() as u32;
+        // Scans have stray points, so the box leaves out a hundredth on each side.
+        let size = Vec3::from([0, 1, 2].map(|axis| {
+            let (mut values, strays) =
+                (Vec::from_iter(cloud.positions.iter().map(|it| it[axis])), count as usize / 100);
+            let [low, high] = [strays, count as usize - 1 - strays]
+                .map(|rank| *values.select_nth_unstable_by(rank, f32::total_cmp).1);
+            high - low
+        }));
+        let spacing = (size.dot(size.yzx()) / count as f32).sqrt().max(size.max_element() / count as f32);
+        let radius = if spacing.is_normal() { 0.6 * spacing } else { 1.0 };
+
+        let vertices: Vec<u32> = (0..4 * count).map(|vertex| vertex / 4).collect();
+        let triangles = (0..count).flat_map(|point| FACES.map(|face| face.map(|corner| 4 * point + corner)));
+        let mut mesh = Mesh { normals: None, ..select(cloud, &vertices, triangles.collect()) };
+        mesh.positions
+            .iter_mut()
+            .zip(CORNERS.iter().cycle())
+            .for_each(|(point, corner)| *point += radius * corner);
+        Self { mesh, runs: vec![Run { smoothing: Smoothing::Flat, ..Run::default() }], ..Self::default() }
+    }
+
     /// Starts a run at triangle `start`, which is the last run but for `change`.
     pub fn start_run(&mut self, start: usize, change: impl FnOnce(&mut Run)) {
         let mut run = Run { start, ..self.runs.last().copied().unwrap_or_default() };

@@ -27,7 +27,7 @@ pub struct Triangulator {
 
 impl Triangulator {
     /// The most corners of a concave polygon, whose cost can grow with their square and more.
-    const MAX_CORNERS: usize = 5000;
+    const MAX_CORNERS: usize = 10_000;
 
     /// Appends triangles that are wound as the polygon is.
     pub fn split(

@@ -19,6 +19,8 @@ pub struct Shape {
     pub emits_both_sides: bool,
     /// Whether it only lights other things, as a point light does, and is seen neither directly nor in mirrors.
     pub hides_emission: bool,
+    /// Whether camera rays pass through the side behind the geometric normal. All other rays meet both sides.
+    pub hides_back: bool,
     /// The media on its sides. Without this a ray stays in the medium that it is in.
     pub boundary: Option<Boundary>,
     /// Whether the geometric and shading normals are both reversed.
@@ -39,6 +41,7 @@ impl Shape {
             emission: None,
             emits_both_sides: false,
             hides_emission: false,
+            hides_back: false,
             boundary: None,
             flip_normals: false,
             group: None,

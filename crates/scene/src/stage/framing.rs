@@ -1,6 +1,6 @@
 //! Places a camera so that a model fills the picture.
 
-use glam::{Mat3, Vec2, Vec3};
+use glam::{DVec3, Mat3, Vec2, Vec3};
 use rayon::prelude::*;
 
 use super::{Kind, pinhole, upright_axes};
@@ -14,6 +14,8 @@ const FILL: f32 = 0.88;
 const FLAT: f32 = 0.2;
 /// A model is open, as a room without a wall or the scan of a face is, where its mean normal is this long.
 const OPEN: f32 = 0.1;
+/// It has only one side where that is this long.
+const ONE_SIDED: f32 = 0.7;
 
 /// Degrees around and above the front: for a solid, for what stands flat or open, and for what lies flat.
 const THREE_QUARTERS: [f32; 2] = [30.0, 18.0];
@@ -26,7 +28,14 @@ pub fn frame(scene: &Scene, up: Vec3, fov: Option<f32>, kind: Kind) -> (Camera, 
     let (centre, size) = (min.midpoint(max), max - min);
     let own_back = if kind == Kind::Scene { -Vec3::from(scene.camera.to_world.z_axis) } else { Vec3::Z };
     let axes = upright_axes(up, super::nearest_axis(own_back));
-    let facing = if kind == (Kind::Model { has_front: false }) { mean_normal(scene) } else { Vec3::ZERO };
+    let facing = match kind {
+        Kind::Scene => Vec3::ZERO,
+        // Only a model that would vanish from the front is seen from elsewhere.
+        Kind::Model { has_front: true } => Some(mean_normal(scene, |shape| shape.hides_back))
+            .filter(|it| it.length() > ONE_SIDED)
+            .unwrap_or_default(),
+        Kind::Model { has_front: false } => mean_normal(scene, |_| true).reject_from(up),
+    };
     let back = axes * viewpoint(axes.transpose().abs() * size, axes.transpose() * facing);
 
     let projection = pinhole(fov.unwrap_or(FOV.to_radians()), FovAxis::Smaller);
@@ -56,6 +65,7 @@ fn viewpoint(size: Vec3, facing: Vec3) -> Vec3 {
     let is_flat = |axis: usize| size[axis] < FLAT * size[(axis + 1) % 3].min(size[(axis + 2) % 3]);
     let opening = super::nearest_axis(facing.with_y(0.0));
     let (front, [around, above]) = match () {
+        () if facing.y < -ONE_SIDED => (Vec3::Z, FROM_ABOVE.map(|angle| -angle)),
         () if is_flat(1) => (Vec3::Z, FROM_ABOVE),
         () if facing.dot(opening) > OPEN => (opening, NEARLY_FRONTAL),
         () if is_flat(0) => (Vec3::X, NEARLY_FRONTAL),
@@ -66,21 +76,21 @@ fn viewpoint(size: Vec3, facing: Vec3) -> Vec3 {
     level * above.to_radians().cos() + Vec3::Y * above.to_radians().sin()
 }
 
-/// The mean of the unit normals over all surfaces, which is zero for closed ones.
-fn mean_normal(scene: &Scene) -> Vec3 {
+/// The mean over all surfaces of the unit normals of those that count. It is zero for closed ones.
+fn mean_normal(scene: &Scene, counts: impl Fn(&Shape) -> bool) -> Vec3 {
     let areas: Vec<_> = scene.shapes.par_iter().map(|shape| areas(scene, shape)).collect();
-    let total = areas.iter().map(|area| area.1).sum::<f64>();
-    (areas.iter().map(|area| area.0).sum::<glam::DVec3>() / total).as_vec3()
+    let counted = areas.iter().zip(&scene.shapes).filter(|(_, shape)| counts(shape) && shape.group.is_none());
+    (counted.map(|(area, _)| area.0).sum::<DVec3>() / areas.iter().map(|area| area.1).sum::<f64>()).as_vec3()
 }
 
 /// The sum of a mesh's triangles' areas along their normals, and its plain area.
-pub fn areas(scene: &Scene, shape: &Shape) -> (glam::DVec3, f64) {
+pub fn areas(scene: &Scene, shape: &Shape) -> (DVec3, f64) {
     let Geometry::Mesh(mesh) = shape.geometry else { return Default::default() };
-    let mesh = &scene[mesh];
+    let (mesh, side) = (&scene[mesh], if shape.reverses_winding() { -1.0 } else { 1.0 });
     mesh.triangles.iter().fold(Default::default(), |(vector, area), triangle| {
         let [a, b, c] =
             triangle.map(|vertex| (shape.to_world.matrix3 * mesh.positions[vertex as usize]).as_dvec3());
         let half_cross = (b - a).cross(c - a) / 2.0;
-        (vector + half_cross, area + half_cross.length())
+        (vector + half_cross * side, area + half_cross.length())
     })
 }

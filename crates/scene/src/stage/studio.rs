@@ -20,13 +20,13 @@ struct Softbox {
 
 /// The key, fill and rim lights.
 const SOFTBOXES: [Softbox; 3] = [
-    Softbox { azimuth: -45.0, elevation: 40.0, radius: 16.0, strength: 0.7 },
-    Softbox { azimuth: 60.0, elevation: 15.0, radius: 24.0, strength: 0.2 },
-    Softbox { azimuth: 145.0, elevation: 50.0, radius: 14.0, strength: 0.25 },
+    Softbox { azimuth: -50.0, elevation: 48.0, radius: 16.0, strength: 0.75 },
+    Softbox { azimuth: 60.0, elevation: 15.0, radius: 24.0, strength: 0.12 },
+    Softbox { azimuth: 145.0, elevation: 50.0, radius: 14.0, strength: 0.2 },
 ];
 
 /// The backdrop's radiance straight down, at the horizon and straight up.
-const BACKDROP: [f32; 3] = [0.1, 0.26, 0.42];
+const BACKDROP: [f32; 3] = [0.07, 0.2, 0.3];
 
 /// The studio as an environment map, for a viewer who looks along -z.
 pub fn image() -> Image {

@@ -107,7 +107,7 @@ fn what_is_missing_or_unsupported_is_said() {
             "newmtl lamp\ndecal a.png",
             "My Things.mtl:2: the statement \"decal\" is not supported; with --approximate, it is ignored",
         ),
-        ("a.obj", "v 0 0 0\np 1", "a.obj: the file has no faces, and points and lines have no area"),
+        ("a.obj", "v 0 0 0\np 1", "a.obj: a model without faces is not supported"),
     ] {
         let folder = folder().with(file, text);
         assert_eq!(folder.relative(folder.open("a.obj").unwrap_err()), expected);
@@ -167,6 +167,16 @@ fn a_ply_face_has_its_own_texture_coordinates() {
     assert!(
         matches!(scene.materials[0], Material::Diffuse { reflectance } if scene[reflectance].sampler().is_some())
     );
+}
+
+#[test]
+fn a_point_cloud_is_approximated() {
+    let cloud = Mesh { triangles: Vec::new(), ..Mesh::rectangle() };
+    let folder = Folder::new().with("a.ply", to_ply(&cloud, "ascii"));
+    assert!(folder.open("a.ply").unwrap_err().message.starts_with("a point cloud is not supported; with"));
+    let scene = folder.open_with("a.ply", &LoadOptions { approximate: true, ..Default::default() }).unwrap();
+    assert_eq!(scene.meshes[0].triangles.len(), 4 * 4);
+    assert_near(scene.bounds().unwrap()[1], [1.6, 1.6, 0.6], 1e-6);
 }
 
 #[test]

@@ -275,6 +275,16 @@ fn a_model_far_from_the_origin_keeps_its_precision() {
 }
 
 #[test]
+fn a_single_sided_model_is_seen_from_its_side() {
+    for (double_sided, side) in [(false, -1.0), (true, 1.0)] {
+        let file = Gltf::new().with_material(json!({"doubleSided": double_sided}));
+        let scene = file.set("/nodes/0/scale", json!([1, 1, -1])).load();
+        assert_eq!(scene.shapes[0].hides_back, !double_sided);
+        assert!(scene.camera.to_world.translation.z * side > 1.0);
+    }
+}
+
+#[test]
 fn textures_take_their_channel_set_and_transform() {
     let transform = json!({"KHR_texture_transform": {"offset": [1, 0], "rotation": FRAC_PI_2, "scale": [2, 1], "texCoord": 3}});
     let material =

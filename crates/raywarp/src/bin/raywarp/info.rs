@@ -19,7 +19,7 @@ pub fn run(mut input: input::Arguments) -> Result<(), Failure> {
     row("picture", [format!("{}x{}, {} spp, paths of {depth}", size.x, size.y, settings.spp)])?;
     let bounds = scene.bounds();
     row("camera", [camera(&scene, bounds.unwrap_or_default())])?;
-    let names = scene.origin.cameras.iter().enumerate();
+    let names = scene.origin.cameras.iter().enumerate().filter(|_| scene.origin.cameras.len() > 1);
     row("cameras", names.map(|(index, name)| format!("{index} {}", name.escape_debug())))?;
     row("bounds", bounds.map(|[min, max]| format!("{} to {}", point(min), point(max))))?;
     row("geometry", geometry(&scene))?;
