@@ -16,6 +16,9 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+# Blender imports a module of this script's name, and must not find the script.
+sys.path = [folder for folder in sys.path if Path(folder).resolve() != Path(__file__).resolve().parent]
+
 import bpy
 import numpy as np
 import OpenEXR
@@ -147,6 +150,7 @@ def cycles(model: Path, camera: dict[str, str], options: argparse.Namespace) -> 
 
     def render(spp: int, seed: int) -> tuple[np.ndarray, float]:
         settings.samples, settings.seed = spp, seed
+        scene.update_tag()
         start = time.perf_counter()
         bpy.ops.render.render()
         seconds = time.perf_counter() - start

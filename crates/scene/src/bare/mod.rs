@@ -18,8 +18,13 @@ use crate::stage::{self, Recentring};
 use crate::{LoadOptions, Scene, Shape};
 
 pub fn load(file: &Location, format: Format, options: &LoadOptions) -> Result<Scene> {
-    let mut reader =
-        Reader { scene: stage::empty_scene(), finder: Finder::default(), images: Images::default(), file };
+    let mut reader = Reader {
+        scene: stage::empty_scene(),
+        finder: Finder::default(),
+        images: Images::default(),
+        lacks_library: false,
+        file,
+    };
     let mut model = reader.model(format, options)?;
     let names = std::mem::take(&mut model.materials);
     let library = match format {
@@ -32,7 +37,7 @@ pub fn load(file: &Location, format: Format, options: &LoadOptions) -> Result<Sc
     for (material, mesh) in &meshes {
         let named = material.map(|material| &names[material]).filter(|(name, _)| !name.is_empty());
         let description = named.and_then(|(name, _)| library.get(name));
-        if let Some((name, at)) = named.filter(|_| description.is_none() && !library.is_empty()) {
+        if let Some((name, at)) = named.filter(|_| description.is_none() && !reader.lacks_library) {
             reader.scene.notice(at, &format!("no material is named {}; its faces are grey", quoted(name)));
         }
         let maps = description.map(|it| reader.maps(it, mesh.uvs.is_some())).transpose()?;
@@ -57,6 +62,8 @@ struct Reader<'a> {
     scene: Scene,
     finder: Finder,
     images: Images<'static>,
+    /// Whether a library is missing, which explains any material that is.
+    lacks_library: bool,
 }
 
 impl Reader<'_> {
@@ -94,6 +101,7 @@ impl Reader<'_> {
             let twin = self.file.path.with_extension("mtl");
             if paths.is_empty() {
                 paths.extend(self.find(&twin.file_name().unwrap_or_default().to_string_lossy(), at)?);
+                self.lacks_library |= paths.is_empty();
                 let instead = paths
                     .first()
                     .map_or("its materials are grey".into(), |twin| format!("{} is used", twin.display()));

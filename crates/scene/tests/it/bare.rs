@@ -74,6 +74,7 @@ fn files_from_windows_give_the_same_scene() {
     for name in ["a.obj", "a.ply"] {
         assert_eq!(saved.open(name).unwrap(), folder().open(name).unwrap());
     }
+    assert_eq!(folder().with("a.ply", PLY.replace('\n', "\r")).open("a.ply"), folder().open("a.ply"));
 }
 
 #[test]

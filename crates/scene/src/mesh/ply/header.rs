@@ -76,12 +76,15 @@ impl Header {
     pub fn parse(bytes: &[u8], file: &Location) -> Result<Self> {
         let (mut storage, mut elements, mut size) = (None, Vec::<Element>::new(), 0);
         let mut textures = Vec::new();
-        for (index, line) in bytes.split_inclusive(|&byte| byte == b'\n').enumerate() {
+        // Old Macs end lines with a carriage return alone.
+        let end = if matches!(bytes, [_, _, _, b'\r', next, ..] if *next != b'\n') { b'\r' } else { b'\n' };
+        for (index, line) in bytes.split_inclusive(|&byte| byte == end).enumerate() {
             size += line.len();
             let (at, line) = (file.line_after(index), files::text(line));
             let malformed = || at.invalid(format!("{} is not a PLY header line", quoted(line.trim())));
             let scalar = |name| Scalar::named(name).ok_or_else(malformed);
-            let words: Vec<&str> = line.split_ascii_whitespace().take(6).collect();
+            let words: Vec<&str> =
+                line.trim_end_matches(['\0', '\r', '\n']).split_ascii_whitespace().take(6).collect();
             match words[..] {
                 [magic] if index == 0 && magic.eq_ignore_ascii_case("ply") => {}
                 _ if index == 0 => return Err(at.invalid("a PLY file must start with the line \"ply\"")),
