@@ -6,7 +6,7 @@ mod mtl;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use glam::Affine3A;
+use glam::{Affine3A, Vec3};
 
 use self::material::Maps;
 use self::mtl::{Description, Map, Slot};
@@ -15,7 +15,7 @@ use crate::error::{ErrorKind, Location, Result, quoted};
 use crate::files::{self, Finder};
 use crate::mesh::{self, Format, Model};
 use crate::stage::{self, Recentring};
-use crate::{LoadOptions, Scene, Shape};
+use crate::{Camera, LoadOptions, Scene, Shape};
 
 pub fn load(file: &Location, format: Format, options: &LoadOptions) -> Result<Scene> {
     let mut reader = Reader {
@@ -74,6 +74,9 @@ impl Reader<'_> {
             drop(model);
             self.scene.notice(self.file, &recentring.to_string());
             model = mesh::decode_model(format, &bytes, recentring, self.file)?;
+        }
+        if model.is_z_up {
+            self.scene.camera.to_world = Camera::look_at(Vec3::ZERO, Vec3::Y, Vec3::Z);
         }
         if model.mesh.triangles.is_empty() {
             if model.mesh.positions.is_empty() {

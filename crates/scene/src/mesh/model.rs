@@ -40,6 +40,8 @@ pub struct Model {
     pub runs: Vec<Run>,
     /// The names of an OBJ file's materials or of a PLY file's textures, and where they first appear.
     pub materials: Vec<(String, Location)>,
+    /// Whether the file is known to have +z upwards, and its front towards -y.
+    pub is_z_up: bool,
     /// An OBJ file's `mtllib` statements.
     pub libraries: Vec<(String, Location)>,
 }

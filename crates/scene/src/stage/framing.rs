@@ -26,7 +26,7 @@ const FROM_ABOVE: [f32; 2] = [15.0, 50.0];
 pub fn frame(scene: &Scene, up: Vec3, fov: Option<f32>, kind: Kind) -> (Camera, Vec3) {
     let [min, max] = scene.bounds().unwrap_or([Vec3::NEG_ONE, Vec3::ONE]);
     let (centre, size) = (min.midpoint(max), max - min);
-    let own_back = if kind == Kind::Scene { -Vec3::from(scene.camera.to_world.z_axis) } else { Vec3::Z };
+    let own_back = -Vec3::from(scene.camera.to_world.z_axis);
     let axes = upright_axes(up, super::nearest_axis(own_back));
     let facing = match kind {
         Kind::Scene => Vec3::ZERO,

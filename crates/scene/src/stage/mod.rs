@@ -26,7 +26,8 @@ pub fn empty_scene() -> Scene {
 pub enum Kind {
     /// It has its own camera and lights.
     Scene,
-    /// It may lack them. If its format says so, its front faces +z.
+    /// It may lack them. If its format says so, +y is up and its front faces +z. Otherwise the reader's camera
+    /// suggests both.
     Model { has_front: bool },
 }
 
@@ -197,8 +198,11 @@ impl LoadOptions {
         if scene.origin.cameras.is_empty() {
             self.camera.choose(scene, file)?;
         }
-        let own_up =
-            if kind == Kind::Scene { nearest_axis(scene.camera.to_world.y_axis.into()) } else { Vec3::Y };
+        let own_up = if kind == (Kind::Model { has_front: true }) {
+            Vec3::Y
+        } else {
+            nearest_axis(scene.camera.to_world.y_axis.into())
+        };
         let up = self.view.up.and_then(Vec3::try_normalize).unwrap_or(own_up);
 
         let mut view = self.view;

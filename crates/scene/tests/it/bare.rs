@@ -181,6 +181,14 @@ fn a_point_cloud_is_approximated() {
 }
 
 #[test]
+fn a_ply_file_from_blender_has_z_upwards() {
+    let folder =
+        folder().with("a.ply", PLY.replace("comment", "comment Created in Blender version 5.0.1\ncomment"));
+    let camera = folder.open("a.ply").unwrap().camera.to_world;
+    assert!(camera.y_axis.z > 0.5 && camera.x_axis.z.abs() < 1e-6 && camera.translation.y < 0.0);
+}
+
+#[test]
 fn ply_strips() {
     let header = "ply\nformat ascii 1.0\nelement vertex 4\nproperty float x\nproperty float y\nproperty float z\n\
                   element tristrips 1\nproperty list int int vertex_indices\nend_header\n";

@@ -68,6 +68,8 @@ pub struct Header {
     pub elements: Vec<Element>,
     /// The images that `comment TextureFile` lines name.
     pub textures: Vec<(String, Location)>,
+    /// Whether Blender wrote the file, as it does with z upwards.
+    pub is_blenders: bool,
     /// Where the records start in the file.
     pub size: usize,
 }
@@ -75,7 +77,7 @@ pub struct Header {
 impl Header {
     pub fn parse(bytes: &[u8], file: &Location) -> Result<Self> {
         let (mut storage, mut elements, mut size) = (None, Vec::<Element>::new(), 0);
-        let mut textures = Vec::new();
+        let (mut textures, mut is_blenders) = (Vec::new(), false);
         // Old Macs end lines with a carriage return alone.
         let end = if matches!(bytes, [_, _, _, b'\r', next, ..] if *next != b'\n') { b'\r' } else { b'\n' };
         for (index, line) in bytes.split_inclusive(|&byte| byte == end).enumerate() {
@@ -109,9 +111,10 @@ impl Header {
                 ["comment", keyword, _, ..] if keyword.eq_ignore_ascii_case("TextureFile") => {
                     textures.extend(line.split_once(keyword).map(|(_, name)| (name.trim().into(), at)));
                 }
+                ["comment", "Created", _, "Blender", ..] => is_blenders = true,
                 ["end_header"] => {
                     let storage = storage.ok_or_else(|| at.invalid("the header has no format line"))?;
-                    return Ok(Self { storage, elements, textures, size });
+                    return Ok(Self { storage, elements, textures, is_blenders, size });
                 }
                 ["format" | "element" | "property" | "end_header", ..] => return Err(malformed()),
                 // Comments, which some exporters write without the keyword.

@@ -25,7 +25,7 @@ pub fn decode(bytes: &[u8], file: &Location, whole: Option<Recentring>) -> Resul
     let mut body = Body { storage: header.storage, bytes, rest: &bytes[header.size..], file };
     let vertices = header.elements.iter().find(|element| element.name == "vertex");
     let vertices = vertices.ok_or_else(|| file.invalid("the file has no \"vertex\" element"))?;
-    let mut model = Model { materials: header.textures, ..Model::default() };
+    let mut model = Model { materials: header.textures, is_z_up: header.is_blenders, ..Model::default() };
     if !model.materials.is_empty() {
         model.start_run(0, |run| run.material = Some(0));
     }
