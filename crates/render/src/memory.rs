@@ -1,6 +1,6 @@
 //! The memory that a render will take, before anything is built.
 
-use raywarp_scene::{Image, Light, Mesh, Pixels, Scene};
+use raywarp_scene::{Geometry, Image, Light, Mesh, Pixels, Scene, Shape};
 
 use crate::accel::{self, Layout};
 use crate::kernels::film::Sum;
@@ -8,8 +8,8 @@ use crate::kernels::texture;
 
 /// The emitter, its corners and its share of the light tree.
 const BYTES_AN_EMITTING_TRIANGLE: u64 = 250;
-/// The memory that building takes on top of the finished geometry, relative to that of [`Layout::Gpu`].
-const BUILD_OVERHEAD: f64 = 1.5;
+/// What building takes for each triangle or instance, on top of the finished geometry.
+const BYTES_TO_BUILD: u64 = 140;
 
 /// An estimate of the bytes that rendering a scene takes. It leaves out what does not grow with the scene:
 /// the program, the driver, and the paths under way.
@@ -32,8 +32,8 @@ impl Memory {
     /// The estimate for a valid scene, on a device that traces `layout`.
     pub fn estimate(scene: &Scene, layout: Layout) -> Self {
         let voxels: u64 = scene.grids.iter().map(|grid| bytes(&grid.values)).sum();
-        let triangles = |shape: &raywarp_scene::Shape| match shape.geometry {
-            raywarp_scene::Geometry::Mesh(mesh) => scene[mesh].triangles.len() as u64,
+        let triangles = |shape: &Shape| match shape.geometry {
+            Geometry::Mesh(mesh) => scene[mesh].triangles.len() as u64,
             _ => 1,
         };
         let emitting: u64 = scene.shapes.iter().filter(|shape| shape.emission.is_some()).map(triangles).sum();
@@ -56,7 +56,8 @@ impl Memory {
                 + voxels
                 + bytes(&scene.shapes)
                 + bytes(&scene.instances);
-        let scratch = (BUILD_OVERHEAD * accel::memory(scene, Layout::Gpu) as f64) as u64;
+        let scratch =
+            BYTES_TO_BUILD * (scene.shapes.iter().map(triangles).sum::<u64>() + scene.instances.len() as u64);
         memory.host_peak = loaded + memory.geometry + scratch.max(memory.device() - memory.geometry);
         memory
     }

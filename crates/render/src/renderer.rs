@@ -12,7 +12,7 @@ use crate::kernels::camera::Camera;
 use crate::kernels::filter::Filter;
 use crate::kernels::material::Materials;
 use crate::kernels::medium::Media;
-use crate::kernels::path::{Rules, World};
+use crate::kernels::path::{HiddenBacks, Rules, World};
 use crate::kernels::texture::Textures;
 use crate::pass::Passes;
 use crate::{Error, Film, Rendering, accel, lights};
@@ -107,6 +107,7 @@ pub(crate) fn build_world(scene: &Scene, layout: accel::Layout) -> Result<World,
     );
     Ok(World {
         geometry: geometry?,
+        backs: HiddenBacks::new(scene),
         material_of_shape: scene.shapes.iter().map(|shape| shape.material.0).collect(),
         materials,
         textures: textures?,

@@ -34,7 +34,7 @@ fn look(world: &World, pixel: UVec2, sample: u32) -> Guide {
         let surface = world.surface(&ray, &hit);
         let (material, layer) = (world.material(surface.shape), sampler.number(Use::Layer.at(step)));
         let bsdf = world.materials.bsdf(&world.textures, material, &surface, -ray.direction, layer);
-        let is_hidden = world.rules.hide_emitters.0 && is_first && world.lights.is_light(surface.shape);
+        let is_hidden = world.hides_any() && is_first && world.hides(&surface, ray.direction);
         if is_hidden || bsdf.is_hole() {
             ray = surface.pass(&ray, hit.t);
             continue;

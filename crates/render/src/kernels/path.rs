@@ -12,7 +12,7 @@ use super::sampler::{Sampler, Use};
 pub use super::shadow::Shadow;
 use super::surface::Surface;
 use super::vertex::{InMedium, OnSurface, Vertex};
-pub use super::world::{Rules, World};
+pub use super::world::{HiddenBacks, Rules, World};
 
 /// The `pdf` of a direction that sampling a light cannot give.
 const SPECULAR: f32 = 0.0;
@@ -90,13 +90,12 @@ impl Path {
             let vertex = InMedium { position: self.ray.origin + self.ray.direction * t, phase };
             return if self.is_complete(world) { Step::END } else { self.scatter(world, &vertex) };
         }
-        let hide_emitters = world.rules.hide_emitters.0;
         let Some(hit) = hit else {
             self.escape(world);
             return Step::END;
         };
         let surface = world.surface(&self.ray, &hit);
-        if hide_emitters && self.depth == 0 && world.lights.is_light(surface.shape) {
+        if world.hides_any() && self.depth == 0 && world.hides(&surface, self.ray.direction) {
             return self.pass(world, &surface, hit.t);
         }
         if let Some(arrival) =
@@ -154,7 +153,7 @@ impl Path {
     /// Each ray of a path has dimensions of its own.
     #[inline]
     fn dimension(&self, world: &World, purpose: Use) -> u32 {
-        let may_pass = world.has_holes() || world.rules.hide_emitters.0;
+        let may_pass = world.has_holes() || world.hides_any();
         purpose.at(if may_pass { self.depth + self.holes } else { self.depth })
     }
 

@@ -1,7 +1,8 @@
 //! A scene, as the kernels read it.
 
+use glam::Vec3;
 use raywarp_kernel::{Bindings, Spec, Table};
-use raywarp_scene::Settings;
+use raywarp_scene::{Scene, Settings};
 
 use super::camera::Camera;
 use super::filter::Filter;
@@ -20,6 +21,8 @@ pub struct World {
     pub geometry: Geometry,
     /// The material of each shape.
     pub material_of_shape: Table<u32>,
+    /// The shapes that the camera sees from one side only.
+    pub backs: HiddenBacks,
     /// The materials.
     pub materials: Materials,
     /// The textures of materials and lights.
@@ -34,6 +37,22 @@ pub struct World {
     pub filter: Filter,
     /// How paths are traced.
     pub rules: Rules,
+}
+
+/// The shapes that have [`hides_back`](raywarp_scene::Shape::hides_back).
+#[derive(Bindings, Debug)]
+pub struct HiddenBacks {
+    exist: Spec<bool>,
+    of_shape: Table<u32>,
+}
+
+impl HiddenBacks {
+    /// Finds them in a scene.
+    pub fn new(scene: &Scene) -> Self {
+        let exist = scene.shapes.iter().any(|shape| shape.hides_back);
+        let flags = scene.shapes.iter().filter(|_| exist).map(|shape| u32::from(shape.hides_back));
+        Self { exist: Spec(exist), of_shape: flags.collect() }
+    }
 }
 
 /// The [`Settings`] that a path depends on.
@@ -84,6 +103,20 @@ impl World {
         let material =
             self.geometry.shape_on_gpu(hit).and_then(|shape| self.material_of_shape.get(shape as usize));
         material.map_or(0, |&material| self.materials.key(material))
+    }
+
+    /// Whether the camera sees through some surface that other rays meet. In a shader this is a constant.
+    #[inline]
+    pub(super) fn hides_any(&self) -> bool {
+        self.rules.hide_emitters.0 || self.backs.exist.0
+    }
+
+    /// Whether a camera ray along `direction` does so at `surface`.
+    #[inline]
+    pub(super) fn hides(&self, surface: &Surface, direction: Vec3) -> bool {
+        let is_behind = self.backs.exist.0 && surface.geometric_normal.dot(direction) > 0.0;
+        is_behind && self.backs.of_shape[surface.shape as usize] != 0
+            || self.rules.hide_emitters.0 && self.lights.is_light(surface.shape)
     }
 
     /// Whether rays can pass some surface as if it were not there. In a shader this is a constant.

@@ -79,6 +79,21 @@ fn hidden_emitters_still_light_the_scene() {
     assert_near(mean(&scene), 0.5, 5e-3);
 }
 
+#[test]
+fn a_hidden_back_lets_the_camera_through_but_casts_its_shadow() {
+    let mut scene = empty(3.0, 1e-3, 2, 4);
+    scene.settings.max_depth = Some(2);
+    scene
+        .lights
+        .push(Light::Distant { direction: Vec3::NEG_Z, irradiance: Vec3::splat(std::f32::consts::PI) });
+    let glow = Some(scene.add_texture(WHITE));
+    add_shape(&mut scene, Geometry::Disk, Affine3A::IDENTITY, 0.5).emission = glow;
+    add_shape(&mut scene, Geometry::Disk, place(1.0, Vec3::Z), 0.0).hides_back = true;
+    assert_eq!(mean(&scene), 0.0);
+    scene.shapes[1].flip_normals = true;
+    assert_near(mean(&scene), 1.0, 1e-5);
+}
+
 /// A lamp that fills the half plane x > 0, under a camera at height 4 whose pixels are 1 wide there.
 fn edge() -> Scene {
     let mut scene = empty(4.0, 4.0, 8, 4096);
