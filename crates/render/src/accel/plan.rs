@@ -60,7 +60,8 @@ impl Plan {
         let mut ordinary = Vec::from_iter(numbered.filter(|(_, shape)| shape.group.is_none()));
         let mut repeats = Vec::new();
         for (members, instances) in groups(scene) {
-            if !instances.iter().all(|instance| can_copy(&members, instance)) {
+            // Spheres and cylinders must be round in world space.
+            if members.iter().any(is_round) && !instances.iter().all(|instance| keeps_angles(instance)) {
                 plan.share(Repeat::Group(members, instances));
             } else if let [only] = instances[..] {
                 ordinary.extend(copies(&members, only));
@@ -161,9 +162,11 @@ fn copies<'a>(members: &'a [Member], instance: &'a Instance) -> impl Iterator<It
     members.iter().map(|(index, shape)| (*index, instance.place(shape)))
 }
 
-/// Whether the instance leaves spheres and cylinders round, as they must be in world space.
-fn can_copy(members: &[Member], instance: &Instance) -> bool {
+fn is_round((_, shape): &Member) -> bool {
+    matches!(shape.geometry, Geometry::Sphere | Geometry::Cylinder)
+}
+
+fn keeps_angles(instance: &Instance) -> bool {
     let metric = instance.to_world.matrix3.transpose() * instance.to_world.matrix3;
-    let is_round = |(_, shape): &Member| matches!(shape.geometry, Geometry::Sphere | Geometry::Cylinder);
-    (metric * metric.x_axis.x.recip()).abs_diff_eq(Mat3A::IDENTITY, 1e-5) || !members.iter().any(is_round)
+    (metric * metric.x_axis.x.recip()).abs_diff_eq(Mat3A::IDENTITY, 1e-5)
 }

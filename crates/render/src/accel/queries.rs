@@ -15,7 +15,7 @@ use crate::kernels::geometry::query::Queries;
 use crate::kernels::geometry::{Bounds, Geometry};
 
 /// The sizes of the meshes that a driver gets as they are.
-const ORDINARY_SIZES: Range<f32> = 1e-3..1e9;
+const ORDINARY_SIZES: Range<f32> = 1e-3..1e11;
 
 /// The triangles of each tree, the world's first.
 pub struct Triangles(Vec<Vec<Primitive>>);
@@ -90,8 +90,9 @@ fn world_bounds(boxes: &[Aabb], instances: &[Instance]) -> Result<Aabb, BuildErr
 fn unit(bounds: Aabb) -> f32 {
     let size = bounds.size().max_element();
     if size == 0.0 || ORDINARY_SIZES.contains(&size) {
-        1.0
-    } else {
-        2f32.powi(size.log2().clamp(-60.0, 60.0) as i32)
+        return 1.0;
     }
+    // A huge mesh shrinks no further than it must, since it may have tiny triangles too.
+    let ratio = size / size.clamp(1.0, ORDINARY_SIZES.end);
+    2f32.powi(ratio.log2().ceil().max(-60.0) as i32)
 }

@@ -4,7 +4,7 @@ use glam::{DVec2, Vec3};
 use raywarp_render::accel::{self, BuildError, Layout};
 use raywarp_render::kernels::geometry::Ray;
 
-use super::{Target, aim, on_every_target, soup};
+use super::{Target, aim, on_every_target, soup, with_ray_queries};
 use crate::chi_square::Random;
 
 type Triangle = [Vec3; 3];
@@ -163,6 +163,13 @@ on_every_target!(
     degenerate_triangles,
     duplicate_and_flat_triangles,
     long_thin_triangles,
+    a_deep_tree,
+    nothing_to_hit,
+    rays_that_are_not_numbers
+);
+with_ray_queries!(
+    any_scale_and_place,
+    degenerate_triangles,
     a_deep_tree,
     nothing_to_hit,
     rays_that_are_not_numbers

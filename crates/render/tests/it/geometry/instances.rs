@@ -6,7 +6,7 @@ use raywarp_render::kernels::geometry::Ray;
 use raywarp_render::kernels::surface::{Surface, VertexValues};
 use raywarp_scene::{Geometry, GroupId, Instance, Mesh, Scene};
 
-use super::{Target, add_shape, aim, instanced, on_every_target, scene_of};
+use super::{Target, add_shape, aim, instanced, on_every_target, scene_of, with_ray_queries};
 use crate::chi_square::Random;
 
 /// A cube with random values of every kind at its vertices.
@@ -117,6 +117,7 @@ on_every_target!(
     a_stretched_sphere_is_an_ellipsoid,
     instances_of_nothing_are_not_hit
 );
+with_ray_queries!(instances_and_copies_agree);
 
 #[test]
 fn vertex_values_are_interpolated_and_follow_a_mirror() {

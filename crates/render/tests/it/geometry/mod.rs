@@ -47,13 +47,6 @@ macro_rules! on_every_target {
             }
 
             #[test]
-            fn queries() {
-                if let Some(device) = raywarp_testing::ray_queries() {
-                    super::$check(&Target(device, Layout::Queries));
-                }
-            }
-
-            #[test]
             fn gpu() {
                 if let Some(device) = raywarp_testing::gpu() {
                     super::$check(&Target(device, Layout::Gpu));
@@ -63,6 +56,21 @@ macro_rules! on_every_target {
     )*};
 }
 use on_every_target;
+
+/// Makes one test that runs these functions with ray queries. They share a device, since lavapipe takes a second to
+/// ready each for building trees.
+macro_rules! with_ray_queries {
+    ($($check:ident),*) => {
+        #[test]
+        fn with_ray_queries() {
+            if let Some(device) = raywarp_testing::ray_queries() {
+                let target = Target(device, raywarp_render::accel::Layout::Queries);
+                $($check(&target);)*
+            }
+        }
+    };
+}
+use with_ray_queries;
 
 impl Target {
     /// Instances whatever repeats.

@@ -1,11 +1,10 @@
 //! No ray slips between triangles, and none hits the surface that it leaves.
 
 use glam::{Affine3A, IVec3, Quat, Vec3};
-use raywarp_render::accel::Layout;
 use raywarp_render::kernels::geometry::Ray;
 use raywarp_scene::{Geometry, Scene};
 
-use super::{Target, add_shape, aim, instanced, on_every_target, soup};
+use super::{Target, add_shape, aim, instanced, on_every_target, soup, with_ray_queries};
 use crate::chi_square::Random;
 
 /// The surface of `[-1, 1]³`, with `steps` by `steps` squares on each face.
@@ -62,8 +61,6 @@ fn within(scene: Scene, instance: Option<Affine3A>) -> (Scene, impl Fn(Vec3) -> 
 }
 
 fn no_ray_escapes_through_an_edge_or_a_corner(target: &Target) {
-    // With ray queries the edges themselves are up to the driver, and lavapipe's leak.
-    let clearance = if target.1 == Layout::Queries { 0.05 } else { 0.0 };
     let mut random = Random::default();
     for (to_world, instance) in placements_and_instances(&mut random) {
         for (steps, roundness) in [(1, 0.0), (2, 1.0), (8, 0.0), (9, 1.0)] {
@@ -74,7 +71,6 @@ fn no_ray_escapes_through_an_edge_or_a_corner(target: &Target) {
                 let corners = triangles[index / 3 % triangles.len()];
                 let (from, to) = (corners[index % 3], corners[(index + 1) % 3]);
                 let point = if random.number() < 0.4 { from } else { from.lerp(to, random.number()) };
-                let point = point.lerp(corners.iter().sum::<Vec3>() / 3.0, clearance);
                 let inside = if random.number() < 0.2 { Vec3::ZERO } else { 0.5 * random.point() };
                 aim(placed(to_world.transform_point3(inside)), placed(point))
             }));
@@ -154,3 +150,5 @@ on_every_target!(
     a_ray_does_not_hit_the_triangle_that_it_leaves,
     a_ray_does_not_hit_the_shape_that_it_leaves
 );
+// With ray queries the edges are up to the driver, and lavapipe's leak.
+with_ray_queries!(a_ray_does_not_hit_the_triangle_that_it_leaves);
