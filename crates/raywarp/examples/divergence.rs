@@ -88,7 +88,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Err("the device's answers differ from the CPU's".into());
     }
     println!("{threads} threads on {}\nno regroup {:8.2} ms", device.name(), 1e3 * plain);
-    for schedule in [Schedule::Single, Schedule::Sorted, Schedule::Wavefront] {
+    for schedule in Schedule::CHOICES.into_iter().chain([Schedule::Auto]) {
         let (seconds, answers) = time(&device, threads, Some(schedule), 3)?;
         if answers != expected {
             return Err(format!("the {schedule} schedule gives other answers").into());

@@ -8,8 +8,8 @@ use raywarp_kernel::host::{Arguments, Call, Entry, Prepared, Target};
 
 use crate::cache::Cache;
 use crate::disk::Disk;
-use crate::gpu::{Gpu, Spare};
-use crate::link::link;
+use crate::gpu::{Gpu, Spare, compile_aside};
+use crate::link::{Libraries, link};
 use crate::schedule::{Pool, Schedules};
 use crate::select::{Survey, survey};
 use crate::statistics::Ledger;
@@ -36,6 +36,7 @@ struct Shared {
     spare: Spare,
     pool: Mutex<Option<Pool>>,
     disk: Disk,
+    libraries: Libraries,
     target: Target,
     /// Whether the CPU runs IR in SIMD lanes, and not in the interpreter.
     has_lanes: bool,
@@ -60,6 +61,7 @@ impl Shared {
             spare: Spare::default(),
             pool: Mutex::default(),
             disk: Disk::from_environment(),
+            libraries: Libraries::default(),
             target,
             has_lanes: false,
             wider: None,
@@ -262,13 +264,19 @@ impl Device {
         self.launch(0, call)
     }
 
-    /// Does ahead of time the compiling that this launch would start with, and uploads nothing. So several threads can
-    /// compile kernels that share large buffers, while one uploads them.
+    /// Does ahead of time the compiling that this launch would start with, and uploads nothing unless the kernel
+    /// regroups. So several threads can compile kernels that share large buffers, while one uploads them.
     pub fn compile<'a>(&self, launch: impl Into<Launch<'a>>, call: Call) -> Result<(), Error> {
         let Prepared::Compiled(arguments) = (call.prepare)(self.0.target)? else { return Ok(()) };
-        let program = self.program(call.entry, &arguments.constants)?;
-        let words = Vec::from_iter(arguments.buffers.iter().map(|buffer| mirror::words(buffer.storage())));
-        self.0.gpu.as_ref().map_or(Ok(()), |gpu| gpu.compile(&launch.into(), &program, &words))
+        let (mut launch, program) = (launch.into(), self.program(call.entry, &arguments.constants)?);
+        let Some(gpu) = &self.0.gpu else { return Ok(()) };
+        launch.threads = 0;
+        if program.schedules.get_or_init(|| Schedules::of(&program)).is_some() {
+            return self.launch_program(launch, &program, arguments);
+        }
+        self.check(&launch, &program, &arguments)?;
+        let (target, words) = (gpu.target(&launch, &program), mirror::lengths(&arguments));
+        compile_aside(program.name(), || gpu.compile(target, &program, &words), || ()).0
     }
 
     /// Runs a kernel that is already IR. The CPU interprets it.
@@ -279,7 +287,19 @@ impl Device {
         arguments: Arguments,
     ) -> Result<(), Error> {
         let mut launch = launch.into();
-        program.check(&launch, &arguments)?;
+        self.check(&launch, program, &arguments)?;
+        // Unless it is asked for a schedule, the interpreter runs the kernel as it was written.
+        let is_scheduled = self.0.gpu.is_some() || self.0.has_lanes || launch.schedule != Schedule::Auto;
+        let analyse = || self.0.ledger.compiling(|| Schedules::of(program));
+        match is_scheduled.then(|| program.schedules.get_or_init(analyse)) {
+            Some(Some(schedules)) => schedules.launch(self, &mut launch, program, arguments),
+            _ => self.run(&mut launch, program, arguments),
+        }
+    }
+
+    /// Refuses a program that needs what this device lacks, or that the launch and arguments do not fit.
+    fn check(&self, launch: &Launch, program: &Program, arguments: &Arguments) -> Result<(), Error> {
+        program.check(launch, arguments)?;
         if program.has_ray_queries && !self.has_ray_queries() {
             return Err(Error::arguments(
                 program.name(),
@@ -292,13 +312,7 @@ impl Device {
                 format!("it calls native code, which {} cannot", self.name()),
             ));
         }
-        // Unless it is asked for a schedule, the interpreter runs the kernel as it was written.
-        let is_scheduled = self.0.gpu.is_some() || self.0.has_lanes || launch.schedule != Schedule::Auto;
-        let analyse = || self.0.ledger.compiling(|| Schedules::of(program));
-        match is_scheduled.then(|| program.schedules.get_or_init(analyse)) {
-            Some(Some(schedules)) => schedules.launch(self, &mut launch, program, arguments),
-            _ => self.run(&mut launch, program, arguments),
-        }
+        Ok(())
     }
 
     /// Runs `program` as it is. The arguments must fit it.
@@ -361,6 +375,8 @@ impl Device {
 
     fn program(&self, entry: Entry, constants: &[u32]) -> Result<Arc<Program>, Error> {
         let key = (std::ptr::from_ref(entry.kernels).addr(), entry.module, entry.name, constants.to_vec());
-        self.0.programs.get_or_make(&key, || self.0.ledger.compiling(|| link(&self.0.disk, entry, constants)))
+        self.0.programs.get_or_make(&key, || {
+            self.0.ledger.compiling(|| link(&self.0.libraries, &self.0.disk, entry, constants))
+        })
     }
 }

@@ -2,9 +2,10 @@
 
 use raywarp_compiler::ir::Module;
 use raywarp_compiler::passes;
-use raywarp_compiler::rust::{self, Library, SourceFile};
+use raywarp_compiler::rust::{Library, Resident, SourceFile};
 use raywarp_kernel::host::{Entry, Kernels};
 
+use crate::cache::Cache;
 use crate::disk::{Disk, Key};
 use crate::{Error, Program};
 
@@ -18,14 +19,23 @@ fn library(kernels: &Kernels) -> Library {
     Library { module: kernels.module.to_owned(), files: files.collect(), uses: uses.collect() }
 }
 
+/// The libraries of the kernels that a device has run, by their addresses.
+pub(crate) type Libraries = Cache<usize, Resident>;
+
 /// Compiles `entry` and all that it calls, with `constants` as the words of its `Spec`s, unless `disk` has the result.
-pub(crate) fn link(disk: &Disk, entry: Entry, constants: &[u32]) -> Result<Program, Error> {
-    let library = library(entry.kernels);
-    let compile = || rust::compile(&library, entry.module, entry.name, constants).map_err(Error::compile);
+pub(crate) fn link(
+    libraries: &Libraries,
+    disk: &Disk,
+    entry: Entry,
+    constants: &[u32],
+) -> Result<Program, Error> {
+    let address = std::ptr::from_ref(entry.kernels).addr();
+    let resident = libraries.get_or_make(&address, || Ok(Resident::new(library(entry.kernels))))?;
+    let compile = || resident.compile(entry.module, entry.name, constants).map_err(Error::compile);
     if !disk.is_on() {
         return Program::new(compile()?);
     }
-    let key = Key::new("ir", &(&library, entry.module, entry.name, constants));
+    let key = Key::new("ir", &(resident.library(), entry.module, entry.name, constants));
     let read = |text: &[u8]| Program::new(Module::parse(entry.name, str::from_utf8(text).ok()?).ok()?).ok();
     if let Some(program) = disk.get(&key).and_then(|text| read(&text)) {
         return Ok(program);

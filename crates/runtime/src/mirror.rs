@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use raywarp_kernel::host::{Argument, Mirror, Storage};
+use raywarp_kernel::host::{Argument, Arguments, Mirror, Storage};
 
 use crate::Error;
 
@@ -44,4 +44,9 @@ pub(crate) fn claim(argument: &mut Argument, device: u64) {
 /// The words in all of `storage`.
 pub(crate) fn words(storage: &dyn Storage) -> u64 {
     storage.elements() as u64 * storage.element_words() as u64
+}
+
+/// The [`words`] of each buffer.
+pub(crate) fn lengths(arguments: &Arguments) -> Vec<u64> {
+    arguments.buffers.iter().map(|argument| words(argument.storage())).collect()
 }

@@ -18,7 +18,7 @@ pub struct Statistics {
     pub longest_submission: Duration,
     /// The run time of all of them.
     pub busy_time: Duration,
-    /// The time spent compiling kernels, from their source to the driver's pipeline.
+    /// The time during which it was compiling kernels, from their source to the driver's pipeline.
     pub compile_time: Duration,
     /// The bytes that buffers and tables now take on a GPU.
     pub device_bytes: u64,
@@ -44,6 +44,8 @@ pub struct StageTime {
 struct Totals {
     statistics: Statistics,
     stages: Vec<StageTime>,
+    /// The threads that are compiling, and since when any has.
+    compiling: Option<(usize, Instant)>,
 }
 
 /// The statistics that the parts of one device add to.
@@ -73,9 +75,14 @@ impl Ledger {
 
     /// Runs `compile`, and counts its time.
     pub fn compiling<T>(&self, compile: impl FnOnce() -> T) -> T {
-        let start = Instant::now();
+        lock(&self.0).compiling.get_or_insert_with(|| (0, Instant::now())).0 += 1;
         let result = compile();
-        lock(&self.0).statistics.compile_time += start.elapsed();
+        let mut totals = lock(&self.0);
+        let last = totals.compiling.take_if(|(threads, _)| {
+            *threads -= 1;
+            *threads == 0
+        });
+        totals.statistics.compile_time += last.map_or(Duration::ZERO, |(_, start)| start.elapsed());
         result
     }
 

@@ -12,7 +12,8 @@ use super::{Library, prelude};
 use crate::limits::{MAX_SOURCE_BYTES, Nesting};
 
 /// Refuses a file that is too long or too deeply nested to parse. Other mistakes are left to the parser.
-pub fn check_limits(text: &str) -> syn::Result<()> {
+/// Gives the tokens, if they could be read.
+pub fn check_limits(text: &str) -> syn::Result<Option<TokenStream>> {
     fn check(tokens: TokenStream, nesting: &mut Nesting) -> syn::Result<()> {
         for token in tokens {
             let (span, mut inner, mut close) = (token.span(), TokenStream::new(), None);
@@ -39,7 +40,8 @@ pub fn check_limits(text: &str) -> syn::Result<()> {
         let message = format!("a file of kernel code may have {} MiB at most", MAX_SOURCE_BYTES >> 20);
         return Err(syn::Error::new(proc_macro2::Span::call_site(), message));
     }
-    text.parse().map_or(Ok(()), |tokens| check(tokens, &mut Nesting::default()))
+    let Ok(tokens) = text.parse::<TokenStream>() else { return Ok(None) };
+    check(tokens.clone(), &mut Nesting::default()).map(|()| Some(tokens))
 }
 
 /// The way through inline modules to each `kernels!` among `items`, with the line of the call.
@@ -101,7 +103,10 @@ impl Loader {
 
     fn parse(&mut self, path: &str, text: String, is_prelude: bool) -> Result<(u32, syn::File)> {
         let file = self.program.files.len() as u32;
-        let syntax = check_limits(&text).and_then(|()| syn::parse_file(&text));
+        let tokens = if is_prelude { Ok(None) } else { check_limits(&text) };
+        // Only `parse_file` knows a first line of `#!`, but it has to read the tokens again.
+        let parse = |tokens: Option<_>| tokens.and_then(|tokens| syn::parse2(tokens).ok());
+        let syntax = tokens.and_then(|tokens| parse(tokens).map_or_else(|| syn::parse_file(&text), Ok));
         self.program.files.push(File { path: path.to_owned(), text, is_prelude });
         Ok((file, syntax.map_err(|error| Error::new(span_in(file, error.span()), error.to_string()))?))
     }

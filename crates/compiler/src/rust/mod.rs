@@ -14,10 +14,12 @@ mod lower;
 mod parse;
 mod prelude;
 mod program;
+mod resident;
 mod typed;
 mod types;
 
 pub use self::discover::{Tree, discover};
+pub use self::resident::Resident;
 
 use self::ast::Span;
 use self::context::Context;
@@ -59,24 +61,34 @@ pub fn compile(
     name: &str,
     constants: &[u32],
 ) -> Result<ir::Module, Diagnostic> {
-    run(library, |loader, root| {
-        let module = loader.descend(root, module.split("::").skip(library.module.split("::").count()));
-        let program = &loader.program;
-        let name = name.trim_start_matches("r#");
-        let Some(&Def::Item(entry)) = program.modules[module.0].names.get(&(Namespace::Values, name.into()))
-        else {
-            let span = Span { file: prelude::files().len() as u32, line: 1, ..Span::default() };
-            let error = Error::new(span, format!("the kernel `{name}` is not part of this `kernels!()`"));
-            return Err(error
-                .help("write it out in a module, not in a function, a macro or a `#[cfg(test)]` submodule"));
-        };
-        let mut module = lower::lower_entry(&Context::new(program), entry, Some(constants))?;
-        // Whoever takes the module reports why it is not valid.
-        if !constants.is_empty() && module.verify().is_ok() {
-            crate::passes::specialise(&mut module);
-        }
-        Ok(module)
-    })
+    run(library, |loader, root| compile_entry(library, loader, root, module, name, constants))
+}
+
+fn compile_entry(
+    library: &Library,
+    loader: &mut Loader,
+    root: program::ModuleId,
+    module: &str,
+    name: &str,
+    constants: &[u32],
+) -> error::Result<ir::Module> {
+    let module = loader.descend(root, module.split("::").skip(library.module.split("::").count()));
+    let program = &loader.program;
+    let name = name.trim_start_matches("r#");
+    let Some(&Def::Item(entry)) = program.modules[module.0].names.get(&(Namespace::Values, name.into()))
+    else {
+        let span = Span { file: prelude::files().len() as u32, line: 1, ..Span::default() };
+        let error = Error::new(span, format!("the kernel `{name}` is not part of this `kernels!()`"));
+        return Err(
+            error.help("write it out in a module, not in a function, a macro or a `#[cfg(test)]` submodule")
+        );
+    };
+    let mut module = lower::lower_entry(&Context::new(program), entry, Some(constants))?;
+    // Whoever takes the module reports why it is not valid.
+    if !constants.is_empty() && module.verify().is_ok() {
+        crate::passes::specialise(&mut module);
+    }
+    Ok(module)
 }
 
 /// Checks that every entry point keeps to the subset, whatever its `Spec`s are. One that reaches a library

@@ -27,6 +27,20 @@ type Copies = Vec<Option<Arc<Allocation>>>;
 /// naga and drivers recurse over the shader, so a thread that compiles gets this many bytes of stack.
 pub(crate) const COMPILER_STACK: usize = 16 << 20;
 
+/// Runs `compile` in a thread with such a stack, and `meanwhile` in this one.
+pub(crate) fn compile_aside<T: Send, U>(
+    kernel: &str,
+    compile: impl FnOnce() -> Result<T, Error> + Send,
+    meanwhile: impl FnOnce() -> U,
+) -> (Result<T, Error>, U) {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().name("raywarp compile".into()).stack_size(COMPILER_STACK);
+        let (compiling, other) = (thread.spawn_scoped(scope, compile), meanwhile());
+        let crashed = |_| Err(Error::compile(format!("the shader compiler crashed on `{kernel}`")));
+        (compiling.map_err(Error::compile).and_then(|thread| thread.join().unwrap_or_else(crashed)), other)
+    })
+}
+
 /// A kernel that is compiled and bound.
 pub(super) struct Ready {
     kernel: Arc<Kernel>,
@@ -77,9 +91,9 @@ impl Gpu {
         outcome.and(bound.unpack(context))
     }
 
-    /// Compiles what `launch` would, if its first buffers had these `words` and the others few.
-    pub fn compile(&self, launch: &Launch, program: &Program, words: &[u64]) -> Result<(), Error> {
-        let (kernel, workgroup_size) = self.kernel(launch, program)?;
+    /// Compiles what a launch would whose first buffers have these `words`, and the others few.
+    pub fn compile(&self, target: Target, program: &Program, words: &[u64]) -> Result<(), Error> {
+        let (kernel, workgroup_size) = (self.kernel(target, program)?, target.group_size);
         let words = |memory: usize| {
             words.get(memory).copied().unwrap_or_else(|| mirror::words(&kernel.constants[memory]))
         };
@@ -87,18 +101,18 @@ impl Gpu {
         kernel.pipeline(&self.context, program.name(), &plan.layout).map(drop)
     }
 
-    /// The kernel for a launch, and the size of its workgroups.
-    fn kernel(&self, launch: &Launch, program: &Program) -> Result<(Arc<Kernel>, u32), Error> {
-        let context = &self.context;
-        let workgroup_size = launch.workgroup_size.min(context.largest_workgroup);
-        let target = Target {
+    /// What `launch` lets the kernel assume.
+    pub fn target(&self, launch: &Launch, program: &Program) -> Target {
+        let workgroup_size = launch.workgroup_size.min(self.context.largest_workgroup);
+        Target {
             group_size: program.module().group_size.unwrap_or(workgroup_size),
-            workgroup_words: context.workgroup_words,
+            workgroup_words: self.context.workgroup_words,
             short_threads: launch.short_threads || launch.whole.is_some(),
-        };
-        let kernel =
-            program.kernels.get_or_make(&(self.id, target), || Kernel::new(context, program, target))?;
-        Ok((kernel, target.group_size))
+        }
+    }
+
+    fn kernel(&self, target: Target, program: &Program) -> Result<Arc<Kernel>, Error> {
+        program.kernels.get_or_make(&(self.id, target), || Kernel::new(&self.context, program, target))
     }
 
     pub(super) fn ready(
@@ -108,7 +122,8 @@ impl Gpu {
         arguments: &Arguments,
         spare: &Spare,
     ) -> Result<Ready, Error> {
-        let (kernel, workgroup_size) = self.kernel(launch, program)?;
+        let target = self.target(launch, program);
+        let (kernel, workgroup_size) = (self.kernel(target, program)?, target.group_size);
         let state = kernel.lanes.as_ref().map(|_| spare.take(self)).transpose()?;
         let (mut bound, copies) =
             self.bind(program.name(), &kernel, arguments, state.as_ref(), workgroup_size)?;
@@ -181,18 +196,7 @@ impl Gpu {
         };
         let (pipeline, copies) = match kernel.pipelines.get(&plan.layout) {
             Some(pipeline) => (Ok(pipeline), upload()),
-            None => std::thread::scope(|scope| {
-                let thread =
-                    std::thread::Builder::new().name("raywarp compile".into()).stack_size(COMPILER_STACK);
-                let compiling = thread.spawn_scoped(scope, || kernel.pipeline(context, name, &plan.layout));
-                let copies = upload();
-                let join = |thread: std::thread::ScopedJoinHandle<_>| {
-                    thread.join().unwrap_or_else(|_| {
-                        Err(Error::compile(format!("the shader compiler crashed on `{name}`")))
-                    })
-                };
-                (compiling.map_err(Error::compile).and_then(join), copies)
-            }),
+            None => compile_aside(name, || kernel.pipeline(context, name, &plan.layout), upload),
         };
         let (pipeline, copies) = (pipeline?, copies?);
         let structures =

@@ -21,7 +21,7 @@ mod slices;
 mod suspended;
 
 pub(crate) use kernel::Kernel;
-pub(crate) use launch::COMPILER_STACK;
+pub(crate) use launch::{COMPILER_STACK, compile_aside};
 pub use limits::Limits;
 pub use pace::Pacer;
 pub(crate) use slices::Slices;

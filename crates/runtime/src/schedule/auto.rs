@@ -1,17 +1,21 @@
 //! Finds the quickest schedule from the work itself.
 //!
-//! Work starts in the single schedule. Once the job has proved or promises to be long, another thread compiles the
+//! Work starts in the schedule that the code suggests. Once the job has proved or promises to be long, another thread compiles the
 //! others. Each then runs a few parts against the clock, and the winner is kept on disk.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
+
+use raywarp_compiler::passes::Regrouping;
 
 use super::Schedule;
 use super::form::Settings;
 use crate::disk::Key;
 use crate::{Device, Pacer, Program, lock};
 
+/// The gain that the code must promise for work to start as a wavefront.
+const PROMISING: f64 = 3.0;
 /// The seconds of work that repay the compiling and the trials.
 const LONG_JOB: f64 = 2.0;
 /// The seconds of work from which the time of the rest is predicted. The first submissions are too small to tell.
@@ -23,11 +27,13 @@ const HOPELESS: f64 = 1.5;
 /// The single schedule needs the least memory and compiling, so another must take at most this share of its time.
 const MARGIN: f64 = 0.98;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Tuner {
+    /// The schedule until the trials.
+    first: Schedule,
     phase: Mutex<Phase>,
     /// Where the choice is kept.
-    key: OnceLock<Key>,
+    key: Option<Key>,
     stop: Arc<AtomicBool>,
 }
 
@@ -59,21 +65,35 @@ fn choose(candidates: &[Candidate]) -> Result<Schedule, Schedule> {
 }
 
 impl Tuner {
-    /// The schedule that a launch starts in. The first call looks on disk.
-    pub fn favourite(&self, device: &Device, program: &Program, settings: Settings) -> Schedule {
-        self.key.get_or_init(|| {
-            let place =
-                (device.gpu().map(|gpu| gpu.identity()), settings.workgroup_size, settings.short_threads);
-            let key = Key::new("schedule", &(place, program.module().to_string()));
-            let stored = device.disk().get(&key).and_then(|name| str::from_utf8(&name).ok()?.parse().ok());
-            if let Some(schedule) = stored.filter(|&schedule| schedule != Schedule::Auto) {
-                *lock(&self.phase) = Phase::Settled(schedule);
-            }
-            key
+    /// A tuner that has settled at once if a choice is on record.
+    pub fn new(device: &Device, program: &Program, settings: Settings, regrouping: &Regrouping) -> Self {
+        let key = device.gpu().filter(|_| device.disk().is_on()).map(|gpu| {
+            let launch = (settings.workgroup_size, settings.short_threads);
+            Key::new("schedule", &(gpu.identity(), launch, program.module().to_string()))
         });
-        match *lock(&self.phase) {
-            Phase::Settled(schedule) => schedule,
-            _ => Schedule::Single,
+        let name = key.as_ref().and_then(|key| device.disk().get(key)).unwrap_or_default();
+        let recorded = Schedule::CHOICES.into_iter().find(|schedule| schedule.to_string().as_bytes() == name);
+        let is_promising = device.gpu().is_some() && regrouping.likely_gain() >= PROMISING;
+        let first = if is_promising { Schedule::Wavefront } else { Schedule::Single };
+        Self {
+            first,
+            phase: recorded.map_or(Phase::Waiting, Phase::Settled).into(),
+            key,
+            stop: Arc::default(),
+        }
+    }
+
+    /// Settles on the single schedule, which needs the least of a device.
+    pub fn give_up(&self) {
+        self.end(Phase::Settled(Schedule::Single));
+    }
+
+    /// A driver that is still compiling when the process ends may crash it, so this waits for the other thread.
+    fn end(&self, last: Phase) {
+        self.stop.store(true, Ordering::Relaxed);
+        let phase = std::mem::replace(&mut *lock(&self.phase), last);
+        if let Phase::Compiling(thread) = phase {
+            drop(thread.join());
         }
     }
 
@@ -82,7 +102,7 @@ impl Tuner {
         let mut phase = lock(&self.phase);
         *phase = match std::mem::take(&mut *phase) {
             Phase::Compiling(thread) if thread.is_finished() => {
-                let schedules = [Schedule::Single].into_iter().chain(thread.join().unwrap_or_default());
+                let schedules = thread.join().unwrap_or_default().into_iter();
                 Phase::Trying(
                     schedules.map(|schedule| Candidate { schedule, trials: 0, best: f64::MAX }).collect(),
                 )
@@ -90,7 +110,7 @@ impl Tuner {
             other => other,
         };
         match &*phase {
-            Phase::Waiting | Phase::Compiling(_) => (Schedule::Single, false),
+            Phase::Waiting | Phase::Compiling(_) => (self.first, false),
             Phase::Trying(candidates) => (choose(candidates).unwrap_or_else(|winner| winner), true),
             Phase::Settled(schedule) => (*schedule, false),
         }
@@ -117,12 +137,12 @@ impl Tuner {
         let is_long = seconds >= ENOUGH_TO_PREDICT && seconds.max(seconds * rest / work) >= LONG_JOB;
         if matches!(*phase, Phase::Waiting) && is_long {
             let (compile, stop) = (compiler(), self.stop.clone());
-            let others = [Schedule::Sorted, Schedule::Wavefront].into_iter();
-            let job = move || others.filter(|&schedule| compile(schedule, &stop)).collect();
+            let job =
+                move || Schedule::CHOICES.into_iter().filter(|&schedule| compile(schedule, &stop)).collect();
             let thread = thread::Builder::new()
                 .name("raywarp schedules".into())
                 .stack_size(crate::gpu::COMPILER_STACK);
-            *phase = thread.spawn(job).map_or(Phase::Settled(Schedule::Single), Phase::Compiling);
+            *phase = thread.spawn(job).map_or(Phase::Settled(self.first), Phase::Compiling);
         }
     }
 
@@ -135,18 +155,15 @@ impl Tuner {
         }
         if let Err(winner) = choose(candidates) {
             *phase = Phase::Settled(winner);
-            self.key.get().inspect(|key| device.disk().put(key, winner.to_string().as_bytes()));
+            self.key.iter().for_each(|key| device.disk().put(key, winner.to_string().as_bytes()));
+            lock(device.pool()).take_if(|_| winner != Schedule::Wavefront);
         }
     }
 }
 
 impl Drop for Tuner {
-    /// A driver that is still compiling when the process ends may crash it.
     fn drop(&mut self) {
-        self.stop.store(true, Ordering::Relaxed);
-        if let Phase::Compiling(thread) = std::mem::take(&mut *lock(&self.phase)) {
-            drop(thread.join());
-        }
+        self.end(Phase::Waiting);
     }
 }
 
@@ -156,8 +173,8 @@ mod tests {
 
     /// The trials that schedules of these speeds get, and the winner. A first trial takes three times as long.
     fn race(seconds: [f64; 3]) -> ([usize; 3], Schedule) {
-        let mut candidates = [Schedule::Single, Schedule::Sorted, Schedule::Wavefront]
-            .map(|schedule| Candidate { schedule, trials: 0, best: f64::MAX });
+        let mut candidates =
+            Schedule::CHOICES.map(|schedule| Candidate { schedule, trials: 0, best: f64::MAX });
         loop {
             let position = match choose(&candidates) {
                 Ok(schedule) => schedule as usize - 1,

@@ -129,8 +129,7 @@ impl Forms {
         arguments: &Arguments,
     ) -> impl Fn(Schedule, &AtomicBool) -> bool + Send + use<> {
         let (forms, gpu) = (self.clone(), device.gpu().cloned());
-        let words =
-            Vec::from_iter(arguments.buffers.iter().map(|argument| mirror::words(argument.storage())));
+        let words = mirror::lengths(arguments);
         move |schedule, stop| {
             let (Some(gpu), Ok(form)) = (&gpu, forms.get(&Ledger::default(), schedule, settings)) else {
                 return false;
@@ -143,7 +142,8 @@ impl Forms {
             };
             steps.into_iter().all(|step| {
                 let launch = step.suit(Launch::new(0).workgroup_size(settings.workgroup_size));
-                !stop.load(Ordering::Relaxed) && gpu.compile(&launch, &step.program, &words).is_ok()
+                let target = gpu.target(&launch, &step.program);
+                !stop.load(Ordering::Relaxed) && gpu.compile(target, &step.program, &words).is_ok()
             })
         }
     }

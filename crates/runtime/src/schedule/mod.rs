@@ -38,7 +38,7 @@ const IN_FLIGHT: usize = 3;
 /// How a GPU runs a kernel that calls `regroup`. Each gives the same result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Schedule {
-    /// Starts as `Single`. In a long job it times all three, and remembers the quickest.
+    /// Starts with a guess from the code. In a long job it times all three, and remembers the quickest.
     #[default]
     Auto,
     /// One kernel, in which a lane whose thread has ended starts the next.
@@ -50,6 +50,9 @@ pub enum Schedule {
 }
 
 impl Schedule {
+    /// Those that `Auto` chooses among.
+    pub const CHOICES: [Self; 3] = [Self::Single, Self::Sorted, Self::Wavefront];
+
     const NAMES: [(Self, &str); 4] = [
         (Self::Auto, "auto"),
         (Self::Single, "single"),
@@ -117,13 +120,15 @@ impl Schedules {
         mut arguments: Arguments,
     ) -> Result<(), Error> {
         let settings = Settings::new(device, launch);
-        let habits = self.habits.get_or_make(&settings, || {
-            let is_brief =
-                device.ledger().compiling(|| self.forms.regrouping.is_brief(settings.short_threads));
-            Ok(Habits { is_brief, pacer: Pacer::new(device), tuner: Tuner::default() })
-        })?;
+        let regrouping = &self.forms.regrouping;
+        let learn = || Habits {
+            is_brief: regrouping.is_brief(settings.short_threads),
+            pacer: Pacer::new(device),
+            tuner: Tuner::new(device, program, settings, regrouping),
+        };
+        let habits = self.habits.get_or_make(&settings, || Ok(device.ledger().compiling(learn)))?;
         let named = match launch.schedule {
-            _ if device.has_lanes() || !self.forms.regrouping.can_move() => Some(Schedule::Single),
+            _ if device.has_lanes() || !regrouping.can_move() => Some(Schedule::Single),
             schedule => Some(schedule).filter(|&schedule| schedule != Schedule::Auto),
         };
         let pacer = &launch.whole.as_ref().map_or(&habits.pacer, |whole| &whole.pacer).clone();
@@ -138,10 +143,18 @@ impl Schedules {
             before: 0,
         };
 
-        // A part with no threads compiles and uploads.
-        let first = named.unwrap_or_else(|| habits.tuner.favourite(device, program, settings));
-        let form = self.forms.get(device.ledger(), first, settings)?;
-        run.part(&form)?;
+        let form = |schedule| self.forms.get(device.ledger(), schedule, settings);
+        // Where `auto` chose a schedule for which the device has no room, the single one takes its place.
+        let rehearse = |run: &mut Run, schedule| match form(schedule).and_then(|form| run.rehearse(&form)) {
+            Err(_) if named.is_none() && schedule != Schedule::Single => {
+                habits.tuner.give_up();
+                Ok(false)
+            }
+            outcome => outcome.map(|()| true),
+        };
+        if !rehearse(&mut run, named.unwrap_or_else(|| habits.tuner.next().0))? {
+            rehearse(&mut run, Schedule::Single)?;
+        }
         if run.launch.threads == 0 {
             return Ok(());
         }
@@ -153,18 +166,22 @@ impl Schedules {
         while slices.remaining() > 0 {
             let rest = (slices.remaining() as f64 + run.launch.following as f64) * cost;
             let (schedule, is_trial) = named.map_or_else(|| habits.tuner.next(), |named| (named, false));
-            let is_tuning = named.is_none() && habits.tuner.needs_parts(pacer, rest);
-            let is_paced = habits.is_brief && (schedule != Schedule::Wavefront || is_tuning);
-            let most = match (device.gpu(), is_paced, is_tuning) {
-                (Some(_), true, _) => (pacer.threads(cost) as f64 * SLACK) as u64,
-                (Some(_), false, true) => sizes.trial(run.launch.threads),
-                _ => MOST_THREADS,
+            if is_trial && !rehearse(&mut run, schedule)? {
+                continue;
+            }
+            let is_submission = device.gpu().is_some() && habits.is_brief && schedule != Schedule::Wavefront;
+            let paced = (pacer.threads(cost) as f64 * SLACK) as u64;
+            let most = match () {
+                () if is_submission => paced,
+                () if named.is_none() && habits.tuner.needs_parts(pacer, rest) => {
+                    paced.max(sizes.trial(run.launch.threads))
+                }
+                () => MOST_THREADS,
             };
             let threads = run.take(&mut slices, most.min(MOST_THREADS));
 
-            let form = self.forms.get(device.ledger(), schedule, settings)?;
             device.ledger().scheduled(schedule);
-            let seconds = run.timed(&form, is_trial, habits.is_brief && schedule != Schedule::Wavefront)?;
+            let seconds = run.timed(&*form(schedule)?, is_trial, is_submission)?;
             if is_trial {
                 habits.tuner.record(device, schedule, seconds / (f64::from(threads) * cost));
             } else if named.is_none() {
@@ -174,7 +191,7 @@ impl Schedules {
             run.before = run.before.saturating_add(threads).min(run.launch.threads);
             submitted.rotate_left(1);
             submitted[IN_FLIGHT - 1] = run.before;
-            if device.gpu().is_some() && habits.is_brief && schedule != Schedule::Wavefront {
+            if is_submission {
                 run.launch.report(submitted[0])?;
             }
         }
@@ -213,6 +230,12 @@ impl Run<'_, '_, '_> {
             Form::Turns(turns) => self.in_turns(turns),
             Form::Stages { stages, slot_words } => self.in_stages(stages, *slot_words),
         }
+    }
+
+    /// Compiles, allocates and uploads all that `form` needs, by running a part with no threads.
+    fn rehearse(&mut self, form: &Form) -> Result<(), Error> {
+        self.words[Part::Threads as usize] = 0;
+        self.part(form)
     }
 
     /// Runs the part, and returns its seconds. A part that is `one_submission` teaches the pacer by itself, and

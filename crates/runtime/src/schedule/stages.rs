@@ -41,7 +41,7 @@ impl Run<'_, '_, '_> {
         let group_size = self.launch.workgroup_size.min(sizes.largest_workgroup);
         let most =
             sizes.slots.min(sizes.state_words / slot_words).min(sizes.groups.saturating_mul(group_size));
-        let slots = threads.next_power_of_two().min(most).max(1);
+        let slots = self.launch.threads.min(most).next_power_of_two().min(most).max(1);
         let fits = |pool: &Pool| {
             (slots..=most).contains(&pool.slots) && pool.rows.len() >= rows * pool.slots as usize
         };

@@ -7,7 +7,6 @@ use raywarp_compiler::shader::Shader;
 use raywarp_runtime::{Device, Launch, Program, Schedule};
 
 use crate::harness::{TIGHT, after_passes, parse, run};
-use crate::regroup::SCHEDULES;
 
 struct Case {
     name: String,
@@ -62,7 +61,7 @@ impl Case {
             Some(message) => Err(message.to_string()),
             None => Ok(expected),
         };
-        let others = SCHEDULES.into_iter().filter(|_| self.name.starts_with("regroup"));
+        let others = Schedule::CHOICES.into_iter().filter(|_| self.name.starts_with("regroup"));
         for schedule in [Schedule::Auto].into_iter().chain(others) {
             let launch = Launch::new(threads).schedule(schedule);
             let result = run(device, launch, program, &uniforms, &given).map_err(|error| error.to_string());

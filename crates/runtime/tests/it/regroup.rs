@@ -14,7 +14,6 @@ use crate::random_recursion;
 
 kernels!();
 
-pub const SCHEDULES: [Schedule; 3] = [Schedule::Single, Schedule::Sorted, Schedule::Wavefront];
 /// More than the interpreter has lanes or slots, and no multiple of any group.
 const THREADS: u32 = 70;
 
@@ -60,12 +59,12 @@ fn compare(device: &Device, schedules: &[Schedule], seeds: impl ParallelIterator
 
 #[test]
 fn random_programs_in_the_interpreter() {
-    compare(&Device::interpreter(), &SCHEDULES, seeds(24).into_par_iter());
+    compare(&Device::interpreter(), &Schedule::CHOICES, seeds(24).into_par_iter());
 }
 
 #[test]
 fn random_programs_on_the_gpu() {
-    raywarp_testing::gpu().inspect(|gpu| compare(gpu, &SCHEDULES, seeds(2).into_par_iter()));
+    raywarp_testing::gpu().inspect(|gpu| compare(gpu, &Schedule::CHOICES, seeds(2).into_par_iter()));
 }
 
 #[test]
@@ -136,7 +135,7 @@ fn rust_kernels_take_their_arrays_along() {
     };
     let expected = answers(&Device::cpu(), Schedule::Sorted);
     for device in devices() {
-        for schedule in SCHEDULES {
+        for schedule in Schedule::CHOICES {
             assert_eq!(answers(&device, schedule), expected, "{schedule} on {}", device.name());
             assert_eq!(device.statistics().schedule, Some(schedule));
         }
@@ -150,7 +149,7 @@ fn a_launch_in_parts_runs_each_thread_once() {
         raywarp_testing::limited_gpu(Limits { groups_per_axis: 7, timestamps: false, ..Limits::NONE });
     for device in [raywarp_testing::gpu(), limited].into_iter().flatten() {
         // With new arguments a launch starts small again.
-        for (schedule, period) in SCHEDULES.into_iter().zip(20..) {
+        for (schedule, period) in Schedule::CHOICES.into_iter().zip(20..) {
             let expected = Vec::from_iter((0..MANY).map(|thread| collatz(thread % period + 1)));
             let (mut steps, mut reports) = (Buffer::zeroed(MANY as usize), Vec::new());
             let launch = Launch::new(MANY).short_threads().schedule(schedule).progress(|done| {
@@ -168,7 +167,7 @@ fn a_launch_in_parts_runs_each_thread_once() {
 
 #[test]
 fn cancelling_and_a_lost_device_end_every_schedule() {
-    for schedule in SCHEDULES {
+    for schedule in Schedule::CHOICES {
         let Some(gpu) = raywarp_testing::gpu() else { return };
         let launch = || Launch::new(1 << 20).short_threads().schedule(schedule);
         let cancelled = launch().progress(|_| ControlFlow::Break(()));
@@ -210,4 +209,41 @@ fn a_thread_with_a_large_array_stays_in_its_lane() {
     let (device, launch) = (Device::interpreter(), Launch::new(9).schedule(Schedule::Wavefront));
     assert_eq!(run(&device, launch, &program(text), &[], &[vec![0; 9]]).unwrap(), [Vec::from_iter(0..9)]);
     assert_eq!(device.statistics().schedule, Some(Schedule::Single));
+}
+
+#[test]
+fn only_heavy_branches_on_the_key_promise_a_gain() {
+    let gain = |selector: &str, arm: &str| {
+        let cases =
+            String::from_iter((0..8).map(|case| format!("case {case} {{\n%x = call {arm}(%x)\n}}\n")));
+        let text = format!(
+            "memory @out own 1\nfn light(%x:u32) -> u32 {{\n%x = mul %x, %x\nreturn %x\n}}\n\
+             fn heavy(%x:u32) -> u32 {{\nloop 'l {{\n%x = div %x, 3\n%end:bool = lt %x, 9\nif %end {{\nreturn %x\n}}\n}}\n}}\n\
+             fn pick(%s:u32, %x:u32) -> u32 {{\nswitch %s {{\n{cases}default {{\n}}\n}}\nreturn %x\n}}\n\
+             entry fn main(%i:u32) {{\n%kind:u32 = load @out[%i]\n%key:u32 = rem %kind, 8\nregroup %key\n\
+             %y:u32 = call pick({selector}, %i)\nstore @out[%i] %y\n}}"
+        );
+        Regrouping::of(program(&text).module()).unwrap().likely_gain()
+    };
+    assert!(gain("%kind", "heavy") > 4.0);
+    assert!(gain("%i", "heavy") <= 1.0 && gain("%kind", "light") <= 1.0);
+}
+
+#[test]
+fn auto_tries_every_schedule_in_a_long_job_and_then_keeps_one() {
+    let Some(gpu) = raywarp_testing::gpu() else { return };
+    let expected = Vec::from_iter((0..100).map(|thread| collatz(thread % 50 + 1)));
+    let launch = |following| {
+        let mut steps = Buffer::zeroed(100);
+        let launch = Launch::new(100).short_threads().followed_by(following);
+        gpu.launch(launch, count_steps::call(50, &mut steps)).unwrap();
+        assert_eq!(steps.read().unwrap(), expected);
+        gpu.statistics().schedule.unwrap()
+    };
+    assert_eq!(launch(0), Schedule::Single);
+    // The launches go on while the others compile, and the trials then take turns.
+    let first_other = (0..1_000_000).map(|_| launch(1 << 50)).find(|&schedule| schedule != Schedule::Single);
+    assert_eq!((first_other, launch(0)), (Some(Schedule::Sorted), Schedule::Wavefront));
+    let later = [(); 10].map(|()| launch(0));
+    assert!(later[6..].iter().all(|&schedule| schedule == later[9]), "{later:?}");
 }

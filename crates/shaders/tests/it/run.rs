@@ -48,7 +48,7 @@ fn regroup_takes_effect_whether_it_is_declared_or_not() {
         let declaration =
             if case.name.ends_with("wgsl") { "fn regroup(key: u32) {}" } else { "void regroup(int key) {}" };
         for shader in [case.shader(), Case::new(&case.name, &(case.text.clone() + declaration)).shader()] {
-            for schedule in [Schedule::Single, Schedule::Sorted, Schedule::Wavefront] {
+            for schedule in Schedule::CHOICES {
                 let buffers = vec![("0".to_owned(), case.words("given").into())];
                 let mut job = shader.bind(&Setup::new(case.words("threads")[0]), buffers).unwrap();
                 let device = Device::interpreter();

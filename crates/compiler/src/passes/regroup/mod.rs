@@ -10,6 +10,7 @@
 //! them as it takes any other.
 
 mod carried;
+mod gain;
 mod queue;
 mod stages;
 mod swap;

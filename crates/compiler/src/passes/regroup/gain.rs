@@ -1,0 +1,101 @@
+//! Guesses from the code alone how much sorting by key could gain.
+//!
+//! It compares the cost of a turn in which a warp takes every arm of each branch with that of one in which it takes
+//! only the heaviest arm of the branches *on a key*. Those are the branches on a value that is tied to a key by
+//! operations with constants, as `kind == 3` is to `kind % 8`.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{Regrouping, holds_regroup, in_machines};
+use crate::ir::{FunctionId, Module, Reg, Stmt, Value, falls_through, walk};
+use crate::passes::bounds::own_cost;
+
+/// A guess at the iterations of a loop.
+const ITERATIONS: f64 = 64.0;
+/// About what it costs to take a thread through a queue.
+const MOVING_COST: f64 = 300.0;
+
+/// The cost of some code with keys mixed, and with keys sorted.
+type Costs = [f64; 2];
+
+struct Estimate<'a> {
+    module: &'a Module,
+    /// The functions whose calls count as nothing, since they may be in a cycle.
+    skipped: Vec<usize>,
+    /// By a function, and those of its registers that start with a key.
+    known: HashMap<(FunctionId, BTreeSet<Reg>), Costs>,
+}
+
+impl Regrouping {
+    /// About how many times as fast the kernel would run if each warp had one key, were all keys equally common.
+    pub fn likely_gain(&self) -> f64 {
+        let (module, mut keys) = (&self.module, BTreeSet::new());
+        walk(&module.functions[module.entry.index()].body, &mut |stmt| {
+            if let Stmt::Regroup { key: Value::Reg(key), .. } = stmt {
+                keys.insert(*key);
+            }
+        });
+        let mut estimate = Estimate { module, skipped: in_machines(module), known: HashMap::new() };
+        let [mixed, sorted] = estimate.function(module.entry, keys);
+        mixed / (sorted + MOVING_COST)
+    }
+}
+
+/// `keys`, and the registers of `body` that are tied to them.
+fn tied(body: &[Stmt], keys: &BTreeSet<Reg>) -> BTreeSet<Reg> {
+    let mut ties = HashMap::<Reg, Vec<Reg>>::new();
+    walk(body, &mut |stmt| {
+        let mut read = stmt.operands().filter(|operand| matches!(operand, Value::Reg(_)));
+        if let (Stmt::Op { to, .. }, Some(Value::Reg(from)), None) = (stmt, read.next(), read.next()) {
+            ties.entry(*to).or_default().push(*from);
+            ties.entry(*from).or_default().push(*to);
+        }
+    });
+    let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(keys.iter().copied()));
+    while let Some(reg) = pending.pop() {
+        found.insert(reg);
+        pending.extend(ties.remove(&reg).unwrap_or_default());
+    }
+    found
+}
+
+impl Estimate<'_> {
+    fn function(&mut self, id: FunctionId, keys: BTreeSet<Reg>) -> Costs {
+        let (body, instance) = (&self.module.functions[id.index()].body, (id, keys));
+        if let Some(&costs) = self.known.get(&instance) {
+            return costs;
+        }
+        let costs = self.body(body, &tied(body, &instance.1));
+        self.known.insert(instance, costs);
+        costs
+    }
+
+    fn body(&mut self, body: &[Stmt], keys: &BTreeSet<Reg>) -> Costs {
+        let is_key = |value: &Value| matches!(value, Value::Reg(reg) if keys.contains(reg));
+        body.iter().rev().fold([0.0; 2], |[mixed_rest, sorted_rest], stmt| {
+            let arms = Vec::from_iter(stmt.bodies().map(|arm| (self.body(arm, keys), falls_through(arm))));
+            let all = |which: usize| arms.iter().map(|(costs, _)| costs[which]).sum::<f64>();
+            let [mixed, sorted] = match stmt {
+                Stmt::If { condition: value, .. } | Stmt::Switch { selector: value, .. } if is_key(value) => {
+                    let ways = arms
+                        .iter()
+                        .map(|&([_, cost], goes_on)| if goes_on { cost + sorted_rest } else { cost });
+                    return [all(0) + mixed_rest, ways.fold(0.0, f64::max)];
+                }
+                Stmt::Call { function, arguments, .. } if !self.skipped.contains(&function.index()) => {
+                    let parameters = self.module.functions[function.index()].parameters.iter().zip(arguments);
+                    self.function(
+                        *function,
+                        parameters.filter(|(_, value)| is_key(value)).map(|(reg, _)| *reg).collect(),
+                    )
+                }
+                Stmt::Loop { body, .. } if !holds_regroup(body) => {
+                    [0, 1].map(|which| ITERATIONS * all(which))
+                }
+                _ => [0, 1].map(all),
+            };
+            let own = own_cost(stmt, &self.module.memories) as f64;
+            [own + mixed + mixed_rest, own + sorted + sorted_rest]
+        })
+    }
+}
