@@ -37,7 +37,7 @@ def write_exr(path: Path, image: np.ndarray) -> None:
 
 
 def read_exr(path: Path) -> np.ndarray:
-    return next(iter(OpenEXR.File(str(path)).channels().values())).pixels[..., :3].astype(np.float64)
+    return np.asarray(next(iter(OpenEXR.File(str(path)).channels().values())).pixels[..., :3], np.float64)
 
 
 def sky(height: int = 256) -> np.ndarray:
@@ -47,9 +47,8 @@ def sky(height: int = 256) -> np.ndarray:
         [np.sin(down) * np.sin(around), np.cos(down), -np.sin(down) * np.cos(around)], axis=-1
     )
     sun = np.exp(40 * (direction @ np.array([-0.48, 0.6, 0.64]) - 1))
-    return (0.3 + 0.2 * direction[..., 1:2]) * np.array([0.9, 1.0, 1.1]) + 12 * sun[..., None] * np.array(
-        [1, 0.95, 0.85]
-    )
+    gradient = (0.3 + 0.2 * direction[..., 1:2]) * np.array([0.9, 1.0, 1.1])
+    return np.asarray(gradient + 12 * sun[..., None] * np.array([1, 0.95, 0.85]))
 
 
 @contextlib.contextmanager
@@ -70,7 +69,7 @@ def quietly() -> Iterator[None]:
 def raywarp(model: Path, options: argparse.Namespace) -> tuple[Renderer, dict[str, str]]:
     """Also gives the flags of the camera that raywarp framed."""
     image, stats = options.output / "last.exr", options.output / "last.json"
-    scene = [model, "--camera", "auto", "--environment", options.output / "sky.exr"]
+    scene: list[str | Path] = [model, "--camera", "auto", "--environment", options.output / "sky.exr"]
     scene += ["--resolution", options.resolution, "--max-depth", str(MAX_BOUNCES + 2), "--approximate"]
     info = subprocess.run(
         [options.raywarp, "info", *scene], check=True, capture_output=True, text=True
@@ -93,7 +92,7 @@ def raywarp(model: Path, options: argparse.Namespace) -> tuple[Renderer, dict[st
         subprocess.run([options.raywarp, "render", *scene, *flags], check=True, capture_output=True)
         return read_exr(image), json.loads(stats.read_text())["render_s"]
 
-    return render, dict(zip(words[::2], words[1::2]))
+    return render, dict(zip(words[::2], words[1::2], strict=False))
 
 
 def cycles(model: Path, camera: dict[str, str], options: argparse.Namespace) -> Renderer:
@@ -165,7 +164,7 @@ def cycles(model: Path, camera: dict[str, str], options: argparse.Namespace) -> 
 def blocks(image: np.ndarray) -> np.ndarray:
     """The mean luminance of each square of the image."""
     rows, columns = (side // BLOCK for side in image.shape[:2])
-    return (
+    return np.asarray(
         (image[: rows * BLOCK, : columns * BLOCK] @ LUMINANCE)
         .reshape(rows, BLOCK, columns, BLOCK)
         .mean(axis=(1, 3))

@@ -1,4 +1,4 @@
-"""Writes the two compressed spheres that tests/it/gltf.rs reads. It needs `npx gltfpack` (version 1.3 was used)."""
+"""Writes the two compressed spheres that tests/it/gltf.rs reads, with `npx gltfpack` (version 1.3)."""
 
 import base64
 import json
@@ -41,7 +41,10 @@ sphere = {
     ],
     "bufferViews": [{"buffer": n, "byteLength": len(array)} for n, array in enumerate(arrays)],
     "buffers": [
-        {"byteLength": len(array), "uri": "data:application/octet-stream;base64," + base64.b64encode(array).decode()}
+        {
+            "byteLength": len(array),
+            "uri": "data:application/octet-stream;base64," + base64.b64encode(array).decode(),
+        }
         for array in arrays
     ],
 }
@@ -50,4 +53,6 @@ with tempfile.TemporaryDirectory() as folder:
     source.write_text(json.dumps(sphere))
     for name, flags in [("ext", ["-cc", "-vpf"]), ("khr", ["-cz", "-vn", "12"])]:
         output = Path(__file__).with_name(f"meshopt-{name}.glb")
-        subprocess.run(["npx", "gltfpack", "-i", source, "-o", output, "-mi", "-ce", name, *flags], check=True)
+        subprocess.run(
+            ["npx", "gltfpack", "-i", source, "-o", output, "-mi", "-ce", name, *flags], check=True
+        )
