@@ -259,31 +259,34 @@ impl Traversal {
     /// traversal is over.
     #[inline]
     fn step<const N: usize>(&mut self, geometry: &Geometry, stack: &mut Stack<Siblings, N>) -> bool {
-        let is_under_way = self.pending != 0 || self.visit_node(geometry, stack);
-        if geometry.is_deep.0 {
-            if self.pending != 0 {
-                self.test_primitive(geometry, stack);
-            }
-            if self.pending != 0 {
-                self.test_primitive(geometry, stack);
-            }
-        } else {
-            while self.pending != 0 {
-                self.test_primitive(geometry, stack);
-            }
+        if self.pending == 0 {
+            self.visit_node(geometry, stack);
         }
-        is_under_way
+        if !geometry.is_deep.0 {
+            while self.pending != 0 {
+                let index = self.take_primitive();
+                self.test_primitive(geometry, stack, index, geometry.primitives[index as usize]);
+            }
+        } else if self.pending != 0 {
+            // Both loads start before either test. A lone primitive is tested twice, which is quicker than a branch.
+            let first = self.take_primitive();
+            let second = if self.pending != 0 { self.take_primitive() } else { first };
+            let pair = (geometry.primitives[first as usize], geometry.primitives[second as usize]);
+            self.test_primitive(geometry, stack, first, pair.0);
+            self.test_primitive(geometry, stack, second, pair.1);
+        }
+        (self.pending | self.siblings.slots & 0xff | stack.len() as u32) != 0
     }
 
-    /// Returns false if no node is left.
+    /// Visits the next node, if one is left.
     #[inline]
-    fn visit_node<const N: usize>(&mut self, geometry: &Geometry, stack: &mut Stack<Siblings, N>) -> bool {
+    fn visit_node<const N: usize>(&mut self, geometry: &Geometry, stack: &mut Stack<Siblings, N>) {
         let features = geometry.features.0;
         if self.siblings.is_empty() {
-            let Some(siblings) = stack.pop() else { return false };
+            let Some(siblings) = stack.pop() else { return };
             self.siblings = siblings;
             if features.instances && siblings.is_empty() {
-                let Some(siblings) = stack.pop() else { return false };
+                let Some(siblings) = stack.pop() else { return };
                 self.siblings = siblings;
                 self.change_space(self.world_ray, &features);
             }
@@ -297,14 +300,13 @@ impl Traversal {
             self.siblings = Siblings { first: node.first_child, slots: 1 };
             self.instance = node.first_primitive;
             self.change_space(node.entrance().local(&self.world_ray), &features);
-            return true;
+            return;
         }
         let hits = node.intersect(&self.ray, self.heading.inverse, geometry.opaque);
         self.siblings = Siblings { first: node.first_child, slots: node.contents << 24 | hits & 0xff };
         self.pending = hits >> 8;
         self.present = node.contents >> 8;
         self.first_primitive = node.first_primitive;
-        true
     }
 
     /// Goes on with `ray`, which is the same ray in another space.
@@ -314,13 +316,25 @@ impl Traversal {
         self.heading = Heading::of(&ray, features);
     }
 
-    /// Tests the first pending primitive.
+    /// Removes the first pending primitive, and returns its position.
     #[inline]
-    fn test_primitive<const N: usize>(&mut self, geometry: &Geometry, stack: &mut Stack<Siblings, N>) {
+    fn take_primitive(&mut self) -> u32 {
         let below = self.pending - 1;
         let index = self.first_primitive + (self.present & below & !self.pending).count_ones();
         self.pending &= below;
-        let (primitive, features) = (geometry.primitives[index as usize], geometry.features.0);
+        index
+    }
+
+    /// Tests the primitive at position `index`.
+    #[inline]
+    fn test_primitive<const N: usize>(
+        &mut self,
+        geometry: &Geometry,
+        stack: &mut Stack<Siblings, N>,
+        index: u32,
+        primitive: Primitive,
+    ) {
+        let features = geometry.features.0;
         let found = if features.analytic() && primitive.kind() != Primitive::TRIANGLE {
             analytic::intersect(&primitive, index, &self.ray, &features)
         } else {
