@@ -19,7 +19,7 @@ const CHECKED: u32 = 4096;
 fn heavy<const N: u32>(mut x: u32) -> u32 {
     for _ in 0..256 {
         x = x.wrapping_mul(0x2c1b_3c6d + 2 * N).wrapping_add(N);
-        x = if N % 2 == 0 { x ^ x >> (8 + N) } else { x.wrapping_add(x >> (7 + N)) };
+        x = if N & 1 == 0 { x ^ x >> (8 + N) } else { x.wrapping_add(x >> (7 + N)) };
     }
     x
 }

@@ -72,7 +72,7 @@ pub(crate) struct Stage {
 
 #[derive(Debug)]
 pub(super) enum Form {
-    Turns(Turns),
+    Turns(Box<Turns>),
     Stages { stages: Vec<Stage>, slot_words: u32 },
 }
 
@@ -117,7 +117,8 @@ impl Forms {
             .then_some(Swapping { group_size: sizes.sorters, workgroup_words: sizes.workgroup_words });
         let team = sizes.team.map(|lanes| swapping.map_or(lanes, |swapping| swapping.group_size));
         let module = self.regrouping.in_turns(team, swapping).map_err(Error::compile)?;
-        Ok(Form::Turns(Turns { step: step(module, self.regrouping.is_brief(short_threads))?, team }))
+        let step = step(module, self.regrouping.is_brief(short_threads))?;
+        Ok(Form::Turns(Box::new(Turns { step, team })))
     }
 
     /// A job for another thread. It compiles a schedule for buffers like those of `arguments`, unless it is told to

@@ -189,13 +189,12 @@ fn a_stage_touches_only_the_words_that_it_needs() {
     let wavefront = Regrouping::of(program(text).module()).unwrap().in_stages(64, 64).unwrap();
     let stored = |module: &Module| {
         let mut words = 0;
-        walk(&module.functions[module.entry.index()].body, &mut |stmt| match stmt {
-            Stmt::Store { to, values } => {
+        walk(&module.functions[module.entry.index()].body, &mut |stmt| {
+            if let Stmt::Store { to, values } = stmt {
                 let memory = &module.memories[to.memory.index()];
                 words += values.len()
                     * usize::from(matches!(memory.kind, MemoryKind::Buffer { element_words: 4, .. }));
             }
-            _ => {}
         });
         words
     };
