@@ -17,6 +17,11 @@ pub struct Native<T>(pub T);
 pub trait GangFunctions: Sync {
     /// Gives an output for the input of each lane. `function` is what the kernel passed to [`Native::call`].
     fn call(&self, function: u32, gang: &mut Gang);
+
+    /// Does that for all the gangs that a core has waiting, which lets the work of many lanes overlap.
+    fn call_together(&self, function: u32, gangs: &mut [Gang]) {
+        gangs.iter_mut().for_each(|gang| self.call(function, gang));
+    }
 }
 
 /// The inputs and outputs of the threads that make one call together.

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
 
 use raywarp_kernel::host::{Arguments, Call, Entry, Prepared, Target};
+use raywarp_simd::InstructionSet;
 
 use crate::cache::Cache;
 use crate::disk::Disk;
@@ -39,7 +40,7 @@ struct Shared {
     libraries: Libraries,
     target: Target,
     /// Whether the CPU runs IR in SIMD lanes, and not in the interpreter.
-    has_lanes: bool,
+    lanes: Option<InstructionSet>,
     /// What [`Device::widest`] gives, if that is another device.
     wider: Option<Device>,
     programs: Cache<ProgramKey, Program>,
@@ -63,7 +64,7 @@ impl Shared {
             disk: Disk::from_environment(),
             libraries: Libraries::default(),
             target,
-            has_lanes: false,
+            lanes: None,
             wider: None,
             programs: Cache::default(),
             ledger: Ledger::default(),
@@ -83,20 +84,29 @@ impl Device {
     }
 
     fn cpu_with_notice(notice: Option<String>) -> Self {
-        let mut shared = Shared { notice, ..Shared::new(DeviceInfo::on_cpu("cpu"), Target::Native) };
-        shared.wider = raywarp_simd::is_available().then(|| {
-            let lanes = Shared::new(shared.info.clone(), Target::Compiled);
-            Self(Arc::new(Shared { has_lanes: true, ledger: shared.ledger.clone(), ..lanes }))
+        Self::with_lanes("cpu", InstructionSet::available().next(), notice)
+    }
+
+    /// Like [`Self::cpu`], but its [widest](Self::widest) form uses no more than AVX2, if the processor has that.
+    pub fn avx2() -> Self {
+        Self::with_lanes("avx2", InstructionSet::available().find(|&set| set == InstructionSet::Avx2), None)
+    }
+
+    fn with_lanes(name: &str, lanes: Option<InstructionSet>, notice: Option<String>) -> Self {
+        let mut shared = Shared { notice, ..Shared::new(DeviceInfo::on_cpu(name), Target::Native) };
+        shared.wider = lanes.map(|_| {
+            let compiled = Shared::new(shared.info.clone(), Target::Compiled);
+            Self(Arc::new(Shared { lanes, ledger: shared.ledger.clone(), ..compiled }))
         });
         Self(Arc::new(shared))
     }
 
     /// Like [`Self::cpu`], but its own [widest](Self::widest) form on every processor.
     pub fn scalar() -> Self {
-        Self(Arc::new(Shared::new(DeviceInfo::on_cpu("scalar"), Target::Native)))
+        Self::with_lanes("scalar", None, None)
     }
 
-    /// The form of this device that runs the most threads at once. For a CPU with AVX-512 that is one which
+    /// The form of this device that runs the most threads at once. For a CPU with AVX2 or AVX-512 that is one which
     /// compiles a kernel's IR for its SIMD lanes, and so follows a GPU's rules but has no recursion. Any other
     /// device is its own widest form.
     pub fn widest(&self) -> Self {
@@ -105,7 +115,12 @@ impl Device {
 
     /// On a CPU, how many consecutive threads a core runs together.
     pub fn gang(&self) -> Option<u32> {
-        self.0.gpu.is_none().then_some(if self.0.has_lanes { raywarp_simd::LANES as u32 } else { 1 })
+        self.0.gpu.is_none().then_some(if self.0.lanes.is_some() { raywarp_simd::TEAM as u32 } else { 1 })
+    }
+
+    /// If kernels run in a CPU's SIMD lanes, how many threads share each instruction.
+    pub fn lanes(&self) -> Option<usize> {
+        self.0.lanes.map(InstructionSet::lanes)
     }
 
     /// The CPU, interpreting the IR that a GPU would get. It is slow, and checks every access.
@@ -113,8 +128,8 @@ impl Device {
         Self(Arc::new(Shared::new(DeviceInfo::on_cpu("interpreter"), Target::Compiled)))
     }
 
-    /// The device that `selector` picks. The names `interpreter` and `scalar` pick [`Self::interpreter`] and
-    /// [`Self::scalar`].
+    /// The device that `selector` picks. The names `interpreter`, `scalar` and `avx2` pick the devices that those
+    /// functions give.
     pub fn open(selector: &Selector) -> Result<Self, Error> {
         Self::open_with_limits(selector, Limits::NONE)
     }
@@ -169,6 +184,7 @@ impl Device {
                 return Ok(Self::interpreter());
             }
             Selector::Name(name) if name.eq_ignore_ascii_case("scalar") => return Ok(Self::scalar()),
+            Selector::Name(name) if name.eq_ignore_ascii_case("avx2") => return Ok(Self::avx2()),
             _ => {}
         }
         let Survey { infos, adapters, withheld, doubt } = &**survey;
@@ -225,7 +241,7 @@ impl Device {
 
     /// Whether kernels can call the functions of a [`Native`](raywarp_kernel::Native).
     pub fn calls_natives(&self) -> bool {
-        self.is_native() || self.0.has_lanes
+        self.is_native() || self.0.lanes.is_some()
     }
 
     /// Whether kernels can trace an [`Accelerator`](raywarp_kernel::Accelerator). See [`Limits::ray_queries`].
@@ -289,7 +305,8 @@ impl Device {
         let mut launch = launch.into();
         self.check(&launch, program, &arguments)?;
         // Unless it is asked for a schedule, the interpreter runs the kernel as it was written.
-        let is_scheduled = self.0.gpu.is_some() || self.0.has_lanes || launch.schedule != Schedule::Auto;
+        let is_scheduled =
+            self.0.gpu.is_some() || self.0.lanes.is_some() || launch.schedule != Schedule::Auto;
         let analyse = || self.0.ledger.compiling(|| Schedules::of(program));
         match is_scheduled.then(|| program.schedules.get_or_init(analyse)) {
             Some(Some(schedules)) => schedules.launch(self, &mut launch, program, arguments),
@@ -306,7 +323,7 @@ impl Device {
                 format!("it makes ray queries, which {} cannot", self.name()),
             ));
         }
-        if program.calls_natives && !self.0.has_lanes {
+        if program.calls_natives && self.0.lanes.is_none() {
             return Err(Error::arguments(
                 program.name(),
                 format!("it calls native code, which {} cannot", self.name()),
@@ -324,7 +341,9 @@ impl Device {
     ) -> Result<(), Error> {
         match &self.0.gpu {
             Some(gpu) => gpu.launch(launch, program, arguments, &self.0.spare),
-            None if self.0.has_lanes => gangs::launch(self.0.id, &self.0.ledger, launch, program, arguments),
+            None if let Some(set) = self.0.lanes => {
+                gangs::launch(self.0.id, set, &self.0.ledger, launch, program, arguments)
+            }
             None => interpret::launch(self.0.id, launch, program, arguments),
         }
     }
@@ -355,10 +374,6 @@ impl Device {
 
     pub(crate) fn gpu(&self) -> Option<&Arc<Gpu>> {
         self.0.gpu.as_ref()
-    }
-
-    pub(crate) fn has_lanes(&self) -> bool {
-        self.0.has_lanes
     }
 
     pub(crate) fn ledger(&self) -> &Ledger {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use raywarp_kernel::host::Arguments;
-use raywarp_simd::{Kernel, LANES};
+use raywarp_simd::{InstructionSet, Kernel, Variant};
 
 use crate::statistics::Ledger;
 use crate::words::Words;
@@ -12,6 +12,7 @@ use crate::{Error, Launch, Program, lock, panic, threads};
 
 pub(crate) fn launch(
     device: u64,
+    set: InstructionSet,
     ledger: &Ledger,
     launch: &mut Launch,
     program: &Program,
@@ -21,9 +22,10 @@ pub(crate) fn launch(
         raywarp_simd::Error::Failed(site) => Error::Panic { kernel: program.name().to_owned(), site },
         error => Error::compile(error),
     };
-    let compile = || {
-        program.simd.get_or_make(&(), || ledger.compiling(|| Kernel::new(program.module()).map_err(convert)))
-    };
+    let elements = arguments.buffers.iter().map(|buffer| buffer.storage().elements());
+    let variant = Variant::new(set, program.module(), elements);
+    let make = || ledger.compiling(|| Kernel::new(program.module(), &variant).map_err(convert));
+    let compile = || program.simd.get_or_make(&variant, make);
     let (kernel, copies) = rayon::join(compile, || Words::for_launch(&mut arguments, device));
     let (kernel, copies) = (kernel?, copies?);
     let buffers = Vec::from_iter(copies.iter().map(|copy| &copy.memory));
@@ -38,5 +40,5 @@ pub(crate) fn launch(
         lock(&idle).push(worker);
         Ok(())
     };
-    threads::run_in_gangs(launch, &Default::default(), LANES as u32, |range| range, execute)
+    threads::run_in_gangs(launch, &Default::default(), kernel.threads() as u32, |range| range, execute)
 }

@@ -22,7 +22,7 @@ pub struct Program {
     pub(crate) schedules: OnceLock<Option<Schedules>>,
     /// By the device's number, and what the launch allows.
     pub(crate) kernels: Cache<(u64, Target), gpu::Kernel>,
-    pub(crate) simd: Cache<(), raywarp_simd::Kernel>,
+    pub(crate) simd: Cache<raywarp_simd::Variant, raywarp_simd::Kernel>,
 }
 
 impl Program {

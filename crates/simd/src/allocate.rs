@@ -10,10 +10,9 @@ use std::collections::BinaryHeap;
 
 use iced_x86::Code as Opcode;
 
-use crate::code::{Class, Code, Form, Inst, Origin, Pure, V};
+use crate::code::{Code, Form, Helper, Inst, Origin, Pure, V};
 
 /// Mask register 0 cannot select lanes, and 7 is the assembler's.
-const VECTOR_REGISTERS: std::ops::Range<u8> = 0..32;
 const MASK_REGISTERS: std::ops::Range<u8> = 33..39;
 const REGISTERS: usize = 40;
 
@@ -36,15 +35,31 @@ pub enum Step {
     /// Stores a value in its home, if it has one.
     Store(V, Register),
     /// An instruction on the result's register and then the sources.
-    Pure { opcode: Opcode, operands: Vec<Operand>, mask: Option<Register>, immediate: Option<u8> },
+    Pure {
+        opcode: Opcode,
+        operands: Vec<Operand>,
+        mask: Option<Register>,
+        is_zeroing: bool,
+        immediate: Option<u8>,
+    },
     /// The instruction at this position, with the registers of its result or of those sources that need one.
     Other(usize, Vec<Register>),
 }
 
-/// The vector-sized slot of the frame for each value that needs one.
+/// A vector-sized slot of the frame.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Home {
+    pub slot: u32,
+    /// Whether it is in the gang's own part, since other gangs run while it is in use.
+    pub is_own: bool,
+}
+
 pub struct Homes {
-    pub slots: Vec<Option<u32>>,
-    pub count: u32,
+    /// The home of each value that needs one.
+    pub of_value: Vec<Option<Home>>,
+    /// The slots in each part of the frame.
+    pub shared: u32,
+    pub own: u32,
 }
 
 type Cache = [Option<V>; REGISTERS];
@@ -107,9 +122,11 @@ impl Allocator<'_> {
         self.cache.iter().position(|&held| held == Some(value)).map(|register| register as u8)
     }
 
-    /// A register that holds nothing, or else what is needed furthest ahead.
-    fn take(&mut self, class: Class) -> Register {
-        let registers = if class == Class::Mask { MASK_REGISTERS } else { VECTOR_REGISTERS };
+    /// A register for `value` that holds nothing, or else what is needed furthest ahead.
+    fn take(&mut self, value: V) -> Register {
+        // Each instruction set has twice as many vector registers as lanes.
+        let registers =
+            if self.code.is_bits(value) { MASK_REGISTERS } else { 0..2 * self.code.set.lanes() as u8 };
         let distance = |&register: &u8| {
             self.cache[register as usize].and_then(|value| self.next_use(value)).unwrap_or(u32::MAX)
         };
@@ -129,7 +146,7 @@ impl Allocator<'_> {
 
     fn in_register(&mut self, value: V) -> Register {
         self.find(value).unwrap_or_else(|| {
-            let (register, home) = (self.take(self.code.class(value)), self.home(value));
+            let (register, home) = (self.take(value), self.home(value));
             self.steps.push(Step::Move(register, home));
             self.cache[register as usize] = Some(value);
             register
@@ -138,10 +155,10 @@ impl Allocator<'_> {
 
     /// A source that may stay in memory.
     fn anywhere(&mut self, value: V) -> Operand {
-        let is_scalar = matches!(self.code.origin(value), Origin::Scalar(_));
+        let is_scalar = self.code.is_scalar(value);
         let is_wanted_soon =
             !is_scalar && self.next_use(value).is_some_and(|next| next - self.position <= SOON);
-        if self.find(value).is_some() || is_wanted_soon || self.code.class(value) == Class::Mask {
+        if self.find(value).is_some() || is_wanted_soon || self.code.is_bits(value) {
             return Operand::Register(self.in_register(value));
         }
         self.home(value)
@@ -157,7 +174,7 @@ impl Allocator<'_> {
         let source = self.find(value);
         source.filter(|_| self.is_spent(value)).unwrap_or_else(|| {
             let (register, source) =
-                (self.take(Class::Vector), source.map_or_else(|| self.home(value), Operand::Register));
+                (self.take(value), source.map_or_else(|| self.home(value), Operand::Register));
             self.steps.push(Step::Move(register, source));
             register
         })
@@ -181,9 +198,15 @@ impl Allocator<'_> {
                 self.find(*variable).into_iter().for_each(|stale| self.cache[stale as usize] = None);
                 return self.steps.push(Step::Store(*variable, register));
             }
-            Inst::Row { .. } | Inst::Spread { .. } | Inst::Output { .. } => {
+            Inst::Row { .. } | Inst::Fetch { .. } | Inst::Output { .. } => {
                 inst.sources().for_each(|source| _ = self.home(source));
-                Vec::from_iter(inst.result().map(|_| self.take(Class::Vector)))
+                Vec::from_iter(inst.result().map(|result| self.take(result)))
+            }
+            Inst::Fail { mask, .. } => vec![self.in_register(*mask)],
+            Inst::Gather { to, from } => vec![self.take(*to), self.in_register(from.offsets)],
+            Inst::Scatter { to, value, mask } if !self.code.is_bits(*mask) => {
+                [to.offsets, *value].into_iter().for_each(|source| _ = self.home(source));
+                vec![self.in_register(*mask)]
             }
             _ => inst.sources().map(|source| self.in_register(source)).collect(),
         };
@@ -213,7 +236,9 @@ impl Allocator<'_> {
         let mask = pure.mask.map(|mask| self.in_register(mask));
         let mut operands = Vec::new();
         for (position, &source) in sources.iter().enumerate().skip(usize::from(is_tied)) {
-            let may_stay = position + 1 == sources.len() && pure.form != Form::Wide;
+            let is_refused =
+                pure.form == Form::InRegisters || pure.form == Form::Wide && self.code.is_scalar(source);
+            let may_stay = position + 1 == sources.len() && !is_refused;
             operands.push(if may_stay {
                 self.anywhere(source)
             } else {
@@ -225,10 +250,16 @@ impl Allocator<'_> {
         } else {
             // The sources have been read by the time that the result is written.
             self.locked = 0;
-            self.take(self.code.class(to))
+            self.take(to)
         };
         operands.insert(0, Operand::Register(register));
-        self.steps.push(Step::Pure { opcode, operands, mask, immediate: pure.immediate });
+        self.steps.push(Step::Pure {
+            opcode,
+            operands,
+            mask,
+            is_zeroing: pure.form == Form::Zeroing,
+            immediate: pure.immediate,
+        });
         self.define(to, register);
     }
 }
@@ -263,17 +294,31 @@ fn assign_homes(code: &Code, needs_home: &[bool]) -> Homes {
         });
     let mut order = Vec::from_iter((0..lives.len()).filter(|&value| needs_home[value] && is_read[value]));
     order.sort_by_key(|&value| lives[value].0);
-    let (mut homes, mut taken, mut free) =
-        (Homes { slots: vec![None; lives.len()], count: 0 }, BinaryHeap::new(), Vec::new());
-    for value in order {
-        while let Some(&Reverse((_, slot))) = taken.peek().filter(|Reverse((end, _))| *end < lives[value].0) {
-            taken.pop();
-            free.push(slot);
+    let is_pause =
+        |&position: &usize| matches!(code.insts[position], Inst::Call { helper: Helper::Native { .. }, .. });
+    let pauses = Vec::from_iter((0..code.insts.len()).filter(is_pause));
+    let mut of_value = vec![None; lives.len()];
+    let [shared, own] = [false, true].map(|is_own| {
+        let (mut count, mut taken, mut free) = (0, BinaryHeap::new(), Vec::new());
+        for &value in &order {
+            let (start, end) = lives[value];
+            if is_own
+                != pauses
+                    .get(pauses.partition_point(|&pause| pause < start))
+                    .is_some_and(|&pause| pause < end)
+            {
+                continue;
+            }
+            while let Some(&Reverse((_, slot))) = taken.peek().filter(|Reverse((end, _))| *end < start) {
+                taken.pop();
+                free.push(slot);
+            }
+            let slot = free.pop().unwrap_or(count);
+            count = count.max(slot + 1);
+            of_value[value] = Some(Home { slot, is_own });
+            taken.push(Reverse((end, slot)));
         }
-        let slot = free.pop().unwrap_or(homes.count);
-        homes.count = homes.count.max(slot + 1);
-        homes.slots[value] = Some(slot);
-        taken.push(Reverse((lives[value].1, slot)));
-    }
-    homes
+        count
+    });
+    Homes { of_value, shared, own }
 }

@@ -1,22 +1,55 @@
 //! Writes the allocated steps as machine code.
 //!
-//! `rbx` points into the homes and `rbp` into the scalars, both so that most displacements take one byte.
-//! `rdx` holds the address of a memory and `r12` that of the natives; `rax`, `rcx` and `k7` are scratch.
+//! Four registers point into the frame, so that most displacements take one byte: `rbp` into the scalars, `r14` into
+//! the patterns, `rbx` into the shared homes and `r13` into the gang's own part. `rdx` holds the address of a memory;
+//! `rax`, `rcx`, `rsi` and `k7` are scratch.
 
 use iced_x86::Code as Opcode;
 use iced_x86::Code::*;
-use iced_x86::Register::{self, EAX, ECX, EDX, ESI, K7, R8D, R12, RAX, RBP, RBX, RCX, RDI, RDX, RSI};
+use iced_x86::Register::{
+    self, EAX, ECX, EDX, ESI, K0, K7, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI,
+};
 use iced_x86::{Encoder, IcedError, Instruction, MemoryOperand, OpKind};
 use raywarp_compiler::ir::MemoryId;
+use raywarp_kernel::Gang;
 
-use crate::allocate::{self, Homes, Operand, Step};
-use crate::code::{Class, Code, Helper, Inst, Location, Origin, V};
-use crate::frame::{CALLERS_MODE, EXCHANGE, FrameLayout, INPUTS, LANE_NUMBERS, OUTPUTS, OWN_MODE};
-use crate::{LANES, helpers};
+use crate::allocate::{self, Home, Homes, Operand, Step};
+use crate::code::{Code, Helper, Inst, Location, Origin, V};
+use crate::frame::{
+    CALLERS, CALLERS_MODE, FIRST_OWN_HOME, FrameLayout, INPUTS, OUTPUTS, OWN_MODE, PRESENT, THREADS,
+};
+use crate::{InstructionSet, helpers};
+
+/// What the code returns at its first pause. The others follow.
+pub const PAUSED: u32 = 1 << 31;
+
+/// The registers that the code must give back as they were. An odd number leaves the stack aligned for calls.
+const SAVED: [Register; 5] = [RBX, RBP, R13, R14, R15];
 
 /// The second bytes of the jumps that take 32 bits of distance.
 const IF_ZERO: u8 = 0x84;
 const IF_NOT_ZERO: u8 = 0x85;
+/// The first byte of the jump that has no condition.
+const ALWAYS: u8 = 0xe9;
+
+/// A native call, for which a gang returns to its caller.
+#[derive(Clone, Copy, Debug)]
+pub struct Pause {
+    /// The native's position, above a byte for the function.
+    pub operation: u32,
+    pub inputs: usize,
+    pub outputs: usize,
+    /// Where in the code the gang goes on.
+    pub end: usize,
+}
+
+/// A [`helpers::Entry`].
+pub struct Assembly {
+    pub bytes: Vec<u8>,
+    /// Where in the code a gang starts.
+    pub start: usize,
+    pub pauses: Vec<Pause>,
+}
 
 /// One operand of a machine instruction.
 #[derive(Clone, Copy)]
@@ -37,12 +70,11 @@ struct Assembler<'a> {
     base: Option<MemoryId>,
     /// For each skip the end of its jump, and for each loop its start.
     open: Vec<usize>,
-    /// The end of each jump for a failed check, and its site.
-    failures: Vec<(usize, u32)>,
-}
-
-fn register(number: allocate::Register) -> Register {
-    if number < 32 { Register::ZMM0 + u32::from(number) } else { Register::K0 + u32::from(number - 32) }
+    /// The end of each jump for a failed check, and its site. If the check was of a scalar, the lanes that made it.
+    failures: Vec<(usize, u32, Option<Register>)>,
+    pauses: Vec<Pause>,
+    /// Where the code that returns is.
+    exit: usize,
 }
 
 fn at(location: Location, index: Register) -> MemoryOperand {
@@ -54,52 +86,89 @@ pub fn assemble(
     steps: &[Step],
     homes: &Homes,
     layout: &FrameLayout,
-) -> Result<Vec<u8>, IcedError> {
-    let (encoder, bytes, open, failures) = (Encoder::new(64), Vec::new(), Vec::new(), Vec::new());
-    let mut out = Assembler { code, homes, layout, encoder, bytes, base: None, open, failures };
-    // Three pushes leave the stack aligned for calls.
-    [RBX, RBP, R12].into_iter().try_for_each(|saved| out.emit(Push_r64, &[Reg(saved)]))?;
-    out.emit(Mov_r64_rm64, &[Reg(R12), Reg(RSI)])?;
-    for (base, word) in [(RBX, out.homes_base()), (RBP, out.scalars_base())] {
-        out.emit(Lea_r64_m, &[Reg(base), Mem(MemoryOperand::with_base_displ(RDI, 4 * word))])?;
+) -> Result<Assembly, IcedError> {
+    let (encoder, bytes, open, failures, pauses) =
+        (Encoder::new(64), Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut out =
+        Assembler { code, homes, layout, encoder, bytes, base: None, open, failures, pauses, exit: 0 };
+    SAVED.into_iter().try_for_each(|saved| out.emit(Push_r64, &[Reg(saved)]))?;
+    for (base, part) in [(RBP, RDI), (R14, RDI), (RBX, RDI), (R13, RSI)] {
+        out.emit(
+            Lea_r64_m,
+            &[Reg(base), Mem(MemoryOperand::with_base_displ(part, 4 * out.target_of(base)))],
+        )?;
     }
-    out.emit(Stmxcsr_m32, &[Mem(out.word(CALLERS_MODE))])?;
+    out.emit(Stmxcsr_m32, &[Mem(out.word(RBP, CALLERS_MODE))])?;
     out.set_mode(OWN_MODE)?;
+    out.emit(Jmp_rm64, &[Reg(RDX)])?;
+
+    out.exit = out.bytes.len();
+    out.hand_over()?;
+    SAVED.into_iter().rev().try_for_each(|saved| out.emit(Pop_r64, &[Reg(saved)]))?;
+    out.emit(Retnq, &[])?;
+
+    let start = out.bytes.len();
     steps.iter().try_for_each(|step| out.step(step))?;
     out.leave(0)?;
-    for (jump, site) in std::mem::take(&mut out.failures) {
+    for (jump, site, lanes) in std::mem::take(&mut out.failures) {
         out.aim(jump, out.bytes.len());
+        if let Some(lanes) = lanes {
+            let back = out.jump(IF_ZERO, lanes)?;
+            out.aim(back, jump);
+        }
         out.leave(site + 1)?;
     }
-    Ok(out.bytes)
+    Ok(Assembly { bytes: out.bytes, start, pauses: out.pauses })
 }
 
 impl Assembler<'_> {
-    fn homes_base(&self) -> i64 {
-        (self.layout.first_home + 128 * LANES) as i64
+    fn has_masks(&self) -> bool {
+        self.code.set == InstructionSet::Avx512
     }
 
-    fn scalars_base(&self) -> i64 {
-        self.layout.first_scalar as i64 + 128
+    fn register(&self, number: allocate::Register) -> Register {
+        let first_vector = if self.has_masks() { Register::ZMM0 } else { Register::YMM0 };
+        if number < 32 { first_vector + u32::from(number) } else { K0 + u32::from(number - 32) }
     }
 
-    /// A word of the frame.
-    fn word(&self, position: usize) -> MemoryOperand {
-        MemoryOperand::with_base_displ(RBP, 4 * (position as i64 - self.scalars_base()))
+    /// The word of its part of the frame that a register points at. AVX-512 scales a displacement of one byte by
+    /// the size of the access.
+    fn target_of(&self, base: Register) -> i64 {
+        let (word, vector) = if self.has_masks() { (128, 128 * 16) } else { (32, 32) };
+        (match base {
+            RBP => self.layout.first_scalar + word,
+            R14 => self.layout.first_pattern + vector,
+            RBX => self.layout.first_home + vector,
+            _ => {
+                if self.has_masks() {
+                    vector
+                } else {
+                    FIRST_OWN_HOME + vector
+                }
+            }
+        }) as i64
+    }
+
+    /// A word of the part of the frame that `base` points into.
+    fn word(&self, base: Register, position: usize) -> MemoryOperand {
+        MemoryOperand::with_base_displ(base, 4 * (position as i64 - self.target_of(base)))
     }
 
     /// Where a value is kept, from lane `lane` on. A scalar is broadcast.
     fn home(&self, value: V, lane: usize) -> MemoryOperand {
         match self.code.origin(value) {
-            Origin::Scalar(scalar) => {
-                MemoryOperand { is_broadcast: true, ..self.word(self.layout.scalars[&scalar]) }
-            }
-            Origin::Lanes => self.word(LANE_NUMBERS + lane),
+            Origin::Scalar(_) => MemoryOperand {
+                is_broadcast: self.has_masks(),
+                ..self.word(RBP, self.layout.positions[&value])
+            },
+            Origin::Pattern(_) => self.word(R14, self.layout.positions[&value] + lane),
+            Origin::Threads => self.word(R13, THREADS + lane),
+            Origin::Present => self.word(R13, PRESENT + lane),
             Origin::Instruction | Origin::Variable => {
-                let position = self.layout.first_home
-                    + self.homes.slots[value.0 as usize].unwrap_or(0) as usize * LANES
-                    + lane;
-                MemoryOperand::with_base_displ(RBX, 4 * (position as i64 - self.homes_base()))
+                let Home { slot, is_own } = self.homes.of_value[value.0 as usize].unwrap_or_default();
+                let (base, first) =
+                    if is_own { (R13, FIRST_OWN_HOME) } else { (RBX, self.layout.first_home) };
+                self.word(base, first + slot as usize * self.code.set.lanes() + lane)
             }
         }
     }
@@ -116,12 +185,19 @@ impl Assembler<'_> {
     }
 
     fn emit(&mut self, opcode: Opcode, args: &[Arg]) -> Result<(), IcedError> {
-        self.masked(opcode, args, Register::None)
+        self.masked(opcode, args, Register::None, false)
     }
 
-    fn masked(&mut self, opcode: Opcode, args: &[Arg], mask: Register) -> Result<(), IcedError> {
-        let mut instruction = Instruction::with(opcode);
+    fn masked(
+        &mut self,
+        opcode: Opcode,
+        args: &[Arg],
+        mask: Register,
+        is_zeroing: bool,
+    ) -> Result<(), IcedError> {
+        let mut instruction = Instruction::with(self.code.set.spell(opcode));
         instruction.set_op_mask(mask);
+        instruction.set_zeroing_masking(is_zeroing);
         for (position, arg) in (0..).zip(args) {
             let kind = match *arg {
                 Reg(register) => {
@@ -147,7 +223,7 @@ impl Assembler<'_> {
     }
 
     fn set_mode(&mut self, mode: usize) -> Result<(), IcedError> {
-        self.emit(Ldmxcsr_m32, &[Mem(self.word(mode))])
+        self.emit(Ldmxcsr_m32, &[Mem(self.word(RBP, mode))])
     }
 
     /// Puts the processor in the state that Rust code expects.
@@ -157,96 +233,128 @@ impl Assembler<'_> {
     }
 
     fn leave(&mut self, result: u32) -> Result<(), IcedError> {
-        self.hand_over()?;
         self.put(&Instruction::with2(Mov_r32_imm32, EAX, result)?)?;
-        [R12, RBP, RBX].into_iter().try_for_each(|saved| self.emit(Pop_r64, &[Reg(saved)]))?;
-        self.emit(Retnq, &[])
+        self.bytes.extend([ALWAYS, 0, 0, 0, 0]);
+        self.aim(self.bytes.len(), self.exit);
+        Ok(())
     }
 
-    /// Jumps on whether `mask` is empty, and returns the jump's end for [`Self::aim`].
+    /// Jumps on the flags, and returns the jump's end for [`Self::aim`].
+    fn jump_if(&mut self, condition: u8) -> usize {
+        self.bytes.extend([0x0f, condition, 0, 0, 0, 0]);
+        self.bytes.len()
+    }
+
+    /// Jumps on whether `mask` is empty.
     fn jump(&mut self, condition: u8, mask: Register) -> Result<usize, IcedError> {
         self.emit(VEX_Kortestw_kr_kr, &[Reg(mask), Reg(mask)])?;
-        self.bytes.extend([0x0f, condition, 0, 0, 0, 0]);
-        Ok(self.bytes.len())
+        Ok(self.jump_if(condition))
     }
 
     fn aim(&mut self, jump: usize, target: usize) {
         self.bytes[jump - 4..jump].copy_from_slice(&(target.wrapping_sub(jump) as u32).to_le_bytes());
     }
 
-    fn address(&self, memory: MemoryId) -> Arg {
-        Mem(self.word(FrameLayout::address(memory.index())))
+    fn load_address(&mut self, to: Register, memory: MemoryId) -> Result<(), IcedError> {
+        match self.layout.private[memory.index()] {
+            Some((start, _)) => self.emit(Lea_r64_m, &[Reg(to), Mem(self.word(R13, start))]),
+            None => {
+                self.emit(Mov_r64_rm64, &[Reg(to), Mem(self.word(RBP, FrameLayout::address(memory.index())))])
+            }
+        }
+    }
+
+    /// A word of every lane's private memory.
+    fn private(&self, memory: MemoryId, word: u32) -> Arg {
+        let (start, _) = self.layout.private[memory.index()].unwrap_or_default();
+        Mem(self.word(R13, start + word as usize * self.code.set.lanes()))
     }
 
     fn use_memory(&mut self, memory: MemoryId) -> Result<(), IcedError> {
         if self.base.replace(memory) == Some(memory) {
             return Ok(());
         }
-        self.emit(Mov_r64_rm64, &[Reg(RDX), self.address(memory)])
+        self.load_address(RDX, memory)
     }
 
     fn step(&mut self, step: &Step) -> Result<(), IcedError> {
         match *step {
             Step::Move(to, Operand::Register(from)) => {
-                self.emit(EVEX_Vmovaps_zmm_k1z_zmmm512, &[Reg(register(to)), Reg(register(from))])
+                self.emit(EVEX_Vmovaps_zmm_k1z_zmmm512, &[Reg(self.register(to)), Reg(self.register(from))])
             }
             Step::Move(to, Operand::Home(value)) => {
-                let opcode = match (self.code.class(value), self.code.origin(value)) {
-                    (Class::Mask, _) => VEX_Kmovw_kr_km16,
-                    (_, Origin::Scalar(_)) => EVEX_Vbroadcastss_zmm_k1z_xmmm32,
-                    _ => EVEX_Vmovaps_zmm_k1z_zmmm512,
+                let opcode = match self.home(value, 0).is_broadcast {
+                    _ if self.code.is_bits(value) => VEX_Kmovw_kr_km16,
+                    true => EVEX_Vbroadcastss_zmm_k1z_xmmm32,
+                    false => EVEX_Vmovaps_zmm_k1z_zmmm512,
                 };
-                self.emit(opcode, &[Reg(register(to)), self.lane(value, 0)])
+                self.emit(opcode, &[Reg(self.register(to)), self.lane(value, 0)])
             }
-            Step::Store(value, _) if self.homes.slots[value.0 as usize].is_none() => Ok(()),
+            Step::Store(value, _) if self.homes.of_value[value.0 as usize].is_none() => Ok(()),
             Step::Store(value, from) => {
-                let opcode = if self.code.class(value) == Class::Mask {
-                    VEX_Kmovw_m16_kr
-                } else {
-                    EVEX_Vmovaps_zmmm512_k1z_zmm
-                };
-                self.emit(opcode, &[self.lane(value, 0), Reg(register(from))])
+                let opcode =
+                    if self.code.is_bits(value) { VEX_Kmovw_m16_kr } else { EVEX_Vmovaps_zmmm512_k1z_zmm };
+                self.emit(opcode, &[self.lane(value, 0), Reg(self.register(from))])
             }
-            Step::Pure { opcode, ref operands, mask, immediate } => {
+            Step::Pure { opcode, ref operands, mask, is_zeroing, immediate } => {
                 let arg = |operand: &Operand| match *operand {
-                    Operand::Register(number) => Reg(register(number)),
+                    Operand::Register(number) => Reg(self.register(number)),
                     Operand::Home(value) => Mem(self.home(value, 0)),
                 };
-                let args = Vec::from_iter(operands.iter().map(arg).chain(immediate.map(Byte)));
-                self.masked(opcode, &args, mask.map_or(Register::None, register))
+                let mut args = Vec::from_iter(operands.iter().map(arg).chain(immediate.map(Byte)));
+                // AVX2's blend takes its mask as a last operand.
+                let mut mask = mask.map(|mask| self.register(mask));
+                args.extend(mask.take_if(|_| !self.has_masks()).map(Reg));
+                self.masked(opcode, &args, mask.unwrap_or(Register::None), is_zeroing)
             }
-            Step::Other(position, ref registers) => self
-                .other(&self.code.insts[position], &Vec::from_iter(registers.iter().copied().map(register))),
+            Step::Other(position, ref registers) => {
+                let registers = Vec::from_iter(registers.iter().map(|&number| self.register(number)));
+                self.other(&self.code.insts[position], &registers)
+            }
         }
     }
 
     fn other(&mut self, inst: &Inst, registers: &[Register]) -> Result<(), IcedError> {
         match inst {
             Inst::Row { from, lanes, .. } => self.row(registers[0], *from, lanes)?,
-            Inst::Spread { to, values } => self.spread(*to, values)?,
-            Inst::Scatter { to, .. } => {
+            Inst::Fetch { memory, word, .. } => {
+                self.emit(EVEX_Vmovaps_zmm_k1z_zmmm512, &[Reg(registers[0]), self.private(*memory, *word)])?
+            }
+            Inst::Put { memory, word, .. } => {
+                self.emit(EVEX_Vmovaps_zmmm512_k1z_zmm, &[self.private(*memory, *word), Reg(registers[0])])?
+            }
+            Inst::Gather { from, .. } => {
+                self.use_memory(from.memory)?;
+                self.emit(VEX_Kxnorw_kr_kr_kr, &[Reg(K7), Reg(K0), Reg(K0)])?;
+                self.emit(EVEX_Vpxord_zmm_k1z_zmm_zmmm512b32, &[Reg(registers[0]); 3])?;
+                let args = [Reg(registers[0]), Mem(at(*from, registers[1]))];
+                self.masked(EVEX_Vpgatherdd_zmm_k1_vm32z, &args, K7, false)?;
+            }
+            Inst::Scatter { to, .. } if self.has_masks() => {
                 self.use_memory(to.memory)?;
                 self.emit(VEX_Kmovw_kr_km16, &[Reg(K7), Reg(registers[2])])?;
-                self.masked(
-                    EVEX_Vpscatterdd_vm32z_k1_zmm,
-                    &[Mem(at(*to, registers[0])), Reg(registers[1])],
-                    K7,
-                )?;
+                let args = [Mem(at(*to, registers[0])), Reg(registers[1])];
+                self.masked(EVEX_Vpscatterdd_vm32z_k1_zmm, &args, K7, false)?;
             }
+            Inst::Scatter { to, value, .. } => self.scatter(*to, *value, registers[0])?,
             Inst::Input { position, .. } => {
-                self.emit(
-                    EVEX_Vmovaps_zmmm512_k1z_zmm,
-                    &[Mem(self.word(INPUTS + position * LANES)), Reg(registers[0])],
-                )?;
+                let input = Mem(self.word(R13, INPUTS + position * Gang::LANES));
+                self.emit(EVEX_Vmovaps_zmmm512_k1z_zmm, &[input, Reg(registers[0])])?;
             }
             Inst::Call { helper, .. } => self.call(*helper, registers[0])?,
             Inst::Output { position, .. } => {
-                self.emit(
-                    EVEX_Vmovaps_zmm_k1z_zmmm512,
-                    &[Reg(registers[0]), Mem(self.word(OUTPUTS + position * LANES))],
-                )?;
+                let output = Mem(self.word(R13, OUTPUTS + position * Gang::LANES));
+                self.emit(EVEX_Vmovaps_zmm_k1z_zmmm512, &[Reg(registers[0]), output])?;
             }
-            Inst::Fail { site, .. } => self.fail_if(registers[0], site.0)?,
+            Inst::Fail { site, unless: Some(scalar), .. } => {
+                self.emit(Cmp_rm8_imm8, &[self.lane(*scalar, 0), Byte(0)])?;
+                let jump = self.jump_if(IF_ZERO);
+                self.failures.push((jump, site.0, Some(registers[0])));
+            }
+            Inst::Fail { site, .. } => {
+                let jump = self.jump(IF_NOT_ZERO, registers[0])?;
+                self.failures.push((jump, site.0, None));
+            }
             Inst::Skip(_) => {
                 let jump = self.jump(IF_ZERO, registers[0])?;
                 self.open.push(jump);
@@ -267,7 +375,9 @@ impl Assembler<'_> {
 
     fn row(&mut self, to: Register, from: Location, lanes: &[u8]) -> Result<(), IcedError> {
         let (fill, insert) = match lanes.len() {
-            2 => (EVEX_Vbroadcastf32x8_zmm_k1z_m256, EVEX_Vinsertf32x8_zmm_k1z_zmm_ymmm256_imm8),
+            2 if self.has_masks() => {
+                (EVEX_Vbroadcastf32x8_zmm_k1z_m256, EVEX_Vinsertf32x8_zmm_k1z_zmm_ymmm256_imm8)
+            }
             _ => (EVEX_Vbroadcastf32x4_zmm_k1z_m128, EVEX_Vinsertf32x4_zmm_k1z_zmm_xmmm128_imm8),
         };
         self.use_memory(from.memory)?;
@@ -281,58 +391,45 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    fn spread(&mut self, to: Location, values: &[V]) -> Result<(), IcedError> {
+    /// Stores one lane of `mask` after another, since AVX2 has no instruction for that.
+    fn scatter(&mut self, to: Location, value: V, mask: Register) -> Result<(), IcedError> {
         self.use_memory(to.memory)?;
-        for lane in 0..LANES {
-            let (load, store, scratch, source) = match values {
-                // Interleaving leaves the pairs of a quarter's first two lanes in one vector, and the rest in the other.
-                [_, _] => (
-                    Mov_r64_rm64,
-                    Mov_rm64_r64,
-                    RCX,
-                    self.lane(values[lane % 4 / 2], lane / 4 * 4 + lane % 2 * 2),
-                ),
-                _ => (Mov_r32_rm32, Mov_rm32_r32, ECX, self.lane(values[0], lane)),
-            };
-            self.emit(Mov_r32_rm32, &[Reg(EAX), self.lane(to.offsets, lane)])?;
-            self.emit(load, &[Reg(scratch), source])?;
-            self.emit(store, &[Mem(at(to, RAX)), Reg(scratch)])?;
+        self.emit(VEX_Kmovw_r32_kr, &[Reg(ESI), Reg(mask)])?;
+        let (empty, start) = (self.jump(IF_ZERO, mask)?, self.bytes.len());
+        self.emit(Tzcnt_r32_rm32, &[Reg(ECX), Reg(ESI)])?;
+        for (scratch, source) in [(EAX, to.offsets), (ECX, value)] {
+            let lane = MemoryOperand { index: RCX, scale: 4, ..self.home(source, 0) };
+            self.emit(Mov_r32_rm32, &[Reg(scratch), Mem(lane)])?;
         }
+        self.emit(Mov_rm32_r32, &[Mem(at(to, RAX)), Reg(ECX)])?;
+        self.emit(VEX_Blsr_r32_rm32, &[Reg(ESI), Reg(ESI)])?;
+        let again = self.jump_if(IF_NOT_ZERO);
+        self.aim(again, start);
+        self.aim(empty, again);
         Ok(())
     }
 
     fn call(&mut self, helper: Helper, mask: Register) -> Result<(), IcedError> {
+        self.emit(VEX_Kmovw_r32_kr, &[Reg(ESI), Reg(mask)])?;
         let (function, operation) = match helper {
             Helper::Float(op) => (helpers::float as *const (), op as u32),
             Helper::Atomic(op, memory) => {
-                self.emit(Mov_r64_rm64, &[Reg(RCX), self.address(memory)])?;
+                self.load_address(RCX, memory)?;
                 (helpers::atomic as *const (), op as u32)
             }
             Helper::Native { operation, inputs, outputs } => {
-                self.emit(Mov_r64_rm64, &[Reg(RCX), Reg(R12)])?;
-                self.put(&Instruction::with2(
-                    Mov_r32_imm32,
-                    R8D,
-                    u32::from(outputs) << 8 | u32::from(inputs),
-                )?)?;
-                (helpers::native as *const (), operation)
+                self.emit(Mov_rm32_r32, &[Mem(self.word(R13, CALLERS)), Reg(ESI)])?;
+                self.leave(PAUSED + self.pauses.len() as u32)?;
+                let (inputs, outputs, end) = (inputs.into(), outputs.into(), self.bytes.len());
+                self.pauses.push(Pause { operation, inputs, outputs, end });
+                return Ok(());
             }
         };
-        self.emit(Lea_r64_m, &[Reg(RDI), Mem(self.word(EXCHANGE))])?;
-        self.emit(VEX_Kmovw_r32_kr, &[Reg(ESI), Reg(mask)])?;
+        self.emit(Lea_r64_m, &[Reg(RDI), Mem(self.word(R13, 0))])?;
         self.put(&Instruction::with2(Mov_r32_imm32, EDX, operation)?)?;
         self.put(&Instruction::with2(Mov_r64_imm64, RAX, function.expose_provenance() as u64)?)?;
         self.hand_over()?;
         self.emit(Call_rm64, &[Reg(RAX)])?;
-        self.set_mode(OWN_MODE)?;
-        self.emit(VEX_Kmovw_kr_r32, &[Reg(K7), Reg(EAX)])?;
-        self.fail_if(K7, 0)
-    }
-
-    /// Leaves if `mask` is not empty, as a failure of the check at `site`.
-    fn fail_if(&mut self, mask: Register, site: u32) -> Result<(), IcedError> {
-        let jump = self.jump(IF_NOT_ZERO, mask)?;
-        self.failures.push((jump, site));
-        Ok(())
+        self.set_mode(OWN_MODE)
     }
 }

@@ -1,14 +1,14 @@
 //! Appends vector code, reusing what the enclosing scopes have already computed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use iced_x86::Code as Opcode;
 use iced_x86::Code::*;
-use raywarp_compiler::ir::MemoryId;
+use raywarp_compiler::ir::{FunctionId, Label, MemoryId};
 
-use crate::code::{Class, Code, Form, Helper, Inst, Origin, Pure, Scalar, V};
-
-const EVERY_LANE: u32 = 0xffff;
+use crate::code::{Class, Code, Form, Helper, Inst, Origin, Pattern, Pure, Scalar, V};
+use crate::sets::{Set, Sets};
+use crate::{InstructionSet, Variant};
 
 /// Something that need not be done twice.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -20,9 +20,18 @@ pub enum Done {
     Word(MemoryId, V, u32),
 }
 
-#[derive(Default)]
 pub struct Builder {
     pub code: Code,
+    /// See [`Variant`].
+    pub bounds: Vec<Option<u32>>,
+    pub sets: Sets,
+    pub set_of_mask: HashMap<V, Set>,
+    /// The mask of each blend, what it has there, and what it has elsewhere.
+    pub blends: HashMap<V, [V; 3]>,
+    /// The float of which each of these is the absolute value.
+    pub signed: HashMap<V, V>,
+    /// The loops that could not be unrolled.
+    pub rolled: HashSet<(FunctionId, Label)>,
     inputs: HashMap<(Class, Origin), V>,
     done: HashMap<Done, V>,
     /// The keys of `done`, oldest first.
@@ -30,6 +39,30 @@ pub struct Builder {
 }
 
 impl Builder {
+    pub fn new(variant: &Variant) -> Self {
+        Self {
+            code: Code { set: variant.set, values: Vec::new(), insts: Vec::new() },
+            bounds: variant.bounds.clone(),
+            sets: Sets::default(),
+            set_of_mask: HashMap::new(),
+            blends: HashMap::new(),
+            signed: HashMap::new(),
+            rolled: HashSet::new(),
+            inputs: HashMap::new(),
+            done: HashMap::new(),
+            log: Vec::new(),
+        }
+    }
+
+    /// Whether the code is for AVX-512, which has mask registers and many instructions that AVX2 lacks.
+    pub fn has_masks(&self) -> bool {
+        self.code.set == InstructionSet::Avx512
+    }
+
+    pub fn pattern(&mut self, pattern: Pattern) -> V {
+        self.input(Class::Vector, Origin::Pattern(pattern))
+    }
+
     pub fn value(&mut self, class: Class, origin: Origin) -> V {
         self.code.values.push((class, origin));
         V(self.code.values.len() as u32 - 1)
@@ -59,13 +92,13 @@ impl Builder {
     }
 
     pub fn truth(&mut self, value: bool) -> V {
-        self.input(Class::Mask, Origin::Scalar(Scalar::Constant(if value { EVERY_LANE } else { 0 })))
+        self.input(Class::Mask, Origin::Scalar(Scalar::Constant(value.into())))
     }
 
     /// The bits of a constant, with 1 for a full mask.
     pub fn constant(&self, value: V) -> Option<u32> {
         let Origin::Scalar(Scalar::Constant(bits)) = self.code.origin(value) else { return None };
-        Some(if self.code.class(value) == Class::Mask { bits & 1 } else { bits })
+        Some(bits)
     }
 
     pub fn recall(&self, done: &Done) -> Option<V> {
@@ -120,14 +153,7 @@ impl Builder {
         self.formed(opcode, Form::Commutative, &[a, b], None)
     }
 
-    pub fn compare(&mut self, opcode: Opcode, predicate: u8, a: V, b: V) -> V {
-        self.pure(
-            Class::Mask,
-            Pure { opcode, form: Form::Plain, sources: vec![a, b], mask: None, immediate: Some(predicate) },
-        )
-    }
-
-    /// Any function of three bits, by its truth table.
+    /// Any function of three bits, by its truth table. AVX2 lacks it.
     pub fn logic(&mut self, table: u8, sources: [V; 3]) -> V {
         self.formed(EVEX_Vpternlogd_zmm_k1z_zmm_zmmm512b32_imm8, Form::Tied, &sources, Some(table))
     }
@@ -151,54 +177,5 @@ impl Builder {
             EVEX_Vpord_zmm_k1z_zmm_zmmm512b32
         };
         self.op(opcode, &[value, value])
-    }
-
-    pub fn both(&mut self, a: V, b: V) -> V {
-        match (self.constant(a), self.constant(b)) {
-            (Some(0), _) | (_, Some(1)) => a,
-            (_, Some(0)) | (Some(1), _) => b,
-            _ if a == b => a,
-            _ => self.op(VEX_Kandw_kr_kr_kr, &[a, b]),
-        }
-    }
-
-    pub fn either(&mut self, a: V, b: V) -> V {
-        match (self.constant(a), self.constant(b)) {
-            (Some(1), _) | (_, Some(0)) => a,
-            (_, Some(1)) | (Some(0), _) => b,
-            _ if a == b => a,
-            _ => self.op(VEX_Korw_kr_kr_kr, &[a, b]),
-        }
-    }
-
-    /// The lanes of `a` that are not in `b`.
-    pub fn except(&mut self, a: V, b: V) -> V {
-        match (self.constant(a), self.constant(b)) {
-            (Some(0), _) | (_, Some(0)) => a,
-            (_, Some(1)) => self.truth(false),
-            (Some(1), _) => self.op(VEX_Knotw_kr_kr, &[b]),
-            _ => self.op(VEX_Kandnw_kr_kr_kr, &[b, a]),
-        }
-    }
-
-    /// `a` in the lanes of `mask`, and `b` in the others.
-    pub fn select(&mut self, mask: V, a: V, b: V) -> V {
-        match self.constant(mask) {
-            Some(0) => b,
-            Some(_) => a,
-            None if a == b => a,
-            None if self.code.class(a) == Class::Mask => {
-                let b = if self.constant(a) == Some(1) { b } else { self.except(b, mask) };
-                let a = self.both(a, mask);
-                self.either(a, b)
-            }
-            None => {
-                let (opcode, sources) = (EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32, vec![b, a]);
-                self.pure(
-                    Class::Vector,
-                    Pure { opcode, form: Form::Plain, sources, mask: Some(mask), immediate: None },
-                )
-            }
-        }
     }
 }

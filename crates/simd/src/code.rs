@@ -5,7 +5,9 @@
 //! since no lane wants that either.
 
 use iced_x86::Code as Opcode;
-use raywarp_compiler::ir::{AtomicOp, MemoryId, Op, SiteId};
+use raywarp_compiler::ir::{AtomicOp, MemoryId, Op, SiteId, Type};
+
+use crate::InstructionSet;
 
 /// Indexes [`Code::values`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,26 +21,55 @@ pub enum Class {
     Mask,
 }
 
-/// A word of the frame, which is the same in every lane of a vector, or the bits of a mask.
+/// A word or a truth that is the same for every thread of a launch, and is computed before they run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {
     Constant(u32),
     Uniform(u32),
     /// A memory's length in words.
     Length(MemoryId),
-    FirstThread,
-    /// The lanes that have a thread.
-    Threads,
+    /// A word of a memory that never changes, at an index that is a scalar.
+    Load {
+        memory: MemoryId,
+        index: V,
+        stride: u32,
+        offset: u32,
+    },
+    /// An operation on scalars.
+    Op {
+        op: Op,
+        from: Type,
+        to: Type,
+        operands: [V; 3],
+    },
+}
+
+/// A vector that is the same for every gang of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pattern {
+    /// Each lane's own number.
+    Lanes,
+    Repeated([u32; 4]),
+    /// One word of each of the elements from `first` on, of a memory that never changes.
+    Column {
+        memory: MemoryId,
+        first: u32,
+        stride: u32,
+        offset: u32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
     Instruction,
-    Scalar(Scalar),
     /// Assigned by [`Inst::Assign`].
     Variable,
-    /// Each lane's own number.
-    Lanes,
+    Scalar(Scalar),
+    Pattern(Pattern),
+    /// The number of each lane's thread.
+    Threads,
+    /// The lanes that have a thread.
+    Present,
 }
 
 /// How an instruction takes its sources.
@@ -50,6 +81,10 @@ pub enum Form {
     Commutative,
     /// Its elements are not words, so a scalar cannot be broadcast into it.
     Wide,
+    /// None may be in memory.
+    InRegisters,
+    /// Like `Plain`, and the lanes outside the mask get 0.
+    Zeroing,
     /// It overwrites the first.
     Tied,
     /// `a * b` and `c`. The opcode is the form that overwrites `c`, and this the one that overwrites `a`.
@@ -62,7 +97,7 @@ pub struct Pure {
     pub opcode: Opcode,
     pub form: Form,
     pub sources: Vec<V>,
-    /// The selector of a blend.
+    /// The selector of a blend, or the lanes that any other instruction applies to.
     pub mask: Option<V>,
     pub immediate: Option<u8>,
 }
@@ -98,16 +133,28 @@ pub enum Inst {
         from: Location,
         lanes: Vec<u8>,
     },
+    /// Loads a word for every lane.
+    Gather {
+        to: V,
+        from: Location,
+    },
     /// Stores a word for each lane of a mask.
     Scatter {
         to: Location,
         value: V,
         mask: V,
     },
-    /// Stores for every lane: one vector's words, or the pairs of two vectors that were interleaved.
-    Spread {
-        to: Location,
-        values: Vec<V>,
+    /// Loads the same word of every lane's private memory.
+    Fetch {
+        to: V,
+        memory: MemoryId,
+        word: u32,
+    },
+    /// Stores it.
+    Put {
+        memory: MemoryId,
+        word: u32,
+        value: V,
     },
     /// Sets one of the inputs of the next call.
     Input {
@@ -127,9 +174,10 @@ pub enum Inst {
         variable: V,
         from: V,
     },
-    /// Ends the gang if any lane is in the mask.
+    /// Ends the gang if any lane is in the mask, unless that scalar is true.
     Fail {
         mask: V,
+        unless: Option<V>,
         site: SiteId,
     },
     /// Jumps to the matching `Resume` if the mask is empty.
@@ -141,13 +189,22 @@ pub enum Inst {
     Repeat(V),
 }
 
-#[derive(Default)]
 pub struct Code {
+    pub set: InstructionSet,
     pub values: Vec<(Class, Origin)>,
     pub insts: Vec<Inst>,
 }
 
 impl Code {
+    /// Whether `value` belongs in a mask register.
+    pub fn is_bits(&self, value: V) -> bool {
+        self.set == InstructionSet::Avx512 && self.class(value) == Class::Mask
+    }
+
+    pub fn is_scalar(&self, value: V) -> bool {
+        matches!(self.origin(value), Origin::Scalar(_))
+    }
+
     pub fn class(&self, value: V) -> Class {
         self.values[value.0 as usize].0
     }
@@ -162,6 +219,8 @@ impl Inst {
         match self {
             Self::Pure(to, _)
             | Self::Row { to, .. }
+            | Self::Gather { to, .. }
+            | Self::Fetch { to, .. }
             | Self::Output { to, .. }
             | Self::Assign { variable: to, .. } => Some(*to),
             _ => None,
@@ -171,16 +230,16 @@ impl Inst {
     pub fn sources(&self) -> impl Iterator<Item = V> {
         let (list, others): (&[V], _) = match self {
             Self::Pure(_, pure) => (&pure.sources, [pure.mask, None, None]),
-            Self::Row { from, .. } => (&[], [Some(from.offsets), None, None]),
+            Self::Row { from, .. } | Self::Gather { from, .. } => (&[], [Some(from.offsets), None, None]),
             Self::Scatter { to, value, mask } => (&[], [to.offsets, *value, *mask].map(Some)),
-            Self::Spread { to, values } => (values, [Some(to.offsets), None, None]),
+            Self::Fail { mask, unless, .. } => (&[], [Some(*mask), *unless, None]),
             Self::Assign { from: one, .. }
+            | Self::Put { value: one, .. }
             | Self::Input { from: one, .. }
             | Self::Call { mask: one, .. }
-            | Self::Fail { mask: one, .. }
             | Self::Skip(one)
             | Self::Repeat(one) => (&[], [Some(*one), None, None]),
-            Self::Output { .. } | Self::Resume | Self::Loop(_) => (&[], [None; 3]),
+            Self::Fetch { .. } | Self::Output { .. } | Self::Resume | Self::Loop(_) => (&[], [None; 3]),
         };
         list.iter().copied().chain(others.into_iter().flatten())
     }

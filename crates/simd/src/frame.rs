@@ -1,26 +1,38 @@
 //! The working memory of one core: what the machine code is given, and what it keeps out of registers.
+//!
+//! A core's gangs take turns, so they share all that does not last through a native call. Each has a part of its own
+//! for the rest. Positions are in words.
 
 use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::mem::offset_of;
+use std::sync::atomic::Ordering::Relaxed;
 
-use raywarp_compiler::ir::{MemoryKind, Module};
+use raywarp_compiler::ir::{MemoryId, MemoryKind, Module};
+use raywarp_kernel::Gang;
 
-use crate::access::private_stride;
-use crate::code::{Code, Inst, Origin, Scalar};
+use crate::allocate::Homes;
+use crate::code::{Class, Code, Inst, Origin, Pattern, Scalar, V};
 use crate::helpers::Exchange;
-use crate::{Error, LANES, Memory};
+use crate::{Error, InstructionSet, Memory};
 
-/// Positions in words. The frame starts with the lanes' numbers, an [`Exchange`], and the floating-point modes
-/// of the caller and of the kernel.
-pub const LANE_NUMBERS: usize = 0;
-pub const EXCHANGE: usize = LANES;
-pub const INPUTS: usize = EXCHANGE + offset_of!(Exchange, inputs) / 4;
-pub const OUTPUTS: usize = EXCHANGE + offset_of!(Exchange, outputs) / 4;
-pub const CALLERS_MODE: usize = EXCHANGE + size_of::<Exchange>() / 4;
-pub const OWN_MODE: usize = CALLERS_MODE + 1;
-/// Then come the address of each memory, the scalars, the homes and the private memories.
-const ADDRESSES: usize = OWN_MODE + 1;
+/// The words in a cache line, and in the widest vector.
+const LINE: usize = Gang::LANES;
+
+/// The shared part starts with the floating-point modes of the caller and of the kernel. Then come the address
+/// of each memory, the scalars, the patterns and the homes.
+pub const CALLERS_MODE: usize = 0;
+pub const OWN_MODE: usize = 1;
+const ADDRESSES: usize = 2;
+
+/// A gang's own part starts with an [`Exchange`], the lanes that make a native call, its threads' numbers and the
+/// mask of the lanes that have one. Then come its homes and its private memories.
+pub const INPUTS: usize = offset_of!(Exchange, inputs) / 4;
+pub const OUTPUTS: usize = offset_of!(Exchange, outputs) / 4;
+pub const CALLERS: usize = size_of::<Exchange>() / 4;
+pub const THREADS: usize = CALLERS + LINE;
+pub const PRESENT: usize = THREADS + LINE;
+pub const FIRST_OWN_HOME: usize = PRESENT + LINE;
 
 /// All exceptions masked, and denormal numbers taken as zero, as on a GPU. Idle lanes compute on garbage, and
 /// some processors take a hundred times as long over a denormal.
@@ -31,34 +43,64 @@ const MAX_WORDS: usize = i32::MAX as usize / 4;
 
 #[derive(Debug)]
 pub struct FrameLayout {
-    pub scalars: HashMap<Scalar, usize>,
+    set: InstructionSet,
+    /// Every scalar and pattern, each after those that it depends on.
+    inputs: Vec<(V, Class, Origin)>,
+    /// Where those are that the code reads.
+    pub positions: HashMap<V, usize>,
     pub first_scalar: usize,
+    pub first_pattern: usize,
     pub first_home: usize,
-    /// For each private memory, its start and the words that a lane has of it.
-    private: Vec<Option<(usize, u32)>>,
-    words: usize,
+    shared_words: usize,
+    /// For each private memory, its start in a gang's part and the words that a lane has of it.
+    pub private: Vec<Option<(usize, u32)>>,
+    own_words: usize,
 }
 
 impl FrameLayout {
-    pub fn new(module: &Module, code: &Code, homes: u32) -> Result<Self, Error> {
-        let (first_scalar, mut scalars) = (Self::address(module.memories.len()), HashMap::new());
-        for source in code.insts.iter().flat_map(Inst::sources) {
-            if let (Origin::Scalar(scalar), next) = (code.origin(source), first_scalar + scalars.len()) {
-                scalars.entry(scalar).or_insert(next);
+    pub fn new(module: &Module, code: &Code, homes: &Homes) -> Result<Self, Error> {
+        let (lanes, mut positions) = (code.set.lanes(), HashMap::new());
+        let mut place = |start: usize, width: usize, is_wanted: fn(Origin) -> bool| {
+            let mut end = start;
+            for value in code.insts.iter().flat_map(Inst::sources).filter(|&v| is_wanted(code.origin(v))) {
+                end += if *positions.entry(value).or_insert(end) == end { width } else { 0 };
             }
-        }
-        let first_home = (first_scalar + scalars.len()).next_multiple_of(LANES);
-        let mut words = first_home + homes as usize * LANES;
+            end.next_multiple_of(LINE)
+        };
+        let first_scalar = Self::address(module.memories.len()).next_multiple_of(LINE);
+        let first_pattern =
+            place(first_scalar, scalar_words(code.set), |origin| matches!(origin, Origin::Scalar(_)));
+        let first_home = place(first_pattern, lanes, |origin| matches!(origin, Origin::Pattern(_)));
+        let shared_words = (first_home + homes.shared as usize * lanes).next_multiple_of(LINE);
+
+        let mut words = FIRST_OWN_HOME + homes.own as usize * lanes;
         let private = Vec::from_iter(module.memories.iter().map(|memory| {
             let MemoryKind::Private { words: length } = memory.kind else { return None };
             let start = words;
-            words += LANES * private_stride(length.min(MAX_WORDS as u32)) as usize;
+            // Past its end lies a word for clamped addresses, and what a row reads beyond that.
+            words += lanes * (length as usize + 2);
             Some((start, length))
         }));
-        if words > MAX_WORDS {
+        if words.max(shared_words) > MAX_WORDS {
             return Err(Error::Unsupported("a kernel with this much private memory"));
         }
-        Ok(Self { scalars, first_scalar, first_home, private, words })
+        // With an odd number of lines, the gangs' parts fall into different sets of the cache.
+        let own_words = (words.div_ceil(LINE) | 1) * LINE;
+        let values = (0..).zip(&code.values).map(|(value, &(class, origin))| (V(value), class, origin));
+        let inputs = values
+            .filter(|(_, _, origin)| matches!(origin, Origin::Scalar(_) | Origin::Pattern(_)))
+            .collect();
+        Ok(Self {
+            set: code.set,
+            inputs,
+            positions,
+            first_scalar,
+            first_pattern,
+            first_home,
+            shared_words,
+            private,
+            own_words,
+        })
     }
 
     /// Where the address of the memory with this index is.
@@ -67,10 +109,14 @@ impl FrameLayout {
     }
 }
 
+/// AVX2's instructions cannot broadcast a source, so there a scalar is a whole vector.
+fn scalar_words(set: InstructionSet) -> usize {
+    if set == InstructionSet::Avx512 { 1 } else { set.lanes() }
+}
+
 pub struct Frame<'a> {
+    layout: &'a FrameLayout,
     memory: Memory,
-    /// Where the gang's first thread and its mask go, if the code reads them.
-    gang: [Option<usize>; 2],
     /// It holds the addresses of memories.
     borrows: PhantomData<&'a Memory>,
 }
@@ -78,17 +124,18 @@ pub struct Frame<'a> {
 impl<'a> Frame<'a> {
     /// `shared` gives each memory that is not private.
     pub fn new(
-        layout: &FrameLayout,
+        layout: &'a FrameLayout,
+        gangs: usize,
         uniforms: &[u32],
         shared: impl Fn(usize) -> Option<&'a Memory>,
     ) -> Result<Self, Error> {
-        let mut memory = Memory::zeroed(layout.words)?;
-        let (start, mut lengths) = (memory.cells().as_ptr().expose_provenance(), Vec::new());
-        let words = memory.words_mut();
+        let mut memory = Memory::zeroed(layout.shared_words + gangs * layout.own_words)?;
+        let (words, mut lengths) = (memory.words_mut(), Vec::new());
+        words[OWN_MODE] = MODE;
         for (id, private) in layout.private.iter().enumerate() {
             let (address, length) = match (private, shared(id).map(Memory::cells)) {
-                (Some((position, length)), _) => (start + 4 * position, *length),
-                (None, Some(cells)) if cells.len() < 4 * MAX_WORDS - LANES.pow(2) => {
+                (Some((_, length)), _) => (0, *length),
+                (None, Some(cells)) if cells.len() < 4 * MAX_WORDS - LINE.pow(2) => {
                     (cells.as_ptr().expose_provenance(), cells.len() as u32)
                 }
                 _ => return Err(Error::Unsupported("a launch with a buffer missing, or of 8 GiB or more")),
@@ -97,28 +144,89 @@ impl<'a> Frame<'a> {
                 .copy_from_slice(&[address as u32, (address as u64 >> 32) as u32]);
             lengths.push(length);
         }
-        for (&scalar, &position) in &layout.scalars {
-            words[position] = match scalar {
-                Scalar::Constant(bits) => bits,
-                Scalar::Uniform(word) => *uniforms
-                    .get(word as usize)
-                    .ok_or(Error::Unsupported("a launch with too few uniforms"))?,
-                Scalar::Length(memory) => lengths[memory.index()],
-                Scalar::FirstThread | Scalar::Threads => 0,
-            };
+
+        let load = |memory: MemoryId, index: u32, stride: u32, offset: u32| {
+            let position = index.wrapping_mul(stride).wrapping_add(offset) as usize;
+            let cell = shared(memory.index()).and_then(|memory| memory.cells().get(position));
+            cell.map_or(0, |cell| cell.load(Relaxed))
+        };
+        let mut known = HashMap::<V, u32>::new();
+        for &(value, class, origin) in &layout.inputs {
+            let position = layout.positions.get(&value).copied();
+            match (origin, position) {
+                (Origin::Scalar(scalar), _) => {
+                    let bits = match scalar {
+                        Scalar::Constant(bits) => bits,
+                        Scalar::Uniform(word) => *uniforms
+                            .get(word as usize)
+                            .ok_or(Error::Unsupported("a launch with too few uniforms"))?,
+                        Scalar::Length(memory) => lengths[memory.index()],
+                        Scalar::Load { memory, index, stride, offset } => {
+                            load(memory, known[&index], stride, offset)
+                        }
+                        Scalar::Op { op, from, to, operands } => {
+                            op.evaluate(from, to, operands.map(|operand| known[&operand])).unwrap_or(0)
+                        }
+                    };
+                    known.insert(value, bits);
+                    if let Some(position) = position {
+                        let bits = if class == Class::Mask { bits.wrapping_neg() } else { bits };
+                        words[position..][..scalar_words(layout.set)].fill(bits);
+                    }
+                }
+                (Origin::Pattern(pattern), Some(position)) => {
+                    for (lane, word) in (0..).zip(&mut words[position..][..layout.set.lanes()]) {
+                        *word = match pattern {
+                            Pattern::Lanes => lane,
+                            Pattern::Repeated(quarter) => quarter[lane as usize % 4],
+                            Pattern::Column { memory, first, stride, offset } => {
+                                load(memory, first + lane, stride, offset)
+                            }
+                        };
+                    }
+                }
+                _ => {}
+            }
         }
-        (0..LANES).for_each(|lane| words[LANE_NUMBERS + lane] = lane as u32);
-        words[OWN_MODE] = MODE;
-        let gang = [Scalar::FirstThread, Scalar::Threads].map(|scalar| layout.scalars.get(&scalar).copied());
-        Ok(Self { memory, gang, borrows: PhantomData })
+        Ok(Self { layout, memory, borrows: PhantomData })
     }
 
-    /// The frame's address, ready for `count` threads from `first` on.
-    pub fn for_gang(&mut self, first: u32, count: u32) -> *mut u32 {
-        let words = self.memory.words_mut();
-        for (position, value) in self.gang.into_iter().zip([first, (1 << count) - 1]) {
-            position.into_iter().for_each(|position| words[position] = value);
+    fn own_start(&self, gang: usize) -> usize {
+        self.layout.shared_words + gang * self.layout.own_words
+    }
+
+    /// Gives a gang `count` threads from `first` on.
+    pub fn start(&mut self, gang: usize, first: u32, count: u32) {
+        let start = self.own_start(gang);
+        let own = &mut self.memory.words_mut()[start..][..FIRST_OWN_HOME];
+        for lane in 0..LINE {
+            own[THREADS + lane] = first.wrapping_add(lane as u32);
+            own[PRESENT + lane] = if (lane as u32) < count { !0 } else { 0 };
         }
-        words.as_mut_ptr()
+        if self.layout.set == InstructionSet::Avx512 {
+            own[PRESENT] = (1 << count) - 1;
+        }
+    }
+
+    /// The addresses of the shared part and of a gang's own.
+    pub fn addresses(&mut self, gang: usize) -> [*mut u32; 2] {
+        let (own, words) = (self.own_start(gang), self.memory.words_mut());
+        assert!(own + self.layout.own_words <= words.len());
+        let shared = words.as_mut_ptr();
+        [shared, shared.wrapping_add(own)]
+    }
+
+    /// What each gang has passed to a native call with this many words of input and output.
+    pub fn calls(&mut self, inputs: usize, outputs: usize) -> impl Iterator<Item = Gang<'_>> {
+        let parts = &mut self.memory.words_mut()[self.layout.shared_words..];
+        parts.chunks_exact_mut(self.layout.own_words).map(move |own| {
+            let lanes = own[CALLERS];
+            let (before, after) = own.split_at_mut(OUTPUTS);
+            Gang {
+                lanes,
+                inputs: &before[INPUTS..].as_chunks().0[..inputs],
+                outputs: &mut after.as_chunks_mut().0[..outputs],
+            }
+        })
     }
 }

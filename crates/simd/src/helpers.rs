@@ -1,19 +1,15 @@
 //! The Rust functions that machine code calls, and how Rust calls it.
 
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use raywarp_compiler::ir::{AtomicOp, Op, Type};
-use raywarp_kernel::{Gang, GangFunctions};
-
-use crate::LANES;
+use raywarp_kernel::Gang;
 
 /// The part of the frame through which a helper gets and gives values.
 #[repr(C, align(64))]
 pub struct Exchange {
-    pub inputs: [[u32; LANES]; Gang::MAX_WORDS],
-    pub outputs: [[u32; LANES]; Gang::MAX_WORDS],
+    pub inputs: [[u32; Gang::LANES]; Gang::MAX_WORDS],
+    pub outputs: [[u32; Gang::LANES]; Gang::MAX_WORDS],
 }
 
 impl Exchange {
@@ -22,47 +18,49 @@ impl Exchange {
         let mut gang = Gang { lanes: mask, inputs: &self.inputs, outputs: &mut self.outputs };
         gang.each_lane().for_each(|lane| gang.output(lane, compute(gang.input(lane))));
     }
+
+    /// Applies `op` to the cell at each lane's offset, which is its first input.
+    fn apply<'a>(&mut self, mask: u32, op: AtomicOp, cell: impl Fn(u32) -> &'a AtomicU32) {
+        let Some(&first) = self.inputs[0].get(mask.trailing_zeros() as usize) else { return };
+        // Threads that take tickets from one counter need only one locked instruction between them.
+        let (mut total, mut others) = (0u32, 0);
+        for lane in 0..Gang::LANES {
+            let is_active = (mask >> lane & 1).wrapping_neg();
+            self.outputs[0][lane] = total;
+            total = total.wrapping_add(self.inputs[1][lane] & is_active);
+            others |= (self.inputs[0][lane] ^ first) & is_active;
+        }
+        if op == AtomicOp::Add && others == 0 {
+            let old = cell(first).fetch_add(total, Relaxed);
+            return self.outputs[0].iter_mut().for_each(|before| *before = before.wrapping_add(old));
+        }
+        self.map(mask, |[offset, a, b]| match op {
+            AtomicOp::Load => cell(offset).load(Relaxed),
+            AtomicOp::Add => cell(offset).fetch_add(a, Relaxed),
+            _ => cell(offset).update(Relaxed, Relaxed, |old| op.evaluate(old, [a, b])),
+        });
+    }
 }
 
-/// The native functions of a launch.
-pub struct Natives<'a> {
-    pub functions: &'a [&'a dyn GangFunctions],
-    /// A panic cannot unwind through machine code, so it waits here.
-    pub panic: Option<Box<dyn Any + Send>>,
-}
-
-/// Declares everything with one calling convention, whatever the operating system's. A helper returns 0 for
-/// the gang to go on.
+/// Declares everything with one calling convention, whatever the operating system's.
 macro_rules! with_convention {
     ($abi:literal) => {
-        /// Takes the frame. Returns 0, or one more than the site of a check that failed, or 1 after a panic.
-        pub type Entry = unsafe extern $abi fn(*mut u32, &mut Natives) -> u32;
+        /// Takes the frame's shared part, the gang's own, and where in the code to go on. Returns 0 at the end,
+        /// one more than the site of a check that failed, or the number of a pause above `PAUSED`.
+        pub type Entry = unsafe extern $abi fn(*mut u32, *mut u32, *const u8) -> u32;
 
         /// Applies the operation at position `op` of [`Op::ALL`].
-        pub extern $abi fn float(exchange: &mut Exchange, mask: u32, op: u32) -> u32 {
+        pub extern $abi fn float(exchange: &mut Exchange, mask: u32, op: u32) {
             exchange.map(mask, |operands| Op::ALL[op as usize].evaluate(Type::F32, Type::F32, operands).unwrap_or(0));
-            0
         }
 
         /// Applies the operation at position `op` of [`AtomicOp::ALL`].
         ///
         /// # Safety
         /// The first input of each lane in `mask` is an offset into the memory at `cells`, or into its padding.
-        pub unsafe extern $abi fn atomic(exchange: &mut Exchange, mask: u32, op: u32, cells: *const AtomicU32) -> u32 {
+        pub unsafe extern $abi fn atomic(exchange: &mut Exchange, mask: u32, op: u32, cells: *const AtomicU32) {
             // SAFETY: the caller's promise.
-            exchange.map(mask, |[offset, a, b]| apply(AtomicOp::ALL[op as usize], unsafe { &*cells.add(offset as usize) }, [a, b]));
-            0
-        }
-
-        /// `operation` has the native's position above a byte for the function, and `sizes` the number of
-        /// outputs above a byte for that of the inputs.
-        pub extern $abi fn native(exchange: &mut Exchange, mask: u32, operation: u32, natives: &mut Natives, sizes: u32) -> u32 {
-            let call = || {
-                let (inputs, outputs) = (&exchange.inputs[..sizes as usize & 0xff], &mut exchange.outputs[..sizes as usize >> 8]);
-                natives.functions[operation as usize >> 8].call(operation & 0xff, &mut Gang { lanes: mask, inputs, outputs });
-            };
-            natives.panic = catch_unwind(AssertUnwindSafe(call)).err();
-            natives.panic.is_some().into()
+            exchange.apply(mask, AtomicOp::ALL[op as usize], |offset| unsafe { &*cells.add(offset as usize) });
         }
     };
 }
@@ -71,18 +69,3 @@ macro_rules! with_convention {
 with_convention!("sysv64");
 #[cfg(not(target_arch = "x86_64"))]
 with_convention!("C");
-
-fn apply(op: AtomicOp, cell: &AtomicU32, operands: [u32; 2]) -> u32 {
-    match op {
-        AtomicOp::Load => cell.load(Relaxed),
-        AtomicOp::Add => cell.fetch_add(operands[0], Relaxed),
-        _ => cell.update(Relaxed, Relaxed, |old| op.evaluate(old, operands)),
-    }
-}
-
-pub fn has_population_count() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx512vpopcntdq");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
-}

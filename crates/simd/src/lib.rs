@@ -1,5 +1,5 @@
-//! Runs IR on a CPU the way a GPU does: a *gang* of sixteen threads shares each instruction, one to a lane of
-//! the AVX-512 registers, and masks say which lanes a branch applies to.
+//! Runs IR on a CPU the way a GPU does: a *gang* of threads shares each instruction, one to a lane of the AVX-512
+//! or AVX2 registers, and masks say which lanes a branch applies to.
 //!
 //! A module becomes straight vector code with masks (`vectorise`), loses what nothing needs (`prune`), gets
 //! registers (`allocate`) and is assembled (`assemble`).
@@ -11,23 +11,29 @@ mod builder;
 mod code;
 mod frame;
 mod helpers;
+mod integers;
+mod isa;
+mod masks;
 mod math;
 mod memory;
 mod ops;
 mod prune;
+mod sets;
 mod vectorise;
 
 use std::ops::Range;
 
-use raywarp_compiler::ir::{MemoryKind, Module, Site};
+use raywarp_compiler::ir::{Access, MemoryKind, Module, Site};
 use raywarp_compiler::passes;
-use raywarp_kernel::{Gang, GangFunctions};
+use raywarp_kernel::GangFunctions;
 
+use self::assemble::{Assembly, PAUSED, Pause};
 use self::frame::{Frame, FrameLayout};
+pub use self::isa::InstructionSet;
 pub use self::memory::Memory;
 
-/// The threads in a gang.
-pub const LANES: usize = Gang::LANES;
+/// The threads that a core has under way if they call native code, which then gets all their calls together.
+pub const TEAM: usize = 128;
 
 /// Why a kernel cannot run in lanes, or did not finish.
 #[derive(Debug, thiserror::Error)]
@@ -46,21 +52,38 @@ pub enum Error {
     Failed(Site),
 }
 
-/// Whether this processor has the instructions.
-pub fn is_available() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx512f")
-        && is_x86_feature_detected!("avx512cd")
-        && is_x86_feature_detected!("avx512dq")
-        && is_x86_feature_detected!("avx512vl");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
+/// What a module's machine code depends on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Variant {
+    set: InstructionSet,
+    /// For each memory that is small and never changes, a bound on its words.
+    bounds: Vec<Option<u32>>,
+}
+
+impl Variant {
+    /// The variant for buffers with these numbers of elements. Few differ, since only small buffers matter.
+    pub fn new(set: InstructionSet, module: &Module, elements: impl IntoIterator<Item = usize>) -> Self {
+        let mut elements = elements.into_iter();
+        let bounds = module.memories.iter().map(|memory| match (&memory.kind, elements.next()) {
+            (MemoryKind::Constant(words), _) => u32::try_from(words.len()).ok(),
+            (MemoryKind::Buffer { access: Access::Read, element_words }, Some(elements)) => {
+                access::size_class(set, elements)?.checked_mul(*element_words)
+            }
+            _ => None,
+        });
+        Self { set, bounds: bounds.collect() }
+    }
 }
 
 /// A module as machine code.
 #[derive(Debug)]
 pub struct Kernel {
+    variant: Variant,
     code: memmap2::Mmap,
+    /// Where in the code a gang starts.
+    start: usize,
+    /// The native calls, in the order of the code.
+    pauses: Vec<Pause>,
     layout: FrameLayout,
     sites: Vec<Site>,
     /// Each memory that is part of the program.
@@ -69,17 +92,17 @@ pub struct Kernel {
 
 impl Kernel {
     /// Compiles a verified module that has no recursion and no workgroups.
-    pub fn new(module: &Module) -> Result<Self, Error> {
-        if !is_available() {
+    pub fn new(module: &Module, variant: &Variant) -> Result<Self, Error> {
+        if !InstructionSet::available().any(|set| set == variant.set) {
             return Err(Error::Unsupported("on this processor"));
         }
         let mut module = module.clone();
         passes::simplify(&mut module);
-        let mut code = vectorise::vectorise(&module)?;
+        let mut code = vectorise::vectorise(&module, variant)?;
         prune::prune(&mut code);
         let (steps, homes) = allocate::allocate(&code);
-        let layout = FrameLayout::new(&module, &code, homes.count)?;
-        let bytes = assemble::assemble(&code, &steps, &homes, &layout)?;
+        let layout = FrameLayout::new(&module, &code, &homes)?;
+        let Assembly { bytes, start, pauses } = assemble::assemble(&code, &steps, &homes, &layout)?;
         let mut pages = memmap2::MmapMut::map_anon(bytes.len())?;
         pages.copy_from_slice(&bytes);
 
@@ -93,45 +116,77 @@ impl Kernel {
         };
         let constants =
             module.memories.iter().map(|memory| constant(&memory.kind)).collect::<Result<_, Error>>()?;
-        Ok(Self { code: pages.make_exec()?, layout, sites: module.sites, constants })
+        let (variant, code) = (variant.clone(), pages.make_exec()?);
+        Ok(Self { variant, code, start, pauses, layout, sites: module.sites, constants })
+    }
+
+    /// The threads that a core has under way at once.
+    pub fn threads(&self) -> usize {
+        if self.pauses.is_empty() { self.variant.set.lanes() } else { TEAM }
     }
 
     /// Prepares to run threads on the calling core. `buffers` are the module's, in order.
     pub fn worker<'a>(&'a self, uniforms: &[u32], buffers: &[&'a Memory]) -> Result<Worker<'a>, Error> {
+        let fits = |(buffer, bound): (&&Memory, &Option<u32>)| {
+            bound.is_none_or(|words| buffer.cells().len() <= words as usize)
+        };
+        if !buffers.iter().zip(&self.variant.bounds).all(fits) {
+            return Err(Error::Unsupported("buffers larger than those that the kernel was compiled for"));
+        }
         let memory = |id: usize| buffers.get(id).copied().or(self.constants[id].as_ref());
-        Ok(Worker { kernel: self, frame: Frame::new(&self.layout, uniforms, memory)? })
+        let gangs = self.threads() / self.variant.set.lanes();
+        Ok(Worker { kernel: self, gangs, frame: Frame::new(&self.layout, gangs, uniforms, memory)? })
     }
 }
 
 /// A kernel with its arguments, and the working memory of one core.
 pub struct Worker<'a> {
     kernel: &'a Kernel,
+    gangs: usize,
     frame: Frame<'a>,
 }
 
 impl Worker<'_> {
-    /// Runs these threads, a gang at a time. A panic in one of the `natives` carries on from here.
+    /// Runs these threads. Each gang runs until it ends or calls one of the `natives`.
     pub fn run(&mut self, threads: Range<u32>, natives: &[&dyn GangFunctions]) -> Result<(), Error> {
-        let mut natives = helpers::Natives { functions: natives, panic: None };
-        for first in threads.clone().step_by(LANES) {
-            let frame = self.frame.for_gang(first, (threads.end - first).min(LANES as u32));
-            // SAFETY: `assemble` wrote a function of this type, for instructions that `Kernel::new` found the
-            // processor to have. It touches only the frame, which has the layout that it was written for, and
-            // the memories that the frame borrows. Every offset into one is clamped to its length, past which
-            // lies padding for the widest access.
-            let failure = unsafe {
-                std::mem::transmute::<*const u8, helpers::Entry>(self.kernel.code.as_ptr())(
-                    frame,
-                    &mut natives,
-                )
-            };
-            if let Some(panic) = natives.panic {
-                std::panic::resume_unwind(panic);
+        let lanes = self.kernel.variant.set.lanes();
+        let mut firsts = threads.clone().step_by(lanes);
+        let mut waits_at = vec![None; self.gangs];
+        loop {
+            for (gang, waits_at) in waits_at.iter_mut().enumerate() {
+                while waits_at.is_none()
+                    && let Some(first) = firsts.next()
+                {
+                    self.frame.start(gang, first, (threads.end - first).min(lanes as u32));
+                    *waits_at = self.enter(gang, self.kernel.start)?;
+                }
             }
-            if let Some(site) = failure.checked_sub(1) {
-                return Err(Error::Failed(self.kernel.sites[site as usize].clone()));
+            // With the last call first, all gangs come together again at the first call of a loop.
+            let Some(&last) = waits_at.iter().flatten().max() else { return Ok(()) };
+            let Pause { operation, inputs, outputs, end } = self.kernel.pauses[last];
+            let calls = self.frame.calls(inputs, outputs).zip(&waits_at);
+            let mut calls = Vec::from_iter(calls.filter(|(_, at)| **at == Some(last)).map(|(call, _)| call));
+            natives[operation as usize >> 8].call_together(operation & 0xff, &mut calls);
+            for (gang, waits_at) in waits_at.iter_mut().enumerate().filter(|(_, at)| **at == Some(last)) {
+                *waits_at = self.enter(gang, end)?;
             }
         }
-        Ok(())
+    }
+
+    /// Runs a gang from the kernel's start or the end of a pause, and gives the pause that it comes to.
+    fn enter(&mut self, gang: usize, position: usize) -> Result<Option<usize>, Error> {
+        let ([shared, own], code) = (self.frame.addresses(gang), self.kernel.code.as_ptr());
+        // SAFETY: `assemble` wrote a function of this type, for instructions that `Kernel::new` found the
+        // processor to have. It touches only the frame, which has the layout that it was written for, and
+        // the memories that the frame borrows. Every offset into one is clamped to its length, past which
+        // lies padding for the widest access.
+        let outcome = unsafe {
+            std::mem::transmute::<*const u8, helpers::Entry>(code)(shared, own, code.add(position))
+        };
+        match outcome {
+            0 => Ok(None),
+            PAUSED.. => Ok(Some((outcome - PAUSED) as usize)),
+            _ => Err(Error::Failed(self.kernel.sites[outcome as usize - 1].clone())),
+        }
     }
 }

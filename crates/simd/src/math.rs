@@ -4,7 +4,7 @@
 use std::f32::consts::{FRAC_1_PI, LN_2, LOG2_E};
 
 use iced_x86::Code::*;
-use raywarp_compiler::ir::Op;
+use raywarp_compiler::ir::{Op, Type};
 
 use crate::builder::Builder;
 use crate::code::V;
@@ -72,15 +72,53 @@ impl Builder {
             self.scaled(fraction, LN_2)
         };
         let power = self.polynomial(rest, inverse_factorials(0..8));
-        self.op(EVEX_Vscalefps_zmm_k1z_zmm_zmmm512b32_er, &[power, doublings])
+        if self.has_masks() {
+            return self.op(EVEX_Vscalefps_zmm_k1z_zmm_zmmm512b32_er, &[power, doublings]);
+        }
+        // In two steps, so that each factor is a normal float.
+        let doublings = self.truncate(doublings);
+        let one = self.word(1);
+        let half = self.on_integers(Op::Shr, true, doublings, one);
+        [half, self.on_integers(Op::Sub, true, doublings, half)].into_iter().fold(
+            power,
+            |power, doublings| {
+                let biased = self.by_constant(Op::Add, doublings, 127);
+                let factor = self.by_constant(Op::Shl, biased, 23);
+                self.arithmetic(Op::Mul, power, factor)
+            },
+        )
+    }
+
+    /// The mantissa in `[0.75, 1.5)` and the exponent. For a number that has no finite logarithm, one of them is that.
+    fn split(&mut self, x: V) -> (V, V) {
+        if self.has_masks() {
+            let mantissa = self.with(EVEX_Vgetmantps_zmm_k1z_zmmm512b32_imm8_sae, &[x], 0b1011);
+            let [whole, own] =
+                [x, mantissa].map(|value| self.op(EVEX_Vgetexpps_zmm_k1z_zmmm512b32_sae, &[value]));
+            return (mantissa, self.arithmetic(Op::Sub, whole, own));
+        }
+        let (above, width) = (self.by_constant(Op::Sub, x, 0.75f32.to_bits()), self.word(23));
+        let exponent = self.on_integers(Op::Shr, true, above, width);
+        let mut exponent = self.convert(exponent, Type::I32, Type::F32);
+        for (op, bound, special) in [
+            (Op::Eq, f32::INFINITY, f32::INFINITY),
+            (Op::Eq, 0.0, f32::NEG_INFINITY),
+            (Op::Lt, 0.0, f32::NAN),
+        ] {
+            let (bound, special) = (self.float(bound), self.float(special));
+            let is_special = self.comparison(op, Type::F32, x, bound);
+            exponent = self.select(is_special, special, exponent);
+        }
+        let (fraction, is_nan) =
+            (self.by_constant(Op::And, above, (1 << 23) - 1), self.comparison(Op::Ne, Type::F32, x, x));
+        (
+            self.by_constant(Op::Add, fraction, 0.75f32.to_bits()),
+            self.on_integers(Op::Or, false, exponent, is_nan),
+        )
     }
 
     fn logarithm(&mut self, op: Op, x: V) -> V {
-        // The mantissa in [0.75, 1.5), or NaN for a negative number.
-        let mantissa = self.with(EVEX_Vgetmantps_zmm_k1z_zmmm512b32_imm8_sae, &[x], 0b1011);
-        let [whole, own] =
-            [x, mantissa].map(|value| self.op(EVEX_Vgetexpps_zmm_k1z_zmmm512b32_sae, &[value]));
-        let (exponent, one) = (self.arithmetic(Op::Sub, whole, own), self.float(1.0));
+        let ((mantissa, exponent), one) = (self.split(x), self.float(1.0));
         // ln m = 2 atanh((m - 1) / (m + 1))
         let [below, above] = [Op::Sub, Op::Add].map(|op| self.arithmetic(op, mantissa, one));
         let ratio = self.arithmetic(Op::Div, below, above);
@@ -107,10 +145,7 @@ impl Builder {
             square,
             inverse_factorials((1..14).step_by(2)).zip(signs).map(|(term, sign)| term * sign),
         );
-        let (size, count) = (
-            self.arithmetic(Op::Mul, series, rest),
-            self.op(EVEX_Vcvttps2dq_zmm_k1z_zmmm512b32_sae, &[count]),
-        );
+        let (size, count) = (self.arithmetic(Op::Mul, series, rest), self.truncate(count));
         let sign = self.by_constant(Op::Shl, count, 31);
         self.on_integers(Op::Xor, false, size, sign)
     }

@@ -1,13 +1,12 @@
-//! Each [`Op`] as the instructions that compute what [`Op::evaluate`] does.
+//! Each [`Op`] as the instructions that compute what [`Op::evaluate`] does. Those on integers are in `integers`.
 
-use iced_x86::Code as Opcode;
 use iced_x86::Code::*;
 use raywarp_compiler::ir::{Op, Type};
 
 use crate::builder::Builder;
-use crate::code::{Class, Form, Helper, Origin, V};
+use crate::code::{Class, Form, Helper, Origin, Scalar, V};
 
-const SIGN: u32 = 1 << 31;
+pub const SIGN: u32 = 1 << 31;
 
 /// The truth tables of the three sources of [`Builder::logic`].
 pub const A: u8 = 0xf0;
@@ -24,7 +23,7 @@ const UNEQUAL: u8 = 4;
 pub const TO_NEAREST: u8 = 8;
 const DOWNWARDS: u8 = 9;
 const UPWARDS: u8 = 10;
-const TO_ZERO: u8 = 11;
+pub const TO_ZERO: u8 = 11;
 
 /// Which of `a * b` and `c` a fused operation negates.
 #[derive(Clone, Copy)]
@@ -46,6 +45,12 @@ impl Builder {
         let (a, b) = (operands[0], operands[operands.len().min(2) - 1]);
         match (op, from) {
             (Op::Copy, _) => a,
+            (Op::Bitcast, _) if from != Type::Bool && to != Type::Bool => a,
+            _ if operands.iter().all(|&operand| self.code.is_scalar(operand)) => {
+                let operands = std::array::from_fn(|i| operands[i % operands.len()]);
+                let class = if to == Type::Bool { Class::Mask } else { Class::Vector };
+                self.input(class, Origin::Scalar(Scalar::Op { op, from, to, operands }))
+            }
             (Op::Select, _) => self.select(a, b, operands[2]),
             (Op::Bitcast, _) => self.bitcast(a, to),
             (Op::Convert, _) => self.convert(a, from, to),
@@ -57,15 +62,20 @@ impl Builder {
     }
 
     pub fn bitcast(&mut self, value: V, to: Type) -> V {
-        let (zero, one) = (self.word(0), self.word(1));
+        let (zero, one, all) = (self.word(0), self.word(1), self.truth(true));
         match (self.code.class(value), to == Type::Bool) {
-            (Class::Vector, true) => self.comparison(Op::Ne, Type::U32, value, zero),
+            (Class::Vector, true) => self.operation(Op::Ne, Type::U32, to, &[value, zero], all),
             (Class::Mask, false) => self.select(value, one, zero),
             _ => value,
         }
     }
 
-    fn convert(&mut self, value: V, from: Type, to: Type) -> V {
+    /// A float as a signed integer, which is `i32::MIN` for whatever does not fit.
+    pub fn truncate(&mut self, value: V) -> V {
+        self.op(EVEX_Vcvttps2dq_zmm_k1z_zmmm512b32_sae, &[value])
+    }
+
+    pub fn convert(&mut self, value: V, from: Type, to: Type) -> V {
         let zero = self.word(0);
         match (from, to) {
             (Type::F32, Type::Bool) => self.comparison(Op::Ne, from, value, zero),
@@ -73,17 +83,33 @@ impl Builder {
                 let one = self.float(1.0);
                 self.select(value, one, zero)
             }
-            (Type::U32, Type::F32) => self.op(EVEX_Vcvtudq2ps_zmm_k1z_zmmm512b32_er, &[value]),
+            (Type::U32, Type::F32) if self.has_masks() => {
+                self.op(EVEX_Vcvtudq2ps_zmm_k1z_zmmm512b32_er, &[value])
+            }
+            (Type::U32, Type::F32) => {
+                let halves = [self.by_constant(Op::Shr, value, 16), self.by_constant(Op::And, value, 0xffff)];
+                let ([high, low], scale) =
+                    (halves.map(|half| self.convert(half, Type::I32, to)), self.float(65536.0));
+                self.fused(Negated::Neither, high, scale, low)
+            }
             (Type::I32, Type::F32) => self.op(EVEX_Vcvtdq2ps_zmm_k1z_zmmm512b32_er, &[value]),
             // The maximum with NaN is its second operand, and what is too large converts to all ones.
             (Type::F32, Type::U32) => {
                 let positive = self.op(EVEX_Vmaxps_zmm_k1z_zmm_zmmm512b32_sae, &[value, zero]);
-                self.op(EVEX_Vcvttps2udq_zmm_k1z_zmmm512b32_sae, &[positive])
+                if self.has_masks() {
+                    return self.op(EVEX_Vcvttps2udq_zmm_k1z_zmmm512b32_sae, &[positive]);
+                }
+                let (half, whole) = (self.float(SIGN as f32), self.float(2.0 * SIGN as f32));
+                let excess = self.arithmetic(Op::Sub, positive, half);
+                let excess = self.op(EVEX_Vmaxps_zmm_k1z_zmm_zmmm512b32_sae, &[excess, zero]);
+                let [low, high] = [positive, excess].map(|part| self.truncate(part));
+                let (word, is_large) =
+                    (self.on_integers(Op::Or, false, low, high), self.comparison(Op::Le, from, whole, value));
+                self.on_integers(Op::Or, false, word, is_large)
             }
-            // Whatever does not fit converts to `i32::MIN`.
             (Type::F32, Type::I32) => {
                 let (bound, largest) = (self.float(SIGN as f32), self.word(!SIGN));
-                let converted = self.op(EVEX_Vcvttps2dq_zmm_k1z_zmmm512b32_sae, &[value]);
+                let converted = self.truncate(value);
                 let (is_large, is_number) = (
                     self.comparison(Op::Le, from, bound, value),
                     self.comparison(Op::Eq, from, value, value),
@@ -96,7 +122,6 @@ impl Builder {
     }
 
     fn on_masks(&mut self, op: Op, a: V, b: V) -> V {
-        let all = self.truth(true);
         match op {
             Op::And => self.both(a, b),
             Op::Or => self.either(a, b),
@@ -105,13 +130,22 @@ impl Builder {
             Op::Lt => self.except(b, a),
             Op::Le => {
                 let is_greater = self.except(a, b);
-                self.except(all, is_greater)
+                self.not(is_greater)
             }
-            _ => self.except(all, a),
+            _ => self.not(a),
         }
     }
 
-    fn comparison(&mut self, op: Op, ty: Type, a: V, b: V) -> V {
+    pub fn comparison(&mut self, op: Op, ty: Type, a: V, b: V) -> V {
+        if ty != Type::F32 {
+            if let (Op::Eq | Op::Ne, Some(wanted)) = (op, self.constant(b))
+                && let Some(is_equal) = self.tag_is(a, wanted)
+            {
+                return if op == Op::Eq { is_equal } else { self.not(is_equal) };
+            } else if !self.has_masks() {
+                return self.compare_in_vectors(op, ty == Type::I32, a, b);
+            }
+        }
         let (opcode, greater, greater_or_equal) = match ty {
             Type::F32 => (EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae, 14, 13),
             Type::I32 => (EVEX_Vpcmpd_kr_k1_zmm_zmmm512b32_imm8, 6, 5),
@@ -124,8 +158,8 @@ impl Builder {
             _ => (LESS_OR_EQUAL, greater_or_equal),
         };
         match self.code.origin(a) {
-            Origin::Scalar(_) => self.compare(opcode, mirrored, b, a),
-            _ => self.compare(opcode, predicate, a, b),
+            Origin::Scalar(_) => self.compare(opcode, Some(mirrored), b, a),
+            _ => self.compare(opcode, Some(predicate), a, b),
         }
     }
 
@@ -158,24 +192,41 @@ impl Builder {
         }
     }
 
+    /// The minimum or the maximum, which skips a NaN.
+    fn extreme(&mut self, op: Op, a: V, b: V) -> V {
+        // The immediate of `vrangeps` also asks for the chosen operand's sign, or to compare sizes and give none.
+        let (opcode, immediate) = match op {
+            Op::Min => (EVEX_Vminps_zmm_k1z_zmm_zmmm512b32_sae, 0b100),
+            _ => (EVEX_Vmaxps_zmm_k1z_zmm_zmmm512b32_sae, 0b101),
+        };
+        if self.has_masks() {
+            let opcode = EVEX_Vrangeps_zmm_k1z_zmm_zmmm512b32_imm8_sae;
+            let (Some(&a), Some(&b)) = (self.signed.get(&a), self.signed.get(&b)) else {
+                return self.formed(opcode, Form::Commutative, &[a, b], Some(immediate));
+            };
+            let size = self.formed(opcode, Form::Commutative, &[a, b], Some(immediate ^ 0b1110));
+            self.signed.insert(size, size);
+            return size;
+        }
+        // With a NaN, the plain instructions give their second source.
+        let ((a, b), all) = (if self.constant(a).is_some() { (b, a) } else { (a, b) }, self.truth(true));
+        let (extreme, is_number) =
+            (self.op(opcode, &[a, b]), self.operation(Op::Eq, Type::F32, Type::Bool, &[b, b], all));
+        self.select(is_number, extreme, a)
+    }
+
     fn on_floats(&mut self, op: Op, operands: &[V], mask: V) -> V {
         let (a, b) = (operands[0], operands[operands.len().min(2) - 1]);
-        // `vrangeps` skips a NaN. Its immediate chooses the minimum or the maximum, with that operand's sign.
-        let range = |this: &mut Self, immediate| {
-            this.formed(
-                EVEX_Vrangeps_zmm_k1z_zmm_zmmm512b32_imm8_sae,
-                Form::Commutative,
-                &[a, b],
-                Some(immediate),
-            )
-        };
         match op {
             Op::Add | Op::Sub | Op::Mul | Op::Div => self.arithmetic(op, a, b),
             Op::Fma => self.fused(Negated::Neither, a, b, operands[2]),
             Op::Neg => self.by_constant(Op::Xor, a, SIGN),
-            Op::Abs => self.by_constant(Op::And, a, !SIGN),
-            Op::Min => range(self, 0b100),
-            Op::Max => range(self, 0b101),
+            Op::Abs => {
+                let size = self.by_constant(Op::And, a, !SIGN);
+                self.signed.insert(size, a);
+                size
+            }
+            Op::Min | Op::Max => self.extreme(op, a, b),
             Op::Floor => self.round(a, DOWNWARDS),
             Op::Ceil => self.round(a, UPWARDS),
             Op::Trunc => self.round(a, TO_ZERO),
@@ -188,131 +239,6 @@ impl Builder {
             _ => self
                 .elementary(op, a, b)
                 .unwrap_or_else(|| self.call(Helper::Float(op), operands, 1, mask)[0]),
-        }
-    }
-
-    /// An operation on an unsigned word and a constant.
-    pub fn by_constant(&mut self, op: Op, a: V, constant: u32) -> V {
-        let (b, all) = (self.word(constant), self.truth(true));
-        self.operation(op, Type::U32, Type::U32, &[a, b], all)
-    }
-
-    pub fn on_integers(&mut self, op: Op, signed: bool, a: V, b: V) -> V {
-        let zero = self.word(0);
-        let by_sign = |if_signed, if_not| if signed { if_signed } else { if_not };
-        let opcode = match (op, self.constant(b)) {
-            (Op::Add | Op::Shl | Op::Shr, Some(0)) | (Op::Mul, Some(1)) => return a,
-            (Op::Mul, Some(factor)) if factor.is_power_of_two() => {
-                return self.by_constant(Op::Shl, a, factor.ilog2());
-            }
-            (Op::Div, Some(divisor)) if divisor.is_power_of_two() && !signed => {
-                return self.by_constant(Op::Shr, a, divisor.ilog2());
-            }
-            (Op::Rem, Some(divisor)) if divisor.is_power_of_two() && !signed => {
-                return self.by_constant(Op::And, a, divisor - 1);
-            }
-            (Op::Shl, Some(bits)) => {
-                return self.with(EVEX_Vpslld_zmm_k1z_zmmm512b32_imm8, &[a], bits as u8 % 32);
-            }
-            (Op::Shr, Some(bits)) => {
-                let opcode =
-                    by_sign(EVEX_Vpsrad_zmm_k1z_zmmm512b32_imm8, EVEX_Vpsrld_zmm_k1z_zmmm512b32_imm8);
-                return self.with(opcode, &[a], bits as u8 % 32);
-            }
-            (Op::Shl | Op::Shr, None) => {
-                let right = by_sign(EVEX_Vpsravd_zmm_k1z_zmm_zmmm512b32, EVEX_Vpsrlvd_zmm_k1z_zmm_zmmm512b32);
-                let bits = self.by_constant(Op::And, b, 31);
-                return self
-                    .op(if op == Op::Shl { EVEX_Vpsllvd_zmm_k1z_zmm_zmmm512b32 } else { right }, &[a, bits]);
-            }
-            (Op::Add, _) => EVEX_Vpaddd_zmm_k1z_zmm_zmmm512b32,
-            (Op::Mul, _) => EVEX_Vpmulld_zmm_k1z_zmm_zmmm512b32,
-            (Op::And, _) => EVEX_Vpandd_zmm_k1z_zmm_zmmm512b32,
-            (Op::Or, _) => EVEX_Vpord_zmm_k1z_zmm_zmmm512b32,
-            (Op::Xor, _) => EVEX_Vpxord_zmm_k1z_zmm_zmmm512b32,
-            (Op::Min, _) => by_sign(EVEX_Vpminsd_zmm_k1z_zmm_zmmm512b32, EVEX_Vpminud_zmm_k1z_zmm_zmmm512b32),
-            (Op::Max, _) => by_sign(EVEX_Vpmaxsd_zmm_k1z_zmm_zmmm512b32, EVEX_Vpmaxud_zmm_k1z_zmm_zmmm512b32),
-            (Op::Sub, _) => return self.op(EVEX_Vpsubd_zmm_k1z_zmm_zmmm512b32, &[a, b]),
-            (Op::Neg, _) => return self.on_integers(Op::Sub, signed, zero, a),
-            (Op::Not, _) => return self.by_constant(Op::Xor, a, !0),
-            (Op::Abs, _) => return self.op(EVEX_Vpabsd_zmm_k1z_zmmm512b32, &[a]),
-            (Op::Div | Op::Rem, _) => return self.divide(op, signed, a, b),
-            _ => return self.on_bits(op, a),
-        };
-        self.commutative(opcode, a, b)
-    }
-
-    /// Doubles hold any quotient of words closely enough that truncating it is exact.
-    fn divide(&mut self, op: Op, signed: bool, a: V, b: V) -> V {
-        let (zero, one) = (self.word(0), self.word(1));
-        let by_zero = self.comparison(Op::Eq, Type::U32, b, zero);
-        let b = if self.constant(b).is_some_and(|divisor| divisor != 0) {
-            b
-        } else {
-            self.select(by_zero, one, b)
-        };
-        let wide = |this: &mut Self, opcode: Opcode, sources: &[V], immediate| {
-            this.formed(opcode, Form::Wide, sources, immediate)
-        };
-        let up = |this: &mut Self, value| wide(this, EVEX_Vpsllq_zmm_k1z_zmmm512b64_imm8, &[value], Some(32));
-        let sizes =
-            [a, b].map(|value| if signed { self.on_integers(Op::Abs, true, value, value) } else { value });
-        let [even, odd] = [sizes.map(|value| up(self, value)), sizes].map(|high_halves| {
-            let doubles = high_halves.map(|value| {
-                let value = wide(self, EVEX_Vpsrlq_zmm_k1z_zmmm512b64_imm8, &[value], Some(32));
-                wide(self, EVEX_Vcvtuqq2pd_zmm_k1z_zmmm512b64_er, &[value], None)
-            });
-            let quotient = wide(self, EVEX_Vdivpd_zmm_k1z_zmm_zmmm512b64_er, &doubles, None);
-            wide(self, EVEX_Vcvttpd2uqq_zmm_k1z_zmmm512b64_sae, &[quotient], None)
-        });
-        let odd = up(self, odd);
-        let mut quotient = self.on_integers(Op::Or, false, even, odd);
-        if signed {
-            let signs = self.on_integers(Op::Xor, false, a, b);
-            let (differ, negated) = (
-                self.comparison(Op::Lt, Type::I32, signs, zero),
-                self.on_integers(Op::Neg, true, quotient, quotient),
-            );
-            quotient = self.select(differ, negated, quotient);
-        }
-        let product = self.on_integers(Op::Mul, false, quotient, b);
-        if op == Op::Div { quotient } else { self.on_integers(Op::Sub, false, a, product) }
-    }
-
-    fn on_bits(&mut self, op: Op, value: V) -> V {
-        const HALVES: [(u32, u32); 4] =
-            [(1, 0x5555_5555), (2, 0x3333_3333), (4, 0x0f0f_0f0f), (8, 0x00ff_00ff)];
-        match op {
-            Op::HighestBit => {
-                let (top, zeros) = (self.word(31), self.op(EVEX_Vplzcntd_zmm_k1z_zmmm512b32, &[value]));
-                self.on_integers(Op::Sub, false, top, zeros)
-            }
-            Op::LowestBit => {
-                let negated = self.on_integers(Op::Neg, true, value, value);
-                let lowest = self.on_integers(Op::And, false, value, negated);
-                self.on_bits(Op::HighestBit, lowest)
-            }
-            Op::ReverseBits => {
-                let swapped = HALVES.into_iter().fold(value, |value, (bits, low)| {
-                    let (down, up) =
-                        (self.by_constant(Op::Shr, value, bits), self.by_constant(Op::Shl, value, bits));
-                    let low = self.word(low);
-                    self.logic(A & C | B & !C, [down, up, low])
-                });
-                self.with(EVEX_Vprold_zmm_k1z_zmmm512b32_imm8, &[swapped], 16)
-            }
-            _ if crate::helpers::has_population_count() => {
-                self.op(EVEX_Vpopcntd_zmm_k1z_zmmm512b32, &[value])
-            }
-            _ => {
-                let bytes = HALVES[..3].iter().fold(value, |value, &(bits, low)| {
-                    let high = self.by_constant(Op::Shr, value, bits);
-                    let [low, high] = [value, high].map(|half| self.by_constant(Op::And, half, low));
-                    self.on_integers(Op::Add, false, low, high)
-                });
-                let total = self.by_constant(Op::Mul, bytes, 0x0101_0101);
-                self.by_constant(Op::Shr, total, 24)
-            }
         }
     }
 }

@@ -3,13 +3,13 @@
 use crate::code::{Code, Inst, V};
 
 /// Running fewer instructions than this for no lane costs less than a jump that is hard to predict.
-const WORTH_SKIPPING: u32 = 24;
+pub const WORTH_SKIPPING: u32 = 48;
 
 /// About how many machine instructions `inst` is.
 fn cost(inst: &Inst) -> u32 {
     match inst {
         Inst::Row { lanes, .. } => 2 * lanes.len() as u32,
-        Inst::Scatter { .. } | Inst::Spread { .. } | Inst::Call { .. } | Inst::Loop(_) => WORTH_SKIPPING,
+        Inst::Gather { .. } | Inst::Scatter { .. } | Inst::Call { .. } | Inst::Loop(_) => WORTH_SKIPPING,
         _ => 1,
     }
 }

@@ -11,15 +11,20 @@ use raywarp_compiler::ir::{
 };
 use raywarp_kernel::Gang;
 
-use crate::Error;
 use crate::access::Target;
 use crate::builder::Builder;
 use crate::code::{Class, Code, Helper, Inst, Origin, Scalar, V};
 use crate::ops::{A, B, C, Negated};
+use crate::prune::WORTH_SKIPPING;
+use crate::{Error, Variant};
 
 /// The most instructions, and the deepest calls, that inlining may lead to.
 const MAX_INSTRUCTIONS: usize = 1 << 20;
 const MAX_CALL_DEPTH: u32 = 256;
+
+/// The most turns and instructions of a loop that is unrolled.
+const MAX_UNROLLED_TURNS: u32 = 64;
+const MAX_UNROLLED_INSTRUCTIONS: usize = 4096;
 
 #[derive(Clone)]
 struct State {
@@ -48,6 +53,7 @@ enum Place {
 struct Activation<'a> {
     out: &'a mut Builder,
     module: &'a Module,
+    id: ir::FunctionId,
     function: &'a Function,
     depth: u32,
     places: Vec<Place>,
@@ -59,16 +65,13 @@ struct Activation<'a> {
     waiting: Vec<(Jump, State)>,
 }
 
-pub fn vectorise(module: &Module) -> Result<Code, Error> {
+pub fn vectorise(module: &Module, variant: &Variant) -> Result<Code, Error> {
     if module.group_size.is_some() {
         return Err(Error::Unsupported("a kernel with workgroups"));
     }
-    let mut out = Builder::default();
-    let (first, lanes) = (out.scalar(Scalar::FirstThread), out.input(Class::Vector, Origin::Lanes));
-    let (thread, threads) = (
-        out.on_integers(Op::Add, false, lanes, first),
-        out.input(Class::Mask, Origin::Scalar(Scalar::Threads)),
-    );
+    let mut out = Builder::new(variant);
+    let (thread, threads) =
+        (out.input(Class::Vector, Origin::Threads), out.input(Class::Mask, Origin::Present));
     call(&mut out, module, module.entry, &[thread], threads, 0)?;
     Ok(out.code)
 }
@@ -109,8 +112,18 @@ fn call(
 
     let mut state = State { lanes, variables: vec![None; classes.len()] };
     let absorbable = vec![None; places.len()];
-    let mut activation =
-        Activation { out, module, function, depth, places, classes, reads, absorbable, waiting: Vec::new() };
+    let mut activation = Activation {
+        out,
+        module,
+        id,
+        function,
+        depth,
+        places,
+        classes,
+        reads,
+        absorbable,
+        waiting: Vec::new(),
+    };
     function
         .parameters
         .iter()
@@ -141,7 +154,7 @@ impl Activation<'_> {
             Value::Const(..) => None,
         };
         let bits = value.constant().unwrap_or(0);
-        held.unwrap_or_else(|| {
+        held.map(|value| self.out.narrow(value, state.lanes)).unwrap_or_else(|| {
             if self.function.type_of(value) == Type::Bool {
                 self.out.truth(bits != 0)
             } else {
@@ -155,13 +168,20 @@ impl Activation<'_> {
     }
 
     /// Brings two sets of lanes together.
-    fn join(&mut self, a: State, mut b: State) -> State {
+    fn join(&mut self, a: State, b: State) -> State {
+        self.join_by(a.lanes, a, b)
+    }
+
+    /// Does so with a mask that has the lanes of `a`, and none of `b`.
+    fn join_by(&mut self, mask: V, a: State, mut b: State) -> State {
         for (a_value, b_value) in a.variables.into_iter().zip(&mut b.variables) {
-            *b_value = a_value
-                .zip(*b_value)
-                .map(|(one, other)| self.out.select(a.lanes, one, other))
-                .or(a_value)
-                .or(*b_value);
+            *b_value = match (a_value, *b_value) {
+                (Some(one), Some(other)) if one != other => {
+                    let (one, other) = (self.out.narrow(one, a.lanes), self.out.narrow(other, b.lanes));
+                    Some(self.out.select(mask, one, other))
+                }
+                (one, other) => one.or(other),
+            };
         }
         State { lanes: self.out.either(a.lanes, b.lanes), ..b }
     }
@@ -229,11 +249,16 @@ impl Activation<'_> {
         otherwise: impl FnOnce(&mut Self, State) -> Result<Option<State>, Error>,
     ) -> Result<Option<State>, Error> {
         let (lanes, waiting) = (state.lanes, self.waiting.len());
-        let taken = State { lanes: self.out.both(lanes, condition), ..state.clone() };
+        let (start, chosen) = (self.out.code.insts.len(), self.out.both(lanes, condition));
+        let taken = State { lanes: chosen, ..state.clone() };
         let taken = self.skippable(taken, |this, state| this.statements(then, state))?;
-        let others = State { lanes: self.out.except(lanes, condition), ..state };
+        let others = State { lanes: self.out.except(lanes, chosen), ..state };
         let others = self.skippable(others, otherwise)?;
-        let end = others.into_iter().chain(taken).reduce(|others, taken| self.join(taken, others));
+        // A branch too short to skip may then need no masks of its own.
+        let is_short =
+            self.waiting.len() == waiting && self.out.code.insts.len() < start + WORTH_SKIPPING as usize;
+        let mask = if is_short { condition } else { chosen };
+        let end = others.into_iter().chain(taken).reduce(|others, taken| self.join_by(mask, taken, others));
         Ok(self.regained(end, lanes, waiting))
     }
 
@@ -268,7 +293,7 @@ impl Activation<'_> {
 
     /// `state`, with a new loop variable for its lanes and for each of `assigned`.
     fn in_variables(&mut self, state: &State, assigned: &BTreeSet<usize>) -> State {
-        let mut carried = State { lanes: self.out.value(Class::Mask, Origin::Variable), ..state.clone() };
+        let mut carried = State { lanes: self.out.variable_within(state.lanes), ..state.clone() };
         for &position in assigned {
             carried.variables[position] = Some(self.out.value(self.classes[position], Origin::Variable));
         }
@@ -286,6 +311,29 @@ impl Activation<'_> {
             }
         }
         pairs.into_iter().for_each(|(variable, from)| self.out.push(Inst::Assign { variable, from }));
+    }
+
+    /// Writes out each turn of a loop that all lanes leave together after a few, so that its counter is a constant.
+    /// Gives `None`, having written nothing, for any other loop.
+    fn unroll(&mut self, label: Label, body: &[Stmt], entry: &State) -> Result<Option<Option<State>>, Error> {
+        let (start, waiting, key) = (self.out.code.insts.len(), self.waiting.len(), (self.id, label));
+        let scope = self.out.open();
+        let mut state = entry.clone();
+        for _ in 0..if self.out.rolled.contains(&key) { 0 } else { MAX_UNROLLED_TURNS } {
+            let Some(again) = self.block(body, state, Jump::Continue(label))? else {
+                let end = self.gather(None, Jump::Break(label), waiting);
+                return Ok(Some(self.regained(end, entry.lanes, waiting)));
+            };
+            if self.waiting.len() > waiting || self.out.code.insts.len() > start + MAX_UNROLLED_INSTRUCTIONS {
+                break;
+            }
+            state = again;
+        }
+        self.out.rolled.insert(key);
+        self.out.code.insts.truncate(start);
+        self.out.close(scope);
+        self.waiting.truncate(waiting);
+        Ok(None)
     }
 
     /// Lanes leave a loop in different turns, so each way out has variables in which their states collect.
@@ -331,7 +379,10 @@ impl Activation<'_> {
             }
             Stmt::Block { label, body } => return self.block(body, state, Jump::Break(*label)),
             Stmt::Loop { label, body, .. } => {
-                return self.skippable(state, |this, state| this.repeat(*label, body, state));
+                return self.skippable(state, |this, state| match this.unroll(*label, body, &state)? {
+                    Some(end) => Ok(end),
+                    None => this.repeat(*label, body, state),
+                });
             }
             Stmt::Break(label) => Jump::Break(*label),
             Stmt::Continue(label) => Jump::Continue(*label),
@@ -401,8 +452,12 @@ impl Activation<'_> {
             }
             Stmt::Check { holds, site } => {
                 let holds = self.value(state, *holds);
-                let mask = self.out.except(state.lanes, holds);
-                self.out.push(Inst::Fail { mask, site: *site });
+                let unless = Some(holds)
+                    .filter(|&holds| self.out.code.is_scalar(holds) && self.out.constant(holds).is_none());
+                let mask = if unless.is_some() { state.lanes } else { self.out.except(state.lanes, holds) };
+                if self.out.constant(mask) != Some(0) {
+                    self.out.push(Inst::Fail { mask, unless, site: *site });
+                }
             }
             Stmt::Foreign { to, operation, operands, .. }
                 if to.len().max(operands.len()) <= Gang::MAX_WORDS =>
@@ -440,7 +495,7 @@ impl Activation<'_> {
         for (side, operand) in operands.iter().enumerate().filter(|_| operands.len() == 2) {
             let (Value::Reg(reg), other) = (operand, values[1 - side]) else { continue };
             let Some((inner, a, b)) =
-                self.absorbable[reg.index()].filter(|_| self.out.constant(values[side]).is_none())
+                self.absorbable[reg.index()].filter(|_| !self.out.code.is_scalar(values[side]))
             else {
                 continue;
             };
@@ -449,9 +504,11 @@ impl Activation<'_> {
                 (Op::Mul, Op::Sub, Type::F32) => {
                     self.out.fused([Negated::Addend, Negated::Product][side], a, b, other)
                 }
+                _ if !self.out.has_masks() => continue,
                 (Op::And, Op::Or, Type::U32) => self.out.logic(A & B | C, [a, b, other]),
                 (Op::And, Op::Xor, Type::U32) => self.out.logic(A & B ^ C, [a, b, other]),
                 (Op::Or, Op::Or, Type::U32) => self.out.logic(A | B | C, [a, b, other]),
+                (Op::Xor, Op::Xor, Type::U32) => self.out.logic(A ^ B ^ C, [a, b, other]),
                 _ => continue,
             };
         }

@@ -77,7 +77,7 @@ pub fn unpack_scene(name: &str) -> Option<TempDir> {
 pub fn lanes() -> Option<raywarp_runtime::Device> {
     let widest = raywarp_runtime::Device::cpu().widest();
     if widest.is_native() {
-        let _ = writeln!(std::io::stderr(), "SKIPPED: SIMD lanes need a processor with AVX-512");
+        let _ = writeln!(std::io::stderr(), "SKIPPED: SIMD lanes need a processor with AVX2");
         return None;
     }
     Some(widest)
@@ -94,4 +94,14 @@ pub fn ray_queries() -> Option<raywarp_runtime::Device> {
         return None;
     }
     Some(device)
+}
+
+/// The CPU's SIMD lanes, in each instruction set that it has.
+#[cfg(feature = "gpu")]
+pub fn every_lanes() -> Vec<raywarp_runtime::Device> {
+    let mut devices = Vec::from_iter(
+        lanes().into_iter().flat_map(|widest| [widest, raywarp_runtime::Device::avx2().widest()]),
+    );
+    devices.dedup_by_key(|device| device.lanes());
+    devices
 }

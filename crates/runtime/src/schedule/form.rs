@@ -28,11 +28,11 @@ impl Settings {
         let sizes = Sizes::of(device);
         Self {
             device: device.id(),
-            is_interpreted: device.gpu().is_none() && !device.has_lanes(),
+            is_interpreted: device.gpu().is_none() && !device.lanes().is_some(),
             sizes,
             workgroup_size: launch.workgroup_size.min(sizes.largest_workgroup),
             // A CPU never suspends a thread, and has no use for a proof that it need not.
-            short_threads: launch.short_threads || launch.whole.is_some() || device.has_lanes(),
+            short_threads: launch.short_threads || launch.whole.is_some() || device.lanes().is_some(),
         }
     }
 }

@@ -128,7 +128,7 @@ impl Schedules {
         };
         let habits = self.habits.get_or_make(&settings, || Ok(device.ledger().compiling(learn)))?;
         let named = match launch.schedule {
-            _ if device.has_lanes() || !regrouping.can_move() => Some(Schedule::Single),
+            _ if device.lanes().is_some() || !regrouping.can_move() => Some(Schedule::Single),
             schedule => Some(schedule).filter(|&schedule| schedule != Schedule::Auto),
         };
         let pacer = &launch.whole.as_ref().map_or(&habits.pacer, |whole| &whole.pacer).clone();

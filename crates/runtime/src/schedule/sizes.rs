@@ -37,7 +37,7 @@ impl Sizes {
         };
         let (team, threads_a_lane, sorters) = match (device.info().kind, device.gang()) {
             // A gang idles for about one long thread at its end.
-            (_, Some(gang)) if device.has_lanes() => (Some(gang), 128, 1),
+            (_, Some(gang)) if device.lanes().is_some() => (Some(gang), 128, 1),
             (_, Some(_)) => (None, 1, 4),
             // Before Mesa 25, lavapipe ends the loops of eight lanes after 65,535 turns in all.
             (DeviceKind::Software, _) => (Some(8), 8, 64),

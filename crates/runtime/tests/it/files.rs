@@ -96,8 +96,10 @@ fn on_the_gpu() {
 
 #[test]
 fn in_simd_lanes() {
-    let Some(lanes) = raywarp_testing::lanes() else { return };
-    for case in Case::all() {
+    for (lanes, case) in raywarp_testing::every_lanes()
+        .iter()
+        .flat_map(|lanes| Case::all().into_iter().map(move |case| (lanes.clone(), case)))
+    {
         let program = Program::new(case.module.clone()).unwrap();
         let order = case.module.callees_first();
         let calls_later = |(position, id): (usize, &FunctionId)| {

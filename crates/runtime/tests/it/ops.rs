@@ -97,7 +97,7 @@ fn compare(gpu: &Device, from: Type, approximate: bool, words: &[u32]) {
 
 #[test]
 fn operations_agree_with_the_interpreter() {
-    for gpu in raywarp_testing::lanes().into_iter().chain(raywarp_testing::gpu()) {
+    for gpu in raywarp_testing::every_lanes().into_iter().chain(raywarp_testing::gpu()) {
         compare(&gpu, Type::Bool, false, &[0, 1]);
         compare(&gpu, Type::U32, false, &INTEGERS.map(i32::cast_unsigned));
         compare(&gpu, Type::I32, false, &INTEGERS.map(i32::cast_unsigned));

@@ -203,9 +203,12 @@ fn the_gpu_agrees_with_the_interpreter() {
 
 #[test]
 fn simd_lanes_agree_with_the_interpreter() {
-    let Some(lanes) = raywarp_testing::lanes() else { return };
+    let devices = raywarp_testing::every_lanes();
     for seed in seeds(400) {
         let program = program(&generate(seed));
-        assert_eq!(results(&lanes, &program), results(&Device::interpreter(), &program), "seed {seed}");
+        let expected = results(&Device::interpreter(), &program);
+        for device in &devices {
+            assert_eq!(results(device, &program), expected, "seed {seed} on {}", device.name());
+        }
     }
 }

@@ -13,6 +13,7 @@ mod natives;
 mod panics;
 mod recursion;
 mod references;
+mod tables;
 mod traits;
 mod unbounded;
 
@@ -30,7 +31,7 @@ fn unbounded_devices() -> impl Iterator<Item = Device> {
 }
 
 fn devices() -> impl Iterator<Item = Device> {
-    unbounded_devices().chain(raywarp_testing::lanes())
+    unbounded_devices().chain(raywarp_testing::every_lanes())
 }
 
 /// Runs a kernel on every device, checks each result against the native one with `agree`, and returns that.
