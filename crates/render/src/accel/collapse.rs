@@ -1,10 +1,11 @@
-//! Collapses binary trees into the 8-wide trees of least cost, by the dynamic programme of Ylitie, Karras
+//! Collapses binary trees into the wide trees of least cost, by the dynamic programme of Ylitie, Karras
 //! and Laine, "Efficient Incoherent Ray Traversal on GPUs Through Compressed Wide BVHs", 2017.
 
 use rayon::prelude::*;
 
 use super::binary::{self, Node};
-use super::{BuildError, allocate, join};
+use super::simd::blocks::{Corners, WIDEST};
+use super::{BuildError, collect, join};
 use crate::kernels::geometry::primitive::Primitive;
 
 /// What a layout's leaves can hold, and what they cost.
@@ -12,27 +13,28 @@ use crate::kernels::geometry::primitive::Primitive;
 pub struct Costs {
     /// The most triangles in a leaf. Any other primitive has a leaf to itself.
     pub leaf_size: usize,
-    /// How many triangles are tested at once.
-    pub batch: usize,
-    /// The time to test one batch, in units of the time to visit a node.
-    pub batch_cost: f32,
+    /// The most distinct corners in a leaf, if that is limited.
+    pub corners: Option<usize>,
+    /// The time to test a leaf, and for each primitive in it, in units of the time to visit a node.
+    pub leaf_cost: f32,
+    pub triangle_cost: f32,
     /// Whether an instance is a node with no children, and not a leaf.
     pub instance_nodes: bool,
 }
 
-/// The children of an 8-wide node, as positions in a binary tree.
+/// The children of a wide node, as positions in a binary tree.
 #[derive(Clone, Copy, Default)]
 pub struct Group {
     /// Which binary tree.
     tree: u32,
     /// The node of an instance has no children, and its own position first.
-    roots: [u32; 8],
+    roots: [u32; WIDEST],
     len: u8,
     /// A bit for each child that is a leaf.
-    leaves: u8,
+    leaves: u16,
 }
 
-/// A child of an 8-wide node.
+/// A child of a wide node.
 #[derive(Clone, Copy)]
 pub struct Child<'a> {
     /// The binary subtree that it stands for.
@@ -41,7 +43,7 @@ pub struct Child<'a> {
     pub is_leaf: bool,
 }
 
-/// An 8-wide tree over each binary one. The first is the world's.
+/// A wide tree over each binary one. The first is the world's.
 pub struct Tree<'a> {
     binary: &'a [Vec<Node>],
     /// The nodes in breadth-first order, so the [roots](Self::roots) come first.
@@ -72,8 +74,9 @@ impl<'a> Tree<'a> {
     }
 }
 
-/// Element `i` is the least cost of a subtree as at most `i + 1` children of a node.
-type Row = [f32; 7];
+/// Element `i` is the least cost of a subtree as at most `i + 1` children of a node. The last is its cost as a
+/// leaf, which is infinite if it cannot be one.
+type Row<const WIDTH: usize> = [f32; WIDTH];
 
 /// The place of a binary subtree: its root, and its root's row. Only inner nodes have rows.
 #[derive(Clone, Copy)]
@@ -86,24 +89,26 @@ struct Place {
 #[derive(Default)]
 struct Expansion {
     group: Group,
-    rows: [u32; 8],
+    rows: [u32; WIDEST],
 }
 
-pub fn collapse<'a>(
+/// Gives each node up to `WIDTH` children.
+pub fn collapse<'a, const WIDTH: usize>(
     binary: &'a [Vec<Node>],
     primitives: &[Primitive],
     costs: Costs,
 ) -> Result<Tree<'a>, BuildError> {
-    let is_mixed = primitives.par_iter().any(|primitive| primitive.kind() != Primitive::TRIANGLE);
+    let is_mixed = costs.corners.is_some()
+        || primitives.par_iter().any(|primitive| primitive.kind() != Primitive::TRIANGLE);
     let pricer = Pricer { primitives: if is_mixed { primitives } else { &[] }, costs };
     let price = |binary: &'a Vec<Node>| {
-        let mut rows = allocate(binary.len() / 2)?;
+        let mut rows = collect(rayon::iter::repeat_n([0.0; WIDTH], binary.len() / 2))?;
         if !binary.is_empty() {
-            pricer.price(binary, &mut rows);
+            pricer.price(binary, &mut rows, false);
         }
         Ok(Chooser { binary, rows, pricer })
     };
-    let choosers: Vec<Chooser> = binary.par_iter().map(price).collect::<Result<_, _>>()?;
+    let choosers: Vec<Chooser<WIDTH>> = binary.par_iter().map(price).collect::<Result<_, _>>()?;
 
     let mut tree = Tree { binary, nodes: Vec::new(), depth: 0 };
     let mut level = Vec::from_iter((0..binary.len() as u32).map(|tree| (tree, Place { node: 0, row: 0 })));
@@ -124,17 +129,30 @@ pub fn collapse<'a>(
     Ok(tree)
 }
 
-/// The least cost of two subtrees that share `slots` children, and how many of those the left one gets.
+/// Of `slots` children that two subtrees share at least cost, how many the left one gets.
 #[inline]
-fn share(left: &Row, right: &Row, slots: usize) -> (f32, usize) {
+fn share(left: &[f32], right: &[f32], slots: usize) -> usize {
     let options = (1..slots).map(|taken| (left[taken - 1] + right[slots - taken - 1], taken));
-    options.fold((f32::INFINITY, 1), |best, option| if option.0 < best.0 { option } else { best })
+    options.fold((f32::INFINITY, 1), |best, option| if option.0 < best.0 { option } else { best }).1
+}
+
+/// Element `i` is the least cost of two subtrees that share `i + 1` children. The first has use for only `most`.
+#[inline]
+fn shares<const WIDTH: usize>(first: &Row<WIDTH>, most: usize, second: &Row<WIDTH>) -> [f32; WIDTH] {
+    let (padded, mut least) = ([[f32::INFINITY; WIDTH], *second], [f32::INFINITY; WIDTH]);
+    for taken in 1..=most.min(WIDTH - 1) {
+        for (least, rest) in least.iter_mut().zip(&padded.as_flattened()[WIDTH - taken..][..WIDTH]) {
+            let cost = first[taken - 1] + rest;
+            *least = if cost < *least { cost } else { *least };
+        }
+    }
+    least
 }
 
 /// The pass from the leaves up.
 #[derive(Clone, Copy)]
 struct Pricer<'a> {
-    /// Empty if all are triangles, which saves looking each one up.
+    /// Empty if all are triangles whose corners do not matter, which saves looking each one up.
     primitives: &'a [Primitive],
     costs: Costs,
 }
@@ -145,58 +163,70 @@ impl Pricer<'_> {
         self.primitives.get(primitive).map_or(Primitive::TRIANGLE, Primitive::kind)
     }
 
-    /// The cost of a subtree as one leaf, if it can be one.
+    /// Whether a subtree can be one leaf.
     #[inline]
-    fn as_leaf(&self, subtree: &[Node]) -> Option<f32> {
-        let count = subtree[0].leaves as usize;
-        let is_single = |index| self.kind(index) != Primitive::TRIANGLE;
-        let fits = count == 1 || count <= self.costs.leaf_size && !binary::primitives(subtree).any(is_single);
-        let batches = count.div_ceil(self.costs.batch) as f32;
-        fits.then(|| subtree[0].bounds().half_area() * batches * self.costs.batch_cost)
+    fn fits(&self, subtree: &[Node]) -> bool {
+        let (count, mut corners) = (subtree[0].leaves as usize, Corners::default());
+        let joins = |index| {
+            self.kind(index) == Primitive::TRIANGLE
+                && self.costs.corners.is_none_or(|most| corners.add(&self.primitives[index], most).is_some())
+        };
+        count == 1 || count <= self.costs.leaf_size && binary::primitives(subtree).all(joins)
     }
 
-    /// Fills in the rows of a subtree's inner nodes, in preorder, and returns its root's.
-    fn price(&self, subtree: &[Node], rows: &mut [Row]) -> Row {
-        let as_leaf = self.as_leaf(subtree).unwrap_or(f32::INFINITY);
-        let Some((row, rows)) = rows.split_first_mut() else { return [as_leaf; 7] };
+    #[inline]
+    fn leaf_cost(&self, root: &Node) -> f32 {
+        root.bounds().half_area() * (self.costs.leaf_cost + root.leaves as f32 * self.costs.triangle_cost)
+    }
+
+    /// Fills in the rows of a subtree's inner nodes, in preorder, and returns its root's. Whatever is below a subtree
+    /// that `fits` a leaf does too.
+    fn price<const WIDTH: usize>(&self, subtree: &[Node], rows: &mut [Row<WIDTH>], fits: bool) -> Row<WIDTH> {
+        let fits = fits || self.fits(subtree);
+        let as_leaf = if fits { self.leaf_cost(&subtree[0]) } else { f32::INFINITY };
+        let Some((row, rows)) = rows.split_first_mut() else { return [as_leaf; WIDTH] };
         let (left, right) = binary::children(subtree);
         let (left_rows, right_rows) = rows.split_at_mut(left.len() / 2);
-        let (left, right) =
-            join(subtree.len() / 2, || self.price(left, left_rows), || self.price(right, right_rows));
-        row[0] = as_leaf.min(subtree[0].bounds().half_area() + share(&left, &right, 8).0);
-        for slots in 2..8 {
-            row[slots - 1] = share(&left, &right, slots).0.min(row[slots - 2]);
-        }
+        let counts = [left[0].leaves as usize, right[0].leaves as usize];
+        let (left, right) = join(
+            subtree.len() / 2,
+            || self.price(left, left_rows, fits),
+            || self.price(right, right_rows, fits),
+        );
+        let shared = if counts[0] <= counts[1] {
+            shares(&left, counts[0], &right)
+        } else {
+            shares(&right, counts[1], &left)
+        };
+        let whole = as_leaf.min(subtree[0].bounds().half_area() + shared[WIDTH - 1]);
+        *row = shared.map(|cost| if cost < whole { cost } else { whole });
+        row[WIDTH - 1] = as_leaf;
         *row
     }
 }
 
 /// The pass from the root down, which recovers the choices behind the costs.
-struct Chooser<'a> {
+struct Chooser<'a, const WIDTH: usize> {
     binary: &'a [Node],
-    rows: Vec<Row>,
+    rows: Vec<Row<WIDTH>>,
     pricer: Pricer<'a>,
 }
 
-impl Chooser<'_> {
+impl<const WIDTH: usize> Chooser<'_, WIDTH> {
     fn expand(&self, tree: u32, place: Place, is_root: bool) -> Expansion {
-        let mut expansion = Expansion { group: Group { tree, ..Group::default() }, rows: [0; 8] };
+        let mut expansion = Expansion { group: Group { tree, ..Group::default() }, rows: [0; WIDEST] };
         match self.binary.get(place.node).map(|node| node.leaves) {
             None => {}
             Some(1) if is_root => self.add_child(place, f32::INFINITY, &mut expansion),
             Some(1) => expansion.group.roots[0] = place.node as u32,
-            Some(_) => self.distribute(place, 8, &mut expansion),
+            Some(_) => self.distribute(place, WIDTH, &mut expansion),
         }
         expansion
     }
 
-    fn as_leaf(&self, place: Place) -> Option<f32> {
-        self.pricer.as_leaf(&self.binary[place.node..][..self.binary[place.node].span()])
-    }
-
-    fn row(&self, place: Place) -> Row {
+    fn row(&self, place: Place) -> Row<WIDTH> {
         match self.binary[place.node].leaves {
-            1 => [self.as_leaf(place).unwrap_or_default(); 7],
+            1 => [self.pricer.leaf_cost(&self.binary[place.node]); WIDTH],
             _ => self.rows[place.row],
         }
     }
@@ -207,7 +237,7 @@ impl Chooser<'_> {
         let span = self.binary[left.node].span();
         let right = Place { node: left.node + span, row: left.row + span / 2 };
         let rows = [self.row(left), self.row(right)];
-        let taken = share(&rows[0], &rows[1], slots).1;
+        let taken = share(&rows[0], &rows[1], slots);
         for (place, row, slots) in [(left, rows[0], taken), (right, rows[1], slots - taken)] {
             if row[slots - 1] < row[0] {
                 self.distribute(place, slots, expansion);
@@ -224,8 +254,7 @@ impl Chooser<'_> {
             && only.any(|index| self.pricer.kind(index) == Primitive::INSTANCE);
         let index = usize::from(group.len);
         (group.roots[index], rows[index]) = (place.node as u32, place.row as u32);
-        group.leaves |=
-            u8::from(!is_node && self.as_leaf(place).is_some_and(|as_leaf| as_leaf <= cost)) << index;
+        group.leaves |= u16::from(!is_node && self.row(place)[WIDTH - 1] <= cost) << index;
         group.len += 1;
     }
 }

@@ -1,4 +1,4 @@
-//! Lays an 8-wide tree out for a GPU or for the CPU.
+//! Lays an 8-wide tree out for a GPU.
 
 use glam::{BVec3A, UVec4, Vec3A};
 use rayon::prelude::*;
@@ -6,19 +6,13 @@ use raywarp_kernel::Spec;
 
 use super::aabb::Aabb;
 use super::collapse::{Child, Tree};
-use super::{BuildError, allocate, binary, fragment};
+use super::{BuildError, allocate, binary};
 use crate::kernels::geometry::compressed::{LEAF_SIZE, Node};
 use crate::kernels::geometry::primitive::Primitive;
-use crate::kernels::geometry::wide::{
-    BLOCK, Block, Corners, LANES, LIST_LEN, List, SINGLE, WideNode, WideTree,
-};
-use crate::kernels::geometry::{Bounds, Geometry, LARGE_STACK, SMALL_STACK};
+use crate::kernels::geometry::{Geometry, LARGE_STACK, SMALL_STACK};
 
 /// The nodes that one task encodes.
-const CHUNK: usize = 512;
-
-/// The most analytic shapes in a scene that is searched without a tree.
-const LISTED_SHAPES: usize = 6;
+pub const CHUNK: usize = 512;
 
 /// The most levels in a tree that every ray of a warp gets through in about the same time.
 const SHALLOW_DEPTH: usize = 3;
@@ -28,7 +22,7 @@ const SHALLOW_DEPTH: usize = 3;
 const CELL_MARGIN: f32 = 1.0 / 32.0;
 
 /// For each node, and then for the end, the sum of `count` over the children of all nodes before it.
-fn offsets(tree: &Tree, count: impl Fn(Child) -> usize + Sync) -> Vec<usize> {
+pub fn offsets(tree: &Tree, count: impl Fn(Child) -> usize + Sync) -> Vec<usize> {
     let counts =
         tree.nodes.par_iter().with_min_len(CHUNK).map(|group| tree.children(group).map(&count).sum());
     let mut offsets: Vec<usize> = rayon::iter::once(0).chain(counts).collect();
@@ -39,80 +33,12 @@ fn offsets(tree: &Tree, count: impl Fn(Child) -> usize + Sync) -> Vec<usize> {
 }
 
 /// Cuts `items` into the slice of each node, given their [`offsets`].
-fn slices<'a, T>(mut items: &'a mut [T], offsets: &[usize]) -> Vec<&'a mut [T]> {
+pub fn slices<'a, T>(mut items: &'a mut [T], offsets: &[usize]) -> Vec<&'a mut [T]> {
     offsets.windows(2).filter_map(|pair| items.split_off_mut(..pair[1] - pair[0])).collect()
 }
 
 fn bounds(child: &Child) -> Aabb {
     child.subtree[0].bounds()
-}
-
-/// The CPU's tree, without its attributes and features.
-pub fn for_simd(tree: &Tree, primitives: &[Primitive]) -> Result<WideTree, BuildError> {
-    // Instances count as analytic shapes.
-    let is_analytic = |primitive: &Primitive| primitive.kind() != Primitive::TRIANGLE;
-    let positions: Vec<usize> = primitives.par_iter().positions(is_analytic).collect();
-    let analytic = Vec::from_iter(positions.iter().map(|&position| primitives[position]));
-    let is_tiny =
-        tree.roots() == 1 && primitives.len() - analytic.len() <= LIST_LEN && analytic.len() <= LISTED_SHAPES;
-    let listed = Vec::from_iter(
-        primitives.iter().filter(|p| !is_analytic(p)).take(if is_tiny { LIST_LEN } else { 0 }).copied(),
-    );
-    let analytic_index =
-        |child: &Child| positions.binary_search(&binary::primitives(child.subtree).next()?).ok();
-    let node_offsets = offsets(tree, |child| usize::from(!child.is_leaf));
-    let block_offsets = offsets(tree, |child| usize::from(child.is_leaf && analytic_index(&child).is_none()));
-    let mut nodes: Vec<WideNode> = allocate(tree.nodes.len())?;
-    let mut blocks: Vec<Block> = allocate(block_offsets[tree.nodes.len()])?;
-    let jobs = nodes.par_iter_mut().zip(slices(&mut blocks, &block_offsets)).enumerate();
-    jobs.with_min_len(CHUNK).for_each(|(index, (node, blocks))| {
-        node.planes = std::array::from_fn(|plane| [[f32::INFINITY, f32::NEG_INFINITY][plane % 2]; 8]);
-        let (mut nodes_used, mut blocks_used) = (0, 0);
-        for (slot, child) in tree.children(&tree.nodes[index]).enumerate() {
-            for axis in 0..3 {
-                node.planes[2 * axis][slot] = bounds(&child).min[axis];
-                node.planes[2 * axis + 1][slot] = bounds(&child).max[axis];
-            }
-            node.children[slot] = if !child.is_leaf {
-                nodes_used += 1;
-                (tree.roots() + node_offsets[index] + nodes_used - 1) as u32
-            } else if let Some(position) = analytic_index(&child) {
-                SINGLE | (listed.len() + position) as u32
-            } else {
-                blocks[blocks_used] = block(child, primitives);
-                blocks_used += 1;
-                BLOCK | (block_offsets[index] + blocks_used - 1) as u32
-            };
-        }
-    });
-    let list = is_tiny.then(|| {
-        let boxes = analytic.iter().map(fragment::bounds);
-        let shapes = boxes.map(|Aabb { min, max }| Bounds { min: min.into(), max: max.into() }).collect();
-        List { corners: corners(listed.iter()), triangles: listed.len() as u32, shapes }
-    });
-    let singles = [listed, analytic].concat();
-    Ok(WideTree { nodes, blocks, list: list.map(Box::new), singles, ..WideTree::default() })
-}
-
-fn corners<'a, const N: usize>(triangles: impl Iterator<Item = &'a Primitive>) -> Corners<N> {
-    let mut corners = [[[f32::NAN; N]; 3]; 3];
-    for (lane, triangle) in triangles.enumerate() {
-        for (axis, coordinates) in corners.iter_mut().enumerate() {
-            for (lanes, corner) in coordinates.iter_mut().zip([triangle.a, triangle.b, triangle.c]) {
-                lanes[lane] = corner[axis];
-            }
-        }
-    }
-    corners
-}
-
-fn block(leaf: Child, primitives: &[Primitive]) -> Block {
-    let triangles = || binary::primitives(leaf.subtree).map(|index| &primitives[index]);
-    let mut labels = [[0; 3]; LANES];
-    for (label, triangle) in labels.iter_mut().zip(triangles()) {
-        *label = [triangle.tag, triangle.face, triangle.attributes];
-    }
-    Block { corners: corners(triangles()), labels }
 }
 
 /// Gives `geometry`, which has its instances, the GPU's tree.

@@ -14,7 +14,7 @@ use crate::kernels::geometry::primitive::{Attributes, Extra};
 pub fn memory(scene: &Scene, layout: Layout) -> u64 {
     // The leaves and nodes for each primitive, as measured on furnished rooms.
     let tree_bytes = match layout {
-        Layout::Native => 90,
+        Layout::Native | Layout::Narrow => 65,
         Layout::Gpu => 58,
         // This one is a guess: each driver has its own tree, and wgpu does not tell its size.
         Layout::Queries => 48 + 64,

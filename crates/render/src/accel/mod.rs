@@ -1,8 +1,8 @@
 //! Builds the acceleration structures that rays are traced through.
 //!
 //! Shapes are dealt to the world's tree or to trees that instances share (`plan`), and become primitives
-//! (`flatten`, `instances`). Those of each tree become a binary tree (`binary`, `reinsert`), and that an 8-wide
-//! tree (`collapse`). All are then laid out together for one kind of device (`encode`).
+//! (`flatten`, `instances`). Those of each tree become a binary tree (`binary`, `reinsert`), and that a wide
+//! tree (`collapse`). All are then laid out together for one kind of device (`encode`, `simd`).
 
 mod aabb;
 mod binary;
@@ -56,6 +56,8 @@ const GRAIN: usize = 4096;
 pub enum Layout {
     /// For SIMD on the CPU. A GPU cannot trace it.
     Native,
+    /// Like `Native` on a CPU without AVX-512, whatever this one has.
+    Narrow,
     /// Compressed, for a GPU. The CPU can trace it too, slowly.
     Gpu,
     /// For a GPU that [has ray queries](Device::has_ray_queries), whose driver builds the tree of the triangles.
@@ -65,12 +67,11 @@ pub enum Layout {
 impl Layout {
     /// The one that `device` traces fastest.
     pub fn of(device: &Device) -> Self {
-        if device.calls_natives() {
-            Self::Native
-        } else if device.has_ray_queries() {
-            Self::Queries
-        } else {
-            Self::Gpu
+        match device.lanes() {
+            Some(8) => Self::Narrow,
+            _ if device.calls_natives() => Self::Native,
+            _ if device.has_ray_queries() => Self::Queries,
+            _ => Self::Gpu,
         }
     }
 }
@@ -129,21 +130,30 @@ pub fn build(scene: &Scene, layout: Layout) -> Result<Geometry, BuildError> {
 pub fn build_with(scene: &Scene, layout: Layout, options: Options) -> Result<Geometry, BuildError> {
     let plan = Plan::new(scene, options.copies);
     let (mut flat, instances) = (flatten::flatten(scene, &plan)?, instances::records(&plan.placements)?);
+    let width = if layout == Layout::Native { simd::best_width() } else { 8 };
     let costs = match layout {
-        Layout::Native => {
-            Costs { leaf_size: wide::LANES, batch: wide::LANES, batch_cost: 0.7, instance_nodes: false }
-        }
+        Layout::Native | Layout::Narrow => Costs {
+            leaf_size: width,
+            corners: Some(width),
+            leaf_cost: 1.4,
+            triangle_cost: 0.0,
+            instance_nodes: false,
+        },
         Layout::Gpu | Layout::Queries => Costs {
             leaf_size: compressed::LEAF_SIZE as usize,
-            batch: 1,
-            batch_cost: 0.4,
+            corners: None,
+            leaf_cost: 0.0,
+            triangle_cost: 0.4,
             instance_nodes: true,
         },
     };
     let triangles = (layout == Layout::Queries).then(|| Triangles::take(&mut flat, instances.len()));
-    let binary = binary_trees(&mut flat, &instances, costs.batch)?;
+    // The CPU tests a leaf's triangles all at once. With shared corners, any four neighbours are likely to fit one.
+    let batch = if costs.corners.is_some() { 4 } else { 1 };
+    let binary = binary_trees(&mut flat, &instances, batch)?;
     let Flattened { primitives, attributes, extras, features, .. } = flat;
-    let tree = collapse::collapse(&binary, &primitives, costs)?;
+    let collapse = if width == 8 { collapse::collapse::<8> } else { collapse::collapse::<16> };
+    let tree = collapse(&binary, &primitives, costs)?;
     if tree.depth > LARGE_STACK {
         return Err(BuildError::TooDeep);
     }
@@ -162,12 +172,21 @@ pub fn build_with(scene: &Scene, layout: Layout, options: Options) -> Result<Geo
         instances: instances.into(),
         queries: Default::default(),
         wide: Native::default(),
+        tiny: Default::default(),
     };
     match layout {
-        Layout::Native => {
+        Layout::Native | Layout::Narrow => {
+            if let Some((tiny, primitives)) = simd::facets::tiny(&primitives) {
+                (geometry.tiny, geometry.primitives) = (tiny, primitives.into());
+                geometry.attributes = attributes.clone().into();
+            }
             let instances = geometry.instances.to_vec();
-            geometry.wide.0 =
-                wide::WideTree { attributes, instances, features, ..encode::for_simd(&tree, &primitives)? }
+            geometry.wide.0 = wide::WideTree {
+                attributes,
+                instances,
+                features,
+                ..wide::WideTree::new(&tree, &primitives, width)?
+            }
         }
         Layout::Gpu | Layout::Queries => {
             encode::compressed(&tree, &primitives, &mut geometry)?;

@@ -5,6 +5,7 @@ use glam::{Affine3A, Vec3, Vec3A};
 use raywarp_scene::{GroupId, Instance, MaterialId, Mesh, Shape};
 
 use super::aabb::Aabb;
+use super::simd::blocks;
 use super::*;
 use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::{LARGE_STACK, Ray, SMALL_STACK};
@@ -58,15 +59,17 @@ impl Census {
     }
 
     fn visit_wide(&mut self, geometry: &Geometry, node: usize, reach: Aabb, depth: usize) {
-        let node = geometry.wide.nodes[node];
-        for (slot, child) in node.children.into_iter().enumerate() {
-            let [min, max] =
-                [0, 1].map(|side| Vec3A::from([0, 2, 4].map(|axis| node.planes[axis + side][slot])));
+        let (tree, width) = (&geometry.wide, geometry.wide.width);
+        let node = blocks::block(tree.words(), width, node as u32);
+        for (lane, &child) in node[blocks::CHILDREN_ROW * width..].iter().enumerate() {
+            let plane = |row: usize| f32::from_bits(node[row * width + lane]);
+            let [min, max] = [0, 1].map(|side| Vec3A::from([0, 2, 4].map(|row| plane(row + side))));
             let reach = reach.intersection(Aabb { min, max });
-            if child & wide::BLOCK != 0 {
-                let block = &geometry.wide.blocks[(child ^ wide::BLOCK) as usize];
-                let used = (0..wide::LANES).map(|lane| block.triangle(lane)).filter(|t| !t.a.is_nan());
-                self.leaves.extend(used.map(|triangle| (triangle, reach)));
+            if child & blocks::LEAF != 0 {
+                let lanes = (0..width as u32)
+                    .map(|lane| tree.primitive((child ^ blocks::LEAF) * width as u32 + lane));
+                self.leaves.extend(lanes.filter(|t| t.a != t.b).map(|triangle| (triangle, reach)));
+                self.nodes += 1;
             } else if !reach.is_empty() {
                 self.visit(geometry, child as usize, reach, depth + 1);
             }
@@ -100,10 +103,11 @@ impl Census {
 fn validate(scene: &Scene, layout: Layout) -> (Geometry, Census) {
     let (geometry, mut census) = (build(scene, layout).unwrap(), Census::default());
     census.visit(&geometry, 0, Aabb { min: Vec3A::MIN, max: Vec3A::MAX }, 0);
-    assert_eq!(census.nodes, geometry.nodes.len() + geometry.wide.nodes.len());
-    assert!(
-        census.depth < LARGE_STACK && (layout == Layout::Native || census.depth <= geometry.stack_size())
+    assert_eq!(
+        census.nodes,
+        geometry.nodes.len() + geometry.wide.words().len() / (blocks::ROWS * geometry.wide.width.max(1))
     );
+    assert!(census.depth < LARGE_STACK && (layout != Layout::Gpu || census.depth <= geometry.stack_size()));
     census.leaves.sort_by_key(|(triangle, _)| triangle.face);
     let faces = Vec::from_iter(census.leaves.chunk_by(|a, b| a.0.face == b.0.face));
     assert_eq!(faces.len(), scene.meshes[0].triangles.len());
@@ -120,7 +124,7 @@ fn validate(scene: &Scene, layout: Layout) -> (Geometry, Census) {
 
 #[test]
 fn split_triangles_stay_covered() {
-    for layout in [Layout::Native, Layout::Gpu] {
+    for layout in [Layout::Native, Layout::Narrow, Layout::Gpu] {
         let (geometry, census) = validate(&mixed(20_000), layout);
         assert!(census.leaves.len() > 20_400, "the long triangles were not split");
         assert!(geometry.stack_size() <= SMALL_STACK);
@@ -147,22 +151,18 @@ fn the_tree_does_not_depend_on_the_threads() {
 
 #[test]
 fn every_instruction_set_finds_the_same_triangles() {
-    let best = Level::new();
-    #[cfg(target_arch = "x86_64")]
-    let others = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
-    #[cfg(not(target_arch = "x86_64"))]
-    let others: [Option<Level>; 0] = [];
     for count in [9, 37, 64, 500] {
-        let geometry =
-            build(&scene(count, |face, jitter| point(face) + 0.4 * jitter), Layout::Native).unwrap();
+        let scene = scene(count, |face, jitter| point(face) + 0.4 * jitter);
+        let [best, narrow] = [Layout::Native, Layout::Narrow].map(|layout| build(&scene, layout).unwrap());
         for index in 0..2000 {
             let ray = Ray::new(point(7000 + index), point(9000 + index).normalize());
-            let face = |level| {
+            let face = |geometry: &Geometry, level| {
                 geometry.wide.trace_at(level, &ray, false).map(|hit| geometry.surface(&ray, &hit).face)
             };
-            for level in others.into_iter().flatten().chain([Level::baseline()]) {
-                assert_eq!(face(level), face(best), "{level:?}");
-                assert_eq!(geometry.wide.trace_at(level, &ray, true).is_some(), face(best).is_some());
+            let expected = face(&best, Level::new());
+            for level in [Level::new(), Level::baseline()] {
+                assert_eq!(face(&narrow, level), expected, "{level:?}");
+                assert_eq!(narrow.wide.trace_at(level, &ray, true).is_some(), expected.is_some());
             }
         }
     }

@@ -138,6 +138,8 @@ fn memory(scene: &Scene, layout: Layout) -> String {
                 "about {device} on a GPU: geometry {geometry}, textures {textures}, lights {lights}, film {film}"
             )
         }
-        Layout::Native => format!("about {device} on the CPU, and {host} while it is built"),
+        Layout::Native | Layout::Narrow => {
+            format!("about {device} on the CPU, and {host} while it is built")
+        }
     }
 }

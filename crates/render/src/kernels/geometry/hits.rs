@@ -95,7 +95,7 @@ impl Geometry {
 
     #[inline]
     fn primitive(&self, index: u32) -> Primitive {
-        if self.stack_size.0 != 0 {
+        if self.stack_size.0 != 0 || !is_native() && self.is_tiny() {
             self.primitives[index as usize]
         } else if is_native() {
             self.wide.primitive(index)
@@ -106,7 +106,7 @@ impl Geometry {
 
     #[inline]
     fn attributes(&self, index: u32) -> Attributes {
-        if self.stack_size.0 != 0 {
+        if self.stack_size.0 != 0 || !is_native() && self.is_tiny() {
             self.attributes[index as usize]
         } else if is_native() {
             self.wide.attributes[index as usize]

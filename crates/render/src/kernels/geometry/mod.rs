@@ -7,6 +7,7 @@ pub(crate) mod instance;
 pub(crate) mod primitive;
 pub(crate) mod query;
 pub(crate) mod ray;
+pub(crate) mod tiny;
 pub(crate) mod triangle;
 pub(crate) mod wide;
 
@@ -18,6 +19,7 @@ use self::instance::Instance;
 use self::primitive::{Attributes, Extra, Features, Primitive};
 use self::query::Queries;
 pub use self::ray::{Hit, Ray};
+use self::tiny::Tiny;
 use self::wide::WideTree;
 
 /// The stack that serves nearly every scene, in entries.
@@ -55,6 +57,7 @@ pub struct Geometry {
     pub(crate) queries: Queries,
     /// The CPU's tree, with its own primitives and attributes.
     pub(crate) wide: Native<WideTree>,
+    pub(crate) tiny: Tiny,
 }
 
 impl Geometry {
@@ -97,6 +100,12 @@ impl Geometry {
     }
 
     fn trace_in_lanes(&self, any: Option<Ray>, nearest: Option<Ray>) -> (Option<Hit>, Option<Hit>) {
+        if self.is_tiny() {
+            return (
+                any.and_then(|ray| self.trace_tiny(&ray)),
+                nearest.and_then(|ray| self.trace_tiny(&ray)),
+            );
+        }
         let absent = Ray { origin: Vec3::ZERO, direction: Vec3::ZERO, t_max: 0.0 };
         let (any, nearest): (Hit, Hit) =
             self.wide.call(WideTree::TRACE, (any.unwrap_or(absent), nearest.unwrap_or(absent)));

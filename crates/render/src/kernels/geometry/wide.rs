@@ -1,78 +1,23 @@
-//! The CPU's tree: uncompressed, and laid out for SIMD. Its traversal is in `accel::simd`.
+//! The CPU's tree: uncompressed, and laid out for SIMD. `accel::simd` makes it and walks it.
 
-use glam::Vec3;
-
-use super::Bounds;
 use super::instance::Instance;
 use super::primitive::{Attributes, Features, Primitive};
 
-/// The triangles in a [`Block`].
-pub const LANES: usize = 4;
-
-/// The most triangles in a [`List`].
-pub const LIST_LEN: usize = 64;
-
-/// The corners of triangles, by axis, corner and lane. An unused lane holds NaN.
-pub type Corners<const N: usize> = [[[f32; N]; 3]; 3];
-
-/// Marks a child that is a [`Block`].
-pub const BLOCK: u32 = 1 << 31;
-/// Marks a child, or a hit's primitive, that is one of [`WideTree::singles`].
-pub const SINGLE: u32 = 1 << 30;
-
-/// Up to eight children. An unused slot has an empty box.
+/// A cache line of words.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C, align(64))]
-pub struct WideNode {
-    /// The children's boxes: the lower and the upper bounds in x, then in y, then in z.
-    pub planes: [[f32; 8]; 6],
-    /// The position of a node, or a marked position of a leaf.
-    pub children: [u32; 8],
-}
+pub struct Line(pub [u32; 16]);
 
-/// The [`Primitive`]s of a leaf of triangles, one in each lane.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C, align(64))]
-pub struct Block {
-    /// Their corners.
-    pub corners: Corners<LANES>,
-    /// Each triangle's `tag`, `face` and `attributes`.
-    pub labels: [[u32; 3]; LANES],
-}
-
-impl Block {
-    /// The triangle in a lane.
-    #[inline]
-    pub fn triangle(&self, lane: usize) -> Primitive {
-        let [x, y, z] = &self.corners;
-        let corner = |corner: usize| Vec3::new(x[corner][lane], y[corner][lane], z[corner][lane]);
-        let [tag, face, attributes] = self.labels[lane];
-        Primitive { a: corner(0), tag, b: corner(1), face, c: corner(2), attributes }
-    }
-}
-
-/// All triangles of a tiny scene.
-#[derive(Clone, Debug)]
-#[repr(C, align(64))]
-pub struct List {
-    /// Their corners.
-    pub corners: Corners<LIST_LEN>,
-    /// How many there are.
-    pub triangles: u32,
-    /// The box of each analytic shape.
-    pub shapes: Vec<Bounds>,
-}
-
-/// The trees, whose roots are the first nodes, starting with the world's. It is empty in a geometry built for a GPU.
+/// The trees, whose roots are the first blocks, starting with the world's. It is empty in a geometry built for a GPU.
 #[derive(Debug, Default)]
 pub struct WideTree {
-    /// The inner nodes.
-    pub nodes: Vec<WideNode>,
-    /// The leaves of triangles. A hit's primitive counts their lanes.
-    pub blocks: Vec<Block>,
-    /// There is one if the scene is tiny.
-    pub list: Option<Box<List>>,
-    /// The list's triangles, then the analytic shapes and the instances.
+    /// The most children of a node, and the most triangles and corners in a leaf: 8 or 16.
+    pub width: usize,
+    /// The most levels of nodes that a ray passes.
+    pub depth: usize,
+    /// The words of the blocks, each of which is a node or a leaf of triangles.
+    pub lines: Vec<Line>,
+    /// The primitives that are leaves by themselves: the analytic shapes and the instances.
     pub singles: Vec<Primitive>,
     pub attributes: Vec<Attributes>,
     pub instances: Vec<Instance>,

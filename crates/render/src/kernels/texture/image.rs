@@ -97,8 +97,7 @@ impl Textures {
         let (flags, start) = (step.flags, step.start);
         let values = if self.has(flags, LINEAR_BYTES) { 256 } else { 0 };
         if self.has(flags, RGB_BYTES) {
-            indices.map(|index| {
-                let word = self.words[(start + index) as usize];
+            indices.map(|index| self.words[(start + index) as usize]).map(|word| {
                 Vec3::new(
                     self.byte(values, word),
                     self.byte(values, word >> 8),

@@ -36,8 +36,8 @@ macro_rules! on_every_target {
 
             #[test]
             fn lanes() {
-                if let Some(device) = raywarp_testing::lanes() {
-                    super::$check(&Target(device, Layout::Native));
+                for device in raywarp_testing::every_lanes() {
+                    super::$check(&Target(device.clone(), Layout::of(&device)));
                 }
             }
 

@@ -1,0 +1,131 @@
+//! What the search needs of a vector beyond arithmetic. Vectors of floats carry other words too, as their bits.
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::*;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, u32x8};
+
+/// The keys among which [`least_key`] chooses.
+pub const WINDOW: usize = 8;
+
+/// A key is the bits of a distance, without its sign and these low ones.
+pub const KEY_SHIFT: u32 = 15;
+
+pub trait Vector<S: Simd>: SimdFloat<S, Element = f32> {
+    /// The first of `words`.
+    #[inline(always)]
+    fn load(simd: S, words: &[u32]) -> Self {
+        Self::from_slice(simd, bytemuck::cast_slice(&words[..Self::LEN]))
+    }
+
+    #[inline(always)]
+    fn store(self, words: &mut [u32]) {
+        self.store_slice(bytemuck::cast_slice_mut(&mut words[..Self::LEN]));
+    }
+
+    #[inline(always)]
+    fn word(simd: S, word: u32) -> Self {
+        Self::splat(simd, f32::from_bits(word))
+    }
+
+    /// Consecutive words.
+    #[inline(always)]
+    fn count_from(simd: S, first: usize) -> Self {
+        Self::from_fn(simd, |lane| f32::from_bits(first as u32 + lane as u32))
+    }
+
+    /// For each of `lanes`, the lane that its bits from `SHIFT` on number.
+    fn permute<const SHIFT: u32>(self, lanes: Self) -> Self;
+
+    /// Moves the lanes of `mask` to the front.
+    fn pack(self, mask: u32) -> Self;
+
+    /// Stores the key of each distance.
+    fn store_keys(self, keys: &mut [u16]);
+}
+
+/// For each mask, four bits for each lane that it has.
+static PACKINGS: [u32; 256] = {
+    let (mut packings, mut mask) = ([0; 256], 1usize);
+    while mask < 256 {
+        packings[mask] = packings[mask & (mask - 1)] << 4 | mask.trailing_zeros();
+        mask += 1;
+    }
+    packings
+};
+
+impl<S: Simd> Vector<S> for f32x8<S> {
+    #[inline(always)]
+    fn permute<const SHIFT: u32>(self, lanes: Self) -> Self {
+        let lanes = lanes.to_bits() >> SHIFT;
+        #[cfg(target_arch = "x86_64")]
+        if self.simd.level().as_avx2().is_some() {
+            let (values, lanes) = (bytemuck::cast(self.to_array()), bytemuck::cast(lanes.to_array()));
+            // SAFETY: the token says that the processor has the instruction.
+            return Self::load_array(
+                self.simd,
+                bytemuck::cast(unsafe { _mm256_permutevar8x32_ps(values, lanes) }),
+            );
+        }
+        self.swizzle_dyn(((lanes & 7) * 0x0404_0404 + 0x0302_0100).to_bytes())
+    }
+
+    #[inline(always)]
+    fn pack(self, mask: u32) -> Self {
+        let shifts = u32x8::load_array(self.simd, [0, 4, 8, 12, 16, 20, 24, 28]);
+        self.permute::<0>(Self::from_bits(u32x8::splat(self.simd, PACKINGS[mask as usize % 256]) >> shifts))
+    }
+
+    #[inline(always)]
+    fn store_keys(self, keys: &mut [u16]) {
+        keys[..8].copy_from_slice(&(self.to_bits() >> KEY_SHIFT).to_array().map(|key| key as u16));
+    }
+}
+
+// SAFETY, of each block: a vector of this type proves that the processor has the instructions.
+#[cfg(target_arch = "x86_64")]
+#[allow(clippy::undocumented_unsafe_blocks)]
+impl Vector<fearless_simd::Avx512> for fearless_simd::f32x16<fearless_simd::Avx512> {
+    #[inline(always)]
+    fn permute<const SHIFT: u32>(self, lanes: Self) -> Self {
+        unsafe { _mm512_permutexvar_ps((lanes.to_bits() >> SHIFT).into(), self.into()) }.simd_into(self.simd)
+    }
+
+    /// The form that zeroes the other lanes waits for its destination on AMD's processors.
+    #[inline(always)]
+    fn pack(self, mask: u32) -> Self {
+        unsafe { _mm512_mask_compress_ps(self.into(), mask as u16, self.into()) }.simd_into(self.simd)
+    }
+
+    #[inline(always)]
+    fn store_keys(self, keys: &mut [u16]) {
+        let narrow = unsafe { _mm512_cvtepi32_epi16((self.to_bits() >> KEY_SHIFT).into()) };
+        keys[..16].copy_from_slice(&bytemuck::cast::<_, [u16; 16]>(narrow));
+    }
+}
+
+/// The least of the keys, and its position.
+#[inline(always)]
+pub fn least_key<S: Simd>(simd: S, keys: [u16; WINDOW]) -> (u32, usize) {
+    #[cfg(target_arch = "x86_64")]
+    if simd.level().as_sse4_2().is_some() {
+        // SAFETY: the token says that the processor has the instruction.
+        let found = unsafe { _mm_cvtsi128_si32(_mm_minpos_epu16(bytemuck::cast(keys))) } as u32;
+        return (found & 0xffff, (found >> 16) as usize % WINDOW);
+    }
+    let least =
+        u32x8::from_fn(simd, |position| u32::from(keys[position]) << 16 | position as u32).reduce_min();
+    (least >> 16, least as usize % WINDOW)
+}
+
+/// Asks for the cache lines that hold `count` words from `address` on, which need not be valid.
+#[inline(always)]
+pub fn prefetch(address: *const u32, count: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for word in (0..count).step_by(16) {
+        // SAFETY: every x86-64 processor has the instruction, and it faults on no address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.wrapping_add(word).cast()) };
+    }
+    let _ = (address, count);
+}
