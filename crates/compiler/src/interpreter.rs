@@ -295,7 +295,7 @@ impl<'a> Thread<'a> {
             Stmt::Atomic { to, op, cell, operands } => {
                 let operands = [0, 1].map(|index| operands.get(index).map_or(0, |&value| self.get(value)));
                 let old = self.words(cell, 1)?[0].update(Relaxed, Relaxed, |old| op.evaluate(old, operands));
-                self.set(*to, old);
+                self.set(*to, if *op == crate::ir::AtomicOp::Census { 1 } else { old });
             }
             Stmt::Call { to, function, arguments, site } => {
                 let (code, base) = (&self.interpreter.code[function.index()], self.registers.len());

@@ -15,6 +15,7 @@ extern crate self as raywarp;
 
 pub mod compare;
 pub mod denoise;
+pub mod probe;
 
 pub use raywarp_eclipse as eclipse;
 pub use raywarp_job as job;

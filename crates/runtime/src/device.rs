@@ -10,7 +10,7 @@ use raywarp_simd::InstructionSet;
 use crate::cache::Cache;
 use crate::disk::Disk;
 use crate::gpu::{Gpu, Spare, compile_aside};
-use crate::link::{Libraries, link};
+use crate::link::{Libraries, link, link_with_markers};
 use crate::schedule::{Pool, Schedules};
 use crate::select::{Survey, survey};
 use crate::statistics::Ledger;
@@ -263,6 +263,12 @@ impl Device {
         let (mut launch, kernel) = (launch.into(), call.entry.name);
         launch.check(kernel, call.thread_limit)?;
         match (call.prepare)(self.0.target)? {
+            Prepared::Native(_) if launch.profile.is_some() => {
+                Err(Error::arguments(kernel, format!("{} runs it with no lanes to profile", self.name())))
+            }
+            Prepared::Compiled(arguments) if launch.profile.is_some() => {
+                self.launch_program(launch, &link_with_markers(call.entry, &arguments.constants)?, arguments)
+            }
             Prepared::Native(dealer) => threads::run(&mut launch, &Arc::default(), dealer, |job| {
                 panic::catch(job).map_err(|site| Error::failed(kernel, site))
             }),
@@ -322,6 +328,9 @@ impl Device {
                 program.name(),
                 format!("it makes ray queries, which {} cannot", self.name()),
             ));
+        }
+        if let Some(profile) = launch.profile.take() {
+            return profile.take(self, launch, program, arguments);
         }
         if program.calls_natives && self.0.lanes.is_none() {
             return Err(Error::arguments(

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use crate::{Error, Pacer, Schedule};
+use crate::{Error, Pacer, Profile, Schedule};
 
 /// What a launch that goes in one piece holds, and who learns from its time.
 #[derive(Clone)]
@@ -25,6 +25,7 @@ pub struct Launch<'a> {
     pub(crate) whole: Option<Whole>,
     pub(crate) schedule: Schedule,
     pub(crate) following: u64,
+    pub(crate) profile: Option<&'a mut Profile>,
     progress: Option<Box<dyn FnMut(u32) -> ControlFlow<()> + 'a>>,
 }
 
@@ -44,6 +45,7 @@ impl<'a> Launch<'a> {
             whole: None,
             schedule: Schedule::Auto,
             following: 0,
+            profile: None,
             progress: None,
         }
     }
@@ -72,6 +74,12 @@ impl<'a> Launch<'a> {
     /// the start that the job is long.
     pub fn followed_by(self, threads: u64) -> Self {
         Self { following: threads, ..self }
+    }
+
+    /// Counts the active lanes of every branch and loop into `profile`. The kernel is compiled anew, runs several
+    /// times slower, and has ended when the launch returns. On the CPU, launch on [`Device::widest`](crate::Device::widest).
+    pub fn profile(self, profile: &'a mut Profile) -> Self {
+        Self { profile: Some(profile), ..self }
     }
 
     /// Sets the threads in a GPU's workgroup: 64 unless set, and lowered to what the device allows.

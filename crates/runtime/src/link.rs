@@ -2,7 +2,7 @@
 
 use raywarp_compiler::ir::Module;
 use raywarp_compiler::passes;
-use raywarp_compiler::rust::{Library, Resident, SourceFile};
+use raywarp_compiler::rust::{self, Library, Resident, SourceFile};
 use raywarp_kernel::host::{Entry, Kernels};
 
 use crate::cache::Cache;
@@ -47,4 +47,10 @@ pub(crate) fn link(
     disk.put(&key, text.as_bytes());
     // Reading numbers the registers anew. Later entries depend on that, so this run must see what the next will.
     read(text.as_bytes()).map_or_else(|| Program::new(module), Ok)
+}
+
+/// Compiles `entry` for a profile, with the source of each branch.
+pub(crate) fn link_with_markers(entry: Entry, constants: &[u32]) -> Result<Program, Error> {
+    let module = rust::compile_with_markers(&library(entry.kernels), entry.module, entry.name, constants);
+    Program::new(module.map_err(Error::compile)?)
 }

@@ -3,6 +3,7 @@
 //! A file appears whole or not at all: a failed or interrupted write leaves the old one as it was.
 
 mod atomic;
+mod canvas;
 mod channels;
 mod tone;
 
@@ -14,6 +15,7 @@ use image::{ExtendedColorType, ImageEncoder};
 use rayon::prelude::*;
 
 pub use self::atomic::{check_writable, write_atomically, write_durably};
+pub use self::canvas::Canvas;
 pub use self::channels::{Channels, read_attributes};
 pub use self::tone::{Curve, Tone};
 use crate::error::{Error, ErrorKind, Location};

@@ -22,6 +22,12 @@ impl Exchange {
     /// Applies `op` to the cell at each lane's offset, which is its first input.
     fn apply<'a>(&mut self, mask: u32, op: AtomicOp, cell: impl Fn(u32) -> &'a AtomicU32) {
         let Some(&first) = self.inputs[0].get(mask.trailing_zeros() as usize) else { return };
+        if op == AtomicOp::Census {
+            cell(first).fetch_max(mask.count_ones(), Relaxed);
+            self.outputs[0].fill(0);
+            self.outputs[0][mask.trailing_zeros() as usize] = mask.count_ones();
+            return;
+        }
         // Threads that take tickets from one counter need only one locked instruction between them.
         let (mut total, mut others) = (0u32, 0);
         for lane in 0..Gang::LANES {

@@ -295,6 +295,21 @@ pub enum Stmt {
     Foreign { to: Vec<Reg>, operation: u32, operands: Vec<Value>, pure: bool },
 }
 
+impl Stmt {
+    /// A check that always holds. Front ends put one before a branch, to tell a profile where its source is.
+    pub fn marker(site: SiteId) -> Self {
+        Self::Check { holds: Value::bool(true), site }
+    }
+
+    /// The site of a [marker](Self::marker).
+    pub fn marked_site(&self) -> Option<SiteId> {
+        match *self {
+            Self::Check { holds, site } if holds == Value::bool(true) => Some(site),
+            _ => None,
+        }
+    }
+}
+
 /// One case of a [`Stmt::Switch`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Case {

@@ -112,6 +112,9 @@ operations! {
         Max "max" 1,
         /// Stores the second operand if the cell equals the first. It never fails spuriously.
         CompareSwap "compare_swap" 2,
+        /// Raises the cell to the number of lanes that run this together. In place of the old value, the first of
+        /// them gets that number, and the others 0.
+        Census "census" 0,
     }
 }
 
@@ -257,7 +260,7 @@ fn convert(from: Type, to: Type, bits: u32) -> u32 {
 }
 
 impl AtomicOp {
-    /// The cell's new value.
+    /// The cell's new value, after a lane that runs alone.
     pub fn evaluate(self, old: u32, [a, b]: [u32; 2]) -> u32 {
         match self {
             Self::Load => old,
@@ -271,6 +274,7 @@ impl AtomicOp {
             Self::Max => old.max(a),
             Self::CompareSwap if old == a => b,
             Self::CompareSwap => old,
+            Self::Census => old.max(1),
         }
     }
 }

@@ -64,7 +64,17 @@ pub fn compile(
     run(library, |loader, root| compile_entry(library, loader, root, module, name, constants))
 }
 
-fn compile_entry(
+/// Like [`compile`], but runs no pass, so that the module keeps its [markers](ir::Stmt::marker).
+pub fn compile_with_markers(
+    library: &Library,
+    module: &str,
+    name: &str,
+    constants: &[u32],
+) -> Result<ir::Module, Diagnostic> {
+    run(library, |loader, root| lower_named(library, loader, root, module, name, constants))
+}
+
+fn lower_named(
     library: &Library,
     loader: &mut Loader,
     root: program::ModuleId,
@@ -83,7 +93,18 @@ fn compile_entry(
             error.help("write it out in a module, not in a function, a macro or a `#[cfg(test)]` submodule")
         );
     };
-    let mut module = lower::lower_entry(&Context::new(program), entry, Some(constants))?;
+    lower::lower_entry(&Context::new(program), entry, Some(constants))
+}
+
+fn compile_entry(
+    library: &Library,
+    loader: &mut Loader,
+    root: program::ModuleId,
+    module: &str,
+    name: &str,
+    constants: &[u32],
+) -> error::Result<ir::Module> {
+    let mut module = lower_named(library, loader, root, module, name, constants)?;
     // Whoever takes the module reports why it is not valid.
     if !constants.is_empty() && module.verify().is_ok() {
         crate::passes::specialise(&mut module);

@@ -36,7 +36,10 @@ impl Body {
     pub fn expr(&mut self, expression: Expression) -> Expr {
         let is_result = matches!(
             expression,
-            Expression::CallResult(_) | Expression::AtomicResult { .. } | Expression::RayQueryProceedResult
+            Expression::CallResult(_)
+                | Expression::AtomicResult { .. }
+                | Expression::SubgroupOperationResult { .. }
+                | Expression::RayQueryProceedResult
         );
         let needs_emit = !is_result && !expression.needs_pre_emit();
         let handle = self.function.expressions.append(expression, self.span);

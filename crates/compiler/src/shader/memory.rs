@@ -1,6 +1,9 @@
 //! Loads, stores and atomics, a vector at a time, wherever the layout has put the memory.
 
-use naga::{AtomicFunction, Expression, Handle, PredeclaredType, Scalar, Statement, SwitchCase, SwitchValue};
+use naga::{
+    AtomicFunction, CollectiveOperation, Expression, Handle, PredeclaredType, Scalar, Statement,
+    SubgroupOperation, SwitchCase, SwitchValue,
+};
 
 use super::builder::{Builder, Expr};
 use super::globals::Global;
@@ -102,6 +105,7 @@ impl Builder<'_, '_> {
             let fun = match op {
                 AtomicOp::Load => return Some(this.load(pointer)),
                 AtomicOp::CompareSwap => return Some(this.compare_swap(pointer, operands[0], operands[1])),
+                AtomicOp::Census => return Some(this.census(pointer)),
                 AtomicOp::Swap if !wanted => {
                     this.store(pointer, operands[0]);
                     return None;
@@ -120,6 +124,23 @@ impl Builder<'_, '_> {
             this.push(Statement::Atomic { pointer, fun, value: operands[0], result });
             result
         })
+    }
+
+    fn census(&mut self, pointer: Expr) -> Expr {
+        let (ty, argument) = (self.globals.scalar(Type::U32), self.u32(1));
+        let [lanes, rank] =
+            [CollectiveOperation::Reduce, CollectiveOperation::ExclusiveScan].map(|collective_op| {
+                let (op, result) =
+                    (SubgroupOperation::Add, self.expr(Expression::SubgroupOperationResult { ty }));
+                self.push(Statement::SubgroupCollectiveOperation { op, collective_op, argument, result });
+                result
+            });
+        let zero = self.u32(0);
+        let is_first = self.on_words(Op::Eq, rank, zero);
+        self.when(is_first, |this| {
+            this.push(Statement::Atomic { pointer, fun: AtomicFunction::Max, value: lanes, result: None });
+        });
+        self.select(is_first, lanes, zero)
     }
 
     /// Metal's exchange may fail although the cell held `expected`, so this tries until the outcome is real.

@@ -1,7 +1,6 @@
 //! The files that are made from a shadow. Each takes its format from its name's extension, is checked before the
 //! work starts, and appears whole or not at all.
 
-mod canvas;
 mod colour;
 mod grid;
 mod map;

@@ -1,9 +1,9 @@
 //! Plots a profile, on a logarithmic scale.
 
 use glam::{IVec2, Vec2, Vec3};
+use raywarp_scene::output::Canvas;
 use raywarp_scene::rgb_response;
 
-use super::canvas::Canvas;
 use super::{Observation, Profile};
 
 const SIZE: IVec2 = IVec2::new(720, 460);

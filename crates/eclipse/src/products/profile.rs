@@ -96,8 +96,7 @@ impl Profile {
     /// Writes a `.csv`, whose standard errors go to [`error_path`], or a plot as `.svg` or `.png`.
     pub fn write(&self, path: &Path, observations: &[Observation]) -> Result<()> {
         match Self::check(path, observations)?.as_str() {
-            "svg" => write(path, |out| Ok(out.write_all(plot::draw(self, observations).svg().as_bytes())?)),
-            "png" => plot::draw(self, observations).write_image(path),
+            "svg" | "png" => Ok(plot::draw(self, observations).write(path)?),
             _ => {
                 if let Some(errors) = self.light.iter().map(|light| light.errors.as_ref()).collect() {
                     self.write_csv(&error_path(path), errors)?;

@@ -67,6 +67,7 @@ impl Context {
     ) -> Result<Self, Error> {
         let limits = limits.within(adapter);
         let mut required_features = wgpu::Features::empty();
+        required_features |= adapter.features() & wgpu::Features::SUBGROUP;
         required_features.set(wgpu::Features::TIMESTAMP_QUERY, limits.timestamps);
         if disk.is_on() {
             required_features |= adapter.features() & wgpu::Features::PIPELINE_CACHE;

@@ -60,6 +60,10 @@ impl Gpu {
         Ok(Self { id, context, queue: Mutex::default() })
     }
 
+    pub fn has_subgroups(&self) -> bool {
+        self.context.device.features().contains(wgpu::Features::SUBGROUP)
+    }
+
     pub fn finish(&self) -> Result<(), Error> {
         let mut queue = lock(&self.queue);
         queue.wait_until(&self.context, 0)?;

@@ -254,9 +254,9 @@ impl Run<'_, '_, '_> {
 }
 
 /// The arguments of a form: the kernel's own, the words of a part, and `more` buffers.
-fn extended<'a>(
+pub(crate) fn extended<'a>(
     arguments: &'a mut Arguments,
-    words: &[u32; Part::WORDS],
+    words: &[u32],
     more: impl IntoIterator<Item = Argument<'a>>,
 ) -> Arguments<'a> {
     let own = arguments.buffers.iter_mut().map(|argument| match argument {

@@ -38,11 +38,13 @@ impl Importer<'_> {
                 return range.clone().try_for_each(|handle| self.emit(handle, function));
             }
             Statement::Block(ref block) => return self.block(block, function),
-            Statement::If { condition, ref accept, ref reject } => Stmt::If {
-                condition: self.value(condition)?[0],
-                then: self.nested(|this| this.block(accept, function))?,
-                otherwise: self.nested(|this| this.block(reject, function))?,
-            },
+            Statement::If { condition, ref accept, ref reject } => {
+                let (condition, marker) = (self.value(condition)?[0], Stmt::marker(self.site("")));
+                let then = self.nested(|this| this.block(accept, function))?;
+                let otherwise = self.nested(|this| this.block(reject, function))?;
+                self.code.block.push(marker);
+                Stmt::If { condition, then, otherwise }
+            }
             Statement::Switch { selector, ref cases } => self.switch(selector, cases, function)?,
             Statement::Loop { ref body, ref continuing, break_if } => {
                 self.repeat([body, continuing], break_if, function)?
@@ -88,6 +90,7 @@ impl Importer<'_> {
     fn switch(&mut self, selector: Expr, cases: &[SwitchCase], function: &Function) -> Result<Stmt> {
         let (selector, label) = (self.value(selector)?[0], self.code.label());
         let selector = self.code.bitcast(Type::U32, selector);
+        let marker = Stmt::marker(self.site(""));
         self.frame.breaks.push(label);
         let body = self.nested(|this| {
             let (mut imported, mut default) = (Vec::new(), Vec::new());
@@ -104,7 +107,7 @@ impl Importer<'_> {
                     None => default = body,
                 }
             }
-            this.code.block.push(Stmt::Switch { selector, cases: imported, default });
+            this.code.block.extend([marker, Stmt::Switch { selector, cases: imported, default }]);
             Ok(())
         })?;
         self.frame.breaks.pop();

@@ -190,7 +190,9 @@ impl Lowerer<'_> {
             return if constant != 0 { then(self) } else { otherwise(self) };
         }
         let (first_register, slots) = (self.code.function.registers.len(), self.slots.mark());
+        let span = self.span;
         let mut branches = [self.branch(then)?, self.branch(otherwise)?];
+        self.span = span;
         let cost = branches
             .iter()
             .map(|branch| speculation_cost(&branch.block, first_register))
@@ -209,7 +211,8 @@ impl Lowerer<'_> {
             [only, None] | [None, only] => only.map(|value| (value, Vec::new())),
         };
         let [then, otherwise] = branches.map(|branch| branch.block);
-        self.code.block.push(Stmt::If { condition, then, otherwise });
+        let marker = Stmt::marker(self.site(""));
+        self.code.block.extend([marker, Stmt::If { condition, then, otherwise }]);
         let (mut value, merged) = value.ok_or(Stop::Diverged)?;
         for (position, variable) in merged {
             value[position] = self.read(&variable)?.remove(0);

@@ -13,6 +13,9 @@ use serde_json::{Value, json};
 
 use crate::{Failure, tell};
 
+/// The branches and loops that `--profile` lists.
+pub const PROFILE_ROWS: usize = 30;
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// auto, cpu, gpu, or an index or part of a name from `raywarp devices`

@@ -10,6 +10,7 @@ mod job;
 mod lower;
 mod merge;
 mod picture;
+mod probe;
 mod progress;
 mod render;
 mod run;
@@ -53,6 +54,8 @@ enum Command {
     Lower(lower::Arguments),
     /// Run a compute shader on .npy buffers, however deep it recurses and however long it takes
     Run(run::Arguments),
+    /// Measure and plot what branches, registers and local arrays cost on a device
+    Probe(probe::Arguments),
     /// List the devices that --device can choose, the best first
     Devices,
     /// Print a script that lets a shell complete raywarp's commands and flags
@@ -70,6 +73,7 @@ fn main() -> ExitCode {
         Command::Eclipse(command) => eclipse::run(&command),
         Command::Lower(arguments) => lower::run(arguments),
         Command::Run(arguments) => run::run(arguments),
+        Command::Probe(arguments) => probe::run(arguments),
         Command::Devices => devices::run(),
         Command::Completions { shell } => print_completions(shell),
     };

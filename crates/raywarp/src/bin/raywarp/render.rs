@@ -5,13 +5,14 @@ use std::ops::Range;
 use std::path::{self, Path, PathBuf};
 
 use clap::builder::BoolishValueParser;
-use raywarp::render::{Job, Outcome, Samples};
-use raywarp::runtime::{Limits, Schedule};
-use raywarp::scene::output::Format;
+use raywarp::render::{Job, Outcome, Profile, Samples};
+use raywarp::runtime::{Device, Limits, Schedule};
+use raywarp::scene::Scene;
+use raywarp::scene::output::{self, Format};
 use serde_json::json;
 
 use crate::compute::{self, timed};
-use crate::{Failure, input, job, picture, tell};
+use crate::{Failure, input, job, picture, print, tell};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -40,6 +41,9 @@ pub struct Arguments {
     /// Whether a GPU that has ray queries traces triangles with them [default: on, but off on a software adapter]
     #[arg(long, value_name = "on|off", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     ray_queries: Option<bool>,
+    /// Afterwards print the active lanes by branch and material, and write a map of the cost to FILE-cost.png
+    #[arg(long)]
+    profile: bool,
     #[command(flatten)]
     job: job::Arguments,
     #[command(flatten)]
@@ -88,7 +92,22 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     outcome.rendering.layers.take_if(|_| !saves_layers);
     picture.save(&outcome.rendering, outcome.label.as_ref(), scene.settings.exposure, &path)?;
     report(&outcome, &path, load_s, compute)?;
-    arguments.job.conclude(ending, job.samples != Samples::Endless).and(denoised)
+    arguments.job.conclude(ending, job.samples != Samples::Endless).and(denoised)?;
+    match &outcome.devices[..] {
+        [device, ..] if arguments.profile => profile(&scene, device, &heat_map_path(&path)),
+        _ => Ok(()),
+    }
+}
+
+fn heat_map_path(image: &Path) -> PathBuf {
+    image.with_file_name(format!("{}-cost.png", image.file_stem().unwrap_or_default().display()))
+}
+
+fn profile(scene: &Scene, device: &Device, path: &Path) -> Result<(), Failure> {
+    let profile = Profile::of(scene, device, device.statistics().schedule.unwrap_or_default())?;
+    output::write(path, profile.costs.width, profile.costs.height, &profile.heat_map())?;
+    print(profile.report(compute::PROFILE_ROWS))?;
+    print(format_args!("{}: yellow is {:.0} instructions a path, or more", path.display(), profile.hottest()))
 }
 
 impl Arguments {

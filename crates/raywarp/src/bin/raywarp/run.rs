@@ -4,14 +4,14 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use raywarp::kernel::Buffer;
-use raywarp::runtime::Schedule;
+use raywarp::runtime::{Device, Profile, Schedule, StageTime};
 use raywarp::scene::output;
-use raywarp::shaders::{Setting, Setup, Shader, Threads, npy};
+use raywarp::shaders::{Job, Setting, Setup, Shader, Threads, npy};
 use serde_json::json;
 
 use crate::compute::{self, timed};
 use crate::progress::Meter;
-use crate::{Failure, tell};
+use crate::{Failure, print, tell};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,6 +35,9 @@ pub struct Arguments {
     /// How a GPU runs threads that regroup: auto, single, sorted or wavefront
     #[arg(long, default_value = "auto")]
     schedule: Schedule,
+    /// Afterwards run it again, and print the active lanes by branch and loop
+    #[arg(long)]
+    profile: bool,
     #[command(flatten)]
     compute: compute::Arguments,
 }
@@ -55,17 +58,21 @@ impl Source {
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let Arguments { shader, threads, buffers, saves, settings, entry, schedule, compute } = arguments;
+    let Arguments { shader, threads, buffers, saves, settings, entry, schedule, profile, compute } =
+        arguments;
     saves.iter().try_for_each(|(_, path)| output::check_writable(path))?;
-    let (device, ((shader, (layouts, buffers)), load_s)) = compute.open_while(|| {
-        timed(|| {
-            let load = |(name, source): &(String, Source)| {
-                source.load().map(|(layout, buffer)| (layout, (name.clone(), buffer)))
-            };
-            Ok((Shader::load(&shader)?, buffers.iter().map(load).collect::<Result<(Vec<_>, Vec<_>), _>>()?))
-        })
-    })?;
-    let (mut job, build_s) = timed(|| shader.bind(&Setup { threads, entry, settings }, buffers))?;
+    let load = || -> Result<(Vec<_>, Vec<_>), Failure> {
+        let load = |(name, source): &(String, Source)| {
+            source.load().map(|(layout, buffer)| (layout, (name.clone(), buffer)))
+        };
+        buffers.iter().map(load).collect()
+    };
+    let (device, ((shader, (layouts, given)), load_s)) =
+        compute.open_while(|| timed(|| Ok((Shader::load(&shader)?, load()?))))?;
+    // The job changes its buffers, and may save them over their files.
+    let spare = profile.then(load).transpose()?;
+    let setup = Setup { threads, entry, settings };
+    let (mut job, build_s) = timed(|| shader.bind(&setup, given))?;
     let positions = saves.iter().map(|(name, _)| job.position(name)).collect::<Result<Vec<_>, _>>()?;
 
     job.set_schedule(schedule);
@@ -88,7 +95,25 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     compute.save_stats(
         &device,
         json!({ "load_s": load_s, "build_s": build_s, "render_s": render_s, "threads": threads }),
-    )
+    )?;
+    let Some((_, spare)) = spare else { return Ok(()) };
+    drop(job);
+    print_profile(shader.bind(&setup, spare)?, &device)
+}
+
+fn print_profile(mut job: Job, device: &Device) -> Result<(), Failure> {
+    let (mut profile, stages) = (Profile::default(), device.stage_times());
+    job.set_schedule(device.statistics().schedule.unwrap_or_default());
+    job.run_with(&device.widest(), |launch| launch.profile(&mut profile))?;
+    let mut text = profile.report(compute::PROFILE_ROWS, |key| key.to_string());
+    if !stages.is_empty() {
+        text += "\n   ms  Stage\n";
+    }
+    for StageTime { start, time, .. } in stages {
+        let start = start.map_or("the start".into(), |site| format!("{}:{}", site.file, site.line));
+        text += &format!("{:5.1}  from {start}\n", 1e3 * time.as_secs_f64());
+    }
+    print(text.trim_end())
 }
 
 fn parse_buffer(text: &str) -> Result<(String, Source), &'static str> {

@@ -1,23 +1,29 @@
 //! A drawing of lines, dots and labels, as SVG or as pixels.
 
 use std::fmt::Write;
+use std::io;
 use std::path::Path;
 
 use glam::{IVec2, Vec2, Vec3};
 use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
-use raywarp_scene::output;
 
-use crate::error::Result;
+use crate::error::{ErrorKind, Location, Result};
+use crate::{files, output};
 
 const FONT: (FontWeight, RasterHeight) = (FontWeight::Regular, RasterHeight::Size16);
 /// The width and height of a character, in pixels.
 const GLYPH: Vec2 = Vec2::new(get_raster_width(FONT.0, FONT.1) as f32, 16.0);
 
 enum Mark {
-    /// A line with round ends. One of no length is a dot.
-    Line { points: Vec<Vec2>, width: f32 },
+    Line {
+        points: Vec<Vec2>,
+        width: f32,
+    },
     /// Text, by its top left corner.
-    Label { corner: Vec2, text: String },
+    Label {
+        corner: Vec2,
+        text: String,
+    },
 }
 
 /// A white page, in pixels from its top left corner. Colours are linear sRGB.
@@ -27,10 +33,12 @@ pub struct Canvas {
 }
 
 impl Canvas {
+    /// An empty page.
     pub fn new(size: IVec2) -> Self {
         Self { size, marks: Vec::new() }
     }
 
+    /// Draws a line with round ends. One of no length is a dot.
     pub fn line(&mut self, points: impl IntoIterator<Item = Vec2>, width: f32, colour: Vec3) {
         self.marks.push((Mark::Line { points: points.into_iter().collect(), width }, colour));
     }
@@ -42,7 +50,27 @@ impl Canvas {
         self.marks.push((Mark::Label { corner, text }, colour));
     }
 
-    pub fn svg(&self) -> String {
+    /// Checks that a page can be written to `path`.
+    pub fn check(path: &Path) -> Result<()> {
+        match files::extension(path).as_str() {
+            "png" | "svg" => output::check_writable(path),
+            _ => {
+                Err(Location::file(path)
+                    .error(ErrorKind::Unsupported, "a plot's name must end in .png or .svg"))
+            }
+        }
+    }
+
+    /// Writes the page atomically, in the format that the extension names.
+    pub fn write(&self, path: &Path) -> Result<()> {
+        Self::check(path)?;
+        match files::extension(path).as_str() {
+            "svg" => output::write_atomically(path, |file| io::Write::write_all(file, self.svg().as_bytes())),
+            _ => self.write_image(path),
+        }
+    }
+
+    fn svg(&self) -> String {
         let IVec2 { x: width, y: height } = self.size;
         let mut svg = format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
@@ -76,7 +104,7 @@ impl Canvas {
         svg + "</svg>\n"
     }
 
-    pub fn write_image(&self, path: &Path) -> Result<()> {
+    fn write_image(&self, path: &Path) -> Result<()> {
         let mut pixels = vec![Vec3::ONE; self.size.element_product() as usize];
         for (mark, colour) in &self.marks {
             mark.cover(|pixel, cover| {
@@ -88,7 +116,7 @@ impl Canvas {
             });
         }
         let rgb = Vec::from_iter(pixels.iter().flat_map(Vec3::to_array));
-        Ok(output::write(path, self.size.x as u32, self.size.y as u32, &rgb)?)
+        output::write(path, self.size.x as u32, self.size.y as u32, &rgb)
     }
 }
 
