@@ -90,7 +90,9 @@ pub fn recolored(image: &Image, change: impl Fn(Vec3) -> Vec3 + Sync) -> Image {
     let mut values = vec![0.0; 3 * image.width as usize * image.height as usize];
     values.par_chunks_mut(3 * image.width as usize).enumerate().for_each(|(y, row)| {
         for (x, pixel) in (0..).zip(row.as_chunks_mut().0) {
-            *pixel = change(image.texel(x, y as u32)).to_array().map(|value| value.max(0.0).min(f32::MAX));
+            *pixel = change(image.texel(x, y as u32))
+                .to_array()
+                .map(|value| if value > 0.0 { value.min(f32::MAX) } else { 0.0 });
         }
     });
     Image { channels: 3, pixels: Pixels::F32(values), ..*image }

@@ -169,7 +169,10 @@ impl Statement {
     /// The last parameter called `name` that has one of `types`. This marks all such as used.
     pub fn find(&self, name: &str, types: &[Type]) -> Option<&Rc<Parameter>> {
         let matches = self.parameters.iter().filter(|it| it.name == name && types.contains(&it.kind));
-        matches.inspect(|it| it.used.set(true)).last()
+        matches.fold(None, |_, it| {
+            it.used.set(true);
+            Some(it)
+        })
     }
 
     pub fn require(&self, name: &str, kind: Type) -> Result<&Rc<Parameter>> {
