@@ -40,7 +40,7 @@ impl Profile {
         let is_cpu = device.info().kind == DeviceKind::Cpu;
         let world = &build_world(scene, if is_cpu { accel::Layout::Gpu } else { accel::Layout::of(device) })?;
         let window = scene.film.window();
-        let layout = &Film::new(window, &world.filter, 1, 1, !is_cpu)?.layout;
+        let layout = &Film::new(window, &world.filter, 1, 1, !is_cpu, false)?.layout;
         let budget = if device.info().kind == DeviceKind::Discrete { GPU_PATHS } else { CPU_PATHS };
         let samples = (budget / layout.cells.len() as u64).clamp(1, scene.settings.spp.into()) as u32;
         let (pass, paths) =

@@ -310,6 +310,9 @@ impl Device {
     ) -> Result<(), Error> {
         let mut launch = launch.into();
         self.check(&launch, program, &arguments)?;
+        if let Some(profile) = launch.profile.take() {
+            return profile.take(self, launch, program, arguments);
+        }
         // Unless it is asked for a schedule, the interpreter runs the kernel as it was written.
         let is_scheduled =
             self.0.gpu.is_some() || self.0.lanes.is_some() || launch.schedule != Schedule::Auto;
@@ -328,9 +331,6 @@ impl Device {
                 program.name(),
                 format!("it makes ray queries, which {} cannot", self.name()),
             ));
-        }
-        if let Some(profile) = launch.profile.take() {
-            return profile.take(self, launch, program, arguments);
         }
         if program.calls_natives && self.0.lanes.is_none() {
             return Err(Error::arguments(

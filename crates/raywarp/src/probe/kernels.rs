@@ -11,7 +11,7 @@ pub const ROUND: u32 = 4;
 fn stir<const N: u32>(mut x: u32, rounds: u32) -> u32 {
     for _ in 0..rounds {
         x = x.wrapping_mul(0x2c1b_3c6d + 2 * N).wrapping_add(N);
-        x = if N % 2 == 0 { x ^ x >> (8 + N) } else { x.wrapping_add(x >> (7 + N)) };
+        x = if N.is_multiple_of(2) { x ^ x >> (8 + N) } else { x.wrapping_add(x >> (7 + N)) };
     }
     x
 }
@@ -21,7 +21,7 @@ fn stir<const N: u32>(mut x: u32, rounds: u32) -> u32 {
 pub fn two_branches(thread: u32, agreement: u32, rounds: Spec<u32>, steps: u32, answer: &mut u32) {
     let mut x = thread;
     for step in 0..steps {
-        let is_first = ((thread >> agreement) + step) % 2 == 0;
+        let is_first = ((thread >> agreement) + step).is_multiple_of(2);
         x = if is_first { stir::<0>(x, rounds.0) } else { stir::<1>(x, rounds.0) };
     }
     *answer = x;

@@ -2,6 +2,7 @@
 
 mod eclipse;
 mod jobs;
+mod profile;
 mod schedules;
 mod shaders;
 #[cfg(all(feature = "view", target_os = "linux"))]

@@ -19,7 +19,8 @@ fn pixels(renderer: &Renderer) -> Vec<f32> {
 #[test]
 fn each_update_gives_the_image_of_a_new_renderer() {
     type Update = fn(&mut Renderer, &Scene) -> Result<(), Error>;
-    let edits: [(fn(&mut Scene), Update); 4] = [
+    type Edit = (fn(&mut Scene), Update);
+    let edits: [Edit; 4] = [
         (
             |scene| {
                 scene.camera.to_world = Camera::look_at(vec3(80.0, 60.0, 290.0), Vec3::splat(50.0), Vec3::Y)

@@ -28,7 +28,7 @@ impl Settings {
         let sizes = Sizes::of(device);
         Self {
             device: device.id(),
-            is_interpreted: device.gpu().is_none() && !device.lanes().is_some(),
+            is_interpreted: device.gpu().is_none() && device.lanes().is_none(),
             sizes,
             workgroup_size: launch.workgroup_size.min(sizes.largest_workgroup),
             // A CPU never suspends a thread, and has no use for a proof that it need not.
