@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-# Without the drivers' shader caches, every run pays for its compilation.
-COLD = {"__GL_SHADER_DISK_CACHE": "0", "MESA_SHADER_CACHE_DISABLE": "true"}
+# Without raywarp's and the drivers' caches, every run pays for its compilation.
+COLD = {"RAYWARP_CACHE": "off", "__GL_SHADER_DISK_CACHE": "0", "MESA_SHADER_CACHE_DISABLE": "true"}
 
 
 class RunError(Exception):
