@@ -230,7 +230,7 @@ impl Builder {
                     let old = self.loaded(|to| Inst::Fetch { to, memory, word });
                     Inst::Put { memory, word, value: self.select(mask, value, old) }
                 }
-                Err(to) => Inst::Scatter { to, value, mask },
+                Err(to) => Inst::Scatter { to, values: vec![value], mask },
             };
             self.push(inst);
         }

@@ -204,8 +204,9 @@ impl Allocator<'_> {
             }
             Inst::Fail { mask, .. } => vec![self.in_register(*mask)],
             Inst::Gather { to, from } => vec![self.take(*to), self.in_register(from.offsets)],
-            Inst::Scatter { to, value, mask } if !self.code.is_bits(*mask) => {
-                [to.offsets, *value].into_iter().for_each(|source| _ = self.home(source));
+            // A scatter instruction is slow, so it is used only for a lone word.
+            Inst::Scatter { to, values, mask } if values.len() > 1 || !self.code.is_bits(*mask) => {
+                values.iter().chain([&to.offsets]).for_each(|&source| _ = self.home(source));
                 vec![self.in_register(*mask)]
             }
             _ => inst.sources().map(|source| self.in_register(source)).collect(),

@@ -2,12 +2,12 @@
 //!
 //! Four registers point into the frame, so that most displacements take one byte: `rbp` into the scalars, `r14` into
 //! the patterns, `rbx` into the shared homes and `r13` into the gang's own part. `rdx` holds the address of a memory;
-//! `rax`, `rcx`, `rsi` and `k7` are scratch.
+//! `rax`, `rcx`, `rsi`, `rdi` and `k7` are scratch.
 
 use iced_x86::Code as Opcode;
 use iced_x86::Code::*;
 use iced_x86::Register::{
-    self, EAX, ECX, EDX, ESI, K0, K7, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI,
+    self, EAX, ECX, EDI, EDX, ESI, K0, K7, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI,
 };
 use iced_x86::{Encoder, IcedError, Instruction, MemoryOperand, OpKind};
 use raywarp_compiler::ir::MemoryId;
@@ -177,6 +177,14 @@ impl Assembler<'_> {
         Mem(MemoryOperand { is_broadcast: false, ..self.home(value, lane) })
     }
 
+    /// The lane whose number is in `rcx`.
+    fn chosen_lane(&self, value: V) -> Arg {
+        match self.home(value, 0) {
+            home if home.is_broadcast => self.lane(value, 0),
+            home => Mem(MemoryOperand { index: RCX, scale: 4, ..home }),
+        }
+    }
+
     fn put(&mut self, instruction: &Instruction) -> Result<(), IcedError> {
         self.encoder.set_buffer(std::mem::take(&mut self.bytes));
         let encoded = self.encoder.encode(instruction, 0);
@@ -330,13 +338,13 @@ impl Assembler<'_> {
                 let args = [Reg(registers[0]), Mem(at(*from, registers[1]))];
                 self.masked(EVEX_Vpgatherdd_zmm_k1_vm32z, &args, K7, false)?;
             }
-            Inst::Scatter { to, .. } if self.has_masks() => {
+            Inst::Scatter { to, .. } if let [value, offsets, mask] = *registers => {
                 self.use_memory(to.memory)?;
-                self.emit(VEX_Kmovw_kr_km16, &[Reg(K7), Reg(registers[2])])?;
-                let args = [Mem(at(*to, registers[0])), Reg(registers[1])];
+                self.emit(VEX_Kmovw_kr_km16, &[Reg(K7), Reg(mask)])?;
+                let args = [Mem(at(*to, offsets)), Reg(value)];
                 self.masked(EVEX_Vpscatterdd_vm32z_k1_zmm, &args, K7, false)?;
             }
-            Inst::Scatter { to, value, .. } => self.scatter(*to, *value, registers[0])?,
+            Inst::Scatter { to, values, .. } => self.scatter(*to, values, registers[0])?,
             Inst::Input { position, .. } => {
                 let input = Mem(self.word(R13, INPUTS + position * Gang::LANES));
                 self.emit(EVEX_Vmovaps_zmmm512_k1z_zmm, &[input, Reg(registers[0])])?;
@@ -391,17 +399,17 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    /// Stores one lane of `mask` after another, since AVX2 has no instruction for that.
-    fn scatter(&mut self, to: Location, value: V, mask: Register) -> Result<(), IcedError> {
+    /// Stores one lane of `mask` after another.
+    fn scatter(&mut self, to: Location, values: &[V], mask: Register) -> Result<(), IcedError> {
         self.use_memory(to.memory)?;
         self.emit(VEX_Kmovw_r32_kr, &[Reg(ESI), Reg(mask)])?;
         let (empty, start) = (self.jump(IF_ZERO, mask)?, self.bytes.len());
         self.emit(Tzcnt_r32_rm32, &[Reg(ECX), Reg(ESI)])?;
-        for (scratch, source) in [(EAX, to.offsets), (ECX, value)] {
-            let lane = MemoryOperand { index: RCX, scale: 4, ..self.home(source, 0) };
-            self.emit(Mov_r32_rm32, &[Reg(scratch), Mem(lane)])?;
+        self.emit(Mov_r32_rm32, &[Reg(EAX), self.chosen_lane(to.offsets)])?;
+        for (displacement, &value) in (to.displacement..).zip(values) {
+            self.emit(Mov_r32_rm32, &[Reg(EDI), self.chosen_lane(value)])?;
+            self.emit(Mov_rm32_r32, &[Mem(at(Location { displacement, ..to }, RAX)), Reg(EDI)])?;
         }
-        self.emit(Mov_rm32_r32, &[Mem(at(to, RAX)), Reg(ECX)])?;
         self.emit(VEX_Blsr_r32_rm32, &[Reg(ESI), Reg(ESI)])?;
         let again = self.jump_if(IF_NOT_ZERO);
         self.aim(again, start);

@@ -138,10 +138,10 @@ pub enum Inst {
         to: V,
         from: Location,
     },
-    /// Stores a word for each lane of a mask.
+    /// Stores consecutive words for each lane of a mask.
     Scatter {
         to: Location,
-        value: V,
+        values: Vec<V>,
         mask: V,
     },
     /// Loads the same word of every lane's private memory.
@@ -231,7 +231,7 @@ impl Inst {
         let (list, others): (&[V], _) = match self {
             Self::Pure(_, pure) => (&pure.sources, [pure.mask, None, None]),
             Self::Row { from, .. } | Self::Gather { from, .. } => (&[], [Some(from.offsets), None, None]),
-            Self::Scatter { to, value, mask } => (&[], [to.offsets, *value, *mask].map(Some)),
+            Self::Scatter { to, values, mask } => (values, [Some(to.offsets), Some(*mask), None]),
             Self::Fail { mask, unless, .. } => (&[], [Some(*mask), *unless, None]),
             Self::Assign { from: one, .. }
             | Self::Put { value: one, .. }

@@ -1,6 +1,6 @@
-//! Removes the instructions whose results nothing needs, and the skips that would save too little.
+//! Removes the instructions whose results nothing needs, and the skips that would save too little. Then joins stores.
 
-use crate::code::{Code, Inst, V};
+use crate::code::{Code, Inst, Location, V};
 
 /// Running fewer instructions than this for no lane costs less than a jump that is hard to predict.
 pub const WORTH_SKIPPING: u32 = 48;
@@ -32,6 +32,20 @@ impl Marks<'_> {
             }
         }
     }
+}
+
+/// Makes one store of those that continue each other.
+fn join_stores(code: &mut Code) {
+    code.insts.dedup_by(|next, last| match (last, next) {
+        (Inst::Scatter { to, values, mask }, Inst::Scatter { to: next, values: more, mask: lanes })
+            if mask == lanes
+                && *next == (Location { displacement: to.displacement + values.len() as u32, ..*to }) =>
+        {
+            values.append(more);
+            true
+        }
+        _ => false,
+    });
 }
 
 pub fn prune(code: &mut Code) {
@@ -69,4 +83,5 @@ pub fn prune(code: &mut Code) {
     }
     let mut is_needed = marks.is_needed.into_iter();
     code.insts.retain(|_| is_needed.next() == Some(true));
+    join_stores(code);
 }
