@@ -107,7 +107,7 @@ pub fn everything() -> Gltf {
     let mut file = Gltf::new().with_texture([255, 128, 0, 64], ImageFormat::Png).with_material(json!({
         "pbrMetallicRoughness": {"baseColorTexture": {"index": 0, "texCoord": 1}, "metallicFactor": 0.5},
         "normalTexture": {"index": 0, "extensions": {"KHR_texture_transform": {"rotation": 1, "scale": [2, 3]}}},
-        "alphaMode": "MASK",
+        "emissiveFactor": [1, 0, 0],
         "extensions": {
             "KHR_materials_ior": {"ior": 1.3},
             "KHR_materials_transmission": {"transmissionFactor": 1},
