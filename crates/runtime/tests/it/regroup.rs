@@ -218,6 +218,8 @@ fn only_heavy_branches_on_the_key_promise_a_gain() {
         let text = format!(
             "memory @out own 1\nfn light(%x:u32) -> u32 {{\n%x = mul %x, %x\nreturn %x\n}}\n\
              fn heavy(%x:u32) -> u32 {{\nloop 'l {{\n%x = div %x, 3\n%end:bool = lt %x, 9\nif %end {{\nreturn %x\n}}\n}}\n}}\n\
+             fn twice(%x:u32) -> u32 {{\n%n:u32 = copy 0\nloop 'l {{\n%x = div %x, 3\n%n = add %n, 1\n\
+             %end:bool = eq %n, 2\nif %end {{\nreturn %x\n}}\n}}\n}}\n\
              fn pick(%s:u32, %x:u32) -> u32 {{\nswitch %s {{\n{cases}default {{\n}}\n}}\nreturn %x\n}}\n\
              entry fn main(%i:u32) {{\n%kind:u32 = load @out[%i]\n%key:u32 = rem %kind, 8\nregroup %key\n\
              %y:u32 = call pick({selector}, %i)\nstore @out[%i] %y\n}}"
@@ -226,6 +228,7 @@ fn only_heavy_branches_on_the_key_promise_a_gain() {
     };
     assert!(gain("%kind", "heavy") > 4.0);
     assert!(gain("%i", "heavy") <= 1.0 && gain("%kind", "light") <= 1.0);
+    assert!(gain("%kind", "twice") <= 1.0);
 }
 
 #[test]

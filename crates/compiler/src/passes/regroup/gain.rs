@@ -8,9 +8,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{Regrouping, holds_regroup, in_machines};
 use crate::ir::{FunctionId, Module, Reg, Stmt, Value, falls_through, walk};
-use crate::passes::bounds::own_cost;
+use crate::passes::bounds::{Loops, own_cost};
+use crate::passes::inline::gather_in_entry;
+use crate::passes::{groups_of, simplify};
 
-/// A guess at the iterations of a loop.
+/// A guess at the iterations of a loop that constants do not end.
 const ITERATIONS: f64 = 64.0;
 /// About what it costs to take a thread through a queue.
 const MOVING_COST: f64 = 300.0;
@@ -20,6 +22,7 @@ type Costs = [f64; 2];
 
 struct Estimate<'a> {
     module: &'a Module,
+    loops: Option<&'a Loops>,
     /// The functions whose calls count as nothing, since they may be in a cycle.
     skipped: Vec<usize>,
     /// By a function, and those of its registers that start with a key.
@@ -29,16 +32,28 @@ struct Estimate<'a> {
 impl Regrouping {
     /// About how many times as fast the kernel would run if each warp had one key, were all keys equally common.
     pub fn likely_gain(&self) -> f64 {
-        let (module, mut keys) = (&self.module, BTreeSet::new());
-        walk(&module.functions[module.entry.index()].body, &mut |stmt| {
-            if let Stmt::Regroup { key: Value::Reg(key), .. } = stmt {
-                keys.insert(*key);
-            }
-        });
-        let mut estimate = Estimate { module, skipped: in_machines(module), known: HashMap::new() };
-        let [mixed, sorted] = estimate.function(module.entry, keys);
-        mixed / (sorted + MOVING_COST)
+        // Bounding the loops takes inlining, which is worth its time only if long ones would gain.
+        let rough = gain(&self.module, None);
+        if rough <= 1.0 || !groups_of(&self.module).is_empty() {
+            return rough;
+        }
+        let mut module = self.module.clone();
+        gather_in_entry(&mut module, &[], |stmt| matches!(stmt, Stmt::Loop { .. }));
+        simplify(&mut module);
+        gain(&module, Some(&Loops::of(&module)))
     }
+}
+
+fn gain(module: &Module, loops: Option<&Loops>) -> f64 {
+    let mut keys = BTreeSet::new();
+    walk(&module.functions[module.entry.index()].body, &mut |stmt| {
+        if let Stmt::Regroup { key: Value::Reg(key), .. } = stmt {
+            keys.insert(*key);
+        }
+    });
+    let mut estimate = Estimate { module, loops, skipped: in_machines(module), known: HashMap::new() };
+    let [mixed, sorted] = estimate.function(module.entry, keys);
+    mixed / (sorted + MOVING_COST)
 }
 
 /// `keys`, and the registers of `body` that are tied to them.
@@ -90,7 +105,13 @@ impl Estimate<'_> {
                     )
                 }
                 Stmt::Loop { body, .. } if !holds_regroup(body) => {
-                    [0, 1].map(|which| ITERATIONS * all(which))
+                    let iterations = match self.loops.filter(|loops| !loops.is_unbounded(stmt)) {
+                        Some(loops) => {
+                            loops.cost(std::slice::from_ref(stmt), &|_| 1) as f64 / all(0).max(1.0)
+                        }
+                        None => ITERATIONS,
+                    };
+                    [0, 1].map(|which| iterations * all(which))
                 }
                 _ => [0, 1].map(all),
             };
