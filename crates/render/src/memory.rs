@@ -11,8 +11,7 @@ const BYTES_AN_EMITTING_TRIANGLE: u64 = 250;
 /// What building takes for each triangle or instance, on top of the finished geometry.
 const BYTES_TO_BUILD: u64 = 140;
 
-/// An estimate of the bytes that rendering a scene takes. It leaves out what does not grow with the scene:
-/// the program, the driver, and the paths under way.
+/// An estimate of the bytes that rendering a scene takes. It leaves out the program and the driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Memory {
@@ -24,6 +23,8 @@ pub struct Memory {
     pub lights: u64,
     /// The sums of the samples, on the device.
     pub film: u64,
+    /// The most that the paths of a pass take, on the device. A slow device has smaller passes.
+    pub paths: u64,
     /// The most that the host holds at once, which is while it builds all this from the loaded scene.
     pub host_peak: u64,
 }
@@ -49,6 +50,7 @@ impl Memory {
             textures: texture::memory(scene) + voxels,
             lights: emitting * BYTES_AN_EMITTING_TRIANGLE + scene.lights.iter().map(environment).sum::<u64>(),
             film: pixels * (size_of::<Sum>() + 2 * size_of::<u32>()) as u64,
+            paths: crate::pass::memory(pixels.saturating_mul(scene.settings.spp.into())),
             host_peak: 0,
         };
         let loaded =
@@ -62,7 +64,7 @@ impl Memory {
         memory
     }
 
-    /// All that stays on the device.
+    /// All that stays on the device, which is all but the [`paths`](Self::paths).
     pub fn device(&self) -> u64 {
         self.geometry + self.textures + self.lights + self.film
     }

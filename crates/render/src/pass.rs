@@ -17,6 +17,11 @@ use crate::{Error, Film};
 /// The most paths in a pass of several samples. Their first hits and outcomes take 576 MiB.
 const MOST_PATHS: u64 = 1 << 24;
 
+/// The most bytes that the passes of a render of this many paths take.
+pub(crate) fn memory(paths: u64) -> u64 {
+    paths.min(MOST_PATHS).next_power_of_two() * (size_of::<Hit>() + size_of::<Outcome>()) as u64
+}
+
 /// The sizes that suit a kind of device.
 struct Sizes {
     /// The paths that it is sure to trace in a moment, whatever the scene.

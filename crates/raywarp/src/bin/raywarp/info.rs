@@ -35,7 +35,7 @@ pub fn run(mut input: input::Arguments) -> Result<(), Failure> {
         ]),
     )?;
     row("lights", [lights(&scene).unwrap_or("none".into())])?;
-    row("memory", [memory(&scene, Layout::Gpu), memory(&scene, Layout::Native)])?;
+    row("memory", [memory(&scene, Layout::Gpu), memory(&scene, Layout::Native), paths(&scene)])?;
 
     let mut unsupported: Vec<_> = scene.approximations.iter().map(ToString::to_string).collect();
     row("notes", scene.notices.iter().filter(|notice| !unsupported.contains(notice)).cloned())?;
@@ -125,6 +125,11 @@ fn lights(scene: &Scene) -> Option<String> {
         scene.shapes.iter().filter(|shape| shape.emission.is_some()).count() as u64,
     );
     list(counts.into_iter().map(|(kind, count)| (count, kind)))
+}
+
+fn paths(scene: &Scene) -> String {
+    let bytes = DecimalBytes(Memory::estimate(scene, Layout::Gpu).paths);
+    format!("and on either, up to {bytes} for the paths under way")
 }
 
 fn memory(scene: &Scene, layout: Layout) -> String {
