@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use glam::{UVec2, Vec3};
+use glam::Vec3;
 use raywarp_kernel::Buffer;
 use raywarp_runtime::{self as runtime, Device, DeviceKind, Launch, Pacer, Schedule};
 use raywarp_scene::{Image, Pixels, Scene, srgb_to_linear};
@@ -62,25 +62,18 @@ impl Profile {
             trace_path::call(world, layout, pass, &hits, &mut outcomes),
         )?;
 
-        let mut stages = vec![("camera rays".to_owned(), Duration::ZERO)];
-        // The first round compiles.
-        for paths in [0, paths] {
-            let start = Instant::now();
-            device.launch(rays(paths), trace_camera_ray::call(world, layout, pass, &mut hits))?;
-            device.finish()?;
-            stages[0].1 = start.elapsed();
-        }
+        let time = timed(device, paths, |paths| {
+            device.launch(rays(paths), trace_camera_ray::call(world, layout, pass, &mut hits))
+        })?;
+        let mut stages = vec![("camera rays".to_owned(), time)];
         // Only a wavefront has a launch for each stage.
-        let (before, mut time) = (device.stage_times(), Duration::ZERO);
-        for paths in [0, paths] {
-            let start = Instant::now();
+        let before = device.stage_times();
+        let time = timed(device, paths, |paths| {
             device.launch(
                 rest(paths, Schedule::Wavefront),
                 trace_path::call(world, layout, pass, &hits, &mut outcomes),
-            )?;
-            device.finish()?;
-            time = start.elapsed();
-        }
+            )
+        })?;
         for (number, stage) in device.stage_times().into_iter().enumerate() {
             let name = ["starting paths", "shading", "shadow rays and bounces"]
                 .get(number)
@@ -96,10 +89,8 @@ impl Profile {
         }
 
         let by_path = [of_rays.thread_costs, lanes.thread_costs.take()].map(Option::unwrap_or_default);
-        let border = world.filter.border();
         let cost = |pixel: u32| {
-            let cell = UVec2::new(pixel % window.size.x, pixel / window.size.x) + border;
-            let first = layout.positions[(cell.y * (window.size.x + 2 * border) + cell.x) as usize] * samples;
+            let first = layout.first_path(layout.own_cell(&world.filter, pixel), pass);
             let costs = by_path.iter().flat_map(|costs| &costs[first as usize..][..samples as usize]);
             costs.map(|&cost| cost as f32).sum::<f32>() / samples as f32
         };
@@ -140,6 +131,20 @@ impl Profile {
         }
         text
     }
+}
+
+/// The time that `launch` takes for this many paths, after a launch of none has compiled its kernel.
+fn timed(
+    device: &Device,
+    paths: u32,
+    mut launch: impl FnMut(u32) -> Result<(), runtime::Error>,
+) -> Result<Duration, Error> {
+    launch(0)?;
+    device.finish()?;
+    let start = Instant::now();
+    launch(paths)?;
+    device.finish()?;
+    Ok(start.elapsed())
 }
 
 /// The name of each key by which paths regroup.

@@ -60,6 +60,24 @@ impl Layout {
         UVec2::new(packed & 0xffff, packed >> 16)
     }
 
+    /// The cells in a row.
+    #[inline]
+    fn row(&self, filter: &Filter) -> u32 {
+        self.width + 2 * filter.border()
+    }
+
+    /// The cell of a pixel. Both are numbered row by row.
+    #[inline]
+    pub(crate) fn own_cell(&self, filter: &Filter, pixel: u32) -> u32 {
+        (pixel / self.width + filter.border()) * self.row(filter) + pixel % self.width + filter.border()
+    }
+
+    /// The number in `pass` of the first path of such a cell.
+    #[inline]
+    pub(crate) fn first_path(&self, cell: u32, pass: Pass) -> u32 {
+        self.positions[cell as usize] * pass.samples
+    }
+
     /// How many samples from number `start` on come before the first that belongs to `sum`.
     #[inline]
     pub fn samples_before(&self, sum: u32, start: u32) -> u32 {
@@ -141,14 +159,11 @@ fn for_each_sample(
     values: &[Outcome],
     mut add: impl FnMut(Value),
 ) {
-    let pixel = sum / layout.lanes;
-    let (border, row) = (filter.border(), layout.width + 2 * filter.border());
-    let cell = (pixel / layout.width + border) * row + pixel % layout.width + border;
+    let (cell, row) = (layout.own_cell(filter, sum / layout.lanes), layout.row(filter));
 
     let mut sample = layout.samples_before(sum, pass.first_sample);
     while sample < pass.samples {
-        let value =
-            |cell: u32| Value::read(values, layout.positions[cell as usize] * pass.samples + sample, pass);
+        let value = |cell: u32| Value::read(values, layout.first_path(cell, pass) + sample, pass);
         let mut own = value(cell);
         if let Some((is_after, weight)) = filter.neighbours(pass.first_sample + sample) {
             let beside = if is_after.x { cell + 1 } else { cell - 1 };
