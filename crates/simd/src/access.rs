@@ -126,7 +126,8 @@ impl Builder {
     /// The words at `wanted` of a memory that never changes, if the lanes need no addresses of their own for that.
     fn look_up(&mut self, target: Target, wanted: &[u32]) -> Option<Vec<V>> {
         let Target { memory, stride, offset, .. } = target;
-        let count = self.bounds[memory.index()].map_or(u32::MAX, |words| words.div_ceil(stride.max(1)));
+        let count =
+            self.variant.bounds[memory.index()].map_or(u32::MAX, |words| words.div_ceil(stride.max(1)));
         let index = if count <= 1 { self.word(0) } else { target.index };
         if self.code.is_scalar(index) {
             let load = |word: &u32| {
@@ -238,6 +239,11 @@ impl Builder {
 
     pub fn atomic(&mut self, target: Target, op: AtomicOp, operands: &[V]) -> V {
         let at = self.locate(target, 0);
+        if op == AtomicOp::Add && self.constant(operands[0]) == Some(1) && self.has_masks() {
+            let (numbers, is_shared) =
+                (self.pattern(Pattern::Lanes), self.variant.unshared != Some(at.memory));
+            return self.loaded(|to| Inst::Tickets { to, cells: at, mask: target.mask, numbers, is_shared });
+        }
         let offsets = self.by_constant(Op::Add, at.offsets, at.displacement);
         self.call(Helper::Atomic(op, target.memory), &[&[offsets], operands].concat(), 1, target.mask)[0]
     }

@@ -204,6 +204,10 @@ impl Allocator<'_> {
             }
             Inst::Fail { mask, .. } => vec![self.in_register(*mask)],
             Inst::Gather { to, from } => vec![self.take(*to), self.in_register(from.offsets)],
+            Inst::Tickets { to, cells, mask, .. } => {
+                self.home(cells.offsets);
+                vec![self.take(*to), self.take(*to), self.in_register(*mask)]
+            }
             // A scatter instruction is slow, so it is used only for a lone word.
             Inst::Scatter { to, values, mask } if values.len() > 1 || !self.code.is_bits(*mask) => {
                 values.iter().chain([&to.offsets]).for_each(|&source| _ = self.home(source));

@@ -32,6 +32,9 @@ const IF_NOT_ZERO: u8 = 0x85;
 /// The first byte of the jump that has no condition.
 const ALWAYS: u8 = 0xe9;
 
+/// The prefix of an atomic instruction.
+const LOCK: u8 = 0xf0;
+
 /// A native call, for which a gang returns to its caller.
 #[derive(Clone, Copy, Debug)]
 pub struct Pause {
@@ -98,7 +101,6 @@ pub fn assemble(
             &[Reg(base), Mem(MemoryOperand::with_base_displ(part, 4 * out.target_of(base)))],
         )?;
     }
-    out.emit(Stmxcsr_m32, &[Mem(out.word(RBP, CALLERS_MODE))])?;
     out.set_mode(OWN_MODE)?;
     out.emit(Jmp_rm64, &[Reg(RDX)])?;
 
@@ -345,6 +347,9 @@ impl Assembler<'_> {
                 self.masked(EVEX_Vpscatterdd_vm32z_k1_zmm, &args, K7, false)?;
             }
             Inst::Scatter { to, values, .. } => self.scatter(*to, values, registers[0])?,
+            Inst::Tickets { cells, numbers, is_shared, .. } if let [to, spare, mask] = *registers => {
+                self.tickets([to, spare, mask], *cells, *numbers, *is_shared)?
+            }
             Inst::Input { position, .. } => {
                 let input = Mem(self.word(R13, INPUTS + position * Gang::LANES));
                 self.emit(EVEX_Vmovaps_zmmm512_k1z_zmm, &[input, Reg(registers[0])])?;
@@ -411,6 +416,37 @@ impl Assembler<'_> {
             self.emit(Mov_rm32_r32, &[Mem(at(Location { displacement, ..to }, RAX)), Reg(EDI)])?;
         }
         self.emit(VEX_Blsr_r32_rm32, &[Reg(ESI), Reg(ESI)])?;
+        let again = self.jump_if(IF_NOT_ZERO);
+        self.aim(again, start);
+        self.aim(empty, again);
+        Ok(())
+    }
+
+    /// Serves all the lanes that point at one cell with one instruction, until none is left.
+    fn tickets(
+        &mut self,
+        [to, spare, mask]: [Register; 3],
+        cells: Location,
+        numbers: V,
+        is_shared: bool,
+    ) -> Result<(), IcedError> {
+        self.use_memory(cells.memory)?;
+        self.emit(VEX_Kmovw_r32_kr, &[Reg(ESI), Reg(mask)])?;
+        let (empty, start) = (self.jump(IF_ZERO, mask)?, self.bytes.len());
+        self.emit(Tzcnt_r32_rm32, &[Reg(ECX), Reg(ESI)])?;
+        self.emit(Mov_r32_rm32, &[Reg(EAX), self.chosen_lane(cells.offsets)])?;
+        self.emit(EVEX_Vpbroadcastd_zmm_k1z_r32, &[Reg(spare), Reg(EAX)])?;
+        self.emit(VEX_Kmovw_kr_r32, &[Reg(K7), Reg(ESI)])?;
+        let offsets = Mem(self.home(cells.offsets, 0));
+        self.masked(EVEX_Vpcmpeqd_kr_k1_zmm_zmmm512b32, &[Reg(K7), Reg(spare), offsets], K7, false)?;
+        self.emit(VEX_Kmovw_r32_kr, &[Reg(EDI), Reg(K7)])?;
+        self.emit(Popcnt_r32_rm32, &[Reg(ECX), Reg(EDI)])?;
+        self.bytes.extend(is_shared.then_some(LOCK));
+        self.emit(Xadd_rm32_r32, &[Mem(at(cells, RAX)), Reg(ECX)])?;
+        self.emit(EVEX_Vpbroadcastd_zmm_k1z_r32, &[Reg(spare), Reg(ECX)])?;
+        self.emit(EVEX_Vpaddd_zmm_k1z_zmm_zmmm512b32, &[Reg(spare), Reg(spare), Mem(self.home(numbers, 0))])?;
+        self.masked(EVEX_Vpexpandd_zmm_k1z_zmmm512, &[Reg(to), Reg(spare)], K7, false)?;
+        self.emit(Xor_r32_rm32, &[Reg(ESI), Reg(EDI)])?;
         let again = self.jump_if(IF_NOT_ZERO);
         self.aim(again, start);
         self.aim(empty, again);

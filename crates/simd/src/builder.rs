@@ -22,8 +22,7 @@ pub enum Done {
 
 pub struct Builder {
     pub code: Code,
-    /// See [`Variant`].
-    pub bounds: Vec<Option<u32>>,
+    pub variant: Variant,
     pub sets: Sets,
     pub set_of_mask: HashMap<V, Set>,
     /// The mask of each blend, what it has there, and what it has elsewhere.
@@ -42,7 +41,7 @@ impl Builder {
     pub fn new(variant: &Variant) -> Self {
         Self {
             code: Code { set: variant.set, values: Vec::new(), insts: Vec::new() },
-            bounds: variant.bounds.clone(),
+            variant: variant.clone(),
             sets: Sets::default(),
             set_of_mask: HashMap::new(),
             blends: HashMap::new(),

@@ -144,6 +144,14 @@ pub enum Inst {
         values: Vec<V>,
         mask: V,
     },
+    /// Adds 1 to the cell of each lane of a mask, and gives what it held. `numbers` are the lanes' own.
+    Tickets {
+        to: V,
+        cells: Location,
+        mask: V,
+        numbers: V,
+        is_shared: bool,
+    },
     /// Loads the same word of every lane's private memory.
     Fetch {
         to: V,
@@ -220,6 +228,7 @@ impl Inst {
             Self::Pure(to, _)
             | Self::Row { to, .. }
             | Self::Gather { to, .. }
+            | Self::Tickets { to, .. }
             | Self::Fetch { to, .. }
             | Self::Output { to, .. }
             | Self::Assign { variable: to, .. } => Some(*to),
@@ -232,6 +241,9 @@ impl Inst {
             Self::Pure(_, pure) => (&pure.sources, [pure.mask, None, None]),
             Self::Row { from, .. } | Self::Gather { from, .. } => (&[], [Some(from.offsets), None, None]),
             Self::Scatter { to, values, mask } => (values, [Some(to.offsets), Some(*mask), None]),
+            Self::Tickets { cells, mask, numbers, .. } => {
+                (&[], [Some(cells.offsets), Some(*mask), Some(*numbers)])
+            }
             Self::Fail { mask, unless, .. } => (&[], [Some(*mask), *unless, None]),
             Self::Assign { from: one, .. }
             | Self::Put { value: one, .. }

@@ -34,9 +34,12 @@ pub const THREADS: usize = CALLERS + LINE;
 pub const PRESENT: usize = THREADS + LINE;
 pub const FIRST_OWN_HOME: usize = PRESENT + LINE;
 
-/// All exceptions masked, and denormal numbers taken as zero, as on a GPU. Idle lanes compute on garbage, and
-/// some processors take a hundred times as long over a denormal.
-const MODE: u32 = 0x9fc0;
+/// The mode that Rust code counts on: all exceptions masked. With their flags already set, none is ever raised anew, which
+/// Intel's processors are slow at.
+const USUAL_MODE: u32 = 0x1fbf;
+/// The same, with denormal numbers taken as zero, as on a GPU. Idle lanes compute on garbage, and some processors take a
+/// hundred times as long over a denormal.
+const MODE: u32 = USUAL_MODE | 0x8040;
 
 /// The machine code's offsets are signed words.
 const MAX_WORDS: usize = i32::MAX as usize / 4;
@@ -131,7 +134,7 @@ impl<'a> Frame<'a> {
     ) -> Result<Self, Error> {
         let mut memory = Memory::zeroed(layout.shared_words + gangs * layout.own_words)?;
         let (words, mut lengths) = (memory.words_mut(), Vec::new());
-        words[OWN_MODE] = MODE;
+        (words[CALLERS_MODE], words[OWN_MODE]) = (USUAL_MODE, MODE);
         for (id, private) in layout.private.iter().enumerate() {
             let (address, length) = match (private, shared(id).map(Memory::cells)) {
                 (Some((_, length)), _) => (0, *length),

@@ -58,6 +58,9 @@ impl Builder {
             (Op::Neg, _) => return self.on_integers(Op::Sub, signed, zero, a),
             (Op::Not, _) => return self.by_constant(Op::Xor, a, !0),
             (Op::Abs, _) => return self.op(EVEX_Vpabsd_zmm_k1z_zmmm512b32, &[a]),
+            (Op::Div | Op::Rem, _) if !signed && self.code.is_scalar(b) => {
+                return self.divide_by_scalar(op, a, b);
+            }
             (Op::Div | Op::Rem, _) => return self.divide(op, signed, a, b),
             _ => return self.on_bits(op, a),
         };
@@ -92,6 +95,26 @@ impl Builder {
     /// An instruction whose elements are not words.
     fn wide(&mut self, opcode: Opcode, sources: &[V], immediate: Option<u8>) -> V {
         self.formed(opcode, Form::Wide, sources, immediate)
+    }
+
+    /// The high word of the product with `u32::MAX / b` is the quotient, or one less.
+    fn divide_by_scalar(&mut self, op: Op, a: V, b: V) -> V {
+        let (one, most, all) = (self.word(1), self.word(u32::MAX), self.truth(true));
+        let b = self.operation(Op::Max, Type::U32, Type::U32, &[b, one], all);
+        let inverse = self.operation(Op::Div, Type::U32, Type::U32, &[most, b], all);
+        let [low, high] = self
+            .interleave(a, a)
+            .map(|half| self.wide(EVEX_Vpmuludq_zmm_k1z_zmm_zmmm512b64, &[half, inverse], None));
+        let quotient = self.with(EVEX_Vshufps_zmm_k1z_zmm_zmmm512b32_imm8, &[low, high], 0xdd);
+        let product = self.on_integers(Op::Mul, false, quotient, b);
+        let rest = self.on_integers(Op::Sub, false, a, product);
+        if op == Op::Rem {
+            let less = self.on_integers(Op::Sub, false, rest, b);
+            return self.on_integers(Op::Min, false, rest, less);
+        }
+        let (is_short, next) =
+            (self.comparison(Op::Le, Type::U32, b, rest), self.by_constant(Op::Add, quotient, 1));
+        self.select(is_short, next, quotient)
     }
 
     /// Doubles hold any quotient of words closely enough that truncating it is exact.

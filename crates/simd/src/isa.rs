@@ -67,6 +67,7 @@ impl InstructionSet {
             EVEX_Vpaddd_zmm_k1z_zmm_zmmm512b32 => VEX_Vpaddd_ymm_ymm_ymmm256,
             EVEX_Vpsubd_zmm_k1z_zmm_zmmm512b32 => VEX_Vpsubd_ymm_ymm_ymmm256,
             EVEX_Vpmulld_zmm_k1z_zmm_zmmm512b32 => VEX_Vpmulld_ymm_ymm_ymmm256,
+            EVEX_Vpmuludq_zmm_k1z_zmm_zmmm512b64 => VEX_Vpmuludq_ymm_ymm_ymmm256,
             EVEX_Vpabsd_zmm_k1z_zmmm512b32 => VEX_Vpabsd_ymm_ymmm256,
             EVEX_Vpminsd_zmm_k1z_zmm_zmmm512b32 => VEX_Vpminsd_ymm_ymm_ymmm256,
             EVEX_Vpminud_zmm_k1z_zmm_zmmm512b32 => VEX_Vpminud_ymm_ymm_ymmm256,

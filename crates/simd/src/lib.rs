@@ -1,7 +1,7 @@
 //! Runs IR on a CPU the way a GPU does: a *gang* of threads shares each instruction, one to a lane of the AVX-512
 //! or AVX2 registers, and masks say which lanes a branch applies to.
 //!
-//! A module becomes straight vector code with masks (`vectorise`), loses what nothing needs (`prune`), gets
+//! A module becomes straight vector code with masks (`vectorise`), loses what nothing needs (`prune`), is reordered (`interleave`), gets
 //! registers (`allocate`) and is assembled (`assemble`).
 
 mod access;
@@ -12,6 +12,7 @@ mod code;
 mod frame;
 mod helpers;
 mod integers;
+mod interleave;
 mod isa;
 mod masks;
 mod math;
@@ -23,7 +24,7 @@ mod vectorise;
 
 use std::ops::Range;
 
-use raywarp_compiler::ir::{Access, MemoryKind, Module, Site};
+use raywarp_compiler::ir::{Access, MemoryId, MemoryKind, Module, Site};
 use raywarp_compiler::passes;
 use raywarp_kernel::GangFunctions;
 
@@ -58,6 +59,8 @@ pub struct Variant {
     set: InstructionSet,
     /// For each memory that is small and never changes, a bound on its words.
     bounds: Vec<Option<u32>>,
+    /// A memory of which no two gangs use the same cell, so that counting in it needs no lock.
+    pub unshared: Option<MemoryId>,
 }
 
 impl Variant {
@@ -71,7 +74,7 @@ impl Variant {
             }
             _ => None,
         });
-        Self { set, bounds: bounds.collect() }
+        Self { set, bounds: bounds.collect(), unshared: None }
     }
 }
 
@@ -100,6 +103,7 @@ impl Kernel {
         passes::simplify(&mut module);
         let mut code = vectorise::vectorise(&module, variant)?;
         prune::prune(&mut code);
+        interleave::interleave(&mut code);
         let (steps, homes) = allocate::allocate(&code);
         let layout = FrameLayout::new(&module, &code, &homes)?;
         let Assembly { bytes, start, pauses } = assemble::assemble(&code, &steps, &homes, &layout)?;

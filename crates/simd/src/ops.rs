@@ -192,6 +192,23 @@ impl Builder {
         }
     }
 
+    /// The divider takes 30 cycles for this, and one step of Newton's method on an estimate takes 4.
+    pub fn inverse_root(&mut self, x: V) -> V {
+        let one = self.float(1.0);
+        if !self.has_masks() {
+            let root = self.op(EVEX_Vsqrtps_zmm_k1z_zmmm512b32_er, &[x]);
+            return self.arithmetic(Op::Div, one, root);
+        }
+        let (estimate, half) = (self.op(EVEX_Vrsqrt14ps_zmm_k1z_zmmm512b32, &[x]), self.float(0.5));
+        let [root, halved] = [x, half].map(|factor| self.arithmetic(Op::Mul, estimate, factor));
+        let error = self.fused(Negated::Product, root, estimate, one);
+        let refined = self.fused(Negated::Neither, halved, error, estimate);
+        // At 0 and infinity the estimate is exact, and the step makes NaN of it, which this maximum skips.
+        let below = self.float(0.999);
+        let least = self.arithmetic(Op::Mul, estimate, below);
+        self.op(EVEX_Vmaxps_zmm_k1z_zmm_zmmm512b32_sae, &[refined, least])
+    }
+
     /// The minimum or the maximum, which skips a NaN.
     fn extreme(&mut self, op: Op, a: V, b: V) -> V {
         // The immediate of `vrangeps` also asks for the chosen operand's sign, or to compare sizes and give none.
@@ -232,10 +249,7 @@ impl Builder {
             Op::Trunc => self.round(a, TO_ZERO),
             Op::RoundEven => self.round(a, TO_NEAREST),
             Op::Sqrt => self.op(EVEX_Vsqrtps_zmm_k1z_zmmm512b32_er, &[a]),
-            Op::InverseSqrt => {
-                let (one, root) = (self.float(1.0), self.on_floats(Op::Sqrt, operands, mask));
-                self.arithmetic(Op::Div, one, root)
-            }
+            Op::InverseSqrt => self.inverse_root(a),
             _ => self
                 .elementary(op, a, b)
                 .unwrap_or_else(|| self.call(Helper::Float(op), operands, 1, mask)[0]),

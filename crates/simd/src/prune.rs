@@ -9,7 +9,11 @@ pub const WORTH_SKIPPING: u32 = 48;
 fn cost(inst: &Inst) -> u32 {
     match inst {
         Inst::Row { lanes, .. } => 2 * lanes.len() as u32,
-        Inst::Gather { .. } | Inst::Scatter { .. } | Inst::Call { .. } | Inst::Loop(_) => WORTH_SKIPPING,
+        Inst::Gather { .. }
+        | Inst::Tickets { .. }
+        | Inst::Scatter { .. }
+        | Inst::Call { .. }
+        | Inst::Loop(_) => WORTH_SKIPPING,
         _ => 1,
     }
 }
@@ -60,6 +64,7 @@ pub fn prune(code: &mut Code) {
     for (position, inst) in code.insts.iter().enumerate() {
         let has_effect = match inst {
             Inst::Skip(_) | Inst::Resume => false,
+            Inst::Tickets { .. } => true,
             _ => inst.result().is_none(),
         };
         if has_effect {

@@ -482,14 +482,16 @@ impl Activation<'_> {
         Ok(())
     }
 
-    /// An operation, fused with the product or the masking that only it reads.
+    /// An operation, fused with the product, the root or the masking that only it reads.
     fn operation(&mut self, state: &State, to: Reg, op: Op, operands: &[Value]) -> V {
         let (from, ty, values) = (
             self.function.type_of(operands[0]),
             self.function.type_of(Value::Reg(to)),
             self.values(state, operands),
         );
-        if let ([a, b], Place::Fixed(_), 1) = (&values[..], self.places[to.index()], self.reads[to.index()]) {
+        if let ([a, b] | [a @ b], Place::Fixed(_), 1) =
+            (&values[..], self.places[to.index()], self.reads[to.index()])
+        {
             self.absorbable[to.index()] = Some((op, *a, *b));
         }
         for (side, operand) in operands.iter().enumerate().filter(|_| operands.len() == 2) {
@@ -505,6 +507,10 @@ impl Activation<'_> {
                     self.out.fused([Negated::Addend, Negated::Product][side], a, b, other)
                 }
                 _ if !self.out.has_masks() => continue,
+                (Op::Sqrt, Op::Div, _) if side == 1 => {
+                    let (inverse, one) = (self.out.inverse_root(a), self.out.float(1.0));
+                    if other == one { inverse } else { self.out.arithmetic(Op::Mul, other, inverse) }
+                }
                 (Op::And, Op::Or, Type::U32) => self.out.logic(A & B | C, [a, b, other]),
                 (Op::And, Op::Xor, Type::U32) => self.out.logic(A & B ^ C, [a, b, other]),
                 (Op::Or, Op::Or, Type::U32) => self.out.logic(A | B | C, [a, b, other]),
