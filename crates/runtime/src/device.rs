@@ -286,19 +286,44 @@ impl Device {
         self.launch(0, call)
     }
 
-    /// Does ahead of time the compiling that this launch would start with, and uploads nothing unless the kernel
-    /// regroups. So several threads can compile kernels that share large buffers, while one uploads them.
+    /// Does ahead of time the compiling that this launch would start with, and uploads nothing. So several threads can
+    /// compile kernels that share large buffers, while one uploads them.
     pub fn compile<'a>(&self, launch: impl Into<Launch<'a>>, call: Call) -> Result<(), Error> {
         let Prepared::Compiled(arguments) = (call.prepare)(self.0.target)? else { return Ok(()) };
         let (mut launch, program) = (launch.into(), self.program(call.entry, &arguments.constants)?);
-        let Some(gpu) = &self.0.gpu else { return Ok(()) };
         launch.threads = 0;
-        if program.schedules.get_or_init(|| Schedules::of(&program)).is_some() {
-            return self.launch_program(launch, &program, arguments);
-        }
         self.check(&launch, &program, &arguments)?;
-        let (target, words) = (gpu.target(&launch, &program), mirror::lengths(&arguments));
-        compile_aside(program.name(), || gpu.compile(target, &program, &words), || ()).0
+        match self.schedules(&launch, &program) {
+            Some(schedules) => schedules.compile(self, &launch, &program, &arguments),
+            None => self.compile_as_it_is(&launch, &program, &arguments),
+        }
+    }
+
+    /// Compiles `program` for a launch whose first buffers are like those of `arguments`.
+    pub(crate) fn compile_as_it_is(
+        &self,
+        launch: &Launch,
+        program: &Program,
+        arguments: &Arguments,
+    ) -> Result<(), Error> {
+        match (&self.0.gpu, self.0.lanes) {
+            (Some(gpu), _) => {
+                let (target, words) = (gpu.target(launch, program), mirror::lengths(arguments));
+                compile_aside(program.name(), || gpu.compile(target, program, &words), || ()).0
+            }
+            (_, Some(set)) => {
+                gangs::compile(set, &self.0.ledger, program, &mirror::elements(arguments)).map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The schedules of a program that regroups. Unless it is asked for one, the interpreter runs a kernel as it was written.
+    fn schedules<'a>(&self, launch: &Launch, program: &'a Program) -> Option<&'a Schedules> {
+        let is_scheduled =
+            self.0.gpu.is_some() || self.0.lanes.is_some() || launch.schedule != Schedule::Auto;
+        let analyse = || self.0.ledger.compiling(|| Schedules::of(program));
+        is_scheduled.then(|| program.schedules.get_or_init(analyse))?.as_ref()
     }
 
     /// Runs a kernel that is already IR. The CPU interprets it.
@@ -313,13 +338,9 @@ impl Device {
         if let Some(profile) = launch.profile.take() {
             return profile.take(self, launch, program, arguments);
         }
-        // Unless it is asked for a schedule, the interpreter runs the kernel as it was written.
-        let is_scheduled =
-            self.0.gpu.is_some() || self.0.lanes.is_some() || launch.schedule != Schedule::Auto;
-        let analyse = || self.0.ledger.compiling(|| Schedules::of(program));
-        match is_scheduled.then(|| program.schedules.get_or_init(analyse)) {
-            Some(Some(schedules)) => schedules.launch(self, &mut launch, program, arguments),
-            _ => self.run(&mut launch, program, arguments),
+        match self.schedules(&launch, program) {
+            Some(schedules) => schedules.launch(self, &mut launch, program, arguments),
+            None => self.run(&mut launch, program, arguments),
         }
     }
 

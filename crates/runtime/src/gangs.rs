@@ -1,14 +1,34 @@
 //! The device that runs IR in the CPU's SIMD lanes.
 
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use raywarp_kernel::host::Arguments;
 use raywarp_simd::{InstructionSet, Kernel, Variant};
 
 use crate::statistics::Ledger;
 use crate::words::Words;
-use crate::{Error, Launch, Program, lock, panic, threads};
+use crate::{Error, Launch, Program, lock, mirror, panic, threads};
+
+fn convert(program: &Program, error: raywarp_simd::Error) -> Error {
+    match error {
+        raywarp_simd::Error::Failed(site) => Error::Panic { kernel: program.name().to_owned(), site },
+        error => Error::compile(error),
+    }
+}
+
+/// The machine code for `program`, whose first buffers have these numbers of `elements`.
+pub(crate) fn compile(
+    set: InstructionSet,
+    ledger: &Ledger,
+    program: &Program,
+    elements: &[usize],
+) -> Result<Arc<Kernel>, Error> {
+    let mut variant = Variant::new(set, program.module(), elements.iter().copied());
+    variant.unshared = program.unshared;
+    let make = || Kernel::new(program.module(), &variant).map_err(|error| convert(program, error));
+    program.simd.get_or_make(&variant, || ledger.compiling(make))
+}
 
 pub(crate) fn launch(
     device: u64,
@@ -18,15 +38,11 @@ pub(crate) fn launch(
     program: &Program,
     mut arguments: Arguments,
 ) -> Result<(), Error> {
-    let convert = |error| match error {
-        raywarp_simd::Error::Failed(site) => Error::Panic { kernel: program.name().to_owned(), site },
-        error => Error::compile(error),
-    };
-    let elements = arguments.buffers.iter().map(|buffer| buffer.storage().elements());
-    let variant = Variant::new(set, program.module(), elements);
-    let make = || ledger.compiling(|| Kernel::new(program.module(), &variant).map_err(convert));
-    let compile = || program.simd.get_or_make(&variant, make);
-    let (kernel, copies) = rayon::join(compile, || Words::for_launch(&mut arguments, device));
+    let (convert, elements) = (|error| convert(program, error), mirror::elements(&arguments));
+    let (kernel, copies) = rayon::join(
+        || compile(set, ledger, program, &elements),
+        || Words::for_launch(&mut arguments, device),
+    );
     let (kernel, copies) = (kernel?, copies?);
     let buffers = Vec::from_iter(copies.iter().map(|copy| &copy.memory));
 

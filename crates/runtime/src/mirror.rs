@@ -50,3 +50,8 @@ pub(crate) fn words(storage: &dyn Storage) -> u64 {
 pub(crate) fn lengths(arguments: &Arguments) -> Vec<u64> {
     arguments.buffers.iter().map(|argument| words(argument.storage())).collect()
 }
+
+/// The number of elements in each buffer.
+pub(crate) fn elements(arguments: &Arguments) -> Vec<usize> {
+    arguments.buffers.iter().map(|argument| argument.storage().elements()).collect()
+}

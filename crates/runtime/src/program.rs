@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use raywarp_compiler::ir::{Access, MemoryKind, Module, RayQuery, Stmt};
+use raywarp_compiler::ir::{Access, MemoryId, MemoryKind, Module, RayQuery, Stmt};
 use raywarp_compiler::passes::Target;
 use raywarp_kernel::host::{Argument, Arguments};
 
@@ -18,6 +18,8 @@ pub struct Program {
     pub(crate) has_ray_queries: bool,
     /// Whether other programs use its buffers between its dispatches, so that it cannot work on copies of them.
     pub(crate) is_interleaved: bool,
+    /// A buffer of which no two gangs of a CPU use the same cell.
+    pub(crate) unshared: Option<MemoryId>,
     /// Present if it regroups.
     pub(crate) schedules: OnceLock<Option<Schedules>>,
     /// By the device's number, and what the launch allows.
@@ -36,8 +38,17 @@ impl Program {
         };
         let calls_natives = module.functions.iter().flat_map(|function| &function.body).any(is_foreign);
         let has_ray_queries = !module.accelerators().is_empty();
-        let (is_interleaved, schedules, simd, kernels) = Default::default();
-        Ok(Self { module, calls_natives, has_ray_queries, is_interleaved, schedules, simd, kernels })
+        let (is_interleaved, unshared, schedules, simd, kernels) = Default::default();
+        Ok(Self {
+            module,
+            calls_natives,
+            has_ray_queries,
+            is_interleaved,
+            unshared,
+            schedules,
+            simd,
+            kernels,
+        })
     }
 
     /// The module.

@@ -1,7 +1,7 @@
 //! Finds the quickest schedule from the work itself.
 //!
-//! Work starts in the schedule that the code suggests. Once the job has proved or promises to be long, another thread compiles the
-//! others. Each then runs a few parts against the clock, and the winner is kept on disk.
+//! Work starts in the schedule that the code suggests. In a *race*, another thread compiles others, each then runs a few
+//! parts against the clock, and the winner is kept on disk. There are two: see [`Race`].
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -20,21 +20,55 @@ const PROMISING: f64 = 3.0;
 const LONG_JOB: f64 = 2.0;
 /// The seconds of work from which the time of the rest is predicted. The first submissions are too small to tell.
 const ENOUGH_TO_PREDICT: f64 = 0.1;
-/// The parts that each schedule runs. Its best counts, since its first also allocates.
-const TRIALS: usize = 3;
+/// A job repays a heat if it has as many threads as this many of the heat's parts.
+const HEAT_PARTS: u64 = 12;
 /// A schedule that has twice taken this many times as long as another is not tried again.
 const HOPELESS: f64 = 1.5;
 /// The single schedule needs the least memory and compiling, so another must take at most this share of its time.
 const MARGIN: f64 = 0.98;
 
+/// Compiles a schedule, unless it is told to stop, and says whether that can run.
+pub(super) trait Compiler: Fn(Schedule, &AtomicBool) -> bool + Send + 'static {}
+impl<C: Fn(Schedule, &AtomicBool) -> bool + Send + 'static> Compiler for C {}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Race {
+    /// Against the sorted schedule alone, which needs no memory and one kernel. That compiles beside the first, so
+    /// a job of a tenth of a second gains.
+    Heat,
+    /// Among all, once the job has proved or promises to be long.
+    Final,
+}
+
+impl Race {
+    /// The parts that each schedule runs. Its best counts, since its first also allocates.
+    fn trials(self) -> usize {
+        if self == Self::Heat { 2 } else { 3 }
+    }
+
+    /// What the disk holds once `winner` has won it.
+    fn result(self, winner: Schedule) -> String {
+        format!("{winner}{}", if self == Self::Heat { " so far" } else { "" })
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Tuner {
-    /// The schedule until the trials.
-    first: Schedule,
-    phase: Mutex<Phase>,
+    state: Mutex<State>,
+    /// The threads of a part in a heat, if the device has any.
+    heat: Option<u64>,
     /// Where the choice is kept.
     key: Option<Key>,
     stop: Arc<AtomicBool>,
+}
+
+#[derive(Debug)]
+struct State {
+    /// The schedule outside trials.
+    leader: Schedule,
+    /// The last to have begun.
+    race: Option<Race>,
+    phase: Phase,
 }
 
 #[derive(Debug, Default)]
@@ -44,7 +78,22 @@ enum Phase {
     /// The thread gives the schedules that can run.
     Compiling(JoinHandle<Vec<Schedule>>),
     Trying(Vec<Candidate>),
-    Settled(Schedule),
+}
+
+/// What to run next.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Turn {
+    pub schedule: Schedule,
+    /// Whether its time is to be [recorded](Tuner::record).
+    pub is_trial: bool,
+    /// The most threads that it should have.
+    pub most: u64,
+}
+
+impl Turn {
+    pub fn plain(schedule: Schedule) -> Self {
+        Self { schedule, is_trial: false, most: u64::MAX }
+    }
 }
 
 #[derive(Debug)]
@@ -56,106 +105,110 @@ struct Candidate {
 }
 
 /// The candidate whose turn it is, or else the winner.
-fn choose(candidates: &[Candidate]) -> Result<Schedule, Schedule> {
+fn choose(race: Race, candidates: &[Candidate]) -> Result<Schedule, Schedule> {
     let score = |one: &Candidate| one.best * if one.schedule == Schedule::Single { MARGIN } else { 1.0 };
     let leader = candidates.iter().min_by(|a, b| score(a).total_cmp(&score(b)));
     let (leader, best) = leader.map_or((Schedule::Single, 0.0), |leader| (leader.schedule, leader.best));
-    let is_open = |one: &&Candidate| one.trials < if one.best > HOPELESS * best { 2 } else { TRIALS };
+    let is_open = |one: &&Candidate| one.trials < if one.best > HOPELESS * best { 2 } else { race.trials() };
     candidates.iter().filter(is_open).min_by_key(|one| one.trials).map(|one| one.schedule).ok_or(leader)
 }
 
 impl Tuner {
-    /// A tuner that has settled at once if a choice is on record.
+    /// A tuner that starts from the last race on record.
     pub fn new(device: &Device, program: &Program, settings: Settings, regrouping: &Regrouping) -> Self {
         let key = device.gpu().filter(|_| device.disk().is_on()).map(|gpu| {
             let launch = (settings.workgroup_size, settings.short_threads);
             Key::new("schedule", &(gpu.identity(), launch, program.module().to_string()))
         });
-        let name = key.as_ref().and_then(|key| device.disk().get(key)).unwrap_or_default();
-        let recorded = Schedule::CHOICES.into_iter().find(|schedule| schedule.to_string().as_bytes() == name);
+        let record = key.as_ref().and_then(|key| device.disk().get(key)).unwrap_or_default();
+        let mut results =
+            [Race::Heat, Race::Final].into_iter().flat_map(|race| Schedule::CHOICES.map(|one| (race, one)));
         let is_promising = device.gpu().is_some() && regrouping.likely_gain() >= PROMISING;
-        let first = if is_promising { Schedule::Wavefront } else { Schedule::Single };
-        Self {
-            first,
-            phase: recorded.map_or(Phase::Waiting, Phase::Settled).into(),
-            key,
-            stop: Arc::default(),
-        }
+        let (race, leader) = match results.find(|&(race, winner)| race.result(winner).as_bytes() == record) {
+            Some((race, winner)) => (Some(race), winner),
+            None => (None, if is_promising { Schedule::Wavefront } else { Schedule::Single }),
+        };
+        let state = State { leader, race, phase: Phase::Waiting }.into();
+        Self { state, heat: settings.sizes.heat, key, stop: Arc::default() }
     }
 
     /// Settles on the single schedule, which needs the least of a device.
     pub fn give_up(&self) {
-        self.end(Phase::Settled(Schedule::Single));
-    }
-
-    /// A driver that is still compiling when the process ends may crash it, so this waits for the other thread.
-    fn end(&self, last: Phase) {
         self.stop.store(true, Ordering::Relaxed);
-        let phase = std::mem::replace(&mut *lock(&self.phase), last);
-        if let Phase::Compiling(thread) = phase {
+        let settled = State { leader: Schedule::Single, race: Some(Race::Final), phase: Phase::Waiting };
+        // A driver that is still compiling when the process ends may crash it, so this waits for the other thread.
+        if let Phase::Compiling(thread) = std::mem::replace(&mut *lock(&self.state), settled).phase {
             drop(thread.join());
         }
     }
 
-    /// The schedule for the next part, and whether that is a trial, to be [recorded](Self::record).
-    pub fn next(&self) -> (Schedule, bool) {
-        let mut phase = lock(&self.phase);
-        *phase = match std::mem::take(&mut *phase) {
+    /// The turn for the next part of a launch that has this many `threads` left.
+    pub fn next(&self, threads: u64) -> Turn {
+        let State { leader, race, phase } = &mut *lock(&self.state);
+        *phase = match std::mem::take(phase) {
             Phase::Compiling(thread) if thread.is_finished() => {
-                let schedules = thread.join().unwrap_or_default().into_iter();
+                let able = thread.join().unwrap_or_default();
+                let runners = Schedule::CHOICES.into_iter().filter(|one| one == leader || able.contains(one));
                 Phase::Trying(
-                    schedules.map(|schedule| Candidate { schedule, trials: 0, best: f64::MAX }).collect(),
+                    runners.map(|schedule| Candidate { schedule, trials: 0, best: f64::MAX }).collect(),
                 )
             }
             other => other,
         };
-        match &*phase {
-            Phase::Waiting | Phase::Compiling(_) => (self.first, false),
-            Phase::Trying(candidates) => (choose(candidates).unwrap_or_else(|winner| winner), true),
-            Phase::Settled(schedule) => (*schedule, false),
+        let (Some(race), Phase::Trying(candidates)) = (*race, phase) else { return Turn::plain(*leader) };
+        let schedule = choose(race, candidates).unwrap_or_else(|winner| winner);
+        match self.heat.filter(|_| race == Race::Heat) {
+            // A heat comes while a job's launches are still growing, and small parts are slow.
+            Some(heat) if threads < heat => Turn::plain(*leader),
+            heat => Turn { schedule, is_trial: true, most: heat.map_or(u64::MAX, |heat| 2 * heat) },
         }
     }
 
     /// Whether it may yet change the schedule, if `rest` work is to come.
     pub fn needs_parts(&self, pacer: &Pacer, rest: f64) -> bool {
-        match *lock(&self.phase) {
-            Phase::Waiting => {
-                let (seconds, work) = pacer.totals();
-                work == 0.0 || seconds * (1.0 + rest / work) >= LONG_JOB
-            }
-            Phase::Compiling(_) | Phase::Trying(_) => true,
-            Phase::Settled(_) => false,
+        let (state, (seconds, work)) = (lock(&self.state), pacer.totals());
+        let may_be_long = work == 0.0 || seconds * (1.0 + rest / work) >= LONG_JOB;
+        !matches!(state.phase, Phase::Waiting) || state.race < Some(Race::Final) && may_be_long
+    }
+
+    /// Begins the heat, if this many `threads` are to come and are enough to repay it.
+    pub fn expect<C: Compiler>(&self, threads: u64, compiler: impl FnOnce() -> C) {
+        if self.heat.is_some_and(|heat| threads >= HEAT_PARTS * heat) {
+            self.begin(Race::Heat, &[Schedule::Sorted], compiler);
         }
     }
 
-    /// Starts to compile the other schedules if the job is long: by what has been done, or by the `rest`.
-    pub fn consider<C>(&self, pacer: &Pacer, rest: f64, compiler: impl FnOnce() -> C)
-    where
-        C: Fn(Schedule, &AtomicBool) -> bool + Send + 'static,
-    {
-        let (mut phase, (seconds, work)) = (lock(&self.phase), pacer.totals());
-        let is_long = seconds >= ENOUGH_TO_PREDICT && seconds.max(seconds * rest / work) >= LONG_JOB;
-        if matches!(*phase, Phase::Waiting) && is_long {
+    /// Begins the final if the job is long: by what has been done, or by the `rest`.
+    pub fn consider<C: Compiler>(&self, pacer: &Pacer, rest: f64, compiler: impl FnOnce() -> C) {
+        let (seconds, work) = pacer.totals();
+        if seconds >= ENOUGH_TO_PREDICT && seconds.max(seconds * rest / work) >= LONG_JOB {
+            self.begin(Race::Final, &Schedule::CHOICES, compiler);
+        }
+    }
+
+    fn begin<C: Compiler>(&self, race: Race, runners: &'static [Schedule], compiler: impl FnOnce() -> C) {
+        let mut state = lock(&self.state);
+        if state.race < Some(race) && !matches!(state.phase, Phase::Compiling(_)) {
             let (compile, stop) = (compiler(), self.stop.clone());
-            let job =
-                move || Schedule::CHOICES.into_iter().filter(|&schedule| compile(schedule, &stop)).collect();
+            let job = move || runners.iter().copied().filter(|&schedule| compile(schedule, &stop)).collect();
             let thread = thread::Builder::new()
                 .name("raywarp schedules".into())
                 .stack_size(crate::gpu::COMPILER_STACK);
-            *phase = thread.spawn(job).map_or(Phase::Settled(self.first), Phase::Compiling);
+            (state.race, state.phase) =
+                (Some(race), thread.spawn(job).map_or(Phase::Waiting, Phase::Compiling));
         }
     }
 
     /// Takes in a trial's seconds for a unit of work.
     pub fn record(&self, device: &Device, schedule: Schedule, seconds: f64) {
-        let mut phase = lock(&self.phase);
-        let Phase::Trying(candidates) = &mut *phase else { return };
+        let state = &mut *lock(&self.state);
+        let (Some(race), Phase::Trying(candidates)) = (state.race, &mut state.phase) else { return };
         for candidate in candidates.iter_mut().filter(|candidate| candidate.schedule == schedule) {
             (candidate.trials, candidate.best) = (candidate.trials + 1, candidate.best.min(seconds));
         }
-        if let Err(winner) = choose(candidates) {
-            *phase = Phase::Settled(winner);
-            self.key.iter().for_each(|key| device.disk().put(key, winner.to_string().as_bytes()));
+        if let Err(winner) = choose(race, candidates) {
+            (state.leader, state.phase) = (winner, Phase::Waiting);
+            self.key.iter().for_each(|key| device.disk().put(key, race.result(winner).as_bytes()));
             lock(device.pool()).take_if(|_| winner != Schedule::Wavefront);
         }
     }
@@ -163,7 +216,7 @@ impl Tuner {
 
 impl Drop for Tuner {
     fn drop(&mut self) {
-        self.end(Phase::Waiting);
+        self.give_up();
     }
 }
 
@@ -176,7 +229,7 @@ mod tests {
         let mut candidates =
             Schedule::CHOICES.map(|schedule| Candidate { schedule, trials: 0, best: f64::MAX });
         loop {
-            let position = match choose(&candidates) {
+            let position = match choose(Race::Final, &candidates) {
                 Ok(schedule) => schedule as usize - 1,
                 Err(winner) => return (candidates.map(|one| one.trials), winner),
             };
@@ -184,6 +237,28 @@ mod tests {
             one.best = one.best.min(seconds[position] * if one.trials == 0 { 3.0 } else { 1.0 });
             one.trials += 1;
         }
+    }
+
+    #[test]
+    fn a_heat_needs_a_large_job_and_large_parts() {
+        let state = State { leader: Schedule::Single, race: None, phase: Phase::Waiting }.into();
+        let (tuner, device) =
+            (Tuner { state, heat: Some(100), key: None, stop: Arc::default() }, Device::cpu());
+        let compiler = || |_: Schedule, _: &AtomicBool| true;
+        tuner.expect(100 * HEAT_PARTS - 1, compiler);
+        assert_eq!(lock(&tuner.state).race, None);
+        tuner.expect(100 * HEAT_PARTS, compiler);
+        while !tuner.next(100).is_trial {
+            thread::yield_now();
+        }
+        assert_eq!(tuner.next(99), Turn::plain(Schedule::Single));
+        for (schedule, seconds) in [(Schedule::Single, 1.0), (Schedule::Sorted, 0.8)].repeat(2) {
+            assert_eq!(tuner.next(1000), Turn { schedule, is_trial: true, most: 200 });
+            tuner.record(&device, schedule, seconds);
+        }
+        tuner.expect(u64::MAX, compiler);
+        assert_eq!(tuner.next(1000), Turn::plain(Schedule::Sorted));
+        assert!(tuner.needs_parts(&Pacer::new(&device), 1e9), "the final is yet to come");
     }
 
     #[test]

@@ -18,6 +18,7 @@ use crate::{Device, Error, Launch, Program, interpret, mirror};
 pub(super) struct Settings {
     device: u64,
     is_interpreted: bool,
+    is_in_lanes: bool,
     pub sizes: Sizes,
     pub workgroup_size: u32,
     pub short_threads: bool,
@@ -29,6 +30,7 @@ impl Settings {
         Self {
             device: device.id(),
             is_interpreted: device.gpu().is_none() && device.lanes().is_none(),
+            is_in_lanes: device.lanes().is_some(),
             sizes,
             workgroup_size: launch.workgroup_size.min(sizes.largest_workgroup),
             // A CPU never suspends a thread, and has no use for a proof that it need not.
@@ -50,6 +52,11 @@ impl Step {
     pub fn suit<'a>(&self, mut launch: Launch<'a>) -> Launch<'a> {
         launch.short_threads = self.is_brief;
         launch
+    }
+
+    /// A launch of no threads that compiles it.
+    pub(super) fn launch(&self, settings: Settings) -> Launch<'static> {
+        self.suit(Launch::new(0).workgroup_size(settings.workgroup_size))
     }
 }
 
@@ -74,6 +81,17 @@ pub(crate) struct Stage {
 pub(super) enum Form {
     Turns(Box<Turns>),
     Stages { stages: Vec<Stage>, slot_words: u32 },
+}
+
+impl Form {
+    pub fn steps(&self) -> Vec<&Step> {
+        match self {
+            Self::Turns(turns) => vec![&turns.step],
+            Self::Stages { stages, .. } => {
+                stages.iter().flat_map(|stage| [&stage.sort, &stage.run]).collect()
+            }
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -117,7 +135,9 @@ impl Forms {
             .then_some(Swapping { group_size: sizes.sorters, workgroup_words: sizes.workgroup_words });
         let team = sizes.team.map(|lanes| swapping.map_or(lanes, |swapping| swapping.group_size));
         let module = self.regrouping.in_turns(team, swapping).map_err(Error::compile)?;
-        let step = step(module, self.regrouping.is_brief(short_threads))?;
+        let mut step = step(module, self.regrouping.is_brief(short_threads))?;
+        // In SIMD lanes a team is a gang.
+        step.program.unshared = settings.is_in_lanes.then(|| Regrouping::counters(step.program.module()));
         Ok(Form::Turns(Box::new(Turns { step, team })))
     }
 
@@ -135,15 +155,8 @@ impl Forms {
             let (Some(gpu), Ok(form)) = (&gpu, forms.get(&Ledger::default(), schedule, settings)) else {
                 return false;
             };
-            let steps = match &*form {
-                Form::Turns(turns) => vec![&turns.step],
-                Form::Stages { stages, .. } => {
-                    stages.iter().flat_map(|stage| [&stage.sort, &stage.run]).collect()
-                }
-            };
-            steps.into_iter().all(|step| {
-                let launch = step.suit(Launch::new(0).workgroup_size(settings.workgroup_size));
-                let target = gpu.target(&launch, &step.program);
+            form.steps().into_iter().all(|step| {
+                let target = gpu.target(&step.launch(settings), &step.program);
                 !stop.load(Ordering::Relaxed) && gpu.compile(target, &step.program, &words).is_ok()
             })
         }

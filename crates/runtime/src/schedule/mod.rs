@@ -21,8 +21,8 @@ use std::time::Instant;
 use raywarp_compiler::passes::{Part, Regrouping};
 use raywarp_kernel::host::{Argument, Arguments};
 
-use self::auto::Tuner;
-use self::form::{Form, Forms, Settings};
+use self::auto::{Tuner, Turn};
+use self::form::{Form, Forms, Settings, Step};
 use self::sizes::Sizes;
 use crate::cache::Cache;
 use crate::gpu::Slices;
@@ -111,16 +111,15 @@ impl Schedules {
         Some(Self { forms: Arc::new(forms), habits: Cache::default() })
     }
 
-    /// The arguments must fit the program.
-    pub fn launch(
+    /// What has been learnt for such launches, and their schedule unless `auto` is to choose it.
+    fn habits(
         &self,
         device: &Device,
-        launch: &mut Launch,
+        launch: &Launch,
         program: &Program,
-        mut arguments: Arguments,
-    ) -> Result<(), Error> {
-        let settings = Settings::new(device, launch);
-        let regrouping = &self.forms.regrouping;
+        arguments: &Arguments,
+    ) -> Result<(Arc<Habits>, Option<Schedule>), Error> {
+        let (settings, regrouping) = (Settings::new(device, launch), &self.forms.regrouping);
         let learn = || Habits {
             is_brief: regrouping.is_brief(settings.short_threads),
             pacer: Pacer::new(device),
@@ -131,6 +130,42 @@ impl Schedules {
             _ if device.lanes().is_some() || !regrouping.can_move() => Some(Schedule::Single),
             schedule => Some(schedule).filter(|&schedule| schedule != Schedule::Auto),
         };
+        if named.is_none() {
+            let threads = launch.following.saturating_add(launch.threads.into());
+            habits.tuner.expect(threads, || self.forms.compiler(device, settings, arguments));
+        }
+        Ok((habits, named))
+    }
+
+    /// Compiles the schedule that a launch would start in.
+    pub fn compile(
+        &self,
+        device: &Device,
+        launch: &Launch,
+        program: &Program,
+        arguments: &Arguments,
+    ) -> Result<(), Error> {
+        let (settings, (habits, named)) =
+            (Settings::new(device, launch), self.habits(device, launch, program, arguments)?);
+        let form = self.forms.get(
+            device.ledger(),
+            named.unwrap_or_else(|| habits.tuner.next(0).schedule),
+            settings,
+        )?;
+        let compile = |step: &Step| device.compile_as_it_is(&step.launch(settings), &step.program, arguments);
+        form.steps().into_iter().try_for_each(compile)
+    }
+
+    /// The arguments must fit the program.
+    pub fn launch(
+        &self,
+        device: &Device,
+        launch: &mut Launch,
+        program: &Program,
+        mut arguments: Arguments,
+    ) -> Result<(), Error> {
+        let (settings, (habits, named)) =
+            (Settings::new(device, launch), self.habits(device, launch, program, &arguments)?);
         let pacer = &launch.whole.as_ref().map_or(&habits.pacer, |whole| &whole.pacer).clone();
         let (sizes, cost) = (settings.sizes, launch.cost.unwrap_or(1.0));
         let mut run = Run {
@@ -152,7 +187,7 @@ impl Schedules {
             }
             outcome => outcome.map(|()| true),
         };
-        if !rehearse(&mut run, named.unwrap_or_else(|| habits.tuner.next().0))? {
+        if !rehearse(&mut run, named.unwrap_or_else(|| habits.tuner.next(0).schedule))? {
             rehearse(&mut run, Schedule::Single)?;
         }
         if run.launch.threads == 0 {
@@ -165,7 +200,8 @@ impl Schedules {
         let mut submitted = [0; IN_FLIGHT];
         while slices.remaining() > 0 {
             let rest = (slices.remaining() as f64 + run.launch.following as f64) * cost;
-            let (schedule, is_trial) = named.map_or_else(|| habits.tuner.next(), |named| (named, false));
+            let turn = named.map_or_else(|| habits.tuner.next(slices.remaining()), Turn::plain);
+            let (schedule, is_trial) = (turn.schedule, turn.is_trial);
             if is_trial && !rehearse(&mut run, schedule)? {
                 continue;
             }
@@ -178,7 +214,7 @@ impl Schedules {
                 }
                 () => MOST_THREADS,
             };
-            let threads = run.take(&mut slices, most.min(MOST_THREADS));
+            let threads = run.take(&mut slices, most.min(turn.most).min(MOST_THREADS));
 
             device.ledger().scheduled(schedule);
             let seconds = run.timed(&*form(schedule)?, is_trial, is_submission)?;

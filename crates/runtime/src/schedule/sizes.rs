@@ -10,6 +10,9 @@ const SLOTS_A_LANE: u32 = 8;
 /// With fewer teams than this for each core, the cores would end far apart.
 const TEAMS_A_CORE: u32 = 8;
 
+/// With this many cores, compiling a further schedule does not delay the first.
+const SPARE_CORES: usize = 8;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Sizes {
     /// Enough lanes to fill the device.
@@ -26,6 +29,8 @@ pub(super) struct Sizes {
     pub slots: u32,
     pub state_words: u32,
     pub groups: u32,
+    /// The least threads of a part in `auto`'s first race, if it has one.
+    pub heat: Option<u64>,
 }
 
 impl Sizes {
@@ -44,6 +49,9 @@ impl Sizes {
             _ => (None, 1, 512),
         };
         let (sorters, slots) = (sorters.min(largest_workgroup), SLOTS_A_LANE * lanes);
+        let has_heat =
+            device.info().kind == DeviceKind::Discrete && rayon::current_num_threads() >= SPARE_CORES;
+        let heat = has_heat.then_some(slots.into());
         Self {
             lanes,
             team,
@@ -54,6 +62,7 @@ impl Sizes {
             slots,
             state_words,
             groups,
+            heat,
         }
     }
 

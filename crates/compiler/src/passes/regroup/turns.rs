@@ -6,7 +6,7 @@
 
 use super::swap::{Swapping, swap_at_regroups};
 use super::{Part, Regrouping, finish, holds_regroup, is_regroup};
-use crate::ir::{Access, Builder, Module, Op, Stmt, Value, walk};
+use crate::ir::{Access, Builder, Memory, MemoryId, MemoryKind, Module, Op, Stmt, Value, walk};
 use crate::passes::emit::word_at;
 use crate::passes::split::{Cut, Split};
 use crate::passes::{CutError, expand};
@@ -14,6 +14,12 @@ use crate::passes::{CutError, expand};
 impl Regrouping {
     /// The words between the counters of two teams, which keep each in a cache line of its own.
     pub const COUNTER_WORDS: u32 = 32;
+
+    /// The buffer of counters in a module that [`Self::in_turns`] made.
+    pub fn counters(turns: &Module) -> MemoryId {
+        let is_buffer = |memory: &Memory| matches!(memory.kind, MemoryKind::Buffer { .. });
+        MemoryId(turns.memories.iter().rposition(is_buffer).unwrap_or(0) as u32)
+    }
 
     /// The single schedule, or with `swapping` the sorted one. The new module's threads are lanes.
     ///
