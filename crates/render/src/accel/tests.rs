@@ -60,7 +60,7 @@ impl Census {
 
     fn visit_wide(&mut self, geometry: &Geometry, node: usize, reach: Aabb, depth: usize) {
         let (tree, width) = (&geometry.wide, geometry.wide.width);
-        let node = blocks::block(tree.words(), width, node as u32);
+        let node = &tree.words()[node * blocks::ROWS * width..][..blocks::ROWS * width];
         for (lane, &child) in node[blocks::CHILDREN_ROW * width..].iter().enumerate() {
             let plane = |row: usize| f32::from_bits(node[row * width + lane]);
             let [min, max] = [0, 1].map(|side| Vec3A::from([0, 2, 4].map(|row| plane(row + side))));

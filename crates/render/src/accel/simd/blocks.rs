@@ -125,22 +125,23 @@ impl WideTree {
     pub fn primitive(&self, index: u32) -> Primitive {
         match self.width {
             _ if index & SINGLE != 0 => self.singles[(index ^ SINGLE) as usize],
-            WIDEST => triangle::<WIDEST>(self.words(), index),
-            _ => triangle::<8>(self.words(), index),
+            WIDEST => triangle(self.words(), WIDEST, index),
+            _ => triangle(self.words(), 8, index),
         }
     }
 }
 
 /// The triangle in the lane with this number, counting through all blocks.
 #[inline(always)]
-pub fn triangle<const WIDTH: usize>(words: &[u32], index: u32) -> Primitive {
-    let (leaf, lane) = (block(words, WIDTH, index / WIDTH as u32), index as usize % WIDTH);
+pub fn triangle(words: &[u32], width: usize, index: u32) -> Primitive {
+    let (block, lane) = (index as usize / width, index as usize % width);
+    let leaf = &words[block * ROWS * width..][..ROWS * width];
     let corner = |byte: usize| {
-        let corner = (leaf[TRIANGLES_ROW * WIDTH + lane] >> (8 * byte)) as usize % WIDTH;
-        let along = |axis: usize| f32::from_bits(leaf[axis * WIDTH + corner]);
+        let corner = (leaf[TRIANGLES_ROW * width + lane] >> (8 * byte)) as usize % width;
+        let along = |axis: usize| f32::from_bits(leaf[axis * width + corner]);
         Vec3::new(along(0), along(1), along(2))
     };
-    let labels = leaf[LABELS_ROW * WIDTH..].as_chunks::<3>().0[lane];
+    let labels = leaf[LABELS_ROW * width..].as_chunks::<3>().0[lane];
     let label = |word: usize| labels[word];
     Primitive {
         a: corner(0),
@@ -150,13 +151,6 @@ pub fn triangle<const WIDTH: usize>(words: &[u32], index: u32) -> Primitive {
         c: corner(2),
         attributes: label(2),
     }
-}
-
-/// The words of a child that is a node or a leaf.
-#[inline(always)]
-pub fn block(words: &[u32], width: usize, child: u32) -> &[u32] {
-    let start = (child & !LEAF) as usize * ROWS * width;
-    &words[start..start + ROWS * width]
 }
 
 fn fill_leaf<'a>(leaf: &mut [u32], triangles: impl Iterator<Item = &'a Primitive>) {

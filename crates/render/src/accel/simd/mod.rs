@@ -1,11 +1,13 @@
 //! The CPU's traversal: one ray against all the boxes of a node, or all the triangles of a leaf, at a time.
 //!
-//! `blocks` lays the tree out, and `steps` moves a ray through it. This file has the search for one ray, and `pool`
+//! `blocks` lays the tree out, `steps` moves a ray through it, and `stacks` keeps what it has yet to visit. This file has the search for one ray, and `pool`
 //! the one for the rays of a core's gangs. Each is inlined into one function for each instruction set.
 
 pub(super) mod blocks;
 pub(super) mod facets;
+mod fetch;
 mod pool;
+mod stacks;
 mod steps;
 mod vectors;
 
@@ -15,10 +17,10 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x8};
 use raywarp_kernel::{Data, Gang, GangFunctions};
 
-use self::blocks::{LEAF, SINGLE, WIDEST};
-use self::steps::{DONE, Rays, Search};
-use self::vectors::{Vector, prefetch};
-use crate::kernels::geometry::primitive::{Attributes, Primitive};
+use self::blocks::{LEAF, WIDEST};
+use self::stacks::{DONE, within};
+use self::steps::{Cursor, Rays, Search};
+use self::vectors::Vector;
 use crate::kernels::geometry::wide::WideTree;
 use crate::kernels::geometry::{Hit, Ray};
 
@@ -78,76 +80,58 @@ impl WideTree {
     pub(super) fn trace_at(&self, level: Level, ray: &Ray, any_hit: bool) -> Option<Hit> {
         with_search!(self, level, search => trace_alone(search, ray, any_hit))
     }
-
-    /// The triangles are fetched apart from the singles, which lets each word go straight to its output.
-    #[inline(never)]
-    fn fetch_primitives<const WIDTH: usize>(&self, lanes: u32, indices: &Row, outputs: &mut [Row]) {
-        let singles = (0..Gang::LANES)
-            .fold(0, |singles, lane| singles | u32::from(indices[lane] & SINGLE != 0) << lane);
-        let (words, mut gang) = (
-            self.words(),
-            Gang { lanes: lanes & !singles, inputs: &[], outputs: &mut outputs[..Primitive::WORDS] },
-        );
-        for lane in gang.each_lane() {
-            let triangle = blocks::triangle::<WIDTH>(words, indices[lane]);
-            gang.output(lane, triangle);
-            prefetch(self.attributes.as_ptr().wrapping_add(triangle.attributes as i32 as usize).cast(), 1);
-        }
-        gang.lanes = lanes & singles;
-        gang.each_lane().for_each(|lane| gang.output(lane, self.singles[(indices[lane] ^ SINGLE) as usize]));
-    }
-
-    #[inline(never)]
-    fn fetch_attributes(&self, lanes: u32, indices: &Row, outputs: &mut [Row]) {
-        let (attributes, mut gang) =
-            (&*self.attributes, Gang { lanes, inputs: &[], outputs: &mut outputs[..Attributes::WORDS] });
-        gang.each_lane().for_each(|lane| gang.output(lane, attributes[indices[lane] as usize]));
-    }
 }
-
-/// A word for each lane of a gang.
-type Row = [u32; Gang::LANES];
 
 impl GangFunctions for WideTree {
     fn call(&self, function: u32, gang: &mut Gang) {
-        match function {
-            Self::TRACE => self.call_together(function, std::slice::from_mut(gang)),
-            Self::PRIMITIVE if self.width == WIDEST => {
-                self.fetch_primitives::<WIDEST>(gang.lanes, &gang.inputs[0], gang.outputs)
-            }
-            Self::PRIMITIVE => self.fetch_primitives::<8>(gang.lanes, &gang.inputs[0], gang.outputs),
-            _ => self.fetch_attributes(gang.lanes, &gang.inputs[0], gang.outputs),
-        }
+        self.call_together(function, std::slice::from_mut(gang));
     }
 
     fn call_together(&self, function: u32, gangs: &mut [Gang]) {
-        if function != Self::TRACE {
-            return gangs.iter_mut().for_each(|gang| self.call(function, gang));
-        }
         for gangs in gangs.chunks_mut(pool::GANGS) {
-            with_search!(self, Level::new(), search => pool::trace(search, gangs));
+            match function {
+                Self::TRACE => with_search!(self, Level::new(), search => pool::trace(search, gangs)),
+                Self::PRIMITIVE => {
+                    with_search!(self, Level::new(), search => fetch::primitives(search, gangs))
+                }
+                _ => with_search!(self, Level::new(), search => fetch::attributes(search, gangs)),
+            }
         }
     }
 }
 
 #[inline(always)]
 fn trace_alone<S: Simd, V: Vector<S>>(mut search: Search<S, V>, ray: &Ray, any_hit: bool) -> Option<Hit> {
-    if search.start(0, search.spread(ray), any_hit) == 0 {
+    let (simd, (wanted, limits)) = (search.simd, search.start(0, search.spread(ray), any_hit));
+    if wanted == 0 {
         return None;
     }
-    let mut child = 0;
+    let top = search.stacks.bottoms(V::word(simd, 0))[0].to_bits();
+    let mut cursor = Cursor { ray: 0, child: 0, top, limit: limits[0] };
     loop {
-        match child & DONE {
-            0 => search.push(0, search.test_node(0, child)),
-            LEAF => {
-                let [found] = search.test_leaves(&[0], &[child]);
-                if found.key < f32::INFINITY {
-                    search.keep_found(0, child, found);
-                }
+        let Cursor { child, limit, .. } = cursor;
+        if child & DONE == LEAF {
+            // SAFETY: the child is one of the tree's.
+            let sheared = unsafe { search.shear_leaf(0, child ^ LEAF) };
+            let found = search.test_leaf(0, &sheared, sheared.scale());
+            if found.lanes != 0 {
+                cursor.limit = search.keep_found(0, child ^ LEAF, &found);
             }
-            _ if search.visit_other(0, child, || *ray) => {}
-            _ => return Hit::decode(&search.state.hit.each_ref().map(|words| words.0[0])).found(),
+        } else if child & DONE != 0 && !search.visit_other(&mut cursor, || *ray) {
+            return Hit::decode(&search.state.hit.each_ref().map(|words| words.0[0])).found();
         }
-        child = search.pop(0);
+        assert!(search.stacks.sound(V::word(simd, cursor.top)) != 0, "a ray's stack is full");
+        let key;
+        // SAFETY: the child is the root or one of the tree's, and the top is as asserted.
+        unsafe {
+            if child & DONE == 0 {
+                cursor.top = search.stacks.push(cursor.top, search.test_node(0, child, limit));
+            }
+            (key, cursor.child) = search.stacks.take(simd, cursor.top);
+        }
+        cursor.top -= 1;
+        if within(V::word(simd, key), V::splat(simd, cursor.limit)) == 0 {
+            (cursor.child, cursor.top) = search.stacks.dig::<S, V>(simd, cursor.top, cursor.limit);
+        }
     }
 }

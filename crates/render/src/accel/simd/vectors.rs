@@ -6,6 +6,8 @@ use std::arch::x86_64::*;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, u32x8};
 
+use super::blocks::WIDEST;
+
 /// The keys among which [`least_key`] chooses.
 pub const WINDOW: usize = 8;
 
@@ -41,8 +43,23 @@ pub trait Vector<S: Simd>: SimdFloat<S, Element = f32> {
     /// Moves the lanes of `mask` to the front.
     fn pack(self, mask: u32) -> Self;
 
-    /// Stores the key of each distance.
-    fn store_keys(self, keys: &mut [u16]);
+    /// The key of each distance, and then any.
+    #[inline(always)]
+    fn keys(self) -> [u16; WIDEST] {
+        let words = self.to_bits() >> KEY_SHIFT;
+        std::array::from_fn(|lane| words[lane % Self::LEN] as u16)
+    }
+}
+
+/// Turns a square of words over.
+#[inline(always)]
+pub fn transpose<S: Simd, V: Vector<S>>(rows: &mut [V; WIDEST]) {
+    for _ in 0..V::LEN.ilog2() {
+        let old = *rows;
+        for row in 0..V::LEN / 2 {
+            (rows[2 * row], rows[2 * row + 1]) = old[row].interleave(old[row + V::LEN / 2]);
+        }
+    }
 }
 
 /// For each mask, four bits for each lane that it has.
@@ -76,11 +93,6 @@ impl<S: Simd> Vector<S> for f32x8<S> {
         let shifts = u32x8::load_array(self.simd, [0, 4, 8, 12, 16, 20, 24, 28]);
         self.permute::<0>(Self::from_bits(u32x8::splat(self.simd, PACKINGS[mask as usize % 256]) >> shifts))
     }
-
-    #[inline(always)]
-    fn store_keys(self, keys: &mut [u16]) {
-        keys[..8].copy_from_slice(&(self.to_bits() >> KEY_SHIFT).to_array().map(|key| key as u16));
-    }
 }
 
 // SAFETY, of each block: a vector of this type proves that the processor has the instructions.
@@ -99,20 +111,21 @@ impl Vector<fearless_simd::Avx512> for fearless_simd::f32x16<fearless_simd::Avx5
     }
 
     #[inline(always)]
-    fn store_keys(self, keys: &mut [u16]) {
-        let narrow = unsafe { _mm512_cvtepi32_epi16((self.to_bits() >> KEY_SHIFT).into()) };
-        keys[..16].copy_from_slice(&bytemuck::cast::<_, [u16; 16]>(narrow));
+    fn keys(self) -> [u16; WIDEST] {
+        bytemuck::cast(unsafe { _mm512_cvtepi32_epi16((self.to_bits() >> KEY_SHIFT).into()) })
     }
 }
 
-/// The least of the keys, and its position.
+/// A word with the least of the keys in its low half, and that key's position.
 #[inline(always)]
 pub fn least_key<S: Simd>(simd: S, keys: [u16; WINDOW]) -> (u32, usize) {
     #[cfg(target_arch = "x86_64")]
     if simd.level().as_sse4_2().is_some() {
         // SAFETY: the token says that the processor has the instruction.
         let found = unsafe { _mm_cvtsi128_si32(_mm_minpos_epu16(bytemuck::cast(keys))) } as u32;
-        return (found & 0xffff, (found >> 16) as usize % WINDOW);
+        // SAFETY: the instruction gives a position among eight, and zeros above it.
+        unsafe { std::hint::assert_unchecked(found >> 16 < WINDOW as u32) };
+        return (found, (found >> 16) as usize);
     }
     let least =
         u32x8::from_fn(simd, |position| u32::from(keys[position]) << 16 | position as u32).reduce_min();

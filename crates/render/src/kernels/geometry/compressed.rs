@@ -189,13 +189,13 @@ fn prefer(slots: u32, preferred: u32) -> u32 {
 struct Heading {
     inverse: Vec3,
     shear: Shear,
-    /// A byte for each axis, of the slots on the side that the ray comes from.
+    /// A byte for each axis, of the slots on the side that the search starts from.
     near_sides: u32,
 }
 
 impl Heading {
     #[inline]
-    fn of(ray: &Ray, features: &Features) -> Self {
+    fn of(ray: &Ray, from_afar: bool, features: &Features) -> Self {
         let inverse = ray.inverse_direction();
         let x: u32 = if inverse.x < 0.0 { 0xaa } else { 0x55 };
         let y: u32 = if inverse.y < 0.0 { 0xcc } else { 0x33 };
@@ -203,7 +203,7 @@ impl Heading {
         Self {
             inverse,
             shear: Shear::new(ray.direction, inverse, features),
-            near_sides: z | y << 8 | x << 16,
+            near_sides: (z | y << 8 | x << 16) ^ if from_afar { 0xff_ffff } else { 0 },
         }
     }
 }
@@ -240,7 +240,7 @@ impl Traversal {
         Self {
             world_ray: *ray,
             ray: *ray,
-            heading: Heading::of(ray, &geometry.features.0),
+            heading: Heading::of(ray, any_hit && ray.is_open(), &geometry.features.0),
             instance: 0,
             any_hit,
             siblings: Siblings { first: 0, slots: 1 },
@@ -313,7 +313,7 @@ impl Traversal {
     #[inline]
     fn change_space(&mut self, ray: Ray, features: &Features) {
         self.ray = Ray { t_max: self.ray.t_max, ..ray };
-        self.heading = Heading::of(&ray, features);
+        self.heading = Heading::of(&ray, self.any_hit && self.ray.is_open(), features);
     }
 
     /// Removes the first pending primitive, and returns its position.
