@@ -14,6 +14,7 @@
 pub mod accel;
 mod error;
 mod film;
+mod guiding;
 mod job;
 pub mod kernels;
 mod lights;

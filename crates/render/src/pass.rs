@@ -5,17 +5,19 @@ use std::thread;
 
 use glam::UVec2;
 use raywarp_kernel::Buffer;
+use raywarp_kernel::host::Call;
 use raywarp_runtime::{Device, DeviceKind, Launch, Pacer, Schedule};
 use raywarp_scene::Crop;
 
 use crate::kernels::film::{Outcome, Pass};
+use crate::kernels::focus::Foci;
 use crate::kernels::geometry::Hit;
 use crate::kernels::path::World;
 use crate::kernels::schedule::{trace_camera_ray, trace_path};
-use crate::{Error, Film};
+use crate::{Error, Film, guiding};
 
-/// The most paths in a pass of several samples. Their first hits and outcomes take 576 MiB.
-const MOST_PATHS: u64 = 1 << 24;
+/// The most paths in a pass of several samples. Their first hits and outcomes take 288 MiB.
+const MOST_PATHS: u64 = 1 << 23;
 
 /// The most bytes that the passes of a render of this many paths take.
 pub(crate) fn memory(paths: u64) -> u64 {
@@ -28,6 +30,8 @@ struct Sizes {
     first_paths: u64,
     /// The paths in a pass, unless the time of its submissions decides that.
     paths: Option<u64>,
+    /// The paths that a pass is sure to grow to. Room for them is made at the start, since that stalls a GPU.
+    reserved: u64,
     /// The sums that let `add_pass` fill it.
     sums: u32,
 }
@@ -42,7 +46,8 @@ impl Sizes {
             DeviceKind::Cpu => (0, Some(cores() << 18), 1 << 12),
             _ => (1 << 13, None, 1 << 16),
         };
-        Self { first_paths, paths, sums }
+        let reserved = paths.unwrap_or(first_paths << 6).min(MOST_PATHS);
+        Self { first_paths, paths, reserved, sums }
     }
 }
 
@@ -55,6 +60,8 @@ pub(crate) struct Passes {
     first_hits: Buffer<Hit>,
     outcomes: Buffer<Outcome>,
     stamp: u32,
+    /// The foci of the world that was prepared last, once they have been learned.
+    foci: Option<Foci>,
 }
 
 impl Passes {
@@ -62,7 +69,7 @@ impl Passes {
         let sizes = Sizes::of(device);
         let pacers = [MOST_PATHS, sizes.first_paths].map(|first| Pacer::new(device).starting_at(first));
         let (first_hits, outcomes) = (Buffer::zeroed(0), Buffer::zeroed(0));
-        Self { device: device.clone(), sizes, schedule, pacers, first_hits, outcomes, stamp: 0 }
+        Self { device: device.clone(), sizes, schedule, pacers, first_hits, outcomes, stamp: 0, foci: None }
     }
 
     /// Compiles the kernels, uploads the scene, and gives an empty film for about `spp` samples.
@@ -70,24 +77,42 @@ impl Passes {
         let (sums, scattered, pass) = (self.sizes.sums, self.sizes.paths.is_none(), Pass::default());
         let new_film = |window| Film::new(window, &world.filter, sums, spp, scattered, layers);
         let mut film = new_film(window)?;
+        self.foci = None;
         if self.stamp == 0 && !self.device.is_native() {
-            // The small kernels compile beside the large one. A failure of theirs recurs at the launch below.
-            let (device, layout) = (&self.device.clone(), &film.layout);
-            let mut spare = new_film(Crop { size: UVec2::ONE, ..window })?;
-            thread::scope(|scope| {
-                scope.spawn(|| {
-                    let launch = Launch::new(0).short_threads();
-                    device
-                        .compile(launch, trace_camera_ray::call(world, layout, pass, &mut Buffer::zeroed(0)))
-                });
-                scope.spawn(|| {
-                    spare.add(|launch, call| device.compile(launch, call), world, pass, &Buffer::zeroed(0))
-                });
-                self.trace_paths(world, &film, pass, 0, &mut |_| {})
-            })?;
+            let spare = new_film(Crop { size: UVec2::ONE, ..window })?;
+            self.compile(world, &film, spare, spp)?;
         }
+        self.reserve((film.layout.cells.len() as u64 * u64::from(spp)).min(self.sizes.reserved));
         self.launch(world, &mut film, pass, 0, &mut |_| {})?;
         Ok(film)
+    }
+
+    /// Uploads the scene and compiles the kernel for paths, and meanwhile the others. A failure of theirs recurs at
+    /// their launch. `spare` is a small film like `film`.
+    fn compile(&mut self, world: &World, film: &Film, mut spare: Film, spp: u32) -> Result<(), Error> {
+        let (device, layout, pass, schedule) =
+            (&self.device.clone(), &film.layout, Pass::default(), self.schedule);
+        let compile = |launch: Launch, call: Call| device.compile(launch, call);
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                let launch = Launch::new(0).short_threads();
+                compile(launch, trace_camera_ray::call(world, layout, pass, &mut Buffer::zeroed(0)))
+            });
+            scope.spawn(|| spare.add(compile, world, pass, &Buffer::zeroed(0)));
+            if guiding::first_sample(world) < spp {
+                scope.spawn(|| guiding::kernels(world, compile));
+                scope.spawn(|| {
+                    let (foci, hits) = (Foci::new(Vec::new(), world.lights.has_sky()), Buffer::zeroed(0));
+                    let launch = Launch::new(0).whole(&Pacer::new(device), 0).schedule(schedule);
+                    let launch = launch.followed_by(layout.cells.len() as u64 * u64::from(spp));
+                    compile(
+                        launch,
+                        trace_path::call(world, &foci, layout, pass, &hits, &mut Buffer::zeroed(0)),
+                    )
+                });
+            }
+            self.trace_paths(world, film, pass, spp, &mut |_| {})
+        })
     }
 
     /// Adds as many of the first `samples` as suit one pass, and returns how many. `progress` is told the
@@ -99,6 +124,15 @@ impl Passes {
         samples: Range<u32>,
         progress: &mut dyn FnMut(u64),
     ) -> Result<u32, Error> {
+        let first_guided = guiding::first_sample(world);
+        if samples.start >= first_guided && self.foci.is_none() {
+            self.foci = Some(guiding::learn(&self.device, world)?);
+        }
+        let samples = samples.start..if samples.start < first_guided {
+            samples.end.min(first_guided)
+        } else {
+            samples.end
+        };
         let (cells, wanted) = (film.layout.cells.len() as u64, samples.len() as u32);
         // Passes start small, so that a render which is stopped early stops at once.
         let grown = (3 * film.spp).max(film.layout.lanes.into()).saturating_mul(cells);
@@ -107,16 +141,21 @@ impl Passes {
         let count = wanted.div_ceil(wanted.div_ceil((paths.min(MOST_PATHS) / cells).max(1) as u32));
 
         let paths = cells * u64::from(count);
-        if self.outcomes.len() < paths as usize {
-            let room = paths.next_power_of_two().min(MOST_PATHS).max(paths) as usize;
-            (self.first_hits, self.outcomes) = (Buffer::zeroed(room), Buffer::zeroed(room));
-        }
+        self.reserve(paths);
         self.stamp = self.stamp % 255 + 1;
         let pass = Pass { first_sample: samples.start, samples: count, stamp: self.stamp, zero: 0 };
         // A render without end is stopped by a clock, so its length is unknown.
         let later = if samples.end == u32::MAX { 0 } else { wanted - count };
         self.launch(world, film, pass, later, progress)?;
         Ok(count)
+    }
+
+    /// Makes room for a pass of this many paths.
+    fn reserve(&mut self, paths: u64) {
+        if self.outcomes.len() < paths as usize {
+            let room = paths.next_power_of_two().min(MOST_PATHS).max(paths) as usize;
+            (self.first_hits, self.outcomes) = (Buffer::zeroed(room), Buffer::zeroed(room));
+        }
     }
 
     /// Traces a pass, after which `later` samples are to come, and adds it to the film.
@@ -155,8 +194,13 @@ impl Passes {
             progress(u64::from(done) * pixels / cells);
             ControlFlow::Continue(())
         });
-        self.device
-            .launch(launch, trace_path::call(world, layout, pass, &self.first_hits, &mut self.outcomes))?;
+        let none = Foci::default();
+        let foci =
+            self.foci.as_ref().filter(|_| pass.first_sample >= guiding::first_sample(world)).unwrap_or(&none);
+        self.device.launch(
+            launch,
+            trace_path::call(world, foci, layout, pass, &self.first_hits, &mut self.outcomes),
+        )?;
         progress(pixels * u64::from(pass.samples));
         Ok(())
     }

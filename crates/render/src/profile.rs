@@ -8,10 +8,11 @@ use raywarp_runtime::{self as runtime, Device, DeviceKind, Launch, Pacer, Schedu
 use raywarp_scene::{Image, Pixels, Scene, srgb_to_linear};
 
 use crate::kernels::film::Pass;
+use crate::kernels::focus::Foci;
 use crate::kernels::material::{Model, Visitor, visit_models};
 use crate::kernels::schedule::{trace_camera_ray, trace_path};
 use crate::renderer::build_world;
-use crate::{Error, Film, accel};
+use crate::{Error, Film, accel, guiding};
 
 /// The paths that are counted, unless one sample of each pixel is more.
 const GPU_PATHS: u64 = 1 << 22;
@@ -39,6 +40,8 @@ impl Profile {
         let device = &device.widest();
         let is_cpu = device.info().kind == DeviceKind::Cpu;
         let world = &build_world(scene, if is_cpu { accel::Layout::Gpu } else { accel::Layout::of(device) })?;
+        let is_guided = guiding::first_sample(world) < scene.settings.spp;
+        let foci = &if is_guided { guiding::learn(device, world)? } else { Foci::default() };
         let window = scene.film.window();
         let layout = &Film::new(window, &world.filter, 1, 1, !is_cpu, false)?.layout;
         let budget = if device.info().kind == DeviceKind::Discrete { GPU_PATHS } else { CPU_PATHS };
@@ -59,7 +62,7 @@ impl Profile {
         let schedule = if schedule == Schedule::Auto { Schedule::Single } else { schedule };
         device.launch(
             rest(paths, schedule).profile(&mut lanes),
-            trace_path::call(world, layout, pass, &hits, &mut outcomes),
+            trace_path::call(world, foci, layout, pass, &hits, &mut outcomes),
         )?;
 
         let time = timed(device, paths, |paths| {
@@ -71,7 +74,7 @@ impl Profile {
         let time = timed(device, paths, |paths| {
             device.launch(
                 rest(paths, Schedule::Wavefront),
-                trace_path::call(world, layout, pass, &hits, &mut outcomes),
+                trace_path::call(world, foci, layout, pass, &hits, &mut outcomes),
             )
         })?;
         for (number, stage) in device.stage_times().into_iter().enumerate() {

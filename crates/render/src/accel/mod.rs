@@ -157,10 +157,12 @@ pub fn build_with(scene: &Scene, layout: Layout, options: Options) -> Result<Geo
     if tree.depth > LARGE_STACK {
         return Err(BuildError::TooDeep);
     }
+    let triangle_count: usize = scene.meshes.iter().map(|mesh| mesh.triangles.len()).sum();
     let mut geometry = Geometry {
         bounds: binary[0]
             .first()
             .map_or_else(Bounds::default, |root| Bounds { min: root.min, max: root.max }),
+        size: u32::try_from(triangle_count + scene.shapes.len() + scene.instances.len()).unwrap_or(u32::MAX),
         features: Spec(features),
         stack_size: Spec(0),
         is_deep: Spec(false),

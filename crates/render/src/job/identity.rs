@@ -28,6 +28,7 @@ pub fn of(job: &Job) -> Identity {
     let (size, on) = (film.resolution, |is_on| if is_on { "on" } else { "off" });
     let roulette = match settings.roulette {
         Roulette::Auto => "auto",
+        Roulette::Plain => "plain",
         Roulette::Mitsuba => "mitsuba",
     };
     // These are all that may be changed after loading. Whatever else changes a sample is among the options.

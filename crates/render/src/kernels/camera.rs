@@ -21,6 +21,8 @@ enum Projection {
 #[derive(Bindings, Debug)]
 pub struct Camera {
     projection: Spec<Projection>,
+    /// That of the whole film.
+    pub(crate) resolution: UVec2,
     position: Vec3,
     to_world: Mat3,
     /// The film point, in pixels, that lies on the camera's axis.
@@ -46,6 +48,7 @@ impl Camera {
         };
         Self {
             projection: Spec(projection),
+            resolution,
             position: camera.to_world.translation.into(),
             to_world: camera.to_world.matrix3.into(),
             axis_pixel: (0.5 - camera.principal_point_offset) * resolution.as_vec2(),
@@ -84,11 +87,11 @@ impl Camera {
         };
         let near = (start + slope * self.near_clip).extend(self.near_clip);
         let step = self.to_world * slope.extend(1.0);
-        let length = step.length();
+        let shrink = step.length_recip();
         Ray {
             origin: self.position + self.to_world * near,
-            direction: step / length,
-            t_max: self.clip_depth * length,
+            direction: step * shrink,
+            t_max: self.clip_depth * (step.length_squared() * shrink),
         }
     }
 }

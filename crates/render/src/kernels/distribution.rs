@@ -33,15 +33,6 @@ pub struct Choice {
     pub remainder: f32,
 }
 
-impl Choice {
-    /// The remainder as a fraction in units of 2⁻³², for a second choice. The low bits, which a float
-    /// lacks, are the low bits of `noise`.
-    #[inline]
-    pub fn remaining_fraction(self, noise: u32) -> u32 {
-        ((self.remainder * 8_388_608.0) as u32).min(8_388_607) << 9 | noise & 511
-    }
-}
-
 impl Distribution {
     /// Rows of `items` weights each, none negative. A row without weight is uniform.
     pub fn new(weights: &[f64], items: usize) -> Self {
@@ -81,14 +72,18 @@ impl Distribution {
         }
         let start = self.word(bounds + item);
         let width = (self.word(bounds + item + 1) - start) as f32;
-        Choice { item, probability: width / TOTAL as f32, remainder: ((value - start) as f32 + 0.5) / width }
+        Choice {
+            item,
+            probability: width * (1.0 / TOTAL as f32),
+            remainder: ((value - start) as f32 + 0.5) / width,
+        }
     }
 
     /// The chance that [`choose`](Self::choose) gives `item`.
     #[inline]
     pub fn probability(&self, row: u32, item: u32) -> f32 {
         let bound = self.bounds(row) + item;
-        (self.word(bound + 1) - self.word(bound)) as f32 / TOTAL as f32
+        (self.word(bound + 1) - self.word(bound)) as f32 * (1.0 / TOTAL as f32)
     }
 
     #[inline]

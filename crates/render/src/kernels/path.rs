@@ -1,23 +1,32 @@
 //! The steps of a path, which [`schedule`](super::schedule) puts in order.
 //!
 //! At each [vertex](super::vertex) the path samples a light and a direction to go on in, and weighs the two by the
-//! power heuristic (Veach and Guibas, 1995).
+//! power heuristic (Veach and Guibas, 1995). Either may instead be aimed at one of the scene's [foci](super::focus).
+
+use std::f32::consts::TAU;
 
 use glam::{UVec2, Vec2, Vec3};
 
 use super::film::is_valid;
+use super::focus::{Aim, Foci, MOST_AIMED};
 use super::geometry::{Hit, Ray};
-use super::light::{Arrival, Facing, Viewer};
-use super::sampler::{Sampler, Use};
+use super::light::{Arrival, Facing, LightSample, Viewer};
+use super::sampler::{Sampler, Use, to_fraction, to_unit};
 pub use super::shadow::Shadow;
 use super::surface::Surface;
 use super::vertex::{InMedium, OnSurface, Vertex};
+use super::warp::BELOW_ONE;
 pub use super::world::{HiddenBacks, Rules, World};
 
 /// The `pdf` of a direction that sampling a light cannot give.
 const SPECULAR: f32 = 0.0;
 /// The `pdf` of a ray that still runs as it left the camera. It counts as specular.
 const UNBENT: f32 = -1.0;
+
+/// Aiming makes no path stronger than this.
+const MOST_STRENGTH: f32 = 1.6;
+/// The factor by which a path's [worth](Path::worth) falls at each bounce.
+const WORTH_DECAY: f32 = 0.9;
 
 /// All that a path carries from one vertex to the next. A shader keeps only what its scene has a use for.
 #[derive(Clone, Copy, Debug)]
@@ -29,17 +38,22 @@ pub struct Path {
     /// The factor on any light that `ray` finds.
     throughput: Vec3,
     /// The density by solid angle of the ray's direction, or `SPECULAR`, or `UNBENT`.
-    pdf: f32,
+    pub(super) pdf: f32,
+    /// The share of the last vertex's shadow rays that were not aimed, and the density along the ray of those that were.
+    unaimed: f32,
+    portal_pdf: f32,
     /// The side from which the last vertex took light.
-    facing: Facing,
+    pub(super) facing: Facing,
     /// How far the ray's origin is from that vertex, if it has passed through holes.
     travelled: f32,
     /// The index of refraction around the ray, over that around the camera.
     eta: f32,
+    /// How much more light than usual lies ahead. A ray towards a focus has little throughput, but is no less important.
+    worth: f32,
     /// The medium that the ray starts in.
     medium: u32,
     /// The segments before `ray`.
-    depth: u32,
+    pub(super) depth: u32,
     /// The holes that the path has passed through.
     holes: u32,
     /// Whether only smooth mirrors and glass have bent the path, so that it shows the camera an image.
@@ -54,26 +68,36 @@ pub struct Step {
     pub shadow: Option<Shadow>,
     /// Whether [`Path::ray`] is a new ray to trace.
     pub continues: bool,
+    /// The [breadth](Vertex::breadth) of the vertex, if there was one.
+    pub(super) breadth: f32,
 }
 
 impl Step {
-    const END: Self = Self { shadow: None, continues: false };
+    const END: Self = Self { shadow: None, continues: false, breadth: 0.0 };
 }
 
 impl Path {
     /// The path of sample number `sample` of a [cell](super::filter), as it leaves the camera.
     #[inline(always)]
     pub fn start(world: &World, cell: UVec2, sample: u32) -> Self {
-        let sampler = Sampler::new(world.rules.seed, cell, sample);
+        Self::through(world, world.filter.place(cell, sample), Sampler::new(world.rules.seed, cell, sample))
+    }
+
+    /// The path through a point of the film, in pixels.
+    #[inline(always)]
+    pub(super) fn through(world: &World, film_point: Vec2, sampler: Sampler) -> Self {
         let lens = if world.camera.has_lens() { sampler.point(Use::Lens.at(0)) } else { Vec2::ZERO };
         Self {
-            ray: world.camera.ray(world.filter.place(cell, sample), lens),
+            ray: world.camera.ray(film_point, lens),
             radiance: Vec3::ZERO,
             throughput: if world.rules.max_depth == 0 { Vec3::ZERO } else { Vec3::ONE },
             pdf: UNBENT,
+            unaimed: 1.0,
+            portal_pdf: 0.0,
             facing: Facing::ALL,
             travelled: 0.0,
             eta: 1.0,
+            worth: 1.0,
             medium: world.media.around_camera,
             depth: 0,
             holes: 0,
@@ -84,11 +108,11 @@ impl Path {
 
     /// Takes in what [`ray`](Self::ray) found, and scatters there or in the medium on the way.
     #[inline(always)]
-    pub fn shade(&mut self, world: &World, hit: Option<Hit>) -> Step {
+    pub fn shade(&mut self, world: &World, foci: &Foci, hit: Option<Hit>) -> Step {
         if let Some(t) = self.cross_medium(world, hit) {
             let phase = world.media.phase(self.medium, self.ray.direction);
             let vertex = InMedium { position: self.ray.origin + self.ray.direction * t, phase };
-            return if self.is_complete(world) { Step::END } else { self.scatter(world, &vertex) };
+            return if self.is_complete(world) { Step::END } else { self.scatter(world, foci, &vertex) };
         }
         let Some(hit) = hit else {
             self.escape(world);
@@ -101,7 +125,7 @@ impl Path {
         if let Some(arrival) =
             world.lights.emitted(&world.textures, self.viewer(world), self.ray.direction, &surface)
         {
-            self.receive(arrival);
+            self.receive(arrival, 0.0);
         }
         let has_unlit = world.materials.has_unlit();
         if self.is_complete(world) && !world.is_see_through(&hit) && !has_unlit {
@@ -118,7 +142,7 @@ impl Path {
         } else if (world.has_holes() || has_unlit) && self.is_complete(world) {
             Step::END
         } else {
-            self.scatter(world, &OnSurface { surface, bsdf })
+            self.scatter(world, foci, &OnSurface { surface, bsdf })
         }
     }
 
@@ -134,7 +158,7 @@ impl Path {
     #[inline]
     pub fn escape(&mut self, world: &World) {
         if !(world.rules.hide_emitters.0 && self.pdf == UNBENT) {
-            self.receive(world.lights.escaped(self.ray.direction));
+            self.receive(world.lights.escaped(self.ray.direction), self.portal_pdf);
         }
     }
 
@@ -142,6 +166,27 @@ impl Path {
     #[inline]
     pub fn value(&self) -> Vec3 {
         if is_valid(self.throughput) { self.radiance } else { self.throughput }
+    }
+
+    /// Gives the light found so far, and forgets it.
+    #[inline]
+    pub(super) fn take_light(&mut self) -> Vec3 {
+        let light = self.radiance;
+        self.radiance = Vec3::ZERO;
+        light
+    }
+
+    /// The throughput, but for refraction's scaling of radiance, which leaving the medium undoes.
+    #[inline]
+    fn strength(&self) -> f32 {
+        self.throughput.max_element() * self.eta * self.eta
+    }
+
+    /// The factor on the chance of aiming a bounce. Each that is not aimed makes the path stronger, which among white
+    /// walls would go on without bound.
+    #[inline]
+    fn boldness(&self) -> f32 {
+        ((1.0 - self.strength() * (1.0 / MOST_STRENGTH)) * (1.0 / MOST_AIMED.x)).clamp(0.0, 1.0)
     }
 
     /// Whether the ray is the last segment that the path may have.
@@ -186,35 +231,72 @@ impl Path {
         self.ray = surface.pass(&self.ray, t);
         self.travelled += t;
         self.holes += 1;
-        Step { shadow: None, continues: self.ray.t_max > 0.0 }
+        Step { continues: self.ray.t_max > 0.0, ..Step::END }
     }
 
-    /// Adds light that the ray has found by itself.
+    /// Adds light that the ray has found by itself, and that aimed shadow rays find with the density `portal_pdf`.
     #[inline]
-    fn receive(&mut self, arrival: Arrival) {
-        let share = if self.pdf > 0.0 { power_heuristic(self.pdf, arrival.pdf) } else { 1.0 };
+    fn receive(&mut self, arrival: Arrival, portal_pdf: f32) {
+        let light_pdf = arrival.pdf * self.unaimed + portal_pdf;
+        let share = if self.pdf > 0.0 { power_heuristic(self.pdf, light_pdf) } else { 1.0 };
         self.radiance += self.throughput * arrival.radiance * share;
     }
 
     #[inline(always)]
-    fn scatter(&mut self, world: &World, vertex: &impl Vertex) -> Step {
+    fn scatter(&mut self, world: &World, foci: &Foci, vertex: &impl Vertex) -> Step {
         (self.facing, self.travelled) = (Facing::new(vertex.facing()), 0.0);
-        let shadow = if vertex.is_smooth() { self.sample_light(world, vertex) } else { None };
-        let continues = self.bounce(world, vertex) && self.survives(world);
+        let aim = foci.aim(vertex, self.boldness());
+        let shadow = if vertex.is_smooth() { self.sample_light(world, vertex, &aim) } else { None };
+        let continues = self.bounce(world, vertex, &aim) && self.survives(world);
         self.depth += 1;
-        Step { shadow, continues }
+        Step { shadow, continues, breadth: vertex.breadth() }
+    }
+
+    /// A light or an aimed direction to the sky, and the density of aimed bounces along it.
+    #[inline(always)]
+    fn choose_light(
+        &self,
+        world: &World,
+        viewer: Viewer,
+        aim: &Aim,
+        dimension: u32,
+    ) -> Option<(LightSample, f32)> {
+        let fractions = self.sampler.point_bits(dimension);
+        if !aim.has_shadows() {
+            return Some((world.lights.sample(&world.textures, viewer, fractions)?, 0.0));
+        }
+        let (uv, unaimed) = (Vec2::new(to_unit(fractions.x), to_unit(fractions.y)), 1.0 - aim.chances.y);
+        let is_aimed = uv.x < aim.chances.y;
+        let light = if is_aimed {
+            world.lights.sky(aim.sample(false, uv))
+        } else {
+            let rest = to_fraction((uv.x - aim.chances.y) / unaimed, fractions.y);
+            world.lights.sample(&world.textures, viewer, fractions.with_x(rest))?
+        };
+        let aimed = aim.densities(light.direction);
+        let is_sky = is_aimed || light.position.is_none() && light.pdf > 0.0;
+        let pdf = light.pdf * unaimed + if is_sky { aimed.y } else { 0.0 };
+        if is_sky && pdf < 1e-20 {
+            return None;
+        }
+        let (times, over) =
+            if is_sky { (if is_aimed { 1.0 } else { light.pdf }, pdf) } else { (1.0, unaimed) };
+        Some((LightSample { weight: light.weight * (times / over), pdf, ..light }, aimed.x))
     }
 
     #[inline(always)]
-    fn sample_light(&self, world: &World, vertex: &impl Vertex) -> Option<Shadow> {
+    fn sample_light(&self, world: &World, vertex: &impl Vertex, aim: &Aim) -> Option<Shadow> {
         let dimension = self.dimension(world, Use::Light);
         let viewer = Viewer { position: vertex.position(), facing: self.facing };
-        let light = world.lights.sample(&world.textures, viewer, self.sampler.point_bits(dimension))?;
+        let (light, aimed) = self.choose_light(world, viewer, aim, dimension)?;
         let scattering = vertex.evaluate(light.direction);
         if scattering.value == Vec3::ZERO {
             return None;
         }
-        let share = if light.pdf > 0.0 { power_heuristic(light.pdf, scattering.pdf) } else { 1.0 };
+        // Without portals, the weights lose nothing by ignoring the foci, which saves looking at them.
+        let bounce_pdf =
+            if aim.has_shadows() { scattering.pdf * (1.0 - aim.chances.x) + aimed } else { scattering.pdf };
+        let share = if light.pdf > 0.0 { power_heuristic(light.pdf, bounce_pdf) } else { 1.0 };
         let mut ray = match light.position {
             Some(position) => vertex.spawn_towards(position),
             None => vertex.spawn(light.direction),
@@ -226,6 +308,7 @@ impl Path {
         Some(Shadow {
             ray,
             gain: self.throughput * scattering.value * light.weight * share,
+            pdf: light.pdf,
             deferred: light.deferred,
             medium: vertex.medium_along(&world.media, light.direction, self.medium),
             random: self.sampler.stream(dimension),
@@ -234,12 +317,25 @@ impl Path {
 
     /// Samples the next ray, and says whether there is one.
     #[inline(always)]
-    fn bounce(&mut self, world: &World, vertex: &impl Vertex) -> bool {
+    fn bounce(&mut self, world: &World, vertex: &impl Vertex, aim: &Aim) -> bool {
         let lobe = self.sampler.number(self.dimension(world, Use::Lobe));
-        let Some(sample) = vertex.sample(lobe, self.sampler.point(self.dimension(world, Use::Direction)))
-        else {
-            return false;
-        };
+        let (mut uv, mut given) = (self.sampler.point(self.dimension(world, Use::Direction)), None);
+        let unaimed = 1.0 - aim.chances.x;
+        if aim.has_bounces() {
+            given = (uv.x < aim.chances.x).then(|| aim.sample(true, uv));
+            uv.x = ((uv.x - aim.chances.x) / unaimed).min(BELOW_ONE);
+        }
+        let Some(mut sample) = vertex.sample_or_take(lobe, uv, given) else { return false };
+        if aim.has_bounces() {
+            let aimed = if sample.delta { Vec2::ZERO } else { aim.densities(sample.direction) };
+            let pdf = sample.pdf * unaimed + aimed.x;
+            sample.weight *= sample.pdf / pdf;
+            // Aiming lowers the throughput of a diffuse bounce by about this much.
+            self.worth = (1.0 + TAU * aimed.x).max(self.worth * WORTH_DECAY);
+            if aim.has_shadows() {
+                (sample.pdf, self.unaimed, self.portal_pdf) = (pdf, 1.0 - aim.chances.y, aimed.y);
+            }
+        }
         let is_unbent = world.rules.hide_emitters.0
             && self.pdf == UNBENT
             && sample.delta
@@ -256,12 +352,10 @@ impl Path {
         true
     }
 
-    /// Russian roulette. Refraction's scaling of radiance is left out of the chance, since leaving the
-    /// medium undoes it.
+    /// Russian roulette.
     #[inline]
     fn survives(&mut self, world: &World) -> bool {
-        let strength = self.throughput.max_element() * self.eta * self.eta;
-        let chance = world.rules.roulette.survival(self.depth + 1, strength);
+        let chance = world.rules.roulette.survival(self.depth + 1, self.strength() * self.worth);
         let survives = self.sampler.number(self.dimension(world, Use::Roulette)) < chance;
         if survives {
             self.throughput *= chance.recip();
@@ -274,6 +368,6 @@ impl Path {
 #[inline]
 fn power_heuristic(used: f32, other: f32) -> f32 {
     // Within these bounds the squares neither overflow nor vanish.
-    let (used, other) = (used.clamp(1e-18, 1e18), other.min(1e18));
+    let (used, other) = (used.min(1e18).max(1e-18), other.min(1e18));
     used * used / (used * used + other * other)
 }

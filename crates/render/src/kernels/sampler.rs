@@ -121,6 +121,13 @@ pub fn to_unit(bits: u32) -> f32 {
     (bits >> 8) as f32 * (1.0 / 16_777_216.0)
 }
 
+/// The reverse of [`to_unit`], for what is left of a number after a choice. The low bits, which a float lacks, are those
+/// of `noise`.
+#[inline]
+pub fn to_fraction(unit: f32, noise: u32) -> u32 {
+    ((unit * 8_388_608.0) as u32).min(8_388_607) << 9 | noise & 511
+}
+
 /// A bijection that mixes all bits: Wellons' `lowbias32` (<https://nullprogram.com/blog/2018/07/31/>).
 #[inline]
 pub(crate) fn hash(mut x: u32) -> u32 {

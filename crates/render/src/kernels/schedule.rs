@@ -6,6 +6,7 @@ use raywarp_kernel::{kernel, regroup};
 
 use super::KERNELS;
 use super::film::{Layout, Outcome, Pass};
+use super::focus::Foci;
 use super::geometry::Hit;
 use super::path::{Path, World};
 
@@ -30,6 +31,7 @@ pub fn trace_camera_ray(thread: u32, world: &World, layout: &Layout, pass: Pass,
 pub fn trace_path(
     thread: u32,
     world: &World,
+    foci: &Foci,
     layout: &Layout,
     pass: Pass,
     first_hits: &[Hit],
@@ -39,7 +41,7 @@ pub fn trace_path(
     let mut hit = first_hits[thread as usize].found();
     loop {
         regroup(hit.map_or(0, |hit| 1 + world.material_key(&hit)));
-        let step = path.shade(world, hit);
+        let step = path.shade(world, foci, hit);
         if !step.continues {
             if step.shadow.is_none() {
                 break;

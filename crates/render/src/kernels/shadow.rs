@@ -14,6 +14,8 @@ pub struct Shadow {
     pub ray: Ray,
     /// What the path gains, but for the `deferred` factor.
     pub(super) gain: Vec3,
+    /// The density by solid angle of the direction, or 0 if there was no choice.
+    pub(super) pdf: f32,
     pub(super) deferred: Deferred,
     /// The medium that the ray starts in.
     pub(super) medium: u32,

@@ -17,11 +17,14 @@ pub(super) trait Vertex {
     /// The side from which light can come, or zero if it can come from all.
     fn facing(&self) -> Vec3;
 
+    /// See [`Bsdf::breadth`].
+    fn breadth(&self) -> f32;
+
     /// See [`Bsdf::evaluate`].
     fn evaluate(&self, direction: Vec3) -> Evaluation;
 
-    /// See [`Bsdf::sample`].
-    fn sample(&self, u: f32, uv: Vec2) -> Option<BsdfSample>;
+    /// See [`Bsdf::sample_or_take`].
+    fn sample_or_take(&self, u: f32, uv: Vec2, given: Option<Vec3>) -> Option<BsdfSample>;
 
     /// The ray that leaves along `direction`.
     fn spawn(&self, direction: Vec3) -> Ray;
@@ -55,13 +58,18 @@ impl Vertex for OnSurface<'_> {
     }
 
     #[inline]
+    fn breadth(&self) -> f32 {
+        self.bsdf.breadth()
+    }
+
+    #[inline]
     fn evaluate(&self, direction: Vec3) -> Evaluation {
         self.bsdf.evaluate(direction)
     }
 
     #[inline]
-    fn sample(&self, u: f32, uv: Vec2) -> Option<BsdfSample> {
-        self.bsdf.sample(u, uv)
+    fn sample_or_take(&self, u: f32, uv: Vec2, given: Option<Vec3>) -> Option<BsdfSample> {
+        self.bsdf.sample_or_take(u, uv, given)
     }
 
     #[inline]
@@ -102,14 +110,19 @@ impl Vertex for InMedium {
     }
 
     #[inline]
+    fn breadth(&self) -> f32 {
+        self.phase.breadth()
+    }
+
+    #[inline]
     fn evaluate(&self, direction: Vec3) -> Evaluation {
         let pdf = self.phase.evaluate(direction);
         Evaluation { value: Vec3::splat(pdf), pdf }
     }
 
     #[inline]
-    fn sample(&self, _: f32, uv: Vec2) -> Option<BsdfSample> {
-        let direction = self.phase.sample(uv);
+    fn sample_or_take(&self, _: f32, uv: Vec2, given: Option<Vec3>) -> Option<BsdfSample> {
+        let direction = given.unwrap_or_else(|| self.phase.sample(uv));
         Some(BsdfSample {
             direction,
             weight: Vec3::ONE,

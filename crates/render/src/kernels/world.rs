@@ -61,6 +61,8 @@ pub struct Rules {
     pub(super) max_depth: u32,
     pub(super) roulette: Roulette,
     pub(super) seed: u32,
+    /// Whether rays may be aimed at [foci](super::focus).
+    pub(crate) is_guided: bool,
     ray_offset: f32,
     pub(super) hide_emitters: Spec<bool>,
     holes_are_bounces: Spec<bool>,
@@ -73,6 +75,7 @@ impl Rules {
             max_depth: settings.max_depth.unwrap_or(u32::MAX),
             roulette: Roulette::new(settings),
             seed: settings.seed,
+            is_guided: settings.roulette == raywarp_scene::Roulette::Auto,
             ray_offset: settings.ray_offset,
             hide_emitters: Spec(settings.hide_emitters),
             holes_are_bounces: Spec(settings.holes_are_bounces),

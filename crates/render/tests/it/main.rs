@@ -3,6 +3,7 @@
 mod chi_square;
 mod edits;
 mod geometry;
+mod guiding;
 mod large;
 mod lights;
 mod materials;

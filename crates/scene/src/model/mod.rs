@@ -97,11 +97,14 @@ pub struct Settings {
     pub exposure: f32,
 }
 
-/// A rule for Russian roulette.
+/// A rule for Russian roulette, and with it for guiding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Roulette {
-    /// The rule that gives the least error in a given time, over many scenes.
+    /// The rule that gives the least error in a given time, over many scenes. Where that pays, rays are also aimed at
+    /// the windows and bright patches that a survey of the scene has found.
     Auto,
+    /// The same with no survey and no aiming, so that the samples of two kinds of device differ only by rounding.
+    Plain,
     /// From [`Settings::rr_depth`] on, a path goes on with the chance of its throughput, and at most 0.95.
     Mitsuba,
 }

@@ -29,7 +29,7 @@ pub struct Arguments {
     /// Selects the random numbers [default: the scene's]
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
-    /// How weak paths are ended [default: auto, unless the scene sets `rr_depth`]
+    /// How weak paths are ended, and whether paths are guided [default: auto, unless the scene sets `rr_depth`]
     #[arg(long, value_name = "RULE")]
     roulette: Option<Roulette>,
     /// Gives the scene's parameter $NAME a value
@@ -63,6 +63,8 @@ pub struct Arguments {
 enum Roulette {
     /// For the least error in a given time
     Auto,
+    /// The same, but no rays are aimed at windows and bright patches
+    Plain,
     /// As Mitsuba 3 does, to compare paths a second
     Mitsuba,
 }
@@ -94,6 +96,7 @@ impl Arguments {
         settings.seed = self.seed.unwrap_or(settings.seed);
         settings.roulette = match self.roulette {
             Some(Roulette::Auto) => scene::Roulette::Auto,
+            Some(Roulette::Plain) => scene::Roulette::Plain,
             Some(Roulette::Mitsuba) => scene::Roulette::Mitsuba,
             None => settings.roulette,
         };

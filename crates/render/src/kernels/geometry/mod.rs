@@ -41,6 +41,8 @@ pub struct Bounds {
 pub struct Geometry {
     /// A box around every surface; the origin if there is none.
     pub bounds: Bounds,
+    /// The triangles, shapes and instances of the scene. It is the same in every layout.
+    pub(crate) size: u32,
     pub(crate) features: Spec<Features>,
     /// [`SMALL_STACK`] or [`LARGE_STACK`] in the GPU's layout, and 0 in the CPU's.
     pub(crate) stack_size: Spec<u32>,

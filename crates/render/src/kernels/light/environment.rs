@@ -55,6 +55,13 @@ impl EnvironmentMap {
     /// What a ray sees that leaves the scene along `direction`.
     #[inline]
     pub fn look_up(&self, direction: Vec3) -> Arrival {
+        let (at, pdf) = self.locate(direction);
+        Arrival { radiance: self.radiance(at), pdf }
+    }
+
+    /// The map coordinates of `direction`, and its density.
+    #[inline]
+    pub fn locate(&self, direction: Vec3) -> (Vec2, f32) {
         let scaled = self.to_map * direction;
         let stretch = scaled.length_recip();
         let local = scaled * stretch;
@@ -66,7 +73,7 @@ impl EnvironmentMap {
         };
         let cell = (at * self.grid()).min(self.grid() - 1.0).as_uvec2();
         let probability = self.rows.probability(0, cell.y) * self.cells.probability(cell.y, cell.x);
-        Arrival { radiance: self.radiance(at), pdf: self.pdf(probability, sin_theta, stretch) }
+        (at, self.pdf(probability, sin_theta, stretch))
     }
 
     /// The number of cells, across and down.

@@ -13,7 +13,7 @@ use self::tree::Tree;
 pub use self::tree::{Facing, Viewer};
 use super::angles::angle_of;
 use super::distribution::Distribution;
-use super::sampler::to_unit;
+use super::sampler::{to_fraction, to_unit};
 use super::surface::Surface;
 use super::texture::Textures;
 
@@ -172,7 +172,7 @@ impl Lights {
         if kinds.choice {
             let choice = self.choice.choose(0, fraction);
             (item, chance, fraction) =
-                (choice.item, choice.probability, choice.remaining_fraction(fractions.y));
+                (choice.item, choice.probability, to_fraction(choice.remainder, fractions.y));
         }
         let mut sample = Vec2::new(to_unit(fraction), to_unit(fractions.y));
         if kinds.nearby() && item == 0 {
@@ -240,6 +240,24 @@ impl Lights {
             _ => return None,
         };
         self.sample_towards(textures, emitter, chance, viewer, point)
+    }
+
+    /// Whether a ray that leaves the scene can find any light.
+    pub(crate) fn has_sky(&self) -> bool {
+        self.kinds.0.environment_map || self.background != Vec3::ZERO
+    }
+
+    /// The sky along a `direction` that was drawn in some other way. The weight is not divided by the density, which
+    /// is that of [`Self::sample`].
+    #[inline]
+    pub(super) fn sky(&self, direction: Vec3) -> LightSample {
+        let (weight, deferred, pdf) = if self.kinds.0.environment_map {
+            let (at, pdf) = self.environment_map.locate(direction);
+            (Vec3::ONE, Deferred { at }, pdf)
+        } else {
+            (self.background, Deferred::NOTHING, 0.0)
+        };
+        LightSample { direction, position: None, weight, deferred, pdf }
     }
 
     /// The factor that completes a [`LightSample::weight`].

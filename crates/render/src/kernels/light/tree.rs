@@ -44,13 +44,17 @@ impl Facing {
         Self(bits.x << 22 | bits.y << 12 | bits.z << 2)
     }
 
+    /// The vector that it was made from, but for rounding.
+    #[inline]
+    pub fn normal(self) -> Vec3 {
+        let bits = self.0 as i32;
+        IVec3::new(bits >> 22, bits << 10 >> 22, bits << 20 >> 22).as_vec3() * (1.0 / Self::SCALE)
+    }
+
     /// A vector and a number, whose `vector · direction + number` is at least the cosine towards a direction.
     #[inline]
     fn bound(self) -> (Vec3, f32) {
-        let bits = self.0 as i32;
-        let normal =
-            IVec3::new(bits >> 22, bits << 10 >> 22, bits << 20 >> 22).as_vec3() * (1.0 / Self::SCALE);
-        (normal, if self.0 == 0 { 1.0 } else { Self::ERROR })
+        (self.normal(), if self.0 == 0 { 1.0 } else { Self::ERROR })
     }
 }
 

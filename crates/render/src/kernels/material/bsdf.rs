@@ -92,6 +92,14 @@ impl<'a> Bsdf<'a> {
         self.diffuse_chance > 0.0 || self.has(ROUGH) || self.has_second_lobe()
     }
 
+    /// How widely it scatters: from 0 for a mirror to 1 for a matte surface.
+    #[inline]
+    pub fn breadth(&self) -> f32 {
+        let alpha = self.parameters.alpha;
+        let specular = if self.has(ROUGH) { (4.0 * alpha.x * alpha.y).min(1.0) } else { 0.0 };
+        self.diffuse_chance + (1.0 - self.diffuse_chance) * specular
+    }
+
     /// The shading normal, after any map has tilted it.
     #[inline]
     pub fn normal(&self) -> Vec3 {
@@ -138,9 +146,17 @@ impl<'a> Bsdf<'a> {
     /// `None` means that the path ends.
     #[inline]
     pub fn sample(&self, u: f32, uv: Vec2) -> Option<BsdfSample> {
+        self.sample_or_take(u, uv, None)
+    }
+
+    /// Likewise, but if a direction is `given`, it stands for one that was drawn.
+    #[inline]
+    pub fn sample_or_take(&self, u: f32, uv: Vec2, given: Option<Vec3>) -> Option<BsdfSample> {
         let second = self.has_second_lobe() && u >= 1.0 - self.parameters.second.chance;
         let (mut eta, mut delta) = (1.0, false);
-        let to_light = if u < self.diffuse_chance {
+        let to_light = if let Some(direction) = given {
+            self.frame.to_local(direction)
+        } else if u < self.diffuse_chance {
             let to_light = warp::cosine_hemisphere(uv);
             let through =
                 self.parameters.uses(TRANSLUCENT) && u < self.diffuse_chance * self.parameters.translucency;
@@ -162,7 +178,7 @@ impl<'a> Bsdf<'a> {
         if self.has_second_lobe() && !delta {
             let other = self.respond_second(to_light);
             // A tilt can forbid a direction to the lobe that drew it, and not to the other.
-            if (if second { other.pdf } else { sum.pdf }) == 0.0 {
+            if given.is_none() && (if second { other.pdf } else { sum.pdf }) == 0.0 {
                 return None;
             }
             sum = sum.plus(other);

@@ -15,6 +15,12 @@ pub struct Phase {
 }
 
 impl Phase {
+    /// How widely it scatters: from 0 for one direction to 1 for all alike.
+    #[inline]
+    pub fn breadth(&self) -> f32 {
+        (1.0 - self.anisotropy.abs()) * (1.0 - self.anisotropy.abs())
+    }
+
     /// The value for a ray that goes on along `direction`, which is also its density by solid angle.
     #[inline]
     pub fn evaluate(self, direction: Vec3) -> f32 {
