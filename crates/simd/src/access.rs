@@ -76,7 +76,7 @@ impl Builder {
 
     /// A new value, which the instruction that `make` gives loads.
     fn loaded(&mut self, make: impl FnOnce(V) -> Inst) -> V {
-        let to = self.value(Class::Vector, Origin::Instruction);
+        let to = self.code.value(Class::Vector, Origin::Instruction);
         self.push(make(to));
         to
     }

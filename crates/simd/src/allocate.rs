@@ -50,7 +50,7 @@ pub enum Step {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Home {
     pub slot: u32,
-    /// Whether it is in the gang's own part, since other gangs run while it is in use.
+    /// Whether it is in the pair's own part, since other pairs run while it is in use.
     pub is_own: bool,
 }
 

@@ -1,7 +1,7 @@
 //! Writes the allocated steps as machine code.
 //!
 //! Four registers point into the frame, so that most displacements take one byte: `rbp` into the scalars, `r14` into
-//! the patterns, `rbx` into the shared homes and `r13` into the gang's own part. `rdx` holds the address of a memory;
+//! the patterns, `rbx` into the shared homes and `r13` into the pair's own part. `rdx` holds the address of a memory;
 //! `rax`, `rcx`, `rsi`, `rdi` and `k7` are scratch.
 
 use iced_x86::Code as Opcode;
@@ -16,8 +16,9 @@ use raywarp_kernel::Gang;
 use crate::allocate::{self, Home, Homes, Operand, Step};
 use crate::code::{Code, Helper, Inst, Location, Origin, V};
 use crate::frame::{
-    CALLERS, CALLERS_MODE, FIRST_OWN_HOME, FrameLayout, INPUTS, OUTPUTS, OWN_MODE, PRESENT, THREADS,
+    CALLERS, CALLERS_MODE, FIRST_OWN_HOME, FrameLayout, HEADER, INPUTS, OUTPUTS, OWN_MODE, PRESENT, THREADS,
 };
+use crate::twin::GANGS;
 use crate::{InstructionSet, helpers};
 
 /// What the code returns at its first pause. The others follow.
@@ -35,21 +36,23 @@ const ALWAYS: u8 = 0xe9;
 /// The prefix of an atomic instruction.
 const LOCK: u8 = 0xf0;
 
-/// A native call, for which a gang returns to its caller.
+/// A native call, for which a pair returns to its caller.
 #[derive(Clone, Copy, Debug)]
 pub struct Pause {
     /// The native's position, above a byte for the function.
     pub operation: u32,
     pub inputs: usize,
     pub outputs: usize,
-    /// Where in the code the gang goes on.
+    /// Where in the code the pair goes on.
     pub end: usize,
+    /// Where the loop starts that holds it and lies directly within an outermost one, if there is such a loop.
+    pub inner_loop: Option<usize>,
 }
 
 /// A [`helpers::Entry`].
 pub struct Assembly {
     pub bytes: Vec<u8>,
-    /// Where in the code a gang starts.
+    /// Where in the code a pair starts.
     pub start: usize,
     pub pauses: Vec<Pause>,
 }
@@ -71,8 +74,9 @@ struct Assembler<'a> {
     bytes: Vec<u8>,
     /// The memory whose address is in `rdx`.
     base: Option<MemoryId>,
-    /// For each skip the end of its jump, and for each loop its start.
-    open: Vec<usize>,
+    /// For each open skip the end of its jump, and for each open loop its start.
+    skips: Vec<usize>,
+    loops: Vec<usize>,
     /// The end of each jump for a failed check, and its site. If the check was of a scalar, the lanes that made it.
     failures: Vec<(usize, u32, Option<Register>)>,
     pauses: Vec<Pause>,
@@ -90,10 +94,20 @@ pub fn assemble(
     homes: &Homes,
     layout: &FrameLayout,
 ) -> Result<Assembly, IcedError> {
-    let (encoder, bytes, open, failures, pauses) =
-        (Encoder::new(64), Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let mut out =
-        Assembler { code, homes, layout, encoder, bytes, base: None, open, failures, pauses, exit: 0 };
+    let (encoder, (bytes, skips, loops, failures, pauses)) = (Encoder::new(64), Default::default());
+    let mut out = Assembler {
+        code,
+        homes,
+        layout,
+        encoder,
+        bytes,
+        base: None,
+        skips,
+        loops,
+        failures,
+        pauses,
+        exit: 0,
+    };
     SAVED.into_iter().try_for_each(|saved| out.emit(Push_r64, &[Reg(saved)]))?;
     for (base, part) in [(RBP, RDI), (R14, RDI), (RBX, RDI), (R13, RSI)] {
         out.emit(
@@ -141,14 +155,13 @@ impl Assembler<'_> {
             RBP => self.layout.first_scalar + word,
             R14 => self.layout.first_pattern + vector,
             RBX => self.layout.first_home + vector,
-            _ => {
-                if self.has_masks() {
-                    vector
-                } else {
-                    FIRST_OWN_HOME + vector
-                }
-            }
+            _ => FIRST_OWN_HOME + vector,
         }) as i64
+    }
+
+    /// A word of a gang's header.
+    fn header(&self, gang: usize, position: usize) -> MemoryOperand {
+        self.word(R13, gang * HEADER + position)
     }
 
     /// A word of the part of the frame that `base` points into.
@@ -164,8 +177,8 @@ impl Assembler<'_> {
                 ..self.word(RBP, self.layout.positions[&value])
             },
             Origin::Pattern(_) => self.word(R14, self.layout.positions[&value] + lane),
-            Origin::Threads => self.word(R13, THREADS + lane),
-            Origin::Present => self.word(R13, PRESENT + lane),
+            Origin::Threads(gang) => self.header(gang, THREADS + lane),
+            Origin::Present(gang) => self.header(gang, PRESENT + lane),
             Origin::Instruction | Origin::Variable => {
                 let Home { slot, is_own } = self.homes.of_value[value.0 as usize].unwrap_or_default();
                 let (base, first) =
@@ -350,13 +363,13 @@ impl Assembler<'_> {
             Inst::Tickets { cells, numbers, is_shared, .. } if let [to, spare, mask] = *registers => {
                 self.tickets([to, spare, mask], *cells, *numbers, *is_shared)?
             }
-            Inst::Input { position, .. } => {
-                let input = Mem(self.word(R13, INPUTS + position * Gang::LANES));
+            Inst::Input { gang, position, .. } => {
+                let input = Mem(self.header(*gang, INPUTS + position * Gang::LANES));
                 self.emit(EVEX_Vmovaps_zmmm512_k1z_zmm, &[input, Reg(registers[0])])?;
             }
-            Inst::Call { helper, .. } => self.call(*helper, registers[0])?,
-            Inst::Output { position, .. } => {
-                let output = Mem(self.word(R13, OUTPUTS + position * Gang::LANES));
+            Inst::Call { gang, helper, .. } => self.call(*gang, *helper, registers[0])?,
+            Inst::Output { gang, position, .. } => {
+                let output = Mem(self.header(*gang, OUTPUTS + position * Gang::LANES));
                 self.emit(EVEX_Vmovaps_zmm_k1z_zmmm512, &[Reg(registers[0]), output])?;
             }
             Inst::Fail { site, unless: Some(scalar), .. } => {
@@ -370,11 +383,11 @@ impl Assembler<'_> {
             }
             Inst::Skip(_) => {
                 let jump = self.jump(IF_ZERO, registers[0])?;
-                self.open.push(jump);
+                self.skips.push(jump);
             }
-            Inst::Loop(_) => self.open.push(self.bytes.len()),
-            Inst::Resume if let Some(jump) = self.open.pop() => self.aim(jump, self.bytes.len()),
-            Inst::Repeat(_) if let Some(start) = self.open.pop() => {
+            Inst::Loop(_) => self.loops.push(self.bytes.len()),
+            Inst::Resume if let Some(jump) = self.skips.pop() => self.aim(jump, self.bytes.len()),
+            Inst::Repeat(_) if let Some(start) = self.loops.pop() => {
                 let jump = self.jump(IF_NOT_ZERO, registers[0])?;
                 self.aim(jump, start);
             }
@@ -453,7 +466,7 @@ impl Assembler<'_> {
         Ok(())
     }
 
-    fn call(&mut self, helper: Helper, mask: Register) -> Result<(), IcedError> {
+    fn call(&mut self, gang: usize, helper: Helper, mask: Register) -> Result<(), IcedError> {
         self.emit(VEX_Kmovw_r32_kr, &[Reg(ESI), Reg(mask)])?;
         let (function, operation) = match helper {
             Helper::Float(op) => (helpers::float as *const (), op as u32),
@@ -462,14 +475,24 @@ impl Assembler<'_> {
                 (helpers::atomic as *const (), op as u32)
             }
             Helper::Native { operation, inputs, outputs } => {
-                self.emit(Mov_rm32_r32, &[Mem(self.word(R13, CALLERS)), Reg(ESI)])?;
+                self.emit(Mov_rm32_r32, &[Mem(self.header(gang, CALLERS)), Reg(ESI)])?;
+                // The pair pauses once, after the call of its last gang.
+                if gang + 1 < GANGS {
+                    return Ok(());
+                }
                 self.leave(PAUSED + self.pauses.len() as u32)?;
                 let (inputs, outputs, end) = (inputs.into(), outputs.into(), self.bytes.len());
-                self.pauses.push(Pause { operation, inputs, outputs, end });
+                self.pauses.push(Pause {
+                    operation,
+                    inputs,
+                    outputs,
+                    end,
+                    inner_loop: self.loops.get(1).copied(),
+                });
                 return Ok(());
             }
         };
-        self.emit(Lea_r64_m, &[Reg(RDI), Mem(self.word(R13, 0))])?;
+        self.emit(Lea_r64_m, &[Reg(RDI), Mem(self.header(gang, 0))])?;
         self.put(&Instruction::with2(Mov_r32_imm32, EDX, operation)?)?;
         self.put(&Instruction::with2(Mov_r64_imm64, RAX, function.expose_provenance() as u64)?)?;
         self.hand_over()?;

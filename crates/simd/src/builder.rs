@@ -62,18 +62,14 @@ impl Builder {
         self.input(Class::Vector, Origin::Pattern(pattern))
     }
 
-    pub fn value(&mut self, class: Class, origin: Origin) -> V {
-        self.code.values.push((class, origin));
-        V(self.code.values.len() as u32 - 1)
-    }
-
     pub fn push(&mut self, inst: Inst) {
         self.code.insts.push(inst);
     }
 
     /// A value that is in the frame from the start.
     pub fn input(&mut self, class: Class, origin: Origin) -> V {
-        let value = self.inputs.get(&(class, origin)).copied().unwrap_or_else(|| self.value(class, origin));
+        let value =
+            self.inputs.get(&(class, origin)).copied().unwrap_or_else(|| self.code.value(class, origin));
         self.inputs.insert((class, origin), value);
         value
     }
@@ -125,7 +121,7 @@ impl Builder {
     pub fn pure(&mut self, class: Class, pure: Pure) -> V {
         let done = Done::Pure(pure.clone());
         self.recall(&done).unwrap_or_else(|| {
-            let to = self.value(class, Origin::Instruction);
+            let to = self.code.value(class, Origin::Instruction);
             self.push(Inst::Pure(to, pure));
             self.remember(done, to);
             to
@@ -159,11 +155,14 @@ impl Builder {
 
     /// Has Rust compute `outputs` values for the lanes in `mask`.
     pub fn call(&mut self, helper: Helper, inputs: &[V], outputs: usize, mask: V) -> Vec<V> {
-        inputs.iter().enumerate().for_each(|(position, &from)| self.push(Inst::Input { position, from }));
-        self.push(Inst::Call { helper, mask });
+        inputs
+            .iter()
+            .enumerate()
+            .for_each(|(position, &from)| self.push(Inst::Input { gang: 0, position, from }));
+        self.push(Inst::Call { gang: 0, helper, mask });
         Vec::from_iter((0..outputs).map(|position| {
-            let to = self.value(Class::Vector, Origin::Instruction);
-            self.push(Inst::Output { to, position });
+            let to = self.code.value(Class::Vector, Origin::Instruction);
+            self.push(Inst::Output { to, gang: 0, position });
             to
         }))
     }

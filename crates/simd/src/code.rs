@@ -66,10 +66,10 @@ pub enum Origin {
     Variable,
     Scalar(Scalar),
     Pattern(Pattern),
-    /// The number of each lane's thread.
-    Threads,
-    /// The lanes that have a thread.
-    Present,
+    /// The number of each lane's thread, in one of the [two gangs](crate::twin).
+    Threads(usize),
+    /// The lanes that have a thread, likewise.
+    Present(usize),
 }
 
 /// How an instruction takes its sources.
@@ -166,16 +166,19 @@ pub enum Inst {
     },
     /// Sets one of the inputs of the next call.
     Input {
+        gang: usize,
         position: usize,
         from: V,
     },
     Call {
+        gang: usize,
         helper: Helper,
         mask: V,
     },
     /// Reads one of the outputs of the last call.
     Output {
         to: V,
+        gang: usize,
         position: usize,
     },
     Assign {
@@ -204,6 +207,11 @@ pub struct Code {
 }
 
 impl Code {
+    pub fn value(&mut self, class: Class, origin: Origin) -> V {
+        self.values.push((class, origin));
+        V(self.values.len() as u32 - 1)
+    }
+
     /// Whether `value` belongs in a mask register.
     pub fn is_bits(&self, value: V) -> bool {
         self.set == InstructionSet::Avx512 && self.class(value) == Class::Mask

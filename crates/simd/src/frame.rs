@@ -1,6 +1,6 @@
 //! The working memory of one core: what the machine code is given, and what it keeps out of registers.
 //!
-//! A core's gangs take turns, so they share all that does not last through a native call. Each has a part of its own
+//! A core's pairs of gangs take turns, so they share all that does not last through a native call. Each has a part of its own
 //! for the rest. Positions are in words.
 
 use std::collections::HashMap;
@@ -14,6 +14,7 @@ use raywarp_kernel::Gang;
 use crate::allocate::Homes;
 use crate::code::{Class, Code, Inst, Origin, Pattern, Scalar, V};
 use crate::helpers::Exchange;
+use crate::twin::GANGS;
 use crate::{Error, InstructionSet, Memory};
 
 /// The words in a cache line, and in the widest vector.
@@ -25,14 +26,15 @@ pub const CALLERS_MODE: usize = 0;
 pub const OWN_MODE: usize = 1;
 const ADDRESSES: usize = 2;
 
-/// A gang's own part starts with an [`Exchange`], the lanes that make a native call, its threads' numbers and the
-/// mask of the lanes that have one. Then come its homes and its private memories.
+/// A pair's own part starts with a header for each gang: an [`Exchange`], the lanes that make a native call, its threads'
+/// numbers and the mask of the lanes that have one. Then come the pair's homes and private memories.
 pub const INPUTS: usize = offset_of!(Exchange, inputs) / 4;
 pub const OUTPUTS: usize = offset_of!(Exchange, outputs) / 4;
 pub const CALLERS: usize = size_of::<Exchange>() / 4;
 pub const THREADS: usize = CALLERS + LINE;
 pub const PRESENT: usize = THREADS + LINE;
-pub const FIRST_OWN_HOME: usize = PRESENT + LINE;
+pub const HEADER: usize = PRESENT + LINE;
+pub const FIRST_OWN_HOME: usize = GANGS * HEADER;
 
 /// The mode that Rust code counts on: all exceptions masked. With their flags already set, none is ever raised anew, which
 /// Intel's processors are slow at.
@@ -55,7 +57,7 @@ pub struct FrameLayout {
     pub first_pattern: usize,
     pub first_home: usize,
     shared_words: usize,
-    /// For each private memory, its start in a gang's part and the words that a lane has of it.
+    /// For each private memory, its start in a pair's part and the words that a lane has of it.
     pub private: Vec<Option<(usize, u32)>>,
     own_words: usize,
 }
@@ -87,7 +89,7 @@ impl FrameLayout {
         if words.max(shared_words) > MAX_WORDS {
             return Err(Error::Unsupported("a kernel with this much private memory"));
         }
-        // With an odd number of lines, the gangs' parts fall into different sets of the cache.
+        // With an odd number of lines, the pairs' parts fall into different sets of the cache.
         let own_words = (words.div_ceil(LINE) | 1) * LINE;
         let values = (0..).zip(&code.values).map(|(value, &(class, origin))| (V(value), class, origin));
         let inputs = values
@@ -128,11 +130,11 @@ impl<'a> Frame<'a> {
     /// `shared` gives each memory that is not private.
     pub fn new(
         layout: &'a FrameLayout,
-        gangs: usize,
+        pairs: usize,
         uniforms: &[u32],
         shared: impl Fn(usize) -> Option<&'a Memory>,
     ) -> Result<Self, Error> {
-        let mut memory = Memory::zeroed(layout.shared_words + gangs * layout.own_words)?;
+        let mut memory = Memory::zeroed(layout.shared_words + pairs * layout.own_words)?;
         let (words, mut lengths) = (memory.words_mut(), Vec::new());
         (words[CALLERS_MODE], words[OWN_MODE]) = (USUAL_MODE, MODE);
         for (id, private) in layout.private.iter().enumerate() {
@@ -194,42 +196,52 @@ impl<'a> Frame<'a> {
         Ok(Self { layout, memory, borrows: PhantomData })
     }
 
-    fn own_start(&self, gang: usize) -> usize {
-        self.layout.shared_words + gang * self.layout.own_words
+    fn own_start(&self, pair: usize) -> usize {
+        self.layout.shared_words + pair * self.layout.own_words
     }
 
-    /// Gives a gang `count` threads from `first` on.
-    pub fn start(&mut self, gang: usize, first: u32, count: u32) {
-        let start = self.own_start(gang);
-        let own = &mut self.memory.words_mut()[start..][..FIRST_OWN_HOME];
-        for lane in 0..LINE {
-            own[THREADS + lane] = first.wrapping_add(lane as u32);
-            own[PRESENT + lane] = if (lane as u32) < count { !0 } else { 0 };
-        }
-        if self.layout.set == InstructionSet::Avx512 {
-            own[PRESENT] = (1 << count) - 1;
+    /// Gives a pair `count` threads from `first` on.
+    pub fn start(&mut self, pair: usize, first: u32, count: u32) {
+        let (start, lanes) = (self.own_start(pair), self.layout.set.lanes() as u32);
+        let headers = self.memory.words_mut()[start..].chunks_exact_mut(HEADER);
+        for (gang, own) in (0..GANGS as u32).zip(headers) {
+            let (first, count) =
+                (first.wrapping_add(gang * lanes), count.saturating_sub(gang * lanes).min(lanes));
+            for lane in 0..LINE {
+                own[THREADS + lane] = first.wrapping_add(lane as u32);
+                own[PRESENT + lane] = if (lane as u32) < count { !0 } else { 0 };
+            }
+            if self.layout.set == InstructionSet::Avx512 {
+                own[PRESENT] = (1 << count) - 1;
+            }
         }
     }
 
-    /// The addresses of the shared part and of a gang's own.
-    pub fn addresses(&mut self, gang: usize) -> [*mut u32; 2] {
-        let (own, words) = (self.own_start(gang), self.memory.words_mut());
+    /// The addresses of the shared part and of a pair's own.
+    pub fn addresses(&mut self, pair: usize) -> [*mut u32; 2] {
+        let (own, words) = (self.own_start(pair), self.memory.words_mut());
         assert!(own + self.layout.own_words <= words.len());
         let shared = words.as_mut_ptr();
         [shared, shared.wrapping_add(own)]
     }
 
-    /// What each gang has passed to a native call with this many words of input and output.
-    pub fn calls(&mut self, inputs: usize, outputs: usize) -> impl Iterator<Item = Gang<'_>> {
+    /// What the gangs of each pair have passed to a native call with this many words of input and output.
+    pub fn calls(
+        &mut self,
+        inputs: usize,
+        outputs: usize,
+    ) -> impl Iterator<Item = impl Iterator<Item = Gang<'_>>> {
         let parts = &mut self.memory.words_mut()[self.layout.shared_words..];
         parts.chunks_exact_mut(self.layout.own_words).map(move |own| {
-            let lanes = own[CALLERS];
-            let (before, after) = own.split_at_mut(OUTPUTS);
-            Gang {
-                lanes,
-                inputs: &before[INPUTS..].as_chunks().0[..inputs],
-                outputs: &mut after.as_chunks_mut().0[..outputs],
-            }
+            own.chunks_exact_mut(HEADER).take(GANGS).map(move |header| {
+                let lanes = header[CALLERS];
+                let (before, after) = header.split_at_mut(OUTPUTS);
+                Gang {
+                    lanes,
+                    inputs: &before[INPUTS..].as_chunks().0[..inputs],
+                    outputs: &mut after.as_chunks_mut().0[..outputs],
+                }
+            })
         })
     }
 }

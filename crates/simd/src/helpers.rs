@@ -51,7 +51,7 @@ impl Exchange {
 /// Declares everything with one calling convention, whatever the operating system's.
 macro_rules! with_convention {
     ($abi:literal) => {
-        /// Takes the frame's shared part, the gang's own, and where in the code to go on. Returns 0 at the end,
+        /// Takes the frame's shared part, the pair's own, and where in the code to go on. Returns 0 at the end,
         /// one more than the site of a check that failed, or the number of a pause above `PAUSED`.
         pub type Entry = unsafe extern $abi fn(*mut u32, *mut u32, *const u8) -> u32;
 

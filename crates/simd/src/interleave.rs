@@ -10,8 +10,6 @@ use crate::code::{Code, Inst, V};
 
 /// The most places by which an instruction moves forwards.
 const REACH: usize = 256;
-/// With this many results awaited, no instruction moves, since it would need a register that another must give up.
-const MOST_LIVE: usize = 24;
 
 /// The time until an instruction's result is there, in the times that starting one takes.
 fn latency(inst: &Inst) -> u32 {
@@ -80,8 +78,9 @@ impl Machine<'_> {
     /// Whether `inst` may pass others. The first check that fails must stay the first.
     fn may_pass(&self, inst: &Inst) -> bool {
         let is_last_read = |source: V| self.reads[source.0 as usize] == 1 && self.live.contains(&source);
-        !matches!(inst, Inst::Fail { .. })
-            && (self.live.len() < MOST_LIVE || inst.sources().any(is_last_read))
+        // With three quarters of the registers taken, it would need one that another must give up.
+        let has_room = 2 * self.live.len() < 3 * self.code.set.lanes();
+        !matches!(inst, Inst::Fail { .. }) && (has_room || inst.sources().any(is_last_read))
     }
 
     /// Of some instructions in their old order, the first of those that can start soonest.

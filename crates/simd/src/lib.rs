@@ -1,8 +1,8 @@
 //! Runs IR on a CPU the way a GPU does: a *gang* of threads shares each instruction, one to a lane of the AVX-512
 //! or AVX2 registers, and masks say which lanes a branch applies to.
 //!
-//! A module becomes straight vector code with masks (`vectorise`), loses what nothing needs (`prune`), is reordered (`interleave`), gets
-//! registers (`allocate`) and is assembled (`assemble`).
+//! A module becomes straight vector code with masks (`vectorise`), loses what nothing needs (`prune`), is doubled for a
+//! *pair* of gangs (`twin`), is reordered (`interleave`), gets registers (`allocate`) and is assembled (`assemble`).
 
 mod access;
 mod allocate;
@@ -20,6 +20,7 @@ mod memory;
 mod ops;
 mod prune;
 mod sets;
+mod twin;
 mod vectorise;
 
 use std::ops::Range;
@@ -32,6 +33,7 @@ use self::assemble::{Assembly, PAUSED, Pause};
 use self::frame::{Frame, FrameLayout};
 pub use self::isa::InstructionSet;
 pub use self::memory::Memory;
+use self::twin::GANGS;
 
 /// The threads that a core has under way if they call native code, which then gets all their calls together.
 pub const TEAM: usize = 128;
@@ -59,7 +61,7 @@ pub struct Variant {
     set: InstructionSet,
     /// For each memory that is small and never changes, a bound on its words.
     bounds: Vec<Option<u32>>,
-    /// A memory of which no two gangs use the same cell, so that counting in it needs no lock.
+    /// A memory of which no two [teams](TEAM) use the same cell, so that counting in it needs no lock.
     pub unshared: Option<MemoryId>,
 }
 
@@ -83,7 +85,7 @@ impl Variant {
 pub struct Kernel {
     variant: Variant,
     code: memmap2::Mmap,
-    /// Where in the code a gang starts.
+    /// Where in the code a pair starts.
     start: usize,
     /// The native calls, in the order of the code.
     pauses: Vec<Pause>,
@@ -103,6 +105,7 @@ impl Kernel {
         passes::simplify(&mut module);
         let mut code = vectorise::vectorise(&module, variant)?;
         prune::prune(&mut code);
+        twin::twin(&mut code, &mut module.memories);
         interleave::interleave(&mut code);
         let (steps, homes) = allocate::allocate(&code);
         let layout = FrameLayout::new(&module, &code, &homes)?;
@@ -124,9 +127,13 @@ impl Kernel {
         Ok(Self { variant, code, start, pauses, layout, sites: module.sites, constants })
     }
 
-    /// The threads that a core has under way at once.
+    /// A core should be given threads in aligned runs of this many.
     pub fn threads(&self) -> usize {
-        if self.pauses.is_empty() { self.variant.set.lanes() } else { TEAM }
+        if self.pauses.is_empty() && self.variant.unshared.is_none() { self.pair_lanes() } else { TEAM }
+    }
+
+    fn pair_lanes(&self) -> usize {
+        GANGS * self.variant.set.lanes()
     }
 
     /// Prepares to run threads on the calling core. `buffers` are the module's, in order.
@@ -138,48 +145,62 @@ impl Kernel {
             return Err(Error::Unsupported("buffers larger than those that the kernel was compiled for"));
         }
         let memory = |id: usize| buffers.get(id).copied().or(self.constants[id].as_ref());
-        let gangs = self.threads() / self.variant.set.lanes();
-        Ok(Worker { kernel: self, gangs, frame: Frame::new(&self.layout, gangs, uniforms, memory)? })
+        let pairs = if self.pauses.is_empty() { 1 } else { TEAM / self.pair_lanes() };
+        Ok(Worker { kernel: self, pairs, frame: Frame::new(&self.layout, pairs, uniforms, memory)? })
     }
+}
+
+/// Where a pair waits. The pairs that are furthest behind go on first, so those that skip a call wait for the rest at the next.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    /// Counts the turns of the outermost loop.
+    lap: u64,
+    pause: usize,
 }
 
 /// A kernel with its arguments, and the working memory of one core.
 pub struct Worker<'a> {
     kernel: &'a Kernel,
-    gangs: usize,
+    pairs: usize,
     frame: Frame<'a>,
 }
 
 impl Worker<'_> {
-    /// Runs these threads. Each gang runs until it ends or calls one of the `natives`.
+    /// Runs these threads. Each pair runs until it ends or calls one of the `natives`.
     pub fn run(&mut self, threads: Range<u32>, natives: &[&dyn GangFunctions]) -> Result<(), Error> {
-        let lanes = self.kernel.variant.set.lanes();
+        let lanes = self.kernel.pair_lanes();
         let mut firsts = threads.clone().step_by(lanes);
-        let mut waits_at = vec![None; self.gangs];
+        let (mut waits_at, mut lap) = (vec![None; self.pairs], 0);
         loop {
-            for (gang, waits_at) in waits_at.iter_mut().enumerate() {
+            for (pair, waits_at) in waits_at.iter_mut().enumerate() {
                 while waits_at.is_none()
                     && let Some(first) = firsts.next()
                 {
-                    self.frame.start(gang, first, (threads.end - first).min(lanes as u32));
-                    *waits_at = self.enter(gang, self.kernel.start)?;
+                    self.frame.start(pair, first, (threads.end - first).min(lanes as u32));
+                    *waits_at =
+                        self.enter(pair, self.kernel.start)?.map(|pause| Place { lap: lap + 1, pause });
                 }
             }
-            // With the last call first, all gangs come together again at the first call of a loop.
-            let Some(&last) = waits_at.iter().flatten().max() else { return Ok(()) };
-            let Pause { operation, inputs, outputs, end } = self.kernel.pauses[last];
+            let Some(&last) = waits_at.iter().flatten().min() else { return Ok(()) };
+            let Pause { operation, inputs, outputs, end, inner_loop } = self.kernel.pauses[last.pause];
             let calls = self.frame.calls(inputs, outputs).zip(&waits_at);
-            let mut calls = Vec::from_iter(calls.filter(|(_, at)| **at == Some(last)).map(|(call, _)| call));
+            let calls = calls.filter(|(_, at)| **at == Some(last)).flat_map(|(calls, _)| calls);
+            let mut calls = Vec::from_iter(calls.filter(|call| call.lanes != 0));
             natives[operation as usize >> 8].call_together(operation & 0xff, &mut calls);
-            for (gang, waits_at) in waits_at.iter_mut().enumerate().filter(|(_, at)| **at == Some(last)) {
-                *waits_at = self.enter(gang, end)?;
+            lap = last.lap;
+            for (pair, waits_at) in waits_at.iter_mut().enumerate().filter(|(_, at)| **at == Some(last)) {
+                *waits_at = self.enter(pair, end)?.map(|pause| {
+                    let stays_inside =
+                        inner_loop.is_some() && self.kernel.pauses[pause].inner_loop == inner_loop;
+                    Place { lap: lap + u64::from(pause <= last.pause && !stays_inside), pause }
+                });
             }
         }
     }
 
-    /// Runs a gang from the kernel's start or the end of a pause, and gives the pause that it comes to.
-    fn enter(&mut self, gang: usize, position: usize) -> Result<Option<usize>, Error> {
-        let ([shared, own], code) = (self.frame.addresses(gang), self.kernel.code.as_ptr());
+    /// Runs a pair from the kernel's start or the end of a pause, and gives the pause that it comes to.
+    fn enter(&mut self, pair: usize, position: usize) -> Result<Option<usize>, Error> {
+        let ([shared, own], code) = (self.frame.addresses(pair), self.kernel.code.as_ptr());
         // SAFETY: `assemble` wrote a function of this type, for instructions that `Kernel::new` found the
         // processor to have. It touches only the frame, which has the layout that it was written for, and
         // the memories that the frame borrows. Every offset into one is clamped to its length, past which

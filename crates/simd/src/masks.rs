@@ -30,7 +30,7 @@ impl Builder {
     /// A loop variable for some of `lanes`.
     pub fn variable_within(&mut self, lanes: V) -> V {
         let (variable, lanes, some) =
-            (self.value(Class::Mask, Origin::Variable), self.set_of(lanes), self.sets.unknown());
+            (self.code.value(Class::Mask, Origin::Variable), self.set_of(lanes), self.sets.unknown());
         let set = self.sets.choose(some, lanes, Set::NONE);
         self.set_of_mask.insert(variable, set);
         variable

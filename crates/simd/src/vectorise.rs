@@ -71,7 +71,7 @@ pub fn vectorise(module: &Module, variant: &Variant) -> Result<Code, Error> {
     }
     let mut out = Builder::new(variant);
     let (thread, threads) =
-        (out.input(Class::Vector, Origin::Threads), out.input(Class::Mask, Origin::Present));
+        (out.input(Class::Vector, Origin::Threads(0)), out.input(Class::Mask, Origin::Present(0)));
     call(&mut out, module, module.entry, &[thread], threads, 0)?;
     Ok(out.code)
 }
@@ -295,7 +295,7 @@ impl Activation<'_> {
     fn in_variables(&mut self, state: &State, assigned: &BTreeSet<usize>) -> State {
         let mut carried = State { lanes: self.out.variable_within(state.lanes), ..state.clone() };
         for &position in assigned {
-            carried.variables[position] = Some(self.out.value(self.classes[position], Origin::Variable));
+            carried.variables[position] = Some(self.out.code.value(self.classes[position], Origin::Variable));
         }
         carried
     }

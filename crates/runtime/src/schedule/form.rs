@@ -136,7 +136,7 @@ impl Forms {
         let team = sizes.team.map(|lanes| swapping.map_or(lanes, |swapping| swapping.group_size));
         let module = self.regrouping.in_turns(team, swapping).map_err(Error::compile)?;
         let mut step = step(module, self.regrouping.is_brief(short_threads))?;
-        // In SIMD lanes a team is a gang.
+        // In SIMD lanes a team stays on one core.
         step.program.unshared = settings.is_in_lanes.then(|| Regrouping::counters(step.program.module()));
         Ok(Form::Turns(Box::new(Turns { step, team })))
     }
