@@ -1,11 +1,13 @@
 //! The CPU's traversal: one ray against all the boxes of a node, or all the triangles of a leaf, at a time.
 //!
-//! `blocks` lays the tree out, `steps` moves a ray through it, and `stacks` keeps what it has yet to visit. This file has the search for one ray, and `pool`
-//! the one for the rays of a core's gangs. Each is inlined into one function for each instruction set.
+//! `blocks` lays the tree out, `steps` moves a ray through it, and `stacks` keeps what that has yet to visit. This file has
+//! the search for one ray, `pool` the one for the rays of a core's gangs, and `packet` the one for rays that run side by
+//! side. Each is inlined into one function for each instruction set.
 
 pub(super) mod blocks;
 pub(super) mod facets;
 mod fetch;
+mod packet;
 mod pool;
 mod stacks;
 mod steps;
@@ -18,7 +20,7 @@ use fearless_simd::{Level, dispatch, f32x8};
 use raywarp_kernel::{Data, Gang, GangFunctions};
 
 use self::blocks::{LEAF, WIDEST};
-use self::stacks::{DONE, within};
+use self::stacks::DONE;
 use self::steps::{Cursor, Rays, Search};
 use self::vectors::Vector;
 use crate::kernels::geometry::wide::WideTree;
@@ -26,6 +28,7 @@ use crate::kernels::geometry::{Hit, Ray};
 
 thread_local! {
     static RAYS_OF_THREAD: Cell<Option<Box<Rays>>> = const { Cell::new(None) };
+    static QUEUES_OF_THREAD: Cell<Option<Box<pool::Queues>>> = const { Cell::new(None) };
 }
 
 /// The width of the tree that this processor walks fastest.
@@ -90,7 +93,12 @@ impl GangFunctions for WideTree {
     fn call_together(&self, function: u32, gangs: &mut [Gang]) {
         for gangs in gangs.chunks_mut(pool::GANGS) {
             match function {
-                Self::TRACE => with_search!(self, Level::new(), search => pool::trace(search, gangs)),
+                Self::TRACE => {
+                    // A search that ends leaves its rounds empty, and one that panics does not give them back.
+                    let mut queues = QUEUES_OF_THREAD.take().unwrap_or_default();
+                    with_search!(self, Level::new(), search => pool::trace(search, &mut queues, gangs));
+                    QUEUES_OF_THREAD.set(Some(queues));
+                }
                 Self::PRIMITIVE => {
                     with_search!(self, Level::new(), search => fetch::primitives(search, gangs))
                 }
@@ -109,29 +117,21 @@ fn trace_alone<S: Simd, V: Vector<S>>(mut search: Search<S, V>, ray: &Ray, any_h
     let top = search.stacks.bottoms(V::word(simd, 0))[0].to_bits();
     let mut cursor = Cursor { ray: 0, child: 0, top, limit: limits[0] };
     loop {
-        let Cursor { child, limit, .. } = cursor;
-        if child & DONE == LEAF {
-            // SAFETY: the child is one of the tree's.
-            let sheared = unsafe { search.shear_leaf(0, child ^ LEAF) };
-            let found = search.test_leaf(0, &sheared, sheared.scale());
-            if found.lanes != 0 {
-                cursor.limit = search.keep_found(0, child ^ LEAF, &found);
+        let (Cursor { child, limit, .. }, mut met) = (cursor, None);
+        match child & DONE {
+            // SAFETY: the child is the root or one of the tree's.
+            0 => met = Some(unsafe { search.test_node(0, child, limit) }),
+            LEAF => {
+                // SAFETY: likewise.
+                let sheared = unsafe { search.shear_leaf(0, child ^ LEAF) };
+                let found = search.test_leaf(0, &sheared, sheared.scale());
+                if found.lanes != 0 {
+                    cursor.limit = search.keep_found(0, child ^ LEAF, &found);
+                }
             }
-        } else if child & DONE != 0 && !search.visit_other(&mut cursor, || *ray) {
-            return Hit::decode(&search.state.hit.each_ref().map(|words| words.0[0])).found();
+            _ if search.visit_other(&mut cursor, || *ray) => {}
+            _ => return Hit::decode(&search.state.hit.each_ref().map(|words| words.0[0])).found(),
         }
-        assert!(search.stacks.sound(V::word(simd, cursor.top)) != 0, "a ray's stack is full");
-        let key;
-        // SAFETY: the child is the root or one of the tree's, and the top is as asserted.
-        unsafe {
-            if child & DONE == 0 {
-                cursor.top = search.stacks.push(cursor.top, search.test_node(0, child, limit));
-            }
-            (key, cursor.child) = search.stacks.take(simd, cursor.top);
-        }
-        cursor.top -= 1;
-        if within(V::word(simd, key), V::splat(simd, cursor.limit)) == 0 {
-            (cursor.child, cursor.top) = search.stacks.dig::<S, V>(simd, cursor.top, cursor.limit);
-        }
+        (cursor.child, cursor.top) = search.stacks.advance(simd, cursor.top, met, cursor.limit);
     }
 }

@@ -10,6 +10,7 @@ use fearless_simd::prelude::*;
 use raywarp_kernel::{Data, Gang};
 
 use super::blocks::{LABELS_ROW, ROWS, SINGLE, WIDEST};
+use super::packet;
 use super::stacks::{DONE, within};
 use super::steps::{Cursor, Found, RAYS, Search};
 use super::vectors::{Vector, prefetch};
@@ -108,6 +109,19 @@ struct Round {
     nodes: Queue,
     leaves: Queue,
     others: Queue,
+}
+
+/// The room for the queues of a search. It serves one after another, since clearing it takes as long as several rays.
+pub struct Queues {
+    waiting: Queue<{ RAYS + WIDEST }>,
+    rounds: [Round; 2],
+}
+
+impl Default for Queues {
+    fn default() -> Self {
+        let round = || Round { nodes: Queue::EMPTY, leaves: Queue::EMPTY, others: Queue::EMPTY };
+        Self { waiting: Queue::EMPTY, rounds: [round(), round()] }
+    }
 }
 
 /// Tests each ray of a round's `nodes` against its node, `N` at a time.
@@ -238,8 +252,9 @@ fn first_ray(gang: usize, half: usize) -> usize {
 
 /// Takes a `(Ray, Ray)` in each lane, and gives the `(Hit, Hit)`. A ray of no length is left out.
 #[inline(always)]
-pub fn trace<S: Simd, V: Vector<S>>(mut search: Search<S, V>, gangs: &mut [Gang]) {
-    let mut waiting = Queue::EMPTY;
+pub fn trace<S: Simd, V: Vector<S>>(mut search: Search<S, V>, queues: &mut Queues, gangs: &mut [Gang]) {
+    let (waiting, mut tries_packets) = (&mut queues.waiting, true);
+    waiting.len = 0;
     // The rays that take longest go first, so that all end at about the same time.
     for half in [1, 0] {
         for (index, gang) in gangs.iter().enumerate() {
@@ -252,11 +267,21 @@ pub fn trace<S: Simd, V: Vector<S>>(mut search: Search<S, V>, gangs: &mut [Gang]
                 let (rays, (wanted, limits)) =
                     (V::count_from(search.simd, first), search.start(first, ray, half == 0));
                 let (root, tops) = (V::word(search.simd, 0), search.stacks.bottoms(rays));
-                waiting.extend([rays, root, tops, limits], wanted & gang.lanes >> lane);
+                let mut wanted = wanted & gang.lanes >> lane;
+                // One failure is likely to be followed by more.
+                if tries_packets && half == 1 && wanted == present::<S, V>(0, V::LEN) {
+                    let mut rest = None;
+                    search.apart(
+                        #[inline(always)]
+                        |mut search| rest = packet::trace(&mut search, first, [ray[0], ray[1], ray[2]]),
+                    );
+                    (wanted, tries_packets) = (rest.unwrap_or(wanted), rest.is_some());
+                }
+                waiting.extend([rays, root, tops, limits], wanted);
             }
         }
     }
-    walk(&mut search, gangs, &waiting);
+    walk(&mut search, queues, gangs);
     for (index, gang) in gangs.iter_mut().enumerate() {
         for (position, output) in gang.outputs[..2 * Hit::WORDS].iter_mut().enumerate() {
             let words = &search.state.hit[position % Hit::WORDS].0[first_ray(index, position / Hit::WORDS)..];
@@ -271,14 +296,9 @@ pub fn trace<S: Simd, V: Vector<S>>(mut search: Search<S, V>, gangs: &mut [Gang]
 }
 
 #[inline(always)]
-fn walk<S: Simd, V: Vector<S>>(
-    search: &mut Search<S, V>,
-    gangs: &[Gang],
-    waiting: &Queue<{ RAYS + WIDEST }>,
-) {
-    let [mut round, mut next] =
-        [0, 1].map(|_| Round { nodes: Queue::EMPTY, leaves: Queue::EMPTY, others: Queue::EMPTY });
-    let (mut round, mut next, mut started) = (&mut round, &mut next, 0);
+fn walk<S: Simd, V: Vector<S>>(search: &mut Search<S, V>, queues: &mut Queues, gangs: &[Gang]) {
+    let Queues { waiting, rounds: [round, next] } = queues;
+    let (mut round, mut next, mut started) = (round, next, 0);
     loop {
         let Round { nodes, leaves, others } = round;
         leaves.prefetch::<S, V, AHEAD>(search, 0, LABELS_ROW);

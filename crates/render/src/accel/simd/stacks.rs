@@ -22,9 +22,20 @@ const BOTTOM: u32 = 16;
 /// The children of a node that a ray meets, at the front of their vectors.
 #[derive(Clone, Copy)]
 pub struct Met<V> {
-    pub distances: V,
-    pub children: V,
-    pub count: u32,
+    distances: V,
+    children: V,
+    count: u32,
+}
+
+impl<V> Met<V> {
+    /// Those in the lanes of `mask`.
+    #[inline(always)]
+    pub fn of<S: Simd>(mask: u32, distances: V, children: V) -> Self
+    where
+        V: Vector<S>,
+    {
+        Self { distances: distances.pack(mask), children: children.pack(mask), count: mask.count_ones() }
+    }
 }
 
 /// A stack for each of some rays, one after another. A *top* is the position above a stack's last entry.
@@ -143,6 +154,30 @@ impl StacksMut<'_> {
             }
         }
         (DONE, top)
+    }
+
+    /// Pushes what was `met`, if anything, and gives the child to visit next, or [`DONE`], and the new top.
+    #[inline(always)]
+    pub fn advance<S: Simd, V: Vector<S>>(
+        &mut self,
+        simd: S,
+        mut top: u32,
+        met: Option<Met<V>>,
+        limit: f32,
+    ) -> (u32, u32) {
+        assert!(self.sound(V::word(simd, top)) != 0, "a ray's stack is full");
+        // SAFETY: as asserted.
+        let (key, child) = unsafe {
+            if let Some(met) = met {
+                top = self.push(top, met);
+            }
+            self.take(simd, top)
+        };
+        if within(V::word(simd, key), V::splat(simd, limit)) != 0 {
+            (child, top - 1)
+        } else {
+            self.dig::<S, V>(simd, top - 1, limit)
+        }
     }
 
     /// Starts a stack of one entry on top of another, and gives its top.

@@ -29,23 +29,23 @@ const SLACK_STEPS: u32 = (2.0 * (BOX_SLACK - 1.0) / f32::EPSILON) as u32;
 pub struct Words(pub [u32; RAYS + WIDEST]);
 
 /// What the tests of boxes and triangles need to know of a ray, for each axis.
-type Aim<T> = [[T; 3]; 8];
+pub type Aim<T> = [[T; 3]; 8];
 /// The first words of the rows of the planes that the ray meets first, and last.
-const NEAR_ROW: usize = 0;
-const FAR_ROW: usize = 7;
+pub const NEAR_ROW: usize = 0;
+pub const FAR_ROW: usize = 7;
 /// A plane at `p` is at the distance `p * inverse + offset`.
-const INVERSE: usize = 1;
+pub const INVERSE: usize = 1;
 const NEAR_OFFSET: usize = 2;
 const FAR_OFFSET: usize = 3;
 /// The sheared space of the triangle test: the first word of each axis' row, ending with the axis along which the
 /// ray moves fastest; the origin along them; and the two slopes and the last axis' inverse.
-const AXIS_ROW: usize = 4;
-const ORIGIN: usize = 5;
-const SHEAR: usize = 6;
+pub const AXIS_ROW: usize = 4;
+pub const ORIGIN: usize = 5;
+pub const SHEAR: usize = 6;
 
 /// What rays keep between their steps.
 pub struct State {
-    aim: Aim<Words>,
+    pub aim: Aim<Words>,
     /// The nearest [`Hit`] so far. Without one, its distance is the ray's length.
     pub hit: [Words; Hit::WORDS],
     /// The bits that are flipped in the distance of a box to give its key.
@@ -92,22 +92,46 @@ pub struct Cursor {
     pub limit: f32,
 }
 
-/// The triangles of a leaf, in the space where a ray is the z axis.
+/// A triangle in each lane, in the space where that lane's ray is the z axis. The test follows Woop, Benthin and Wald,
+/// "Watertight Ray/Triangle Intersection", 2013.
 #[derive(Clone, Copy)]
-pub struct Sheared<V> {
+pub struct Sheared<S, V> {
     /// Twice the area that the ray makes with the edge opposite each corner.
     areas: [V; 3],
-    z: [V; 3],
+    pub z: [V; 3],
+    simd: PhantomData<S>,
 }
 
-impl<V> Sheared<V> {
+impl<S: Simd, V: Vector<S>> Sheared<S, V> {
+    /// From the coordinates of the three corners.
+    #[inline(always)]
+    pub fn new(x: [V; 3], y: [V; 3], z: [V; 3]) -> Self {
+        // rustc never fuses these, so an edge's two triangles get exactly opposite values.
+        let areas = [x[1] * y[2] - y[1] * x[2], x[2] * y[0] - y[2] * x[0], x[0] * y[1] - y[0] * x[1]];
+        Self { areas, z, simd: PhantomData }
+    }
+
+    /// Whether any ray's line meets its triangle.
+    #[inline(always)]
+    pub fn may_cover(&self) -> bool {
+        let [w, u, v] = self.areas;
+        (w.min(u).min(v).simd_ge(0.0) | w.max(u).max(v).simd_le(0.0)).any_true()
+    }
+
     /// What turns the areas into weights.
     #[inline(always)]
-    pub fn scale<S: Simd>(&self) -> V
-    where
-        V: Vector<S>,
-    {
+    pub fn scale(&self) -> V {
         (self.areas[0] + self.areas[1] + self.areas[2]).recip()
+    }
+
+    /// The lanes in which the ray meets the triangle, however far away, and its `t`, `u` and `v` there.
+    #[inline(always)]
+    pub fn cover(&self, scale: V) -> (V::Mask, [V; 3]) {
+        let ([w, u, v], z) = (self.areas, self.z);
+        let (w, u, v) = (w * scale, u * scale, v * scale);
+        // A triangle without area, or one seen edge on, has a NaN here.
+        let t = w.mul_add(z[0], u.mul_add(z[1], v * z[2]));
+        (w.min(u).min(v).simd_ge(0.0) & t.simd_gt(0.0), [t, u, v])
     }
 }
 
@@ -221,6 +245,12 @@ impl<'a, S: Simd, V: Vector<S>> Search<'a, S, V> {
         V::word(self.simd, self.state.aim[part][axis].0[ray])
     }
 
+    /// One part of the aims of the rays from number `first` on.
+    #[inline(always)]
+    pub fn aims(&self, first: usize, part: usize, axis: usize) -> V {
+        V::load(self.simd, &self.state.aim[part][axis].0[first..])
+    }
+
     /// The row from word `first` on of the block with this number.
     ///
     /// # Safety
@@ -262,21 +292,16 @@ impl<'a, S: Simd, V: Vector<S>> Search<'a, S, V> {
         let far = (ints(far[0]).min(ints(far[1])).min(ints(far[2])) + ints(V::word(self.simd, SLACK_STEPS)))
             .min(limit);
         let (met, flip) = (near.simd_le(far).to_bitmask() as u32, V::word(self.simd, self.state.flip.0[ray]));
-        Met {
-            distances: (near ^ ints(flip)).bitcast::<V>().pack(met),
-            // SAFETY: likewise.
-            children: unsafe { self.row(block, CHILDREN_ROW * V::LEN) }.pack(met),
-            count: met.count_ones(),
-        }
+        // SAFETY: likewise.
+        Met::of(met, (near ^ ints(flip)).bitcast(), unsafe { self.row(block, CHILDREN_ROW * V::LEN) })
     }
 
-    /// The first half of the test of a ray against the triangles of a leaf, which follows Woop, Benthin and Wald,
-    /// "Watertight Ray/Triangle Intersection", 2013.
+    /// The first half of the test of a ray against the triangles of a leaf.
     ///
     /// # Safety
     /// The tree has that block, and the ray has been started in this search.
     #[inline(always)]
-    pub unsafe fn shear_leaf(&self, ray: u32, block: u32) -> Sheared<V> {
+    pub unsafe fn shear_leaf(&self, ray: u32, block: u32) -> Sheared<S, V> {
         let (ray, mut corners) = (ray as usize % RAYS, [V::word(self.simd, 0); 3]);
         for (axis, along) in corners.iter_mut().enumerate() {
             // SAFETY: the caller's promise.
@@ -286,21 +311,15 @@ impl<'a, S: Simd, V: Vector<S>> Search<'a, S, V> {
         let ([x, y, depth], lanes) = (corners, unsafe { self.row(block, TRIANGLES_ROW * V::LEN) });
         let x = by_corner(depth.mul_add(self.of(ray, SHEAR, 0), x), lanes);
         let y = by_corner(depth.mul_add(self.of(ray, SHEAR, 1), y), lanes);
-        let z = by_corner(depth * self.of(ray, SHEAR, 2), lanes);
-        // rustc never fuses these, so an edge's two triangles get exactly opposite values.
-        let areas = [x[1] * y[2] - y[1] * x[2], x[2] * y[0] - y[2] * x[0], x[0] * y[1] - y[0] * x[1]];
-        Sheared { areas, z }
+        Sheared::new(x, y, by_corner(depth * self.of(ray, SHEAR, 2), lanes))
     }
 
-    /// The second half.
+    /// The second half, given the [scale](Sheared::scale).
     #[inline(always)]
-    pub fn test_leaf(&self, ray: u32, &Sheared { areas: [w, u, v], z }: &Sheared<V>, scale: V) -> Found<V> {
-        let (w, u, v) = (w * scale, u * scale, v * scale);
-        // A triangle without area, or one seen edge on, has a NaN here.
-        let t = w.mul_add(z[0], u.mul_add(z[1], v * z[2]));
+    pub fn test_leaf(&self, ray: u32, triangles: &Sheared<S, V>, scale: V) -> Found<V> {
+        let (is_hit, [t, u, v]) = triangles.cover(scale);
         let length = f32::from_bits(self.state.hit[0].0[ray as usize % RAYS]);
-        let is_hit = w.min(u).min(v).simd_ge(0.0) & t.simd_gt(0.0) & t.simd_lt(length);
-        Found { lanes: is_hit.to_bitmask() as u32, t, u, v }
+        Found { lanes: (is_hit & t.simd_lt(length)).to_bitmask() as u32, t, u, v }
     }
 
     /// Makes the nearest of what a ray found in a leaf its nearest hit, and gives its new limit. It has found something.

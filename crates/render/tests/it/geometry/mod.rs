@@ -3,6 +3,7 @@
 mod brute_force;
 mod instances;
 mod kernel;
+mod packets;
 mod shapes;
 mod watertight;
 
