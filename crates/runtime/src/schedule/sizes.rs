@@ -1,5 +1,7 @@
 //! The sizes that suit each kind of device.
 
+use raywarp_compiler::passes::Part;
+
 use crate::lanes::Room;
 use crate::{Device, DeviceKind, interpret};
 
@@ -66,12 +68,15 @@ impl Sizes {
         }
     }
 
-    /// The lanes for a part of `threads`, in teams of `team`, and the threads of each team.
-    pub fn deal(&self, team: Option<u32>, threads: u32) -> (u32, u32) {
-        let Some(team) = team else { return (threads.min(self.lanes), threads) };
-        let teams = TEAMS_A_CORE * rayon::current_num_threads() as u32;
-        let share = team * (threads / team / teams).clamp(1, self.threads_a_lane);
-        (threads.div_ceil(share) * team, share)
+    /// The lanes for a part of `threads`, in teams of `team`, and its [`Part::Share`] and [`Part::WholeShares`].
+    pub fn deal(&self, team: Option<u32>, threads: u32) -> (u32, [u32; 2]) {
+        let Some(team) = team else { return (threads.min(self.lanes), [threads, 1]) };
+        let cores = rayon::current_num_threads() as u32;
+        let share = team * (threads / team / (TEAMS_A_CORE * cores)).clamp(1, self.threads_a_lane);
+        let whole =
+            threads.div_ceil(share).saturating_sub(if share < Part::TAPER * team { 0 } else { cores });
+        let smaller = threads.saturating_sub(whole * share).div_ceil(share / Part::TAPER);
+        ((whole + smaller) * team, [share, whole])
     }
 
     /// The threads in a part that is long enough to time, of a launch of `threads` that may be long.

@@ -12,9 +12,9 @@ use crate::launch::Whole;
 impl Run<'_, '_, '_> {
     pub(super) fn in_turns(&mut self, Turns { step, team }: &Turns) -> Result<(), Error> {
         let (threads, before, cost) = (self.threads(), self.before, self.launch.cost.unwrap_or(1.0));
-        let (lanes, share) = self.sizes.deal(*team, threads);
+        let (lanes, shares) = self.sizes.deal(*team, threads);
         let lanes = lanes.next_multiple_of(step.program.module().group_size.unwrap_or(1));
-        self.words[Part::Share as usize] = share;
+        [self.words[Part::Share as usize], self.words[Part::WholeShares as usize]] = shares;
         let teams = team.map_or(1, |team| lanes / team);
         let mut counters = Buffer::<u32>::zeroed(teams as usize * Regrouping::COUNTER_WORDS as usize);
 

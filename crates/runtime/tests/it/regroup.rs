@@ -1,6 +1,7 @@
 //! Each schedule of `regroup` against the interpreter's run of the kernel as it was written.
 
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 use raywarp_compiler::ir::{MemoryKind, Module, Stmt, walk};
@@ -71,6 +72,26 @@ fn random_programs_on_the_gpu() {
 fn random_programs_in_simd_lanes() {
     let Some(lanes) = raywarp_testing::lanes() else { return };
     compare(&lanes, &[Schedule::Auto], seeds(100).into_par_iter().map(|seed| 2 * seed));
+}
+
+#[kernel]
+fn count_runs(thread: u32, runs: &[AtomicU32]) {
+    for turn in 0..1 + thread % 3 {
+        regroup(turn);
+    }
+    runs[thread as usize].fetch_add(1, Relaxed);
+}
+
+/// The sizes reach each way of sharing threads among teams.
+#[test]
+fn simd_lanes_run_every_thread_once() {
+    for device in raywarp_testing::every_lanes() {
+        for threads in [1, 17, 129, 5_000, 100_003, 1_000_001] {
+            let mut runs = Buffer::zeroed(threads as usize);
+            device.launch(threads, count_runs::call(&mut runs)).unwrap();
+            assert!(runs.read().unwrap().iter().all(|&runs| runs == 1), "{threads} on {}", device.name());
+        }
+    }
 }
 
 /// Its stack is empty between calls, so however large it is, it stays behind.

@@ -51,11 +51,15 @@ pub enum Part {
     Threads,
     /// The threads that each team takes, or the slots of a wavefront.
     Share,
+    /// The teams that take a whole share. Those after them take [less](Self::TAPER), so that all cores end together.
+    WholeShares,
 }
 
 impl Part {
     /// The number of these words.
-    pub const WORDS: usize = Self::Share as usize + 1;
+    pub const WORDS: usize = Self::WholeShares as usize + 1;
+    /// A whole share is this many of the smaller ones.
+    pub const TAPER: u32 = 4;
     /// The threads in a run.
     pub const RUN: u32 = 64;
 }

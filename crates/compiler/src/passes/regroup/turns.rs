@@ -40,9 +40,8 @@ impl Regrouping {
                     None => (Value::u32(0), Value::u32(0), self.word(Part::Threads)),
                     Some(lanes) => {
                         let number = code.binary(Op::Div, lane, lanes);
-                        let first = code.binary(Op::Mul, number, self.word(Part::Share));
-                        let rest = code.binary(Op::Sub, self.word(Part::Threads), first);
-                        (number, first, code.binary(Op::Min, rest, self.word(Part::Share)))
+                        let (first, count) = self.share(code, number);
+                        (number, first, count)
                     }
                 };
                 let counter = code.binary(Op::Mul, number, Self::COUNTER_WORDS);
@@ -80,5 +79,19 @@ impl Regrouping {
         }
         split.write(&mut code, next);
         finish(module, code)
+    }
+
+    /// The position of the first thread of the team with this number, and how many it has.
+    fn share(&self, code: &mut Builder, team: Value) -> (Value, Value) {
+        let small = code.binary(Op::Div, self.word(Part::Share), Part::TAPER);
+        let next = code.binary(Op::Add, team, 1);
+        let [first, end] = [team, next].map(|teams| {
+            let whole = code.binary(Op::Min, teams, self.word(Part::WholeShares));
+            let more = code.binary(Op::Mul, whole, Part::TAPER - 1);
+            let parts = code.binary(Op::Add, teams, more);
+            code.binary(Op::Mul, parts, small)
+        });
+        let end = code.binary(Op::Min, end, self.word(Part::Threads));
+        (first, code.binary(Op::Sub, end, first))
     }
 }
