@@ -78,11 +78,11 @@ impl Passes {
         let new_film = |window| Film::new(window, &world.filter, sums, spp, scattered, layers);
         let mut film = new_film(window)?;
         self.foci = None;
+        self.reserve((film.layout.cells.len() as u64 * u64::from(spp)).min(self.sizes.reserved));
         if self.stamp == 0 && !self.device.is_native() {
             let spare = new_film(Crop { size: UVec2::ONE, ..window })?;
             self.compile(world, &film, spare, spp)?;
         }
-        self.reserve((film.layout.cells.len() as u64 * u64::from(spp)).min(self.sizes.reserved));
         self.launch(world, &mut film, pass, 0, &mut |_| {})?;
         Ok(film)
     }
@@ -93,16 +93,18 @@ impl Passes {
         let (device, layout, pass, schedule) =
             (&self.device.clone(), &film.layout, Pass::default(), self.schedule);
         let compile = |launch: Launch, call: Call| device.compile(launch, call);
+        // The code of SIMD lanes depends on whether a buffer that it reads is small.
+        let room = self.outcomes.len();
         thread::scope(|scope| {
             scope.spawn(|| {
                 let launch = Launch::new(0).short_threads();
                 compile(launch, trace_camera_ray::call(world, layout, pass, &mut Buffer::zeroed(0)))
             });
-            scope.spawn(|| spare.add(compile, world, pass, &Buffer::zeroed(0)));
+            scope.spawn(|| spare.add(compile, world, pass, &Buffer::zeroed(room)));
             if guiding::first_sample(world) < spp {
                 scope.spawn(|| guiding::kernels(world, compile));
                 scope.spawn(|| {
-                    let (foci, hits) = (Foci::new(Vec::new(), world.lights.has_sky()), Buffer::zeroed(0));
+                    let (foci, hits) = (Foci::new(Vec::new(), world.lights.has_sky()), Buffer::zeroed(room));
                     let launch = Launch::new(0).whole(&Pacer::new(device), 0).schedule(schedule);
                     let launch = launch.followed_by(layout.cells.len() as u64 * u64::from(spp));
                     compile(

@@ -12,6 +12,8 @@ use crate::{Error, mirror};
 /// The elements that are encoded or handed over at a time.
 const PIECE_ELEMENTS: usize = 1 << 14;
 
+const HUGE_PAGE_WORDS: usize = 1 << 19;
+
 #[derive(Debug)]
 pub(crate) struct Words {
     device: u64,
@@ -24,7 +26,10 @@ impl Words {
         let mut memory = Memory::zeroed(mirror::words(storage) as usize)
             .map_err(|_| TransferError::OutOfMemory { elements: storage.elements() })?;
         let piece_words = PIECE_ELEMENTS * storage.element_words().max(1);
-        if !storage.is_zeroed() {
+        if storage.is_zeroed() {
+            // The system supplies a page at its first use. That takes longer than a short launch, and can overlap compiling.
+            memory.words_mut().par_chunks_mut(HUGE_PAGE_WORDS).for_each(|page| page[0] = 0);
+        } else {
             // Encoding nothing fetches the contents from another device, once.
             storage.encode(0, &mut [])?;
             let pieces = memory.words_mut().par_chunks_mut(piece_words).enumerate();

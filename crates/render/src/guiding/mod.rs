@@ -56,9 +56,9 @@ pub(crate) fn kernels(
     world: &World,
     compile: impl Fn(Launch, Call) -> Result<(), runtime::Error>,
 ) -> Result<(), runtime::Error> {
-    let (mut findings, mut routes) = (Buffer::zeroed(0), Buffer::zeroed(0));
+    let (mut findings, mut routes) = (Buffer::zeroed(PATHS), Buffer::zeroed(PATHS));
     compile(launch(0), survey::call(world, &Foci::default(), &mut findings, &mut routes))?;
-    compile(launch(0), pick::call(&Buffer::zeroed(0), &routes, &mut Buffer::zeroed(0)))
+    compile(launch(0), pick::call(&Buffer::zeroed(TYPICAL), &routes, &mut Buffer::zeroed(0)))
 }
 
 fn launch(threads: usize) -> Launch<'static> {

@@ -94,7 +94,7 @@ impl<'a> Job<'a> {
     /// Renders on all of `devices` at once.
     ///
     /// On one device the image does not depend on where the job was stopped and resumed. On several it depends on which
-    /// took which samples, but only through rounding.
+    /// took which samples, but only through rounding, or within its noise if devices of different kinds guide their paths.
     pub fn run(&self, devices: impl Into<Devices>, supervisor: &mut Supervisor) -> Result<Outcome, Error> {
         let (mut devices, samples) = (devices.into(), self.range()?);
         let identity = LazyCell::new(|| identity::of(self));

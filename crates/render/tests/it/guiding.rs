@@ -136,6 +136,15 @@ fn the_scale_of_the_scene_does_not_matter() {
 }
 
 #[test]
+fn all_kernels_are_compiled_before_the_first_sample() {
+    let device = Device::cpu().widest();
+    let renderer = Renderer::new(&under_a_sky(0.5), &device).unwrap();
+    let (mut film, compile_time) = (renderer.prepare().unwrap(), device.statistics().compile_time);
+    renderer.add_samples(&mut film, 0..2 * FIRST_GUIDED, |_| ControlFlow::Continue(())).unwrap();
+    assert_eq!(device.statistics().compile_time, compile_time);
+}
+
+#[test]
 fn the_first_samples_are_not_guided() {
     let mut scene = under_a_sky(0.5);
     let guided = some_samples(&scene, &Device::cpu(), 0..FIRST_GUIDED);
