@@ -4,8 +4,8 @@
 The error is the relative mean squared error against a converged reference, averaged over seeds. raywarp
 takes the most samples, a power of 2, at which the reference's own error is at most a tenth of that. Mitsuba
 then takes the number of samples that comes nearest to raywarp's error, and its time is scaled by what is
-left between the two. Neither time includes loading or compiling. The exit status is 1 if raywarp's image
-disagrees with a reference.
+left between the two. Neither time includes loading or compiling. A ratio comes with the standard error that
+the seeds leave in it. The exit status is 1 if raywarp's image disagrees with a reference.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import math
 import statistics
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import measure
@@ -21,6 +21,7 @@ from measure import figure, table
 
 # The most that the reference's error may be, as a share of a measured one.
 REFERENCE_SHARE = 0.1
+MORE_SEEDS = 12
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,15 @@ class Point:
 
     spp: int
     error: float
+    # The standard error of that mean, as a share of it.
+    doubt: float
     seconds: float
+
+    @classmethod
+    def of(cls, spp: int, comparisons: list[measure.Comparison], seconds: float) -> "Point":
+        errors = [comparison.relative_mse for comparison in comparisons]
+        mean = statistics.mean(errors)
+        return cls(spp, mean, statistics.stdev(errors) / math.sqrt(len(errors)) / mean, seconds)
 
     def seconds_to(self, error: float) -> float:
         return self.seconds * self.error / error
@@ -43,49 +52,47 @@ class Trial:
     reference: Path
     folder: Path
     options: argparse.Namespace
-    agrees: bool = True
+    seeds: int
+    # The time and the comparison of raywarp's render for each number of samples and seed.
+    renders: dict[tuple[int, int], tuple[float, measure.Comparison]] = field(default_factory=dict)
 
-    def point(self, spp: int, comparisons: list[measure.Comparison], seconds: float) -> Point:
-        return Point(spp, statistics.mean(comparison.relative_mse for comparison in comparisons), seconds)
+    def render(self, spp: int, seed: int) -> tuple[float, measure.Comparison]:
+        if (spp, seed) not in self.renders:
+            binary, image = self.options.raywarp, self.folder / "raywarp.exr"
+            job = {"resolution": measure.exr_resolution(self.reference), "device": self.options.device}
+            timing = measure.render(binary, self.scene, image, is_cold=False, spp=spp, seed=seed, **job)
+            self.renders[spp, seed] = timing.render_s, measure.compare(binary, image, self.reference)
+        return self.renders[spp, seed]
 
-    def ours(self, spp: int, seeds: int) -> Point:
-        binary, image = self.options.raywarp, self.folder / "raywarp.exr"
-        job = {
-            "spp": spp,
-            "resolution": measure.exr_resolution(self.reference),
-            "device": self.options.device,
-        }
-        seconds, comparisons = [], []
-        for seed in range(seeds):
-            seconds.append(
-                measure.render(binary, self.scene, image, is_cold=False, seed=seed, **job).render_s
-            )
-            comparisons.append(measure.compare(binary, image, self.reference))
-        self.agrees = 2 * sum(comparison.means_agree for comparison in comparisons) > seeds
-        return self.point(spp, comparisons, statistics.median(seconds))
+    def ours(self, spp: int) -> Point:
+        seconds, comparisons = zip(*(self.render(spp, seed) for seed in range(self.seeds)), strict=True)
+        return Point.of(spp, list(comparisons), statistics.median(seconds))
 
-    def peer(self, spp: int, sampler: str, seeds: int) -> Point:
+    def agrees(self, spp: int) -> bool:
+        return 2 * sum(self.render(spp, seed)[1].means_agree for seed in range(self.seeds)) > self.seeds
+
+    def peer(self, spp: int, sampler: str) -> Point:
         job = {
             "spp": spp,
             "resolution": measure.exr_resolution(self.reference),
             "variant": self.options.variant,
         }
-        run = measure.render_peer(self.scene, self.folder / "mitsuba.exr", sampler=sampler, runs=seeds, **job)
+        image = self.folder / "mitsuba.exr"
+        run = measure.render_peer(self.scene, image, sampler=sampler, runs=self.seeds - 1, **job)
         comparisons = [measure.compare(self.options.raywarp, image, self.reference) for image in run.images]
-        return self.point(spp, comparisons, run.seconds)
+        return Point.of(spp, comparisons, run.seconds)
 
     def run(self) -> tuple[Point, list[Point]]:
         """raywarp's point, and Mitsuba's with each sampler."""
-        seeds = self.options.seeds
-        pilot = self.peer(64, "independent", 2)
-        reference_error = pilot.error * pilot.spp / self.options.reference_spp
+        pilot = self.peer(64, "independent")
+        least_error = pilot.error * pilot.spp / self.options.reference_spp / REFERENCE_SHARE
         spp = self.options.most_spp
-        while spp > 1 and reference_error > REFERENCE_SHARE * self.ours(spp, 1).error:
+        while spp > 1 and self.ours(spp).error < least_error:
             spp //= 2
-        ours = self.ours(spp, seeds)
+        ours = self.ours(spp)
         # Mitsuba's stratified samplers want a square number.
         peer_spp = 4 ** max(1, round(math.log(pilot.spp * pilot.error / ours.error, 4)))
-        return ours, [self.peer(peer_spp, sampler, seeds) for sampler in self.options.samplers]
+        return ours, [self.peer(peer_spp, sampler) for sampler in self.options.samplers]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -93,9 +100,18 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--references", type=Path, required=True, metavar="FOLDER", help="holds NAME.exr for each scene")
     add("--seeds", type=int, default=4, help="(default: %(default)s)")
+    add(
+        "--fireflies",
+        nargs="*",
+        default=["veach-mis"],
+        metavar="NAME",
+        help=f"scenes that need {MORE_SEEDS} times the seeds (default: %(default)s)",
+    )
     add("--most-spp", type=int, default=512, help="the most samples for raywarp (default: %(default)s)")
     add("--samplers", nargs="+", default=["independent", "multijitter", "ldsampler"], help="Mitsuba's")
     options = measure.parse_scenes(parser)
+    if options.seeds < 2:
+        parser.error("--seeds must be at least 2")
     options.variant = options.variant or ("llvm_ad_rgb" if options.device == "cpu" else "cuda_ad_rgb")
     return options
 
@@ -105,13 +121,18 @@ def main() -> int:
     rows, ratios, all_agree = [], [], True
     with tempfile.TemporaryDirectory() as folder:
         for name, scene in options.scenes.items():
-            trial = Trial(scene, options.references / f"{name}.exr", Path(folder), options)
+            seeds = options.seeds * (MORE_SEEDS if name in options.fireflies else 1)
+            trial = Trial(scene, options.references / f"{name}.exr", Path(folder), options, seeds)
             ours, peers = trial.run()
             ratios.append([peer.seconds_to(ours.error) / ours.seconds for peer in peers])
-            ratios[-1].append(min(ratios[-1]))
-            all_agree &= trial.agrees
+            doubts = [math.hypot(ours.doubt, peer.doubt) for peer in peers]
             row = [name, str(ours.spp), f"{ours.error:.2e}", figure(ours.seconds, 1e-3, 1), str(peers[0].spp)]
-            rows.append([*row, *map(figure, ratios[-1]), "" if trial.agrees else "**no**"])
+            row += [
+                f"{ratio:.2f} ± {ratio * doubt:.2f}" for ratio, doubt in zip(ratios[-1], doubts, strict=True)
+            ]
+            ratios[-1].append(min(ratios[-1]))
+            all_agree &= trial.agrees(ours.spp)
+            rows.append([*row, figure(ratios[-1][-1]), "" if trial.agrees(ours.spp) else "**no**"])
             print(*rows[-1], file=sys.stderr, flush=True)
     means = [figure(statistics.geometric_mean(column)) for column in zip(*ratios, strict=True)]
     header = ["Scene", "Samples", "Error", "Time, ms", "Mitsuba's samples"]

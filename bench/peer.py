@@ -54,20 +54,17 @@ def main() -> None:
     mi.set_variant(options.variant)
     mi.set_log_level(mi.LogLevel.Error)
     scene = load(options.scene, options.resolution, options.max_depth, options.sampler)
-    # The first render compiles the kernels, and is not timed.
-    image, _ = render(scene, options.spp, seed=0)
-    paths = image.shape[0] * image.shape[1] * options.spp
-    images = [str(options.output.with_stem(f"{options.output.stem}-{run}")) for run in range(options.runs)]
+    # The first render compiles the kernels, so its image counts and its time does not.
+    images = [
+        str(options.output.with_stem(f"{options.output.stem}-{run}")) for run in range(1 + options.runs)
+    ]
     times = []
     for run, name in enumerate(images):
         image, seconds = render(scene, options.spp, seed=1 + run)
         mi.Bitmap(image[:, :, :3]).write(name)
         times.append(seconds)
-    print(
-        json.dumps(
-            {"version": mi.__version__, "paths": paths, "seconds": statistics.median(times), "images": images}
-        )
-    )
+    paths, seconds = image.shape[0] * image.shape[1] * options.spp, statistics.median(times[1:])
+    print(json.dumps({"version": mi.__version__, "paths": paths, "seconds": seconds, "images": images}))
 
 
 if __name__ == "__main__":
