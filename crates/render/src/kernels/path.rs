@@ -366,6 +366,7 @@ impl Path {
 
 /// The weight of a sample drawn with the positive density `used`, which could also be drawn with `other`.
 #[inline]
+#[expect(clippy::manual_clamp, reason = "`clamp` spends instructions on NaN, which `used` never is")]
 fn power_heuristic(used: f32, other: f32) -> f32 {
     // Within these bounds the squares neither overflow nor vanish.
     let (used, other) = (used.min(1e18).max(1e-18), other.min(1e18));

@@ -29,7 +29,7 @@ fn cavity(albedo: f32) -> Scene {
     };
     let quad = |first: u32| {
         let next = first / SECTORS * SECTORS + (first + 1) % SECTORS;
-        [[first, next, first + SECTORS].into(), [next, next + SECTORS, first + SECTORS].into()]
+        [[first, next, first + SECTORS], [next, next + SECTORS, first + SECTORS]]
     };
     let (positions, triangles) =
         ((0..(RINGS + 1) * SECTORS).map(corner), (0..RINGS * SECTORS).flat_map(quad));
