@@ -183,9 +183,12 @@ impl Worker<'_> {
             }
             let Some(&last) = waits_at.iter().flatten().min() else { return Ok(()) };
             let Pause { operation, inputs, outputs, end, inner_loop } = self.kernel.pauses[last.pause];
-            let calls = self.frame.calls(inputs, outputs).zip(&waits_at);
-            let calls = calls.filter(|(_, at)| **at == Some(last)).flat_map(|(calls, _)| calls);
-            let mut calls = Vec::from_iter(calls.filter(|call| call.lanes != 0));
+            let mut calls = Vec::with_capacity(GANGS * self.pairs);
+            for (own, _) in
+                self.frame.calls(inputs, outputs).zip(&waits_at).filter(|(_, at)| **at == Some(last))
+            {
+                calls.extend(own.filter(|call| call.lanes != 0));
+            }
             natives[operation as usize >> 8].call_together(operation & 0xff, &mut calls);
             lap = last.lap;
             for (pair, waits_at) in waits_at.iter_mut().enumerate().filter(|(_, at)| **at == Some(last)) {
