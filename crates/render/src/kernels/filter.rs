@@ -12,11 +12,11 @@ use glam::{BVec2, UVec2, Vec2};
 use raywarp_kernel::{Bindings, Data, Spec};
 use raywarp_scene as scene;
 
-use super::distribution::Distribution;
+use super::curve::Curve;
 use super::sampler::{Sampler, Use, to_unit};
 
-/// The steps in a tabulated filter.
-const STEPS: usize = 256;
+/// The steps over which a tabulated profile is integrated.
+const STEPS: usize = 1024;
 
 #[derive(Clone, Copy, Data, Debug)]
 enum Profile {
@@ -35,8 +35,11 @@ pub struct Filter {
     seed: u32,
     /// In pixels.
     radius: f32,
-    /// A tabulated profile, from `-radius` to `radius`.
-    steps: Distribution,
+    /// A tabulated profile, from the centre to the radius.
+    heights: Curve,
+    /// Takes a distance from the centre that has a tent's density to one that has the profile's. That is nearly straight
+    /// even at the rim, where the inverse of the distribution itself is infinitely steep.
+    distances: Curve,
 }
 
 impl Filter {
@@ -46,22 +49,20 @@ impl Filter {
         let is_shared = settings.share_samples
             && film.resolution.max_element() + 2 <= scene::Film::MAX_SIDE
             && film.filter != scene::Filter::Box;
-        let (profile, radius, steps) = match film.filter {
-            scene::Filter::Box => (Profile::Box, 0.5, Distribution::default()),
-            scene::Filter::Tent { radius: 1.0 } if is_shared => {
-                (Profile::Bilinear, 1.0, Distribution::default())
-            }
-            scene::Filter::Tent { radius } => (Profile::Tent, radius, Distribution::default()),
+        let (profile, radius, (heights, distances)) = match film.filter {
+            scene::Filter::Box => (Profile::Box, 0.5, Default::default()),
+            scene::Filter::Tent { radius: 1.0 } if is_shared => (Profile::Bilinear, 1.0, Default::default()),
+            scene::Filter::Tent { radius } => (Profile::Tent, radius, Default::default()),
             scene::Filter::Gaussian { stddev, radius } => {
-                // Past 8 deviations the bell is below 1e-13, and steps there would be wasted.
-                let radius = radius.min(8.0 * stddev);
-                let bell = |x: f64| (-0.5 * (x * f64::from(radius / stddev)).powi(2)).exp();
-                let weight = |step| bell((2 * step + 1) as f64 / STEPS as f64 - 1.0) - bell(1.0);
-                let weights = Vec::from_iter((0..STEPS).map(weight));
-                (Profile::Tabulated, radius, Distribution::new(&weights, STEPS))
+                // Past 6 deviations the bell is below 1e-7, and steps there would be wasted.
+                let radius = radius.min(6.0 * stddev);
+                // This is the bell less 1, which keeps its precision however wide it is.
+                let bell = |x: f64| (-0.5 * (x * f64::from(radius) / f64::from(stddev)).powi(2)).exp_m1();
+                (Profile::Tabulated, radius, tabulate(|x| 1.0 - bell(x) / bell(1.0)))
             }
         };
-        Self { profile: Spec(profile), is_shared: Spec(is_shared), seed: settings.seed, radius, steps }
+        let (profile, is_shared, seed) = (Spec(profile), Spec(is_shared), settings.seed);
+        Self { profile, is_shared, seed, radius, heights, distances }
     }
 
     /// The width of the border of cells: pixel (0, 0) has cell (`border`, `border`).
@@ -136,10 +137,7 @@ impl Filter {
         match self.profile.0 {
             Profile::Box | Profile::Bilinear => uniform,
             Profile::Tent => tent(uniform),
-            Profile::Tabulated => {
-                let step = self.steps.choose(0, fraction);
-                (step.item as f32 + step.remainder) * (2.0 / STEPS as f32) - 1.0
-            }
+            Profile::Tabulated => self.distances.at(tent(uniform).abs()).copysign(uniform),
         }
     }
 
@@ -149,12 +147,24 @@ impl Filter {
         let x = offset / self.radius;
         match self.profile.0 {
             _ if x < 0.0 || offset >= self.radius => 0.0,
-            Profile::Tabulated => {
-                self.steps.probability(0, (((1.0 + x) * (STEPS / 2) as f32) as u32).min(STEPS as u32 - 1))
-            }
+            Profile::Tabulated => self.heights.at(x),
             _ => 1.0 - x,
         }
     }
+}
+
+/// The heights and the distances of a [`Filter`], for a `profile` over `[0, 1]`.
+fn tabulate(profile: impl Fn(f64) -> f64) -> (Curve, Curve) {
+    let mut areas = vec![0.0];
+    for step in 0..STEPS {
+        areas.push(areas[step] + profile((step as f64 + 0.5) / STEPS as f64));
+    }
+    let distance = |under_tent: f64| {
+        let area = (1.0 - (1.0 - under_tent).powi(2)) * areas[STEPS];
+        let step = areas.partition_point(|&before| before < area).clamp(1, STEPS) - 1;
+        (step as f64 + (area - areas[step]) / (areas[step + 1] - areas[step])) / STEPS as f64
+    };
+    (Curve::new(&profile), Curve::new(distance))
 }
 
 /// Gives a number that is uniform in `[-1, 1]` the density of a tent.

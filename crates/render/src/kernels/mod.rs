@@ -4,6 +4,7 @@
 
 pub mod angles;
 pub mod camera;
+mod curve;
 pub mod distribution;
 pub mod film;
 pub mod filter;

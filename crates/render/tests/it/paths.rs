@@ -132,6 +132,13 @@ fn filters_blur_an_edge_by_their_profiles() {
         }
         scene.film.filter = Filter::Gaussian { stddev: 1.0, radius: 2.0 };
         check_edge(&scene, |x| share_below(x + 0.25, 2.0, |at| (-at * at / 2.0).exp() - (-2f32).exp()));
+        // Mitsuba's default, a bell whose radius is far past its end, and one so wide that it is a parabola.
+        for radius in [2.0, 100.0] {
+            scene.film.filter = Filter::Gaussian { stddev: 0.5, radius };
+            check_edge(&scene, |x| share_below(x + 0.25, 2.0, |at| (-2.0 * at * at).exp()));
+        }
+        scene.film.filter = Filter::Gaussian { stddev: 1e12, radius: 1.5 };
+        check_edge(&scene, |x| share_below(x + 0.25, 1.5, |at| 2.25 - at * at));
     }
 }
 
