@@ -20,7 +20,7 @@ pub use calls::{CallGroup, call_groups, groups_of};
 pub(crate) use emit::expand;
 pub use instrument::{Arm, Instrumented, Place, instrument};
 pub use recursion::{CutError, Cycle, Lowering, lower_recursion};
-pub use regroup::{Part, Regrouping, Stage, Swapping, Wavefront};
+pub use regroup::{Gains, Part, Regrouping, Stage, Swapping, Wavefront};
 pub use specialise::specialise;
 pub use structure::structure;
 pub use suspension::{Control, Lanes, Target, suspend};

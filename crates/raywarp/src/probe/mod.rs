@@ -93,6 +93,11 @@ fn line(
     Ok((name.to_string(), values.iter().map(|&value| ratio(value)).collect::<Result<_, _>>()?))
 }
 
+/// Turns a line of times into ratios to its first.
+fn over_first((name, times): (String, Vec<f64>)) -> (String, Vec<f64>) {
+    (name, times.iter().map(|time| time / times[0]).collect())
+}
+
 fn coherence(device: &Device) -> Result<Chart, Error> {
     let values = vec![1, 2, 4, 8, 16, 32, 64, 128];
     let lines = [4, 32, 256].map(|length| {
@@ -119,8 +124,7 @@ fn untaken_branch(device: &Device) -> Result<Chart, Error> {
         let time = |live| {
             time(device, Schedule::Single, &table, |table, out| reads::call(table, 0, Spec(live), out))
         };
-        let light = time(1)?;
-        line(name, &values, |live| Ok(time(live)? / light))
+        line(name, &values, time).map(over_first)
     });
     Ok(Chart {
         title: "A branch that is never taken, among memory reads",
@@ -154,12 +158,11 @@ fn static_branch(device: &Device) -> Result<Chart, Error> {
 fn local_arrays(device: &Device) -> Result<Chart, Error> {
     let values = vec![1, 4, 16, 64, 256, 1024];
     let time = |words| time(device, Schedule::Single, &(), |(), out| local_array::call(Spec(words), out));
-    let register = time(1)?;
     Ok(Chart {
         title: "A local array with a random index",
         ratio: "time over that with a register",
         quantity: "words in the array",
-        lines: vec![line("a read and a write", &values, |words| Ok(time(words)? / register))?],
+        lines: vec![over_first(line("a read and a write", &values, time)?)],
         values,
     })
 }

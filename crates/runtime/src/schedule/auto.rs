@@ -7,14 +7,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
-use raywarp_compiler::passes::Regrouping;
+use raywarp_compiler::passes::{Gains, Regrouping};
 
 use super::Schedule;
 use super::form::Settings;
 use crate::disk::Key;
 use crate::{Device, Pacer, Program, lock};
 
-/// The gain that the code must promise for work to start as a wavefront.
+/// The gain that the code must promise for work to start in a schedule other than the single one.
 const PROMISING: f64 = 3.0;
 /// The seconds of work that repay the compiling and the trials.
 const LONG_JOB: f64 = 2.0;
@@ -113,6 +113,16 @@ fn choose(race: Race, candidates: &[Candidate]) -> Result<Schedule, Schedule> {
     candidates.iter().filter(is_open).min_by_key(|one| one.trials).map(|one| one.schedule).ok_or(leader)
 }
 
+fn guess(Gains { sorted, wavefront }: Gains) -> Schedule {
+    if wavefront >= PROMISING {
+        Schedule::Wavefront
+    } else if sorted >= PROMISING {
+        Schedule::Sorted
+    } else {
+        Schedule::Single
+    }
+}
+
 impl Tuner {
     /// A tuner that starts from the last race on record.
     pub fn new(device: &Device, program: &Program, settings: Settings, regrouping: &Regrouping) -> Self {
@@ -123,10 +133,9 @@ impl Tuner {
         let record = key.as_ref().and_then(|key| device.disk().get(key)).unwrap_or_default();
         let mut results =
             [Race::Heat, Race::Final].into_iter().flat_map(|race| Schedule::CHOICES.map(|one| (race, one)));
-        let is_promising = device.gpu().is_some() && regrouping.likely_gain() >= PROMISING;
         let (race, leader) = match results.find(|&(race, winner)| race.result(winner).as_bytes() == record) {
             Some((race, winner)) => (Some(race), winner),
-            None => (None, if is_promising { Schedule::Wavefront } else { Schedule::Single }),
+            None => (None, device.gpu().map_or(Schedule::Single, |_| guess(regrouping.likely_gains()))),
         };
         let state = State { leader, race, phase: Phase::Waiting }.into();
         Self { state, heat: settings.sizes.heat, key, stop: Arc::default() }

@@ -233,7 +233,7 @@ fn a_thread_with_a_large_array_stays_in_its_lane() {
 
 #[test]
 fn only_heavy_branches_on_the_key_promise_a_gain() {
-    let gain = |selector: &str, arm: &str| {
+    let gains = |selector: &str, arm: &str| {
         let cases =
             String::from_iter((0..8).map(|case| format!("case {case} {{\n%x = call {arm}(%x)\n}}\n")));
         let text = format!(
@@ -245,8 +245,10 @@ fn only_heavy_branches_on_the_key_promise_a_gain() {
              entry fn main(%i:u32) {{\n%kind:u32 = load @out[%i]\n%key:u32 = rem %kind, 8\nregroup %key\n\
              %y:u32 = call pick({selector}, %i)\nstore @out[%i] %y\n}}"
         );
-        Regrouping::of(program(&text).module()).unwrap().likely_gain()
+        Regrouping::of(program(&text).module()).unwrap().likely_gains()
     };
+    let gain = |selector, arm| gains(selector, arm).sorted;
+    assert!(gains("%kind", "heavy").wavefront < 3.0, "a queue costs more than such an arm");
     assert!(gain("%kind", "heavy") > 4.0);
     assert!(gain("%i", "heavy") <= 1.0 && gain("%kind", "light") <= 1.0);
     assert!(gain("%kind", "twice") <= 1.0);

@@ -14,8 +14,18 @@ use crate::passes::{groups_of, simplify};
 
 /// A guess at the iterations of a loop that constants do not end.
 const ITERATIONS: f64 = 64.0;
-/// About what it costs to take a thread through a queue.
-const MOVING_COST: f64 = 300.0;
+/// About what it costs to swap a thread within its workgroup, and to take it through a queue, by `raywarp probe` on an H200.
+const SWAP_COST: f64 = 300.0;
+const QUEUE_COST: f64 = 3000.0;
+
+/// About how many times as fast a kernel would run in two schedules, were all keys equally common.
+#[derive(Clone, Copy, Debug)]
+pub struct Gains {
+    /// If each warp had one key after a swap. That is too hopeful for many keys.
+    pub sorted: f64,
+    /// Likewise after a queue.
+    pub wavefront: f64,
+}
 
 /// The cost of some code with keys mixed, and with keys sorted.
 type Costs = [f64; 2];
@@ -30,21 +40,21 @@ struct Estimate<'a> {
 }
 
 impl Regrouping {
-    /// About how many times as fast the kernel would run if each warp had one key, were all keys equally common.
-    pub fn likely_gain(&self) -> f64 {
+    /// What the code promises.
+    pub fn likely_gains(&self) -> Gains {
         // Bounding the loops takes inlining, which is worth its time only if long ones would gain.
-        let rough = gain(&self.module, None);
-        if rough <= 1.0 || !groups_of(&self.module).is_empty() {
+        let rough = gains(&self.module, None);
+        if rough.sorted <= 1.0 || !groups_of(&self.module).is_empty() {
             return rough;
         }
         let mut module = self.module.clone();
         gather_in_entry(&mut module, &[], |stmt| matches!(stmt, Stmt::Loop { .. }));
         simplify(&mut module);
-        gain(&module, Some(&Loops::of(&module)))
+        gains(&module, Some(&Loops::of(&module)))
     }
 }
 
-fn gain(module: &Module, loops: Option<&Loops>) -> f64 {
+fn gains(module: &Module, loops: Option<&Loops>) -> Gains {
     let mut keys = BTreeSet::new();
     walk(&module.functions[module.entry.index()].body, &mut |stmt| {
         if let Stmt::Regroup { key: Value::Reg(key), .. } = stmt {
@@ -53,7 +63,7 @@ fn gain(module: &Module, loops: Option<&Loops>) -> f64 {
     });
     let mut estimate = Estimate { module, loops, skipped: in_machines(module), known: HashMap::new() };
     let [mixed, sorted] = estimate.function(module.entry, keys);
-    mixed / (sorted + MOVING_COST)
+    Gains { sorted: mixed / (sorted + SWAP_COST), wavefront: mixed / (sorted + QUEUE_COST) }
 }
 
 /// `keys`, and the registers of `body` that are tied to them.

@@ -16,6 +16,7 @@ mod stages;
 mod swap;
 mod turns;
 
+pub use gain::Gains;
 pub use stages::{Stage, Wavefront};
 pub use swap::Swapping;
 
