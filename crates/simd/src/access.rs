@@ -167,11 +167,21 @@ impl Builder {
                 known
                     .or_else(|| self.recall(&Done::Word(at.memory, at.offsets, at.displacement)))
                     .unwrap_or_else(|| {
-                        // The neighbours in a whole vector of a record come free, and a later statement may want them.
-                        let before = if target.stride.is_multiple_of(4) { at.displacement % 4 } else { 0 };
+                        // The neighbours in a record come almost free, and a later statement may want them.
+                        let is_large =
+                            self.has_masks() && is_constant && target.stride.is_multiple_of(WIDEST);
+                        let unit = if is_large {
+                            WIDEST
+                        } else if target.stride.is_multiple_of(4) {
+                            4
+                        } else {
+                            1
+                        };
+                        let before = at.displacement % unit;
                         let first = word.wrapping_sub(before);
-                        let is_wide = self.has_masks()
-                            && wanted.iter().any(|other| (4..WIDEST).contains(&other.wrapping_sub(first)));
+                        let wants_more =
+                            wanted.iter().any(|other| (4..WIDEST).contains(&other.wrapping_sub(first)));
+                        let is_wide = is_large || self.has_masks() && wants_more;
                         let from = Location { displacement: at.displacement - before, ..at };
                         run = (first, self.transposed(from, if is_wide { WIDEST } else { 4 }));
                         for (displacement, &value) in
