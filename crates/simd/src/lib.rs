@@ -181,21 +181,21 @@ impl Worker<'_> {
                         self.enter(pair, self.kernel.start)?.map(|pause| Place { lap: lap + 1, pause });
                 }
             }
-            let Some(&last) = waits_at.iter().flatten().min() else { return Ok(()) };
-            let Pause { operation, inputs, outputs, end, inner_loop } = self.kernel.pauses[last.pause];
+            let Some(&earliest) = waits_at.iter().flatten().min() else { return Ok(()) };
+            let Pause { operation, inputs, outputs, end, inner_loop } = self.kernel.pauses[earliest.pause];
             let mut calls = Vec::with_capacity(GANGS * self.pairs);
             for (own, _) in
-                self.frame.calls(inputs, outputs).zip(&waits_at).filter(|(_, at)| **at == Some(last))
+                self.frame.calls(inputs, outputs).zip(&waits_at).filter(|(_, at)| **at == Some(earliest))
             {
                 calls.extend(own.filter(|call| call.lanes != 0));
             }
             natives[operation as usize >> 8].call_together(operation & 0xff, &mut calls);
-            lap = last.lap;
-            for (pair, waits_at) in waits_at.iter_mut().enumerate().filter(|(_, at)| **at == Some(last)) {
+            lap = earliest.lap;
+            for (pair, waits_at) in waits_at.iter_mut().enumerate().filter(|(_, at)| **at == Some(earliest)) {
                 *waits_at = self.enter(pair, end)?.map(|pause| {
                     let stays_inside =
                         inner_loop.is_some() && self.kernel.pauses[pause].inner_loop == inner_loop;
-                    Place { lap: lap + u64::from(pause <= last.pause && !stays_inside), pause }
+                    Place { lap: lap + u64::from(pause <= earliest.pause && !stays_inside), pause }
                 });
             }
         }
