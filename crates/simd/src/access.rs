@@ -36,6 +36,12 @@ pub struct Target<'a> {
     pub mask: V,
 }
 
+impl Target<'_> {
+    fn is_constant(&self) -> bool {
+        matches!(self.kind, MemoryKind::Constant(_) | MemoryKind::Buffer { access: Access::Read, .. })
+    }
+}
+
 impl Builder {
     /// Where word `word` of an access is. Idle lanes point at the start of a buffer, which is in the cache.
     fn locate(&mut self, target: Target, word: u32) -> Location {
@@ -144,8 +150,7 @@ impl Builder {
 
     /// The words at `wanted`, which are in order.
     pub fn load(&mut self, target: Target, wanted: &[u32]) -> Vec<V> {
-        let is_constant =
-            matches!(target.kind, MemoryKind::Constant(_) | MemoryKind::Buffer { access: Access::Read, .. });
+        let is_constant = target.is_constant();
         if is_constant && let Some(words) = self.look_up(target, wanted) {
             return words;
         }
@@ -167,23 +172,9 @@ impl Builder {
                 known
                     .or_else(|| self.recall(&Done::Word(at.memory, at.offsets, at.displacement)))
                     .unwrap_or_else(|| {
-                        // The neighbours in a record come almost free, and a later statement may want them.
-                        let is_large =
-                            self.has_masks() && is_constant && target.stride.is_multiple_of(WIDEST);
-                        let unit = if is_large {
-                            WIDEST
-                        } else if target.stride.is_multiple_of(4) {
-                            4
-                        } else {
-                            1
-                        };
-                        let before = at.displacement % unit;
-                        let first = word.wrapping_sub(before);
-                        let wants_more =
-                            wanted.iter().any(|other| (4..WIDEST).contains(&other.wrapping_sub(first)));
-                        let is_wide = is_large || self.has_masks() && wants_more;
+                        let (before, width) = self.run_around(target, at, word, wanted);
                         let from = Location { displacement: at.displacement - before, ..at };
-                        run = (first, self.transposed(from, if is_wide { WIDEST } else { 4 }));
+                        run = (word.wrapping_sub(before), self.transposed(from, width));
                         for (displacement, &value) in
                             (from.displacement..).zip(&run.1).filter(|_| is_constant)
                         {
@@ -194,6 +185,18 @@ impl Builder {
             );
         }
         loaded
+    }
+
+    /// The run to load for `word`, which lies `at`: its words before that one, and its width. The neighbours in a record
+    /// come almost free, and a later statement may want them.
+    fn run_around(&self, target: Target, at: Location, word: u32, wanted: &[u32]) -> (u32, u32) {
+        if self.has_masks() && target.is_constant() && target.stride.is_multiple_of(WIDEST) {
+            return (at.displacement % WIDEST, WIDEST);
+        }
+        let before = if target.stride.is_multiple_of(4) { at.displacement % 4 } else { 0 };
+        let first = word.wrapping_sub(before);
+        let wants_more = wanted.iter().any(|other| (4..WIDEST).contains(&other.wrapping_sub(first)));
+        (before, if self.has_masks() && wants_more { WIDEST } else { 4 })
     }
 
     /// `width` consecutive words of every lane.

@@ -2,7 +2,7 @@
 //!
 //! Most instructions wait for the one before. Those of the twin never do, so they fill the wait.
 
-use iced_x86::Code::{EVEX_Vpord_zmm_k1z_zmm_zmmm512b32, VEX_Korw_kr_kr_kr};
+use iced_x86::Code::VEX_Korw_kr_kr_kr;
 use raywarp_compiler::ir::{Memory, MemoryId, MemoryKind};
 
 use crate::code::{Class, Code, Form, Helper, Inst, Location, Origin, Pure, V};
@@ -61,10 +61,10 @@ impl Twins {
 
     /// Appends the mask of the lanes that are in `mask` for either gang.
     fn either(&self, code: &mut Code, mask: V) -> V {
-        let opcode = if code.is_bits(mask) { VEX_Korw_kr_kr_kr } else { EVEX_Vpord_zmm_k1z_zmm_zmmm512b32 };
         let (to, sources) = (code.value(Class::Mask, Origin::Instruction), vec![mask, self.value(mask)]);
-        code.insts
-            .push(Inst::Pure(to, Pure { opcode, form: Form::Plain, sources, mask: None, immediate: None }));
+        let pure =
+            Pure { opcode: VEX_Korw_kr_kr_kr, form: Form::Plain, sources, mask: None, immediate: None };
+        code.insts.push(Inst::Pure(to, pure));
         to
     }
 }
