@@ -13,7 +13,7 @@ import math
 import statistics
 import sys
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import measure
@@ -33,12 +33,15 @@ class Point:
     # The standard error of that mean, as a share of it.
     doubt: float
     seconds: float
+    # Whether most of the images agree with the reference.
+    agrees: bool
 
     @classmethod
     def of(cls, spp: int, comparisons: list[measure.Comparison], seconds: float) -> "Point":
         errors = [comparison.relative_mse for comparison in comparisons]
         mean = statistics.mean(errors)
-        return cls(spp, mean, statistics.stdev(errors) / math.sqrt(len(errors)) / mean, seconds)
+        agrees = 2 * sum(comparison.means_agree for comparison in comparisons) > len(comparisons)
+        return cls(spp, mean, statistics.stdev(errors) / math.sqrt(len(errors)) / mean, seconds, agrees)
 
     def seconds_to(self, error: float) -> float:
         return self.seconds * self.error / error
@@ -53,23 +56,16 @@ class Trial:
     folder: Path
     options: argparse.Namespace
     seeds: int
-    # The time and the comparison of raywarp's render for each number of samples and seed.
-    renders: dict[tuple[int, int], tuple[float, measure.Comparison]] = field(default_factory=dict)
-
-    def render(self, spp: int, seed: int) -> tuple[float, measure.Comparison]:
-        if (spp, seed) not in self.renders:
-            binary, image = self.options.raywarp, self.folder / "raywarp.exr"
-            job = {"resolution": measure.exr_resolution(self.reference), "device": self.options.device}
-            timing = measure.render(binary, self.scene, image, is_cold=False, spp=spp, seed=seed, **job)
-            self.renders[spp, seed] = timing.render_s, measure.compare(binary, image, self.reference)
-        return self.renders[spp, seed]
 
     def ours(self, spp: int) -> Point:
-        seconds, comparisons = zip(*(self.render(spp, seed) for seed in range(self.seeds)), strict=True)
-        return Point.of(spp, list(comparisons), statistics.median(seconds))
-
-    def agrees(self, spp: int) -> bool:
-        return 2 * sum(self.render(spp, seed)[1].means_agree for seed in range(self.seeds)) > self.seeds
+        binary, image = self.options.raywarp, self.folder / "raywarp.exr"
+        job = {"resolution": measure.exr_resolution(self.reference), "device": self.options.device}
+        seconds, comparisons = [], []
+        for seed in range(self.seeds):
+            timing = measure.render(binary, self.scene, image, is_cold=False, spp=spp, seed=seed, **job)
+            seconds.append(timing.render_s)
+            comparisons.append(measure.compare(binary, image, self.reference))
+        return Point.of(spp, comparisons, statistics.median(seconds))
 
     def peer(self, spp: int, sampler: str) -> Point:
         job = {
@@ -86,10 +82,9 @@ class Trial:
         """raywarp's point, and Mitsuba's with each sampler."""
         pilot = self.peer(64, "independent")
         least_error = pilot.error * pilot.spp / self.options.reference_spp / REFERENCE_SHARE
-        spp = self.options.most_spp
-        while spp > 1 and self.ours(spp).error < least_error:
-            spp //= 2
-        ours = self.ours(spp)
+        ours = self.ours(self.options.most_spp)
+        while ours.spp > 1 and ours.error < least_error:
+            ours = self.ours(ours.spp // 2)
         # Mitsuba's stratified samplers want a square number.
         peer_spp = 4 ** max(1, round(math.log(pilot.spp * pilot.error / ours.error, 4)))
         return ours, [self.peer(peer_spp, sampler) for sampler in self.options.samplers]
@@ -131,8 +126,8 @@ def main() -> int:
                 f"{ratio:.2f} ± {ratio * doubt:.2f}" for ratio, doubt in zip(ratios[-1], doubts, strict=True)
             ]
             ratios[-1].append(min(ratios[-1]))
-            all_agree &= trial.agrees(ours.spp)
-            rows.append([*row, figure(ratios[-1][-1]), "" if trial.agrees(ours.spp) else "**no**"])
+            all_agree &= ours.agrees
+            rows.append([*row, figure(ratios[-1][-1]), "" if ours.agrees else "**no**"])
             print(*rows[-1], file=sys.stderr, flush=True)
     means = [figure(statistics.geometric_mean(column)) for column in zip(*ratios, strict=True)]
     header = ["Scene", "Samples", "Error", "Time, ms", "Mitsuba's samples"]
