@@ -44,7 +44,7 @@ impl Builder {
         }
         let (a, b) = (operands[0], operands[operands.len().min(2) - 1]);
         match (op, from) {
-            (Op::Copy, _) => a,
+            (Op::Copy | Op::Exact, _) => a,
             (Op::Bitcast, _) if from != Type::Bool && to != Type::Bool => a,
             _ if operands.iter().all(|&operand| self.code.is_scalar(operand)) => {
                 let operands = std::array::from_fn(|i| operands[i % operands.len()]);
@@ -244,6 +244,8 @@ impl Builder {
                 size
             }
             Op::Min | Op::Max => self.extreme(op, a, b),
+            Op::Lesser => self.op(EVEX_Vminps_zmm_k1z_zmm_zmmm512b32_sae, &[a, b]),
+            Op::Greater => self.op(EVEX_Vmaxps_zmm_k1z_zmm_zmmm512b32_sae, &[a, b]),
             Op::Floor => self.round(a, DOWNWARDS),
             Op::Ceil => self.round(a, UPWARDS),
             Op::Trunc => self.round(a, TO_ZERO),

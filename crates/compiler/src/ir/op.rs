@@ -39,6 +39,9 @@ operations! {
         Convert "convert" 1,
         /// The same bits as the register's type. A `Bool` is 0 or 1, and any other word is true.
         Bitcast "bitcast" 1,
+        /// The float itself, rounded. No device may fuse or reassociate the operation that made it with those that
+        /// read it.
+        Exact "exact" 1,
         Neg "neg" 1,
         Not "not" 1,
         Abs "abs" 1,
@@ -82,6 +85,10 @@ operations! {
         Min "min" 2,
         /// Of a float and a NaN, the float.
         Max "max" 2,
+        /// Of floats, `if a < b { a } else { b }`, which is `b` if either is NaN.
+        Lesser "lesser" 2,
+        /// Of floats, `if a > b { a } else { b }`.
+        Greater "greater" 2,
         Atan2 "atan2" 2,
         /// Defined for a positive base only.
         Pow "pow" 2,
@@ -213,6 +220,7 @@ impl Op {
 
     fn on_floats(self, [a, b, c]: [f32; 3]) -> Option<f32> {
         Some(match self {
+            Self::Exact => a,
             Self::Neg => -a,
             Self::Abs => a.abs(),
             Self::Floor => a.floor(),
@@ -238,6 +246,9 @@ impl Op {
             Self::Rem => a % b,
             Self::Min => a.min(b),
             Self::Max => a.max(b),
+            Self::Lesser if a < b => a,
+            Self::Greater if a > b => a,
+            Self::Lesser | Self::Greater => b,
             Self::Atan2 => a.atan2(b),
             Self::Pow => a.powf(b),
             Self::Fma => a.mul_add(b, c),

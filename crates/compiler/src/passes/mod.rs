@@ -2,6 +2,7 @@
 
 mod bounds;
 mod calls;
+mod cancellation;
 mod emit;
 mod inline;
 mod instrument;
@@ -17,6 +18,7 @@ mod suspension;
 
 pub use bounds::is_brief;
 pub use calls::{CallGroup, call_groups, groups_of};
+pub use cancellation::keep_cancellations;
 pub(crate) use emit::expand;
 pub use instrument::{Arm, Instrumented, Place, instrument};
 pub use recursion::{CutError, Cycle, Lowering, lower_recursion};

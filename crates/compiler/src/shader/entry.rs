@@ -4,7 +4,7 @@ use naga::{AtomicFunction, Binding, BuiltIn, Statement};
 
 use super::builder::{Builder, Expr};
 use super::globals::Globals;
-use super::{Dispatch, Status};
+use super::Status;
 use crate::ir::{Op, Type};
 
 pub(super) fn write(globals: &mut Globals) -> naga::EntryPoint {
@@ -14,7 +14,7 @@ pub(super) fn write(globals: &mut Globals) -> naga::EntryPoint {
     let mut out = Builder::new(globals, "main");
     let id = out.argument(triple, Some(Binding::BuiltIn(BuiltIn::WorkGroupId)));
     let lane = out.argument(word, Some(Binding::BuiltIn(BuiltIn::LocalInvocationIndex)));
-    let [last_thread, block_shift, blocks, stride, first_slot, slots, row]: [Expr; Dispatch::WORDS] =
+    let [last_thread, block_shift, blocks, stride, first_slot, slots, row] =
         std::array::from_fn(|word| out.uniform(word));
     let multiply_add = |out: &mut Builder, a, b, c| {
         let product = out.on_words(Op::Mul, a, b);

@@ -102,11 +102,22 @@ pub struct Dispatch {
 
 impl Dispatch {
     /// The number of its words.
-    pub const WORDS: usize = 7;
+    pub const WORDS: usize = 8;
+    /// The position of a word that is always 0, which a driver cannot know.
+    pub(super) const ZERO_WORD: usize = 7;
 
     /// Its words.
     pub fn words(&self) -> [u32; Self::WORDS] {
-        [self.last_thread, self.block_shift, self.blocks, self.stride, self.first_slot, self.slots, self.row]
+        [
+            self.last_thread,
+            self.block_shift,
+            self.blocks,
+            self.stride,
+            self.first_slot,
+            self.slots,
+            self.row,
+            0,
+        ]
     }
 }
 

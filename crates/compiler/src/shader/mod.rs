@@ -48,6 +48,7 @@ impl Shader {
     /// Runs the passes on a verified module.
     pub fn new(mut module: Module) -> Result<Self, RecursionError> {
         passes::simplify(&mut module);
+        passes::keep_cancellations(&mut module);
         passes::structure(&mut module);
 
         let (mut widths, mut can_fail) = (vec![None; module.memories.len()], Vec::new());

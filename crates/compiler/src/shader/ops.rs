@@ -2,6 +2,7 @@
 
 use naga::{BinaryOperator as Binary, Expression, MathFunction as Math, UnaryOperator as Unary};
 
+use super::Dispatch;
 use super::builder::{Builder, Expr};
 use super::globals::scalar;
 use crate::ir::{Op, Type};
@@ -12,6 +13,8 @@ impl Builder<'_, '_> {
         let (a, b) = (operands[0], operands[operands.len().min(2) - 1]);
         let operator = match (op, from) {
             (Op::Copy, _) => return a,
+            (Op::Exact, _) => return self.exact(a),
+            (Op::Lesser | Op::Greater, _) => return self.extreme_or_second(op == Op::Lesser, a, b),
             (Op::Convert, _) => return self.convert(a, from, to),
             (Op::Bitcast, _) => return self.bitcast(a, from, to),
             (Op::Select, _) => return self.select(a, b, operands[2]),
@@ -149,6 +152,30 @@ impl Builder<'_, '_> {
         }
         let (nan, zero) = (self.is_nan(value), self.constant(to, 0));
         self.select(nan, zero, saturated)
+    }
+
+    /// Passes a float's bits through an OR with a zero that only the host knows, so that a driver cannot see what
+    /// made them. naga has no `NoContraction` or `precise`, and this works in every shading language.
+    ///
+    /// An embedded kernel has no such zero, and gets the bare value.
+    fn exact(&mut self, value: Expr) -> Expr {
+        if self.globals.host.is_some() {
+            return value;
+        }
+        let (bits, zero) = (self.bitcast(value, Type::F32, Type::U32), self.uniform(Dispatch::ZERO_WORD));
+        let hidden = self.on_words(Op::Or, bits, zero);
+        self.bitcast(hidden, Type::U32, Type::F32)
+    }
+
+    /// Drivers turn a select between the two sides of a comparison into their own minimum or maximum, which skips a
+    /// NaN in `b`. That is right only if `b` is a literal, so any other `b` is hidden from them.
+    fn extreme_or_second(&mut self, is_lesser: bool, a: Expr, b: Expr) -> Expr {
+        if matches!(self.function.expressions[b], Expression::Literal(_)) {
+            return self.op(if is_lesser { Op::Min } else { Op::Max }, Type::F32, Type::F32, &[a, b]);
+        }
+        let wins = self.binary(if is_lesser { Binary::Less } else { Binary::Greater }, a, b);
+        let b = self.exact(b);
+        self.select(wins, a, b)
     }
 
     /// Tests the bits, since a compiler with fast maths takes `x != x` to be false.

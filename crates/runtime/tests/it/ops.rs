@@ -33,8 +33,8 @@ const TAME_FLOATS: [f32; 5] = [0.125, 0.3, 0.5, 0.8125, 0.9];
 /// Whether the operation rounds in a way that each device chooses.
 fn is_approximate(op: Op, to: Type) -> bool {
     use Op::*;
-    let exact = [Copy, Convert, Bitcast, Neg, Abs, Floor, Ceil, Trunc, RoundEven, Min, Max, Select];
-    to == Type::F32 && !exact.contains(&op)
+    let exact = [Copy, Exact, Convert, Bitcast, Neg, Abs, Floor, Ceil, Trunc, RoundEven];
+    to == Type::F32 && !exact.contains(&op) && ![Min, Max, Lesser, Greater, Select].contains(&op)
 }
 
 fn agree(op: Op, to: Type, expected: u32, found: u32) -> bool {

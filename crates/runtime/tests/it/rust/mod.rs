@@ -4,6 +4,7 @@
 mod arrays;
 mod bindings;
 mod closures;
+mod compensated;
 mod control;
 mod enums;
 mod floats;
