@@ -71,7 +71,10 @@ impl<'s, 'a> Campaign<'s, 'a> {
     /// Starts a job, from its checkpoint if there is one.
     pub fn open(shadow: &'s Shadow<'a>, identity: impl FnOnce() -> Identity) -> Result<Self> {
         let read = |file: &mut Reader| (0..file.value::<u32>()?).map(|_| Entry::read(file)).collect();
-        let entries: Option<Vec<Entry>> = shadow.supervisor.borrow_mut().resume(identity, read)?;
+        let entries: Option<Vec<Entry>> = match shadow.is_rehearsal {
+            true => shadow.supervisor.borrow().check(identity).map(|()| None)?,
+            false => shadow.supervisor.borrow_mut().resume(identity, read)?,
+        };
         if entries.is_some() {
             shadow.supervisor.borrow_mut().notice("resuming from the checkpoint");
         }
@@ -132,6 +135,7 @@ impl<'s, 'a> Campaign<'s, 'a> {
     pub fn close(mut self) {
         self.secure();
         let (mut supervisor, (fewest, most)) = (self.shadow.supervisor.borrow_mut(), self.photons);
+        supervisor.release();
         if !self.is_cut {
             supervisor.finish();
         } else if fewest < 0.1 * most {

@@ -7,6 +7,9 @@ use raywarp_job::{Digest, Identity};
 
 use crate::{Body, Density, Screens, Shadow};
 
+/// The version of the photons' estimator, which checkpoints record. Raise it with any change to the light that they tend to.
+const ESTIMATOR_VERSION: u32 = 1;
+
 /// The heights at which densities are compared.
 const HEIGHTS: u32 = 4096;
 
@@ -46,6 +49,7 @@ pub fn identity(shadow: &Shadow, screens: &Screens, lists: &[&[f64]], seed: u32)
     lists.iter().for_each(|list| add(&mut spectrum, list.iter().copied()));
     let kind = if screens.is_spherical() { "spheres" } else { "planes" };
     Identity::new("body", [digest_body(shadow.body, &wavelengths)])
+        .by_estimators([ESTIMATOR_VERSION])
         .with("size", format_args!("{}x{}", screens.width(), screens.height()))
         .with("set of screens", format_args!("{kind} {:08x}", places.finish() as u32))
         .with(

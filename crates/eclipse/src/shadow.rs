@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops::{ControlFlow, Range};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use glam::{FloatExt, Vec2, Vec3};
@@ -10,7 +11,7 @@ use raywarp_kernel::Buffer;
 use raywarp_runtime::Device;
 
 use crate::campaign::Campaign;
-use crate::error::{Result, require, within};
+use crate::error::{Error, Result, require, within};
 use crate::identity::identity;
 use crate::kernels::glow::{Glow, THREAD_PATHS};
 use crate::methods::gather::{Observers, lens};
@@ -97,6 +98,8 @@ pub struct Shadow<'a> {
     pub(crate) device: &'a Device,
     pub(crate) settings: Settings,
     pub(crate) supervisor: RefCell<Supervisor<'a>>,
+    /// Whether a job ends once it has checked its input.
+    pub(crate) is_rehearsal: bool,
     report: Cell<Report>,
 }
 
@@ -107,7 +110,14 @@ impl<'a> Shadow<'a> {
         if let Method::Gather { paths: Some(paths) } = settings.method {
             within("the number of paths", paths.into(), THREAD_PATHS.into(), MOST_PATHS.into())?;
         }
-        Ok(Self { body, device, settings, supervisor: RefCell::default(), report: Cell::default() })
+        Ok(Self {
+            body,
+            device,
+            settings,
+            supervisor: RefCell::default(),
+            is_rehearsal: false,
+            report: Cell::default(),
+        })
     }
 
     /// Calls `progress` many times a second with the part of a job that is done.
@@ -133,6 +143,31 @@ impl<'a> Shadow<'a> {
             "a time limit or a checkpoint needs the method photons, not gather"
         );
         Ok(Self { supervisor: supervisor.into(), ..self })
+    }
+
+    /// Finds out whether `job` would refuse its input, its checkpoint or the name of its file. The job is ended before it
+    /// computes anything, so the device is not used, and the supervisor is given back for the real run.
+    pub fn rehearse<T>(self, job: impl FnOnce(&Self) -> Result<T>) -> Result<Supervisor<'a>> {
+        let shadow = Self { is_rehearsal: true, ..self };
+        match job(&shadow) {
+            Ok(_) | Err(Error::Device(raywarp_runtime::Error::Cancelled)) => Ok(shadow.into_supervisor()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Ends a [rehearsal](Self::rehearse). A job calls this after its checks, and before it first uses the device.
+    pub(crate) fn end_rehearsal(&self) -> Result<()> {
+        if self.is_rehearsal { Err(raywarp_runtime::Error::Cancelled.into()) } else { Ok(()) }
+    }
+
+    /// Its supervisor, to be told that the result is saved.
+    pub fn into_supervisor(self) -> Supervisor<'a> {
+        self.supervisor.into_inner()
+    }
+
+    /// The [`Supervisor::destination`] of its last job's result, which is where [`products`](crate::products) write.
+    pub fn destination(&self, path: &Path) -> PathBuf {
+        self.supervisor.borrow_mut().destination(path)
     }
 
     /// Why its last job ended.
@@ -284,6 +319,7 @@ impl<'a> Shadow<'a> {
         screens: &Screens,
         wavelengths: &[f64],
     ) -> Result<(Observers, Option<Gathered>)> {
+        self.end_rehearsal()?;
         let views = while_compiling(self.device, self.scatters(medium), || {
             let start = Instant::now();
             let views = screens.views(self.body, medium.top());
@@ -339,6 +375,7 @@ impl<'a> Shadow<'a> {
         let parts = if self.scatters(&medium) { job.parts } else { Parts::Unscattered };
         let mut tracer =
             self.timed(|| Tracer::new(&medium, screens, wavelengths.len(), job.count, parts, job.seed))?;
+        self.end_rehearsal()?;
         let sky = match parts {
             Parts::Scattered => Buffer::zeroed(screens.cells()),
             // On the host, it outlives a lost device.

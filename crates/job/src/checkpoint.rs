@@ -4,11 +4,11 @@
 //! |---|---|
 //! | 19 | `raywarp checkpoint` and a line feed |
 //! | 4 | The format's version |
-//! | 4 + n | The length of the job's [`Identity`], and that as JSON |
+//! | 4 + n | The length of the header, and that as JSON: the job's [`Identity`], and when it was last interrupted |
 //! | any | The job's own arrays, each a length in 8 bytes and then the 32-bit words of its elements |
 //! | 16 | The [`Digest`] of all before it |
 //!
-//! Numbers are little-endian.
+//! Numbers are little-endian. A field may be added to the header without a new version, if it has a default.
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read, Seek, Take, Write};
@@ -16,7 +16,9 @@ use std::path::Path;
 
 use raywarp_kernel::Data;
 use raywarp_scene::output;
+use serde::{Deserialize, Serialize};
 
+use crate::partial::Stamp;
 use crate::{Digest, Error, Identity};
 
 const MAGIC: &[u8] = b"raywarp checkpoint\n";
@@ -26,6 +28,15 @@ const CHECKSUM_BYTES: u64 = 16;
 /// The elements that are converted at a time.
 const CHUNK: usize = 1 << 14;
 
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Header {
+    #[serde(flatten)]
+    pub identity: Identity,
+    /// What the job's partial results are known by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interrupted: Option<Stamp>,
+}
+
 /// Takes a job's arrays.
 pub struct Writer<'a> {
     out: &'a mut dyn Write,
@@ -34,8 +45,18 @@ pub struct Writer<'a> {
 
 impl Writer<'_> {
     /// Appends an array.
-    pub fn array<T: Data>(&mut self, mut values: impl ExactSizeIterator<Item = T>) -> io::Result<()> {
-        self.bytes(&(values.len() as u64).to_le_bytes())?;
+    pub fn array<T: Data>(&mut self, values: impl ExactSizeIterator<Item = T>) -> io::Result<()> {
+        self.start_array(values.len())?;
+        self.extend(values)
+    }
+
+    /// Starts an array of `length` elements, which calls of [`Self::extend`] must then give.
+    pub fn start_array(&mut self, length: usize) -> io::Result<()> {
+        self.bytes(&(length as u64).to_le_bytes())
+    }
+
+    /// Appends elements of the array that was started.
+    pub fn extend<T: Data>(&mut self, mut values: impl ExactSizeIterator<Item = T>) -> io::Result<()> {
         let mut words = Vec::new();
         while values.len() > 0 {
             words.resize(values.len().min(CHUNK) * T::WORDS, 0);
@@ -63,6 +84,11 @@ pub struct Reader(Take<BufReader<File>>);
 impl Reader {
     /// The next array.
     pub fn array<T: Data>(&mut self) -> io::Result<Vec<T>> {
+        self.mapped_array(|value| value)
+    }
+
+    /// The next array, with `convert` applied to each element.
+    pub fn mapped_array<T: Data, U>(&mut self, mut convert: impl FnMut(T) -> U) -> io::Result<Vec<U>> {
         let length = u64::from_le_bytes(self.bytes()?);
         if length > self.0.limit() / (4 * T::WORDS as u64) {
             return Err(damaged());
@@ -73,7 +99,7 @@ impl Reader {
             words.resize((length - values.len()).min(CHUNK) * T::WORDS, 0);
             self.0.read_exact(bytemuck::cast_slice_mut(&mut words))?;
             words.iter_mut().for_each(|word| *word = u32::from_le(*word));
-            values.extend(words.chunks_exact(T::WORDS).map(T::decode));
+            values.extend(words.chunks_exact(T::WORDS).map(T::decode).map(&mut convert));
         }
         Ok(values)
     }
@@ -88,8 +114,8 @@ impl Reader {
         self.0.read_exact(&mut bytes).map(|()| bytes)
     }
 
-    /// Opens a file whose kind, version and checksum are right, and reads its identity.
-    fn open(path: &Path) -> io::Result<(Self, Identity)> {
+    /// Opens a file whose kind, version and checksum are right, and reads its header.
+    fn open(path: &Path) -> io::Result<(Self, Header)> {
         let metadata = fs::metadata(path)?;
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
@@ -118,8 +144,8 @@ impl Reader {
         let mut reader = Self(file.take(length));
         reader.bytes::<{ MAGIC.len() + 4 }>()?;
         let json_bytes = u32::from_le_bytes(reader.bytes()?);
-        let identity = serde_json::from_reader(reader.0.by_ref().take(json_bytes.into()))?;
-        Ok((reader, identity))
+        let header = serde_json::from_reader(reader.0.by_ref().take(json_bytes.into()))?;
+        Ok((reader, header))
     }
 }
 
@@ -128,16 +154,17 @@ pub fn damaged() -> io::Error {
     io::Error::other("it is damaged")
 }
 
-/// What `read` makes of the checkpoint at `path`, or `None` if there is no such file.
+/// The header of the checkpoint at `path` and what `read` makes of the rest, or `None` if there is no such file.
 pub(crate) fn load<T>(
     path: &Path,
     identity: &Identity,
     read: impl FnOnce(&mut Reader) -> io::Result<T>,
-) -> Result<Option<T>, Error> {
-    let state = Reader::open(path).and_then(|(mut reader, stored)| match stored.difference(identity) {
-        Some(difference) => Err(io::Error::other(difference)),
-        None => read(&mut reader),
-    });
+) -> Result<Option<(Header, T)>, Error> {
+    let state =
+        Reader::open(path).and_then(|(mut reader, header)| match header.identity.difference(identity) {
+            Some(difference) => Err(io::Error::other(difference)),
+            None => Ok((header, read(&mut reader)?)),
+        });
     match state {
         Ok(state) => Ok(Some(state)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -148,11 +175,11 @@ pub(crate) fn load<T>(
 /// Replaces the checkpoint at `path`, or else leaves it as it was.
 pub(crate) fn save(
     path: &Path,
-    identity: &Identity,
+    header: &Header,
     write: impl FnOnce(&mut Writer) -> io::Result<()>,
 ) -> Result<(), Error> {
     Ok(output::write_durably(path, |out| {
-        let (mut writer, json) = (Writer { out, digest: Digest::default() }, serde_json::to_vec(identity)?);
+        let (mut writer, json) = (Writer { out, digest: Digest::default() }, serde_json::to_vec(header)?);
         writer.bytes(&[MAGIC, &VERSION.to_le_bytes(), &(json.len() as u32).to_le_bytes(), &json].concat())?;
         write(&mut writer)?;
         writer.out.write_all(&writer.digest.finish().to_le_bytes())

@@ -2,15 +2,22 @@
 
 use std::panic::resume_unwind;
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use raywarp_runtime::{Device, Error, Limits, Selector};
 
-/// The devices of a job, which may still be opening. A GPU's driver takes as long to start as a large scene to load.
+/// A machine with no GPU usually finds that out within this time, and one with a GPU takes several times as long to open it.
+const TIME_TO_FIND_NO_GPU: Duration = Duration::from_millis(60);
+
+/// The devices of a job, which may not be open yet. A GPU's driver takes as long to start as a large scene to build.
 #[derive(Debug)]
 pub struct Devices {
-    opening: Option<JoinHandle<Result<Vec<Device>, Error>>>,
+    /// What is to be opened, until that starts.
+    wanted: Option<(Selector, Limits)>,
+    /// The thread that opens them, and when it started.
+    opening: Option<(JoinHandle<Result<Vec<Device>, Error>>, Instant)>,
     open: Result<Vec<Device>, Error>,
-    /// Whether what is opening will probably be a GPU.
+    /// Whether what is not open yet may be a GPU.
     expects_a_gpu: bool,
     may_take_the_cpu: bool,
 }
@@ -23,10 +30,28 @@ impl Devices {
 
     /// Like [`Self::open`], but each GPU behaves as if it offered no more than `limits`.
     pub fn open_with_limits(selector: &Selector, limits: Limits) -> Self {
-        let wanted = selector.clone();
-        let opening = Some(thread::spawn(move || Device::open_all_with_limits(&wanted, limits)));
-        let expects_a_gpu = *selector != Selector::Cpu;
-        Self { opening, open: Ok(Vec::new()), expects_a_gpu, may_take_the_cpu: *selector == Selector::Auto }
+        let mut devices = Self::on_demand(selector, limits);
+        devices.start();
+        devices
+    }
+
+    /// Like [`Self::open_with_limits`], but no driver is loaded until the job has checked its input.
+    pub fn on_demand(selector: &Selector, limits: Limits) -> Self {
+        Self {
+            wanted: Some((selector.clone(), limits)),
+            opening: None,
+            open: Ok(Vec::new()),
+            expects_a_gpu: *selector != Selector::Cpu,
+            may_take_the_cpu: *selector == Selector::Auto,
+        }
+    }
+
+    /// Starts to open them, unless that has been done.
+    pub fn start(&mut self) {
+        if let Some((selector, limits)) = self.wanted.take() {
+            let thread = thread::spawn(move || Device::open_all_with_limits(&selector, limits));
+            self.opening = Some((thread, Instant::now()));
+        }
     }
 
     /// Lets a job take the CPU if it is too large for a GPU, as [`Selector::Auto`] does.
@@ -41,14 +66,21 @@ impl Devices {
         self.may_take_the_cpu
     }
 
-    /// Whether they are still opening, and will probably be GPUs.
+    /// Whether they are not open yet, and will probably be GPUs. If they have just started to open, it waits a moment.
     pub fn await_a_gpu(&self) -> bool {
-        self.expects_a_gpu && self.opening.as_ref().is_some_and(|thread| !thread.is_finished())
+        let Some((thread, start)) = self.opening.as_ref().filter(|_| self.expects_a_gpu) else {
+            return self.expects_a_gpu && self.wanted.is_some();
+        };
+        while !thread.is_finished() && start.elapsed() < TIME_TO_FIND_NO_GPU {
+            thread::sleep(Duration::from_millis(1));
+        }
+        !thread.is_finished()
     }
 
     /// Waits for them. There is at least one.
     pub fn wait(&mut self) -> Result<Vec<Device>, Error> {
-        if let Some(thread) = self.opening.take() {
+        self.start();
+        if let Some((thread, _)) = self.opening.take() {
             self.open = thread.join().unwrap_or_else(|panic| resume_unwind(panic));
         }
         self.open.clone()
@@ -65,13 +97,13 @@ impl FromIterator<Device> for Devices {
     fn from_iter<I: IntoIterator<Item = Device>>(devices: I) -> Self {
         let none = || Error::NoDevice { wanted: String::new(), available: Vec::new() };
         let open = Some(Vec::from_iter(devices)).filter(|devices| !devices.is_empty()).ok_or_else(none);
-        Self { opening: None, open, expects_a_gpu: false, may_take_the_cpu: false }
+        Self { wanted: None, opening: None, open, expects_a_gpu: false, may_take_the_cpu: false }
     }
 }
 
 impl Drop for Devices {
     /// A process that exits while a driver is loading can crash.
     fn drop(&mut self) {
-        drop(self.opening.take().map(JoinHandle::join));
+        drop(self.opening.take().map(|(thread, _)| thread.join()));
     }
 }

@@ -1,6 +1,6 @@
 //! Tells whether stored work belongs to a job.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
@@ -47,15 +47,52 @@ pub struct Identity {
     subject: String,
     /// Digests of the subject, made in different ways. Any one in common shows that two subjects are the same.
     fingerprints: Vec<String>,
+    /// The digests that earlier releases made of this subject, where they differ. They are compared only with the
+    /// other's `fingerprints`, since they overlook something that now matters.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    former_fingerprints: Vec<String>,
     /// What the user chose besides, in words that a refusal can quote.
     settings: BTreeMap<String, String>,
+    /// The versions of the estimator that made the samples. Work of different versions still belongs together.
+    #[serde(default = "first_estimator")]
+    pub(crate) estimators: BTreeSet<u32>,
+}
+
+/// Files that record no version are of version 1.
+fn first_estimator() -> BTreeSet<u32> {
+    [1].into()
 }
 
 impl Identity {
     /// The identity of a job on a `subject`, such as `scene`. It is the same subject if any fingerprint is.
     pub fn new(subject: &str, fingerprints: impl IntoIterator<Item = Digest>) -> Self {
         let fingerprints = fingerprints.into_iter().map(|digest| digest.to_string()).collect();
-        Self { subject: subject.to_owned(), fingerprints, settings: BTreeMap::new() }
+        let (former_fingerprints, settings) = Default::default();
+        Self {
+            subject: subject.to_owned(),
+            fingerprints,
+            former_fingerprints,
+            settings,
+            estimators: first_estimator(),
+        }
+    }
+
+    /// Adds the fingerprints by which the files of earlier releases know the subject.
+    #[must_use]
+    pub fn formerly(mut self, fingerprints: impl IntoIterator<Item = Digest>) -> Self {
+        self.former_fingerprints.extend(fingerprints.into_iter().map(|digest| digest.to_string()));
+        self
+    }
+
+    /// Sets the versions of the estimator that made the samples, or is to make them.
+    #[must_use]
+    pub fn by_estimators(self, versions: impl IntoIterator<Item = u32>) -> Self {
+        Self { estimators: versions.into_iter().collect(), ..self }
+    }
+
+    /// Those versions. An estimator gets a new one whenever a change alters the value that its samples tend to.
+    pub fn estimators(&self) -> &BTreeSet<u32> {
+        &self.estimators
     }
 
     /// Adds a setting. One that is new in a release must be left out while it has the value that older ones implied.
@@ -78,7 +115,13 @@ impl Identity {
                 return Some(format!("its {name} is {own}, not {other}"));
             }
         }
-        let is_same = self.fingerprints.iter().any(|own| wanted.fingerprints.contains(own));
+        let knows = |one: &Self, other: &Self| {
+            one.fingerprints
+                .iter()
+                .chain(&one.former_fingerprints)
+                .any(|own| other.fingerprints.contains(own))
+        };
+        let is_same = knows(self, wanted) || knows(wanted, self);
         (!is_same).then(|| format!("it is of another {}", wanted.subject))
     }
 }

@@ -7,12 +7,14 @@
 pub mod checkpoint;
 mod devices;
 mod identity;
+mod partial;
 mod supervisor;
 
 use std::path::PathBuf;
 
 pub use devices::Devices;
 pub use identity::{Digest, Identity};
+pub use partial::is_partial_name;
 pub use supervisor::{Ending, Event, Next, Plan, Supervisor};
 
 /// Why a job could not start, or could not go on.
@@ -27,7 +29,7 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
-    /// A file cannot be written.
+    /// A file cannot be written, or another job is using it.
     #[error(transparent)]
     Output(#[from] raywarp_scene::Error),
     /// The device failed, and reopening it did not help.

@@ -1,16 +1,18 @@
 //! Decides when a job stops, saves its state, and tries again.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use raywarp_runtime::{self as runtime, Device};
-use raywarp_scene::output;
+use raywarp_scene::output::Claim;
 
-use crate::checkpoint::{self, Reader, Writer};
+use crate::checkpoint::{self, Header, Reader, Writer};
+use crate::partial::{PartialResults, Stamp};
 use crate::{Error, Identity};
 
 /// The losses of a device, with no work secured between them, after which it is given up.
@@ -62,6 +64,13 @@ pub enum Ending {
     Failed(Error),
 }
 
+impl Ending {
+    /// Whether the job was cut short, and so has only a partial result. Running out of time is an end that was asked for.
+    pub fn is_interruption(&self) -> bool {
+        matches!(self, Self::Stopped | Self::Failed(_))
+    }
+}
+
 /// What a job should do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Next {
@@ -73,13 +82,18 @@ pub enum Next {
     Stop,
 }
 
-/// Watches over one run of a job. The caller makes it and asks for its [`ending`](Self::ending); the other methods are
-/// the job's.
+/// Watches over one run of a job. The caller makes it, asks for its [`ending`](Self::ending), and saves the result at its
+/// [`destination`](Self::destination). The other methods are the job's.
 pub struct Supervisor<'a> {
     plan: Plan,
     observer: Box<dyn FnMut(Event) -> ControlFlow<()> + 'a>,
     /// Known once the job has looked for a checkpoint.
     identity: Option<Identity>,
+    /// The claim on the checkpoint, until the job has ended.
+    claim: Option<Claim>,
+    /// The versions of the estimator that made the checkpoint's samples.
+    estimators: BTreeSet<u32>,
+    partial: PartialResults,
     started: Instant,
     secured: Instant,
     losses: u32,
@@ -94,17 +108,27 @@ impl Default for Supervisor<'_> {
 }
 
 impl<'a> Supervisor<'a> {
-    /// Checks that the checkpoint can be written. Once `observer` returns `Break`, the job ends as soon as it has a
-    /// result.
+    /// Checks that the checkpoint can be written, and keeps other jobs from it until this one has ended. Once `observer`
+    /// returns `Break`, the job ends as soon as it has a result.
     pub fn new(plan: Plan, observer: impl FnMut(Event) -> ControlFlow<()> + 'a) -> Result<Self, Error> {
-        plan.checkpoint.iter().try_for_each(output::check_writable)?;
-        Ok(Self { plan, ..Self::observed(observer) })
+        let claim = plan.checkpoint.as_ref().map(Claim::new).transpose()?;
+        Ok(Self { plan, claim, ..Self::observed(observer) })
     }
 
     /// One with the default plan.
     pub fn observed(observer: impl FnMut(Event) -> ControlFlow<()> + 'a) -> Self {
-        let (observer, now, (plan, ending)) = (Box::new(observer), Instant::now(), Default::default());
-        Self { plan, observer, identity: None, started: now, secured: now, losses: 0, ending }
+        Self {
+            plan: Plan::default(),
+            observer: Box::new(observer),
+            identity: None,
+            claim: None,
+            estimators: BTreeSet::new(),
+            partial: PartialResults::default(),
+            started: Instant::now(),
+            secured: Instant::now(),
+            losses: 0,
+            ending: Ending::default(),
+        }
     }
 
     /// What the user asked for.
@@ -117,6 +141,41 @@ impl<'a> Supervisor<'a> {
         &self.ending
     }
 
+    /// Where the result of the job that has ended should be written, if the user asked for `path`.
+    ///
+    /// That is `path`, unless the job was [interrupted](Ending::is_interruption) and `path` holds something other than an
+    /// earlier partial result of it. Then it is a name beside that, such as `a.partial.exr` for `a.exr`.
+    pub fn destination(&mut self, path: &Path) -> PathBuf {
+        if self.ending.is_interruption() {
+            self.partial.choose(path);
+        }
+        self.partial.chosen(path).to_owned()
+    }
+
+    /// Notes that the result is at the [`destination`](Self::destination) for `path`. `files_of` lists the files that a
+    /// result of some name consists of.
+    ///
+    /// A partial result may then be replaced by the next run from the checkpoint. A finished one makes the job's partial
+    /// results needless, and they are removed.
+    pub fn note_saved(&self, path: &Path, files_of: impl Fn(&Path) -> Vec<PathBuf>) {
+        if self.ending.is_interruption() {
+            files_of(self.partial.chosen(path)).iter().for_each(|file| self.partial.mark(file, path));
+        } else {
+            self.partial.remove(path, files_of);
+        }
+    }
+
+    /// The versions of the estimator that made the checkpoint's samples. Without a checkpoint there are none.
+    pub fn estimators(&self) -> &BTreeSet<u32> {
+        &self.estimators
+    }
+
+    /// Finds out whether [`Self::resume`] would refuse the checkpoint as damaged, or as another job's.
+    pub fn check(&self, identity: impl FnOnce() -> Identity) -> Result<(), Error> {
+        let Some(path) = &self.plan.checkpoint else { return Ok(()) };
+        checkpoint::load(path, &identity(), |_| Ok(())).map(drop)
+    }
+
     /// What `read` makes of the checkpoint, if there is one. `identity` is called only if one is planned.
     pub fn resume<T>(
         &mut self,
@@ -124,7 +183,17 @@ impl<'a> Supervisor<'a> {
         read: impl FnOnce(&mut Reader) -> io::Result<T>,
     ) -> Result<Option<T>, Error> {
         let Some(path) = &self.plan.checkpoint else { return Ok(None) };
-        checkpoint::load(path, self.identity.insert(identity()), read)
+        if self.claim.is_none() {
+            self.claim = Some(Claim::new(path)?);
+        }
+        let identity = self.identity.insert(identity());
+        let Some((header, state)) = checkpoint::load(path, identity, read)? else { return Ok(None) };
+        (self.partial.earlier, self.partial.latest) = (header.interrupted, header.interrupted);
+        self.estimators = header.identity.estimators;
+        if let Some(line) = describe_change(&self.estimators, &identity.estimators) {
+            self.notice(line);
+        }
+        Ok(Some(state))
     }
 
     /// Starts the clock.
@@ -167,10 +236,16 @@ impl<'a> Supervisor<'a> {
     ///
     /// If that fails the job must stop, since all further work could be lost too. The old checkpoint stays.
     pub fn secure(&mut self, write: impl FnOnce(&mut Writer) -> io::Result<()>) {
-        if let Some((path, identity)) = self.plan.checkpoint.as_ref().zip(self.identity.as_ref())
-            && let Err(error) = checkpoint::save(path, identity, write)
-        {
-            self.fail(error);
+        if let Some((path, identity)) = self.plan.checkpoint.as_ref().zip(self.identity.as_ref()) {
+            self.estimators.extend(identity.estimators());
+            let header = Header {
+                identity: identity.clone().by_estimators(self.estimators.clone()),
+                interrupted: self.ending.is_interruption().then(Stamp::now).or(self.partial.latest),
+            };
+            match checkpoint::save(path, &header, write) {
+                Ok(()) => self.partial.latest = header.interrupted,
+                Err(error) => self.fail(error),
+            }
         }
         (self.secured, self.losses) = (Instant::now(), 0);
     }
@@ -208,9 +283,24 @@ impl<'a> Supervisor<'a> {
         }
     }
 
+    /// Notes that the job has ended, however it did, so that another may take up its checkpoint.
+    pub fn release(&mut self) {
+        self.claim = None;
+    }
+
     fn tell(&mut self, event: Event) {
         if (self.observer)(event).is_break() && !self.is_stopping() {
             self.ending = Ending::Stopped;
         }
     }
+}
+
+/// What to tell the user of a checkpoint whose samples are of the `stored` versions of the estimator, if not all are current.
+fn describe_change(stored: &BTreeSet<u32>, current: &BTreeSet<u32>) -> Option<String> {
+    let (other, current) = (stored.difference(current).next()?, current.first()?);
+    let relation = if other < current { "first samples predate" } else { "samples follow" };
+    Some(format!(
+        "the checkpoint's {relation} a change to the estimator (they are of version {other}, and this release has \
+         version {current}), so the result may differ from that of a fresh start"
+    ))
 }

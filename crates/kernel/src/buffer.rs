@@ -113,6 +113,16 @@ impl<T: Data> Buffer<T> {
         Ok(self.host.get_or_init(|| values))
     }
 
+    /// Like [`Self::read`], but it hands the contents to `visit` a piece at a time, and keeps no copy of a device's.
+    pub fn read_in_pieces(&self, mut visit: impl FnMut(&[T])) -> Result<(), TransferError> {
+        match self.mirrors.any().filter(|_| self.host.get().is_none()) {
+            Some(mirror) => mirror.download(&mut |words| {
+                visit(&Vec::from_iter(words.chunks_exact(T::WORDS.max(1)).map(T::decode)));
+            }),
+            None => self.read().map(visit),
+        }
+    }
+
     /// The contents, for the host to change. The next launch on a GPU uploads them again.
     pub fn write(&mut self) -> Result<&mut [T], TransferError> {
         self.read()?;

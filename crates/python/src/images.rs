@@ -19,7 +19,10 @@ fn tone(exposure: f32, curve: &str) -> Result<Tone> {
 pub fn save(py: Python, path: PathBuf, image: PyBuffer<f32>, exposure: f32, curve: &str) -> Result<()> {
     let (width, height, rgb, tone) =
         (side(&image, 1), side(&image, 0), image.to_vec(py)?, tone(exposure, curve)?);
-    detached(py, || Ok(output::write_toned(path, width, height, &rgb, tone)?))
+    detached(py, || {
+        let _claim = output::Claim::new(&path)?;
+        Ok(output::write_toned(path, width, height, &rgb, tone)?)
+    })
 }
 
 #[pyfunction]

@@ -108,6 +108,10 @@ impl Scene {
         self.scene.notices.clone()
     }
 
+    fn files(&self) -> Vec<PathBuf> {
+        self.scene.origin.files.clone()
+    }
+
     fn material_names(&self) -> Vec<(String, u32)> {
         self.scene.origin.material_names.iter().map(|(name, id)| (name.clone(), id.0)).collect()
     }

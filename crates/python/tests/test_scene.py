@@ -288,3 +288,22 @@ def test_errors_have_types_and_places(xml: Path) -> None:
         assert (error.path, error.line) == (xml, 9)
     with pytest.warns(raywarp.Notice, match="hair"):
         Scene.load(xml, approximate=True)
+
+
+def test_save_replaces_no_file_that_a_scene_has_read(tmp_path: Path) -> None:
+    model, sky, link = tmp_path / "a.obj", tmp_path / "sky.pfm", tmp_path / "link.pfm"
+    model.write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3")
+    content = b"Pf 1 1 -1\n" + np.float32(0.5).tobytes()
+    sky.write_bytes(content)
+    link.hardlink_to(sky)
+    image = raywarp.Scene.load(model, environment=sky).render(1, resolution=(2, 2), device="cpu")
+    for path in (sky, link, str(tmp_path / ".." / tmp_path.name / "sky.pfm")):
+        with pytest.raises(raywarp.FileError, match="replace_input"):
+            raywarp.save(path, image)
+    assert sky.read_bytes() == content
+
+    raywarp.save(sky, image, replace_input=True)
+    # The file is now the program's own.
+    raywarp.Scene.load(model, environment=sky)
+    raywarp.save(sky, np.ones((1, 3)))
+    assert sky.read_bytes().startswith(b"PF\n3 1\n")

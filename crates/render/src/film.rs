@@ -34,6 +34,13 @@ impl Film {
     /// The most pixels in a film, which is 32,768 squared.
     pub const MAX_PIXELS: u64 = 1 << 30;
 
+    /// The pixels of `window`, unless they are too many.
+    pub(crate) fn check(window: Crop) -> Result<u64, Error> {
+        let UVec2 { x: width, y: height } = window.size;
+        let pixels = u64::from(width) * u64::from(height);
+        if pixels > Self::MAX_PIXELS { Err(Error::FilmTooLarge { width, height }) } else { Ok(pixels) }
+    }
+
     /// An empty film with at least `sums` sums, unless it would have more than `spp` to a pixel. If `scattered`,
     /// any run of its cells is an even sample of the image, and so predicts the cost of the next.
     pub(crate) fn new(
@@ -44,10 +51,7 @@ impl Film {
         scattered: bool,
         layers: bool,
     ) -> Result<Self, Error> {
-        let pixels = u64::from(window.size.x) * u64::from(window.size.y);
-        if pixels > Self::MAX_PIXELS {
-            return Err(Error::FilmTooLarge { width: window.size.x, height: window.size.y });
-        }
+        let pixels = Self::check(window)?;
         let lanes = sums.div_ceil(pixels as u32).next_power_of_two().min(spp);
         let size = window.size + 2 * filter.border();
         let across = size.x.div_ceil(TILE);

@@ -32,3 +32,8 @@ pub use memory::Memory;
 pub use profile::Profile;
 pub use renderer::{Progress, Renderer};
 pub use rendering::{Layers, Rendering};
+
+/// The version of the renderer's estimator, which checkpoints and shards record.
+///
+/// Raise it with any release in which some scene file tends to another image, be the change in the kernels or in a reader.
+pub const ESTIMATOR_VERSION: u32 = 2;

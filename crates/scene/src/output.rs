@@ -1,10 +1,14 @@
 //! Writes rendered images, and reads them back.
 //!
-//! A file appears whole or not at all: a failed or interrupted write leaves the old one as it was.
+//! A file appears whole or not at all: a failed or interrupted write leaves the old one as it was. A [`Claim`] keeps other
+//! jobs from it.
 
 mod atomic;
 mod canvas;
 mod channels;
+mod claim;
+mod place;
+mod temporary;
 mod tone;
 
 use std::io;
@@ -14,9 +18,12 @@ use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{ExtendedColorType, ImageEncoder};
 use rayon::prelude::*;
 
-pub use self::atomic::{check_writable, write_atomically, write_durably};
+pub use self::atomic::{check_writable, copy_access, write_atomically, write_atomically_as, write_durably};
 pub use self::canvas::Canvas;
 pub use self::channels::{Channels, read_attributes};
+pub use self::claim::Claim;
+pub use self::place::{is_same_file, resolve};
+pub use self::temporary::abandon;
 pub use self::tone::{Curve, Tone};
 use crate::error::{Error, ErrorKind, Location};
 use crate::{Encoding, Image, bitmap, files};

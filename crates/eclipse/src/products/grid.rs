@@ -7,7 +7,7 @@ use glam::Vec3;
 use raywarp_scene::{output, rgb_response};
 
 use super::netcdf::{self, Variable, write_values};
-use super::{Out, colour, error_path, format_of, write};
+use super::{Out, colour, error_path, format_of, write_as};
 use crate::error::Result;
 use crate::{Screens, Shadow};
 
@@ -24,12 +24,15 @@ pub fn write_grid(shadow: &Shadow, screens: &Screens, wavelengths: &[f64], path:
     let format = format_of(path, "a grid", &["nc", "npy", "exr", "png"])?;
     shadow.check(wavelengths)?;
     let grid = Grid { shadow, screens, wavelengths };
+    // The files are written while the light is computed, and only then is it known where they belong.
+    let named = |()| shadow.destination(path);
     match format.as_str() {
-        "nc" => write(path, |out| grid.netcdf(out)),
-        "npy" if shadow.has_errors() => {
-            write(path, |out| write(&error_path(path), |errors| grid.npy(out, Some(errors))))
-        }
-        "npy" => write(path, |out| grid.npy(out, None)),
+        "nc" => write_as(path, |out| grid.netcdf(out).map(named)),
+        "npy" if shadow.has_errors() => write_as(path, |out| {
+            let fill = |errors: Out| grid.npy(out, Some(errors)).map(|()| error_path(&named(())));
+            write_as(&error_path(path), fill).map(named)
+        }),
+        "npy" => write_as(path, |out| grid.npy(out, None).map(named)),
         _ => grid.picture(path, format == "png"),
     }
 }
@@ -111,6 +114,6 @@ impl Grid<'_, '_> {
         let rgb = Vec::from_iter(
             colours.rchunks(screens.width()).flatten().flat_map(|colour| shown(colour).to_array()),
         );
-        Ok(output::write(path, screens.width() as u32, screens.height() as u32, &rgb)?)
+        Ok(output::write(shadow.destination(path), screens.width() as u32, screens.height() as u32, &rgb)?)
     }
 }

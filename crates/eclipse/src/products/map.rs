@@ -94,6 +94,7 @@ pub fn compute_map(shadow: &Shadow, size: usize, scattered: Scattered) -> Result
 pub fn write_map(shadow: &Shadow, size: usize, scattered: Scattered, path: &Path) -> Result<()> {
     format_of(path, "a map", &["tif", "tiff"])?;
     let light = compute_map(shadow, size, scattered)?;
+    let path = &shadow.destination(path);
     let save = |path: &Path, channels: Vec<&Vec<f32>>| {
         let rgb = (0..3 * size * size).map(|index| channels[index % 3][index / 3]).collect();
         write_pages(path, size, [Ok(rgb)].into_iter())
@@ -126,6 +127,7 @@ pub fn write_limb_map(
         MOST_LIMB_VALUES,
     )?;
     shadow.check(&MAP_WAVELENGTHS)?;
+    shadow.end_rehearsal()?;
 
     let medium = Medium::new(body, 0.0);
     let views = Screens::map(body, size)?.views(body, medium.top());

@@ -43,11 +43,24 @@ pub fn error_path(path: &Path) -> PathBuf {
     path.with_extension(format!("error.{}", path.extension().unwrap_or_default().display()))
 }
 
+/// The files that photons give for the name `path`: that one, and [`error_path`] in a format that needs it.
+pub fn files_of_photons(path: &Path) -> Vec<PathBuf> {
+    match crate::read::extension(path).as_str() {
+        "npy" | "csv" | "tif" | "tiff" => vec![path.to_owned(), error_path(path)],
+        _ => vec![path.to_owned()],
+    }
+}
+
 /// Lets `fill` compute and write a file, which replaces `path` only if it succeeds.
 fn write(path: &Path, fill: impl FnOnce(Out) -> Result<()>) -> Result<()> {
+    write_as(path, |out| fill(out).map(|()| path.to_owned()))
+}
+
+/// Like [`write`], but the file takes the name that `fill` returns.
+fn write_as(path: &Path, fill: impl FnOnce(Out) -> Result<PathBuf>) -> Result<()> {
     let mut failure = None;
-    let written = output::write_atomically(path, |out| match fill(out) {
-        Ok(()) => Ok(()),
+    let written = output::write_atomically_as(path, |out| match fill(out) {
+        Ok(name) => Ok(name),
         Err(Error::Io(error)) => Err(error),
         Err(other) => {
             failure = Some(other);

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::Tables;
 use super::table::Table;
 use crate::error::{Result, require};
 use crate::{Atmosphere, Body, Constituent, Curve, Density, Error, Kind, Phase, Refraction, Spectrum, Star};
@@ -31,13 +32,14 @@ struct Component {
     density: String,
 }
 
-pub(super) fn read(path: &Path) -> Result<Body> {
+pub(super) fn read(path: &Path, tables: &Tables) -> Result<Body> {
     let settings: Settings =
         serde_json::from_str(&super::text(path)?).map_err(|error| Error::file(path, None, error))?;
     let (ground, top) = (settings.min_altitude, settings.max_altitude);
     require!(top > ground, "maxAltitude is {top}, but must be above minAltitude, {ground}");
     let height = 1e-3 * (top - ground);
 
+    let find = |name: &str| tables.add(find(path, name));
     let mut constituents = Vec::new();
     for (name, kind, component) in [
         ("molecules", Kind::Gas, Some(settings.molecules)),
@@ -49,18 +51,18 @@ pub(super) fn read(path: &Path) -> Result<Body> {
             kind == Kind::Ozone || (phase.is_some() && beta_sca.is_some()),
             "{name} needs a phase and a betaSca"
         );
-        let coefficient = |name: &str| Table::read(&find(path, name))?.curve([1e9, 1e3]).map(Spectrum::Table);
+        let coefficient = |name: &str| Table::read(&find(name))?.curve([1e9, 1e3]).map(Spectrum::Table);
         constituents.push(Constituent {
             name: name.to_owned(),
             kind,
             density: Density::Logarithmic(Curve::even(
                 0.0,
                 height,
-                Table::read_column(&find(path, &density))?.into_iter(),
+                Table::read_column(&find(&density))?.into_iter(),
             )),
             scattering: beta_sca.map_or(Ok(Spectrum::Constant(0.0)), |name| coefficient(&name))?,
             absorption: coefficient(&beta_abs)?,
-            phase: phase.map_or(Ok(Phase::Rayleigh(0.0)), |name| read_phase(&find(path, &name)))?,
+            phase: phase.map_or(Ok(Phase::Rayleigh(0.0)), |name| read_phase(&find(&name)))?,
         });
     }
     let refraction = Refraction {

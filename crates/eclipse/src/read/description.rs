@@ -1,11 +1,11 @@
 //! The TOML description of a body, which `docs/eclipse.md` documents.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::table::Table;
-use super::{beside, stem};
+use super::{Tables, beside, stem};
 use crate::error::{Result, require};
 use crate::{Atmosphere, Body, Constituent, Density, Error, Kind, Phase, Refraction, Spectrum, Star};
 
@@ -69,7 +69,7 @@ enum SpectrumEntry {
     PowerLaw { at_550: f64, exponent: f64 },
 }
 
-pub(super) fn read(path: &Path) -> Result<Body> {
+pub(super) fn read(path: &Path, tables: &Tables) -> Result<Body> {
     let text = super::text(path)?;
     let description: Description = toml::from_str(&text).map_err(|error| {
         let line = error
@@ -81,21 +81,22 @@ pub(super) fn read(path: &Path) -> Result<Body> {
         description.air_height_km.is_some() || description.constituent.is_empty(),
         "there are constituents, so air_height_km must be given"
     );
+    let find = |name: &str| tables.add(beside(path, name));
     let air = |height| {
         let mut air = Atmosphere { height, refraction: None, constituents: Vec::new() };
-        description.constituent.into_iter().try_for_each(|entry| entry.add_to(&mut air, path)).map(|()| air)
+        description.constituent.into_iter().try_for_each(|entry| entry.add_to(&mut air, find)).map(|()| air)
     };
     Ok(Body {
         name: description.name.unwrap_or_else(|| stem(path)),
         radius: description.radius_km,
         opaque_height: description.opaque_height_km,
         atmosphere: description.air_height_km.map(air).transpose()?,
-        star: description.star.build(path)?,
+        star: description.star.build(find)?,
     })
 }
 
 impl StarEntry {
-    fn build(self, path: &Path) -> Result<Star> {
+    fn build(self, find: impl Fn(&str) -> PathBuf) -> Result<Star> {
         require!(
             self.temperature_k.is_none() || self.spectrum.is_none(),
             "a star has a temperature_k or a spectrum, not both"
@@ -103,7 +104,7 @@ impl StarEntry {
         let mut star = Star::sun(self.distance_km);
         star.radius = self.radius_km.unwrap_or(star.radius);
         if let Some(name) = self.spectrum {
-            star.spectrum = Spectrum::read(beside(path, &name))?;
+            star.spectrum = Spectrum::read(find(&name))?;
         } else if let Some(kelvin) = self.temperature_k {
             star.spectrum = Spectrum::BlackBody(kelvin);
         }
@@ -115,9 +116,9 @@ impl StarEntry {
 }
 
 impl ConstituentEntry {
-    fn add_to(self, air: &mut Atmosphere, path: &Path) -> Result<()> {
+    fn add_to(self, air: &mut Atmosphere, find: impl Fn(&str) -> PathBuf) -> Result<()> {
         let name = self.name.unwrap_or_else(|| format!("constituent {}", air.constituents.len() + 1));
-        let curve = |file: &str| Table::read(&beside(path, file))?.curve([1.0, 1.0]);
+        let curve = |file: &str| Table::read(&find(file))?.curve([1.0, 1.0]);
         let spectrum = |entry: Option<SpectrumEntry>| match entry.unwrap_or(SpectrumEntry::Constant(0.0)) {
             SpectrumEntry::Constant(value) => Ok(Spectrum::Constant(value)),
             SpectrumEntry::PowerLaw { at_550, exponent } => Ok(Spectrum::PowerLaw { at_550, exponent }),

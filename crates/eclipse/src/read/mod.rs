@@ -4,6 +4,7 @@ mod cosmoscout;
 mod description;
 pub(crate) mod table;
 
+use std::cell::RefCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -16,13 +17,32 @@ const LARGEST_FILE: u64 = 64 << 20;
 impl Body {
     /// Reads a `.toml` description, or the `.json` settings of CosmoScout VR, with the tables that it names.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::read_with_tables(path).map(|(body, _)| body)
+    }
+
+    /// Like [`Self::read`], but it also gives the paths of the tables.
+    pub fn read_with_tables(path: impl AsRef<Path>) -> Result<(Self, Vec<PathBuf>)> {
+        let (path, tables) = (path.as_ref(), Tables::default());
         let body = match extension(path).as_str() {
-            "toml" => description::read(path),
-            "json" => cosmoscout::read(path),
+            "toml" => description::read(path, &tables),
+            "json" => cosmoscout::read(path, &tables),
             _ => Err(Error::file(path, None, "an atmosphere's name must end in .toml or .json")),
         };
-        body.and_then(|body| body.validate().map(|()| body)).map_err(|error| error.in_file(path))
+        let body =
+            body.and_then(|body| body.validate().map(|()| body)).map_err(|error| error.in_file(path))?;
+        Ok((body, tables.0.into_inner()))
+    }
+}
+
+/// The paths of the tables that a body's file has named so far.
+#[derive(Default)]
+struct Tables(RefCell<Vec<PathBuf>>);
+
+impl Tables {
+    /// Adds `path`, and gives it back.
+    fn add(&self, path: PathBuf) -> PathBuf {
+        self.0.borrow_mut().push(path.clone());
+        path
     }
 }
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _native
+from . import _inputs, _native
 from ._arguments import (
     FilePath,
     Floats,
@@ -61,6 +61,7 @@ class Scene:
         self._materials: dict[str, list[int]] = {}
         for name, material in native.material_names():
             self._materials.setdefault(name, []).append(material)
+        _inputs.note_read(native.files())
         for notice in native.notices():
             warnings.warn(notice, Notice, stacklevel=3)
         return self

@@ -1,10 +1,14 @@
 //! The command line, as a user meets it.
 
 mod eclipse;
+#[cfg(unix)]
+mod interruptions;
 mod jobs;
+mod outputs;
 mod profile;
 mod schedules;
 mod shaders;
+mod stored;
 #[cfg(all(feature = "view", target_os = "linux"))]
 mod view;
 
@@ -75,6 +79,20 @@ impl Folder {
         let outcome = self.run(line);
         assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
         outcome
+    }
+
+    #[track_caller]
+    fn refuse(&self, line: &str, mentions: &[&str]) {
+        let Outcome { status, stderr, .. } = self.run(line);
+        let is_one_error = status == Some(1) && stderr.starts_with("error: ") && stderr.lines().count() == 1;
+        assert!(
+            is_one_error && mentions.iter().all(|word| stderr.contains(word)),
+            "{line}: {status:?}, {stderr}"
+        );
+    }
+
+    fn stats(&self) -> Value {
+        serde_json::from_slice(&self.read("s.json")).unwrap()
     }
 }
 

@@ -119,6 +119,27 @@ fn a_resumed_render_is_the_unbroken_one_to_the_bit() {
 }
 
 #[test]
+fn a_checkpoint_is_one_job_s_until_that_ends() {
+    let (folder, scene) = (TempDir::new().unwrap(), wall(2));
+    let plan = eager(Some(&folder.path().join("state")));
+    let mut first = stop_at(2.0, plan.clone());
+    let refusal = Supervisor::new(plan.clone(), |_| ControlFlow::Continue(())).err().unwrap();
+    assert!(refusal.to_string().contains("another job"), "{refusal}");
+    Job::new(&scene).run(Device::scalar(), &mut first).unwrap();
+    assert_eq!(Job::new(&scene).run(Device::scalar(), &mut stop_at(2.0, plan)).unwrap().new_paths, 0);
+}
+
+#[test]
+fn the_result_of_a_failed_job_leaves_a_finished_one() {
+    let (folder, mut supervisor) = (TempDir::new().unwrap(), Supervisor::default());
+    let [old, new, spare] = ["old.exr", "new.exr", "old.partial.exr"].map(|name| folder.path().join(name));
+    fs::write(&old, "finished").unwrap();
+    assert_eq!(supervisor.destination(&old), old);
+    supervisor.fail(raywarp::runtime::Error::Lost { device: "a GPU".into(), reason: "it hung".into() });
+    assert_eq!([&old, &new].map(|path| supervisor.destination(path)), [spare, new]);
+}
+
+#[test]
 fn a_scene_changed_in_code_is_another_scene() {
     let folder = TempDir::new().unwrap();
     let resume = |scene: &Scene| {

@@ -33,6 +33,7 @@ pub fn of(job: &Job) -> Identity {
     };
     // These are all that may be changed after loading. Whatever else changes a sample is among the options.
     Identity::new("scene", files.into_iter().chain([model]))
+        .by_estimators([crate::ESTIMATOR_VERSION])
         .with("resolution", format_args!("{}x{}", size.x, size.y))
         .with("seed", settings.seed)
         .with("greatest depth", settings.max_depth.map_or(-1, i64::from))

@@ -17,7 +17,12 @@ use self::crew::{Crew, Setback, Worlds};
 pub use self::shard::{Label, merge};
 use crate::accel::Layout;
 use crate::totals::Totals;
-use crate::{Error, Rendering};
+use crate::{Error, Film, Memory, Rendering};
+
+/// A scene whose tables take fewer bytes than this is built in a few milliseconds.
+const SMALL_SCENE_BYTES: u64 = 1 << 20;
+/// The bytes of tables that one core builds in about the time that a GPU takes to open.
+const BYTES_BUILT_WHILE_OPENING: u64 = 24 << 20;
 
 /// The samples that a [`Job`] renders.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -96,7 +101,13 @@ impl<'a> Job<'a> {
     /// On one device the image does not depend on where the job was stopped and resumed. On several it depends on which
     /// took which samples, but only through rounding, or within its noise if devices of different kinds guide their paths.
     pub fn run(&self, devices: impl Into<Devices>, supervisor: &mut Supervisor) -> Result<Outcome, Error> {
-        let (mut devices, samples) = (devices.into(), self.range()?);
+        let outcome = self.render(devices.into(), supervisor);
+        supervisor.release();
+        outcome
+    }
+
+    fn render(&self, mut devices: Devices, supervisor: &mut Supervisor) -> Result<Outcome, Error> {
+        let samples = self.range()?;
         let identity = LazyCell::new(|| identity::of(self));
         // The files are read now, since they may change during the render.
         let shard_of = matches!(self.samples, Samples::Shard(_)).then(|| (*identity).clone());
@@ -117,10 +128,7 @@ impl<'a> Job<'a> {
                 .notice(format_args!("resuming from the checkpoint, which has {old_spp} samples a pixel"));
         }
 
-        let mut worlds = Worlds::new(self.scene);
-        if devices.await_a_gpu() {
-            worlds.build(Layout::Gpu)?;
-        }
+        let worlds = self.build_while_opening(&mut devices)?;
         let mut run = Run { job: self, samples, old_spp, worlds, secured, render_time: None };
         let may_take_the_cpu = devices.may_take_the_cpu();
         let mut devices = devices.wait()?;
@@ -132,6 +140,13 @@ impl<'a> Job<'a> {
         if samples == run.samples {
             supervisor.finish();
         }
+        let shard_of = shard_of.map(|identity| {
+            let estimators = match supervisor.plan().checkpoint {
+                Some(_) => supervisor.estimators(),
+                None => identity.estimators(),
+            };
+            identity.clone().by_estimators(estimators.clone())
+        });
         Ok(Outcome {
             label: shard_of.map(|identity| Label::new(identity, samples.clone(), self.scene)),
             new_paths: rendering.paths - old_spp * pixels,
@@ -144,8 +159,29 @@ impl<'a> Job<'a> {
         })
     }
 
+    /// Starts to open `devices`, and meanwhile builds the scene for a GPU, unless that would cost much if they turn out to
+    /// need another layout.
+    fn build_while_opening(&self, devices: &mut Devices) -> Result<Worlds<'a>, Error> {
+        let mut worlds = Worlds::new(self.scene);
+        if !devices.await_a_gpu() {
+            return Ok(worlds);
+        }
+        self.scene.validate()?;
+        let Memory { geometry, textures, lights, .. } = Memory::estimate(self.scene, Layout::Gpu);
+        let bytes = geometry + textures + lights;
+        // Building finds what is past a limit, so where it takes no time it comes before any driver is loaded.
+        if bytes > SMALL_SCENE_BYTES {
+            devices.start();
+        }
+        if bytes <= BYTES_BUILT_WHILE_OPENING * rayon::current_num_threads() as u64 && devices.await_a_gpu() {
+            worlds.build(Layout::Gpu)?;
+        }
+        Ok(worlds)
+    }
+
     fn range(&self) -> Result<Range<u32>, Error> {
         self.scene.validate_view()?;
+        Film::check(self.scene.film.window())?;
         let spp = self.scene.settings.spp;
         match self.samples.clone() {
             Samples::All => Ok(0..spp),

@@ -1,6 +1,6 @@
 //! Shards: renders of some of a scene's samples, which are ordinary EXR files with three attributes more.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::ops::Range;
 use std::path::Path;
@@ -46,6 +46,16 @@ impl Label {
         Self { identity, samples, spp: settings.spp, exposure: settings.exposure, shares_samples }
     }
 
+    /// That of the shard at `path`, whose pixels are not read.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Ok(record(path.as_ref(), &output::read_attributes(&path)?)?.label)
+    }
+
+    /// The [versions of the estimator](crate::ESTIMATOR_VERSION) that made its samples.
+    pub fn estimators(&self) -> &BTreeSet<u32> {
+        self.identity.estimators()
+    }
+
     /// Writes `rendering` as an EXR file that [`merge`] reads. It is on the disk when this returns.
     pub fn save(&self, rendering: &Rendering, path: impl AsRef<Path>) -> Result<(), raywarp_scene::Error> {
         output::write_durably(path, |out| {
@@ -88,21 +98,29 @@ fn record(path: &Path, attributes: &BTreeMap<String, String>) -> Result<Record, 
     }
 }
 
+/// The first of the shards that the latest estimator made. Its identity tells scenes apart in the most ways.
+fn newest<'a, 'b>(shards: &'a [(&'b Path, Record)]) -> Result<(&'b Path, &'a Label), Error> {
+    let newest = shards.iter().rev().max_by_key(|(_, record)| record.label.estimators().last());
+    let (path, record) = newest.ok_or_else(|| Error::Merge("there are no shards to merge".into()))?;
+    Ok((path, &record.label))
+}
+
 /// Puts the shards in order, and checks from their headers alone that they are the whole of one render.
 fn survey<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<Vec<(&'a Path, Record)>, Error> {
     let read = |path| Ok((path, record(path, &output::read_attributes(path)?)?));
     let mut shards: Vec<(&Path, Record)> = paths.map(read).collect::<Result<_, Error>>()?;
     shards.sort_by_key(|(_, record)| record.label.samples.start);
-    let Some((first, Record { label: model, .. })) = shards.first() else {
-        return Err(Error::Merge("there are no shards to merge".into()));
-    };
+    let (model_path, model) = newest(&shards)?;
     for (path, Record { label, .. }) in &shards {
         if let Some(difference) = label.identity.difference(&model.identity) {
-            return Err(refusal(path, format!("it does not belong with {}: {difference}", first.display())));
+            return Err(refusal(
+                path,
+                format!("it does not belong with {}: {difference}", model_path.display()),
+            ));
         }
     }
 
-    let (mut gaps, mut next, mut previous) = (Vec::new(), 0, *first);
+    let (mut gaps, mut next, mut previous) = (Vec::new(), 0, shards[0].0);
     for &(path, Record { label: Label { ref samples, .. }, .. }) in &shards {
         if samples.start < next {
             let both = samples.start..next.min(samples.end);
@@ -189,6 +207,9 @@ pub fn merge(paths: &[impl AsRef<Path>]) -> Result<(Rendering, Label), Error> {
     }
     let ((width, height, _), spp) = (shape.unwrap_or_default(), blend.samples as u32);
     let paths = u64::from(width) * u64::from(height) * u64::from(spp);
-    let label = Label { samples: 0..spp, spp, ..shards[0].1.label.clone() };
+    let (_, model) = newest(&shards)?;
+    let estimators = shards.iter().flat_map(|(_, record)| record.label.estimators()).copied();
+    let identity = model.identity.clone().by_estimators(estimators);
+    let label = Label { identity, samples: 0..spp, spp, ..*model };
     Ok((Rendering { paths, rays, invalid_paths, ..blend.finish(width, height) }, label))
 }

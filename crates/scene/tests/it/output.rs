@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::io::Write;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use raywarp_scene::glam::{Vec3, vec3};
-use raywarp_scene::output::{self, Channels, Curve, Tone};
+use raywarp_scene::output::{self, Channels, Claim, Curve, Tone};
 
 use crate::support::Folder;
 
@@ -52,7 +53,27 @@ fn a_draft_is_removed_once_it_has_no_writer() {
         Ok(())
     })
     .unwrap();
-    fs::write(&draft[0], "half").unwrap();
-    output::check_writable(&path).unwrap();
-    assert_eq!(files(), [path]);
+    for content in ["half", ""] {
+        fs::write(&draft[0], content).unwrap();
+        output::check_writable(&path).unwrap();
+        assert_eq!(files(), [&*path]);
+    }
+}
+
+#[test]
+fn one_thread_at_a_time_has_a_claim() {
+    let folder = Folder::new();
+    for name in ["a.exr".to_owned(), "long".repeat(60)] {
+        let (path, holders) = (folder.path(&name), AtomicU32::new(0));
+        let contend = || {
+            let claims = std::iter::repeat_with(|| Claim::of_new_file(&path).unwrap()).flatten();
+            for _claim in claims.take(100) {
+                assert_eq!(holders.fetch_add(1, Ordering::SeqCst), 0);
+                std::thread::yield_now();
+                holders.fetch_sub(1, Ordering::SeqCst);
+            }
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(contend))));
+        assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 0);
+    }
 }

@@ -1,9 +1,7 @@
 //! What every command that computes has in common: `--device` and `--stats`.
 
 use std::io::Write;
-use std::panic::resume_unwind;
-use std::path::{self, Path, PathBuf};
-use std::thread;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use raywarp::job::Devices;
@@ -11,6 +9,7 @@ use raywarp::runtime::{Device, Limits, Selector, Statistics};
 use raywarp::scene::output;
 use serde_json::{Value, json};
 
+use crate::outputs::Outputs;
 use crate::{Failure, tell};
 
 /// The branches and loops that `--profile` lists.
@@ -23,29 +22,29 @@ pub struct Arguments {
     device: Selector,
     /// Write times and counts to this file, as JSON
     #[arg(long, value_name = "FILE")]
-    pub stats: Option<PathBuf>,
+    stats: Option<PathBuf>,
 }
 
 impl Arguments {
-    /// Checks that the statistics can be saved, then opens the device while `load` reads the input.
-    pub fn open_while<T>(&self, load: impl FnOnce() -> Result<T, Failure>) -> Result<(Device, T), Failure> {
-        self.stats.iter().try_for_each(output::check_writable)?;
-        let (device, input) = thread::scope(|scope| {
-            let opening = scope.spawn(|| Device::open(&self.device));
-            let input = load();
-            (opening.join().unwrap_or_else(|panic| resume_unwind(panic)), input)
-        });
-        let (input, device) = (input?, device?);
+    /// The command's outputs, so far only its statistics.
+    pub fn outputs(&self) -> Result<Outputs, Failure> {
+        let mut outputs = Outputs::default();
+        self.stats.iter().try_for_each(|path| outputs.claim("the statistics", path))?;
+        Ok(outputs)
+    }
+
+    /// Opens the device. A driver may be slow to load, and may print, so check all the input first.
+    pub fn open(&self) -> Result<Device, Failure> {
+        let device = Device::open(&self.device)?;
         if let Some(notice) = device.notice() {
             tell(format_args!("note: {notice}"));
         }
-        Ok((device, input))
+        Ok(device)
     }
 
-    /// Checks that the statistics can be saved, and starts to open all the devices that are named.
-    pub fn start_opening(&self, limits: Limits) -> Result<Devices, Failure> {
-        self.stats.iter().try_for_each(output::check_writable)?;
-        Ok(Devices::open_with_limits(&self.device, limits))
+    /// All the devices that are named, for a job to open once it has checked its input.
+    pub fn devices(&self, limits: Limits) -> Devices {
+        Devices::on_demand(&self.device, limits)
     }
 
     /// Saves the device's statistics, together with the keys of the object `own`, if they were asked for.
@@ -77,18 +76,6 @@ impl Arguments {
 /// The names of `devices`, as one.
 pub fn names(devices: &[Device]) -> String {
     Vec::from_iter(devices.iter().map(Device::name)).join(" + ")
-}
-
-/// Refuses to use one file for two things. Each comes with what it is for.
-pub fn check_distinct(files: &[(&str, Option<&Path>)]) -> Result<(), Failure> {
-    let mut seen = std::collections::HashMap::new();
-    for (purpose, path) in files.iter().filter_map(|&(purpose, path)| Some((purpose, path?))) {
-        let place = path.canonicalize().or_else(|_| path::absolute(path))?;
-        if let Some(other) = seen.insert(place, purpose).filter(|&other| other != purpose) {
-            return Err(format!("{} cannot hold both {other} and {purpose}", path.display()).into());
-        }
-    }
-    Ok(())
 }
 
 /// The result of `work`, and the seconds that it took.

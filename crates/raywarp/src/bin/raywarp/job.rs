@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use raywarp::job::{Ending, Event, Plan, Supervisor};
 
+use crate::outputs::Outputs;
 use crate::progress::Meter;
-use crate::{Failure, compute, signals, tell};
+use crate::{Failure, signals, tell};
 
 /// The steps of the progress bar.
 const STEPS: u64 = 1_000_000;
@@ -32,23 +33,16 @@ impl Arguments {
         self.time.is_some() || self.checkpoint.is_some()
     }
 
-    /// Refuses to use one file for two of the `result`, the checkpoint and the statistics.
-    pub fn check_distinct(&self, result: (&str, &Path), compute: &compute::Arguments) -> Result<(), Failure> {
-        compute::check_distinct(&[
-            (result.0, Some(result.1)),
-            ("the statistics", compute.stats.as_deref()),
-            ("the checkpoint", self.checkpoint.as_deref()),
-        ])
-    }
-
-    /// One that shows progress until it is dropped, and stops its job at a signal.
-    pub fn supervisor(&self) -> Result<Supervisor<'static>, Failure> {
+    /// One that shows progress until it is dropped, and stops its job at a signal. Its checkpoint joins the `outputs`.
+    pub fn supervisor(&self, outputs: &mut Outputs) -> Result<Supervisor<'static>, Failure> {
+        self.checkpoint.iter().try_for_each(|path| outputs.add("the checkpoint", path))?;
         let interval = self.checkpoint_interval.unwrap_or(Plan::default().interval);
         let plan = Plan { time: self.time, checkpoint: self.checkpoint.clone(), interval };
         let (mut meter, mut is_stopping) = (None::<Meter>, false);
         let observer = move |event: Event| {
             match (event, &mut meter) {
                 (Event::Progress(done), meter) => {
+                    signals::defer();
                     let meter = meter.get_or_insert_with(|| Meter::new(STEPS));
                     meter.show((done * STEPS as f64) as u64, STEPS);
                     if signals::has_come() && !std::mem::replace(&mut is_stopping, true) {
@@ -64,16 +58,27 @@ impl Arguments {
         Ok(Supervisor::new(plan, observer)?)
     }
 
-    /// Says so if the result that was written is not all that was asked for. With no `goal` there was only a time.
-    pub fn conclude(&self, ending: Ending, has_goal: bool) -> Result<(), Failure> {
+    /// Says so if the result is not all that was asked for. It was to go to `asked`, and is in `written`. With no `goal`
+    /// there was only a time.
+    pub fn conclude(
+        &self,
+        ending: Ending,
+        has_goal: bool,
+        asked: &Path,
+        written: &Path,
+    ) -> Result<(), Failure> {
+        let mut result = format!("{} is the result so far", written.display());
+        if written != asked {
+            result += &format!(" ({} is left as it was)", asked.display());
+        }
         let cause = match ending {
-            Ending::Failed(error) => return Err(format!("{error}; the output is the result so far").into()),
+            Ending::Failed(error) => return Err(format!("{error}; {result}").into()),
             Ending::OutOfTime if has_goal => "the time ran out",
             Ending::Stopped => "the work was stopped",
             _ => return Ok(()),
         };
         let advice = if self.checkpoint.is_some() { ", and the same command resumes it" } else { "" };
-        tell(format_args!("note: {cause}, so the output is the result so far{advice}"));
+        tell(format_args!("note: {cause}, so {result}{advice}"));
         Ok(())
     }
 }

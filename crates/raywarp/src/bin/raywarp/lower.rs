@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use raywarp::scene::output;
 use raywarp::shaders::{Cycle, Format, Options, ResourceBinding, Setting, Shader};
 
+use crate::outputs::Outputs;
 use crate::{Failure, tell};
 
 #[derive(clap::Args)]
@@ -34,10 +35,9 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let endings = ".spv, .wgsl, .glsl, .comp, .vert, .frag, .metal or .hlsl";
     let format =
         Format::of(&path).ok_or_else(|| format!("{}: the name must end in {endings}", path.display()))?;
-    if path.canonicalize().is_ok_and(|path| shader.canonicalize().is_ok_and(|shader| shader == path)) {
-        return Err(format!("{}: the output would replace the shader itself", path.display()).into());
-    }
-    output::check_writable(&path)?;
+    let mut outputs = Outputs::default();
+    outputs.claim("the lowered shader", &path)?;
+    outputs.protect("the shader itself", [&shader])?;
     let lowered = Shader::load(shader)?.lower(format, &Options { max_depth, status, entry, settings })?;
     output::write_atomically(&path, |file| file.write_all(&lowered.code))?;
 

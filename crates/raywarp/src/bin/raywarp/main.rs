@@ -9,6 +9,7 @@ mod input;
 mod job;
 mod lower;
 mod merge;
+mod outputs;
 mod picture;
 mod probe;
 mod progress;
@@ -63,7 +64,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    // SAFETY: no other thread has been started.
+    unsafe { devices::quieten_mesa() };
+    let command = Arguments::parse().command;
+    signals::listen();
+    let outcome = match command {
         Command::Render(arguments) => render::run(&arguments),
         Command::Info(arguments) => info::run(arguments),
         Command::Merge(arguments) => merge::run(&arguments),

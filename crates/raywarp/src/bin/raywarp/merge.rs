@@ -3,10 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use raywarp::render::merge;
-use raywarp::scene::output::Format;
+use raywarp::job::is_partial_name;
+use raywarp::render::{Label, merge};
+use raywarp::scene::output::{Format, is_same_file};
 
-use crate::{Failure, compute, picture, tell};
+use crate::outputs::Outputs;
+use crate::{Failure, picture, tell};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,15 +24,23 @@ pub struct Arguments {
 
 pub fn run(Arguments { parts, output, picture }: &Arguments) -> Result<(), Failure> {
     let parts = &parts.iter().map(|part| shards_in(part, output)).collect::<Result<Vec<_>, _>>()?.concat();
-    let files = parts.iter().map(|part| ("a shard", part)).chain([("the merged image", output)]);
-    compute::check_distinct(&Vec::from_iter(files.map(|(purpose, path)| (purpose, Some(path.as_path())))))?;
+    let mut outputs = Outputs::default();
+    outputs.claim("the merged image", output)?;
+    outputs.protect("a shard", parts)?;
     picture.check(output)?;
     let (mut rendering, label) = merge(parts)?;
+    if let [oldest, .., latest] = Vec::from_iter(label.estimators())[..] {
+        tell(format_args!(
+            "note: some samples predate a change to the estimator (they are of version {oldest}, and others of version \
+             {latest}), so the result may differ from that of a fresh start"
+        ));
+    }
     if picture.denoise && (rendering.layers.is_none() || label.shares_samples) {
         tell("note: the shards were made without --for-denoiser, so more of their noise will stay");
     }
     let denoised = picture.denoise(&mut rendering);
     picture.save(&rendering, Some(&label), label.exposure, output)?;
+    picture::warn_of_invalid_paths(&rendering);
     let image = &rendering.image;
     tell(format_args!(
         "{}: {}x{}, {} spp from {} shards",
@@ -43,16 +53,21 @@ pub fn run(Arguments { parts, output, picture }: &Arguments) -> Result<(), Failu
     denoised
 }
 
-/// `part` itself, or if it is a folder the EXR files in it, but for `output`.
+/// `part` itself, or if it is a folder the EXR files in it.
+///
+/// Those leave out the partial results that interrupted renders have put beside shards. They also leave out `output`,
+/// as the result of an earlier merge, unless it holds only some of a render's samples.
 fn shards_in(part: &Path, output: &Path) -> Result<Vec<PathBuf>, Failure> {
     if !part.is_dir() {
         return Ok(vec![part.to_owned()]);
     }
     let entries = fs::read_dir(part).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut files: Vec<PathBuf> = entries.map_err(|error| format!("{}: {error}", part.display()))?;
-    let output = output.canonicalize().ok();
+    let is_part = |file: &Path| Label::read(file).is_ok_and(|label| label.samples != (0..label.spp));
     files.retain(|file| {
-        Format::of(file) == Ok(Format::Exr) && (output.is_none() || file.canonicalize().ok() != output)
+        Format::of(file) == Ok(Format::Exr)
+            && !is_partial_name(file)
+            && (!is_same_file(file, output) || is_part(file))
     });
     files.sort();
     Ok(files)

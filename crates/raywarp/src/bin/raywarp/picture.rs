@@ -76,13 +76,16 @@ impl Arguments {
             Some(label) => label.save(rendering, path)?,
             None => rendering.save_toned(path, self.look.tone(exposure))?,
         }
-        let (paths, invalid_paths) = (rendering.paths, rendering.invalid_paths);
-        if invalid_paths > 0 {
-            tell(format_args!(
-                "warning: {invalid_paths} of {paths} paths overflowed or were not a number, and count as black"
-            ));
-        }
         Ok(())
+    }
+}
+
+/// Says so if some of the paths of `rendering` were lost.
+pub fn warn_of_invalid_paths(Rendering { paths, invalid_paths, .. }: &Rendering) {
+    if *invalid_paths > 0 {
+        tell(format_args!(
+            "warning: {invalid_paths} of {paths} paths overflowed or were not a number, and count as black"
+        ));
     }
 }
 

@@ -7,7 +7,6 @@ use raywarp::scene::output::Canvas;
 use serde_json::json;
 
 use crate::compute::{self, timed};
-use crate::render::default_output;
 use crate::{Failure, print, tell};
 
 #[derive(clap::Args)]
@@ -20,9 +19,15 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { output, compute }: Arguments) -> Result<(), Failure> {
-    let path = output.unwrap_or_else(|| default_output(Some(Path::new("probe")), "png"));
-    compute::check_distinct(&[("the plots", Some(&path)), ("the statistics", compute.stats.as_deref())])?;
-    let (device, ()) = compute.open_while(|| Ok(Canvas::check(&path)?))?;
+    let mut outputs = compute.outputs()?;
+    let path = match output {
+        Some(path) => outputs.claim("the plots", &path).map(|()| path)?,
+        None => {
+            outputs.claim_new(Some(Path::new("probe")), "png", |path| vec![("the plots", path.to_owned())])?
+        }
+    };
+    Canvas::check(&path)?;
+    let device = compute.open()?;
     let measure = |experiment: &probe::Experiment| {
         let chart = experiment(&device)?;
         print(table(&chart)).map(|()| chart)

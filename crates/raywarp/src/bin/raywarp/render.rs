@@ -1,8 +1,7 @@
 //! `raywarp render`.
 
-use std::ffi::OsStr;
 use std::ops::Range;
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use clap::builder::BoolishValueParser;
 use raywarp::render::{Job, Outcome, Profile, Samples};
@@ -12,6 +11,7 @@ use raywarp::scene::output::{self, Format};
 use serde_json::json;
 
 use crate::compute::{self, timed};
+use crate::outputs::Outputs;
 use crate::{Failure, input, job, picture, print, tell};
 
 #[derive(clap::Args)]
@@ -52,10 +52,11 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { input, picture, compute, .. } = arguments;
-    let path = arguments.checked_output()?;
-    let mut supervisor = arguments.job.supervisor()?;
-    let devices = compute.start_opening(Limits { ray_queries: arguments.ray_queries, ..Limits::NONE })?;
+    let mut outputs = compute.outputs()?;
+    let mut supervisor = arguments.job.supervisor(&mut outputs)?;
+    let path = arguments.claim_image(&mut outputs)?;
     let (mut scene, load_s) = timed(|| input.load())?;
+    outputs.protect_scene(&scene)?;
     for notice in &scene.notices {
         tell(format_args!("note: {notice}"));
     }
@@ -75,10 +76,17 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     job.layers = saves_layers || picture.denoise;
     job.schedule = arguments.schedule;
     job.loaded_with = Some(input.options());
+    let devices = compute.devices(Limits { ray_queries: arguments.ray_queries, ..Limits::NONE });
     let mut outcome = job.run(devices, &mut supervisor)?;
-    let ending = supervisor.ending().clone();
+
+    let denoised = picture.denoise(&mut outcome.rendering);
+    outcome.rendering.layers.take_if(|_| !saves_layers);
+    let (ending, written) = (supervisor.ending().clone(), supervisor.destination(&path));
+    picture.save(&outcome.rendering, outcome.label.as_ref(), scene.settings.exposure, &written)?;
+    supervisor.note_saved(&path, |image| vec![image.to_owned()]);
     drop(supervisor);
 
+    picture::warn_of_invalid_paths(&outcome.rendering);
     if arguments.ray_queries == Some(true) {
         for device in outcome.devices.iter().filter(|device| !device.has_ray_queries()) {
             tell(format_args!(
@@ -87,14 +95,12 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             ));
         }
     }
-
-    let denoised = picture.denoise(&mut outcome.rendering);
-    outcome.rendering.layers.take_if(|_| !saves_layers);
-    picture.save(&outcome.rendering, outcome.label.as_ref(), scene.settings.exposure, &path)?;
-    report(&outcome, &path, load_s, compute)?;
-    arguments.job.conclude(ending, job.samples != Samples::Endless).and(denoised)?;
+    report(&outcome, &written, load_s, compute)?;
+    let has_profile = arguments.profile && !ending.is_interruption();
+    arguments.job.conclude(ending, job.samples != Samples::Endless, &path, &written).and(denoised)?;
+    drop(outcome.rendering);
     match &outcome.devices[..] {
-        [device, ..] if arguments.profile => profile(&scene, device, &heat_map_path(&path)),
+        [device, ..] if has_profile => profile(&scene, device, &heat_map_path(&path)),
         _ => Ok(()),
     }
 }
@@ -111,8 +117,8 @@ fn profile(scene: &Scene, device: &Device, path: &Path) -> Result<(), Failure> {
 }
 
 impl Arguments {
-    /// The file to write, once it is known that it can be.
-    fn checked_output(&self) -> Result<PathBuf, Failure> {
+    /// Adds the image and any heat map to `outputs`, and gives the image's name.
+    fn claim_image(&self, outputs: &mut Outputs) -> Result<PathBuf, Failure> {
         let needs_exr = [
             (self.samples.is_some(), "--samples"),
             (self.shard.is_some(), "--shard"),
@@ -120,9 +126,19 @@ impl Arguments {
             (self.for_denoiser, "--for-denoiser"),
         ];
         let needs_exr = needs_exr.into_iter().find_map(|(is_given, flag)| is_given.then_some(flag));
-        let named = || default_output(self.input.path.as_deref(), needs_exr.map_or("png", |_| "exr"));
-        let path = self.output.clone().unwrap_or_else(named);
-        self.job.check_distinct(("the image", &path), &self.compute)?;
+        let files_of = |image: &Path| {
+            let heat_map = self.profile.then(|| ("the heat map", heat_map_path(image)));
+            Vec::from_iter([("the image", image.to_owned())].into_iter().chain(heat_map))
+        };
+        let path = match &self.output {
+            Some(path) => {
+                files_of(path).iter().try_for_each(|(purpose, file)| outputs.claim(purpose, file))?;
+                path.clone()
+            }
+            None => {
+                outputs.claim_new(self.input.path.as_deref(), needs_exr.map_or("png", |_| "exr"), files_of)?
+            }
+        };
         match (self.picture.check(&path)?, needs_exr) {
             (Format::Exr, _) | (_, None) => Ok(path),
             (_, Some(flag)) => {
@@ -174,20 +190,4 @@ fn parse_shard(text: &str) -> Result<(u32, u32), &'static str> {
     let pair = text.split_once('/').and_then(|(i, n)| i.trim().parse().ok().zip(n.trim().parse().ok()));
     pair.filter(|&(number, parts)| (1..=parts).contains(&number))
         .ok_or("expected I/N with I from 1 to N, such as 3/8")
-}
-
-/// A file in the working folder, named after the scene, or after its folder if it is just `scene.xml`.
-/// The name is a new one: an existing file could be a long render, or one of the scene's own textures.
-pub fn default_output(scene: Option<&Path>, extension: &str) -> PathBuf {
-    let scene = scene.and_then(|path| path::absolute(path).ok()).unwrap_or_default();
-    let stem = scene.file_stem().unwrap_or(OsStr::new("smallpt"));
-    let name = scene.parent().and_then(Path::file_name).filter(|_| stem == "scene").unwrap_or(stem);
-    let mut path = PathBuf::from(format!("{}.{extension}", name.display()));
-    for number in 2.. {
-        if !path.exists() {
-            break;
-        }
-        path = format!("{}-{number}.{extension}", name.display()).into();
-    }
-    path
 }

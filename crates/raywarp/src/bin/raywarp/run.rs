@@ -49,6 +49,10 @@ enum Source {
 }
 
 impl Source {
+    fn file(&self) -> Option<&PathBuf> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
+
     fn load(&self) -> Result<(npy::Layout, Buffer<u32>), Failure> {
         Ok(match *self {
             Self::File(ref path) => npy::read(path).map(|(layout, words)| (layout, words.into()))?,
@@ -60,21 +64,24 @@ impl Source {
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let Arguments { shader, threads, buffers, saves, settings, entry, schedule, profile, compute } =
         arguments;
-    saves.iter().try_for_each(|(_, path)| output::check_writable(path))?;
+    let mut outputs = compute.outputs()?;
+    saves.iter().try_for_each(|(name, path)| outputs.claim(format_args!("the buffer `{name}`"), path))?;
+    outputs.protect("the shader itself", [&shader])?;
+    outputs.protect("the file of a --buffer", buffers.iter().filter_map(|(_, source)| source.file()))?;
     let load = || -> Result<(Vec<_>, Vec<_>), Failure> {
         let load = |(name, source): &(String, Source)| {
             source.load().map(|(layout, buffer)| (layout, (name.clone(), buffer)))
         };
         buffers.iter().map(load).collect()
     };
-    let (device, ((shader, (layouts, given)), load_s)) =
-        compute.open_while(|| timed(|| Ok((Shader::load(&shader)?, load()?))))?;
-    // The job changes its buffers, and may save them over their files.
+    let ((shader, (layouts, given)), load_s) = timed(|| Ok::<_, Failure>((Shader::load(&shader)?, load()?)))?;
+    // The job changes its buffers.
     let spare = profile.then(load).transpose()?;
     let setup = Setup { threads, entry, settings };
     let (mut job, build_s) = timed(|| shader.bind(&setup, given))?;
     let positions = saves.iter().map(|(name, _)| job.position(name)).collect::<Result<Vec<_>, _>>()?;
 
+    let device = compute.open()?;
     job.set_schedule(schedule);
     job.prepare(&device)?;
     let threads = u64::from(job.threads());

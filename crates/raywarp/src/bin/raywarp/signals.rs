@@ -1,10 +1,15 @@
-//! Ctrl-C and SIGTERM. The first asks for the result so far, and a second ends the process at once.
+//! Ctrl-C, SIGTERM, and the SIGHUP of a closed terminal.
+//!
+//! While a job has something to save, the first signal asks for the result so far, and a second ends the process at once.
+//! At any other time the first does. Either way the process leaves no draft or lock file, and ends by that signal.
 
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
 
+use raywarp::scene::output;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::{flag, low_level};
 
@@ -12,35 +17,72 @@ use signal_hook::{flag, low_level};
 const ECHO: Duration = Duration::from_millis(200);
 const POLL: Duration = Duration::from_millis(20);
 
-/// The number of the signal that came, or 0.
-static RECEIVED: OnceLock<Arc<AtomicUsize>> = OnceLock::new();
+/// The number of the last signal that came, or 0.
+static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
+/// Whether Ctrl-C or SIGTERM has come since this was cleared. SIGHUP is never a second signal: a terminal that closes may
+/// send several, and nobody is there to insist.
+static IS_INSISTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+/// Whether a job will notice a signal, and save its work.
+static IS_DEFERRED: AtomicBool = AtomicBool::new(false);
 
-/// Whether a signal has come. Until this is first called, one ends the process as usual, since there is nothing to save.
-pub fn has_come() -> bool {
-    RECEIVED.get_or_init(listen).load(Relaxed) != 0
+/// Starts to catch the signals. One that the parent has turned off stays so, as SIGHUP does under `nohup`.
+pub fn listen() {
+    #[cfg(unix)]
+    let signals = [SIGINT, SIGTERM, libc::SIGHUP].into_iter().filter(|&signal| !is_ignored(signal));
+    #[cfg(not(unix))]
+    let signals = [SIGINT, SIGTERM].into_iter();
+    signals.for_each(catch);
+    thread::spawn(|| {
+        wait_until(has_come);
+        if IS_DEFERRED.load(Relaxed) {
+            thread::sleep(ECHO);
+            IS_INSISTED.store(false, Relaxed);
+            wait_until(|| IS_INSISTED.load(Relaxed));
+        }
+        pass_on();
+    });
 }
 
-fn listen() -> Arc<AtomicUsize> {
-    let (received, is_armed) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
-    for signal in [SIGINT, SIGTERM] {
-        // If a signal cannot be caught, it keeps its usual effect.
-        let _ = flag::register_usize(signal, received.clone(), signal as usize)
-            .and_then(|_| flag::register_conditional_default(signal, is_armed.clone()));
+/// Leaves the first signal to the caller from now on, who must watch [`has_come`].
+pub fn defer() {
+    if !IS_DEFERRED.swap(true, Relaxed) {
+        // A script turns Ctrl-C off for what it runs in the background, and can still ask for the result with `kill -INT`.
+        [SIGINT, SIGTERM].into_iter().for_each(catch);
     }
-    let watched = received.clone();
-    thread::spawn(move || {
-        while watched.load(Relaxed) == 0 {
-            thread::sleep(POLL);
-        }
-        thread::sleep(ECHO);
-        is_armed.store(true, Relaxed);
-    });
-    received
+}
+
+/// Whether a signal has come.
+pub fn has_come() -> bool {
+    RECEIVED.load(Relaxed) != 0
 }
 
 /// Ends the process by the signal that came, if one did, so that a shell or a scheduler knows that it was cut short.
 pub fn pass_on() {
-    if let Some(signal @ 1..) = RECEIVED.get().map(|received| received.load(Relaxed)) {
-        let _ = low_level::emulate_default_handler(signal as i32);
+    if let signal @ 1.. = RECEIVED.load(Relaxed) {
+        output::abandon();
+        let _ = low_level::emulate_default_handler(signal as c_int);
+    }
+}
+
+/// A signal that cannot be caught keeps its usual effect.
+fn catch(signal: c_int) {
+    let _ = flag::register_usize(signal, RECEIVED.clone(), signal as usize);
+    if [SIGINT, SIGTERM].contains(&signal) {
+        let _ = flag::register(signal, IS_INSISTED.clone());
+    }
+}
+
+fn wait_until(condition: impl Fn() -> bool) {
+    while !condition() {
+        thread::sleep(POLL);
+    }
+}
+
+#[cfg(unix)]
+fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: all zeros are a valid `sigaction`. With no new action, the call only writes the present one to it.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
     }
 }

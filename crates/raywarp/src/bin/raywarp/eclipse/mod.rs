@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use clap::value_parser;
 use raywarp::eclipse::products::{self, Dimming, Moon, Observation, Profile, Scattered};
-use raywarp::eclipse::{Body, Report, Screens, Shadow};
+use raywarp::eclipse::{Body, Error, Method, Report, Screens, Shadow};
+use raywarp::runtime::Device;
 use serde_json::{Value, json};
 
 use self::options::{Options, Wavelengths, parse_extent, parse_size};
@@ -92,18 +93,33 @@ pub fn run(command: &Command) -> Result<(), Failure> {
     | Command::Profile { options, .. }
     | Command::Moon { options, .. }) = command;
     let (path, settings) = (&options.output, options.settings()?);
-    options.job.check_distinct(("the result", path), &options.compute)?;
-    let supervisor = options.job.supervisor()?;
-    let (device, (body, load_s)) = options.compute.open_while(|| timed(|| options.body()))?;
+    let files_of = |path: &Path| match settings.method {
+        Method::Photons { .. } => products::files_of_photons(path),
+        Method::Gather { .. } => vec![path.to_owned()],
+    };
+    let mut outputs = options.compute.outputs()?;
+    let supervisor = options.job.supervisor(&mut outputs)?;
+    for (purpose, file) in ["the result", "its standard errors"].into_iter().zip(files_of(path)) {
+        outputs.claim(purpose, &file)?;
+    }
+    if let Command::Profile { observations, .. } = command {
+        outputs.protect("the observations", observations)?;
+    }
+    let (body, load_s) = timed(|| options.body(&outputs))?;
+    let write = |shadow: &Shadow| command.write(&body, shadow, path);
+    let unused = Device::scalar();
+    let supervisor = Shadow::new(&body, &unused, settings)?.supervised(supervisor)?.rehearse(write)?;
+
+    let device = options.compute.open()?;
     let shadow = Shadow::new(&body, &device, settings)?.supervised(supervisor)?;
-    let dimming = command.write(&body, &shadow, path)?;
-    let (report, ending) = (shadow.report(), shadow.ending());
-    drop(shadow);
+    let dimming = write(&shadow)?;
+    let (report, ending, written) = (shadow.report(), shadow.ending(), shadow.destination(path));
+    shadow.into_supervisor().note_saved(path, files_of);
 
     let render_s = report.time.as_secs_f64();
     tell(format_args!(
         "{}: the shadow of {}, {render_s:.2} s on {}",
-        path.display(),
+        written.display(),
         body.name,
         device.name()
     ));
@@ -117,21 +133,21 @@ pub fn run(command: &Command) -> Result<(), Failure> {
             ));
         }
     }
-    if let Some(Dimming { b, v, r }) = dimming {
-        // Rounding must not print -0.00 for a moon in full light.
-        let [b, v, r] = [b, v, r].map(|magnitudes| (100.0 * magnitudes).round() / 100.0 + 0.0);
-        print(format_args!("B {b:.2} mag\nV {v:.2} mag\nR {r:.2} mag"))?;
-    }
     (stats["load_s"], stats["render_s"]) = (json!(load_s), json!(render_s));
     if !device.is_native() {
         stats["device_s"] = json!(device.statistics().busy_time.as_secs_f64());
     }
     options.compute.save_stats(&device, stats)?;
-    options.job.conclude(ending, options.photons.is_some())
+    if let Some(Dimming { b, v, r }) = dimming {
+        // Rounding must not print -0.00 for a moon in full light.
+        let [b, v, r] = [b, v, r].map(|magnitudes| (100.0 * magnitudes).round() / 100.0 + 0.0);
+        print(format_args!("B {b:.2} mag\nV {v:.2} mag\nR {r:.2} mag"))?;
+    }
+    options.job.conclude(ending, options.photons.is_some(), path, &written)
 }
 
 impl Command {
-    fn write(&self, body: &Body, shadow: &Shadow, path: &Path) -> Result<Option<Dimming>, Failure> {
+    fn write(&self, body: &Body, shadow: &Shadow, path: &Path) -> Result<Option<Dimming>, Error> {
         match *self {
             Self::Grid { size: (width, height), ref wavelengths, extent, .. } => {
                 products::write_grid(
@@ -152,7 +168,8 @@ impl Command {
             Self::Profile { distance, ref wavelengths, ref observations, .. } => {
                 let observations = observations.as_ref().map_or(Ok(Vec::new()), Observation::read)?;
                 Profile::check(path, &observations)?;
-                Profile::compute(shadow, distance, &wavelengths.0)?.write(path, &observations)?;
+                let profile = Profile::compute(shadow, distance, &wavelengths.0)?;
+                profile.write(&shadow.destination(path), &observations)?;
             }
             Self::Moon { offset, distance, moon_radius: radius, size, exposure, .. } => {
                 return Ok(Some(Moon { radius, distance, offset, size, exposure }.write(shadow, path)?));

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use clap::ValueEnum;
 use raywarp::eclipse::{self, Body, Changes, Method, Settings};
 
+use crate::outputs::Outputs;
 use crate::{Failure, compute, job};
 
 /// The most wavelengths that a range is expanded to.
@@ -109,8 +110,8 @@ impl Options {
         Ok(Settings { method, scattering: self.scattering == Switch::On })
     }
 
-    /// The body, with the flags applied.
-    pub fn body(&self) -> Result<Body, Failure> {
+    /// The body, with the flags applied, unless one of `outputs` is among its files.
+    pub fn body(&self, outputs: &Outputs) -> Result<Body, Failure> {
         let changes = Changes {
             ozone: self.ozone,
             aerosol: match self.aerosol {
@@ -126,7 +127,14 @@ impl Options {
             star_spectrum: self.star_spectrum.clone(),
             limb_darkening: self.limb_darkening.clone(),
         };
-        Ok(changes.apply(self.atmosphere.as_ref().map_or_else(|| Body::named(&self.body), Body::read)?)?)
+        let (body, tables) = match &self.atmosphere {
+            Some(path) => Body::read_with_tables(path)?,
+            None => (Body::named(&self.body)?, Vec::new()),
+        };
+        outputs.protect("the atmosphere", &self.atmosphere)?;
+        outputs.protect("a table of the atmosphere", tables)?;
+        outputs.protect("the star's spectrum", &self.star_spectrum)?;
+        Ok(changes.apply(body)?)
     }
 }
 

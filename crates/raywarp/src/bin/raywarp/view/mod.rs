@@ -57,8 +57,9 @@ enum News {
 
 pub fn run(Arguments { input, look, compute }: Arguments) -> Result<(), Failure> {
     let events = EventLoop::<News>::with_user_event().build().map_err(no_display)?;
+    let outputs = compute.outputs()?;
     let (path, spp) = (input.path.clone(), input.spp.unwrap_or(DEFAULT_SPP));
-    let ((source, stage), load_s) = timed(|| Source::open(input, &compute))?;
+    let ((source, stage), load_s) = timed(|| Source::open(input, &compute, &outputs))?;
     let device = source.device.clone();
     let (requests, inbox) = mpsc::channel();
     let tone = look.tone(stage.scene.settings.exposure);

@@ -13,6 +13,7 @@ use raywarp::scene::{Camera, Crop, Scene};
 
 use super::News;
 use super::pose::Pose;
+use crate::outputs::Outputs;
 use crate::{Failure, compute, input, tell};
 
 /// The time between looks at the files. Unlike notifications, looking works on network drives, and however an editor saves.
@@ -78,11 +79,16 @@ pub struct Source {
 }
 
 impl Source {
-    /// Opens the device, and loads the scene for the first time.
-    pub fn open(input: input::Arguments, compute: &compute::Arguments) -> Result<(Self, Stage), Failure> {
+    /// Loads the scene for the first time, checks that none of `outputs` is among its files, and opens the device.
+    pub fn open(
+        input: input::Arguments,
+        compute: &compute::Arguments,
+        outputs: &Outputs,
+    ) -> Result<(Self, Stage), Failure> {
         let stamps = input.path.iter().map(|path| (path.clone(), stamp(path))).collect();
-        let (device, scene) = compute.open_while(|| input.load())?;
-        let mut source = Self { input, device, stamps };
+        let scene = input.load()?;
+        outputs.protect_scene(&scene)?;
+        let mut source = Self { input, device: compute.open()?, stamps };
         let stage = source.stage(scene)?;
         Ok((source, stage))
     }

@@ -12,7 +12,7 @@ use super::picture::Picture;
 use super::pose::Pose;
 use super::refine::{Painted, Refiner, Work};
 use super::source::Stage;
-use crate::render::default_output;
+use crate::outputs::Outputs;
 use crate::{Failure, print, tell};
 
 /// How long a coarse picture stands before it is refined. Between the moves of a drag, a sharper band would flicker.
@@ -133,7 +133,10 @@ impl<F: Fn(News)> Worker<F> {
         let exposure =
             if extension == "png" { format!(" --exposure {}", tone.exposure) } else { String::new() };
         print(format_args!("{} --resolution {x}x{y}{exposure}", self.pose))?;
-        let path = default_output(self.scene_path.as_deref(), extension);
+        let mut outputs = Outputs::default();
+        let path = outputs.claim_new(self.scene_path.as_deref(), extension, |path| {
+            vec![("the picture", path.to_owned())]
+        })?;
         output::write_toned(&path, x, y, self.picture.radiance(), tone)?;
         Ok(format!("{}: {x}x{y}, {spp} spp", path.display()))
     }
