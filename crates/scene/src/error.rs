@@ -96,7 +96,11 @@ pub(crate) fn quoted(text: &str) -> String {
     const LONGEST: usize = 120;
     let mut shown = String::new();
     for character in text.chars().take(LONGEST) {
-        if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
+        match crate::files::stray_byte(character) {
+            Some(byte) => shown += &byte.escape_ascii().to_string(),
+            None if character.is_control() => shown.extend(character.escape_default()),
+            None => shown.push(character),
+        }
     }
     let rest = if text.chars().nth(LONGEST).is_some() { "..." } else { "" };
     format!("\"{shown}{rest}\"")

@@ -53,7 +53,7 @@ pub fn find(uri: &str, finder: &mut Finder, at: &Location) -> Result<PathBuf> {
     }
     let folders: [&Path; 1] = [files::folder(&at.path)];
     // Many exporters write a name as it is, even with a percent sign in it.
-    let decoded = finder.find(&percent_decode_str(uri).decode_utf8_lossy(), &folders, at);
+    let decoded = finder.find(&files::text(&Vec::from_iter(percent_decode_str(uri))), &folders, at);
     decoded.or_else(|error| finder.find(uri, &folders, at).map_err(|_| error))
 }
 
