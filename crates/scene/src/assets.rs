@@ -66,7 +66,7 @@ impl Assets {
                     .collect()
             },
         );
-        scene.images = images?;
+        images?.add_to(scene);
         for file in meshes {
             for Variant { mesh, shading, requests } in file? {
                 if mesh.triangles.is_empty() {

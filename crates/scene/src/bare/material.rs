@@ -1,14 +1,16 @@
 //! Makes a physical material of what an MTL file describes. The format predates those, and exporters fill it
-//! in their own ways, so docs/scenes.md lists the rules.
+//! in their own ways, so docs/models.md lists the rules.
 
 use std::collections::BTreeMap;
+use std::f32::consts::TAU;
 
 use glam::{Affine2, Vec2, Vec3};
 
 use super::mtl::{Description, Slot};
+use crate::mesh::{add_tangents, obj::UNPAINTED};
 use crate::{
-    Channel, Function, Image, ImageId, ImageSampler, Material, MaterialId, Mesh, MeshId, MetallicRoughness,
-    Scene, Texture, TextureId, Wrap,
+    Channel, Function, Image, ImageId, ImageSampler, Interpolation, Material, MaterialId, Mesh, MeshId,
+    MetallicRoughness, Scene, Texture, TextureId, Wrap,
 };
 
 /// The images of a material that were found.
@@ -28,6 +30,8 @@ pub fn build(
     description: Option<&Description>,
     maps: &Maps,
 ) -> (MaterialId, Option<TextureId>) {
+    let diffuse = description.and_then(|it| it.values.get(&Slot::Diffuse));
+    finish_painting(&mut scene[mesh], diffuse.map_or(CLAY, |color| color.clamp(Vec3::ZERO, Vec3::ONE)));
     let mut plain = Description::default();
     if scene[mesh].colors.is_none() {
         // A faint gloss shows the shape.
@@ -35,12 +39,19 @@ pub fn build(
     }
     let mut builder = Builder { scene, mesh, description: description.unwrap_or(&plain), maps };
     let surface = builder.surface();
-    let surface = builder.scene.add_material(surface);
-    let mut material = builder.bumps(surface).map_or(surface, |bumpy| builder.scene.add_material(bumpy));
+    let mut material = builder.scene.add_material(surface);
+    material = builder.normals(material).map_or(material, |tilted| builder.scene.add_material(tilted));
+    material = builder.bumps(material).map_or(material, |bumpy| builder.scene.add_material(bumpy));
     if let Some(opacity) = builder.opacity() {
         material = builder.scene.add_material(Material::Mask { opacity, material });
     }
     (material, builder.emission())
+}
+
+/// Gives `color` to the vertices that have none, or takes the colours from a mesh where none has one.
+fn finish_painting(mesh: &mut Mesh, color: Vec3) {
+    mesh.colors.take_if(|colors| colors.iter().all(|&it| it == UNPAINTED));
+    mesh.colors.iter_mut().flatten().filter(|it| **it == UNPAINTED).for_each(|it| *it = color.extend(1.0));
 }
 
 struct Builder<'a> {
@@ -76,6 +87,10 @@ impl Builder<'_> {
         let (&image, map) = self.maps.get(&slot).zip(self.description.maps.get(&slot))?;
         let sampled = self.add(Texture::Sampled(ImageSampler {
             to_uv: FLIP_V * map.to_uv,
+            interpolation: match map.is_blocky {
+                [true, true] => Interpolation::Nearest,
+                _ => Interpolation::Bilinear,
+            },
             wrap: [if map.clamps { Wrap::Clamp } else { Wrap::Repeat }; 2],
             channel: map.channel.filter(|_| slot != Slot::Diffuse).unwrap_or(channel),
             ..ImageSampler::new(image)
@@ -114,7 +129,7 @@ impl Builder<'_> {
             self.texture(Slot::Diffuse, CLAY)
         };
         let specular = self.value(Slot::Specular).unwrap_or_default();
-        let is_physical = [Slot::Roughness, Slot::Metallic, Slot::Sheen, Slot::Clearcoat]
+        let is_physical = [Slot::Roughness, Slot::Metallic, Slot::Sheen, Slot::Clearcoat, Slot::Anisotropy]
             .iter()
             .any(|&slot| self.has(slot));
         let has_highlight =
@@ -160,7 +175,29 @@ impl Builder<'_> {
             surface.base_color = self.texture(Slot::Specular, Vec3::ONE);
             (surface.metallic, surface.roughness) = (self.scene.add_scalar(1.0), self.scene.add_scalar(0.0));
         }
+        self.stretch(&mut surface);
         Material::MetallicRoughness(surface)
+    }
+
+    /// `aniso` is Burley's (2012): it multiplies α across the tangent by an aspect, and divides α along it.
+    /// `anisor` is in whole turns.
+    fn stretch(&mut self, surface: &mut MetallicRoughness) {
+        let amount = self.number(Slot::Anisotropy).unwrap_or(0.0).min(1.0);
+        if amount == 0.0 || self.scene[self.mesh].uvs.is_none() {
+            return;
+        }
+        let aspect = (1.0 - 0.9 * amount).sqrt();
+        let alpha = self.scene.constant(surface.roughness).map_or(0.5, |roughness| roughness.x).powi(2);
+        let (along, across) = ((alpha / aspect).min(1.0), alpha * aspect);
+        surface.roughness = self.scale(surface.roughness, Vec3::splat(aspect.sqrt()), 0.0);
+        surface.anisotropy = self.scene.add_scalar(((along - across) / (1.0 - across).max(1e-6)).sqrt());
+        let turns =
+            self.description.values.get(&Slot::AnisotropyRotation).map_or(0.0, |turns| turns.x.fract());
+        surface.anisotropy_direction =
+            Vec2::from_angle(TAU * turns).to_array().map(|it| self.scene.add_scalar(it));
+        if self.normal_slot().is_none() {
+            add_tangents(&mut self.scene[self.mesh], 0, FLIP_V.matrix2);
+        }
     }
 
     fn roughness(&mut self) -> TextureId {
@@ -179,23 +216,37 @@ impl Builder<'_> {
         self.texture(Slot::Roughness, Vec3::splat(roughness))
     }
 
+    /// The slot whose image is a normal map.
+    fn normal_slot(&self) -> Option<Slot> {
+        let holds = |slot: &Slot| {
+            self.maps
+                .get(slot)
+                .is_some_and(|&image| *slot == Slot::Normal || holds_normals(&self.scene[image]))
+        };
+        [Slot::Normal, Slot::Bump].into_iter().find(holds)
+    }
+
+    fn normals(&mut self, material: MaterialId) -> Option<Material> {
+        let slot = self.normal_slot()?;
+        let map = self.description.maps.get(&slot)?;
+        add_tangents(&mut self.scene[self.mesh], 0, (FLIP_V * map.to_uv).matrix2);
+        Some(Material::TangentNormalMap {
+            normals: self.image(slot, Channel::Rgb)?,
+            scale: map.bump_scale,
+            material,
+        })
+    }
+
     fn bumps(&mut self, material: MaterialId) -> Option<Material> {
-        let slot = [Slot::Normal, Slot::Bump].into_iter().find(|slot| self.maps.contains_key(slot))?;
-        let (image, map) = (&self.scene[self.maps[&slot]], self.description.maps.get(&slot)?);
-        if slot == Slot::Normal || holds_normals(image) {
-            // The mesh's v runs upwards, and that of a tangent normal map downwards.
-            let (normals, scale) = (self.image(slot, Channel::Rgb)?, map.bump_scale);
-            let flip = Function::Affine { scale: Vec3::new(1.0, -1.0, 1.0), offset: Vec3::Y };
-            return Some(Material::TangentNormalMap {
-                normals: self.add(Texture::Map(normals, flip)),
-                scale,
-                material,
-            });
+        let (image, map) =
+            (&self.scene[*self.maps.get(&Slot::Bump)?], self.description.maps.get(&Slot::Bump)?);
+        if holds_normals(image) {
+            return None;
         }
         let texels = image.width as f32 * image.height as f32 * map.to_uv.matrix2.determinant().abs();
         let scale =
             map.bump_scale * BUMP_TEXELS * (area_of_unit_square(&self.scene[self.mesh]) / texels).sqrt();
-        let height = self.image(slot, Channel::Rgb)?;
+        let height = self.image(Slot::Bump, Channel::Rgb)?;
         scale.is_finite().then_some(Material::BumpMap { height, scale, material })
     }
 
@@ -211,11 +262,11 @@ impl Builder<'_> {
             (_, true) => self.image(Slot::Diffuse, Channel::Alpha),
             _ => None,
         };
-        // Exporters that have these the wrong way round would hide the whole model.
         let given = self.number(Slot::Opacity).or(self.number(Slot::Transparency).map(|share| 1.0 - share));
-        match (holes, given.filter(|&share| share > 0.0 && share < 1.0 && !self.is_glass())) {
-            (Some(holes), Some(share)) => Some(self.scale(holes, Vec3::splat(share), 0.0)),
-            (holes, share) => holes.or_else(|| Some(self.scene.add_scalar(share?))),
+        match (holes, given.filter(|&share| share < 1.0 && !self.is_glass())) {
+            // Old versions of Blender write 0 where a map gives the opacity.
+            (Some(holes), Some(share)) if share > 0.0 => Some(self.scale(holes, Vec3::splat(share), 0.0)),
+            (holes, share) => holes.or_else(|| Some(self.scene.add_scalar(share?.max(0.0)))),
         }
     }
 

@@ -9,26 +9,26 @@ use std::path::{Path, PathBuf};
 use glam::{Affine3A, Vec3};
 
 use self::material::Maps;
-use self::mtl::{Description, Map, Slot};
-use crate::bitmap::Images;
+use self::mtl::{Description, Slot};
+use crate::bitmap::{Convention, Images};
 use crate::error::{ErrorKind, Location, Result, quoted};
 use crate::files::{self, Finder};
 use crate::mesh::{self, Format, Model};
 use crate::stage::{self, Recentring};
-use crate::{Camera, LoadOptions, Scene, Shape};
+use crate::{Camera, Channel, LoadOptions, Scene, Shape};
 
 pub fn load(file: &Location, format: Format, options: &LoadOptions) -> Result<Scene> {
     let mut reader = Reader {
         scene: stage::empty_scene(),
         finder: Finder::default(),
-        images: Images::default(),
+        images: Images::new(Convention::Viewer),
         lacks_library: false,
         file,
     };
     let mut model = reader.model(format, options)?;
     let names = std::mem::take(&mut model.materials);
     let library = match format {
-        Format::Obj => reader.libraries(&model.libraries)?,
+        Format::Obj => reader.libraries(&model.libraries, &names)?,
         _ => names.iter().map(|(name, at)| (name.clone(), Description::of_photograph(name, at))).collect(),
     };
     let meshes = model.into_meshes();
@@ -40,12 +40,13 @@ pub fn load(file: &Location, format: Format, options: &LoadOptions) -> Result<Sc
         if let Some((name, at)) = named.filter(|_| description.is_none() && !reader.lacks_library) {
             reader.scene.notice(at, &format!("no material is named {}; its faces are grey", quoted(name)));
         }
-        let maps = description.map(|it| reader.maps(it, mesh.uvs.is_some())).transpose()?;
+        let maps = description.zip(named).map(|(it, name)| reader.maps(it, name, mesh.uvs.is_some()));
+        let maps = maps.transpose()?;
         looks.push((named, description, maps.unwrap_or_default()));
     }
     let Reader { mut scene, finder, images, .. } = reader;
     options.accept(&scene)?;
-    scene.images = images.load(0)?;
+    images.load(0)?.add_to(&mut scene);
     for ((_, mesh), (named, description, maps)) in meshes.into_iter().zip(looks) {
         let mesh = scene.add_mesh(mesh);
         let (material, emission) = material::build(&mut scene, mesh, description, &maps);
@@ -75,6 +76,9 @@ impl Reader<'_> {
             self.scene.notice(self.file, &recentring.to_string());
             model = mesh::decode_model(format, &bytes, recentring, self.file)?;
         }
+        if let Some(at) = &model.first_line {
+            self.scene.notice(at, "points and lines have no area, and are left out");
+        }
         if model.is_z_up {
             self.scene.camera.to_world = Camera::look_at(Vec3::ZERO, Vec3::Y, Vec3::Z);
         }
@@ -90,33 +94,64 @@ impl Reader<'_> {
         Ok(model)
     }
 
-    /// The materials of all libraries, by their names.
-    fn libraries(&mut self, statements: &[(String, Location)]) -> Result<HashMap<String, Description>> {
-        let (mut materials, mut read) = (HashMap::new(), HashSet::new());
+    /// The materials of all libraries, by their names. The first library that has a name counts. `used` are the
+    /// names that faces have.
+    fn libraries(
+        &mut self,
+        statements: &[(String, Location)],
+        used: &[(String, Location)],
+    ) -> Result<HashMap<String, Description>> {
+        // A renamed pair of files keeps the old name in its statement, and some files have no statement.
+        let twin = self.file.path.with_extension("mtl");
+        let twin = files::name_of(twin.file_name().unwrap_or_default().as_ref());
+        let mut libraries = Vec::new();
         for (names, at) in statements {
-            // The statement holds one name with spaces, or several. A renamed pair of files keeps the old name.
-            let mut paths = Vec::from_iter(self.find(names, at)?);
-            if paths.is_empty() {
-                for name in names.split_whitespace() {
-                    paths.extend(self.find(name, at)?);
+            // The statement holds one name with spaces, or several.
+            let whole = self.find(names, at)?;
+            let mut found = vec![(names.as_str(), whole)];
+            if found[0].1.is_none() {
+                let each = names.split_whitespace().map(|name| Ok((name, self.find(name, at)?)));
+                let each = each.collect::<Result<Vec<_>>>()?;
+                found = if each.iter().any(|(_, path)| path.is_some()) { each } else { found };
+            }
+            for (name, mut path) in found {
+                if path.is_none() {
+                    path = self.find(&twin, at)?;
+                    self.lacks_library |= path.is_none();
+                    let instead = path.as_ref().map(|twin| format!("{} is used", twin.display()));
+                    let instead = instead.as_deref().unwrap_or("its materials are grey");
+                    self.scene.notice(at, &format!("cannot find {}; {instead}", quoted(name)));
                 }
+                libraries.extend(path.map(|path| (path, at)));
             }
-            let twin = self.file.path.with_extension("mtl");
-            if paths.is_empty() {
-                paths.extend(self.find(&twin.file_name().unwrap_or_default().to_string_lossy(), at)?);
-                self.lacks_library |= paths.is_empty();
-                let instead = paths
-                    .first()
-                    .map_or("its materials are grey".into(), |twin| format!("{} is used", twin.display()));
-                self.scene.notice(at, &format!("cannot find {}; {instead}", quoted(names)));
+        }
+        if let ([], [(_, at), ..]) = (statements, used) {
+            libraries.extend(self.find(&twin, at)?.map(|path| (path, at)));
+        }
+        let (mut materials, mut read) = (HashMap::new(), HashSet::new());
+        for (path, at) in libraries.iter().filter(|(path, _)| read.insert(files::identity(path))) {
+            for (name, description) in self.library(&Location::file(path), at)? {
+                materials.entry(name).or_insert(description);
             }
-            for path in paths.iter().filter(|path| read.insert(files::identity(path))) {
-                let file = Location::file(path);
-                mtl::parse(
-                    &files::text(&files::read(&file).map_err(|error| error.named_at(at))?),
-                    &file,
-                    &mut materials,
-                )?;
+        }
+        Ok(materials)
+    }
+
+    fn library(&mut self, file: &Location, at: &Location) -> Result<HashMap<String, Description>> {
+        let mut materials = HashMap::new();
+        let bytes = files::read(file).map_err(|error| error.named_at(at))?;
+        mtl::parse(&files::text(&bytes), file, &mut materials)?;
+        // Some exporters write the opacity as `Tr`. No material of their libraries would be opaque.
+        let transparency = |it: &Description| {
+            it.values
+                .get(&Slot::Transparency)
+                .filter(|_| !it.values.contains_key(&Slot::Opacity))
+                .map(|it| it.x)
+        };
+        if materials.values().all(|it| transparency(it).is_some_and(|share| share > 0.0)) {
+            for description in materials.values_mut().filter(|it| transparency(it) >= Some(1.0)) {
+                description.values.remove(&Slot::Transparency);
+                self.scene.notice(file, "no material would be opaque, so \"Tr 1\" is taken to mean that");
             }
         }
         Ok(materials)
@@ -138,20 +173,37 @@ impl Reader<'_> {
     }
 
     /// Asks for the images of a material, and reports what it has that cannot be rendered.
-    fn maps(&mut self, description: &Description, has_uvs: bool) -> Result<Maps> {
+    fn maps(
+        &mut self,
+        description: &Description,
+        (name, used_at): &(String, Location),
+        has_uvs: bool,
+    ) -> Result<Maps> {
         let with_uvs = description.unsupported_with_uvs.iter().filter(|_| has_uvs);
         for (feature, at) in description.unsupported.iter().chain(with_uvs) {
             self.scene
                 .approximate(at.unsupported(format!("the statement {}", quoted(feature))), "it is ignored");
         }
+        for (keyword, at) in &description.unknown {
+            self.scene.notice(at, &format!("the unknown statement {} is ignored", quoted(keyword)));
+        }
+        let is_anisotropic = description.values.get(&Slot::Anisotropy).is_some_and(|amount| amount.x > 0.0);
+        if !has_uvs && (is_anisotropic || !description.maps.is_empty()) {
+            let text = format!(
+                "the faces of {} have no texture coordinates for its maps or anisotropy",
+                quoted(name)
+            );
+            self.scene.notice(used_at, &text);
+        }
         let mut maps = Maps::new();
-        for (&slot, Map { name, at, .. }) in description.maps.iter().filter(|_| has_uvs) {
-            let Some(path) = self.find(name, at)? else {
-                self.scene.notice(at, &format!("cannot find {}; the texture is left out", quoted(name)));
+        for (&slot, map) in description.maps.iter().filter(|_| has_uvs) {
+            let Some(path) = self.find(&map.name, &map.at)? else {
+                let cause = map.at.error(ErrorKind::Io, format!("cannot find {}", quoted(&map.name)));
+                self.scene.approximate(cause, "the texture is left out");
                 continue;
             };
-            let image = self.images.file(path, slot.encoding(), at);
-            if matches!(slot, Slot::Diffuse | Slot::Opacity) {
+            let image = self.images.file(path, map.encoding.unwrap_or(slot.encoding()), &map.at);
+            if matches!(slot, Slot::Diffuse | Slot::Opacity) || map.channel == Some(Channel::Alpha) {
                 self.images.keep_alpha(image);
             }
             maps.insert(slot, image);

@@ -26,18 +26,21 @@ pub enum Slot {
     Sheen,
     Clearcoat,
     ClearcoatRoughness,
+    Anisotropy,
+    AnisotropyRotation,
     Bump,
     Normal,
 }
 
 impl Slot {
     /// The statements that give a value.
-    const VALUES: [(&str, Self); 15] = [
+    const VALUES: [(&str, Self); 18] = [
         ("ka", Self::Ambient),
         ("kd", Self::Diffuse),
         ("ks", Self::Specular),
         ("ke", Self::Emission),
         ("tf", Self::Filter),
+        ("kt", Self::Filter),
         ("ns", Self::Exponent),
         ("ni", Self::Ior),
         ("d", Self::Opacity),
@@ -48,6 +51,8 @@ impl Slot {
         ("ps", Self::Sheen),
         ("pc", Self::Clearcoat),
         ("pcr", Self::ClearcoatRoughness),
+        ("aniso", Self::Anisotropy),
+        ("anisor", Self::AnisotropyRotation),
     ];
 
     /// The slot of a statement that gives an image. Blender has its own use for two of them.
@@ -55,7 +60,7 @@ impl Slot {
         Some(match keyword {
             "map_kd" => Self::Diffuse,
             "map_ks" => Self::Specular,
-            "map_ke" => Self::Emission,
+            "map_ke" | "map_emissive" => Self::Emission,
             "map_d" | "map_opacity" => Self::Opacity,
             "map_ns" if is_blenders => Self::Roughness,
             "map_ns" => Self::Exponent,
@@ -63,8 +68,10 @@ impl Slot {
             "map_pr" => Self::Roughness,
             "map_pm" => Self::Metallic,
             "map_ps" => Self::Sheen,
+            "map_pc" => Self::Clearcoat,
+            "map_pcr" => Self::ClearcoatRoughness,
             "bump" | "map_bump" => Self::Bump,
-            "norm" | "map_norm" | "map_kn" => Self::Normal,
+            "norm" | "map_norm" | "map_normal" | "map_kn" => Self::Normal,
             _ => return None,
         })
     }
@@ -85,7 +92,13 @@ pub struct Map {
     /// `-o` and `-s`, with v upwards.
     pub to_uv: Affine2,
     pub clamps: bool,
+    /// Whether `-blendu` and `-blendv` are off.
+    pub is_blocky: [bool; 2],
     pub channel: Option<Channel>,
+    /// `-colorspace`.
+    pub encoding: Option<Encoding>,
+    /// `-t`.
+    turbulence: [f32; 3],
     /// `-mm`: the offset and the gain of its values.
     pub range: [f32; 2],
     pub bump_scale: f32,
@@ -102,6 +115,8 @@ pub struct Description {
     pub unsupported: Vec<(String, Location)>,
     /// Others that mean something only where there are texture coordinates.
     pub unsupported_with_uvs: Vec<(String, Location)>,
+    /// The statements that belong to no known version of the format.
+    pub unknown: Vec<(String, Location)>,
 }
 
 impl Description {
@@ -111,7 +126,7 @@ impl Description {
     }
 
     fn statement(&mut self, keyword: &str, rest: &str, at: &Location) -> Result<()> {
-        if let Some(&(_, slot)) = Slot::VALUES.iter().find(|(name, _)| *name == keyword) {
+        if let Some(slot) = meaning(&Slot::VALUES, keyword) {
             match next_word(rest) {
                 ("spectral" | "-halo", _) => {
                     self.unsupported.push((format!("{keyword} {}", next_word(rest).0), at.clone()))
@@ -125,15 +140,20 @@ impl Description {
             let map = Map::parse(rest, at)?;
             // Some exporters write every statement, with or without a file.
             if !map.name.is_empty() {
+                if map.turbulence != [0.0; 3] {
+                    self.unsupported_with_uvs.push((format!("{keyword} -t"), at.clone()));
+                }
                 self.maps.insert(slot, map);
             }
-        } else if matches!(keyword, "disp" | "map_disp" | "decal" | "map_tr" | "map_pc" | "map_pcr")
-            && !rest.is_empty()
-            || keyword == "aniso" && triple(rest, at)? != Vec3::ZERO
-        {
-            self.unsupported_with_uvs.push((keyword.into(), at.clone()));
+        } else if !rest.is_empty() && !keyword.starts_with('#') {
+            let list = match keyword {
+                "disp" | "map_disp" | "decal" | "map_decal" | "map_tr" => &mut self.unsupported_with_uvs,
+                // These stand in for light that is traced here, or ask for antialiasing.
+                "map_ka" | "map_ao" | "refl" | "map_refl" | "sharpness" | "map_aat" => return Ok(()),
+                _ => &mut self.unknown,
+            };
+            list.push((keyword.into(), at.clone()));
         }
-        // The rest, such as ambient and reflection maps, stands in for light that is traced here.
         Ok(())
     }
 }
@@ -157,6 +177,10 @@ pub fn parse(text: &str, file: &Location, materials: &mut HashMap<String, Descri
 fn next_word(text: &str) -> (&str, &str) {
     let text = text.trim_start();
     text.split_once(char::is_whitespace).unwrap_or((text, ""))
+}
+
+fn meaning<T: Copy>(choices: &[(&str, T)], word: &str) -> Option<T> {
+    choices.iter().find(|choice| choice.0.eq_ignore_ascii_case(word)).map(|choice| choice.1)
 }
 
 fn number(word: &str) -> Option<f32> {
@@ -183,7 +207,10 @@ impl Map {
             at,
             to_uv: Affine2::IDENTITY,
             clamps: false,
+            is_blocky: [false; 2],
             channel: None,
+            encoding: None,
+            turbulence: [0.0; 3],
             range: [0.0, 1.0],
             bump_scale: 1.0,
         }
@@ -215,8 +242,14 @@ impl Map {
                 "-s" => numbers(&mut scale)?,
                 "-mm" => numbers(&mut map.range)?,
                 "-bm" => numbers(std::slice::from_mut(&mut map.bump_scale))?,
-                "-t" => numbers(&mut [0.0; 3])?,
+                "-t" => numbers(&mut map.turbulence)?,
                 "-clamp" => (map.clamps, rest) = (value.0.eq_ignore_ascii_case("on"), value.1),
+                "-blendu" => (map.is_blocky[0], rest) = (value.0.eq_ignore_ascii_case("off"), value.1),
+                "-blendv" => (map.is_blocky[1], rest) = (value.0.eq_ignore_ascii_case("off"), value.1),
+                "-colorspace" => {
+                    let encodings = [("srgb", Encoding::Srgb), ("linear", Encoding::Linear)];
+                    (map.encoding, rest) = (meaning(&encodings, value.0), value.1);
+                }
                 "-imfchan" => {
                     let channels = [
                         ("r", Channel::Red),
@@ -224,12 +257,9 @@ impl Map {
                         ("b", Channel::Blue),
                         ("m", Channel::Alpha),
                     ];
-                    (map.channel, rest) =
-                        (channels.iter().find(|it| it.0 == value.0).map(|it| it.1), value.1);
+                    (map.channel, rest) = (meaning(&channels, value.0), value.1);
                 }
-                "-blendu" | "-blendv" | "-boost" | "-cc" | "-colorspace" | "-texres" | "-type" => {
-                    rest = value.1
-                }
+                "-boost" | "-cc" | "-texres" | "-type" => rest = value.1,
                 _ => {
                     let start: &str = name.get_or_insert(start);
                     map.name.push_str(start[map.name.len()..start.len() - after.len()].trim_end());

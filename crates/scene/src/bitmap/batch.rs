@@ -7,9 +7,9 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use super::{MAX_INFLATION, decode, decoded_size};
+use super::{Convention, MAX_INFLATION, Reading, decode, decoded_size};
 use crate::error::{Error, Location, Result};
-use crate::{Channel, Encoding, Image, ImageId, Material, Scene, Texture, files};
+use crate::{Channel, Encoding, Image, ImageId, Material, Pixels, Scene, Texture, files};
 
 /// The images together may decode to this many bytes, plus [`MAX_INFLATION`] times the size of their files.
 const ALWAYS_ALLOWED: u64 = 2 << 30;
@@ -22,8 +22,7 @@ enum Source<'a> {
 
 struct Request<'a> {
     source: Source<'a>,
-    encoding: Encoding,
-    keeps_alpha: bool,
+    reading: Reading,
     named_at: Location,
 }
 
@@ -32,9 +31,27 @@ struct Request<'a> {
 pub struct Images<'a> {
     requests: Vec<Request<'a>>,
     ids: HashMap<(PathBuf, Encoding), ImageId>,
+    convention: Convention,
+}
+
+/// The images of a scene, and what the user should know of them.
+pub struct Loaded(Vec<(Image, Option<(Location, String)>)>);
+
+impl Loaded {
+    /// Appends them to the scene's images.
+    pub fn add_to(self, scene: &mut Scene) {
+        for (image, note) in self.0 {
+            scene.add_image(image);
+            note.inspect(|(at, text)| scene.notice(at, text));
+        }
+    }
 }
 
 impl<'a> Images<'a> {
+    pub fn new(convention: Convention) -> Self {
+        Self { convention, ..Self::default() }
+    }
+
     /// The id that the image in a file will have.
     pub fn file(&mut self, path: PathBuf, encoding: Encoding, named_at: &Location) -> ImageId {
         let next = ImageId(self.requests.len() as u32);
@@ -54,18 +71,19 @@ impl<'a> Images<'a> {
     }
 
     fn add(&mut self, source: Source<'a>, encoding: Encoding, named_at: &Location) -> ImageId {
-        self.requests.push(Request { source, encoding, keeps_alpha: false, named_at: named_at.clone() });
+        let reading = Reading { encoding, keeps_alpha: false, convention: self.convention };
+        self.requests.push(Request { source, reading, named_at: named_at.clone() });
         ImageId(self.requests.len() as u32 - 1)
     }
 
     /// Gives the image 4 channels, if its file has an alpha that is not opaque everywhere.
     pub fn keep_alpha(&mut self, image: ImageId) {
-        self.requests[image.index()].keeps_alpha = true;
+        self.requests[image.index()].reading.keeps_alpha = true;
     }
 
     /// `container_bytes` is the size of the files that hold the embedded images. Of several faults, the
     /// same one is reported on every run.
-    pub fn load(self, container_bytes: u64) -> Result<Vec<Image>> {
+    pub fn load(self, container_bytes: u64) -> Result<Loaded> {
         // Files differ greatly in size, so each is a task of its own.
         let opened: Vec<_> = self.requests.par_iter().with_max_len(1).map(Request::open).collect();
         let opened = opened.into_iter().collect::<Result<Vec<_>>>()?;
@@ -83,7 +101,7 @@ impl<'a> Images<'a> {
         }
         let tasks = self.requests.par_iter().zip(opened).with_max_len(1);
         let images: Vec<_> = tasks.map(|(request, (bytes, _))| request.decode(&bytes)).collect();
-        images.into_iter().collect()
+        images.into_iter().collect::<Result<_>>().map(Loaded)
     }
 }
 
@@ -95,14 +113,21 @@ impl Request<'_> {
                 Source::File(_) => Cow::Owned(files::read(file)?),
                 Source::Embedded(_, bytes) => Cow::Borrowed(&**bytes),
             };
-            decoded_size(&bytes, file).map(|size| (bytes, size))
+            decoded_size(&bytes, file, self.reading).map(|size| (bytes, size))
         })
     }
 
-    fn decode(&self, bytes: &[u8]) -> Result<Image> {
+    /// The image, and a note if it had to be changed.
+    fn decode(&self, bytes: &[u8]) -> Result<(Image, Option<(Location, String)>)> {
         self.attempt(|file| {
-            let image = decode(bytes, file, self.encoding, self.keeps_alpha)?;
-            image.check().map(|()| image).map_err(|problem| file.invalid(problem))
+            let mut decoded = decode(bytes, file, self.reading)?;
+            let note = make_finite(&mut decoded.image).map(|text| (file.clone(), text));
+            let mut image = decoded.into_srgb();
+            drop_opaque_alpha(&mut image);
+            if let (Convention::Viewer, Pixels::F32(values)) = (self.reading.convention, &mut image.pixels) {
+                values.iter_mut().for_each(|value| *value = value.max(0.0));
+            }
+            image.check().map(|()| (image, note)).map_err(|problem| file.invalid(problem))
         })
     }
 
@@ -113,6 +138,31 @@ impl Request<'_> {
             Source::Embedded(name, _) => work(&self.named_at)
                 .map_err(|error| Error { message: format!("{name}: {}", error.message), ..error }),
         }
+    }
+}
+
+/// Makes each infinity as bright as a half float can be, or as the image's brightest value if that is more: it is
+/// nearly always a sun that overflowed. NaN and negative infinity become 0. This says what it did, if anything.
+fn make_finite(image: &mut Image) -> Option<String> {
+    const LARGEST_HALF: f32 = 65504.0;
+    let Pixels::F32(values) = &mut image.pixels else { return None };
+    let count = Some(values.iter().filter(|value| !value.is_finite()).count()).filter(|&count| count > 0)?;
+    let brightest = values.iter().copied().filter(|value| value.is_finite()).fold(LARGEST_HALF, f32::max);
+    for value in values.iter_mut().filter(|value| !value.is_finite()) {
+        *value = if *value > 0.0 { brightest } else { 0.0 };
+    }
+    Some(format!(
+        "of its values that are not finite ({count}), infinity is read as {brightest} and the rest as 0"
+    ))
+}
+
+/// The decoders of integer samples have done this already.
+fn drop_opaque_alpha(image: &mut Image) {
+    if let (4, Pixels::F32(values)) = (image.channels, &mut image.pixels)
+        && values.as_chunks::<4>().0.iter().all(|pixel| pixel[3] == 1.0)
+    {
+        *values = values.chunks_exact(4).flat_map(|pixel| &pixel[..3]).copied().collect();
+        image.channels = 3;
     }
 }
 

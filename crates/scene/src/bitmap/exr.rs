@@ -2,72 +2,133 @@
 
 use std::io::{self, Cursor, Seek, Write};
 
+use exr::block::reader::ChunksReader;
 use exr::meta::MetaData;
-use exr::meta::attribute::Chromaticities;
-use exr::prelude::{self as openexr, ReadChannels, ReadLayers, WritableImage};
-use glam::{Mat3, Vec2, Vec3};
+use exr::meta::attribute::{Chromaticities, EnvironmentMap, IntegerBounds, SampleType};
+use exr::meta::header::Header;
+use exr::prelude::{self as openexr, ReadChannels, ReadLayers, WritableImage, f16};
+use glam::{Mat3, Vec2};
 
-use super::{check_size, damaged};
+use super::layer::Layer;
+use super::{Convention, Decoded, Reading, check_size, damaged};
 use crate::error::{Location, Result};
 use crate::{Image, Pixels, spectrum};
 
 type FlatLayer = openexr::Layer<openexr::AnyChannels<openexr::FlatSamples>>;
 
-/// Decodes every channel of the first layer.
+/// Decodes every channel of the first part.
 pub fn decode_layer(bytes: &[u8], file: &Location) -> Result<openexr::Image<FlatLayer>> {
-    decoded_size(bytes, file)?;
+    for header in &read_headers(bytes, file)? {
+        checked_size(header.data_window(), header.channels.list.len(), bytes, file)?;
+    }
     let reader = openexr::read().no_deep_data().largest_resolution_level().all_channels().first_valid_layer();
-    reader.all_attributes().from_buffered(Cursor::new(bytes)).map_err(|error| damaged(file, error))
+    reader.all_attributes().from_buffered(Cursor::new(bytes)).map_err(|error| failed(error, file))
 }
 
-/// Decodes the first layer's R, G and B channels, or else its Y or only channel.
-pub fn decode(bytes: &[u8], file: &Location) -> Result<Image> {
-    let image = decode_layer(bytes, file)?;
-    let layer = &image.layer_data;
-    let all = &layer.channel_data.list;
-    let named = |name: &str| {
-        let suffix = format!(".{name}");
-        let exact = all.iter().find(|channel| channel.name.eq_case_insensitive(name));
-        exact.or_else(|| all.iter().find(|channel| channel.name.to_string().ends_with(&suffix)))
-    };
-    let chosen = match (named("R"), named("G"), named("B"), named("Y")) {
-        (Some(red), Some(green), Some(blue), _) => vec![red, green, blue],
-        (.., Some(grey)) if named("X").is_none() && named("RY").is_none() => vec![grey],
-        _ if all.len() == 1 => vec![&all[0]],
-        _ => return Err(file.unsupported("an EXR image that is neither RGB nor grey")),
-    };
-    let mut values = vec![0.0; layer.size.area() * chosen.len()];
-    for (index, channel) in chosen.iter().enumerate() {
-        for (pixel, value) in values.chunks_exact_mut(chosen.len()).zip(channel.sample_data.values_as_f32()) {
-            pixel[index] = value;
-        }
+fn read_headers(bytes: &[u8], file: &Location) -> Result<Vec<Header>> {
+    Ok(MetaData::read_from_buffered(bytes, false).map_err(|error| failed(error, file))?.headers.into_vec())
+}
+
+fn failed(error: openexr::Error, file: &Location) -> crate::Error {
+    match error {
+        openexr::Error::NotSupported(feature) => file.unsupported(format!("an EXR image with {feature}")),
+        _ => damaged(file, error),
     }
-    if let Some(matrix) = image.attributes.chromaticities.and_then(to_srgb).filter(|_| chosen.len() == 3) {
-        for pixel in values.as_chunks_mut().0 {
-            *pixel = (matrix * Vec3::from(*pixel)).into();
-        }
+}
+
+/// The bytes of `channels` floats for each pixel of a window. An oversized one is refused.
+fn checked_size(window: IntegerBounds, channels: usize, bytes: &[u8], file: &Location) -> Result<u64> {
+    let (size, pixel_size) = ([window.size.0, window.size.1].map(|side| side as u64), 4 * channels as u64);
+    check_size(size, pixel_size, bytes.len(), file).map(|()| size[0] * size[1] * pixel_size)
+}
+
+/// What is to be decoded of a file, by its headers.
+pub(super) struct Plan {
+    header: Header,
+    layer: Layer,
+    /// The pixels of the image. Those that the file lacks are 0.
+    window: IntegerBounds,
+    /// The bytes to which they decode.
+    pub size: u64,
+}
+
+impl Plan {
+    pub fn new(bytes: &[u8], file: &Location, reading: Reading) -> Result<Self> {
+        let mut headers = read_headers(bytes, file)?;
+        let layer = Layer::choose(&headers, reading.keeps_alpha, file)?;
+        let header = headers.swap_remove(layer.part);
+        let window = match (reading.convention, header.own_attributes.environment_map) {
+            (Convention::Viewer, None) => header.shared_attributes.display_window,
+            (Convention::Viewer, Some(EnvironmentMap::Cube)) => {
+                let mut error = file.unsupported("a cube map");
+                error.message += "; convert it with OpenEXR's `exrenvmap -l`";
+                return Err(error);
+            }
+            // OpenEXR lays out its own environment maps over the data window.
+            _ => header.data_window(),
+        };
+        checked_size(header.data_window(), header.channels.list.len(), bytes, file)?;
+        let size = checked_size(window, layer.channels.len(), bytes, file)?;
+        Ok(Self { header, layer, window, size })
     }
-    let (width, height) = (layer.size.0 as u32, layer.size.1 as u32);
-    Ok(Image { width, height, channels: chosen.len() as u32, pixels: Pixels::F32(values) })
+
+    pub fn decode(&self, bytes: &[u8], file: &Location) -> Result<Decoded> {
+        let (size, channels) = (self.window.size, self.layer.channels.len());
+        let mut values = vec![0.0; size.area() * channels];
+        self.fill(&mut values, bytes).map_err(|error| failed(error, file))?;
+        let to_srgb = match self.layer.is_xyz {
+            true => Some(spectrum::XYZ_TO_RGB.as_mat3()),
+            false => self.header.shared_attributes.chromaticities.and_then(to_srgb),
+        };
+        let (width, height) = (size.0 as u32, size.1 as u32);
+        let image = Image { width, height, channels: channels as u32, pixels: Pixels::F32(values) };
+        Ok(Decoded { image, to_srgb })
+    }
+
+    /// Copies the layer into the window, a block at a time, so that the other layers take no memory.
+    fn fill(&self, values: &mut [f32], bytes: &[u8]) -> openexr::Result<()> {
+        let blocks = exr::block::read(Cursor::new(bytes), false)?
+            .filter_chunks(false, |_, tile, block| {
+                block.layer == self.layer.part && tile.is_largest_resolution_level()
+            })?;
+        let (origin, corner) = (self.header.own_attributes.layer_position, self.window.position);
+        let shift = [i64::from(origin.0) - i64::from(corner.0), i64::from(origin.1) - i64::from(corner.1)];
+        let stride = self.layer.channels.len();
+        let row_length = self.window.size.0 * stride;
+        blocks.decompress_parallel(false, |_, block| {
+            for line in block.lines(&self.header.channels) {
+                let (at, channel) = (line.location.position, line.location.channel);
+                let (x, y) = (at.0 as i64 + shift[0], usize::try_from(at.1 as i64 + shift[1]));
+                let Some(row) = y.ok().and_then(|y| values.chunks_exact_mut(row_length).nth(y)) else {
+                    continue;
+                };
+                let kind = self.header.channels.list[channel].sample_type;
+                for slot in (0..stride).filter(|&slot| self.layer.channels[slot] == channel) {
+                    let pixels = row.chunks_exact_mut(stride).skip(x.max(0) as usize);
+                    let samples = line.value.chunks_exact(kind.bytes_per_sample()).skip(-x.min(0) as usize);
+                    pixels.zip(samples).for_each(|(pixel, sample)| pixel[slot] = value(kind, sample));
+                }
+            }
+            Ok(())
+        })
+    }
 }
 
-/// The bytes to which the largest layer decodes, by the headers. An oversized one is refused.
-pub fn decoded_size(bytes: &[u8], file: &Location) -> Result<u64> {
-    let meta = MetaData::read_from_buffered(bytes, false).map_err(|error| damaged(file, error))?;
-    meta.headers.iter().try_fold(0, |largest, header| {
-        let size = [header.layer_size.0, header.layer_size.1].map(|side| side as u64);
-        let pixel_size = 4 * header.channels.list.len() as u64;
-        check_size(size, pixel_size, bytes.len(), file)
-            .map(|()| (size[0] * size[1] * pixel_size).max(largest))
-    })
+/// The value of a sample's bytes, once they are decompressed.
+fn value(kind: SampleType, bytes: &[u8]) -> f32 {
+    match kind {
+        SampleType::F16 => f16::from_ne_bytes(bytes.as_chunks().0[0]).to_f32_const(),
+        SampleType::F32 => f32::from_ne_bytes(bytes.as_chunks().0[0]),
+        SampleType::U32 => u32::from_ne_bytes(bytes.as_chunks().0[0]) as f32,
+    }
 }
 
-/// The matrix from these primaries to sRGB's, unless they are the same.
+/// The matrix from these primaries to sRGB's, unless they are the same or span no colours.
 fn to_srgb(primaries: Chromaticities) -> Option<Mat3> {
     let [red, green, blue, white] = [primaries.red, primaries.green, primaries.blue, primaries.white]
         .map(|xy| Vec2::new(xy.0, xy.1).as_dvec2());
     let matrix = spectrum::primaries_to_rgb([red, green, blue], white);
-    (!matrix.abs_diff_eq(Mat3::IDENTITY, 2e-3)).then_some(matrix)
+    (matrix.is_finite() && !matrix.abs_diff_eq(Mat3::IDENTITY, 2e-3)).then_some(matrix)
 }
 
 /// Encodes 32-bit RGB without compression, which saves little on noise and takes far longer than writing.

@@ -2,11 +2,13 @@
 
 mod batch;
 pub mod exr;
+mod layer;
 pub mod pfm;
 
 use std::io::Cursor;
 
 pub use batch::Images;
+use glam::{Mat3, Vec3};
 use image::codecs::hdr::HdrDecoder;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits};
 
@@ -23,26 +25,68 @@ const MAX_INFLATION: u64 = 200;
 /// What a decoder may allocate besides the pixels, such as for a compressed colour profile.
 const MAX_METADATA_BYTES: u64 = 64 << 20;
 
-/// Reads an image by its content and drops its alpha. `encoding` says how integer samples are
-/// meant; floating-point ones are always linear.
+/// What an image means, where programs differ.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Convention {
+    /// As in Mitsuba and pbrt: an EXR file is its data window, and negative values are kept.
+    #[default]
+    Renderer,
+    /// As it is shown: an EXR file is its display window, and negative values are black.
+    Viewer,
+}
+
+/// How an image is read.
+#[derive(Clone, Copy)]
+struct Reading {
+    /// How integer samples are meant. Floating-point ones are always linear.
+    encoding: Encoding,
+    /// Whether the image gets 4 channels, if its file has an alpha.
+    keeps_alpha: bool,
+    convention: Convention,
+}
+
+/// The values in a file.
+struct Decoded {
+    image: Image,
+    /// The matrix from the image's colours, which are then floats, unless they are sRGB's.
+    to_srgb: Option<Mat3>,
+}
+
+impl Decoded {
+    fn into_srgb(self) -> Image {
+        let Self { mut image, to_srgb } = self;
+        if let (Some(matrix), Pixels::F32(values), 3..) = (to_srgb, &mut image.pixels, image.channels) {
+            for pixel in values.chunks_exact_mut(image.channels as usize) {
+                (matrix * Vec3::from_slice(pixel)).write_to_slice(pixel);
+            }
+        }
+        image
+    }
+}
+
+/// Reads an image by its content, with its values as they are, and drops its alpha.
 pub fn read(file: &Location, encoding: Encoding) -> Result<Image> {
-    decode(&files::read(file)?, file, encoding, false)
+    let reading = Reading { encoding, keeps_alpha: false, convention: Convention::Renderer };
+    decode(&files::read(file)?, file, reading).map(Decoded::into_srgb)
 }
 
 const EXR_MAGIC: &[u8] = &[0x76, 0x2f, 0x31, 0x01];
 
-fn decode(bytes: &[u8], file: &Location, encoding: Encoding, keeps_alpha: bool) -> Result<Image> {
-    match bytes {
-        _ if bytes.starts_with(EXR_MAGIC) => exr::decode(bytes, file),
-        [b'P', b'F' | b'f', ..] => pfm::decode(bytes, file),
-        _ => decode_common(bytes, file, encoding, keeps_alpha),
-    }
+fn decode(bytes: &[u8], file: &Location, reading: Reading) -> Result<Decoded> {
+    let image = match bytes {
+        _ if bytes.starts_with(EXR_MAGIC) => {
+            return exr::Plan::new(bytes, file, reading)?.decode(bytes, file);
+        }
+        [b'P', b'F' | b'f', ..] => pfm::decode(bytes, file)?,
+        _ => decode_common(bytes, file, reading)?,
+    };
+    Ok(Decoded { image, to_srgb: None })
 }
 
 /// The bytes to which an image decodes, by its header.
-fn decoded_size(bytes: &[u8], file: &Location) -> Result<u64> {
+fn decoded_size(bytes: &[u8], file: &Location, reading: Reading) -> Result<u64> {
     match bytes {
-        _ if bytes.starts_with(EXR_MAGIC) => exr::decoded_size(bytes, file),
+        _ if bytes.starts_with(EXR_MAGIC) => Ok(exr::Plan::new(bytes, file, reading)?.size),
         [b'P', b'F' | b'f', ..] => Ok(bytes.len() as u64),
         _ => Ok(open_common(bytes, file)?.total_bytes()),
     }
@@ -66,9 +110,9 @@ pub fn damaged(file: &Location, reason: impl std::fmt::Display) -> crate::Error 
 
 fn failed(error: ImageError, file: &Location) -> crate::Error {
     match error {
-        ImageError::Unsupported(_) => {
-            file.unsupported("an image that is not a plain EXR, PNG, JPEG, WebP, HDR, PFM, TGA, BMP or PPM")
-        }
+        ImageError::Unsupported(_) => file.unsupported(
+            "an image that is not a plain EXR, PNG, JPEG, WebP, HDR, PFM, TIFF, TGA, BMP, PPM, QOI or GIF",
+        ),
         _ => damaged(file, error),
     }
 }
@@ -76,7 +120,9 @@ fn failed(error: ImageError, file: &Location) -> crate::Error {
 /// Reads and checks the header.
 fn open_common<'a>(bytes: &'a [u8], file: &Location) -> Result<Box<dyn ImageDecoder + 'a>> {
     let failed = |error| failed(error, file);
-    let decoder: Box<dyn ImageDecoder> = if bytes.starts_with(b"#?") {
+    let mut limits = Limits::default();
+    limits.max_alloc = Some(MAX_METADATA_BYTES);
+    let mut decoder: Box<dyn ImageDecoder> = if bytes.starts_with(b"#?") {
         // Mitsuba signs its HDR files "#?RGBE", which the strict decoder refuses.
         Box::new(HdrDecoder::new_nonstrict(Cursor::new(bytes)).map_err(failed)?)
     } else {
@@ -84,9 +130,7 @@ fn open_common<'a>(bytes: &'a [u8], file: &Location) -> Result<Box<dyn ImageDeco
         let format =
             image::guess_format(bytes).or_else(|_| ImageFormat::from_path(&file.path)).map_err(failed)?;
         let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
-        let mut limits = Limits::default();
-        limits.max_alloc = Some(MAX_METADATA_BYTES);
-        reader.limits(limits);
+        reader.limits(limits.clone());
         Box::new(reader.into_decoder().map_err(failed)?)
     };
     let (width, height) = decoder.dimensions();
@@ -96,10 +140,14 @@ fn open_common<'a>(bytes: &'a [u8], file: &Location) -> Result<Box<dyn ImageDeco
         bytes.len(),
         file,
     )?;
+    // The decoders of TIFF and GIF keep a copy of the pixels.
+    limits.max_alloc = Some(MAX_METADATA_BYTES + 2 * decoder.total_bytes());
+    decoder.set_limits(limits).map_err(failed)?;
     Ok(decoder)
 }
 
-fn decode_common(bytes: &[u8], file: &Location, encoding: Encoding, keeps_alpha: bool) -> Result<Image> {
+fn decode_common(bytes: &[u8], file: &Location, reading: Reading) -> Result<Image> {
+    let Reading { encoding, keeps_alpha, .. } = reading;
     let decoder = open_common(bytes, file)?;
     let (width, height) = decoder.dimensions();
     if is_truncated_jpeg(bytes, u64::from(width) * u64::from(height)) {
@@ -134,6 +182,7 @@ fn decode_common(bytes: &[u8], file: &Location, encoding: Encoding, keeps_alpha:
         (2, 1) => (1, widen(image.into_luma16().into_raw())),
         (2, 3) => (3, widen(image.into_rgb16().into_raw())),
         (2, _) => (4, widen(image.into_rgba16().into_raw())),
+        (_, 4) => (4, Pixels::F32(image.into_rgba32f().into_raw())),
         _ => (3, Pixels::F32(image.into_rgb32f().into_raw())),
     };
     Ok(Image { width, height, channels, pixels })

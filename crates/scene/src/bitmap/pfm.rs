@@ -17,12 +17,12 @@ pub fn decode(bytes: &[u8], file: &Location) -> Result<Image> {
     let (channels, width, height, scale) =
         header().ok_or_else(|| damaged(file, "its PFM header is malformed"))?;
 
-    // The data ends the file, which settles whether the header ends in LF or in CRLF.
+    // The header ends in LF or in CRLF, and a line end may follow the data.
     let size = 4 * u128::from(channels) * u128::from(width) * u128::from(height);
-    let data = [rest.get(1..), rest.strip_prefix(b"\r\n")]
-        .into_iter()
-        .flatten()
-        .find(|data| data.len() as u128 == size);
+    let data = [rest.strip_prefix(b"\r\n"), rest.get(1..)].into_iter().flatten().find_map(|all| {
+        let (data, after) = all.split_at_checked(size.try_into().ok()?)?;
+        after.trim_ascii().is_empty().then_some(data)
+    });
     let data = data.ok_or_else(|| damaged(file, format!("its size does not fit {width}x{height} pixels")))?;
     // The sign of the scale gives the byte order.
     let value = |&bytes| {

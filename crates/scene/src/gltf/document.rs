@@ -38,13 +38,20 @@ impl<'a> Document<'a> {
             asset: Asset,
         }
         #[derive(Deserialize)]
-        #[serde(expecting = "an object")]
+        #[serde(rename_all = "camelCase", expecting = "an object")]
         struct Asset {
             version: String,
+            min_version: Option<String>,
         }
-        let version = self.parse::<Head>()?.asset.version;
+        let Asset { version, min_version } = self.parse::<Head>()?.asset;
         if version.split('.').next() != Some("2") {
             return Err(self.file.unsupported(format!("glTF version {}", quoted(&version))));
+        }
+        // A later minor version adds only what may be ignored, unless the file says that it needs one.
+        if let Some(needed) =
+            min_version.filter(|needed| needed.split('.').nth(1).is_some_and(|it| it != "0"))
+        {
+            return Err(self.file.unsupported(format!("glTF version {}", quoted(&needed))));
         }
         self.parse()
     }

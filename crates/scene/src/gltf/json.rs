@@ -166,6 +166,8 @@ objects! {
     }
     struct Camera {
         name: String,
+        #[serde(rename = "type")]
+        kind: String,
         perspective: Option<Lens>,
         orthographic: Option<Lens>,
     }

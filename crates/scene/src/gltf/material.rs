@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use glam::{Affine2, Vec2, Vec3, Vec4, Vec4Swizzles};
+use glam::{Affine2, Mat2, Vec2, Vec3, Vec4, Vec4Swizzles};
 
 use super::document::Part;
 use super::json::{self, AlphaMode, Int, Map, TextureInfo};
-use super::primitive::Needs;
+use super::primitive::{Needs, TangentSpace};
 use super::{Reader, buffer};
 use crate::error::Result;
 use crate::{
@@ -112,10 +112,10 @@ impl Builder<'_, '_> {
     fn shape(&mut self, vertex_colors: bool) -> Result<Shape> {
         let json = self.json;
         let is_lit = json.extensions.unlit.is_none();
-        // These two come first, since emission and made-up tangents follow the mesh's first texture coordinates.
         let radiance = Vec3::from(json.emissive_factor) * json.extensions.emission.emissive_strength;
         let emits = is_lit && radiance != Vec3::ZERO;
         let mut emission = emits.then(|| self.scaled(radiance, &json.emissive_texture, COLOR)).transpose()?;
+        // The first map that needs tangents sets their space, which the coat's map and anisotropy then share.
         let normals = if is_lit { self.normals(&json.normal_texture)? } else { None };
 
         let metallic = &json.pbr_metallic_roughness;
@@ -175,7 +175,8 @@ impl Builder<'_, '_> {
         for (amount, extension) in [
             (extensions.translucency.diffuse_transmission_factor, "diffuse_transmission"),
             (extensions.iridescence.iridescence_factor, "iridescence"),
-            (extensions.dispersion.dispersion, "dispersion"),
+            // Light that passes a thin sheet is not bent, and so not dispersed.
+            (if self.is_solid() { extensions.dispersion.dispersion } else { 0.0 }, "dispersion"),
         ] {
             if amount != 0.0 {
                 let cause = self.part.location().unsupported(format!("KHR_materials_{extension}"));
@@ -232,10 +233,12 @@ impl Builder<'_, '_> {
     /// The map's red and green hold a direction, which the rotation turns. Without a map it is the tangent.
     fn stretch(&mut self, surface: &mut MetallicRoughness) -> Result<()> {
         let json = &self.json.extensions.anisotropy;
-        self.needs.tangents = true;
         surface.anisotropy = self.scalar(json.anisotropy_strength, &json.anisotropy_texture, BLUE)?;
-        let map = json.anisotropy_texture.as_ref().map(|info| self.sampled(info, VECTOR)).transpose()?;
+        let map = json.anisotropy_texture.as_ref().map(|info| self.directions(info)).transpose()?;
         let map = map.flatten().unwrap_or_else(|| self.add(Texture::Constant(Vec3::new(1.0, 0.5, 1.0))));
+        if self.needs.tangents.is_none() {
+            self.needs.tangents = Some(TangentSpace::new(self.uv_set(Int(0)), Mat2::IDENTITY));
+        }
         let (sin, cos) = json.anisotropy_rotation.sin_cos();
         surface.anisotropy_direction = [Vec3::new(cos, -sin, 0.0), Vec3::new(sin, cos, 0.0)].map(|row| {
             let signed = self
@@ -267,8 +270,16 @@ impl Builder<'_, '_> {
 
     fn normals(&mut self, map: &Map) -> Result<Option<(TextureId, f32)>> {
         let Some(info) = map else { return Ok(None) };
-        self.needs.tangents = true;
-        Ok(self.sampled(info, VECTOR)?.map(|normals| (normals, info.scale)))
+        Ok(self.directions(info)?.map(|normals| (normals, info.scale)))
+    }
+
+    /// A map of directions in tangent space.
+    fn directions(&mut self, info: &TextureInfo) -> Result<Option<TextureId>> {
+        let map = self.sampled(info, VECTOR)?;
+        if let Some(sampler) = map.and_then(|map| self.reader.scene[map].sampler()) {
+            self.needs.tangents.get_or_insert(TangentSpace::new(sampler.uv_set, sampler.to_uv.matrix2));
+        }
+        Ok(map)
     }
 
     fn scalar(&mut self, factor: f32, map: &Map, read: Read) -> Result<TextureId> {

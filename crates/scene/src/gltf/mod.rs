@@ -24,7 +24,7 @@ use self::document::Document;
 use self::json::{Int, Root};
 use self::material::Look;
 use self::primitive::{Plan, Recipe};
-use crate::bitmap::Images;
+use crate::bitmap::{Convention, Images};
 use crate::error::{Location, Result, quoted};
 use crate::files::{self, Finder};
 use crate::stage::{self, Recentring};
@@ -60,6 +60,7 @@ const HANDLED: &[&str] = &[
 /// The extensions that leave a still picture of the default scene as it is.
 const WITHOUT_EFFECT: &[&str] = &[
     "EXT_mesh_manifold",
+    "EXT_mesh_primitive_restart",
     "KHR_animation_pointer",
     "KHR_interactivity",
     "KHR_materials_variants",
@@ -90,7 +91,7 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
         scene: stage::empty_scene(),
         transforms: Vec::new(),
         looks: HashMap::new(),
-        images: Images::default(),
+        images: Images::new(Convention::Viewer),
         image_ids: HashMap::new(),
         plans: Vec::new(),
         mesh_ids: HashMap::new(),
@@ -122,8 +123,8 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn read(mut self, options: &LoadOptions) -> Result<Scene> {
         self.report_extensions();
-        let nodes = self.walk_nodes()?;
-        let groups = self.groups(&nodes)?;
+        let (nodes, visible) = self.walk_nodes()?;
+        let groups = self.groups(&visible)?;
         options.accept(&self.scene)?;
 
         let (images, file_bytes, plans) =
@@ -131,7 +132,7 @@ impl Reader<'_> {
         let (images, meshes): (_, Vec<_>) =
             rayon::join(|| images.load(file_bytes), || plans.par_iter().map(Plan::decode).collect());
         self.scene.meshes = meshes.into_iter().collect::<Result<_>>()?;
-        self.scene.images = images?;
+        images?.add_to(&mut self.scene);
         self.scene.drop_solid_masks();
 
         let mut origin = DVec3::ZERO;
@@ -142,7 +143,7 @@ impl Reader<'_> {
             self.scene.notice(self.document.file, &recentring.to_string());
         }
         self.camera(&nodes, origin, options)?;
-        self.lights(&nodes, origin)?;
+        self.lights(&visible, origin)?;
         self.scene.origin.files = self.finder.into_found();
         Ok(self.scene)
     }

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use glam::{DAffine3, DMat3, DMat4, DQuat, DVec3, DVec4, Mat4, Vec4};
+use glam::{DAffine3, DMat4, DQuat, DVec3, DVec4, Mat4, Vec4};
 
 use super::Reader;
 use super::document::Part;
 use super::json::{Int, Node, Primitive};
 use super::primitive::{FAN, Recipe, TRIANGLES};
 use crate::error::Result;
+use crate::stage::with_volume;
 use crate::{Geometry, GroupId, Instance, MeshId, Shape};
 
 /// A mesh of the file in one pose, and every place where it is.
@@ -21,8 +22,8 @@ pub struct Group {
 }
 
 impl<'a> Reader<'a> {
-    /// Sets the transform of every node, and gives the visible nodes of the file's scene.
-    pub(super) fn walk_nodes(&mut self) -> Result<Vec<usize>> {
+    /// Sets the transform of every node, and gives the nodes of the file's scene, and those of them that are visible.
+    pub(super) fn walk_nodes(&mut self) -> Result<(Vec<usize>, Vec<usize>)> {
         let nodes = &self.root.nodes;
         let part = |index| self.document.part("nodes", index);
         let mut has_parent = vec![false; nodes.len()];
@@ -35,7 +36,7 @@ impl<'a> Reader<'a> {
             }
         }
         // Some files have nodes, but no scene to hold them.
-        let mut is_shown: Vec<bool> =
+        let mut in_scene: Vec<bool> =
             has_parent.iter().map(|&child| !child && self.root.scenes.is_empty()).collect();
         if !self.root.scenes.is_empty() {
             let (scene, part) = self.document.part("scene", 0).follow(
@@ -44,28 +45,34 @@ impl<'a> Reader<'a> {
                 self.root.scene.unwrap_or_default(),
             )?;
             for &node in &scene.nodes {
-                is_shown[part.follow("nodes", nodes, node)?.1.index] = true;
+                in_scene[part.follow("nodes", nodes, node)?.1.index] = true;
             }
         }
 
-        let mut transforms = vec![None; nodes.len()];
+        let (mut transforms, mut is_visible) = (vec![None; nodes.len()], vec![true; nodes.len()]);
         let roots = (0..nodes.len()).filter(|&index| !has_parent[index]);
-        let mut pending: Vec<_> = roots.map(|index| (index, DAffine3::IDENTITY, false)).collect();
-        while let Some((index, parent, is_inside)) = pending.pop() {
+        let mut pending: Vec<_> = roots.map(|index| (index, DAffine3::IDENTITY)).collect();
+        while let Some((index, parent)) = pending.pop() {
             let node = &nodes[index];
             let to_world = parent * local_transform(node);
             if !to_world.as_affine3a().is_finite() {
                 return Err(part(index).invalid("its transform is not finite"));
             }
             transforms[index] = Some(to_world);
-            is_shown[index] = (is_shown[index] || is_inside) && node.extensions.visibility.visible;
-            pending.extend(node.children.iter().map(|child| (child.0, to_world, is_shown[index])));
+            is_visible[index] &= node.extensions.visibility.visible;
+            for &Int(child) in &node.children {
+                in_scene[child] |= in_scene[index];
+                is_visible[child] = is_visible[index];
+                pending.push((child, to_world));
+            }
         }
         if let Some(stray) = transforms.iter().position(Option::is_none) {
             return Err(part(stray).invalid("it or one of its ancestors contains itself"));
         }
         self.transforms = transforms.into_iter().flatten().collect();
-        Ok((0..nodes.len()).filter(|&index| is_shown[index]).collect())
+        let all = Vec::from_iter((0..nodes.len()).filter(|&index| in_scene[index]));
+        let visible = all.iter().copied().filter(|&index| is_visible[index]).collect();
+        Ok((all, visible))
     }
 
     /// Gathers the meshes of `nodes`, and plans their decoding.
@@ -223,18 +230,4 @@ fn local_transform(node: &Node) -> DAffine3 {
         Some(matrix) => DAffine3::from_mat4(DMat4::from_cols_array(matrix)),
         None => trs(node.translation.into(), node.rotation.into(), node.scale.into()),
     }
-}
-
-/// A transform that can be inverted, or `None` for one that leaves no area, which is how files hide things.
-/// One that presses a mesh flat leaves it a trace of thickness.
-fn with_volume(mut to_world: DAffine3) -> Option<DAffine3> {
-    const THINNEST: f64 = 1e-6;
-    let is_invertible = |transform: DAffine3| transform.as_affine3a().inverse().is_finite();
-    let DMat3 { x_axis: x, y_axis: y, z_axis: z } = to_world.matrix3;
-    if to_world.matrix3.determinant().abs() <= THINNEST * THINNEST * x.length() * y.length() * z.length() {
-        // The cofactors of a flat transform map the direction that it loses to the normal of its plane.
-        let cofactors = DMat3::from_cols(y.cross(z), z.cross(x), x.cross(y));
-        to_world.matrix3 += cofactors * (THINNEST / x.length().max(y.length()).max(z.length()));
-    }
-    is_invertible(to_world).then_some(to_world)
 }

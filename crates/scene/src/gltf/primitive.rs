@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use glam::{Mat3, Mat4, Vec2, Vec3, Vec4, Vec4Swizzles};
+use glam::{Mat2, Mat3, Mat4, Vec2, Vec3, Vec4, Vec4Swizzles};
 
 use super::Reader;
 use super::accessor::Accessor;
@@ -32,7 +32,22 @@ pub struct Recipe<'a> {
 pub struct Needs {
     /// The file's number for each of the mesh's sets of texture coordinates.
     pub uv_sets: Vec<Int>,
-    pub tangents: bool,
+    /// Set if the material has a normal map or anisotropy.
+    pub tangents: Option<TangentSpace>,
+}
+
+/// The coordinates that tangents follow, where the file has none.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TangentSpace {
+    uv_set: u32,
+    /// The bits of the matrix that turns and scales that set.
+    to_image: [u32; 4],
+}
+
+impl TangentSpace {
+    pub fn new(uv_set: u32, to_image: Mat2) -> Self {
+        Self { uv_set, to_image: to_image.to_cols_array().map(f32::to_bits) }
+    }
 }
 
 impl<'a> Recipe<'a> {
@@ -75,6 +90,8 @@ pub struct Plan<'a> {
     positions: Attribute<'a>,
     normals: Option<Attribute<'a>>,
     tangents: Option<Attribute<'a>>,
+    /// Set if the material needs tangents that the file lacks.
+    tangent_space: Option<TangentSpace>,
     colors: Option<Attribute<'a>>,
     uv_sets: Vec<Option<Attribute<'a>>>,
     /// Sets of four joints and their weights.
@@ -111,8 +128,12 @@ impl<'a> Reader<'a> {
         let positions = attribute("POSITION", &["VEC3"])?.ok_or_else(no_positions)?;
         let normals = attribute("NORMAL", &["VEC3"])?;
         // Tangents without normals are to be ignored.
-        let has_frame = recipe.needs.tangents && normals.is_some();
+        let has_frame = recipe.needs.tangents.is_some() && normals.is_some();
         let tangents = if has_frame { attribute("TANGENT", &["VEC4", "VEC3"])? } else { None };
+        let tangent_space = recipe.needs.tangents.filter(|_| tangents.is_none());
+        if tangent_space.is_some() {
+            self.budget.spend(corners, 16, part)?;
+        }
         let uv_sets =
             recipe.needs.uv_sets.iter().map(|Int(set)| attribute(&format!("TEXCOORD_{set}"), &["VEC2"]));
         let mut influences = Vec::new();
@@ -129,6 +150,7 @@ impl<'a> Reader<'a> {
             positions,
             normals,
             tangents,
+            tangent_space,
             colors: attribute("COLOR_0", &["VEC3", "VEC4"])?,
             uv_sets: uv_sets.collect::<Result<_>>()?,
             influences,
@@ -179,6 +201,9 @@ impl Plan<'_> {
             self.skin(&mut mesh, &vertices)?;
         }
         mesh.check().map_err(|problem| self.part.invalid(problem))?;
+        if let Some(TangentSpace { uv_set, to_image }) = self.tangent_space {
+            mesh::add_tangents(&mut mesh, uv_set, Mat2::from_cols_array(&to_image.map(f32::from_bits)));
+        }
         Ok(mesh)
     }
 

@@ -43,7 +43,8 @@ impl Reader<'_> {
         let (node, json, part) = cameras[chosen];
 
         let axis = FovAxis::Y;
-        let (lens, projection, aspect) = match (&json.perspective, &json.orthographic) {
+        let perspective = json.perspective.as_ref().filter(|_| json.kind != "orthographic");
+        let (lens, projection, aspect) = match (perspective, &json.orthographic) {
             (Some(lens), _) => (lens, stage::pinhole(lens.yfov, axis), lens.aspect_ratio),
             (None, Some(lens)) => (
                 lens,

@@ -6,12 +6,14 @@ pub mod obj;
 mod ply;
 mod polygon;
 mod serialized;
+mod tangents;
 
 use glam::{Vec2, Vec3};
 pub use model::Model;
 pub use normals::smooth_normals;
 use polygon::Triangulator;
 pub use polygon::{fan, strip};
+pub use tangents::add_tangents;
 
 use crate::Mesh;
 use crate::error::{Location, Result};

@@ -44,6 +44,8 @@ pub struct Model {
     pub is_z_up: bool,
     /// An OBJ file's `mtllib` statements.
     pub libraries: Vec<(String, Location)>,
+    /// Where an OBJ file has its first point, line or curve, which are not among the triangles.
+    pub first_line: Option<Location>,
 }
 
 impl Model {

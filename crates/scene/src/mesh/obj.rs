@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use glam::{Vec2, Vec3};
+use glam::{Vec2, Vec3, Vec4};
 
 use super::model::{Model, Smoothing, float_white, linear_colors};
 use super::{Triangulator, fan};
@@ -12,6 +12,8 @@ use crate::{Mesh, files};
 
 /// The index of an attribute that a corner does not give.
 const NONE: u32 = u32::MAX;
+/// The colour of a vertex that has none, in a file where others do.
+pub const UNPAINTED: Vec4 = Vec4::NEG_ONE;
 
 /// With `whole`, the file is the whole scene and is read in full. Otherwise it is read as Mitsuba would.
 pub fn decode(bytes: &[u8], file: &Location, whole: Option<Recentring>) -> Result<Model> {
@@ -29,7 +31,11 @@ pub fn statements(text: &str, mut read: impl FnMut(&str, usize) -> Result<()>) -
     let mut read_line = |line: &str, index| line.split('\r').try_for_each(|statement| read(statement, index));
     let (mut continued, mut last) = (String::new(), 0);
     for (index, line) in text.lines().enumerate() {
-        if let Some(start) = line.strip_suffix('\\').filter(|_| !line.starts_with('#')) {
+        // In the code pages of East Asia, a backslash can be the second byte of a character.
+        let continues = |start: &&str| {
+            !line.starts_with('#') && start.chars().next_back().and_then(files::stray_byte).is_none()
+        };
+        if let Some(start) = line.strip_suffix('\\').filter(continues) {
             continued.extend([start, " "]);
             last = index;
         } else if continued.is_empty() {
@@ -48,14 +54,14 @@ pub fn argument(statement: &str) -> &str {
 
 enum Fault {
     Invalid(String),
-    FreeForm,
+    Unsupported(&'static str),
 }
 
 impl Fault {
     fn at(self, line: &Location) -> crate::Error {
         match self {
             Self::Invalid(problem) => line.invalid(problem),
-            Self::FreeForm => line.unsupported("a free-form surface"),
+            Self::Unsupported(feature) => line.unsupported(feature),
         }
     }
 }
@@ -141,8 +147,11 @@ impl Reader {
                     self.triangles.extend(fan(&self.polygon));
                 }
             }
-            "surf" => return Err(Fault::FreeForm),
-            // Names, materials, points and lines make no surface.
+            "surf" => return Err(Fault::Unsupported("a free-form surface")),
+            "call" if is_whole => return Err(Fault::Unsupported("calling another file")),
+            "p" | "l" | "curv" => _ = self.model.first_line.get_or_insert_with(at),
+            "" if is_whole && let Some(digits) = statement.strip_prefix("#MRGB ") => self.polypaint(digits),
+            // Names and the like make no surface.
             other if other.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_' || byte == b'2') => {}
             other => return Err(Fault::Invalid(format!("{} is not an OBJ statement", quoted(other)))),
         }
@@ -169,13 +178,27 @@ impl Reader {
         Ok(())
     }
 
+    /// ZBrush gives the colours of the vertices in order, in comments: a mask, red, green and blue in hexadecimal.
+    fn polypaint(&mut self, digits: &str) {
+        for word in digits.trim().as_bytes().as_chunks::<8>().0 {
+            let bits = str::from_utf8(word).ok().and_then(|word| u32::from_str_radix(word, 16).ok());
+            let color = |bits: u32| Vec3::from_slice(&bits.to_be_bytes().map(f32::from)[1..]) / 255.0;
+            self.colors.push(bits.map(color));
+        }
+    }
+
     /// The vertex for a corner written `v`, `v/vt`, `v//vn` or `v/vt/vn`.
     fn vertex(&mut self, word: &str) -> Result<u32, Fault> {
         let malformed = || Fault::Invalid(format!("{} is not a face corner", quoted(word)));
         let mut parts = word.as_bytes().splitn(3, |&byte| byte == b'/');
+        let is_whole = self.whole.is_some();
         let mut index = |kind: &str, count: usize| {
             let Some(part) = parts.next().filter(|part| !part.is_empty()) else { return Ok(NONE) };
             let number = integer(part).ok_or_else(malformed)?;
+            // Exporters write 0, or the vertex's own index, for an attribute that the file lacks.
+            if is_whole && kind != "vertex" && (number == 0 || count == 0) {
+                return Ok(NONE);
+            }
             // Indices start at 1, and negative ones count back from the latest.
             let index = if number < 0 { count as i64 + number } else { number - 1 };
             u32::try_from(index).ok().filter(|&index| (index as usize) < count).ok_or_else(|| {
@@ -203,8 +226,9 @@ impl Reader {
         let colors = (!self.colors.is_empty()).then(|| {
             let given = |corner: &Corner| self.colors.get(corner.position as usize).copied().flatten();
             let white = float_white(&self.vertices.iter().filter_map(given).collect::<Vec<_>>());
-            let values = self.vertices.iter().map(|corner| given(corner).unwrap_or(Vec3::splat(white)));
-            linear_colors(values.collect(), white)
+            let values = self.vertices.iter().map(|corner| given(corner).unwrap_or_default());
+            let colors = linear_colors(values.collect(), white).into_iter().zip(&self.vertices);
+            colors.map(|(color, corner)| given(corner).map_or(UNPAINTED, |_| color)).collect()
         });
         let mesh = Mesh {
             positions: self.gather(&self.positions, |corner| corner.position).unwrap_or_default(),

@@ -7,7 +7,7 @@ use glam::{DMat3, DVec2, DVec3, DVec4, Mat3, Vec3};
 pub use smooth::apply_to_spectrum;
 
 /// To the digits that Mitsuba and pbrt use.
-const XYZ_TO_RGB: DMat3 = DMat3::from_cols_array_2d(&[
+pub const XYZ_TO_RGB: DMat3 = DMat3::from_cols_array_2d(&[
     [3.240479, -0.969256, 0.055648],
     [-1.537150, 1.875991, -0.204043],
     [-0.498535, 0.041556, 1.057311],

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use glam::{Affine3A, BVec3, DVec3, Vec3};
+use glam::{Affine3A, BVec3, DAffine3, DMat3, DVec3, Vec3};
 use rayon::prelude::*;
 
 use crate::{Geometry, Scene, Shape};
@@ -122,4 +122,18 @@ impl fmt::Display for Recentring {
         let changes: Vec<_> = moved.into_iter().chain(scaled).collect();
         write!(f, "to keep its precision, the model is {}", changes.join(" and "))
     }
+}
+
+/// A transform that can be inverted, or `None` for one that leaves no area, which is how files hide things.
+/// One that presses a mesh flat leaves it a trace of thickness.
+pub fn with_volume(mut to_world: DAffine3) -> Option<DAffine3> {
+    const THINNEST: f64 = 1e-6;
+    let is_invertible = |transform: DAffine3| transform.as_affine3a().inverse().is_finite();
+    let DMat3 { x_axis: x, y_axis: y, z_axis: z } = to_world.matrix3;
+    if to_world.matrix3.determinant().abs() <= THINNEST * THINNEST * x.length() * y.length() * z.length() {
+        // The cofactors of a flat transform map the direction that it loses to the normal of its plane.
+        let cofactors = DMat3::from_cols(y.cross(z), z.cross(x), x.cross(y));
+        to_world.matrix3 += cofactors * (THINNEST / x.length().max(y.length()).max(z.length()));
+    }
+    is_invertible(to_world).then_some(to_world)
 }

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use glam::{Affine3A, Mat3, UVec2, Vec3};
 
-pub use self::extent::Recentring;
-use crate::bitmap::Images;
+pub use self::extent::{Recentring, with_volume};
+use crate::bitmap::{Convention, Images};
 use crate::error::{Location, Result, quoted};
-use crate::{Camera, Encoding, Film, FovAxis, Light, LoadOptions, Projection, Scene};
+use crate::{Camera, Encoding, Film, FovAxis, ImageId, Light, LoadOptions, Projection, Scene};
 
 /// The picture of a model, unless its camera has a shape of its own.
 pub const RESOLUTION: UVec2 = UVec2::new(1024, 768);
@@ -220,18 +220,18 @@ impl LoadOptions {
         let (image, to_world) = match &self.environment {
             Environment::Own if !is_dark() => return Ok(()),
             Environment::None => (None, facing),
-            Environment::Own | Environment::Studio => (Some(studio::image()), facing),
+            Environment::Own | Environment::Studio => (Some(scene.add_image(studio::image())), facing),
             Environment::Map(path) => {
-                let mut images = Images::default();
+                let mut images = Images::new(Convention::Viewer);
                 images.file(path.clone(), Encoding::Srgb, file);
                 scene.origin.files.push(path.clone());
-                let image = images.load(0).map_err(|error| crate::Error { named_at: None, ..error })?.pop();
-                (image, upright_axes(up, Vec3::Z))
+                let image = ImageId(scene.images.len() as u32);
+                images.load(0).map_err(|error| crate::Error { named_at: None, ..error })?.add_to(scene);
+                (Some(image), upright_axes(up, Vec3::Z))
             }
         };
         scene.lights.retain(|light| !light.is_environment());
         if let Some(image) = image {
-            let image = scene.add_image(image);
             scene.lights.push(Light::EnvironmentMap { image, scale: 1.0, to_world });
         }
         Ok(())

@@ -97,11 +97,21 @@ fn what_is_missing_or_unsupported_is_said() {
         "a.obj:1: cannot find \"My Things.mtl\"; its materials are grey"
     );
     assert_eq!(
-        notices(folder().with("My Things.mtl", "newmtl painted wood\nmap_Kd gone.png\nnewmtl glass")),
-        "My Things.mtl:2: cannot find \"gone.png\"; the texture is left out\n\
+        notices(folder().with("My Things.mtl", "newmtl painted wood\nmap_ORM a.png\nnewmtl glass")),
+        "My Things.mtl:2: the unknown statement \"map_orm\" is ignored\n\
          a.obj:18: no material is named \"lamp\"; its faces are grey"
     );
+    assert_eq!(
+        notices(folder().with("a.obj", "mtllib My Things.mtl\nv 0 0 0\nusemtl painted wood\nf 1 1 1\nl 1 1")),
+        "a.obj:5: points and lines have no area, and are left out\n\
+         a.obj:3: the faces of \"painted wood\" have no texture coordinates for its maps or anisotropy"
+    );
     for (file, text, expected) in [
+        (
+            "My Things.mtl",
+            "newmtl lamp\nmap_Kd gone.png",
+            "My Things.mtl:2: cannot find \"gone.png\"; with --approximate, the texture is left out",
+        ),
         ("My Things.mtl", "newmtl lamp\nKd 0,5", "My Things.mtl:2: \"0,5\" is not a finite number"),
         (
             "My Things.mtl",
@@ -113,6 +123,65 @@ fn what_is_missing_or_unsupported_is_said() {
         let folder = folder().with(file, text);
         assert_eq!(folder.relative(folder.open("a.obj").unwrap_err()), expected);
     }
+}
+
+/// One triangle for each material of a library, in order.
+fn swatches(mtl: &str) -> Scene {
+    let names = mtl.lines().filter_map(|line| line.strip_prefix("newmtl "));
+    let faces: String = names.map(|name| format!("usemtl {name}\nf 1/1 2/2 3/3\n")).collect();
+    let obj = format!("v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nvt 1 0\nvt 0 1\n{faces}");
+    let image = |pixel| encoded(ImageBuffer::from_pixel(1, 1, Rgba::<u8>(pixel)), ImageFormat::Png);
+    let folder = Folder::new().with("a.obj", obj).with("a.mtl", mtl).with("grey.png", image([9, 9, 9, 51]));
+    folder.with("blue.png", image([128, 128, 255, 255])).open("a.obj").unwrap()
+}
+
+#[test]
+fn a_material_may_vanish_unless_its_library_has_tr_for_opacity() {
+    for (mtl, expected) in [
+        ("newmtl a\nd 0", Some(0.0)),
+        ("newmtl a\nTr 1\nnewmtl b\nTr 0", Some(0.0)),
+        ("newmtl a\nTr 1\nd 1", None),
+        ("newmtl a\nTr 1\nnewmtl b\nTr 1", None),
+    ] {
+        let scene = swatches(mtl);
+        let opacity = match named(&scene, "a") {
+            Material::Mask { opacity, .. } => scene.constant(opacity).map(|opacity| opacity.x),
+            _ => None,
+        };
+        assert_eq!(opacity, expected, "{mtl}");
+    }
+}
+
+#[test]
+fn anisotropy_and_the_options_of_maps() {
+    let scene = swatches(
+        "newmtl a\nPr 0.5\naniso 0.4\nanisor 0.25\nmap_Pc -imfchan m grey.png\nnorm blue.png\nbump grey.png
+         map_Kd -colorspace linear -blendu off -blendv off blue.png",
+    );
+    let Material::BumpMap { material, .. } = named(&scene, "a") else { panic!() };
+    let Material::TangentNormalMap { material, .. } = scene[material] else { panic!() };
+    let Material::MetallicRoughness(it) = scene[material] else { panic!() };
+    let value = |id| scene.constant(id).unwrap().x;
+    // The aspect is 0.8.
+    let (across, stretch) = (value(it.roughness).powi(2), value(it.anisotropy).powi(2));
+    let found = vec3(across, across + (1.0 - across) * stretch, value(it.anisotropy_direction[1]));
+    assert_near(found, [0.25 * 0.8, 0.25 / 0.8, 1.0], 1e-6);
+    let [coat, color] = [it.clearcoat, it.base_color].map(|id| scene[id].sampler().unwrap());
+    assert_eq!((coat.channel, scene[coat.image].channels), (Channel::Alpha, 4));
+    assert_eq!(
+        (color.interpolation, scene[color.image].texel(0, 0).x),
+        (Interpolation::Nearest, 128.0 / 255.0)
+    );
+}
+
+#[test]
+fn the_first_library_counts_and_vertex_colours_stay_with_their_object() {
+    let text = "mtllib 1.mtl 2.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\n#MRGB ffff0000ff00ff00\nv 0 0 1\nv 1 0 1
+                usemtl a\nf 1/0/1 2/0/2 3/0/3\nusemtl b\nf 3 4 5";
+    let folder = Folder::new().with("a.obj", text).with("1.mtl", "newmtl a\nKd 0 0 1");
+    let scene = folder.with("2.mtl", "newmtl a\nKd 1\nnewmtl b\nKd 0.5").open("a.obj").unwrap();
+    assert_eq!(scene.meshes[0].colors, Some(Vec3::AXES.map(|color| color.extend(1.0)).into()));
+    assert_eq!(scene.meshes[1].colors, None);
 }
 
 #[test]

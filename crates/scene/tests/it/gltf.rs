@@ -54,12 +54,12 @@ impl Gltf {
         )
     }
 
-    fn floats<const N: usize>(&mut self, shape: &str, items: &[[f32; N]]) -> usize {
+    pub fn floats<const N: usize>(&mut self, shape: &str, items: &[[f32; N]]) -> usize {
         let bytes: Vec<u8> = items.as_flattened().iter().flat_map(|value| value.to_le_bytes()).collect();
         self.accessor(shape, 5126, items.len(), &bytes)
     }
 
-    fn primitive(&mut self) -> &mut Value {
+    pub fn primitive(&mut self) -> &mut Value {
         &mut self.json["meshes"][0]["primitives"][0]
     }
 
@@ -69,12 +69,12 @@ impl Gltf {
         self
     }
 
-    fn with_material(self, material: Value) -> Self {
+    pub fn with_material(self, material: Value) -> Self {
         self.set("/materials", json!([material])).set("/meshes/0/primitives/0/material", json!(0))
     }
 
     /// Adds texture 0, of one pixel.
-    fn with_texture(mut self, pixel: [u8; 4], format: ImageFormat) -> Self {
+    pub fn with_texture(mut self, pixel: [u8; 4], format: ImageFormat) -> Self {
         let view = self.view(&encoded(ImageBuffer::from_pixel(1, 1, Rgba(pixel)), format));
         self.set("/images", json!([{"bufferView": view}])).set("/textures", json!([{"source": 0}]))
     }
@@ -91,7 +91,7 @@ impl Gltf {
         [&b"glTF\x02\0\0\0"[..], &(body.len() as u32 + 12).to_le_bytes(), &body].concat()
     }
 
-    fn load(&self) -> Scene {
+    pub fn load(&self) -> Scene {
         self.folder().open("a.gltf").unwrap()
     }
 
@@ -387,9 +387,18 @@ fn cameras_and_lights() {
 }
 
 #[test]
+fn a_hidden_node_keeps_its_camera() {
+    let hidden = json!({"KHR_node_visibility": {"visible": false}, "KHR_lights_punctual": {"light": 0}});
+    let scene = everything().set("/nodes/2/extensions", hidden).load();
+    assert_eq!(scene.camera, everything().load().camera);
+    assert!(scene.lights.iter().all(Light::is_environment));
+}
+
+#[test]
 fn faults_name_their_object_and_line() {
     for (pointer, value, expected) in [
         ("/asset/version", json!("1.0"), "glTF version \"1.0\" is not supported"),
+        ("/asset/minVersion", json!("2.1"), "glTF version \"2.1\" is not supported"),
         ("/nodes/0/mesh", json!(7), "nodes[0]: it uses meshes[7], but there are 1"),
         ("/nodes/0/children", json!([0]), "nodes[0]: it or one of its ancestors contains itself"),
         ("/nodes", json!([{"children": [1, 1]}, {}]), "nodes[1]: it is a child twice"),
@@ -410,8 +419,10 @@ fn faults_name_their_object_and_line() {
     ] {
         assert_eq!(Gltf::new().set(pointer, value).error().0, expected);
     }
-    let file =
-        Gltf::new().with_material(json!({"extensions": {"KHR_materials_dispersion": {"dispersion": 1}}}));
+    let dispersion = json!({"dispersion": 1});
+    let thin = Gltf::new().with_material(json!({"extensions": {"KHR_materials_dispersion": dispersion}}));
+    assert!(thin.load().notices.is_empty());
+    let file = everything().set("/materials/0/extensions/KHR_materials_dispersion", dispersion);
     let line = format!("{:#}", file.json).lines().position(|line| line.contains("\"materials\"")).unwrap()
         as u32
         + 2;

@@ -2,6 +2,7 @@
 
 mod bare;
 mod errors;
+mod exr_layers;
 mod gltf;
 mod images;
 mod limits;
@@ -9,9 +10,11 @@ mod media;
 mod meshes;
 mod mitsuba;
 mod model;
+mod names;
 mod output;
 mod pbrt;
 mod properties;
 mod real_scenes;
 mod stage;
 mod support;
+mod tangents;

@@ -1,0 +1,117 @@
+//! Finds the picture among the parts, layers and channels of an OpenEXR file.
+
+use std::collections::{BTreeMap, HashMap};
+
+use exr::meta::header::Header;
+
+use crate::error::{ErrorKind, Location, Result, quoted};
+
+/// What compositors and renderers call the finished picture, the most finished first.
+const PICTURE_NAMES: [&str; 11] =
+    ["composite", "combined", "rgba", "rgb", "beauty", "finalimage", "image", "color", "colour", "ci", "c"];
+
+/// The channels of one part that make a picture.
+pub struct Layer {
+    pub part: usize,
+    /// Positions in the part's list of channels: one for grey, three for a colour, or four with alpha.
+    pub channels: Vec<usize>,
+    /// Whether the colour is CIE XYZ.
+    pub is_xyz: bool,
+}
+
+/// How sure it is that a layer is the picture, the surest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Claim {
+    /// A colour with no name at all.
+    Unnamed,
+    /// A colour with the name at this position in [`PICTURE_NAMES`].
+    Named(usize),
+    /// A colour whose channels have no prefix, or luminance. Other programs take the first part's.
+    Unprefixed,
+    OtherColor,
+    OtherGrey,
+}
+
+impl Layer {
+    /// The file's picture. It is an error if nothing says which of several layers that is.
+    pub fn choose(headers: &[Header], with_alpha: bool, file: &Location) -> Result<Self> {
+        let mut found = Vec::new();
+        for (part, header) in headers.iter().enumerate().filter(|(_, header)| !header.deep) {
+            let part_name = header.own_attributes.layer_name.as_ref().map(|name| name.to_string());
+            for (prefix, channels) in group(header) {
+                let name = Vec::from_iter(part_name.as_deref().into_iter().chain([&*prefix])).join(".");
+                let name = name.trim_matches('.').to_owned();
+                let layer = Self::of(part, &channels, with_alpha);
+                found.extend(
+                    layer.and_then(|it| Some((it.claim(&name, &prefix, &channels, header)?, name, it))),
+                );
+            }
+        }
+        found.sort_by_key(|&(claim, ..)| claim);
+        if let [(claim, first, _), (rival, second, _), ..] = &found[..]
+            && claim == rival
+            && *claim >= Claim::OtherColor
+        {
+            let problem = format!(
+                "the image has layers such as {} and {}, and none is named as its picture; save that one alone",
+                quoted(first),
+                quoted(second)
+            );
+            return Err(file.error(ErrorKind::Unsupported, problem));
+        }
+        let none = || file.unsupported("an EXR image that is deep, or neither RGB, XYZ nor grey,");
+        found.into_iter().next().map(|(.., layer)| layer).ok_or_else(none)
+    }
+
+    /// The colour or the grey that a layer's channels hold.
+    fn of(part: usize, named: &HashMap<String, usize>, with_alpha: bool) -> Option<Self> {
+        let all = |names: &[&str]| -> Option<Vec<_>> {
+            names.iter().map(|&name| named.get(name).copied()).collect()
+        };
+        let rgb = all(&["r", "g", "b"]).or_else(|| all(&["red", "green", "blue"]));
+        let xyz = all(&["x", "y", "z"]).filter(|_| rgb.is_none());
+        let is_xyz = xyz.is_some();
+        let luminance = all(&["y"]).filter(|_| !named.contains_key("x") && !named.contains_key("ry"));
+        let single = (named.len() == 1).then(|| named.values().copied().collect());
+        let mut channels = rgb.or(xyz).or(luminance).or(single)?;
+        if let Some(&alpha) = named.get("a").or(named.get("alpha")).filter(|_| with_alpha && named.len() > 1)
+        {
+            channels.resize(3, channels[0]);
+            channels.push(alpha);
+        }
+        Some(Self { part, channels, is_xyz })
+    }
+
+    /// `None` for a layer of vectors, such as normals.
+    fn claim(
+        &self,
+        name: &str,
+        prefix: &str,
+        named: &HashMap<String, usize>,
+        header: &Header,
+    ) -> Option<Claim> {
+        let is_color = self.channels.len() > 1 && self.channels[0] != self.channels[1];
+        let name = name.to_lowercase();
+        let known = PICTURE_NAMES.iter().position(|&known| name.split(['.', '_']).any(|word| word == known));
+        let is_alone = named.len() == header.channels.list.len();
+        Some(match known {
+            _ if is_color && name.is_empty() => Claim::Unnamed,
+            Some(position) if is_color => Claim::Named(position),
+            _ if self.is_xyz && !is_alone => return None,
+            _ if prefix.is_empty() && (is_color || named.contains_key("y")) => Claim::Unprefixed,
+            _ if is_color => Claim::OtherColor,
+            _ => Claim::OtherGrey,
+        })
+    }
+}
+
+/// The positions of a part's channels, by what precedes the last dot of their names, and then by the rest in lower case.
+fn group(header: &Header) -> BTreeMap<String, HashMap<String, usize>> {
+    let mut layers = BTreeMap::<_, HashMap<_, _>>::new();
+    for (position, channel) in header.channels.list.iter().enumerate() {
+        let name = channel.name.to_string();
+        let (prefix, last) = name.rsplit_once('.').unwrap_or(("", &name));
+        layers.entry(prefix.into()).or_default().entry(last.to_lowercase()).or_insert(position);
+    }
+    layers
+}
