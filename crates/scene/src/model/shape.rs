@@ -88,8 +88,8 @@ pub struct Mesh {
     pub extra_uvs: Vec<Vec<Vec2>>,
     /// A linear RGB colour and an opacity for each vertex. Without them the mesh is white and opaque.
     pub colors: Option<Vec<Vec4>>,
-    /// A tangent for each vertex, for normal maps. As in glTF, the bitangent is `w * normal × xyz`
-    /// in object space.
+    /// A tangent for each vertex, which normal maps and anisotropy follow in place of ∂p/∂u. As in glTF, the
+    /// bitangent is `w * normal × xyz` in object space.
     pub tangents: Option<Vec<Vec4>>,
     /// The vertex indices of each triangle.
     pub triangles: Vec<[u32; 3]>,

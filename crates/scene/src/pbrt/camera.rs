@@ -12,9 +12,13 @@ impl Builder {
     pub(super) fn camera(&mut self, camera: &Statement) -> Result<()> {
         let shutter = camera.float("shutterclose", 1.0)? - camera.float("shutteropen", 0.0)?;
         if shutter <= 0.0 {
-            return Err(camera.invalid("closes its shutter before it opens it"));
+            let instead = if shutter == 0.0 { "the image is black" } else { "the two times are swapped" };
+            self.tolerate::<()>(
+                Err(camera.invalid("does not open its shutter before it closes it")),
+                instead,
+            );
         }
-        self.exposure *= shutter;
+        self.exposure *= shutter.abs();
 
         let is_orthographic = camera.kind == "orthographic";
         if !is_orthographic && camera.kind != "perspective" {
@@ -22,7 +26,8 @@ impl Builder {
         }
         let film = self.scene.film.resolution.as_vec2();
         let square_pixels = film / film.min_element();
-        let (centre, mut half_size) = window(camera, film.x / film.y)?;
+        let screen = self.tolerate(camera.array("screenwindow", Type::Float), "it is ignored").flatten();
+        let (centre, mut half_size) = window(camera, screen, film.x / film.y)?;
         let principal_point_offset = centre / half_size * Vec2::new(0.5, -0.5);
 
         // Whatever the transform scales goes into the window, and whatever the window mirrors into the transform.
@@ -60,9 +65,9 @@ impl Builder {
 }
 
 /// The centre of the screen window and half its size, which is negative along an axis that it mirrors.
-fn window(camera: &Statement, film_aspect: f32) -> Result<(Vec2, Vec2)> {
+fn window(camera: &Statement, screen: Option<[f32; 4]>, film_aspect: f32) -> Result<(Vec2, Vec2)> {
     let aspect = camera.float("frameaspectratio", film_aspect)?;
-    Ok(match camera.array("screenwindow", Type::Float)? {
+    Ok(match screen {
         Some([left, right, bottom, top]) => {
             (Vec2::new(left + right, bottom + top) / 2.0, Vec2::new(right - left, top - bottom) / 2.0)
         }

@@ -80,7 +80,7 @@ pub enum Spectrum {
     /// At a temperature in kelvin, scaled to a peak of 1.
     Blackbody(f64),
     Sampled(Sampled),
-    /// A standard illuminant's colour, at a luminance of 1.
+    /// A standard illuminant's colour at a luminance of 1, or black.
     Standard(Vec3),
 }
 
@@ -165,7 +165,11 @@ pub fn under_coat(albedo: Vec3, coat: &Coat) -> Vec3 {
 impl Builder {
     /// The value of a parameter whose type is one of [`Type::COLORS`].
     pub(super) fn spectrum_of(&mut self, parameter: &Parameter) -> Result<Spectrum> {
-        let sampled = |numbers: &[f32]| {
+        let sampled = |this: &mut Self, numbers: &[f32]| {
+            if numbers.len() == 2 {
+                this.tolerate::<()>(Err(parameter.invalid("has only one wavelength")), "it is black");
+                return Ok(Spectrum::Standard(Vec3::ZERO));
+            }
             let pairs = parameter.groups(numbers)?.iter().map(|&[nm, value]| (nm.into(), value.into()));
             Sampled::new(pairs.collect())
                 .map(Spectrum::Sampled)
@@ -177,16 +181,17 @@ impl Builder {
                 color => Ok(Spectrum::Rgb(color, parameter.space)),
             },
             Type::Blackbody => match parameter.float()? {
+                0.0 => Ok(Spectrum::Standard(Vec3::ZERO)),
                 kelvin @ 1.0..=1e9 => Ok(Spectrum::Blackbody(kelvin.into())),
                 _ => Err(parameter.invalid("must be a temperature from 1 to 1e9 kelvin")),
             },
-            _ if parameter.strings.is_empty() => sampled(&parameter.floats),
+            _ if parameter.strings.is_empty() => sampled(self, &parameter.floats),
             _ => {
                 let name = parameter.string()?;
                 let known = named::index_of_refraction(name).map(Spectrum::Sampled);
                 match known.or_else(|| named::illuminant(name).map(Spectrum::Standard)) {
                     Some(spectrum) => Ok(spectrum),
-                    None => sampled(&self.sources.numbers(parameter)?),
+                    None => self.sources.numbers(parameter).and_then(|numbers| sampled(self, &numbers)),
                 }
             }
         }

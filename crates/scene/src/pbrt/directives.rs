@@ -5,6 +5,7 @@ use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use glam::{DAffine3, DMat4, DVec3, DVec4};
+use unicode_normalization::UnicodeNormalization;
 
 use super::Builder;
 use super::color::ColorSpace;
@@ -27,7 +28,7 @@ impl Reference {
     }
 }
 
-/// The things of one class that have names.
+/// The things of one class that have names. As in pbrt, those are compared in Unicode's normal form C.
 pub struct Names<T> {
     class: &'static str,
     defined: HashMap<String, T>,
@@ -39,7 +40,7 @@ impl<T: Clone> Names<T> {
     }
 
     fn define(&mut self, Reference { name, at }: Reference, value: T) -> Result<()> {
-        match self.defined.entry(name) {
+        match self.defined.entry(name.nfc().collect()) {
             Entry::Occupied(entry) => {
                 Err(at.invalid(format!("the {} {} is defined twice", self.class, quoted(entry.key()))))
             }
@@ -53,7 +54,11 @@ impl<T: Clone> Names<T> {
     /// What `name` stands for. `at` is where it is used.
     pub fn get(&self, name: &str, at: &Location) -> Result<T> {
         let missing = || at.invalid(format!("there is no {} {}", self.class, quoted(name)));
-        self.defined.get(name).cloned().ok_or_else(missing)
+        self.defined
+            .get(name)
+            .or_else(|| self.defined.get(&String::from_iter(name.nfc())))
+            .cloned()
+            .ok_or_else(missing)
     }
 }
 
@@ -70,6 +75,8 @@ pub struct Declarations {
     pub instances: Vec<(Reference, DAffine3)>,
     pub lights: Vec<Statement>,
     pub pieces: Vec<Piece>,
+    /// The factor on the length of every displaced mesh's edges.
+    pub edge_scale: f32,
 }
 
 impl Default for Declarations {
@@ -85,6 +92,7 @@ impl Default for Declarations {
             instances: Vec::new(),
             lights: Vec::new(),
             pieces: Vec::new(),
+            edge_scale: 1.0,
         }
     }
 }
@@ -195,9 +203,12 @@ impl Parser<'_> {
                 }
             }
             "CoordinateSystem" => {
-                self.coordinate_systems.insert(tokens.string()?.into(), self.state.transforms);
+                self.coordinate_systems.insert(tokens.string()?.nfc().collect(), self.state.transforms);
             }
-            "CoordSysTransform" => match self.coordinate_systems.get(&*tokens.string()?) {
+            "CoordSysTransform" => match self
+                .coordinate_systems
+                .get(&String::from_iter(tokens.string()?.nfc()))
+            {
                 Some(&transforms) => self.state.transforms = transforms,
                 None => self.builder.scene.notice(&at, "an unknown coordinate system is ignored, as in pbrt"),
             },
@@ -209,7 +220,10 @@ impl Parser<'_> {
                     _ => None,
                 })?;
             }
-            "ColorSpace" => self.state.space = ColorSpace::named(&tokens.string()?, &at)?,
+            "ColorSpace" => {
+                let space = self.builder.tolerate(ColorSpace::named(&tokens.string()?, &at), "it is ignored");
+                self.state.space = space.unwrap_or(self.state.space);
+            }
             "Option" => self.builder.option(tokens, &at)?,
             "Attribute" => {
                 let target = tokens.string()?;

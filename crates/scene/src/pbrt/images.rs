@@ -1,6 +1,9 @@
 //! Images, as pbrt reads them for textures and for lights.
 
 use std::collections::{HashMap, HashSet};
+use std::io::Read;
+use std::mem::take;
+use std::path::Path;
 
 use glam::{DVec3, Mat3, UVec2, Vec2, Vec3};
 use rayon::prelude::*;
@@ -8,7 +11,7 @@ use rayon::prelude::*;
 use super::Builder;
 use super::parameters::Parameter;
 use super::texture::Role;
-use crate::error::Result;
+use crate::error::{Location, Result};
 use crate::{Encoding, Image, ImageId, Pixels, Texture, TextureId, files};
 
 /// The images that were asked for.
@@ -18,13 +21,18 @@ pub struct Images {
     high_range: HashSet<ImageId>,
     /// The float textures that read an image.
     pub scalars: Vec<TextureId>,
+    /// The textures that read [`Self::PENDING`], and the image that each is to read.
+    pub pending: Vec<(TextureId, Image)>,
     /// What [`Builder::light_colors`] made of each.
     for_lights: HashMap<ImageId, ImageId>,
 }
 
 impl Images {
+    /// Stands for an image that has no file, until the files have taken their ids.
+    pub const PENDING: ImageId = ImageId(u32::MAX);
+
     pub fn is_low_range(&self, image: ImageId) -> bool {
-        !self.high_range.contains(&image)
+        image != Self::PENDING && !self.high_range.contains(&image)
     }
 }
 
@@ -35,18 +43,31 @@ impl Builder {
         let path = self.sources.named_by(filename)?;
         let format = files::extension(&path);
         let encoding = if raw && format == "png" { Encoding::Linear } else { Encoding::Srgb };
+        let has_alpha =
+            role == Role::Float && (matches!(format.as_str(), "exr" | "qoi") || is_rgba_png(&path));
         let id = self.assets.image(path, encoding, &filename.at);
-        if role == Role::Float && matches!(format.as_str(), "png" | "exr") {
+        if has_alpha {
             self.assets.images.keep_alpha(id);
         }
-        if !matches!(format.as_str(), "png" | "jpg" | "jpeg" | "tga" | "bmp") {
+        if !matches!(format.as_str(), "png" | "jpg" | "jpeg" | "tga" | "bmp" | "gif" | "qoi") {
             self.images.high_range.insert(id);
         }
         Ok(id)
     }
 
+    /// Completes the textures, once the files are loaded.
+    pub(super) fn finish_images(&mut self) {
+        for (id, image) in take(&mut self.images.pending) {
+            let image = self.scene.add_image(image);
+            if let Texture::Sampled(sampler) = &mut self.scene[id] {
+                sampler.image = image;
+            }
+        }
+        self.read_alpha_channels();
+    }
+
     /// Makes each float texture read its image's alpha, if that is not all opaque. pbrt decodes it like a colour.
-    pub(super) fn read_alpha_channels(&mut self) {
+    fn read_alpha_channels(&mut self) {
         let mut alphas = HashMap::new();
         for &id in &self.images.scalars {
             let Texture::Sampled(mut sampler) = self.scene[id] else { continue };
@@ -79,6 +100,14 @@ impl Builder {
             self.scene.add_image(balanced)
         })
     }
+}
+
+/// pbrt reads the alpha of no other kind of PNG file: neither of a grey one nor of one with a palette.
+fn is_rgba_png(path: &Path) -> bool {
+    let mut header = [0; 26];
+    let is_read =
+        files::open(&Location::file(path)).is_ok_and(|mut file| file.read_exact(&mut header).is_ok());
+    is_read && matches!(header, [_, b'P', b'N', b'G', .., 6])
 }
 
 fn fourths<T: Copy>(values: &[T]) -> Vec<T> {

@@ -184,7 +184,7 @@ impl Builder {
     }
 
     fn albedo(&mut self, material: &Statement, name: &str, default: f32, scale: f32) -> Result<TextureId> {
-        let texture = self.texture(material, name, Role::Spectrum, default)?;
+        let texture = self.texture(material, name, Role::Albedo, default)?;
         let texture = self.scaled(texture, Vec3::splat(scale));
         Ok(self.clamped(texture))
     }
@@ -204,7 +204,9 @@ impl Builder {
             Some(other) => other.filter().y,
             None => default,
         };
-        let eta = material.float(name, eta)?;
+        // Of several numbers, pbrt takes the first.
+        let eta =
+            material.find(name, &[Type::Float]).and_then(|it| it.floats.first().copied()).unwrap_or(eta);
         Ok(if eta == 0.0 { 1.0 } else { eta })
     }
 
@@ -216,7 +218,7 @@ impl Builder {
             if eta.is_some() || k.is_some() {
                 return Err(material.invalid("cannot have both \"reflectance\" and \"eta\" or \"k\""));
             }
-            let reflectance = self.texture_of(reflectance, Role::Spectrum)?;
+            let reflectance = self.texture_of(reflectance, Role::Albedo)?;
             return Ok([self.constant(Vec3::ONE, &material.at), self.map(reflectance, Function::Extinction)]);
         }
         // A texture is filled in below.
@@ -269,7 +271,7 @@ impl Builder {
         };
         Ok(Coat {
             thickness: constant("thickness", Role::Float, default.thickness)?.x.max(0.0),
-            albedo: constant("albedo", Role::Spectrum, 0.0)?.min(Vec3::ONE),
+            albedo: constant("albedo", Role::Albedo, 0.0)?.min(Vec3::ONE),
             g: constant("g", Role::Float, 0.0)?.x.clamp(-0.99, 0.99),
             eta: self.eta(material, &format!("{prefix}eta"), default.eta)?,
             roughness: self.roughness(material, prefix)?,
@@ -293,7 +295,7 @@ impl Builder {
                 (self.filter_color(material, "sigma_a", 1.0)?, self.filter_color(material, "sigma_s", 1.0)?)
             }
         };
-        let reflectance = match self.optional_texture(material, "reflectance", Role::Spectrum)? {
+        let reflectance = match self.optional_texture(material, "reflectance", Role::Albedo)? {
             Some(texture) => texture,
             None => {
                 // The two-flux reflectance of a half-space that scatters evenly.

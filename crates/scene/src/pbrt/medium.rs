@@ -62,11 +62,12 @@ impl Builder {
     }
 
     fn even_medium(&mut self, medium: &Statement) -> Result<Medium> {
-        let (absorption, scattering) = match medium.string("preset", "")? {
-            "" => (self.filter_color(medium, "sigma_a", 1.0)?, self.filter_color(medium, "sigma_s", 1.0)?),
-            name => named::medium(name).ok_or_else(|| {
-                medium.location("preset").invalid(format!("there is no preset {}", quoted(name)))
-            })?,
+        let name = medium.string("preset", "")?;
+        let unknown = || medium.location("preset").invalid(format!("there is no preset {}", quoted(name)));
+        let preset = (!name.is_empty()).then(|| named::medium(name).ok_or_else(unknown));
+        let (absorption, scattering) = match preset.and_then(|it| self.tolerate(it, "it is ignored")) {
+            Some(coefficients) => coefficients,
+            None => (self.filter_color(medium, "sigma_a", 1.0)?, self.filter_color(medium, "sigma_s", 1.0)?),
         };
         let glow = self.spectrum(medium, "Le")?.map_or(Vec3::ZERO, |spectrum| spectrum.photometric());
         let emission = Field::constant(self.sensed(glow));

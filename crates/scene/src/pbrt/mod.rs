@@ -8,6 +8,8 @@
 mod camera;
 mod color;
 mod directives;
+mod displacement;
+mod geometry;
 mod images;
 mod light;
 mod material;
@@ -44,7 +46,8 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
 
     options.accept(&builder.scene)?;
     take(&mut builder.assets).load(&mut builder.scene)?;
-    builder.read_alpha_channels();
+    builder.finish_images();
+    builder.check_textures()?;
     builder.finish_shapes(&placed)?;
     builder.lights(&lights, &light_images)?;
     builder.check_textures()?;
@@ -117,6 +120,14 @@ impl Builder {
     fn substitute(&mut self, statement: &Statement, fallback: &str) {
         self.scene.approximate(statement.at.unsupported(statement), fallback);
         statement.ignore_all();
+    }
+
+    /// The value, or else nothing and a note: for a fault that pbrt reports before it goes on as `instead` says.
+    fn tolerate<T>(&mut self, result: Result<T>, instead: &str) -> Option<T> {
+        let note = |fault: Error| {
+            self.scene.notice(&fault.location, &format!("{}; {instead}, as in pbrt", fault.message))
+        };
+        result.map_err(note).ok()
     }
 }
 

@@ -47,7 +47,7 @@ impl Builder {
                 }
             }
             "disabletexturefiltering" | "pixelstats" | "wavefront" => drop(tokens.boolean()?),
-            "displacementedgescale" => drop(tokens.number::<f32>()?),
+            "displacementedgescale" => self.declared.edge_scale = tokens.number()?,
             "msereferenceimage" | "msereferenceout" | "rendercoordsys" => drop(tokens.string()?),
             _ => return Err(at.invalid(format!("{} is not an option", quoted(name)))),
         }
@@ -144,7 +144,10 @@ impl Builder {
         }
         let resolution = UVec2::new(film.count("xresolution", 1280)?, film.count("yresolution", 720)?);
         self.scene.film.resolution = resolution;
-        self.scene.film.crop = crop(film, resolution)?;
+        let window = self.tolerate(film.array("cropwindow", Type::Float), "it is ignored").flatten();
+        let bounds = film.find("pixelbounds", &[Type::Integer]);
+        let bounds = bounds.and_then(|it| self.tolerate(it.exactly(&it.integers).copied(), "it is ignored"));
+        self.scene.film.crop = crop(window, bounds, resolution);
         self.sensor(film)
     }
 
@@ -177,18 +180,14 @@ impl Builder {
     }
 }
 
-/// Both parameters are in the order left, right, top, bottom.
-fn crop(film: &Statement, resolution: UVec2) -> Result<Option<Crop>> {
-    let bounds = film.find("pixelbounds", &[Type::Integer]);
-    let corners = match (film.array("cropwindow", Type::Float)?, bounds) {
+/// `window` is in shares of the film, and `bounds` in pixels. Both are in the order left, right, top, bottom.
+fn crop(window: Option<[f32; 4]>, bounds: Option<[i32; 4]>, resolution: UVec2) -> Option<Crop> {
+    let corners = match (window, bounds) {
         (Some([left, right, top, bottom]), _) => [Vec2::new(left, top), Vec2::new(right, bottom)]
             .map(|corner| (corner * resolution.as_vec2()).ceil().as_ivec2()),
-        (None, Some(bounds)) => {
-            let &[left, right, top, bottom] = bounds.exactly(&bounds.integers)?;
-            [IVec2::new(left, top), IVec2::new(right, bottom)]
-        }
-        (None, None) => return Ok(None),
+        (None, Some([left, right, top, bottom])) => [IVec2::new(left, top), IVec2::new(right, bottom)],
+        (None, None) => return None,
     };
     let [a, b] = corners.map(|corner| corner.max(IVec2::ZERO).as_uvec2().min(resolution));
-    Ok(Some(Crop { offset: a.min(b), size: a.max(b) - a.min(b) }))
+    Some(Crop { offset: a.min(b), size: a.max(b) - a.min(b) })
 }

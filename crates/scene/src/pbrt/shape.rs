@@ -1,7 +1,6 @@
 //! Shapes and instances.
 
 use std::collections::{HashMap, HashSet};
-use std::f32::consts::TAU;
 use std::mem::take;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -10,12 +9,16 @@ use glam::{Affine3A, DAffine3, Vec2, Vec3};
 
 use super::Builder;
 use super::directives::Look;
+use super::displacement::Displacement;
+use super::geometry::quadric;
 use super::parameters::{Parameter, Statement, Type};
-use super::surfaces::{self, Quadric, curve, patch, subdivision};
+use super::surfaces::curve::{self, Curve};
+use super::surfaces::{self, Quadric, patch, subdivision};
 use super::texture::Role;
 use crate::assets::MeshRequest;
 use crate::error::{Location, Result};
 use crate::mesh::Format;
+use crate::stage::with_volume;
 use crate::{
     Boundary, Geometry, GroupId, ImageId, Instance, Material, MaterialId, Mesh, MeshId, Shape, TextureId,
 };
@@ -34,11 +37,12 @@ enum Form {
     /// A mesh, and the number of bilinear patches that it stands for.
     Patches(Mesh, usize),
     /// Curves that follow one another share a mesh.
-    Curves(Mesh),
+    Curves(Vec<Curve>),
     File {
         path: PathBuf,
         named_at: Location,
-        displacement: Option<Rc<Parameter>>,
+        /// A texture, and the length of the edges that it moves.
+        displacement: Option<(Rc<Parameter>, f32)>,
     },
     Quadric(Quadric, Affine3A),
 }
@@ -56,6 +60,7 @@ pub enum Primitives {
 pub struct Placed {
     at: Location,
     emitter: Option<Emitter>,
+    displacement: Option<Displacement>,
 }
 
 /// The light of a shape.
@@ -72,54 +77,69 @@ impl Builder {
         self.read(shape, |this, shape| {
             let alpha = shape.find("alpha", Role::Float.types()).cloned();
             let Some(form) = this.form(shape)? else { return Ok(()) };
-            let piece =
-                Piece { form, to_world: shape.to_world, look: look.clone(), alpha, at: shape.at.clone() };
-            if !this.declared.pieces.last_mut().is_some_and(|last| last.absorb(&piece)) {
+            let Some(to_world) = this.invertible(shape.to_world, &shape.at) else { return Ok(()) };
+            let mut piece = Piece { form, to_world, look: look.clone(), alpha, at: shape.at.clone() };
+            if !this.declared.pieces.last_mut().is_some_and(|last| last.absorb(&mut piece)) {
                 this.declared.pieces.push(piece);
             }
             Ok(())
         })
     }
 
+    /// pbrt takes a transform that presses a shape flat. `None` is for one that leaves it no area.
+    fn invertible(&mut self, to_world: DAffine3, at: &Location) -> Option<DAffine3> {
+        if !to_world.as_affine3a().is_finite() {
+            // Checking the shape will say so.
+            return Some(to_world);
+        }
+        let thickened = with_volume(to_world);
+        if thickened.is_none() {
+            self.scene.notice(at, "what a transform leaves no area is left out");
+        }
+        thickened
+    }
+
     /// `None` for a shape that has no surface.
     fn form(&mut self, shape: &Statement) -> Result<Option<Form>> {
-        let mut spend = |triangles: u64| self.sources.spend(triangles, &shape.at);
+        let spend = |this: &mut Self, triangles: u64| this.sources.spend(triangles, &shape.at);
         Ok(Some(match shape.kind.as_str() {
             "trianglemesh" => {
                 // Face indices are for Ptex.
                 shape.ignore(&["faceIndices"]);
-                let (mut mesh, triangles) = vertices_and_faces::<3>(shape)?;
-                spend((mesh.positions.len() + triangles.len()) as u64)?;
+                let (mut mesh, triangles) = self.vertices_and_faces::<3>(shape)?;
+                spend(self, (mesh.positions.len() + triangles.len()) as u64)?;
                 mesh.triangles = triangles;
-                if shape.find("S", &[Type::Vector3]).is_some() {
-                    self.scene
-                        .notice(shape.location("S"), "tangents follow the texture coordinates, not \"S\"");
-                }
+                let tangents = self.attribute::<Vec3, 3>(shape, "S", Type::Vector3, mesh.positions.len())?;
+                mesh.tangents = tangents.map(|all| all.iter().map(|tangent| tangent.extend(1.0)).collect());
                 Form::Triangles(mesh)
             }
             "bilinearmesh" => {
                 shape.ignore(&["faceIndices", "emissionfilename"]);
-                let (mesh, patches) = vertices_and_faces::<4>(shape)?;
-                spend(mesh.positions.len() as u64)?;
-                Form::Patches(patch::tessellate(&mesh, &patches, spend)?, patches.len())
+                let (mesh, patches) = self.vertices_and_faces::<4>(shape)?;
+                spend(self, mesh.positions.len() as u64)?;
+                Form::Patches(patch::tessellate(&mesh, &patches, |count| spend(self, count))?, patches.len())
             }
             "loopsubdiv" => {
                 shape.ignore(&["scheme"]);
-                let (mesh, triangles) = vertices_and_faces::<3>(shape)?;
+                let (mesh, triangles) = self.vertices_and_faces::<3>(shape)?;
                 let levels = shape.count("levels", 3)?;
                 let size = (mesh.positions.len() + triangles.len()).max(1) as u64;
-                spend(size.saturating_mul(4u64.saturating_pow(levels)))?;
+                spend(self, size.saturating_mul(4u64.saturating_pow(levels)))?;
                 Form::Triangles(subdivision::limit_surface(mesh.positions, triangles, levels))
             }
             "curve" => {
-                let mesh = curve::tessellate(shape, &mut self.sources)?;
+                let is_ribbon =
+                    shape.choice("type", &[("flat", false), ("cylinder", false), ("ribbon", true)]);
+                let curve = Curve::new(shape, self.tolerate(is_ribbon, "it is a cylinder") == Some(true))?;
+                spend(self, curve.triangles(f32::INFINITY))?;
                 self.scene.notice(&shape.at, "curves are drawn as tubes and strips of triangles");
-                Form::Curves(mesh)
+                Form::Curves(vec![curve])
             }
             "plymesh" => {
-                shape.ignore(&["edgelength"]);
+                let edge_length = shape.float("edgelength", 1.0)?;
                 let filename = shape.require("filename", Type::String)?;
-                let displacement = shape.find("displacement", &[Type::Texture]).cloned();
+                let displacement =
+                    shape.find("displacement", &[Type::Texture]).map(|it| (it.clone(), edge_length));
                 Form::File {
                     path: self.sources.named_by(filename)?,
                     named_at: filename.at.clone(),
@@ -140,13 +160,16 @@ impl Builder {
     pub(super) fn shapes(&mut self) -> Result<Vec<Placed>> {
         for (object, to_world) in take(&mut self.declared.instances) {
             let group = self.declared.objects.get(&object.name, &object.at)?;
-            self.add_instance(Instance { group, to_world: to_world.as_affine3a() }, &object.at)?;
+            if let Some(to_world) = self.invertible(to_world, &object.at) {
+                self.add_instance(Instance { group, to_world: to_world.as_affine3a() }, &object.at)?;
+            }
         }
         let used: HashSet<GroupId> = self.scene.instances.iter().map(|instance| instance.group).collect();
         let mut shared = Tessellations::new();
-        let pieces = take(&mut self.declared.pieces).into_iter();
-        let pieces = pieces.filter(|piece| piece.look.group.is_none_or(|group| used.contains(&group)));
-        pieces.map(|piece| self.place(piece, &mut shared)).collect()
+        let mut pieces = take(&mut self.declared.pieces);
+        pieces.retain(|piece| piece.look.group.is_none_or(|group| used.contains(&group)));
+        let tolerance = curve::tolerance(&Vec::from_iter(pieces.iter().flat_map(Piece::curves)));
+        pieces.into_iter().map(|piece| self.place(piece, tolerance, &mut shared)).collect()
     }
 
     fn add_instance(&mut self, instance: Instance, at: &Location) -> Result<()> {
@@ -154,9 +177,11 @@ impl Builder {
         instance.check().map_err(|problem| at.invalid(problem))
     }
 
+    /// `tolerance` is that of [`curve::tolerance`].
     fn place(
         &mut self,
         Piece { form, to_world, look, alpha, at }: Piece,
+        tolerance: f32,
         shared: &mut Tessellations,
     ) -> Result<Placed> {
         let material = self.current_material(&look.material)?;
@@ -175,11 +200,17 @@ impl Builder {
             ..Shape::new(Geometry::Mesh(MeshId(u32::MAX)), to_world.as_affine3a(), material)
         };
         let opacity = alpha.map(|alpha| self.texture_of(&alpha, Role::Float)).transpose()?;
-        if let Form::File { displacement: Some(displacement), .. } = &form {
-            self.scene
-                .approximate(displacement.at.unsupported("moving a mesh's vertices"), "it gets a bump map");
-            let height = self.texture_of(displacement, Role::Float)?;
-            shape.material = self.bumped(shape.material, height, &at)?;
+        let mut displacement = None;
+        if let Form::File { displacement: Some((texture, edge_length)), .. } = &form {
+            let (height, edge_length) =
+                (self.texture_of(texture, Role::Float)?, edge_length * self.declared.edge_scale);
+            if self.scene.follows_uv(height) {
+                displacement = Some(Displacement { height, edge_length });
+            } else {
+                let cause = texture.at.unsupported("moving vertices by a texture that is not mapped by uv");
+                self.scene.approximate(cause, "the mesh gets a bump map");
+                shape.material = self.bumped(shape.material, height, &at)?;
+            }
         }
         if let Some(opacity) = opacity {
             shape.material = self.masked(shape.material, opacity, &at)?;
@@ -194,9 +225,9 @@ impl Builder {
             light.map(|light| Ok(Emitter { image: self.light_image(&light)?, light, opacity, primitives }));
         let emitter = emitter.transpose()?;
         match form {
-            Form::Triangles(mesh) | Form::Patches(mesh, _) | Form::Curves(mesh) => {
-                mesh.check().map_err(|problem| at.invalid(problem))?;
-                shape.geometry = Geometry::Mesh(self.scene.add_mesh(mesh));
+            Form::Triangles(mesh) | Form::Patches(mesh, _) => shape.geometry = self.add_mesh(mesh, &at)?,
+            Form::Curves(curves) => {
+                shape.geometry = self.add_mesh(curve::tessellate(&curves, tolerance), &at)?
             }
             Form::File { path, named_at, .. } => self.assets.mesh(MeshRequest {
                 shape: self.scene.shapes.len(),
@@ -217,7 +248,12 @@ impl Builder {
             }
         }
         self.scene.shapes.push(shape);
-        Ok(Placed { at, emitter })
+        Ok(Placed { at, emitter, displacement })
+    }
+
+    pub(super) fn add_mesh(&mut self, mesh: Mesh, at: &Location) -> Result<Geometry> {
+        mesh.check().map_err(|problem| at.invalid(problem))?;
+        Ok(Geometry::Mesh(self.scene.add_mesh(mesh)))
     }
 
     /// Gives a shape the exact geometry of a quadric if the model has it, and otherwise triangles.
@@ -269,9 +305,15 @@ impl Builder {
     fn reads_uv(&self, id: MaterialId, emitter: Option<&Emitter>) -> bool {
         emitter.is_some_and(|emitter| emitter.image.is_some())
             || self.any_part(id, &|material| {
-                let is_anisotropic = matches!(material,
-                Material::Conductor { roughness: Some(rough), .. } if rough.alpha_u != rough.alpha_v);
-                is_anisotropic
+                let roughnesses = match *material {
+                    Material::Conductor { roughness, .. } | Material::Dielectric { roughness, .. } => {
+                        [roughness, None]
+                    }
+                    Material::CoatedConductor { roughness, coat, .. } => [roughness, coat.roughness],
+                    Material::CoatedDiffuse { coat, .. } => [coat.roughness, None],
+                    _ => [None; 2],
+                };
+                roughnesses.iter().flatten().any(|rough| rough.alpha_u != rough.alpha_v)
                     || material.textures().into_iter().any(|texture| self.value_of(texture).is_none())
             })
     }
@@ -279,7 +321,10 @@ impl Builder {
     /// Completes the shapes, once their meshes and images are loaded.
     pub(super) fn finish_shapes(&mut self, placed: &[Placed]) -> Result<()> {
         let mut oriented = HashSet::new();
-        for (index, Placed { at, emitter }) in placed.iter().enumerate() {
+        for (index, Placed { at, emitter, displacement }) in placed.iter().enumerate() {
+            if let Some(displacement) = displacement {
+                self.displace(index, displacement, at)?;
+            }
             if let Some(emitter) = emitter {
                 self.emit(index, emitter)?;
             }
@@ -305,67 +350,19 @@ type Tessellations = HashMap<[u32; 4], MeshId>;
 
 impl Piece {
     /// Adds `next` to this piece if both are curves, and alike in all else.
-    fn absorb(&mut self, next: &Self) -> bool {
+    fn absorb(&mut self, next: &mut Self) -> bool {
         let alike = Rc::ptr_eq(&self.look, &next.look)
             && self.to_world == next.to_world
             && self.alpha.is_none()
             && next.alpha.is_none();
-        let (Form::Curves(mesh), Form::Curves(more), true) = (&mut self.form, &next.form, alike) else {
+        let (Form::Curves(curves), Form::Curves(more), true) = (&mut self.form, &mut next.form, alike) else {
             return false;
         };
-        surfaces::append(mesh, more);
+        curves.append(more);
         true
     }
-}
 
-/// The vertices of a mesh, and its faces of `N` corners.
-fn vertices_and_faces<const N: usize>(shape: &Statement) -> Result<(Mesh, Vec<[u32; N]>)> {
-    shape.require("P", Type::Point3)?;
-    let mesh = Mesh {
-        positions: shape.vectors("P", Type::Point3)?.unwrap_or_default(),
-        normals: shape.vectors("N", Type::Normal)?,
-        uvs: shape.vectors("uv", Type::Point2)?,
-        ..Mesh::default()
-    };
-    mesh.check().map_err(|problem| shape.at.invalid(problem))?;
-    let count = mesh.positions.len();
-    if count == N && shape.find("indices", &[Type::Integer]).is_none() {
-        return Ok((mesh, vec![std::array::from_fn(|corner| corner as u32)]));
+    fn curves(&self) -> &[Curve] {
+        if let Form::Curves(curves) = &self.form { curves } else { &[] }
     }
-    let indices = shape.require("indices", Type::Integer)?;
-    if let Some(bad) = indices.integers.iter().find(|&&index| index < 0 || index as usize >= count) {
-        return Err(indices.invalid(format!("uses vertex {bad}, but there are {count} vertices")));
-    }
-    Ok((mesh, indices.groups(&indices.integers)?.iter().map(|face| face.map(i32::cast_unsigned)).collect()))
-}
-
-/// A quadric of radius 1 and the transform to the shape's own space, unless it has no area.
-fn quadric(shape: &Statement) -> Result<Option<(Quadric, Affine3A)>> {
-    let radius = shape.float("radius", 1.0)?;
-    if radius < 0.0 {
-        return Err(shape.location("radius").invalid("the radius must not be negative"));
-    }
-    let sweep = shape.float("phimax", 360.0)?.to_radians().clamp(0.0, TAU);
-    let heights = |default: f32| {
-        let (a, b) = (shape.float("zmin", -default)?, shape.float("zmax", default)?);
-        Ok((a.min(b), a.max(b)))
-    };
-    let frame = |base: f32, height: f32| {
-        Affine3A::from_translation(base * Vec3::Z) * Affine3A::from_scale(Vec3::new(radius, radius, height))
-    };
-    let (quadric, frame) = match shape.kind.as_str() {
-        "sphere" => {
-            let [bottom, top] = <[f32; 2]>::from(heights(radius)?).map(|z| (z / radius).clamp(-1.0, 1.0));
-            (Quadric::Sphere { sweep, bottom, top }, frame(0.0, radius))
-        }
-        "disk" => {
-            let hole = (shape.float("innerradius", 0.0)? / radius).clamp(0.0, 1.0);
-            (Quadric::Disk { sweep, hole }, frame(shape.float("height", 0.0)?, radius))
-        }
-        _ => {
-            let (bottom, top) = heights(1.0)?;
-            (Quadric::Cylinder { sweep }, frame(bottom, top - bottom))
-        }
-    };
-    Ok((quadric.area(frame) > 0.0).then_some((quadric, frame)))
 }

@@ -90,11 +90,6 @@ impl Sources {
         super::tokens::number_file(&files::text(&bytes), &file).map_err(|error| error.named_at(&parameter.at))
     }
 
-    /// The bytes in the files that were opened so far.
-    pub fn size(&self) -> u64 {
-        self.size
-    }
-
     /// Accounts for `count` triangles, or as many other values, before they are made.
     pub fn spend(&mut self, count: u64, at: &Location) -> Result<()> {
         let limit = FREE_TRIANGLES + TRIANGLES_A_BYTE * self.size;

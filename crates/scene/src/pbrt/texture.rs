@@ -5,15 +5,18 @@ use std::collections::HashMap;
 use glam::{Affine2, Affine3A, Mat3, Vec2, Vec3};
 
 use super::Builder;
+use super::images::Images;
 use super::parameters::{Parameter, Statement, Type};
 use crate::error::{Location, Result, quoted};
-use crate::{Function, ImageSampler, Interpolation, Mapping, Texture, TextureId, Wrap, files};
+use crate::{Function, Image, ImageSampler, Interpolation, Mapping, Pixels, Texture, TextureId, Wrap, files};
 
-/// The two types of texture, which have separate names.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// What a texture is for. Float textures have names of their own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Role {
     Float,
     Spectrum,
+    /// A spectrum whose images are clamped to 1.
+    Albedo,
 }
 
 impl Role {
@@ -21,7 +24,7 @@ impl Role {
     pub fn types(self) -> &'static [Type] {
         match self {
             Self::Float => &[Type::Texture, Type::Float],
-            Self::Spectrum => &[Type::Texture, Type::Rgb, Type::Blackbody, Type::Spectrum],
+            Self::Spectrum | Self::Albedo => &[Type::Texture, Type::Rgb, Type::Blackbody, Type::Spectrum],
         }
     }
 }
@@ -29,7 +32,7 @@ impl Role {
 /// The textures that were made.
 #[derive(Default)]
 pub struct Textures {
-    named: HashMap<*const Statement, TextureId>,
+    named: HashMap<(*const Statement, Role), TextureId>,
     /// For each of the scene's textures, its place in the text and whether it stays within `[0, 1]`.
     facts: Vec<(Location, bool)>,
 }
@@ -134,12 +137,12 @@ impl Builder {
             &self.declared.spectrum_textures
         };
         let statement = names.get(name, at)?;
-        let address = std::ptr::from_ref(&*statement);
-        if let Some(&id) = self.textures.named.get(&address) {
+        let key = (std::ptr::from_ref(&*statement), role);
+        if let Some(&id) = self.textures.named.get(&key) {
             return Ok(id);
         }
         let id = self.read(&statement, |this, texture| this.make_texture(texture, role))?;
-        self.textures.named.insert(address, id);
+        self.textures.named.insert(key, id);
         Ok(id)
     }
 
@@ -158,6 +161,7 @@ impl Builder {
                 second: self.texture(texture, "tex2", role, 1.0)?,
             },
             "checkerboard" => return self.checkerboard(texture, role),
+            "bilerp" => return self.bilerp(texture, role),
             "directionmix" => {
                 self.substitute(texture, "its first texture is used");
                 return self.texture(texture, "tex1", role, 0.0);
@@ -223,7 +227,7 @@ impl Builder {
             ("cylindrical", Some(Mapping::Cylindrical)),
             ("spherical", Some(Mapping::Spherical)),
         ];
-        let mapping = texture.choice("mapping", MAPPINGS)?;
+        let mapping = self.tolerate(texture.choice("mapping", MAPPINGS), "uv is used").flatten();
         let (mut to_uv, mut to_local) = (Affine2::IDENTITY, texture.to_world.inverse().as_affine3a());
         if mapping.is_none() {
             to_uv =
@@ -275,15 +279,37 @@ impl Builder {
             id = self.map(id, Function::Dot(Vec3::splat(1.0 / 3.0)));
         }
         id = self.scaled(id, Vec3::splat(texture.float("scale", 1.0)?));
-        if texture.flag("invert", false)? {
+        let inverts = texture.flag("invert", false)?;
+        if inverts {
             id = self.map(id, Function::INVERT);
-            id = if self.textures.facts[id.index()].1 {
-                id
-            } else {
-                self.map(id, Function::Clamp { min: 0.0, max: f32::MAX })
-            };
         }
-        Ok(id)
+        let needs_no_clamp = self.textures.facts[id.index()].1 || role == Role::Float && !inverts;
+        let max = if role == Role::Albedo { 1.0 } else { f32::MAX };
+        Ok(if needs_no_clamp { id } else { self.map(id, Function::Clamp { min: 0.0, max }) })
+    }
+
+    /// The bilinear function of four values at the corners of the unit square, as an image of two by two texels.
+    fn bilerp(&mut self, texture: &Statement, role: Role) -> Result<TextureId> {
+        /// pbrt's function goes on beyond the square. The texels lie this far outside it.
+        const MARGIN: f32 = 31.5;
+        let mut corner = |name, default| match role {
+            Role::Float => texture.float(name, default).map(Vec3::splat),
+            _ => self.filter_color(texture, name, default),
+        };
+        let [a, b, c, d] =
+            [corner("v00", 0.0)?, corner("v10", 0.0)?, corner("v01", 1.0)?, corner("v11", 1.0)?];
+        let ends = [-MARGIN, 1.0 + MARGIN];
+        let texels = ends.map(|v| ends.map(|u| a.lerp(b, u).lerp(c.lerp(d, u), v).to_array()));
+        let pixels = Pixels::F32(texels.as_flattened().as_flattened().into());
+        let image = Image { width: 2, height: 2, channels: 3, pixels };
+        image.check().map_err(|problem| texture.at.invalid(problem))?;
+        let scale = Vec2::splat(0.5 / (1.0 + 2.0 * MARGIN));
+        let to_texels = Affine2::from_scale_angle_translation(scale, 0.0, 0.25 + MARGIN * scale);
+        let sampler = ImageSampler { wrap: [Wrap::Clamp; 2], ..ImageSampler::new(Images::PENDING) };
+        let sampled = |to_uv| Texture::Sampled(ImageSampler { to_uv: to_texels * to_uv, ..sampler });
+        let [flat, whole] = self.add_mapped(texture, sampled)?;
+        self.images.pending.push((flat, image));
+        Ok(whole)
     }
 }
 

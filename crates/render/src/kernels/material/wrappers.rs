@@ -44,7 +44,7 @@ impl Materials {
         choice: f32,
     ) -> Bsdf<'_> {
         let mut orientation =
-            Orientation { normal: surface.shading_normal, tangent: surface.dp_du, side: 1.0 };
+            Orientation { normal: surface.shading_normal, tangent: tangent_space(surface).0, side: 1.0 };
         let (mut material, mut choice, mut wrappers) = (material, choice, 0);
         let mut record = loop {
             let record = self.fetch(textures, material, surface);

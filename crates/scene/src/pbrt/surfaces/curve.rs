@@ -3,75 +3,131 @@
 use std::f32::consts::{PI, TAU};
 
 use glam::{FloatExt, UVec2, Vec2, Vec3};
+use rayon::prelude::*;
 
 use super::{Vertex, add_grid, empty};
 use crate::Mesh;
 use crate::error::Result;
 use crate::pbrt::parameters::{Statement, Type};
-use crate::pbrt::source::Sources;
 
-/// A scene of more bytes than this may have a head of hair, and gets [`COARSE`] curves.
-const SMALL_SCENE: u64 = 1 << 20;
-/// The sides of a tube, and how far it may stray from its curve as a share of the length.
-const FINE: (u32, f32) = (12, 0.001);
-const COARSE: (u32, f32) = (3, 0.01);
+/// The fewest and the most sides of a tube.
+const SIDES: [u32; 2] = [3, 12];
+/// How far a tube may stray from its curve, at best and at worst, as a share of the length.
+const STRAY: [f32; 2] = [0.001, 0.01];
 /// The most straight pieces in one segment.
 const MAX_STEPS: u32 = 32;
+/// The triangles that a scene's curves may have beyond the fewest.
+const SPARE_TRIANGLES: u64 = 1 << 22;
 
 /// A strip for a ribbon. A curve that turns to face each ray becomes a tube of the same mean width.
-pub fn tessellate(curve: &Statement, sources: &mut Sources) -> Result<Mesh> {
-    curve.ignore(&["splitdepth"]);
-    let width = curve.float("width", 1.0)?;
-    let widths = [curve.float("width0", width)?, curve.float("width1", width)?];
-    let segments = segments(curve)?;
-    let is_ribbon = curve.choice("type", &[("flat", false), ("cylinder", false), ("ribbon", true)])?;
-    let normals: Vec<Vec3> = curve.vectors("N", Type::Normal)?.unwrap_or_default();
-    if is_ribbon && normals.len() != segments.len() + 1 {
-        return Err(
-            curve.invalid(format!("needs {} normals, one at each end of a segment", segments.len() + 1))
-        );
+pub struct Curve {
+    segments: Vec<Segment>,
+    widths: [f32; 2],
+    /// A ribbon's, at the ends of its segments. A tube has none.
+    normals: Vec<Vec3>,
+    length: f32,
+    /// The factor by which its transform makes lengths longer, on average.
+    scale: f32,
+}
+
+/// How far triangles may be from a scene's curves, in world space. It is 0 unless the scene has so many, as for a
+/// head of hair, that the thinnest and straightest have to make do with fewer triangles.
+pub fn tolerance(curves: &[&Curve]) -> f32 {
+    let triangles = |tolerance| curves.par_iter().map(|curve| curve.triangles(tolerance)).sum::<u64>();
+    let budget = triangles(f32::INFINITY) + SPARE_TRIANGLES;
+    if triangles(0.0) <= budget {
+        return 0.0;
     }
+    let powers = Vec::from_iter((-100..=100).map(|power| 2f32.powi(power)));
+    powers.get(powers.partition_point(|&it| triangles(it) > budget)).copied().unwrap_or(f32::INFINITY)
+}
 
-    let length: f32 = segments.iter().map(Segment::length).sum();
-    let (sides, tolerance) = if sources.size() <= SMALL_SCENE { FINE } else { COARSE };
-    let sides = if is_ribbon { 1 } else { sides };
+pub fn tessellate(curves: &[Curve], tolerance: f32) -> Mesh {
+    let mut mesh = empty(true);
+    curves.iter().for_each(|curve| curve.add_to(&mut mesh, tolerance));
+    mesh
+}
 
-    let mut stations: Vec<Station> = Vec::new();
-    for (index, segment) in segments.iter().enumerate() {
-        let twists = is_ribbon && normals[index] != normals[index + 1];
-        let steps = segment.steps(tolerance * length).max(if twists { 4 } else { 1 });
-        sources.spend(u64::from(2 * sides * steps), &curve.at)?;
-        for step in u32::from(index > 0)..=steps {
-            let t = step as f32 / steps as f32;
-            let tangent = segment.tangent(t);
-            let wanted = match is_ribbon {
-                true => normals[index].lerp(normals[index + 1], t).cross(tangent),
-                // A tube follows its last station, so that it does not twist.
-                false => stations.last().map_or(Vec3::ZERO, |last| last.across),
-            };
-            let across = wanted.reject_from_normalized(tangent).try_normalize();
-            let across = across.unwrap_or_else(|| tangent.any_orthonormal_vector());
-            let u = (index as f32 + t) / segments.len() as f32;
-            stations.push(Station { centre: segment.point(t), across, up: tangent.cross(across), u });
+impl Curve {
+    pub fn new(curve: &Statement, is_ribbon: bool) -> Result<Self> {
+        curve.ignore(&["splitdepth"]);
+        let width = curve.float("width", 1.0)?;
+        let widths = [curve.float("width0", width)?, curve.float("width1", width)?];
+        let segments = segments(curve)?;
+        let normals: Vec<Vec3> = curve.vectors("N", Type::Normal)?.filter(|_| is_ribbon).unwrap_or_default();
+        if is_ribbon && normals.len() != segments.len() + 1 {
+            return Err(
+                curve.invalid(format!("needs {} normals, one at each end of a segment", segments.len() + 1))
+            );
         }
+        let length = segments.iter().map(Segment::length).sum();
+        let scale = (curve.to_world.matrix3.determinant().abs().cbrt() as f32).clamp(1e-20, 1e20);
+        Ok(Self { segments, widths, normals, length, scale })
     }
 
-    // A polygon's mean width is its perimeter over π.
-    let to_radius = PI / (2.0 * sides as f32 * (PI / sides as f32).sin());
-    let (mut mesh, steps) = (empty(true), stations.len() as u32 - 1);
-    add_grid(&mut mesh, UVec2::new(steps, sides), |at| {
-        let Station { centre, across, up, u } =
-            stations[((at.x * steps as f32).round() as u32).min(steps) as usize];
-        let (offset, normal) = if is_ribbon {
-            (across * (at.y - 0.5), up)
-        } else {
-            let turn = Vec2::from_angle(at.y.fract() * TAU);
-            let outwards = across * turn.x - up * turn.y;
-            (outwards * to_radius, outwards)
-        };
-        Vertex { position: centre + offset * widths[0].lerp(widths[1], u), normal, uv: at.with_x(u) }
-    });
-    Ok(mesh)
+    pub fn triangles(&self, tolerance: f32) -> u64 {
+        let steps = (0..self.segments.len()).map(|index| u64::from(self.steps(index, tolerance)));
+        2 * u64::from(self.sides(tolerance)) * steps.sum::<u64>()
+    }
+
+    /// A polygon of n sides is about π² / 4n² of its width from its circle.
+    fn sides(&self, tolerance: f32) -> u32 {
+        if !self.normals.is_empty() {
+            return 1;
+        }
+        let width = self.widths[0].max(self.widths[1]) * self.scale;
+        ((PI / 2.0 * (width / tolerance).sqrt()).ceil() as u32).clamp(SIDES[0], SIDES[1])
+    }
+
+    fn steps(&self, segment: usize, tolerance: f32) -> u32 {
+        let twists = self.normals.get(segment) != self.normals.get(segment + 1);
+        let stray = (tolerance / self.scale).max(STRAY[0] * self.length).min(STRAY[1] * self.length);
+        self.segments[segment].steps(stray).max(if twists { 4 } else { 1 })
+    }
+
+    fn stations(&self, tolerance: f32) -> Vec<Station> {
+        let mut stations: Vec<Station> = Vec::new();
+        for (index, segment) in self.segments.iter().enumerate() {
+            let steps = self.steps(index, tolerance);
+            for step in u32::from(index > 0)..=steps {
+                let t = step as f32 / steps as f32;
+                let tangent = segment.tangent(t);
+                let wanted = match self.normals.get(index..index + 2) {
+                    Some(normals) => normals[0].lerp(normals[1], t).cross(tangent),
+                    // A tube follows its last station, so that it does not twist.
+                    None => stations.last().map_or(Vec3::ZERO, |last| last.across),
+                };
+                let across = wanted.reject_from_normalized(tangent).try_normalize();
+                let across = across.unwrap_or_else(|| tangent.any_orthonormal_vector());
+                let u = (index as f32 + t) / self.segments.len() as f32;
+                stations.push(Station { centre: segment.point(t), across, up: tangent.cross(across), u });
+            }
+        }
+        stations
+    }
+
+    fn add_to(&self, mesh: &mut Mesh, tolerance: f32) {
+        let (stations, sides) = (self.stations(tolerance), self.sides(tolerance));
+        // A polygon's mean width is its perimeter over π.
+        let to_radius = PI / (2.0 * sides as f32 * (PI / sides as f32).sin());
+        let steps = stations.len() as u32 - 1;
+        add_grid(mesh, UVec2::new(steps, sides), |at| {
+            let Station { centre, across, up, u } =
+                stations[((at.x * steps as f32).round() as u32).min(steps) as usize];
+            let (offset, normal) = if self.normals.is_empty() {
+                let turn = Vec2::from_angle(at.y.fract() * TAU);
+                let outwards = across * turn.x - up * turn.y;
+                (outwards * to_radius, outwards)
+            } else {
+                (across * (at.y - 0.5), up)
+            };
+            Vertex {
+                position: centre + offset * self.widths[0].lerp(self.widths[1], u),
+                normal,
+                uv: at.with_x(u),
+            }
+        });
+    }
 }
 
 /// A cross-section of a curve.

@@ -40,26 +40,27 @@ fn empty(has_normals: bool) -> Mesh {
     Mesh { normals: has_normals.then(Vec::new), uvs: Some(Vec::new()), ..Mesh::default() }
 }
 
-/// Joins two meshes that both have normals and texture coordinates.
-pub fn append(mesh: &mut Mesh, more: &Mesh) {
-    let first = mesh.positions.len() as u32;
-    mesh.triangles.extend(more.triangles.iter().map(|triangle| triangle.map(|vertex| first + vertex)));
-    mesh.positions.extend(&more.positions);
-    mesh.normals.get_or_insert_default().extend(more.normals.iter().flatten());
-    mesh.uvs.get_or_insert_default().extend(more.uvs.iter().flatten());
+/// Gives each triangle its own vertices, in the order of its corners.
+pub fn unshare_vertices(mesh: &mut Mesh) {
+    fn spread<T: Copy>(values: &[T], corners: &[u32]) -> Vec<T> {
+        corners.iter().map(|&vertex| values[vertex as usize]).collect()
+    }
+    let corners = mesh.triangles.as_flattened();
+    *mesh = Mesh {
+        positions: spread(&mesh.positions, corners),
+        normals: mesh.normals.as_ref().map(|values| spread(values, corners)),
+        uvs: mesh.uvs.as_ref().map(|values| spread(values, corners)),
+        tangents: mesh.tangents.as_ref().map(|values| spread(values, corners)),
+        colors: mesh.colors.as_ref().map(|values| spread(values, corners)),
+        triangles: (0..corners.len() as u32).step_by(3).map(|first| [first, first + 1, first + 2]).collect(),
+        ..Mesh::default()
+    };
 }
 
 /// Gives each triangle its own vertices, with these texture coordinates.
 pub fn set_corner_uvs(mesh: &mut Mesh, uvs: [Vec2; 3]) {
-    let corners = mesh.triangles.as_flattened();
-    let spread = |values: &Vec<Vec3>| corners.iter().map(|&vertex| values[vertex as usize]).collect();
-    *mesh = Mesh {
-        positions: spread(&mesh.positions),
-        normals: mesh.normals.as_ref().map(spread),
-        uvs: Some(uvs.repeat(mesh.triangles.len())),
-        triangles: (0..corners.len() as u32).step_by(3).map(|first| [first, first + 1, first + 2]).collect(),
-        ..Mesh::default()
-    };
+    unshare_vertices(mesh);
+    mesh.uvs = Some(uvs.repeat(mesh.triangles.len()));
 }
 
 /// Turns over the triangles that face away from their shading normals.

@@ -22,8 +22,7 @@ fn faults_are_named_with_their_line() {
             &format!("{TRIANGLE}\n'integer indices' [0 1 3]"),
             "3: 'integer indices' uses vertex 3, but there are 3 vertices",
         ),
-        (&format!("{TRIANGLE} 'point2 uv' [0 0]"), "2: it has 1 texture coordinates for 3 vertices"),
-        ("Scale 0 1 1 Shape 'disk'", "2: its transform cannot be inverted"),
+        ("Scale 1e30 1 1 Scale 1e30 1 1 Shape 'disk'", "2: its transform cannot be inverted"),
         ("Shape 'plymesh' 'string filename' 'no.ply'", "2: cannot find 'no.ply'"),
         ("AttributeBegin\n", "2: this block is never ended"),
         ("ObjectBegin 'a'\nAttributeEnd", "3: AttributeEnd cannot end the block of scene.pbrt:2"),
@@ -56,6 +55,34 @@ fn faults_are_named_with_their_line() {
     assert_eq!(file("").pbrt_error(), "scene.pbrt: the file has no WorldBegin, so it is not a whole scene");
     let included = world("Include 'a.pbrt'").with("a.pbrt", "\n\nRotate 1 0 0 0");
     assert_eq!(included.pbrt_error(), "a.pbrt:3: the axis of rotation is zero");
+}
+
+#[test]
+fn what_pbrt_only_reports_gets_a_note_and_pbrts_picture() {
+    let patch = "Shape 'bilinearmesh' 'point3 P' [0 0 0 1 0 0 0 1 0 1 1 0]";
+    let curve = "Shape 'curve' 'point3 P' [0 0 0 1 0 0 2 0 0 3 0 0]";
+    // The faulty text replaces the # of each scene, and then the text that pbrt takes it for.
+    for (scene, faulty, meant) in [
+        (format!("WorldBegin {TRIANGLE} #"), "'point2 uv' [0 0 1 0]", ""),
+        (format!("WorldBegin {TRIANGLE} #"), "'normal N' [0 0 1]", ""),
+        (format!("WorldBegin {TRIANGLE} #"), "'vector3 S' [0 0 1]", ""),
+        (format!("WorldBegin {TRIANGLE} 'integer indices' [0 2 1 #]"), "0 9", ""),
+        (format!("WorldBegin {patch} #"), "'point2 uv' [0 0] 'normal N' [0 0 1]", ""),
+        (format!("WorldBegin {patch} 'integer indices' [0 1 2 3 #]"), "0", ""),
+        (format!("WorldBegin {curve} 'string type' '#'"), "round", "cylinder"),
+        ("# WorldBegin LightSource 'point' 'rgb I' [1 0 0]".into(), "ColorSpace 'xyz'", ""),
+        ("WorldBegin LightSource 'point' #".into(), "'spectrum I' [550 1]", "'rgb I' [0 0 0]"),
+        ("Camera 'perspective' # WorldBegin".into(), "'float screenwindow' [0 1]", ""),
+        ("Camera 'perspective' # WorldBegin LightSource 'point'".into(), "'float shutteropen' 3", "'float shutterclose' 2"),
+        ("Film 'rgb' # WorldBegin".into(), "'float cropwindow' [0 1] 'integer pixelbounds' [0 1 2]", ""),
+        ("MakeNamedMedium 'm' 'string type' 'homogeneous' # MediumInterface 'm' Camera 'perspective' WorldBegin".into(), "'string preset' 'Tea'", ""),
+        ("WorldBegin Texture 't' 'float' 'checkerboard' # Shape 'sphere' 'texture alpha' 't'".into(), "'string mapping' 'cubic'", ""),
+    ] {
+        let [mut found, expected] = [faulty, meant].map(|text| file(&scene.replace('#', text)).pbrt());
+        assert!(found.notices[0].ends_with(", as in pbrt"), "{faulty}");
+        found.notices.clone_from(&expected.notices);
+        assert_eq!(found, expected, "{faulty}");
+    }
 }
 
 #[test]

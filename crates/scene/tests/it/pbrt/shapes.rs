@@ -133,6 +133,73 @@ fn curves_keep_their_width_and_share_a_mesh() {
 }
 
 #[test]
+fn only_a_great_many_curves_get_coarser_and_the_thin_ones_first() {
+    let curve = |width| format!("Shape 'curve' 'point3 P' [0 0 0 1 0 0 1 1 0 1 1 1] 'float width' {width}\n");
+    let count = |rest: &str| {
+        let scene = world(&format!("{} Material 'diffuse' {rest}", curve(0.5))).pbrt();
+        Vec::from_iter(scene.meshes.iter().map(|mesh| mesh.triangles.len()))
+    };
+    let fine = count("")[0];
+    assert_eq!(count(&format!("#{}", " ".repeat(2 << 20))), [fine]);
+    let hairs = count(&curve(0.0001).repeat(12_000));
+    assert!(hairs[0] == fine && hairs[1] < 12_000 * fine, "{hairs:?}");
+}
+
+#[test]
+fn a_transform_may_press_a_mesh_flat() {
+    let (area, _) = area_and_volume("Scale 2 1 0 Shape 'trianglemesh' 'point3 P' [0 0 0 1 0 5 0 1 7]");
+    assert!((area - 1.0).abs() < 1e-5, "{area}");
+    assert_eq!(world(&format!("Scale 0 0 0 {TRIANGLE}")).pbrt().shapes, []);
+}
+
+#[test]
+fn a_mesh_keeps_its_tangents() {
+    let scene = world(&format!("{TRIANGLE} 'vector3 S' [0 1 0 0 1 0 0 1 0]")).pbrt();
+    assert_eq!(scene.meshes[0].tangents, Some(vec![Vec3::Y.extend(1.0); 3]));
+}
+
+#[test]
+fn a_displaced_mesh_is_refined_and_moved() {
+    let folder = world(
+        "Texture 't' 'float' 'bilerp' 'float v00' 0 'float v10' 1 'float v01' 0 'float v11' 3 Scale 2 2 2
+         Shape 'plymesh' 'string filename' 'a.ply' 'texture displacement' 't' 'float edgelength' 1.5",
+    );
+    let mesh = folder.with("a.ply", to_ply(&Mesh::rectangle(), "ascii")).pbrt().meshes.pop().unwrap();
+    assert_eq!((mesh.triangles.len(), mesh.positions.len()), (32, 25));
+    for (position, uv) in mesh.positions.iter().zip(mesh.uvs.unwrap()) {
+        assert_near(*position, (2.0 * uv - 1.0).extend(uv.x + 2.0 * uv.x * uv.y), 1e-3);
+    }
+    let fine = world(
+        "Texture 't' 'float' 'constant'
+         Shape 'plymesh' 'string filename' 'a.ply' 'texture displacement' 't' 'float edgelength' 1e-5",
+    );
+    assert!(
+        fine.with("a.ply", to_ply(&Mesh::rectangle(), "ascii")).pbrt_error().contains("may make at most")
+    );
+}
+
+#[test]
+fn a_float_texture_reads_the_alpha_that_pbrt_does() {
+    use image::{ImageBuffer, ImageFormat, LumaA, Rgba};
+
+    use crate::{exr_layers, images::encoded};
+    let exr = exr_layers::exr(&[("", &[("R", 1.0), ("G", 1.0), ("B", 1.0), ("A", 0.25)])]);
+    for (name, bytes, expected) in [
+        ("a.exr", exr_layers::encode(&exr), 0.25),
+        ("a.png", encoded(ImageBuffer::from_pixel(1, 1, Rgba([255u8, 255, 255, 0])), ImageFormat::Png), 0.0),
+        ("a.png", encoded(ImageBuffer::from_pixel(1, 1, LumaA([255u8, 0])), ImageFormat::Png), 1.0),
+    ] {
+        let text = format!(
+            "Texture 't' 'float' 'imagemap' 'string filename' '{name}' Shape 'sphere' 'texture alpha' 't'"
+        );
+        let scene = world(&text).with(name, bytes).pbrt();
+        let Material::Mask { opacity, .. } = surface(&scene) else { panic!() };
+        let value = scene.compute(opacity, &|part| Some(scene[part.sampler()?.image].texel(0, 0)));
+        assert_near(value.unwrap(), Vec3::splat(expected), 1e-6);
+    }
+}
+
+#[test]
 fn objects_are_instances_and_not_copies() {
     let folder = world(
         "ObjectInstance 'a' Translate 1 0 0
