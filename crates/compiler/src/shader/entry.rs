@@ -2,9 +2,9 @@
 
 use naga::{AtomicFunction, Binding, BuiltIn, Statement};
 
+use super::Status;
 use super::builder::{Builder, Expr};
 use super::globals::Globals;
-use super::Status;
 use crate::ir::{Op, Type};
 
 pub(super) fn write(globals: &mut Globals) -> naga::EntryPoint {

@@ -3,5 +3,6 @@
 mod cli;
 mod compare;
 mod jobs;
+mod lights;
 mod pbrt;
 mod references;

@@ -158,7 +158,9 @@ impl Path {
     #[inline]
     pub fn escape(&mut self, world: &World) {
         if !(world.rules.hide_emitters.0 && self.pdf == UNBENT) {
-            self.receive(world.lights.escaped(self.ray.direction), self.portal_pdf);
+            let mut arrival = world.lights.escaped(self.ray.direction);
+            arrival.radiance *= world.lights.portals.factor(self.viewer(world).position, self.ray.direction);
+            self.receive(arrival, self.portal_pdf);
         }
     }
 
@@ -288,7 +290,10 @@ impl Path {
     fn sample_light(&self, world: &World, vertex: &impl Vertex, aim: &Aim) -> Option<Shadow> {
         let dimension = self.dimension(world, Use::Light);
         let viewer = Viewer { position: vertex.position(), facing: self.facing };
-        let (light, aimed) = self.choose_light(world, viewer, aim, dimension)?;
+        let (mut light, aimed) = self.choose_light(world, viewer, aim, dimension)?;
+        if light.position.is_none() && light.pdf > 0.0 {
+            light.weight *= world.lights.portals.factor(viewer.position, light.direction);
+        }
         let scattering = vertex.evaluate(light.direction);
         if scattering.value == Vec3::ZERO {
             return None;

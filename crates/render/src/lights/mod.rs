@@ -4,7 +4,7 @@ mod area;
 mod environment;
 mod tree;
 
-use glam::{Affine3A, Mat3, Vec3};
+use glam::{Affine3A, Mat3, Quat, Vec3};
 use rayon::prelude::*;
 use raywarp_kernel::Spec;
 use raywarp_scene::{Falloff, Light, Scene, Texture, TextureId, luminance};
@@ -12,6 +12,8 @@ use raywarp_scene::{Falloff, Light, Scene, Texture, TextureId, luminance};
 use self::tree::Glow;
 use crate::kernels::distribution::Distribution;
 use crate::kernels::light::area::Corners;
+use crate::kernels::light::portal::Portals;
+use crate::kernels::light::punctual::{Goniometric, Ranged};
 use crate::kernels::light::{Emitter, EnvironmentMap, Kinds, Lights, NONE, Source, Spot};
 
 /// The share of the samples of lights at infinity that is spread evenly over them, whatever their strength. The sky
@@ -61,6 +63,32 @@ pub(crate) fn build(scene: &Scene) -> Lights {
                     Glow::cone(to_world, cutoff_angle, slide * brightness(intensity)),
                 );
             }
+            Light::Ranged { position, direction, intensity, beam_angle, cutoff_angle, range } => {
+                let source =
+                    Source::Ranged(Ranged::new(position, direction, [beam_angle, cutoff_angle], range));
+                let to_world = Affine3A::from_rotation_translation(
+                    Quat::from_rotation_arc(Vec3::Z, direction.normalize()),
+                    position,
+                );
+                nearby.push(
+                    emitter(source, intensity, None),
+                    Glow::cone(to_world, cutoff_angle, brightness(intensity)),
+                );
+            }
+            Light::Goniometric { to_world, intensity, texture } => {
+                let (position, to_local) = (to_world.translation.into(), to_world.matrix3.inverse().into());
+                let glow =
+                    Glow::round(position, 0.0, mean_brightness(scene, texture) * brightness(intensity));
+                nearby.push(
+                    emitter(
+                        Source::Goniometric(Goniometric { position, to_local }),
+                        intensity,
+                        Some(texture),
+                    ),
+                    glow,
+                );
+            }
+            Light::Portal { .. } => {}
             Light::Distant { direction, irradiance } => {
                 let source = Source::Distant(-direction.normalize());
                 at_infinity.push((emitter(source, irradiance, None), brightness(irradiance)));
@@ -122,6 +150,7 @@ pub(crate) fn build(scene: &Scene) -> Lights {
         emitter_of_face: nearby.emitter_of_face.into(),
         corners: nearby.corners.into(),
         environment_map,
+        portals: Portals::new(scene),
         background,
     }
 }
@@ -145,6 +174,8 @@ fn flag<'a>(kinds: &'a mut Kinds, source: &Source) -> &'a mut bool {
         Source::Cylinder(_) => &mut kinds.cylinder,
         Source::Point(_) => &mut kinds.point,
         Source::Spot(_) => &mut kinds.spot,
+        Source::Ranged(_) => &mut kinds.ranged,
+        Source::Goniometric(_) => &mut kinds.goniometric,
         Source::Distant(_) => &mut kinds.distant,
         Source::EnvironmentMap => &mut kinds.environment_map,
     }

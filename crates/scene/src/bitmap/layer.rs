@@ -59,7 +59,7 @@ impl Layer {
             );
             return Err(file.error(ErrorKind::Unsupported, problem));
         }
-        let none = || file.unsupported("an EXR image that is deep, or neither RGB, XYZ nor grey,");
+        let none = || file.unsupported("an EXR image without flat RGB, XYZ or grey channels");
         found.into_iter().next().map(|(.., layer)| layer).ok_or_else(none)
     }
 

@@ -78,23 +78,23 @@ impl Reader<'_> {
             let lights = &self.root.extensions.punctual.lights;
             let (json, part) = self.document.part("nodes", index).follow("lights", lights, link.light)?;
             let (to_world, intensity) = (self.pose(index, origin), Vec3::from(json.color) * json.intensity);
-            let position = to_world.translation.into();
-            let light = match json.kind.ok_or_else(|| part.invalid("it has no type"))? {
-                LightKind::Point => Light::Point { position, intensity },
-                LightKind::Directional => {
-                    Light::Distant { direction: to_world.z_axis.into(), irradiance: intensity }
+            let (position, direction) = (to_world.translation.into(), to_world.z_axis.into());
+            let kind = json.kind.ok_or_else(|| part.invalid("it has no type"))?;
+            let cutoff_angle = json.spot.outer_cone_angle.min(FRAC_PI_2);
+            let [beam_angle, cutoff_angle] = match kind {
+                LightKind::Spot => [json.spot.inner_cone_angle.min(cutoff_angle), cutoff_angle],
+                _ => [PI; 2],
+            };
+            // Some exporters write a range of 0 for none.
+            let light = match (kind, json.range.filter(|range| range.is_normal() && *range > 0.0)) {
+                (LightKind::Directional, _) => Light::Distant { direction, irradiance: intensity },
+                (_, Some(range)) => {
+                    Light::Ranged { position, direction, intensity, beam_angle, cutoff_angle, range }
                 }
-                LightKind::Spot => {
-                    let cutoff_angle = json.spot.outer_cone_angle.min(FRAC_PI_2);
-                    let beam_angle = json.spot.inner_cone_angle.min(cutoff_angle);
-                    Light::Spot {
-                        to_world,
-                        intensity,
-                        beam_angle,
-                        cutoff_angle,
-                        falloff: Falloff::Quadratic,
-                        texture: None,
-                    }
+                (LightKind::Point, None) => Light::Point { position, intensity },
+                (LightKind::Spot, None) => {
+                    let falloff = Falloff::Quadratic;
+                    Light::Spot { to_world, intensity, beam_angle, cutoff_angle, falloff, texture: None }
                 }
             };
             light.check(&self.scene).map_err(|problem| part.invalid(problem))?;
@@ -108,10 +108,6 @@ impl Reader<'_> {
             }
             let distance = position.distance(min.midpoint(max)).max(min.distance(max) / 4.0);
             lux += intensity.max_element() / (distance * distance);
-            if json.range.is_some_and(|range| range < (position - min).max(max - position).length()) {
-                let cause = part.location().unsupported("a light whose range ends inside the scene");
-                self.scene.approximate(cause, "it shines on");
-            }
         }
         // Exporters that convert watts to lumens make lights some hundred times too bright for a display.
         let stops = (lux / PI).log2().round();

@@ -31,6 +31,31 @@ pub enum Light {
         /// `uv = 0.5 + 0.5 * d.xy / (d.z * tan(cutoff_angle))`.
         texture: Option<TextureId>,
     },
+    /// A point or spot light that ends at a distance, as in glTF: it is dimmed by `1 - (distance / range)⁴`.
+    Ranged {
+        /// Where it is.
+        position: Vec3,
+        /// The unit vector along which its cone points.
+        direction: Vec3,
+        /// Power for each unit of solid angle, on the axis and close by.
+        intensity: Vec3,
+        /// The half-angle of the cone of full intensity, at most `cutoff_angle`.
+        beam_angle: f32,
+        /// The half-angle of the lit cone, towards which it fades by [`Falloff::Quadratic`]. Both are π for a
+        /// point light.
+        cutoff_angle: f32,
+        /// The distance at which it ends.
+        range: f32,
+    },
+    /// Shines from its origin, with an intensity that depends on the direction.
+    Goniometric {
+        /// Light space to world space.
+        to_world: Affine3A,
+        /// Power for each unit of solid angle, where the texture is 1.
+        intensity: Vec3,
+        /// A factor on each light-space direction, read where an [`EqualAreaMap`](Self::EqualAreaMap) has that.
+        texture: TextureId,
+    },
     /// Parallel light from infinitely far away.
     Distant {
         /// The unit vector along which the light travels.
@@ -69,6 +94,14 @@ pub enum Light {
         /// Light-space directions to world space.
         to_world: Mat3,
     },
+    /// A window to the environment. In a scene that has any, a ray sees the environment times the sum of the factors of
+    /// those that it passes through. Nothing but the environment is affected.
+    Portal {
+        /// Places the square `[0, 1]²` of the plane z = 0, through which rays pass towards +z.
+        to_world: Affine3A,
+        /// The factor on the environment.
+        factor: Vec3,
+    },
 }
 
 /// How a spot light fades towards the edge of its cone.
@@ -83,8 +116,14 @@ pub enum Falloff {
 }
 
 impl Light {
-    /// Whether rays that leave the scene see this light.
+    /// Whether this is the light that rays see when they leave the scene, or a portal to it.
     pub fn is_environment(&self) -> bool {
-        matches!(self, Self::Constant { .. } | Self::EnvironmentMap { .. } | Self::EqualAreaMap { .. })
+        matches!(
+            self,
+            Self::Constant { .. }
+                | Self::EnvironmentMap { .. }
+                | Self::EqualAreaMap { .. }
+                | Self::Portal { .. }
+        )
     }
 }

@@ -52,7 +52,7 @@ pub struct Scene {
     pub textures: Vec<Texture>,
     /// The pixels of textures and of the environment map.
     pub images: Vec<Image>,
-    /// The lights that have no surface. At most one is an environment.
+    /// The lights that have no surface. At most one is an environment, not counting its portals.
     pub lights: Vec<Light>,
     /// What fills the space inside or outside shapes.
     pub media: Vec<Medium>,

@@ -329,10 +329,22 @@ impl Instance {
     }
 }
 
+fn cone(beam_angle: f32, cutoff_angle: f32) -> Check {
+    let ordered = 0.0 <= beam_angle && beam_angle <= cutoff_angle && cutoff_angle <= PI;
+    require!(ordered, "its angles must have 0 <= beam <= cutoff <= 180 degrees");
+    Ok(())
+}
+
+fn unit(direction: Vec3) -> Check {
+    require!(alike(direction.length(), 1.0), "its direction is not a unit vector");
+    Ok(())
+}
+
 impl Light {
     pub(crate) fn check(&self, scene: &Scene) -> Check {
-        if self.is_environment() {
-            let environments = scene.lights.iter().filter(|light| light.is_environment());
+        let is_source = |light: &Self| light.is_environment() && !matches!(light, Self::Portal { .. });
+        if is_source(self) {
+            let environments = scene.lights.iter().filter(|light| is_source(light));
             require!(environments.count() <= 1, "a scene can have only one environment light");
         }
         match *self {
@@ -341,15 +353,19 @@ impl Light {
                 emitted(intensity)
             }
             Self::Spot { to_world, intensity, beam_angle, cutoff_angle, texture, .. } => {
-                let ordered = 0.0 <= beam_angle && beam_angle <= cutoff_angle && cutoff_angle <= PI;
-                require!(ordered, "its angles must have 0 <= beam <= cutoff <= 180 degrees");
+                cone(beam_angle, cutoff_angle)?;
                 texture.map_or(Ok(()), |id| appearance::emitting(scene, id))?;
                 invertible(to_world).and(emitted(intensity))
             }
-            Self::Distant { direction, irradiance } => {
-                require!(alike(direction.length(), 1.0), "its direction is not a unit vector");
-                emitted(irradiance)
+            Self::Ranged { position, direction, intensity, beam_angle, cutoff_angle, range } => {
+                Self::Point { position, intensity }.check(scene)?;
+                unit(direction).and(cone(beam_angle, cutoff_angle)).and(positive("range", range))
             }
+            Self::Goniometric { to_world, intensity, texture } => {
+                appearance::emitting(scene, texture).and(invertible(to_world)).and(emitted(intensity))
+            }
+            Self::Distant { direction, irradiance } => unit(direction).and(emitted(irradiance)),
+            Self::Portal { to_world, factor } => invertible(to_world).and(emitted(factor)),
             Self::Constant { radiance } => emitted(radiance),
             Self::EnvironmentMap { scale, to_world, .. } | Self::EqualAreaMap { scale, to_world, .. } => {
                 invertible(Affine3A::from_mat3(to_world)).and(emitted(Vec3::splat(scale)))

@@ -96,7 +96,8 @@ impl Builder {
             if balance == Mat3::IDENTITY && !is_negative {
                 return id;
             }
-            let balanced = recolored(image, |color| balance * color);
+            let balanced =
+                painted(UVec2::new(image.width, image.height), |at| balance * image.texel(at.x, at.y));
             self.scene.add_image(balanced)
         })
     }
@@ -114,17 +115,17 @@ fn fourths<T: Copy>(values: &[T]) -> Vec<T> {
     values.as_chunks::<4>().0.iter().map(|pixel| pixel[3]).collect()
 }
 
-/// The image with `change` made to each colour, which is then kept finite and not negative.
-pub fn recolored(image: &Image, change: impl Fn(Vec3) -> Vec3 + Sync) -> Image {
-    let mut values = vec![0.0; 3 * image.width as usize * image.height as usize];
-    values.par_chunks_mut(3 * image.width as usize).enumerate().for_each(|(y, row)| {
+/// An image of the colour that `paint` gives each texel, kept finite and not negative.
+pub fn painted(size: UVec2, paint: impl Fn(UVec2) -> Vec3 + Sync) -> Image {
+    let mut values = vec![0.0; 3 * size.x as usize * size.y as usize];
+    values.par_chunks_mut(3 * size.x as usize).enumerate().for_each(|(y, row)| {
         for (x, pixel) in (0..).zip(row.as_chunks_mut().0) {
-            *pixel = change(image.texel(x, y as u32))
+            *pixel = paint(UVec2::new(x, y as u32))
                 .to_array()
                 .map(|value| if value > 0.0 { value.min(f32::MAX) } else { 0.0 });
         }
     });
-    Image { channels: 3, pixels: Pixels::F32(values), ..*image }
+    Image { width: size.x, height: size.y, channels: 3, pixels: Pixels::F32(values) }
 }
 
 /// The mean over an image of its colour times `weight`, a function of the position in `[0, 1]²`.

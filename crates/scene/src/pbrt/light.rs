@@ -1,18 +1,18 @@
 //! Lights, in pbrt's photometric units: a spectrum gives only the hue, and `scale` the luminance.
 
-use std::f32::consts::{FRAC_PI_2, PI, TAU};
+use std::f32::consts::{PI, TAU};
 
 use glam::{Affine2, Affine3A, Mat3, Quat, Vec2, Vec3};
 
 use super::Builder;
 use super::color::Spectrum;
-use super::images::{recolored, weighted_mean};
+use super::images::weighted_mean;
 use super::parameters::{Statement, Type};
 use super::shape::{Emitter, Primitives};
 use super::texture::{FLIP_V, Role};
 use crate::error::Result;
 use crate::{
-    Falloff, Geometry, ImageId, ImageSampler, Interpolation, Light, Shape, Texture, Wrap, luminance,
+    Falloff, Function, Geometry, ImageId, ImageSampler, Interpolation, Light, Shape, Texture, Wrap, luminance,
 };
 
 impl Builder {
@@ -21,7 +21,8 @@ impl Builder {
         let Some(filename) = light.find("filename", &[Type::String]).filter(|it| it.strings != [""]) else {
             return Ok(None);
         };
-        if light.find("L", &Type::COLORS).is_some() {
+        // With a portal, pbrt takes the image.
+        if light.find("L", &Type::COLORS).is_some() && light.find("portal", &[Type::Point3]).is_none() {
             return Err(light.invalid("cannot have both \"L\" and \"filename\""));
         }
         self.image(filename, false, Role::Spectrum).map(Some)
@@ -29,7 +30,7 @@ impl Builder {
 
     /// The sensor's response to the light's spectrum `name`, times its strength. That is its `scale` and, if it
     /// has the parameter `total`, what brings it to that from `unit_total`.
-    fn light_color(
+    pub(super) fn light_color(
         &mut self,
         light: &Statement,
         name: &str,
@@ -40,7 +41,12 @@ impl Builder {
         Ok(self.sensed(spectrum.photometric()) * self.strength(light, total, unit_total)?)
     }
 
-    fn strength(&self, light: &Statement, total: &str, unit_total: impl FnOnce(&Self) -> f32) -> Result<f32> {
+    pub(super) fn strength(
+        &self,
+        light: &Statement,
+        total: &str,
+        unit_total: impl FnOnce(&Self) -> f32,
+    ) -> Result<f32> {
         let wanted = light.float(total, -1.0)?;
         Ok(light.float("scale", 1.0)? * if wanted > 0.0 { wanted / unit_total(self) } else { 1.0 })
     }
@@ -121,32 +127,16 @@ impl Builder {
 
     /// Adds the lights that have no surface. `images` are those of [`Self::light_image`], and are loaded.
     pub(super) fn lights(&mut self, lights: &[Statement], images: &[Option<ImageId>]) -> Result<()> {
-        // The model has one environment, so pbrt's are added up.
-        let (mut map, mut background) = (None, None);
+        let mut skies = Vec::new();
         for (statement, &image) in lights.iter().zip(images) {
-            let Some(mut light) = self.read(statement, |this, light| this.light(light, image))? else {
-                continue;
-            };
-            if let Light::Constant { radiance } = &mut light {
-                *radiance += background.unwrap_or(Vec3::ZERO);
-            }
-            light.check(&self.scene).map_err(|problem| statement.at.invalid(problem))?;
-            match light {
-                Light::Constant { radiance } => background = Some(radiance),
-                Light::EqualAreaMap { .. } if map.is_some() => {
-                    self.scene
-                        .approximate(statement.at.unsupported("a second environment map"), "it is left out");
-                }
-                Light::EqualAreaMap { .. } => map = Some(light),
-                _ => self.scene.lights.push(light),
+            if statement.kind == "infinite" {
+                skies.push(self.read(statement, |this, light| this.sky(light, image))?);
+            } else if let Some(light) = self.read(statement, |this, light| this.light(light, image))? {
+                light.check(&self.scene).map_err(|problem| statement.at.invalid(problem))?;
+                self.scene.lights.push(light);
             }
         }
-        if let (Some(Light::EqualAreaMap { image, scale, .. }), Some(radiance)) = (&mut map, background) {
-            let sum = recolored(&self.scene[*image], |color| color * *scale + radiance);
-            (*image, *scale) = (self.scene.add_image(sum), 1.0);
-        }
-        self.scene.lights.extend(map.or(background.map(|radiance| Light::Constant { radiance })));
-        Ok(())
+        self.add_skies(&skies)
     }
 
     fn light(&mut self, light: &Statement, image: Option<ImageId>) -> Result<Option<Light>> {
@@ -180,17 +170,10 @@ impl Builder {
                 direction: to_world.transform_vector3(axis()?).normalize(),
                 irradiance: self.light_color(light, "L", "illuminance", |_| 1.0)?,
             },
-            "infinite" => self.environment(light, image)?,
             "projection" => {
                 self.projector(light, image.ok_or_else(|| light.invalid("lacks a \"filename\""))?)?
             }
-            "goniometric" => {
-                self.substitute(light, "it shines equally in all directions");
-                let mean =
-                    image.map_or(1.0, |image| weighted_mean(&self.scene[image], |_| 1.0).element_sum() / 3.0);
-                let intensity = mean * self.light_color(light, "I", "power", |_| 2.0 * TAU * mean)?;
-                Light::Point { position: to_world.translation.into(), intensity }
-            }
+            "goniometric" => self.goniometric(light, image)?,
             _ => {
                 self.substitute(light, "it is left out");
                 return Ok(None);
@@ -198,37 +181,36 @@ impl Builder {
         }))
     }
 
-    fn environment(&mut self, light: &Statement, image: Option<ImageId>) -> Result<Light> {
-        let has_portal = light.find("portal", &[Type::Point3]).is_some();
-        if has_portal {
-            self.scene.notice(
-                light.location("portal"),
-                "the environment shines from all around, not only through its portal",
-            );
-        }
+    /// A point light that an equal-area image shapes. The image's +z is the light's +y.
+    fn goniometric(&mut self, light: &Statement, image: Option<ImageId>) -> Result<Light> {
+        let mean =
+            |this: &Self| image.map_or(1.0, |id| weighted_mean(&this.scene[id], |_| 1.0).element_sum() / 3.0);
+        let intensity = self.light_color(light, "I", "power", |this| 2.0 * TAU * mean(this))?;
+        let to_world =
+            light.to_world.as_affine3a() * Affine3A::from_mat3(Mat3::from_cols(Vec3::X, Vec3::Z, Vec3::Y));
         let Some(image) = image else {
-            if has_portal && let Some(spectrum) = self.spectrum(light, "L")? {
-                // Here pbrt makes an image of the spectrum, and does not normalise it.
-                let color = spectrum.light();
-                let strength = self.strength(light, "illuminance", |_| FRAC_PI_2 * luminance(color))?;
-                return Ok(Light::Constant { radiance: self.sensed(color) * strength });
-            }
-            return Ok(Light::Constant { radiance: self.light_color(light, "L", "illuminance", |_| PI)? });
+            self.scene
+                .notice(&light.at, "a goniometric light without an image shines equally in all directions");
+            return Ok(Light::Point { position: to_world.translation.into(), intensity });
         };
+        self.require_square(light, image)?;
+        let sampler = ImageSampler {
+            interpolation: Interpolation::Nearest,
+            wrap: [Wrap::Clamp; 2],
+            ..ImageSampler::new(image)
+        };
+        let colors = self.add_texture(Texture::Sampled(sampler), &light.at);
+        let grey = self.map(colors, Function::Dot(Vec3::splat(1.0 / 3.0)));
+        let texture = self.map(grey, Function::Clamp { min: 0.0, max: f32::MAX });
+        Ok(Light::Goniometric { to_world, intensity, texture })
+    }
+
+    pub(super) fn require_square(&self, light: &Statement, image: ImageId) -> Result<()> {
         if self.scene[image].width != self.scene[image].height {
             return Err(light
                 .invalid("needs a square, equal-area image: make one with pbrt's `imgtool makeequiarea`"));
         }
-        // pbrt gives the texels half their solid angle here, so its light is twice as strong as was asked.
-        let illuminance = |this: &Self| {
-            let cosine = |at: Vec2| (1.0 - (2.0 * at - 1.0).abs().element_sum().powi(2)).max(0.0);
-            TAU * luminance(weighted_mean(&this.scene[image], cosine))
-        };
-        Ok(Light::EqualAreaMap {
-            scale: self.exposure * self.strength(light, "illuminance", illuminance)?,
-            image: self.light_colors(image),
-            to_world: Mat3::from(light.to_world.as_affine3a().matrix3),
-        })
+        Ok(())
     }
 
     /// A spot light whose cone just holds the image.

@@ -18,6 +18,7 @@ mod named;
 mod parameters;
 mod settings;
 mod shape;
+mod sky;
 mod source;
 mod surfaces;
 mod texture;

@@ -113,8 +113,10 @@ fn lights(scene: &Scene) -> Option<String> {
     let mut counts = BTreeMap::new();
     for light in &scene.lights {
         let kind = match light {
-            Light::Point { .. } => "point light",
-            Light::Spot { .. } => "spot light",
+            Light::Point { .. } | Light::Ranged { cutoff_angle: std::f32::consts::PI, .. } => "point light",
+            Light::Spot { .. } | Light::Ranged { .. } => "spot light",
+            Light::Goniometric { .. } => "goniometric light",
+            Light::Portal { .. } => "portal",
             Light::Distant { .. } => "distant light",
             _ => "environment",
         };

@@ -124,7 +124,7 @@ fn square_to_sphere(at: Vec2) -> Vec3 {
 
 /// The inverse of [`square_to_sphere`], for a unit vector at the angle θ from +z.
 #[inline]
-fn sphere_to_square(direction: Vec3, sin_theta: f32) -> Vec2 {
+pub(super) fn sphere_to_square(direction: Vec3, sin_theta: f32) -> Vec2 {
     // This is √(1 - |z|), without the cancellation at the poles.
     let radius = sin_theta / (1.0 + direction.z.abs()).sqrt();
     let y = radius * angle_of(direction.truncate().abs()) * (2.0 / PI);

@@ -2,6 +2,8 @@
 
 pub(crate) mod area;
 mod environment;
+pub(crate) mod portal;
+pub(crate) mod punctual;
 pub(crate) mod tree;
 
 use glam::{Mat3, UVec2, Vec2, Vec3};
@@ -9,6 +11,8 @@ use raywarp_kernel::{Bindings, Data, Spec, Table};
 
 use self::area::{Corners, Cylinder, Disk, Patch, Sphere, SurfacePoint};
 pub(crate) use self::environment::EnvironmentMap;
+use self::portal::Portals;
+use self::punctual::{Goniometric, Ranged};
 use self::tree::Tree;
 pub use self::tree::{Facing, Viewer};
 use super::angles::angle_of;
@@ -30,6 +34,8 @@ pub(crate) struct Kinds {
     pub cylinder: bool,
     pub point: bool,
     pub spot: bool,
+    pub ranged: bool,
+    pub goniometric: bool,
     pub distant: bool,
     pub environment_map: bool,
     pub texture: bool,
@@ -53,7 +59,7 @@ impl Kinds {
 
     #[inline]
     fn nearby(self) -> bool {
-        self.area() || self.point || self.spot
+        self.area() || self.point || self.spot || self.ranged || self.goniometric
     }
 }
 
@@ -83,6 +89,8 @@ pub(crate) enum Source {
     /// A position.
     Point(Vec3),
     Spot(Spot),
+    Ranged(Ranged),
+    Goniometric(Goniometric),
     /// The unit vector towards the light.
     Distant(Vec3),
     EnvironmentMap,
@@ -155,6 +163,8 @@ pub struct Lights {
     pub(crate) emitter_of_face: Table<u32>,
     pub(crate) corners: Table<Corners>,
     pub(crate) environment_map: EnvironmentMap,
+    /// Their factor is not part of what [`Self::sample`] and [`Self::escaped`] give.
+    pub(crate) portals: Portals,
     /// The radiance of a constant environment. It is never sampled, since a material's own sampling
     /// is ideal for it, and needs no shadow ray.
     pub(crate) background: Vec3,
@@ -215,6 +225,16 @@ impl Lights {
             }
             Source::Spot(spot) if kinds.spot => {
                 return self.sample_spot(textures, emitter, chance, spot, viewer);
+            }
+            Source::Ranged(light) if kinds.ranged => {
+                let mut sample = from_point(emitter.color / chance, viewer, light.position)?;
+                sample.weight *= light.share(viewer, sample.direction);
+                return if sample.weight == Vec3::ZERO { None } else { Some(sample) };
+            }
+            Source::Goniometric(light) if kinds.goniometric => {
+                let mut sample = from_point(emitter.color / chance, viewer, light.position)?;
+                sample.weight *= textures.evaluate(emitter.texture, light.uv(sample.direction));
+                return Some(sample);
             }
             Source::Distant(direction) if kinds.distant => {
                 let weight = emitter.color / chance;

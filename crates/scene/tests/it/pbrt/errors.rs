@@ -107,7 +107,7 @@ fn unsupported_features_are_refused_or_approximated_on_request() {
         folder.pbrt_error().starts_with("scene.pbrt:6: motion blur is not supported; with --approximate, ")
     );
     let scene = folder.try_pbrt(true).unwrap();
-    assert_eq!((scene.shapes.len(), scene.lights.len(), scene.approximations.len()), (3, 1, 9));
+    assert_eq!((scene.shapes.len(), scene.lights.len(), scene.approximations.len()), (3, 1, 8));
 }
 
 #[test]

@@ -100,3 +100,32 @@ fn an_alpha_of_zero_hides_a_light_without_dimming_it() {
     assert_eq!((surface(&scene), scene.shapes[0].hides_emission), (Material::Null, true));
     assert_eq!(constant(&scene, scene.shapes[0].emission.unwrap()), Vec3::ONE);
 }
+
+#[test]
+fn environment_maps_add_up() {
+    // Each texel's grey is its number, so that a turn shows.
+    let values = (0..64u8).flat_map(|index| f32::from(index).to_le_bytes());
+    let ramp = Vec::from_iter(b"Pf 8 8 -1\n".iter().copied().chain(values));
+    let sum = |turn: &str| {
+        let sky = "LightSource 'infinite' 'string filename'";
+        let folder =
+            world(&format!("{turn} {sky} 'ramp.pfm' Identity {sky} 'grey.pfm' LightSource 'infinite'"));
+        let scene = folder.with("ramp.pfm", &ramp).with("grey.pfm", grey_image(16, 0.5)).pbrt();
+        let [Light::EqualAreaMap { image, scale: 1.0, .. }] = scene.lights[..] else { panic!() };
+        scene[image].clone()
+    };
+    let (plain, turned, over) = (sum(""), sum("Rotate 90 0 0 1"), sum("Scale 1 1 -1"));
+    for (x, y) in (0..16).flat_map(|x| (0..16).map(move |y| (x, y))) {
+        let expected = Vec3::splat(1.5 + (8 * (7 - y / 2) + x / 2) as f32);
+        assert_near(plain.texel(x, y), expected, 1e-4);
+        assert_near(turned.texel(15 - y, x), expected, 1e-4);
+    }
+    // The middle of the image is +z, and its corners are -z.
+    assert_near(over.texel(0, 0), plain.texel(7, 7), 1e-4);
+}
+
+#[test]
+fn a_portal_beside_another_sky_is_refused() {
+    let portal = "LightSource 'infinite' 'point3 portal' [0 0 0 0 1 0 1 1 0 1 0 0]";
+    assert!(world(&format!("{portal} LightSource 'infinite'")).pbrt_error().contains("a portal beside"));
+}
