@@ -56,10 +56,14 @@ impl<'a, 'b> Builder<'a, 'b> {
             Type::Bool => Literal::Bool(as_type(ty, bits) != 0),
             Type::U32 => Literal::U32(bits),
             Type::I32 => Literal::I32(bits as i32),
-            Type::F32 if f32::from_bits(bits).is_finite() => Literal::F32(f32::from_bits(bits)),
-            // naga refuses infinite and NaN literals.
+            Type::F32 if f32::from_bits(bits).abs() < f32::MAX => Literal::F32(f32::from_bits(bits)),
+            // naga refuses infinite and NaN literals, and WGSL any constant expression that gives one. In decimal,
+            // naga's spelling of the largest float is out of WGSL's range too. So their bits go through a variable.
             Type::F32 => {
-                let word = self.u32(bits);
+                let (word, word_type) = (self.u32(bits), self.globals.scalar(Type::U32));
+                let variable = self.local(None, word_type);
+                self.store(variable, word);
+                let word = self.load(variable);
                 return self.bitcast(word, Type::U32, ty);
             }
         };

@@ -2,7 +2,7 @@
 //!
 //! The function comes to return `offset + scale * value` in place of each `value`, where `offset` and `scale` are
 //! new parameters. Then `return a + b * f(x)` is the tail call `f(x, offset + scale * a, scale * b)`. That is exact
-//! for integers, and it reassociates floats.
+//! for integers. It reassociates floats, whose [`Scale`] therefore has a wider range than they do.
 //!
 //! A sum of several calls, such as `total += f(child)` in a loop, still needs frames. But for integers one offset
 //! can run through all the calls, so that no partial sum is saved. Floats do not get that, since it would make a
@@ -11,6 +11,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::activation::{Activation, Call};
+use super::scale::Scale;
 use crate::ir::{Access, Builder, Label, Module, Op, Reg, Stmt, Type, Value, walk};
 use crate::passes::emit::for_each_list;
 use crate::passes::liveness::{Live, Use};
@@ -19,12 +20,24 @@ use crate::passes::split::Split;
 /// The most statements behind a call that are moved ahead of it.
 const LONGEST_TAIL: usize = 512;
 
-/// `offset + scale * result`, for the call's result at this position. `None` is 0 and 1.
-#[derive(Clone, Copy)]
+/// What is done to the call's result at this position, from the inside out. Each step adds, multiplies by or divides
+/// by its operand.
+#[derive(Clone)]
 struct Affine {
     result: usize,
-    offset: Option<Value>,
-    scale: Option<Value>,
+    steps: Vec<(Op, Value)>,
+    /// The floats that the steps add or subtract, with constants by their magnitudes.
+    terms: Vec<Value>,
+}
+
+impl Affine {
+    fn adds(&self) -> bool {
+        self.steps.iter().any(|&(op, _)| op == Op::Add)
+    }
+
+    fn scales(&self) -> bool {
+        self.steps.iter().any(|&(op, _)| op != Op::Add)
+    }
 }
 
 /// All that follows a call, as work that can come before it.
@@ -38,7 +51,22 @@ struct Tail {
 #[derive(Clone, Copy)]
 struct Accumulator {
     offset: Option<Reg>,
-    scale: Option<Reg>,
+    scale: Option<Scale>,
+}
+
+/// Whether all that follows `call` is linear in its results, and does arithmetic on a float among them.
+pub(super) fn would_reassociate(
+    module: &Module,
+    code: &mut Builder,
+    activation: &Activation,
+    split: &Split,
+    call: &Call,
+) -> bool {
+    let tail =
+        call.resume.and_then(|resume| Search::new(module, activation, split).tail(code, &call.to, resume));
+    let is_changed =
+        |form: &Affine| code.function.results[form.result] == Type::F32 && !form.steps.is_empty();
+    tail.is_some_and(|tail| tail.results.iter().any(is_changed))
 }
 
 /// Rewrites the calls that end the pieces of `split`, which must be analysed. A tail call is afterwards followed
@@ -62,18 +90,16 @@ pub(super) fn accumulate(
     let mut parameters = Vec::new();
     let accumulators =
         Vec::from_iter(code.function.results.clone().into_iter().enumerate().map(|(result, ty)| {
-            let is_scaled = tails.values().any(|tail| tail.results[result].scale.is_some());
+            let is_scaled = tails.values().any(|tail| tail.results[result].scales());
             let mut stacked = calls.iter().filter_map(|call| Some((call.resume?, call.to[result])));
-            let is_offset = tails.values().any(|tail| tail.results[result].offset.is_some())
+            let is_offset = tails.values().any(|tail| tail.results[result].adds())
                 || !is_scaled
                     && stacked
                         .any(|(resume, reg)| !tails.contains_key(&resume) && is_summand(resume, result, reg));
-            let mut parameter = |name, value| {
-                parameters.push(code.variable(name, value));
-                parameters[parameters.len() - 1]
-            };
-            let offset = is_offset.then(|| parameter("offset", zero(ty)));
-            Accumulator { offset, scale: is_scaled.then(|| parameter("scale", one(ty))) }
+            let offset = is_offset.then(|| code.variable("offset", zero(ty)));
+            let scale = is_scaled.then(|| Scale::new(code, &Scale::one(ty)));
+            parameters.extend(offset.into_iter().chain(scale.into_iter().flat_map(Scale::registers)));
+            Accumulator { offset, scale }
         }));
 
     let mut absorbed = HashMap::new();
@@ -107,7 +133,7 @@ pub(super) fn accumulate(
 
 impl Accumulator {
     fn apply(self, code: &mut Builder, value: Value) -> Value {
-        let scaled = self.scale.map_or(value, |scale| code.binary(Op::Mul, scale, value));
+        let scaled = self.scale.map_or(value, |scale| scale.times(code, value));
         self.offset.map_or(scaled, |offset| code.binary(Op::Add, offset, scaled))
     }
 }
@@ -121,11 +147,16 @@ fn tail_call(code: &mut Builder, mut call: Call, tail: Tail, accumulators: &[Acc
         .for_each(|value| *value = code.copy(*value));
     code.block.extend(tail.before);
     for (accumulator, affine) in accumulators.iter().zip(tail.results) {
-        let offset =
-            accumulator.offset.map(|old| affine.offset.map_or(old.into(), |a| accumulator.apply(code, a)));
-        let scale =
-            accumulator.scale.map(|old| affine.scale.map_or(old.into(), |b| code.binary(Op::Mul, old, b)));
-        call.arguments.extend(offset.into_iter().chain(scale));
+        let (mut offset, mut scale) = (accumulator.offset.map(Value::Reg), accumulator.scale);
+        for &(op, operand) in affine.steps.iter().rev() {
+            if op == Op::Add {
+                let term = scale.map_or(operand, |scale| scale.times(code, operand));
+                offset = offset.map(|offset| code.binary(Op::Add, offset, term));
+            } else {
+                scale = scale.map(|scale| scale.then(code, op, operand));
+            }
+        }
+        call.arguments.extend(offset.into_iter().chain(scale.into_iter().flat_map(Scale::values)));
     }
     let results = call.to.iter().map(|&reg| reg.into()).collect();
     code.block.extend([call.statement(), Stmt::Return(results)]);
@@ -148,7 +179,8 @@ fn stacked_call(code: &mut Builder, mut call: Call, live: &Live, accumulators: &
             }
             Accumulator { offset, scale } => {
                 let ty = code.type_of(to.into());
-                call.arguments.extend(offset.map(|_| zero(ty)).into_iter().chain(scale.map(|_| one(ty))));
+                call.arguments.extend(offset.map(|_| zero(ty)));
+                call.arguments.extend(scale.map(|_| Scale::one(ty)).unwrap_or_default());
             }
         }
     }
@@ -160,10 +192,6 @@ fn stacked_call(code: &mut Builder, mut call: Call, live: &Live, accumulators: &
 /// What changes nothing when it is added. For floats that is the negative zero.
 fn zero(ty: Type) -> Value {
     Value::Const(ty, if ty == Type::F32 { (-0f32).to_bits() } else { 0 })
-}
-
-fn one(ty: Type) -> Value {
-    Value::Const(ty, if ty == Type::F32 { 1f32.to_bits() } else { 1 })
 }
 
 /// Looks at what follows calls.
@@ -206,7 +234,7 @@ impl<'a> Search<'a> {
 
     /// Follows the results in `to` to the function's return, and appends all that does not depend on them.
     fn follow(&self, code: &mut Builder, to: &[Reg], resume: Label) -> Option<Vec<Affine>> {
-        let unchanged = |result| Affine { result, offset: None, scale: None };
+        let unchanged = |result| Affine { result, steps: Vec::new(), terms: Vec::new() };
         let mut forms: HashMap<Value, Affine> =
             to.iter().enumerate().map(|(result, &reg)| (reg.into(), unchanged(result))).collect();
         let mut rest = self.pieces.get(&resume)?.iter();
@@ -216,7 +244,7 @@ impl<'a> Search<'a> {
                 Stmt::Return(values) => {
                     let form = |(result, value): (usize, &Value)| match forms.get(value) {
                         None => self.activation.is_unassigned(*value).then(|| unchanged(result)),
-                        Some(form) => (form.result == result).then_some(*form),
+                        Some(form) => (form.result == result).then(|| form.clone()),
                     };
                     return values.iter().enumerate().map(form).collect();
                 }
@@ -255,44 +283,29 @@ fn transform(
     forms: &HashMap<Value, Affine>,
 ) -> Option<Affine> {
     let mut dependent =
-        operands.iter().enumerate().filter_map(|(position, value)| Some((position, *forms.get(value)?)));
+        operands.iter().enumerate().filter_map(|(position, value)| Some((position, forms.get(value)?)));
     let ((position, form), None) = (dependent.next()?, dependent.next()) else { return None };
     let ty = code.type_of(operands[position]);
     let minus_one = Value::Const(ty, if ty == Type::F32 { (-1f32).to_bits() } else { u32::MAX });
-    // The operands' registers may be assigned again before the call.
-    let plus = |code: &mut Builder, form: Affine, term: Value| {
-        let sum = form.offset.map_or(term, |offset| code.binary(Op::Add, offset, term));
-        Affine { offset: Some(code.copy(sum)), ..form }
-    };
-    let scaled = |code: &mut Builder, form: Affine, op, factor: Value| {
-        let [offset, scale] = [form.offset, form.scale.or(Some(one(ty)))].map(|part| {
-            let product = code.binary(op, part?, factor);
-            Some(code.copy(product))
-        });
-        Affine { offset, scale, ..form }
-    };
-    Some(match (op, position) {
-        (Op::Copy, _) => form,
-        (Op::Add, _) => plus(code, form, operands[1 - position]),
-        (Op::Sub, 0) => {
-            let negated = code.binary(Op::Mul, operands[1], minus_one);
-            plus(code, form, negated)
-        }
-        (Op::Sub, _) => {
-            let negated = scaled(code, form, Op::Mul, minus_one);
-            plus(code, negated, operands[0])
-        }
-        (Op::Neg, _) => scaled(code, form, Op::Mul, minus_one),
-        (Op::Mul, _) => scaled(code, form, Op::Mul, operands[1 - position]),
-        (Op::Div, 0) if ty == Type::F32 => scaled(code, form, Op::Div, operands[1]),
-        (Op::Fma, 2) => {
-            let product = code.binary(Op::Mul, operands[0], operands[1]);
-            plus(code, form, product)
-        }
-        (Op::Fma, _) => {
-            let product = scaled(code, form, Op::Mul, operands[1 - position]);
-            plus(code, product, operands[2])
-        }
+    let steps = match (op, position) {
+        (Op::Copy, _) => Vec::new(),
+        (Op::Add | Op::Mul, _) => vec![(op, operands[1 - position])],
+        (Op::Sub, 0) => vec![(Op::Add, code.binary(Op::Mul, operands[1], minus_one))],
+        (Op::Sub, _) => vec![(Op::Mul, minus_one), (Op::Add, operands[0])],
+        (Op::Neg, _) => vec![(Op::Mul, minus_one)],
+        (Op::Div, 0) if ty == Type::F32 => vec![(op, operands[1])],
+        (Op::Fma, 2) => vec![(Op::Add, code.binary(Op::Mul, operands[0], operands[1]))],
+        (Op::Fma, _) => vec![(Op::Mul, operands[1 - position]), (Op::Add, operands[2])],
         _ => return None,
-    })
+    };
+    let mut terms = form.terms.clone();
+    if ty == Type::F32 && matches!(op, Op::Add | Op::Sub) {
+        let term = operands[1 - position];
+        let term = term.constant().map_or(term, |bits| Value::Const(ty, bits & !0 >> 1));
+        // `(x + c) - c` is written for its rounding, which another order would lose.
+        (!terms.contains(&term)).then(|| terms.push(term))?;
+    }
+    // The operands' registers may be assigned again before the call.
+    let steps = steps.into_iter().map(|(op, operand)| (op, code.copy(operand)));
+    Some(Affine { result: form.result, steps: form.steps.iter().copied().chain(steps).collect(), terms })
 }

@@ -2,13 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::ir::{Builder, Function, FunctionId, Label, Op, Reg, SiteId, Stmt, Type, Value, walk};
+use crate::ir::{
+    Access, Builder, Function, FunctionId, Label, Memory, Op, Reg, SiteId, Stmt, Type, Value, walk,
+};
 use crate::passes::bounds::own_cost;
 use crate::passes::liveness::Live;
 use crate::passes::split::Split;
 
 /// Computing a value again may take this many instructions. Saving it takes a store and a load.
 const RECOMPUTED_COST: u64 = 4;
+/// The same, where the aim is to save nothing at all.
+const RETRACED_COST: u64 = 128;
 
 /// A call of the function to itself.
 pub(super) struct Call {
@@ -89,6 +93,8 @@ pub(super) struct Frames<'a> {
     /// The parameters that every call passes on unchanged or with a constant added, as it does a depth, and their
     /// positions. Taking that constant off again leaves the caller's value, so they are never saved.
     steady: Vec<(usize, Reg)>,
+    /// The module's memories, if the aim is to save nothing. What never changes is then read again too.
+    rereadable: Option<&'a [Memory]>,
 }
 
 impl<'a> Frames<'a> {
@@ -104,7 +110,8 @@ impl<'a> Frames<'a> {
             [only] if activation.fixed.get(reg.index()) == Some(&true) => Some((reg, only.cloned())),
             _ => None,
         });
-        let mut frames = Self { activation, definitions: definitions.collect(), steady: Vec::new() };
+        let mut frames =
+            Self { activation, definitions: definitions.collect(), steady: Vec::new(), rereadable: None };
 
         let calls = activation.calls(split);
         let is_steady = |&(position, reg): &(usize, Reg)| {
@@ -118,6 +125,11 @@ impl<'a> Frames<'a> {
         };
         frames.steady = parameters.iter().copied().enumerate().filter(is_steady).collect();
         frames
+    }
+
+    /// Makes frames as small as they can be, even if saving a value would be quicker than computing it again.
+    pub fn retracing(self, memories: &'a [Memory]) -> Self {
+        Self { rereadable: Some(memories), ..self }
     }
 
     /// The constant by which `argument` exceeds `parameter`.
@@ -151,8 +163,9 @@ impl<'a> Frames<'a> {
         );
         let is_at_hand =
             |reg| self.definitions.contains_key(&reg) && (needed.contains(&reg) || ready.contains(&reg));
+        let budget = if self.rereadable.is_some() { RETRACED_COST } else { RECOMPUTED_COST };
         let (derived, saved): (Vec<Reg>, Vec<Reg>) =
-            needed.iter().partition(|&&reg| self.cost(reg, &is_at_hand, RECOMPUTED_COST).is_some());
+            needed.iter().partition(|&&reg| self.cost(reg, &is_at_hand, budget).is_some());
         ready.extend(&saved);
         derived.into_iter().for_each(|reg| self.recompute(reg, &mut ready, &mut recomputed));
         Frame { saved, recomputed }
@@ -160,12 +173,20 @@ impl<'a> Frames<'a> {
 
     /// What is left of `budget` after computing `reg` from the registers that are at hand.
     fn cost(&self, reg: Reg, is_at_hand: &dyn Fn(Reg) -> bool, budget: u64) -> Option<u64> {
-        let Some(stmt @ Stmt::Op { operands, .. }) = self.definitions.get(&reg)? else { return None };
-        operands.iter().try_fold(budget.checked_sub(own_cost(stmt, &[]).max(1))?, |budget, operand| {
-            match *operand {
-                Value::Reg(operand) if !is_at_hand(operand) => self.cost(operand, is_at_hand, budget),
-                _ => Some(budget),
+        let stmt = self.definitions.get(&reg)?.as_ref()?;
+        let is_repeatable = match (stmt, self.rereadable) {
+            (Stmt::Op { .. }, _) | (Stmt::Foreign { pure: true, .. }, Some(_)) => true,
+            (Stmt::Load { from, .. }, Some(memories)) => {
+                memories[from.memory.index()].kind.access() == Some(Access::Read)
             }
+            _ => false,
+        };
+        (is_repeatable && stmt.assigned().iter().all(|reg| self.definitions.contains_key(reg)))
+            .then_some(())?;
+        let own = own_cost(stmt, self.rereadable.unwrap_or_default()).max(1);
+        stmt.operands().try_fold(budget.checked_sub(own)?, |budget, operand| match *operand {
+            Value::Reg(operand) if !is_at_hand(operand) => self.cost(operand, is_at_hand, budget),
+            _ => Some(budget),
         })
     }
 

@@ -6,8 +6,8 @@
 
 use std::collections::HashMap;
 
-use super::accumulate::accumulate;
-use super::activation::{Activation, Frames};
+use super::accumulate::{accumulate, would_reassociate};
+use super::activation::{Activation, Frame, Frames};
 use super::stack::{Home, Stack};
 use super::{CutError, Cycle, Lowering};
 use crate::ir::{Builder, FunctionId, Label, Module, Op, Reg, SiteId, Stmt, Value};
@@ -29,23 +29,23 @@ pub(super) fn build(
 
     let mut parameters = code.function.parameters.clone();
     split.analyse(&code, &parameters);
-    let accumulators = accumulate(module, &mut code, &activation, &mut split);
-    parameters.extend(&accumulators);
-    split.analyse(&code, &parameters);
-
-    let (planner, calls) = (Frames::new(&activation, &parameters, &split), activation.calls(&split));
-    let live = HashMap::<Label, _>::from_iter(split.pieces.iter().map(|piece| (piece.label, &piece.live)));
-    let frames = HashMap::<Label, _>::from_iter(calls.into_iter().filter_map(|call| {
-        let resume = call.resume?;
-        Some((resume, (planner.of(&mut code, &call, live[&resume]), call.to)))
-    }));
+    let retraced = retrace(module, &mut code, &activation, &parameters, &split);
+    let (is_retraced, own_parameters) = (retraced.is_some(), parameters.len());
+    let frames = retraced.unwrap_or_else(|| {
+        parameters.extend(accumulate(module, &mut code, &activation, &mut split));
+        split.analyse(&code, &parameters);
+        plan(&mut code, &Frames::new(&activation, &parameters, &split), &activation, &split)
+    });
     // With several places to return to, a frame ends in the number of its own.
     let is_tagged = frames.len() > 1;
     let largest = frames.values().map(|(frame, _)| frame.saved.len() + usize::from(is_tagged)).max();
+    let largest = largest.filter(|_| !is_retraced);
     let stack = largest.map(|words| Stack::new(module, &mut code, home, words as u32, cycle)).transpose()?;
     if stack.is_none() && cycle.lowering == Lowering::Machine {
-        cycle.lowering = if accumulators.is_empty() { Lowering::Loop } else { Lowering::Accumulated };
+        let is_linear = is_retraced || parameters.len() > own_parameters;
+        cycle.lowering = if is_linear { Lowering::Accumulated } else { Lowering::Loop };
     }
+    let stack = stack.or_else(|| is_retraced.then(|| Stack::counter(&mut code)));
 
     let results = Vec::from_iter(
         code.function.results.clone().into_iter().map(|ty| code.variable("result", Value::Const(ty, 0))),
@@ -98,6 +98,34 @@ pub(super) fn build(
         pool.machines.push(site);
     }
     Ok(())
+}
+
+/// For each piece that a call returns to, the call's frame and the registers that take its results.
+type Plan = HashMap<Label, (Frame, Vec<Reg>)>;
+
+fn plan(code: &mut Builder, frames: &Frames, activation: &Activation, split: &Split) -> Plan {
+    let live = HashMap::<Label, _>::from_iter(split.pieces.iter().map(|piece| (piece.label, &piece.live)));
+    let planned = activation.calls(split).into_iter().filter_map(|call| {
+        let resume = call.resume?;
+        Some((resume, (frames.of(code, &call, live[&resume]), call.to)))
+    });
+    planned.collect()
+}
+
+/// The plan for a linear recursion on floats whose one call needs nothing saved. It can go down and come back with
+/// only a count of the depth, so it keeps the source's order of operations, which accumulators would not.
+fn retrace(
+    module: &Module,
+    code: &mut Builder,
+    activation: &Activation,
+    parameters: &[Reg],
+    split: &Split,
+) -> Option<Plan> {
+    let [call] = &activation.calls(split)[..] else { return None };
+    would_reassociate(module, code, activation, split, call).then_some(())?;
+    let frames = Frames::new(activation, parameters, split).retracing(&module.memories);
+    Some(plan(code, &frames, activation, split))
+        .filter(|plan| plan.values().all(|(frame, _)| frame.saved.is_empty()))
 }
 
 /// Puts the pieces in the order of a step. Returns the piece that a `Return` leads to, if there are frames.

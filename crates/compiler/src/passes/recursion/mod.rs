@@ -8,6 +8,7 @@ mod accumulate;
 mod activation;
 mod machine;
 mod merge;
+mod scale;
 mod stack;
 
 use std::fmt;
@@ -40,7 +41,7 @@ pub struct Cycle {
 pub enum Lowering {
     /// It made only tail calls, and is a loop.
     Loop,
-    /// It was linear, of the form `a + b * f(..)`, and is a loop with accumulators.
+    /// It was linear, of the form `a + b * f(..)`, and is a loop that accumulates the result and needs no stack.
     Accumulated,
     /// It is a stack machine.
     Machine,

@@ -46,7 +46,8 @@ pub(in crate::passes) struct Pool {
 }
 
 pub(super) struct Stack {
-    window: MemoryId,
+    /// `None` if the frames are only counted.
+    window: Option<MemoryId>,
     row_words: u32,
     /// The lanes that are interleaved. Row `r` of lane `l` has the index `r * lanes + l`.
     lanes: u32,
@@ -136,13 +137,38 @@ impl Stack {
             }
             _ => None,
         };
-        Ok(Self { window, row_words, lanes, rows, frame_rows, top, overflow: cycle.overflow, chunks })
+        Ok(Self {
+            window: Some(window),
+            row_words,
+            lanes,
+            rows,
+            frame_rows,
+            top,
+            overflow: cycle.overflow,
+            chunks,
+        })
+    }
+
+    /// Appends the code that starts a stack of any depth, for frames that have nothing in them.
+    pub fn counter(code: &mut Builder) -> Self {
+        let top = code.variable("depth", 0);
+        Self {
+            window: None,
+            row_words: 1,
+            lanes: 1,
+            rows: 0,
+            frame_rows: 1,
+            top,
+            overflow: None,
+            chunks: None,
+        }
     }
 
     /// The row that lies `rows` above the one with this index.
     fn row(&self, index: impl Into<Value>, rows: u32) -> Address {
         let (index, stride) = (index.into(), self.row_words);
-        Address { memory: self.window, index, stride, offset: rows * self.lanes * stride }
+        let memory = self.window.expect("a stack that only counts has no rows");
+        Address { memory, index, stride, offset: rows * self.lanes * stride }
     }
 
     /// Saves a frame. If a fixed stack is full, it fails the check and breaks to `abandon`.
@@ -156,7 +182,9 @@ impl Stack {
         let mut words = Vec::from_iter(saved.iter().map(|&reg| Value::Reg(reg)));
         words.resize((rows * self.row_words) as usize - usize::from(tag.is_some()), Value::u32(0));
         words.extend(tag.map(Value::u32));
-        for (row, values) in (0..).zip(words.chunks(self.row_words as usize)) {
+        for (row, values) in
+            (0..).zip(words.chunks(self.row_words as usize)).filter(|_| self.window.is_some())
+        {
             code.block.push(Stmt::Store { to: self.row(self.top, row), values: values.to_vec() });
         }
         code.update(self.top, Op::Add, rows * self.lanes);
