@@ -51,7 +51,7 @@ impl Shader {
             || Failure::input(format!("{to:?} is none of spv, wgsl, glsl, comp, vert, frag, metal and hlsl"));
         let format = Format::of(format!("shader.{to}").as_ref()).ok_or_else(unknown)?;
         let status = status.map(|[group, binding]| ResourceBinding { group, binding });
-        let options = Options { max_depth, status, entry, settings: to_settings(settings) };
+        let options = Options { max_depth, status, entry, settings: to_settings(settings), fragment: None };
         let lowered = detached(py, || Ok(self.0.lower(format, &options)?))?;
         let cycles = lowered.cycles.into_iter().map(|cycle| {
             (cycle.functions, cycle.site.line, cycle.lowering.to_string(), 4 * cycle.frame_words, cycle.depth)

@@ -32,6 +32,7 @@ mod import;
 mod lower;
 pub mod npy;
 mod output;
+mod program;
 mod run;
 mod setting;
 mod shader;

@@ -6,8 +6,8 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 
-use naga::back::pipeline_constants::process_overrides;
 use naga::{
     AddressSpace, ArraySize, Expression, GlobalVariable, Handle, Literal, Module, ResourceBinding, Span,
     Statement, StorageAccess, TypeInner,
@@ -17,11 +17,10 @@ use raywarp_compiler::passes::{CutError, Cycle, lower_recursion};
 
 use crate::error::{Error, Result};
 use crate::import::{Exporter, Importer};
-use crate::output::{Output, describe};
-use crate::shader::validate;
+use crate::output::{Output, PRECISE, describe, link};
 use crate::source::with_deep_stack;
-use crate::visit::{redirect, walk};
-use crate::{Format, Setting, Shader};
+use crate::visit::walk;
+use crate::{Format, Language, Setting, Shader};
 
 /// The words in the status buffer.
 const STATUS_WORDS: NonZeroU32 = NonZeroU32::new(16).unwrap();
@@ -35,13 +34,16 @@ pub struct Options {
     pub status: Option<ResourceBinding>,
     /// The only entry point to keep.
     pub entry: Option<String>,
-    /// Values for overrides. Only WGSL can leave those open.
+    /// Values for overrides. Only WGSL and SPIR-V can leave those open.
     pub settings: Vec<Setting>,
+    /// The fragment shader that a GLSL vertex shader is used with. Outputs without locations are matched with its
+    /// inputs by name. By default it is the file beside the vertex shader's, as `sky.frag` is beside `sky.vert`.
+    pub fragment: Option<PathBuf>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { max_depth: 64, status: None, entry: None, settings: Vec::new() }
+        Self { max_depth: 64, status: None, entry: None, settings: Vec::new(), fragment: None }
     }
 }
 
@@ -62,6 +64,15 @@ pub struct Lowered {
 impl Shader {
     /// Writes the shader without recursion.
     pub fn lower(&self, format: Format, options: &Options) -> Result<Lowered> {
+        match self.language {
+            Language::Wgsl => self.lower_as_read(format, options),
+            Language::Glsl(_) => {
+                self.for_output(format, options.fragment.as_deref())?.lower_as_read(format, options)
+            }
+        }
+    }
+
+    fn lower_as_read(&self, format: Format, options: &Options) -> Result<Lowered> {
         let entries = match (format, options.entry.as_deref()) {
             (Format::Glsl(stage), name) => vec![self.entry_point(name, stage)?],
             (_, Some(name)) => vec![self.entry_point(Some(name), None)?],
@@ -73,93 +84,26 @@ impl Shader {
             for root in lowering.roots() {
                 lowering.replace(root)?;
             }
-            let Lowering { mut module, cycles, status, .. } = lowering;
+            let Lowering { mut module, cycles, status, mut precise, used, .. } = lowering;
+            precise.extend(self.parsed.precise.iter().filter(|(handle, _)| used[handle.index()]));
+            if let (Format::Wgsl | Format::Msl, Some(&span)) =
+                (format, precise.values().min_by_key(|span| span.to_range().map(|range| range.start)))
+            {
+                let help = "SPIR-V, GLSL and HLSL have it";
+                return Err(self.error(span, format!("{} has no `precise`", format.name()), Some(help)));
+            }
+            for &handle in precise.keys() {
+                module.functions[handle].name.get_or_insert_default().insert_str(0, PRECISE);
+            }
             let status = status.and_then(|status| module.global_variables[status].binding);
             let mut kept = self.graph.entry_points().map(|node| entries.contains(&node));
             module.entry_points.retain(|_| kept.next() == Some(true));
-            self.link(&mut module);
+            link(&mut module, |callee| self.parsed.definition(callee));
 
-            let (info, mut notes) =
-                (validate(&self.source, &self.parsed.pieces, &module)?, self.parsed.notes.clone());
-            let (module, info) = match self.fixed_overrides(&module, format, &options.settings, &mut notes)? {
-                Some(values) => process_overrides(&module, &info, None, &values).map_err(|error| {
-                    Error::Request(format!("{error}: an override with no value needs --set NAME=VALUE"))
-                })?,
-                None => (std::borrow::Cow::Borrowed(&module), std::borrow::Cow::Borrowed(&info)),
-            };
-            let code =
-                Output { shader: self, module: &module, info: &info, notes: &mut notes }.write(format)?;
-            Ok(Lowered { code, cycles, status, notes })
+            let mut output = Output { shader: self, format, module, notes: self.parsed.notes.clone() };
+            let code = output.write(&options.settings)?;
+            Ok(Lowered { code, cycles, status, notes: output.notes })
         })
-    }
-
-    /// Leads each call past its stub, and keeps the functions that the entry points reach, callees first.
-    fn link(&self, module: &mut Module) {
-        let callees = |function: &naga::Function| {
-            let mut callees = Vec::new();
-            walk(&function.body, &mut |statement, _| {
-                if let Statement::Call { function, .. } = *statement {
-                    callees.push((self.parsed.definition(function), false));
-                }
-            });
-            callees.into_iter().rev()
-        };
-        let (mut old, mut new) = (module.functions.take(), HashMap::new());
-        let mut pending =
-            Vec::from_iter(module.entry_points.iter().flat_map(|entry| callees(&entry.function)));
-        while let Some((handle, callees_are_done)) = pending.pop() {
-            if callees_are_done {
-                let mut function = std::mem::take(&mut old[handle]);
-                redirect(&mut function, &|callee| new[&self.parsed.definition(callee)]);
-                new.insert(handle, module.functions.append(function, old.get_span(handle)));
-            } else if !new.contains_key(&handle) {
-                pending.push((handle, true));
-                pending.extend(callees(&old[handle]));
-            }
-        }
-        for entry in &mut module.entry_points {
-            redirect(&mut entry.function, &|callee| new[&self.parsed.definition(callee)]);
-        }
-    }
-
-    /// The values given to overrides, if the output cannot leave those open.
-    fn fixed_overrides(
-        &self,
-        module: &Module,
-        format: Format,
-        settings: &[Setting],
-        notes: &mut Vec<String>,
-    ) -> Result<Option<naga::back::PipelineConstants>> {
-        let mut values = naga::back::PipelineConstants::default();
-        for setting in settings {
-            let unknown =
-                || Error::Request(format!("{} has no override `{}`", self.source.path, setting.name));
-            let (handle, ty, bits) = setting.as_override(module)?.ok_or_else(unknown)?;
-            let declared = &module.overrides[handle];
-            let value = match ty {
-                Type::F32 => f32::from_bits(bits).into(),
-                Type::I32 => bits.cast_signed().into(),
-                Type::U32 | Type::Bool => bits.into(),
-            };
-            values.insert(
-                declared.id.map(|id| id.to_string()).or(declared.name.clone()).unwrap_or_default(),
-                value,
-            );
-        }
-        // naga's WGSL writer would lose an override in `@workgroup_size`.
-        let sizes_groups = module.entry_points.iter().any(|entry| entry.workgroup_size_overrides.is_some());
-        if module.overrides.is_empty() || format == Format::Wgsl && settings.is_empty() && !sizes_groups {
-            return Ok(None);
-        }
-        let names = module
-            .overrides
-            .iter()
-            .filter_map(|(_, declared)| Some(format!("`{}`", declared.name.as_ref()?)));
-        notes.push(format!(
-            "these overrides are now constants, which --set can change: {}",
-            Vec::from_iter(names).join(", ")
-        ));
-        Ok(Some(values))
     }
 }
 
@@ -173,6 +117,8 @@ struct Lowering<'a> {
     cycles: Vec<Cycle>,
     status_binding: ResourceBinding,
     status: Option<Handle<GlobalVariable>>,
+    /// The new functions that hold code from a precise one, and the place that asks for that.
+    precise: HashMap<Handle<naga::Function>, Span>,
 }
 
 impl<'a> Lowering<'a> {
@@ -207,12 +153,8 @@ impl<'a> Lowering<'a> {
             }
         }
 
-        let bindings = || module.global_variables.iter().filter_map(|(_, global)| global.binding);
-        let next =
-            bindings().filter(|binding| binding.group == 0).map(|last| last.binding.saturating_add(1)).max();
-        let status_binding =
-            options.status.unwrap_or(ResourceBinding { group: 0, binding: next.unwrap_or(0) });
-        if bindings().any(|binding| binding == status_binding) {
+        let status_binding = options.status.unwrap_or(shader.parsed.next_binding(module));
+        if shader.parsed.bindings(module).any(|binding| binding == status_binding) {
             return Err(Error::Request(format!(
                 "the status cannot go at {}, which the shader uses",
                 describe(&status_binding)
@@ -228,6 +170,7 @@ impl<'a> Lowering<'a> {
             cycles: Vec::new(),
             status_binding,
             status: None,
+            precise: HashMap::new(),
         })
     }
 
@@ -300,8 +243,16 @@ impl<'a> Lowering<'a> {
             *self.status.get_or_insert_with(|| status_buffer(module, self.status_binding))
         };
         let result = original.result.as_ref().map(|result| result.ty);
+        let earlier = self.module.functions.len();
         let written =
             lowered.embed(&mut self.module, &mut Exporter::new(&importer.foreign, result, &mut status));
+        let reached = shader.graph.reached_from([root]);
+        let mut sources = shader.parsed.precise.iter().map(|(handle, span)| (handle.index(), span));
+        if let Some((_, &span)) = sources.find(|&(node, _)| reached[node] && self.imported[node]) {
+            let new =
+                self.module.functions.range_from(earlier).chain(shader.graph.handles.get(root).copied());
+            self.precise.extend(new.map(|handle| (handle, span)));
+        }
         let slot = match shader.graph.handles.get(root) {
             Some(&handle) => &mut self.module.functions[handle],
             None => &mut self.module.entry_points[root - shader.graph.handles.len()].function,

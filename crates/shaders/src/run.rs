@@ -74,6 +74,10 @@ impl Shader {
     /// Compiles the shader for these inputs. Each buffer comes with its variable's name, its binding in group 0,
     /// or `GROUP:BINDING`.
     pub fn bind(&self, setup: &Setup, buffers: Vec<(String, Buffer<u32>)>) -> Result<Job<'_>> {
+        if self.format.is_some() {
+            // It is valid only as SPIR-V, and reading it for a run says why.
+            self.reread(crate::glsl::Target::default())?;
+        }
         let entry = self.entry_point(setup.entry.as_deref(), Some(ShaderStage::Compute))?;
         let node = self.graph.entry_points().start + entry;
         let used = self.used_globals(node);

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
-use naga::{Function, Handle, ResourceBinding, ShaderStage, Span};
+use naga::{Function, Handle, MemoryDecorations, ResourceBinding, ShaderStage, Span};
 use raywarp_compiler::limits::MAX_SOURCE_BYTES;
 
 use crate::error::{Error, Result};
 use crate::graph::Graph;
 use crate::source::{Source, with_deep_stack};
-use crate::{glsl, wgsl};
+use crate::{Format, glsl, wgsl};
 
 /// A shading language.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,10 +53,37 @@ pub(crate) struct Parsed {
     pub pieces: wgsl::Pieces,
     /// For each of GLSL's combined samplers, the bindings of its sampler and of its texture.
     pub combined: Vec<(ResourceBinding, ResourceBinding)>,
-    /// The resources that shared a binding with one of another kind, as OpenGL allows: the new one, and the old.
-    pub moved: Vec<(ResourceBinding, ResourceBinding)>,
     /// What the front end chose where the source did not, for the host's author.
     pub notes: Vec<String>,
+    /// The functions that compute something `precise`, each with the place that asks for it.
+    pub precise: HashMap<Handle<Function>, Span>,
+    /// The locations of the outputs that are `invariant`.
+    pub invariant: Vec<u32>,
+    /// The images that are `coherent` or `volatile`, which naga allows only of buffers.
+    pub shared_images: Vec<(ResourceBinding, MemoryDecorations)>,
+    /// Whether the instance index is OpenGL's `gl_InstanceID`, which leaves out the draw's first instance.
+    pub counts_instances_from_zero: bool,
+    /// What the stage shares by name with the other of its program.
+    pub linkage: glsl::Linkage,
+    /// For output in GLSL, the interface as the source declares it.
+    pub declared: glsl::Declarations,
+}
+
+impl Parsed {
+    /// Every binding that is in use.
+    pub fn bindings<'a>(&'a self, module: &'a naga::Module) -> impl Iterator<Item = ResourceBinding> + 'a {
+        let declared = self.declared.variables.iter().filter_map(|declared| declared.binding);
+        module.global_variables.iter().filter_map(|(_, global)| global.binding).chain(declared)
+    }
+
+    /// The binding after the last of group 0.
+    pub fn next_binding(&self, module: &naga::Module) -> ResourceBinding {
+        let numbers = self.bindings(module).filter(|binding| binding.group == 0);
+        ResourceBinding {
+            group: 0,
+            binding: numbers.map(|last| last.binding.saturating_add(1)).max().unwrap_or(0),
+        }
+    }
 }
 
 /// A WGSL or GLSL shader, which may be recursive.
@@ -64,6 +91,10 @@ pub(crate) struct Parsed {
 pub struct Shader {
     pub(crate) source: Source,
     pub(crate) language: Language,
+    /// The file that it came from, if any.
+    pub(crate) file: Option<PathBuf>,
+    /// The output that GLSL was read for. With none, it was read to be run.
+    pub(crate) format: Option<Format>,
     pub(crate) parsed: Parsed,
     pub(crate) info: ModuleInfo,
     pub(crate) graph: Graph,
@@ -78,23 +109,52 @@ impl Shader {
         std::fs::File::open(path)
             .and_then(|file| file.take(2 * MAX_SOURCE_BYTES as u64 + 4).read_to_end(&mut bytes))
             .map_err(|error| Error::file(path, error))?;
-        Self::parse(&path.display().to_string(), &encoding_rs::UTF_8.decode(&bytes).0, language)
+        let shader =
+            Self::parse(&path.display().to_string(), &encoding_rs::UTF_8.decode(&bytes).0, language)?;
+        Ok(Self { file: Some(path.to_owned()), ..shader })
     }
 
     /// Reads `text`. Errors call it `name`.
     pub fn parse(name: &str, text: &str, language: Language) -> Result<Self> {
         let source = Source::new(name, text)?;
+        let read = |format| Self::read(source.clone(), language, glsl::Target { format, fragment: None });
+        // GLSL may be valid only where `VULKAN` is defined.
+        read(None).or_else(|error| match language {
+            Language::Glsl(_) if text.contains(glsl::VULKAN) => read(Some(Format::SpirV)).map_err(|_| error),
+            _ => Err(error),
+        })
+    }
+
+    /// The same GLSL, read again for another target.
+    pub(crate) fn reread(&self, target: glsl::Target) -> Result<Self> {
+        Self::read(self.source.clone(), self.language, target)
+    }
+
+    fn read(source: Source, language: Language, target: glsl::Target) -> Result<Self> {
         with_deep_stack(move || {
             let parsed = match language {
                 Language::Wgsl => wgsl::parse(&source)?,
-                Language::Glsl(stage) => glsl::parse(&source, stage)?,
+                Language::Glsl(stage) => glsl::parse(&source, stage, target)?,
             };
             let info = validate(&source, &parsed.pieces, &parsed.module)?;
             if parsed.module.entry_points.is_empty() {
-                return Err(Error::file(name.as_ref(), "the shader has no entry point"));
+                return Err(Error::file(source.path.as_ref(), "the shader has no entry point"));
             }
-            Ok(Self { graph: Graph::new(&parsed), source, language, parsed, info })
+            Ok(Self {
+                graph: Graph::new(&parsed),
+                source,
+                language,
+                file: None,
+                format: target.format,
+                parsed,
+                info,
+            })
         })
+    }
+
+    /// Checks a module that was made from the shader's own.
+    pub(crate) fn validate(&self, module: &naga::Module) -> Result<ModuleInfo> {
+        validate(&self.source, &self.parsed.pieces, module)
     }
 
     pub(crate) fn module(&self) -> &naga::Module {
@@ -138,7 +198,7 @@ impl Shader {
     }
 }
 
-pub(crate) fn validate(source: &Source, pieces: &wgsl::Pieces, module: &naga::Module) -> Result<ModuleInfo> {
+fn validate(source: &Source, pieces: &wgsl::Pieces, module: &naga::Module) -> Result<ModuleInfo> {
     Validator::new(ValidationFlags::all(), Capabilities::all())
         .validate(module)
         .map_err(|error| source.invalid(&error, |span| pieces.origin(span)))

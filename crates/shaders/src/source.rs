@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 /// Parsers and naga recurse over expressions, whose depth the front ends limit to what this holds.
 const STACK_BYTES: usize = 256 << 20;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Source {
     pub path: String,
     /// With no byte-order mark, and with `\n` between lines.

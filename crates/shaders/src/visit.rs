@@ -20,16 +20,13 @@ pub(crate) fn walk(block: &Block, visit: &mut impl FnMut(&Statement, Span)) {
     }
 }
 
-/// Replaces the function of every call.
-pub(crate) fn redirect(
-    function: &mut naga::Function,
-    new: &impl Fn(Handle<naga::Function>) -> Handle<naga::Function>,
-) {
-    let mut pending = vec![&mut function.body];
+/// Visits every block, each before those that are inside it afterwards.
+pub(crate) fn for_each_block(body: &mut Block, visit: &mut impl FnMut(&mut Block)) {
+    let mut pending = vec![body];
     while let Some(block) = pending.pop() {
+        visit(block);
         for statement in block.iter_mut() {
             match statement {
-                Statement::Call { function, .. } => *function = new(*function),
                 Statement::Block(inner) => pending.push(inner),
                 Statement::If { accept, reject, .. } => pending.extend([accept, reject]),
                 Statement::Loop { body, continuing, .. } => pending.extend([body, continuing]),
@@ -40,6 +37,26 @@ pub(crate) fn redirect(
             }
         }
     }
+}
+
+/// The module's functions, then those of its entry points.
+pub(crate) fn functions_mut(module: &mut naga::Module) -> impl Iterator<Item = &mut naga::Function> {
+    let entries = module.entry_points.iter_mut().map(|entry| &mut entry.function);
+    module.functions.iter_mut().map(|(_, function)| function).chain(entries)
+}
+
+/// Replaces the function of every call.
+pub(crate) fn redirect(
+    function: &mut naga::Function,
+    new: &impl Fn(Handle<naga::Function>) -> Handle<naga::Function>,
+) {
+    for_each_block(&mut function.body, &mut |block| {
+        for statement in block.iter_mut() {
+            if let Statement::Call { function, .. } = statement {
+                *function = new(*function);
+            }
+        }
+    });
     for (_, expression) in function.expressions.iter_mut() {
         if let Expression::CallResult(function) = expression {
             *function = new(*function);

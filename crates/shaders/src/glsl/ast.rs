@@ -12,11 +12,15 @@ pub(super) enum Item {
     Block(Declaration),
     /// Qualifiers on their own, as in `layout(local_size_x = 8) in;`.
     Defaults(Qualifiers),
+    /// Qualifiers for variables that are declared elsewhere, as in `invariant gl_Position;`.
+    Requalified(Qualifiers, Vec<Name>),
     Function(Function),
 }
 
 pub(super) struct Function {
     pub result: TypeName,
+    /// Whether its result is `precise`.
+    pub is_precise: bool,
     pub name: Name,
     pub span: Span,
     /// Each has one declarator, whose name may be empty.
@@ -46,6 +50,14 @@ pub(super) struct TypeName {
     /// Present where a struct or a block is declared.
     pub members: Option<Vec<Declaration>>,
     pub lengths: Lengths,
+}
+
+impl TypeName {
+    /// The qualifiers and the name of each member that it declares.
+    pub fn each_member(&self) -> impl Iterator<Item = (&Qualifiers, &Name)> + Clone {
+        let declarations = self.members.iter().flatten();
+        declarations.flat_map(|all| all.declarators.iter().map(move |member| (&all.qualifiers, &member.name)))
+    }
 }
 
 #[derive(Default)]

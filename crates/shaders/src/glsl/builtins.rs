@@ -2,8 +2,8 @@
 
 use naga::{
     AtomicFunction, Barrier, BinaryOperator as Binary, DerivativeAxis, DerivativeControl, Expression,
-    Literal, MathFunction as Math, PredeclaredType, RelationalFunction, ShaderStage, Statement,
-    UnaryOperator,
+    ImageClass, Literal, MathFunction as Math, PredeclaredType, RelationalFunction, ShaderStage, Statement,
+    TypeInner, UnaryOperator,
 };
 
 use super::Lowerer;
@@ -11,6 +11,7 @@ use super::expression::{Operand, Value};
 use super::layout::Form;
 use super::operators::converts;
 use super::types::{BOOL, FLOAT, INT, Kind, Ty, UINT, size};
+use crate::Format;
 use crate::error::Result;
 use crate::visit::Expr;
 
@@ -113,7 +114,12 @@ impl Lowerer<'_> {
             "memoryBarrierBuffer" => Statement::MemoryBarrier(Barrier::STORAGE),
             "memoryBarrierImage" => Statement::MemoryBarrier(Barrier::TEXTURE),
             "memoryBarrier" | "groupMemoryBarrier" => {
-                Statement::MemoryBarrier(Barrier::STORAGE | Barrier::WORK_GROUP)
+                let is_image = |(_, ty): (_, &naga::Type)| {
+                    matches!(ty.inner, TypeInner::Image { class: ImageClass::Storage { .. }, .. })
+                };
+                let mut kinds = Barrier::STORAGE | Barrier::WORK_GROUP;
+                kinds.set(Barrier::TEXTURE, self.out.module.types.iter().any(is_image));
+                Statement::MemoryBarrier(kinds)
             }
             _ => return None,
         });
@@ -184,7 +190,7 @@ impl Lowerer<'_> {
         }))
     }
 
-    fn bitcast(&mut self, value: Value, kind: Kind) -> Result<Value> {
+    pub(super) fn bitcast(&mut self, value: Value, kind: Kind) -> Result<Value> {
         let ty = Ty::Vector(kind, self.count(&value.ty).unwrap_or(1));
         let handle = self.plain(&ty)?;
         Ok(self.emit(ty, Expression::Bitcast { expr: value.expr, ty: handle }))
@@ -362,9 +368,29 @@ impl Lowerer<'_> {
                 .module
                 .generate_predeclared_type(PredeclaredType::AtomicCompareExchangeWeakResult(kind.scalar()));
         }
-        let result = self.body.expr(Expression::AtomicResult { ty: handle, comparison });
-        self.body.push(Statement::Atomic { pointer: place.pointer, fun, value, result: Some(result) });
-        Ok(Some(Value::new(ty, if comparison { self.body.member(result, 0) } else { result })))
+        let apply = |this: &mut Self| {
+            let result = this.body.expr(Expression::AtomicResult { ty: handle, comparison });
+            this.body.push(Statement::Atomic { pointer: place.pointer, fun, value, result: Some(result) });
+            (result, Value::new(ty.clone(), if comparison { this.body.member(result, 0) } else { result }))
+        };
+        if !comparison || !matches!(self.target.format, Some(Format::Wgsl | Format::Msl)) {
+            return Ok(Some(apply(self).1));
+        }
+        // These languages have only a weak exchange, which may fail even though it found the expected value.
+        let found = self.local("", ty.clone(), None)?;
+        let (body, ()) = self.nested(|this| {
+            let (result, old) = apply(this);
+            this.body.store(found.pointer, old.expr);
+            let differs = this.binary("!=", old, Value::new(ty.clone(), values[0]))?.expr;
+            let exchanged = this.body.member(result, 1);
+            let condition =
+                this.body.expr(Expression::Binary { op: Binary::LogicalOr, left: exchanged, right: differs });
+            let accept = naga::Block::from_vec(vec![Statement::Break]);
+            this.body.push(Statement::If { condition, accept, reject: naga::Block::new() });
+            Ok(())
+        })?;
+        self.body.push(Statement::Loop { body, continuing: naga::Block::new(), break_if: None });
+        self.read(Operand::Place(found)).map(Some)
     }
 }
 

@@ -71,6 +71,11 @@ impl Lowerer<'_> {
     pub(super) fn operand(&mut self, expr: &ast::Expr) -> Result<Operand> {
         let outer = std::mem::replace(&mut self.body.span, expr.span);
         let value = match &expr.kind {
+            // A number that is too large is infinite, and naga has no such literal.
+            ExprKind::Literal(Literal::F32(number)) if number.is_infinite() => {
+                let bits = self.literal(Literal::U32(number.to_bits()));
+                self.bitcast(bits, Kind::Float)
+            }
             ExprKind::Literal(literal) => Ok(self.literal(*literal)),
             ExprKind::Unary(op, operand) => self.value(operand).and_then(|operand| self.unary(op, operand)),
             ExprKind::Step { op, is_postfix, target } => self.step(op, *is_postfix, target),
@@ -90,6 +95,9 @@ impl Lowerer<'_> {
     }
 
     fn reference(&mut self, kind: &ExprKind) -> Result<Operand> {
+        if let ExprKind::Field(_, name) | ExprKind::Name(name) = kind {
+            self.make_precise(self.marked.precise.contains(name));
+        }
         match kind {
             ExprKind::Index(parts) => {
                 let (whole, index) = (self.operand(&parts[0])?, self.value(&parts[1])?);
@@ -144,7 +152,7 @@ impl Lowerer<'_> {
         Ok(self.emit(ty, Expression::Compose { ty: handle, components }))
     }
 
-    fn named(&mut self, name: &ast::Name) -> Result<Operand> {
+    pub(super) fn named(&mut self, name: &ast::Name) -> Result<Operand> {
         Ok(match self.symbols.lookup(name).cloned() {
             Some(Symbol::Local(operand)) => operand,
             Some(Symbol::Constant(ty, expression)) => Operand::Value(self.emit(ty, expression)),

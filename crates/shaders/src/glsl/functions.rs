@@ -8,7 +8,7 @@ use raywarp_compiler::shader::Body;
 use super::ast::{self, Function, TypeName};
 use super::expression::{Operand, Place, Value};
 use super::operators::converts;
-use super::types::{Ty, UINT};
+use super::types::{Kind, Ty, UINT};
 use super::{Lowerer, Symbol};
 use crate::error::Result;
 use crate::shader::REGROUP;
@@ -80,9 +80,11 @@ impl Lowerer<'_> {
         let Some(body) = &function.body else { return Ok(()) };
         self.body.span = function.span;
         let definition = self.write_function(&function.name, &overload.result, |this| {
+            this.make_precise(this.marked.precise.contains(&function.name));
             for (declaration, (ty, mode)) in function.parameters.iter().zip(&*overload.parameters) {
                 let (name, is_constant) =
                     (&declaration.declarators[0].name, declaration.qualifiers.has("const"));
+                this.make_precise(declaration.qualifiers.has("precise"));
                 let operand = match this.parameter(name, ty, *mode)? {
                     Operand::Value(value) if !is_constant && !ty.is_opaque() => {
                         Operand::Place(this.local(name, value.ty, Some(value.expr))?)
@@ -110,7 +112,16 @@ impl Lowerer<'_> {
         let (span, outer) = (self.body.span, std::mem::replace(&mut self.body, Body::new(name)));
         (self.body.span, self.result) = (span, result.clone());
         self.body.function.result = ty.map(|ty| FunctionResult { ty, binding: None });
-        let (block, ()) = self.nested(|this| this.scoped(write))?;
+        let outer_precise = self.precise.take();
+        let (block, ()) = self.nested(|this| {
+            this.scoped(|this| {
+                for name in this.marked.passed.clone() {
+                    let value = this.parameter(&name["gl_".len()..], &Ty::Vector(Kind::Uint, 3), Mode::In)?;
+                    this.define(&name, Symbol::Local(value))?;
+                }
+                write(this)
+            })
+        })?;
         let returns = matches!(block.last(), Some(Statement::Return { .. }));
         self.body.close(block);
         if !returns {
@@ -118,7 +129,11 @@ impl Lowerer<'_> {
             self.body.push(Statement::Return { value });
         }
         let function = std::mem::replace(&mut self.body, outer).finish();
-        Ok(self.out.module.functions.append(function, span))
+        let handle = self.out.module.functions.append(function, span);
+        self.out
+            .precise
+            .extend(std::mem::replace(&mut self.precise, outer_precise).map(|span| (handle, span)));
+        Ok(handle)
     }
 
     fn parameter(&mut self, name: &str, ty: &Ty, mode: Mode) -> Result<Operand> {
@@ -224,11 +239,17 @@ impl Lowerer<'_> {
         self.invoke("main", &main, Vec::new()).map(drop)
     }
 
+    /// The arguments that every function takes before its own.
+    pub(super) fn passed_arguments(&mut self) -> Result<Vec<Expr>> {
+        let names = self.marked.passed.clone();
+        names.iter().map(|name| self.named(name).and_then(|value| Ok(self.read(value)?.expr))).collect()
+    }
+
     fn invoke(&mut self, name: &str, overload: &Overload, operands: Vec<Operand>) -> Result<Value> {
         if !self.defined.contains(&overload.stub) {
             return Err(self.error(format!("`{name}` is declared, but never defined")));
         }
-        let (mut arguments, mut copies) = (Vec::new(), Vec::new());
+        let (mut arguments, mut copies) = (self.passed_arguments()?, Vec::new());
         for (operand, (ty, mode)) in operands.into_iter().zip(&*overload.parameters) {
             if *mode == Mode::In {
                 let value = self.read(operand)?;

@@ -6,12 +6,14 @@ use naga::{
 };
 use raywarp_compiler::shader::Body;
 
-use super::ast::{Declaration, Name, Qualifiers};
+use super::ast::{Name, Qualifiers, TypeName};
 use super::expression::{Index, Operand, Place, Value};
 use super::globals::Global;
 use super::layout::Layout;
+use super::linkage::Varying;
 use super::types::{BOOL, FLOAT, INT, Kind, Ty, UINT};
 use super::{Lowerer, Symbol};
+use crate::Format;
 use crate::error::Result;
 
 /// The most locations that one variable may take.
@@ -25,16 +27,17 @@ struct Slot {
     name: String,
     binding: Binding,
     is_output: bool,
+    is_invariant: bool,
+    /// For a slot with a location: its variable's position among the varyings, and its own among that one's slots.
+    place: Option<(usize, usize)>,
 }
 
 #[derive(Default)]
 pub(super) struct Interface {
     slots: Vec<Slot>,
-    /// The next location among the inputs, and among the outputs.
-    next_locations: [u32; 2],
+    varyings: Vec<Varying>,
     workgroup_size: [Option<u32>; 3],
     has_early_tests: bool,
-    is_invariant: bool,
 }
 
 impl Lowerer<'_> {
@@ -46,40 +49,36 @@ impl Lowerer<'_> {
                 self.layout_value(qualifiers, name)?.or(self.interface.workgroup_size[axis]);
         }
         self.interface.has_early_tests |= qualifiers.has("early_fragment_tests");
-        self.interface.is_invariant |= qualifiers.has("invariant");
         Ok(())
     }
 
-    /// An `in` or `out` variable, or a block of them with these `members`.
+    /// An `in` or `out` variable, or the instance of a `block` of them.
     pub(super) fn varying(
         &mut self,
         qualifiers: &Qualifiers,
         ty: &Ty,
         name: &str,
-        members: &[Declaration],
+        block: Option<&TypeName>,
     ) -> Result<Global> {
         self.check_layout(qualifiers, &["location", "index"])?;
-        let is_output =
-            qualifiers.has("out") || qualifiers.has("varying") && self.stage == ShaderStage::Vertex;
+        let (span, is_output) = (self.body.span, self.is_output(qualifiers));
         let global = self.variable(name, ty, AddressSpace::Private, Layout::Natural, None)?;
         let global = if is_output { global } else { global.read_only() };
+        if self.keeps_declarations() {
+            return self.keep_declaration(&global, qualifiers, block).map(|()| global);
+        }
         let (mut leaves, blend_src) = (Vec::new(), self.layout_value(qualifiers, "index")?);
         self.leaves(ty, name, Vec::new(), &mut leaves)?;
 
-        let members = Vec::from_iter(
-            members.iter().flat_map(|member| member.declarators.iter().map(|_| &member.qualifiers)),
-        );
-        let (declared, mut previous) = (self.layout_value(qualifiers, "location")?, None);
-        let mut location = declared.unwrap_or(self.interface.next_locations[usize::from(is_output)]);
-        if declared.is_none() && !members.iter().any(|member| member.has("location")) {
-            self.out.notes.push(format!("`{}` had no location, and is now at {location}", leaves[0].0));
-        }
-        for (name, steps, ty) in leaves {
+        let members = Vec::from_iter(block.into_iter().flat_map(TypeName::each_member));
+        let (mut location, mut previous, mut locations) =
+            (self.layout_value(qualifiers, "location")?, None, Vec::new());
+        for (leaf, steps, ty) in leaves {
             let member = steps.first().and_then(|&position| members.get(position as usize).copied());
-            if let Some(member) = member.filter(|_| previous.replace(steps[0]) != Some(steps[0])) {
-                location = self.layout_value(member, "location")?.unwrap_or(location);
+            if let Some((member, _)) = member.filter(|_| previous.replace(steps[0]) != Some(steps[0])) {
+                location = self.layout_value(member, "location")?.or(location);
             }
-            let has = |word| qualifiers.has(word) || member.is_some_and(|member| member.has(word));
+            let has = |word| qualifiers.has(word) || member.is_some_and(|(member, _)| member.has(word));
             let interpolation = match ty {
                 Ty::Vector(Kind::Float, _) if has("noperspective") => Interpolation::Linear,
                 Ty::Vector(Kind::Float, _) if !has("flat") => Interpolation::Perspective,
@@ -87,16 +86,68 @@ impl Lowerer<'_> {
             };
             let sampling = [("centroid", Sampling::Centroid), ("sample", Sampling::Sample)]
                 .into_iter()
-                .find(|(word, _)| has(word));
+                .find(|(word, _)| has(word) && interpolation != Interpolation::Flat);
             let (interpolation, sampling) = (Some(interpolation), sampling.map(|(_, sampling)| sampling));
             let binding =
-                Binding::Location { location, interpolation, sampling, blend_src, per_primitive: false };
-            self.interface.slots.push(Slot { global: global.clone(), steps, name, binding, is_output });
-            location = location.saturating_add(1);
+                Binding::Location { location: 0, interpolation, sampling, blend_src, per_primitive: false };
+            let is_invariant = is_output
+                && self.stage == ShaderStage::Vertex
+                && [name]
+                    .into_iter()
+                    .chain(member.map(|(_, name)| &**name))
+                    .any(|name| self.marked.is_invariant(name));
+            if is_invariant && matches!(self.target.format, Some(Format::Wgsl | Format::Msl | Format::Hlsl)) {
+                return Err(self.cannot_keep(
+                    "`invariant` for this output",
+                    "only `gl_Position` can be invariant there",
+                ));
+            }
+            let place = Some((self.interface.varyings.len(), locations.len()));
+            self.interface.slots.push(Slot {
+                global: global.clone(),
+                steps,
+                name: leaf,
+                binding,
+                is_output,
+                is_invariant,
+                place,
+            });
+            locations.push(location);
+            location = location.map(|location| location.saturating_add(1));
         }
-        let next = &mut self.interface.next_locations[usize::from(is_output)];
-        *next = location.max(*next);
+        let name = block.map_or(name, |block| &block.name).to_owned();
+        let is_explicit = locations.iter().any(Option::is_some);
+        let locations = match is_explicit {
+            true => locations.into_iter().collect(),
+            false => Some((0..locations.len() as u32).collect()),
+        };
+        let locations = locations
+            .ok_or_else(|| self.error("this block needs a location, since some of its members have one"))?;
+        self.interface.varyings.push(Varying { name, span, is_output, is_explicit, locations });
         Ok(global)
+    }
+
+    pub(super) fn is_output(&self, qualifiers: &Qualifiers) -> bool {
+        qualifiers.has("out") || qualifiers.has("varying") && self.stage == ShaderStage::Vertex
+    }
+
+    /// Gives each slot its location.
+    fn locate_slots(&mut self) -> Result<()> {
+        let mut varyings = std::mem::take(&mut self.interface.varyings);
+        self.assign_locations(&mut varyings)?;
+        let is_second = |slot: &Slot| matches!(slot.binding, Binding::Location { blend_src: Some(1..), .. });
+        let blends_two = self.interface.slots.iter().any(is_second);
+        for slot in &mut self.interface.slots {
+            if let (Binding::Location { location, blend_src, .. }, Some((varying, leaf))) =
+                (&mut slot.binding, slot.place)
+            {
+                *location = varyings[varying].locations[leaf];
+                // naga wants an index on both sources of a blend, and on nothing else.
+                *blend_src = (blends_two && slot.is_output).then(|| blend_src.unwrap_or(0));
+                self.out.invariant.extend(slot.is_invariant.then_some(*location));
+            }
+        }
+        Ok(())
     }
 
     /// Appends the name of each scalar or vector in a value, the way to it, and its type.
@@ -124,8 +175,10 @@ impl Lowerer<'_> {
     /// Declares a built-in variable at its first use.
     pub(super) fn built_in_variable(&mut self, name: &Name) -> Result<Operand> {
         use ShaderStage::{Compute, Fragment, Vertex};
-        let (triple, position) =
-            (Ty::Vector(Kind::Uint, 3), BuiltIn::Position { invariant: self.interface.is_invariant });
+        let (triple, position) = (
+            Ty::Vector(Kind::Uint, 3),
+            BuiltIn::Position { invariant: self.stage == Vertex && self.marked.is_invariant(name) },
+        );
         let (built_in, ty) = match (&**name, self.stage) {
             ("gl_WorkGroupSize", Compute) => {
                 let sizes = self
@@ -160,20 +213,32 @@ impl Lowerer<'_> {
             (matches!(&**name, "gl_Position" | "gl_PointSize" | "gl_FragDepth"), &name["gl_".len()..]);
         let global = self.variable(short, &ty, AddressSpace::Private, Layout::Natural, None)?;
         let global = if is_output { global } else { global.read_only() };
-        let binding = Binding::BuiltIn(built_in);
-        self.interface.slots.push(Slot {
-            global: global.clone(),
-            steps: Vec::new(),
-            name: short.to_owned(),
-            binding,
-            is_output,
-        });
+        let is_relative = **name == *"gl_InstanceID";
+        if is_relative && self.keeps_declarations() {
+            self.keep_built_in(&global, name);
+        } else {
+            let (name, binding) = (short.to_owned(), Binding::BuiltIn(built_in));
+            let slot = Slot {
+                global: global.clone(),
+                steps: Vec::new(),
+                name,
+                binding,
+                is_output,
+                is_invariant: false,
+                place: None,
+            };
+            self.interface.slots.push(slot);
+            self.out.counts_instances_from_zero |= is_relative;
+        }
         self.symbols.add_root(name.clone(), Symbol::Global(global.clone()));
         Ok(self.global(global))
     }
 
     pub(super) fn entry_point(&mut self) -> Result<()> {
         let initialisers = self.initialisers()?;
+        // This declares the inputs that those come from.
+        self.passed_arguments()?;
+        self.locate_slots()?;
         let (outputs, inputs): (Vec<_>, Vec<_>) =
             std::mem::take(&mut self.interface.slots).into_iter().partition(|slot| slot.is_output);
         self.body = Body::new("main");
@@ -191,11 +256,18 @@ impl Lowerer<'_> {
                 value = self.cast(value, Kind::Int);
             }
             self.write(&place, value.expr)?;
+            if let Some(name) =
+                self.marked.passed.iter().find(|name| name.strip_prefix("gl_") == Some(&slot.name))
+            {
+                self.symbols.add(name.clone(), Symbol::Local(Operand::Value(value)));
+            }
         }
         if let Some(function) = initialisers {
-            self.body.push(Statement::Call { function, arguments: Vec::new(), result: None });
+            let arguments = self.passed_arguments()?;
+            self.body.push(Statement::Call { function, arguments, result: None });
         }
         self.call_main()?;
+        self.mention_declared();
 
         let (mut members, mut components, mut value) = (Vec::new(), Vec::new(), None);
         for (slot, position) in outputs.into_iter().zip(0..) {

@@ -1,7 +1,7 @@
 //! How values lie in buffers.
 //!
-//! Every type here has naga's natural layout, which is std430's. Where std140 or an `offset` asks for more room,
-//! members of padding provide it, so that each output language keeps the layout without being told.
+//! naga's natural layout is std430's. Where std140 or an `offset` asks for more room, SPIR-V is told the offsets and
+//! strides. For the other languages, members of padding provide it, so that they keep the layout without being told.
 
 use std::num::NonZeroU32;
 use std::rc::Rc;
@@ -11,6 +11,7 @@ use naga::{ArraySize, Handle, Span, StructMember, TypeInner};
 
 use super::Lowerer;
 use super::types::{Kind, Ty, UINT};
+use crate::Format;
 use crate::error::Result;
 
 /// Starts the name of each member that is padding.
@@ -20,12 +21,21 @@ const MAX_PADDING: u32 = 4096;
 /// The most bytes in a type.
 const MAX_BYTES: u64 = (1 << 31) - 64;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Layout {
     /// For memory that no host sees.
     Natural,
     Std430,
     Std140,
+    /// For a buffer in GLSL output, which the driver lays out from the source's own qualifiers.
+    Declared,
+}
+
+impl Layout {
+    /// The least alignment of an array, a matrix or a struct.
+    fn least_alignment(self) -> Alignment {
+        if self == Self::Std140 { Alignment::SIXTEEN } else { Alignment::ONE }
+    }
 }
 
 /// How a value that is stored differs from one that is computed with.
@@ -70,7 +80,7 @@ impl Lowerer<'_> {
                 Ok(*self.structs[index].plain.insert(handle))
             }
             Ty::Array(ref element, count) => {
-                self.plain(element).and_then(|element| self.array(element, count))
+                self.plain(element).and_then(|element| self.array(element, count, Alignment::ONE))
             }
             _ => ty.simple().map(|inner| self.intern(inner)).ok_or_else(|| self.error("this has no value")),
         }
@@ -106,20 +116,27 @@ impl Lowerer<'_> {
         path: Option<&str>,
     ) -> Result<Stored> {
         let Stored { mut handle, form } = self.stored(element, layout, path)?;
-        let is_padded = layout == Layout::Std140 && !self.measure(handle)?.to_stride().is_multiple_of(16);
+        let least = layout.least_alignment();
+        let is_padded = self.pads() && !least.is_aligned(self.measure(handle)?.to_stride());
         if is_padded {
             let mut wrapper = Members::default();
             self.append(&mut wrapper, "value", handle, 0)?;
             handle = self.close(wrapper, "Padded", Alignment::SIXTEEN)?;
         }
         Ok(Stored {
-            handle: self.array(handle, count)?,
+            handle: self.array(handle, count, least)?,
             form: Form::Elements { element: form.into(), is_padded },
         })
     }
 
-    fn array(&mut self, base: Handle<naga::Type>, count: Option<u32>) -> Result<Handle<naga::Type>> {
-        let stride = self.measure(base)?.to_stride();
+    /// An array whose stride is a multiple of `least`.
+    fn array(
+        &mut self,
+        base: Handle<naga::Type>,
+        count: Option<u32>,
+        least: Alignment,
+    ) -> Result<Handle<naga::Type>> {
+        let stride = least.round_up(self.measure(base)?.to_stride());
         self.check_size(u64::from(stride) * u64::from(count.unwrap_or(1)))?;
         let size = count.and_then(NonZeroU32::new).map_or(ArraySize::Dynamic, ArraySize::Constant);
         Ok(self.intern(TypeInner::Array { base, size, stride }))
@@ -133,12 +150,19 @@ impl Lowerer<'_> {
     ) -> Result<Stored> {
         let (name, members) = (self.structs[index].name.clone(), self.structs[index].members.clone());
         let (mut laid, mut forms) = (Members::default(), Vec::new());
-        let least = if layout == Layout::Std140 { Alignment::SIXTEEN } else { Alignment::ONE };
+        let least = layout.least_alignment();
         for member in members.iter() {
             let path = path.map(|path| format!("{path}.{}", member.name));
             let Stored { handle, form } = self.stored(&member.ty, layout, path.as_deref())?;
-            let earliest = if let Ty::Vector(..) = member.ty { laid.end } else { least.round_up(laid.end) };
-            let offset = member.offset.filter(|_| layout != Layout::Natural).unwrap_or(earliest);
+            let own = self.measure(handle)?.alignment;
+            let alignment = if let Ty::Vector(..) = member.ty { own } else { own.max(least) };
+            let given = member.offset.filter(|_| matches!(layout, Layout::Std140 | Layout::Std430));
+            let offset = given.unwrap_or(alignment.round_up(laid.end));
+            if !alignment.is_aligned(offset) {
+                return Err(
+                    self.error(format!("the offset of `{}` must be a multiple of {alignment}", member.name))
+                );
+            }
             if offset < laid.end {
                 return Err(
                     self.error(format!("the offset of `{}` lies within the member before it", member.name))
@@ -164,8 +188,17 @@ impl Lowerer<'_> {
         Ok(())
     }
 
+    /// Whether gaps need members to fill them.
+    fn pads(&self) -> bool {
+        self.target.format != Some(Format::SpirV)
+    }
+
     /// Pads until rounding up to `alignment` reaches `offset`.
     fn pad(&mut self, laid: &mut Members, offset: u32, alignment: Alignment) -> Result<()> {
+        if !self.pads() {
+            laid.end = offset.max(laid.end);
+            return self.check_size(offset.into());
+        }
         if offset.saturating_sub(laid.end) > MAX_PADDING {
             return Err(self.error(format!("an offset may skip {MAX_PADDING} bytes at most")));
         }

@@ -6,41 +6,60 @@
 mod ast;
 mod builtins;
 mod constructors;
+mod declared;
 mod expression;
 mod functions;
 mod globals;
 mod interface;
 mod layout;
 mod lex;
+mod linkage;
+mod marks;
 mod operators;
 mod parse;
 mod preprocess;
+mod resources;
 mod statement;
 mod textures;
 mod types;
 
 use std::collections::{HashMap, HashSet};
 
+pub(crate) use declared::{Declarations, Declared, MEMBERS};
 pub(crate) use layout::PADDING;
+pub(crate) use linkage::Linkage;
 use naga::front::SymbolTable;
 use naga::proc::{ConstantEvaluator, ExpressionKindTracker, Layouter};
 use naga::{Expression, Literal, ShaderStage, Span};
+pub(crate) use preprocess::VULKAN;
 use raywarp_compiler::shader::Body;
 
 use self::ast::{Item, Name};
 use self::expression::{Operand, Value};
 use self::functions::Overload;
-use self::globals::Resources;
 use self::interface::Interface;
+use self::marks::Marked;
+use self::resources::Resources;
 use self::types::{Struct, Ty};
+use crate::Format;
 use crate::error::{Error, Result};
 use crate::shader::Parsed;
 use crate::source::Source;
 use crate::visit::{Expr, operands};
 
-pub(crate) fn parse(source: &Source, stage: Option<ShaderStage>) -> Result<Parsed> {
-    let tokens = preprocess::preprocess(source, &lex::tokens(source)?)?;
-    let mentions = |prefix| tokens.iter().any(|token| token.text.starts_with(prefix));
+/// What a shader is read for. Its macros, the types of its blocks and its locations depend on that.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Target<'a> {
+    /// The output. With none, the shader is read to be run.
+    pub format: Option<Format>,
+    /// The fragment shader that a vertex shader is used with.
+    pub fragment: Option<&'a Linkage>,
+}
+
+pub(crate) fn parse(source: &Source, stage: Option<ShaderStage>, target: Target) -> Result<Parsed> {
+    let preprocess::Preprocessed { tokens, is_invariant } =
+        preprocess::preprocess(source, &lex::tokens(source)?, stage, target.format == Some(Format::SpirV))?;
+    let mentions = |prefix: &str| tokens.iter().any(|token| token.text.starts_with(prefix));
     let stage = stage.unwrap_or(match () {
         () if mentions("local_size_") => ShaderStage::Compute,
         () if mentions("gl_Position") => ShaderStage::Vertex,
@@ -48,12 +67,20 @@ pub(crate) fn parse(source: &Source, stage: Option<ShaderStage>) -> Result<Parse
     });
     let items = parse::Parser::new(source, &tokens, Span::UNDEFINED).items()?;
 
-    let mut first = Lowerer::new(source, stage, None);
+    let mut marked = Marked::new(&items, is_invariant);
+    if target.format == Some(Format::Wgsl) && stage == ShaderStage::Compute && mentions("barrier") {
+        marked.passed = ["gl_WorkGroupID", "gl_NumWorkGroups"]
+            .into_iter()
+            .filter(|name| mentions(name))
+            .map(Name::from)
+            .collect();
+    }
+    let mut first = Lowerer::new(source, stage, target, marked.clone(), None);
     first.items(&items)?;
     if first.found == Uses::default() {
         return Ok(first.out);
     }
-    let mut second = Lowerer::new(source, stage, Some(first.found));
+    let mut second = Lowerer::new(source, stage, target, marked, Some(first.found));
     second.items(&items).map(|()| second.out)
 }
 
@@ -80,6 +107,10 @@ enum Symbol {
 struct Lowerer<'a> {
     source: &'a Source,
     stage: ShaderStage,
+    target: Target<'a>,
+    marked: Marked,
+    /// The first place at which the current function computes something `precise`.
+    precise: Option<Span>,
     out: Parsed,
     /// The current function. Outside any, it is scratch space for constants.
     body: Body,
@@ -89,7 +120,9 @@ struct Lowerer<'a> {
     functions: HashMap<Name, Vec<Overload>>,
     /// The stubs of the functions that have a body.
     defined: HashSet<naga::Handle<naga::Function>>,
-    resources: Resources<'a>,
+    resources: Resources,
+    /// The variables whose initial values are computed at run time.
+    deferred: Vec<(globals::Global, &'a ast::Expr)>,
     interface: Interface,
     layouter: Layouter,
     constant_kinds: ExpressionKindTracker,
@@ -99,13 +132,22 @@ struct Lowerer<'a> {
 }
 
 impl<'a> Lowerer<'a> {
-    fn new(source: &'a Source, stage: ShaderStage, known: Option<Uses>) -> Self {
+    fn new(
+        source: &'a Source,
+        stage: ShaderStage,
+        target: Target<'a>,
+        marked: Marked,
+        known: Option<Uses>,
+    ) -> Self {
         let (out, body, symbols, structs, functions, defined, resources, interface, layouter, found) =
             Default::default();
         let (result, constant_kinds) = (Ty::Void, ExpressionKindTracker::new());
         Self {
             source,
             stage,
+            target,
+            marked,
+            precise: None,
             out,
             body,
             result,
@@ -114,6 +156,7 @@ impl<'a> Lowerer<'a> {
             functions,
             defined,
             resources,
+            deferred: Vec::new(),
             interface,
             layouter,
             constant_kinds,
@@ -130,6 +173,7 @@ impl<'a> Lowerer<'a> {
                 Item::Variables(declaration) => self.global_variables(declaration)?,
                 Item::Block(declaration) => self.interface_block(declaration)?,
                 Item::Defaults(qualifiers) => self.defaults(qualifiers)?,
+                Item::Requalified(..) => {}
                 Item::Function(function) => definitions.push((function, self.declare_function(function)?)),
             }
         }
@@ -147,6 +191,12 @@ impl<'a> Lowerer<'a> {
     /// An error at what is being lowered.
     fn error(&self, message: impl AsRef<str>) -> Error {
         self.source.error(self.body.span, message)
+    }
+
+    /// An error at what is being lowered, which is something that the output cannot say.
+    fn cannot_keep(&self, what: &str, help: &str) -> Error {
+        let language = self.target.format.map_or("a run", Format::name);
+        self.source.advise(self.body.span, format!("{language} has no {what}"), help)
     }
 
     fn define(&mut self, name: &Name, symbol: Symbol) -> Result<()> {

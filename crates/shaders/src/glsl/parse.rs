@@ -100,9 +100,9 @@ impl<'a> Parser<'a> {
     }
 
     fn item(&mut self) -> Result<Item> {
-        let mut qualifiers = self.qualifiers()?;
-        if self.peek(1) == ";" && self.peek(0) == "gl_Position" {
-            qualifiers.words.push(self.name()?);
+        let qualifiers = self.qualifiers()?;
+        if (qualifiers.has("invariant") || qualifiers.has("precise")) && matches!(self.peek(1), ";" | ",") {
+            return Ok(Item::Requalified(qualifiers, self.separated(";", Self::name)?));
         }
         if self.eat(";") {
             return Ok(Item::Defaults(qualifiers));
@@ -122,7 +122,14 @@ impl<'a> Parser<'a> {
             Ok(Declaration { qualifiers, ty, declarators: vec![declarator] })
         })?;
         let body = if self.eat(";") { None } else { Some(self.block()?) };
-        Ok(Item::Function(Function { result: ty, name, span, parameters, body }))
+        Ok(Item::Function(Function {
+            result: ty,
+            is_precise: qualifiers.has("precise"),
+            name,
+            span,
+            parameters,
+            body,
+        }))
     }
 
     fn qualifiers(&mut self) -> Result<Qualifiers> {
@@ -471,8 +478,7 @@ fn literal(text: &str) -> Option<Literal> {
     let bits = match digits.strip_prefix("0x") {
         Some(hexadecimal) => u32::from_str_radix(hexadecimal, 16),
         None if text.contains(['.', 'e', 'f']) => {
-            let number: f32 = text.strip_suffix('f').unwrap_or(&text).parse().ok()?;
-            return Some(Literal::F32(number.min(f32::MAX)));
+            return text.strip_suffix('f').unwrap_or(&text).parse().ok().map(Literal::F32);
         }
         None => u32::from_str_radix(digits, if digits.starts_with('0') { 8 } else { 10 }),
     };

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use naga::{Literal, Span};
+use naga::{Literal, ShaderStage, Span};
 
 use super::ast::{Expr, ExprKind, Name};
 use super::lex::Token;
@@ -15,6 +15,31 @@ use crate::source::Source;
 const MAX_EXPANDED: usize = 1 << 21;
 /// How deeply macro calls may nest in each other's arguments.
 const MAX_NESTING: usize = 200;
+
+/// The macro that is defined when the output is SPIR-V for Vulkan.
+pub(crate) const VULKAN: &str = "VULKAN";
+/// The extensions of which all that a shader can use is supported. Each is a macro too.
+const EXTENSIONS: [&str; 12] = [
+    "GL_ARB_compute_shader",
+    "GL_ARB_derivative_control",
+    "GL_ARB_explicit_attrib_location",
+    "GL_ARB_explicit_uniform_location",
+    "GL_ARB_separate_shader_objects",
+    "GL_ARB_shader_bit_encoding",
+    "GL_ARB_shader_image_size",
+    "GL_ARB_shader_storage_buffer_object",
+    "GL_ARB_shading_language_420pack",
+    "GL_ARB_texture_query_levels",
+    "GL_EXT_control_flow_attributes",
+    "GL_OES_standard_derivatives",
+];
+
+/// What the preprocessor leaves.
+pub(super) struct Preprocessed {
+    pub tokens: Vec<Token>,
+    /// Whether `#pragma STDGL invariant(all)` was among the directives.
+    pub is_invariant: bool,
+}
 
 struct Macro {
     parameters: Option<Vec<Name>>,
@@ -36,6 +61,9 @@ struct Preprocessor<'a> {
     /// The macros whose expansions are being read.
     expanding: HashSet<Name>,
     expanded: usize,
+    /// How far `#line` has moved `__LINE__`.
+    line_shift: i64,
+    is_invariant: bool,
 }
 
 /// What is still to be read.
@@ -44,10 +72,23 @@ enum Input {
     EndOf(Name),
 }
 
-pub(super) fn preprocess(source: &Source, tokens: &[Token]) -> Result<Vec<Token>> {
-    let (macros, conditionals, expanding) = Default::default();
-    let mut state = Preprocessor { source, macros, conditionals, expanding, expanded: 0 };
-    state.predefine("__VERSION__", "450");
+pub(super) fn preprocess(
+    source: &Source,
+    tokens: &[Token],
+    stage: Option<ShaderStage>,
+    is_for_vulkan: bool,
+) -> Result<Preprocessed> {
+    let (macros, conditionals, expanding, expanded, line_shift, is_invariant) = Default::default();
+    let mut state =
+        Preprocessor { source, macros, conditionals, expanding, expanded, line_shift, is_invariant };
+    let stage = stage.map(|stage| format!("GL_{stage:?}_SHADER").to_uppercase());
+    let flags = EXTENSIONS.into_iter().chain(["GL_FRAGMENT_PRECISION_HIGH"]).chain(stage.as_deref());
+    let numbers = [("__VERSION__", "450"), ("__FILE__", "0"), ("__LINE__", "__LINE__")];
+    for (name, value) in
+        flags.map(|flag| (flag, "1")).chain(numbers).chain(is_for_vulkan.then_some((VULKAN, "100")))
+    {
+        state.predefine(name, value);
+    }
     let (mut out, mut rest) = (Vec::new(), tokens);
     while let [first, others @ ..] = rest {
         let is_directive = first.is("#");
@@ -60,6 +101,7 @@ pub(super) fn preprocess(source: &Source, tokens: &[Token]) -> Result<Vec<Token>
         }
         rest = after;
     }
+    let out = Preprocessed { tokens: out, is_invariant: state.is_invariant };
     state.conditionals.last().map_or(Ok(out), |open| Err(source.error(open.span, "this has no `#endif`")))
 }
 
@@ -108,14 +150,33 @@ impl Preprocessor<'_> {
             }
             "undef" => drop(self.macros.remove(&name()?.text)),
             "version" => {
-                self.predefine("__VERSION__", rest.first().map_or("450", |version| &version.text));
-                self.predefine(
-                    if rest.iter().any(|word| word.is("es")) { "GL_ES" } else { "GL_core_profile" },
-                    "1",
-                );
+                let version = rest.first().map_or("450", |version| &version.text);
+                self.predefine("__VERSION__", version);
+                let profiles: &[_] = match (rest.get(1).map(|profile| &*profile.text), version) {
+                    (Some("es"), _) | (_, "100") => &["GL_ES", "GL_es_profile"],
+                    (Some("compatibility"), _) => &["GL_core_profile", "GL_compatibility_profile"],
+                    (_, "110" | "120" | "130" | "140") => &[],
+                    _ => &["GL_core_profile"],
+                };
+                profiles.iter().for_each(|profile| self.predefine(profile, "1"));
+            }
+            "line" => {
+                let numbers = self.expand(rest, 0)?;
+                let next: u32 = numbers
+                    .first()
+                    .and_then(|line| line.text.parse().ok())
+                    .ok_or_else(|| fail("a line's number must follow"))?;
+                self.line_shift = i64::from(next) - i64::from(self.source.site(directive.span, "").line) - 1;
+                if let Some(file) = numbers.get(1).filter(|file| file.text.parse::<u32>().is_ok()) {
+                    self.predefine("__FILE__", &file.text);
+                }
+            }
+            "pragma" => {
+                self.is_invariant |=
+                    rest.iter().map(|word| &*word.text).eq(["STDGL", "invariant", "(", "all", ")"])
             }
             // What an extension adds is an error where it is used, unless it is supported.
-            "extension" | "pragma" | "line" => {}
+            "extension" => {}
             "error" => return Err(fail("the shader reports an error")),
             "include" => {
                 let help = "put the files together first, as `glslc -E` does";
@@ -179,7 +240,8 @@ impl Preprocessor<'_> {
             };
             let Some(found) = self.macros.get(&token.text).filter(applies).cloned() else {
                 if token.is("__LINE__") {
-                    token.text = self.source.site(token.span, "").line.to_string().into();
+                    let line = i64::from(self.source.site(token.span, "").line) + self.line_shift;
+                    token.text = line.to_string().into();
                 }
                 out.push(token);
                 continue;

@@ -85,6 +85,11 @@ impl Lowerer<'_> {
         {
             return Err(self.error(format!("a variable in a function cannot be `{word}`")));
         }
+        self.make_precise(qualifiers.has("precise"));
+        // `precise x;` is about a variable that is already declared.
+        if qualifiers.has("precise") && declarators.is_empty() && ty.members.is_none() {
+            return Ok(());
+        }
         let base = self.resolve(ty)?;
         for declarator in declarators {
             self.body.span = declarator.span;

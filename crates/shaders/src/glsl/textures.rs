@@ -9,7 +9,7 @@ use super::Lowerer;
 use super::expression::Value;
 use super::types::{FLOAT, INT, Image, Kind, Ty, UINT};
 use crate::error::Result;
-use crate::visit::Expr;
+use crate::visit::{Expr, operands};
 
 /// The format of a storage image with this layout qualifier.
 pub(super) fn storage_format(name: &str) -> Option<StorageFormat> {
@@ -184,6 +184,8 @@ impl Lowerer<'_> {
             _ => Some(SampleLevel::Auto),
         };
         let offset = if has_offset { next(self, Ty::Vector(Kind::Int, axes))? } else { None };
+        // Back ends take an offset only as a plain constant.
+        let offset = offset.map(|offset| self.as_literals(offset));
         let mut gather = is_gather.then_some(SwizzleComponent::X);
         match (next(self, if is_gather { INT } else { FLOAT })?, level) {
             (None, _) => {}
@@ -212,6 +214,18 @@ impl Lowerer<'_> {
             clamp_to_edge: false,
         };
         Ok(Some(self.emit(ty, sample)))
+    }
+
+    /// A scalar or vector of integers in terms of literals, if its value is known.
+    fn as_literals(&mut self, expr: Expr) -> Expr {
+        fn copy(this: &mut Lowerer, folded: Expr) -> Expr {
+            let mut expression = this.out.module.global_expressions[folded].clone();
+            for operand in operands(&mut expression).unwrap_or_default() {
+                *operand = copy(this, *operand);
+            }
+            this.body.expr(expression)
+        }
+        self.fold(expr, &mut Default::default()).map_or(expr, |folded| copy(self, folded))
     }
 
     fn nearest_layer(&mut self, layer: &Value) -> Result<Expr> {

@@ -200,6 +200,7 @@ impl Lowerer<'_> {
             self.check_layout(qualifiers, known_layouts)?;
             let (base, offset) = (self.resolve(ty)?, self.layout_value(qualifiers, "offset")?);
             for declarator in declarators {
+                self.marked.add(qualifiers, &declarator.name);
                 members.push(Member {
                     name: declarator.name.clone(),
                     ty: self.with_lengths(base.clone(), &declarator.lengths)?,

@@ -158,7 +158,8 @@ impl<'a> Importer<'a> {
     pub(super) fn function(&mut self, instance: &Instance) -> Result<()> {
         let (function, info) = self.shader.function(instance.node);
         let cycle = self.shader.graph.cycles[instance.node];
-        self.frame = Frame { cycle, ..Frame::new(&function.expressions, Some(info)) };
+        let is_precise = self.shader.is_precise(instance.node);
+        self.frame = Frame { cycle, is_precise, ..Frame::new(&function.expressions, Some(info)) };
         self.code.function.name = self.shader.name(instance.node).to_owned();
         if let Some(result) = &function.result {
             let shape = self.shape(result.ty);
@@ -306,7 +307,7 @@ impl Shader {
         let module = self.module();
         let is_pure = |function: &naga::Function| {
             let mut pure = function.expressions.iter().all(|(_, expression)| match *expression {
-                Expression::GlobalVariable(global) => is_constant(module, global),
+                Expression::GlobalVariable(global) => self.is_constant(global),
                 _ => true,
             });
             walk(&function.body, &mut |statement, _| pure &= !matches!(statement, Statement::Kill));
@@ -318,17 +319,25 @@ impl Shader {
         !self.function(node).0.arguments.iter().any(takes_pointer)
             && (0..reached.len()).all(|node| !reached[node] || is_pure(self.function(node).0))
     }
-}
 
-/// Whether no shader can change the variable, or the texture that it is.
-pub(super) fn is_constant(module: &naga::Module, global: naga::Handle<naga::GlobalVariable>) -> bool {
-    let global = &module.global_variables[global];
-    let is_storage_image = matches!(
-        module.types[global.ty].inner,
-        TypeInner::Image { class: naga::ImageClass::Storage { .. }, .. }
-    );
-    match global.space {
-        AddressSpace::Handle => !is_storage_image,
-        space => !space.access().contains(naga::StorageAccess::STORE) || space == AddressSpace::Immediate,
+    /// Whether the function at `node` computes something `precise`.
+    pub(crate) fn is_precise(&self, node: usize) -> bool {
+        self.graph.handles.get(node).is_some_and(|handle| self.parsed.precise.contains_key(handle))
+    }
+
+    /// Whether no shader can change the variable, or the texture that it is.
+    pub(super) fn is_constant(&self, global: naga::Handle<naga::GlobalVariable>) -> bool {
+        let global = &self.module().global_variables[global];
+        let is_storage_image = matches!(
+            self.module().types[global.ty].inner,
+            TypeInner::Image { class: naga::ImageClass::Storage { .. }, .. }
+        );
+        match global.space {
+            AddressSpace::Handle => !is_storage_image,
+            AddressSpace::Private => {
+                self.parsed.declared.of(global).is_some_and(|declared| declared.is_uniform)
+            }
+            space => !space.access().contains(naga::StorageAccess::STORE) || space == AddressSpace::Immediate,
+        }
     }
 }

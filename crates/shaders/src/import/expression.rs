@@ -5,7 +5,6 @@ use std::rc::Rc;
 use naga::{AddressSpace, Expression, Handle, Literal, TypeInner};
 use raywarp_compiler::ir::{Access, MemoryKind, Op, Value};
 
-use super::call::is_constant;
 use super::maths::{Maths, Operand};
 use super::{Frame, Importer, Item, Place, Root, Shape};
 use crate::error::Result;
@@ -165,7 +164,7 @@ impl Importer<'_> {
             operands.push(Operand { scalars: self.value(operand)?, columns });
         }
 
-        let maths = Maths::new(&mut self.code);
+        let maths = Maths::new(&mut self.code, self.frame.is_precise);
         let value = match *expression {
             Expression::Literal(literal) => {
                 let bits = match literal {
@@ -192,6 +191,9 @@ impl Importer<'_> {
             Expression::Select { .. } => maths.each(&operands, |scalars| maths.op(Op::Select, scalars)),
             Expression::Relational { fun, .. } => maths.relational(fun, &operands),
             Expression::Math { fun, .. } => maths.function(fun, &operands),
+            Expression::As { .. } if self.shader.language == crate::Language::Wgsl => {
+                maths.each(&operands, |scalars| maths.convert(types[0], maths.within(types[0], scalars[0])))
+            }
             Expression::As { .. } => maths.each(&operands, |scalars| maths.convert(types[0], scalars[0])),
             Expression::Bitcast { .. } => {
                 maths.each(&operands, |scalars| maths.bitcast(types[0], scalars[0]))
@@ -218,7 +220,7 @@ impl Importer<'_> {
         let root = Root::Foreign {
             origin: Expression::GlobalVariable(handle),
             is_pointer: global.space != AddressSpace::Handle,
-            is_constant: is_constant(self.shader.module(), handle),
+            is_constant: self.shader.is_constant(handle),
         };
         let shape = self.shape(global.ty);
         let place = self.variable("", root, shape);

@@ -1,7 +1,7 @@
 //! Operators and built-in functions in terms of the IR's scalar operations, as the WGSL specification defines them.
 
 use std::cell::RefCell;
-use std::f32::consts::PI;
+use std::f32::consts::{E, LN_2, PI};
 use std::rc::Rc;
 
 use naga::{BinaryOperator as Binary, MathFunction as Math, RelationalFunction as Relational};
@@ -14,7 +14,20 @@ pub(super) struct Operand {
 }
 
 /// A builder that can be used in nested calls, so that formulas read as formulas.
-pub(super) struct Maths<'a>(RefCell<&'a mut Builder>);
+pub(super) struct Maths<'a> {
+    code: RefCell<&'a mut Builder>,
+    /// Whether no device may fuse or reassociate the arithmetic.
+    is_precise: bool,
+}
+
+/// The least and the greatest `f32` that an `i32` holds, or else a `u32`. WGSL's conversions stop at these.
+pub(crate) fn integer_range(is_signed: bool) -> [f32; 2] {
+    if is_signed {
+        [i32::MIN as f32, (i32::MAX as f32).next_down()]
+    } else {
+        [0.0, (u32::MAX as f32).next_down()]
+    }
+}
 
 fn float(value: f32) -> Value {
     Value::Const(Type::F32, value.to_bits())
@@ -37,24 +50,39 @@ macro_rules! shorthands {
 }
 
 impl<'a> Maths<'a> {
-    pub fn new(code: &'a mut Builder) -> Self {
-        Self(RefCell::new(code))
+    pub fn new(code: &'a mut Builder, is_precise: bool) -> Self {
+        Self { code: RefCell::new(code), is_precise }
     }
 
     pub fn op(&self, op: Op, operands: &[Value]) -> Value {
-        self.0.borrow_mut().op(op, operands)
+        let result = self.code.borrow_mut().op(op, operands);
+        let is_arithmetic = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Fma);
+        if self.is_precise && is_arithmetic && self.type_of(result) == Type::F32 {
+            return self.op(Op::Exact, &[result]);
+        }
+        result
+    }
+
+    /// A float, clamped to those that `ty` holds if that is an integer. Any other value stays as it is.
+    pub fn within(&self, ty: Type, value: Value) -> Value {
+        if self.type_of(value) != Type::F32 || !matches!(ty, Type::I32 | Type::U32) {
+            return value;
+        }
+        // The IR's conversion stops at the same lower bound, and takes NaN to 0.
+        let greatest = float(integer_range(ty == Type::I32)[1]);
+        self.select(self.lt(greatest, value), greatest, value)
     }
 
     pub fn convert(&self, to: Type, value: Value) -> Value {
-        self.0.borrow_mut().op_as(to, Op::Convert, &[value])
+        self.code.borrow_mut().op_as(to, Op::Convert, &[value])
     }
 
     pub fn bitcast(&self, to: Type, value: Value) -> Value {
-        self.0.borrow_mut().bitcast(to, value)
+        self.code.borrow_mut().bitcast(to, value)
     }
 
     fn type_of(&self, value: Value) -> Type {
-        self.0.borrow().type_of(value)
+        self.code.borrow().type_of(value)
     }
 
     shorthands! {
@@ -200,16 +228,16 @@ impl<'a> Maths<'a> {
             Math::Abs if ty == Type::U32 => return x,
             Math::Clamp => return self.clamp(x, y, z),
             Math::Saturate => return self.clamp(x, zero, one),
-            Math::Cosh => return self.mul(half, self.add(self.exp(x), self.exp(self.neg(x)))),
-            Math::Sinh => return self.mul(half, self.sub(self.exp(x), self.exp(self.neg(x)))),
+            Math::Cosh => return self.add(self.half_exp(x), self.half_exp(self.neg(x))),
+            Math::Sinh => return self.sub(self.half_exp(x), self.half_exp(self.neg(x))),
             Math::Tanh => {
                 return self.sub(one, self.div(float(2.0), self.add(self.exp(self.add(x, x)), one)));
             }
             Math::Asinh => {
-                let positive = self.log(self.add(self.abs(x), self.sqrt(self.add(self.mul(x, x), one))));
+                let positive = self.area(self.abs(x), 1.0);
                 return self.select(self.lt(x, zero), self.neg(positive), positive);
             }
-            Math::Acosh => return self.log(self.add(x, self.sqrt(self.sub(self.mul(x, x), one)))),
+            Math::Acosh => return self.area(x, -1.0),
             Math::Atanh => return self.mul(half, self.log(self.div(self.add(one, x), self.sub(one, x)))),
             Math::Radians => return self.mul(x, float(PI / 180.0)),
             Math::Degrees => return self.mul(x, float(180.0 / PI)),
@@ -286,6 +314,20 @@ impl<'a> Maths<'a> {
             _ => unreachable!("no front end leaves {fun:?} to this"),
         };
         self.op(op, operands)
+    }
+
+    /// Half of `exp(x)`, which is finite for some `x` where `exp(x)` is not.
+    fn half_exp(&self, x: Value) -> Value {
+        let is_large = self.lt(float(80.0), x);
+        let power = self.exp(self.select(is_large, self.sub(x, float(1.0)), x));
+        self.mul(power, self.select(is_large, float(0.5 * E), float(0.5)))
+    }
+
+    /// `log(x + sqrt(x * x + term))`, for a `term` of 1 or -1. It is finite even where `x * x` is not.
+    fn area(&self, x: Value, term: f32) -> Value {
+        let is_large = self.lt(float(1e9), x);
+        let sum = self.add(x, self.sqrt(self.add(self.mul(x, x), float(term))));
+        self.add(self.log(self.select(is_large, x, sum)), self.select(is_large, float(LN_2), float(0.0)))
     }
 
     fn clamp(&self, x: Value, low: Value, high: Value) -> Value {

@@ -17,6 +17,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 pub(crate) use foreign::{Exporter, Foreign};
+pub(crate) use maths::integer_range;
 use naga::valid::FunctionInfo;
 use naga::{Arena, Expression, GlobalVariable, Handle, Override, Span};
 pub(crate) use place::{Place, Root};
@@ -60,6 +61,8 @@ struct Frame<'a> {
     /// The variables in memory that each activation must have to itself.
     arrays: Vec<Place>,
     cycle: Option<usize>,
+    /// Whether each float operation must be rounded as it is written.
+    is_precise: bool,
     /// Where `break` and `continue` go, innermost last.
     breaks: Vec<Label>,
     continues: Vec<Label>,
@@ -69,7 +72,20 @@ struct Frame<'a> {
 impl<'a> Frame<'a> {
     fn new(expressions: &'a Arena<Expression>, info: Option<&'a FunctionInfo>) -> Self {
         let (items, arguments, locals, copied, arrays, cycle, breaks, continues, depth) = Default::default();
-        Self { expressions, info, items, arguments, locals, copied, arrays, cycle, breaks, continues, depth }
+        Self {
+            expressions,
+            info,
+            is_precise: false,
+            items,
+            arguments,
+            locals,
+            copied,
+            arrays,
+            cycle,
+            breaks,
+            continues,
+            depth,
+        }
     }
 }
 

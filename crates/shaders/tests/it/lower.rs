@@ -9,25 +9,25 @@ use tempfile::TempDir;
 
 use crate::cases::Case;
 
-fn lower(case: &Case, extension: &str, options: &Options) -> Lowered {
+pub fn lower(case: &Case, extension: &str, options: &Options) -> Lowered {
     let format = Format::of(&Path::new("out").with_extension(extension)).unwrap();
     case.shader()
         .lower(format, options)
         .unwrap_or_else(|error| panic!("{} to {extension}: {error}", case.name))
 }
 
-fn text(case: &Case, extension: &str) -> String {
+pub fn text(case: &Case, extension: &str) -> String {
     String::from_utf8(lower(case, extension, &Options::default()).code).unwrap()
 }
 
-fn save(folder: &TempDir, case: &Case, extension: &str, options: &Options) -> PathBuf {
+pub fn save(folder: &TempDir, case: &Case, extension: &str, options: &Options) -> PathBuf {
     let path = folder.path().join(format!("{}.{extension}", case.name));
     std::fs::write(&path, lower(case, extension, options).code).unwrap();
     path
 }
 
 /// Whether the command works. If not, the test is skipped for want of `what`.
-fn available(what: &str, program: &str, arguments: &[&str]) -> bool {
+pub fn available(what: &str, program: &str, arguments: &[&str]) -> bool {
     let works = Command::new(program).args(arguments).output().is_ok_and(|output| output.status.success());
     if !works {
         raywarp_testing::skip(what);
@@ -35,11 +35,13 @@ fn available(what: &str, program: &str, arguments: &[&str]) -> bool {
     works
 }
 
-fn succeed(command: &mut Command) {
+/// What a command prints, which must succeed.
+pub fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     assert!(output.status.success(), "{command:?}\n{stdout}{stderr}");
+    stdout
 }
 
 fn every_case() -> impl Iterator<Item = Case> {
@@ -142,8 +144,9 @@ fn names_bindings_and_layouts_are_kept() {
             "frag",
             &[
                 "layout(binding = 1) uniform sampler2D albedo;",
-                " scene;",
-                " push;",
+                "layout(std140, binding = 0) uniform Scene {",
+                "} scene;",
+                "uniform Push push;",
                 "vec3 background(vec3 direction)",
             ],
         ),
@@ -167,7 +170,7 @@ fn names_bindings_and_layouts_are_kept() {
     );
     let notes = lower(bones, "spv", &Options::default()).notes.join("\n");
     for expected in [
-        "`frame_0` had no location, and is now at 1",
+        "`frame` had no location, and is now at 1",
         "`LooseUniforms` had no binding",
         "shared the binding 0:0, and is now at 0:1",
     ] {

@@ -3,6 +3,8 @@
 mod cases;
 mod errors;
 mod fuzz;
+mod interface;
 mod lower;
+mod meaning;
 mod npy;
 mod run;

@@ -28,17 +28,22 @@ pub struct Arguments {
     /// Give an override or a specialisation constant its value
     #[arg(long = "set", value_name = "NAME=VALUE")]
     settings: Vec<Setting>,
+    /// The fragment shader that a GLSL vertex shader is used with [default: the one of the same name beside it]
+    #[arg(long, value_name = "FILE")]
+    fragment: Option<PathBuf>,
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
-    let Arguments { shader, output: path, max_depth, status, entry, settings } = arguments;
+    let Arguments { shader, output: path, max_depth, status, entry, settings, fragment } = arguments;
     let endings = ".spv, .wgsl, .glsl, .comp, .vert, .frag, .metal or .hlsl";
     let format =
         Format::of(&path).ok_or_else(|| format!("{}: the name must end in {endings}", path.display()))?;
     let mut outputs = Outputs::default();
     outputs.claim("the lowered shader", &path)?;
     outputs.protect("the shader itself", [&shader])?;
-    let lowered = Shader::load(shader)?.lower(format, &Options { max_depth, status, entry, settings })?;
+    outputs.protect("the fragment shader", &fragment)?;
+    let lowered =
+        Shader::load(shader)?.lower(format, &Options { max_depth, status, entry, settings, fragment })?;
     output::write_atomically(&path, |file| file.write_all(&lowered.code))?;
 
     lowered.cycles.iter().for_each(|cycle| tell(describe(cycle, max_depth)));

@@ -1,0 +1,64 @@
+//! The vertex and fragment shaders of one OpenGL program, which are lowered apart and must still fit each other.
+
+use std::path::{Path, PathBuf};
+
+use naga::ShaderStage;
+
+use crate::error::{Error, Result};
+use crate::glsl::Target;
+use crate::{Format, Language, Shader};
+
+impl Shader {
+    /// The same GLSL, read for `format`. A vertex shader is matched with `fragment`, or else with the one beside it.
+    pub(crate) fn for_output(&self, format: Format, fragment: Option<&Path>) -> Result<Self> {
+        let target = Target { format: Some(format), fragment: None };
+        let alone = self.reread(target)?;
+        // OpenGL goes on matching by name.
+        if matches!(format, Format::Glsl(_)) || alone.stage() != ShaderStage::Vertex {
+            return Ok(alone);
+        }
+        let ambiguous = alone.parsed.linkage.ambiguous;
+        let Some(path) = fragment.map(Path::to_owned).or_else(|| self.fragment_beside()) else {
+            let Some(span) = ambiguous else { return Ok(alone) };
+            let message =
+                format!("this output has no location, and {} cannot match it by name", format.name());
+            let help = "give locations in both shaders, or name the fragment shader with --fragment FILE";
+            return Err(self.error(span, message, Some(help)));
+        };
+        let other = Self::load(&path).and_then(|other| match (other.language, other.stage()) {
+            (Language::Glsl(_), ShaderStage::Fragment) => other.reread(target),
+            _ => Err(Error::file(&path, "this is not a fragment shader in GLSL")),
+        });
+        let other = match other {
+            Err(_) if fragment.is_none() && ambiguous.is_none() => return Ok(alone),
+            other => other.map_err(|error| {
+                Error::Request(format!(
+                    "{} is matched with its fragment shader, which failed: {error}",
+                    self.source.path
+                ))
+            })?,
+        };
+        let mut matched = self.reread(Target { fragment: Some(&other.parsed.linkage), ..target })?;
+        if ambiguous.is_some() || matched.parsed.notes != alone.parsed.notes {
+            matched.parsed.notes.push(format!("these suit {}; name another with --fragment", path.display()));
+        }
+        Ok(matched)
+    }
+
+    fn stage(&self) -> ShaderStage {
+        self.module().entry_points[0].stage
+    }
+
+    /// The file that has the shader's name, but for a fragment shader: `sky.frag` for `sky.vert`, `sky.fs` for
+    /// `sky.vs`, and `sky.frag.glsl` for `sky.vert.glsl`.
+    fn fragment_beside(&self) -> Option<PathBuf> {
+        let file = self.file.as_ref()?;
+        let is_nested = file.extension()?.eq_ignore_ascii_case("glsl");
+        let staged = if is_nested { file.with_extension("") } else { file.clone() };
+        let beside = ["frag", "fs"].map(|stage| staged.with_extension(stage));
+        beside
+            .into_iter()
+            .map(|path| if is_nested { path.with_added_extension("glsl") } else { path })
+            .find(|path| path.is_file())
+    }
+}
