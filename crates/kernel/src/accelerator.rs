@@ -42,6 +42,10 @@ pub struct Intersection {
 }
 
 impl Accelerator {
+    /// A longer mesh is built in pieces of this many triangles, so that no submission takes long. It is traced fastest
+    /// if the triangles of each piece lie together in space.
+    pub const PIECE: usize = 1 << 18;
+
     /// Each mesh is the corners of its triangles, which must be finite.
     pub fn new(meshes: Vec<Vec<[Vec3; 3]>>, placements: Vec<Placement>) -> Self {
         Self { meshes, placements, mirrors: Mirrors::default() }

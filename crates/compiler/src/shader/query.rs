@@ -8,7 +8,7 @@ use crate::ir::{Op, RayQuery, Type};
 
 /// A host builds a mesh from geometries of this many triangles, but for the last. It gives each placement its
 /// position in the list as its custom data.
-pub const GEOMETRY_TRIANGLES: u32 = 1 << 21;
+pub const GEOMETRY_TRIANGLES: u32 = 1 << 18;
 
 // The members of naga's `RayIntersection`.
 const KIND: u32 = 0;
