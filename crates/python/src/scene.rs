@@ -7,8 +7,8 @@ use pyo3::prelude::*;
 use raywarp::render::Layers;
 use raywarp::scene::glam::{Affine3A, Mat3, UVec3, Vec3};
 use raywarp::scene::{
-    self, Boundary, CameraChoice, Geometry, Grid, GroupId, ImageId, Instance, Interpolation, Light,
-    LoadOptions, MaterialId, Medium, MediumId, Projection, Shape, Texture, View, Volume,
+    self, CameraChoice, Geometry, Grid, GroupId, ImageId, Instance, Interpolation, Light, LoadOptions,
+    MaterialId, Medium, MediumId, Projection, Shape, Solid, Texture, View, Volume,
 };
 
 use crate::array::{self, Array, rows, side};
@@ -205,8 +205,7 @@ impl Scene {
             .map_or(Geometry::Sphere, |mut mesh| Geometry::Mesh(scene.add_mesh(std::mem::take(&mut mesh.0))));
         let shape = Shape {
             emission: emission.map(|radiance| scene.add_texture(Texture::Constant(radiance.into()))),
-            boundary: medium
-                .map(|medium| Boundary { inside: Some(MediumId(medium)), outside: scene.camera_medium }),
+            solid: medium.map(|medium| Solid { medium: Some(MediumId(medium)) }),
             ..Shape::new(geometry, Affine3A::IDENTITY, MaterialId(material))
         };
         if transforms.len() > 1 && geometry != Geometry::Sphere && emission.is_none() {

@@ -12,6 +12,8 @@
 //! ```
 
 pub mod accel;
+mod audit;
+mod contacts;
 mod error;
 mod film;
 mod guiding;
@@ -24,6 +26,7 @@ mod profile;
 mod renderer;
 mod rendering;
 mod totals;
+mod world;
 
 pub use error::Error;
 pub use film::Film;

@@ -6,8 +6,6 @@ use crate::accel::{self, Layout};
 use crate::kernels::film::Sum;
 use crate::kernels::texture;
 
-/// The emitter, its corners and its share of the light tree.
-const BYTES_AN_EMITTING_TRIANGLE: u64 = 250;
 /// What building takes for each triangle or instance, on top of the finished geometry.
 const BYTES_TO_BUILD: u64 = 140;
 
@@ -37,7 +35,6 @@ impl Memory {
             Geometry::Mesh(mesh) => scene[mesh].triangles.len() as u64,
             _ => 1,
         };
-        let emitting: u64 = scene.shapes.iter().filter(|shape| shape.emission.is_some()).map(triangles).sum();
         let environment = |light: &Light| match *light {
             Light::EnvironmentMap { image, .. } | Light::EqualAreaMap { image, .. } => {
                 u64::from(scene[image].width) * u64::from(scene[image].height) * size_of::<[f32; 4]>() as u64
@@ -48,7 +45,7 @@ impl Memory {
         let mut memory = Self {
             geometry: accel::memory(scene, layout),
             textures: texture::memory(scene) + voxels,
-            lights: emitting * BYTES_AN_EMITTING_TRIANGLE + scene.lights.iter().map(environment).sum::<u64>(),
+            lights: crate::lights::memory(scene)[0] + scene.lights.iter().map(environment).sum::<u64>(),
             film: pixels * (size_of::<Sum>() + 2 * size_of::<u32>()) as u64,
             paths: crate::pass::memory(pixels.saturating_mul(scene.settings.spp.into())),
             host_peak: 0,

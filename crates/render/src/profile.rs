@@ -11,7 +11,6 @@ use crate::kernels::film::Pass;
 use crate::kernels::focus::Foci;
 use crate::kernels::material::{Model, Visitor, visit_models};
 use crate::kernels::schedule::{trace_camera_ray, trace_path};
-use crate::renderer::build_world;
 use crate::{Error, Film, accel, guiding};
 
 /// The paths that are counted, unless one sample of each pixel is more.
@@ -39,7 +38,8 @@ impl Profile {
     pub fn of(scene: &Scene, device: &Device, schedule: Schedule) -> Result<Self, Error> {
         let device = &device.widest();
         let is_cpu = device.info().kind == DeviceKind::Cpu;
-        let world = &build_world(scene, if is_cpu { accel::Layout::Gpu } else { accel::Layout::of(device) })?;
+        let world =
+            &crate::world::build(scene, if is_cpu { accel::Layout::Gpu } else { accel::Layout::of(device) })?;
         let is_guided = guiding::first_sample(world) < scene.settings.spp;
         let foci = &if is_guided { guiding::learn(device, world)? } else { Foci::default() };
         let window = scene.film.window();

@@ -8,14 +8,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use raywarp_runtime::{Device, Schedule};
 use raywarp_scene::{Crop, Scene};
 
-use crate::kernels::camera::Camera;
-use crate::kernels::filter::Filter;
-use crate::kernels::material::Materials;
-use crate::kernels::medium::Media;
-use crate::kernels::path::{HiddenBacks, Rules, World};
-use crate::kernels::texture::Textures;
+use crate::kernels::path::World;
 use crate::pass::Passes;
-use crate::{Error, Film, Rendering, accel, lights};
+use crate::{Error, Film, Rendering, accel, audit, world};
 
 /// How far [`Renderer::add_samples`] has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +26,7 @@ pub struct Progress {
 /// A sample depends only on the scene, its settings, the pixel and the sample's number.
 pub struct Renderer {
     world: World,
+    notice: Option<String>,
     window: Crop,
     spp: u32,
     worker: Mutex<Worker>,
@@ -39,12 +35,19 @@ pub struct Renderer {
 impl Renderer {
     /// Checks `scene`, and builds its acceleration structure and tables.
     pub fn new(scene: &Scene, device: &Device) -> Result<Self, Error> {
+        let mut world = world::build(scene, layout_for(device))?;
         Ok(Self {
-            world: build_world(scene, layout_for(device))?,
+            notice: audit::check_ray_queries(&mut world, device)?,
+            world,
             worker: Mutex::new(Worker::new(device, Schedule::Auto)),
             window: scene.film.window(),
             spp: scene.settings.spp,
         })
+    }
+
+    /// Why the device's ray queries are not used, if they failed their check on this scene. Show it to the user.
+    pub fn notice(&self) -> Option<&str> {
+        self.notice.as_deref()
     }
 
     /// Sets how a GPU schedules the paths, which changes no image.
@@ -96,28 +99,6 @@ impl Renderer {
 /// The form of a scene's geometry that `device` traces.
 pub(crate) fn layout_for(device: &Device) -> accel::Layout {
     accel::Layout::of(&device.widest())
-}
-
-/// Checks `scene`, and builds its acceleration structure and tables.
-pub(crate) fn build_world(scene: &Scene, layout: accel::Layout) -> Result<World, Error> {
-    scene.validate()?;
-    let (geometry, (materials, textures, media)) = rayon::join(
-        || accel::build(scene, layout),
-        || (Materials::new(scene), Textures::new(scene), Media::new(scene)),
-    );
-    Ok(World {
-        geometry: geometry?,
-        backs: HiddenBacks::new(scene),
-        material_of_shape: scene.shapes.iter().map(|shape| shape.material.0).collect(),
-        materials,
-        textures: textures?,
-        media: media?,
-        // They count on the checks of the geometry.
-        lights: lights::build(scene),
-        camera: Camera::new(&scene.camera, scene.film.resolution),
-        filter: Filter::new(&scene.film, &scene.settings),
-        rules: Rules::new(&scene.settings),
-    })
 }
 
 /// One device's part of a renderer. Several can share a world.

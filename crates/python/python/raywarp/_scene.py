@@ -202,7 +202,7 @@ class Scene:
         albedo: ArrayLike = 0.8,
         anisotropy: float = 0.0,
     ) -> None:
-        """Adds a box of smoke or fog, which must hold neither the camera nor part of another.
+        """Adds a box of smoke or fog. It may hold the camera, and other boxes, which then take its place.
 
         Args:
             density: The extinction for each unit of length: a number, or voxels indexed as [z, y, x].

@@ -3,7 +3,7 @@
 use raywarp::compare::{Comparison, compare};
 use raywarp::render::Renderer;
 use raywarp::runtime::Device;
-use raywarp::scene::{self, Image, LoadOptions, Material, Scene, Texture, output};
+use raywarp::scene::{self, Geometry, Image, LoadOptions, Material, Mesh, Scene, Texture, output};
 use raywarp_testing::{gpu, shared, unpack_scene};
 
 /// A scene at the size of its reference, and that reference.
@@ -26,9 +26,13 @@ fn judge(scene: &Scene, reference: &Image, device: &Device) -> Comparison {
 
 fn check(name: &str, spp: u32) {
     let Some((scene, reference)) = load(name, spp) else { return };
-    assert!(judge(&scene, &reference, &Device::cpu()).means_agree());
+    check_scene(&scene, &reference);
+}
+
+fn check_scene(scene: &Scene, reference: &Image) {
+    assert!(judge(scene, reference, &Device::cpu()).means_agree());
     if let Some(gpu) = gpu() {
-        assert!(judge(&scene, &reference, &gpu).means_agree());
+        assert!(judge(scene, reference, &gpu).means_agree());
     }
 }
 
@@ -52,7 +56,20 @@ fn living_room() {
 
 #[test]
 fn kitchen() {
-    check("kitchen", 32);
+    let Some((mut scene, reference)) = load("kitchen", 32) else { return };
+    // The blind is a slab 0.23 mm thick. Mitsuba's rays start 0.35 mm off a surface there, so its image shows the scene
+    // without the slab's far face.
+    let is_slab = |mesh: &Mesh| mesh.positions.iter().all(|corner| (corner.z + 2.7467).abs() < 0.003);
+    let blind = scene.shapes.iter().find_map(|shape| match (shape.geometry, scene[shape.material]) {
+        (Geometry::Mesh(mesh), Material::Mask { .. }) if is_slab(&scene[mesh]) => Some(mesh),
+        _ => None,
+    });
+    let Mesh { positions, triangles, .. } = &mut scene[blind.unwrap()];
+    triangles.retain(|corners| {
+        let [a, b, c] = corners.map(|corner| positions[corner as usize]);
+        (b - a).cross(c - a).z >= 0.0
+    });
+    check_scene(&scene, &reference);
 }
 
 #[test]

@@ -73,7 +73,7 @@ pub fn grey(thread: u32, geometry: &Geometry, camera: Pinhole, spp: u32, film: &
         throughput *= ALBEDO;
 
         let distance = (LIGHT - origin).length();
-        let shadow = Ray { origin, direction: (LIGHT - origin) / distance, t_max: distance };
+        let shadow = Ray { t_max: distance, ..Ray::new(origin, (LIGHT - origin) / distance) };
         let cosine = normal.dot(shadow.direction);
         if cosine > 0.0 {
             rays += 1.0;

@@ -41,7 +41,7 @@ fn bounds(child: &Child) -> Aabb {
     child.subtree[0].bounds()
 }
 
-/// Gives `geometry`, which has its instances, the GPU's tree.
+/// Appends a tree to the GPU's lists in `geometry`, which has its instances.
 pub fn compressed(tree: &Tree, primitives: &[Primitive], geometry: &mut Geometry) -> Result<(), BuildError> {
     let node_offsets = offsets(tree, |child| usize::from(!child.is_leaf));
     let leaf_offsets =
@@ -77,8 +77,16 @@ pub fn compressed(tree: &Tree, primitives: &[Primitive], geometry: &mut Geometry
         siblings.copy_from_slice(&sorted[..slots.len()]);
     });
     // The stack holds at most one entry for each level below the root.
-    geometry.is_deep = Spec(tree.depth > SHALLOW_DEPTH);
-    geometry.stack_size = Spec(if tree.depth - 1 <= SMALL_STACK { SMALL_STACK } else { LARGE_STACK } as u32);
+    let stack_size = if tree.depth - 1 <= SMALL_STACK { SMALL_STACK } else { LARGE_STACK };
+    geometry.stack_size = Spec(geometry.stack_size.0.max(stack_size as u32));
+    geometry.is_deep.0 |= tree.depth > SHALLOW_DEPTH;
+    if !geometry.nodes.is_empty() {
+        let moved = nodes
+            .iter()
+            .map(|node| node.after(geometry.nodes.len() as u32, geometry.primitives.len() as u32));
+        nodes = geometry.nodes.iter().copied().chain(moved).collect();
+        leaves = [&geometry.primitives, &leaves[..]].concat();
+    }
     geometry.nodes = nodes.into();
     geometry.primitives = leaves.into();
     Ok(())

@@ -53,7 +53,7 @@ pub fn place(instances: &[Instance], shared: &[Vec<Node>], out: &mut [Primitive]
 }
 
 /// A box in the world around some boxes of the instance's tree.
-pub fn bounds(instance: &Instance, local: &[Aabb]) -> Result<Aabb, BuildError> {
+fn bounds(instance: &Instance, local: &[Aabb]) -> Result<Aabb, BuildError> {
     let all = local.iter().map(|&local| in_world(instance, local)).fold(Aabb::EMPTY, Aabb::union);
     let is_in_range = local.is_empty() || all.magnitude().cmple(Vec3A::splat(MAX_COORDINATE)).all();
     if is_in_range { Ok(all) } else { Err(out_of_range(instance)) }

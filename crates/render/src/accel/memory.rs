@@ -17,7 +17,7 @@ pub fn memory(scene: &Scene, layout: Layout) -> u64 {
         Layout::Native | Layout::Narrow => 65,
         Layout::Gpu => 58,
         // This one is a guess: each driver has its own tree, and wgpu does not tell its size.
-        Layout::Queries => 48 + 64,
+        Layout::Queries => 58 + 48 + 64,
     };
     let plan = Plan::new(scene, None);
     let Counts { primitives, attributes, extras } =

@@ -22,18 +22,19 @@ mod split;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 use raywarp_kernel::{Native, Spec, Table};
 use raywarp_runtime::Device;
 use raywarp_scene::Scene;
 
-use self::aabb::Aabb;
 use self::collapse::Costs;
 use self::flatten::Flattened;
 pub use self::memory::memory;
 use self::plan::Plan;
-use self::queries::Triangles;
 use crate::kernels::geometry::instance::Instance;
+use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::{Bounds, Geometry, LARGE_STACK, compressed, wide};
 
 /// The most triangles, analytic shapes and instances in a scene. What instances share counts once.
@@ -60,7 +61,7 @@ pub enum Layout {
     Narrow,
     /// Compressed, for a GPU. The CPU can trace it too, slowly.
     Gpu,
-    /// For a GPU that [has ray queries](Device::has_ray_queries), whose driver builds the tree of the triangles.
+    /// For a GPU that [has ray queries](Device::has_ray_queries), whose driver builds a tree of the triangles beside that of `Gpu`.
     Queries,
 }
 
@@ -129,7 +130,7 @@ pub fn build(scene: &Scene, layout: Layout) -> Result<Geometry, BuildError> {
 /// Like [`build`], with choices of your own.
 pub fn build_with(scene: &Scene, layout: Layout, options: Options) -> Result<Geometry, BuildError> {
     let plan = Plan::new(scene, options.copies);
-    let (mut flat, instances) = (flatten::flatten(scene, &plan)?, instances::records(&plan.placements)?);
+    let (flat, instances) = (flatten::flatten(scene, &plan)?, instances::records(&plan.placements)?);
     let width = if layout == Layout::Native { simd::best_width() } else { 8 };
     let costs = match layout {
         Layout::Native | Layout::Narrow => Costs {
@@ -147,11 +148,10 @@ pub fn build_with(scene: &Scene, layout: Layout, options: Options) -> Result<Geo
             instance_nodes: true,
         },
     };
-    let triangles = (layout == Layout::Queries).then(|| Triangles::take(&mut flat, instances.len()));
     // The CPU tests a leaf's triangles all at once. With shared corners, any four neighbours are likely to fit one.
     let batch = if costs.corners.is_some() { 4 } else { 1 };
-    let binary = binary_trees(&mut flat, &instances, batch)?;
-    let Flattened { primitives, attributes, extras, features, .. } = flat;
+    let Flattened { mut primitives, trees, attributes, extras, features } = flat;
+    let binary = binary_trees(&mut primitives, &trees, &instances, batch)?;
     let collapse = if width == 8 { collapse::collapse::<8> } else { collapse::collapse::<16> };
     let tree = collapse(&binary, &primitives, costs)?;
     if tree.depth > LARGE_STACK {
@@ -166,6 +166,7 @@ pub fn build_with(scene: &Scene, layout: Layout, options: Options) -> Result<Geo
         features: Spec(features),
         stack_size: Spec(0),
         is_deep: Spec(false),
+        skips: Spec(true),
         opaque: compressed::Opaque::VALUES,
         nodes: Table::default(),
         primitives: Table::default(),
@@ -195,8 +196,10 @@ pub fn build_with(scene: &Scene, layout: Layout, options: Options) -> Result<Geo
             geometry.attributes = attributes.into();
         }
     }
-    if let Some(triangles) = triangles {
-        triangles.add_to(&mut geometry, binary[0].first().map_or(Aabb::EMPTY, binary::Node::bounds))?;
+    if layout == Layout::Queries {
+        drop(tree);
+        drop(binary);
+        queries::add_to(&mut geometry, primitives, &trees, costs)?;
     }
     Ok(geometry)
 }
@@ -204,19 +207,20 @@ pub fn build_with(scene: &Scene, layout: Layout, options: Options) -> Result<Geo
 /// Builds the shared trees, gives the instances their primitives, and then builds the world's tree, which
 /// comes first in the result.
 fn binary_trees(
-    flat: &mut Flattened,
+    primitives: &mut [Primitive],
+    ranges: &[Range<usize>],
     instances: &[Instance],
     batch: usize,
 ) -> Result<Vec<Vec<binary::Node>>, BuildError> {
-    let shared = flat.trees[1..].par_iter().with_max_len(1).map(|range| {
+    let shared = ranges[1..].par_iter().with_max_len(1).map(|range| {
         // There may be thousands, so the time to improve each is kept in proportion to its size.
         let top_nodes = reinsert::TOP_NODES.min(range.len() / 64);
-        reinsert::improve(binary::build(&flat.primitives, range.clone(), batch)?, top_nodes)
+        reinsert::improve(binary::build(primitives, range.clone(), batch)?, top_nodes)
     });
     let mut trees: Vec<_> = shared.collect::<Result<_, _>>()?;
-    let (shapes, all) = (flat.trees[0].end, flat.trees[0].end + instances.len());
-    instances::place(instances, &trees, &mut flat.primitives[shapes..all])?;
-    trees.insert(0, reinsert::improve(binary::build(&flat.primitives, 0..all, batch)?, reinsert::TOP_NODES)?);
+    let (shapes, all) = (ranges[0].end, ranges[0].end + instances.len());
+    instances::place(instances, &trees, &mut primitives[shapes..all])?;
+    trees.insert(0, reinsert::improve(binary::build(primitives, 0..all, batch)?, reinsert::TOP_NODES)?);
     Ok(trees)
 }
 

@@ -13,7 +13,7 @@ use raywarp_scene::Scene;
 use super::Job;
 use crate::accel::Layout;
 use crate::kernels::path::World;
-use crate::renderer::{Worker, build_world, layout_for};
+use crate::renderer::{Worker, layout_for};
 use crate::totals::Totals;
 use crate::{Error, Film};
 
@@ -41,7 +41,7 @@ impl<'a> Worlds<'a> {
     pub fn build(&mut self, layout: Layout) -> Result<(), Error> {
         if self.built.iter().all(|(own, _)| *own != layout) {
             let start = Instant::now();
-            self.built.push((layout, build_world(self.scene, layout)?));
+            self.built.push((layout, crate::world::build(self.scene, layout)?));
             self.build_time += start.elapsed();
         }
         Ok(())
@@ -51,6 +51,18 @@ impl<'a> Worlds<'a> {
     pub fn suit(&mut self, devices: &[Device]) -> Result<(), Error> {
         self.built.retain(|(layout, _)| devices.iter().any(|device| layout_for(device) == *layout));
         devices.iter().try_for_each(|device| self.build(layout_for(device)))
+    }
+
+    /// Checks the ray queries of each device that has them, and gives a notice for each on which they are turned off.
+    pub fn check_ray_queries(&mut self, devices: &[Device]) -> Result<Vec<String>, Setback> {
+        let mut notices = Vec::new();
+        for (_, world) in &mut self.built {
+            for (index, device) in devices.iter().enumerate() {
+                let notice = crate::audit::check_ray_queries(world, device);
+                notices.extend(notice.map_err(|error| Setback { device: index, error: error.into() })?);
+            }
+        }
+        Ok(notices)
     }
 
     fn of(&self, device: &Device) -> &World {

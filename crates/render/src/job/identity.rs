@@ -119,9 +119,14 @@ fn model(scene: &Scene) -> Digest {
         approximations: _,
     } = scene;
     let mut digest = Digest::default();
-    add_text(&mut digest, (camera, film, Settings { spp: 0, exposure: 0.0, ..*settings }, camera_medium));
+    // Stored fingerprints were taken when the settings had an offset for rays, and shapes had no `solid`.
+    let view =
+        format!("{:?}", (camera, film, Settings { spp: 0, exposure: 0.0, ..*settings }, camera_medium));
+    digest.add(view.replace("holes_are_bounces", "ray_offset: 0.0, holes_are_bounces"));
     add_text(&mut digest, (materials, textures, lights, media));
-    add_each(&mut digest, shapes, |digest, shape| add_text(digest, shape));
+    add_each(&mut digest, shapes, |digest, shape| {
+        digest.add(format!("{shape:?}").replace("solid: None, ", ""))
+    });
     add_each(&mut digest, instances, |digest, instance| add_text(digest, instance));
     add_each(
         &mut digest,

@@ -219,7 +219,11 @@ impl Run<'_> {
                 return Ok(all.develop());
             }
             self.worlds.suit(devices)?;
-            let (index, error) = match self.attempt(devices, supervisor) {
+            let attempt = self.worlds.check_ray_queries(devices).and_then(|notices| {
+                notices.into_iter().for_each(|notice| supervisor.notice(notice));
+                self.attempt(devices, supervisor)
+            });
+            let (index, error) = match attempt {
                 Ok(rendering) => return Ok(rendering),
                 Err(Setback { device, error: Error::Device(error) }) => (device, error),
                 Err(setback) => return Err(setback.error),

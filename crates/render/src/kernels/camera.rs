@@ -23,7 +23,7 @@ pub struct Camera {
     projection: Spec<Projection>,
     /// That of the whole film.
     pub(crate) resolution: UVec2,
-    position: Vec3,
+    pub(crate) position: Vec3,
     to_world: Mat3,
     /// The film point, in pixels, that lies on the camera's axis.
     axis_pixel: Vec2,
@@ -72,6 +72,15 @@ impl Camera {
         (point - self.position).dot(self.to_world.z_axis.normalize())
     }
 
+    /// The length of the longer side of what the film shows at the depth of `point`.
+    pub(crate) fn view_width(&self, point: Vec3) -> f32 {
+        let window = (self.pixel_step * self.resolution.as_vec2()).abs().max_element();
+        match self.projection.0 {
+            Projection::Orthographic => window * self.to_world.x_axis.length(),
+            _ => window * self.depth(point),
+        }
+    }
+
     /// The ray for a point on the film, in pixels from its top left corner, and a sample in `[0, 1)²`.
     #[inline(always)]
     pub fn ray(&self, film_point: Vec2, lens_sample: Vec2) -> Ray {
@@ -88,10 +97,7 @@ impl Camera {
         let near = (start + slope * self.near_clip).extend(self.near_clip);
         let step = self.to_world * slope.extend(1.0);
         let shrink = step.length_recip();
-        Ray {
-            origin: self.position + self.to_world * near,
-            direction: step * shrink,
-            t_max: self.clip_depth * (step.length_squared() * shrink),
-        }
+        let t_max = self.clip_depth * (step.length_squared() * shrink);
+        Ray { t_max, ..Ray::new(self.position + self.to_world * near, step * shrink) }
     }
 }

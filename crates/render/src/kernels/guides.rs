@@ -52,7 +52,7 @@ fn look(world: &World, pixel: UVec2, sample: u32) -> Guide {
         let (lobe, direction) = (sampler.number(Use::Lobe.at(step)), sampler.point(Use::Direction.at(step)));
         let Some(next) = bsdf.sample(lobe, direction) else { break };
         tint *= next.weight * (next.eta * next.eta);
-        ray = surface.spawn(next.direction);
+        ray = world.spawn(&surface, &ray, hit.t, next.direction);
     }
     guide
 }

@@ -3,7 +3,9 @@
 //! Other crates' kernels can call it, after `kernels!(raywarp_render::kernels)`.
 
 pub mod angles;
+pub(crate) mod audit;
 pub mod camera;
+pub mod contact;
 mod curve;
 pub mod distribution;
 pub mod film;

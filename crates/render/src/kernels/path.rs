@@ -11,17 +11,21 @@ use super::film::is_valid;
 use super::focus::{Aim, Foci, MOST_AIMED};
 use super::geometry::{Hit, Ray};
 use super::light::{Arrival, Facing, LightSample, Viewer};
+use super::material::BsdfSample;
+use super::medium::Surroundings;
 use super::sampler::{Sampler, Use, to_fraction, to_unit};
 pub use super::shadow::Shadow;
-use super::surface::Surface;
 use super::vertex::{InMedium, OnSurface, Vertex};
 use super::warp::BELOW_ONE;
-pub use super::world::{HiddenBacks, Rules, World};
+pub use super::world::{HiddenBacks, Rules, Viewpoint, World};
 
 /// The `pdf` of a direction that sampling a light cannot give.
 const SPECULAR: f32 = 0.0;
 /// The `pdf` of a ray that still runs as it left the camera. It counts as specular.
 const UNBENT: f32 = -1.0;
+
+/// The light of a path that is inside more solids than it can keep track of. It is not [valid](is_valid).
+const OVERFLOW: f32 = f32::MAX;
 
 /// Aiming makes no path stronger than this.
 const MOST_STRENGTH: f32 = 1.6;
@@ -44,17 +48,17 @@ pub struct Path {
     portal_pdf: f32,
     /// The side from which the last vertex took light.
     pub(super) facing: Facing,
-    /// How far the ray's origin is from that vertex, if it has passed through holes.
+    /// How far the ray's origin is from that vertex, if it has passed through holes or panes.
     travelled: f32,
     /// The index of refraction around the ray, over that around the camera.
     eta: f32,
     /// How much more light than usual lies ahead. A ray towards a focus has little throughput, but is no less important.
     worth: f32,
-    /// The medium that the ray starts in.
-    medium: u32,
+    /// What the ray starts in.
+    surroundings: Surroundings,
     /// The segments before `ray`.
     pub(super) depth: u32,
-    /// The holes that the path has passed through.
+    /// The holes and panes that the path has passed through.
     holes: u32,
     /// Whether only smooth mirrors and glass have bent the path, so that it shows the camera an image.
     is_sharp: bool,
@@ -87,8 +91,12 @@ impl Path {
     #[inline(always)]
     pub(super) fn through(world: &World, film_point: Vec2, sampler: Sampler) -> Self {
         let lens = if world.camera.has_lens() { sampler.point(Use::Lens.at(0)) } else { Vec2::ZERO };
+        let (ray, mut surroundings) = (world.camera.ray(film_point, lens), world.viewpoint.surroundings);
+        if world.viewpoint.straddles.0 {
+            surroundings = world.surroundings_at(ray.origin, world.camera.position, surroundings);
+        }
         Self {
-            ray: world.camera.ray(film_point, lens),
+            ray,
             radiance: Vec3::ZERO,
             throughput: if world.rules.max_depth == 0 { Vec3::ZERO } else { Vec3::ONE },
             pdf: UNBENT,
@@ -98,7 +106,7 @@ impl Path {
             travelled: 0.0,
             eta: 1.0,
             worth: 1.0,
-            medium: world.media.around_camera,
+            surroundings,
             depth: 0,
             holes: 0,
             is_sharp: true,
@@ -109,41 +117,63 @@ impl Path {
     /// Takes in what [`ray`](Self::ray) found, and scatters there or in the medium on the way.
     #[inline(always)]
     pub fn shade(&mut self, world: &World, foci: &Foci, hit: Option<Hit>) -> Step {
-        if let Some(t) = self.cross_medium(world, hit) {
-            let phase = world.media.phase(self.medium, self.ray.direction);
-            let vertex = InMedium { position: self.ray.origin + self.ray.direction * t, phase };
+        if let Some(position) = self.cross_medium(world, hit) {
+            let phase = world.media.phase(world.media.medium(self.surroundings), self.ray.direction);
+            let vertex = InMedium { position, phase, surroundings: self.surroundings };
             return if self.is_complete(world) { Step::END } else { self.scatter(world, foci, &vertex) };
         }
         let Some(hit) = hit else {
             self.escape(world);
             return Step::END;
         };
-        let surface = world.surface(&self.ray, &hit);
-        if world.hides_any() && self.depth == 0 && world.hides(&surface, self.ray.direction) {
-            return self.pass(world, &surface, hit.t);
-        }
-        if let Some(arrival) =
-            world.lights.emitted(&world.textures, self.viewer(world), self.ray.direction, &surface)
-        {
-            self.receive(arrival, 0.0);
-        }
-        let has_unlit = world.materials.has_unlit();
-        if self.is_complete(world) && !world.is_see_through(&hit) && !has_unlit {
+        let (arrival, t) = (self.ray, hit.t);
+        let surface = world.surface(&arrival, &hit);
+        let interface = world.interface(&surface, &arrival, t, self.surroundings);
+        if world.media.nest() && interface.overflows {
+            self.radiance = Vec3::splat(OVERFLOW);
             return Step::END;
         }
-        let (material, layer) =
-            (world.material(surface.shape), self.sampler.number(self.dimension(world, Use::Layer)));
-        let bsdf = world.materials.bsdf(&world.textures, material, &surface, -self.ray.direction, layer);
-        if has_unlit && self.is_sharp {
-            self.radiance += self.throughput * bsdf.glow();
+        let is_hidden = world.hides_any() && self.depth == 0 && world.hides(&surface, arrival.direction);
+        if !is_hidden
+            && let Some(light) =
+                world.lights.emitted(&world.textures, self.viewer(world), arrival.direction, &surface)
+        {
+            self.receive(light, 0.0);
         }
-        if world.has_holes() && bsdf.is_hole() {
-            self.pass(world, &surface, hit.t)
-        } else if (world.has_holes() || has_unlit) && self.is_complete(world) {
-            Step::END
-        } else {
-            self.scatter(world, foci, &OnSurface { surface, bsdf })
+        let (is_void, has_unlit) = (world.media.nest() && interface.is_void, world.materials.has_unlit());
+        if is_void && self.pdf > 0.0 {
+            // Shadow rays stop here, so this ray alone finds the light beyond.
+            self.pdf = SPECULAR;
         }
+        if !is_hidden && !is_void {
+            if self.is_complete(world) && !world.is_see_through(surface.shape) && !has_unlit {
+                return Step::END;
+            }
+            let bsdf = world.bsdf(
+                &surface,
+                &arrival,
+                &interface,
+                self.sampler.number(self.dimension(world, Use::Layer)),
+            );
+            if has_unlit && self.is_sharp {
+                self.radiance += self.throughput * bsdf.glow();
+            }
+            if !(world.has_holes() && bsdf.is_hole()) {
+                let is_sealed = world.has_shading_normals() && !bsdf.is_glass();
+                let vertex = OnSurface { surface, bsdf, interface, arrival, t, is_sealed };
+                let may_be_complete = world.has_holes() || world.has_panes() || has_unlit;
+                if !(may_be_complete && self.is_complete(world)) {
+                    return self.scatter(world, foci, &vertex);
+                }
+                // The last segment cannot scatter, but it goes on through thin glass.
+                if !vertex.is_pane(world) {
+                    return Step::END;
+                }
+                self.throughput *= bsdf.clarity();
+            }
+        }
+        self.pass(surface.pass(&arrival, t), interface.beyond);
+        Step { continues: self.ray.t_max > 0.0 && self.throughput != Vec3::ZERO, ..Step::END }
     }
 
     /// Takes in the light of a shadow ray, given any one hit along it.
@@ -200,40 +230,38 @@ impl Path {
     /// Each ray of a path has dimensions of its own.
     #[inline]
     fn dimension(&self, world: &World, purpose: Use) -> u32 {
-        let may_pass = world.has_holes() || world.hides_any();
+        let may_pass = world.has_holes() || world.has_panes() || world.hides_any() || world.media.nest();
         purpose.at(if may_pass { self.depth + self.holes } else { self.depth })
     }
 
     /// The last vertex, as the lights saw it.
     #[inline]
     fn viewer(&self, world: &World) -> Viewer {
-        let behind = if world.has_holes() { self.ray.direction * self.travelled } else { Vec3::ZERO };
+        let may_pass = world.has_holes() || world.has_panes();
+        let behind = if may_pass { self.ray.direction * self.travelled } else { Vec3::ZERO };
         Viewer { position: self.ray.origin - behind, facing: self.facing }
     }
 
-    /// Takes the path through the medium before `hit`, and gives the distance at which it scatters, if it does.
+    /// Takes the path through the medium before `hit`, and gives the point at which it scatters, if it does.
     #[inline(always)]
-    fn cross_medium(&mut self, world: &World, hit: Option<Hit>) -> Option<f32> {
+    fn cross_medium(&mut self, world: &World, hit: Option<Hit>) -> Option<Vec3> {
         if !world.media.exist() {
             return None;
         }
-        let dimension = self.dimension(world, Use::Flight);
-        let flight =
-            world.media.fly(self.medium, &self.ray.up_to(hit), self.throughput, self.sampler, dimension);
+        let (dimension, segment) = (self.dimension(world, Use::Flight), self.ray.up_to(hit));
+        let medium = world.media.medium(self.surroundings);
+        let flight = world.media.fly(medium, &segment, self.throughput, self.sampler, dimension);
         self.throughput = flight.throughput;
         self.radiance += flight.emitted;
-        flight.scatters_at
+        flight.scatters_at.map(|t| segment.at(t))
     }
 
-    /// Goes on beyond the surface at distance `t`, as if it were not there.
+    /// Goes on with the `rest` of the ray beyond a surface. That is no bounce.
     #[inline]
-    fn pass(&mut self, world: &World, surface: &Surface, t: f32) -> Step {
-        self.medium =
-            world.media.after(surface.shape, surface.geometric_normal.dot(self.ray.direction), self.medium);
-        self.ray = surface.pass(&self.ray, t);
-        self.travelled += t;
+    fn pass(&mut self, rest: Ray, surroundings: Surroundings) {
+        self.travelled += (rest.origin - self.ray.origin).dot(rest.direction);
+        (self.ray, self.surroundings) = (rest, surroundings);
         self.holes += 1;
-        Step { continues: self.ray.t_max > 0.0, ..Step::END }
     }
 
     /// Adds light that the ray has found by itself, and that aimed shadow rays find with the density `portal_pdf`.
@@ -246,11 +274,12 @@ impl Path {
 
     #[inline(always)]
     fn scatter(&mut self, world: &World, foci: &Foci, vertex: &impl Vertex) -> Step {
-        (self.facing, self.travelled) = (Facing::new(vertex.facing()), 0.0);
+        let facing = Facing::new(vertex.facing());
         let aim = foci.aim(vertex, self.boldness());
-        let shadow = if vertex.is_smooth() { self.sample_light(world, vertex, &aim) } else { None };
-        let continues = self.bounce(world, vertex, &aim) && self.survives(world);
-        self.depth += 1;
+        let shadow = if vertex.is_smooth() { self.sample_light(world, vertex, facing, &aim) } else { None };
+        let (roulette, depth) = (self.sampler.number(self.dimension(world, Use::Roulette)), self.depth);
+        let continues =
+            self.bounce(world, vertex, facing, &aim) && self.survives(world, vertex, depth, roulette);
         Step { shadow, continues, breadth: vertex.breadth() }
     }
 
@@ -287,9 +316,9 @@ impl Path {
     }
 
     #[inline(always)]
-    fn sample_light(&self, world: &World, vertex: &impl Vertex, aim: &Aim) -> Option<Shadow> {
+    fn sample_light(&self, world: &World, vertex: &impl Vertex, facing: Facing, aim: &Aim) -> Option<Shadow> {
         let dimension = self.dimension(world, Use::Light);
-        let viewer = Viewer { position: vertex.position(), facing: self.facing };
+        let viewer = Viewer { position: vertex.position(), facing };
         let (mut light, aimed) = self.choose_light(world, viewer, aim, dimension)?;
         if light.position.is_none() && light.pdf > 0.0 {
             light.weight *= world.lights.portals.factor(viewer.position, light.direction);
@@ -302,11 +331,10 @@ impl Path {
         let bounce_pdf =
             if aim.has_shadows() { scattering.pdf * (1.0 - aim.chances.x) + aimed } else { scattering.pdf };
         let share = if light.pdf > 0.0 { power_heuristic(light.pdf, bounce_pdf) } else { 1.0 };
-        let mut ray = match light.position {
-            Some(position) => vertex.spawn_towards(position),
-            None => vertex.spawn(light.direction),
-        };
-        if world.media.exist() && light.position.is_none() && light.pdf == 0.0 {
+        let (mut ray, surroundings) = vertex.spawn(world, light.direction);
+        if let Some(position) = light.position {
+            ray = ray.aimed_at(position);
+        } else if world.media.exist() && light.pdf == 0.0 {
             // No sunlight would get through a medium without end. As in pbrt and Mitsuba, it crosses the scene's width.
             ray.t_max = world.geometry.bounds.min.distance(world.geometry.bounds.max);
         }
@@ -315,14 +343,14 @@ impl Path {
             gain: self.throughput * scattering.value * light.weight * share,
             pdf: light.pdf,
             deferred: light.deferred,
-            medium: vertex.medium_along(&world.media, light.direction, self.medium),
+            surroundings,
             random: self.sampler.stream(dimension),
         })
     }
 
     /// Samples the next ray, and says whether there is one.
     #[inline(always)]
-    fn bounce(&mut self, world: &World, vertex: &impl Vertex, aim: &Aim) -> bool {
+    fn bounce(&mut self, world: &World, vertex: &impl Vertex, facing: Facing, aim: &Aim) -> bool {
         let lobe = self.sampler.number(self.dimension(world, Use::Lobe));
         let (mut uv, mut given) = (self.sampler.point(self.dimension(world, Use::Direction)), None);
         let unaimed = 1.0 - aim.chances.x;
@@ -330,10 +358,27 @@ impl Path {
             given = (uv.x < aim.chances.x).then(|| aim.sample(true, uv));
             uv.x = ((uv.x - aim.chances.x) / unaimed).min(BELOW_ONE);
         }
-        let Some(mut sample) = vertex.sample_or_take(lobe, uv, given) else { return false };
+        let sample = vertex.sample_or_take(lobe, uv, given);
+        if vertex.is_pane(world)
+            && let Some(sample) = sample
+            && let Some((rest, surroundings)) = vertex.pass(&sample)
+        {
+            self.throughput *= sample.weight / unaimed;
+            self.pass(rest, surroundings);
+            return true;
+        }
+        (self.facing, self.travelled, self.depth) = (facing, 0.0, self.depth + 1);
+        let Some(sample) = sample else { return false };
+        self.turn(world, vertex, sample, aim);
+        true
+    }
+
+    /// Starts a new segment along `sample`.
+    #[inline(always)]
+    fn turn(&mut self, world: &World, vertex: &impl Vertex, mut sample: BsdfSample, aim: &Aim) {
         if aim.has_bounces() {
             let aimed = if sample.delta { Vec2::ZERO } else { aim.densities(sample.direction) };
-            let pdf = sample.pdf * unaimed + aimed.x;
+            let pdf = sample.pdf * (1.0 - aim.chances.x) + aimed.x;
             sample.weight *= sample.pdf / pdf;
             // Aiming lowers the throughput of a diffuse bounce by about this much.
             self.worth = (1.0 + TAU * aimed.x).max(self.worth * WORTH_DECAY);
@@ -341,31 +386,25 @@ impl Path {
                 (sample.pdf, self.unaimed, self.portal_pdf) = (pdf, 1.0 - aim.chances.y, aimed.y);
             }
         }
-        let is_unbent = world.rules.hide_emitters.0
-            && self.pdf == UNBENT
-            && sample.delta
-            && sample.eta == 1.0
-            && sample.direction.abs_diff_eq(self.ray.direction, 1e-5);
+        let is_unbent = world.rules.hide_emitters.0 && self.pdf == UNBENT && vertex.pass(&sample).is_some();
         if !is_unbent {
             self.pdf = if sample.delta { SPECULAR } else { sample.pdf };
         }
-        self.ray = vertex.spawn(sample.direction);
-        self.medium = vertex.medium_along(&world.media, sample.direction, self.medium);
+        (self.ray, self.surroundings) = vertex.spawn(world, sample.direction);
         self.throughput *= sample.weight;
         self.eta *= sample.eta;
         self.is_sharp &= sample.delta;
-        true
     }
 
-    /// Russian roulette.
+    /// Russian roulette at the vertex that ends segment number `depth`, by the uniform number `u`.
     #[inline]
-    fn survives(&mut self, world: &World) -> bool {
-        let chance = world.rules.roulette.survival(self.depth + 1, self.strength() * self.worth);
-        let survives = self.sampler.number(self.dimension(world, Use::Roulette)) < chance;
-        if survives {
+    fn survives(&mut self, world: &World, vertex: &impl Vertex, depth: u32, u: f32) -> bool {
+        let strength = self.strength() * self.worth;
+        let chance = world.rules.roulette.survival(depth + 1, strength, vertex.longest_walk(world));
+        if u < chance {
             self.throughput *= chance.recip();
         }
-        survives
+        u < chance
     }
 }
 

@@ -3,10 +3,11 @@
 use raywarp_kernel::Data;
 use raywarp_scene::{self as scene, Settings};
 
-/// From this many vertices on even a path that loses nothing can end, so that all do. A lower limit would make
-/// dense, white media very noisy.
-const LONG_PATH: u32 = 64;
-const LONG_PATH_SURVIVAL: f32 = 0.99;
+/// From this many vertices on even a path that loses nothing can end, so that all do.
+const LONG_PATH: u32 = 256;
+/// The chance of reaching a later vertex falls as this power of its number. The weights of the survivors then grow only
+/// as that power. Under a constant chance they would grow exponentially, and their variance could be infinite.
+const LONG_PATH_DECAY: f32 = 3.0;
 
 /// A rule for a path's chance of going on.
 #[derive(Clone, Copy, Data, Debug)]
@@ -30,9 +31,12 @@ impl Roulette {
     }
 
     /// The chance of going on from vertex number `vertex`, counting from 1, for a path of this `strength`.
+    ///
+    /// In a medium, `longest_walk` is the number of vertices that it may take to get out. Until then only a weak path ends.
     #[inline]
-    pub fn survival(&self, vertex: u32, strength: f32) -> f32 {
-        let most = if vertex < LONG_PATH { self.most } else { self.most.min(LONG_PATH_SURVIVAL) };
+    pub fn survival(&self, vertex: u32, strength: f32, longest_walk: Option<u32>) -> f32 {
+        let (most, long) = longest_walk.map_or((self.most, LONG_PATH), |walk| (1.0, walk.max(LONG_PATH)));
+        let most = if vertex < long { most } else { most.min(1.0 - LONG_PATH_DECAY / vertex as f32) };
         if vertex < self.start && strength > 0.0 { 1.0 } else { (strength * self.scale).min(most) }
     }
 }

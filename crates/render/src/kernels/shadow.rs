@@ -4,6 +4,7 @@ use glam::Vec3;
 
 use super::geometry::{Hit, Ray};
 use super::light::Deferred;
+use super::medium::Surroundings;
 use super::sampler::Stream;
 use super::world::World;
 
@@ -17,8 +18,8 @@ pub struct Shadow {
     /// The density by solid angle of the direction, or 0 if there was no choice.
     pub(super) pdf: f32,
     pub(super) deferred: Deferred,
-    /// The medium that the ray starts in.
-    pub(super) medium: u32,
+    /// What the ray starts in.
+    pub(super) surroundings: Surroundings,
     pub(super) random: Stream,
 }
 
@@ -27,29 +28,58 @@ impl Shadow {
     #[inline(always)]
     pub(super) fn light(&self, world: &World, blocker: Option<Hit>) -> Option<Vec3> {
         let through = match blocker {
-            None => world.media.transmittance(self.medium, &self.ray, self.random),
-            Some(hit) if world.is_see_through(&hit) => self.through_holes(world)?,
+            None => {
+                let medium = world.media.medium(self.surroundings);
+                world.media.transmittance(medium, &self.ray.up_to(None), self.random)
+            }
+            Some(hit) if self.may_pass(world, &hit) => self.through_surfaces(world)?,
             Some(_) => return None,
         };
         Some(self.gain * through * world.lights.resolve(self.deferred))
     }
 
+    /// Whether it can get through thin glass. Where that counts as a bounce, paths find the lights behind it by themselves,
+    /// but for those that no ray can hit.
+    #[inline]
+    fn passes_panes(&self, world: &World) -> bool {
+        world.has_panes() || world.materials.has_panes() && world.lights.has_unreachable() && self.pdf == 0.0
+    }
+
+    #[inline]
+    fn may_pass(&self, world: &World, hit: &Hit) -> bool {
+        (world.has_holes() || self.passes_panes(world))
+            && world.materials.is_see_through(world.material(world.geometry.shape(hit)))
+    }
+
     /// Goes from surface to surface, since the media between them depend on their order.
     #[inline(always)]
-    fn through_holes(&self, world: &World) -> Option<Vec3> {
-        let (mut ray, mut medium, mut random) = (self.ray, self.medium, self.random);
+    fn through_surfaces(&self, world: &World) -> Option<Vec3> {
+        let (mut ray, mut surroundings, mut random) = (self.ray, self.surroundings, self.random);
         let mut through = Vec3::ONE;
         loop {
             let hit = world.geometry.trace(&ray, false);
-            through *= world.media.transmittance(medium, &ray.up_to(hit), random.split());
+            through *=
+                world.media.transmittance(world.media.medium(surroundings), &ray.up_to(hit), random.split());
             let Some(hit) = hit else { return Some(through) };
-            let surface = world.surface(&ray, &hit);
-            through *= world.materials.transparency(&world.textures, world.material(surface.shape), &surface);
-            if through.max_element() < f32::MIN_POSITIVE {
+            let mut surface = world.geometry.surface(&ray, &hit);
+            let (material, interface) =
+                (world.material(surface.shape), world.interface(&surface, &ray, hit.t, surroundings));
+            let mut share = Vec3::ZERO;
+            if world.has_holes() {
+                share += world.materials.transparency(&world.textures, material, &surface);
+            }
+            if self.passes_panes(world) && world.materials.is_pane(material) {
+                surface.face(ray.direction);
+                let bsdf = world.bsdf(&surface, &ray, &interface, random.number());
+                if !bsdf.is_hole() {
+                    share += bsdf.clarity();
+                }
+            }
+            through *= share;
+            if through.max_element() < f32::MIN_POSITIVE || interface.is_void {
                 return None;
             }
-            medium = world.media.after(surface.shape, surface.geometric_normal.dot(ray.direction), medium);
-            ray = surface.pass(&ray, hit.t);
+            (ray, surroundings) = (surface.pass(&ray, hit.t), interface.beyond);
         }
     }
 }

@@ -3,6 +3,11 @@
 use glam::{Vec2, Vec3, Vec4};
 use raywarp_kernel::Data;
 
+use super::geometry::Ray;
+
+/// The cosine towards the viewer to which a shading normal is bent that would show the viewer the wrong side.
+const BENT_COSINE: f32 = 0.02;
+
 /// What materials and lights know of a point on a shape. Vectors are in world space.
 #[derive(Clone, Copy, Debug, Data)]
 pub struct Surface {
@@ -29,6 +34,37 @@ pub struct Surface {
 }
 
 impl Surface {
+    /// Whether the shading normal and the true surface agree on which side `direction` leads to. Light along any other
+    /// direction would cross an opaque surface.
+    #[inline]
+    pub fn admits(&self, direction: Vec3) -> bool {
+        let (geometric, shading) = (self.geometric_normal, self.shading_normal);
+        geometric.dot(direction) * shading.dot(direction) * geometric.dot(shading) > 0.0
+    }
+
+    /// Bends the shading normal, if need be, until the surface [admits](Self::admits) a ray along `direction`.
+    #[inline]
+    pub(super) fn face(&mut self, direction: Vec3) {
+        if !self.admits(direction) {
+            let (geometric, shading) = (self.geometric_normal, self.shading_normal);
+            let cosine = BENT_COSINE.copysign(geometric.dot(direction) * geometric.dot(shading));
+            let across = (shading - direction * shading.dot(direction)).normalize_or_zero();
+            self.shading_normal = (across + direction * cosine).normalize();
+        }
+    }
+
+    /// Slides the point within its plane to where `ray` crosses that. On a huge primitive, the ray is the more precise.
+    #[inline]
+    pub(super) fn move_onto(&mut self, ray: &Ray) {
+        let normal = self.geometric_normal;
+        let crossing = ray.at(normal.dot(self.position - ray.origin) / normal.dot(ray.direction));
+        let step = crossing - self.position;
+        // At a grazing angle the crossing is the less precise, or no number.
+        if step.abs().cmplt(Vec3::splat(self.margin)).all() {
+            self.position = crossing - normal * normal.dot(step);
+        }
+    }
+
     /// The texture coordinates of one set. Set 0 is [`Self::uv`].
     #[inline]
     pub fn uv_set(&self, set: u32) -> Vec2 {
@@ -52,12 +88,20 @@ pub struct VertexValues {
     pub tangent: Vec3,
     /// The bitangent that goes with it, of any length, or zero.
     pub bitangent: Vec3,
+    /// On a triangle, the weights of its second and third corners.
+    pub barycentric: Vec2,
 }
 
 impl VertexValues {
     /// The values on a shape that has none, where the texture coordinates are `uv`.
     #[inline]
     pub const fn absent(uv: Vec2) -> Self {
-        Self { color: Vec4::ONE, extra_uvs: [uv; 3], tangent: Vec3::ZERO, bitangent: Vec3::ZERO }
+        Self {
+            color: Vec4::ONE,
+            extra_uvs: [uv; 3],
+            tangent: Vec3::ZERO,
+            bitangent: Vec3::ZERO,
+            barycentric: Vec2::ZERO,
+        }
     }
 }

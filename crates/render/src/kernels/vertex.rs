@@ -4,8 +4,9 @@ use glam::{Vec2, Vec3};
 
 use super::geometry::Ray;
 use super::material::{Bsdf, BsdfSample, Evaluation};
-use super::medium::{Media, Phase};
+use super::medium::{Interface, Phase, Surroundings};
 use super::surface::Surface;
+use super::world::World;
 
 /// A point at which a path scatters. Directions are unit vectors that point away from it.
 pub(super) trait Vertex {
@@ -26,19 +27,28 @@ pub(super) trait Vertex {
     /// See [`Bsdf::sample_or_take`].
     fn sample_or_take(&self, u: f32, uv: Vec2, given: Option<Vec3>) -> Option<BsdfSample>;
 
-    /// The ray that leaves along `direction`.
-    fn spawn(&self, direction: Vec3) -> Ray;
+    /// The ray that leaves along `direction`, and what it is in.
+    fn spawn(&self, world: &World, direction: Vec3) -> (Ray, Surroundings);
 
-    /// The ray that stops just short of `target`.
-    fn spawn_towards(&self, target: Vec3) -> Ray;
+    /// If `sample` goes straight on through the vertex, the rest of the ray that came to it, and what that is in.
+    fn pass(&self, sample: &BsdfSample) -> Option<(Ray, Surroundings)>;
 
-    /// The medium of a ray that leaves along `direction`, for a path that came in `current`.
-    fn medium_along(&self, media: &Media, direction: Vec3, current: u32) -> u32;
+    /// Whether it is thin glass, which a path and its shadow rays pass without a bounce.
+    fn is_pane(&self, world: &World) -> bool;
+
+    /// See [`Media::longest_walk`](super::medium::Media::longest_walk). It is `None` on a surface.
+    fn longest_walk(&self, world: &World) -> Option<u32>;
 }
 
 pub(super) struct OnSurface<'a> {
     pub surface: Surface,
     pub bsdf: Bsdf<'a>,
+    pub interface: Interface,
+    /// The ray that came, and the distance at which it met the surface.
+    pub arrival: Ray,
+    pub t: f32,
+    /// Whether light must be kept from crossing the true surface where the shading normal leans.
+    pub is_sealed: bool,
 }
 
 impl Vertex for OnSurface<'_> {
@@ -64,33 +74,55 @@ impl Vertex for OnSurface<'_> {
 
     #[inline]
     fn evaluate(&self, direction: Vec3) -> Evaluation {
-        self.bsdf.evaluate(direction)
+        if self.is_sealed && !self.surface.admits(direction) {
+            Evaluation::default()
+        } else {
+            self.bsdf.evaluate(direction)
+        }
     }
 
     #[inline]
     fn sample_or_take(&self, u: f32, uv: Vec2, given: Option<Vec3>) -> Option<BsdfSample> {
-        self.bsdf.sample_or_take(u, uv, given)
+        let mut sample = self.bsdf.sample_or_take(u, uv, given)?;
+        if self.is_sealed && !self.surface.admits(sample.direction) {
+            if !sample.delta {
+                return None;
+            }
+            // The ray would meet the true surface again at once, so that a mirror reflects it a second time.
+            sample.direction = sample.direction.reflect(self.surface.geometric_normal);
+        }
+        Some(sample)
     }
 
     #[inline]
-    fn spawn(&self, direction: Vec3) -> Ray {
-        self.surface.spawn(direction)
+    fn spawn(&self, world: &World, direction: Vec3) -> (Ray, Surroundings) {
+        let is_through = self.surface.is_crossed(self.arrival.direction, direction);
+        let surroundings = if is_through { self.interface.beyond } else { self.interface.before };
+        (world.spawn(&self.surface, &self.arrival, self.t, direction), surroundings)
     }
 
     #[inline]
-    fn spawn_towards(&self, target: Vec3) -> Ray {
-        self.surface.spawn_towards(target)
+    fn pass(&self, sample: &BsdfSample) -> Option<(Ray, Surroundings)> {
+        let is_straight =
+            sample.delta && self.bsdf.is_clear() && sample.direction.dot(self.bsdf.normal()) < 0.0;
+        is_straight.then(|| (self.surface.pass(&self.arrival, self.t), self.interface.beyond))
     }
 
     #[inline]
-    fn medium_along(&self, media: &Media, direction: Vec3, current: u32) -> u32 {
-        media.after(self.surface.shape, self.surface.geometric_normal.dot(direction), current)
+    fn is_pane(&self, world: &World) -> bool {
+        world.has_panes() && world.materials.is_pane(world.material(self.surface.shape))
+    }
+
+    #[inline]
+    fn longest_walk(&self, _: &World) -> Option<u32> {
+        None
     }
 }
 
 pub(super) struct InMedium {
     pub position: Vec3,
     pub phase: Phase,
+    pub surroundings: Surroundings,
 }
 
 impl Vertex for InMedium {
@@ -133,17 +165,22 @@ impl Vertex for InMedium {
     }
 
     #[inline]
-    fn spawn(&self, direction: Vec3) -> Ray {
-        Ray::new(self.position, direction)
+    fn spawn(&self, _: &World, direction: Vec3) -> (Ray, Surroundings) {
+        (Ray::new(self.position, direction), self.surroundings)
     }
 
     #[inline]
-    fn spawn_towards(&self, target: Vec3) -> Ray {
-        Ray::between(self.position, target)
+    fn pass(&self, _: &BsdfSample) -> Option<(Ray, Surroundings)> {
+        None
     }
 
     #[inline]
-    fn medium_along(&self, _: &Media, _: Vec3, current: u32) -> u32 {
-        current
+    fn is_pane(&self, _: &World) -> bool {
+        false
+    }
+
+    #[inline]
+    fn longest_walk(&self, world: &World) -> Option<u32> {
+        Some(world.media.longest_walk(world.media.medium(self.surroundings)))
     }
 }

@@ -5,11 +5,13 @@ use raywarp_kernel::{Bindings, Spec, Table};
 use raywarp_scene::{Scene, Settings};
 
 use super::camera::Camera;
+use super::contact::Contacts;
 use super::filter::Filter;
+use super::geometry::ray::ROUNDING;
 use super::geometry::{Geometry, Hit, Ray};
 use super::light::Lights;
-use super::material::Materials;
-use super::medium::Media;
+use super::material::{Bsdf, Materials};
+use super::medium::{Interface, Media, Surroundings};
 use super::roulette::Roulette;
 use super::surface::Surface;
 use super::texture::Textures;
@@ -19,6 +21,8 @@ use super::texture::Textures;
 pub struct World {
     /// The surfaces.
     pub geometry: Geometry,
+    /// Where they touch.
+    pub contacts: Contacts,
     /// The material of each shape.
     pub material_of_shape: Table<u32>,
     /// The shapes that the camera sees from one side only.
@@ -33,10 +37,25 @@ pub struct World {
     pub lights: Lights,
     /// The camera.
     pub camera: Camera,
+    /// What follows from its place in the scene.
+    pub viewpoint: Viewpoint,
     /// The pixel filter.
     pub filter: Filter,
     /// How paths are traced.
     pub rules: Rules,
+}
+
+/// What follows from the camera's place in the scene.
+#[derive(Bindings, Debug)]
+pub struct Viewpoint {
+    /// What the camera is in.
+    pub(crate) surroundings: Surroundings,
+    /// Whether some of its rays start in other surroundings, as where the near plane cuts through water.
+    pub(crate) straddles: Spec<bool>,
+    /// Whether some primitive is so much larger than what the camera sees that an offset by its margin would show.
+    pub(crate) limits_offsets: Spec<bool>,
+    /// The offset that does not show.
+    pub(crate) most_offset: f32,
 }
 
 /// The shapes that have [`hides_back`](raywarp_scene::Shape::hides_back).
@@ -63,7 +82,6 @@ pub struct Rules {
     pub(super) seed: u32,
     /// Whether rays may be aimed at [foci](super::focus).
     pub(crate) is_guided: bool,
-    ray_offset: f32,
     pub(super) hide_emitters: Spec<bool>,
     holes_are_bounces: Spec<bool>,
 }
@@ -76,7 +94,6 @@ impl Rules {
             roulette: Roulette::new(settings),
             seed: settings.seed,
             is_guided: settings.roulette == raywarp_scene::Roulette::Auto,
-            ray_offset: settings.ray_offset,
             hide_emitters: Spec(settings.hide_emitters),
             holes_are_bounces: Spec(settings.holes_are_bounces),
         }
@@ -84,13 +101,66 @@ impl Rules {
 }
 
 impl World {
-    /// The surface at a hit, with the margin that the scene asks for.
-    #[inline]
+    /// The surface that `ray` meets at a hit, ready for shading. Of several in that place it is the one on top, and its
+    /// shading normal shows the ray the same side as the true surface does.
+    #[inline(always)]
     pub fn surface(&self, ray: &Ray, hit: &Hit) -> Surface {
         let mut surface = self.geometry.surface(ray, hit);
-        let least_margin = self.rules.ray_offset * (1.0 + surface.position.abs().max_element());
-        surface.margin = surface.margin.max(least_margin);
+        if let Some(other) = self.contacts.ahead_of(&self.geometry, ray, hit.t, &surface) {
+            surface = self.geometry.surface(ray, &other);
+        }
+        if self.viewpoint.limits_offsets.0 {
+            surface.move_onto(ray);
+        }
+        if self.has_shading_normals() {
+            surface.face(ray.direction);
+        }
         surface
+    }
+
+    /// The ray along `direction` of a path that came by `arrival` and met `surface` at the distance `t`.
+    #[inline]
+    pub fn spawn(&self, surface: &Surface, arrival: &Ray, t: f32, direction: Vec3) -> Ray {
+        let mut offset = surface.margin;
+        if self.viewpoint.limits_offsets.0 {
+            let rounding = ROUNDING * surface.position.abs().dot(surface.geometric_normal.abs());
+            offset = offset.min(self.viewpoint.most_offset + rounding);
+        }
+        offset = offset.max(self.contacts.margin(surface));
+        if self.geometry.skips.0 {
+            surface.depart(arrival, t, offset, direction)
+        } else {
+            Ray::new(surface.origin_for(direction, offset), direction)
+        }
+    }
+
+    /// The two sides of `surface`, for a `ray` in `surroundings` that met it at the distance `t`.
+    #[inline]
+    pub fn interface(&self, surface: &Surface, ray: &Ray, t: f32, surroundings: Surroundings) -> Interface {
+        let enters = surface.geometric_normal.dot(ray.direction) < 0.0;
+        let is_in_contact = t < ray.skip.reach + surface.along(ray.direction, surface.margin);
+        self.media.interface(surface.shape, enters, is_in_contact && ray.skip.reach > 0.0, surroundings)
+    }
+
+    /// How `surface` scatters light back along `ray`. `choice` is a uniform number, for masks and blends.
+    #[inline(always)]
+    pub fn bsdf(&self, surface: &Surface, ray: &Ray, interface: &Interface, choice: f32) -> Bsdf<'_> {
+        let outer_eta = (self.media.nest() && interface.outer_eta != 0.0).then_some(interface.outer_eta);
+        let material = self.material(surface.shape);
+        self.materials.submerged_bsdf(&self.textures, material, surface, -ray.direction, choice, outer_eta)
+    }
+
+    /// What is around `end`, given what is around `start`.
+    #[inline]
+    pub(crate) fn surroundings_at(&self, end: Vec3, start: Vec3, at_start: Surroundings) -> Surroundings {
+        let (mut ray, mut surroundings) = (Ray::new(start, Vec3::Z).aimed_at(end), at_start);
+        while let Some(hit) = self.geometry.trace(&ray, false) {
+            let surface = self.geometry.surface(&ray, &hit);
+            surroundings =
+                self.interface(&surface, &ray, hit.t, surroundings).beyond.with_medium_of(at_start);
+            ray = surface.pass(&ray, hit.t);
+        }
+        surroundings
     }
 
     /// The material of the shape at this position in the scene's list.
@@ -108,9 +178,15 @@ impl World {
         material.map_or(0, |&material| self.materials.key(material))
     }
 
+    /// Whether any shading normal may differ from the geometric one. In a shader this is a constant.
+    #[inline]
+    pub(super) fn has_shading_normals(&self) -> bool {
+        self.geometry.features.0.normals
+    }
+
     /// Whether the camera sees through some surface that other rays meet. In a shader this is a constant.
     #[inline]
-    pub(super) fn hides_any(&self) -> bool {
+    pub(crate) fn hides_any(&self) -> bool {
         self.rules.hide_emitters.0 || self.backs.exist.0
     }
 
@@ -128,9 +204,15 @@ impl World {
         self.materials.has_holes() && !self.rules.holes_are_bounces.0
     }
 
-    /// Whether they may do so at `hit`.
+    /// Whether rays can go straight through thin glass without a bounce. In a shader this is a constant.
     #[inline]
-    pub(super) fn is_see_through(&self, hit: &Hit) -> bool {
-        self.has_holes() && self.materials.is_see_through(self.material(self.geometry.shape(hit)))
+    pub(super) fn has_panes(&self) -> bool {
+        self.materials.has_panes() && !self.rules.holes_are_bounces.0
+    }
+
+    /// Whether a segment of a path may go on through `shape`.
+    #[inline]
+    pub(super) fn is_see_through(&self, shape: u32) -> bool {
+        (self.has_holes() || self.has_panes()) && self.materials.is_see_through(self.material(shape))
     }
 }

@@ -1,173 +1,281 @@
-//! Turns emitting shapes into sources in world space.
+//! Turns emitting shapes into emitters. Shapes that repeat a mesh many times share its emitters.
 
-use std::collections::HashMap;
-use std::f64::consts::{PI, TAU};
+use std::collections::BTreeMap;
 
-use glam::{Mat3, Vec2, Vec3};
-use raywarp_scene::{Geometry, Mesh, Scene, Shape, Texture};
+use glam::{Affine3A, Mat3, Vec3};
+use rayon::prelude::*;
+use raywarp_scene::{Geometry, Material, MaterialId, Scene, Shape, Texture, TextureId};
 
-use super::tree::Glow;
-use super::{Nearby, emitter, mean_brightness};
-use crate::kernels::light::area::{Corners, Cylinder, Disk, Patch, Sphere};
-use crate::kernels::light::{Emitter, NONE, Source};
+use super::means::{Means, parts};
+use super::quadtree::Square;
+use super::sources::{Faces, glow, parallelogram};
+use super::tree::{self, Glow, Member};
+use super::{Nearby, brightness, emitter};
+use crate::kernels::geometry::instance::Entrance;
+use crate::kernels::light::area::{Corners, Placement, RareCorners};
+use crate::kernels::light::quadtree::Quad;
+use crate::kernels::light::{Emitter, Finish, NONE, Source};
 
-/// A vertex normal whose cosine to the face's is above this does not change which side emits.
-const FLAT: f32 = 1.0 - 1e-6;
+/// The emitters that copying repeated meshes into world space may add. Copies are chosen more wisely than shared ones.
+const FREE_COPIES: usize = 1 << 16;
 
-/// The emitters of all shapes.
-pub(super) fn gather(scene: &Scene) -> Nearby {
-    let mut means = HashMap::new();
-    let mut lights = Nearby { faces_of_shape: vec![NONE; scene.shapes.len()], ..Nearby::default() };
+/// The squares that the quadtrees of a scene may have, and the fewest and most for one shape.
+const SQUARES: usize = 1 << 18;
+const SQUARES_OF_SHAPE: [usize; 2] = [16, 1 << 15];
+
+/// A sphere is sampled better by solid angle than by area, unless its texture is this uneven.
+const LEAST_GAIN_ON_SPHERE: f64 = 3.0;
+
+/// The bytes of a face in the tree, and those that it takes on top while the tree is built.
+const TREE_BYTES: [usize; 2] = [100, 300];
+
+/// Shapes with the same emitters in their own spaces, by their positions in the scene's list.
+struct Family {
+    shapes: Vec<usize>,
+    faces: usize,
+    is_shared: bool,
+}
+
+impl Family {
+    /// The faces that become emitters.
+    fn emitters(&self) -> usize {
+        if self.is_shared { self.faces + self.shapes.len() } else { self.faces * self.shapes.len() }
+    }
+}
+
+/// The emitting shapes of a scene. Those of a family are copied, the cheapest first, until the copies reach a budget.
+fn families(scene: &Scene) -> Vec<Family> {
+    let (mut of_mesh, mut families) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     for (index, shape) in scene.shapes.iter().enumerate() {
         let Some(emission) = shape.emission else { continue };
-        let (color, texture) = match scene[emission] {
-            Texture::Constant(color) => (color, None),
-            _ => (Vec3::ONE, Some(emission)),
+        let Geometry::Mesh(mesh) = shape.geometry else {
+            families.push(Family { shapes: vec![index], faces: 1, is_shared: false });
+            continue;
         };
-        let (sources, source_of_face) = match shape.geometry {
-            Geometry::Mesh(mesh) => patches(shape, &scene[mesh], texture.is_some(), &mut lights.corners),
-            Geometry::Sphere => (vec![sphere(shape)], vec![0]),
-            Geometry::Disk => (vec![disk(shape)], vec![0]),
-            Geometry::Cylinder => (vec![cylinder(shape)], vec![0]),
-        };
-        if sources.is_empty() {
+        let flags = [shape.flip_normals, shape.emits_both_sides, shape.hides_emission];
+        of_mesh.entry((mesh, emission, coat(scene, shape.material), flags)).or_default().push(index);
+    }
+    let family = |((mesh, ..), shapes): ((raywarp_scene::MeshId, _, _, _), _)| Family {
+        shapes,
+        faces: scene[mesh].triangles.len(),
+        is_shared: false,
+    };
+    families.extend(of_mesh.into_iter().map(family));
+    let cost = |family: &Family| if family.faces <= 2 { 0 } else { family.faces * (family.shapes.len() - 1) };
+    families.sort_by_key(cost);
+    let mut spent = 0;
+    for family in &mut families {
+        spent += cost(family);
+        family.is_shared = spent > FREE_COPIES;
+    }
+    families.sort_by_key(|family| family.shapes[0]);
+    families
+}
+
+/// The texture of the strength of the clear coat over a material's emission, if it has one.
+fn coat(scene: &Scene, material: MaterialId) -> Option<TextureId> {
+    match &scene[material] {
+        Material::MetallicRoughness(it) => {
+            Some(it.clearcoat).filter(|&id| scene.constant(id) != Some(Vec3::ZERO))
+        }
+        other => other.children().into_iter().find_map(|child| coat(scene, child)),
+    }
+}
+
+/// The textures that a shape's light depends on, but for a constant emission.
+fn textures(scene: &Scene, shape: &Shape) -> [Option<TextureId>; 2] {
+    let coat = shape.emission.and_then(|_| coat(scene, shape.material));
+    [shape.emission.filter(|&id| scene.constant(id).is_none()), coat]
+}
+
+/// Whether any emitter reads [`RareCorners`].
+fn has_rare_corners(scene: &Scene) -> bool {
+    let is_rare = |part: Texture| {
+        matches!(part, Texture::VertexColor(_)) || part.sampler().is_some_and(|it| it.uv_set != 0)
+    };
+    let all = std::collections::BTreeSet::from_iter(
+        scene.shapes.iter().flat_map(|shape| textures(scene, shape)).flatten(),
+    );
+    all.into_iter().flat_map(|id| parts(scene, id)).any(is_rare)
+}
+
+/// About the bytes that the emitters of the shapes take, and those that building them takes on top.
+pub(super) fn memory(scene: &Scene) -> [u64; 2] {
+    let rare = if has_rare_corners(scene) { size_of::<RareCorners>() } else { 0 };
+    let (mut kept, mut scratch, mut textured) = (0, 0, 0);
+    for family in families(scene) {
+        let [texture, coat] = textures(scene, &scene.shapes[family.shapes[0]]);
+        let finish = texture.or(coat).map_or(0, |_| size_of::<Finish>() + size_of::<Corners>() + rare);
+        kept += family.emitters() * (size_of::<Emitter>() + size_of::<u32>() + TREE_BYTES[0] + finish);
+        kept += if family.is_shared { family.shapes.len() * size_of::<Placement>() } else { 0 };
+        scratch += family.emitters() * TREE_BYTES[1];
+        textured += usize::from(texture.is_some());
+    }
+    [kept + (textured * SQUARES_OF_SHAPE[1]).min(SQUARES) * size_of::<Quad>(), scratch]
+        .map(|bytes| bytes as u64)
+}
+
+/// The emitters of all shapes.
+pub(super) fn gather(scene: &Scene, means: &Means) -> Nearby {
+    let families = families(scene);
+    let is_textured = |family: &&Family| textures(scene, &scene.shapes[family.shapes[0]])[0].is_some();
+    let copies = |family: &Family| if family.is_shared { 1 } else { family.shapes.len() };
+    let textured: usize = families.iter().filter(is_textured).map(copies).sum();
+    let mut gatherer = Gatherer {
+        scene,
+        means,
+        squares: (SQUARES / textured.max(1)).clamp(SQUARES_OF_SHAPE[0], SQUARES_OF_SHAPE[1]),
+        has_rare_corners: has_rare_corners(scene),
+        lights: Nearby { faces_of_shape: vec![NONE; scene.shapes.len()], ..Nearby::default() },
+    };
+    gatherer.lights.emitters.reserve(families.iter().map(Family::emitters).sum());
+    for family in &families {
+        if family.is_shared {
+            gatherer.share(&family.shapes);
             continue;
         }
+        for &index in &family.shapes {
+            let members = gatherer.add(index, scene.shapes[index]);
+            gatherer.lights.members.extend(members);
+        }
+    }
+    gatherer.lights
+}
+
+struct Gatherer<'a> {
+    scene: &'a Scene,
+    means: &'a Means<'a>,
+    /// About how many squares the quadtrees of one shape may have.
+    squares: usize,
+    has_rare_corners: bool,
+    lights: Nearby,
+}
+
+impl Gatherer<'_> {
+    /// Adds the emitters of the shape at position `index`, placed as `shape` is, and gives those that belong in a tree.
+    fn add(&mut self, index: usize, shape: Shape) -> Vec<Member> {
+        let (faces, [texture, coat]) = (Faces::of(self.scene, shape), textures(self.scene, &shape));
+        let color = shape.emission.and_then(|id| self.scene.constant(id)).unwrap_or(Vec3::ONE);
+        let squares = texture.map(|texture| self.divide(&faces, texture));
+        let (lights, mut members) = (&mut self.lights, Vec::<Member>::new());
+        let finish = |quadtree| Finish {
+            texture: texture.map_or(NONE, |id| id.0),
+            quadtree,
+            coat: coat.map_or(NONE, |id| id.0),
+        };
+        let is_plain = texture.or(coat).is_none();
+
+        // Faces that are not worth sampling share one emitter, which only rays find.
+        let unsampled = Emitter {
+            density: 0.0,
+            finish: if is_plain { NONE } else { lights.add_finish(finish(NONE)) },
+            emits_both_sides: shape.emits_both_sides,
+            is_hidden: shape.hides_emission,
+            ..emitter(Source::Unsampled, color)
+        };
+        let (mut dark, mut last_area) = (None, 0.0);
         lights.faces_of_shape[index] = lights.emitter_of_face.len() as u32;
-        let first = lights.emitters.len() as u32;
-        lights.emitter_of_face.extend(source_of_face.iter().map(|source| first + source));
-        let radiance = *means.entry(emission).or_insert_with(|| mean_brightness(scene, emission));
-        for (source, area) in sources {
-            let mut glow = glow(source, area * radiance, &lights.corners);
+        for face in 0..faces.count() {
+            let square = squares.as_ref().map(|squares| &squares[face]);
+            let radiance = square.map_or(brightness(color), |square| square.mean);
+            let Some((mut source, mut area)) = faces.source(face).filter(|_| radiance > 0.0) else {
+                let position = *dark.get_or_insert_with(|| lights.add(unsampled));
+                lights.emitter_of_face.push(position);
+                continue;
+            };
+            let mut own = unsampled;
+            let quadtree = square.map_or(NONE, |square| square.write(&mut lights.quads));
+            if quadtree != NONE {
+                own.finish = lights.add_finish(finish(quadtree));
+            }
+            match &mut source {
+                Source::Sphere(sphere) => sphere.is_sampled_whole |= quadtree != NONE,
+                Source::Patch(patch) if !is_plain => {
+                    patch.corners = lights.corners.len() as u32;
+                    lights.corners.push(faces.corners(index as u32, face, patch.normal));
+                    lights.rare_corners.extend(self.has_rare_corners.then(|| faces.rare_corners(face)));
+                }
+                Source::Patch(patch) => {
+                    if let Some(Source::Patch(previous)) =
+                        members.last().and(lights.emitters.last()).map(|last| last.source)
+                        && let Some(joined) = parallelogram(&previous, patch)
+                    {
+                        (*patch, area) = (joined, area + last_area);
+                        members.pop();
+                        lights.emitters.pop();
+                    }
+                }
+                _ => {}
+            }
+            let mut glow = glow(&source, area * radiance);
             if shape.emits_both_sides {
                 glow = Glow::round(glow.centre, glow.radius, glow.intensity);
             }
-            let (density, emits_both_sides) = (area.recip() as f32, shape.emits_both_sides);
-            lights.push(
-                Emitter {
-                    density,
-                    emits_both_sides,
-                    is_hidden: shape.hides_emission,
-                    ..emitter(source, color, texture)
-                },
-                glow,
-            );
+            let emitter = lights.add(Emitter { density: area.recip() as f32, source, ..own });
+            lights.emitter_of_face.push(emitter);
+            members.push(Member { glow, emitter });
+            last_area = area;
+        }
+        members
+    }
+
+    /// For each face, its unit square, cut finely where `texture` holds much of the shape's light.
+    fn divide(&self, faces: &Faces, texture: TextureId) -> Vec<Square> {
+        let means = self.means;
+        let divide = |face: usize, most: f64| {
+            Square::divide(&|square| means.over(texture, &faces.footprint(face, square)), most)
+        };
+        let area = |face: usize| faces.source(face).map_or(0.0, |(_, area)| area);
+        let all = || (0..faces.count()).into_par_iter();
+        // The sum is taken in order, so that it does not depend on the threads.
+        let total: f64 =
+            Vec::from_par_iter(all().map(|face| area(face) * divide(face, f64::INFINITY).mean)).iter().sum();
+        let square = |face: usize| {
+            let Some((source, area)) = faces.source(face) else { return divide(face, f64::INFINITY) };
+            let mut square = divide(face, total / area / self.squares as f64);
+            if matches!(source, Source::Sphere(sphere) if !sphere.is_sampled_whole) {
+                square.require_gain(LEAST_GAIN_ON_SPHERE);
+            }
+            square
+        };
+        all().map(square).collect()
+    }
+
+    /// Adds the emitters of the first of `shapes` in its own space, with a tree of their own, and a placement for each shape.
+    fn share(&mut self, shapes: &[usize]) {
+        let mut members =
+            self.add(shapes[0], Shape { to_world: Affine3A::IDENTITY, ..self.scene.shapes[shapes[0]] });
+        let lights = &mut self.lights;
+        let whole = tree::bound(&members).0;
+        let root = lights.tree.add(&mut members, &mut lights.emitters);
+        lights.placement_of_shape.resize(self.scene.shapes.len(), NONE);
+        for &index in shapes {
+            lights.faces_of_shape[index] = lights.faces_of_shape[shapes[0]];
+            if members.is_empty() {
+                continue;
+            }
+            let to_world = self.scene.shapes[index].to_world;
+            let (linear, position) = (Mat3::from(to_world.matrix3), lights.placements.len() as u32);
+            let entrance = Entrance {
+                origin: to_world.translation.into(),
+                to_local: linear.as_dmat3().inverse().as_mat3(),
+            };
+            let volume_scale = linear.as_dmat3().determinant().abs();
+            lights.placement_of_shape[index] = position;
+            lights.placements.push(Placement {
+                entrance,
+                to_world: linear,
+                volume_scale: volume_scale as f32,
+                root,
+                link: NONE,
+            });
+            // The greatest row sum of the metric bounds the square of the greatest stretch.
+            let stretch = ((linear.transpose() * linear).abs() * Vec3::ONE).max_element().sqrt();
+            let sides = if self.scene.shapes[index].emits_both_sides { 1.0 } else { 0.25 };
+            let intensity = sides * whole.intensity * volume_scale.powf(2.0 / 3.0);
+            let glow =
+                Glow::round(to_world.transform_point3(whole.centre), whole.radius * stretch, intensity);
+            lights.push(emitter(Source::Placed(position), Vec3::ONE), glow);
         }
     }
-    lights
-}
-
-/// The bounds of a surface whose area times its radiance is `intensity`.
-fn glow(source: Source, intensity: f64, corners: &[Corners]) -> Glow {
-    match source {
-        Source::Patch(Patch { corner, edge_u, edge_v, normal, is_triangle, corners: position }) => {
-            let middle = (edge_u + edge_v) / if is_triangle { 3.0 } else { 2.0 };
-            let radius = [Vec3::ZERO, edge_u, edge_v]
-                .map(|point| point.distance(middle))
-                .into_iter()
-                .fold(0.0, f32::max);
-            let leaning = corners.get(position as usize).into_iter().flat_map(|corners| corners.normals);
-            let spread = leaning.map(|leaning| leaning.distance(normal)).fold(0.0, f32::max);
-            Glow { centre: corner + middle, radius, axis: normal, spread, intensity }
-        }
-        Source::Disk(Disk { centre, axis_x, axis_y, normal }) => {
-            let radius =
-                (axis_x.length_squared().max(axis_y.length_squared()) + axis_x.dot(axis_y).abs()).sqrt();
-            Glow { centre, radius, axis: normal, spread: 0.0, intensity }
-        }
-        // A convex body shows a quarter of its area, on average.
-        Source::Sphere(sphere) => Glow::round(sphere.centre, sphere.radius, intensity / 4.0),
-        Source::Cylinder(Cylinder { base, to_world, .. }) => {
-            let half = to_world.z_axis / 2.0;
-            Glow::round(base + half, (half + to_world.x_axis).length(), intensity / 4.0)
-        }
-        _ => unreachable!("{source:?} has no surface"),
-    }
-}
-
-/// The shape's origin and axes in the world, and 1 or -1 for the way that it faces.
-fn placement(shape: &Shape) -> (Vec3, Mat3, f32) {
-    let facing = if shape.flip_normals { -1.0 } else { 1.0 };
-    (shape.to_world.translation.into(), shape.to_world.matrix3.into(), facing)
-}
-
-fn sphere(shape: &Shape) -> (Source, f64) {
-    let (centre, axes, _) = placement(shape);
-    let radius = axes.x_axis.length();
-    let faces_inwards = shape.flip_normals || shape.emits_both_sides;
-    let sphere = Sphere { centre, radius, to_local: axes.inverse(), faces_inwards };
-    (Source::Sphere(sphere), 4.0 * PI * f64::from(radius).powi(2))
-}
-
-fn disk(shape: &Shape) -> (Source, f64) {
-    let (centre, Mat3 { x_axis, y_axis, .. }, _) = placement(shape);
-    let cross = x_axis.as_dvec3().cross(y_axis.as_dvec3());
-    let normal = cross.normalize().as_vec3() * if shape.reverses_winding() { -1.0 } else { 1.0 };
-    (Source::Disk(Disk { centre, axis_x: x_axis, axis_y: y_axis, normal }), PI * cross.length())
-}
-
-fn cylinder(shape: &Shape) -> (Source, f64) {
-    let (base, to_world, facing) = placement(shape);
-    let (radius, length) = (to_world.x_axis.length(), to_world.z_axis.length());
-    let cylinder = Cylinder { base, to_world, curvature: facing / radius };
-    (Source::Cylinder(cylinder), TAU * f64::from(radius) * f64::from(length))
-}
-
-/// The triangles that have an area. Neighbours in the list that form a plain parallelogram become one
-/// patch, over which samples are better spread. The second list gives each triangle's patch.
-fn patches(
-    shape: &Shape,
-    mesh: &Mesh,
-    is_textured: bool,
-    corners: &mut Vec<Corners>,
-) -> (Vec<(Source, f64)>, Vec<u32>) {
-    let (_, axes, facing) = placement(shape);
-    let normal_to_world = axes.inverse().transpose() * facing;
-    let winding = if shape.reverses_winding() { -1.0 } else { 1.0 };
-    let mut sources: Vec<(Source, f64)> = Vec::new();
-    let mut source_of_face = vec![0; mesh.triangles.len()];
-    for (triangle, source) in mesh.triangles.iter().zip(&mut source_of_face) {
-        let vertices = triangle.map(|index| index as usize);
-        let [a, b, c] = vertices.map(|i| shape.to_world.transform_point3(mesh.positions[i]));
-        let cross = (b - a).as_dvec3().cross((c - a).as_dvec3());
-        let Some(normal) = cross.try_normalize().map(|normal| normal.as_vec3() * winding) else { continue };
-        let normals = mesh.normals.as_ref().map_or([normal; 3], |normals| {
-            vertices.map(|i| (normal_to_world * normals[i]).normalize_or(normal))
-        });
-        let mut patch =
-            Patch { corner: a, edge_u: b - a, edge_v: c - a, normal, is_triangle: true, corners: NONE };
-        if is_textured || normals.iter().any(|vertex_normal| vertex_normal.dot(normal) < FLAT) {
-            let uvs =
-                mesh.uvs.as_ref().map_or([Vec2::ZERO, Vec2::X, Vec2::Y], |uvs| vertices.map(|i| uvs[i]));
-            patch.corners = corners.len() as u32;
-            corners.push(Corners { normals, uvs });
-        }
-        let area = cross.length() / 2.0;
-        if let Some((Source::Patch(previous), previous_area)) = sources.last_mut()
-            && let Some(joined) = parallelogram(previous, &patch)
-        {
-            (*previous, *previous_area) = (joined, *previous_area + area);
-        } else {
-            sources.push((Source::Patch(patch), area));
-        }
-        *source = sources.len() as u32 - 1;
-    }
-    (sources, source_of_face)
-}
-
-/// The parallelogram that two plain triangles form, if they do.
-fn parallelogram(first: &Patch, second: &Patch) -> Option<Patch> {
-    let is_plain = |patch: &Patch| patch.is_triangle && patch.corners == NONE;
-    if !is_plain(first) || !is_plain(second) || first.normal.dot(second.normal) < FLAT {
-        return None;
-    }
-    let points = |patch: &Patch| [patch.corner, patch.corner + patch.edge_u, patch.corner + patch.edge_v];
-    let (ours, theirs) = (points(first), points(second));
-    let tolerance = 1e-5 * first.edge_u.length().min(first.edge_v.length());
-    let has = |point: Vec3| theirs.iter().any(|other| other.abs_diff_eq(point, tolerance));
-    (0..3).find_map(|i| {
-        let [corner, u, v] = [i, i + 1, i + 2].map(|i| ours[i % 3]);
-        let joined = Patch { corner, edge_u: u - corner, edge_v: v - corner, is_triangle: false, ..*first };
-        (has(u) && has(v) && has(u + joined.edge_v)).then_some(joined)
-    })
 }

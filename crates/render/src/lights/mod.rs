@@ -2,19 +2,23 @@
 
 mod area;
 mod environment;
+mod means;
+mod quadtree;
+mod sources;
 mod tree;
 
 use glam::{Affine3A, Mat3, Quat, Vec3};
-use rayon::prelude::*;
 use raywarp_kernel::Spec;
-use raywarp_scene::{Falloff, Light, Scene, Texture, TextureId, luminance};
+use raywarp_scene::{Falloff, Light, Scene, TextureId, luminance};
 
-use self::tree::Glow;
+use self::means::{Footprint, Means};
+use self::tree::{Glow, Member};
 use crate::kernels::distribution::Distribution;
-use crate::kernels::light::area::Corners;
+use crate::kernels::light::area::{Corners, Placement, RareCorners};
 use crate::kernels::light::portal::Portals;
 use crate::kernels::light::punctual::{Goniometric, Ranged};
-use crate::kernels::light::{Emitter, EnvironmentMap, Kinds, Lights, NONE, Source, Spot};
+use crate::kernels::light::quadtree::Quad;
+use crate::kernels::light::{Emitter, EnvironmentMap, Finish, Kinds, Lights, NONE, Source, Spot};
 
 /// The share of the samples of lights at infinity that is spread evenly over them, whatever their strength. The sky
 /// may be all that lights a room.
@@ -24,28 +28,87 @@ const EVEN_SHARE: f64 = 0.25;
 #[derive(Default)]
 struct Nearby {
     emitters: Vec<Emitter>,
-    /// One for each emitter.
-    glows: Vec<Glow>,
-    corners: Vec<Corners>,
+    /// Those of the scene's own tree.
+    members: Vec<Member>,
+    tree: tree::Writer,
     faces_of_shape: Vec<u32>,
     emitter_of_face: Vec<u32>,
+    placement_of_shape: Vec<u32>,
+    placements: Vec<Placement>,
+    corners: Vec<Corners>,
+    rare_corners: Vec<RareCorners>,
+    finishes: Vec<Finish>,
+    quads: Vec<Quad>,
 }
 
 impl Nearby {
-    fn push(&mut self, emitter: Emitter, glow: Glow) {
+    /// Adds an emitter, and gives its position.
+    fn add(&mut self, emitter: Emitter) -> u32 {
         self.emitters.push(emitter);
-        self.glows.push(glow);
+        self.emitters.len() as u32 - 1
+    }
+
+    fn add_finish(&mut self, finish: Finish) -> u32 {
+        self.finishes.push(finish);
+        self.finishes.len() as u32 - 1
+    }
+
+    /// Adds a light at a point to the scene's own tree, with the factor of a texture if it has one.
+    fn push_textured(
+        &mut self,
+        mut emitter: Emitter,
+        mut glow: Glow,
+        texture: Option<TextureId>,
+        means: &Means,
+    ) {
+        if let Some(texture) = texture {
+            emitter.finish = self.add_finish(Finish { texture: texture.0, quadtree: NONE, coat: NONE });
+            glow.intensity *= means.over(texture, &Footprint::whole()).brightness;
+        }
+        self.push(emitter, glow);
+    }
+
+    /// Adds an emitter to the scene's own tree, unless it is dark.
+    fn push(&mut self, emitter: Emitter, glow: Glow) {
+        if glow.intensity > 0.0 {
+            let emitter = self.add(emitter);
+            self.members.push(Member { glow, emitter });
+        }
     }
 }
 
-fn emitter(source: Source, color: Vec3, texture: Option<TextureId>) -> Emitter {
-    let texture = texture.map_or(NONE, |id| id.0);
-    Emitter { color, density: 1.0, texture, link: NONE, emits_both_sides: false, is_hidden: false, source }
+fn emitter(source: Source, color: Vec3) -> Emitter {
+    Emitter {
+        color,
+        density: 1.0,
+        finish: NONE,
+        link: NONE,
+        emits_both_sides: false,
+        is_hidden: false,
+        source,
+    }
+}
+
+/// The textures that the shapes and lights emit.
+fn textures(scene: &Scene) -> impl Iterator<Item = TextureId> {
+    let slides = scene.lights.iter().map(|light| match *light {
+        Light::Spot { texture, .. } => texture,
+        Light::Goniometric { texture, .. } => Some(texture),
+        _ => None,
+    });
+    scene.shapes.iter().map(|shape| shape.emission).chain(slides).flatten()
+}
+
+/// About the bytes that the lights nearby take, and those that building them takes on top.
+pub(crate) fn memory(scene: &Scene) -> [u64; 2] {
+    let [kept, scratch] = area::memory(scene);
+    [kept, scratch + Means::memory(scene, textures(scene))]
 }
 
 /// The lights of a valid scene.
 pub(crate) fn build(scene: &Scene) -> Lights {
-    let mut nearby = area::gather(scene);
+    let means = Means::new(scene, textures(scene));
+    let mut nearby = area::gather(scene, &means);
     // Each with the irradiance that it gives a sphere, in luminance.
     let mut at_infinity = Vec::new();
     let (mut environment_map, mut background) = (EnvironmentMap::default(), Vec3::ZERO);
@@ -53,15 +116,12 @@ pub(crate) fn build(scene: &Scene) -> Lights {
         match light {
             Light::Point { position, intensity } => {
                 let glow = Glow::round(position, 0.0, brightness(intensity));
-                nearby.push(emitter(Source::Point(position), intensity, None), glow);
+                nearby.push(emitter(Source::Point(position), intensity), glow);
             }
             Light::Spot { to_world, intensity, beam_angle, cutoff_angle, falloff, texture } => {
-                let slide = texture.map_or(1.0, |id| mean_brightness(scene, id));
                 let source = Source::Spot(spot(to_world, beam_angle, cutoff_angle, falloff));
-                nearby.push(
-                    emitter(source, intensity, texture),
-                    Glow::cone(to_world, cutoff_angle, slide * brightness(intensity)),
-                );
+                let glow = Glow::cone(to_world, cutoff_angle, brightness(intensity));
+                nearby.push_textured(emitter(source, intensity), glow, texture, &means);
             }
             Light::Ranged { position, direction, intensity, beam_angle, cutoff_angle, range } => {
                 let source =
@@ -71,27 +131,20 @@ pub(crate) fn build(scene: &Scene) -> Lights {
                     position,
                 );
                 nearby.push(
-                    emitter(source, intensity, None),
+                    emitter(source, intensity),
                     Glow::cone(to_world, cutoff_angle, brightness(intensity)),
                 );
             }
             Light::Goniometric { to_world, intensity, texture } => {
                 let (position, to_local) = (to_world.translation.into(), to_world.matrix3.inverse().into());
-                let glow =
-                    Glow::round(position, 0.0, mean_brightness(scene, texture) * brightness(intensity));
-                nearby.push(
-                    emitter(
-                        Source::Goniometric(Goniometric { position, to_local }),
-                        intensity,
-                        Some(texture),
-                    ),
-                    glow,
-                );
+                let source = Source::Goniometric(Goniometric { position, to_local });
+                let glow = Glow::round(position, 0.0, brightness(intensity));
+                nearby.push_textured(emitter(source, intensity), glow, Some(texture), &means);
             }
             Light::Portal { .. } => {}
             Light::Distant { direction, irradiance } => {
                 let source = Source::Distant(-direction.normalize());
-                at_infinity.push((emitter(source, irradiance, None), brightness(irradiance)));
+                at_infinity.push((emitter(source, irradiance), brightness(irradiance)));
             }
             Light::Constant { radiance } => background = radiance,
             Light::EnvironmentMap { image, scale, to_world }
@@ -99,13 +152,13 @@ pub(crate) fn build(scene: &Scene) -> Lights {
                 let equal_area = matches!(light, Light::EqualAreaMap { .. });
                 let strength;
                 (environment_map, strength) = environment::build(&scene[image], scale, to_world, equal_area);
-                at_infinity.push((emitter(Source::EnvironmentMap, Vec3::ONE, None), strength));
+                at_infinity.push((emitter(Source::EnvironmentMap, Vec3::ONE), strength));
             }
         }
     }
     at_infinity.retain(|&(_, strength)| strength > 0.0);
-    let (tree, links) = tree::build(&nearby.glows);
-    nearby.emitters.iter_mut().zip(links).for_each(|(emitter, link)| emitter.link = link);
+    let root = nearby.tree.add(&mut nearby.members, &mut nearby.emitters);
+    let (directed, tree) = (nearby.tree.is_directed, nearby.tree.finish(root));
 
     // Lights nearby and lights at infinity get a half each, since their strengths cannot be compared: how much of
     // the sky's power matters depends on the windows, not on the size of the scene.
@@ -113,7 +166,7 @@ pub(crate) fn build(scene: &Scene) -> Lights {
     let group_chance = if has_nearby && !at_infinity.is_empty() { 0.5 } else { 1.0 };
     let total: f64 = at_infinity.iter().map(|(_, strength)| strength).sum();
     let mut chances = Vec::from_iter(has_nearby.then_some(group_chance));
-    let (mut emitters, first_at_infinity) = (nearby.emitters, nearby.glows.len() as u32);
+    let (first_at_infinity, mut emitters) = (nearby.emitters.len() as u32, nearby.emitters);
     for &(emitter, strength) in &at_infinity {
         let chance =
             group_chance * (EVEN_SHARE / at_infinity.len() as f64 + (1.0 - EVEN_SHARE) * strength / total);
@@ -124,18 +177,25 @@ pub(crate) fn build(scene: &Scene) -> Lights {
         emitters.push(emitter);
     }
 
-    let (corners, choice) = (!nearby.corners.is_empty(), chances.len() > 1);
     let mut kinds = Kinds {
-        corners,
-        choice,
+        corners: !nearby.corners.is_empty(),
+        rare_corners: !nearby.rare_corners.is_empty(),
+        texture: nearby.finishes.iter().any(|finish| finish.texture != NONE),
+        quadtree: !nearby.quads.is_empty(),
+        coat: nearby.finishes.iter().any(|finish| finish.coat != NONE),
+        choice: chances.len() > 1,
         tree: !tree.nodes.is_empty(),
         deep_tree: tree.nodes.len() > 1,
-        directed: nearby.glows.iter().any(|glow| glow.axis != Vec3::ZERO),
+        directed,
         ..Kinds::default()
     };
     for emitter in &emitters {
         *flag(&mut kinds, &emitter.source) = true;
-        kinds.texture |= emitter.texture != NONE;
+        match emitter.source {
+            Source::Sphere(sphere) => kinds.whole_sphere |= sphere.is_sampled_whole,
+            Source::Placed(position) => nearby.placements[position as usize].link = emitter.link,
+            _ => {}
+        }
         kinds.both_sides |= emitter.emits_both_sides;
         kinds.hidden |= emitter.is_hidden;
     }
@@ -148,7 +208,12 @@ pub(crate) fn build(scene: &Scene) -> Lights {
         tree,
         faces_of_shape: nearby.faces_of_shape.into(),
         emitter_of_face: nearby.emitter_of_face.into(),
+        placement_of_shape: nearby.placement_of_shape.into(),
+        placements: nearby.placements.into(),
         corners: nearby.corners.into(),
+        rare_corners: nearby.rare_corners.into(),
+        finishes: nearby.finishes.into(),
+        quads: nearby.quads.into(),
         environment_map,
         portals: Portals::new(scene),
         background,
@@ -168,7 +233,8 @@ fn spot(to_world: Affine3A, beam_angle: f32, cutoff_angle: f32, falloff: Falloff
 
 fn flag<'a>(kinds: &'a mut Kinds, source: &Source) -> &'a mut bool {
     match source {
-        Source::Patch(_) => &mut kinds.patch,
+        Source::Patch(_) | Source::Unsampled => &mut kinds.patch,
+        Source::Placed(_) => &mut kinds.placed,
         Source::Sphere(_) => &mut kinds.sphere,
         Source::Disk(_) => &mut kinds.disk,
         Source::Cylinder(_) => &mut kinds.cylinder,
@@ -183,23 +249,4 @@ fn flag<'a>(kinds: &'a mut Kinds, source: &Source) -> &'a mut bool {
 
 fn brightness(color: Vec3) -> f64 {
     luminance(color.abs()).into()
-}
-
-/// A texture's brightness, averaged over its unit square. A computed one takes the means of its parts.
-fn mean_brightness(scene: &Scene, texture: TextureId) -> f64 {
-    let mean = |part: &Texture| match (*part, part.sampler()) {
-        (Texture::Checkerboard { color0, color1, .. }, _) => Some((color0.abs() + color1.abs()) / 2.0),
-        (_, Some(sampler)) => {
-            let image = &scene[sampler.image];
-            let row = |y| (0..image.width).map(|x| image.texel(x, y).abs().as_dvec3()).sum::<glam::DVec3>();
-            // Rows are added in order, so that the result does not depend on the threads.
-            let rows: Vec<_> = (0..image.height).into_par_iter().map(row).collect();
-            Some(
-                (rows.iter().sum::<glam::DVec3>() / (f64::from(image.width) * f64::from(image.height)))
-                    .as_vec3(),
-            )
-        }
-        _ => Some(Vec3::ONE),
-    };
-    scene.compute(texture, &mean).map_or(0.0, brightness)
 }

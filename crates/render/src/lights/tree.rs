@@ -6,8 +6,8 @@ use glam::{Affine3A, Mat3, Vec3, Vec4};
 use rayon::prelude::*;
 
 use crate::kernels::geometry::ray::RELATIVE_MARGIN;
-use crate::kernels::light::NONE;
 use crate::kernels::light::tree::{LEAF, Node, Tree};
+use crate::kernels::light::{Emitter, NONE};
 
 /// Groups of fewer lights than this are not worth a task of their own.
 const GRAIN: usize = 2048;
@@ -50,28 +50,18 @@ impl Glow {
     }
 }
 
+/// An emitter in a tree.
 #[derive(Clone, Copy)]
-struct Member {
-    glow: Glow,
-    emitter: u32,
+pub(super) struct Member {
+    pub glow: Glow,
+    /// Its position in the list.
+    pub emitter: u32,
 }
 
 enum Branch {
     Emitter(u32),
     /// The children, each with its bounds and its setback.
     Node(Vec<(Glow, f32, Branch)>),
-}
-
-/// The tree of those of `glows` that shine, and the link at which each hangs, or [`NONE`].
-pub(super) fn build(glows: &[Glow]) -> (Tree, Vec<u32>) {
-    let members = (0..).zip(glows).map(|(emitter, &glow)| Member { glow, emitter });
-    let mut members = Vec::from_iter(members.filter(|member| member.glow.intensity > 0.0));
-    let mut writer = Writer { nodes: Vec::new(), links: Vec::new(), emitter_links: vec![NONE; glows.len()] };
-    let root = if members.is_empty() { LEAF } else { writer.write(branch(&mut members), NONE) };
-    (
-        Tree { only: root & !LEAF, nodes: writer.nodes.into(), links: writer.links.into() },
-        writer.emitter_links,
-    )
 }
 
 fn branch(members: &mut [Member]) -> Branch {
@@ -158,7 +148,7 @@ fn split(members: &mut [Member]) -> (&mut [Member], &mut [Member]) {
 }
 
 /// The bounds of a group, and its [setback](Node::setback).
-fn bound(members: &[Member]) -> (Glow, f32) {
+pub(super) fn bound(members: &[Member]) -> (Glow, f32) {
     let extent = members.iter().fold(Extent::EMPTY, Extent::with);
     let (centre, axis) = (extent.middle(0), extent.middle(1));
     let greatest = |value: &dyn Fn(&Glow) -> f32| {
@@ -177,19 +167,33 @@ fn bound(members: &[Member]) -> (Glow, f32) {
     (Glow { centre, radius: radius + margin, axis, spread, intensity: extent.intensity }, setback + margin)
 }
 
-struct Writer {
+/// The nodes of one or more trees.
+#[derive(Default)]
+pub(super) struct Writer {
     nodes: Vec<Node>,
     links: Vec<u32>,
-    emitter_links: Vec<u32>,
+    /// Whether some member does not shine all round.
+    pub is_directed: bool,
 }
 
 impl Writer {
+    /// Adds a tree of `members`, which all shine, and gives its root. Each emitter gets the link at which it hangs.
+    pub fn add(&mut self, members: &mut [Member], emitters: &mut [Emitter]) -> u32 {
+        self.is_directed |= members.iter().any(|member| member.glow.axis != Vec3::ZERO);
+        if members.is_empty() { LEAF } else { self.write(branch(members), NONE, emitters) }
+    }
+
+    /// All that was added, with the scene's tree at `root`.
+    pub fn finish(self, root: u32) -> Tree {
+        Tree { root, nodes: self.nodes.into(), links: self.links.into() }
+    }
+
     /// Adds a branch that hangs at `link`, and gives its entry in [`Node::children`].
-    fn write(&mut self, branch: Branch, link: u32) -> u32 {
+    fn write(&mut self, branch: Branch, link: u32, emitters: &mut [Emitter]) -> u32 {
         let children = match branch {
             Branch::Node(children) => children,
             Branch::Emitter(emitter) => {
-                self.emitter_links[emitter as usize] = link;
+                emitters[emitter as usize].link = link;
                 return LEAF | emitter;
             }
         };
@@ -208,7 +212,7 @@ impl Writer {
                 (glow.radius, glow.spread, setback);
             node.softening[place] += 0.25 * glow.radius * glow.radius;
             node.intensity[place] = (glow.intensity / total) as f32;
-            node.children[place] = self.write(child, (4 * position + place) as u32);
+            node.children[place] = self.write(child, (4 * position + place) as u32, emitters);
         }
         self.nodes[position] = node;
         position as u32

@@ -31,17 +31,21 @@ impl Renderer {
         self.world.camera = Camera::new(&scene.camera, scene.film.resolution);
         self.world.filter = Filter::new(&scene.film, &scene.settings);
         self.world.rules = Rules::new(&scene.settings);
+        self.world.place_camera(scene);
         (self.window, self.spp) = (scene.film.window(), scene.settings.spp);
         Ok(())
     }
 
     /// Takes the scene's materials, textures and images, and the material of each shape. If what changed is
-    /// also emitted, call [`Self::update_lights`] instead.
+    /// also emitted, or belongs to a shape that emits, call [`Self::update_lights`] instead.
     pub fn update_materials(&mut self, scene: &Scene) -> Result<(), Error> {
         self.check_shapes(scene)?;
         self.world.textures = Textures::new(scene)?;
+        self.world.media.update_sides(scene);
         self.world.materials = Materials::new(scene);
         self.world.material_of_shape = scene.shapes.iter().map(|shape| shape.material.0).collect();
+        self.world.find_contacts(scene);
+        self.world.place_camera(scene);
         Ok(())
     }
 
@@ -52,6 +56,7 @@ impl Renderer {
         let media = Media::new(scene)?;
         self.update_materials(scene)?;
         self.world.media = media;
+        self.world.place_camera(scene);
         self.world.lights = lights::build(scene);
         Ok(())
     }

@@ -110,6 +110,8 @@ fn another_light_keeps_its_mean_beside_them() {
 #[test]
 fn bounces_find_a_lamp_behind_glass() {
     let mut scene = cavity(0.5);
+    // Shadow rays would otherwise find the lamp through the glass.
+    scene.settings.holes_are_bounces = true;
     let (white, rim) = (scene.add_texture(WHITE), 1.0 - 2.0 * HOLE);
     let glass =
         Material::ThinDielectric { eta: 1.0, specular_reflectance: white, specular_transmittance: white };

@@ -82,8 +82,19 @@ fn a_scene_past_all_bindings_is_too_large() {
 }
 
 #[test]
+fn a_mesh_that_is_built_in_pieces_passes_the_check_of_ray_queries() {
+    let Some(device) = ray_queries() else { return };
+    let (mut scene, mesh) = (empty(5.0, 1.0, 16, 1), terrain(370));
+    assert!(mesh.triangles.len() > raywarp_kernel::Accelerator::PIECE);
+    let ground = Geometry::Mesh(scene.add_mesh(mesh));
+    add_shape(&mut scene, ground, Affine3A::IDENTITY, 0.5);
+    assert_eq!(Renderer::new(&scene, &device).unwrap().notice(), None);
+}
+
+#[test]
 fn ray_queries_trace_the_same_paths() {
     if let Some(device) = ray_queries() {
+        assert_eq!(Renderer::new(&landscape(), &device).unwrap().notice(), None);
         check_same_paths(&landscape(), &device);
     }
 }

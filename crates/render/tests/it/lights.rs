@@ -27,7 +27,7 @@ fn find(world: &World, direction: Vec3) -> (Arrival, Option<f32>) {
 /// Checks that each light sample from the origin has the density and radiance that a ray finds there, and
 /// that the samples add up, in each octant, to what uniform directions do.
 #[track_caller]
-fn check_sampling(scene: &Scene) {
+pub fn check_sampling(scene: &Scene) {
     const SAMPLES: u32 = 1 << 16;
     let renderer = Renderer::new(scene, &Device::cpu()).unwrap();
     let world = renderer.world();

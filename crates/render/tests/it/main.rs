@@ -1,15 +1,19 @@
 //! Tests of the renderer.
 
 mod chi_square;
+mod contacts;
 mod edits;
+mod emitters;
 mod geometry;
 mod guiding;
 mod large;
 mod lights;
 mod materials;
 mod media;
+mod panes;
 mod paths;
 mod sampler;
+mod solids;
 mod stage;
 mod textures;
 mod warps;

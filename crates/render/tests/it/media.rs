@@ -9,7 +9,8 @@ use raywarp_render::kernels::warp;
 use raywarp_render::{Error, Renderer};
 use raywarp_runtime::Device;
 use raywarp_scene::{
-    Boundary, Field, Geometry, Grid, Interpolation, Light, Material, Medium, Mesh, Scene, Texture, Volume,
+    Boundary, Field, Geometry, Grid, Interpolation, Light, Material, Medium, Mesh, Roulette, Scene, Texture,
+    Volume,
 };
 use raywarp_testing::gpu;
 
@@ -143,6 +144,18 @@ fn holes_let_light_through_unless_they_are_bounces() {
         assert_near(lit(holes_are_bounces, is_point), 0.25 * 0.64, 0.03);
     }
     assert_eq!(lit(true, true), 0.0);
+}
+
+#[test]
+fn a_dense_white_medium_keeps_all_its_light_under_either_roulette() {
+    for roulette in [Roulette::Auto, Roulette::Mitsuba] {
+        let mut scene = empty(3.0, 0.5, 8, 16);
+        scene.settings.roulette = roulette;
+        add_cube(&mut scene, Medium::homogeneous(Vec3::splat(100.0), Vec3::ONE));
+        scene.lights.push(Light::Constant { radiance: Vec3::ONE });
+        // No path is cut short, so there is no noise at all.
+        assert_near(mean(&scene), 1.0, 2e-3);
+    }
 }
 
 #[test]

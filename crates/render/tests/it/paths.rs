@@ -47,7 +47,8 @@ fn a_path_that_loses_nothing_ends() {
     let mut scene = furnace(1.0);
     scene.settings.spp = 16;
     let rendering = render(&scene);
-    assert!((200..400).contains(&(rendering.rays / rendering.paths)));
+    // A path has 384 surfaces on average, each with two rays.
+    assert_near(rendering.rays as f32 / rendering.paths as f32, 768.0, 0.1);
 }
 
 #[test]

@@ -4,8 +4,8 @@ use glam::{Affine2, Affine3A, DVec3, Mat3, Quat, UVec2, Vec3, vec3};
 use raywarp_render::{Renderer, Rendering};
 use raywarp_runtime::Device;
 use raywarp_scene::{
-    Camera, Film, Filter, FovAxis, Geometry, Image, Light, Material, Mesh, Pixels, Projection, Scene, Shape,
-    Texture,
+    Camera, Film, Filter, FovAxis, Geometry, Image, Light, Material, MaterialId, Mesh, Pixels, Projection,
+    Scene, Shape, Texture,
 };
 
 /// A scene without shapes, whose camera at `height` on the z axis sees the square `[-extent, extent]²`.
@@ -34,6 +34,17 @@ pub fn add_shape(scene: &mut Scene, geometry: Geometry, to_world: Affine3A, albe
     let reflectance = scene.add_texture(Texture::Constant(Vec3::splat(albedo)));
     let material = scene.add_material(Material::Diffuse { reflectance });
     scene.shapes.push_mut(Shape::new(geometry, to_world, material))
+}
+
+/// Adds smooth, clear glass of this index of refraction.
+pub fn glass(scene: &mut Scene, eta: f32) -> MaterialId {
+    let white = scene.add_scalar(1.0);
+    scene.add_material(Material::Dielectric {
+        eta,
+        specular_reflectance: white,
+        specular_transmittance: white,
+        roughness: None,
+    })
 }
 
 /// Adds a black shape that emits `radiance`.

@@ -52,7 +52,8 @@ pub fn load(file: &Location, format: Format, options: &LoadOptions) -> Result<Sc
         let (material, emission) = material::build(&mut scene, mesh, description, &maps);
         scene.origin.material_names.extend(named.map(|(name, _)| (name.clone(), material)));
         let shape = Shape::new(crate::Geometry::Mesh(mesh), Affine3A::IDENTITY, material);
-        scene.shapes.push(Shape { emission, emits_both_sides: emission.is_some(), ..shape });
+        let solid = scene[material].refraction(&scene).map(|_| crate::Solid { medium: None });
+        scene.shapes.push(Shape { solid, emission, emits_both_sides: emission.is_some(), ..shape });
     }
     scene.origin.files = finder.into_found();
     Ok(scene)

@@ -10,8 +10,8 @@ use super::primitive::{Needs, TangentSpace};
 use super::{Reader, buffer};
 use crate::error::Result;
 use crate::{
-    Boundary, Channel, Encoding, Function, Geometry, ImageId, ImageSampler, Interpolation, Material, Medium,
-    Mesh, MetallicRoughness, Shape, Texture, TextureId, Wrap,
+    Channel, Encoding, Function, Geometry, ImageId, ImageSampler, Interpolation, Material, Medium, Mesh,
+    MetallicRoughness, Shape, Solid, Texture, TextureId, Wrap,
 };
 
 const NEAREST: Int = Int(9728);
@@ -146,20 +146,13 @@ impl Builder<'_, '_> {
             }
             if self.reader.scene.constant(opacity) != Some(Vec3::ONE) {
                 material = self.reader.scene.add_material(Material::Mask { opacity, material });
-                if self.reader.scene.follows_uv(opacity) {
-                    emission = emission.map(|emission| self.add(Texture::Product(emission, opacity)));
-                } else if emits {
-                    let feature = "emission whose alpha has vertex colours or other texture coordinates";
-                    self.reader
-                        .scene
-                        .approximate(self.part.location().unsupported(feature), "its holes emit too");
-                }
+                emission = emission.map(|emission| self.add(Texture::Product(emission, opacity)));
             }
         }
         Ok(Shape {
             emission,
             emits_both_sides: emits && json.double_sided,
-            boundary: self.boundary()?,
+            solid: self.solid()?,
             ..Shape::new(Geometry::Sphere, glam::Affine3A::IDENTITY, material)
         })
     }
@@ -249,19 +242,19 @@ impl Builder<'_, '_> {
     }
 
     /// A solid absorbs at the rate that leaves its attenuation colour after its attenuation distance.
-    fn boundary(&mut self) -> Result<Option<Boundary>> {
+    fn solid(&mut self) -> Result<Option<Solid>> {
         const DARKEST: f32 = 1e-6;
         let volume = &self.json.extensions.volume;
         let remaining = Vec3::from(volume.attenuation_color).clamp(Vec3::splat(DARKEST), Vec3::ONE);
         if !self.is_solid() || remaining == Vec3::ONE || volume.attenuation_distance == f32::INFINITY {
-            return Ok(None);
+            return Ok(self.is_solid().then_some(Solid { medium: None }));
         }
         if volume.attenuation_distance <= 0.0 {
             return Err(self.part.invalid("its attenuationDistance must be positive"));
         }
         let absorption = remaining.map(|share| share.ln().abs()) / volume.attenuation_distance;
         let inside = self.reader.scene.add_medium(Medium::homogeneous(absorption, Vec3::ZERO));
-        Ok(Some(Boundary { inside: Some(inside), outside: None }))
+        Ok(Some(Solid { medium: Some(inside) }))
     }
 
     fn add(&mut self, texture: Texture) -> TextureId {

@@ -144,7 +144,8 @@ impl<'a> Reader<'a> {
         // The renderer's own copy is far larger, but files that use a mesh some hundred times are real.
         let copy = size_of::<Shape>() + self.plans[mesh.index()].corners() / 3;
         self.budget.spend(1, copy, part)?;
-        group.cost += if look.shape.emission.is_some() { copy } else { 0 };
+        // Each instance of an emitter becomes a shape of its own, which shares the mesh.
+        group.cost += if look.shape.emission.is_some() { size_of::<Shape>() } else { 0 };
         let material = primitive.material.and_then(|Int(index)| self.root.materials.get(index));
         let hides_back =
             material.is_none_or(|it| !it.double_sided && it.extensions.volume.thickness_factor <= 0.0);

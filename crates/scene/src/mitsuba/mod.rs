@@ -29,10 +29,6 @@ use crate::assets::Assets;
 use crate::error::{Location, MAX_DEPTH, Result, too_deep};
 use crate::{GridId, GroupId, LoadOptions, MaterialId, MediumId, MeshId, Scene, TextureId};
 
-/// Mitsuba's offset of rays from surfaces. Its scenes count on it: a blind modelled as a thinner slab
-/// dims the light once, not twice.
-const RAY_EPSILON: f32 = 750.0 * f32::EPSILON;
-
 pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
     let (objects, search) = document::read(file, &options.defines)?;
     let root = &objects[0];
@@ -110,11 +106,7 @@ impl<'a> Builder<'a> {
             objects,
             search,
             scene: Scene {
-                settings: crate::Settings {
-                    ray_offset: RAY_EPSILON,
-                    holes_are_bounces: true,
-                    ..Default::default()
-                },
+                settings: crate::Settings { holes_are_bounces: true, ..Default::default() },
                 ..Scene::default()
             },
             assets: Assets::default(),

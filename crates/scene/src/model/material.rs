@@ -359,6 +359,18 @@ impl Material {
         }
     }
 
+    /// The index of refraction behind a valid material, if it or one of its parts is the boundary of a solid that light enters.
+    pub fn refraction(&self, scene: &Scene) -> Option<f32> {
+        match *self {
+            Self::Dielectric { eta, .. } => Some(eta),
+            Self::Principled(Principled { eta, .. })
+            | Self::MetallicRoughness(MetallicRoughness { eta, thin_walled: false, .. }) => {
+                self.transmits(scene).then_some(eta)
+            }
+            _ => self.children().into_iter().find_map(|child| scene[child].refraction(scene)),
+        }
+    }
+
     /// The textures of this material, without those of its children.
     pub fn textures(&self) -> Vec<TextureId> {
         let (mut textures, roughness) = match *self {

@@ -74,6 +74,16 @@ pub struct Grid {
     pub values: Vec<f32>,
 }
 
+/// A closed shape that holds a substance, and says nothing of what is outside it.
+///
+/// Solids nest and overlap by themselves. The one that a ray entered last fills the space that they share, the index of
+/// refraction of its material counts against that of the solid around it, and the camera may be inside any of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Solid {
+    /// The medium behind the geometric normal. `None` is clear.
+    pub medium: Option<MediumId>,
+}
+
 /// The media on the two sides of a shape. `None` is a vacuum.
 ///
 /// A ray that leaves the shape is in the medium of the side that it leaves on, whatever it was in before.

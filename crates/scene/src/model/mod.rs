@@ -19,7 +19,7 @@ pub use ids::{GridId, ImageId, MaterialId, MediumId, MeshId, TextureId};
 pub use instance::{GroupId, Instance};
 pub use light::{Falloff, Light};
 pub use material::{Coat, Distribution, Material, MetallicRoughness, Principled, PrincipledThin, Roughness};
-pub use medium::{Boundary, Field, Grid, Medium, Volume};
+pub use medium::{Boundary, Field, Grid, Medium, Solid, Volume};
 pub use origin::Origin;
 pub use shape::{Geometry, Mesh, Shape};
 pub use texture::{
@@ -58,7 +58,7 @@ pub struct Scene {
     pub media: Vec<Medium>,
     /// The voxels of media and of volume textures.
     pub grids: Vec<Grid>,
-    /// The medium that the camera is in.
+    /// The medium that the camera is in, unless it is inside a [`Solid`].
     pub camera_medium: Option<MediumId>,
     /// The files that it was read from, and the names in them.
     pub origin: Origin,
@@ -84,11 +84,8 @@ pub struct Settings {
     pub seed: u32,
     /// Whether camera rays ignore emitters. Reflections and lighting still show them.
     pub hide_emitters: bool,
-    /// Rays leave a surface from at least `ray_offset * (1 + largest coordinate)` above it, and so miss
-    /// whatever is closer. At 0 they leave from as close as rounding allows.
-    pub ray_offset: f32,
-    /// Whether passing through a mask's hole or a null surface ends a segment, as in Mitsuba's `path`
-    /// integrator. Point, spot and distant lights then do not shine through.
+    /// Whether passing through a mask's hole, a null surface or thin glass ends a segment, as in Mitsuba's `path`
+    /// integrator. Point, spot and distant lights then shine through the glass alone.
     pub holes_are_bounces: bool,
     /// Whether a path counts towards the four pixels around it, where the filter is wider than a pixel. That removes
     /// up to half of the variance. Without it the pixels' errors are independent, as denoisers prefer.
@@ -118,7 +115,6 @@ impl Default for Settings {
             rr_depth: 5,
             seed: 0,
             hide_emitters: false,
-            ray_offset: 0.0,
             holes_are_bounces: false,
             share_samples: true,
             exposure: 0.0,

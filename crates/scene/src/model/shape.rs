@@ -2,7 +2,7 @@
 
 use glam::{Affine3A, Vec2, Vec3, Vec4};
 
-use super::{Boundary, GroupId, MaterialId, MeshId, TextureId};
+use super::{Boundary, GroupId, MaterialId, MeshId, Solid, TextureId};
 
 /// A surface placed in the world.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +23,8 @@ pub struct Shape {
     pub hides_back: bool,
     /// The media on its sides. Without this a ray stays in the medium that it is in.
     pub boundary: Option<Boundary>,
+    /// What it holds, where its format cannot name the medium outside.
+    pub solid: Option<Solid>,
     /// Whether the geometric and shading normals are both reversed.
     pub flip_normals: bool,
     /// A shape of a group appears only in that group's [instances](super::Instance), and its `to_world`
@@ -43,6 +45,7 @@ impl Shape {
             hides_emission: false,
             hides_back: false,
             boundary: None,
+            solid: None,
             flip_normals: false,
             group: None,
         }

@@ -186,7 +186,6 @@ impl Settings {
     pub(crate) fn check(&self) -> Check {
         require!(self.spp >= 1, "there must be at least 1 sample a pixel");
         require!(self.rr_depth >= 1, "the Russian roulette depth must be at least 1");
-        require!((0.0..1.0).contains(&self.ray_offset), "the ray offset must be at least 0 and below 1");
         Ok(())
     }
 }
@@ -295,12 +294,13 @@ impl Shape {
     pub(crate) fn check(&self, scene: &Scene) -> Check {
         in_range("material", self.material.0, &scene.materials)?;
         if let Some(emission) = self.emission {
-            appearance::emitting(scene, emission)?;
+            in_range("texture", emission.0, &scene.textures)?;
             if let Texture::Constant(radiance) = scene[emission] {
                 emitted(radiance)?;
             }
         }
-        for medium in self.boundary.iter().flat_map(|sides| [sides.inside, sides.outside]).flatten() {
+        let named = self.boundary.iter().flat_map(|sides| [sides.inside, sides.outside]);
+        for medium in named.chain(self.solid.map(|solid| solid.medium)).flatten() {
             in_range("medium", medium.0, &scene.media)?;
         }
         invertible(self.to_world)?;

@@ -336,7 +336,7 @@ fn material_extensions() {
         (1.3, false, Some(Vec3::ONE))
     );
     assert_near(medium.extinction.color.with_z(0.0), [0.0, LN_2 / 2.0, 0.0], 1e-6);
-    assert_eq!(scene.shapes[0].boundary, Some(Boundary { inside: Some(MediumId(0)), outside: None }));
+    assert_eq!(scene.shapes[0].solid, Some(raywarp_scene::Solid { medium: Some(MediumId(0)) }));
     assert_eq!(scene.meshes[0].colors.as_ref().unwrap()[1], Vec4::new(1.0, 0.0, 0.0, 1.0));
 
     let with = |extensions| {

@@ -23,7 +23,6 @@ fn settings_camera_and_film() {
             rr_depth: 3,
             seed: 9,
             hide_emitters: true,
-            ray_offset: 1500.0 / 16_777_216.0,
             holes_are_bounces: true,
             share_samples: true,
             exposure: 0.0,
@@ -49,10 +48,7 @@ fn settings_camera_and_film() {
 fn defaults_are_mitsubas() {
     let scene = sphere("").load();
     // Mitsuba's `RayEpsilon` is 1500 halves of a float's epsilon.
-    assert_eq!(
-        scene.settings,
-        Settings { spp: 4, ray_offset: 750.0 * f32::EPSILON, holes_are_bounces: true, ..Settings::default() }
-    );
+    assert_eq!(scene.settings, Settings { spp: 4, holes_are_bounces: true, ..Settings::default() });
     assert_eq!(scene.film.resolution, UVec2::new(768, 576));
     assert_eq!((scene.camera.near_clip, scene.camera.far_clip), (0.01, 1e4));
     let Material::Diffuse { reflectance } = scene[scene.shapes[0].material] else { panic!() };

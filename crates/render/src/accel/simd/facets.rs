@@ -4,6 +4,7 @@ use glam::{DVec3, Vec3};
 use raywarp_kernel::{Spec, Table};
 
 use crate::accel::fragment;
+use crate::kernels::geometry::Skip;
 use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::tiny::{Facet, Gradient, Runs, Tiny};
 
@@ -24,7 +25,7 @@ fn corners(triangle: &Primitive) -> [Vec3; 3] {
     [triangle.a, triangle.b, triangle.c]
 }
 
-/// If two triangles form a parallelogram, the corners of the first, starting with the one that is its alone.
+/// If two triangles of a shape form a parallelogram and face the same way, the corners of the first, starting with the one that is its alone.
 fn parallelogram(first: &Primitive, second: &Primitive) -> Option<[Vec3; 3]> {
     let (mut own, others) = (corners(first), corners(second));
     let lone = own.iter().position(|corner| !others.contains(corner))?;
@@ -33,7 +34,9 @@ fn parallelogram(first: &Primitive, second: &Primitive) -> Option<[Vec3; 3]> {
     let [a, b, c] = own.map(Vec3::as_dvec3);
     let rounding = 4.0 * f32::EPSILON * own[1].abs().max(own[2].abs()).max_element();
     let is_flat = (b + c - a).abs_diff_eq(opposite.as_dvec3(), rounding.into());
-    (is_flat && own[1..].iter().all(|corner| others.contains(corner))).then_some(own)
+    let normal = |[a, b, c]: [Vec3; 3]| (b - a).as_dvec3().cross((c - a).as_dvec3());
+    let is_alike = first.tag == second.tag && normal(own).dot(normal(others)) > 0.0;
+    (is_alike && is_flat && own[1..].iter().all(|corner| others.contains(corner))).then_some(own)
 }
 
 /// The gradients, within a triangle's plane, of the weights of its second and third corners.
@@ -42,14 +45,15 @@ fn weight_slopes([a, b, c]: [DVec3; 3]) -> [DVec3; 2] {
     [(c - a).cross(normal), normal.cross(b - a)].map(|across| across / normal.length_squared())
 }
 
-/// The facet whose first triangle has these corners.
-fn facet(corners: [Vec3; 3]) -> Facet {
+/// The facet whose first triangle is `first`, with its corners in this order.
+fn facet(first: &Primitive, corners: [Vec3; 3]) -> Facet {
     let [a, b, c] = corners.map(Vec3::as_dvec3);
     let (middle, slopes) = ((b + c) / 2.0, weight_slopes([a, b, c]).map(|slope| 2.0 * slope));
     let gradient = |slope: DVec3| Gradient { slope: slope.as_vec3(), offset: -slope.dot(middle) as f32 };
     let size = slopes[0].length().max(slopes[1].length()).recip();
     let height = gradient((b - a).cross(c - a).normalize() * size);
-    Facet { height, coordinates: slopes.map(gradient), size: size as f32 }
+    let rising = Skip::crossing(first.shape(), first.sign(Primitive::FLIPPED) > 0.0);
+    Facet { height, coordinates: slopes.map(gradient), size: size as f32, rising }
 }
 
 /// See [`Tiny::weights`]. Each corner of `triangle` is one of `facet`'s, so the weights are multiples of a half.
@@ -82,7 +86,9 @@ pub fn tiny(primitives: &[Primitive]) -> Option<(Tiny, Vec<Primitive>)> {
             None => lone.push((first, corners(&first))),
         }
     }
-    let facets = Table::from_iter(paired.iter().step_by(2).chain(&lone).map(|&(_, corners)| facet(corners)));
+    let facets = Table::from_iter(
+        paired.iter().step_by(2).chain(&lone).map(|(first, corners)| facet(first, *corners)),
+    );
     // A triangle without area has a size of NaN.
     if facets.len() > MOST_FACETS
         || shapes.len() > MOST_SHAPES

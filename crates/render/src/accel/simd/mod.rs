@@ -126,7 +126,8 @@ fn trace_alone<S: Simd, V: Vector<S>>(mut search: Search<S, V>, ray: &Ray, any_h
                 let sheared = unsafe { search.shear_leaf(0, child ^ LEAF) };
                 let found = search.test_leaf(0, &sheared, sheared.scale());
                 if found.lanes != 0 {
-                    cursor.limit = search.keep_found(0, child ^ LEAF, &found);
+                    cursor.limit =
+                        search.keep_found(Cursor { child: child ^ LEAF, ..cursor }, &found, || *ray);
                 }
             }
             _ if search.visit_other(&mut cursor, || *ray) => {}

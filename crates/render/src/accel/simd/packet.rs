@@ -38,6 +38,9 @@ struct Nearest<V> {
 #[inline(always)]
 pub fn trace<S: Simd, V: Vector<S>>(search: &mut Search<S, V>, first: usize, origin: [V; 3]) -> Option<u32> {
     let (simd, mut slabs, mut axes) = (search.simd, [Slab::default(); 3], [0; 3]);
+    if V::load(simd, &search.state.reach.0[first..]).simd_gt(0.0).any_true() {
+        return None;
+    }
     for axis in 0..3 {
         let (near_row, inverse) =
             (shared(search.aims(first, NEAR_ROW, axis))?, search.aims(first, INVERSE, axis));

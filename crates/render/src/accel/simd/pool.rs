@@ -148,7 +148,7 @@ fn visit_nodes<S: Simd, V: Vector<S>, const N: usize>(mut search: Search<S, V>, 
 ///
 /// A test is too long a chain for a processor to overlap with the next. So each turn does a different part for three rays.
 #[inline(always)]
-fn visit_leaves<S: Simd, V: Vector<S>>(mut search: Search<S, V>, leaves: &mut Queue) {
+fn visit_leaves<S: Simd, V: Vector<S>>(mut search: Search<S, V>, leaves: &mut Queue, gangs: &[Gang]) {
     // Clearing this would take longer than the tests.
     let (mut hits, mut count) = ([const { MaybeUninit::<(Found<V>, usize)>::uninit() }; ROUND], 0);
     let Some(last) = leaves.len.min(ROUND).checked_sub(1) else { return };
@@ -174,8 +174,9 @@ fn visit_leaves<S: Simd, V: Vector<S>>(mut search: Search<S, V>, leaves: &mut Qu
     for hit in &hits[..count] {
         // SAFETY: `count` has only moved past places that were written.
         let (found, position) = unsafe { hit.assume_init_ref() };
-        let Cursor { ray, child, .. } = leaves.get(*position % ROUND);
-        leaves.limits[*position % ROUND] = search.keep_found(ray, child, found).to_bits();
+        let cursor = leaves.get(*position % ROUND);
+        let limit = search.keep_found(cursor, found, || given(gangs, cursor.ray as usize));
+        leaves.limits[*position % ROUND] = limit.to_bits();
     }
 }
 
@@ -319,7 +320,7 @@ fn walk<S: Simd, V: Vector<S>>(search: &mut Search<S, V>, queues: &mut Queues, g
         );
         search.apart(
             #[inline(always)]
-            |search| visit_leaves(search, leaves),
+            |search| visit_leaves(search, leaves, gangs),
         );
         visit_others(search, others, gangs);
         search.apart(

@@ -6,9 +6,10 @@ use std::marker::PhantomData;
 use fearless_simd::prelude::*;
 use raywarp_kernel::Data;
 
-use super::blocks::{CHILDREN_ROW, ROWS, SINGLE, TRIANGLES_ROW, WIDEST};
+use super::blocks::{self, CHILDREN_ROW, ROWS, SINGLE, TRIANGLES_ROW, WIDEST};
 use super::stacks::{DONE, Met, OwnedStacks, StacksMut};
 use super::vectors::Vector;
+use crate::kernels::geometry::instance::Instance;
 use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::ray::{BOX_SLACK, LEAST_COMPONENT};
 use crate::kernels::geometry::wide::WideTree;
@@ -52,6 +53,8 @@ pub struct State {
     flip: Words,
     /// From the distance of a hit to the limit.
     stretch: Words,
+    /// That of its [`Skip`](crate::kernels::geometry::Skip).
+    pub reach: Words,
     /// For a ray within an instance, where the top was in the world's tree, and otherwise 0; and that instance.
     outer_top: Words,
     instance: Words,
@@ -74,7 +77,15 @@ impl Rays {
         let zeros = Words([0; _]);
         let (aim, hit) = ([[zeros; _]; _], [zeros; _]);
         Box::new(Self {
-            state: State { aim, hit, flip: zeros, stretch: zeros, outer_top: zeros, instance: zeros },
+            state: State {
+                aim,
+                hit,
+                flip: zeros,
+                stretch: zeros,
+                reach: zeros,
+                outer_top: zeros,
+                instance: zeros,
+            },
             stacks: OwnedStacks::new(RAYS, tree.width, tree.depth),
         })
     }
@@ -207,7 +218,7 @@ impl<'a, S: Simd, V: Vector<S>> Search<'a, S, V> {
     pub fn start(
         &mut self,
         first: usize,
-        [x, y, z, dx, dy, dz, length]: [V; Ray::WORDS],
+        [x, y, z, dx, dy, dz, length, reach, ..]: [V; Ray::WORDS],
         any_hit: bool,
     ) -> (u32, V) {
         let (first, wanted) = (first % RAYS, length.simd_gt(0.0).to_bitmask() as u32);
@@ -220,6 +231,7 @@ impl<'a, S: Simd, V: Vector<S>> Search<'a, S, V> {
         for (words, vector) in self.state.aim.as_flattened_mut().iter_mut().zip(aim.as_flattened()) {
             vector.store(&mut words.0[first..]);
         }
+        reach.store(&mut self.state.reach.0[first..]);
         let flip = V::word(self.simd, if any_hit { i32::MAX as u32 } else { 0 });
         length.simd_ge(f32::MAX).select(flip, V::word(self.simd, 0)).store(&mut self.state.flip.0[first..]);
         self.state.stretch.0[first..][..V::LEN].fill(if any_hit { -1.0 } else { BOX_SLACK }.to_bits());
@@ -322,9 +334,26 @@ impl<'a, S: Simd, V: Vector<S>> Search<'a, S, V> {
         Found { lanes: (is_hit & t.simd_lt(length)).to_bitmask() as u32, t, u, v }
     }
 
-    /// Makes the nearest of what a ray found in a leaf its nearest hit, and gives its new limit. It has found something.
+    /// Makes the nearest of what a ray found in the leaf at `cursor` its nearest hit, unless it skips all of them, and
+    /// gives its new limit. It has found something. `given` is the ray in world space.
     #[inline(always)]
-    pub fn keep_found(&mut self, ray: u32, block: u32, Found { lanes, t, u, v }: &Found<V>) -> f32 {
+    pub fn keep_found(&mut self, cursor: Cursor, found: &Found<V>, given: impl Fn() -> Ray) -> f32 {
+        let (ray, block, Found { t, u, v, .. }) = (cursor.ray as usize % RAYS, cursor.child, found);
+        let mut lanes = found.lanes;
+        let mut near = lanes & t.simd_lt(f32::from_bits(self.state.reach.0[ray])).to_bitmask() as u32;
+        while near != 0 {
+            std::hint::cold_path();
+            let lane = near.trailing_zeros();
+            let (local, instance) = self.localise(ray, given());
+            let triangle = blocks::triangle(self.words, V::LEN, block * V::LEN as u32 + lane);
+            if local.skip.covers_triangle(&triangle, instance, local.direction, t[lane as usize % V::LEN]) {
+                lanes ^= 1 << lane;
+            }
+            near &= near - 1;
+        }
+        if lanes == 0 {
+            return cursor.limit;
+        }
         let nearer =
             |a: usize, b: u32| select_unpredictable(t[b as usize % V::LEN] < t[a], b as usize % V::LEN, a);
         let mut lane = nearer(lanes.trailing_zeros() as usize % V::LEN, 31 ^ lanes.leading_zeros());
@@ -332,11 +361,19 @@ impl<'a, S: Simd, V: Vector<S>> Search<'a, S, V> {
             std::hint::cold_path();
             lane = (0..V::LEN as u32).filter(|other| lanes >> other & 1 != 0).fold(lane, nearer);
         }
-        let (ray, primitive) = (ray as usize % RAYS, block * V::LEN as u32 + lane as u32);
+        let primitive = block * V::LEN as u32 + lane as u32;
         self.keep(
             ray,
             Hit { t: t[lane], primitive, u: u[lane], v: v[lane], instance: self.state.instance.0[ray] },
         )
+    }
+
+    /// A ray that is `given` in world space, in the space of the tree that it is in, and the instance that it is in.
+    #[inline(always)]
+    fn localise(&self, ray: usize, given: Ray) -> (Ray, Option<Instance>) {
+        let is_inside = self.tree.features.instances && self.state.outer_top.0[ray] != 0;
+        let instance = is_inside.then(|| self.tree.instances[self.state.instance.0[ray] as usize]);
+        (instance.map_or(given, |instance| instance.entrance.local(&given)), instance)
     }
 
     #[inline(always)]
@@ -371,11 +408,11 @@ impl<'a, S: Simd, V: Vector<S>> Search<'a, S, V> {
             }
             return true;
         }
-        let (instance, world) =
-            (self.state.instance.0[ray], Ray { t_max: f32::from_bits(self.state.hit[0].0[ray]), ..given() });
-        let local = if is_inside { tree.instances[instance as usize].entrance.local(&world) } else { world };
-        if let Some(hit) = analytic::intersect(single, child, &local, &tree.features) {
-            cursor.limit = self.keep(ray, Hit { instance, ..hit });
+        let (local, instance) =
+            self.localise(ray, Ray { t_max: f32::from_bits(self.state.hit[0].0[ray]), ..given() });
+        let least = local.skip.least_distances(single, instance);
+        if let Some(hit) = analytic::intersect(single, child, &local, least, &tree.features) {
+            cursor.limit = self.keep(ray, Hit { instance: self.state.instance.0[ray], ..hit });
         }
         true
     }
@@ -383,7 +420,7 @@ impl<'a, S: Simd, V: Vector<S>> Search<'a, S, V> {
     /// Goes on with `other`, which is the same ray in another space, unless it has overflowed there.
     #[inline(always)]
     fn turn(&mut self, ray: usize, other: &Ray) -> bool {
-        let [x, y, z, dx, dy, dz, _] = self.spread(other);
+        let [x, y, z, dx, dy, dz, ..] = self.spread(other);
         let (aim, valid) = self.aim([x, y, z], [dx, dy, dz]);
         if valid != 0 {
             for (words, vector) in self.state.aim.as_flattened_mut().iter_mut().zip(aim.as_flattened()) {

@@ -5,26 +5,34 @@ use std::f32::consts::{PI, TAU};
 use glam::{Vec2, Vec3};
 
 use super::primitive::{Features, Primitive};
-use super::ray::{Hit, RELATIVE_MARGIN, Ray};
+use super::ray::{Hit, ROUNDING, Ray};
 use crate::kernels::angles::turns_of;
 use crate::kernels::surface::{Surface, VertexValues};
 
 /// Stands for a miss: no ray reaches a negative distance.
 const MISS: f32 = -1.0;
 
-/// Where `ray` first meets the analytic shape, which is primitive number `index`.
+/// Where `ray` first meets the analytic shape, which is primitive number `index`. A crossing against the
+/// shape's unflipped normal counts only beyond `least.x`, and one along it beyond `least.y`.
 #[inline]
-pub fn intersect(shape: &Primitive, index: u32, ray: &Ray, features: &Features) -> Option<Hit> {
+pub fn intersect(shape: &Primitive, index: u32, ray: &Ray, least: Vec2, features: &Features) -> Option<Hit> {
     let origin = ray.origin - shape.a;
     let slowness = if features.instances { 1.0 / ray.direction.length() } else { 1.0 };
     let direction = if features.instances { ray.direction * slowness } else { ray.direction };
+    let least = if features.instances { least * ray.direction.length() } else { least };
     let distance = if features.spheres && shape.kind() == Primitive::SPHERE {
         let (near, far) = crossings(origin, direction, shape.b.length_squared());
-        if near > 0.0 { near } else { far }
+        if near > least.x {
+            near
+        } else if far > least.y {
+            far
+        } else {
+            MISS
+        }
     } else if features.disks && shape.kind() == Primitive::DISK {
-        disk_distance(shape, origin, direction)
+        disk_distance(shape, origin, direction, least)
     } else if features.cylinders {
-        cylinder_distance(shape, origin, direction)
+        cylinder_distance(shape, origin, direction, least)
     } else {
         MISS
     };
@@ -63,16 +71,17 @@ fn disk_coordinates(disk: &Primitive, normal: Vec3, point: Vec3) -> Vec2 {
 }
 
 #[inline]
-fn disk_distance(disk: &Primitive, origin: Vec3, direction: Vec3) -> f32 {
+fn disk_distance(disk: &Primitive, origin: Vec3, direction: Vec3, least: Vec2) -> f32 {
     let normal = plane_normal(disk.b, disk.c);
     let approach = direction.dot(normal);
     let t = -origin.dot(normal) / approach;
     let inside = disk_coordinates(disk, normal, origin + t * direction).length_squared() <= 1.0;
-    if approach != 0.0 && inside { t } else { MISS }
+    let least = if approach * disk.sign(Primitive::MIRRORED) > 0.0 { least.y } else { least.x };
+    if approach != 0.0 && inside && t > least { t } else { MISS }
 }
 
 #[inline]
-fn cylinder_distance(cylinder: &Primitive, origin: Vec3, direction: Vec3) -> f32 {
+fn cylinder_distance(cylinder: &Primitive, origin: Vec3, direction: Vec3, least: Vec2) -> f32 {
     let height = cylinder.c.length();
     let axis = cylinder.c / height;
     let (start, climb) = (origin.dot(axis), direction.dot(axis));
@@ -84,9 +93,9 @@ fn cylinder_distance(cylinder: &Primitive, origin: Vec3, direction: Vec3) -> f32
     let (near, far) = crossings(origin - start * axis, across / speed, cylinder.b.length_squared());
     let (near, far) = (near / speed, far / speed);
     let middle = 0.5 * height;
-    if near > 0.0 && (start + near * climb - middle).abs() <= middle {
+    if near > least.x && (start + near * climb - middle).abs() <= middle {
         near
-    } else if (start + far * climb - middle).abs() <= middle {
+    } else if far > least.y && (start + far * climb - middle).abs() <= middle {
         far
     } else {
         MISS
@@ -115,7 +124,8 @@ pub fn surface(shape: &Primitive, ray: &Ray, hit: &Hit, features: &Features) -> 
         uv: patch.uv,
         dp_du: patch.dp_du,
         dp_dv: patch.dp_dv,
-        margin: RELATIVE_MARGIN * (shape.a.abs() + shape.b.abs() + shape.c.abs()).max_element(),
+        margin: ROUNDING
+            * (shape.a.abs().dot(normal.abs()) + 2.0 * (shape.b.abs() + shape.c.abs()).max_element()),
         shape: shape.shape(),
         face: 0,
         vertex: VertexValues::absent(patch.uv),

@@ -10,11 +10,11 @@
 use glam::{Mat3, UVec2, UVec4, Vec3};
 use raywarp_kernel::{Data, Stack};
 
+use super::Geometry;
 use super::instance::{Entrance, Instance};
 use super::primitive::{Features, Primitive};
 use super::ray::{BOX_SLACK, Hit, Ray};
 use super::triangle::Shear;
-use super::{Geometry, analytic, triangle};
 
 /// The most primitives in one slot of a node.
 pub const LEAF_SIZE: u32 = 3;
@@ -64,9 +64,10 @@ impl Node {
         Self { origin, spacing_x: -1.0, first_child, first_primitive, planes, ..Self::default() }
     }
 
-    /// The node for a list that has `count` more primitives before those of the tree.
-    pub fn after(&self, count: u32) -> Self {
-        Self { first_primitive: self.first_primitive + if self.is_instance() { 0 } else { count }, ..*self }
+    /// The node for lists that have this many more nodes and primitives before those of its tree.
+    pub fn after(&self, nodes: u32, primitives: u32) -> Self {
+        let first_primitive = self.first_primitive + if self.is_instance() { 0 } else { primitives };
+        Self { first_child: self.first_child + nodes, first_primitive, ..*self }
     }
 
     #[inline]
@@ -234,16 +235,16 @@ struct Traversal {
 }
 
 impl Traversal {
-    /// A traversal that is about to visit the root.
+    /// A traversal that is about to visit the node at position `root`.
     #[inline]
-    fn start(geometry: &Geometry, ray: &Ray, any_hit: bool) -> Self {
+    fn start(geometry: &Geometry, root: u32, ray: &Ray, any_hit: bool) -> Self {
         Self {
             world_ray: *ray,
             ray: *ray,
             heading: Heading::of(ray, any_hit && ray.is_open(), &geometry.features.0),
             instance: 0,
             any_hit,
-            siblings: Siblings { first: 0, slots: 1 },
+            siblings: Siblings { first: root, slots: 1 },
             pending: 0,
             present: 0,
             first_primitive: 0,
@@ -334,13 +335,9 @@ impl Traversal {
         index: u32,
         primitive: Primitive,
     ) {
-        let features = geometry.features.0;
-        let found = if features.analytic() && primitive.kind() != Primitive::TRIANGLE {
-            analytic::intersect(&primitive, index, &self.ray, &features)
-        } else {
-            triangle::intersect(&primitive, index, &self.ray, &self.heading.shear)
-        };
-        if let Some(hit) = found {
+        if let Some(hit) =
+            geometry.intersect(&primitive, index, self.instance, &self.ray, &self.heading.shear)
+        {
             self.ray.t_max = hit.t;
             self.hit_primitive = index;
             self.hit_u = hit.u;
@@ -369,9 +366,9 @@ impl Traversal {
 
 /// Runs a whole traversal with a stack of `N` entries.
 #[inline]
-pub fn trace<const N: usize>(geometry: &Geometry, ray: &Ray, any_hit: bool) -> Option<Hit> {
+pub fn trace<const N: usize>(geometry: &Geometry, root: u32, ray: &Ray, any_hit: bool) -> Option<Hit> {
     let mut stack = Stack::<Siblings, N>::new();
-    let mut traversal = Traversal::start(geometry, ray, any_hit);
+    let mut traversal = Traversal::start(geometry, root, ray, any_hit);
     while traversal.step(geometry, &mut stack) {}
     traversal.hit().found()
 }
@@ -384,7 +381,7 @@ pub fn trace_both<const N: usize>(
     ray: &Ray,
 ) -> (Option<Hit>, Option<Hit>) {
     let mut stack = Stack::<Siblings, N>::new();
-    let mut traversal = Traversal::start(geometry, &shadow.unwrap_or(*ray), shadow.is_some());
+    let mut traversal = Traversal::start(geometry, 0, &shadow.unwrap_or(*ray), shadow.is_some());
     let mut blocker = Hit::NONE;
     loop {
         if !traversal.step(geometry, &mut stack) {
@@ -392,7 +389,7 @@ pub fn trace_both<const N: usize>(
                 break;
             }
             blocker = traversal.hit();
-            traversal = Traversal::start(geometry, ray, false);
+            traversal = Traversal::start(geometry, 0, ray, false);
         }
     }
     (blocker.found(), traversal.hit().found())

@@ -1,10 +1,11 @@
-//! From a hit to its surface.
+//! From a primitive to a hit on it, and from a hit to its surface.
 
 use glam::{Vec2, Vec3, Vec4};
 use raywarp_kernel::is_native;
 
 use super::instance::Instance;
 use super::primitive::{Attributes, Primitive};
+use super::triangle::Shear;
 use super::wide::WideTree;
 use super::{Geometry, Hit, Ray, analytic, triangle};
 use crate::kernels::surface::Surface;
@@ -14,14 +15,16 @@ impl Geometry {
     #[inline]
     pub fn shape(&self, hit: &Hit) -> u32 {
         let primitive = self.primitive(hit.primitive);
-        self.instance(&primitive, hit).map_or(primitive.shape(), |instance| instance.shape(&primitive))
+        self.instance(&primitive, hit.instance)
+            .map_or(primitive.shape(), |instance| instance.shape(&primitive))
     }
 
     /// Like [`Self::shape`], with no checks and no native call. `None` in the CPU's layout.
     #[inline]
     pub(crate) fn shape_on_gpu(&self, hit: &Hit) -> Option<u32> {
         let primitive = self.primitives.get(hit.primitive as usize)?;
-        Some(self.instance(primitive, hit).map_or(primitive.shape(), |instance| instance.shape(primitive)))
+        let instance = self.instance(primitive, hit.instance);
+        Some(instance.map_or(primitive.shape(), |instance| instance.shape(primitive)))
     }
 
     /// The surface at a hit that [`Self::trace`] found along `ray`.
@@ -29,7 +32,7 @@ impl Geometry {
     pub fn surface(&self, ray: &Ray, hit: &Hit) -> Surface {
         let features = self.features.0;
         let primitive = self.primitive(hit.primitive);
-        let instance = self.instance(&primitive, hit);
+        let instance = self.instance(&primitive, hit.instance);
         let local = instance.map_or(*ray, |instance| instance.entrance.local(ray));
         let mut surface = if features.analytic() && primitive.kind() != Primitive::TRIANGLE {
             analytic::surface(&primitive, &local, hit, &features)
@@ -54,6 +57,7 @@ impl Geometry {
                 self.interpolate_extras(&mut surface, attributes.extras, hit, instance);
             }
         }
+        surface.vertex.barycentric = Vec2::new(hit.u, hit.v);
         surface
     }
 
@@ -86,11 +90,49 @@ impl Geometry {
         }
     }
 
-    /// The instance through which a ray met `primitive`, unless that lies in world space.
+    /// The instance at position `index`, through which a ray met `primitive`, unless that lies in world space.
     #[inline]
-    fn instance(&self, primitive: &Primitive, hit: &Hit) -> Option<Instance> {
+    pub(super) fn instance(&self, primitive: &Primitive, index: u32) -> Option<Instance> {
         let is_instanced = self.features.0.instances && primitive.tag & Primitive::INSTANCED != 0;
-        is_instanced.then(|| self.instances[hit.instance as usize])
+        is_instanced.then(|| self.instances[index as usize])
+    }
+
+    /// Where `ray` meets a triangle or an analytic shape, which is primitive number `index`. The ray is in the
+    /// primitive's space, and came through the instance at position `instance` unless that is the world's.
+    #[inline]
+    pub(super) fn intersect(
+        &self,
+        primitive: &Primitive,
+        index: u32,
+        instance: u32,
+        ray: &Ray,
+        shear: &Shear,
+    ) -> Option<Hit> {
+        if self.features.0.analytic() && primitive.kind() != Primitive::TRIANGLE {
+            return self.intersect_analytic(primitive, index, instance, ray);
+        }
+        let hit = triangle::intersect(primitive, index, ray, shear)?;
+        let is_skipped = self.skips.0
+            && hit.t < ray.skip.reach
+            && ray.skip.covers_triangle(primitive, self.instance(primitive, instance), ray.direction, hit.t);
+        if is_skipped { None } else { Some(hit) }
+    }
+
+    /// [`Self::intersect`] for an analytic shape.
+    #[inline]
+    pub(super) fn intersect_analytic(
+        &self,
+        shape: &Primitive,
+        index: u32,
+        instance: u32,
+        ray: &Ray,
+    ) -> Option<Hit> {
+        let least = if self.skips.0 {
+            ray.skip.least_distances(shape, self.instance(shape, instance))
+        } else {
+            Vec2::ZERO
+        };
+        analytic::intersect(shape, index, ray, least, &self.features.0)
     }
 
     #[inline]

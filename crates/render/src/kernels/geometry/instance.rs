@@ -4,7 +4,7 @@ use glam::{Mat3, Vec3};
 use raywarp_kernel::Data;
 
 use super::primitive::Primitive;
-use super::ray::{RELATIVE_MARGIN, Ray};
+use super::ray::{ROUNDING, Ray};
 use crate::kernels::surface::Surface;
 
 /// The way from world space to the space of a tree.
@@ -22,7 +22,7 @@ impl Entrance {
     #[inline]
     pub fn local(&self, ray: &Ray) -> Ray {
         let origin = self.to_local * (ray.origin - self.origin);
-        Ray { origin, direction: self.to_local * ray.direction, t_max: ray.t_max }
+        Ray { origin, direction: self.to_local * ray.direction, ..*ray }
     }
 }
 
@@ -70,10 +70,10 @@ impl Instance {
         let (local_normal, normal) = (surface.geometric_normal, self.normal(surface.geometric_normal));
         let stretch = 1.0 / normal.length();
         let reach = magnify(&self.to_world, surface.position.abs());
-        let outward = (self.entrance.origin.abs() + reach).max_element();
+        let outward = (self.entrance.origin.abs() + reach).dot(normal.abs()) * stretch;
         let rounded = if is_hardware { self.entrance.origin.abs() + reach } else { reach };
         let inward = magnify(&self.entrance.to_local, rounded).dot(local_normal.abs()) * stretch;
-        surface.margin = surface.margin * stretch + RELATIVE_MARGIN * outward.max(inward);
+        surface.margin = surface.margin * stretch + ROUNDING * outward.max(inward);
         surface.position = self.entrance.origin + self.to_world * surface.position;
         surface.geometric_normal = normal * stretch;
         surface.shading_normal = surface.geometric_normal;

@@ -7,6 +7,8 @@ pub(crate) mod instance;
 pub(crate) mod primitive;
 pub(crate) mod query;
 pub(crate) mod ray;
+mod skip;
+mod spawn;
 pub(crate) mod tiny;
 pub(crate) mod triangle;
 pub(crate) mod wide;
@@ -19,6 +21,7 @@ use self::instance::Instance;
 use self::primitive::{Attributes, Extra, Features, Primitive};
 use self::query::Queries;
 pub use self::ray::{Hit, Ray};
+pub use self::skip::Skip;
 use self::tiny::Tiny;
 use self::wide::WideTree;
 
@@ -36,6 +39,13 @@ pub struct Bounds {
     pub max: Vec3,
 }
 
+impl Bounds {
+    /// The greatest size of a coordinate within it.
+    pub(crate) fn reach(&self) -> f32 {
+        self.min.abs().max(self.max.abs()).max_element()
+    }
+}
+
 /// The surfaces of a scene, ready to trace. [`accel::build`](crate::accel::build) makes it.
 #[derive(Debug, Bindings)]
 pub struct Geometry {
@@ -48,6 +58,8 @@ pub struct Geometry {
     pub(crate) stack_size: Spec<u32>,
     /// Whether the GPU's tree is so deep that the rays of a warp end far apart.
     pub(crate) is_deep: Spec<bool>,
+    /// Whether any ray has a [`Skip`]. A renderer whose rays have none turns this off, and their cost with it.
+    pub(crate) skips: Spec<bool>,
     pub(crate) opaque: Opaque,
     /// The GPU's trees. Their roots come first, starting with the world's.
     pub(crate) nodes: Table<Node>,
@@ -66,10 +78,10 @@ impl Geometry {
     /// The nearest hit along `ray`, or with `any_hit` the first that is found.
     #[inline]
     pub fn trace(&self, ray: &Ray, any_hit: bool) -> Option<Hit> {
-        if self.queries.is_used.0 {
+        if self.queries.is_used.0 && !is_native() {
             self.trace_by_query(ray, any_hit)
         } else if self.stack_size.0 != 0 {
-            self.trace_compressed(ray, any_hit)
+            self.trace_compressed(0, ray, any_hit)
         } else if is_native() {
             self.wide.trace(ray, any_hit)
         } else {
@@ -108,17 +120,18 @@ impl Geometry {
                 nearest.and_then(|ray| self.trace_tiny(&ray)),
             );
         }
-        let absent = Ray { origin: Vec3::ZERO, direction: Vec3::ZERO, t_max: 0.0 };
+        let absent = Ray { t_max: 0.0, ..Ray::new(Vec3::ZERO, Vec3::ZERO) };
         let (any, nearest): (Hit, Hit) =
             self.wide.call(WideTree::TRACE, (any.unwrap_or(absent), nearest.unwrap_or(absent)));
         (any.found(), nearest.found())
     }
 
-    fn trace_compressed(&self, ray: &Ray, any_hit: bool) -> Option<Hit> {
+    /// Walks the GPU's tree from the node at position `root`.
+    pub(super) fn trace_compressed(&self, root: u32, ray: &Ray, any_hit: bool) -> Option<Hit> {
         if self.stack_size() == SMALL_STACK {
-            compressed::trace::<SMALL_STACK>(self, ray, any_hit)
+            compressed::trace::<SMALL_STACK>(self, root, ray, any_hit)
         } else {
-            compressed::trace::<LARGE_STACK>(self, ray, any_hit)
+            compressed::trace::<LARGE_STACK>(self, root, ray, any_hit)
         }
     }
 }

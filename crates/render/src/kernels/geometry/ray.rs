@@ -1,11 +1,14 @@
-//! Rays, and how they leave a surface.
+//! Rays and their hits.
 
 use glam::Vec3;
 use raywarp_kernel::Data;
 
-use crate::kernels::surface::Surface;
+use super::skip::Skip;
 
-/// A bound on the rounding error of a computed point, as a share of the largest coordinate behind it.
+/// A bound on the error that a dozen operations leave in a coordinate, as a share of the largest number in them.
+pub const ROUNDING: f32 = 8.0 * f32::EPSILON;
+
+/// A looser bound on the rounding error of a computed point, as a share of the largest coordinate behind it.
 pub const RELATIVE_MARGIN: f32 = 16.0 * f32::EPSILON;
 
 /// Box tests stretch their far distance by this factor. It covers their own rounding (Ize, "Robust BVH Ray
@@ -15,7 +18,7 @@ pub const BOX_SLACK: f32 = 1.0 + 16.0 * f32::EPSILON;
 /// Box tests put this in place of a smaller component of a direction.
 pub const LEAST_COMPONENT: f32 = 1e-18;
 
-/// The share of its length by which a shadow ray stops short, since it may meet its light at a grazing angle.
+/// The share of its length by which [`Ray::between`] stops short, since it may meet its target at a grazing angle.
 const SHADOW_MARGIN: f32 = 1.0 / 2048.0;
 
 /// The points `origin + t * direction` for `0 < t < t_max`.
@@ -27,28 +30,44 @@ pub struct Ray {
     pub direction: Vec3,
     /// How far the ray reaches.
     pub t_max: f32,
+    /// The crossings near the origin that are no hits.
+    pub skip: Skip,
 }
 
 impl Ray {
     /// A ray without end, along a unit vector.
     #[inline]
     pub fn new(origin: Vec3, direction: Vec3) -> Self {
-        Self { origin, direction, t_max: f32::MAX }
+        Self { origin, direction, t_max: f32::MAX, skip: Skip::NONE }
     }
 
     /// The ray that stops just short of `target`, and so misses the surface on which that lies.
     #[inline]
     pub fn between(origin: Vec3, target: Vec3) -> Self {
-        let distance = (target - origin).length();
-        let direction = if distance > 0.0 { (target - origin) * distance.recip() } else { Vec3::Z };
-        let reach = distance * (1.0 - SHADOW_MARGIN) - RELATIVE_MARGIN * target.abs().max_element();
-        Self { origin, direction, t_max: reach.max(0.0) }
+        let ray = Self::new(origin, Vec3::Z).aimed_at(target);
+        let reach = ray.t_max * (1.0 - SHADOW_MARGIN) - RELATIVE_MARGIN * target.abs().max_element();
+        Self { t_max: reach.max(0.0), ..ray }
     }
 
-    /// The part of the ray before its hit, if it has one.
+    /// The ray from the same origin that ends at `target`.
+    #[inline]
+    pub(crate) fn aimed_at(&self, target: Vec3) -> Self {
+        let distance = (target - self.origin).length();
+        let direction = if distance > 0.0 { (target - self.origin) * distance.recip() } else { Vec3::Z };
+        Self { direction, t_max: distance, ..*self }
+    }
+
+    /// The part of the ray that lies beyond what it [skips](Self::skip), and before its hit if it has one.
     #[inline]
     pub fn up_to(&self, hit: Option<Hit>) -> Self {
-        Self { t_max: hit.map_or(self.t_max, |hit| hit.t), ..*self }
+        let t_max = (hit.map_or(self.t_max, |hit| hit.t) - self.skip.reach).max(0.0);
+        Self { t_max, ..Self::new(self.at(self.skip.reach), self.direction) }
+    }
+
+    /// The point at the distance `t`.
+    #[inline]
+    pub fn at(&self, t: f32) -> Vec3 {
+        self.origin + self.direction * t
     }
 
     /// Whether it has no end. A search for any hit then starts from afar, since what blocks the sky is mostly a wall and
@@ -90,32 +109,5 @@ impl Hit {
     #[inline]
     pub(crate) fn found(self) -> Option<Self> {
         (self.primitive != Self::NONE.primitive).then_some(self)
-    }
-}
-
-impl Surface {
-    /// The ray that leaves along a unit vector, on either side, and does not hit this point again.
-    #[inline]
-    pub fn spawn(&self, direction: Vec3) -> Ray {
-        Ray::new(self.origin_for(direction), direction)
-    }
-
-    /// The ray that stops just short of `target`, and so misses the surface on which that lies.
-    #[inline]
-    pub fn spawn_towards(&self, target: Vec3) -> Ray {
-        Ray::between(self.origin_for(target - self.position), target)
-    }
-
-    /// The rest of a `ray` that met this point at the distance `t`.
-    #[inline]
-    pub fn pass(&self, ray: &Ray, t: f32) -> Ray {
-        // The step off the surface must not carry the ray's end any further.
-        Ray { t_max: (ray.t_max - t - self.margin).max(0.0), ..self.spawn(ray.direction) }
-    }
-
-    #[inline]
-    fn origin_for(&self, direction: Vec3) -> Vec3 {
-        let offset = if self.geometric_normal.dot(direction) < 0.0 { -self.margin } else { self.margin };
-        self.position + offset * self.geometric_normal
     }
 }

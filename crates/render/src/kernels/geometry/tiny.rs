@@ -10,7 +10,7 @@ use raywarp_kernel::{Bindings, Data, Spec, Table};
 use super::primitive::Primitive;
 use super::ray::RELATIVE_MARGIN;
 use super::triangle::Shear;
-use super::{Geometry, Hit, Ray, analytic, triangle};
+use super::{Geometry, Hit, Ray};
 
 /// `dot(slope, point) + offset`.
 #[derive(Clone, Copy, Debug, Default, Data)]
@@ -35,6 +35,8 @@ pub struct Facet {
     pub coordinates: [Gradient; 2],
     /// The least distance over which a coordinate changes by 1.
     pub size: f32,
+    /// The [crossing](super::Skip::crossing) of a ray whose `height` rises.
+    pub rising: u32,
 }
 
 /// Where a ray crosses the plane of a [`Facet`].
@@ -45,6 +47,7 @@ struct Crossing {
     extent: f32,
     /// What an error in the ray's position does to `at`.
     sensitivity: f32,
+    rises: bool,
 }
 
 impl Facet {
@@ -56,7 +59,7 @@ impl Facet {
         let at = Vec2::new(self.coordinates[0].at(point), self.coordinates[1].at(point));
         let square = at.x.abs().max(at.y.abs());
         let extent = if is_whole { square } else { square.max(at.x + at.y + 1.0) };
-        Crossing { t, at, extent, sensitivity: slowness.abs() }
+        Crossing { t, at, extent, sensitivity: slowness.abs(), rises: slowness < 0.0 }
     }
 }
 
@@ -94,12 +97,13 @@ impl Geometry {
     /// The nearest hit in a tiny scene.
     #[inline]
     pub(super) fn trace_tiny(&self, ray: &Ray) -> Option<Hit> {
-        let (runs, features) = (self.tiny.runs.0, self.features.0);
+        let runs = self.tiny.runs.0;
         let mut nearest = self.meet_facets(ray);
         for shape in 0..runs.shapes {
             let index = 2 * runs.pairs + runs.lone + shape;
             let shorter = Ray { t_max: nearest.t, ..*ray };
-            nearest = analytic::intersect(&self.primitives[index as usize], index, &shorter, &features)
+            nearest = self
+                .intersect_analytic(&self.primitives[index as usize], index, 0, &shorter)
                 .unwrap_or(nearest);
         }
         nearest.found()
@@ -110,27 +114,39 @@ impl Geometry {
     fn meet_facets(&self, ray: &Ray) -> Hit {
         let (tiny, runs) = (&self.tiny, self.tiny.runs.0);
         let error = RELATIVE_MARGIN * (ray.origin.abs().element_sum() + tiny.reach);
-        let mut nearest = Hit { t: ray.t_max, ..Hit::NONE };
-        for index in 0..runs.pairs + runs.lone {
-            let Crossing { t, extent, sensitivity, .. } =
-                tiny.facets[index as usize].cross(ray, index < runs.pairs);
-            if (t > 0.0) & (extent - error * sensitivity <= 1.0) & (t < nearest.t) {
-                nearest.t = t;
-                nearest.primitive = index;
-            }
+        let mut nearest = self.nearest_facet::<false>(ray, error);
+        if self.skips.0 && nearest.t < ray.skip.reach {
+            nearest = self.nearest_facet::<true>(ray, error);
         }
         let index = nearest.primitive;
         if index == Hit::NONE.primitive {
             return nearest;
         }
         let (facet, is_whole) = (&tiny.facets[index as usize], runs.lone == 0 || index < runs.pairs);
-        let Crossing { t, at, extent, sensitivity } = facet.cross(ray, is_whole);
+        let Crossing { t, at, extent, sensitivity, .. } = facet.cross(ray, is_whole);
         if (extent + error * sensitivity >= 1.0) | (t <= error * sensitivity * facet.size) {
             return self.meet_triangles(ray);
         }
         let primitive = if is_whole { 2 * index + u32::from(at.x + at.y > 0.0) } else { runs.pairs + index };
         let [u, v] = tiny.weights[primitive as usize];
         Hit { primitive, u: u.dot(at.extend(1.0)), v: v.dot(at.extend(1.0)), ..nearest }
+    }
+
+    /// The nearest facet, each enlarged by `error`, as a hit's primitive. Only with `SKIPS` does the ray skip any.
+    #[inline]
+    fn nearest_facet<const SKIPS: bool>(&self, ray: &Ray, error: f32) -> Hit {
+        let runs = self.tiny.runs.0;
+        let mut nearest = Hit { t: ray.t_max, ..Hit::NONE };
+        for index in 0..runs.pairs + runs.lone {
+            let facet = &self.tiny.facets[index as usize];
+            let Crossing { t, extent, sensitivity, rises, .. } = facet.cross(ray, index < runs.pairs);
+            let is_skipped = SKIPS && ray.skip.covers(facet.rising ^ u32::from(!rises), t);
+            if (t > 0.0) & (extent - error * sensitivity <= 1.0) & (t < nearest.t) & !is_skipped {
+                nearest.t = t;
+                nearest.primitive = index;
+            }
+        }
+        nearest
     }
 
     /// [`Self::meet_facets`] by the watertight test.
@@ -141,7 +157,7 @@ impl Geometry {
         for index in 0..self.tiny.weights.len() {
             let (primitive, shorter): (&Primitive, _) =
                 (&self.primitives[index], Ray { t_max: nearest.t, ..*ray });
-            nearest = triangle::intersect(primitive, index as u32, &shorter, &shear).unwrap_or(nearest);
+            nearest = self.intersect(primitive, index as u32, 0, &shorter, &shear).unwrap_or(nearest);
         }
         nearest
     }

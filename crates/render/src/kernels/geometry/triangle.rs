@@ -6,7 +6,7 @@
 use glam::{Vec2, Vec3};
 
 use super::primitive::{Attributes, Features, Primitive};
-use super::ray::{Hit, RELATIVE_MARGIN, Ray};
+use super::ray::{Hit, ROUNDING, Ray};
 use crate::kernels::frame::Frame;
 use crate::kernels::surface::{Surface, VertexValues};
 
@@ -75,6 +75,13 @@ pub fn intersect(triangle: &Primitive, index: u32, ray: &Ray, shear: &Shear) -> 
     }
 }
 
+/// How close to a triangle's plane [`intersect`] may put a point on the wrong side. `size` is the largest coordinate of
+/// an edge, and `width` is twice the area over the square of that.
+#[inline]
+pub fn test_error(size: f32, width: f32) -> f32 {
+    (ROUNDING + (2.0 * f32::EPSILON / width.max(1e-15)).min(SLIVER_MARGIN)) * size
+}
+
 /// The surface at a hit on a triangle without attributes.
 #[inline]
 pub fn surface(triangle: &Primitive, ray: &Ray, hit: &Hit) -> Surface {
@@ -83,12 +90,8 @@ pub fn surface(triangle: &Primitive, ray: &Ray, hit: &Hit) -> Surface {
     let size = edge_u.abs().max(edge_v.abs()).max_element().max(f32::MIN_POSITIVE);
     let cross = (edge_u * (1.0 / size)).cross(edge_v * (1.0 / size));
     let width = cross.length();
-    // The test's error grows with the ratio of a triangle's length to its width.
-    let (normal, sliver) = if width > 1e-15 {
-        (cross * (triangle.sign(Primitive::FLIPPED) / width), (2.0 * f32::EPSILON / width).min(SLIVER_MARGIN))
-    } else {
-        (-ray.direction, SLIVER_MARGIN)
-    };
+    let normal =
+        if width > 1e-15 { cross * (triangle.sign(Primitive::FLIPPED) / width) } else { -ray.direction };
     Surface {
         position: triangle.a + (hit.u * edge_u + hit.v * edge_v),
         geometric_normal: normal,
@@ -96,7 +99,7 @@ pub fn surface(triangle: &Primitive, ray: &Ray, hit: &Hit) -> Surface {
         uv: Vec2::new(hit.u, hit.v),
         dp_du: edge_u,
         dp_dv: edge_v,
-        margin: RELATIVE_MARGIN * triangle.a.abs().max_element().max(size) + sliver * size,
+        margin: ROUNDING * triangle.a.abs().dot(normal.abs()) + test_error(size, width),
         shape: triangle.shape(),
         face: triangle.face,
         vertex: VertexValues::absent(Vec2::new(hit.u, hit.v)),

@@ -4,21 +4,26 @@ pub(crate) mod area;
 mod environment;
 pub(crate) mod portal;
 pub(crate) mod punctual;
+pub(crate) mod quadtree;
+mod surfaces;
 pub(crate) mod tree;
 
 use glam::{Mat3, UVec2, Vec2, Vec3};
 use raywarp_kernel::{Bindings, Data, Spec, Table};
 
-use self::area::{Corners, Cylinder, Disk, Patch, Sphere, SurfacePoint};
+use self::area::{Corners, Cylinder, Disk, Patch, Placement, RareCorners, Sphere};
 pub(crate) use self::environment::EnvironmentMap;
 use self::portal::Portals;
 use self::punctual::{Goniometric, Ranged};
+use self::quadtree::Quad;
+use self::surfaces::Choice;
+pub(crate) use self::surfaces::Finish;
 use self::tree::Tree;
 pub use self::tree::{Facing, Viewer};
 use super::angles::angle_of;
 use super::distribution::Distribution;
+use super::geometry::ray::ROUNDING;
 use super::sampler::{to_fraction, to_unit};
-use super::surface::Surface;
 use super::texture::Textures;
 
 /// The position of nothing in a table.
@@ -29,7 +34,10 @@ pub(crate) const NONE: u32 = u32::MAX;
 pub(crate) struct Kinds {
     pub patch: bool,
     pub corners: bool,
+    pub rare_corners: bool,
+    pub placed: bool,
     pub sphere: bool,
+    pub whole_sphere: bool,
     pub disk: bool,
     pub cylinder: bool,
     pub point: bool,
@@ -39,6 +47,8 @@ pub(crate) struct Kinds {
     pub distant: bool,
     pub environment_map: bool,
     pub texture: bool,
+    pub quadtree: bool,
+    pub coat: bool,
     pub both_sides: bool,
     pub hidden: bool,
     /// More than one light at infinity, or one beside lights nearby.
@@ -70,8 +80,8 @@ pub(crate) struct Emitter {
     pub color: Vec3,
     /// One over its area.
     pub density: f32,
-    /// What replaces a surface's `color` or multiplies a spot light's, or [`NONE`].
-    pub texture: u32,
+    /// The position of its [`Finish`], or [`NONE`].
+    pub finish: u32,
     /// Where it hangs in the [`Tree`].
     pub link: u32,
     pub emits_both_sides: bool,
@@ -86,6 +96,10 @@ pub(crate) enum Source {
     Sphere(Sphere),
     Disk(Disk),
     Cylinder(Cylinder),
+    /// The position of a [`Placement`].
+    Placed(u32),
+    /// A surface that is too dark or too small to be chosen.
+    Unsampled,
     /// A position.
     Point(Vec3),
     Spot(Spot),
@@ -136,7 +150,7 @@ impl Deferred {
 pub struct LightSample {
     /// The unit vector towards the light.
     pub direction: Vec3,
-    /// The point on the light, unless that is infinitely far.
+    /// Where a shadow ray ends, just short of the light, unless that is infinitely far.
     pub position: Option<Vec3>,
     /// The radiance divided by the density, but for the `deferred` factor.
     pub weight: Vec3,
@@ -161,7 +175,14 @@ pub struct Lights {
     /// For each shape, where its faces start in `emitter_of_face`, or [`NONE`].
     pub(crate) faces_of_shape: Table<u32>,
     pub(crate) emitter_of_face: Table<u32>,
+    /// For each shape, the position of its placement or [`NONE`]. It is empty if there are no placements.
+    pub(crate) placement_of_shape: Table<u32>,
+    pub(crate) placements: Table<Placement>,
     pub(crate) corners: Table<Corners>,
+    /// One for each of `corners`, or none.
+    pub(crate) rare_corners: Table<RareCorners>,
+    pub(crate) finishes: Table<Finish>,
+    pub(crate) quads: Table<Quad>,
     pub(crate) environment_map: EnvironmentMap,
     /// Their factor is not part of what [`Self::sample`] and [`Self::escaped`] give.
     pub(crate) portals: Portals,
@@ -186,9 +207,9 @@ impl Lights {
         }
         let mut sample = Vec2::new(to_unit(fraction), to_unit(fractions.y));
         if kinds.nearby() && item == 0 {
-            item = self.tree.only;
+            item = self.tree.root & !tree::LEAF;
             if kinds.tree {
-                let pick = self.tree.choose(kinds, viewer, sample.x, fractions.y)?;
+                let pick = self.tree.choose(kinds, self.tree.root, viewer, sample.x, fractions.y)?;
                 (item, chance, sample.x) = (pick.emitter, chance * pick.chance, pick.remainder);
             }
         } else if kinds.distant || kinds.environment_map {
@@ -196,75 +217,57 @@ impl Lights {
         } else {
             return None;
         }
-        let (emitter, viewer) = (&self.emitters[item as usize], viewer.position);
-        let is_textured = kinds.texture && emitter.texture != NONE;
-
-        let point = match emitter.source {
-            Source::Patch(patch) if kinds.patch => {
-                let mut point = patch.sample(sample);
-                if kinds.corners && patch.corners != NONE {
-                    self.corners[patch.corners as usize].interpolate(&mut point);
-                }
-                point
-            }
-            Source::Sphere(sphere) if kinds.sphere => {
-                let mut point = if sphere.faces_inwards {
-                    sphere.sample_inside(sample)
-                } else {
-                    sphere.sample_visible(viewer, sample)
-                };
-                if is_textured {
-                    point.uv = sphere.uv(point.normal);
-                }
-                point
-            }
-            Source::Disk(disk) if kinds.disk => disk.sample(sample, is_textured),
-            Source::Cylinder(cylinder) if kinds.cylinder => cylinder.sample(sample),
-            Source::Point(position) if kinds.point => {
-                return from_point(emitter.color / chance, viewer, position);
-            }
+        let emitter = &self.emitters[item as usize];
+        let (position, deferred) = (None, Deferred::NOTHING);
+        match emitter.source {
+            Source::Point(point) if kinds.point => from_point(emitter.color / chance, viewer.position, point),
             Source::Spot(spot) if kinds.spot => {
-                return self.sample_spot(textures, emitter, chance, spot, viewer);
+                self.sample_spot(textures, emitter, chance, spot, viewer.position)
             }
             Source::Ranged(light) if kinds.ranged => {
-                let mut sample = from_point(emitter.color / chance, viewer, light.position)?;
-                sample.weight *= light.share(viewer, sample.direction);
-                return if sample.weight == Vec3::ZERO { None } else { Some(sample) };
+                let mut sample = from_point(emitter.color / chance, viewer.position, light.position)?;
+                sample.weight *= light.share(viewer.position, sample.direction);
+                if sample.weight == Vec3::ZERO { None } else { Some(sample) }
             }
             Source::Goniometric(light) if kinds.goniometric => {
-                let mut sample = from_point(emitter.color / chance, viewer, light.position)?;
-                sample.weight *= textures.evaluate(emitter.texture, light.uv(sample.direction));
-                return Some(sample);
+                let mut sample = from_point(emitter.color / chance, viewer.position, light.position)?;
+                sample.weight *= textures.evaluate(self.finish(emitter).texture, light.uv(sample.direction));
+                Some(sample)
             }
             Source::Distant(direction) if kinds.distant => {
-                let weight = emitter.color / chance;
-                return Some(LightSample {
-                    direction,
-                    position: None,
-                    weight,
-                    deferred: Deferred::NOTHING,
-                    pdf: 0.0,
-                });
+                Some(LightSample { direction, position, weight: emitter.color / chance, deferred, pdf: 0.0 })
             }
             Source::EnvironmentMap if kinds.environment_map => {
                 let (direction, at, pdf) = self.environment_map.sample(UVec2::new(fraction, fractions.y));
-                let weight = Vec3::splat(pdf.recip());
-                return Some(LightSample {
+                Some(LightSample {
                     direction,
-                    position: None,
-                    weight,
+                    position,
+                    weight: Vec3::splat(pdf.recip()),
                     deferred: Deferred { at },
                     pdf,
-                });
+                })
             }
-            _ => return None,
-        };
-        self.sample_towards(textures, emitter, chance, viewer, point)
+            _ if kinds.area() => {
+                let mut choice = Choice { emitter: item, chance, sample, placement: NONE };
+                if kinds.placed {
+                    choice = self.choose_within(choice, viewer, fractions.x)?;
+                }
+                self.sample_surface(textures, choice, viewer.position)
+            }
+            _ => None,
+        }
     }
 
     /// Whether a ray that leaves the scene can find any light.
     pub(crate) fn has_sky(&self) -> bool {
         self.kinds.0.environment_map || self.background != Vec3::ZERO
+    }
+
+    /// Whether there is a light that no ray can hit. In a shader this is a constant.
+    #[inline]
+    pub(super) fn has_unreachable(&self) -> bool {
+        let kinds = self.kinds.0;
+        kinds.point || kinds.spot || kinds.ranged || kinds.goniometric || kinds.distant || kinds.hidden
     }
 
     /// The sky along a `direction` that was drawn in some other way. The weight is not divided by the density, which
@@ -290,39 +293,6 @@ impl Lights {
         }
     }
 
-    /// The light that `surface` sends back to the `viewer` along `direction`, if it is a light facing that way.
-    #[inline(always)]
-    pub fn emitted(
-        &self,
-        textures: &Textures,
-        viewer: Viewer,
-        direction: Vec3,
-        surface: &Surface,
-    ) -> Option<Arrival> {
-        if !self.is_light(surface.shape) {
-            return None;
-        }
-        let face = self.faces_of_shape[surface.shape as usize] + surface.face;
-        let emitter = &self.emitters[self.emitter_of_face[face as usize] as usize];
-        if !self.shines(emitter, surface.shading_normal, direction) || self.hides(emitter) {
-            return None;
-        }
-        let chance = self.nearby_chance
-            * if self.kinds.0.tree { self.tree.chance(self.kinds.0, viewer, emitter.link) } else { 1.0 };
-        let (distance2, cosine) =
-            (surface.position.distance_squared(viewer.position), surface.geometric_normal.dot(direction));
-        Some(Arrival {
-            radiance: self.color(textures, emitter, surface.uv),
-            pdf: chance * self.pdf(emitter, viewer.position, distance2, cosine),
-        })
-    }
-
-    /// Whether the shape at this position in the scene's list emits.
-    #[inline]
-    pub fn is_light(&self, shape: u32) -> bool {
-        self.kinds.0.area() && self.faces_of_shape[shape as usize] != NONE
-    }
-
     /// The light that a ray sees when it leaves the scene along `direction`.
     #[inline]
     pub fn escaped(&self, direction: Vec3) -> Arrival {
@@ -331,43 +301,6 @@ impl Lights {
         } else {
             Arrival { radiance: self.background, pdf: 0.0 }
         }
-    }
-
-    /// Whether a surface with this `front` lights a viewer who looks along `direction`.
-    #[inline]
-    fn shines(&self, emitter: &Emitter, front: Vec3, direction: Vec3) -> bool {
-        front.dot(direction) < 0.0 || (self.kinds.0.both_sides && emitter.emits_both_sides)
-    }
-
-    #[inline]
-    fn hides(&self, emitter: &Emitter) -> bool {
-        self.kinds.0.hidden && emitter.is_hidden
-    }
-
-    #[inline]
-    fn sample_towards(
-        &self,
-        textures: &Textures,
-        emitter: &Emitter,
-        chance: f32,
-        viewer: Vec3,
-        point: SurfacePoint,
-    ) -> Option<LightSample> {
-        let offset = point.position - viewer;
-        let distance2 = offset.length_squared();
-        if !self.shines(emitter, point.front, offset) || distance2 < f32::MIN_POSITIVE {
-            return None;
-        }
-        let direction = offset * distance2.sqrt().recip();
-        let pdf = chance * self.pdf(emitter, viewer, distance2, point.normal.dot(direction));
-        let weight = self.color(textures, emitter, point.uv) * pdf.recip();
-        Some(LightSample {
-            direction,
-            position: Some(point.position),
-            weight,
-            deferred: Deferred::NOTHING,
-            pdf: if self.hides(emitter) { 0.0 } else { pdf },
-        })
     }
 
     #[inline]
@@ -390,31 +323,12 @@ impl Lights {
         }
         let ramp = (margin * spot.sharpness).min(1.0);
         sample.weight *= ramp * spot.curve.dot(Vec3::new(1.0, ramp, ramp * ramp));
-        if self.kinds.0.texture && emitter.texture != NONE {
+        let texture = self.finish(emitter).texture;
+        if self.kinds.0.texture && texture != NONE {
             let uv = 0.5 + 0.5 * local.truncate() / (local.z * spot.cutoff_angle.tan());
-            sample.weight *= textures.evaluate(emitter.texture, uv);
+            sample.weight *= textures.evaluate(texture, uv);
         }
         Some(sample)
-    }
-
-    #[inline]
-    fn color(&self, textures: &Textures, emitter: &Emitter, uv: Vec2) -> Vec3 {
-        if self.kinds.0.texture && emitter.texture != NONE {
-            textures.evaluate(emitter.texture, uv)
-        } else {
-            emitter.color
-        }
-    }
-
-    /// The density by solid angle of a point on a chosen surface, which is seen at `cosine` to its normal.
-    #[inline]
-    fn pdf(&self, emitter: &Emitter, viewer: Vec3, distance2: f32, cosine: f32) -> f32 {
-        match emitter.source {
-            Source::Sphere(sphere) if self.kinds.0.sphere && !sphere.faces_inwards => {
-                sphere.solid_angle(viewer).recip()
-            }
-            _ => emitter.density * distance2 / cosine.abs().max(1e-12),
-        }
     }
 }
 
@@ -422,6 +336,10 @@ impl Lights {
 #[inline]
 fn from_point(intensity: Vec3, viewer: Vec3, position: Vec3) -> Option<LightSample> {
     let direction = (position - viewer).try_normalize()?;
-    let weight = intensity / position.distance_squared(viewer);
-    Some(LightSample { direction, position: Some(position), weight, deferred: Deferred::NOTHING, pdf: 0.0 })
+    let distance2 = position.distance_squared(viewer);
+    // A light may have been put exactly on a surface, which must not shadow it.
+    let end =
+        position - direction * (ROUNDING * (16.0 * distance2.sqrt() + position.abs().dot(direction.abs())));
+    let weight = intensity / distance2;
+    Some(LightSample { direction, position: Some(end), weight, deferred: Deferred::NOTHING, pdf: 0.0 })
 }

@@ -79,11 +79,11 @@ pub(crate) struct Node {
 /// The lights that are not at infinity.
 #[derive(Bindings, Debug, Default)]
 pub(crate) struct Tree {
-    /// The emitter, if there is only one and so no node.
-    pub only: u32,
-    /// The first is the root.
+    /// The position of the scene's root or, with [`LEAF`], of its only emitter.
+    pub root: u32,
+    /// Those of the scene's tree, and of the trees that [placements](super::area::Placement) share.
     pub nodes: Table<Node>,
-    /// For each node, four times its parent's position plus its place there. The root has [`NONE`].
+    /// For each node, four times its parent's position plus its place there. A root has [`NONE`].
     pub links: Table<u32>,
 }
 
@@ -117,11 +117,11 @@ impl Node {
 }
 
 impl Tree {
-    /// An emitter for the uniform number `u`, unless the choice runs into lights that all face away. `noise` is any
+    /// An emitter under the node at position `root` for the uniform number `u`, unless the choice runs into lights that all face away. `noise` is any
     /// random word.
     #[inline(always)]
-    pub fn choose(&self, kinds: Kinds, viewer: Viewer, u: f32, noise: u32) -> Option<Pick> {
-        let (mut next, mut chance, mut u, mut spent) = (0, 1.0, u, 1.0);
+    pub fn choose(&self, kinds: Kinds, root: u32, viewer: Viewer, u: f32, noise: u32) -> Option<Pick> {
+        let (mut next, mut chance, mut u, mut spent) = (if kinds.deep_tree { root } else { 0 }, 1.0, u, 1.0);
         loop {
             let node = &self.nodes[next as usize];
             let chances = node.chances(kinds, viewer);

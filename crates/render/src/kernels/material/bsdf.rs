@@ -9,6 +9,7 @@ use super::record::{
     BECKMANN, BERRY, BOUNDED, CORRELATED, FIRST_MODEL, GGX, ROUGH, SECOND_LOBE, SECOND_UNTILTED, TANGENT_MAP,
     THIN, TILTED, TRANSLUCENT, TRANSMITS,
 };
+use super::transparency::CLEAR_ALPHA;
 use super::{Materials, Model, Parameters, Visitor, fresnel, second_lobe, visit_models};
 use crate::kernels::frame::Frame;
 use crate::kernels::warp;
@@ -83,6 +84,10 @@ impl<'a> Bsdf<'a> {
             },
         };
         visit_models(&mut begin);
+        let parameters = &begin.bsdf.parameters;
+        if materials.has_panes() && parameters.uses(THIN) && parameters.alpha.max_element() <= CLEAR_ALPHA {
+            begin.bsdf.flags &= !ROUGH;
+        }
         begin.bsdf
     }
 
@@ -120,6 +125,28 @@ impl<'a> Bsdf<'a> {
     #[inline]
     pub fn is_hole(&self) -> bool {
         self.summary().is_hole
+    }
+
+    /// The share of the light from straight behind that comes through unbent, as through thin glass or a hole.
+    #[inline]
+    pub fn clarity(&self) -> Vec3 {
+        if self.is_clear() { self.respond(-self.to_viewer, true).value } else { Vec3::ZERO }
+    }
+
+    /// Whether any light that its specular lobe transmits goes straight on.
+    #[inline]
+    pub fn is_clear(&self) -> bool {
+        self.has(TRANSMITS) && !self.has(ROUGH) && (self.parameters.uses(THIN) || self.parameters.eta == 1.0)
+    }
+
+    /// Whether it is the boundary of a solid that most light gets into.
+    #[inline]
+    pub fn is_glass(&self) -> bool {
+        let mut transmission = Transmission { bsdf: self, cos: 1.0, chance: 0.0 };
+        visit_models(&mut transmission);
+        self.has(TRANSMITS)
+            && !self.parameters.uses(THIN)
+            && transmission.chance * self.specular_chance() > 0.5
     }
 
     /// An estimate, from 0 to 1, of the fraction of the light that is scattered at all. It guides denoisers.

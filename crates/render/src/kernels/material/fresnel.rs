@@ -11,6 +11,12 @@ fn scaled_refracted_cos(cos: f32, eta: f32) -> f32 {
     (eta * eta - 1.0 + cos * cos).max(0.0).sqrt()
 }
 
+/// `eta`, or for a rough boundary a close one. Facets between equal indices could not spread what they transmit.
+#[inline]
+pub fn scattering_eta(eta: f32) -> f32 {
+    if (eta - 1.0).abs() < 1e-3 { 1.001 } else { eta }
+}
+
 /// The direction in which light from `incident` goes on. Both point away from the boundary.
 #[inline]
 pub fn refract(incident: Vec3, normal: Vec3, cos: f32, eta: f32) -> Vec3 {

@@ -79,8 +79,8 @@ impl Model for MetallicRoughness {
         }
 
         let parameters = &mut draft.parameters;
-        // Facets between equal indices could not spread what they transmit.
-        parameters.eta = if is_solid && (it.eta - 1.0).abs() < 1e-3 { 1.001 } else { it.eta };
+        parameters.eta =
+            if is_solid && draft.flags & GGX != 0 { fresnel::scattering_eta(it.eta) } else { it.eta };
         parameters.tables[FRONT] = boundary_table(builder, it.eta);
         if is_solid {
             parameters.tables[BACK] = boundary_table(builder, 1.0 / it.eta);
@@ -211,13 +211,19 @@ impl Model for MetallicRoughness {
 
     #[inline]
     fn second(parameters: &Parameters, cos: f32, _to_light: Vec3) -> Vec3 {
-        Vec3::splat(parameters.scalars[1].x * fresnel::dielectric(cos, COAT_ETA))
+        Vec3::splat(parameters.scalars[1].x * coat_reflectance(cos))
     }
 
     #[inline]
     fn albedo(parameters: &Parameters, _to_viewer: Vec3, _tables: &[Vec4]) -> Vec3 {
         parameters.albedo
     }
+}
+
+/// The share of the light that a smooth clear coat of full strength reflects.
+#[inline]
+pub fn coat_reflectance(cos: f32) -> f32 {
+    fresnel::dielectric(cos, COAT_ETA)
 }
 
 /// Sets the clear coat up, and gives its albedo.

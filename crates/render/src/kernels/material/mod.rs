@@ -34,6 +34,7 @@ use raywarp_kernel::{Bindings, Data, Spec, Table};
 use raywarp_scene::{Material, Scene};
 
 pub use bsdf::{Bsdf, BsdfSample, Evaluation};
+pub(super) use metallic_roughness::coat_reflectance;
 pub use prepare::{Builder, Draft};
 pub use record::Parameters;
 use record::{Extras, Record};
@@ -185,6 +186,11 @@ impl Materials {
     #[inline]
     pub fn has_unlit(&self) -> bool {
         self.present.0.unlit
+    }
+
+    /// Whether light can get through any material.
+    pub(crate) fn transmit(&self) -> bool {
+        self.present.0.flags & record::TRANSMITS != 0
     }
 
     #[inline]

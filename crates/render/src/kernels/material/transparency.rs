@@ -1,10 +1,11 @@
-//! How much of a shadow ray gets through masks and null surfaces.
+//! How much of a shadow ray gets through masks and null surfaces, and which materials are thin glass.
 
 use glam::Vec2;
 use raywarp_kernel::{Data, Stack};
 use raywarp_scene::{Material, MaterialId, Scene, TextureId};
 
 use super::Materials;
+use super::prepare::is_zero;
 use crate::kernels::surface::Surface;
 use crate::kernels::texture::{Textures, luminance};
 
@@ -16,7 +17,12 @@ const SWAPPED: u32 = 1 << 1;
 const NESTED: u32 = 1 << 2;
 /// So has the second.
 const FORKED: u32 = 1 << 3;
-const SEE_THROUGH: u32 = 1 << 4;
+const HOLES: u32 = 1 << 4;
+/// Some part of it may be [clear](super::Bsdf::is_clear), and is no hole.
+const PANE: u32 = 1 << 5;
+
+/// A thin sheet of at most this roughness counts as smooth, as in pbrt-v4. No ray would find the sun through it otherwise.
+pub(super) const CLEAR_ALPHA: f32 = 1e-3;
 
 /// A material's transparency, as a blend of that of two parts.
 #[derive(Clone, Copy, Debug, Default, Data)]
@@ -35,13 +41,25 @@ impl Materials {
     /// Whether any material has holes. In a shader this is a constant.
     #[inline]
     pub fn has_holes(&self) -> bool {
-        self.present.0.veil_flags & SEE_THROUGH != 0
+        self.present.0.veil_flags & HOLES != 0
     }
 
-    /// Whether [`transparency`](Self::transparency) can be above 0.
+    /// Whether any material is thin glass. In a shader this is a constant.
+    #[inline]
+    pub fn has_panes(&self) -> bool {
+        self.present.0.veil_flags & PANE != 0
+    }
+
+    /// Whether `material` may have a [clarity](super::Bsdf::clarity) where it has no hole.
+    #[inline]
+    pub fn is_pane(&self, material: u32) -> bool {
+        self.has_panes() && self.veils[material as usize].flags & PANE != 0
+    }
+
+    /// Whether light can go straight through `material`, by holes or as through a pane.
     #[inline]
     pub fn is_see_through(&self, material: u32) -> bool {
-        self.has_holes() && self.veils[material as usize].flags & SEE_THROUGH != 0
+        (self.has_holes() || self.has_panes()) && self.veils[material as usize].flags & (HOLES | PANE) != 0
     }
 
     /// The chance that [`bsdf`](Self::bsdf) finds a [hole](super::Bsdf::is_hole).
@@ -87,7 +105,26 @@ enum Part {
 pub fn veil(scene: &Scene, id: MaterialId) -> Veil {
     let veil = analyse(scene, id).0;
     let is_opaque = veil.flags == 0 && veil.ends == Vec2::ZERO;
-    Veil { flags: if is_opaque { 0 } else { veil.flags | SEE_THROUGH }, ..veil }
+    let pane = if has_pane(scene, id) { PANE } else { 0 };
+    Veil { flags: pane | if is_opaque { 0 } else { veil.flags | HOLES }, ..veil }
+}
+
+fn has_pane(scene: &Scene, id: MaterialId) -> bool {
+    let may_be_smooth = |roughness, scale: f32| {
+        scene.constant(roughness).is_none_or(|value| (scale * luminance(value)).powi(2) <= CLEAR_ALPHA)
+    };
+    let material = &scene[id];
+    match *material {
+        Material::ThinDielectric { .. } => true,
+        Material::Dielectric { eta, .. } => eta == 1.0,
+        Material::MetallicRoughness(it) => {
+            material.transmits(scene) && (it.thin_walled || it.eta == 1.0) && may_be_smooth(it.roughness, 1.0)
+        }
+        Material::PrincipledThin(it) => {
+            !is_zero(scene, it.spec_trans) && may_be_smooth(it.roughness, 0.65 * it.eta - 0.35)
+        }
+        _ => material.children().into_iter().any(|child| has_pane(scene, child)),
+    }
 }
 
 fn analyse(scene: &Scene, id: MaterialId) -> (Veil, Part) {

@@ -4,10 +4,10 @@ use glam::{Vec2, Vec3};
 use raywarp_scene::{Material, MaterialId, TextureId};
 
 use super::record::{
-    ANISOTROPIC, BLEND, BUMP_MAP, EXTENDED, GLTF_ANISOTROPY, INPUTS, MIRRORED, NORMAL_MAP, SECOND_NORMALS,
-    SIDES, TANGENT_MAP, TEXTURED, TILTED, TRANSMITS, WRAPPER,
+    ANISOTROPIC, BLEND, BUMP_MAP, EXTENDED, GLTF_ANISOTROPY, INPUTS, MIRRORED, NORMAL_MAP, ROUGH,
+    SECOND_NORMALS, SIDES, TANGENT_MAP, TEXTURED, TILTED, TRANSMITS, WRAPPER,
 };
-use super::{Bsdf, Builder, Draft, Materials, Parameters};
+use super::{Bsdf, Builder, Draft, Materials, Parameters, fresnel};
 use crate::kernels::frame::Frame;
 use crate::kernels::surface::Surface;
 use crate::kernels::texture::{Textures, luminance};
@@ -42,6 +42,20 @@ impl Materials {
         surface: &Surface,
         to_viewer: Vec3,
         choice: f32,
+    ) -> Bsdf<'_> {
+        self.submerged_bsdf(textures, material, surface, to_viewer, choice, None)
+    }
+
+    /// Like [`Self::bsdf`], for a solid that may lie within another whose index of refraction is `outer_eta`.
+    #[inline]
+    pub fn submerged_bsdf(
+        &self,
+        textures: &Textures,
+        material: u32,
+        surface: &Surface,
+        to_viewer: Vec3,
+        choice: f32,
+        outer_eta: Option<f32>,
     ) -> Bsdf<'_> {
         let mut orientation =
             Orientation { normal: surface.shading_normal, tangent: tangent_space(surface).0, side: 1.0 };
@@ -78,6 +92,11 @@ impl Materials {
             material = if second { record.children[1] } else { record.children[0] };
         };
 
+        if let Some(outer_eta) = outer_eta {
+            let eta = record.parameters.eta / outer_eta;
+            record.parameters.eta =
+                if self.has(record.flags, ROUGH) { fresnel::scattering_eta(eta) } else { eta };
+        }
         if self.has(record.flags, TRANSMITS) && to_viewer.dot(orientation.normal) < 0.0 {
             orientation.mirror();
             record.parameters.eta = 1.0 / record.parameters.eta;

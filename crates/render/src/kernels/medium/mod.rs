@@ -5,13 +5,16 @@
 //! which keeps its weights bounded.
 
 mod majorants;
+mod nesting;
 mod phase;
 mod prepare;
 
-use glam::{UVec2, Vec3};
+use glam::Vec3;
 use raywarp_kernel::{Bindings, Data, Spec, Table};
 
 use self::majorants::Cells;
+pub use self::nesting::{Interface, Surroundings};
+use self::nesting::{Sides, Substance};
 pub use self::phase::Phase;
 pub use self::prepare::MediaError;
 use super::geometry::Ray;
@@ -37,6 +40,8 @@ struct Kinds {
     emission: bool,
     /// An albedo or an emission that varies.
     more_grids: bool,
+    /// The bits that number a substance, or 0 if there are no solids.
+    substance_bits: u32,
 }
 
 #[derive(Clone, Copy, Data, Debug)]
@@ -47,6 +52,8 @@ struct Record {
     /// The position of its [`Grids`], if it is not homogeneous.
     grids: Option<u32>,
     emission: Vec3,
+    /// See [`Media::longest_walk`].
+    longest_walk: u32,
 }
 
 /// The factors on the colours of a [`Record`].
@@ -66,10 +73,9 @@ pub struct Media {
     grids: Table<Grids>,
     volumes: Volumes,
     majorants: Table<f32>,
-    /// For each shape, the media inside and outside.
-    boundaries: Table<UVec2>,
-    /// The medium that paths start in.
-    pub around_camera: u32,
+    /// One for each shape.
+    sides: Table<Sides>,
+    substances: Table<Substance>,
 }
 
 /// What a medium did to a ray.
@@ -90,15 +96,10 @@ impl Media {
         self.kinds.0.homogeneous || self.kinds.0.grid
     }
 
-    /// The medium of a ray that leaves `shape` at this `cosine` to its geometric normal, and that came in `current`.
+    /// The number of vertices within which nearly every random walk finds its way out of `medium`, or 0 if nothing bounds it.
     #[inline]
-    pub fn after(&self, shape: u32, cosine: f32, current: u32) -> u32 {
-        if !self.exist() {
-            return VACUUM;
-        }
-        let sides = self.boundaries[shape as usize];
-        let next = if cosine < 0.0 { sides.x } else { sides.y };
-        if next == UNCHANGED { current } else { next }
+    pub(super) fn longest_walk(&self, medium: u32) -> u32 {
+        self.records[medium as usize].longest_walk
     }
 
     /// How `medium` scatters a ray that travels along `forward`.

@@ -142,9 +142,13 @@ fn vertex_values_are_interpolated_and_follow_a_mirror() {
         extra_uvs: [Vec2::splat(0.5), painted.uv, painted.uv],
         tangent: Vec3::NEG_X,
         bitangent: Vec3::Y,
+        barycentric: painted.uv,
     };
     assert_eq!(painted.vertex, expected);
-    assert_eq!(plain.vertex, VertexValues::absent(plain.uv));
+    assert_eq!(
+        plain.vertex,
+        VertexValues { barycentric: Vec2::new(0.375, 0.25), ..VertexValues::absent(plain.uv) }
+    );
 }
 
 #[test]

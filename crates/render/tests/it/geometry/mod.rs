@@ -1,6 +1,7 @@
 //! Traversal and surfaces, in both layouts on the CPU and on a GPU.
 
 mod brute_force;
+mod coincident;
 mod instances;
 mod kernel;
 mod packets;

@@ -65,7 +65,7 @@ impl Texture {
     }
 }
 
-/// Checks the texture of a light.
+/// Checks the texture of a light that has no surface.
 pub(super) fn emitting(scene: &Scene, texture: TextureId) -> Check {
     in_range("texture", texture.0, &scene.textures)?;
     scene[texture].check_parts(scene)?;

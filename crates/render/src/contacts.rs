@@ -1,0 +1,132 @@
+//! Finds the shapes that touch: sheets back to back, a decal on a wall, a glass on a table.
+//!
+//! It probes a sample of points on each shape. A contact that is missed leaves the order of its surfaces to rounding, and
+//! rays still meet all of them.
+
+use glam::{Vec2, Vec3};
+use rayon::prelude::*;
+use raywarp_kernel::Spec;
+use raywarp_scene::{self as scene, Scene, Shape};
+
+use crate::kernels::contact::{Contact, Contacts, MOST_PARTNERS, PARALLEL, Role, orientation_bit};
+use crate::kernels::geometry::ray::ROUNDING;
+use crate::kernels::geometry::{Geometry, Ray};
+use crate::kernels::material::Materials;
+use crate::kernels::surface::Surface;
+use crate::kernels::warp;
+
+/// The probes for a whole scene, and the fewest and most for one shape.
+const PROBES: usize = 1 << 14;
+const PROBES_OF_SHAPE: [usize; 2] = [4, 256];
+
+/// A shape that touches others in this many [orientations](orientation_bit) is taken to do so in all.
+const MANY_ORIENTATIONS: u32 = 8;
+
+/// The share of its margin that a point's error seldom exceeds. A margin is a bound for the worst case, and on a huge
+/// ground a visible gap may be narrower than that.
+const LIKELY_ERROR: f32 = 1.0 / 8.0;
+
+/// The contacts of a valid scene, whose geometry is built.
+pub(crate) fn find(scene: &Scene, geometry: &Geometry, materials: &Materials) -> Contacts {
+    let contact = |shape: &Shape| Contact { role: role(scene, materials, shape), ..Contact::default() };
+    let mut contacts = Vec::from_iter(scene.shapes.iter().map(contact));
+    let shapes = sample_shapes(scene);
+    let count = (PROBES / shapes.len().max(1)).clamp(PROBES_OF_SHAPE[0], PROBES_OF_SHAPE[1]);
+    let probe_shape = |shape: &Shape| {
+        let points = (0..count).filter_map(|number| point_on(scene, shape, number, count));
+        Vec::from_iter(points.flat_map(|(point, normal)| pairs_at(geometry, point, normal)))
+    };
+    for [own, other] in Vec::from_par_iter(shapes.par_iter().flat_map_iter(probe_shape)) {
+        let (other_role, bit) = (contacts[other.shape as usize].role, orientation_bit(own.geometric_normal));
+        let is_opposite = own.geometric_normal.dot(other.geometric_normal) < 0.0;
+        let contact = &mut contacts[own.shape as usize];
+        for is_from_behind in [false, true] {
+            if other_role.rank(is_from_behind != is_opposite) > contact.role.rank(is_from_behind) {
+                contact.yields[usize::from(is_from_behind)] |= bit;
+            }
+        }
+        (contact.touches, contact.margin) =
+            (contact.touches | bit, contact.margin.max(2.0 * LIKELY_ERROR * other.margin));
+    }
+    let widen = |mask: u32| if mask.count_ones() >= MANY_ORIENTATIONS { u32::MAX } else { mask };
+    for contact in &mut contacts {
+        (contact.touches, contact.yields) = (widen(contact.touches), contact.yields.map(widen));
+    }
+    if contacts.iter().all(|contact| contact.touches == 0) {
+        return Contacts::default();
+    }
+    let reorder = Spec(contacts.iter().any(|contact| contact.yields != [0; 2]));
+    Contacts { exist: Spec(true), reorder, of_shape: contacts.into() }
+}
+
+fn role(scene: &Scene, materials: &Materials, shape: &Shape) -> Role {
+    let material = &scene[shape.material];
+    if shape.emission.is_none()
+        && (*material == scene::Material::Null || material.refraction(scene).is_some())
+    {
+        Role::Boundary
+    } else if shape.emission.is_some() || materials.is_see_through(shape.material.0) {
+        Role::Decal
+    } else {
+        Role::Opaque
+    }
+}
+
+/// The shapes in world space, or an even sample of them if there are too many to probe.
+fn sample_shapes(scene: &Scene) -> Vec<Shape> {
+    let (most, groups) = (PROBES / PROBES_OF_SHAPE[0], scene.groups());
+    let stride = |count: usize| count.div_ceil(most).max(1);
+    let members = |instance: &scene::Instance| groups.get(&instance.group).map_or(&[][..], Vec::as_slice);
+    let copies: usize = scene.instances.iter().map(|instance| members(instance).len()).sum();
+    let placed = scene
+        .instances
+        .iter()
+        .step_by(stride(copies))
+        .flat_map(|instance| members(instance).iter().map(|&index| instance.place(&scene.shapes[index])));
+    let ordinary = scene.shapes.iter().copied().filter(|shape| shape.group.is_none());
+    ordinary.step_by(stride(scene.shapes.len())).chain(placed.take(2 * most)).collect()
+}
+
+/// One of `count` points that are spread over a shape's faces, and the normal there.
+fn point_on(scene: &Scene, shape: &Shape, number: usize, count: usize) -> Option<(Vec3, Vec3)> {
+    // The additive recurrence of the plastic number spreads any run of points evenly over the square.
+    let at = (Vec2::new(0.754_877_7, 0.569_840_3) * number as f32 + 0.37).fract();
+    let (point, normal) = match shape.geometry {
+        scene::Geometry::Mesh(mesh) => {
+            let mesh = &scene[mesh];
+            let corners = mesh.triangles.get(number * mesh.triangles.len() / count)?;
+            let ([a, b, c], weights) =
+                (corners.map(|corner| mesh.positions[corner as usize]), warp::triangle(at));
+            (
+                a + (b - a) * weights.x + (c - a) * weights.y,
+                (b - a).try_normalize()?.cross((c - a).try_normalize()?),
+            )
+        }
+        scene::Geometry::Sphere => (warp::sphere(at), warp::sphere(at)),
+        scene::Geometry::Disk => (warp::disk(at).extend(0.0), Vec3::Z),
+        scene::Geometry::Cylinder => (warp::circle(at.x).extend(at.y), warp::circle(at.x).extend(0.0)),
+    };
+    let normal = (shape.to_world.matrix3.inverse().transpose() * normal).try_normalize()?;
+    Some((shape.to_world.transform_point3(point), normal))
+}
+
+/// The ordered pairs of surfaces that touch around `point`.
+fn pairs_at(geometry: &Geometry, point: Vec3, normal: Vec3) -> Vec<[Surface; 2]> {
+    let height = 8.0 * ROUNDING * geometry.bounds.reach();
+    let mut ray = Ray { t_max: 2.0 * height, ..Ray::new(point + height * normal, -normal) };
+    let mut found = Vec::new();
+    while found.len() <= 2 * MOST_PARTNERS as usize
+        && let Some(hit) = geometry.trace(&ray, false)
+    {
+        let surface = geometry.surface(&ray, &hit);
+        ray = surface.pass(&ray, hit.t);
+        found.push(surface);
+    }
+    let touch = |[a, b]: &[Surface; 2]| {
+        let is_near = (a.position - b.position).dot(normal).abs() <= LIKELY_ERROR * (a.margin + b.margin);
+        is_near && a.geometric_normal.dot(b.geometric_normal).abs() > PARALLEL
+    };
+    let places =
+        (0..found.len()).flat_map(|a| (0..found.len()).filter(move |&b| a != b).map(move |b| [a, b]));
+    places.map(|places| places.map(|place| found[place])).filter(touch).collect()
+}

@@ -1,0 +1,125 @@
+//! Builds a scene's [`World`], and the parts of it that take tracing to find.
+
+use glam::{UVec2, Vec2, Vec3};
+use raywarp_kernel::Spec;
+use raywarp_scene::Scene;
+
+use crate::kernels::camera::Camera;
+use crate::kernels::filter::Filter;
+use crate::kernels::geometry::Ray;
+use crate::kernels::geometry::ray::ROUNDING;
+use crate::kernels::material::Materials;
+use crate::kernels::medium::{Media, Surroundings};
+use crate::kernels::path::{HiddenBacks, Rules, Viewpoint, World};
+use crate::kernels::texture::Textures;
+use crate::kernels::warp;
+use crate::{Error, accel, contacts, lights};
+
+/// An offset of this share of the width of the view is too small to show.
+const HIDDEN_OFFSET: f32 = 1.0 / 4096.0;
+
+/// The view is probed by this many rays across and down.
+const PROBES: u32 = 17;
+
+/// The lines along which the camera's solids are counted. A solid with a hole in it misleads only a few.
+const LINES: u32 = 9;
+
+/// Checks `scene`, and builds its acceleration structure and tables.
+pub(crate) fn build(scene: &Scene, layout: accel::Layout) -> Result<World, Error> {
+    scene.validate()?;
+    let (geometry, (materials, textures, media)) = rayon::join(
+        || accel::build(scene, layout),
+        || (Materials::new(scene), Textures::new(scene), Media::new(scene)),
+    );
+    let geometry = geometry?;
+    // Both count on the checks of the geometry.
+    let (contacts, lights) =
+        rayon::join(|| contacts::find(scene, &geometry, &materials), || lights::build(scene));
+    let mut world = World {
+        geometry,
+        contacts,
+        backs: HiddenBacks::new(scene),
+        material_of_shape: scene.shapes.iter().map(|shape| shape.material.0).collect(),
+        materials,
+        textures: textures?,
+        media: media?,
+        lights,
+        camera: Camera::new(&scene.camera, scene.film.resolution),
+        viewpoint: Viewpoint::in_the_open(scene),
+        filter: Filter::new(&scene.film, &scene.settings),
+        rules: Rules::new(&scene.settings),
+    };
+    world.place_camera(scene);
+    Ok(world)
+}
+
+impl Viewpoint {
+    fn in_the_open(scene: &Scene) -> Self {
+        Self {
+            surroundings: Surroundings::within(scene.camera_medium),
+            straddles: Spec(false),
+            limits_offsets: Spec(false),
+            most_offset: 0.0,
+        }
+    }
+}
+
+impl World {
+    /// Finds the contacts anew, after a change of materials. [`Self::place_camera`] must follow.
+    pub(crate) fn find_contacts(&mut self, scene: &Scene) {
+        self.geometry.skips = Spec(true);
+        self.contacts = contacts::find(scene, &self.geometry, &self.materials);
+    }
+
+    /// Works out the [`Viewpoint`], once all else is up to date.
+    pub(crate) fn place_camera(&mut self, scene: &Scene) {
+        self.geometry.skips = Spec(true);
+        let (mut viewpoint, rays) = (Viewpoint::in_the_open(scene), self.probes());
+        if self.media.nest() {
+            let (eye, around_eye) = (self.camera.position, self.around_eye(viewpoint.surroundings));
+            let differs = |ray: &Ray| self.surroundings_at(ray.origin, eye, around_eye) != around_eye;
+            (viewpoint.surroundings, viewpoint.straddles) = (around_eye, Spec(rays.iter().any(differs)));
+        }
+        let width = |ray: &Ray| Some(self.camera.view_width(ray.at(self.geometry.trace(ray, false)?.t)));
+        let mut widths = Vec::from_iter(rays.iter().filter_map(width));
+        widths.sort_by(f32::total_cmp);
+        if let Some(near_width) = widths.get(widths.len() / 4) {
+            // A power of two is the same whichever layout was traced.
+            viewpoint.most_offset = (HIDDEN_OFFSET * near_width).log2().floor().exp2();
+            viewpoint.limits_offsets =
+                Spec(2.0 * ROUNDING * self.geometry.bounds.reach() > viewpoint.most_offset);
+        }
+        self.viewpoint = viewpoint;
+        self.geometry.skips = Spec(
+            self.materials.transmit()
+                || self.hides_any()
+                || self.media.nest()
+                || self.contacts.reorder.0
+                || self.viewpoint.limits_offsets.0,
+        );
+    }
+
+    /// Camera rays from all over the film, its edges included, and from the rim of the lens.
+    fn probes(&self) -> Vec<Ray> {
+        let probe = |number: u32| {
+            let place = UVec2::new(number % PROBES, number / PROBES).as_vec2() / (PROBES - 1) as f32;
+            let rim = Vec2::new((number % 2) as f32, (number / 2 % 2) as f32);
+            self.camera.ray(place * self.camera.resolution.as_vec2(), rim)
+        };
+        (0..PROBES * PROBES).map(probe).collect()
+    }
+
+    /// What most lines from outside the scene find around the camera's position.
+    fn around_eye(&self, outside: Surroundings) -> Surroundings {
+        let (eye, bounds) = (self.camera.position, self.geometry.bounds);
+        let distance = 1.01 * (eye - bounds.min).abs().max((eye - bounds.max).abs()).length();
+        let votes = Vec::from_iter((0..LINES).map(|line| {
+            let height = 1.0 - (2 * line + 1) as f32 / LINES as f32;
+            let around =
+                warp::circle((0.1 + 0.618_034 * line as f32).fract()) * (1.0 - height * height).sqrt();
+            self.surroundings_at(eye, eye + distance * Vec3::from((around, height)), outside)
+        }));
+        let count = |vote: &Surroundings| votes.iter().filter(|&other| other == vote).count();
+        votes.iter().copied().max_by_key(|vote| (count(vote), *vote == outside)).unwrap_or(outside)
+    }
+}
