@@ -15,7 +15,7 @@ use crate::error::{ErrorKind, Location, Result, quoted};
 use crate::files::{self, Finder};
 use crate::mesh::{self, Format, Model};
 use crate::stage::{self, Recentring};
-use crate::{Camera, Channel, LoadOptions, Scene, Shape};
+use crate::{Camera, Channel, LoadOptions, Material, Scene, Shape};
 
 pub fn load(file: &Location, format: Format, options: &LoadOptions) -> Result<Scene> {
     let mut reader = Reader {
@@ -50,6 +50,11 @@ pub fn load(file: &Location, format: Format, options: &LoadOptions) -> Result<Sc
     for ((_, mesh), (named, description, maps)) in meshes.into_iter().zip(looks) {
         let mesh = scene.add_mesh(mesh);
         let (material, emission) = material::build(&mut scene, mesh, description, &maps);
+        if let (Material::Mask { opacity, .. }, Some((name, at))) = (scene[material], named)
+            && scene.constant(opacity) == Some(Vec3::ZERO)
+        {
+            scene.notice(at, &format!("the material {} is invisible, by its d or Tr", quoted(name)));
+        }
         scene.origin.material_names.extend(named.map(|(name, _)| (name.clone(), material)));
         let shape = Shape::new(crate::Geometry::Mesh(mesh), Affine3A::IDENTITY, material);
         let solid = scene[material].refraction(&scene).map(|_| crate::Solid { medium: None });

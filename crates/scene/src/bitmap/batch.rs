@@ -34,15 +34,20 @@ pub struct Images<'a> {
     convention: Convention,
 }
 
-/// The images of a scene, and what the user should know of them.
-pub struct Loaded(Vec<(Image, Option<(Location, String)>)>);
+/// What the user should know of an image, and where that is.
+type Note = Option<(Location, String)>;
+
+/// The images of a scene.
+pub struct Loaded(Vec<(Image, Note)>);
 
 impl Loaded {
     /// Appends them to the scene's images.
     pub fn add_to(self, scene: &mut Scene) {
         for (image, note) in self.0 {
             scene.add_image(image);
-            note.inspect(|(at, text)| scene.notice(at, text));
+            if let Some((at, text)) = note {
+                scene.notice(&at, &text);
+            }
         }
     }
 }
@@ -118,7 +123,7 @@ impl Request<'_> {
     }
 
     /// The image, and a note if it had to be changed.
-    fn decode(&self, bytes: &[u8]) -> Result<(Image, Option<(Location, String)>)> {
+    fn decode(&self, bytes: &[u8]) -> Result<(Image, Note)> {
         self.attempt(|file| {
             let mut decoded = decode(bytes, file, self.reading)?;
             let note = make_finite(&mut decoded.image).map(|text| (file.clone(), text));
@@ -161,7 +166,7 @@ fn drop_opaque_alpha(image: &mut Image) {
     if let (4, Pixels::F32(values)) = (image.channels, &mut image.pixels)
         && values.as_chunks::<4>().0.iter().all(|pixel| pixel[3] == 1.0)
     {
-        *values = values.chunks_exact(4).flat_map(|pixel| &pixel[..3]).copied().collect();
+        *values = values.as_chunks::<4>().0.iter().flat_map(|pixel| &pixel[..3]).copied().collect();
         image.channels = 3;
     }
 }

@@ -92,7 +92,8 @@ impl Layer {
     ) -> Option<Claim> {
         let is_color = self.channels.len() > 1 && self.channels[0] != self.channels[1];
         let name = name.to_lowercase();
-        let known = PICTURE_NAMES.iter().position(|&known| name.split(['.', '_']).any(|word| word == known));
+        let words = || name.split('.').map(|word| word.trim_end_matches("_left").trim_end_matches("_right"));
+        let known = PICTURE_NAMES.iter().position(|&known| words().any(|word| word == known));
         let is_alone = named.len() == header.channels.list.len();
         Some(match known {
             _ if is_color && name.is_empty() => Claim::Unnamed,

@@ -149,6 +149,7 @@ fn a_material_may_vanish_unless_its_library_has_tr_for_opacity() {
             _ => None,
         };
         assert_eq!(opacity, expected, "{mtl}");
+        assert_eq!(scene.notices.concat().contains("is invisible"), expected.is_some());
     }
 }
 

@@ -59,7 +59,7 @@ fn the_picture_is_found_among_layers_and_parts() {
         &[("", &["*anything."])],
         &[("View.AO", &["View.AO."]), ("View.Combined", &["*View.Combined."])],
         &[("diffuse", &[""]), ("rgba_left", &["*"]), ("rgba_right", &[""])],
-        &[("shot", &["*"]), ("diffuse", &[""])],
+        &[("shot", &["*"]), ("diffuse_color", &[""])],
         &[("", &["albedo.", "*beauty."])],
     ];
     for parts in files {

@@ -90,6 +90,12 @@ fn eight_bit_textures_stay_bytes_and_lose_their_alpha() {
 }
 
 #[test]
+fn a_gif_gives_the_colours_of_its_palette() {
+    let gif = encoded(ImageBuffer::from_pixel(1, 1, Rgba([10u8, 20, 30, 255])), ImageFormat::Gif);
+    assert_eq!(texture("a.gif", &gif, "").pixels, Pixels::U8(vec![10, 20, 30], Encoding::Srgb));
+}
+
+#[test]
 fn deeper_textures_become_linear_floats() {
     let png = encoded(ImageBuffer::from_pixel(1, 1, Luma([32768u16])), ImageFormat::Png);
     assert_near(texture("a.png", &png, "").texel(0, 0), [0.21405; 3], 1e-4);
