@@ -11,6 +11,7 @@ mod tangents;
 use glam::{Vec2, Vec3};
 pub use model::Model;
 pub use normals::smooth_normals;
+pub use ply::sizes::face_sizes as ply_face_sizes;
 use polygon::Triangulator;
 pub use polygon::{fan, strip};
 pub use tangents::add_tangents;

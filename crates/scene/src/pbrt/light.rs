@@ -8,11 +8,11 @@ use super::Builder;
 use super::color::Spectrum;
 use super::images::weighted_mean;
 use super::parameters::{Statement, Type};
-use super::shape::{Emitter, Primitives};
+use super::shape::Emitter;
 use super::texture::{FLIP_V, Role};
 use crate::error::Result;
 use crate::{
-    Falloff, Function, Geometry, ImageId, ImageSampler, Interpolation, Light, Shape, Texture, Wrap, luminance,
+    Falloff, Function, ImageId, ImageSampler, Interpolation, Light, Shape, Texture, Wrap, luminance,
 };
 
 impl Builder {
@@ -51,16 +51,14 @@ impl Builder {
         Ok(light.float("scale", 1.0)? * if wanted > 0.0 { wanted / unit_total(self) } else { 1.0 })
     }
 
-    /// Makes a shape emit. Its mesh and the light's image must be loaded.
+    /// Makes a shape emit. The light's image must be loaded. A `power` is yet to be [spread](Self::spread_power).
     pub(super) fn emit(&mut self, index: usize, emitter: &Emitter) -> Result<()> {
         self.read(&emitter.light, |this, light| {
             if light.kind != "diffuse" {
                 return Err(light.at.unsupported(format!("{light} on a shape")));
             }
             let both_sides = light.flag("twosided", false)?;
-            let has_power = light.float("power", -1.0)? > 0.0;
-            let area = if has_power { this.area_of_each(this.scene.shapes[index], emitter) } else { 1.0 };
-            let unit_power = PI * area * if both_sides { 2.0 } else { 1.0 };
+            let unit_power = PI * if both_sides { 2.0 } else { 1.0 };
             let mut emission = match emitter.image {
                 Some(image) => {
                     let mean = |this: &Self| luminance(weighted_mean(&this.scene[image], |_| 1.0));
@@ -97,32 +95,6 @@ impl Builder {
             };
             Ok(())
         })
-    }
-
-    /// The area of each of the lights that pbrt makes of a shape.
-    fn area_of_each(&mut self, shape: Shape, emitter: &Emitter) -> f32 {
-        let mesh = match (emitter.primitives, shape.geometry) {
-            (Primitives::Quadric(area), _) => return area,
-            (_, Geometry::Mesh(mesh)) => &self.scene[mesh],
-            _ => unreachable!("only a quadric has no mesh"),
-        };
-        let areas = Vec::from_iter(mesh.triangles.iter().map(|triangle| {
-            let [a, b, c] =
-                triangle.map(|vertex| shape.to_world.transform_point3(mesh.positions[vertex as usize]));
-            f64::from((b - a).cross(c - a).length()) / 2.0
-        }));
-        let count = if let Primitives::Patches(count) = emitter.primitives { count } else { areas.len() };
-        if count == 0 {
-            return 1.0;
-        }
-        let mean = areas.iter().sum::<f64>() / count as f64;
-        if areas.chunks(areas.len() / count).any(|part| (part.iter().sum::<f64>() / mean - 1.0).abs() > 0.01)
-        {
-            let cause =
-                emitter.light.location("power").unsupported("the same power from faces of different sizes");
-            self.scene.approximate(cause, "their total is spread evenly");
-        }
-        mean as f32
     }
 
     /// Adds the lights that have no surface. `images` are those of [`Self::light_image`], and are loaded.

@@ -16,6 +16,7 @@ mod material;
 mod medium;
 mod named;
 mod parameters;
+mod power;
 mod settings;
 mod shape;
 mod sky;

@@ -5,7 +5,7 @@ use std::mem::take;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use glam::{Affine3A, DAffine3, Vec2, Vec3};
+use glam::{Affine3A, DAffine3, Vec3};
 
 use super::Builder;
 use super::directives::Look;
@@ -17,7 +17,8 @@ use super::surfaces::{self, Quadric, patch, subdivision};
 use super::texture::Role;
 use crate::assets::MeshRequest;
 use crate::error::{Location, Result};
-use crate::mesh::Format;
+use crate::files;
+use crate::mesh::{self, Format};
 use crate::stage::with_volume;
 use crate::{
     Boundary, Geometry, GroupId, ImageId, Instance, Material, MaterialId, Mesh, MeshId, Shape, TextureId,
@@ -47,13 +48,31 @@ enum Form {
     Quadric(Quadric, Affine3A),
 }
 
-/// What pbrt makes the lights of a shape from, each with the whole `power` of its statement.
-#[derive(Clone, Copy)]
-pub enum Primitives {
+/// The primitives that pbrt makes of a shape.
+pub enum Faces {
     Triangles,
+    /// This many patches, each of as many triangles as the others.
     Patches(usize),
+    /// The triangles and quads of a PLY file.
+    File(PathBuf),
     /// One quadric, of this area in its own space.
     Quadric(f32),
+}
+
+impl Faces {
+    /// How many of a mesh's triangles each face is made of, in order. Few shapes need to know, so a file is read again.
+    pub fn sizes(&self, triangles: usize) -> Result<Vec<usize>> {
+        Ok(match *self {
+            Self::Triangles => vec![1; triangles],
+            Self::Patches(count) => vec![triangles / count.max(1); count],
+            Self::Quadric(_) => vec![triangles],
+            Self::File(ref path) => {
+                let file = Location::file(path);
+                let sizes = mesh::ply_face_sizes(&files::read_unpacked(&file)?, &file)?;
+                if sizes.iter().sum::<usize>() == triangles { sizes } else { vec![1; triangles] }
+            }
+        })
+    }
 }
 
 /// What remains to be done with a shape once the files are loaded.
@@ -61,6 +80,7 @@ pub struct Placed {
     at: Location,
     emitter: Option<Emitter>,
     displacement: Option<Displacement>,
+    faces: Faces,
 }
 
 /// The light of a shape.
@@ -69,7 +89,6 @@ pub struct Emitter {
     pub image: Option<ImageId>,
     /// The share of the surface that emits.
     pub opacity: Option<TextureId>,
-    pub primitives: Primitives,
 }
 
 impl Builder {
@@ -216,13 +235,13 @@ impl Builder {
             shape.material = self.masked(shape.material, opacity, &at)?;
         }
 
-        let primitives = match form {
-            Form::Patches(_, count) => Primitives::Patches(count),
-            Form::Quadric(quadric, frame) => Primitives::Quadric(quadric.area(frame)),
-            _ => Primitives::Triangles,
+        let faces = match form {
+            Form::Patches(_, count) => Faces::Patches(count),
+            Form::File { ref path, .. } if displacement.is_none() => Faces::File(path.clone()),
+            Form::Quadric(quadric, frame) => Faces::Quadric(quadric.area(frame)),
+            _ => Faces::Triangles,
         };
-        let emitter =
-            light.map(|light| Ok(Emitter { image: self.light_image(&light)?, light, opacity, primitives }));
+        let emitter = light.map(|light| Ok(Emitter { image: self.light_image(&light)?, light, opacity }));
         let emitter = emitter.transpose()?;
         match form {
             Form::Triangles(mesh) | Form::Patches(mesh, _) => shape.geometry = self.add_mesh(mesh, &at)?,
@@ -248,7 +267,7 @@ impl Builder {
             }
         }
         self.scene.shapes.push(shape);
-        Ok(Placed { at, emitter, displacement })
+        Ok(Placed { at, emitter, displacement, faces })
     }
 
     pub(super) fn add_mesh(&mut self, mesh: Mesh, at: &Location) -> Result<Geometry> {
@@ -321,7 +340,7 @@ impl Builder {
     /// Completes the shapes, once their meshes and images are loaded.
     pub(super) fn finish_shapes(&mut self, placed: &[Placed]) -> Result<()> {
         let mut oriented = HashSet::new();
-        for (index, Placed { at, emitter, displacement }) in placed.iter().enumerate() {
+        for (index, Placed { at, emitter, displacement, faces }) in placed.iter().enumerate() {
             if let Some(displacement) = displacement {
                 self.displace(index, displacement, at)?;
             }
@@ -330,15 +349,23 @@ impl Builder {
             }
             let shape = self.scene.shapes[index];
             shape.check(&self.scene).map_err(|problem| at.invalid(problem))?;
-            let Geometry::Mesh(mesh) = shape.geometry else { continue };
-            if self.scene[mesh].uvs.is_none() && self.reads_uv(shape.material, emitter.as_ref()) {
-                surfaces::set_corner_uvs(&mut self.scene[mesh], [Vec2::ZERO, Vec2::X, Vec2::ONE]);
+            if let Geometry::Mesh(mesh) = shape.geometry {
+                if self.scene[mesh].uvs.is_none() && self.reads_uv(shape.material, emitter.as_ref()) {
+                    let sizes = faces.sizes(self.scene[mesh].triangles.len())?;
+                    surfaces::set_default_uvs(&mut self.scene[mesh], &sizes);
+                }
+                // For media and bumps the model goes by the winding, and pbrt by the shading normals.
+                let is_bumpy = |material: &Material| matches!(material, Material::BumpMap { .. });
+                if (shape.boundary.is_some() || self.any_part(shape.material, &is_bumpy))
+                    && oriented.insert(mesh)
+                {
+                    surfaces::wind_by_normals(&mut self.scene[mesh]);
+                }
             }
-            // For media and bumps the model goes by the winding, and pbrt by the shading normals.
-            let is_bumpy = |material: &Material| matches!(material, Material::BumpMap { .. });
-            if (shape.boundary.is_some() || self.any_part(shape.material, &is_bumpy)) && oriented.insert(mesh)
+            if let Some(emitter) = emitter
+                && emitter.light.float("power", -1.0)? > 0.0
             {
-                surfaces::wind_by_normals(&mut self.scene[mesh]);
+                self.spread_power(index, faces, at)?;
             }
         }
         Ok(())

@@ -12,7 +12,7 @@ fn list_field(element: &Element, names: &[&str]) -> Option<usize> {
     element.properties.iter().position(|it| it.length.is_some() && names.contains(&it.name.as_str()))
 }
 
-fn index_field(element: &Element) -> Result<usize> {
+pub fn index_field(element: &Element) -> Result<usize> {
     let field = list_field(element, &["vertex_indices", "vertex_index"]);
     field.ok_or_else(|| element.at.invalid("the faces lack a list of vertex_indices"))
 }

@@ -5,6 +5,7 @@
 
 mod faces;
 mod header;
+pub mod sizes;
 
 use glam::{Vec2, Vec3, Vec4};
 

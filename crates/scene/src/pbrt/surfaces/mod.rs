@@ -40,27 +40,27 @@ fn empty(has_normals: bool) -> Mesh {
     Mesh { normals: has_normals.then(Vec::new), uvs: Some(Vec::new()), ..Mesh::default() }
 }
 
-/// Gives each triangle its own vertices, in the order of its corners.
-pub fn unshare_vertices(mesh: &mut Mesh) {
+/// Some of a mesh's triangles, each with vertices of its own in the order of its corners.
+pub fn unshared(mesh: &Mesh, triangles: &[[u32; 3]]) -> Mesh {
     fn spread<T: Copy>(values: &[T], corners: &[u32]) -> Vec<T> {
         corners.iter().map(|&vertex| values[vertex as usize]).collect()
     }
-    let corners = mesh.triangles.as_flattened();
-    *mesh = Mesh {
+    let corners = triangles.as_flattened();
+    Mesh {
         positions: spread(&mesh.positions, corners),
         normals: mesh.normals.as_ref().map(|values| spread(values, corners)),
         uvs: mesh.uvs.as_ref().map(|values| spread(values, corners)),
         tangents: mesh.tangents.as_ref().map(|values| spread(values, corners)),
-        colors: mesh.colors.as_ref().map(|values| spread(values, corners)),
         triangles: (0..corners.len() as u32).step_by(3).map(|first| [first, first + 1, first + 2]).collect(),
         ..Mesh::default()
-    };
+    }
 }
 
-/// Gives each triangle its own vertices, with these texture coordinates.
-pub fn set_corner_uvs(mesh: &mut Mesh, uvs: [Vec2; 3]) {
-    unshare_vertices(mesh);
-    mesh.uvs = Some(uvs.repeat(mesh.triangles.len()));
+/// Gives each face pbrt's default texture coordinates. `sizes` are the numbers of triangles in the fan of each.
+pub fn set_default_uvs(mesh: &mut Mesh, sizes: &[usize]) {
+    const SQUARE: [[Vec2; 3]; 2] = [[Vec2::ZERO, Vec2::X, Vec2::ONE], [Vec2::ZERO, Vec2::ONE, Vec2::Y]];
+    let uvs = sizes.iter().flat_map(|&size| SQUARE.into_iter().cycle().take(size)).flatten().collect();
+    *mesh = Mesh { uvs: Some(uvs), ..unshared(mesh, &mesh.triangles) };
 }
 
 /// Turns over the triangles that face away from their shading normals.

@@ -3,10 +3,10 @@
 use std::f32::consts::PI;
 
 use raywarp_scene::glam::Vec3;
-use raywarp_scene::{Light, luminance};
+use raywarp_scene::{Geometry, Light, luminance};
 
 use super::*;
-use crate::support::{assert_near, constant};
+use crate::support::{assert_near, constant, corners};
 
 /// The intensity, irradiance or radiance of a scene's only light.
 fn color(folder: Folder) -> Vec3 {
@@ -128,4 +128,23 @@ fn environment_maps_add_up() {
 fn a_portal_beside_another_sky_is_refused() {
     let portal = "LightSource 'infinite' 'point3 portal' [0 0 0 0 1 0 1 1 0 1 0 0]";
     assert!(world(&format!("{portal} LightSource 'infinite'")).pbrt_error().contains("a portal beside"));
+}
+
+#[test]
+fn each_face_has_all_the_power_whatever_its_size() {
+    let ply = "ply\nformat ascii 1.0\nelement vertex 5\nproperty float x\nproperty float y\nproperty float z
+element face 2\nproperty list uchar int vertex_indices\nend_header\n0 0 0\n2 0 0\n2 2 0\n0 2 0\n0 0 1\n4 0 1 2 3\n3 0 1 4";
+    let shape = "Shape 'plymesh' 'string filename' 'a.ply'";
+    let scene =
+        world(&format!("AreaLightSource 'diffuse' 'float power' {PI} {shape}")).with("a.ply", ply).pbrt();
+    let found = scene.shapes.iter().map(|shape| {
+        let Geometry::Mesh(mesh) = shape.geometry else { panic!() };
+        (scene[mesh].triangles.len(), constant(&scene, shape.emission.unwrap()).x)
+    });
+    assert_eq!(Vec::from_iter(found), [(1, 1.0), (2, 0.25)]);
+
+    // A quad without texture coordinates has those of the whole square.
+    let texture = "Texture 't' 'spectrum' 'checkerboard' Material 'diffuse' 'texture reflectance' 't'";
+    let mesh = world(&format!("{texture} {shape}")).with("a.ply", ply).pbrt().meshes.remove(0);
+    assert!(corners(&mesh)[..6].iter().all(|(position, uv)| *uv == Some(position.truncate() / 2.0)));
 }
