@@ -1,4 +1,5 @@
-//! `precise` and `invariant`, which a shader may give to a variable after it has declared it.
+//! What must be known of a name before its first use, such as `precise` and `invariant`, which a shader may give to a
+//! variable after it has declared it.
 //!
 //! GLSL makes precise the operations that lead to a precise variable within one function. Here every operation of a
 //! function is precise if that function names such a variable, which forbids more optimisation and so is as correct.

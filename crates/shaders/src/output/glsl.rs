@@ -37,7 +37,8 @@ impl Output<'_> {
         let text = self.write_glsl(&self.module, &info, slots.clone())?;
         let text = declare_precise(&self.with_declarations(&text, &slots, &mut names));
         let text = if self.has_built_in(BuiltIn::SampleMask) { index_sample_masks(&text) } else { text };
-        self.restore_names(&names, &text)
+        // Only an output can be invariant.
+        self.restore_names(&names, &text.replace("invariant gl_FragCoord;\n", ""))
     }
 
     fn write_glsl(

@@ -36,6 +36,11 @@ impl Output<'_> {
             .extend(immediates.map(|register| format!("the push constants are in register b{register}")));
         self.add_host_values(&mut registers);
 
+        // A buffer has no type here, so a block without an instance would lose its name.
+        for (_, global) in self.module.global_variables.iter_mut().filter(|(_, global)| global.name.is_none())
+        {
+            global.name.clone_from(&self.module.types[global.ty].name);
+        }
         let mut names = Names::default();
         self.keep_names(&mut names, &is_numbered);
         let info = self.validate()?;
@@ -51,11 +56,7 @@ impl Output<'_> {
         let written = hlsl::Writer::new(&mut text, &options, &Default::default())
             .write(&self.module, &info, None)
             .map_err(|error| self.refused(error))?;
-        written
-            .entry_point_names
-            .into_iter()
-            .try_for_each(|name| name.map(drop))
-            .map_err(|error| self.refused(error))?;
+        self.check_entry_points(written.entry_point_names)?;
         if text.contains("nagaSamplerHeap") {
             self.notes.push(
                 "samplers come from a heap, through a buffer of indices: see `nagaSamplerHeap`".to_owned(),

@@ -12,6 +12,7 @@ mod names;
 mod overrides;
 mod rewrite;
 mod spirv;
+mod types;
 mod wgsl;
 
 use std::collections::BTreeMap;
@@ -80,17 +81,9 @@ pub(crate) struct Output<'a> {
 impl Output<'_> {
     pub fn write(&mut self, settings: &[Setting]) -> Result<Vec<u8>> {
         self.validate()?;
-        let is_external =
-            |ty: &naga::Type| matches!(ty.inner, TypeInner::Image { class: naga::ImageClass::External, .. });
-        let globals = &self.module.global_variables;
-        if let Some((handle, _)) =
-            globals.iter().find(|(_, global)| is_external(&self.module.types[global.ty]))
-            && self.format != Format::Wgsl
-        {
-            return Err(self.lacks(globals.get_span(handle), "external textures", "use a `texture_2d<f32>`"));
-        }
+        self.check_types()?;
         self.keep_memory_order()?;
-        self.settle_overrides(settings)?;
+        let overrides_are_fixed = self.settle_overrides(settings)?;
         if self.is_wgsl() {
             self.keep_arithmetic()?;
         }
@@ -108,7 +101,7 @@ impl Output<'_> {
         }
         match self.format {
             Format::SpirV => self.spirv(),
-            Format::Wgsl => self.wgsl().map(String::into_bytes),
+            Format::Wgsl => self.wgsl(overrides_are_fixed).map(String::into_bytes),
             Format::Glsl(_) => self.glsl().map(String::into_bytes),
             Format::Msl => self.msl().map(String::into_bytes),
             Format::Hlsl => self.hlsl().map(String::into_bytes),
@@ -123,6 +116,11 @@ impl Output<'_> {
     fn refused(&self, reason: impl std::fmt::Display) -> Error {
         let (path, format) = (&self.shader.source.path, self.format.name());
         Error::Request(format!("{path} cannot be written as {format}: {reason}"))
+    }
+
+    /// Fails if naga could not write one of the entry points.
+    fn check_entry_points(&self, names: Vec<Result<String, impl std::fmt::Display>>) -> Result<()> {
+        names.into_iter().try_for_each(|name| name.map(drop)).map_err(|error| self.refused(error))
     }
 
     /// An error at something that the output's language has no way to say.

@@ -48,11 +48,7 @@ impl Output<'_> {
         let pipeline = msl::PipelineOptions { allow_and_force_point_size, ..Default::default() };
         let (text, written) = msl::write_string(&self.module, &info, &options, &pipeline)
             .map_err(|error| self.refused(error))?;
-        written
-            .entry_point_names
-            .into_iter()
-            .try_for_each(|name| name.map(drop))
-            .map_err(|error| self.refused(error))?;
+        self.check_entry_points(written.entry_point_names)?;
 
         if let Some(index) = resources.immediates_buffer {
             self.notes.push(format!("the push constants are buffer {index}"));

@@ -148,7 +148,8 @@ impl Output<'_> {
         let (mut written, mut called) = (HashSet::new(), HashSet::new());
         replace_words(text, |word, after| {
             written.insert(word);
-            called.extend(after.starts_with(['(', '<']).then_some(word));
+            let is_attribute = text[..text.len() - after.len() - word.len()].ends_with('@');
+            called.extend((after.starts_with(['(', '<']) && !is_attribute).then_some(word));
             None
         });
         let is_hiding = |name: &&String| names.global.contains(*name) && called.contains(name.as_str());

@@ -18,7 +18,8 @@ use crate::visit::{functions_mut, operands};
 pub(super) const SPECIALISED: &str = "raywarp_specialised";
 
 impl Output<'_> {
-    pub(super) fn settle_overrides(&mut self, settings: &[Setting]) -> Result<()> {
+    /// Returns whether the overrides that are still declared have become constants.
+    pub(super) fn settle_overrides(&mut self, settings: &[Setting]) -> Result<bool> {
         let (mut values, mut set) = (PipelineConstants::default(), HashSet::new());
         for setting in settings {
             let unknown =
@@ -36,12 +37,10 @@ impl Output<'_> {
             );
             set.insert(handle);
         }
-        // naga's WGSL writer would lose an override in `@workgroup_size`.
-        let sizes_groups =
-            self.module.entry_points.iter().any(|entry| entry.workgroup_size_overrides.is_some());
-        if self.module.overrides.is_empty() || self.format == Format::Wgsl && set.is_empty() && !sizes_groups
+        if self.module.overrides.is_empty()
+            || self.format == Format::Wgsl && set.is_empty() && !computes_from_overrides(&self.module)
         {
-            return Ok(());
+            return Ok(false);
         }
         let open = if self.format == Format::SpirV { self.leave_open(set) } else { HashSet::new() };
         let fixed = self.module.overrides.iter().filter(|(handle, _)| !open.contains(handle));
@@ -58,7 +57,7 @@ impl Output<'_> {
             Error::Request(format!("{error}: an override with no value needs --set NAME=VALUE"))
         })?;
         self.module = module.into_owned();
-        Ok(())
+        Ok(true)
     }
 
     /// Puts a [`SPECIALISED`] function in the place of each override that has an id and a default, unless it is
@@ -107,4 +106,23 @@ impl Output<'_> {
         link(module, |function| function);
         stand_ins.into_keys().collect()
     }
+}
+
+/// Whether an override gives a workgroup its size, or takes part in an operation outside any function. naga's WGSL
+/// writer can write neither.
+fn computes_from_overrides(module: &naga::Module) -> bool {
+    use Expression as E;
+    let is_plain = |expression: &E| {
+        matches!(
+            expression,
+            E::Literal(_)
+                | E::Constant(_)
+                | E::Override(_)
+                | E::ZeroValue(_)
+                | E::Compose { .. }
+                | E::Splat { .. }
+        )
+    };
+    module.entry_points.iter().any(|entry| entry.workgroup_size_overrides.is_some())
+        || !module.global_expressions.iter().all(|(_, expression)| is_plain(expression))
 }

@@ -273,19 +273,20 @@ impl Binary {
     /// Makes each [`SPECIALISED`] function return a specialisation constant in place of its default.
     fn specialise(&mut self) {
         let (mut stand_ins, mut current) = (self.strip_names(SPECIALISED), None);
+        let kinds = [
+            (Op::Constant, Op::SpecConstant),
+            (Op::ConstantTrue, Op::SpecConstantTrue),
+            (Op::ConstantFalse, Op::SpecConstantFalse),
+        ];
+        let defaults = kinds.map(|(plain, specialised)| (specialised, self.declared(plain, 1)));
         for position in 0..self.functions.len() {
             let Instruction { op, operands } = &self.functions[position];
             match op {
                 Op::Function => current = stand_ins.remove(&operands[1]),
                 Op::ReturnValue if let Some(label) = current.take() => {
-                    let kinds = [
-                        (Op::Constant, Op::SpecConstant),
-                        (Op::ConstantTrue, Op::SpecConstantTrue),
-                        (Op::ConstantFalse, Op::SpecConstantFalse),
-                    ];
-                    let default = kinds
-                        .into_iter()
-                        .find_map(|(plain, op)| Some((op, self.declared(plain, 1).remove(&operands[0])?)));
+                    let default = defaults
+                        .iter()
+                        .find_map(|(op, constants)| Some((*op, constants.get(&operands[0])?.clone())));
                     let Some(((op, mut operands), (number, name))) = default.zip(label.split_once('x'))
                     else {
                         continue;

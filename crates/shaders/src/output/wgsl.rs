@@ -4,14 +4,15 @@ use naga::back::wgsl;
 use naga::diagnostic_filter::Severity;
 use naga::keywords::wgsl::{BUILTIN_IDENTIFIER_SET, RESERVED_SET};
 use naga::proc::Layouter;
+use naga::valid::GlobalUse;
 use naga::{
-    BinaryOperator as Binary, Expression, Function, MathFunction as Math, Module, Range, SampleLevel,
-    Statement, TypeInner,
+    AddressSpace, BinaryOperator as Binary, Expression, Function, MathFunction as Math, Module, Range,
+    SampleLevel, ShaderStage, Statement, StorageAccess, TypeInner,
 };
 
-use super::Output;
 use super::names::{Names, edit_type, replace_words};
 use super::rewrite::{known_number, prepend};
+use super::{Output, map_lines};
 use crate::error::{Error, Result};
 use crate::visit::{Expr, functions_mut, operands};
 
@@ -19,7 +20,7 @@ use crate::visit::{Expr, functions_mut, operands};
 const SIZED: &str = "raywarp_sized";
 
 impl Output<'_> {
-    pub(super) fn wgsl(&mut self) -> Result<String> {
+    pub(super) fn wgsl(&mut self, overrides_are_fixed: bool) -> Result<String> {
         if self.module.entry_points.iter().any(|entry| entry.early_depth_test.is_some()) {
             return Err(self.refused("WebGPU has no way to ask for early fragment tests"));
         }
@@ -30,6 +31,8 @@ impl Output<'_> {
         });
         if is_wgsl {
             self.mark_sizes()?;
+        } else if self.module.entry_points[0].stage == ShaderStage::Vertex {
+            self.make_unwritten_buffers_read_only()?;
         }
         let (info, directive) = (self.validate()?, self.derivative_directive());
         self.delay_constant_expressions();
@@ -45,7 +48,27 @@ impl Output<'_> {
             let (size, name) = word.strip_prefix(SIZED)?.split_once('x')?;
             Some(if after.starts_with(':') { format!("@size({size}) {name}") } else { name.to_owned() })
         });
+        // naga goes on declaring an override that it has fixed, so a host could set it to no effect.
+        let text = map_lines(&text, |line| {
+            let (attribute, declaration) = line.split_once("override ").filter(|_| overrides_are_fixed)?;
+            (attribute.is_empty() || attribute.starts_with("@id(")).then(|| format!("const {declaration}"))
+        });
         self.restore_names(&names, &(directive.to_owned() + &text))
+    }
+
+    /// WebGPU gives a vertex shader no buffer that it could write, and GLSL's are writable unless they say otherwise.
+    fn make_unwritten_buffers_read_only(&mut self) -> Result<()> {
+        let info = self.validate()?;
+        // A buffer that holds atomics must stay writable.
+        let has_atomics = self.module.types.iter().any(|(_, ty)| matches!(ty.inner, TypeInner::Atomic(_)));
+        for (handle, global) in self.module.global_variables.iter_mut().filter(|_| !has_atomics) {
+            if let AddressSpace::Storage { access } = &mut global.space
+                && !info.get_entry_point(0)[handle].contains(GlobalUse::WRITE)
+            {
+                *access = StorageAccess::LOAD;
+            }
+        }
+        Ok(())
     }
 
     /// WGSL refuses a derivative unless it can prove that the control flow is uniform. GLSL asks for no proof, and

@@ -188,6 +188,10 @@ fn blocks_keep_their_names_offsets_and_strides() {
         ],
     );
     has(&text(&case, "wgsl"), &["var<storage> ", "struct Light1 {"]);
+    has(
+        &text(&case, "hlsl"),
+        &["ByteAddressBuffer Log : register(t0)", "cbuffer scene : register(b2, space1)"],
+    );
     let error =
         Case::new("a.frag", "uniform U { layout(offset = 8) vec4 v; }; void main() {}").parse().unwrap_err();
     has(&error.to_string(), &["the offset of `v` must be a multiple of 16"]);
@@ -384,4 +388,33 @@ fn a_layout_that_glsl_would_change_is_refused() {
         );
         refused_in(&Case::new("a.wgsl", &source), &["comp"], "lay this out");
     }
+}
+
+#[test]
+fn a_type_that_the_output_lacks_is_refused() {
+    let case = Case::new("a.comp", "buffer Sum { float sum; }; //!\nvoid main() { atomicAdd(sum, 1.0); }");
+    refused_in(&case, &["wgsl", "comp", "hlsl"], "atomic floats");
+    refused_in(
+        &Case::new("a.frag", "uniform sampler2DMSArray map; //!\nvoid main() {}"),
+        &["wgsl"],
+        "arrays of such",
+    );
+    let source = "@group(0) @binding(0) var video: texture_external; //!\n@fragment fn main() { _ = video; }";
+    refused_in(&Case::new("a.wgsl", source), &["spv", "frag", "hlsl", "metal"], "external textures");
+}
+
+#[test]
+fn a_vertex_shaders_buffer_is_read_only_in_wgsl_if_it_can_be() {
+    let case =
+        Case::new("a.vert", "buffer Points { vec4 points[]; }; void main() { gl_Position = points[0]; }");
+    has(&text(&case, "wgsl"), &["var<storage> ", "!read_write"]);
+}
+
+#[test]
+fn wgsl_that_naga_alone_could_not_write_again() {
+    let source = "@id(1) override size = 2.0; override area = size * size; @group(0) @binding(0) var<uniform> binding: f32;
+        @fragment fn main(@builtin(position) @invariant at: vec4f) -> @location(0) vec4f { return area * binding * at; }";
+    let case = Case::new("a.wgsl", source);
+    has(&text(&case, "wgsl"), &["const area: f32 = 4f;", "!override", "var<uniform> binding:"]);
+    glsl_has(&case, "frag", &["!invariant"]);
 }
