@@ -47,8 +47,8 @@ pub struct Identity {
     subject: String,
     /// Digests of the subject, made in different ways. Any one in common shows that two subjects are the same.
     fingerprints: Vec<String>,
-    /// The digests that earlier releases made of this subject, where they differ. They are compared only with the
-    /// other's `fingerprints`, since they overlook something that now matters.
+    /// The digests that the first release made of this subject, where they differ. They overlook something that now
+    /// matters, so they count only for that release's work.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     former_fingerprints: Vec<String>,
     /// What the user chose besides, in words that a refusal can quote.
@@ -77,7 +77,7 @@ impl Identity {
         }
     }
 
-    /// Adds the fingerprints by which the files of earlier releases know the subject.
+    /// Adds the fingerprints by which the files of the first release know the subject.
     #[must_use]
     pub fn formerly(mut self, fingerprints: impl IntoIterator<Item = Digest>) -> Self {
         self.former_fingerprints.extend(fingerprints.into_iter().map(|digest| digest.to_string()));
@@ -116,10 +116,8 @@ impl Identity {
             }
         }
         let knows = |one: &Self, other: &Self| {
-            one.fingerprints
-                .iter()
-                .chain(&one.former_fingerprints)
-                .any(|own| other.fingerprints.contains(own))
+            let former = one.former_fingerprints.iter().filter(|_| other.estimators == first_estimator());
+            one.fingerprints.iter().chain(former).any(|own| other.fingerprints.contains(own))
         };
         let is_same = knows(self, wanted) || knows(wanted, self);
         (!is_same).then(|| format!("it is of another {}", wanted.subject))

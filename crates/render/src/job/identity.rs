@@ -4,13 +4,15 @@
 //!
 //! - That of its *files* and of the options that they were read with. It does not depend on where they are, on the
 //!   machine's arithmetic, or on the model and its readers, so it lasts from release to release. Never change it.
+//!   When a reader comes to read more files, [`former`] must tell which it read before.
 //! - That of its *model*. It serves scenes that are built or changed in code, and sees through edits that do not alter the
 //!   picture. It may change with any release or maths library, which at worst refuses a file that would have fitted.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::fs::File;
 use std::io::{self, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use raywarp_job::{Digest, Identity};
@@ -19,12 +21,13 @@ use raywarp_scene::{
     CameraChoice, Environment, Grid, Image, LoadOptions, Mesh, Pixels, Roulette, Scene, Settings, View,
 };
 
-use super::Job;
+use super::{Job, former};
 
 pub fn of(job: &Job) -> Identity {
     let Scene { film, settings, origin, .. } = job.scene;
     let of_files = || job.loaded_with.as_ref().and_then(|options| files(&origin.files, options).ok());
     let (files, model) = rayon::join(of_files, || model(job.scene));
+    let (files, former) = files.unzip();
     let (size, on) = (film.resolution, |is_on| if is_on { "on" } else { "off" });
     let roulette = match settings.roulette {
         Roulette::Auto => "auto",
@@ -33,6 +36,7 @@ pub fn of(job: &Job) -> Identity {
     };
     // These are all that may be changed after loading. Whatever else changes a sample is among the options.
     Identity::new("scene", files.into_iter().chain([model]))
+        .formerly(former.unwrap_or_default())
         .by_estimators([crate::ESTIMATOR_VERSION])
         .with("resolution", format_args!("{}x{}", size.x, size.y))
         .with("seed", settings.seed)
@@ -42,7 +46,9 @@ pub fn of(job: &Job) -> Identity {
         .with("sharing of samples", on(settings.share_samples))
 }
 
-fn files(paths: &[impl AsRef<Path> + Sync], options: &LoadOptions) -> io::Result<Digest> {
+/// The fingerprint of the files, and any others by which the first release may have known them.
+fn files(paths: &[PathBuf], options: &LoadOptions) -> io::Result<(Digest, Vec<Digest>)> {
+    let paths = Vec::from_iter(paths.iter().filter(|path| !path.is_dir()).cloned());
     let main = paths.first().map_or(Path::new(""), AsRef::as_ref);
     // The scene's own file may be renamed. The others are known by their names within its folder.
     let name = |path: &Path| {
@@ -52,30 +58,31 @@ fn files(paths: &[impl AsRef<Path> + Sync], options: &LoadOptions) -> io::Result
             inside.or(path.file_name().map(Path::new)).filter(|_| path != main).unwrap_or(Path::new(""));
         name.to_string_lossy().to_lowercase().replace('\\', "/")
     };
-    let entry = |path: &Path| {
+    let entry = |path: &PathBuf| {
         let mut contents = Digest::default();
         io::copy(&mut BufReader::with_capacity(1 << 18, File::open(path)?), &mut contents)?;
         Ok((name(path), contents.finish()))
     };
-    let regular = paths.par_iter().map(AsRef::as_ref).filter(|path: &&Path| !path.is_dir());
-    let mut entries: Vec<_> = regular.map(entry).collect::<io::Result<_>>()?;
-    entries.sort();
-    entries.dedup();
-
-    let mut digest = Digest::default();
-    for (name, contents) in entries {
-        digest.add(name);
-        digest.add(contents.to_le_bytes());
-    }
-    describe(options).into_iter().for_each(|option| digest.add(option));
-    Ok(digest)
+    let entries: Vec<_> = paths.par_iter().map(entry).collect::<io::Result<_>>()?;
+    let digest_of = |selection: &[bool]| {
+        let selected = entries.iter().zip(selection).filter_map(|(entry, is_in)| is_in.then_some(entry));
+        let mut digest = Digest::default();
+        for (name, contents) in BTreeSet::from_iter(selected) {
+            digest.add(name);
+            digest.add(contents.to_le_bytes());
+        }
+        describe(options).into_iter().for_each(|option| digest.add(option));
+        digest
+    };
+    let former = former::selections(&paths).iter().map(|selection| digest_of(selection)).collect();
+    Ok((digest_of(&vec![true; paths.len()]), former))
 }
 
 /// The options that change the picture and are not at their defaults, so that a new option changes no old fingerprint.
 fn describe(options: &LoadOptions) -> Vec<String> {
     let LoadOptions { defines, approximate: _, resolution: _, camera, view, environment } = options;
     let View { eye, target, up, fov } = view;
-    let defines = std::collections::BTreeMap::from_iter(defines.iter().cloned());
+    let defines = BTreeMap::from_iter(defines.iter().cloned());
     let mut words = Vec::from_iter(defines.iter().map(|(name, value)| format!("define {name}={value}")));
     words.extend(match camera {
         CameraChoice::First => None,

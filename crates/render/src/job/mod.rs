@@ -1,6 +1,7 @@
 //! A render that may be long: on several devices, for a time, from a checkpoint, or as one shard of many.
 
 mod crew;
+mod former;
 mod identity;
 mod shard;
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use raywarp::job::{Plan, Supervisor};
 use raywarp::render::{ESTIMATOR_VERSION, Job, Label};
 use raywarp::runtime::Device;
-use raywarp::scene::output::Channels;
+use raywarp::scene::output::{self, Channels};
 
 use super::Folder;
 
@@ -85,6 +85,24 @@ fn old_shards_merge_with_new_ones_and_tell_of_the_change() {
             folder.succeed(&format!("merge new.exr sheet-{format}.exr -o all.exr")).stderr.contains(CHANGE)
         );
         assert_eq!(folder.estimators("all.exr"), [1, ESTIMATOR_VERSION]);
+    }
+}
+
+#[test]
+fn a_file_that_only_this_release_reads_counts_only_for_its_own_checkpoints() {
+    let folder = Folder::with_fixtures();
+    let resume = |scene: &str| {
+        format!(
+            "render {scene}.obj --resolution 3x2 --device scalar --spp 4 --checkpoint {scene}.checkpoint -o a.exr"
+        )
+    };
+    // The first has no `mtllib`, and the second's library names its map by `map_emissive`.
+    for scene in ["twin", "glow"] {
+        assert!(folder.succeed(&resume(scene)).stderr.contains(CHANGE));
+    }
+    output::write(folder.0.path().join("sky.pfm"), 1, 1, &[0.3; 3]).unwrap();
+    for scene in ["twin", "glow"] {
+        folder.refuse(&resume(scene), &["another scene"]);
     }
 }
 
