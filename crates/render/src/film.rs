@@ -1,8 +1,11 @@
 //! The samples of a render so far, and the image that they make.
 
+use std::io;
+
 use glam::UVec2;
+use raywarp_job::checkpoint::Writer;
 use raywarp_kernel::Buffer;
-use raywarp_kernel::host::Call;
+use raywarp_kernel::host::{Call, TransferError};
 use raywarp_runtime::{self as runtime, Launch};
 use raywarp_scene::Crop;
 
@@ -10,7 +13,7 @@ use crate::kernels::film::{Layout, Outcome, Pass, Sum, add_pass, add_squares};
 use crate::kernels::filter::Filter;
 use crate::kernels::guides::add_guides;
 use crate::kernels::path::World;
-use crate::totals::{LAYERED_PLANES, Totals};
+use crate::totals::{self, LAYERED_PLANES, Totals};
 use crate::{Error, Rendering};
 
 /// The side of the squares of cells that are rendered together.
@@ -28,6 +31,8 @@ pub struct Film {
     sums: Vec<Buffer<Sum>>,
     /// The samples that every pixel has.
     pub(crate) spp: u64,
+    /// Whether a failure has left the sums with only a part of some pass.
+    pub(crate) is_torn: bool,
 }
 
 impl Film {
@@ -74,7 +79,7 @@ impl Film {
         let layout = Layout { cells: cells.into(), positions: positions.into(), width: window.size.x, lanes };
         let planes = 0..if layers { LAYERED_PLANES } else { 1 };
         let sums = planes.map(|_| Buffer::zeroed(pixels as usize * lanes as usize)).collect();
-        Ok(Self { window, layout, sums, spp: 0 })
+        Ok(Self { window, layout, sums, spp: 0, is_torn: false })
     }
 
     /// The number of pixels.
@@ -123,19 +128,35 @@ impl Film {
         Ok(())
     }
 
-    /// Fetches the sums.
-    pub(crate) fn totals(&self) -> Result<Totals<'_>, Error> {
-        let planes = self.sums.iter().map(|sums| sums.read().map(Into::into)).collect::<Result<_, _>>();
-        let planes = planes.map_err(runtime::Error::from)?;
+    /// A copy of the sums.
+    pub(crate) fn totals(&self) -> Result<Totals, Error> {
+        let copy = |sums: &Buffer<Sum>| {
+            let mut plane = Vec::new();
+            plane
+                .try_reserve_exact(sums.len())
+                .map_err(|_| TransferError::OutOfMemory { elements: sums.len() })?;
+            sums.read_in_pieces(|piece| plane.extend_from_slice(piece)).map(|()| plane)
+        };
+        let planes = self.sums.iter().map(copy).collect::<Result<_, _>>().map_err(runtime::Error::from)?;
         Ok(Totals { size: self.window.size, lanes: self.layout.lanes, spp: self.spp, planes })
     }
 
+    /// The sums themselves. The device's copy of each plane is freed as soon as it is fetched.
+    pub(crate) fn into_totals(self) -> Result<Totals, Error> {
+        let Self { window, layout: Layout { lanes, .. }, spp, .. } = self;
+        drop(self.layout);
+        let planes = self.sums.into_iter().map(Buffer::into_vec).collect::<Result<_, _>>();
+        Ok(Totals { size: window.size, lanes, spp, planes: planes.map_err(runtime::Error::from)? })
+    }
+
+    /// Writes the sums to a checkpoint, without a copy of them.
+    pub(crate) fn write(&self, out: &mut Writer) -> io::Result<()> {
+        totals::write(out, self.spp, self.layout.lanes, &self.sums)
+    }
+
     /// Replaces the sums by `totals`, which are of the same pixels and layers.
-    pub(crate) fn restore(&mut self, totals: &Totals) {
-        let planes = self.sums.iter().map(|sums| vec![Sum::default(); sums.len()].into()).collect();
-        let mut own = Totals { size: self.window.size, lanes: self.layout.lanes, spp: 0, planes };
-        own.absorb(totals);
-        self.spp = own.spp;
-        self.sums = own.planes.into_iter().map(|plane| plane.into_owned().into()).collect();
+    pub(crate) fn restore(&mut self, totals: Totals) {
+        let Totals { spp, planes, .. } = totals.with_lanes(self.layout.lanes);
+        (self.spp, self.sums) = (spp, planes.into_iter().map(Buffer::from).collect());
     }
 }

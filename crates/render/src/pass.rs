@@ -14,14 +14,24 @@ use crate::kernels::focus::Foci;
 use crate::kernels::geometry::Hit;
 use crate::kernels::path::World;
 use crate::kernels::schedule::{trace_camera_ray, trace_path};
+use crate::totals::Totals;
 use crate::{Error, Film, guiding};
 
 /// The most paths in a pass of several samples. Their first hits and outcomes take 288 MiB.
 const MOST_PATHS: u64 = 1 << 23;
+/// The paths in a pass for each core of a CPU. The cores idle for a moment at the end of each pass.
+const PATHS_A_CORE: u64 = 1 << 18;
 
-/// The most bytes that the passes of a render of this many paths take.
-pub(crate) fn memory(paths: u64) -> u64 {
-    paths.min(MOST_PATHS).next_power_of_two() * (size_of::<Hit>() + size_of::<Outcome>()) as u64
+/// The most bytes that the passes take, in a render of `spp` samples of so many `cells`.
+pub(crate) fn memory(cells: u64, spp: u32, is_on_cpu: bool) -> u64 {
+    let most = if is_on_cpu { PATHS_A_CORE * rayon::current_num_threads() as u64 } else { MOST_PATHS };
+    room_for(cells.saturating_mul(spp.into()).min(most.min(MOST_PATHS)).max(cells))
+        * (size_of::<Hit>() + size_of::<Outcome>()) as u64
+}
+
+/// The paths for which room is made, once a pass has this many.
+fn room_for(paths: u64) -> u64 {
+    paths.next_power_of_two().min(MOST_PATHS).max(paths)
 }
 
 /// The sizes that suit a kind of device.
@@ -42,8 +52,7 @@ impl Sizes {
         let (first_paths, paths, sums) = match device.info().kind {
             DeviceKind::Discrete => (1 << 17, None, 1 << 16),
             DeviceKind::Software => (1 << 10, None, 1 << 16),
-            // The cores idle for a moment at the end of each pass.
-            DeviceKind::Cpu => (0, Some(cores() << 18), 1 << 12),
+            DeviceKind::Cpu => (0, Some(cores() * PATHS_A_CORE), 1 << 12),
             _ => (1 << 13, None, 1 << 16),
         };
         let reserved = paths.unwrap_or(first_paths << 6).min(MOST_PATHS);
@@ -72,11 +81,19 @@ impl Passes {
         Self { device: device.clone(), sizes, schedule, pacers, first_hits, outcomes, stamp: 0, foci: None }
     }
 
-    /// Compiles the kernels, uploads the scene, and gives an empty film for about `spp` samples.
-    pub fn prepare(&mut self, world: &World, window: Crop, spp: u32, layers: bool) -> Result<Film, Error> {
+    /// Compiles the kernels, uploads the scene, and gives a film for about `spp` samples. It starts as `start`, or empty.
+    pub fn prepare(
+        &mut self,
+        world: &World,
+        window: Crop,
+        spp: u32,
+        layers: bool,
+        start: Option<Totals>,
+    ) -> Result<Film, Error> {
         let (sums, scattered, pass) = (self.sizes.sums, self.sizes.paths.is_none(), Pass::default());
         let new_film = |window| Film::new(window, &world.filter, sums, spp, scattered, layers);
         let mut film = new_film(window)?;
+        start.into_iter().for_each(|totals| film.restore(totals));
         self.foci = None;
         self.reserve((film.layout.cells.len() as u64 * u64::from(spp)).min(self.sizes.reserved));
         if self.stamp == 0 && !self.device.is_native() {
@@ -155,7 +172,7 @@ impl Passes {
     /// Makes room for a pass of this many paths.
     fn reserve(&mut self, paths: u64) {
         if self.outcomes.len() < paths as usize {
-            let room = paths.next_power_of_two().min(MOST_PATHS).max(paths) as usize;
+            let room = room_for(paths) as usize;
             (self.first_hits, self.outcomes) = (Buffer::zeroed(room), Buffer::zeroed(room));
         }
     }
@@ -176,7 +193,8 @@ impl Passes {
         let launch = if paths <= of_paths.allowed() { launch.whole(of_rays, paths) } else { launch };
         self.device.launch(launch, trace_camera_ray::call(world, layout, pass, &mut self.first_hits))?;
         self.trace_paths(world, film, pass, later, progress)?;
-        film.add(|launch, call| self.device.launch(launch, call), world, pass, &self.outcomes)
+        let added = film.add(|launch, call| self.device.launch(launch, call), world, pass, &self.outcomes);
+        added.inspect_err(|_| film.is_torn = true)
     }
 
     /// Follows the paths of a pass from their first hits.

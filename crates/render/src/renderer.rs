@@ -10,6 +10,7 @@ use raywarp_scene::{Crop, Scene};
 
 use crate::kernels::path::World;
 use crate::pass::Passes;
+use crate::totals::Totals;
 use crate::{Error, Film, Rendering, accel, audit, world};
 
 /// How far [`Renderer::add_samples`] has come.
@@ -70,12 +71,12 @@ impl Renderer {
 
     /// Compiles the kernel, uploads the scene, and gives an empty film.
     pub fn prepare(&self) -> Result<Film, Error> {
-        self.worker().prepare(&self.world, self.window, self.spp, false)
+        self.worker().prepare(&self.world, self.window, self.spp, false, None)
     }
 
     /// Like [`Self::prepare`], but the film keeps [`Layers`](crate::Layers) too.
     pub fn prepare_with_layers(&self) -> Result<Film, Error> {
-        self.worker().prepare(&self.world, self.window, self.spp, true)
+        self.worker().prepare(&self.world, self.window, self.spp, true, None)
     }
 
     /// Adds the samples numbered `samples` to every pixel of `film`, and waits for them.
@@ -113,9 +114,16 @@ impl Worker {
         Self { passes: Passes::new(&device, schedule), device }
     }
 
-    /// See [`Renderer::prepare`].
-    pub fn prepare(&mut self, world: &World, window: Crop, spp: u32, layers: bool) -> Result<Film, Error> {
-        let film = self.passes.prepare(world, window, spp, layers)?;
+    /// See [`Renderer::prepare`]. The film starts as `start`, if there is one.
+    pub fn prepare(
+        &mut self,
+        world: &World,
+        window: Crop,
+        spp: u32,
+        layers: bool,
+        start: Option<Totals>,
+    ) -> Result<Film, Error> {
+        let film = self.passes.prepare(world, window, spp, layers, start)?;
         self.device.finish()?;
         Ok(film)
     }

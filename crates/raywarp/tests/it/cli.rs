@@ -4,6 +4,8 @@ mod eclipse;
 #[cfg(unix)]
 mod interruptions;
 mod jobs;
+#[cfg(target_os = "linux")]
+mod memory;
 mod outputs;
 mod profile;
 mod schedules;

@@ -119,6 +119,23 @@ fn a_resumed_render_is_the_unbroken_one_to_the_bit() {
 }
 
 #[test]
+fn a_checkpoint_saved_under_way_resumes_to_the_unbroken_image() {
+    let (folder, scene) = (TempDir::new().unwrap(), small_box(100));
+    let [state, copy] = ["state", "copy"].map(|name| folder.path().join(name));
+    let keep_the_first = |_: Event| {
+        if state.exists() && !copy.exists() {
+            fs::copy(&state, &copy).unwrap();
+        }
+        ControlFlow::Continue(())
+    };
+    let mut supervisor = Supervisor::new(eager(Some(&state)), keep_the_first).unwrap();
+    let whole = layered(&scene).run(Device::cpu(), &mut supervisor).unwrap().rendering;
+    let resumed = layered(&scene).run(Device::cpu(), &mut stop_at(2.0, eager(Some(&copy)))).unwrap();
+    assert!((1..whole.paths).contains(&resumed.new_paths));
+    assert_eq!((planes(&resumed.rendering), resumed.rendering.rays), (planes(&whole), whole.rays));
+}
+
+#[test]
 fn a_checkpoint_is_one_job_s_until_that_ends() {
     let (folder, scene) = (TempDir::new().unwrap(), wall(2));
     let plan = eager(Some(&folder.path().join("state")));

@@ -17,6 +17,7 @@ mod pieces;
 mod plan;
 mod queries;
 mod reinsert;
+mod sample;
 pub(crate) mod simd;
 mod split;
 #[cfg(test)]
@@ -31,6 +32,7 @@ use raywarp_scene::Scene;
 
 use self::collapse::Costs;
 use self::flatten::Flattened;
+pub(crate) use self::memory::Footprint;
 pub use self::memory::memory;
 use self::plan::Plan;
 use crate::kernels::geometry::instance::Instance;

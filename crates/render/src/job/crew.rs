@@ -130,21 +130,20 @@ fn each<I: Send, T: Send>(
 }
 
 impl<'a> Crew<'a> {
-    /// Compiles and uploads on every device, for sample numbers below `end`. The first film starts as `secured`.
+    /// Compiles and uploads on every device, for sample numbers below `end`. The first film starts as `start`.
     pub fn prepare(
         job: &Job,
         worlds: &'a Worlds,
         devices: &[Device],
         end: u32,
-        secured: Option<&Totals>,
+        start: Option<Totals>,
     ) -> Result<Self, Setback> {
-        let prepare = |device: &Device| {
+        let prepare = |device: &Device, start| {
             let (world, mut worker) = (worlds.of(device), Worker::new(device, job.schedule));
-            let film = worker.prepare(world, job.scene.film.window(), end, job.layers)?;
+            let film = worker.prepare(world, job.scene.film.window(), end, job.layers, start)?;
             Ok(Hand { world, worker, film })
         };
-        let mut hands = each(devices, prepare, prepare)?;
-        secured.into_iter().for_each(|totals| hands[0].film.restore(totals));
+        let hands = each(devices, |first| prepare(first, start), |other| prepare(other, None))?;
         let dealer = Dealer { rest: 0..0, is_paused: false, speeds: vec![0.0; hands.len()], spp: Vec::new() };
         Ok(Self { hands, dealer: dealer.into() })
     }
@@ -152,7 +151,7 @@ impl<'a> Crew<'a> {
     /// Renders those of `samples` that the films lack, until `poll`, which is told the samples so far, wants a pause.
     pub fn work(&mut self, samples: Range<u32>, mut poll: impl FnMut(f64) -> Next) -> Result<(), Setback> {
         let (dealer, is_alone) = (&self.dealer, self.hands.len() == 1);
-        let done = self.hands.iter().map(|hand| hand.film.spp).sum::<u64>() as u32;
+        let done = self.spp() as u32;
         {
             let mut dealer = lock(dealer);
             (dealer.rest, dealer.is_paused) = (samples.start + done..samples.end, false);
@@ -175,13 +174,32 @@ impl<'a> Crew<'a> {
         worked.map(drop)
     }
 
-    /// Fetches the films, and adds them up.
-    pub fn totals(&self) -> Result<Totals<'_>, Setback> {
-        let mut all = each(self.hands.iter().map(|hand| &hand.film), Film::totals, Film::totals)?;
-        let mut totals = all.remove(0);
-        all.iter().for_each(|other| totals.absorb(other));
-        Ok(totals)
+    /// The samples in all the films.
+    pub fn spp(&self) -> u64 {
+        self.hands.iter().map(|hand| hand.film.spp).sum()
     }
+
+    /// The first device's film.
+    pub fn film(&self) -> &Film {
+        &self.hands[0].film
+    }
+
+    /// Fetches copies of the films, and adds them up.
+    pub fn totals(&self) -> Result<Totals, Setback> {
+        each(self.hands.iter().map(|hand| &hand.film), Film::totals, Film::totals).map(add_up)
+    }
+
+    /// Frees the memory of the paths, and then fetches the films and adds them up.
+    pub fn into_totals(self) -> Result<Totals, Setback> {
+        let films = Vec::from_iter(self.hands.into_iter().map(|hand| hand.film));
+        each(films, Film::into_totals, Film::into_totals).map(add_up)
+    }
+}
+
+fn add_up(mut all: Vec<Totals>) -> Totals {
+    let mut totals = all.remove(0);
+    all.iter().for_each(|other| totals.absorb(other));
+    totals
 }
 
 impl Hand<'_> {

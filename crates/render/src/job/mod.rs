@@ -10,7 +10,7 @@ use std::io;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use raywarp_job::{Devices, Supervisor};
+use raywarp_job::{Devices, Ending, Supervisor};
 use raywarp_runtime::{self as runtime, Device};
 use raywarp_scene::{LoadOptions, Scene};
 
@@ -18,7 +18,7 @@ use self::crew::{Crew, Setback, Worlds};
 pub use self::shard::{Label, merge};
 use crate::accel::Layout;
 use crate::totals::Totals;
-use crate::{Error, Film, Memory, Rendering};
+use crate::{Error, Film, Rendering, memory};
 
 /// A scene whose tables take fewer bytes than this is built in a few milliseconds.
 const SMALL_SCENE_BYTES: u64 = 1 << 20;
@@ -168,8 +168,7 @@ impl<'a> Job<'a> {
             return Ok(worlds);
         }
         self.scene.validate()?;
-        let Memory { geometry, textures, lights, .. } = Memory::estimate(self.scene, Layout::Gpu);
-        let bytes = geometry + textures + lights;
+        let bytes = memory::rough_bytes(self.scene);
         // Building finds what is past a limit, so where it takes no time it comes before any driver is loaded.
         if bytes > SMALL_SCENE_BYTES {
             devices.start();
@@ -200,8 +199,8 @@ struct Run<'a> {
     /// The samples that came from a checkpoint.
     old_spp: u64,
     worlds: Worlds<'a>,
-    /// The last good state.
-    secured: Option<Totals<'static>>,
+    /// The last good state. While the CPU renders alone there is none, since its film cannot be lost.
+    secured: Option<Totals>,
     /// There is none before the first sample.
     render_time: Option<Duration>,
 }
@@ -253,8 +252,9 @@ impl Run<'_> {
 
     /// Renders until the job is done or stopped, and secures its state whenever the supervisor asks.
     fn attempt(&mut self, devices: &[Device], supervisor: &mut Supervisor) -> Result<Rendering, Setback> {
-        let mut crew =
-            Crew::prepare(self.job, &self.worlds, devices, self.samples.end, self.secured.as_ref())?;
+        let is_cpu_alone = matches!(devices, [only] if only.gang().is_some());
+        let start = if is_cpu_alone { self.secured.take() } else { self.secured.clone() };
+        let mut crew = Crew::prepare(self.job, &self.worlds, devices, self.samples.end, start)?;
         if self.render_time.is_none() {
             supervisor.start();
         }
@@ -264,13 +264,28 @@ impl Run<'_> {
             let worked =
                 crew.work(self.samples.clone(), |spp| supervisor.poll((spp - old) / (wanted as f64 - old)));
             *self.render_time.get_or_insert_default() += start.elapsed();
-            worked?;
-            let totals = crew.totals()?;
-            supervisor.secure(|out| totals.write(out));
-            if totals.spp == wanted || supervisor.is_stopping() {
+            if let Err(setback) = worked {
+                if is_cpu_alone && crew.spp() > 0 && !crew.film().is_torn {
+                    self.secured = crew.into_totals().ok();
+                }
+                return Err(setback);
+            }
+            if crew.spp() == wanted || supervisor.is_stopping() {
+                let totals = crew.into_totals()?;
+                self.secured = None;
+                supervisor.secure(|out| totals.write(out));
                 return Ok(totals.develop());
             }
-            self.secured = Some(totals.into_owned());
+            if is_cpu_alone {
+                supervisor.secure(|out| crew.film().write(out));
+            } else {
+                let totals = self.secured.insert(crew.totals()?);
+                supervisor.secure(|out| totals.write(out));
+            }
+            // A checkpoint that cannot be saved stops the job.
+            if matches!(supervisor.ending(), Ending::Failed(_)) {
+                return Ok(self.secured.take().map_or_else(|| crew.into_totals(), Ok)?.develop());
+            }
         }
     }
 }

@@ -5,14 +5,25 @@ use std::collections::BTreeMap;
 use indicatif::{DecimalBytes, HumanCount};
 use raywarp::render::Memory;
 use raywarp::render::accel::Layout;
+use raywarp::runtime::Device;
 use raywarp::scene::glam::Vec3;
 use raywarp::scene::{Geometry, Light, Projection, Scene, Shape};
 
 use crate::{Failure, input, print};
 
-pub fn run(mut input: input::Arguments) -> Result<(), Failure> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    input: input::Arguments,
+    /// Give the memory of a render with layers, which --for-denoiser and --denoise have too
+    #[arg(long)]
+    layers: bool,
+}
+
+pub fn run(Arguments { mut input, layers }: Arguments) -> Result<(), Failure> {
     input.approximate = true;
     let scene = input.load()?;
+    let loading = peak_so_far().unwrap_or(0);
     let settings = &scene.settings;
     let size = scene.film.window().size;
     let depth = settings.max_depth.map_or("any length".into(), |depth| format!("up to {depth} segments"));
@@ -35,7 +46,7 @@ pub fn run(mut input: input::Arguments) -> Result<(), Failure> {
         ]),
     )?;
     row("lights", [lights(&scene).unwrap_or("none".into())])?;
-    row("memory", [memory(&scene, Layout::Gpu), memory(&scene, Layout::Native), paths(&scene)])?;
+    row("memory", memory(&scene, layers, loading))?;
 
     let mut unsupported: Vec<_> = scene.approximations.iter().map(ToString::to_string).collect();
     row("notes", scene.notices.iter().filter(|notice| !unsupported.contains(notice)).cloned())?;
@@ -129,24 +140,34 @@ fn lights(scene: &Scene) -> Option<String> {
     list(counts.into_iter().map(|(kind, count)| (count, kind)))
 }
 
-fn paths(scene: &Scene) -> String {
-    let bytes = DecimalBytes(Memory::estimate(scene, Layout::Gpu).paths);
-    format!("and on either, up to {bytes} for the paths under way")
+/// The most memory that this process has held, where the system tells that.
+fn peak_so_far() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?;
+    Some(kibibytes.trim().parse::<u64>().ok()? << 10)
 }
 
-fn memory(scene: &Scene, layout: Layout) -> String {
-    let memory = Memory::estimate(scene, layout);
-    let [device, host, geometry, textures, lights, film] =
-        [memory.device(), memory.host_peak, memory.geometry, memory.textures, memory.lights, memory.film]
+/// `loading` is the peak while the scene was read, which for some files is above any that comes later.
+fn memory(scene: &Scene, layers: bool, loading: u64) -> [String; 3] {
+    let estimate = if layers { Memory::estimate_with_layers } else { Memory::estimate };
+    let [gpu, cpu] = [Layout::Gpu, Layout::of(&Device::cpu().widest())].map(|layout| estimate(scene, layout));
+    let [all, geometry, textures, lights, film, paths] =
+        [gpu.device() + gpu.paths, gpu.geometry, gpu.textures, gpu.lights, gpu.film, gpu.paths]
             .map(DecimalBytes);
-    match layout {
-        Layout::Gpu | Layout::Queries => {
-            format!(
-                "about {device} on a GPU: geometry {geometry}, textures {textures}, lights {lights}, film {film}"
-            )
-        }
-        Layout::Native | Layout::Narrow => {
-            format!("about {device} on the CPU, and {host} while it is built")
-        }
-    }
+    let [on_cpu, short, long] =
+        [cpu.host_peak, gpu.host_peak, gpu.long_host_peak].map(|bytes| bytes.max(loading));
+    let if_long = match long > short + short / 20 {
+        true => format!(
+            ", or {} in a render that is resumed or outlasts a checkpoint interval",
+            DecimalBytes(long)
+        ),
+        false => String::new(),
+    };
+    [
+        format!("about {} on the CPU", DecimalBytes(on_cpu)),
+        format!(
+            "about {all} on a GPU: geometry {geometry}, textures {textures}, lights {lights}, film {film}, paths {paths}"
+        ),
+        format!("and with a GPU, {} on the host{if_long}", DecimalBytes(short)),
+    ]
 }

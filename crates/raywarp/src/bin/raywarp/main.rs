@@ -40,7 +40,7 @@ enum Command {
     /// Render a scene, or the built-in smallpt box
     Render(render::Arguments),
     /// Say what a scene holds, the memory that it will need, and what in it is not supported
-    Info(input::Arguments),
+    Info(info::Arguments),
     /// Join the shards that `render --samples` made into one image
     Merge(merge::Arguments),
     /// Show a scene in a window, with a camera to steer
