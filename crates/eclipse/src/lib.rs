@@ -33,5 +33,6 @@ pub use changes::Changes;
 pub use error::Error;
 pub use methods::photons::PhotonCounts;
 pub use model::{Atmosphere, Body, Constituent, Curve, Density, Kind, Phase, Refraction, Spectrum, Star};
+pub use read::ReadReport;
 pub use screens::Screens;
 pub use shadow::{Light, Method, Report, Settings, Shadow};

@@ -31,7 +31,7 @@ struct Keywords {
 }
 
 #[pyclass(frozen, module = "raywarp._native")]
-pub struct Body(eclipse::Body);
+pub struct Body(eclipse::Body, Vec<String>);
 
 #[pymethods]
 impl Body {
@@ -58,15 +58,19 @@ impl Body {
             limb_darkening: keywords.limb_darkening,
         };
         detached(py, || {
-            let body = if is_built_in {
-                eclipse::Body::named(&source.to_string_lossy())
+            let (body, report) = if is_built_in {
+                (eclipse::Body::named(&source.to_string_lossy())?, eclipse::ReadReport::default())
             } else {
-                eclipse::Body::read(source)
+                eclipse::Body::read_with_report(source)?
             };
-            let body = changes.apply(body?)?;
+            let body = changes.apply(body)?;
             body.validate()?;
-            Ok(Self(body))
+            Ok(Self(body, report.notices))
         })
+    }
+
+    fn notices(&self) -> Vec<String> {
+        self.1.clone()
     }
 
     fn profile(body: Py<Self>, distance: f64) -> Result<Screens> {

@@ -8,7 +8,7 @@ use crate::error::{Result, require, within};
 use crate::{Atmosphere, Body, Constituent, Density, Error, Kind, Phase, Spectrum, Star};
 
 /// The astronomical unit, in km.
-const AU: f64 = 149_597_870.7;
+pub(crate) const AU: f64 = 149_597_870.7;
 /// The wavelengths that the built-in data cover.
 const FIRST_NM: f64 = 360.0;
 const LAST_NM: f64 = 830.0;
@@ -59,10 +59,17 @@ impl Body {
     /// Replaces its ozone by a column of `dobson` units, of the same shape, or of Earth's if it had none.
     pub fn set_ozone(&mut self, dobson: f64) -> Result<()> {
         within("the ozone column in Dobson units", dobson, 0.0, 1e5)?;
-        let own = self.remove(Kind::Ozone).pop().map(|ozone| ozone.density);
+        let own = self.remove(Kind::Ozone);
         if dobson > 0.0 {
             let air = self.air_for("ozone")?;
-            let density = own.unwrap_or_else(|| earth::ozone_shape(air.height));
+            let density = match &own[..] {
+                [] => earth::ozone_shape(air.height),
+                [only] => only.density.clone(),
+                // Each layer keeps its share of the absorption in the Chappuis band.
+                layers => Density::Linear(crate::Curve::sampled(0.0, air.height, 1000, |height| {
+                    layers.iter().map(|layer| layer.absorption.at(600.0) * layer.density.at(height)).sum()
+                })),
+            };
             require!(
                 density.column(air.height) > 0.0,
                 "the ozone's density is 0 everywhere, so it cannot be scaled"

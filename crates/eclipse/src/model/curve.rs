@@ -7,14 +7,21 @@ use crate::error::{Result, require};
 pub struct Curve(Vec<(f64, f64)>);
 
 impl Curve {
-    /// From two or more finite points, in increasing order.
-    pub fn new(points: Vec<(f64, f64)>) -> Result<Self> {
+    /// From two or more finite points, in increasing or decreasing order.
+    pub fn new(mut points: Vec<(f64, f64)>) -> Result<Self> {
         require!(points.len() >= 2, "a table needs two rows or more, not {}", points.len());
         for &(x, y) in &points {
             require!(x.is_finite() && y.is_finite(), "a table cannot hold the row {x}, {y}");
         }
+        if points.is_sorted_by(|a, b| a.0 > b.0) {
+            points.reverse();
+        }
         for pair in points.windows(2) {
-            require!(pair[0].0 < pair[1].0, "a table must increase, but {} follows {}", pair[1].0, pair[0].0);
+            let (before, after) = (pair[0].0, pair[1].0);
+            require!(
+                before < after,
+                "a table must increase or decrease throughout, but {after} follows {before}"
+            );
         }
         Ok(Self(points))
     }
@@ -36,7 +43,7 @@ impl Curve {
         Self::even(first, last, (0..steps + 1).map(at))
     }
 
-    /// The points.
+    /// The points, in increasing order.
     pub fn points(&self) -> &[(f64, f64)] {
         &self.0
     }

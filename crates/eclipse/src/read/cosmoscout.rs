@@ -1,15 +1,27 @@
 //! The settings of CosmoScout VR's `bruneton-preprocessor`, whose lengths and wavelengths are in metres.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use super::Tables;
+use super::Log;
 use super::table::Table;
 use crate::error::{Result, require};
 use crate::{Atmosphere, Body, Constituent, Curve, Density, Error, Kind, Phase, Refraction, Spectrum, Star};
 
-/// The other keys size CosmoScout's own tables, or give the ground an albedo that its shadows hardly show.
+/// How the keys start that only size CosmoScout's own tables and integrals.
+const NUMERICAL_KEYS: [&str; 7] = [
+    "irradianceTexture",
+    "maxSunZenithAngle",
+    "multiScatteringOrder",
+    "sampleCount",
+    "scatteringTexture",
+    "stepSize",
+    "transmittanceTexture",
+];
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Settings {
@@ -21,6 +33,9 @@ struct Settings {
     molecules: Component,
     aerosols: Component,
     ozone: Option<Component>,
+    ground_albedo: Option<f64>,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -30,23 +45,36 @@ struct Component {
     beta_sca: Option<String>,
     beta_abs: String,
     density: String,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
 }
 
-pub(super) fn read(path: &Path, tables: &Tables) -> Result<Body> {
+pub(super) fn read(path: &Path, log: &Log) -> Result<Body> {
     let settings: Settings =
         serde_json::from_str(&super::text(path)?).map_err(|error| Error::file(path, None, error))?;
     let (ground, top) = (settings.min_altitude, settings.max_altitude);
     require!(top > ground, "maxAltitude is {top}, but must be above minAltitude, {ground}");
     let height = 1e-3 * (top - ground);
 
-    let find = |name: &str| tables.add(find(path, name));
+    for key in settings.others.keys().filter(|key| !NUMERICAL_KEYS.iter().any(|start| key.starts_with(start)))
+    {
+        log.notice(path, format_args!("the key {key:?} is unknown, and is ignored"));
+    }
+    if let Some(albedo @ f64::MIN_POSITIVE..) = settings.ground_albedo {
+        log.notice(path, format_args!("the groundAlbedo of {albedo} is ignored: the surface is black"));
+    }
+
+    let find = |name: &str| log.table(find(path, name));
     let mut constituents = Vec::new();
     for (name, kind, component) in [
         ("molecules", Kind::Gas, Some(settings.molecules)),
         ("aerosols", Kind::Aerosol, Some(settings.aerosols)),
         ("ozone", Kind::Ozone, settings.ozone),
     ] {
-        let Some(Component { phase, beta_sca, beta_abs, density }) = component else { continue };
+        let Some(Component { phase, beta_sca, beta_abs, density, others }) = component else { continue };
+        for key in others.keys() {
+            log.notice(path, format_args!("the key {key:?} of {name} is unknown, and is ignored"));
+        }
         require!(
             kind == Kind::Ozone || (phase.is_some() && beta_sca.is_some()),
             "{name} needs a phase and a betaSca"
@@ -89,8 +117,7 @@ fn find(settings: &Path, name: &str) -> PathBuf {
 
 /// Each row is a wavelength, and values at evenly spaced angles.
 fn read_phase(path: &Path) -> Result<Phase> {
-    let table = Table::read(path)?;
-    table.expect_order()?;
+    let table = Table::read(path)?.ascending()?;
     if table.rows[0].values.len() < 3 {
         return Err(table.fault(table.rows[0].line, "a phase function needs two angles or more"));
     }

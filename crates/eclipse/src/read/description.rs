@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::table::Table;
-use super::{Tables, beside, stem};
+use super::{Log, beside, stem};
+use crate::builtin::AU;
 use crate::error::{Result, require};
 use crate::{Atmosphere, Body, Constituent, Density, Error, Kind, Phase, Refraction, Spectrum, Star};
 
@@ -17,15 +18,16 @@ struct Description {
     #[serde(default)]
     opaque_height_km: f64,
     air_height_km: Option<f64>,
+    #[serde(default)]
     star: StarEntry,
     #[serde(default)]
     constituent: Vec<ConstituentEntry>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct StarEntry {
-    distance_km: f64,
+    distance_km: Option<f64>,
     radius_km: Option<f64>,
     temperature_k: Option<f64>,
     spectrum: Option<String>,
@@ -69,7 +71,7 @@ enum SpectrumEntry {
     PowerLaw { at_550: f64, exponent: f64 },
 }
 
-pub(super) fn read(path: &Path, tables: &Tables) -> Result<Body> {
+pub(super) fn read(path: &Path, log: &Log) -> Result<Body> {
     let text = super::text(path)?;
     let description: Description = toml::from_str(&text).map_err(|error| {
         let line = error
@@ -81,7 +83,14 @@ pub(super) fn read(path: &Path, tables: &Tables) -> Result<Body> {
         description.air_height_km.is_some() || description.constituent.is_empty(),
         "there are constituents, so air_height_km must be given"
     );
-    let find = |name: &str| tables.add(beside(path, name));
+    for (entry, number) in description.constituent.iter().zip(1..) {
+        if let Some(reason) = entry.idle_part() {
+            let name =
+                entry.name.as_ref().map_or(format!("constituent {number}"), |name| format!("{name:?}"));
+            log.notice(path, format_args!("{name} {reason}"));
+        }
+    }
+    let find = |name: &str| log.table(beside(path, name));
     let air = |height| {
         let mut air = Atmosphere { height, refraction: None, constituents: Vec::new() };
         description.constituent.into_iter().try_for_each(|entry| entry.add_to(&mut air, find)).map(|()| air)
@@ -101,7 +110,7 @@ impl StarEntry {
             self.temperature_k.is_none() || self.spectrum.is_none(),
             "a star has a temperature_k or a spectrum, not both"
         );
-        let mut star = Star::sun(self.distance_km);
+        let mut star = Star::sun(self.distance_km.unwrap_or(AU));
         star.radius = self.radius_km.unwrap_or(star.radius);
         if let Some(name) = self.spectrum {
             star.spectrum = Spectrum::read(find(&name))?;
@@ -116,17 +125,33 @@ impl StarEntry {
 }
 
 impl ConstituentEntry {
+    /// Why some or all of it does nothing to the light, if that is so.
+    fn idle_part(&self) -> Option<&'static str> {
+        if self.scattering_per_km.is_some() {
+            None
+        } else if self.asymmetry.is_some() || self.phase.is_some() {
+            Some("has no scattering_per_km, so its phase function has no effect")
+        } else if self.absorption_per_km.is_some() || self.refractivity.is_some() {
+            None
+        } else if self.kind == Kind::Ozone {
+            Some("has no absorption_per_km, so it has no effect unless a column of ozone is given")
+        } else {
+            Some("has no refractivity, scattering_per_km or absorption_per_km, so it has no effect")
+        }
+    }
+
     fn add_to(self, air: &mut Atmosphere, find: impl Fn(&str) -> PathBuf) -> Result<()> {
         let name = self.name.unwrap_or_else(|| format!("constituent {}", air.constituents.len() + 1));
         let curve = |file: &str| Table::read(&find(file))?.curve([1.0, 1.0]);
+        let profile = |file: &str| Table::read_by_height(&find(file))?.curve([1.0, 1.0]);
         let spectrum = |entry: Option<SpectrumEntry>| match entry.unwrap_or(SpectrumEntry::Constant(0.0)) {
             SpectrumEntry::Constant(value) => Ok(Spectrum::Constant(value)),
             SpectrumEntry::PowerLaw { at_550, exponent } => Ok(Spectrum::PowerLaw { at_550, exponent }),
             SpectrumEntry::File(file) => curve(&file).map(Spectrum::Table),
         };
         let density = match self.density {
-            DensityEntry::File(file) if self.kind == Kind::Gas => Density::Logarithmic(curve(&file)?),
-            DensityEntry::File(file) => Density::Linear(curve(&file)?),
+            DensityEntry::File(file) if self.kind == Kind::Gas => Density::Logarithmic(profile(&file)?),
+            DensityEntry::File(file) => Density::Linear(profile(&file)?),
             DensityEntry::Exponential { scale_height_km } => Density::Exponential(scale_height_km),
             DensityEntry::Layer { height_km, width_km } => {
                 Density::Layer { height: height_km, width: width_km }

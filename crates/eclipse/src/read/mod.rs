@@ -17,32 +17,45 @@ const LARGEST_FILE: u64 = 64 << 20;
 impl Body {
     /// Reads a `.toml` description, or the `.json` settings of CosmoScout VR, with the tables that it names.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        Self::read_with_tables(path).map(|(body, _)| body)
+        Self::read_with_report(path).map(|(body, _)| body)
     }
 
-    /// Like [`Self::read`], but it also gives the paths of the tables.
-    pub fn read_with_tables(path: impl AsRef<Path>) -> Result<(Self, Vec<PathBuf>)> {
-        let (path, tables) = (path.as_ref(), Tables::default());
+    /// Like [`Self::read`], but it also says which tables were read, and what in the file has no effect.
+    pub fn read_with_report(path: impl AsRef<Path>) -> Result<(Self, ReadReport)> {
+        let (path, log) = (path.as_ref(), Log::default());
         let body = match extension(path).as_str() {
-            "toml" => description::read(path, &tables),
-            "json" => cosmoscout::read(path, &tables),
+            "toml" => description::read(path, &log),
+            "json" => cosmoscout::read(path, &log),
             _ => Err(Error::file(path, None, "an atmosphere's name must end in .toml or .json")),
         };
         let body =
             body.and_then(|body| body.validate().map(|()| body)).map_err(|error| error.in_file(path))?;
-        Ok((body, tables.0.into_inner()))
+        Ok((body, log.0.into_inner()))
     }
 }
 
-/// The paths of the tables that a body's file has named so far.
-#[derive(Default)]
-struct Tables(RefCell<Vec<PathBuf>>);
+/// What reading a body's file found, besides the body.
+#[derive(Clone, Debug, Default)]
+pub struct ReadReport {
+    /// The paths of the tables that it names.
+    pub tables: Vec<PathBuf>,
+    /// What the user should be told, a line each.
+    pub notices: Vec<String>,
+}
 
-impl Tables {
-    /// Adds `path`, and gives it back.
-    fn add(&self, path: PathBuf) -> PathBuf {
-        self.0.borrow_mut().push(path.clone());
+/// The report so far.
+#[derive(Default)]
+struct Log(RefCell<ReadReport>);
+
+impl Log {
+    /// Adds the `path` of a table, and gives it back.
+    fn table(&self, path: PathBuf) -> PathBuf {
+        self.0.borrow_mut().tables.push(path.clone());
         path
+    }
+
+    fn notice(&self, file: &Path, message: impl std::fmt::Display) {
+        self.0.borrow_mut().notices.push(format!("{}: {message}", file.display()));
     }
 }
 

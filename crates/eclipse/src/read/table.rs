@@ -11,7 +11,18 @@ pub(crate) struct Row {
     pub values: Vec<f64>,
 }
 
-/// Two or more rows of equal length, with no negative number.
+/// What a table's first column holds.
+#[derive(Clone, Copy, PartialEq)]
+enum First {
+    /// Its values, as there is no other column.
+    Values,
+    /// Heights, which may be below the surface.
+    Heights,
+    /// Wavelengths or angles.
+    Other,
+}
+
+/// Two or more rows of equal length, with no negative number but a height.
 pub(crate) struct Table {
     path: PathBuf,
     pub rows: Vec<Row>,
@@ -47,19 +58,24 @@ fn separator(data: &[&str], one_column: bool) -> u8 {
 impl Table {
     /// Reads a table of two columns or more.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(path, false)
+        Self::parse(path, First::Other)
+    }
+
+    /// The same where the first column holds heights.
+    pub fn read_by_height(path: &Path) -> Result<Self> {
+        Self::parse(path, First::Heights)
     }
 
     /// Reads a table of one column.
     pub fn read_column(path: &Path) -> Result<Vec<f64>> {
-        let table = Self::parse(path, true)?;
+        let table = Self::parse(path, First::Values)?;
         table.expect_columns(1)?;
         Ok(table.rows.iter().map(|row| row.values[0]).collect())
     }
 
     /// Titles and headers may come first. Empty rows, empty columns and `#` comments may be anywhere, and
     /// notes may follow the numbers of a row.
-    fn parse(path: &Path, one_column: bool) -> Result<Self> {
+    fn parse(path: &Path, first: First) -> Result<Self> {
         let text = super::text(path)?.replace("\r\n", "\n").replace('\r', "\n");
         let has_content =
             |line| rough_cells(line).next().is_some_and(|cell| !cell.starts_with('#') || is_missing(cell));
@@ -67,7 +83,7 @@ impl Table {
         let (numbers, data): (Vec<u64>, Vec<&str>) =
             lines.skip_while(|(_, line)| !rough_cells(line).next().is_some_and(is_data)).unzip();
 
-        let (joined, separator) = (data.join("\n"), separator(&data, one_column));
+        let (joined, separator) = (data.join("\n"), separator(&data, first == First::Values));
         let records = csv::ReaderBuilder::new()
             .has_headers(false)
             .flexible(true)
@@ -80,12 +96,11 @@ impl Table {
             let record = record.map_err(|error| table.fault(line, error))?;
             let cells =
                 record.iter().map(|cell| cell.trim().trim_matches('"')).filter(|cell| !cell.is_empty());
-            let cells = cells
-                .enumerate()
-                .take_while(|&(column, cell)| column < 2 || is_data(cell))
-                .map(|cell| cell.1);
-            let values =
-                cells.map(|cell| number(cell, decimal_comma).map_err(|message| table.fault(line, message)));
+            let cells = cells.enumerate().take_while(|&(column, cell)| column < 2 || is_data(cell));
+            let values = cells.map(|(column, cell)| {
+                let is_signed = column == 0 && first == First::Heights;
+                number(cell, decimal_comma, is_signed).map_err(|message| table.fault(line, message))
+            });
             let values = values.collect::<Result<_>>()?;
             table.rows.push(Row { line, values });
         }
@@ -114,33 +129,42 @@ impl Table {
         }
     }
 
-    /// Refuses a first column that does not increase.
-    pub fn expect_order(&self) -> Result<()> {
-        match self.rows.windows(2).find(|pair| pair[1].values[0] <= pair[0].values[0]) {
-            Some([before, row]) => Err(self.fault(
+    /// The table with its first column increasing. That must increase or decrease throughout.
+    pub fn ascending(mut self) -> Result<Self> {
+        let step = |pair: &[Row]| pair[1].values[0] - pair[0].values[0];
+        let descends = 2 * self.rows.windows(2).filter(|pair| step(pair) < 0.0).count() >= self.rows.len();
+        let sign = if descends { -1.0 } else { 1.0 };
+        if let Some([before, row]) = self.rows.windows(2).find(|pair| sign * step(pair) <= 0.0) {
+            return Err(self.fault(
                 row.line,
                 format!(
-                    "the first column, of heights, wavelengths or angles, must increase, but {} follows {}",
+                    "the first column, of heights, wavelengths or angles, must increase or decrease throughout, but {} \
+                     follows {}",
                     row.values[0], before.values[0]
                 ),
-            )),
-            _ => Ok(()),
+            ));
         }
+        if descends {
+            self.rows.reverse();
+        }
+        Ok(self)
     }
 
     /// The table's two columns, each times its unit.
-    pub fn curve(&self, units: [f64; 2]) -> Result<Curve> {
+    pub fn curve(self, units: [f64; 2]) -> Result<Curve> {
         self.expect_columns(2)?;
-        self.expect_order()?;
-        Curve::new(self.rows.iter().map(|row| (row.values[0] * units[0], row.values[1] * units[1])).collect())
+        let rows = self.ascending()?.rows;
+        Curve::new(rows.iter().map(|row| (row.values[0] * units[0], row.values[1] * units[1])).collect())
     }
 }
 
-fn number(cell: &str, decimal_comma: bool) -> Result<f64, String> {
+fn number(cell: &str, decimal_comma: bool, is_signed: bool) -> Result<f64, String> {
     let plain = cell.replace('−', "-").replace(',', if decimal_comma { "." } else { "," });
     let shown: String = cell.chars().take(40).collect();
     match plain.parse::<f64>() {
-        Ok(value) if value < 0.0 => Err(format!("{shown} is negative, which nothing in this table can be")),
+        Ok(value) if value < 0.0 && !is_signed => {
+            Err(format!("{shown} is negative, which nothing in this column can be"))
+        }
         Ok(value) if value.is_finite() => Ok(value),
         _ if cell.contains(',') => {
             Err(format!("{shown:?} is not a number: use one decimal mark, and do not group digits"))

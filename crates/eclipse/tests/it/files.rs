@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use raywarp_eclipse::{Aerosol, Body, Density, Error, Screens, Shadow, Spectrum};
+use raywarp_eclipse::{Aerosol, Body, Curve, Density, Error, Screens, Shadow, Spectrum, Star};
 use raywarp_runtime::Device;
 
 use crate::{GATHER, body};
@@ -127,4 +127,101 @@ fn the_documented_description_is_valid() {
     let world = read(example, TABLE.replace("60,1.5e-3", "90,1e-5").as_bytes()).unwrap();
     assert_eq!(world.star.spectrum, Spectrum::BlackBody(5000.0));
     assert_eq!(world.atmosphere.unwrap().constituents.len(), 2);
+}
+
+#[test]
+fn every_table_may_descend() {
+    let description = format!(
+        "{}absorption_per_km = 'spectrum.csv'\nphase = 'phase.csv'\n",
+        DESCRIPTION.replace("temperature_k = 4000", "spectrum = 'spectrum.csv'")
+    );
+    let component =
+        r#"{"phase": "phases.csv", "betaSca": "beta.csv", "betaAbs": "beta.csv", "density": "column.csv"}"#;
+    let settings = format!(
+        r#"{{"sunDistance": 1e11, "minAltitude": 6e6, "maxAltitude": 6.1e6, "ior": 1e-4,
+            "molecules": {component}, "aerosols": {component}}}"#
+    );
+    let bodies = |descends: bool| {
+        let folder = tempfile::tempdir().unwrap();
+        fs::create_dir(folder.path().join("tables")).unwrap();
+        for (name, mut rows) in [
+            ("tables/air.csv", ["-0.5,1.1", "30,0.02", "60,0.001"]),
+            ("spectrum.csv", ["400,3", "500,1", "700,2"]),
+            ("phase.csv", ["0,9", "30,2", "180,1"]),
+            ("phases.csv", ["4e-7,9,2,1", "5e-7,8,2,1", "7e-7,5,2,1"]),
+            ("beta.csv", ["4e-7,3e-6", "5e-7,1e-6", "7e-7,2e-6"]),
+        ] {
+            if descends {
+                rows.reverse();
+            }
+            fs::write(folder.path().join(name), format!("x,y\n{}\n", rows.join("\n"))).unwrap();
+        }
+        fs::write(folder.path().join("column.csv"), "1\n0.1\n0.001\n").unwrap();
+        [("a.toml", &description), ("b.json", &settings)].map(|(name, text)| {
+            fs::write(folder.path().join(name), text).unwrap();
+            format!("{:?}", Body::read(folder.path().join(name)).unwrap())
+        })
+    };
+    assert_eq!(bodies(true), bodies(false));
+    assert_names(read(DESCRIPTION, b"60,0.001\n40,0.01\n45,0.1\n0,1\n"), &["air.csv:3", "45 follows 40"]);
+    assert_names(read(DESCRIPTION, b"60,0.001\n40,0.01\n40,0.1\n0,1\n"), &["air.csv:3", "40 follows 40"]);
+    assert_eq!(Curve::new(vec![(2.0, 5.0), (1.0, 3.0)]).unwrap().at(1.25), 3.5);
+}
+
+#[test]
+fn what_is_left_out_of_a_star_is_the_suns() {
+    let star = |table: &str| format!("{:?}", read(&format!("radius_km = 2500\n{table}"), b"").unwrap().star);
+    let sun = body("earth").star;
+    assert_eq!(star(""), format!("{sun:?}"));
+    assert_eq!(star("[star]"), format!("{sun:?}"));
+    assert_eq!(star("[star]\nradius_km = 1e5"), format!("{:?}", Star { radius: 1e5, ..sun.clone() }));
+    assert_eq!(star("[star]\ndistance_km = 1e9"), format!("{:?}", Star { distance: 1e9, ..sun.clone() }));
+    let spectrum = Spectrum::BlackBody(4000.0);
+    assert_eq!(star("[star]\ntemperature_k = 4000"), format!("{:?}", Star { spectrum, ..sun }));
+}
+
+#[test]
+fn what_has_no_effect_is_reported() {
+    let folder = tempfile::tempdir().unwrap();
+    let notices = |name: &str, text: &str| {
+        fs::write(folder.path().join(name), text).unwrap();
+        Body::read_with_report(folder.path().join(name)).unwrap().1.notices.join("\n")
+    };
+    let start = "radius_km = 2500\nair_height_km = 60\n[[constituent]]\ndensity = { scale_height_km = 8 }\n";
+    let constituent = |fields: &str| notices("a.toml", &format!("{start}{fields}"));
+    assert_eq!(constituent("kind = 'gas'\nrefractivity = 1e-4"), "");
+    assert!(constituent("kind = 'gas'").contains("constituent 1 has no refractivity"));
+    assert!(
+        constituent("kind = 'aerosol'\nabsorption_per_km = 1\nasymmetry = 0.7").contains("phase function")
+    );
+
+    fs::write(folder.path().join("two.csv"), "4e-7,1e-6\n7e-7,1e-6\n").unwrap();
+    fs::write(folder.path().join("three.csv"), "4e-7,1,1\n7e-7,1,1\n").unwrap();
+    fs::write(folder.path().join("one.csv"), "1\n0.001\n").unwrap();
+    let component =
+        r#"{"phase": "three.csv", "betaSca": "two.csv", "betaAbs": "two.csv", "density": "one.csv"}"#;
+    let settings = |more: &str| {
+        let numbers = r#""sunDistance": 1e11, "minAltitude": 6e6, "maxAltitude": 6.1e6, "ior": 1e-4"#;
+        notices(
+            "b.json",
+            &format!(r#"{{{numbers}, "molecules": {component}, "aerosols": {component}, {more}}}"#),
+        )
+    };
+    assert_eq!(settings(r#""stepSizeOpticalDepth": 2000, "groundAlbedo": 0"#), "");
+    assert!(settings(r#""ozon": {}"#).contains("\"ozon\" is unknown"));
+    assert!(settings(r#""groundAlbedo": 0.3"#).contains("0.3 is ignored"));
+}
+
+#[test]
+fn a_new_column_of_ozone_keeps_all_its_layers() {
+    let layer = |height: u32, absorption: f64| {
+        let density = format!("density = {{ height_km = {height}, width_km = 2 }}");
+        format!("[[constituent]]\nkind = 'ozone'\n{density}\nabsorption_per_km = {absorption}\n")
+    };
+    let description =
+        format!("radius_km = 2500\nair_height_km = 60\n{}{}", layer(15, 0.003), layer(45, 0.001));
+    let mut world = read(&description, b"").unwrap();
+    world.set_ozone(300.0).unwrap();
+    let density = &world.atmosphere.unwrap().constituents[0].density;
+    assert!((density.at(15.0) / density.at(45.0) - 3.0).abs() < 1e-3);
 }

@@ -1,6 +1,7 @@
 """The light in a planet's shadow, as a fraction of the full light. Lengths are in km, wavelengths in nm."""
 
 import os
+import warnings
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._arguments import FilePath, Floats, Progress, number, numbers, pair, whole
 from ._device import Selector, open_device
-from .errors import InputError
+from .errors import InputError, Notice
 
 __all__ = ["Body", "Shadow", "grid", "profile"]
 
@@ -56,6 +57,8 @@ class Body:
         }
         is_built_in = isinstance(source, str) and not os.path.splitext(source)[1]
         self._native = _native.Body(source, is_built_in, keywords)
+        for notice in self._native.notices():
+            warnings.warn(notice, Notice, stacklevel=2)
 
 
 @dataclass(frozen=True, eq=False)

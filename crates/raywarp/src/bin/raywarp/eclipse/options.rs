@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use clap::ValueEnum;
-use raywarp::eclipse::{self, Body, Changes, Method, Settings};
+use raywarp::eclipse::{self, Body, Changes, Method, ReadReport, Settings};
 
 use crate::outputs::Outputs;
-use crate::{Failure, compute, job};
+use crate::{Failure, compute, job, tell};
 
 /// The most wavelengths that a range is expanded to.
 const MOST_WAVELENGTHS: f64 = 1e5;
@@ -33,7 +33,7 @@ pub struct Options {
     /// Selects the photons' random numbers
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
-    /// Paths from each place at which gather sums scattered light [default: 1024 to 8192, x16 on a GPU]
+    /// Paths from each place at which gather sums scattered light [default: as many as its accuracy takes]
     #[arg(long, value_name = "N")]
     paths: Option<u32>,
     /// Whether scattered light is followed into the shadow
@@ -127,13 +127,14 @@ impl Options {
             star_spectrum: self.star_spectrum.clone(),
             limb_darkening: self.limb_darkening.clone(),
         };
-        let (body, tables) = match &self.atmosphere {
-            Some(path) => Body::read_with_tables(path)?,
-            None => (Body::named(&self.body)?, Vec::new()),
+        let (body, report) = match &self.atmosphere {
+            Some(path) => Body::read_with_report(path)?,
+            None => (Body::named(&self.body)?, ReadReport::default()),
         };
         outputs.protect("the atmosphere", &self.atmosphere)?;
-        outputs.protect("a table of the atmosphere", tables)?;
+        outputs.protect("a table of the atmosphere", report.tables)?;
         outputs.protect("the star's spectrum", &self.star_spectrum)?;
+        report.notices.iter().for_each(|notice| tell(format_args!("note: {notice}")));
         Ok(changes.apply(body)?)
     }
 }
@@ -158,8 +159,8 @@ impl FromStr for Wavelengths {
             return Err("a range is FIRST:END:STEP, such as 380:740:1".into());
         };
         let count = ((end - first) / step - 1e-9).ceil();
-        if !(step > 0.0 && (1.0..=MOST_WAVELENGTHS).contains(&count)) {
-            return Err(format!("a range must rise, in 1 to {MOST_WAVELENGTHS} steps"));
+        if !(1.0..=MOST_WAVELENGTHS).contains(&count) {
+            return Err(format!("a range must reach its end in 1 to {MOST_WAVELENGTHS} steps"));
         }
         Ok(Self((0..count as u32).map(|index| first + f64::from(index) * step).collect()))
     }
