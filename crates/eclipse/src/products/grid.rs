@@ -1,14 +1,14 @@
 //! The spectral grid.
 
-use std::io::Write;
+use std::io::{Seek, Write};
 use std::path::Path;
 
 use glam::Vec3;
 use raywarp_scene::{output, rgb_response};
 
 use super::netcdf::{self, Variable, write_values};
-use super::{Out, colour, error_path, format_of, write_as};
-use crate::error::Result;
+use super::{Out, colour, error_path, format_of, monotonic, write_as};
+use crate::error::{Result, require};
 use crate::{Screens, Shadow};
 
 /// The power of its luminance at which a PNG shows each colour, so that the umbra is not black.
@@ -17,12 +17,14 @@ const COMPRESSION: f32 = 0.25;
 /// Writes the light on planar `screens`, while it is computed.
 ///
 /// - `.nc` is NetCDF, with `fraction` by wavelength, offset and distance, and `standard_error` for photons.
-/// - `.npy` is the same array alone. Standard errors go to [`error_path`].
+///   Wavelengths or distances that are out of order are sorted, and repeats are dropped.
+/// - `.npy` is that array alone, in the order given. Standard errors go to [`error_path`].
 /// - `.exr` is linear sRGB in which the star is white, with the axis at the bottom.
 /// - `.png` is that picture with its luminance compressed.
 pub fn write_grid(shadow: &Shadow, screens: &Screens, wavelengths: &[f64], path: &Path) -> Result<()> {
     let format = format_of(path, "a grid", &["nc", "npy", "exr", "png"])?;
     shadow.check(wavelengths)?;
+    require!(format != "nc" || !screens.is_spherical(), "a NetCDF grid holds planes, not spheres");
     let grid = Grid { shadow, screens, wavelengths };
     // The files are written while the light is computed, and only then is it known where they belong.
     let named = |()| shadow.destination(path);
@@ -58,11 +60,11 @@ impl Grid<'_, '_> {
             variable("wavelength", &[0], "nm", "wavelength"),
             variable("fraction", &[0, 1, 2], "1", "fraction of the unshadowed light, averaged over the ring"),
         ];
-        variables.extend(
-            shadow
-                .has_errors()
-                .then(|| variable("standard_error", &[0, 1, 2], "1", "standard error of fraction")),
-        );
+        variables[2].attributes.push(("standard_name", "radiation_wavelength"));
+        if shadow.has_errors() {
+            variables[3].attributes.push(("ancillary_variables", "standard_error"));
+            variables.push(variable("standard_error", &[0, 1, 2], "1", "standard error of fraction"));
+        }
         let attributes = [
             ("Conventions", "CF-1.8"),
             ("title", &format!("The shadow of {}", shadow.body.name)),
@@ -70,15 +72,42 @@ impl Grid<'_, '_> {
             ("method", if shadow.has_errors() { "photons" } else { "gather" }),
             ("scattering", if shadow.settings.scattering { "on" } else { "off" }),
         ];
+        let distances = screens.distances();
+        let (bands, columns) = (monotonic(wavelengths), monotonic(&distances));
         let dimensions =
-            [("wavelength", wavelengths.len()), ("offset", screens.height()), ("distance", screens.width())];
+            [("wavelength", bands.len()), ("offset", screens.height()), ("distance", columns.len())];
         out.write_all(&netcdf::header(&dimensions, &attributes, &variables))?;
-        write_values(out, &[screens.offsets(), screens.distances()].concat(), f64::to_be_bytes)?;
-        let mut coordinates = wavelengths.chunks(1);
+        write_values(out, &screens.offsets(), f64::to_be_bytes)?;
+        write_values(
+            out,
+            &Vec::from_iter(columns.iter().map(|&column| distances[column])),
+            f64::to_be_bytes,
+        )?;
+
+        // Wavelengths are computed in the order given, which checkpoints record, and each is written to its own record.
+        let mut records = vec![None; wavelengths.len()];
+        bands.iter().zip(0..).for_each(|(&band, record)| records[band] = Some(record));
+        let record_bytes = 8 + 4 * (variables.len() - 3) * screens.height() * columns.len();
+        let (mut pending, mut next) = (wavelengths.iter().zip(records), 0);
+        let is_in_order = columns.iter().copied().eq(0..distances.len());
         shadow.stream(screens, wavelengths, |fractions, errors| {
-            write_values(out, coordinates.next().unwrap_or_default(), f64::to_be_bytes)?;
-            write_values(out, fractions, f32::to_be_bytes)?;
-            Ok(write_values(out, errors.unwrap_or_default(), f32::to_be_bytes)?)
+            let Some((&nm, Some(record))) = pending.next() else { return Ok(()) };
+            if record != next {
+                out.seek_relative((record - next) * record_bytes as i64)?;
+            }
+            next = record + 1;
+            write_values(out, &[nm], f64::to_be_bytes)?;
+            for values in [fractions, errors.unwrap_or_default()] {
+                if is_in_order {
+                    write_values(out, values, f32::to_be_bytes)?;
+                } else {
+                    let sorted = values
+                        .chunks(distances.len())
+                        .flat_map(|row| columns.iter().map(|&column| row[column]));
+                    write_values(out, &Vec::from_iter(sorted), f32::to_be_bytes)?;
+                }
+            }
+            Ok(())
         })
     }
 

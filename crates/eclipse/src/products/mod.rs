@@ -51,6 +51,17 @@ pub fn files_of_photons(path: &Path) -> Vec<PathBuf> {
     }
 }
 
+/// The indices that make `values` a coordinate, which is strictly monotonic: all of them in turn if it is so already, or
+/// else those that sort it and drop its repeats.
+fn monotonic(values: &[f64]) -> Vec<usize> {
+    let mut indices = Vec::from_iter(0..values.len());
+    if !values.is_sorted_by(|a, b| a > b) {
+        indices.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
+        indices.dedup_by_key(|index| values[*index]);
+    }
+    indices
+}
+
 /// Lets `fill` compute and write a file, which replaces `path` only if it succeeds.
 fn write(path: &Path, fill: impl FnOnce(Out) -> Result<()>) -> Result<()> {
     write_as(path, |out| fill(out).map(|()| path.to_owned()))

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use super::{error_path, format_of, plot, write};
+use super::{error_path, format_of, monotonic, plot, write};
 use crate::error::Result;
 use crate::read::table::Table;
 use crate::{Light, Screens, Shadow};
@@ -94,6 +94,8 @@ impl Profile {
     }
 
     /// Writes a `.csv`, whose standard errors go to [`error_path`], or a plot as `.svg` or `.png`.
+    ///
+    /// In a table, wavelengths that are out of order are sorted, and repeats are dropped.
     pub fn write(&self, path: &Path, observations: &[Observation]) -> Result<()> {
         match Self::check(path, observations)?.as_str() {
             "svg" | "png" => Ok(plot::draw(self, observations).write(path)?),
@@ -108,11 +110,15 @@ impl Profile {
 
     fn write_csv(&self, path: &Path, columns: Vec<&Vec<f32>>) -> Result<()> {
         write(path, |out| {
+            let order = monotonic(&self.wavelengths);
             write!(out, "offset_km")?;
-            self.wavelengths.iter().try_for_each(|&nm| write!(out, ",{}", nm as f32))?;
+            // Rounding hides the last bits of a sum of steps.
+            order
+                .iter()
+                .try_for_each(|&band| write!(out, ",{}", (1e9 * self.wavelengths[band]).round() / 1e9))?;
             for (row, &offset) in self.offsets.iter().enumerate() {
                 write!(out, "\n{}", offset as f32)?;
-                columns.iter().try_for_each(|column| write!(out, ",{:.6e}", column[row]))?;
+                order.iter().try_for_each(|&band| write!(out, ",{:.6e}", columns[band][row]))?;
             }
             Ok(writeln!(out)?)
         })

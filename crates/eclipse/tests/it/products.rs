@@ -135,3 +135,30 @@ fn the_limbs_luminance_adds_up_to_the_light_in_the_umbra() {
         assert!((ratio - 1.0).abs() < 0.15, "column {column}: {ratio}");
     }
 }
+
+#[test]
+fn coordinates_are_monotonic_however_they_are_given() {
+    let (earth, device, folder) = (body("earth"), Device::cpu(), tempfile::tempdir().unwrap());
+    let shadow = Shadow::new(&earth, &device, GATHER).unwrap();
+    let grid = |name: &str, distances: &[f64], wavelengths: &[f64]| {
+        let screens = Screens::planes(distances, 9000.0, 3).unwrap();
+        write_grid(&shadow, &screens, wavelengths, &folder.path().join(name)).unwrap();
+        fs::read(folder.path().join(name)).unwrap()
+    };
+    let (sorted, muddled) = ([450.0, 550.0, 650.0], [550.0, 650.0, 450.0, 550.0]);
+    assert!(grid("a.nc", &[3e5, 1e5, 2e5, 1e5], &muddled) == grid("b.nc", &[1e5, 2e5, 3e5], &sorted));
+    let falling = grid("c.nc", &[1e5], &[650.0, 450.0]);
+    assert_eq!(falling[falling.len() - 8 - 4 * 3..][..8], 450_f64.to_be_bytes());
+
+    let colours = [("a.exr", &muddled[..]), ("b.exr", &sorted)].map(|(name, wavelengths)| {
+        grid(name, &[1e5], wavelengths);
+        output::read(folder.path().join(name)).unwrap().to_rgb().to_vec()
+    });
+    assert!(colours[0].iter().zip(&colours[1]).all(|(a, b)| (a - b).abs() < 1e-6), "{colours:?}");
+
+    let tables = [("a.csv", &muddled[..]), ("b.csv", &sorted)].map(|(name, wavelengths)| {
+        Profile::compute(&shadow, 4e5, wavelengths).unwrap().write(&folder.path().join(name), &[]).unwrap();
+        fs::read_to_string(folder.path().join(name)).unwrap()
+    });
+    assert!(tables[0] == tables[1] && tables[0].starts_with("offset_km,450,550,650\n"));
+}
