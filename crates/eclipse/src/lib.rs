@@ -18,6 +18,7 @@
 mod builtin;
 mod campaign;
 mod changes;
+mod edges;
 mod error;
 mod identity;
 pub mod kernels;

@@ -2,13 +2,14 @@
 
 use std::f64::consts::PI;
 
-use glam::{DVec2, Vec2};
+use glam::{DVec2, FloatExt, Vec2};
 use rayon::prelude::*;
 
 use crate::Body;
+use crate::edges::Edges;
 use crate::error::{Error, Result, require, within};
 use crate::kernels::gather::{View, Views};
-use crate::methods::glow::place;
+use crate::methods::lattice::place;
 
 /// The most cells at one wavelength.
 const MOST_CELLS: usize = 1 << 24;
@@ -264,31 +265,21 @@ impl Screens {
             return;
         }
         let (inner, outer) = (column.coordinate(row), column.coordinate(row + 1.0));
-        let blur = column.distance * body.star.radius / body.star.distance;
-        let spread = 1.0 + column.distance / body.star.distance;
-        let (ground, top) = (spread * body.opaque_radius(), spread * top);
-        // Light changes quickly only within `blur` of an edge, and where the air bends it, which is inside them.
-        let reach = (
-            ground - blur - if top > ground { 0.03 * column.distance.max(0.2 * top) } else { 0.0 },
-            top + blur,
-        );
-        if column.step < blur / 30.0 || outer < reach.0 || inner > reach.1 {
-            let centroid = 2.0 / 3.0 * (outer + inner * inner / (outer + inner));
-            return add(centroid, 1.0);
-        }
-        let mut edges = [inner, reach.0, ground - blur, ground + blur, top - blur, top, reach.1, outer]
-            .map(|edge| edge.clamp(inner, outer));
-        edges.sort_by(f64::total_cmp);
-        for pair in edges.windows(2).filter(|pair| pair[1] > pair[0]) {
-            let panels = (4.0 * (pair[1] - pair[0]) / blur).ceil().min(8.0);
-            let width = (pair[1] - pair[0]) / panels;
-            for panel in 0..panels as u32 {
+        let (edges, mut from) = (Edges::new(body, top, column.distance), inner);
+        while from < outer {
+            let (end, widest) = edges.panel(from);
+            let to = end.min(outer).min(from + widest);
+            let share = (to - from) / (outer * outer - inner * inner);
+            if to - from < widest / 6.0 {
+                let centroid = 2.0 / 3.0 * (to + from * from / (to + from));
+                add(centroid, share * (to + from));
+            } else {
                 // Gauss's rule of two points.
-                for node in [-1.0, 1.0].map(|side| 0.5 + side / 12_f64.sqrt()) {
-                    let offset = pair[0] + (f64::from(panel) + node) * width;
-                    add(offset, offset * width / (outer * outer - inner * inner));
+                for offset in [-1.0, 1.0].map(|side| from.lerp(to, 0.5 + side / 12_f64.sqrt())) {
+                    add(offset, share * offset);
                 }
             }
+            from = to;
         }
     }
 }
@@ -300,7 +291,7 @@ pub(crate) fn round_step(limit: f64) -> f64 {
 }
 
 /// What is seen from `point`, which is not inside the sphere of radius `top`.
-fn view(body: &Body, top: f64, point: DVec2, magnification: f64, weight: f64) -> View {
+pub(crate) fn view(body: &Body, top: f64, point: DVec2, magnification: f64, weight: f64) -> View {
     let from_star = point + DVec2::X * body.star.distance;
     let separation = from_star.perp_dot(point).abs().atan2(from_star.dot(point));
     // A metre keeps the kernels from dividing by zero on the sphere itself.

@@ -13,12 +13,14 @@ use raywarp_runtime::Device;
 use crate::campaign::Campaign;
 use crate::error::{Error, Result, require, within};
 use crate::identity::identity;
-use crate::kernels::glow::{Glow, THREAD_PATHS};
-use crate::methods::gather::{Observers, lens};
-use crate::methods::glow::{Gathered, Gatherer, Plan};
+use crate::kernels::glow::Glow;
+use crate::methods::gather::Observers;
+use crate::methods::glow::{Gathered, Gatherer, Goal};
+use crate::methods::lattice::Plan;
+use crate::methods::lens::lens;
 use crate::methods::optics::Medium;
 use crate::methods::photons::{Parts, Slab, Tracer};
-use crate::methods::{Meter, median, while_compiling};
+use crate::methods::{Meter, bands, median, while_compiling};
 use crate::{Body, PhotonCounts, Screens};
 
 /// The values that are computed at once, unless one wavelength has more.
@@ -28,8 +30,8 @@ const GROUP: usize = 512;
 const MOST_WAVELENGTHS: usize = 100_000;
 /// The photons of each wavelength, if the user does not choose.
 const DEFAULT_PHOTONS: u64 = 300_000;
-/// The most paths from one place.
-const MOST_PATHS: u32 = 1 << 22;
+/// The fewest and the most paths that may be asked for from one place.
+const PATHS: (u32, u32) = (8, 1 << 22);
 /// The part of the progress that scattered light stands for.
 const GLOW_PART: f64 = 0.5;
 /// The thickness, in radii, of the vacuum round an airless body through which photons are traced.
@@ -40,8 +42,8 @@ const VACUUM: f64 = 0.02;
 pub enum Method {
     /// Deterministic integrals over what each place sees.
     Gather {
-        /// The paths from each place at which scattered light is gathered. It is rounded up to a power of two, and
-        /// by default is from 1,024 to 8,192, the more the fewer places there are, or 16 times that on a discrete GPU.
+        /// The paths from each place at which scattered light is gathered. It is rounded up to a multiple of 128. By
+        /// default each place gets as many as bring its standard error to 1.5%.
         paths: Option<u32>,
     },
     /// Photons from the star, with standard errors.
@@ -88,7 +90,7 @@ pub struct Report {
     /// The median standard error of the last job's cells that are darker than 0.5 and that photons reached, as a part of
     /// their light, averaged over wavelengths.
     pub relative_error: Option<f64>,
-    /// How uncertain the scattered light that the last job gathered is, as a part of it, at the median place.
+    /// The largest standard error of the scattered light that the last job gathered, as a part of the light at its place.
     pub scattering_uncertainty: Option<f64>,
 }
 
@@ -108,7 +110,7 @@ impl<'a> Shadow<'a> {
     pub fn new(body: &'a Body, device: &'a Device, settings: Settings) -> Result<Self> {
         body.validate()?;
         if let Method::Gather { paths: Some(paths) } = settings.method {
-            within("the number of paths", paths.into(), THREAD_PATHS.into(), MOST_PATHS.into())?;
+            within("the number of paths", paths.into(), PATHS.0.into(), PATHS.1.into())?;
         }
         Ok(Self {
             body,
@@ -239,9 +241,10 @@ impl<'a> Shadow<'a> {
 
     /// Runs `work`, and adds its time to the report.
     pub(crate) fn timed<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (start, compiled) = (Instant::now(), self.device.statistics().compile_time);
+        let compile_time = || self.device.widest().statistics().compile_time;
+        let (start, compiled) = (Instant::now(), compile_time());
         let result = work();
-        self.spend(start.elapsed().saturating_sub(self.device.statistics().compile_time - compiled));
+        self.spend(start.elapsed().saturating_sub(compile_time() - compiled));
         result
     }
 
@@ -264,12 +267,14 @@ impl<'a> Shadow<'a> {
         self.check(&colour.wavelengths)?;
         let mut light = Vec::new();
         let Method::Photons { count, seed } = self.settings.method else {
-            let (observers, gathered) = self.observe(&medium, screens, &colour.wavelengths)?;
+            let (observers, plan) = self.observe(&medium, screens)?;
+            let scatter = |plan| self.scatter(&medium, &plan, colour.wavelengths.clone(), (0.0, GLOW_PART));
+            let gathered = plan.map(scatter).transpose()?;
             let glow =
                 gathered.map_or_else(Glow::default, |gathered| gathered.mixed(self.body, &colour.weights));
             let progress = |done| self.show(GLOW_PART.lerp(1.0, done));
             let fractions = self.timed(|| {
-                observers.gather(self.device, &lens(&medium, wavelengths)?, &glow, 0..3, progress)
+                observers.gather(self.device, &lens(self.body, wavelengths)?, &glow, 0..3, progress)
             })?;
             fractions.chunks(screens.cells()).try_for_each(|band| Light::collect(&mut light)(band, None))?;
             return Ok(light);
@@ -309,16 +314,11 @@ impl<'a> Shadow<'a> {
     /// The paths that the user chose.
     pub(crate) fn paths(&self) -> Option<u32> {
         let Method::Gather { paths } = self.settings.method else { return None };
-        paths.map(u32::next_power_of_two)
+        paths
     }
 
-    /// Works out what the cells see, and gathers their scattered light if that is on.
-    fn observe(
-        &self,
-        medium: &Medium,
-        screens: &Screens,
-        wavelengths: &[f64],
-    ) -> Result<(Observers, Option<Gathered>)> {
+    /// Works out what the cells see, and where to gather their scattered light if that is on.
+    fn observe<'m>(&self, medium: &'m Medium, screens: &Screens) -> Result<(Observers, Option<Plan<'m>>)> {
         self.end_rehearsal()?;
         let views = while_compiling(self.device, self.scatters(medium), || {
             let start = Instant::now();
@@ -326,19 +326,29 @@ impl<'a> Shadow<'a> {
             self.spend(start.elapsed());
             views
         });
+        self.report.update(|report| Report { scattering_uncertainty: None, ..report });
         self.timed(|| {
-            let observers = Observers::new(self.device, views)?;
-            if !self.scatters(medium) {
-                return Ok((observers, None));
-            }
-            let plan = Plan::new(medium, &observers.views.views, screens.is_line(medium.top()));
-            let gatherer = Gatherer::new(medium, wavelengths)?;
-            let paths = self.paths().unwrap_or_else(|| plan.default_paths(self.device, gatherer.bands()));
-            let gathered =
-                gatherer.gather(self.device, &plan, None, paths, |done| self.show(GLOW_PART * done))?;
-            self.report.update(|report| Report { scattering_uncertainty: gathered.uncertainty, ..report });
-            Ok((observers, Some(gathered)))
+            let is_needed = self.scatters(medium) && !views.views.is_empty();
+            let plan = is_needed.then(|| Plan::new(medium, &views.views, screens.is_line(medium.top())));
+            Ok((Observers::new(self.device, views)?, plan))
         })
+    }
+
+    /// Gathers the scattered light at `wavelengths`, which increase. That takes the progress through `span`.
+    fn scatter(
+        &self,
+        medium: &Medium,
+        plan: &Plan,
+        wavelengths: Vec<f64>,
+        span: (f64, f64),
+    ) -> Result<Gathered> {
+        let goal = Goal { sector: None, paths: self.paths() };
+        let gathered = self.timed(|| {
+            Gatherer::new(medium, plan, wavelengths)?.gather(self.device, goal, self.meter(span))
+        })?;
+        let largest = self.report().scattering_uncertainty.unwrap_or(0.0).max(gathered.uncertainty);
+        self.report.update(|report| Report { scattering_uncertainty: Some(largest), ..report });
+        Ok(gathered)
     }
 
     /// What shows the progress of work that takes the whole from the first of `span` to the second.
@@ -348,14 +358,19 @@ impl<'a> Shadow<'a> {
 
     fn gather(&self, screens: &Screens, wavelengths: &[f64], sink: &mut Sink) -> Result<()> {
         let medium = Medium::new(self.body, 0.0);
-        let (observers, gathered) = self.observe(&medium, screens, wavelengths)?;
-        let span = (if gathered.is_some() { GLOW_PART } else { 0.0 }, 1.0);
+        let (observers, plan) = self.observe(&medium, screens)?;
         for (before, group) in (0..).step_by(GROUP).zip(wavelengths.chunks(GROUP)) {
-            let lens = self.timed(|| lens(&medium, group))?;
-            let glow =
-                gathered.as_ref().map_or_else(Glow::default, |gathered| gathered.glow(self.body, group));
+            let (mut span, mut glow) =
+                (part((0.0, 1.0), before, &(0..group.len()), wavelengths.len()), Glow::default());
+            if let Some(plan) = &plan {
+                let (chosen, middle) =
+                    (self.timed(|| Ok(bands::choose(&medium, group)))?, span.0.lerp(span.1, GLOW_PART));
+                glow = self.scatter(&medium, plan, chosen, (span.0, middle))?.glow(self.body, group);
+                span.0 = middle;
+            }
+            let lens = self.timed(|| lens(self.body, group))?;
             for bands in slabs(group.len(), SLAB_VALUES / screens.cells()) {
-                let meter = self.meter(part(span, before, &bands, wavelengths.len()));
+                let meter = self.meter(part(span, 0, &bands, group.len()));
                 let fractions = self.timed(|| observers.gather(self.device, &lens, &glow, bands, meter))?;
                 fractions.chunks(screens.cells()).try_for_each(|band| sink(band, None))?;
             }

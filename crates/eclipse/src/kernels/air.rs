@@ -41,7 +41,7 @@ pub struct Air {
 }
 
 /// A point of a ray.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Ray {
     /// The height above the opaque surface.
     pub height: f32,
@@ -111,6 +111,19 @@ impl Flight {
     }
 }
 
+/// A ray at the end of one step of a flight.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    /// Its height.
+    pub height: f32,
+    /// Its [`Ray::along`].
+    pub along: f32,
+    /// The angle by which it has turned since the flight began.
+    pub bend: f32,
+    /// The optical depth of this step alone.
+    pub depth: f32,
+}
+
 /// The air at one height, and the rates of change of a ray there.
 #[derive(Clone, Copy)]
 struct Local {
@@ -133,8 +146,9 @@ impl Air {
         Ray { height: self.thickness, direction: Vec3::X, outward: Vec3::Y, along, impact: top - depth }
     }
 
+    /// The level at `height`, with a fraction.
     #[inline]
-    fn level_position(&self, height: f32) -> f32 {
+    pub fn level_position(&self, height: f32) -> f32 {
         (height / self.thickness).clamp(0.0, 1.0) * (LEVELS - 1) as f32
     }
 
@@ -179,6 +193,12 @@ impl Air {
 
     /// Follows `start` until it leaves the air or has passed the optical depth `limit`, by Simpson's rule.
     pub fn fly(&self, band: u32, start: Ray, limit: f32) -> Flight {
+        self.follow(band, start, limit, |_| true)
+    }
+
+    /// Like [`Self::fly`], but shows each whole step to `visit`, and gives up if that returns `false`.
+    #[inline]
+    pub fn follow(&self, band: u32, start: Ray, limit: f32, mut visit: impl FnMut(Step) -> bool) -> Flight {
         let ground_lift = self.radius * self.levels[(band * LEVELS) as usize].x;
         let (mut ray, mut here) = (start, self.local(band, start.height));
         let (mut depth, mut bend, mut end) = (0.0, 0.0, End::Ground);
@@ -204,7 +224,8 @@ impl Air {
             }
             (ray.height, ray.along) = (height, u + advance);
             (depth, bend, here) = (depth + gain, bend + turn, there);
-            if boundary != End::Collision {
+            let goes_on = visit(Step { height, along: ray.along, bend: bend * ray.impact, depth: gain });
+            if boundary != End::Collision || !goes_on {
                 end = boundary;
                 break;
             }
@@ -222,17 +243,34 @@ impl Air {
         (band * self.scatterers + scatterer) * (PHASE_BINS + 1)
     }
 
+    /// The chance that a collision at `height` scatters.
+    #[inline]
+    pub fn albedo(&self, band: u32, height: f32) -> f32 {
+        let first = self.first_share(band, height);
+        (0..self.scatterers).map(|scatterer| self.shares[(first + scatterer) as usize]).sum()
+    }
+
     /// The chance, by solid angle, that a collision at the point of `ray` sends it into `direction`.
     #[inline]
     pub fn scattering(&self, band: u32, ray: Ray, direction: Vec3) -> f32 {
-        let half_chord = 0.5 * ray.direction.distance(direction);
-        let bin = ((half_chord.sqrt() * PHASE_BINS as f32) as u32).min(PHASE_BINS - 1);
-        let (first, mut sum) = (self.first_share(band, ray.height), 0.0);
+        self.scattering_through(band, ray.height, ray.direction.distance(direction))
+    }
+
+    /// The same at `height`, between directions that are `chord` apart.
+    #[inline]
+    pub fn scattering_through(&self, band: u32, height: f32, chord: f32) -> f32 {
+        let (first, mut sum) = (self.first_share(band, height), 0.0);
         for scatterer in 0..self.scatterers {
-            let phase = self.phases[(self.first_bin(band, scatterer) + bin) as usize].y;
-            sum += self.shares[(first + scatterer) as usize] * phase;
+            sum += self.shares[(first + scatterer) as usize] * self.phase(band, scatterer, chord);
         }
         sum
+    }
+
+    /// The phase function of one scatterer, between directions that are `chord` apart.
+    #[inline]
+    pub fn phase(&self, band: u32, scatterer: u32, chord: f32) -> f32 {
+        let bin = (((0.5 * chord).sqrt() * PHASE_BINS as f32) as u32).min(PHASE_BINS - 1);
+        self.phases[(self.first_bin(band, scatterer) + bin) as usize].y
     }
 
     /// The ray that leaves a collision, unless it is absorbed. `choice` and `point` are uniform numbers.
@@ -273,7 +311,7 @@ pub fn bin_versine(bin: u32) -> f32 {
 
 /// The part of a step that holds `share` of its optical depth, if the extinction is linear along it.
 #[inline]
-fn part_of_step(share: f32, first: f32, last: f32) -> f32 {
+pub fn part_of_step(share: f32, first: f32, last: f32) -> f32 {
     let start = (first + 1e-30) / (first + last + 2e-30);
     (share / (start + (start * start + share * (1.0 - 2.0 * start)).max(1e-30).sqrt())).min(1.0)
 }

@@ -6,7 +6,7 @@
 
 use std::f32::consts::{FRAC_1_PI, PI};
 
-use glam::{Vec2, Vec4};
+use glam::{Vec2, Vec3};
 use raywarp_kernel::{Bindings, Data, Table, kernel};
 use raywarp_render::kernels::angles::angle_of;
 
@@ -14,13 +14,14 @@ use super::glow::Glow;
 use super::star::{Band, TERMS, Visible};
 use super::{KERNELS, cos_sin, locate};
 
-/// The tabulated rays of a band. Ray i is at the position p = i / (PASSAGES - 1), and has the depth span (1 - p²).
-pub const PASSAGES: u32 = 384;
+/// The intervals in one segment of a band's table of rays. Within a segment, rays are evenly spaced in position.
+pub const SEGMENT_RAYS: u32 = 16;
 /// The entries in each half of the table of rings.
 pub const RINGS: u32 = 256;
 /// The rays across one layer of the limb.
 const LIMB_RAYS: u32 = 256;
-const BISECTIONS: u32 = 12;
+/// The panels of quadrature for rings that sweep across the whole star, and the most in one segment.
+const PANELS: (f32, f32) = (5.0, 64.0);
 
 /// What an observer sees. The host works it out in `f64`.
 #[derive(Clone, Copy, Data, Debug, Default)]
@@ -56,10 +57,34 @@ pub struct Rules {
     /// For w = 1 - (i / (RINGS - 1))², the integrals of (1 - w sin² t)^(k/2) over a quarter turn. Then the same
     /// with 1 / w for w, as far as the root is real, and divided by √w. Two more words pad each entry.
     pub rings: Table<[f32; TERMS + 2]>,
-    /// Nodes and weights on 0..1 for the air. They crowd at the ends, where integrands start as square roots.
+    /// Nodes and weights on 0..1 for one panel of the air.
     pub air: Table<Vec2>,
-    /// The same for the open sky.
+    /// The same for the open sky. They crowd at the ends, where integrands start as square roots.
     pub sky: Table<Vec2>,
+}
+
+/// A ray that crosses the air.
+#[derive(Clone, Copy, Data, Debug)]
+pub struct Passage {
+    /// From 0 for the lowest ray to 1 for the highest. See [`depth_at`].
+    pub position: f32,
+    /// The angle by which it turns.
+    pub bend: f32,
+    /// Its optical depth.
+    pub depth: f32,
+    /// The largest bend of any ray from here up.
+    pub most_bend: f32,
+    /// The least from here down.
+    pub least_bend: f32,
+}
+
+/// How far below the top the impact parameter is at a `position`, if that of the lowest ray is `span` below it.
+///
+/// Positions crowd at both ends, where the light changes as a square root or a logarithm of the height.
+#[inline]
+pub fn depth_at(span: f32, position: f32) -> f32 {
+    let root = (1.0 - position) * (1.0 + position);
+    span * root * root
 }
 
 /// The air as a lens.
@@ -69,9 +94,10 @@ pub struct Lens {
     pub top: f32,
     /// The wavelengths.
     pub bands: Table<Band>,
-    /// By band and position: the bend, the optical depth, the largest bend of any ray from here up, and the least
-    /// from here down. It is empty where there is no air.
-    pub passages: Table<Vec4>,
+    /// The index of each band's first ray, and then their number.
+    pub starts: Table<u32>,
+    /// By band, the rays from the lowest up. It is empty where there is no air.
+    pub passages: Table<Passage>,
 }
 
 /// The ray to an observer whose impact parameter is `depth` below the top.
@@ -182,47 +208,99 @@ impl Disc {
     }
 }
 
+/// One band of a [`Lens`], as one observer sees it. A ray is named by its *rank*: its index in the band's table, with
+/// a fraction.
+#[derive(Clone, Copy)]
+struct Lookout {
+    disc: Disc,
+    band: Band,
+    /// The index of the band's lowest ray, and the rank of its highest.
+    first: u32,
+    last: u32,
+}
+
 impl Lens {
     #[inline]
-    fn passage(&self, band: u32, position: f32) -> Vec4 {
-        let (entry, fraction) = locate(position * (PASSAGES - 1) as f32, PASSAGES);
-        let index = (band * PASSAGES + entry) as usize;
-        self.passages[index].lerp(self.passages[index + 1], fraction)
+    fn lookout(&self, view: View, band: u32) -> Lookout {
+        let (first, end) = (self.starts[band as usize], self.starts[band as usize + 1]);
+        Lookout { disc: Disc::new(view), band: self.bands[band as usize], first, last: end - first - 1 }
     }
 
     #[inline]
-    fn sight(&self, disc: Disc, span: f32, position: f32) -> Sight {
-        Sight::new(self.top, disc.view.tangent, span * (1.0 - position) * (1.0 + position))
+    fn sight(&self, from: Lookout, position: f32) -> Sight {
+        Sight::new(self.top, from.disc.view.tangent, depth_at(from.band.span, position))
     }
 
-    /// A position above all rays whose gap is under `edge`, or else one below all whose gap is over it.
+    /// The position, the bend and the optical depth of the ray at `rank`.
+    #[inline]
+    fn passage(&self, from: Lookout, rank: f32) -> Vec3 {
+        let (entry, fraction) = locate(rank, from.last + 1);
+        let fields = |entry: u32| {
+            let passage = self.passages[(from.first + entry) as usize];
+            Vec3::new(passage.position, passage.bend, passage.depth)
+        };
+        fields(entry).lerp(fields(entry + 1), fraction)
+    }
+
+    /// A rank above all rays whose gap is under `edge`, or else one below all whose gap is over it.
     ///
     /// The gap grows with height, save in caustics such as the tropopause's, which the bend's envelopes cover.
     #[inline]
-    fn crossing(&self, disc: Disc, band: u32, edge: f32, above: bool) -> f32 {
-        let (span, mut low, mut high) = (self.bands[band as usize].span, 0.0, 1.0);
-        for _ in 0..BISECTIONS {
-            let middle = 0.5 * (low + high);
-            let passage = self.passage(band, middle);
-            if disc.gap(self.sight(disc, span, middle), if above { passage.z } else { passage.w }) < edge {
+    fn crossing(&self, from: Lookout, edge: f32, above: bool) -> f32 {
+        let envelope = |entry: u32| {
+            let passage = self.passages[(from.first + entry) as usize];
+            Vec2::new(passage.position, if above { passage.most_bend } else { passage.least_bend })
+        };
+        let excess = |ray: Vec2| from.disc.gap(self.sight(from, ray.x), ray.y) - edge;
+        let (mut low, mut high) = (0, from.last);
+        while high - low > 1 {
+            let middle = (low + high) / 2;
+            if excess(envelope(middle)) < 0.0 {
                 low = middle;
             } else {
                 high = middle;
             }
         }
-        if above { high } else { low }
+        // The gap is nearly linear between two rays, so two steps of false position find the edge of the smallest star.
+        let (lower, upper) = (envelope(low), envelope(high));
+        let (under, over) = (excess(lower), excess(upper));
+        let slope = (over - under).max(1e-30);
+        let part = (-under / slope).clamp(0.0, 1.0);
+        low as f32 + (part - excess(lower.lerp(upper, part)) / slope).clamp(0.0, 1.0)
+    }
+
+    /// The light of the rays from the rank `low` to `high`, in one segment. Across the star, the gap changes by `width`.
+    #[inline]
+    fn through_segment(&self, rules: &Rules, from: Lookout, (low, high): (f32, f32), width: f32) -> f32 {
+        let (lowest, highest) = (self.passage(from, low), self.passage(from, high));
+        let gap = |ray: Vec3| from.disc.gap(self.sight(from, ray.x), ray.y);
+        let sweep = (gap(highest) - gap(lowest)).abs() / width;
+        let panels = (PANELS.0 * sweep).ceil().clamp(1.0, PANELS.1);
+        let mut sum = 0.0;
+        for panel in 0..panels as u32 {
+            for node in rules.air.iter() {
+                let ray = self.passage(from, low + (high - low) * (panel as f32 + node.x) / panels);
+                let (sight, impact) = (self.sight(from, ray.x), self.top - depth_at(from.band.span, ray.x));
+                let ring = from.band.weighted(1.0, from.disc.around(rules, from.disc.gap(sight, ray.y)));
+                sum += node.y * ray.x * (1.0 - ray.x) * (1.0 + ray.x) * impact / sight.length
+                    * (-ray.z).exp()
+                    * ring;
+            }
+        }
+        // Differences of ranks keep more digits than those of positions.
+        let entry = (from.first + (low as u32).min(from.last - 1)) as usize;
+        sum * (high - low) * (self.passages[entry + 1].position - self.passages[entry].position) / panels
     }
 
     /// The light that comes through the air.
     #[inline]
-    fn through_air(&self, rules: &Rules, disc: Disc, band: u32) -> f32 {
-        let View { tangent, elevation, separation, star, .. } = disc.view;
-        let own = self.bands[band as usize];
+    fn through_air(&self, rules: &Rules, from: Lookout) -> f32 {
+        let View { tangent, elevation, separation, star, .. } = from.disc.view;
         let (highest, lowest) =
-            (-elevation, disc.gap(self.sight(disc, own.span, 0.0), self.passage(band, 0.0).z));
+            (-elevation, from.disc.gap(self.sight(from, 0.0), self.passages[from.first as usize].most_bend));
         // From the top down, rings cross the star, may lie on it or miss it, and cross it again inverted.
         let inner = star - 2.0 * separation;
-        let (mut sum, mut ceiling) = (0.0, 1.0_f32);
+        let (mut sum, mut ceiling) = (0.0, from.last as f32);
         for part in 0..3 {
             let (upper, lower) = match part {
                 0 => (star, inner.max(-star)),
@@ -232,20 +310,17 @@ impl Lens {
             if upper <= lower || upper <= lowest || lower >= highest {
                 continue;
             }
-            let to = if upper >= highest { 1.0 } else { self.crossing(disc, band, upper, true) }.min(ceiling);
-            let from = if lower <= lowest { 0.0 } else { self.crossing(disc, band, lower, false) }.min(to);
-            ceiling = from;
-            for node in rules.air.iter() {
-                let position = from + (to - from) * node.x;
-                let (sight, passage) = (self.sight(disc, own.span, position), self.passage(band, position));
-                let impact = self.top - own.span * (1.0 - position * position);
-                let light =
-                    (-passage.y).exp() * own.weighted(1.0, disc.around(rules, disc.gap(sight, passage.x)));
-                sum += (to - from) * node.y * position * impact / sight.length * light;
+            let end = if upper >= highest { ceiling } else { self.crossing(from, upper, true).min(ceiling) };
+            let mut rank = if lower <= lowest { 0.0 } else { self.crossing(from, lower, false).min(end) };
+            ceiling = rank;
+            while rank < end {
+                let next = end.min(((rank as u32 / SEGMENT_RAYS + 1) * SEGMENT_RAYS) as f32);
+                sum += self.through_segment(rules, from, (rank, next), (upper - lower).max(0.2 * star));
+                rank = next;
             }
         }
         // sin θ dθ = b db / (r l).
-        sum * 2.0 * own.span / self.top.hypot(tangent)
+        sum * 4.0 * from.band.span / self.top.hypot(tangent)
     }
 }
 
@@ -278,7 +353,7 @@ pub fn gather(
     for index in cells.starts[cell]..cells.starts[cell + 1] {
         let (view, mut light) = (cells.views[index as usize], 0.0);
         if !lens.passages.is_empty() {
-            light += lens.through_air(rules, Disc::new(view), band);
+            light += lens.through_air(rules, lens.lookout(view, band));
         }
         if !glow.logs.is_empty() {
             let squared_distance = lens.top * lens.top + view.tangent * view.tangent;
@@ -321,21 +396,28 @@ pub fn limb(
 ) {
     let count = lens.bands.len() as u32;
     let (view, band) = (cells.views[(thread / count) as usize], thread % count);
-    let (disc, own) = (Disc::new(view), lens.bands[band as usize]);
+    let from = lens.lookout(view, band);
+    let (disc, own) = (from.disc, from.band);
     let half = cos_sin(0.5 * azimuth);
-    let mut sum = 0.0;
+    let (mut sum, mut entry) = (0.0, 0);
     // Rays stay in their plane, which mostly misses the star.
     if 2.0 * half.x * half.y * disc.sin_separation < view.star {
         for ray in 0..LIMB_RAYS {
             let drop = limb.drop_at(lens.top, view.tangent, layer, (ray as f32 + 0.5) / LIMB_RAYS as f32);
             let depth = Sight::depth(lens.top, view.tangent, drop);
             if depth < own.span {
-                let passage = lens.passage(band, (1.0 - depth / own.span).sqrt());
-                let gap = disc.gap(Sight::new(lens.top, view.tangent, depth), passage.x);
+                let position = (1.0 - (depth / own.span).sqrt()).sqrt();
+                let start = |entry: u32| lens.passages[(from.first + entry) as usize].position;
+                while entry + SEGMENT_RAYS < from.last && start(entry + SEGMENT_RAYS) < position {
+                    entry += SEGMENT_RAYS;
+                }
+                let rank = entry as f32 + (position - start(entry)) / (start(entry + 1) - start(entry));
+                let passage = lens.passage(from, rank);
+                let gap = disc.gap(Sight::new(lens.top, view.tangent, depth), passage.y);
                 let (ring, sine) = (disc.ring(gap), if gap < -view.separation { half.x } else { half.y });
                 let mu_squared = ring.x - ring.y * sine * sine;
                 if mu_squared > 0.0 {
-                    sum += (-passage.y).exp() * own.radiance(mu_squared.sqrt());
+                    sum += (-passage.z).exp() * own.radiance(mu_squared.sqrt());
                 }
             }
         }

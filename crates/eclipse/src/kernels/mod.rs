@@ -5,8 +5,10 @@
 //! directions that nearly cancel.
 
 pub mod air;
+pub mod daylight;
 pub mod gather;
 pub mod glow;
+pub mod guide;
 pub mod photons;
 pub mod star;
 pub mod tally;
@@ -38,4 +40,10 @@ pub fn deflect(axis: Vec3, versine: f32, turns: f32) -> Vec3 {
 pub fn locate(position: f32, len: u32) -> (u32, f32) {
     let index = (position as u32).min(len - 2);
     (index, position - index as f32)
+}
+
+/// The value that is `part` of the way from `first` to `second`. Between positive values it is positive.
+#[inline]
+pub fn mix(first: f32, second: f32, part: f32) -> f32 {
+    first * (1.0 - part) + second * part
 }

@@ -1,4 +1,4 @@
-//! Random walks through scattering air. They are the same forwards from the star and backwards from an observer.
+//! The random walk of a photon through scattering air.
 
 use raywarp_render::kernels::sampler::Sampler;
 

@@ -1,161 +1,64 @@
-//! Scattered light for the `gather` method: it is computed on a lattice of places, and interpolated.
+//! Scattered light for the `gather` method: it is estimated on a [lattice](super::lattice) of places, and interpolated.
 
-use std::f32::consts::FRAC_PI_2;
+use std::cell::Cell;
+use std::collections::{HashMap, HashSet};
 
-use glam::{DVec2, UVec2, Vec2, Vec3, Vec4};
+use glam::{UVec2, Vec3};
 use rayon::prelude::*;
-use raywarp_kernel::Buffer;
-use raywarp_runtime::{Device, DeviceKind};
+use raywarp_runtime::Device;
 
-use super::optics::{COARSE, Medium};
+use super::gather::Observers;
+use super::lattice::Plan;
+use super::lens::lens;
+use super::optics::Medium;
+use super::paths::{Paths, Request};
+use super::{Meter, bands};
 use crate::Body;
 use crate::error::Result;
-use crate::kernels::air::{Air, End, LEVELS, OPAQUE, Ray};
-use crate::kernels::gather::View;
-use crate::kernels::glow::{
-    DIRECTIONS, Daylight, Glow, HEIGHTS, Lattice, Node, Sector, THREAD_PATHS, gather_glow,
-};
+use crate::kernels::gather::Views;
+use crate::kernels::glow::{Glow, Lattice, Sector};
+use crate::screens::view;
 
-/// The widest spacing of nodes in each coordinate of a place.
-const SPACING: Vec2 = Vec2::new(0.25, 0.3);
-/// The widest spacing of the wavelengths at which the light is computed, as a logarithm: 16 nm in green.
-const WAVELENGTH_SPACING: f64 = 0.03;
-/// The paths that all nodes and wavelengths share on a CPU, within the limits for one of them.
-const PATH_BUDGET: usize = 1 << 18;
-const PATHS: (usize, usize) = (1 << 10, 1 << 13);
-/// How many times as many a GPU follows.
-const GPU_PATHS: u32 = 16;
-/// The most threads in a launch.
-const MOST_THREADS: usize = 1 << 22;
+/// Light that is fainter than this part of the unshadowed light is gathered only to the accuracy of this much.
+const FAINTEST: f64 = 1e-12;
+/// The part of the unscattered light near a node that counts as its background.
+const BACKGROUND: f64 = 0.5;
+/// The part of the light at a node by which its prediction may be wrong, beyond its noise, before the lattice is refined
+/// round it. The next level's predictions are 16 times better where the light is smooth, but no better at a kink,
+/// such as where the top of the air passes into shadow.
+const SURPLUS: f64 = 0.03;
+/// The factor on the standard error of a node that has no view in the cells next to it, and so has little weight in any.
+const SLACK: f64 = 3.0;
+/// The most wavelengths whose tables are on the device at once.
+const BATCH: usize = 32;
 /// What stands for no light, whose logarithm could not be interpolated.
 const DARKNESS: f32 = 1e-20;
+/// About the paths that a node of level 1 takes, with its share of finer ones. It only scales the progress.
+const TYPICAL_PATHS: f64 = 1500.0;
 
-/// The angle in which twilight fades.
-fn twilight(body: &Body, top: f64) -> f64 {
-    0.4 * (top / body.opaque_radius() - 1.0).sqrt()
+/// What is gathered, and with how many paths.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    /// A part of the limb, or else the whole body. The lattice is not refined for a part.
+    pub sector: Option<Sector>,
+    /// The paths from each node, or else as many as its accuracy takes.
+    pub paths: Option<u32>,
 }
 
-/// The coordinates of `point` in which scattered light is smooth: one for the body's apparent size, and one for the
-/// star's elevation above its limb. Each is linear within the angle of twilight, and logarithmic beyond.
-pub fn place(body: &Body, top: f64, point: DVec2) -> DVec2 {
-    if body.atmosphere.is_none() {
-        return DVec2::ZERO;
-    }
-    let size = (body.opaque_radius() / point.length()).asin();
-    (DVec2::new(size.tan(), point.to_angle().abs() - size) / twilight(body, top)).map(f64::asinh)
-}
-
-/// The inverse of [`place`].
-fn node(medium: &Medium, place: Vec2) -> Node {
-    let angles = place.as_dvec2().map(f64::sinh) * twilight(medium.body, medium.top());
-    let size = angles.x.atan();
-    let tangent = ((medium.radius / size.sin()).powi(2) - medium.top().powi(2)).max(1.0).sqrt();
-    let angle = DVec2::from_angle(size + angles.y);
-    Node { tangent: tangent as f32, angle: angle.with_y(angle.y.abs()).as_vec2() }
-}
-
-/// The lattice that covers some views, and those of its nodes that they need.
-pub struct Plan {
-    lattice: Lattice,
-    /// For each node of the lattice, its index in `nodes`.
-    slots: Vec<Option<usize>>,
-    nodes: Vec<Node>,
-}
-
-impl Plan {
-    /// The views are in `line` if they lie on one screen, in order. Then so do the nodes, and the lattice's two rows
-    /// are the same.
-    pub fn new(medium: &Medium, views: &[View], line: bool) -> Self {
-        let (low, high) = views
-            .iter()
-            .fold((Vec2::MAX, Vec2::MIN), |(low, high), view| (low.min(view.place), high.max(view.place)));
-        let (origin, range) = (low.min(high.max(Vec2::splat(1e-3))), (high - low).max(Vec2::splat(1e-4)));
-        let spacing = if line { Vec2::new(f32::MAX, 0.7 * SPACING.y) } else { SPACING };
-        let size = ((range / spacing).ceil().as_uvec2() + 1).max(UVec2::new(2, 4));
-        let lattice = Lattice { origin, density: (size - 1).as_vec2() / range, size };
-
-        let mut needed = vec![false; size.element_product() as usize];
-        for view in views {
-            // A device may round a place into the next stencil.
-            for nudge in [Vec2::ONE, Vec2::NEG_ONE, Vec2::new(1.0, -1.0), Vec2::new(-1.0, 1.0)] {
-                let first = lattice.stencil(view.place + 1e-5 * nudge).0 as usize;
-                for start in [first, first + size.y as usize] {
-                    needed[start..start + 4].fill(true);
-                }
-            }
-        }
-        let on_line = |place: Vec2| {
-            let after = views.partition_point(|view| view.place.y < place.y).min(views.len() - 1);
-            let (before, after) = (views[after.saturating_sub(1)].place, views[after].place);
-            place.with_x(
-                before.lerp(after, ((place.y - before.y) / (after.y - before.y).max(1e-9)).clamp(0.0, 1.0)).x,
-            )
-        };
-        let (mut slots, mut nodes) = (Vec::new(), Vec::new());
-        for (index, needed) in (0..).zip(needed) {
-            let position = UVec2::new(index / size.y, index % size.y);
-            slots.push(if line && position.x > 0 {
-                slots[position.y as usize]
-            } else {
-                needed.then(|| {
-                    let place = origin + position.as_vec2() / lattice.density;
-                    nodes.push(node(medium, if line { on_line(place) } else { place }));
-                    nodes.len() - 1
-                })
-            });
-        }
-        Self { lattice, slots, nodes }
-    }
-
-    /// The paths for each node and wavelength, if the user does not choose.
-    pub fn default_paths(&self, device: &Device, wavelengths: usize) -> u32 {
-        let share = (PATH_BUDGET / (self.nodes.len() * wavelengths).max(1)).clamp(PATHS.0, PATHS.1);
-        speed(device) << share.ilog2()
-    }
-}
-
-/// How many times as many paths as a CPU `device` can follow without keeping the user waiting.
-pub fn speed(device: &Device) -> u32 {
-    if device.info().kind == DeviceKind::Discrete { GPU_PATHS } else { 1 }
-}
-
-/// Starlight at every height, from rays that are traced from there.
-fn daylight_rays(air: &Air, band: u32) -> Vec<Vec4> {
-    let lift = |level: u32| {
-        let height = air.thickness * level as f32 / (LEVELS - 1) as f32;
-        height + (air.radius + height) * air.levels[(band * LEVELS + level) as usize].x
-    };
-    let mut rays = Vec::new();
-    for row in 0..HEIGHTS {
-        let level = ((row as f32 / (HEIGHTS - 1) as f32).powi(2) * (LEVELS - 1) as f32).round() as u32;
-        let (height, w) = (air.thickness * level as f32 / (LEVELS - 1) as f32, air.radius + lift(level));
-        let drop = lift(level) - (0..=level).map(lift).fold(f32::MAX, f32::min);
-        let horizon = -2.0 * (0.4995 * drop / w).sqrt().asin();
-        let first = rays.len();
-        for index in 0..DIRECTIONS {
-            let (sin, cos) = (horizon
-                + (FRAC_PI_2 - horizon) * (index as f32 / (DIRECTIONS - 1) as f32).powf(2.5))
-            .sin_cos();
-            let (direction, outward) = (Vec3::new(cos, sin, 0.0), Vec3::new(-sin, cos, 0.0));
-            let flight =
-                air.fly(band, Ray { height, direction, outward, along: w * sin, impact: w * cos }, OPAQUE);
-            let depth = if flight.end == End::Space { flight.depth } else { OPAQUE };
-            rays.push(Vec4::new(flight.ray.direction.y, sin, (depth + 1e-6).ln(), 0.0));
-        }
-        // The search needs an order, which caustics and rays that were given up would break.
-        for index in (first..rays.len() - 1).rev() {
-            let above = rays[index + 1];
-            rays[index].x = rays[index].x.min(above.x - 0.5 * (above.y - rays[index].y) - 1e-7);
-        }
-    }
-    rays
+/// A node at one wavelength.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct Spot {
+    band: u32,
+    node: [u32; 2],
 }
 
 /// Gathers scattered light at some wavelengths, from which that at others is interpolated.
-pub struct Gatherer {
+pub struct Gatherer<'a> {
+    medium: &'a Medium<'a>,
+    plan: &'a Plan<'a>,
     wavelengths: Vec<f64>,
-    air: Air,
-    daylight: Daylight,
+    /// The tables of the first batch of wavelengths, which is mostly the only one.
+    first_batch: Paths,
 }
 
 /// The logarithms of scattered light at a [`Gatherer`]'s wavelengths, by band and lattice node.
@@ -163,89 +66,129 @@ pub struct Gathered {
     wavelengths: Vec<f64>,
     lattice: Lattice,
     logs: Vec<f32>,
-    /// The median over the nodes of the light's relative uncertainty.
-    pub uncertainty: Option<f64>,
+    /// The largest standard error of a node next to a view, as a part of all the light there.
+    pub uncertainty: f64,
 }
 
-impl Gatherer {
-    pub fn new(medium: &Medium, wanted: &[f64]) -> Result<Self> {
-        let mut wavelengths = wanted.to_vec();
-        wavelengths.sort_by(f64::total_cmp);
-        wavelengths.dedup();
-        let (first, last) = (wavelengths[0], wavelengths[wavelengths.len() - 1]);
-        let steps = ((last / first).ln() / WAVELENGTH_SPACING).ceil();
-        if wavelengths.len() > steps as usize + 1 {
-            wavelengths =
-                (0..=steps as u32).map(|step| first * (last / first).powf(f64::from(step) / steps)).collect();
-        }
-        let (air, star) = (medium.air(&wavelengths, COARSE), &medium.body.star);
-        let rays: Vec<Vec4> = (0..wavelengths.len() as u32)
-            .into_par_iter()
-            .flat_map_iter(|band| daylight_rays(&air, band))
-            .collect();
-        let daylight = Daylight {
-            versine: star.versine(star.distance) as f32,
-            nearness: star.distance.recip() as f32,
-            bands: medium.bands(&wavelengths)?.into(),
-            rays: rays.into(),
+impl<'a> Gatherer<'a> {
+    /// The `wavelengths` increase.
+    pub fn new(medium: &'a Medium, plan: &'a Plan, wavelengths: Vec<f64>) -> Result<Self> {
+        let first_batch = Paths::new(medium, &wavelengths[..wavelengths.len().min(BATCH)])?;
+        Ok(Self { medium, plan, wavelengths, first_batch })
+    }
+
+    /// Gathers the light, and tells `progress` the part done.
+    pub fn gather(&self, device: &Device, goal: Goal, progress: impl Meter) -> Result<Gathered> {
+        let (wavelengths, lattice) = (self.wavelengths.clone(), self.plan.lattice);
+        let mut gathered = Gathered { wavelengths, lattice, logs: Vec::new(), uncertainty: 0.0 };
+        // How many paths there will be is not known, so the progress only approaches the end.
+        let nodes = (self.plan.nodes(1).count() * self.wavelengths.len()) as f64;
+        let (typical, followed) = (nodes * goal.paths.map_or(TYPICAL_PATHS, f64::from), Cell::new(0.0));
+        let count = |paths: f64| {
+            followed.update(|followed| followed + paths);
+            progress(followed.get() / followed.get().hypot(typical))
         };
-        Ok(Self { wavelengths, air, daylight })
+        for (index, batch) in self.wavelengths.chunks(BATCH).enumerate() {
+            let later = (index > 0).then(|| Paths::new(self.medium, batch)).transpose()?;
+            let paths = later.as_ref().unwrap_or(&self.first_batch);
+            self.refine(device, goal, (batch, paths), &mut gathered, &count)?;
+        }
+        Ok(gathered)
     }
 
-    pub fn bands(&self) -> usize {
-        self.wavelengths.len()
+    /// By wavelength and node of level 1, the least fraction of the light that arrives unscattered near it.
+    fn unscattered(&self, device: &Device, wavelengths: &[f64]) -> Result<Vec<HashMap<UVec2, f32>>> {
+        let Self { medium, plan, .. } = *self;
+        let nodes = Vec::from_iter(plan.nodes(1));
+        let views = nodes.iter().map(|&node| view(medium.body, medium.top(), plan.point(node), 1.0, 1.0));
+        let views = Views { starts: (0..=nodes.len() as u32).collect(), views: views.collect() };
+        let (lens, bands) = (lens(medium.body, wavelengths)?, 0..wavelengths.len());
+        let go_on = |_| std::ops::ControlFlow::Continue(());
+        let fractions =
+            Observers::new(device, views)?.gather(device, &lens, &Glow::default(), bands, go_on)?;
+        let least = |fractions: &[f32]| {
+            let own: HashMap<_, _> = nodes.iter().copied().zip(fractions.iter().copied()).collect();
+            let near = |node| plan.around(node, plan.stride(1)).map(|other| own[&other]).fold(1.0, f32::min);
+            nodes.iter().map(|&node| (node, near(node))).collect()
+        };
+        Ok(fractions.chunks(nodes.len()).map(least).collect())
     }
 
-    /// Follows `paths` paths, a power of two, from each node at each wavelength, and tells `progress` the part done.
-    pub fn gather(
+    /// The light that is wanted at `spot`, which is a node of `level`.
+    fn request(&self, spot: Spot, level: u32, unscattered: &[HashMap<UVec2, f32>]) -> Request {
+        let (plan, node) = (self.plan, UVec2::from(spot.node));
+        let (point, stride) = (plan.point(node), plan.stride(1));
+        let nearest = (node + stride / 2) / stride * stride;
+        let fraction = |least: &HashMap<_, f32>| FAINTEST + BACKGROUND * f64::from(least[&nearest]);
+        let background = unscattered.get(spot.band as usize).map_or(0.0, fraction) * point.length_squared();
+        let slack = match plan.clearance(node, level.max(1)) {
+            ..=1.0 => 1.0,
+            ..=4.0 => SLACK,
+            _ => SLACK * SLACK,
+        };
+        Request { node: plan.observer(point), band: spot.band, background, slack }
+    }
+
+    /// Adds the light at `wavelengths` to `gathered`, a level at a time.
+    fn refine(
         &self,
         device: &Device,
-        plan: &Plan,
-        sector: Option<Sector>,
-        paths: u32,
-        progress: impl super::Meter,
-    ) -> Result<Gathered> {
-        let (nodes, threads) = (&plan.nodes, (paths / THREAD_PATHS) as usize);
-        let (mut light, mut uncertainties) = (vec![Vec::new(); self.bands()], Vec::new());
-        for chunk in nodes.chunks((MOST_THREADS / (threads * self.bands())).max(1)) {
-            let mut shares = Buffer::zeroed(chunk.len() * threads * self.bands());
-            let before = light[0].len() as f64;
-            let launch = super::reporting(shares.len(), |done| {
-                progress((before + done * chunk.len() as f64) / nodes.len() as f64)
-            });
-            device.launch(
-                launch,
-                gather_glow::call(
-                    &self.air,
-                    &self.daylight,
-                    &chunk.to_vec().into(),
-                    sector,
-                    paths,
-                    &mut shares,
-                ),
-            )?;
-            for (band, shares) in light.iter_mut().zip(shares.read()?.chunks(chunk.len() * threads)) {
-                for shares in shares.chunks(threads) {
-                    let [sum, squares] = [1, 2]
-                        .map(|power| shares.iter().map(|&share| f64::from(share).powi(power)).sum::<f64>());
-                    band.push(sum as f32);
-                    // As if the threads were independent, which overstates it.
-                    uncertainties.extend(
-                        (sum > 0.0 && threads > 1)
-                            .then(|| (squares / (sum * sum) - 1.0 / threads as f64).max(0.0).sqrt() as f32),
-                    );
+        goal: Goal,
+        (wavelengths, paths): (&[f64], &Paths),
+        gathered: &mut Gathered,
+        count: &impl Meter,
+    ) -> Result<()> {
+        let (plan, bands) = (self.plan, 0..wavelengths.len() as u32);
+        let unscattered =
+            if goal.sector.is_none() { self.unscattered(device, wavelengths)? } else { Vec::new() };
+        let around = |spot: Spot, level: u32| {
+            plan.around(spot.node.into(), plan.stride(level))
+                .map(move |node| Spot { node: node.into(), ..spot })
+        };
+        let mut logs = vec![0.0; plan.len() * wavelengths.len()];
+        let (mut known, mut mispredicted) = (HashSet::new(), Vec::new());
+        for level in 0..=plan.finest {
+            if level > 0 {
+                logs.par_chunks_mut(plan.len()).for_each(|logs| plan.predict(logs, level));
+            }
+            let mut wanted: Vec<Spot> = if level <= 1 {
+                let spots = |node: UVec2| bands.clone().map(move |band| Spot { band, node: node.into() });
+                plan.nodes(level).flat_map(spots).collect()
+            } else {
+                mispredicted.drain(..).flat_map(|spot| around(spot, level)).collect()
+            };
+            loop {
+                wanted.retain(|spot| {
+                    (level == 0 || plan.clearance(spot.node.into(), level) <= 2.0) && known.insert(*spot)
+                });
+                if wanted.is_empty() {
+                    break;
+                }
+                // Neighbouring threads then read the same tables.
+                wanted.sort();
+                let spots = std::mem::take(&mut wanted);
+                let requests: Vec<_> =
+                    spots.par_iter().map(|&spot| self.request(spot, level, &unscattered)).collect();
+                let estimates =
+                    paths.estimate(&device.widest(), (goal.sector, goal.paths), &requests, count)?;
+                for ((spot, request), estimate) in spots.into_iter().zip(requests).zip(estimates) {
+                    let log = &mut logs[spot.band as usize * plan.len() + plan.index(spot.node.into())];
+                    let (predicted, light) = (f64::from(*log).exp(), estimate.light());
+                    *log = (light as f32).max(DARKNESS).ln();
+                    let error = estimate.error(request.background);
+                    if request.slack == 1.0 {
+                        gathered.uncertainty = gathered.uncertainty.max(error);
+                    }
+                    let surplus = (light - predicted).abs() / (light.min(predicted) + request.background);
+                    if level > 0 && goal.sector.is_none() && surplus > SURPLUS + 2.0 * error {
+                        mispredicted.push(spot);
+                        wanted.extend(around(spot, level));
+                    }
                 }
             }
         }
-        let logs = light.iter().flat_map(|band| {
-            plan.slots.iter().map(|slot| slot.map_or(0.0, |slot| band[slot]).max(DARKNESS).ln())
-        });
-        Ok(Gathered {
-            wavelengths: self.wavelengths.clone(),
-            lattice: plan.lattice,
-            logs: logs.collect(),
-            uncertainty: super::median(uncertainties),
-        })
+        gathered.logs.extend(logs);
+        Ok(())
     }
 }
 
@@ -258,30 +201,19 @@ impl Gathered {
             let sum: f32 = light.zip(weights).map(|(light, weight)| light * weight[index / nodes]).sum();
             sum.max(DARKNESS).ln()
         };
-        Glow {
-            star_distance: body.star.distance as f32,
-            lattice: self.lattice,
-            logs: (0..3 * nodes).map(log).collect(),
-        }
+        let logs: Vec<f32> = (0..3 * nodes).into_par_iter().map(log).collect();
+        self.table(body, logs, vec![0.0, 1.0, 2.0])
     }
 
     /// The table for `wavelengths`, which lie among those that were gathered.
-    pub fn glow(&self, body: &Body, wavelengths: &[f64]) -> Glow {
-        let (known, nodes) = (&self.wavelengths, self.logs.len() / self.wavelengths.len());
-        let band = |&nm: &f64| {
-            let after = known.partition_point(|&other| other < nm).min(known.len() - 1);
-            let before = after.saturating_sub(1);
-            let part =
-                if after > before { (nm - known[before]) / (known[after] - known[before]) } else { 0.0 };
-            (0..nodes).map(move |node| {
-                (1.0 - part as f32) * self.logs[before * nodes + node]
-                    + part as f32 * self.logs[after * nodes + node]
-            })
-        };
-        Glow {
-            star_distance: body.star.distance as f32,
-            lattice: self.lattice,
-            logs: wavelengths.iter().flat_map(band).collect(),
-        }
+    pub fn glow(mut self, body: &Body, wavelengths: &[f64]) -> Glow {
+        let positions = wavelengths.iter().map(|&nm| bands::position(&self.wavelengths, nm)).collect();
+        let logs = std::mem::take(&mut self.logs);
+        self.table(body, logs, positions)
+    }
+
+    fn table(&self, body: &Body, logs: Vec<f32>, positions: Vec<f32>) -> Glow {
+        let star_distance = body.star.distance as f32;
+        Glow { star_distance, lattice: self.lattice, logs: logs.into(), positions: positions.into() }
     }
 }

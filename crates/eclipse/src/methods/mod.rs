@@ -1,8 +1,14 @@
 //! The host's side of each method: the tables that its kernels read, and their launches.
 
+pub mod bands;
+mod daylight;
 pub mod gather;
 pub mod glow;
+mod guide;
+pub mod lattice;
+pub mod lens;
 pub mod optics;
+pub mod paths;
 pub mod photons;
 
 use std::ops::ControlFlow;
@@ -12,8 +18,10 @@ use raywarp_kernel::host::Call;
 use raywarp_runtime::{Device, Launch};
 
 use crate::kernels::air::Air;
+use crate::kernels::daylight::Daylight;
 use crate::kernels::gather::{self as unscattered, Lens, Rules, Views};
-use crate::kernels::glow::{Daylight, Glow, gather_glow};
+use crate::kernels::glow::{Glow, Subject, gather_glow, rate_strata};
+use crate::kernels::guide::Guide;
 
 /// A launch of one of the kernels, none of whose threads is long enough to need suspending.
 pub fn launch<'a>(threads: usize) -> Launch<'a> {
@@ -26,6 +34,7 @@ pub fn while_compiling<T>(device: &Device, scattering: bool, work: impl FnOnce()
         return work();
     }
     let (rules, views) = (&Rules::default(), &Views::default());
+    let (air, daylight, guide) = (&Air::default(), &Daylight::default(), &Guide::default());
     // A failure here recurs at the real launch, which reports it.
     let compile = |call: Call| device.launch(launch(0), call).is_ok();
     std::thread::scope(|scope| {
@@ -34,10 +43,17 @@ pub fn while_compiling<T>(device: &Device, scattering: bool, work: impl FnOnce()
             let (lens, glow, sky) = (Lens::default(), Glow::default(), Buffer::zeroed(1));
             compile(unscattered::gather::call(rules, &lens, &glow, views, &sky, 0, &mut Buffer::zeroed(1)))
         });
-        scope.spawn(|| {
-            let (air, daylight, nodes) = (Air::default(), Daylight::default(), Buffer::zeroed(1));
-            scattering && compile(gather_glow::call(&air, &daylight, &nodes, None, 0, &mut Buffer::zeroed(1)))
-        });
+        if scattering {
+            let subject = Subject::default();
+            scope.spawn(move || {
+                let tasks = Buffer::zeroed(1);
+                compile(rate_strata::call(air, daylight, guide, subject, &tasks, &mut Buffer::zeroed(1)))
+            });
+            scope.spawn(move || {
+                let (tasks, chances, mut sums) = (Buffer::zeroed(1), Buffer::zeroed(1), Buffer::zeroed(1));
+                compile(gather_glow::call(air, daylight, guide, subject, &tasks, &chances, &mut sums))
+            });
+        }
         work()
     })
 }

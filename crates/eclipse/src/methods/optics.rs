@@ -10,10 +10,22 @@ use crate::kernels::air::{Air, LEVELS, PHASE_BINS, bin_versine};
 use crate::kernels::star::Band;
 use crate::{Body, Constituent, Density, Phase, Spectrum};
 
-/// The part of the height in which the air changes by a factor of e that one step of a ray may span.
-pub const FINE: f64 = 0.3;
-/// The same where only scattered light is wanted, which does not depend on the exact bend.
-pub const COARSE: f64 = 0.8;
+/// How long the steps of a ray may be.
+#[derive(Clone, Copy)]
+pub struct Stepping {
+    /// The part of the height in which the air changes by a factor of e that one step may span.
+    fineness: f64,
+    /// The part of the whole air's height that it may span.
+    longest: f64,
+    /// The optical depth of a grazing ray under which changes in the extinction do not matter.
+    negligible: f64,
+}
+
+/// Steps that give a ray's bend and optical depth closely.
+pub const FINE: Stepping = Stepping { fineness: 0.3, longest: 0.4 * 0.3, negligible: 0.01 };
+/// Steps for gathering scattered light. It hardly depends on the exact bend, but in twilight it comes from the
+/// thinnest air.
+pub const COARSE: Stepping = Stepping { fineness: 0.8, longest: 0.08, negligible: 1e-6 };
 
 /// The densities of a body's air, from its opaque surface to a top.
 pub struct Medium<'a> {
@@ -22,29 +34,33 @@ pub struct Medium<'a> {
     pub thickness: f64,
     /// The refracting gas by level, less what is left at the top, so that n has no jump there.
     gas: Vec<f64>,
-    parts: Vec<(&'a Constituent, Vec<f64>)>,
+    /// Each constituent, with its density by level.
+    pub parts: Vec<(&'a Constituent, Vec<f64>)>,
 }
 
 /// The air at one wavelength, by level.
 pub struct Optics {
     /// n - 1.
     pub refractivity: Vec<f64>,
-    /// Its gradient.
-    pub gradient: Vec<f64>,
     pub extinction: Vec<f64>,
 }
 
 impl<'a> Medium<'a> {
     /// The air of `body`. One with none gets a vacuum of `vacuum` radii.
     pub fn new(body: &'a Body, vacuum: f64) -> Self {
+        Self::sampled(body, vacuum, LEVELS)
+    }
+
+    /// The same at so many `levels`. Only that of [`Self::new`] can make the kernels' [`Air`].
+    pub fn sampled(body: &'a Body, vacuum: f64, levels: u32) -> Self {
         let (radius, air) = (body.opaque_radius(), body.atmosphere.as_ref());
         let thickness = air.map_or(vacuum * radius, |air| air.height - body.opaque_height);
         let sample = |density: &Density| {
-            let height = |level| body.opaque_height + thickness * f64::from(level) / f64::from(LEVELS - 1);
-            Vec::from_iter((0..LEVELS).map(|level| density.at(height(level))))
+            let height = |level| body.opaque_height + thickness * f64::from(level) / f64::from(levels - 1);
+            Vec::from_iter((0..levels).map(|level| density.at(height(level))))
         };
         let refraction = air.and_then(|air| air.refraction.as_ref());
-        let gas = refraction.map_or(vec![0.0; LEVELS as usize], |refraction| sample(&refraction.density));
+        let gas = refraction.map_or(vec![0.0; levels as usize], |refraction| sample(&refraction.density));
         let gas = gas.iter().map(|density| density - gas[gas.len() - 1]).collect();
         let parts =
             air.iter().flat_map(|air| &air.constituents).map(|part| (part, sample(&part.density))).collect();
@@ -57,7 +73,7 @@ impl<'a> Medium<'a> {
 
     /// The height between levels.
     pub fn spacing(&self) -> f64 {
-        self.thickness / f64::from(LEVELS - 1)
+        self.thickness / (self.gas.len() - 1) as f64
     }
 
     fn scatterers(&self) -> impl Iterator<Item = &(&'a Constituent, Vec<f64>)> {
@@ -73,12 +89,12 @@ impl<'a> Medium<'a> {
         let refraction = self.body.atmosphere.as_ref().and_then(|air| air.refraction.as_ref());
         let unit = refraction.map_or(0.0, |refraction| refraction.refractivity.at(nm));
         let refractivity = Vec::from_iter(self.gas.iter().map(|density| unit * density));
-        let mut extinction = vec![0.0; LEVELS as usize];
+        let mut extinction = vec![0.0; self.gas.len()];
         for (part, densities) in &self.parts {
             let unit = part.scattering.at(nm) + part.absorption.at(nm);
             extinction.iter_mut().zip(densities).for_each(|(sum, density)| *sum += unit * density);
         }
-        Optics { gradient: self.gradient(&refractivity), refractivity, extinction }
+        Optics { refractivity, extinction }
     }
 
     fn gradient(&self, values: &[f64]) -> Vec<f64> {
@@ -110,15 +126,16 @@ impl<'a> Medium<'a> {
             let limb = self.body.star.limb(nm)?.map(|term| term as f32);
             Ok(Band { limb, span: self.span(&self.optics(nm)) as f32, unused: 0.0 })
         };
-        wavelengths.iter().map(band).collect()
+        wavelengths.par_iter().map(band).collect::<Vec<_>>().into_iter().collect()
     }
 
     /// The height that a step may span at each level. It is short where the air changes quickly, unless there is
     /// too little to matter, and it shrinks ahead of such places.
-    fn strides(&self, optics: &Optics, fineness: f64) -> Vec<f64> {
+    fn strides(&self, optics: &Optics, gradient: &[f64], stepping: Stepping) -> Vec<f64> {
+        let Stepping { fineness, longest, negligible } = stepping;
         let chord = (self.radius * self.thickness).sqrt();
-        let mut strides = vec![0.4 * fineness * self.thickness; LEVELS as usize];
-        for (values, negligible) in [(&optics.extinction, 0.01 / chord), (&optics.gradient, 3e-5 / chord)] {
+        let mut strides = vec![longest * self.thickness; LEVELS as usize];
+        for (values, negligible) in [(&optics.extinction[..], negligible / chord), (gradient, 3e-5 / chord)] {
             for ((stride, value), change) in strides.iter_mut().zip(values).zip(self.gradient(values)) {
                 *stride =
                     stride.min(fineness * (value.abs() + negligible) / change.abs()).max(self.spacing());
@@ -135,16 +152,16 @@ impl<'a> Medium<'a> {
     }
 
     /// The tables with which kernels trace rays at `wavelengths`.
-    pub fn air(&self, wavelengths: &[f64], fineness: f64) -> Air {
+    pub fn air(&self, wavelengths: &[f64], stepping: Stepping) -> Air {
         let band = |&nm: &f64| {
             let optics = self.optics(nm);
+            let gradient = self.gradient(&optics.refractivity);
             let units = Vec::from_iter(self.scatterers().map(|(part, _)| part.scattering.at(nm)));
             let (mut levels, mut shares) = (Vec::new(), Vec::new());
-            for (level, stride) in self.strides(&optics, fineness).into_iter().enumerate() {
+            for (level, stride) in self.strides(&optics, &gradient, stepping).into_iter().enumerate() {
                 let extinction = optics.extinction[level];
                 levels.push(Vec4::from(
-                    [optics.refractivity[level], optics.gradient[level], extinction, stride]
-                        .map(|x| x as f32),
+                    [optics.refractivity[level], gradient[level], extinction, stride].map(|x| x as f32),
                 ));
                 for (unit, (_, densities)) in units.iter().zip(self.scatterers()) {
                     shares.push((unit * densities[level] / extinction.max(f64::MIN_POSITIVE)) as f32);
@@ -171,7 +188,7 @@ impl<'a> Medium<'a> {
 }
 
 /// A phase function as steps, normalised, with the chance of scattering by less than each.
-fn phase_table(phase: &Phase, nm: f64) -> Vec<Vec2> {
+pub fn phase_table(phase: &Phase, nm: f64) -> Vec<Vec2> {
     let function = phase.at(nm);
     let (mut table, mut total) = (Vec::new(), 0.0);
     for bin in 0..PHASE_BINS {

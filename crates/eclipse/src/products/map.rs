@@ -16,8 +16,9 @@ use super::{colour, error_path, format_of, write};
 use crate::error::{Result, require, within};
 use crate::kernels::gather::{self as kernel, Limb};
 use crate::kernels::glow::{Glow, Sector};
-use crate::methods::gather::lens;
-use crate::methods::glow::{Gatherer, Plan, speed};
+use crate::methods::glow::{Gatherer, Goal};
+use crate::methods::lattice::Plan;
+use crate::methods::lens::lens;
 use crate::methods::optics::Medium;
 use crate::shadow::Mixture;
 use crate::{Light, Screens, Shadow, Star};
@@ -28,7 +29,7 @@ pub const MAP_WAVELENGTHS: [f64; 3] = [680.0, 550.0, 440.0];
 const LUMINOUS_POWER: f64 = 3.75e28;
 /// The azimuths at which the limb's scattered light is gathered. Number i is at π (i / (AZIMUTHS - 1))².
 const AZIMUTHS: usize = 8;
-/// The paths for each on a CPU, unless the user chooses.
+/// The paths for each, unless the user chooses.
 const SECTOR_PATHS: u32 = 128;
 /// The most values in a limb map, which keeps it within TIFF's 4 GiB.
 const MOST_LIMB_VALUES: f64 = 1e9;
@@ -131,18 +132,16 @@ pub fn write_limb_map(
 
     let medium = Medium::new(body, 0.0);
     let views = Screens::map(body, size)?.views(body, medium.top());
-    let lens = lens(&medium, &MAP_WAVELENGTHS)?;
+    let lens = lens(body, &MAP_WAVELENGTHS)?;
     let limb = Limb { depth: (medium.top() - body.radius) as f32, layers };
     let (scattering, mixture) = (shadow.scatters(&medium), scattered.mixture(&body.star)?);
-    let (plan, gatherer) =
-        (Plan::new(&medium, &views.views, false), Gatherer::new(&medium, &mixture.wavelengths)?);
+    let plan = Plan::new(&medium, &views.views, false);
+    let gatherer = Gatherer::new(&medium, &plan, mixture.wavelengths.clone())?;
     let gather_layer = |layer: u32, done: f64| -> Result<Vec<Glow>> {
         let gather = |index: usize| {
             let sector = Sector { limb, layer, azimuth: PI * (index as f32 / (AZIMUTHS - 1) as f32).powi(2) };
-            let paths = shadow.paths().unwrap_or(SECTOR_PATHS * speed(device));
-            Ok(gatherer
-                .gather(device, &plan, Some(sector), paths, |_| shadow.show(done))?
-                .mixed(body, &mixture.weights))
+            let goal = Goal { sector: Some(sector), paths: shadow.paths().or(Some(SECTOR_PATHS)) };
+            Ok(gatherer.gather(device, goal, |_| shadow.show(done))?.mixed(body, &mixture.weights))
         };
         (0..if scattering { AZIMUTHS } else { 0 }).map(gather).collect()
     };

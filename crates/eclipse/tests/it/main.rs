@@ -1,9 +1,11 @@
 //! Tests of the eclipse library.
 
+mod accuracy;
 mod agreement;
 mod devices;
 mod exact;
 mod files;
+mod oracle;
 mod products;
 mod references;
 mod scattering;

@@ -14,9 +14,8 @@ use self::options::{Options, Wavelengths, parse_extent, parse_size};
 use crate::compute::timed;
 use crate::{Failure, print, tell};
 
-/// The relative uncertainty of scattered light above which the user is told of it. The estimate is high,
-/// since it ignores that the paths are stratified.
-const NOTABLE_UNCERTAINTY: f64 = 0.2;
+/// The standard error of scattered light, as a part of the light, above which the stated accuracy may not hold.
+const NOTABLE_UNCERTAINTY: f64 = 0.02;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -128,7 +127,7 @@ pub fn run(command: &Command) -> Result<(), Failure> {
         stats["scattering_uncertainty"] = json!(uncertainty);
         if uncertainty > NOTABLE_UNCERTAINTY {
             tell(format_args!(
-                "note: the scattered light is uncertain by about {:.0}%, which more --paths would reduce",
+                "note: the scattered light has a standard error of up to {:.0}%, which more --paths would reduce",
                 100.0 * uncertainty
             ));
         }
