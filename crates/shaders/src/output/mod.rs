@@ -80,8 +80,7 @@ pub(crate) struct Output<'a> {
 
 impl Output<'_> {
     pub fn write(&mut self, settings: &[Setting]) -> Result<Vec<u8>> {
-        self.validate()?;
-        self.check_types()?;
+        self.check_types(&self.validate()?)?;
         self.keep_memory_order()?;
         let overrides_are_fixed = self.settle_overrides(settings)?;
         if self.is_wgsl() {

@@ -1,18 +1,23 @@
 //! The types that an output's language lacks, where naga's writer would not say so.
 
+use naga::valid::ModuleInfo;
 use naga::{Handle, ImageClass, ImageDimension, Scalar, Type, TypeInner};
 
 use super::{Format, Output};
 use crate::error::Result;
 
 impl Output<'_> {
-    pub(super) fn check_types(&self) -> Result<()> {
+    pub(super) fn check_types(&self, info: &ModuleInfo) -> Result<()> {
         // A source in WGSL has only types that its own host takes.
         if self.format == Format::Wgsl && self.is_wgsl() {
             return Ok(());
         }
         let globals = &self.module.global_variables;
-        let found = globals.iter().find_map(|(handle, global)| Some((handle, self.missing(global.ty)?)));
+        // From WGSL, GLSL gets only what its one entry point uses.
+        let is_pruned = self.is_wgsl() && matches!(self.format, Format::Glsl(_));
+        let mut written =
+            globals.iter().filter(|&(handle, _)| !is_pruned || !info.get_entry_point(0)[handle].is_empty());
+        let found = written.find_map(|(handle, global)| Some((handle, self.missing(global.ty)?)));
         found.map_or(Ok(()), |(handle, (what, help))| Err(self.lacks(globals.get_span(handle), what, help)))
     }
 

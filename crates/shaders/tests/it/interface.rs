@@ -399,8 +399,10 @@ fn a_type_that_the_output_lacks_is_refused() {
         &["wgsl"],
         "arrays of such",
     );
-    let source = "@group(0) @binding(0) var video: texture_external; //!\n@fragment fn main() { _ = video; }";
+    let source = "@group(0) @binding(0) var video: texture_external; //!\n@fragment fn main() { _ = textureDimensions(video); }";
     refused_in(&Case::new("a.wgsl", source), &["spv", "frag", "hlsl", "metal"], "external textures");
+    let both = source.to_owned() + "@vertex fn corner() -> @builtin(position) vec4f { return vec4f(); }";
+    glsl_has(&Case::new("a.wgsl", &both), "vert", &["gl_Position"]);
 }
 
 #[test]
