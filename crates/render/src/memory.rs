@@ -133,7 +133,8 @@ fn loaded_bytes(scene: &Scene) -> u64 {
 
 fn mesh_bytes(mesh: &Mesh) -> u64 {
     let vectors = [&mesh.colors, &mesh.tangents].into_iter().flatten().map(|values| bytes(values));
-    let points = mesh.normals.iter().chain([&mesh.positions]).map(|values| bytes(values));
+    let attributes = mesh.attributes.values().map(|attribute| &attribute.values);
+    let points = mesh.normals.iter().chain([&mesh.positions]).chain(attributes).map(|values| bytes(values));
     let uvs = mesh.uvs.iter().chain(&mesh.extra_uvs).map(|values| bytes(values));
     vectors.chain(points).chain(uvs).sum::<u64>() + bytes(&mesh.triangles)
 }

@@ -38,6 +38,8 @@ pub struct MeshRequest {
 pub struct Assets {
     meshes: Vec<MeshRequest>,
     pub images: Images<'static>,
+    /// Mitsuba's names of the attributes that meshes keep. An attribute's number is its position here.
+    pub attributes: Vec<String>,
 }
 
 impl Assets {
@@ -62,7 +64,7 @@ impl Assets {
                 mesh_files
                     .par_iter()
                     .with_max_len(1)
-                    .map(|requests| load_mesh_file(requests, scene))
+                    .map(|requests| load_mesh_file(requests, &self.attributes, scene))
                     .collect()
             },
         );
@@ -93,12 +95,17 @@ struct Variant<'a> {
 }
 
 /// `requests` all name the same file.
-fn load_mesh_file<'a>(requests: &[&'a MeshRequest], scene: &Scene) -> Result<Vec<Variant<'a>>> {
+fn load_mesh_file<'a>(
+    requests: &[&'a MeshRequest],
+    attributes: &[String],
+    scene: &Scene,
+) -> Result<Vec<Variant<'a>>> {
     let file = Location::file(&requests[0].path);
     let bytes = files::read_unpacked(&file).map_err(|error| error.named_at(&requests[0].named_at))?;
     let load_part = |requests: Vec<&'a MeshRequest>| {
         let MeshRequest { format, part, ref named_at, .. } = *requests[0];
-        let decoded = mesh::decode(format, &bytes, part, &file).map_err(|error| error.named_at(named_at))?;
+        let decoded = mesh::decode(format, &bytes, part, attributes, &file)
+            .map_err(|error| error.named_at(named_at))?;
         Ok(variants(decoded, requests, scene))
     };
     let parts = group(requests.iter().copied(), |request| request.part);
@@ -153,7 +160,7 @@ fn stretch(linear: Mat3A) -> Mat3A {
 }
 
 /// Gathers the items with equal keys, in the order of their first appearance.
-fn group<T: Copy, K: Eq + Hash>(items: impl IntoIterator<Item = T>, key: impl Fn(T) -> K) -> Vec<Vec<T>> {
+pub fn group<T: Copy, K: Eq + Hash>(items: impl IntoIterator<Item = T>, key: impl Fn(T) -> K) -> Vec<Vec<T>> {
     let (mut groups, mut indices) = (Vec::<Vec<T>>::new(), HashMap::new());
     for item in items {
         let index = *indices.entry(key(item)).or_insert(groups.len());

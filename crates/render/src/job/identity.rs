@@ -138,7 +138,7 @@ fn model(scene: &Scene) -> Digest {
     add_each(
         &mut digest,
         meshes,
-        |digest, Mesh { positions, normals, uvs, extra_uvs, colors, tangents, triangles }| {
+        |digest, Mesh { positions, normals, uvs, extra_uvs, colors, tangents, attributes, triangles }| {
             add_words(digest, triangles);
             [Some(positions), normals.as_ref()]
                 .iter()
@@ -146,6 +146,10 @@ fn model(scene: &Scene) -> Digest {
             [colors, tangents].iter().for_each(|all| add_words(digest, all.as_deref().unwrap_or_default()));
             add_words(digest, uvs.as_deref().unwrap_or_default());
             extra_uvs.iter().for_each(|set| add_words(digest, set));
+            for (number, attribute) in attributes {
+                add_text(digest, (number, attribute.is_by_face));
+                add_words(digest, &attribute.values);
+            }
         },
     );
     add_each(&mut digest, images, |digest, Image { width, height, channels, pixels }| {

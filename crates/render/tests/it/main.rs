@@ -1,5 +1,6 @@
 //! Tests of the renderer.
 
+mod attributes;
 mod chi_square;
 mod contacts;
 mod edits;

@@ -191,6 +191,7 @@ impl Plan<'_> {
                 .map(|it| it.read(&vertices, |color| finite(color).clamp(Vec4::ZERO, Vec4::ONE))),
             uvs: uv_sets.next(),
             extra_uvs: uv_sets.collect(),
+            attributes: Default::default(),
             triangles: match self.mode {
                 STRIP => mesh::strip(&corners).collect(),
                 FAN => mesh::fan(&corners).collect(),

@@ -9,7 +9,7 @@ mod serialized;
 mod tangents;
 
 use glam::{Vec2, Vec3};
-pub use model::Model;
+pub use model::{Model, Run, Smoothing};
 pub use normals::smooth_normals;
 pub use ply::sizes::face_sizes as ply_face_sizes;
 use polygon::Triangulator;
@@ -29,32 +29,46 @@ pub enum Format {
     Serialized,
 }
 
-/// Decodes mesh number `part` of a file. The result is valid.
-pub fn decode(format: Format, bytes: &[u8], part: u32, file: &Location) -> Result<Mesh> {
+/// Mitsuba's name for the attribute that [`Mesh::colors`] holds.
+pub const VERTEX_COLOR: &str = "vertex_color";
+
+/// Decodes mesh number `part` of a file. The result is valid. It has those of the `attributes` that the file has,
+/// numbered by their positions in that list.
+pub fn decode(
+    format: Format,
+    bytes: &[u8],
+    part: u32,
+    attributes: &[String],
+    file: &Location,
+) -> Result<Mesh> {
     if bytes.is_empty() {
         return Err(file.invalid("the file is empty"));
     }
     let mut mesh = match format {
         Format::Obj => obj::decode(bytes, file, None)?.mesh,
-        Format::Ply => ply::decode(bytes, file, None)?.mesh,
-        Format::Serialized => serialized::decode(bytes, part, file)?,
+        Format::Ply => ply::decode(bytes, file, None, attributes)?.mesh,
+        Format::Serialized => {
+            serialized::decode(bytes, part, attributes.iter().any(|name| name == VERTEX_COLOR), file)?
+        }
     };
-    forget_unknown_normals(&mut mesh);
+    forget_unknown_values(&mut mesh);
     mesh.check().map_err(|problem| file.invalid(problem))?;
     Ok(mesh)
 }
 
 /// Decodes an OBJ or PLY file that is the whole scene. The mesh is valid.
 pub fn decode_model(format: Format, bytes: &[u8], recentring: Recentring, file: &Location) -> Result<Model> {
-    let decode = if format == Format::Obj { obj::decode } else { ply::decode };
-    let mut model = decode(bytes, file, Some(recentring))?;
-    forget_unknown_normals(&mut model.mesh);
-    model.mesh.uvs.iter_mut().flatten().filter(|it| !it.is_finite()).for_each(|it| *it = Vec2::ZERO);
+    let mut model = match format {
+        Format::Obj => obj::decode(bytes, file, Some(recentring))?,
+        _ => ply::decode(bytes, file, Some(recentring), &[])?,
+    };
+    forget_unknown_values(&mut model.mesh);
     model.mesh.check().map_err(|problem| file.invalid(problem))?;
     Ok(model)
 }
 
-/// Scanners and converters write NaN where they could not work out a normal.
-fn forget_unknown_normals(mesh: &mut Mesh) {
+/// Scanners and converters write NaN where they could not work out a normal or a texture coordinate.
+fn forget_unknown_values(mesh: &mut Mesh) {
+    mesh.uvs.iter_mut().flatten().filter(|it| !it.is_finite()).for_each(|it| *it = Vec2::ZERO);
     mesh.normals.iter_mut().flatten().filter(|it| !it.is_finite()).for_each(|it| *it = Vec3::ZERO);
 }

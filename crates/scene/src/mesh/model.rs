@@ -28,6 +28,8 @@ pub struct Run {
     /// An index into [`Model::materials`].
     pub material: Option<usize>,
     pub smoothing: Smoothing,
+    /// The number of an OBJ file's `g` and `usemtl` statements so far.
+    pub section: u32,
 }
 
 #[derive(Default)]
@@ -38,6 +40,8 @@ pub struct Model {
     pub points: Vec<u32>,
     /// Triangles before the first run have the default run's properties.
     pub runs: Vec<Run>,
+    /// The cosine of the angle from which faces meet in a crease even within a smoothing group.
+    pub cos_crease: Option<f32>,
     /// The names of an OBJ file's materials or of a PLY file's textures, and where they first appear.
     pub materials: Vec<(String, Location)>,
     /// Whether the file is known to have +z upwards, and its front towards -y.
@@ -84,7 +88,7 @@ impl Model {
     }
 
     /// Each run that has triangles, and its end.
-    fn spans(&self) -> Vec<(Run, usize)> {
+    pub fn spans(&self) -> Vec<(Run, usize)> {
         let ends = self.runs.iter().map(|run| run.start).chain([self.mesh.triangles.len()]);
         [Run::default()]
             .iter()
@@ -141,15 +145,15 @@ impl Model {
             around.sort_by_key(|&corner| smoothing(corner));
             for group in around.chunk_by(|&a, &b| smoothing(a) == smoothing(b)) {
                 let kind = smoothing(group[0]);
+                let cos_crease =
+                    if kind == Smoothing::UpToCreases { Some(COS_CREASE) } else { self.cos_crease };
                 for &corner in group {
                     let triangle = triangles[corner as usize / 3];
                     let points =
                         triangle.map(|vertex| mesh.positions[sources[vertex as usize] as usize].into());
                     let (normal, angle) = corner_angle(points, corner as usize % 3);
                     let joins = |&(first, _): &(Vec3, Vec3)| {
-                        kind != Smoothing::UpToCreases
-                            || normal == Vec3::ZERO
-                            || first.dot(normal) > COS_CREASE
+                        normal == Vec3::ZERO || cos_crease.is_none_or(|cos| first.dot(normal) > cos)
                     };
                     let patch = patches.iter().position(joins).unwrap_or_else(|| {
                         patches.push((normal, Vec3::ZERO));

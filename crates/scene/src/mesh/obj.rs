@@ -118,8 +118,11 @@ impl Reader {
                     materials.push((name.into(), at()));
                     materials.len() - 1
                 });
-                self.model.start_run(self.triangles.len(), |run| run.material = Some(number));
+                self.model.start_run(self.triangles.len(), |run| {
+                    (run.material, run.section) = (Some(number), run.section + 1)
+                });
             }
+            "g" if is_whole => self.model.start_run(self.triangles.len(), |run| run.section += 1),
             "s" if is_whole => {
                 let smoothing = match words.next().unwrap_or("off").to_ascii_lowercase().as_str() {
                     "off" | "0" | "null" => Smoothing::Flat,

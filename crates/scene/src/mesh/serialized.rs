@@ -15,7 +15,7 @@ const MAX_INFLATION: u64 = 50;
 const ALWAYS_ALLOWED: u64 = 32 << 20;
 const LONGEST_NAME: u64 = 1 << 16;
 
-pub fn decode(bytes: &[u8], part: u32, file: &Location) -> Result<Mesh> {
+pub fn decode(bytes: &[u8], part: u32, keeps_colors: bool, file: &Location) -> Result<Mesh> {
     let [0x1c, 0x04, version, 0, ..] = *bytes else {
         return Err(file.invalid("this is not a Mitsuba .serialized file"));
     };
@@ -24,7 +24,7 @@ pub fn decode(bytes: &[u8], part: u32, file: &Location) -> Result<Mesh> {
     }
     let packed = if part == 0 { &bytes[4..] } else { locate(bytes, version, part, file)? };
     let allowed = (packed.len() as u64 * MAX_INFLATION).max(ALWAYS_ALLOWED);
-    read_mesh(&mut Stream { inflater: ZlibDecoder::new(packed), allowed, file }, version)
+    read_mesh(&mut Stream { inflater: ZlibDecoder::new(packed), allowed, file }, version, keeps_colors)
 }
 
 /// The bytes from the stream of mesh `part` to the end of the file.
@@ -46,7 +46,7 @@ fn integer(bytes: &[u8]) -> u64 {
 }
 
 /// Like Mitsuba 3, this ignores the flag that asks for flat shading.
-fn read_mesh(stream: &mut Stream, version: u8) -> Result<Mesh> {
+fn read_mesh(stream: &mut Stream, version: u8, keeps_colors: bool) -> Result<Mesh> {
     const NORMALS: u64 = 0x1;
     const UVS: u64 = 0x2;
     const COLORS: u64 = 0x8;
@@ -62,7 +62,8 @@ fn read_mesh(stream: &mut Stream, version: u8) -> Result<Mesh> {
     mesh.normals = has(NORMALS).then(|| stream.vectors(vertex_count, doubles)).transpose()?;
     mesh.uvs = has(UVS).then(|| stream.vectors(vertex_count, doubles)).transpose()?;
     if has(COLORS) {
-        stream.vectors::<Vec3, 3>(vertex_count, doubles)?;
+        let colors = stream.vectors::<Vec3, 3>(vertex_count, doubles)?;
+        mesh.colors = keeps_colors.then(|| colors.iter().map(|color| color.extend(1.0)).collect());
     }
     mesh.triangles = stream.records(triangle_count, |indices| indices.map(u32::from_le_bytes))?;
     Ok(mesh)

@@ -7,12 +7,15 @@ use super::texture::Role;
 use super::value::Value;
 use super::{Builder, ior};
 use crate::error::{Result, quoted};
-use crate::{Distribution, Material, MaterialId, Principled, PrincipledThin, Roughness, Texture, TextureId};
+use crate::{
+    Distribution, Function, Material, MaterialId, Principled, PrincipledThin, Roughness, Texture, TextureId,
+    luminance,
+};
 
 impl<'a> Builder<'a> {
     /// The material of a bsdf, which is made once however often it is referred to.
     pub(super) fn material(&mut self, bsdf: &'a Object) -> Result<MaterialId> {
-        let address = std::ptr::from_ref(bsdf);
+        let address = (std::ptr::from_ref(bsdf), self.textured_shape.map(std::ptr::from_ref));
         if let Some(&id) = self.materials.get(&address) {
             return Ok(id);
         }
@@ -25,6 +28,9 @@ impl<'a> Builder<'a> {
     }
 
     fn bsdf(&mut self, bsdf: &'a Object) -> Result<Material> {
+        if bsdf.legacy {
+            bsdf.ignore(&["ensure_energy_conservation"]);
+        }
         Ok(match bsdf.plugin.as_str() {
             "diffuse" => {
                 let old_name = "diffuse_reflectance";
@@ -56,25 +62,28 @@ impl<'a> Builder<'a> {
             },
             "principled" => Material::Principled(self.principled(bsdf)?),
             "principledthin" => Material::PrincipledThin(self.principled_thin(bsdf)?),
-            "twosided" => match self.nested(bsdf)?[..] {
-                [both] => Material::TwoSided { front: both, back: both },
-                [front, back] => Material::TwoSided { front, back },
+            "twosided" => match (bsdf.get_or("allow_transmission", false)?, &self.nested(bsdf)?[..]) {
+                (true, &[both]) => self.on_both_sides(bsdf, both),
+                (_, &[both]) => Material::TwoSided { front: both, back: both },
+                (_, &[front, back]) => Material::TwoSided { front, back },
                 _ => return Err(bsdf.at.invalid(format!("{bsdf} must hold one or two <bsdf> elements"))),
             },
             "blendbsdf" => match self.nested(bsdf)?[..] {
                 _ if !bsdf.has("weight") && !bsdf.legacy => return Err(bsdf.lacks("weight")),
-                [first, second] => {
-                    Material::Blend { weight: self.scalar(bsdf, "weight", 0.5)?, first, second }
-                }
+                [first, second] => self.blend(bsdf, first, second)?,
                 _ => return Err(bsdf.at.invalid(format!("{bsdf} must hold two <bsdf> elements"))),
             },
             "mask" => Material::Mask {
-                opacity: self.scalar(bsdf, "opacity", 0.5)?,
+                opacity: if bsdf.legacy {
+                    self.legacy_opacity(bsdf)?
+                } else {
+                    self.scalar(bsdf, "opacity", 0.5)?
+                },
                 material: self.only_nested(bsdf)?,
             },
             "bumpmap" => {
                 let height = self.perturbation(bsdf)?;
-                let height = self.add_scalar(height);
+                let height = if bsdf.legacy { self.add_texture(height) } else { self.add_scalar(height) };
                 Material::BumpMap {
                     height,
                     scale: bsdf.get_or("scale", 1.0)?,
@@ -86,8 +95,61 @@ impl<'a> Builder<'a> {
                 Material::NormalMap { normals: self.add_texture(normals), material: self.only_nested(bsdf)? }
             }
             "null" => Material::Null,
+            "mixturebsdf" if bsdf.legacy => self.mixture(bsdf)?,
+            "difftrans" if bsdf.legacy => self.diffuse_transmission(bsdf)?,
             _ => self.stand_in(bsdf)?,
         })
+    }
+
+    /// A blend picks one of its parts at random. Two diffuse ones are mixed exactly instead, which has no noise,
+    /// unless they have ids by which a program may later replace them.
+    fn blend(&mut self, bsdf: &'a Object, first: MaterialId, second: MaterialId) -> Result<Material> {
+        let weight = self.scalar(bsdf, "weight", 0.5)?;
+        if let [Material::Diffuse { reflectance: first }, Material::Diffuse { reflectance: second }] =
+            [self.scene[first], self.scene[second]]
+            && self.children(bsdf, Class::Bsdf).iter().all(|part| part.ids.is_empty())
+        {
+            let known = self.scene.textures.len();
+            let scalar = Function::Dot(Vec3::AXES.map(luminance).into());
+            let weight = [scalar, Function::Clamp { min: 0.0, max: 1.0 }]
+                .into_iter()
+                .fold(weight, |input, function| self.add_texture(Texture::Map(input, function)));
+            let mix = Texture::Mix { weight, first, second };
+            if mix.check(&self.scene).is_ok() {
+                return Ok(Material::Diffuse { reflectance: self.add_texture(mix) });
+            }
+            // The mix has too many parts for a texture.
+            self.scene.textures.truncate(known);
+        }
+        Ok(Material::Blend { weight, first, second })
+    }
+
+    /// `material` on both sides of a surface, even if it lets light through.
+    fn on_both_sides(&mut self, bsdf: &Object, material: MaterialId) -> Material {
+        let two_sided = Material::TwoSided { front: material, back: material };
+        let (inner, is_opaque) = (self.scene[material], two_sided.check(&self.scene).is_ok());
+        let mut part = |inner| {
+            let part = self.on_both_sides(bsdf, inner);
+            self.scene.add_material(part)
+        };
+        match inner {
+            _ if is_opaque => two_sided,
+            Material::Mask { opacity, material } => Material::Mask { opacity, material: part(material) },
+            Material::Blend { weight, first, second } => {
+                Material::Blend { weight, first: part(first), second: part(second) }
+            }
+            // These have the same two sides.
+            Material::Null | Material::ThinDielectric { .. } | Material::PrincipledThin(_) => inner,
+            _ => {
+                self.approximate(
+                    bsdf,
+                    "allow_transmission",
+                    "this bsdf on both sides",
+                    "its back is its own",
+                );
+                inner
+            }
+        }
     }
 
     /// The nearest thing to a bsdf that is not supported.
@@ -110,7 +172,10 @@ impl<'a> Builder<'a> {
         bsdf.exclusive("eta", "specular")?;
         let spec_trans = self.scalar(bsdf, "spec_trans", 0.0)?;
         let mut specular: f32 = bsdf.get_or("specular", 0.5)?;
-        if specular == 0.0 && self.scene.constant(spec_trans) != Some(Vec3::ZERO) {
+        // Mitsuba nudges an index of 1, at which rough refraction is not defined.
+        let refracts = self.scene.constant(spec_trans) != Some(Vec3::ZERO);
+        let eta = bsdf.get("eta")?.map(|eta: f32| if refracts && eta == 1.0 { 1.001 } else { eta });
+        if specular == 0.0 && refracts {
             specular = 1e-3;
         }
         if !(0.0..12.5).contains(&specular) {
@@ -123,7 +188,7 @@ impl<'a> Builder<'a> {
             metallic: self.scalar(bsdf, "metallic", 0.0)?,
             spec_trans,
             // A `specular` of 1 is a reflectance of 8% head-on.
-            eta: bsdf.get_or("eta", 2.0 / (1.0 - (0.08 * specular).sqrt()) - 1.0)?,
+            eta: eta.unwrap_or(2.0 / (1.0 - (0.08 * specular).sqrt()) - 1.0),
             spec_tint: self.scalar(bsdf, "spec_tint", 0.0)?,
             sheen: self.scalar(bsdf, "sheen", 0.0)?,
             sheen_tint: self.scalar(bsdf, "sheen_tint", 0.0)?,
@@ -150,7 +215,7 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn nested(&mut self, bsdf: &'a Object) -> Result<Vec<MaterialId>> {
+    pub(super) fn nested(&mut self, bsdf: &'a Object) -> Result<Vec<MaterialId>> {
         self.children(bsdf, Class::Bsdf).into_iter().map(|child| self.material(child)).collect()
     }
 
@@ -167,8 +232,7 @@ impl<'a> Builder<'a> {
     fn perturbation(&mut self, bsdf: &'a Object) -> Result<Texture> {
         for name in ["flip_invalid_normals", "use_shadowing_function"] {
             if !bsdf.get_or(name, true)? {
-                let cause = bsdf.location(name).unsupported(format!("turning \"{name}\" off"));
-                self.scene.approximate(cause, "it stays on");
+                self.approximate(bsdf, name, &format!("turning \"{name}\" off"), "it stays on");
             }
         }
         match self.child(bsdf, Class::Texture)? {
@@ -187,8 +251,12 @@ impl<'a> Builder<'a> {
             return Ok(None);
         }
         bsdf.ignore(&["sample_visible"]);
-        let distribution =
-            bsdf.choice("distribution", &[("beckmann", Distribution::Beckmann), ("ggx", Distribution::Ggx)])?;
+        let distribution = if bsdf.legacy && matches!(bsdf.get("distribution")?, Some("phong" | "as")) {
+            self.approximate(bsdf, "distribution", "Phong's distribution", "Beckmann's is used");
+            Distribution::Beckmann
+        } else {
+            bsdf.choice("distribution", &[("beckmann", Distribution::Beckmann), ("ggx", Distribution::Ggx)])?
+        };
         let (alpha_u, alpha_v) = match (bsdf.has("alpha_u"), bsdf.has("alpha_v")) {
             (true, true) => {
                 bsdf.exclusive("alpha", "alpha_u")?;
@@ -203,26 +271,21 @@ impl<'a> Builder<'a> {
 
     /// A conductor's η and k.
     fn complex_ior(&mut self, bsdf: &'a Object) -> Result<(TextureId, TextureId)> {
-        let name: &str = bsdf.get_or("material", "none")?;
-        let mut parts = if name.eq_ignore_ascii_case("none") {
-            [
-                self.texture_value(bsdf, "eta", Role::Unbounded, 0.0)?,
-                self.texture_value(bsdf, "k", Role::Unbounded, 1.0)?,
-            ]
-        } else {
-            bsdf.exclusive("material", "eta").and(bsdf.exclusive("material", "k"))?;
-            let unknown =
-                || bsdf.location("material").invalid(format!("no conductor is named {}", quoted(name)));
-            <[_; 2]>::from(ior::conductor(name).ok_or_else(unknown)?).map(Texture::Constant)
-        };
-        // Mitsuba 0.x lets a conductor lie in something other than a vacuum.
-        if bsdf.legacy && bsdf.has("ext_eta") {
-            let outside = named_ior(bsdf, "ext_eta", "vacuum")?;
+        let name: &str = bsdf.get_or("material", if bsdf.legacy { "Cu" } else { "none" })?;
+        let unknown = || bsdf.location("material").invalid(format!("no conductor is named {}", quoted(name)));
+        let mut parts = <[_; 2]>::from(ior::conductor(name).ok_or_else(unknown)?).map(Texture::Constant);
+        for (part, property) in parts.iter_mut().zip(["eta", "k"]).filter(|it| bsdf.has(it.1)) {
+            // Mitsuba 0.x lets each of these replace the named metal's.
+            if !bsdf.legacy && !name.eq_ignore_ascii_case("none") {
+                bsdf.exclusive("material", property)?;
+            }
+            *part = self.texture_value(bsdf, property, Role::Unbounded, 0.0)?;
+        }
+        // It also lets a conductor lie in something other than a vacuum.
+        if bsdf.legacy {
+            let outside = named_ior(bsdf, "ext_eta", "air")?;
             for part in &mut parts {
-                match part {
-                    Texture::Constant(value) if (*value / outside).is_finite() => *value /= outside,
-                    _ => return Err(bsdf.location("ext_eta").unsupported("extEta with this eta and k")),
-                }
+                *part = self.scaled(*part, Vec3::splat(outside.recip()), bsdf)?;
             }
         }
         Ok(parts.map(|part| self.add_texture(part)).into())

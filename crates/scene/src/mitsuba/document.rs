@@ -20,6 +20,7 @@ const REOPEN_COST: usize = 256;
 const LONGEST_PARAMETER_NAME: usize = 128;
 
 /// Finds files in the folders that Mitsuba searches.
+#[derive(Default)]
 pub struct SearchPath {
     /// Those of `<path>` elements, latest first, and then the main file's.
     folders: Vec<PathBuf>,
@@ -34,8 +35,8 @@ impl SearchPath {
         self.finder.find(name, &folders.collect::<Vec<_>>(), at)
     }
 
-    /// An included file or a folder, which is first looked for beside the file that names it.
-    fn find_nearby(&mut self, name: &str, at: &Location) -> Result<PathBuf> {
+    /// An included file, a folder or a material library, which is first looked for beside the file that names it.
+    pub fn find_nearby(&mut self, name: &str, at: &Location) -> Result<PathBuf> {
         self.finder.find(name, &[files::folder(&at.path)], at).or_else(|_| self.find(name, at))
     }
 }
@@ -64,6 +65,7 @@ pub fn read(file: &Location, defines: &[(String, String)]) -> Result<(Vec<Object
             property.value = Value::Object(look_up(&reader.ids, id, &property.at)?);
         }
     }
+    reader.objects.iter_mut().filter(|object| !object.legacy).for_each(Object::drop_replaced_objects);
     Ok((reader.objects, reader.search))
 }
 
@@ -110,6 +112,9 @@ impl Reader {
         let major =
             major.ok_or_else(|| root.at.invalid(format!("{} is not a version number", quoted(&version))))?;
         let scope = Scope { legacy: major < 2, ..scope };
+        if self.open_files.is_empty() {
+            self.objects[0].legacy = scope.legacy;
+        }
 
         self.open_files.push(identity);
         if root.tag == "scene" {

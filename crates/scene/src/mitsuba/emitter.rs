@@ -2,11 +2,11 @@
 
 use glam::DVec3;
 
-use super::Builder;
-use super::object::Object;
+use super::object::{Class, Object};
 use super::texture::Role;
+use super::{Builder, legacy};
 use crate::error::Result;
-use crate::{Encoding, Falloff, Light, TextureId};
+use crate::{Encoding, Falloff, Image, Light, Pixels, Scene, TextureId};
 
 impl<'a> Builder<'a> {
     /// The radiance of an emitter inside a shape.
@@ -16,13 +16,21 @@ impl<'a> Builder<'a> {
             "directionalarea" => self.substitute(emitter, "it shines in all directions"),
             _ => return Err(emitter.at.unsupported(format!("{emitter} inside a shape"))),
         }
-        emitter.ignore(&["sampling_weight"]);
+        self.ignore_sampling(emitter);
         self.texture(emitter, "radiance", Role::Emission, 1.0)
     }
 
     /// An emitter directly inside the scene.
     pub(super) fn light(&mut self, emitter: &'a Object) -> Result<()> {
-        emitter.ignore(&["sampling_weight"]);
+        if matches!(emitter.plugin.as_str(), "area" | "directionalarea") {
+            // It shines only from the shapes that refer to it, and is read there.
+            if emitter.ids.is_empty() {
+                self.notice(&emitter.at, &format!("{emitter} is in no shape, and gives no light"));
+            }
+            emitter.properties.iter().for_each(|property| property.used.set(true));
+            return Ok(());
+        }
+        self.ignore_sampling(emitter);
         let to_world = emitter.to_world()?;
         let light = match emitter.plugin.as_str() {
             "point" => {
@@ -39,7 +47,7 @@ impl<'a> Builder<'a> {
                 Light::Spot {
                     to_world: to_world.as_affine3a(),
                     intensity: self.color(emitter, "intensity", Role::Emission, 1.0)?,
-                    beam_angle: emitter.get_or("beam_width", 0.75 * cutoff)?.to_radians(),
+                    beam_angle: emitter.get_or("beam_width", 0.75 * cutoff)?.min(cutoff).to_radians(),
                     cutoff_angle: cutoff.to_radians(),
                     falloff: Falloff::Linear,
                     texture: slide.transpose()?,
@@ -59,14 +67,21 @@ impl<'a> Builder<'a> {
             "constant" => Light::Constant { radiance: self.color(emitter, "radiance", Role::Emission, 1.0)? },
             "envmap" => {
                 emitter.ignore(&["mis_compensation", "cache"]);
+                let encoding = match legacy::gamma(emitter)? {
+                    None => Encoding::Srgb,
+                    Some(1.0) => Encoding::Linear,
+                    Some(_) => {
+                        self.approximate(emitter, "gamma", "this gamma", "the sRGB curve is used");
+                        Encoding::Srgb
+                    }
+                };
                 let (path, named_at) = self.file(emitter)?;
                 Light::EnvironmentMap {
-                    image: self.assets.image(path, Encoding::Srgb, named_at),
+                    image: self.assets.image(path, encoding, named_at),
                     scale: emitter.get_or("scale", 1.0)?,
                     to_world: to_world.matrix3.as_mat3(),
                 }
             }
-            "area" => return Err(emitter.at.invalid("an area emitter must be inside a shape")),
             "sky" | "sunsky" | "timed_sunsky" if !self.scene.lights.iter().any(Light::is_environment) => {
                 self.substitute(emitter, "it is an even white sky");
                 Light::Constant { radiance: glam::Vec3::ONE }
@@ -78,5 +93,28 @@ impl<'a> Builder<'a> {
         };
         self.scene.lights.push(light);
         light.check(&self.scene).map_err(|problem| emitter.at.invalid(problem))
+    }
+
+    /// Accepts an emitter's weight, and the medium in which Mitsuba's light tracers start their paths.
+    fn ignore_sampling(&self, emitter: &'a Object) {
+        emitter.ignore(&["sampling_weight"]);
+        self.children(emitter, Class::Medium);
+    }
+}
+
+/// Repeats the last row of an environment map that has two, since Mitsuba pads it to three.
+pub fn pad_environment(scene: &mut Scene) {
+    for light in &mut scene.lights {
+        if let Light::EnvironmentMap { image, .. } = light
+            && scene.images[image.index()].height == 2
+        {
+            let mut padded = Image { height: 3, ..scene.images[image.index()].clone() };
+            match &mut padded.pixels {
+                Pixels::U8(bytes, _) => bytes.extend_from_within(bytes.len() / 2..),
+                Pixels::F32(values) => values.extend_from_within(values.len() / 2..),
+            }
+            image.0 = scene.images.len() as u32;
+            scene.images.push(padded);
+        }
     }
 }

@@ -2,6 +2,10 @@
 
 use glam::Vec3;
 
+pub const AIR: f32 = 1.000277;
+/// A common glass.
+pub const BK7: f32 = 1.5046;
+
 /// The index of refraction of a transparent substance.
 pub fn dielectric(name: &str) -> Option<f32> {
     DIELECTRICS.iter().find(|entry| entry.0.eq_ignore_ascii_case(name)).map(|entry| entry.1)
@@ -17,10 +21,10 @@ pub fn conductor(name: &str) -> Option<(Vec3, Vec3)> {
 const DIELECTRICS: &[(&str, f32)] = &[
     ("acetone", 1.36),
     ("acrylic glass", 1.49),
-    ("air", 1.000277),
+    ("air", AIR),
     ("amber", 1.55),
     ("benzene", 1.501),
-    ("bk7", 1.5046),
+    ("bk7", BK7),
     ("bromine", 1.661),
     ("carbon dioxide", 1.00045),
     ("carbon tetrachloride", 1.461),

@@ -2,10 +2,10 @@
 
 use glam::{DAffine3, UVec3, Vec3};
 
-use super::Builder;
 use super::object::{Class, Object};
 use super::texture::Role;
 use super::value::Value;
+use super::{Builder, legacy};
 use crate::error::Result;
 use crate::{Boundary, Field, Grid, Interpolation, Medium, MediumId, Volume, vol};
 
@@ -15,6 +15,14 @@ impl<'a> Builder<'a> {
         let mut side =
             |name| self.named(shape, name, Class::Medium).map_or(Ok(None), |medium| self.medium(medium));
         let (inside, outside) = (side("interior")?, side("exterior")?);
+        for (property, _) in self.named_children(shape, Class::Medium) {
+            if !matches!(property.name.as_str(), "interior" | "exterior") {
+                self.notice(
+                    &property.at,
+                    "as in Mitsuba, a shape's medium counts only if its name is interior or exterior",
+                );
+            }
+        }
         Ok(inside.or(outside).map(|_| Boundary { inside, outside }))
     }
 
@@ -45,11 +53,18 @@ impl<'a> Builder<'a> {
         };
         medium.ignore(&["sample_emitters", "has_spectral_extinction"]);
         let (mut extinction, mut albedo);
-        if medium.legacy && (medium.has("sigma_a") || medium.has("sigma_s")) {
-            let scattering = self.color(medium, "sigma_s", Role::Unbounded, 0.0)?;
-            let total = scattering + self.color(medium, "sigma_a", Role::Unbounded, 0.0)?;
-            extinction = Field::constant(total);
-            albedo = Field::constant(scattering / total.max(Vec3::splat(f32::MIN_POSITIVE)));
+        if medium.legacy {
+            medium.ignore(&[
+                "strategy",
+                "medium_sampling_weight",
+                "sampling_density",
+                "channel",
+                "method",
+                "step_size",
+            ]);
+        }
+        if medium.legacy && is_homogeneous {
+            [extinction, albedo] = self.legacy_coefficients(medium)?.map(Field::constant);
         } else {
             let name = if medium.legacy && medium.has("density") { "density" } else { "sigma_t" };
             extinction = self.field(medium, name, 1.0, !is_homogeneous)?;
@@ -111,8 +126,7 @@ impl<'a> Builder<'a> {
         }
         volume.ignore(&["raw", "accel", "max_value"]);
         if volume.choice("wrap_mode", &[("clamp", false), ("repeat", true), ("mirror", true)])? {
-            let cause = volume.location("wrap_mode").unsupported("a grid that repeats");
-            self.scene.approximate(cause, "its edges continue");
+            self.approximate(volume, "wrap_mode", "a grid that repeats", "its edges continue");
         }
         let (path, named_at) = self.file(volume)?;
         let (grid, bounds) = match self.grids.get(&path) {
@@ -122,7 +136,9 @@ impl<'a> Builder<'a> {
                 *self.grids.entry(path).or_insert((self.scene.add_grid(grid), bounds))
             }
         };
-        if volume.get_or("use_grid_bbox", volume.legacy)? {
+        if volume.legacy {
+            to_world *= legacy::grid_box(volume, bounds, self.scene[grid].size)?;
+        } else if volume.get_or("use_grid_bbox", false)? {
             to_world *= bounds;
         }
         let volume = Volume { grid, to_world, interpolation: volume.choice("filter_type", FILTERS)? };
@@ -130,7 +146,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The property `name`, if it is an object of `class`. Only then is it marked as used.
-    fn named(&self, owner: &'a Object, name: &str, class: Class) -> Option<&'a Object> {
+    pub(super) fn named(&self, owner: &'a Object, name: &str, class: Class) -> Option<&'a Object> {
         let property = owner.properties.iter().find(|property| property.name == name)?;
         let Value::Object(index) = property.value else { return None };
         Some(&self.objects[index]).filter(|object| object.class == class).inspect(|_| property.used.set(true))

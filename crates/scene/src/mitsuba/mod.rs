@@ -2,12 +2,15 @@
 //!
 //! [`xml`] gives elements, [`document`] makes [`Object`]s of them, and the [`Builder`] turns each object
 //! into its part of the scene, with a module for each class of plugin. Defaults and meanings are
-//! those of Mitsuba 3.9.1's RGB variants.
+//! those of Mitsuba 3.9.1's RGB variants, but where [`legacy`] gives those of Mitsuba 0.x to its files.
 
+mod attribute;
 mod bsdf;
 mod document;
 mod emitter;
+mod integrator;
 mod ior;
+mod legacy;
 mod medium;
 mod object;
 mod sensor;
@@ -16,34 +19,37 @@ mod texture;
 mod value;
 mod xml;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use glam::Affine3A;
 
 use self::document::SearchPath;
-use self::object::{Class, Object};
+use self::object::{Class, Object, Property};
 use self::texture::Role;
 use self::value::Value;
 use crate::assets::Assets;
-use crate::error::{Location, MAX_DEPTH, Result, too_deep};
-use crate::{GridId, GroupId, LoadOptions, MaterialId, MediumId, MeshId, Scene, TextureId};
+use crate::error::{Location, MAX_DEPTH, Result, quoted, too_deep};
+use crate::{Environment, GridId, GroupId, LoadOptions, MaterialId, MediumId, MeshId, Scene, TextureId};
 
 pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
     let (objects, search) = document::read(file, &options.defines)?;
     let root = &objects[0];
     let mut builder = Builder::new(&objects, search);
-    builder.settings_and_camera(root, &options.camera)?;
+    builder.settings(root)?;
+    builder.camera(root, &options.camera)?;
     for shape in builder.children(root, Class::Shape) {
-        builder.read(shape, Builder::shape_or_group)?;
+        builder.read(shape, |builder, shape| builder.any_shape(shape, None))?;
     }
     for emitter in builder.children(root, Class::Emitter) {
         builder.read(emitter, Builder::light)?;
     }
-    let Builder { mut scene, assets, search, shape_objects, .. } = builder;
+    if root.legacy && options.environment == Environment::Own {
+        builder.default_sky(root);
+    }
 
     // What no shape uses is checked like the rest, but stays out of the scene and loads no file.
-    let mut spare = Builder::new(&objects, search);
+    let mut spare = Builder::new(&objects, std::mem::take(&mut builder.search));
     for bsdf in spare.children(root, Class::Bsdf) {
         spare.material(bsdf)?;
     }
@@ -63,13 +69,22 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
         .iter()
         .filter(|property| property.name.starts_with("kd_"))
         .for_each(|hint| hint.used.set(true));
-    root.finish(&objects)?;
-    scene.origin.files = spare.search.finder.into_found();
+    builder.search = spare.search;
+    builder.finish(root)?;
 
-    options.accept(&scene)?;
+    options.accept(&builder.scene)?;
+    builder.load_legacy_meshes()?;
+    let Builder { mut scene, assets, search, shape_objects, .. } = builder;
+    scene.origin.files = search.finder.into_found();
+    let attribute_names = assets.attributes.clone();
     assets.load(&mut scene)?;
-    for (shape, object) in scene.shapes.iter().zip(shape_objects) {
+    for (shape, object) in scene.shapes.iter().zip(&shape_objects) {
         shape.check(&scene).map_err(|problem| object.at.invalid(problem))?;
+    }
+    attribute::check(&scene, &attribute_names, &shape_objects)?;
+    emitter::pad_environment(&mut scene);
+    if scene.origin.cameras.is_empty() {
+        legacy::default_camera(&mut scene);
     }
     Ok(scene)
 }
@@ -86,14 +101,24 @@ struct Builder<'a> {
     shape_objects: Vec<&'a Object>,
     /// The group of each shape group that was read, by its address.
     groups: HashMap<*const Object, GroupId>,
-    /// The material of each bsdf that was read, by its address.
-    materials: HashMap<*const Object, MaterialId>,
-    /// Likewise for media.
+    /// The number of groups so far.
+    group_count: u32,
+    /// The addresses of the `merge` shapes that were read.
+    merges: HashSet<*const Object>,
+    /// The shape being read, if it has textures of its own that `mesh_attribute` may name.
+    textured_shape: Option<&'a Object>,
+    /// The material of each bsdf that was read, by its address and that of the `textured_shape`.
+    materials: HashMap<(*const Object, Option<*const Object>), MaterialId>,
+    /// The medium of each object that was read, by its address.
     media: HashMap<*const Object, MediumId>,
     /// The grid of each file, with the box that the file gives it.
     grids: HashMap<PathBuf, (GridId, Affine3A)>,
-    /// The material of shapes that have no bsdf, by whether they emit.
-    default_materials: HashMap<bool, MaterialId>,
+    /// The materials of shapes that have no bsdf.
+    default_materials: HashMap<shape::Bare, MaterialId>,
+    /// The number of each of the assets' attributes.
+    attribute_numbers: HashMap<&'a str, u32>,
+    /// The mesh files that are read as Mitsuba 0.x would.
+    legacy_meshes: Vec<legacy::MeshFile<'a>>,
     /// Constant textures, by their bits.
     constants: HashMap<[u32; 3], TextureId>,
     /// The meshes of rectangles and cubes, by the plugin's name.
@@ -113,10 +138,15 @@ impl<'a> Builder<'a> {
             open: Vec::new(),
             shape_objects: Vec::new(),
             groups: HashMap::new(),
+            group_count: 0,
+            merges: HashSet::new(),
+            textured_shape: None,
             materials: HashMap::new(),
             media: HashMap::new(),
             grids: HashMap::new(),
             default_materials: HashMap::new(),
+            attribute_numbers: HashMap::new(),
+            legacy_meshes: Vec::new(),
             constants: HashMap::new(),
             primitives: HashMap::new(),
         }
@@ -137,19 +167,42 @@ impl<'a> Builder<'a> {
         self.open.push(object);
         let result = reader(self, object)?;
         self.open.pop();
-        object.finish(self.objects)?;
+        self.finish(object)?;
         Ok(result)
+    }
+
+    /// Refuses the properties that nothing has read. Mitsuba 0.x only warns of values that it has no use for.
+    fn finish(&mut self, object: &Object) -> Result<()> {
+        if object.legacy {
+            let left =
+                object.properties.iter().filter(|it| !it.used.get() && !matches!(it.value, Value::Object(_)));
+            let used = object.properties.iter().filter(|it| it.used.get());
+            let known: HashSet<&str> = used.map(|it| it.name.as_str()).collect();
+            for property in left.filter(|it| !known.contains(it.name.as_str())) {
+                property.used.set(true);
+                self.notice(
+                    &property.at,
+                    &format!("{object} makes no use of {}", quoted(&property.spelling)),
+                );
+            }
+        }
+        object.finish(self.objects)
     }
 
     /// The objects of one class inside `parent`, whatever their names. This marks them as used.
     fn children(&self, parent: &'a Object, class: Class) -> Vec<&'a Object> {
+        self.named_children(parent, class).into_iter().map(|(_, child)| child).collect()
+    }
+
+    /// Like [`Self::children`], with the property that holds each.
+    fn named_children(&self, parent: &'a Object, class: Class) -> Vec<(&'a Property, &'a Object)> {
         let mut children = Vec::new();
         for property in &parent.properties {
             if let Value::Object(index) = property.value
                 && self.objects[index].class == class
             {
                 property.used.set(true);
-                children.push(&self.objects[index]);
+                children.push((property, &self.objects[index]));
             }
         }
         children
@@ -174,6 +227,11 @@ impl<'a> Builder<'a> {
     fn substitute(&mut self, object: &Object, fallback: &str) {
         self.scene.approximate(object.unknown_plugin(), fallback);
         object.properties.iter().for_each(|property| property.used.set(true));
+    }
+
+    /// Records that `fallback` stands in for the `feature` that the property `name` asks for.
+    fn approximate(&mut self, object: &Object, name: &str, feature: &str, fallback: &str) {
+        self.scene.approximate(object.location(name).unsupported(feature), fallback);
     }
 
     /// Tells the user of a difference from Mitsuba, once.

@@ -1,6 +1,7 @@
 //! Plugins and their properties. Reading a property marks it, so that those left over can be refused.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 
 use glam::{DAffine3, DVec3};
 
@@ -62,7 +63,7 @@ pub struct Property {
     /// In Mitsuba 3's spelling. It is empty for a nested object without a name.
     pub name: String,
     /// The name as the file has it.
-    spelling: String,
+    pub spelling: String,
     pub value: Value,
     pub at: Location,
     pub used: Cell<bool>,
@@ -214,6 +215,16 @@ impl Object {
 
     pub fn unknown_plugin(&self) -> Error {
         self.at.unsupported(self)
+    }
+
+    /// Of the objects that it holds under one name, keeps only the last, as Mitsuba 3 does.
+    pub fn drop_replaced_objects(&mut self) {
+        let mut names = HashSet::new();
+        self.properties.reverse();
+        self.properties.retain(|it| {
+            it.name.is_empty() || !matches!(it.value, Value::Object(_)) || names.insert(it.name.clone())
+        });
+        self.properties.reverse();
     }
 
     /// Refuses the first property that nothing has read. `objects` are those of the document.

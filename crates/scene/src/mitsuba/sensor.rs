@@ -1,75 +1,37 @@
-//! Integrators, sensors, samplers, films and their filters.
+//! Sensors, samplers, films and their filters.
 
 use glam::{DAffine3, DVec3, UVec2, Vec2};
 
 use super::Builder;
 use super::object::{Class, Object};
 use super::value;
-use crate::error::Result;
-use crate::{Camera, CameraChoice, Crop, Film, Filter, FovAxis, Projection, Roulette};
+use crate::error::{Result, quoted};
+use crate::{Camera, CameraChoice, Crop, Film, Filter, FovAxis, Projection};
 
-/// Path tracers that ignore media.
-const PATH_TRACERS: &[&str] = &["path", "direct", "prb", "prb_basic"];
-const VOLUME_TRACERS: &[&str] = &["volpath", "volpathmis", "volpath_simple", "prbvolpath"];
-/// Integrators that converge to the path tracer's image in another way.
-const OTHER_SOLVERS: &[&str] = &["ptracer", "bdpt", "mlt", "pssmlt", "erpt", "photonmapper", "ppm", "sppm"];
 const SAMPLERS: &[&str] =
     &["independent", "stratified", "multijitter", "orthogonal", "ldsampler", "halton", "hammersley", "sobol"];
 const DEFAULT_SPP: u32 = 4;
 
 impl<'a> Builder<'a> {
-    pub(super) fn settings_and_camera(&mut self, root: &'a Object, choice: &CameraChoice) -> Result<()> {
-        if let Some(integrator) = self.child(root, Class::Integrator)? {
-            self.read(integrator, Self::integrator)?;
-        }
+    pub(super) fn camera(&mut self, root: &'a Object, choice: &CameraChoice) -> Result<()> {
         let sensors = self.children(root, Class::Sensor);
         self.scene.origin.cameras = vec![String::new(); sensors.len()];
-        let chosen = choice.choose(&mut self.scene, &root.at)?.unwrap_or(0);
-        self.read(
-            sensors.get(chosen).ok_or_else(|| root.at.invalid("the scene has no <sensor>"))?,
-            Self::sensor,
-        )
-    }
-
-    fn integrator(&mut self, integrator: &'a Object) -> Result<()> {
-        let plugin = integrator.plugin.as_str();
-        if OTHER_SOLVERS.contains(&plugin) {
-            self.notice(&integrator.at, &format!("{integrator} is replaced by the path tracer"));
-            integrator.properties.iter().for_each(|tuning| tuning.used.set(true));
-        } else if !PATH_TRACERS.contains(&plugin) && !VOLUME_TRACERS.contains(&plugin) {
-            self.substitute(integrator, "the path tracer is used");
-        }
-        integrator.ignore(&["timeout", "block_size", "samples_per_pass"]);
-        if integrator.legacy && integrator.get_or("strict_normals", false)? {
-            self.notice(integrator.location("strict_normals"), "strictNormals is ignored");
-        }
-
-        let settings = &mut self.scene.settings;
-        settings.holes_are_bounces =
-            PATH_TRACERS.contains(&plugin) || (plugin == "ptracer" && !integrator.legacy);
-        settings.hide_emitters = integrator.get_or("hide_emitters", false)?;
-        if plugin == "direct" {
-            integrator.ignore(&["shading_samples", "emitter_samples", "bsdf_samples"]);
-            settings.max_depth = Some(2);
-        } else {
-            // The differentiable integrators alone have a finite default.
-            let default = if plugin.starts_with("prb") { 6 } else { -1 };
-            settings.max_depth = match integrator.get_or::<i64>("max_depth", default)? {
-                -1 => None,
-                depth => Some(depth.try_into().map_err(|_| {
-                    integrator
-                        .location("max_depth")
-                        .invalid("the maximum depth must be -1, for no limit, or at least 0")
-                })?),
-            };
-            if let Some(depth) = integrator.get("rr_depth")? {
-                (settings.roulette, settings.rr_depth) = (Roulette::Mitsuba, depth);
+        self.scene.settings.spp = DEFAULT_SPP;
+        let chosen = match sensors.len() {
+            count @ 2.. if root.legacy && *choice == CameraChoice::First => {
+                self.notice(
+                    &root.at,
+                    &format!("the last of {count} cameras is used; --camera chooses another"),
+                );
+                count - 1
             }
+            _ => choice.choose(&mut self.scene, &root.at)?.unwrap_or(0),
+        };
+        match sensors.get(chosen) {
+            Some(sensor) => self.read(sensor, Self::sensor),
+            None if root.legacy || *choice == CameraChoice::Framed => Ok(()),
+            None => Err(root.at.invalid("the scene has no <sensor>")),
         }
-        settings.check().map_err(|problem| integrator.location("rr_depth").invalid(problem))?;
-        // These start their roulette one segment later.
-        settings.rr_depth = settings.rr_depth.saturating_add(VOLUME_TRACERS.contains(&plugin).into());
-        Ok(())
     }
 
     fn sensor(&mut self, sensor: &'a Object) -> Result<()> {
@@ -101,7 +63,6 @@ impl<'a> Builder<'a> {
         if let Some(medium) = self.child(sensor, Class::Medium)? {
             self.scene.camera_medium = self.medium(medium)?;
         }
-        self.scene.settings.spp = DEFAULT_SPP;
         if let Some(sampler) = self.child(sensor, Class::Sampler)? {
             self.read(sampler, Self::sampler)?;
         }
@@ -125,18 +86,13 @@ impl<'a> Builder<'a> {
     fn film(&mut self, film: &'a Object) -> Result<Film> {
         match film.plugin.as_str() {
             "hdrfilm" => {}
-            "ldrfilm" if film.legacy => {
-                self.notice(&film.at, "the tone mapping of ldrfilm is not applied");
-                film.ignore(&["tonemap_method", "gamma", "exposure", "key", "burn"]);
-            }
+            "ldrfilm" if film.legacy => self.tone_mapping(film)?,
             _ => self.substitute(film, "an RGB image is written"),
         }
         // The name of the output decides how it is stored.
         film.ignore(&["file_format", "component_format", "banner", "attach_log", "compensate"]);
         film.ignore(&["sample_border", "high_quality_edges"]);
-        if film.choice("pixel_format", &[("rgb", false), ("rgba", true)])? {
-            self.notice(film.location("pixel_format"), "no alpha channel is written");
-        }
+        self.pixel_format(film)?;
 
         let default = Film::default();
         let pair =
@@ -156,9 +112,34 @@ impl<'a> Builder<'a> {
         Ok(result)
     }
 
+    fn pixel_format(&mut self, film: &Object) -> Result<()> {
+        let at = film.location("pixel_format");
+        let given = film.get_or("pixel_format", "rgb")?.to_ascii_lowercase();
+        // Mitsuba 0.x takes a list, with a format for each integrator. The first is the image's.
+        let format = given.split([',', ' ']).find(|word| !word.is_empty()).unwrap_or_default();
+        film.ignore(&["channel_names"]);
+        match format {
+            "rgb" => {}
+            "rgba" => self.notice(at, "no alpha channel is written"),
+            "xyz" | "xyza" => self.notice(at, "the image is written in RGB, not in XYZ"),
+            "luminance" | "luminance_alpha" | "luminancealpha" | "spectrum" | "spectrumalpha" => {
+                let feature = format!("the pixel format {}", quoted(format));
+                self.scene.approximate(at.unsupported(feature), "an RGB image is written");
+            }
+            _ => return Err(at.invalid(format!("no pixel format is named {}", quoted(format)))),
+        }
+        Ok(())
+    }
+
     fn filter(&mut self, filter: &Object) -> Result<Filter> {
         match filter.plugin.as_str() {
-            "box" => Ok(Filter::Box),
+            "box" => {
+                if filter.legacy && filter.get_or("radius", 0.5)? != 0.5 {
+                    self.approximate(filter, "radius", "a box filter of this radius", "it covers one pixel");
+                }
+                Ok(Filter::Box)
+            }
+            "tent" if filter.legacy => Ok(Filter::Tent { radius: 1.0 }),
             "tent" => Ok(Filter::Tent { radius: filter.get_or("radius", 1.0)? }),
             "gaussian" => {
                 let stddev = filter.get_or("stddev", 0.5)?;

@@ -5,9 +5,10 @@ use glam::{Affine2, DAffine3, DVec3, Vec2, Vec3};
 use super::Builder;
 use super::object::{Class, Object, Property};
 use super::value::{self, Value};
-use crate::error::{Result, quoted};
+use crate::error::Result;
+use crate::mesh::VERTEX_COLOR;
 use crate::spectrum::{self, Illuminant, Sampled};
-use crate::{Channel, Encoding, Interpolation, Texture, TextureId, Wrap};
+use crate::{Encoding, Function, Interpolation, Texture, TextureId, Wrap};
 
 /// What a colour is for, which decides how a spectrum becomes RGB.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,20 +39,22 @@ impl<'a> Builder<'a> {
         role: Role,
         default: f32,
     ) -> Result<TextureId> {
-        let texture = self.texture_value(owner, name, role, default)?;
+        let mut texture = self.texture_value(owner, name, role, default)?;
+        if owner.legacy && owner.class == Class::Bsdf && role == Role::Reflectance {
+            texture = self.conserve_energy(owner, name, texture)?;
+        }
         Ok(self.add_texture(texture))
     }
 
     /// Like [`Self::texture`], for a parameter with one channel.
     pub(super) fn scalar(&mut self, owner: &'a Object, name: &str, default: f32) -> Result<TextureId> {
         let texture = self.texture_value(owner, name, Role::Unbounded, default)?;
-        Ok(self.add_scalar(texture))
+        Ok(if owner.legacy { self.add_mean(texture) } else { self.add_scalar(texture) })
     }
 
     /// Mitsuba reads a colour as a scalar by its mean, but an image by its luminance as the model does.
     /// As a scalar, its checkerboard has its squares the other way round.
     pub(super) fn add_scalar(&mut self, texture: Texture) -> TextureId {
-        let mean = |color: Vec3| Vec3::splat((color.as_dvec3().element_sum() / 3.0) as f32);
         let scalar = match texture {
             Texture::Constant(color) => Texture::Constant(mean(color)),
             Texture::Checkerboard { color0, color1, to_uv } => {
@@ -98,7 +101,7 @@ impl<'a> Builder<'a> {
             Value::Object(index) if self.objects[index].class == Class::Texture => {
                 self.read(&self.objects[index], |this, texture| this.texture_plugin(texture, role))
             }
-            _ => plain_color(property, role).map(Texture::Constant),
+            _ => plain_color(property, role, owner.legacy).map(Texture::Constant),
         }
     }
 
@@ -106,20 +109,29 @@ impl<'a> Builder<'a> {
         let color = match texture.plugin.as_str() {
             "bitmap" => return self.bitmap(texture),
             "checkerboard" => return self.checkerboard(texture),
-            "mesh_attribute" => return self.mesh_attribute(texture),
+            "mesh_attribute" => return self.mesh_attribute(texture, role),
             "volume" => return self.volume_texture(texture),
-            "srgb" => {
-                let role =
-                    if texture.get_or("unbounded", false)? { Role::Unbounded } else { Role::Reflectance };
-                plain_color(texture.property("color").ok_or_else(|| texture.lacks("color"))?, role)?
+            "scale" if texture.legacy => return self.scale_texture(texture, role),
+            "vertexcolors" if texture.legacy => return Ok(self.attribute(VERTEX_COLOR)),
+            "srgb" if texture.get_or("unbounded", false)? => {
+                required_color(texture, "color", Role::Unbounded)?
             }
+            "srgb" => required_color(texture, "color", Role::Reflectance)?,
+            "rgb" | "spectrum" => required_color(texture, "value", Role::Reflectance)?,
+            "rawconstant" => required_color(texture, "value", Role::Unbounded)?,
             "uniform" => {
                 texture.ignore(&["wavelength_min", "wavelength_max"]);
                 Vec3::splat(texture.require("value")?)
             }
             // Daylight is white in sRGB.
             "d65" => match self.child(texture, Class::Texture)? {
-                Some(nested) => return self.read(nested, |this, nested| this.texture_plugin(nested, role)),
+                Some(nested) => {
+                    if texture.get_or("scale", 1.0)? != 1.0 {
+                        let text = "as in Mitsuba's RGB variants, d65 does not scale a texture inside it";
+                        self.notice(texture.location("scale"), text);
+                    }
+                    return self.read(nested, |this, nested| this.texture_plugin(nested, role));
+                }
                 None => {
                     self.color(texture, "color", Role::Unbounded, 1.0)?
                         * texture.get_or::<f32>("scale", 1.0)?
@@ -152,15 +164,21 @@ impl<'a> Builder<'a> {
         Ok(mix)
     }
 
-    fn mesh_attribute(&mut self, texture: &'a Object) -> Result<Texture> {
-        let name: &str = texture.require("name")?;
-        if name != "vertex_color" {
-            let problem =
-                texture.location("name").unsupported(format!("the mesh attribute {}", quoted(name)));
-            self.scene.approximate(problem, "the vertex colours are used");
+    /// `texture` times `factor`, for the object that asks for it.
+    pub(super) fn scaled(&mut self, texture: Texture, factor: Vec3, object: &Object) -> Result<Texture> {
+        let product = match texture {
+            _ if factor == Vec3::ONE => texture,
+            Texture::Constant(color) => Texture::Constant(color * factor),
+            Texture::Checkerboard { color0, color1, to_uv } => {
+                Texture::Checkerboard { color0: color0 * factor, color1: color1 * factor, to_uv }
+            }
+            _ => Texture::Product(self.add_texture(texture), self.constant(factor)),
+        };
+        // An image is checked once it is loaded.
+        if product.sampler().is_none() {
+            product.check(&self.scene).map_err(|problem| object.at.invalid(problem))?;
         }
-        let scale = self.constant(Vec3::splat(texture.get_or("scale", 1.0)?));
-        Ok(Texture::Product(self.add_texture(Texture::VertexColor(Channel::Rgb)), scale))
+        Ok(product)
     }
 
     fn volume_texture(&mut self, texture: &'a Object) -> Result<Texture> {
@@ -178,48 +196,51 @@ impl<'a> Builder<'a> {
             &[("bilinear", Interpolation::Bilinear), ("nearest", Interpolation::Nearest)];
         const WRAPS: &[(&str, Wrap)] =
             &[("repeat", Wrap::Repeat), ("mirror", Wrap::Mirror), ("clamp", Wrap::Clamp)];
-        texture.ignore(&["accel", "format"]);
-        let mut raw = texture.get_or("raw", false)?;
-        let mut mip_mapped = false;
+        texture.ignore(&["accel"]);
+        let to_uv = to_uv(texture)?;
         if texture.legacy {
-            texture.ignore(&["max_anisotropy", "cache"]);
-            mip_mapped = matches!(texture.get("filter_type")?, Some("ewa" | "trilinear"));
-            // A gamma of 0 asks for the file's own curve, and -1 for sRGB's.
-            match texture.get_or::<f32>("gamma", 0.0)? {
-                0.0 | -1.0 => {}
-                1.0 => raw = true,
-                gamma => {
-                    let cause = texture.location("gamma").unsupported(format!("a gamma of {gamma}"));
-                    self.scene.approximate(cause, "the sRGB curve is used");
-                }
-            }
+            return self.legacy_bitmap(texture, to_uv);
         }
-        let interpolation = if mip_mapped {
-            self.notice(
-                texture.location("filter_type"),
-                "textures are filtered bilinearly, without MIP maps",
-            );
-            Interpolation::Bilinear
-        } else {
-            texture.choice("filter_type", FILTERS)?
-        };
+        let encoding = if texture.get_or("raw", false)? { Encoding::Linear } else { Encoding::Srgb };
         let (path, named_at) = self.file(texture)?;
-        Ok(Texture::Image {
-            image: self.assets.image(path, if raw { Encoding::Linear } else { Encoding::Srgb }, named_at),
-            to_uv: to_uv(texture)?,
-            interpolation,
+        let image = Texture::Image {
+            image: self.assets.image(path, encoding, named_at),
+            to_uv,
+            interpolation: texture.choice("filter_type", FILTERS)?,
             wrap: texture.choice("wrap_mode", WRAPS)?,
-        })
+        };
+        // Of the formats in which Mitsuba may store the texels, only bytes cannot hold what is above 1.
+        if texture.get("format")? == Some("uint8") {
+            return Ok(Texture::Map(self.add_texture(image), Function::Clamp { min: 0.0, max: 1.0 }));
+        }
+        Ok(image)
     }
+}
+
+pub fn mean(color: Vec3) -> Vec3 {
+    Vec3::splat((color.as_dvec3().element_sum() / 3.0) as f32)
 }
 
 fn finite(color: Vec3) -> Option<Vec3> {
     color.is_finite().then_some(color)
 }
 
+/// The colour of a constant texture, which may also be written as a vector.
+fn required_color(texture: &Object, name: &str, role: Role) -> Result<Vec3> {
+    match texture.property(name).ok_or_else(|| texture.lacks(name))? {
+        Property { value: Value::Vector(color), .. } => Ok(color.as_vec3()),
+        property => plain_color(property, role, false),
+    }
+}
+
 /// The colour of a property that is not an object.
-fn plain_color(property: &Property, role: Role) -> Result<Vec3> {
+fn plain_color(property: &Property, role: Role, legacy: bool) -> Result<Vec3> {
     let color = match property.value {
+        // Mitsuba 0.x treats all colours alike: it sets no bound, one number is grey, and a spectrum is not lit
+        // by daylight.
+        Value::Rgb(color) if legacy => color,
+        Value::Uniform(value) if legacy => Vec3::splat(value as f32),
+        Value::Spectrum(ref samples) if legacy => Role::Emission.rgb_of(|nm| samples.at(nm)),
         Value::Rgb(color) if role == Role::Reflectance && color != color.clamp(Vec3::ZERO, Vec3::ONE) => {
             return Err(property.must_be("between 0 and 1"));
         }
@@ -245,7 +266,8 @@ fn to_uv(texture: &Object) -> Result<Affine2> {
         let both = texture.get_or("uvscale", 1.0)?;
         let scale = Vec2::new(texture.get_or("uscale", both)?, texture.get_or("vscale", both)?);
         let offset = Vec2::new(texture.get_or("uoffset", 0.0)?, texture.get_or("voffset", 0.0)?);
-        to_uv *= Affine2::from_scale(scale) * Affine2::from_translation(offset);
+        to_uv *= Affine2::from_translation(offset) * Affine2::from_scale(scale);
+        texture.ignore(&["coordinates"]);
     }
     if to_uv.is_finite() { Ok(to_uv) } else { Err(texture.at.invalid("the transform is not finite")) }
 }

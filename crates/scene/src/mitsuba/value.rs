@@ -47,8 +47,9 @@ pub fn parse(element: &mut Element, legacy: bool) -> Result<Option<Value>> {
             )
         }
         "point" | "vector" => Value::Vector(vector(element, 0.0)?),
+        "rgb" if legacy => Value::Rgb(hex_or_numbers(&element.require("value")?, at)?),
         "rgb" => Value::Rgb(one_or_three(&element.require("value")?, at)?.as_vec3()),
-        "srgb" if legacy => Value::Rgb(srgb(&element.require("value")?, at)?.map(srgb_to_linear)),
+        "srgb" if legacy => Value::Rgb(hex_or_numbers(&element.require("value")?, at)?.map(srgb_to_linear)),
         "spectrum" => spectrum(&element.require("value")?, legacy, at)?,
         "ref" => Value::Reference(element.require("id")?),
         "transform" => Value::Transform(transform(element, legacy)?.into()),
@@ -71,7 +72,7 @@ pub fn numbers(text: &str, at: &Location) -> Result<Vec<f64>> {
     words(text).map(|word| number(word, at)).collect()
 }
 
-fn one_or_three(text: &str, at: &Location) -> Result<DVec3> {
+pub fn one_or_three(text: &str, at: &Location) -> Result<DVec3> {
     match numbers(text, at)?[..] {
         [all] => Ok(DVec3::splat(all)),
         [x, y, z] => Ok(DVec3::new(x, y, z)),
@@ -89,7 +90,7 @@ fn vector(element: &mut Element, default: f64) -> Result<DVec3> {
 }
 
 /// Numbers, or `#rrggbb`.
-fn srgb(text: &str, at: &Location) -> Result<Vec3> {
+fn hex_or_numbers(text: &str, at: &Location) -> Result<Vec3> {
     let hex = text.trim().strip_prefix('#').filter(|digits| digits.len() == 6);
     match hex.and_then(|digits| u32::from_str_radix(digits, 16).ok()).map(u32::to_be_bytes) {
         Some([_, red, green, blue]) => Ok(Vec3::from([red, green, blue].map(f32::from)) / 255.0),
@@ -132,6 +133,15 @@ pub fn sampled(samples: Vec<(f64, f64)>, at: &Location) -> Result<Sampled> {
     Sampled::new(samples).map_err(|problem| at.invalid(problem))
 }
 
+/// The x and y axes that Mitsuba chooses for a unit z axis.
+pub fn frame(z: DVec3, legacy: bool) -> (DVec3, DVec3) {
+    if !legacy {
+        return z.any_orthonormal_pair();
+    }
+    let y = if z.x.abs() > z.y.abs() { DVec3::Y.cross(z) } else { z.cross(DVec3::X) }.normalize();
+    (y.cross(z), y)
+}
+
 /// The product of an element's children, of which the first acts first.
 fn transform(element: &mut Element, legacy: bool) -> Result<DAffine3> {
     let mut product = DAffine3::IDENTITY;
@@ -165,7 +175,7 @@ fn transform_step(step: &mut Element, legacy: bool) -> Result<DAffine3> {
             let forward = (one_or_three(&step.require("target")?, at)? - origin).try_normalize();
             let forward = forward.ok_or_else(|| at.invalid("the target is at the origin"))?;
             let up = step.take("up").map(|text| one_or_three(&text, at)).transpose()?;
-            let up = up.filter(|&up| up != DVec3::ZERO).unwrap_or(forward.any_orthonormal_pair().0);
+            let up = up.filter(|&up| up != DVec3::ZERO).unwrap_or(frame(forward, legacy).0);
             let left = up.cross(forward).try_normalize();
             let left = left.ok_or_else(|| at.invalid("the up vector lies along the line of sight"))?;
             Ok(DAffine3::from_cols(left, forward.cross(left), forward, origin))

@@ -21,7 +21,7 @@ pub use light::{Falloff, Light};
 pub use material::{Coat, Distribution, Material, MetallicRoughness, Principled, PrincipledThin, Roughness};
 pub use medium::{Boundary, Field, Grid, Medium, Solid, Volume};
 pub use origin::Origin;
-pub use shape::{Geometry, Mesh, Shape};
+pub use shape::{Attribute, Geometry, Mesh, Shape};
 pub use texture::{
     Channel, Encoding, Function, Image, ImageSampler, Interpolation, Mapping, Pixels, Texture, Wrap,
     luminance, srgb_to_linear,

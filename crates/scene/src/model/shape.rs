@@ -1,5 +1,7 @@
 //! Surfaces and their geometry.
 
+use std::collections::BTreeMap;
+
 use glam::{Affine3A, Vec2, Vec3, Vec4};
 
 use super::{Boundary, GroupId, MaterialId, MeshId, Solid, TextureId};
@@ -94,8 +96,19 @@ pub struct Mesh {
     /// A tangent for each vertex, which normal maps and anisotropy follow in place of ∂p/∂u. As in glTF, the
     /// bitangent is `w * normal × xyz` in object space.
     pub tangents: Option<Vec<Vec4>>,
+    /// Further values for [`Texture::Attribute`](super::Texture::Attribute) to read, under any numbers.
+    pub attributes: BTreeMap<u32, Attribute>,
     /// The vertex indices of each triangle.
     pub triangles: Vec<[u32; 3]>,
+}
+
+/// Finite values over a [`Mesh`]. A scalar has three equal channels.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attribute {
+    /// Whether there is a value for each triangle. Otherwise there is one for each vertex, and they are interpolated.
+    pub is_by_face: bool,
+    /// The values.
+    pub values: Vec<Vec3>,
 }
 
 impl Mesh {

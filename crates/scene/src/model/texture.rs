@@ -34,6 +34,9 @@ pub enum Texture {
     Sampled(ImageSampler),
     /// The mesh's vertex colours, interpolated. They are opaque white on a shape that has none.
     VertexColor(Channel),
+    /// The mesh's [attribute](super::Mesh::attributes) with this number. It is 0 on a shape that lacks it, and
+    /// cannot be emitted.
+    Attribute(u32),
     /// The product of two textures, channel by channel.
     Product(TextureId, TextureId),
     /// `(1 - weight) * first + weight * second`, channel by channel. With a black and white
@@ -181,6 +184,7 @@ impl Texture {
             | Self::Checkerboard { .. }
             | Self::Sampled(_)
             | Self::Volume(_)
+            | Self::Attribute(_)
             | Self::VertexColor(_) => Vec::new(),
         }
     }
@@ -211,7 +215,10 @@ impl Scene {
     /// Whether a valid texture depends on nothing but the first texture coordinates, as those of lights must.
     pub fn follows_uv(&self, texture: TextureId) -> bool {
         match self[texture] {
-            Texture::VertexColor(_) | Texture::Volume(_) | Texture::Projected { .. } => false,
+            Texture::VertexColor(_)
+            | Texture::Attribute(_)
+            | Texture::Volume(_)
+            | Texture::Projected { .. } => false,
             Texture::Sampled(sampler) => sampler.uv_set == 0,
             other => other.children().into_iter().all(|child| self.follows_uv(child)),
         }

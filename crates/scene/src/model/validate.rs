@@ -6,8 +6,8 @@ use glam::{Affine3A, UVec2, Vec3};
 use rayon::prelude::*;
 
 use super::{
-    Camera, Film, Filter, Geometry, Grid, Image, Instance, Light, Medium, Mesh, Pixels, Projection, Scene,
-    Settings, Shape, Texture, Volume,
+    Attribute, Camera, Film, Filter, Geometry, Grid, Image, Instance, Light, Medium, Mesh, Pixels,
+    Projection, Scene, Settings, Shape, Texture, Volume,
 };
 
 /// The first broken invariant that [`Scene::validate`] found.
@@ -205,6 +205,15 @@ impl Mesh {
         for (name, values) in [("colour", &self.colors), ("tangent", &self.tangents)] {
             values.iter().try_for_each(|values| attribute(name, values, count, |value| value.is_finite()))?;
         }
+        for (number, Attribute { is_by_face, values }) in &self.attributes {
+            let expected = if *is_by_face { self.triangles.len() } else { count };
+            require!(
+                values.len() == expected,
+                "attribute {number} has {} values, not {expected}",
+                values.len()
+            );
+            require!(values.iter().all(|value| value.is_finite()), "a value of an attribute is not finite");
+        }
         let indices = self.triangles.as_flattened();
         match indices.iter().position(|&vertex| vertex as usize >= count) {
             Some(at) => Err(format!(
@@ -294,7 +303,7 @@ impl Shape {
     pub(crate) fn check(&self, scene: &Scene) -> Check {
         in_range("material", self.material.0, &scene.materials)?;
         if let Some(emission) = self.emission {
-            in_range("texture", emission.0, &scene.textures)?;
+            appearance::emission(scene, emission)?;
             if let Texture::Constant(radiance) = scene[emission] {
                 emitted(radiance)?;
             }

@@ -33,7 +33,10 @@ fn faults_in_the_scene_name_their_line() {
             "3: the id \"a\" is already taken at scene.xml:2",
         ),
         ("<bsdf type='twosided' id='a'><ref id='a'/></bsdf>", "2: the bsdf \"twosided\" refers to itself"),
-        ("<emitter type='area'/>", "2: an area emitter must be inside a shape"),
+        (
+            "<shape type='merge' id='a'/><shape type='merge'><ref id='a'/></shape>",
+            "2: a merge that is used twice is not supported",
+        ),
         (
             "<emitter type='constant'/>\n<emitter type='constant'/>",
             "3: a scene can have only one environment light",
@@ -50,16 +53,12 @@ fn faults_in_values_name_their_line() {
         ("<float name='radius' value='NaN'/>", "\"NaN\" is not a finite number"),
         ("<float name='radius' value='1e39'/>", "\"1e39\" is not a finite number"),
         ("<float name='radius' value='1,5'/>", "\"1,5\" is not a finite number"),
-        ("<float name='radius' value='0'/>", "its transform cannot be inverted"),
+        ("<float name='radius' value='1e-30'/>", "its transform cannot be inverted"),
         ("<string name='radius' value='1'/>", "\"radius\" must be a <float>"),
         ("<float name='radius' value='1'/><float name='radius' value='2'/>", "\"radius\" is given twice"),
         ("<boolean name='flip_normals' value='yes'/>", "\"yes\" is neither true nor false"),
         ("<point name='center' value='1 2'/>", "\"1 2\" must be 1 or 3 numbers"),
         ("<scale value='2'/>", "<scale> cannot be inside <shape>"),
-        (
-            "<transform name='to_world'><scale x='2'/></transform>",
-            "the transform of a sphere must scale all axes alike",
-        ),
         (
             "<transform name='to_world'><matrix value='1 0'/></transform>",
             "a matrix must have 9 or 16 numbers, but this has 2",
@@ -126,8 +125,8 @@ fn faults_in_meshes_name_both_files() {
         ("ply", triangle.into(), ":1: a PLY file must start with the line \"ply\""),
         (
             "ply",
-            ascii.replace("float y", "half y").into(),
-            ":5: \"property half y\" is not a PLY header line",
+            ascii.replace("float y", "real y").into(),
+            ":5: \"property real y\" is not a PLY header line",
         ),
         (
             "ply",

@@ -114,9 +114,9 @@ fn a_bitmap_keeps_its_settings_and_shares_its_image() {
         <string name='wrapMode' value='mirror'/><float name='uscale' value='2'/><float name='uoffset' value='0.25'/>
         </texture></bsdf></shape>";
     let folder = versioned("0.6.0", body);
-    output::write(folder.path("a.exr"), 2, 2, &RGB).unwrap();
+    output::write(folder.path("a.exr"), 4, 1, &RGB).unwrap();
     let scene = folder.load();
-    let to_uv = Affine2::from_scale_angle_translation(Vec2::new(2.0, 1.0), 0.0, Vec2::new(0.5, 0.0));
+    let to_uv = Affine2::from_scale_angle_translation(Vec2::new(2.0, 1.0), 0.0, Vec2::new(0.25, 0.0));
     let (interpolation, wrap) = (Interpolation::Nearest, Wrap::Mirror);
     assert_eq!(scene.textures, [Texture::Image { image: ImageId(0), to_uv, interpolation, wrap }]);
     assert!(matches!(scene.lights[..], [Light::EnvironmentMap { image: ImageId(0), scale: 2.0, .. }]));

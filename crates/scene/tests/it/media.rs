@@ -11,7 +11,7 @@ const SMOKE: &str =
     <boolean name='use_grid_bbox' value='true'/></volume><float name='scale' value='4'/></medium></shape>";
 
 /// A grid of 2 x 1 x `depth` voxels in the box from (1, 1, 1) to (3, 3, 3).
-fn vol(depth: u32, values: &[f32]) -> Vec<u8> {
+pub fn vol(depth: u32, values: &[f32]) -> Vec<u8> {
     let floats = [1.0, 1.0, 1.0, 3.0, 3.0, 3.0].iter().chain(values).map(|value: &f32| value.to_bits());
     let words = [1, 2, 1, depth, 1].into_iter().chain(floats);
     b"VOL\x03".iter().copied().chain(words.flat_map(u32::to_le_bytes)).collect()

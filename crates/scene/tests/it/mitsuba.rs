@@ -1,5 +1,10 @@
 //! What Mitsuba XML means. Figures marked "Mitsuba's" were printed by Mitsuba 3.9.1's `scalar_rgb`.
 
+mod attributes;
+mod legacy;
+mod leniency;
+mod materials_of_obj;
+
 use raywarp_scene::glam::{Affine3A, UVec2, Vec2, Vec3, vec3};
 use raywarp_scene::*;
 
@@ -141,7 +146,8 @@ fn transform_steps_act_in_their_order() {
 
 #[test]
 fn only_old_files_normalise_an_axis_of_rotation() {
-    let body = "<shape type='disk'><transform name='to_world'><rotate z='2' angle='90'/></transform></shape>";
+    let body = "<shape type='disk'><transform name='to_world'><rotate z='2' angle='90'/></transform></shape>\
+        <emitter type='point'/>";
     let x = |version| versioned(version, body).load().shapes[0].to_world.transform_point3(Vec3::X);
     assert_near(x("0.6.0"), Vec3::Y, 1e-6);
     assert_near(x("3.0.0"), 2.0 * Vec3::Y, 1e-6);
@@ -184,37 +190,6 @@ fn a_black_body_has_its_luminance_and_hue() {
         2.0 * new,
         1e-4,
     );
-}
-
-#[test]
-fn old_spellings_give_the_same_scene() {
-    let mut old =
-        EVERYTHING.replace("3.0.0", "0.6.0").replace("lookat", "lookAt").replace("int_ior", "intIOR");
-    for letter in 'a'..='z' {
-        old = old.replace(&format!("_{letter}"), &letter.to_ascii_uppercase().to_string());
-    }
-    assert!(old.contains("maxDepth"));
-    assert_eq!(Folder::new().with("scene.xml", old).load(), everything());
-    assert_near(radiance("0.6.0", "<srgb name='radiance' value='#ff8000'/>"), [1.0, 0.21586, 0.0], 1e-5);
-    assert_eq!(radiance("0.6.0", "<spectrum name='radiance' value='1, 2, 3'/>"), vec3(1.0, 2.0, 3.0));
-}
-
-#[test]
-fn differences_from_old_mitsuba_get_a_notice() {
-    let xml = "<scene version='0.5.0'>
-        <integrator type='bdpt'><integer name='maxDepth' value='5'/><boolean name='lightImage' value='false'/></integrator>
-        <sensor type='perspective'><film type='ldrfilm'><float name='gamma' value='2.2'/></film></sensor>
-        <shape type='disk'><bsdf type='conductor'><float name='k' value='3'/><float name='extEta' value='1.5'/></bsdf></shape>
-        </scene>";
-    let folder = Folder::new().with("scene.xml", xml);
-    let scene = folder.load();
-    assert_eq!(
-        folder.relative(scene.notices.join("\n")),
-        "scene.xml:2: the integrator \"bdpt\" is replaced by the path tracer\n\
-         scene.xml:3: the tone mapping of ldrfilm is not applied"
-    );
-    assert_eq!(scene.settings.max_depth, Some(5));
-    assert!(matches!(scene.materials[0], Material::Conductor { k, .. } if constant(&scene, k).x == 2.0));
 }
 
 #[test]
@@ -316,17 +291,14 @@ fn instances_share_the_shapes_of_their_group() {
 }
 
 #[test]
-fn the_only_mesh_attribute_is_the_vertex_colour() {
-    let attribute = |name: &str| {
-        sphere(&format!(
-            "<bsdf type='diffuse'><texture name='reflectance' type='mesh_attribute'>\
-             <string name='name' value='{name}'/><float name='scale' value='0.5'/></texture></bsdf>"
-        ))
-    };
-    let scene = attribute("vertex_color").load();
-    let Material::Diffuse { reflectance } = scene.materials[0] else { panic!() };
-    let colors = |part: &Texture| (*part == Texture::VertexColor(Channel::Rgb)).then_some(Vec3::X);
-    assert_eq!(scene.compute(reflectance, &colors), Some(0.5 * Vec3::X));
-    let error = attribute("face_heat").error();
-    assert!(error.starts_with("scene.xml:2: the mesh attribute \"face_heat\" is not supported"), "{error}");
+fn a_blend_of_two_diffuse_materials_is_one() {
+    let diffuse = |color| format!("<bsdf type='diffuse'><rgb name='reflectance' value='{color}'/></bsdf>");
+    for (weight, expected) in [(0.25, [0.75, 0.25, 0.0]), (2.0, [0.0, 1.0, 0.0])] {
+        let parts = ["1, 0, 0", "0, 1, 0"].map(diffuse).concat();
+        let scene =
+            sphere(&format!("<bsdf type='blendbsdf'><float name='weight' value='{weight}'/>{parts}</bsdf>"))
+                .load();
+        let Material::Diffuse { reflectance } = scene[scene.shapes[0].material] else { panic!() };
+        assert_near(scene.constant(reflectance).unwrap(), expected, 1e-6);
+    }
 }

@@ -11,8 +11,10 @@ use raywarp::scene::output::{self, Channels};
 use super::Folder;
 
 const CHANGE: &str = "predate a change to the estimator";
-/// Each scene has a checkpoint and a shard of its first 2 samples.
-const SHEETS: [(&str, &str); 4] = [("xml", ""), ("pbrt", ""), ("obj", ""), ("gltf", "--layers")];
+/// Each scene has a checkpoint and a shard of its first 2 samples. The first release gave the Mitsuba 0.5 file,
+/// which names no integrator, paths of any length.
+const SHEETS: [(&str, &str); 4] =
+    [("xml", "--max-depth -1"), ("pbrt", ""), ("obj", ""), ("gltf", "--layers")];
 
 impl Folder {
     /// One that holds those files.

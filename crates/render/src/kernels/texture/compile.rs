@@ -10,7 +10,7 @@ use super::pack::Atlas;
 use super::{
     AFFINE, BLACK, BOUND, CHECKERBOARD, CLAMP, CONTINUES, EXTINCTION, IMAGE, MIRROR, MIXED, MULTIPLY,
     NEAREST, OTHER_UVS, POWER, PREVIOUS, PROJECTED, SAVE, SAVED, SQUARE, SQUARE_ROOT, SUM, Step, THRESHOLD,
-    Textures, TexturesTooLarge, VERTEX_ALPHA, VERTEX_COLOR, VOLUME, project,
+    Textures, TexturesTooLarge, VERTEX_ALPHA, VERTEX_COLOR, VOLUME, attribute, project,
 };
 use crate::kernels::volume::Packer;
 
@@ -51,6 +51,7 @@ impl Textures {
             grids: grids.into(),
             volumes: packer.finish(),
             present,
+            has_attributes: Spec(attribute::is_read(scene)),
         })
     }
 }
@@ -191,6 +192,7 @@ impl Compiler<'_> {
                 Channel::Blue => operand(VERTEX_COLOR).map(Function::Dot(Vec3::Z)),
                 Channel::Alpha => operand(VERTEX_ALPHA),
             },
+            Texture::Attribute(number) => Program::new(attribute::step(self.atlas.attributes, number)),
             Texture::Volume(_) => {
                 Program::new(Step { flags: VOLUME, start: self.grid_numbers[id.index()], ..Step::default() })
             }

@@ -4,6 +4,7 @@
 //! image look-up however textures are combined. The host folds constants and fuses steps, which
 //! leaves most textures with one.
 
+mod attribute;
 mod compile;
 mod image;
 mod pack;
@@ -28,6 +29,7 @@ const GREY_BYTES: u32 = 1 << 2;
 const RGB_FLOATS: u32 = 1 << 3;
 const GREY_FLOATS: u32 = 1 << 4;
 const IMAGE: u32 = RGB_BYTES | GREY_BYTES | RGB_FLOATS | GREY_FLOATS;
+/// The mesh's colour or, if the step has a `start`, one of its [attributes](attribute).
 const VERTEX_COLOR: u32 = 1 << 5;
 const VERTEX_ALPHA: u32 = 1 << 6;
 /// The value of the step before.
@@ -99,15 +101,20 @@ pub struct Textures {
     volumes: Volumes,
     /// Every flag that some step has. A shader holds no code for the others.
     present: Spec<u32>,
+    /// Whether some step reads a mesh's attribute.
+    has_attributes: Spec<bool>,
 }
 
 /// What textures know of a point, beside its texture coordinates.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Site {
     color: Vec4,
     position: Vec3,
     /// The position's derivatives by u and by v.
     tangents: [Vec3; 2],
+    shape: u32,
+    face: u32,
+    barycentric: Vec2,
 }
 
 /// A texture around a point.
@@ -169,14 +176,21 @@ impl Textures {
     /// The colour of such a texture, and its slope.
     #[inline]
     pub fn look_up(&self, texture: u32, uv: Vec2) -> Lookup {
-        self.run(texture, |_| uv, Site { color: Vec4::ONE, position: Vec3::ZERO, tangents: [Vec3::ZERO; 2] })
+        self.run(texture, |_| uv, Site { color: Vec4::ONE, ..Site::default() })
     }
 
     /// The colour and the slope of any texture.
     #[inline]
     pub fn on_surface(&self, texture: u32, surface: &Surface) -> Lookup {
-        let (color, tangents) = (surface.vertex.color, [surface.dp_du, surface.dp_dv]);
-        self.run(texture, |set| surface.uv_set(set), Site { color, position: surface.position, tangents })
+        let site = Site {
+            color: surface.vertex.color,
+            position: surface.position,
+            tangents: [surface.dp_du, surface.dp_dv],
+            shape: surface.shape,
+            face: surface.face,
+            barycentric: surface.vertex.barycentric,
+        };
+        self.run(texture, |set| surface.uv_set(set), site)
     }
 
     #[inline]
@@ -217,7 +231,8 @@ impl Textures {
                 };
                 Lookup { color: value.color, slope: value.slope * weights.element_sum() }
             } else if self.has(flags, VERTEX_COLOR) {
-                Lookup::flat(site.color.truncate())
+                let is_attribute = self.has_attributes.0 && step.start != 0;
+                Lookup::flat(if is_attribute { self.attribute(step, site) } else { site.color.truncate() })
             } else if self.has(flags, VERTEX_ALPHA) {
                 Lookup::flat(Vec3::splat(site.color.w))
             } else if self.has(flags, VOLUME) {

@@ -1,4 +1,4 @@
-//! Lays the images out in words, on the host.
+//! Lays the images and the meshes' attributes out in words, on the host.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -8,7 +8,7 @@ use raywarp_scene::{
     Channel, Encoding, Image, ImageId, ImageSampler, Pixels, Scene, Texture, srgb_to_linear,
 };
 
-use super::{GREY_BYTES, GREY_FLOATS, LINEAR_BYTES, RGB_BYTES, RGB_FLOATS};
+use super::{GREY_BYTES, GREY_FLOATS, LINEAR_BYTES, RGB_BYTES, RGB_FLOATS, attribute};
 
 /// The words before the first image: the values of the 256 sRGB bytes, then of the linear ones.
 const BYTE_VALUES: usize = 512;
@@ -87,12 +87,15 @@ impl Plane {
 pub(crate) fn memory(scene: &Scene) -> u64 {
     let samplers = scene.textures.iter().filter_map(Texture::sampler);
     let planes: HashSet<_> = samplers.filter_map(|sampler| Plane::of(scene, &sampler)).collect();
-    planes.iter().map(|plane| 4 * plane.word_count(&scene[plane.image]).unwrap_or(1 << 32) as u64).sum()
+    let images = planes.iter().map(|plane| plane.word_count(&scene[plane.image]).unwrap_or(1 << 32));
+    4 * (images.sum::<usize>() + attribute::word_count(scene)) as u64
 }
 
-/// All that the scene's textures read of its images.
+/// All that the scene's textures read of its images and meshes.
 pub(super) struct Atlas {
     pub words: Vec<u32>,
+    /// The first word of the meshes' attributes.
+    pub attributes: u32,
     places: HashMap<Plane, Range<usize>>,
 }
 
@@ -106,9 +109,9 @@ impl Atlas {
                 places.insert(plane, start..end);
             }
         }
-        u32::try_from(end).map_err(|_| TexturesTooLarge)?;
+        let length = u32::try_from(end + attribute::word_count(scene)).map_err(|_| TexturesTooLarge)?;
 
-        let mut words = vec![0; end];
+        let mut words = vec![0; length as usize];
         for byte in 0..256 {
             let value = byte as f32 / 255.0;
             (words[byte], words[256 + byte]) = (srgb_to_linear(value).to_bits(), value.to_bits());
@@ -116,7 +119,9 @@ impl Atlas {
         for (plane, place) in &places {
             plane.pack(&scene[plane.image], &mut words[place.clone()]);
         }
-        Ok(Self { words, places })
+        words.truncate(end);
+        attribute::pack(scene, &mut words);
+        Ok(Self { words, attributes: end as u32, places })
     }
 
     /// The first word and the format of what `sampler` reads, unless that is an alpha that the image lacks.

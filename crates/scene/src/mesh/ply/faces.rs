@@ -2,8 +2,9 @@
 
 use glam::{Vec2, Vec3};
 
+use super::Body;
+use super::attribute::Channels;
 use super::header::{Element, Property, Scalar, Storage};
-use super::{Body, color_fields, to_colors};
 use crate::error::Result;
 use crate::mesh::model::{Model, select};
 use crate::mesh::{Triangulator, fan, strip};
@@ -60,6 +61,7 @@ pub fn read_faces(
     element: &Element,
     (count, vertex_count): (usize, u64),
     whole: bool,
+    attributes: &[String],
     model: &mut Model,
 ) -> Result<()> {
     let indices = index_field(element)?;
@@ -70,13 +72,15 @@ pub fn read_faces(
     // A file that has its faces before its vertices gets only their indices read.
     let whole = whole && model.mesh.positions.len() as u64 == vertex_count;
     let uv_field = list_field(element, &["texcoord"]).filter(|_| whole);
-    let color = color_fields(element).filter(|_| whole && model.mesh.colors.is_none());
+    let color = Channels::find(element, "color").filter(|_| whole && model.mesh.colors.is_none());
     let texture = element.scalar_field("texnumber").filter(|_| whole);
     let splits_vertices = uv_field.is_some() || color.is_some();
 
     let (mut triangles, mut triangulator) = (Vec::new(), Triangulator::default());
     let (mut polygon, mut uvs, mut scalars) = (Vec::new(), Vec::new(), vec![0.0; element.properties.len()]);
     let mut corners = Vec::<Corner>::new();
+    let wanted = Channels::of_wanted(element, attributes);
+    let mut face_values = vec![Vec::new(); wanted.len()];
     let mut latest_corner = vec![u32::MAX; if splits_vertices { vertex_count as usize } else { 0 }];
     for face in 0..count {
         polygon.clear();
@@ -102,7 +106,7 @@ pub fn read_faces(
             let corner = Corner {
                 point: *point,
                 uv: uvs.as_chunks().0.get(index).map_or(Vec2::ZERO, |&uv| uv.into()),
-                color: color.map_or(Vec3::ZERO, |fields| fields.map(|field| scalars[field]).into()),
+                color: color.map_or(Vec3::ZERO, |it| it.fields.map(|field| scalars[field]).into()),
             };
             let latest = &mut latest_corner[*point as usize];
             if corners.get(*latest as usize) != Some(&corner) {
@@ -120,6 +124,12 @@ pub fn read_faces(
         } else {
             triangles.extend(fan(&polygon));
         }
+        for ((_, channels), values) in wanted.iter().zip(&mut face_values) {
+            values.resize(triangles.len(), Vec3::from(channels.fields.map(|field| scalars[field])));
+        }
+    }
+    for ((number, channels), values) in wanted.into_iter().zip(face_values) {
+        model.mesh.attributes.insert(number, channels.to_attribute(values, true));
     }
     if splits_vertices {
         model.points = corners.iter().map(|corner| corner.point).collect();
@@ -128,9 +138,9 @@ pub fn read_faces(
     if uv_field.is_some() {
         model.mesh.uvs = Some(corners.iter().map(|corner| corner.uv).collect());
     }
-    if let Some(fields) = color {
+    if let Some(channels) = color {
         let values = corners.iter().map(|corner| corner.color).collect();
-        model.mesh.colors = Some(to_colors(values, element.properties[fields[0]].scalar, whole));
+        model.mesh.colors = Some(channels.to_colors(values, whole));
     }
     model.mesh.triangles = triangles;
     Ok(())

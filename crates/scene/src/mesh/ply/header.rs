@@ -18,6 +18,9 @@ pub enum Scalar {
     U16,
     I32,
     U32,
+    I64,
+    U64,
+    F16,
     F32,
     F64,
 }
@@ -31,6 +34,9 @@ impl Scalar {
             "ushort" | "uint16" => Self::U16,
             "int" | "int32" => Self::I32,
             "uint" | "uint32" => Self::U32,
+            "long" | "int64" => Self::I64,
+            "ulong" | "uint64" => Self::U64,
+            "half" | "float16" => Self::F16,
             "float" | "float32" => Self::F32,
             "double" | "float64" => Self::F64,
             _ => return None,
@@ -40,9 +46,19 @@ impl Scalar {
     pub fn size(self) -> usize {
         match self {
             Self::I8 | Self::U8 => 1,
-            Self::I16 | Self::U16 => 2,
+            Self::I16 | Self::U16 | Self::F16 => 2,
             Self::I32 | Self::U32 | Self::F32 => 4,
-            Self::F64 => 8,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+
+    /// The greatest value, unless this is a floating-point type.
+    pub fn greatest_integer(self) -> Option<f32> {
+        let bits = 8 * self.size() as i32;
+        match self {
+            Self::U8 | Self::U16 | Self::U32 | Self::U64 => Some(2f32.powi(bits) - 1.0),
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => Some(2f32.powi(bits - 1) - 1.0),
+            Self::F16 | Self::F32 | Self::F64 => None,
         }
     }
 }
@@ -129,6 +145,12 @@ impl Element {
     /// The index of the field `name`, which is not a list.
     pub fn scalar_field(&self, name: &str) -> Option<usize> {
         self.properties.iter().position(|property| property.name == name && property.length.is_none())
+    }
+
+    /// The indices of the fields with these names, if it has them all.
+    pub fn fields<const N: usize>(&self, names: [&str; N]) -> Option<[usize; N]> {
+        let found = names.map(|name| self.scalar_field(name));
+        found.iter().all(Option::is_some).then(|| found.map(Option::unwrap_or_default))
     }
 
     /// The fewest bytes that a record can take.

@@ -3,25 +3,31 @@
 //! Any layout is read one value at a time. The layout that nearly all large files have (little-endian
 //! floats, and triangles of 32-bit indices) is also recognised and copied in bulk.
 
+mod attribute;
 mod faces;
 mod header;
 pub mod sizes;
 
-use glam::{Vec2, Vec3, Vec4};
+use glam::{Vec2, Vec3};
 
+use self::attribute::Channels;
 use self::header::{Element, Header, Property, Scalar, Storage};
-use super::model::{Model, float_white, linear_colors};
+use super::model::Model;
 use crate::error::{Error, Location, Result, quoted};
 use crate::stage::Recentring;
 use crate::{Mesh, files};
 
-const COLOR_NAMES: [[&str; 3]; 3] =
-    [["red", "green", "blue"], ["r", "g", "b"], ["diffuse_red", "diffuse_green", "diffuse_blue"]];
 const UV_NAMES: [[&str; 2]; 4] =
     [["u", "v"], ["s", "t"], ["texture_u", "texture_v"], ["texture_s", "texture_t"]];
 
-/// With `whole`, the file is the whole scene and is read in full. Otherwise it is read as Mitsuba would.
-pub fn decode(bytes: &[u8], file: &Location, whole: Option<Recentring>) -> Result<Model> {
+/// With `whole`, the file is the whole scene and is read in full. Otherwise it is read as Mitsuba would, with
+/// those of the `attributes` that it has.
+pub fn decode(
+    bytes: &[u8],
+    file: &Location,
+    whole: Option<Recentring>,
+    attributes: &[String],
+) -> Result<Model> {
     let header = Header::parse(bytes, file)?;
     let mut body = Body { storage: header.storage, bytes, rest: &bytes[header.size..], file };
     let vertices = header.elements.iter().find(|element| element.name == "vertex");
@@ -35,13 +41,20 @@ pub fn decode(bytes: &[u8], file: &Location, whole: Option<Recentring>) -> Resul
         let count = body.plausible_count(element)?;
         match element.name.as_str() {
             "vertex" if std::ptr::eq(element, vertices) => {
-                read_vertices(&mut body, element, count, whole, &mut model.mesh)?;
+                read_vertices(&mut body, element, count, whole, attributes, &mut model.mesh)?;
             }
             "face" | "tristrips" if count > 0 && std::mem::replace(&mut has_faces, true) => {
                 return Err(element.at.unsupported("a second list of faces"));
             }
             "face" if count > 0 => {
-                faces::read_faces(&mut body, element, (count, vertices.count), whole.is_some(), &mut model)?;
+                faces::read_faces(
+                    &mut body,
+                    element,
+                    (count, vertices.count),
+                    whole.is_some(),
+                    attributes,
+                    &mut model,
+                )?;
             }
             "tristrips" if count > 0 => {
                 model.mesh.triangles = faces::read_strips(&mut body, element, count, vertices.count)?;
@@ -64,12 +77,13 @@ fn read_vertices(
     element: &Element,
     count: usize,
     whole: Option<Recentring>,
+    attributes: &[String],
     mesh: &mut Mesh,
 ) -> Result<()> {
     let position =
-        fields(element, ["x", "y", "z"]).ok_or_else(|| element.at.invalid("the vertices lack x, y or z"))?;
-    let normal = fields(element, ["nx", "ny", "nz"]);
-    let uv = UV_NAMES.iter().find_map(|&names| fields(element, names));
+        element.fields(["x", "y", "z"]).ok_or_else(|| element.at.invalid("the vertices lack x, y or z"))?;
+    let normal = element.fields(["nx", "ny", "nz"]);
+    let uv = UV_NAMES.iter().find_map(|&names| element.fields(names));
     let moved = whole.filter(|recentring| *recentring != Recentring::NONE);
 
     // Other layouts are first brought to the common one.
@@ -82,11 +96,6 @@ fn read_vertices(
     {
         body.take(count * width * 4)?.as_chunks().0
     } else {
-        let mut needed = vec![false; width];
-        let others = normal.iter().flatten().chain(uv.iter().flatten()).filter(|_| whole.is_none());
-        for &field in position.iter().chain(others) {
-            needed[field] = true;
-        }
         converted = vec![[0; 4]; count * width];
         for (vertex, row) in converted.chunks_exact_mut(width).enumerate() {
             body.record(element, |field, mut value| {
@@ -96,7 +105,7 @@ fn read_vertices(
                     value = moved.apply(value, axis);
                 }
                 row[field] = (value as f32).to_le_bytes();
-                if needed[field] && !(value as f32).is_finite() {
+                if !(value as f32).is_finite() && position.contains(&field) {
                     return Err(format!(
                         "the {} of vertex {vertex} is not finite",
                         element.properties[field].name
@@ -110,34 +119,12 @@ fn read_vertices(
     mesh.positions = columns::<Vec3, 3>(table, width, position);
     mesh.normals = normal.map(|fields| columns::<Vec3, 3>(table, width, fields));
     mesh.uvs = uv.map(|fields| columns::<Vec2, 2>(table, width, fields));
-    mesh.colors = color_fields(element).map(|fields| {
-        to_colors(
-            columns::<Vec3, 3>(table, width, fields),
-            element.properties[fields[0]].scalar,
-            whole.is_some(),
-        )
-    });
+    let values = |channels: Channels| columns::<Vec3, 3>(table, width, channels.fields);
+    mesh.colors = Channels::find(element, "color").map(|it| it.to_colors(values(it), whole.is_some()));
+    for (number, channels) in Channels::of_wanted(element, attributes) {
+        mesh.attributes.insert(number, channels.to_attribute(values(channels), false));
+    }
     Ok(())
-}
-
-fn color_fields(element: &Element) -> Option<[usize; 3]> {
-    COLOR_NAMES.iter().find_map(|&names| fields(element, names))
-}
-
-/// Integers are sRGB. Floats are too in the programs that write whole models, but Mitsuba takes them as linear.
-fn to_colors(values: Vec<Vec3>, scalar: Scalar, whole: bool) -> Vec<Vec4> {
-    let white = match scalar {
-        Scalar::F32 | Scalar::F64 if !whole => return values.iter().map(|color| color.extend(1.0)).collect(),
-        Scalar::F32 | Scalar::F64 => float_white(&values),
-        Scalar::U16 => 65535.0,
-        _ => 255.0,
-    };
-    linear_colors(values, white)
-}
-
-fn fields<const N: usize>(element: &Element, names: [&str; N]) -> Option<[usize; N]> {
-    let found = names.map(|name| element.scalar_field(name));
-    found.iter().all(Option::is_some).then(|| found.map(Option::unwrap_or_default))
 }
 
 /// A vector for each row of a table of little-endian floats.
@@ -209,6 +196,9 @@ impl<'a> Body<'a> {
             Scalar::I8 => f64::from(bits as i8),
             Scalar::I16 => f64::from(bits as i16),
             Scalar::I32 => f64::from(bits as i32),
+            Scalar::I64 => bits as i64 as f64,
+            Scalar::U64 => bits as f64,
+            Scalar::F16 => exr::prelude::f16::from_bits(bits as u16).to_f64(),
             Scalar::F32 => f64::from(f32::from_bits(bits as u32)),
             Scalar::F64 => f64::from_bits(bits),
         })

@@ -28,9 +28,10 @@ fn descendants<'a, T>(
 }
 
 impl Texture {
-    fn check_parts(&self, scene: &Scene) -> Check {
+    /// All that it is computed from, if that is in range and within the limit.
+    fn check_parts<'a>(&self, scene: &'a Scene) -> Result<Vec<&'a Self>, String> {
         let children = |texture: &Self| texture.children().iter().map(|id| id.0).collect();
-        descendants("texture", &scene.textures, Scene::MAX_TEXTURE_PARTS, self, children).map(drop)
+        descendants("texture", &scene.textures, Scene::MAX_TEXTURE_PARTS, self, children)
     }
 
     pub(crate) fn check(&self, scene: &Scene) -> Check {
@@ -63,6 +64,17 @@ impl Texture {
         require!(finite, "it holds a number that is not finite");
         Ok(())
     }
+}
+
+/// Checks the texture that a shape emits.
+pub(super) fn emission(scene: &Scene, texture: TextureId) -> Check {
+    in_range("texture", texture.0, &scene.textures)?;
+    let mut parts = scene[texture].check_parts(scene)?.into_iter().chain([&scene[texture]]);
+    require!(
+        !parts.any(|part| matches!(part, Texture::Attribute(_))),
+        "a shape can emit the colours of its vertices, but no other attribute"
+    );
+    Ok(())
 }
 
 /// Checks the texture of a light that has no surface.
