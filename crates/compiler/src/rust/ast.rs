@@ -41,12 +41,14 @@ pub struct Path {
 pub struct Segment {
     pub name: Name,
     pub arguments: Vec<Type>,
+    /// The associated types that a bound fixes, as in `Iterator<Item = u32>`.
+    pub bindings: Vec<(Name, Type)>,
 }
 
 impl Path {
     pub fn new<'a>(names: impl IntoIterator<Item = &'a str>, span: Span) -> Self {
-        let segments = names.into_iter().map(|name| Segment { name: name.into(), arguments: Vec::new() });
-        Self { self_type: None, segments: segments.collect(), span }
+        let segment = |name: &str| Segment { name: name.into(), arguments: Vec::new(), bindings: Vec::new() };
+        Self { self_type: None, segments: names.into_iter().map(segment).collect(), span }
     }
 
     /// The path's one segment, if that is all it has.
@@ -119,6 +121,11 @@ pub enum Operator {
 }
 
 impl Operator {
+    pub const ALL: [Self; 12] = {
+        use Operator::*;
+        [Add, Sub, Mul, Div, Rem, BitAnd, BitOr, BitXor, Shl, Shr, Neg, Not]
+    };
+
     /// The trait of `std::ops` that overloads it. The method has the same name in lower case.
     pub fn trait_name(self) -> String {
         format!("{self:?}")
@@ -150,7 +157,8 @@ pub enum ExprKind {
     Bool(bool),
     /// With its suffix, if any.
     Integer(u64, Option<Name>),
-    Float(f32),
+    /// Its value as each type that it may turn out to have, and its suffix.
+    Float(f32, f64, Option<Name>),
     Path(Path),
     Tuple(Vec<Expr>),
     Array(Vec<Expr>),
@@ -212,6 +220,8 @@ pub enum ExprKind {
         message: String,
     },
     Panic(String),
+    /// The call of a macro, and what it means if that is the macro of `std`.
+    Macro(Path, Box<Expr>),
     Unsupported(Unsupported),
 }
 

@@ -1,13 +1,13 @@
 //! What type checking and lowering share for one program.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::ast::{Name, Span};
-use super::check::{Solver, check_body};
+use super::check::{Predicate, Solver, check_body};
 use super::error::Result;
-use super::program::{AdtId, Def, ImplId, ItemId, Namespace, PRELUDE, Program, TraitId};
+use super::program::{AdtId, Def, ImplId, ItemId, ModuleId, Namespace, PRELUDE, Program, TraitId};
 use super::typed::{Body, Closure, Local};
 use super::types::{Head, Ty, Types};
 
@@ -41,6 +41,12 @@ pub struct Context<'p> {
     /// Lacks the `impl`s for types outside the subset.
     pub headers: HashMap<ImplId, ImplHeader>,
     pub members: HashMap<Name, Vec<(ImplHeader, Member)>>,
+    pub impls_of: HashMap<TraitId, Vec<ImplId>>,
+    /// The bounds that each [generic parameter](Head::Parameter) is known to meet.
+    pub assumptions: RefCell<Vec<Vec<Predicate>>>,
+    traits_in_scope: RefCell<HashMap<ModuleId, HashSet<TraitId>>>,
+    /// The items that lowering has called.
+    pub reached: RefCell<HashSet<ItemId>>,
     pub locals: RefCell<Vec<Local>>,
     /// What each call calls, once inference has found out.
     pub callees: RefCell<Vec<Option<Instance>>>,
@@ -56,6 +62,10 @@ impl<'p> Context<'p> {
             types: Types::default(),
             headers: HashMap::new(),
             members: HashMap::new(),
+            impls_of: HashMap::new(),
+            assumptions: RefCell::default(),
+            traits_in_scope: RefCell::default(),
+            reached: RefCell::default(),
             locals: RefCell::default(),
             callees: RefCell::default(),
             closures: RefCell::default(),
@@ -78,8 +88,8 @@ impl<'p> Context<'p> {
         let header = ImplHeader { head: self.types.head(self_type), trait_id };
         let name = |item: &ItemId| &program.items[item.0].name;
         let is_overridden = |item: &ItemId| implementation.members.iter().any(|own| name(own) == name(item));
-        let provided =
-            trait_id.iter().flat_map(|id| &program.traits[id.0].provided).filter(|item| !is_overridden(item));
+        let declared = trait_id.iter().flat_map(|id| &program.traits[id.0].members);
+        let provided = declared.filter(|item| program.items[item.0].body.is_some() && !is_overridden(item));
         for &item in implementation.members.iter().chain(provided) {
             self.members
                 .entry(name(&item).clone())
@@ -87,22 +97,41 @@ impl<'p> Context<'p> {
                 .push((header, Member { via: Some(id), item }));
         }
         self.headers.insert(id, header);
+        trait_id.into_iter().for_each(|trait_id| self.impls_of.entry(trait_id).or_default().push(id));
     }
 
-    /// The members called `name` of `impl`s that may be for a type with this head, or for any type if `None`.
-    pub fn members_named(
-        &self,
-        name: &str,
-        head: Option<Head>,
-    ) -> impl Iterator<Item = (ImplHeader, Member)> {
+    /// The members called `name` of the `impl`s that may be for `ty`.
+    pub fn members_named(&self, name: &str, ty: Ty) -> impl Iterator<Item = (ImplHeader, Member)> {
         let all = self.members.get(name).into_iter().flatten().copied();
-        all.filter(move |(header, _)| head.is_none() || header.head.is_none() || header.head == head)
+        all.filter(move |(header, _)| self.may_serve(header, ty))
     }
 
-    /// Whether an `impl` for this very type, and not a blanket one, has a member called `name`.
-    pub fn has_own(&self, ty: Ty, name: &str) -> bool {
+    /// Whether an `impl` may be for `ty`, judging by its outermost constructor.
+    pub fn may_serve(&self, header: &ImplHeader, ty: Ty) -> bool {
+        header.head.is_none_or(|head| match self.types.class(ty) {
+            Some(class) => class.admits(head),
+            None => self.types.head(ty) == Some(head),
+        })
+    }
+
+    /// The `impl`s of one of the prelude's traits that are for this very type, and not blanket ones.
+    pub fn own_impls(&self, ty: Ty, trait_name: &str) -> impl Iterator<Item = ImplId> {
+        let all = self.builtin_trait(trait_name).and_then(|id| self.impls_of.get(&id));
         let head = self.types.head(ty);
-        head.is_some() && self.members_named(name, head).any(|(header, _)| header.head == head)
+        all.into_iter().flatten().copied().filter(move |id| head.is_some() && self.headers[id].head == head)
+    }
+
+    pub fn has_own(&self, ty: Ty, trait_name: &str) -> bool {
+        self.own_impls(ty, trait_name).next().is_some()
+    }
+
+    pub fn derives(&self, ty: Ty, trait_name: &str) -> bool {
+        self.adt(ty).is_some_and(|id| self.program.adts[id.0].derives.iter().any(|name| name == trait_name))
+    }
+
+    pub fn is_in_scope(&self, id: TraitId, module: ModuleId) -> bool {
+        let mut known = self.traits_in_scope.borrow_mut();
+        known.entry(module).or_insert_with(|| self.program.traits_in_scope(module)).contains(&id)
     }
 
     pub fn builtin_trait(&self, name: &str) -> Option<TraitId> {

@@ -7,7 +7,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use super::ast::Span;
 use super::error::{Error, Result};
 use super::parse::{Parser, ends_with, name, span_in};
-use super::program::{AdtId, Def, File, Module, ModuleId, Namespace, PRELUDE, Program};
+use super::program::{AdtId, Def, File, Module, ModuleId, Namespace, PRELUDE, Program, Visibility};
 use super::{Library, prelude};
 use crate::limits::{MAX_SOURCE_BYTES, Nesting};
 
@@ -94,7 +94,8 @@ impl Loader {
         let variants = adts.flat_map(|(id, adt)| {
             let variants = adt.variants.iter().enumerate();
             variants.map(move |(position, variant)| {
-                ((Namespace::Values, variant.name.clone()), Def::Variant(AdtId(id), position))
+                let def = Def::Variant(AdtId(id), position);
+                ((Namespace::Values, variant.name.clone()), (def, Visibility::default()))
             })
         });
         self.program.modules[PRELUDE.0].names.extend(variants);
@@ -142,7 +143,13 @@ impl Loader {
                         "this file has no `kernels!()` at the level of a module",
                     )
                 };
-                items = items_at(&syntax, &ways.max_by_key(Vec::len).ok_or_else(unmarked)?);
+                let way = ways.max_by_key(Vec::len).ok_or_else(unmarked)?;
+                let around = Vec::from_iter(self.program.ancestors(root).skip(1));
+                for (depth, module) in (0..way.len()).rev().zip(around) {
+                    Parser { program: &mut self.program, file, module }
+                        .surroundings(items_at(&syntax, &way[..depth]));
+                }
+                items = items_at(&syntax, &way);
             }
             let module = self.descend(root, segments(&source.module));
             Parser { program: &mut self.program, file, module }.items(items);

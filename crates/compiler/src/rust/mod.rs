@@ -11,6 +11,7 @@ mod discover;
 mod error;
 mod load;
 mod lower;
+mod names;
 mod parse;
 mod prelude;
 mod program;
@@ -85,8 +86,7 @@ fn lower_named(
     let module = loader.descend(root, module.split("::").skip(library.module.split("::").count()));
     let program = &loader.program;
     let name = name.trim_start_matches("r#");
-    let Some(&Def::Item(entry)) = program.modules[module.0].names.get(&(Namespace::Values, name.into()))
-    else {
+    let Some(Def::Item(entry)) = program.defined(module, Namespace::Values, name) else {
         let span = Span { file: prelude::files().len() as u32, line: 1, ..Span::default() };
         let error = Error::new(span, format!("the kernel `{name}` is not part of this `kernels!()`"));
         return Err(
@@ -105,8 +105,9 @@ fn compile_entry(
     constants: &[u32],
 ) -> error::Result<ir::Module> {
     let mut module = lower_named(library, loader, root, module, name, constants)?;
-    // Whoever takes the module reports why it is not valid.
-    if !constants.is_empty() && module.verify().is_ok() {
+    // Besides `Spec`s, this pass finds the `usize`s whose high word is always 0. Whoever takes a module that is not
+    // valid reports why.
+    if module.verify().is_ok() {
         crate::passes::specialise(&mut module);
     }
     Ok(module)
@@ -125,6 +126,19 @@ pub fn check(library: &Library) -> Result<(), Diagnostic> {
             }
         }
         Ok(())
+    })
+}
+
+/// The functions and constants of the prelude that no entry point of `library` reaches, each as its file, line and
+/// name. A test uses it to show that it covers them all.
+#[doc(hidden)]
+pub fn unreached_prelude(library: &Library) -> Result<Vec<String>, Diagnostic> {
+    run(library, |loader, _| {
+        let (program, cx) = (&loader.program, Context::new(&loader.program));
+        for (entry, _) in program.items.iter().enumerate().filter(|(_, item)| item.kind == ItemKind::Entry) {
+            lower::lower_entry(&cx, ItemId(entry), None)?;
+        }
+        Ok(prelude::unreached(&cx))
     })
 }
 

@@ -1,9 +1,8 @@
-//! Every item of the linked kernel code, and how paths find them.
+//! Every item of the linked kernel code.
 
 use std::collections::HashMap;
 
-use super::ast::{Expr, Generics, Name, Path, Pattern, Segment, Span, Type, Unsupported};
-use super::error::{Error, Result};
+use super::ast::{Expr, Generics, Name, Path, Pattern, Span, Type, Unsupported};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ModuleId(pub usize);
@@ -19,14 +18,6 @@ pub struct ItemId(pub usize);
 /// What kernels have of `std`, `glam` and `raywarp_kernel`, in one flat module.
 pub const PRELUDE: ModuleId = ModuleId(0);
 
-/// The crates and modules that the prelude stands for.
-const PRELUDE_ROOTS: [&str; 5] = ["std", "core", "glam", "raywarp_kernel", "raywarp"];
-const PRELUDE_MODULES: &str =
-    "array atomic clone cmp consts convert default f32 glam iter kernel mem ops option prelude result sync";
-
-/// How long a chain of imports may be.
-const MAX_IMPORT_DEPTH: u32 = 32;
-
 #[derive(Default)]
 pub struct Program {
     pub files: Vec<File>,
@@ -35,6 +26,8 @@ pub struct Program {
     pub traits: Vec<Trait>,
     pub impls: Vec<Impl>,
     pub items: Vec<Item>,
+    /// Where each `macro_rules!` stands, and what it defines.
+    pub macros: Vec<(ModuleId, Name, Span)>,
 }
 
 pub struct File {
@@ -50,11 +43,28 @@ pub struct Module {
     pub is_block: bool,
     /// Stands for code that is not linked in.
     pub is_unlinked: bool,
-    pub names: HashMap<(Namespace, Name), Def>,
-    pub imports: HashMap<Name, Vec<Path>>,
-    pub globs: Vec<Path>,
+    /// Whether it has `#[macro_use]`.
+    pub shares_macros: bool,
+    /// Present if `#[cfg]` chooses between several modules of its name.
+    pub unsupported: Option<Unsupported>,
+    pub names: HashMap<(Namespace, Name), (Def, Visibility)>,
+    /// The names of its items that are no part of the kernel code.
+    pub hidden: Vec<Name>,
+    pub imports: HashMap<Name, Vec<Import>>,
+    pub globs: Vec<Import>,
     /// In a crate's root, the other crates that it can name.
     pub externs: Option<ModuleId>,
+}
+
+/// The module outside which something is private, if there is one.
+#[derive(Clone, Copy, Default)]
+pub struct Visibility(pub Option<ModuleId>);
+
+pub struct Import {
+    pub path: Path,
+    pub visibility: Visibility,
+    /// The refusal of its `#[cfg]`, for when another import competes with it.
+    pub condition: Option<Unsupported>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -81,6 +91,8 @@ pub struct Adt {
     pub is_enum: bool,
     pub variants: Vec<Variant>,
     pub derives: Vec<String>,
+    /// The words in its `#[repr]`.
+    pub repr: Vec<String>,
     pub unsupported: Option<Unsupported>,
 }
 
@@ -88,6 +100,8 @@ pub struct Variant {
     pub name: Name,
     /// A tuple's fields are named by position.
     pub fields: Vec<(Name, Type)>,
+    /// That of each field of a struct.
+    pub visibilities: Vec<Visibility>,
     pub discriminant: Option<Expr>,
     pub is_default: bool,
 }
@@ -99,10 +113,12 @@ impl Adt {
 }
 
 pub struct Trait {
+    pub name: Name,
     pub module: ModuleId,
+    /// Its supertraits are among the bounds, on `Self`.
     pub generics: Generics,
-    /// The members that have a default.
-    pub provided: Vec<ItemId>,
+    /// Those with a body are the defaults.
+    pub members: Vec<ItemId>,
 }
 
 pub struct Impl {
@@ -111,6 +127,8 @@ pub struct Impl {
     pub trait_path: Option<Path>,
     pub self_type: Type,
     pub members: Vec<ItemId>,
+    /// Whether a macro writes further members, which may override any default.
+    pub has_macros: bool,
 }
 
 /// A function, or a constant or type alias, which are treated as functions with no parameters.
@@ -128,6 +146,8 @@ pub struct Item {
     pub is_unbounded: bool,
     /// Whether it is a `const fn`, which cannot have that.
     pub is_const: bool,
+    /// That of a member of an inherent `impl`.
+    pub visibility: Visibility,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,12 +168,17 @@ impl Program {
     }
 
     pub fn define(&mut self, module: ModuleId, namespace: Namespace, name: &str, def: Def) {
-        self.modules[module.0].names.insert((namespace, name.into()), def);
+        self.modules[module.0].names.insert((namespace, name.into()), (def, Visibility::default()));
+    }
+
+    /// What `module` itself defines as `name`.
+    pub fn defined(&self, module: ModuleId, namespace: Namespace, name: &str) -> Option<Def> {
+        self.modules[module.0].names.get(&(namespace, name.into())).map(|&(def, _)| def)
     }
 
     /// The submodule `name`, which is made if it is not there.
     pub fn submodule(&mut self, parent: ModuleId, name: &str) -> ModuleId {
-        if let Some(&Def::Module(id)) = self.modules[parent.0].names.get(&(Namespace::Types, name.into())) {
+        if let Some(Def::Module(id)) = self.defined(parent, Namespace::Types, name) {
             return id;
         }
         let id = self.add_module(Module { parent: Some(parent), ..Module::default() });
@@ -163,174 +188,37 @@ impl Program {
 
     /// A type or trait of the prelude.
     pub fn builtin(&self, name: &str) -> Option<Def> {
-        self.modules[PRELUDE.0].names.get(&(Namespace::Types, name.into())).copied()
+        self.defined(PRELUDE, Namespace::Types, name)
     }
 
     pub fn is_prelude(&self, span: Span) -> bool {
         self.files[span.file as usize].is_prelude
     }
 
-    /// Follows `path` from `module` through modules and enums. It returns what it reached, and how many
-    /// segments that took; the others name an associated item.
-    pub fn resolve(&self, module: ModuleId, path: &Path, namespace: Namespace) -> Result<(Def, usize)> {
-        self.resolve_within(module, path, namespace, &mut Vec::new())
-    }
-
-    fn resolve_within(
-        &self,
-        module: ModuleId,
-        path: &Path,
-        namespace: Namespace,
-        open: &mut Vec<(ModuleId, Name)>,
-    ) -> Result<(Def, usize)> {
-        let mut def = Def::Module(module);
-        for (position, Segment { name, .. }) in path.segments.iter().enumerate() {
-            let namespace = if position + 1 == path.segments.len() { namespace } else { Namespace::Types };
-            let found = match def {
-                Def::Module(_) if position == 0 => self.in_scope(module, name, namespace, open)?,
-                Def::Module(parent) if &**name == "super" => self.parent_of(parent).map(Def::Module),
-                Def::Module(parent) => self.member(parent, name, namespace, open)?,
-                Def::Adt(id) if let Some(variant) = self.adts[id.0].variant(name) => {
-                    Some(Def::Variant(id, variant))
-                }
-                _ => return Ok((def, position)),
-            };
-            def = found.ok_or_else(|| self.not_found(def, path, position))?;
-        }
-        Ok((def, path.segments.len()))
-    }
-
-    fn not_found(&self, parent: Def, path: &Path, position: usize) -> Box<Error> {
-        let names = Vec::from_iter(path.segments[..=position].iter().map(|segment| &*segment.name));
-        let help = match (names[position], parent) {
-            ("f64", _) => "use `f32`",
-            ("u8" | "u16" | "i8" | "i16" | "i64" | "isize" | "u128" | "i128" | "char", _) => {
-                "use `u32`, `i32` or `u64`"
-            }
-            ("Vec" | "Box" | "String", _) => "there is no heap: use an array, a `Stack` or a `Table`",
-            (_, Def::Module(PRELUDE)) => "docs/kernels.md lists what kernels have of `std` and `glam`",
-            _ => {
-                "move it below the module that holds `kernels!()`, or list its own such module in `kernels!(..)`"
-            }
-        };
-        let mut error =
-            Error::new(path.span, format!("`{}` is not available in kernels", names.join("::"))).help(help);
-        error.needs_linking = matches!(parent, Def::Module(id) if self.modules[id.0].is_unlinked);
-        error
-    }
-
     /// The module that `self` means inside `module`.
-    fn named_module(&self, mut module: ModuleId) -> ModuleId {
+    pub fn named_module(&self, mut module: ModuleId) -> ModuleId {
         while let Module { is_block: true, parent: Some(parent), .. } = self.modules[module.0] {
             module = parent;
         }
         module
     }
 
-    fn parent_of(&self, module: ModuleId) -> Option<ModuleId> {
+    pub fn parent_of(&self, module: ModuleId) -> Option<ModuleId> {
         self.modules[self.named_module(module).0].parent
     }
 
-    fn crate_root(&self, mut module: ModuleId) -> ModuleId {
-        while let Some(parent) = self.modules[module.0].parent {
-            module = parent;
-        }
-        module
+    /// `module` and those around it, from the inside out.
+    pub fn ancestors(&self, module: ModuleId) -> impl Iterator<Item = ModuleId> {
+        std::iter::successors(Some(module), |module| self.modules[module.0].parent)
     }
 
-    /// What a path's first segment means inside `module`.
-    fn in_scope(
-        &self,
-        module: ModuleId,
-        name: &Name,
-        namespace: Namespace,
-        open: &mut Vec<(ModuleId, Name)>,
-    ) -> Result<Option<Def>> {
-        match &**name {
-            "crate" => return Ok(Some(Def::Module(self.crate_root(module)))),
-            "self" => return Ok(Some(Def::Module(self.named_module(module)))),
-            "super" => return Ok(self.parent_of(module).map(Def::Module)),
-            _ => {}
-        }
-        if let Some(def) = self.member(module, name, namespace, open)? {
-            return Ok(Some(def));
-        }
-        if let Module { is_block: true, parent: Some(parent), .. } = self.modules[module.0] {
-            return self.in_scope(parent, name, namespace, open);
-        }
-        let externs = self.modules[self.crate_root(module).0].externs;
-        let defined = |id: ModuleId| self.modules[id.0].names.get(&(namespace, name.clone())).copied();
-        let root = PRELUDE_ROOTS.contains(&&**name).then_some(Def::Module(PRELUDE));
-        // rustc has made sure that whatever is used was imported, so the whole prelude can be in scope.
-        Ok(externs.and_then(defined).or(root).or_else(|| defined(PRELUDE)))
+    /// Whether code in `viewer` may use something of this visibility. The prelude has no privacy.
+    pub fn sees(&self, viewer: ModuleId, Visibility(within): Visibility) -> bool {
+        within.is_none_or(|within| within == PRELUDE || self.ancestors(viewer).any(|module| module == within))
     }
 
-    /// What `module` defines or imports as `name`. `open` holds the imports being followed.
-    fn member(
-        &self,
-        module: ModuleId,
-        name: &Name,
-        namespace: Namespace,
-        open: &mut Vec<(ModuleId, Name)>,
-    ) -> Result<Option<Def>> {
-        if let Some(&def) = self.modules[module.0].names.get(&(namespace, name.clone())) {
-            return Ok(Some(def));
-        }
-        if module == PRELUDE {
-            return Ok(PRELUDE_MODULES
-                .split(' ')
-                .any(|known| known == &**name)
-                .then_some(Def::Module(PRELUDE)));
-        }
-        let key = (module, name.clone());
-        if open.contains(&key) || open.len() as u32 > MAX_IMPORT_DEPTH {
-            return Ok(None);
-        }
-        open.push(key);
-        let found = self.imported(module, name, namespace, open);
-        open.pop();
-        found
-    }
-
-    fn imported(
-        &self,
-        id: ModuleId,
-        name: &Name,
-        namespace: Namespace,
-        open: &mut Vec<(ModuleId, Name)>,
-    ) -> Result<Option<Def>> {
-        let module = &self.modules[id.0];
-        for path in module.imports.get(name).into_iter().flatten() {
-            match self.resolve_within(id, path, namespace, open) {
-                Ok((def, _)) => return Ok(Some(def)),
-                Err(error) => {
-                    // The import may be of the same name in the other namespace.
-                    let other =
-                        if namespace == Namespace::Types { Namespace::Values } else { Namespace::Types };
-                    self.resolve_within(id, path, other, open).map_err(|_| error)?;
-                }
-            }
-        }
-        let mut unlinked = None;
-        for path in &module.globs {
-            let found = match self.resolve_within(id, path, Namespace::Types, open) {
-                Ok((Def::Module(PRELUDE), _)) => None,
-                Ok((Def::Module(from), _)) if !self.modules[from.0].is_unlinked => {
-                    self.member(from, name, namespace, open)?
-                }
-                Ok((Def::Module(from), _)) => {
-                    unlinked = Some(self.not_found(Def::Module(from), path, 0));
-                    None
-                }
-                Ok((Def::Adt(adt), _)) => {
-                    self.adts[adt.0].variant(name).map(|variant| Def::Variant(adt, variant))
-                }
-                _ => None,
-            };
-            if found.is_some() {
-                return Ok(found);
-            }
-        }
-        unlinked.map_or(Ok(None), Err)
+    /// The member of a trait's declaration that has this name.
+    pub fn trait_member(&self, id: TraitId, name: &str) -> Option<&Item> {
+        self.traits[id.0].members.iter().map(|member| &self.items[member.0]).find(|item| *item.name == *name)
     }
 }

@@ -33,11 +33,17 @@ pub struct Body {
 }
 
 pub struct Closure {
-    /// The variables around it that it uses, with the type of the field that holds each: the variable's
-    /// own if `by_move`, or else a reference to it.
-    pub captures: Vec<(LocalId, Ty)>,
-    pub by_move: bool,
+    pub captures: Vec<Capture>,
     pub body: Body,
+}
+
+/// A variable around a closure that the closure uses.
+#[derive(Clone, Copy)]
+pub struct Capture {
+    pub local: LocalId,
+    pub by_value: bool,
+    /// The type of the field that holds it: the variable's own, or a reference to it.
+    pub ty: Ty,
 }
 
 pub struct Expr {
@@ -47,8 +53,10 @@ pub struct Expr {
 }
 
 pub enum ExprKind {
-    /// The bits of a primitive.
+    /// The bits of an integer or a `bool`.
     Literal(u64),
+    /// A literal, as each type that it may have.
+    Float(f32, f64),
     Local(LocalId),
     /// A tuple, array, struct or variant. The fields are in the order of evaluation.
     Aggregate {
@@ -65,6 +73,8 @@ pub enum ExprKind {
         overloaded: bool,
     },
     Deref(Box<Expr>),
+    /// Through `Deref`, or `DerefMut` where the place is about to be changed.
+    OverloadedDeref(Box<Expr>),
     /// An array's place, seen as a slice.
     Unsize(Box<Expr>),
     Borrow {

@@ -1,6 +1,6 @@
 //! Types, with the unification that infers them.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -20,6 +20,8 @@ pub enum Head {
     Usize,
     U64,
     F32,
+    /// Only constants can have it. It is what a literal is when nothing says that it is an `f32`.
+    F64,
     Never,
     Tuple,
     /// Of an element and a length.
@@ -33,19 +35,21 @@ pub enum Head {
     Closure(usize),
     /// The value of a const generic.
     Number(u64),
-    /// A generic parameter, around the type that it stands for. Only method lookup sees it, since there a
-    /// parameter has its bounds' methods and not the inherent ones.
-    Parameter,
+    /// A generic parameter or one of its associated types, around the type that it stands for. Only the lookup of
+    /// members sees it, since rustc knows such a type by its bounds alone. The number indexes
+    /// [`Context::assumptions`](super::context::Context::assumptions).
+    Parameter(usize),
 }
 
 impl Head {
-    pub const PRIMITIVES: [(&str, Self); 6] = [
+    pub const PRIMITIVES: [(&str, Self); 7] = [
         ("bool", Self::Bool),
         ("u32", Self::U32),
         ("i32", Self::I32),
         ("usize", Self::Usize),
         ("u64", Self::U64),
         ("f32", Self::F32),
+        ("f64", Self::F64),
     ];
 
     pub fn primitive(name: &str) -> Option<Self> {
@@ -57,17 +61,44 @@ impl Head {
     }
 
     pub fn is_primitive(self) -> bool {
-        self.is_integer() || matches!(self, Self::Bool | Self::F32)
+        self.is_integer() || matches!(self, Self::Bool | Self::F32 | Self::F64)
     }
 
     /// The IR type, for the primitives that are one word.
     pub fn scalar(self) -> Option<ir::Type> {
         match self {
             Self::Bool => Some(ir::Type::Bool),
-            Self::U32 | Self::Usize => Some(ir::Type::U32),
+            Self::U32 => Some(ir::Type::U32),
             Self::I32 => Some(ir::Type::I32),
             Self::F32 => Some(ir::Type::F32),
             _ => None,
+        }
+    }
+}
+
+/// What an unknown type may turn out to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Any,
+    Integer,
+    Float,
+}
+
+impl Class {
+    pub fn admits(self, head: Head) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Integer => head.is_integer(),
+            Self::Float => matches!(head, Head::F32 | Head::F64),
+        }
+    }
+
+    /// What rustc makes of such a type when nothing decides it.
+    fn fallback(self) -> Head {
+        match self {
+            Self::Any => Head::Tuple,
+            Self::Integer => Head::I32,
+            Self::Float => Head::F64,
         }
     }
 }
@@ -77,7 +108,7 @@ type Parts = (Head, Rc<[Ty]>);
 
 #[derive(Clone)]
 enum Node {
-    Unknown { integer: bool, bound_to: Option<Ty> },
+    Unknown { class: Class, bound_to: Option<Ty> },
     Known(Head, Rc<[Ty]>),
 }
 
@@ -87,6 +118,8 @@ pub struct Types {
     interned: RefCell<HashMap<Parts, Ty>>,
     /// The unknowns that have been bound, in order, so that a trial can be undone.
     trail: RefCell<Vec<Ty>>,
+    /// While this is set, a generic parameter unifies with itself alone, as it does in rustc.
+    pub is_rigid: Cell<bool>,
 }
 
 impl Types {
@@ -122,12 +155,11 @@ impl Types {
     }
 
     pub fn unknown(&self) -> Ty {
-        self.add(Node::Unknown { integer: false, bound_to: None })
+        self.unknown_of(Class::Any)
     }
 
-    /// The type of an integer literal with no suffix.
-    pub fn unknown_integer(&self) -> Ty {
-        self.add(Node::Unknown { integer: true, bound_to: None })
+    pub fn unknown_of(&self, class: Class) -> Ty {
+        self.add(Node::Unknown { class, bound_to: None })
     }
 
     fn follow(&self, mut ty: Ty) -> Ty {
@@ -141,13 +173,17 @@ impl Types {
     pub fn shallow(&self, ty: Ty) -> Ty {
         let ty = self.follow(ty);
         match self.node(ty) {
-            Node::Known(Head::Parameter, inner) => self.shallow(inner[0]),
+            Node::Known(Head::Parameter(_), inner) => self.shallow(inner[0]),
             _ => ty,
         }
     }
 
-    pub fn is_parameter(&self, ty: Ty) -> bool {
-        matches!(self.node(self.follow(ty)), Node::Known(Head::Parameter, _))
+    /// The number of the generic parameter that `ty` is, if it is one.
+    pub fn parameter(&self, ty: Ty) -> Option<usize> {
+        match self.node(self.follow(ty)) {
+            Node::Known(Head::Parameter(id), _) => Some(id),
+            _ => None,
+        }
     }
 
     pub fn parts(&self, ty: Ty) -> Option<Parts> {
@@ -172,20 +208,36 @@ impl Types {
         }
     }
 
-    pub fn is_unknown_integer(&self, ty: Ty) -> bool {
-        matches!(self.node(self.shallow(ty)), Node::Unknown { integer: true, .. })
+    /// The class of a type that is still unknown.
+    pub fn class(&self, ty: Ty) -> Option<Class> {
+        match self.node(self.shallow(ty)) {
+            Node::Unknown { class, .. } => Some(class),
+            Node::Known(..) => None,
+        }
+    }
+
+    /// Whether it is the type of a literal that nothing has decided yet.
+    pub fn is_unknown_number(&self, ty: Ty) -> bool {
+        matches!(self.class(ty), Some(Class::Integer | Class::Float))
     }
 
     pub fn is_primitive(&self, ty: Ty) -> bool {
-        self.is_unknown_integer(ty) || self.head(ty).is_some_and(Head::is_primitive)
+        self.is_unknown_number(ty) || self.head(ty).is_some_and(Head::is_primitive)
     }
 
-    /// The type with nothing left unknown: as in Rust, an integer that nothing decided is an `i32`.
+    /// The first part of `ty`, or `ty` itself, that passes `test`.
+    pub fn find(&self, ty: Ty, test: &impl Fn(Ty) -> bool) -> Option<Ty> {
+        if test(ty) {
+            return Some(ty);
+        }
+        self.parts(ty)?.1.iter().find_map(|&part| self.find(part, test))
+    }
+
+    /// The type with nothing left unknown. As in Rust, a literal that nothing decided is an `i32` or an `f64`.
     pub fn canonical(&self, ty: Ty) -> Ty {
         let ty = self.shallow(ty);
         match self.node(ty) {
-            Node::Unknown { integer: true, .. } => self.simple(Head::I32),
-            Node::Unknown { .. } => self.unit(),
+            Node::Unknown { class, .. } => self.simple(class.fallback()),
             Node::Known(_, arguments) if arguments.is_empty() => ty,
             Node::Known(head, arguments) => {
                 self.make(head, &Vec::from_iter(arguments.iter().map(|&argument| self.canonical(argument))))
@@ -204,27 +256,31 @@ impl Types {
     }
 
     fn unify_parts(&self, a: Ty, b: Ty) -> bool {
-        let (left, right) = (self.shallow(a), self.shallow(b));
+        let [left, right] =
+            [a, b].map(|ty| if self.is_rigid.get() { self.follow(ty) } else { self.shallow(ty) });
         match (self.node(left), self.node(right)) {
             _ if left == right => true,
-            (Node::Unknown { integer: false, .. }, _) => self.bind(left, b),
-            (_, Node::Unknown { integer: false, .. }) => self.bind(right, a),
-            (Node::Unknown { .. }, Node::Unknown { .. }) => self.bind(left, b),
-            (Node::Unknown { .. }, Node::Known(head, _)) => head.is_integer() && self.bind(left, right),
-            (Node::Known(head, _), Node::Unknown { .. }) => head.is_integer() && self.bind(right, left),
+            // An unknown that is bound to a generic parameter must stay recognisable as one.
+            (_, Node::Unknown { class: Class::Any, .. }) if self.parameter(a).is_some() => {
+                self.bind(right, a)
+            }
+            (Node::Unknown { class: Class::Any, .. }, _) => self.bind(left, b),
+            (_, Node::Unknown { class: Class::Any, .. }) => self.bind(right, a),
+            (Node::Unknown { class, .. }, Node::Unknown { class: other, .. }) => {
+                class == other && self.bind(left, b)
+            }
+            (Node::Unknown { class, .. }, Node::Known(head, _)) => {
+                class.admits(head) && self.bind(left, right)
+            }
+            (Node::Known(head, _), Node::Unknown { class, .. }) => {
+                class.admits(head) && self.bind(right, left)
+            }
             (Node::Known(left, these), Node::Known(right, those)) => {
                 left == right
                     && these.len() == those.len()
                     && these.iter().zip(&*those).all(|(&a, &b)| self.unify_parts(a, b))
             }
         }
-    }
-
-    fn contains(&self, ty: Ty, unknown: Ty) -> bool {
-        self.shallow(ty) == unknown
-            || self
-                .parts(ty)
-                .is_some_and(|(_, arguments)| arguments.iter().any(|&part| self.contains(part, unknown)))
     }
 
     fn set(&self, unknown: Ty, to: Option<Ty>) {
@@ -234,7 +290,7 @@ impl Types {
     }
 
     fn bind(&self, unknown: Ty, to: Ty) -> bool {
-        if self.contains(to, unknown) {
+        if self.find(to, &|part| self.shallow(part) == unknown).is_some() {
             return false;
         }
         self.set(unknown, Some(to));

@@ -66,6 +66,31 @@ fn the_renderers_kernels_do_not_hide_the_prelude() {
 }
 
 #[test]
+fn imports_reach_an_inline_module_from_around_it() {
+    let inner =
+        "mod inner { use super::*; kernels!(); #[kernel] fn run(_: u32, out: &mut f32) { *out = PI; } }";
+    let within = |outer: &str| Library {
+        module: "user::inner".to_owned(),
+        ..library(&format!("{outer} {inner}"), &[])
+    };
+    check(&within("use std::f32::consts::*;")).unwrap();
+    check(&within("use std::f32::consts::*; const PI: f32 = 3.0;")).unwrap_err();
+}
+
+#[test]
+fn an_index_costs_no_high_word() {
+    let kernel = |ty: &str| {
+        let text = format!(
+            "kernels!(); #[kernel] fn run(i: u32, values: &[u32], out: &mut u32) {{
+                for k in 0..i as {ty} {{ *out += values[(i as {ty} * 3 + k % 5 + 1) as usize]; }}
+            }}"
+        );
+        compile(&library(&text, &[]), "user", "run", &[]).unwrap().to_string().lines().count()
+    };
+    assert!(kernel("usize") <= kernel("u32"));
+}
+
+#[test]
 fn specs_reach_through_calls_structs_and_loops() {
     let text = "use raywarp_kernel::Spec;
         kernels!();

@@ -5,6 +5,7 @@ mod gpu;
 mod harness;
 mod native;
 mod ops;
+mod oracle;
 mod profile;
 mod random;
 mod random_recursion;

@@ -8,16 +8,38 @@ use super::{Checker, Frame};
 use crate::rust::ast::{self, Path, PatternKind, Segment, Span, Type};
 use crate::rust::context::Member;
 use crate::rust::error::{Error, Result};
-use crate::rust::program::{ItemKind, Namespace};
-use crate::rust::typed::{Closure, Expr, ExprKind, LocalId};
+use crate::rust::program::{ItemKind, Namespace, PRELUDE};
+use crate::rust::typed::{Capture, Closure, Expr, ExprKind, Local, LocalId};
 use crate::rust::types::{Head, Ty};
+
+/// rustc's own limit on automatic dereferences.
+const MAX_DEREFERENCES: usize = 128;
 
 impl Checker<'_> {
     fn variable(&mut self, path: &Path) -> Option<Expr> {
         let name = path.as_name()?;
-        let &(_, id) = self.variables.iter().rfind(|(known, _)| known == name)?;
+        let id = self.variables.iter().rfind(|(known, _)| known == name)?.1?;
         self.frame.used.insert(id);
         Some(Expr { kind: ExprKind::Local(id), ty: self.cx.locals.borrow()[id.0].ty, span: path.span })
+    }
+
+    /// Whether a condition is the prelude's `is_native()`, or a conjunction that starts with it.
+    pub(super) fn is_native_test(&mut self, condition: &ast::Expr) -> bool {
+        let program = self.cx.program;
+        match &condition.kind {
+            ast::ExprKind::Call(callee, arguments)
+                if let (ast::ExprKind::Path(path), []) = (&callee.kind, &arguments[..]) =>
+            {
+                let def =
+                    program.resolve(self.scope.module, path, Namespace::Values).ok().map(|(def, _)| def);
+                let test = program.defined(PRELUDE, Namespace::Values, "is_native");
+                def == test && self.variable(path).is_none()
+            }
+            ast::ExprKind::If { condition, otherwise, .. } => {
+                matches!(otherwise.kind, ast::ExprKind::Bool(false)) && self.is_native_test(condition)
+            }
+            _ => false,
+        }
     }
 
     /// A path that is not being called.
@@ -101,7 +123,7 @@ impl Checker<'_> {
             Meaning::Associated(goal) => return self.associated_call(goal, None, arguments),
             Meaning::Item(member, explicit) => {
                 let signature = self.solver.instantiate(member, &explicit)?;
-                return self.direct_call(signature, None, arguments, span);
+                return self.direct_call(signature, Vec::new(), arguments, span);
             }
         };
         let fields = self.solver.fields(ty, variant)?;
@@ -127,14 +149,14 @@ impl Checker<'_> {
         Ok(checked.into_iter().map(|(_, argument)| argument).collect())
     }
 
+    /// Calls a known function. `arguments` are its first, and `sources` the others.
     fn direct_call(
         &mut self,
         signature: Signature,
-        receiver: Option<Expr>,
+        mut arguments: Vec<Expr>,
         sources: &[ast::Expr],
         span: Span,
     ) -> Result<Expr> {
-        let mut arguments = Vec::from_iter(receiver);
         arguments.extend(self.arguments(sources, &signature.parameters[arguments.len()..], span)?);
         let callee = self.solver.new_callee(Some(signature.instance));
         Ok(Expr { kind: ExprKind::Call(callee, arguments), ty: signature.result, span })
@@ -147,19 +169,42 @@ impl Checker<'_> {
         sources: &[ast::Expr],
     ) -> Result<Expr> {
         goal.arguments.extend(receiver.as_ref().map(|receiver| receiver.ty));
-        if goal.trait_id.is_none() && !self.types.is_unknown_integer(goal.self_type) {
-            self.solver.known(goal.self_type, goal.span)?;
+        if goal.trait_id.is_none() {
+            self.solver.settle(goal.self_type, goal.span)?;
         }
-        if let [member] = self.solver.candidates(&goal)?[..]
-            && let Some(signature) = self.solver.fit(member, &goal)?
-        {
-            return self.direct_call(signature, receiver, sources, goal.span);
-        }
+        let (types, is_open) = (self.types, self.types.head(goal.self_type).is_none());
+        let as_declared = |actual: &mut Ty, declared: Option<&Ty>| {
+            *actual = declared.copied().filter(|&ty| types.unify(ty, *actual)).unwrap_or(*actual);
+        };
+        self.solver.pin(&mut goal);
         let mut arguments = Vec::from_iter(receiver);
-        for source in sources {
-            arguments.push(self.infer(source)?);
-        }
-        self.call_with(goal, arguments)
+        let mut call = if let [member] = self.solver.candidates(&goal)?[..]
+            && let Some(mut signature) = self.solver.fit(member, &goal)?
+        {
+            let declared = self.solver.declared_signature(&goal);
+            signature
+                .parameters
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, ty)| as_declared(ty, declared.get(at)));
+            let call = self.direct_call(signature, arguments, sources, goal.span)?;
+            if let (true, ExprKind::Call(_, arguments)) = (is_open, &call.kind) {
+                self.solver.find_generic_self(&mut goal, arguments);
+            }
+            call
+        } else {
+            for source in sources {
+                let argument = self.infer(source)?;
+                self.note_move(&argument);
+                arguments.push(argument);
+            }
+            if is_open {
+                self.solver.find_generic_self(&mut goal, &arguments);
+            }
+            self.call_with(goal.clone(), arguments)?
+        };
+        as_declared(&mut call.ty, self.solver.declared_signature(&goal).last());
+        Ok(call)
     }
 
     /// Calls whichever member turns out to fit arguments that are already checked.
@@ -178,46 +223,45 @@ impl Checker<'_> {
         sources: &[ast::Expr],
         span: Span,
     ) -> Result<Expr> {
-        let (receiver, name) = (self.infer(receiver)?, &*method.name);
-        let (receiver, (borrow, self_type)) = self.dereference_until(
-            receiver,
-            span,
-            |checker, ty| checker.probe(ty, name, span),
-            |checker, ty| checker.solver.no_member(ty, name, span),
-        )?;
-        let receiver = match borrow {
-            Some(mutable) => self.borrow(mutable, receiver),
-            None => receiver,
-        };
+        let mut receiver = self.infer(receiver)?;
         let explicit = self.solver.tys(&method.arguments, &self.scope)?;
-        self.associated_call(
-            Goal { explicit, ..self.solver.goal(self_type, name, span) },
-            Some(receiver),
-            sources,
-        )
+        let call = Goal { explicit, ..self.solver.goal_in(&self.scope, receiver.ty, &method.name, span) };
+        let mut found = self.find_method(receiver.ty, &call, false)?;
+        if found.is_none() {
+            found = self.find_method(receiver.ty, &call, true)?;
+        }
+        let missing = || self.solver.no_member(self.cx.peeled(receiver.ty), &call.name, span);
+        let (dereferences, borrow, goal) = found.ok_or_else(missing)?;
+        for _ in 0..dereferences {
+            let (Ok(inner) | Err(inner)) = self.dereference(receiver)?;
+            receiver = inner;
+        }
+        match borrow {
+            Some(mutable) => receiver = self.borrow(mutable, receiver),
+            None => self.note_move(&receiver),
+        }
+        self.associated_call(goal, Some(receiver), sources)
     }
 
-    /// Looks for a method that takes `ty`, `&ty` or `&mut ty`. It gives how to borrow the receiver, and `Self`.
-    fn probe(&mut self, ty: Ty, name: &str, span: Span) -> Result<Option<(Option<bool>, Ty)>> {
-        let (cx, types) = (self.cx, self.types);
-        for borrow in [None, Some(false), Some(true)] {
-            let receiver = borrow.map_or(ty, |mutable| types.reference(mutable, ty));
-            for self_type in types.pointee(receiver).into_iter().chain([receiver]) {
-                let (head, goal) = (types.head(self_type), self.solver.goal(self_type, name, span));
-                for (header, member) in cx.members_named(name, head) {
-                    // The prelude's blanket `impl`s, such as `Clone`, are not meant for `&mut`.
-                    let is_stray = header.head.is_none() && head == Some(Head::Reference { mutable: true });
-                    if is_stray || cx.program.items[member.item.0].kind != ItemKind::Method {
-                        continue;
-                    }
-                    let takes_receiver =
-                        |signature: Signature| types.unify(signature.parameters[0], receiver);
-                    if self.solver.trial(|solver| {
-                        solver.fit(member, &goal).map(|found| found.is_some_and(takes_receiver))
-                    })? {
-                        return Ok(Some((borrow, self_type)));
-                    }
-                }
+    /// Probes `ty` and what it dereferences to. It gives how many dereferences it took, and what the probe gave.
+    fn find_method(
+        &mut self,
+        ty: Ty,
+        call: &Goal,
+        is_lenient: bool,
+    ) -> Result<Option<(usize, Option<bool>, Goal)>> {
+        let mut stand_in = Expr { kind: ExprKind::Literal(0), ty, span: call.span };
+        for dereferences in 0..MAX_DEREFERENCES {
+            self.solver.settle(stand_in.ty, call.span)?;
+            if let Some((borrow, goal)) = self.solver.probe(stand_in.ty, call, is_lenient)? {
+                return Ok(Some((dereferences, borrow, goal)));
+            }
+            // rustc sees through a generic parameter only if a bound says `Deref`.
+            let is_opaque = self.types.parameter(stand_in.ty).is_some()
+                && !self.solver.rigidly(|solver| solver.may_have(stand_in.ty, "Deref"));
+            match self.dereference(stand_in)? {
+                Ok(inner) if is_lenient || !is_opaque => stand_in = inner,
+                _ => break,
             }
         }
         Ok(None)
@@ -244,16 +288,23 @@ impl Checker<'_> {
         let outer = std::mem::replace(&mut self.frame, Frame::new(signature[parameters.len()]));
         let patterns = parameters.iter().map(|(pattern, _)| pattern);
         let body = self.scoped(|checker| checker.body(patterns.zip(signature), source))?;
-        let used = std::mem::replace(&mut self.frame, outer).used;
+        let Frame { used, moved, .. } = std::mem::replace(&mut self.frame, outer);
 
-        let locals = self.cx.locals.borrow();
-        let captures = used.range(..first_own).map(|&id| {
-            let local = &locals[id.0];
-            self.frame.used.insert(id);
-            (id, if by_move { local.ty } else { self.types.reference(local.mutable, local.ty) })
-        });
-        self.cx.closures.borrow_mut()[id] =
-            Some(Rc::new(Closure { captures: captures.collect(), by_move, body }));
+        let mut captures = Vec::new();
+        for &local in used.range(..first_own) {
+            let (Local { ty, mutable, .. }, by_value) =
+                (self.cx.locals.borrow()[local.0].clone(), by_move || moved.contains(&local));
+            self.frame.used.insert(local);
+            if by_value {
+                self.note_move(&Expr { kind: ExprKind::Local(local), ty, span: source.span });
+            }
+            captures.push(Capture {
+                local,
+                by_value,
+                ty: if by_value { ty } else { self.types.reference(mutable, ty) },
+            });
+        }
+        self.cx.closures.borrow_mut()[id] = Some(Rc::new(Closure { captures, body }));
         Ok(Expr { kind: ExprKind::Closure, ty, span: source.span })
     }
 }

@@ -11,6 +11,9 @@ impl Checker<'_> {
         let (types, span) = (self.types, source.span);
         let never = types.simple(Head::Never);
         let (kind, ty) = match &source.kind {
+            Syntax::If { condition, otherwise, .. } if self.is_native_test(condition) => {
+                return self.hinted(otherwise, hint);
+            }
             Syntax::If { condition, then, otherwise } => {
                 let mut ty = None;
                 let (condition, then) = self.scoped(|checker| {
@@ -29,11 +32,16 @@ impl Checker<'_> {
             Syntax::Match(value, sources) => {
                 let (value, mut ty, mut arms) = (self.infer(value)?, None, Vec::new());
                 for arm in sources {
-                    arms.push(self.scoped(|checker| {
-                        let pattern = checker.pattern(&arm.pattern, value.ty)?;
-                        let guard = arm.guard.as_ref().map(|guard| checker.condition(guard)).transpose()?;
-                        Ok(Arm { pattern, guard, body: checker.branch(&arm.body, hint, &mut ty)? })
-                    })?);
+                    // A guard that fails is tried again with each other alternative that matches.
+                    let cases = arm.guard.as_ref().map(|_| self.alternatives(&arm.pattern)).transpose()?;
+                    for pattern in cases.as_deref().unwrap_or(std::slice::from_ref(&arm.pattern)) {
+                        arms.push(self.scoped(|checker| {
+                            let pattern = checker.pattern(pattern, value.ty)?;
+                            let guard =
+                                arm.guard.as_ref().map(|guard| checker.condition(guard)).transpose()?;
+                            Ok(Arm { pattern, guard, body: checker.branch(&arm.body, hint, &mut ty)? })
+                        })?);
+                    }
                 }
                 (ExprKind::Match(value.into(), arms), ty.unwrap_or(never))
             }
@@ -76,6 +84,7 @@ impl Checker<'_> {
         if self.is_never(&branch) {
             return Ok(branch);
         }
+        self.note_move(&branch);
         // Arrays of different lengths agree only once they are the slice that the hint asks for.
         let wants_slice = self.types.pointee(hint).is_some_and(|to| self.types.head(to) == Some(Head::Slice));
         let ty = *ty.get_or_insert(if wants_slice && self.types.pointee(branch.ty).is_some() {
@@ -94,7 +103,9 @@ impl Checker<'_> {
                 let value = self.infer(value)?;
                 ExprKind::Let(self.pattern(pattern, value.ty)?.into(), value.into())
             }
-            Syntax::If { condition, then, otherwise } if matches!(otherwise.kind, Syntax::Bool(false)) => {
+            Syntax::If { condition, then, otherwise }
+                if matches!(otherwise.kind, Syntax::Bool(false)) && !self.is_native_test(condition) =>
+            {
                 ExprKind::If {
                     condition: self.condition(condition)?.into(),
                     then: self.condition(then)?.into(),
@@ -132,10 +143,16 @@ impl Checker<'_> {
     }
 
     fn block(&mut self, block: &ast::Block, hint: Ty, span: Span) -> Result<Expr> {
-        self.scope.module = block.module.unwrap_or(self.scope.module);
+        if let Some(module) = block.module {
+            self.scope.module = module;
+            let hidden =
+                self.variables.iter().filter(|(name, _)| self.cx.program.block_defines(module, name));
+            self.variables.extend(Vec::from_iter(hidden.map(|(name, _)| (name.clone(), None))));
+        }
         let statements =
             block.statements.iter().map(|statement| self.statement(statement)).collect::<Result<Vec<_>>>()?;
         let tail = block.tail.as_ref().map(|tail| self.hinted(tail, hint).map(Box::new)).transpose()?;
+        tail.iter().for_each(|tail| self.note_move(tail));
         let diverges = statements
             .iter()
             .any(|statement| matches!(statement, Statement::Expr(expr) if self.is_never(expr)));
@@ -154,7 +171,10 @@ impl Checker<'_> {
                 (pattern, self.ty(ty)?, value, otherwise)
             }
         };
-        let value = value.as_ref().map(|value| self.expect(value, ty)).transpose()?;
+        // Only a pattern that binds the whole value moves it.
+        let moves = matches!(pattern.kind, ast::PatternKind::Name { by_ref: false, .. });
+        let check = |value| if moves { self.expect(value, ty) } else { self.expect_place(value, ty) };
+        let value = value.as_ref().map(check).transpose()?;
         let otherwise = otherwise.as_ref().map(|otherwise| self.infer(otherwise)).transpose()?;
         let pattern = self.pattern(pattern, ty)?;
         if value.is_none() {

@@ -2,12 +2,23 @@
 
 use super::Checker;
 use super::resolve::Meaning;
-use super::solver::Pending;
+use super::solver::{Goal, Pending};
 use crate::rust::ast::{self, ExprKind as Syntax, Name, Operator, Path, Span};
 use crate::rust::error::{Error, Result};
+use crate::rust::parse::NO_MACROS;
 use crate::rust::program::Namespace;
 use crate::rust::typed::{Expr, ExprKind};
-use crate::rust::types::{Head, Ty};
+use crate::rust::types::{Class, Head, Ty};
+
+/// Whether an expression is a literal with no suffix, or passes on to one the type that it is cast to.
+fn is_open_literal(source: &ast::Expr) -> bool {
+    match &source.kind {
+        Syntax::Integer(_, suffix) | Syntax::Float(_, _, suffix) => suffix.is_none(),
+        Syntax::Operator(Operator::Neg | Operator::Not, operand) => is_open_literal(&operand[0]),
+        Syntax::Block(block) => block.tail.as_deref().is_some_and(is_open_literal),
+        _ => false,
+    }
+}
 
 impl Checker<'_> {
     /// Checks an expression. `hint` is the type that its use would like, which only guides inference.
@@ -17,10 +28,23 @@ impl Checker<'_> {
         self.expressions += 1;
         let (kind, ty) = match &source.kind {
             Syntax::Bool(value) => (ExprKind::Literal((*value).into()), boolean),
-            Syntax::Float(value) => (ExprKind::Literal(value.to_bits().into()), types.simple(Head::F32)),
-            Syntax::Integer(value, None) => (ExprKind::Literal(*value), types.unknown_integer()),
-            Syntax::Integer(value, Some(suffix)) => {
-                (ExprKind::Literal(*value), self.ty(&ast::Type::Path(Path::new([&**suffix], span)))?)
+            Syntax::Float(single, double, suffix) => {
+                (ExprKind::Float(*single, *double), self.literal_type(Class::Float, suffix, hint, span)?)
+            }
+            Syntax::Integer(value, suffix) => {
+                (ExprKind::Literal(*value), self.literal_type(Class::Integer, suffix, hint, span)?)
+            }
+            Syntax::Macro(path, expansion) => {
+                if !self.cx.program.is_std_macro(self.scope.module, path) {
+                    let name = &path.segments[path.segments.len() - 1].name;
+                    return Err(Error::new(
+                        span,
+                        format!("kernels cannot use a macro of your own, as this `{name}!` is"),
+                    )
+                    .help(NO_MACROS));
+                }
+                self.expressions -= 1;
+                return self.hinted(expansion, hint);
             }
             Syntax::Path(path) => return self.path(path, hint),
             Syntax::Tuple(fields) => {
@@ -63,6 +87,7 @@ impl Checker<'_> {
             Syntax::Operator(operator, operands) => {
                 let operands =
                     operands.iter().map(|operand| self.infer(operand)).collect::<Result<Vec<_>>>()?;
+                operands.iter().for_each(|operand| self.note_move(operand));
                 let result =
                     self.operator(*operator, operands.iter().map(|operand| operand.ty).collect(), span)?;
                 (ExprKind::Operator(*operator, operands), result)
@@ -98,6 +123,18 @@ impl Checker<'_> {
             _ => return self.control(source, hint),
         };
         Ok(Expr { kind, ty, span })
+    }
+
+    /// The type that a literal's suffix says, or else the hint if that is a number of its class.
+    fn literal_type(&mut self, class: Class, suffix: &Option<Name>, hint: Ty, span: Span) -> Result<Ty> {
+        match (suffix, self.types.head(hint)) {
+            (Some(suffix), _) => match Head::primitive(suffix) {
+                Some(head) => Ok(self.types.simple(head)),
+                None => self.ty(&ast::Type::Path(Path::new([&**suffix], span))),
+            },
+            (None, Some(head)) if class.admits(head) => Ok(self.types.simple(head)),
+            _ => Ok(self.types.unknown_of(class)),
+        }
     }
 
     fn without_references(&self, expr: Expr) -> Expr {
@@ -169,16 +206,28 @@ impl Checker<'_> {
             let (position, field) = field.ok_or_else(|| self.solver.no_member(ty, name, source.span))?;
             fields.push((position, self.expect(source, field)?));
         }
-        let rest = rest.map(|rest| self.expect(rest, ty).map(Box::new)).transpose()?;
+        let rest = rest.map(|rest| self.expect_place(rest, ty).map(Box::new)).transpose()?;
         Ok(Expr { kind: ExprKind::Aggregate { variant, fields, rest }, ty, span: path.span })
     }
 
     fn field(&mut self, base: &ast::Expr, name: &str, span: Span) -> Result<Expr> {
         let base = self.infer(base)?;
-        let accept = |checker: &mut Self, ty| checker.find_field(ty, 0, name);
+        let accept = |checker: &mut Self, ty| {
+            let field = checker.find_field(ty, 0, name)?;
+            Ok(field.filter(|&(position, _)| !checker.is_passed_over(ty, position)))
+        };
         let (base, (position, ty)) = self
             .dereference_until(base, span, accept, |checker, ty| checker.solver.no_member(ty, name, span))?;
         Ok(Expr { kind: ExprKind::Field(base.into(), position), ty, span })
+    }
+
+    /// Whether rustc cannot see a field of `ty`, and looks for one of its name behind `Deref`.
+    fn is_passed_over(&self, ty: Ty, position: usize) -> bool {
+        let program = self.cx.program;
+        let visibility =
+            self.cx.adt(ty).and_then(|id| program.adts[id.0].variants[0].visibilities.get(position));
+        let is_private = visibility.is_some_and(|&visibility| !program.sees(self.scope.module, visibility));
+        (is_private || self.types.parameter(ty).is_some()) && self.cx.has_own(ty, "Deref")
     }
 
     fn index(&mut self, base: &ast::Expr, index: &ast::Expr, span: Span) -> Result<Expr> {
@@ -187,13 +236,13 @@ impl Checker<'_> {
         let accept = |checker: &mut Self, ty| {
             Ok(match checker.types.parts(ty) {
                 Some((Head::Array | Head::Slice, parts)) if !is_range => Some(Some(parts[0])),
-                _ => checker.cx.has_own(ty, "index").then_some(None),
+                _ => checker.cx.has_own(ty, "Index").then_some(None),
             })
         };
         let (base, element) = self.dereference_until(base, span, accept, |checker, ty| {
             checker.solver.no_member(ty, "index", span)
         })?;
-        let ty = element.unwrap_or_else(|| self.types.unknown());
+        let mut ty = element.unwrap_or_else(|| self.types.unknown());
         if element.is_some() {
             self.solver.unify(index.ty, self.types.simple(Head::Usize), index.span)?;
         } else {
@@ -207,7 +256,9 @@ impl Checker<'_> {
             let arguments = vec![self.types.reference(false, base.ty), index.ty];
             let mut goal = self.solver.trait_goal("Index", "index", base.ty, arguments, span);
             goal.result = self.types.reference(false, ty);
-            self.solver.require(Pending::Goal(goal))?;
+            self.solver.pin(&mut goal);
+            self.solver.require(Pending::Goal(goal.clone()))?;
+            ty = self.solver.opaque_projection(&Goal { name: "Output".into(), ..goal }, ty);
         }
         Ok(Expr {
             kind: ExprKind::Index { base: base.into(), index: index.into(), overloaded: element.is_none() },
@@ -222,11 +273,7 @@ impl Checker<'_> {
             return self.coerce(value, ty);
         }
         // As in rustc, a literal takes the type that it is cast to.
-        let literal = match &source.kind {
-            Syntax::Operator(Operator::Neg | Operator::Not, operand) => &operand[0],
-            _ => source,
-        };
-        if matches!(literal.kind, Syntax::Integer(_, None)) {
+        if is_open_literal(source) {
             self.take_hint(value.ty, ty);
         }
         Ok(Expr { kind: ExprKind::Cast(value.into()), ty, span })
@@ -235,8 +282,18 @@ impl Checker<'_> {
     /// The type of an operator's result.
     fn operator(&mut self, operator: Operator, operands: Vec<Ty>, span: Span) -> Result<Ty> {
         let result = self.types.unknown();
+        if self.types.parameter(operands[0]).is_none() {
+            self.solver.require(Pending::Operator { operator, operands, result, span })?;
+            return Ok(result);
+        }
+        // The bounds of a generic parameter tell the other operand's type and the result's.
+        let mut output =
+            self.solver.trait_goal(&operator.trait_name(), "Output", operands[0], Vec::new(), span);
+        output.trait_arguments = operands[1..].to_vec();
+        self.solver.pin(&mut output);
+        self.solver.unify_all(&output.trait_arguments, &operands[1..]);
         self.solver.require(Pending::Operator { operator, operands, result, span })?;
-        Ok(result)
+        Ok(self.solver.opaque_projection(&output, result))
     }
 
     fn assignment(
@@ -249,16 +306,21 @@ impl Checker<'_> {
         let place = self.infer(place)?;
         let value = match operator {
             None => self.expect(value, place.ty)?,
-            Some(operator) if self.cx.is_user_type(place.ty) => {
-                let name = operator.trait_name();
-                let method = format!("{}_assign", name.to_lowercase());
-                let goal =
-                    self.solver.trait_goal(&format!("{name}Assign"), &method, place.ty, Vec::new(), span);
-                let value = self.infer(value)?;
-                return self.call_with(goal, vec![self.borrow(true, place), value]);
-            }
             Some(operator) => {
                 let value = self.infer(value)?;
+                self.note_move(&value);
+                if [place.ty, value.ty].iter().any(|&ty| self.types.class(ty) == Some(Class::Any)) {
+                    self.solver.solve()?;
+                }
+                if self.cx.is_user_operator(&[place.ty, value.ty]) {
+                    let name = operator.trait_name();
+                    let method = format!("{}_assign", name.to_lowercase());
+                    let mut goal =
+                        self.solver.trait_goal(&format!("{name}Assign"), &method, place.ty, Vec::new(), span);
+                    goal.trait_arguments = vec![value.ty];
+                    self.solver.pin(&mut goal);
+                    return self.call_with(goal, vec![self.borrow(true, place), value]);
+                }
                 let result = self.operator(operator, vec![place.ty, value.ty], span)?;
                 self.solver.unify(result, place.ty, span)?;
                 value

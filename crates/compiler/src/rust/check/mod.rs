@@ -1,17 +1,22 @@
 //! Type inference, for one instance of a function at a time.
 
+mod bounds;
 mod call;
 mod control;
 mod expr;
+mod lookup;
+mod number;
 mod pattern;
 mod resolve;
 mod solver;
 
 use std::collections::BTreeSet;
 
-pub use self::solver::Solver;
+pub use self::bounds::Predicate;
+pub use self::solver::{ANNOTATE, Solver};
 
 use self::resolve::Scope;
+use self::solver::{Goal, Pending};
 use super::ast::{self, Name, Span};
 use super::context::{Context, Instance};
 use super::error::{Error, Result};
@@ -33,11 +38,19 @@ struct Frame {
     breakables: Vec<Breakable>,
     /// Every variable that it mentions.
     used: BTreeSet<LocalId>,
+    /// Those that it moves out of.
+    moved: BTreeSet<LocalId>,
 }
 
 impl Frame {
     fn new(result: Ty) -> Self {
-        Self { result, has_return: false, breakables: Vec::new(), used: BTreeSet::new() }
+        Self {
+            result,
+            has_return: false,
+            breakables: Vec::new(),
+            used: BTreeSet::new(),
+            moved: BTreeSet::new(),
+        }
     }
 }
 
@@ -46,8 +59,8 @@ struct Checker<'c> {
     types: &'c Types,
     solver: Solver<'c>,
     scope: Scope,
-    /// The variables in scope, innermost last.
-    variables: Vec<(Name, LocalId)>,
+    /// The variables in scope, innermost last. `None` stands for an item of a block that hides a variable.
+    variables: Vec<(Name, Option<LocalId>)>,
     frame: Frame,
     expressions: usize,
 }
@@ -96,7 +109,7 @@ impl Checker<'_> {
         let mut locals = self.cx.locals.borrow_mut();
         let id = LocalId(locals.len());
         locals.push(Local { name: name.clone(), ty, mutable });
-        self.variables.push((name.clone(), id));
+        self.variables.push((name.clone(), Some(id)));
         id
     }
 
@@ -120,7 +133,24 @@ impl Checker<'_> {
     /// Checks an expression that must have, or coerce to, the type `ty`.
     fn expect(&mut self, source: &ast::Expr, ty: Ty) -> Result<Expr> {
         let expr = self.hinted(source, ty)?;
+        self.note_move(&expr);
         self.coerce(expr, ty)
+    }
+
+    /// Like [`Self::expect`], for an expression that is not moved as a whole.
+    fn expect_place(&mut self, source: &ast::Expr, ty: Ty) -> Result<Expr> {
+        let expr = self.hinted(source, ty)?;
+        self.coerce(expr, ty)
+    }
+
+    /// Notes that an expression is used by value, which moves it if it is a variable that is not `Copy`.
+    fn note_move(&mut self, expr: &Expr) {
+        if let ExprKind::Local(id) = expr.kind
+            && self.types.pointee(expr.ty).is_none()
+            && !self.solver.rigidly(|solver| solver.may_have(expr.ty, "Copy"))
+        {
+            self.frame.moved.insert(id);
+        }
     }
 
     /// Checks an expression whose type nothing around it suggests.
@@ -148,7 +178,7 @@ impl Checker<'_> {
             place = inner;
         }
         self.solver.unify(found, ty, span)?;
-        Err(Error::new(span, "this reference cannot be converted").help(solver::ANNOTATE))
+        Err(Error::new(span, "this reference cannot be converted").help(ANNOTATE))
     }
 
     fn borrow(&self, mutable: bool, place: Expr) -> Expr {
@@ -172,11 +202,15 @@ impl Checker<'_> {
                 ty: self.types.make(Head::Slice, &parts[..1]),
                 span,
             },
-            Some(_) if self.cx.has_own(expr.ty, "deref") => {
-                let goal = self.solver.trait_goal("Deref", "deref", expr.ty, Vec::new(), span);
-                let reference = self.call_with(goal, vec![self.borrow(false, expr)])?;
-                self.solver.known(reference.ty, span)?;
-                return self.dereference(reference);
+            Some(_) if self.cx.has_own(expr.ty, "Deref") => {
+                let (actual, mut goal) = (
+                    self.types.unknown(),
+                    self.solver.trait_goal("Deref", "deref", expr.ty, Vec::new(), span),
+                );
+                goal.result = self.types.reference(false, actual);
+                self.solver.require(Pending::Goal(goal.clone()))?;
+                let ty = self.solver.opaque_projection(&Goal { name: "Target".into(), ..goal }, actual);
+                Expr { kind: ExprKind::OverloadedDeref(expr.into()), ty, span }
             }
             _ => return Ok(Err(expr)),
         }))
@@ -191,9 +225,7 @@ impl Checker<'_> {
         refuse: impl FnOnce(&Self, Ty) -> Box<Error>,
     ) -> Result<(Expr, T)> {
         loop {
-            if !self.types.is_unknown_integer(expr.ty) {
-                self.solver.known(expr.ty, span)?;
-            }
+            self.solver.settle(expr.ty, span)?;
             if let Some(found) = accept(self, expr.ty)? {
                 return Ok((expr, found));
             }

@@ -1,5 +1,7 @@
 //! Patterns, with Rust's default binding modes.
 
+use std::collections::HashSet;
+
 use super::Checker;
 use super::resolve::Meaning;
 use crate::rust::ast::{self, Comparison, Name, Path, PatternKind as Syntax, Span};
@@ -17,7 +19,61 @@ struct Mode {
     first_variable: usize,
 }
 
+/// How many arms the or-patterns before one guard may turn into.
+const MAX_ALTERNATIVES: usize = 256;
+
+/// The patterns directly inside `pattern`.
+fn parts(pattern: &mut ast::Pattern) -> Vec<&mut ast::Pattern> {
+    match &mut pattern.kind {
+        Syntax::Name { inner: Some(inner), .. } | Syntax::Reference(inner) => vec![inner],
+        Syntax::Sequence(_, parts) => parts.iter_mut().collect(),
+        Syntax::Struct(_, fields) => fields.iter_mut().map(|(_, field)| field).collect(),
+        _ => Vec::new(),
+    }
+}
+
 impl Checker<'_> {
+    /// The ways in which a pattern can match, in the order in which rustc tries them.
+    pub(super) fn alternatives(&mut self, source: &ast::Pattern) -> Result<Vec<ast::Pattern>> {
+        let mut ways = vec![source.clone()];
+        if let Syntax::Or(cases) = &source.kind
+            && !self.are_exclusive(cases)
+        {
+            ways = cases.iter().map(|case| self.alternatives(case)).collect::<Result<Vec<_>>>()?.concat();
+        }
+        for (position, part) in parts(&mut source.clone()).into_iter().enumerate() {
+            let choices = self.alternatives(part)?;
+            if ways.len() * choices.len() > MAX_ALTERNATIVES {
+                let error =
+                    Error::new(source.span, "this pattern has too many alternatives to stand before a guard");
+                return Err(error.help("test some of them in the guard"));
+            }
+            let with = |way: &ast::Pattern, choice: &ast::Pattern| {
+                let mut way = way.clone();
+                *parts(&mut way)[position] = choice.clone();
+                way
+            };
+            ways = ways.iter().flat_map(|way| choices.iter().map(|choice| with(way, choice))).collect();
+        }
+        Ok(ways)
+    }
+
+    /// Whether the cases are different literals or unit variants, of which one at most can match.
+    fn are_exclusive(&mut self, cases: &[ast::Pattern]) -> bool {
+        let mut seen = HashSet::new();
+        cases.iter().all(|case| {
+            let Syntax::Value(value) = &case.kind else { return false };
+            match &value.kind {
+                ast::ExprKind::Integer(value, _) => seen.insert(*value),
+                ast::ExprKind::Path(path) => matches!(
+                    self.solver.meaning(path, Namespace::Values, &self.scope),
+                    Ok(Meaning::Variant(_, variant)) if seen.insert(variant as u64)
+                ),
+                _ => false,
+            }
+        })
+    }
+
     /// Checks a pattern for a value of type `ty`, and declares its variables.
     pub(super) fn pattern(&mut self, source: &ast::Pattern, ty: Ty) -> Result<Pattern> {
         self.subpattern(source, ty, Mode { borrow: None, first_variable: self.variables.len() })
@@ -48,12 +104,13 @@ impl Checker<'_> {
                     return Err(Error::new(span, "kernels cannot bind the rest of an array")
                         .help("slice it with a range"));
                 }
-                let borrow = if *by_ref { Some(*mutable) } else { mode.borrow };
+                // Before edition 2024, `mut` made a name bind by value whatever the mode.
+                let borrow = if *by_ref { Some(*mutable) } else { mode.borrow.filter(|_| !mutable) };
                 let bound = borrow.map_or(ty, |mutable| self.types.reference(mutable, ty));
                 let shared = self.variables[mode.first_variable..]
                     .iter()
                     .find(|(known, _)| known == name)
-                    .map(|&(_, id)| id);
+                    .and_then(|&(_, id)| id);
                 let local = shared.unwrap_or_else(|| self.declare(name, bound, *mutable && !by_ref));
                 let inner =
                     inner.as_ref().map_or(Ok(Pattern::Wild), |inner| self.subpattern(inner, ty, mode))?;

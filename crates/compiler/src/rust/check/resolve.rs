@@ -1,14 +1,15 @@
 //! From the syntax of types and paths to types and items.
 
+use super::bounds::Predicate;
 use super::solver::{Goal, Pending, Solver};
-use crate::rust::ast::{self, Bound, ExprKind, Generics, Name, Operator, Path, Segment, Type};
+use crate::rust::ast::{Generics, Name, Path, Segment, Span, Type};
 use crate::rust::context::{Instance, Member};
 use crate::rust::error::{Error, Result};
 use crate::rust::program::{AdtId, Def, ImplId, ItemKind, ModuleId, Namespace, PRELUDE, TraitId};
 use crate::rust::types::{Head, Ty};
 
 /// How deeply aliases and constants may refer to each other. Only a cycle, which rustc refuses, goes deeper.
-const MAX_ALIAS_DEPTH: u32 = 64;
+pub const MAX_ALIAS_DEPTH: u32 = 64;
 
 /// What the names in some syntax mean.
 #[derive(Clone)]
@@ -17,12 +18,19 @@ pub struct Scope {
     /// `Self` and the generic parameters, each const one with its own type.
     generics: Vec<(Name, Ty, Option<Ty>)>,
     via: Option<ImplId>,
-    depth: u32,
+    own_trait: Option<TraitId>,
+    /// Whether its associated types only help inference, and so may stay unknown.
+    is_hint: bool,
+    pub depth: u32,
 }
 
 impl Scope {
-    fn new(module: ModuleId) -> Self {
-        Self { module, generics: Vec::new(), via: None, depth: 0 }
+    pub fn new(module: ModuleId) -> Self {
+        Self { module, generics: Vec::new(), via: None, own_trait: None, is_hint: false, depth: 0 }
+    }
+
+    pub fn for_hints(&self) -> Self {
+        Self { is_hint: true, ..self.clone() }
     }
 
     fn find(&self, name: &str) -> Option<&(Name, Ty, Option<Ty>)> {
@@ -41,10 +49,18 @@ pub struct Signature {
     pub scope: Scope,
     pub self_type: Option<Ty>,
     pub trait_arguments: Vec<Ty>,
-    /// The bounds of the `impl` that name a trait of the program.
-    pub impl_bounds: Vec<(Ty, TraitId)>,
+    pub impl_bounds: Vec<Predicate>,
     pub parameters: Vec<Ty>,
     pub result: Ty,
+}
+
+/// An `impl` with a type for each of its generic parameters.
+pub struct Header {
+    pub scope: Scope,
+    pub generics: Vec<Ty>,
+    pub self_type: Ty,
+    pub trait_arguments: Vec<Ty>,
+    pub bounds: Vec<Predicate>,
 }
 
 /// What a path stands for.
@@ -68,7 +84,7 @@ impl Solver<'_> {
             Type::Tuple(fields) => types.make(Head::Tuple, &self.tys(fields, scope)?),
             Type::Never => types.simple(Head::Never),
             Type::Infer => types.unknown(),
-            Type::Number(value) => types.simple(Head::Number(self.number(value, scope)?)),
+            Type::Number(value) => types.simple(Head::Number(self.number(value, scope)?.bits())),
             Type::Unsupported(refusal) => return Err(refusal.into()),
             Type::Path(path) => {
                 // A generic argument may also be a constant.
@@ -80,7 +96,7 @@ impl Solver<'_> {
                     Meaning::Associated(goal) if !self.names_constant(&goal) => {
                         self.projection(goal, scope)?
                     }
-                    _ => types.simple(Head::Number(self.named_number(path, scope)?)),
+                    _ => types.simple(Head::Number(self.named_number(path, scope)?.bits())),
                 }
             }
         })
@@ -90,26 +106,35 @@ impl Solver<'_> {
         types.iter().map(|ty| self.ty(ty, scope)).collect()
     }
 
+    /// A goal of the code in `scope`.
+    pub(super) fn goal_in(&self, scope: &Scope, self_type: Ty, name: &str, span: Span) -> Goal {
+        Goal { module: scope.module, own_trait: scope.own_trait, ..self.goal(self_type, name, span) }
+    }
+
     fn names_constant(&self, goal: &Goal) -> bool {
-        let mut members = self.cx.members_named(&goal.name, self.cx.types.head(goal.self_type));
+        let mut members = self.cx.members_named(&goal.name, goal.self_type);
         members.any(|(_, member)| self.cx.program.items[member.item.0].kind == ItemKind::Constant)
     }
 
     /// An associated type. Inside an `impl`, `Self::Name` is that `impl`'s own.
-    fn projection(&mut self, goal: Goal, scope: &Scope) -> Result<Ty> {
+    fn projection(&mut self, mut goal: Goal, scope: &Scope) -> Result<Ty> {
         let program = self.cx.program;
         let members = scope.via.iter().flat_map(|id| &program.impls[id.0].members);
         let own = members
             .map(|id| &program.items[id.0])
             .find(|item| item.name == goal.name && item.kind == ItemKind::Alias);
         let is_self = scope.find("Self").is_some_and(|(_, ty, _)| *ty == goal.self_type);
-        if let Some(own) = own.filter(|_| is_self && scope.depth < MAX_ALIAS_DEPTH) {
+        // `<Self as Other>::Name`, or the same trait with other arguments, is not its own.
+        let is_own = is_self
+            && goal.trait_arguments.is_empty()
+            && goal.trait_id.is_none_or(|id| scope.own_trait == Some(id));
+        if let Some(own) = own.filter(|_| is_own && scope.depth < MAX_ALIAS_DEPTH) {
             return self
                 .ty(&own.result, &Scope { module: own.module, depth: scope.depth + 1, ..scope.clone() });
         }
-        let result = goal.result;
-        self.require(Pending::Goal(goal))?;
-        Ok(result)
+        self.pin(&mut goal);
+        self.require(Pending::Goal(Goal { is_hint: scope.is_hint, ..goal.clone() }))?;
+        Ok(self.opaque_projection(&goal, goal.result))
     }
 
     pub(super) fn meaning(&mut self, path: &Path, namespace: Namespace, scope: &Scope) -> Result<Meaning> {
@@ -121,6 +146,11 @@ impl Solver<'_> {
             (ty, &segments[1..])
         } else if let Some(head) = Head::primitive(&segments[0].name)
             && segments.get(1).is_none_or(|next| &*next.name != "consts")
+            && (scope.module == PRELUDE
+                || !matches!(
+                    program.resolve(scope.module, path, namespace),
+                    Ok((Def::Adt(_) | Def::Item(_), _))
+                ))
         {
             (types.simple(head), &segments[1..])
         } else {
@@ -150,12 +180,17 @@ impl Solver<'_> {
             };
             (ty, &segments[used..])
         };
-        for (position, Segment { name, arguments }) in rest.iter().enumerate() {
+        for (position, Segment { name, arguments, .. }) in rest.iter().enumerate() {
             if let Some(variant) = self.cx.adt(ty).and_then(|id| program.adts[id.0].variant(name)) {
                 return Ok(Meaning::Variant(ty, variant));
             }
-            let mut goal = Goal { explicit: self.tys(arguments, scope)?, ..self.goal(ty, name, path.span) };
-            if let Some((id, arguments)) = trait_path.take() {
+            let mut goal =
+                Goal { explicit: self.tys(arguments, scope)?, ..self.goal_in(scope, ty, name, path.span) };
+            if let Some((id, mut arguments)) = trait_path.take() {
+                // In a type the trait's arguments have their defaults. In a value they are inferred.
+                if path.self_type.is_some() && namespace == Namespace::Types {
+                    arguments = self.trait_scope(id, ty, &arguments)?.1;
+                }
                 (goal.trait_id, goal.trait_arguments) = (Some(id), arguments);
             }
             if position + 1 == rest.len() {
@@ -172,17 +207,20 @@ impl Solver<'_> {
         if let Some(refusal) = &adt.unsupported {
             return Err(refusal.into());
         }
-        for parameter in adt.generics.parameters.iter().skip(arguments.len()) {
-            let default = parameter.default.as_ref().filter(|_| namespace == Namespace::Types);
-            let mut scope = Scope::new(adt.module);
-            self.declare(&adt.generics, &arguments, &mut scope)?;
-            arguments.push(self.ty(default.unwrap_or(&Type::Infer), &scope)?);
+        if namespace == Namespace::Values && arguments.is_empty() {
+            arguments.resize_with(adt.generics.parameters.len(), || self.cx.types.unknown());
         }
+        let arguments = self.with_defaults(&adt.generics, &arguments, &Scope::new(adt.module))?;
         Ok(self.cx.types.make(Head::Adt(id), &arguments))
     }
 
     /// Adds generic parameters to `scope`, with the `given` arguments and unknowns for the others.
-    fn declare(&mut self, generics: &Generics, given: &[Ty], scope: &mut Scope) -> Result<Vec<Ty>> {
+    pub(super) fn declare(
+        &mut self,
+        generics: &Generics,
+        given: &[Ty],
+        scope: &mut Scope,
+    ) -> Result<Vec<Ty>> {
         let mut arguments = Vec::new();
         for (position, parameter) in generics.parameters.iter().enumerate() {
             let argument = given.get(position).copied().unwrap_or_else(|| self.cx.types.unknown());
@@ -199,7 +237,7 @@ impl Solver<'_> {
             Some((Head::Closure(id), _)) => self.cx.closures.borrow()[id]
                 .iter()
                 .flat_map(|closure| &closure.captures)
-                .map(|&(_, ty)| ty)
+                .map(|capture| capture.ty)
                 .collect(),
             Some((Head::Adt(id), arguments)) => {
                 let adt = &self.cx.program.adts[id.0];
@@ -224,23 +262,74 @@ impl Solver<'_> {
         self.ty(&implementation.self_type, &scope)
     }
 
-    /// The signature of a member at a use, where only `explicit` is known of its own generic arguments.
-    pub(super) fn instantiate(&mut self, member: Member, explicit: &[Ty]) -> Result<Signature> {
-        self.signature(member, &[], explicit)
+    /// The scope inside the declaration of a trait, and all its arguments, of which some may be defaults.
+    pub(super) fn trait_scope(
+        &mut self,
+        id: TraitId,
+        self_type: Ty,
+        given: &[Ty],
+    ) -> Result<(Scope, Vec<Ty>)> {
+        let definition = &self.cx.program.traits[id.0];
+        let mut scope = Scope { own_trait: Some(id), ..Scope::new(definition.module) };
+        scope.generics.push(("Self".into(), self_type, None));
+        let arguments = self.with_defaults(&definition.generics, given, &scope)?;
+        self.declare(&definition.generics, &arguments, &mut scope)?;
+        Ok((scope, arguments))
     }
 
-    /// The signature of an instance, as its own body sees it.
+    /// The `given` generic arguments, then the defaults of the other parameters, or unknowns where they have none.
+    fn with_defaults(&mut self, generics: &Generics, given: &[Ty], outer: &Scope) -> Result<Vec<Ty>> {
+        let mut arguments = given.to_vec();
+        for parameter in generics.parameters.iter().skip(given.len()) {
+            let mut scope = outer.clone();
+            self.declare(generics, &arguments, &mut scope)?;
+            arguments.push(self.ty(parameter.default.as_ref().unwrap_or(&Type::Infer), &scope)?);
+        }
+        Ok(arguments)
+    }
+
+    /// The first line of an `impl`, with `given` for its generic parameters. Inside it, its bounds are `assumed`.
+    pub(super) fn header(&mut self, id: ImplId, given: &[Ty], assumed: bool) -> Result<Header> {
+        let (implementation, own_trait) = (&self.cx.program.impls[id.0], self.cx.headers[&id].trait_id);
+        let mut scope = Scope { via: Some(id), own_trait, ..Scope::new(implementation.module) };
+        let generics = self.declare(&implementation.generics, given, &mut scope)?;
+        let self_type = self.ty(&implementation.self_type, &scope)?;
+        scope.generics.push(("Self".into(), self_type, None));
+        let bounds = self.bounds(&implementation.generics, &scope, assumed)?;
+        let last = implementation.trait_path.as_ref().and_then(|path| path.segments.last());
+        let mut trait_arguments = self.tys(last.map_or(&[], |last| &last.arguments), &scope)?;
+        if let Some(id) = own_trait
+            .filter(|id| trait_arguments.len() < self.cx.program.traits[id.0].generics.parameters.len())
+        {
+            trait_arguments = self.trait_scope(id, self_type, &trait_arguments)?.1;
+        }
+        Ok(Header { scope, generics, self_type, trait_arguments, bounds })
+    }
+
+    /// The signature of a member at a use, where only `explicit` is known of its own generic arguments.
+    pub(super) fn instantiate(&mut self, member: Member, explicit: &[Ty]) -> Result<Signature> {
+        self.signature(member, &[], explicit, false)
+    }
+
+    /// The signature of an instance, as its own body sees it. The prelude leaves its bounds out, so its bodies see
+    /// the types themselves.
     pub(super) fn enter(&mut self, instance: &Instance) -> Result<Signature> {
-        let (program, types, member) = (self.cx.program, &self.cx.types, instance.member);
-        let is_prelude = program.items[member.item.0].module == PRELUDE;
-        let hide = |&ty: &Ty| if is_prelude { ty } else { types.make(Head::Parameter, &[ty]) };
+        let (program, member) = (self.cx.program, instance.member);
+        let is_opaque = program.items[member.item.0].module != PRELUDE;
+        let hide = |&ty: &Ty| if is_opaque { self.new_parameter(ty) } else { ty };
         let generics = Vec::from_iter(instance.generics.iter().map(hide));
         let (of_impl, own) =
             generics.split_at(member.via.map_or(0, |id| program.impls[id.0].generics.parameters.len()));
-        self.signature(member, of_impl, own)
+        self.signature(member, of_impl, own, is_opaque)
     }
 
-    fn signature(&mut self, member: Member, of_impl: &[Ty], own: &[Ty]) -> Result<Signature> {
+    fn signature(
+        &mut self,
+        member: Member,
+        of_impl: &[Ty],
+        own: &[Ty],
+        is_opaque: bool,
+    ) -> Result<Signature> {
         let (program, item) = (self.cx.program, &self.cx.program.items[member.item.0]);
         let mut signature = Signature {
             instance: Instance { member, generics: Vec::new() },
@@ -252,131 +341,33 @@ impl Solver<'_> {
             result: self.cx.types.unit(),
         };
         if let Some(id) = member.via {
-            let implementation = &program.impls[id.0];
-            let mut scope = Scope { via: Some(id), ..Scope::new(implementation.module) };
-            signature.instance.generics = self.declare(&implementation.generics, of_impl, &mut scope)?;
-            let self_type = self.ty(&implementation.self_type, &scope)?;
-            scope.generics.push(("Self".into(), self_type, None));
-            signature.impl_bounds = self.bounds(&implementation.generics, &scope)?;
-            if let Some(last) = implementation.trait_path.as_ref().and_then(|path| path.segments.last()) {
-                signature.trait_arguments = self.tys(&last.arguments, &scope)?;
+            let Header { mut scope, generics, self_type, trait_arguments, bounds } =
+                self.header(id, of_impl, is_opaque)?;
+            if let Some(trait_id) =
+                scope.own_trait.filter(|_| !program.impls[id.0].members.contains(&member.item))
+            {
+                // In a default, `Self` and the trait's arguments are generic parameters.
+                let hide = |ty| if is_opaque { self.new_parameter(ty) } else { ty };
+                let (ty, arguments) =
+                    (hide(self_type), Vec::from_iter(trait_arguments.iter().copied().map(hide)));
+                scope = self.trait_scope(trait_id, ty, &arguments)?.0;
+                if is_opaque {
+                    self.assume(Predicate { ty, trait_id, arguments, bindings: Vec::new() }, 0);
+                    self.bounds(&program.traits[trait_id.0].generics, &scope, true)?;
+                }
             }
-            let trait_id = self.cx.headers.get(&id).and_then(|header| header.trait_id);
-            if let Some(trait_id) = trait_id.filter(|_| !implementation.members.contains(&member.item)) {
-                let definition = &program.traits[trait_id.0];
-                scope = Scope::new(definition.module);
-                scope.generics.push(("Self".into(), self.cx.types.make(Head::Parameter, &[self_type]), None));
-                // The one common default of a trait's parameter is `Self`.
-                signature.trait_arguments.resize(definition.generics.parameters.len(), self_type);
-                self.declare(&definition.generics, &signature.trait_arguments, &mut scope)?;
-            }
+            signature.instance.generics = generics;
             (signature.self_type, signature.scope) = (Some(self_type), scope);
+            (signature.trait_arguments, signature.impl_bounds) = (trait_arguments, bounds);
         }
         signature.instance.generics.extend(self.declare(&item.generics, own, &mut signature.scope)?);
-        self.bounds(&item.generics, &signature.scope)?;
+        let bounds = self.bounds(&item.generics, &signature.scope, is_opaque)?;
+        self.pending
+            .extend(bounds.into_iter().chain(signature.impl_bounds.iter().cloned()).map(Pending::Bound));
         for (_, ty) in &item.parameters {
             signature.parameters.push(self.ty(ty, &signature.scope)?);
         }
         signature.result = self.ty(&item.result, &signature.scope)?;
         Ok(signature)
-    }
-
-    /// Passes `Fn` bounds on to inference, and returns those that name a trait of the program.
-    fn bounds(&mut self, generics: &Generics, scope: &Scope) -> Result<Vec<(Ty, TraitId)>> {
-        let mut traits = Vec::new();
-        for (ty, bound) in &generics.bounds {
-            match bound {
-                Bound::Callable { parameters, result } => {
-                    let (closure, mut signature) = (self.ty(ty, scope)?, self.tys(parameters, scope)?);
-                    signature.push(self.ty(result, scope)?);
-                    self.require(Pending::Callable { closure, signature })?;
-                }
-                Bound::Trait(path) => {
-                    // Numbers have their operators with no `impl`, so of the prelude's traits only two count.
-                    let counts =
-                        |id| ["Iterator", "Lane"].iter().any(|name| self.cx.builtin_trait(name) == Some(id));
-                    if let Ok((Def::Trait(id), _)) =
-                        self.cx.program.resolve(scope.module, path, Namespace::Types)
-                        && (self.cx.program.traits[id.0].module != PRELUDE || counts(id))
-                    {
-                        traits.push((self.ty(ty, scope)?, id));
-                    }
-                }
-            }
-        }
-        Ok(traits)
-    }
-
-    /// The value of each variant of an enum that has no fields.
-    pub fn discriminants(&mut self, id: AdtId) -> Result<Vec<u64>> {
-        let adt = &self.cx.program.adts[id.0];
-        let mut values = Vec::<u64>::new();
-        for variant in &adt.variants {
-            values.push(match &variant.discriminant {
-                Some(value) => self.number(value, &Scope::new(adt.module))?,
-                None => values.last().map_or(0, |last| last.wrapping_add(1)),
-            });
-        }
-        Ok(values)
-    }
-
-    /// Evaluates an array's length, or the like.
-    fn number(&mut self, value: &ast::Expr, scope: &Scope) -> Result<u64> {
-        let number = match &value.kind {
-            ExprKind::Bool(value) => Some((*value).into()),
-            ExprKind::Integer(value, _) => Some(*value),
-            ExprKind::Cast(inner, _) => Some(self.number(inner, scope)?),
-            ExprKind::Block(ast::Block { statements, tail: Some(tail), .. }) if statements.is_empty() => {
-                Some(self.number(tail, scope)?)
-            }
-            ExprKind::Path(path) => Some(self.named_number(path, scope)?),
-            ExprKind::Operator(operator, operands) => {
-                let operands =
-                    operands.iter().map(|operand| self.number(operand, scope)).collect::<Result<Vec<_>>>()?;
-                apply(*operator, operands[0], operands[operands.len() - 1])
-            }
-            _ => None,
-        };
-        number.ok_or_else(|| too_intricate(value.span))
-    }
-
-    fn named_number(&mut self, path: &Path, scope: &Scope) -> Result<u64> {
-        let signature = match self.meaning(path, Namespace::Values, scope)? {
-            Meaning::Type(ty) => return self.cx.types.number(ty).ok_or_else(|| too_intricate(path.span)),
-            Meaning::Item(member, _) => Some(self.instantiate(member, &[])?),
-            Meaning::Associated(goal) if let [member] = self.candidates(&goal)?[..] => {
-                self.fit(member, &goal)?
-            }
-            _ => None,
-        };
-        let signature =
-            signature.filter(|_| scope.depth < MAX_ALIAS_DEPTH).ok_or_else(|| too_intricate(path.span))?;
-        let body = self.cx.program.items[signature.instance.member.item.0].body.as_ref();
-        self.number(
-            body.ok_or_else(|| too_intricate(path.span))?,
-            &Scope { depth: scope.depth + 1, ..signature.scope },
-        )
-    }
-}
-
-fn too_intricate(span: ast::Span) -> Box<Error> {
-    Error::new(span, "this constant is too intricate to be part of a type")
-        .help("use literals, other constants and arithmetic")
-}
-
-fn apply(operator: Operator, a: u64, b: u64) -> Option<u64> {
-    match operator {
-        Operator::Add => a.checked_add(b),
-        Operator::Sub => a.checked_sub(b),
-        Operator::Mul => a.checked_mul(b),
-        Operator::Div => a.checked_div(b),
-        Operator::Rem => a.checked_rem(b),
-        Operator::BitAnd => Some(a & b),
-        Operator::BitOr => Some(a | b),
-        Operator::BitXor => Some(a ^ b),
-        Operator::Shl => a.checked_shl(b.try_into().ok()?),
-        Operator::Shr => a.checked_shr(b.try_into().ok()?),
-        Operator::Neg => Some(a.wrapping_neg()),
-        Operator::Not => None,
     }
 }

@@ -1,15 +1,16 @@
 //! The constraints that wait for more types to be known, and the choice among `impl`s.
 //!
 //! rustc has checked the program, or is about to, and each function is checked again for every instance.
-//! So bounds need no proof: an `impl` is chosen by whose signature fits.
+//! So bounds need no proof. They serve to rule `impl`s out and to infer types, and `lookup` ranks what is left.
 
+use super::bounds::Predicate;
 use super::resolve::Signature;
 use crate::rust::ast::{Name, Operator, Span};
-use crate::rust::context::{Context, ImplHeader, Instance, Member};
+use crate::rust::context::{Context, Instance, Member};
 use crate::rust::error::{Error, Result};
-use crate::rust::program::TraitId;
+use crate::rust::program::{ModuleId, PRELUDE, TraitId};
 use crate::rust::typed::CalleeId;
-use crate::rust::types::{Head, Ty};
+use crate::rust::types::{Class, Head, Ty};
 
 pub const ANNOTATE: &str = "raywarp infers less than rustc does: write the type out";
 
@@ -25,6 +26,12 @@ pub struct Goal {
     /// The types of as many arguments as are known.
     pub arguments: Vec<Ty>,
     pub result: Ty,
+    /// The module of the code that asks, which decides the traits in scope.
+    pub module: ModuleId,
+    /// The trait in whose declaration or `impl` that code stands, which is in scope too.
+    pub own_trait: Option<TraitId>,
+    /// Whether it only helps inference, and so may stay unsolved.
+    pub is_hint: bool,
     /// Where to record the answer.
     pub callee: Option<CalleeId>,
     pub span: Span,
@@ -32,6 +39,7 @@ pub struct Goal {
 
 pub(super) enum Pending {
     Goal(Goal),
+    Bound(Predicate),
     Operator {
         operator: Operator,
         operands: Vec<Ty>,
@@ -65,6 +73,9 @@ impl<'c> Solver<'c> {
             explicit: Vec::new(),
             arguments: Vec::new(),
             result: self.cx.types.unknown(),
+            module: PRELUDE,
+            own_trait: None,
+            is_hint: false,
             callee: None,
             span,
         }
@@ -117,66 +128,23 @@ impl<'c> Solver<'c> {
     pub(super) fn fit(&mut self, member: Member, goal: &Goal) -> Result<Option<Signature>> {
         let signature = self.instantiate(member, &goal.explicit)?;
         let types = &self.cx.types;
-        let all = |these: &[Ty], those: &[Ty]| these.iter().zip(those).all(|(&a, &b)| types.unify(a, b));
         let passes = |(&argument, &parameter): (&Ty, &Ty)| {
             types.unify(argument, parameter)
                 || types
                     .pointee(argument)
                     .is_some_and(|to| types.unify(types.reference(false, to), parameter))
         };
-        let fits = all(signature.self_type.as_slice(), &[goal.self_type])
-            && all(&signature.trait_arguments, &goal.trait_arguments)
+        let fits = self.unify_all(signature.self_type.as_slice(), &[goal.self_type])
+            && self.unify_all(&signature.trait_arguments, &goal.trait_arguments)
             && goal.arguments.iter().zip(&signature.parameters).all(passes)
             && types.unify(signature.result, goal.result);
-        Ok((fits && self.bounds_may_hold(&signature)).then_some(signature))
-    }
-
-    /// False if a type of the `impl` has no `impl` at all of a trait that it must have.
-    pub(super) fn bounds_may_hold(&self, signature: &Signature) -> bool {
-        signature.impl_bounds.iter().all(|&(ty, trait_id)| {
-            let head = self.cx.types.head(ty);
-            let serves = |header: &ImplHeader| {
-                header.trait_id == Some(trait_id) && [None, head].contains(&header.head)
-            };
-            head.is_none() || self.cx.headers.values().any(serves)
-        })
-    }
-
-    /// Keeps the candidates that Rust prefers: inherent members before those of traits, unless the type is a
-    /// generic parameter. An `impl` for one type also replaces a blanket one that stands in for a derive.
-    pub(super) fn keep_preferred(&self, candidates: &mut Vec<(ImplHeader, Member)>, self_type: Ty) {
-        let rank = |(header, member): &(ImplHeader, Member)| {
-            let path = member.via.and_then(|id| self.cx.program.impls[id.0].trait_path.as_ref());
-            let has_arguments =
-                path.is_some_and(|path| path.segments.iter().any(|last| !last.arguments.is_empty()));
-            (path.is_none() == self.cx.types.is_parameter(self_type), header.head.is_none() && !has_arguments)
-        };
-        let best = candidates.iter().map(rank).min();
-        candidates.retain(|candidate| Some(rank(candidate)) == best);
-    }
-
-    /// The members that could meet `goal`, given what is known so far.
-    pub(super) fn candidates(&mut self, goal: &Goal) -> Result<Vec<Member>> {
-        let head = self.cx.types.head(goal.self_type);
-        let (mut fitting, mut refusal) = (Vec::new(), None);
-        for (header, member) in self.cx.members_named(&goal.name, head) {
-            if goal.trait_id.is_none() || header.trait_id == goal.trait_id {
-                match self.trial(|solver| solver.fit(member, goal)) {
-                    Ok(signature) => fitting.extend(signature.map(|_| (header, member))),
-                    Err(error) => refusal = Some(error),
-                }
-            }
-        }
-        if fitting.is_empty() {
-            return Err(refusal.unwrap_or_else(|| self.no_member(goal.self_type, &goal.name, goal.span)));
-        }
-        if head.is_some() {
-            self.keep_preferred(&mut fitting, goal.self_type);
-        }
-        Ok(fitting.into_iter().map(|(_, member)| member).collect())
+        Ok((fits && signature.impl_bounds.iter().all(|bound| self.may_hold(bound, 0))).then_some(signature))
     }
 
     pub(super) fn no_member(&self, ty: Ty, name: &str, span: Span) -> Box<Error> {
+        if self.cx.types.head(ty) == Some(Head::F64) {
+            return Error::double(span);
+        }
         let help = match self.cx.is_user_type(ty) {
             true => "its `impl` must be written out, below the module that holds `kernels!()`",
             false => "docs/kernels.md lists what kernels have of `std` and `glam`",
@@ -197,18 +165,23 @@ impl<'c> Solver<'c> {
         let types = &self.cx.types;
         match constraint {
             Pending::Goal(goal) => {
-                let is_open =
-                    types.head(goal.self_type).is_none() && !types.is_unknown_integer(goal.self_type);
-                if is_open && goal.trait_id.is_none() {
+                if types.class(goal.self_type) == Some(Class::Any)
+                    && (goal.trait_id.is_none() || goal.is_hint)
+                {
                     return Ok(false);
                 }
-                let [member] = self.candidates(goal)?[..] else { return Ok(false) };
+                let candidates = match self.candidates(goal) {
+                    Err(_) if goal.is_hint => return Ok(true),
+                    candidates => candidates?,
+                };
+                let [member] = candidates[..] else { return Ok(false) };
                 let instance = self.fit(member, goal)?.map(|signature| signature.instance);
                 if let Some(callee) = goal.callee {
                     self.cx.callees.borrow_mut()[callee.0] = instance;
                 }
                 Ok(true)
             }
+            Pending::Bound(bound) => Ok(self.infer_from(bound)),
             Pending::Callable { closure, signature } => {
                 match types.parts(types.pointee(*closure).unwrap_or(*closure)) {
                     Some((Head::Closure(_), actual)) => {
@@ -224,25 +197,18 @@ impl<'c> Solver<'c> {
         }
     }
 
-    /// An operand's type, without the references that the operators of numbers and vectors see through.
-    pub fn operand(&self, ty: Ty) -> Ty {
-        match self.cx.types.pointee(ty) {
-            Some(to) if !self.cx.is_user_type(to) => self.operand(to),
-            _ => ty,
-        }
-    }
-
-    pub fn operator_goal(&self, operator: Operator, operands: Vec<Ty>, span: Span) -> Goal {
-        let name = operator.trait_name();
-        self.trait_goal(&name, &name.to_lowercase(), operands[0], operands, span)
-    }
-
     fn operator(&mut self, operator: Operator, operands: &[Ty], result: Ty, span: Span) -> Result<bool> {
         let types = &self.cx.types;
-        let operands = Vec::from_iter(operands.iter().map(|&operand| self.operand(operand)));
+        let is_open = |&ty: &Ty| types.class(self.cx.peeled(ty)) == Some(Class::Any);
+        if operands.iter().any(is_open) && operands.iter().any(|&ty| types.pointee(ty).is_some()) {
+            return Ok(false);
+        }
+        let operands = self.cx.operands(operands);
         let is_compound = |&ty: &Ty| types.head(ty).is_some() && !types.is_primitive(ty);
         if operands.iter().any(is_compound) {
-            let goal = Goal { result, ..self.operator_goal(operator, operands, span) };
+            let name = operator.trait_name();
+            let goal =
+                Goal { result, ..self.trait_goal(&name, &name.to_lowercase(), operands[0], operands, span) };
             self.require(Pending::Goal(goal))?;
         } else if operands.iter().all(|&ty| types.is_primitive(ty)) {
             let same = if operator.is_shift() { &operands[..1] } else { &operands[..] };
@@ -280,20 +246,32 @@ impl<'c> Solver<'c> {
             .ok_or_else(|| Error::new(span, "the type of this is not known here").help(ANNOTATE))
     }
 
-    /// Solves everything, making `i32`s of the integers that hold up a choice.
+    /// Like [`Self::known`], but the type may stay that of a literal.
+    pub(super) fn settle(&mut self, ty: Ty, span: Span) -> Result<()> {
+        if self.cx.types.head(ty).is_none() {
+            self.solve()?;
+        }
+        if self.cx.types.is_unknown_number(ty) { Ok(()) } else { self.known(ty, span).map(drop) }
+    }
+
+    /// Solves everything, giving the literals that hold up a choice their default types.
     pub fn finish(&mut self, span: Span) -> Result<()> {
         let types = &self.cx.types;
         loop {
             self.solve()?;
-            self.pending.retain(|constraint| !matches!(constraint, Pending::Callable { .. }));
-            let involved = self.pending.iter().flat_map(|constraint| match constraint {
+            let is_needed = |constraint: &&Pending| match constraint {
+                Pending::Goal(goal) => !goal.is_hint,
+                other => matches!(other, Pending::Operator { .. }),
+            };
+            let mut involved = self.pending.iter().flat_map(|constraint| match constraint {
                 Pending::Goal(goal) => [&goal.arguments[..], &[goal.self_type]].concat(),
+                Pending::Bound(bound) => [&bound.arguments[..], &[bound.ty]].concat(),
                 _ => Vec::new(),
             });
-            let integer = involved.into_iter().find(|&ty| types.is_unknown_integer(ty));
-            match (integer, self.pending.first()) {
+            let literal = involved.find_map(|ty| types.find(ty, &|part| types.is_unknown_number(part)));
+            match (literal, self.pending.iter().find(is_needed)) {
+                (Some(literal), _) => self.unify(literal, types.canonical(literal), span)?,
                 (_, None) => return Ok(()),
-                (Some(integer), _) => self.unify(integer, types.simple(Head::I32), span)?,
                 (_, Some(Pending::Goal(goal))) => {
                     let help = "write the types out, or name the trait: `<Type as Trait>::name`";
                     return Err(Error::new(
@@ -312,11 +290,36 @@ impl<'c> Solver<'c> {
 }
 
 impl Context<'_> {
+    /// A type without the references around it.
+    pub fn peeled(&self, ty: Ty) -> Ty {
+        self.types.pointee(ty).map_or(ty, |to| self.peeled(to))
+    }
+
+    /// Whether an operator with these operands is one that the user wrote.
+    pub fn is_user_operator(&self, operands: &[Ty]) -> bool {
+        operands.iter().any(|&ty| self.is_user_type(self.peeled(ty)))
+    }
+
+    /// The types that an operator works on. Those of numbers and vectors see through references.
+    pub fn operands(&self, operands: &[Ty]) -> Vec<Ty> {
+        let is_users = self.is_user_operator(operands);
+        operands.iter().map(|&ty| if is_users { ty } else { self.peeled(ty) }).collect()
+    }
+
     /// What a call in a checked body calls, with canonical generic arguments.
     pub fn callee(&self, id: CalleeId, span: Span) -> Result<Instance> {
         let instance = self.callees.borrow()[id.0].clone();
         let Instance { member, generics } =
             instance.ok_or_else(|| Error::new(span, "this call is ambiguous").help(ANNOTATE))?;
+        if member
+            .via
+            .map(|id| &self.program.impls[id.0])
+            .is_some_and(|it| it.has_macros && !it.members.contains(&member.item))
+        {
+            let error =
+                Error::new(span, "a macro in the `impl` may override this, and kernels cannot see that");
+            return Err(error.help("write the members of the `impl` out"));
+        }
         Ok(Instance { member, generics: generics.into_iter().map(|ty| self.types.canonical(ty)).collect() })
     }
 }

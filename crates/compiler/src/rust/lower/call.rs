@@ -11,7 +11,7 @@ use crate::rust::check::Solver;
 use crate::rust::context::Instance;
 use crate::rust::error::Result;
 use crate::rust::program::{ItemKind, PRELUDE};
-use crate::rust::typed::{Body, Closure};
+use crate::rust::typed::{Body, Capture, Closure};
 use crate::rust::types::{Head, Ty};
 
 /// Functions of no more expressions than this are inlined, so that constants pass through them.
@@ -71,6 +71,7 @@ impl Lowerer<'_> {
         result: Ty,
     ) -> Flow<Leaves> {
         let item = &self.cx.program.items[instance.member.item.0];
+        self.cx.reached.borrow_mut().insert(instance.member.item);
         if item.body.is_none() {
             return self.intrinsic(&item.name, arguments, result);
         }
@@ -267,9 +268,9 @@ impl Lowerer<'_> {
     /// A closure's value, which is a struct of what it captures.
     pub(super) fn capture(&mut self, ty: Ty) -> Flow<Leaves> {
         let (closure, mut leaves) = (self.closure(ty)?, Vec::new());
-        for &(id, _) in &closure.captures {
+        for &Capture { local: id, by_value, .. } in &closure.captures {
             let place = self.local(id)?;
-            leaves.extend(if closure.by_move {
+            leaves.extend(if by_value {
                 self.read(&place)?
             } else {
                 place.borrowed(self.cx.locals.borrow()[id.0].mutable)
@@ -280,9 +281,9 @@ impl Lowerer<'_> {
 
     pub(super) fn call_closure(&mut self, place: &Place, arguments: Vec<Leaves>) -> Flow<Leaves> {
         let (closure, mut frame) = (self.closure(place.ty)?, Frame::default());
-        for (position, &(id, _)) in closure.captures.iter().enumerate() {
+        for (position, &Capture { local: id, by_value, .. }) in closure.captures.iter().enumerate() {
             let mut captured = self.field(place, 0, position)?;
-            if !closure.by_move {
+            if !by_value {
                 captured = self.through(&captured)?;
             } else if !captured.mutable && self.cx.locals.borrow()[id.0].mutable {
                 // An `FnOnce` may change what it owns, though the variable that holds it is not `mut`.

@@ -5,7 +5,7 @@ use super::place::{Leaf, Leaves, Place};
 use super::{Flow, Lowerer, Return, Stop, reached};
 use crate::ir::{Label, Op, Stmt, Type, Value};
 use crate::rust::error::Result;
-use crate::rust::typed::{Arm, Expr, ExprKind, Pattern, Statement};
+use crate::rust::typed::{Expr, ExprKind, Statement};
 use crate::rust::types::{Head, Ty};
 
 /// An `if` whose branches hold no more cheap operations than this becomes selects.
@@ -65,7 +65,7 @@ impl Lowerer<'_> {
             }
             ExprKind::Match(value, arms) => {
                 let place = self.place(value, arms.iter().any(|arm| arm.pattern.borrows_mutably()))?;
-                self.arms(arms, &place, ty)
+                self.match_arms(arms, &place, ty)
             }
             ExprKind::Block(statements, tail) => {
                 statements.iter().try_for_each(|statement| self.statement(statement))?;
@@ -93,7 +93,7 @@ impl Lowerer<'_> {
     }
 
     /// A branch's value as a `ty`, though the branch itself may only panic.
-    fn result(&mut self, branch: &Expr, ty: Ty) -> Flow<Leaves> {
+    pub(super) fn result(&mut self, branch: &Expr, ty: Ty) -> Flow<Leaves> {
         let value = self.value(branch)?;
         Ok(if self.cx.types.head(branch.ty) == Some(Head::Never) { self.undefined(ty)? } else { value })
     }
@@ -137,45 +137,6 @@ impl Lowerer<'_> {
                 self.bind(pattern, &place)
             }
         }
-    }
-
-    fn if_matches(
-        &mut self,
-        pattern: &Pattern,
-        place: &Place,
-        ty: Ty,
-        then: impl FnOnce(&mut Self) -> Flow<Leaves>,
-        otherwise: impl FnOnce(&mut Self) -> Flow<Leaves>,
-    ) -> Flow<Leaves> {
-        let matches = self.test(pattern, place)?;
-        let mut is_bound = false;
-        let bind_and_run = |this: &mut Self| {
-            is_bound = true;
-            this.bind(pattern, place).and_then(|()| then(this))
-        };
-        let value = self.choose(matches, ty, bind_and_run, otherwise);
-        if !is_bound {
-            self.declare(pattern)?;
-        }
-        value
-    }
-
-    /// rustc has proved the arms exhaustive, so the last needs no test.
-    fn arms(&mut self, arms: &[Arm], place: &Place, ty: Ty) -> Flow<Leaves> {
-        let Some((Arm { pattern, guard, body }, rest)) = arms.split_first() else {
-            return Ok(self.undefined(ty)?);
-        };
-        let taken = match guard {
-            _ if rest.is_empty() => Value::bool(true),
-            None => self.test(pattern, place)?,
-            Some(guard) => {
-                let boolean = self.cx.types.simple(Head::Bool);
-                self.if_matches(pattern, place, boolean, |this| this.value(guard), |_| Ok(truth(false)))?[0]
-                    .word()
-            }
-        };
-        let run = |this: &mut Self| this.bind(pattern, place).and_then(|()| this.result(body, ty));
-        self.choose(taken, ty, run, |this| this.arms(rest, place, ty))
     }
 
     /// `if condition { then } else { otherwise }`, of which a constant condition lowers one side only.

@@ -1,9 +1,11 @@
 //! Expressions, as values and as places.
 
+use super::double::{double, single, wide};
 use super::place::{Leaf, Leaves, Place};
 use super::{Flow, Lowerer};
-use crate::ir::{Type, Value};
+use crate::ir::Value;
 use crate::rust::ast::Operator;
+use crate::rust::check::ANNOTATE;
 use crate::rust::typed::{Expr, ExprKind, LocalId};
 use crate::rust::types::{Head, Ty};
 
@@ -26,14 +28,15 @@ impl Lowerer<'_> {
         Ok(match &expr.kind {
             ExprKind::Literal(bits) => match self.cx.types.head(ty).and_then(Head::scalar) {
                 Some(scalar) => vec![Leaf::Word(Value::Const(scalar, *bits as u32))],
-                None => {
-                    [*bits, bits >> 32].map(|half| Leaf::Word(Value::Const(Type::U32, half as u32))).into()
-                }
+                None => wide(*bits),
             },
+            ExprKind::Float(value, _) if self.cx.types.head(ty) == Some(Head::F32) => single(*value),
+            ExprKind::Float(_, value) => double(*value),
             ExprKind::Local(_)
             | ExprKind::Field(..)
             | ExprKind::Index { .. }
             | ExprKind::Deref(_)
+            | ExprKind::OverloadedDeref(_)
             | ExprKind::Unsize(_) => {
                 let place = self.place(expr, false)?;
                 self.read(&place)?
@@ -118,15 +121,33 @@ impl Lowerer<'_> {
             }
             ExprKind::Index { base, index, overloaded: true } => {
                 let (base, index) = (this.place(base, mutable)?, this.typed(index)?);
-                let (trait_name, method) =
-                    if mutable { ("IndexMut", "index_mut") } else { ("Index", "index") };
-                let (self_type, reference_type) = (base.ty, this.cx.types.reference(mutable, base.ty));
-                let arguments = vec![(base.borrowed(mutable), reference_type), index];
-                let reference = this.call_trait(trait_name, method, self_type, arguments)?;
-                Ok(this.pointee(&reference[0], this.ty(expr.ty)))
+                this.overloaded_place("Index", base, Some(index), mutable, expr.ty)
+            }
+            ExprKind::OverloadedDeref(base) => {
+                let base = this.place(base, mutable)?;
+                this.overloaded_place("Deref", base, None, mutable, expr.ty)
             }
             _ => this.temporary(expr, mutable),
         })
+    }
+
+    /// The place of type `ty` that `Index` or `Deref` gives, or if it is to be `mutable`, their twin with `Mut`.
+    fn overloaded_place(
+        &mut self,
+        trait_name: &str,
+        base: Place,
+        index: Option<(Leaves, Ty)>,
+        mutable: bool,
+        ty: Ty,
+    ) -> Flow<Place> {
+        let (trait_name, method) = match mutable {
+            true => (format!("{trait_name}Mut"), format!("{}_mut", trait_name.to_lowercase())),
+            false => (trait_name.to_owned(), trait_name.to_lowercase()),
+        };
+        let (self_type, reference_type) = (base.ty, self.cx.types.reference(mutable, base.ty));
+        let arguments = [(base.borrowed(mutable), reference_type)].into_iter().chain(index).collect();
+        let reference = self.call_trait(&trait_name, &method, self_type, arguments)?;
+        Ok(self.pointee(&reference[0], self.ty(ty)))
     }
 
     fn aggregate(
@@ -155,7 +176,12 @@ impl Lowerer<'_> {
 
     /// Rust evaluates the right side first, except where `+=` and the like are method calls.
     fn assign(&mut self, place: &Expr, operator: Option<Operator>, value: &Expr) -> Flow<Leaves> {
-        let is_call = operator.is_some() && !self.cx.types.is_primitive(place.ty);
+        let types = &self.cx.types;
+        let is_built_in = |ty| types.is_primitive(ty) && types.parameter(ty).is_none();
+        let is_call = operator.is_some() && !(is_built_in(place.ty) && is_built_in(value.ty));
+        if operator.is_some() && self.cx.is_user_operator(&[place.ty, value.ty]) {
+            return Err(self.error("the types of these operands are not known here").help(ANNOTATE).into());
+        }
         let (place, value) = match is_call {
             true => (self.place(place, true)?, self.typed(value)?),
             false => self.typed(value).and_then(|value| Ok((self.place(place, true)?, value)))?,

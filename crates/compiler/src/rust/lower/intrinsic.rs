@@ -28,7 +28,9 @@ impl Lowerer<'_> {
                 self.atomic(op, &pointee(0), &words[1..])?
             }
             "slice_length" => pointee(0).length.unwrap_or(Value::u32(0)),
-            "derived_eq" => self.equal_by_fields(&pointee(0), &pointee(1))?,
+            "derived_eq" => self.derived_eq(&pointee(0), &pointee(1))?,
+            "derived_ne" => self.derived_ne(&pointee(0), &pointee(1))?,
+            "derived_clone" => return self.derived_clone(&pointee(0)),
             "subslice" => {
                 let rest = self.advance(&pointee(0), words[1])?;
                 return Ok(vec![Leaf::Place(Place { length: Some(words[2]), ..rest }.into())]);
@@ -86,23 +88,5 @@ impl Lowerer<'_> {
         let to = self.code.function.register(Type::U32);
         self.code.block.push(Stmt::Atomic { to, op, cell, operands: operands.to_vec() });
         Ok(Value::Reg(to))
-    }
-
-    /// What `#[derive(Default)]` computes.
-    fn derived_default(&mut self, ty: Ty) -> Flow<Leaves> {
-        self.require_derive(ty, "Default")?;
-        let layout = self.layout(ty)?;
-        let variants = self.cx.adt(ty).map_or(&[][..], |id| &self.cx.program.adts[id.0].variants);
-        let variant = variants.iter().position(|variant| variant.is_default).unwrap_or(0);
-        let fields = match (self.shared.elements(ty), layout.variants.get(variant)) {
-            (Some((element, length)), _) => vec![element; length.unwrap_or(0) as usize],
-            (None, Some(fields)) => fields.iter().map(|field| field.ty).collect(),
-            (None, None) => return Ok(self.undefined(ty)?),
-        };
-        let fields = fields
-            .into_iter()
-            .map(|field| Ok((self.call_trait("Default", "default", field, Vec::new())?, field)));
-        let fields = fields.collect::<Flow<_>>()?;
-        Ok(self.assemble(ty, variant, fields)?)
     }
 }

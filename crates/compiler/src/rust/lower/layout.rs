@@ -87,7 +87,8 @@ impl Shared<'_> {
         let cx = self.cx;
         match cx.types.head(ty) {
             Some(head) if let Some(scalar) = head.scalar() => Ok(Layout::of_words(&[scalar])),
-            Some(Head::U64) => Ok(Layout::of_words(&[ir::Type::U32; 2])),
+            Some(Head::U64 | Head::Usize) => Ok(Layout::of_words(&[ir::Type::U32; 2])),
+            Some(Head::F64) => Ok(Layout::of_words(&super::double::WORDS)),
             Some(Head::Reference { .. }) => Ok(Layout { parts: vec![Part::Reference], ..Layout::default() }),
             Some(Head::Slice) => {
                 Err(Error::new(span, "kernels cannot copy or compare a whole slice").help("loop over it"))
@@ -95,10 +96,7 @@ impl Shared<'_> {
             Some(Head::Array) if let Some((element, length)) = self.elements(ty) => {
                 self.array(ty, element, length.unwrap_or(0), span)
             }
-            head if cx
-                .members_named("drop", head)
-                .any(|(header, _)| header.trait_id == cx.builtin_trait("Drop")) =>
-            {
+            _ if cx.has_own(ty, "Drop") => {
                 Err(Error::new(span, format!("kernels cannot hold a `{}`, which has `Drop`", cx.show(ty)))
                     .help("call a method in its place"))
             }

@@ -4,8 +4,11 @@
 //! only what depends on a thread's data is emitted.
 
 mod access;
+mod arms;
 mod call;
 mod control;
+mod derived;
+mod double;
 mod entry;
 mod expr;
 mod intrinsic;

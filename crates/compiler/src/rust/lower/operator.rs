@@ -1,11 +1,12 @@
 //! Arithmetic, comparisons and casts.
 
+use super::double::wide;
 use super::place::{Leaf, Leaves, Place};
 use super::{Flow, Lowerer};
 use crate::ir::{Op, Type, Value};
 use crate::rust::ast::{Comparison, Operator};
 use crate::rust::check::Solver;
-use crate::rust::error::Result;
+use crate::rust::program::AdtId;
 use crate::rust::types::{Head, Ty};
 
 impl Lowerer<'_> {
@@ -14,11 +15,20 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn operator(&mut self, operator: Operator, mut operands: Vec<(Leaves, Ty)>) -> Flow<Leaves> {
-        for (value, ty) in &mut operands {
-            let operand = Solver::new(self.cx).operand(*ty);
-            while let Some(to) = self.cx.types.pointee(*ty).filter(|_| *ty != operand) {
+        let types = &self.cx.types;
+        let peeled = self.cx.operands(&Vec::from_iter(operands.iter().map(|&(_, ty)| ty)));
+        for ((value, ty), operand) in operands.iter_mut().zip(peeled) {
+            while let Some(to) = types.pointee(*ty).filter(|_| *ty != operand) {
                 (*value, *ty) = (self.read(&self.pointee(&value[0], to))?, to);
             }
+        }
+        if operands.iter().all(|(_, ty)| types.head(*ty) == Some(Head::F64)) {
+            return Ok(self.double_operator(operator, &operands[0].0, &operands[operands.len() - 1].0)?);
+        }
+        // A `usize` has the arithmetic of a `u64`.
+        if operands.iter().all(|(_, ty)| types.is_primitive(*ty)) {
+            let sizes = operands.iter_mut().filter(|(_, ty)| types.head(*ty) == Some(Head::Usize));
+            sizes.for_each(|(_, ty)| *ty = types.simple(Head::U64));
         }
         let self_type = operands[0].1;
         let is_scalar = self.scalar(self_type).is_some()
@@ -68,9 +78,16 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn compare(&mut self, comparison: Comparison, a: &Place, b: &Place) -> Flow<Value> {
+        if self.cx.types.pointee(a.ty).is_some() {
+            let (a, b) = (self.through(a)?, self.through(b)?);
+            return self.compare(comparison, &a, &b);
+        }
+        if self.cx.types.head(a.ty) == Some(Head::F64) {
+            let (a, b) = (self.read(a)?, self.read(b)?);
+            return Ok(self.compare_doubles(comparison, &a, &b)?);
+        }
         let (op, a, b) = match comparison {
-            Comparison::Eq => return self.equal(a, b),
-            Comparison::Ne => return self.equal(a, b).map(|equal| self.code.op(Op::Not, &[equal])),
+            Comparison::Eq | Comparison::Ne => return self.equality(comparison == Comparison::Eq, a, b),
             Comparison::Lt => (Op::Lt, a, b),
             Comparison::Le => (Op::Le, a, b),
             Comparison::Gt => (Op::Lt, b, a),
@@ -93,59 +110,35 @@ impl Lowerer<'_> {
         Ok(ordered.unwrap_or(Value::bool(false)))
     }
 
-    fn equal(&mut self, a: &Place, b: &Place) -> Flow<Value> {
+    /// `a == b`, or else `a != b`.
+    fn equality(&mut self, is_eq: bool, a: &Place, b: &Place) -> Flow<Value> {
         if self.cx.types.is_primitive(a.ty) {
             let pairs = self.read(a)?.into_iter().zip(self.read(b)?);
-            return self.fold(Op::And, pairs, |this, (a, b)| Ok(this.code.op(Op::Eq, &[a.word(), b.word()])));
+            let equal =
+                self.fold(Op::And, pairs, |this, (a, b)| Ok(this.code.op(Op::Eq, &[a.word(), b.word()])))?;
+            return Ok(if is_eq { equal } else { self.code.op(Op::Not, &[equal]) });
         }
-        if self.cx.types.pointee(a.ty).is_some() {
-            let (a, b) = (self.through(a)?, self.through(b)?);
-            return self.equal(&a, &b);
-        }
-        let reference =
-            |place: &Place| (place.clone().borrowed(false), self.cx.types.reference(false, place.ty));
-        Ok(self.call_trait("PartialEq", "eq", a.ty, vec![reference(a), reference(b)])?[0].word())
+        let arguments = vec![self.shared_reference(a), self.shared_reference(b)];
+        Ok(self.call_trait("PartialEq", if is_eq { "eq" } else { "ne" }, a.ty, arguments)?[0].word())
     }
 
-    /// Refuses to stand in for an `impl` that is not derived, and so was made by a macro.
-    pub(super) fn require_derive(&self, ty: Ty, name: &str) -> Result<()> {
-        let is_derived = |id: crate::rust::program::AdtId| {
-            self.cx.program.adts[id.0].derives.iter().any(|derive| derive == name)
-        };
-        if self.cx.is_user_type(ty) && !self.cx.adt(ty).is_some_and(is_derived) {
-            let error =
-                self.error(format!("kernels do not see how `{}` implements `{name}`", self.cx.show(ty)));
-            return Err(
-                error.help("derive it, or write its `impl` out below the module that holds `kernels!()`")
-            );
-        }
-        Ok(())
+    /// A reference to `place`, with its type.
+    pub(super) fn shared_reference(&self, place: &Place) -> (Leaves, Ty) {
+        (place.clone().borrowed(false), self.cx.types.reference(false, place.ty))
     }
 
-    /// What `#[derive(PartialEq)]` computes.
-    pub(super) fn equal_by_fields(&mut self, a: &Place, b: &Place) -> Flow<Value> {
-        let layout = self.layout(a.ty)?;
-        if layout.variants.is_empty() && self.shared.elements(a.ty).is_none() {
-            return self.equal(a, b);
+    /// The discriminant of the variant at position `tag`, as an integer of type `to`.
+    fn discriminant(&mut self, id: AdtId, tag: Value, to: Ty) -> Flow<Leaves> {
+        let mut words = [tag, Value::u32(0)];
+        for (variant, discriminant) in (0..).zip(Solver::new(self.cx).discriminants(id)?) {
+            if discriminant != i128::from(variant) {
+                let is_variant = self.code.op(Op::Eq, &[tag, Value::u32(variant)]);
+                for (word, half) in words.iter_mut().zip(wide(discriminant as u64)) {
+                    *word = self.code.op(Op::Select, &[is_variant, half.word(), *word]);
+                }
+            }
         }
-        self.require_derive(a.ty, "PartialEq")?;
-        let fields = |this: &mut Self, variant: usize, count: usize| {
-            this.fold(Op::And, 0..count, |this, field| {
-                this.equal(&this.field(a, variant, field)?, &this.field(b, variant, field)?)
-            })
-        };
-        if let Some((_, length)) = self.shared.elements(a.ty) {
-            return fields(self, 0, length.unwrap_or(0) as usize);
-        }
-        if layout.is_enum && layout.variants.iter().all(Vec::is_empty) {
-            let tags = [self.tag(a)?, self.tag(b)?];
-            return Ok(self.code.op(Op::Eq, &tags));
-        }
-        self.fold(Op::Or, layout.variants.iter().enumerate(), |this, (variant, members)| {
-            this.in_variant(a, variant, |this| {
-                this.in_variant(b, variant, |this| fields(this, variant, members.len()))
-            })
-        })
+        self.cast((words.map(Leaf::Word).into(), self.cx.types.simple(Head::U64)), to)
     }
 
     pub(super) fn cast(&mut self, (value, from): (Leaves, Ty), to: Ty) -> Flow<Leaves> {
@@ -154,31 +147,23 @@ impl Lowerer<'_> {
             return Ok(value);
         }
         if let Some(id) = self.cx.adt(from) {
-            let (tag, mut number) = (value[0].word(), value[0].word());
-            for (variant, discriminant) in (0..).zip(Solver::new(self.cx).discriminants(id)?) {
-                if i32::try_from(discriminant as i64).is_err() && types.head(to) == Some(Head::U64) {
-                    return Err(self
-                        .error("this enum's values are too large to cast")
-                        .help("cast it to `u32`")
-                        .into());
-                }
-                if discriminant != u64::from(variant) {
-                    let is_variant = self.code.op(Op::Eq, &[tag, Value::u32(variant)]);
-                    number = self.code.op(Op::Select, &[is_variant, Value::u32(discriminant as u32), number]);
-                }
-            }
-            let number = self.code.bitcast(Type::I32, number);
-            return self.cast((vec![Leaf::Word(number)], types.simple(Head::I32)), to);
+            return self.discriminant(id, value[0].word(), to);
         }
         if !types.is_primitive(from) || !types.is_primitive(to) {
             return Err(self
                 .error(format!("kernels cannot cast `{}` to `{}`", self.cx.show(from), self.cx.show(to)))
                 .into());
         }
-        let word = value[0].word();
+        if let (Some(from), Some(to)) = (types.head(from), types.head(to))
+            && [from, to].contains(&Head::F64)
+        {
+            return Ok(self.cast_double(&value, from, to)?);
+        }
+        let (word, long) = (value[0].word(), types.simple(Head::U64));
         Ok(match (self.scalar(from), self.scalar(to)) {
-            (Some(Type::F32), None) => self.call_trait("Wide", "from_float", to, vec![(value, from)])?,
-            (None, Some(Type::F32)) => self.call_trait("Wide", "to_float", from, vec![(value, from)])?,
+            (None, None) => value,
+            (Some(Type::F32), None) => self.call_trait("Wide", "from_float", long, vec![(value, from)])?,
+            (None, Some(Type::F32)) => self.call_trait("Wide", "to_float", long, vec![(value, long)])?,
             (_, Some(to)) => vec![Leaf::Word(self.code.op_as(to, Op::Convert, &[word]))],
             (from, None) => {
                 let high = if from == Some(Type::I32) {

@@ -8,6 +8,9 @@ use super::Parser;
 use crate::rust::ast::{Arm, Block, Comparison, Expr, ExprKind, Name, Operator, Path, Pattern, PatternKind};
 use crate::rust::ast::{Span, Statement, Type};
 
+pub const NO_MACROS: &str =
+    "write a function, or put it in `if is_native() { .. }`, which runs on the CPU only";
+
 /// Builds syntax at one place in the source. The variables that it adds have names with a space, which no
 /// source can mention.
 #[derive(Clone, Copy)]
@@ -79,7 +82,7 @@ impl Sugar {
     pub fn assignment(self, place: Expr, value: Expr) -> Expr {
         match place.kind {
             ExprKind::Path(ref path) if path.as_name().is_some_and(|name| &**name == "_") => {
-                self.block(vec![Statement::Expr(value)])
+                self.block(vec![self.declare(self.pattern(PatternKind::Wild), value)])
             }
             ExprKind::Tuple(places) | ExprKind::Array(places) => {
                 let names = Vec::from_iter((0..places.len()).map(|position| format!("part {position}")));
@@ -129,11 +132,8 @@ impl Sugar {
         [start, end]: [Expr; 2],
         body: Expr,
     ) -> Expr {
-        let step = self.assign(
-            self.variable("the counter"),
-            Some(Operator::Add),
-            self.expr(ExprKind::Integer(1, None)),
-        );
+        let next = self.call("successor", vec![self.variable("the counter"), self.variable("the end")]);
+        let step = self.assign(self.variable("the counter"), None, next);
         let body = vec![
             self.declare(pattern, self.variable("the counter")),
             Statement::Expr(step),
@@ -218,6 +218,12 @@ impl Parser<'_> {
     }
 
     pub(super) fn macro_call(&mut self, call: &syn::Macro) -> Expr {
+        let expansion = self.expand(call);
+        Expr { span: expansion.span, kind: ExprKind::Macro(self.path(None, &call.path), expansion.into()) }
+    }
+
+    /// What the macro of `std` with this name does.
+    fn expand(&mut self, call: &syn::Macro) -> Expr {
         let sugar = self.sugar(call.path.span());
         let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
         if name == "matches"
@@ -249,13 +255,10 @@ impl Parser<'_> {
                 (sugar.compare(Comparison::Eq, self.expr(a), self.expr(b)), rest)
             }
             ("assert_ne", [a, b, rest @ ..]) => {
-                (sugar.compare(Comparison::Ne, self.expr(a), self.expr(b)), rest)
+                let equal = sugar.compare(Comparison::Eq, self.expr(a), self.expr(b));
+                (sugar.expr(ExprKind::Operator(Operator::Not, vec![equal])), rest)
             }
-            _ => {
-                let help =
-                    "write a function, or put it in `if is_native() { .. }`, which runs on the CPU only";
-                return self.unsupported(&call.path, &format!("the macro `{name}!`"), help).into();
-            }
+            _ => return self.unsupported(&call.path, &format!("the macro `{name}!`"), NO_MACROS).into(),
         };
         sugar.expr(ExprKind::Assert {
             condition: condition.into(),

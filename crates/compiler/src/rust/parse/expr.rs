@@ -1,7 +1,7 @@
 //! Expressions and statements.
 
 use super::desugar::Sugar;
-use super::{Parser, ends_with, member_name, name};
+use super::{Parser, member_name, name};
 use crate::rust::ast::{
     Arm, Block, Comparison, Expr, ExprKind, Name, Operator, Statement, Type, Unsupported,
 };
@@ -19,18 +19,7 @@ fn label(label: Option<&syn::Label>) -> Option<Name> {
     label.map(|label| name(&label.name.ident))
 }
 
-/// Whether `condition` is `is_native()`, or a conjunction that starts with it.
-fn is_native_test(condition: &syn::Expr) -> bool {
-    match condition {
-        syn::Expr::Call(call) => {
-            matches!(&*call.func, syn::Expr::Path(callee) if ends_with(&callee.path, "is_native"))
-        }
-        syn::Expr::Binary(syn::ExprBinary { left, op: syn::BinOp::And(_), .. }) => is_native_test(left),
-        _ => false,
-    }
-}
-
-/// The attributes of an expression statement, which `syn` keeps on its leftmost part.
+/// The attributes of an expression, which `syn` keeps on its leftmost part.
 fn outer_attributes(expr: &syn::Expr) -> &[syn::Attribute] {
     macro_rules! attributes {
         ($($variant:ident)*) => {
@@ -42,8 +31,8 @@ fn outer_attributes(expr: &syn::Expr) -> &[syn::Attribute] {
             }
         };
     }
-    attributes!(Assign Binary Block Break Call Continue Field ForLoop If Index Loop Macro Match MethodCall Paren Path
-        Return Try Unary While)
+    attributes!(Array Assign Binary Block Break Call Cast Closure Continue Field ForLoop If Index Lit Loop Macro Match
+        MethodCall Paren Path Reference Return Struct Try Tuple Unary While)
 }
 
 impl Parser<'_> {
@@ -52,7 +41,11 @@ impl Parser<'_> {
     }
 
     fn exprs<'a>(&mut self, exprs: impl IntoIterator<Item = &'a syn::Expr>) -> Vec<Expr> {
-        exprs.into_iter().map(|expr| self.expr(expr)).collect()
+        let unless_conditional = |expr| match self.conditional(outer_attributes(expr)) {
+            Some(refusal) => refusal.into(),
+            None => self.expr(expr),
+        };
+        exprs.into_iter().map(unless_conditional).collect()
     }
 
     pub(super) fn sugar(&self, at: proc_macro2::Span) -> Sugar {
@@ -159,16 +152,14 @@ impl Parser<'_> {
     }
 
     pub(super) fn literal(&mut self, literal: &syn::Lit) -> Expr {
+        let suffix = Some(literal.suffix()).filter(|suffix| !suffix.is_empty()).map(Name::from);
         let float =
-            |digits: &str, suffix| matches!(suffix, "" | "f32").then(|| digits.parse().ok()).flatten();
+            |digits: &str| Some(ExprKind::Float(digits.parse().ok()?, digits.parse().ok()?, suffix.clone()));
         let kind = match literal {
             syn::Lit::Bool(value) => Some(ExprKind::Bool(value.value)),
-            syn::Lit::Float(value) => float(value.base10_digits(), value.suffix()).map(ExprKind::Float),
-            syn::Lit::Int(value) if value.suffix().starts_with('f') => {
-                float(value.base10_digits(), value.suffix()).map(ExprKind::Float)
-            }
+            syn::Lit::Float(value) => float(value.base10_digits()),
+            syn::Lit::Int(value) if value.suffix().starts_with('f') => float(value.base10_digits()),
             syn::Lit::Int(value) => {
-                let suffix = Some(value.suffix()).filter(|suffix| !suffix.is_empty()).map(Name::from);
                 // Only a pattern's literal has a sign of its own.
                 value.base10_parse::<i128>().ok().map(|number| ExprKind::Integer(number as u64, suffix))
             }
@@ -183,6 +174,9 @@ impl Parser<'_> {
     }
 
     fn struct_literal(&mut self, literal: &syn::ExprStruct) -> Expr {
+        if let Some(refusal) = self.conditional(literal.fields.iter().flat_map(|field| &field.attrs)) {
+            return refusal.into();
+        }
         let path = self.path(literal.qself.as_ref(), &literal.path);
         let fields =
             literal.fields.iter().map(|field| (member_name(&field.member), self.expr(&field.expr))).collect();
@@ -213,9 +207,6 @@ impl Parser<'_> {
     fn conditional_expr(&mut self, expr: &syn::ExprIf) -> Expr {
         let otherwise =
             self.or_unit(expr.else_branch.as_ref().map(|(_, branch)| &**branch), expr.if_token.span);
-        if is_native_test(&expr.cond) {
-            return *otherwise;
-        }
         let (condition, then) = (self.expr(&expr.cond), self.block(&expr.then_branch, None));
         self.sugar(expr.if_token.span).branch(condition, then, *otherwise)
     }

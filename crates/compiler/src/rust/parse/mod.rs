@@ -2,15 +2,18 @@
 
 mod desugar;
 mod expr;
+mod modules;
 mod pattern;
 mod types;
+
+pub use self::desugar::NO_MACROS;
 
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 use super::ast::{Expr, ExprKind, Generics, Name, Path, Pattern, PatternKind, Span, Type, Unsupported};
 use super::program::{Adt, AdtId, Def, Impl, Item, ItemId, ItemKind, ModuleId, Namespace, Program};
-use super::program::{Trait, TraitId, Variant};
+use super::program::{Trait, TraitId, Variant, Visibility};
 
 /// Converts the items of one file.
 pub struct Parser<'p> {
@@ -73,49 +76,44 @@ impl Parser<'_> {
             match item {
                 syn::Item::Fn(item) => {
                     let id = self.function(&item.sig, Some(&item.block), &item.attrs);
-                    self.define_item(Namespace::Values, id);
+                    self.define_item(Namespace::Values, id, &item.vis);
                 }
                 syn::Item::Const(item) => {
-                    let id = self.constant(&item.ident, &item.ty, &item.expr, &item.attrs);
-                    self.define_item(Namespace::Values, id);
+                    let id = self.constant(&item.ident, &item.ty, Some(&item.expr), &item.attrs);
+                    self.define_item(Namespace::Values, id, &item.vis);
                 }
                 syn::Item::Static(item) if matches!(item.mutability, syn::StaticMutability::None) => {
-                    let id = self.constant(&item.ident, &item.ty, &item.expr, &item.attrs);
-                    self.define_item(Namespace::Values, id);
+                    let id = self.constant(&item.ident, &item.ty, Some(&item.expr), &item.attrs);
+                    self.define_item(Namespace::Values, id, &item.vis);
                 }
+                syn::Item::Static(item) => self.hide(&item.ident),
+                syn::Item::Union(item) => self.hide(&item.ident),
                 syn::Item::Type(item) => {
                     let id = self.alias(&item.ident, &item.generics, &item.ty, &item.attrs);
-                    self.define_item(Namespace::Types, id);
+                    self.define_item(Namespace::Types, id, &item.vis);
                 }
                 syn::Item::Struct(item) => {
-                    let variant = self.variant(&item.ident, &item.fields);
+                    let fields = item.fields.iter().map(|field| self.visibility(&field.vis)).collect();
+                    let variant = Variant { visibilities: fields, ..self.variant(&item.ident, &item.fields) };
                     let attributes = item.fields.iter().flat_map(|field| &field.attrs).chain(&item.attrs);
                     let id =
                         self.adt(&item.ident, &item.generics, false, vec![variant], attributes.collect());
+                    self.define(Namespace::Types, name(&item.ident), Def::Adt(id), &item.vis);
                     if !matches!(item.fields, syn::Fields::Named(_)) {
-                        self.program.define(self.module, Namespace::Values, &name(&item.ident), Def::Adt(id));
+                        self.define(Namespace::Values, name(&item.ident), Def::Adt(id), &item.vis);
                     }
                 }
                 syn::Item::Enum(item) => self.enumeration(item),
                 syn::Item::Trait(item) => self.trait_definition(item),
                 syn::Item::Impl(item) if !is_test_only(&item.attrs) => self.implementation(item),
-                syn::Item::Use(item) if !is_test_only(&item.attrs) => {
-                    self.import(&item.tree, &mut Vec::new())
-                }
-                syn::Item::Mod(syn::ItemMod { ident, content: Some((_, items)), attrs, .. })
-                    if !is_test_only(attrs) =>
-                {
-                    let module = self.program.submodule(self.module, &name(ident));
-                    Parser { program: self.program, file: self.file, module }.items(items);
-                }
-                _ => {}
+                syn::Item::Mod(item) if !is_test_only(&item.attrs) => self.submodule(item),
+                _ => self.import_or_macro(item),
             }
         }
     }
 
-    fn define_item(&mut self, namespace: Namespace, id: ItemId) {
-        let name = self.program.items[id.0].name.clone();
-        self.program.define(self.module, namespace, &name, Def::Item(id));
+    fn define_item(&mut self, namespace: Namespace, id: ItemId, visibility: &syn::Visibility) {
+        self.define(namespace, self.program.items[id.0].name.clone(), Def::Item(id), visibility);
     }
 
     fn add_item(
@@ -136,6 +134,7 @@ impl Parser<'_> {
             body: None,
             is_unbounded: attribute(attributes, "unbounded").is_some(),
             is_const: false,
+            visibility: Visibility::default(),
         });
         ItemId(self.program.items.len() - 1)
     }
@@ -153,7 +152,8 @@ impl Parser<'_> {
         for input in &signature.inputs {
             parameters.push(match input {
                 syn::FnArg::Typed(input) => {
-                    (self.pattern(&input.pat), self.parameter_type(&input.ty, &mut generics))
+                    let ty = self.parameter_type(&input.ty, &mut generics);
+                    (self.pattern(&input.pat), self.conditional(&input.attrs).map_or(ty, Type::Unsupported))
                 }
                 syn::FnArg::Receiver(receiver) => {
                     kind = ItemKind::Method;
@@ -197,12 +197,12 @@ impl Parser<'_> {
         &mut self,
         ident: &syn::Ident,
         ty: &syn::Type,
-        value: &syn::Expr,
+        value: Option<&syn::Expr>,
         attributes: &[syn::Attribute],
     ) -> ItemId {
-        let (ty, value) = (self.ty(ty), self.expr(value));
+        let (ty, value) = (self.ty(ty), value.map(|value| self.expr(value)));
         let id = self.add_item(ident, ItemKind::Constant, ty, attributes);
-        self.program.items[id.0].body = Some(value);
+        self.program.items[id.0].body = value;
         id
     }
 
@@ -222,7 +222,8 @@ impl Parser<'_> {
     fn variant(&mut self, ident: &syn::Ident, fields: &syn::Fields) -> Variant {
         let fields =
             fields.members().zip(fields).map(|(member, field)| (member_name(&member), self.ty(&field.ty)));
-        Variant { name: name(ident), fields: fields.collect(), discriminant: None, is_default: false }
+        let (fields, visibilities) = (fields.collect(), Vec::new());
+        Variant { name: name(ident), fields, visibilities, discriminant: None, is_default: false }
     }
 
     fn enumeration(&mut self, item: &syn::ItemEnum) {
@@ -236,7 +237,8 @@ impl Parser<'_> {
                 ..self.variant(&variant.ident, &variant.fields)
             });
         }
-        self.adt(&item.ident, &item.generics, true, variants, attributes);
+        let id = self.adt(&item.ident, &item.generics, true, variants, attributes);
+        self.define(Namespace::Types, name(&item.ident), Def::Adt(id), &item.vis);
     }
 
     fn adt(
@@ -247,59 +249,74 @@ impl Parser<'_> {
         variants: Vec<Variant>,
         attributes: Vec<&syn::Attribute>,
     ) -> AdtId {
-        let mut derives = Vec::new();
-        for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("derive")) {
-            // rustc reports a list that is not well formed.
-            let _ = attribute.parse_nested_meta(|derive| {
-                derives.extend(derive.path.segments.last().map(|last| last.ident.to_string()));
-                Ok(())
-            });
-        }
+        let [derives, repr] = ["derive", "repr"].map(|list| {
+            let mut words = Vec::new();
+            for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident(list)) {
+                // rustc reports a list that is not well formed.
+                let _ = attribute.parse_nested_meta(|word| {
+                    words.extend(word.path.segments.last().map(|last| last.ident.to_string()));
+                    Ok(())
+                });
+            }
+            words
+        });
         let (id, generics) = (AdtId(self.program.adts.len()), self.generics(generics));
         let unsupported = self.conditional(attributes);
         let (name, module) = (name(ident), self.module);
-        self.program.define(module, Namespace::Types, &name, Def::Adt(id));
-        self.program.adts.push(Adt { name, module, generics, is_enum, variants, derives, unsupported });
+        self.program.adts.push(Adt { name, module, generics, is_enum, variants, derives, repr, unsupported });
         id
     }
 
     fn trait_definition(&mut self, item: &syn::ItemTrait) {
-        let mut provided = Vec::new();
-        for member in &item.items {
-            match member {
-                syn::TraitItem::Fn(syn::TraitItemFn { sig, default: Some(body), attrs, .. }) => {
-                    provided.push(self.function(sig, Some(body), attrs));
-                }
-                syn::TraitItem::Const(syn::TraitItemConst {
-                    ident,
-                    ty,
-                    default: Some((_, value)),
-                    attrs,
-                    ..
-                }) => {
-                    provided.push(self.constant(ident, ty, value, attrs));
-                }
-                _ => {}
-            }
-        }
-        let (id, generics) = (TraitId(self.program.traits.len()), self.generics(&item.generics));
-        self.program.traits.push(Trait { module: self.module, generics, provided });
-        self.program.define(self.module, Namespace::Types, &name(&item.ident), Def::Trait(id));
-    }
-
-    fn implementation(&mut self, item: &syn::ItemImpl) {
+        let span = self.span(item.ident.span());
         let mut members = Vec::new();
         for member in &item.items {
             members.push(match member {
-                syn::ImplItem::Fn(member) => self.function(&member.sig, Some(&member.block), &member.attrs),
-                syn::ImplItem::Const(member) => {
-                    self.constant(&member.ident, &member.ty, &member.expr, &member.attrs)
+                syn::TraitItem::Fn(member) => {
+                    self.function(&member.sig, member.default.as_ref(), &member.attrs)
                 }
-                syn::ImplItem::Type(member) => {
-                    self.alias(&member.ident, &member.generics, &member.ty, &member.attrs)
+                syn::TraitItem::Const(member) => {
+                    let value = member.default.as_ref().map(|(_, value)| value);
+                    self.constant(&member.ident, &member.ty, value, &member.attrs)
+                }
+                syn::TraitItem::Type(member) => {
+                    let (mut generics, own) = (Generics::default(), name(&member.ident));
+                    self.bounds(&Type::Path(Path::new(["Self", &own], span)), &member.bounds, &mut generics);
+                    let id = self.add_item(&member.ident, ItemKind::Alias, Type::Infer, &member.attrs);
+                    self.program.items[id.0].generics = generics;
+                    id
                 }
                 _ => continue,
             });
+        }
+        let (id, mut generics) = (TraitId(self.program.traits.len()), self.generics(&item.generics));
+        self.bounds(&Type::Path(Path::new(["Self"], span)), &item.supertraits, &mut generics);
+        self.program.traits.push(Trait { name: name(&item.ident), module: self.module, generics, members });
+        self.define(Namespace::Types, name(&item.ident), Def::Trait(id), &item.vis);
+    }
+
+    fn implementation(&mut self, item: &syn::ItemImpl) {
+        let (mut members, mut has_macros) = (Vec::new(), false);
+        for member in &item.items {
+            let (id, visibility) = match member {
+                syn::ImplItem::Fn(member) => {
+                    (self.function(&member.sig, Some(&member.block), &member.attrs), &member.vis)
+                }
+                syn::ImplItem::Const(member) => {
+                    (self.constant(&member.ident, &member.ty, Some(&member.expr), &member.attrs), &member.vis)
+                }
+                syn::ImplItem::Type(member) => {
+                    (self.alias(&member.ident, &member.generics, &member.ty, &member.attrs), &member.vis)
+                }
+                _ => {
+                    has_macros = true;
+                    continue;
+                }
+            };
+            if item.trait_.is_none() {
+                self.program.items[id.0].visibility = self.visibility(visibility);
+            }
+            members.push(id);
         }
         if let Some(refusal) = self.conditional(&item.attrs) {
             for member in &members {
@@ -313,34 +330,8 @@ impl Parser<'_> {
             trait_path: item.trait_.as_ref().map(|(path, _)| self.path(None, path)),
             self_type: self.ty(&item.self_ty),
             members,
+            has_macros,
         };
         self.program.impls.push(implementation);
-    }
-
-    fn import(&mut self, tree: &syn::UseTree, prefix: &mut Vec<Name>) {
-        let path = |last: Option<&str>, span| {
-            Path::new(prefix.iter().map(|name| &**name).chain(last), self.span(span))
-        };
-        let (ident, rename) = match tree {
-            syn::UseTree::Name(leaf) => (&leaf.ident, None),
-            syn::UseTree::Rename(leaf) => (&leaf.ident, Some(name(&leaf.rename))),
-            syn::UseTree::Glob(glob) => {
-                let path = path(None, glob.star_token.span);
-                return self.program.modules[self.module.0].globs.push(path);
-            }
-            syn::UseTree::Group(group) => {
-                return group.items.iter().for_each(|tree| self.import(tree, prefix));
-            }
-            syn::UseTree::Path(step) => {
-                prefix.push(name(&step.ident));
-                self.import(&step.tree, prefix);
-                prefix.pop();
-                return;
-            }
-        };
-        let path = path((ident != "self").then(|| name(ident)).as_deref(), ident.span());
-        if let Some(local) = rename.or_else(|| path.segments.last().map(|last| last.name.clone())) {
-            self.program.modules[self.module.0].imports.entry(local).or_default().push(path);
-        }
     }
 }

@@ -85,13 +85,18 @@ impl Parser<'_> {
         ident: &syn::Ident,
         arguments: Option<&syn::AngleBracketedGenericArguments>,
     ) -> Segment {
-        let arguments =
-            arguments.into_iter().flat_map(|list| &list.args).filter_map(|argument| match argument {
-                syn::GenericArgument::Type(ty) => Some(self.ty(ty)),
-                syn::GenericArgument::Const(value) => Some(self.number(value)),
-                _ => None,
-            });
-        Segment { name: name(ident), arguments: arguments.collect() }
+        let mut segment = Segment { name: name(ident), arguments: Vec::new(), bindings: Vec::new() };
+        for argument in arguments.into_iter().flat_map(|list| &list.args) {
+            match argument {
+                syn::GenericArgument::Type(ty) => segment.arguments.push(self.ty(ty)),
+                syn::GenericArgument::Const(value) => segment.arguments.push(self.number(value)),
+                syn::GenericArgument::AssocType(binding) => {
+                    segment.bindings.push((name(&binding.ident), self.ty(&binding.ty)));
+                }
+                _ => {}
+            }
+        }
+        segment
     }
 
     pub(super) fn generics(&mut self, source: &syn::Generics) -> Generics {
@@ -121,7 +126,7 @@ impl Parser<'_> {
         generics
     }
 
-    fn bounds<'a>(
+    pub(super) fn bounds<'a>(
         &mut self,
         ty: &Type,
         bounds: impl IntoIterator<Item = &'a syn::TypeParamBound>,

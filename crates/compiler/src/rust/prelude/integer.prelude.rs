@@ -24,7 +24,6 @@ impl Integer {
     fn saturating_mul(self, other: Self) -> Self {
         self.checked_mul(other).unwrap_or(if (self < 0) != (other < 0) { Self::MIN } else { Self::MAX })
     }
-    fn clamp(self, low: Self, high: Self) -> Self { self.max(low).min(high) }
     fn div_ceil(self, other: Self) -> Self { self / other + (self % other != 0) as Self }
     fn next_multiple_of(self, other: Self) -> Self { self.div_ceil(other) * other }
     fn is_multiple_of(self, other: Self) -> bool { if other == 0 { self == 0 } else { self % other == 0 } }
@@ -52,4 +51,17 @@ impl Integer {
     fn next_power_of_two(self) -> Self { if self <= 1 { 1 } else { 2 << (self - 1).highest_bit() } }
 }
 
+impl Ord for Integer {
+    fn min(self, other: Self) -> Self { self.lesser(other) }
+    fn max(self, other: Self) -> Self { self.greater(other) }
+    fn clamp(self, low: Self, high: Self) -> Self {
+        assert!(low <= high, "min > max");
+        self.max(low).min(high)
+    }
+}
+
+impl Sum for Integer { fn sum<I>(items: I) -> Self { items.fold(0, |total: Self, item| total + item) } }
+impl Sum<&Integer> for Integer { fn sum<I>(items: I) -> Self { items.fold(0, |total: Self, item| total + item) } }
+impl Product for Integer { fn product<I>(items: I) -> Self { items.fold(1, |total: Self, item| total * item) } }
+impl Product<&Integer> for Integer { fn product<I>(items: I) -> Self { items.fold(1, |total: Self, item| total * item) } }
 impl From<bool> for Integer { fn from(value: bool) -> Self { value as Self } }

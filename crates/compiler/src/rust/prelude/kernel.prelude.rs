@@ -30,16 +30,15 @@ impl Accelerator {
     }
 }
 
-struct Stack<T, const N: usize> { items: [T; N], len: usize }
+struct Stack<T, const N: usize> { items: [T; N], len: u32 }
 
 impl<T, const N: usize> Stack<T, N> {
     fn new() -> Self { Self { items: uninitialised(), len: 0 } }
-    fn default() -> Self { Self::new() }
-    fn len(&self) -> usize { self.len }
+    fn len(&self) -> usize { self.len as usize }
     fn is_empty(&self) -> bool { self.len == 0 }
     fn clear(&mut self) { self.len = 0; }
     fn push(&mut self, value: T) {
-        assert!(self.len < N, "the stack is full");
+        assert!(self.len < N as u32, "the stack is full");
         *element_unchecked(&mut self.items, self.len) = value;
         self.len += 1;
     }
@@ -48,7 +47,9 @@ impl<T, const N: usize> Stack<T, N> {
     }
 }
 
-fn element_unchecked<T>(slice: &mut [T], i: usize) -> &mut T { &mut subslice(slice, i, 1)[0] }
+impl<T, const N: usize> Default for Stack<T, N> { fn default() -> Self { Self::new() } }
+
+fn element_unchecked<T>(slice: &mut [T], i: u32) -> &mut T { &mut subslice(slice, i, 1)[0] }
 
 /// The one ordering that every device has.
 enum Ordering { Relaxed }

@@ -1,6 +1,6 @@
-// What glam's vectors of every length share. The file is repeated with each length's name in place of the type here.
+// What glam's vectors of every length share. The file is repeated with each length in place of the underscore and N.
 
-impl<T> LanesN<T> {
+impl<T> Lanes_N<T> {
     const ZERO: Self = Self::splat(0 as T);
     const ONE: Self = Self::splat(1 as T);
     const NEG_ONE: Self = -Self::ONE;
@@ -17,37 +17,26 @@ impl<T> LanesN<T> {
     const NEG_INFINITY: Self = Self::splat(T::NEG_INFINITY);
     const NAN: Self = Self::splat(T::NAN);
 
-    fn axis(axis: u32) -> Self { LanesN::<u32>::positions().lanes(|lane| (lane == axis) as u32 as T) }
-    fn splat(value: T) -> Self { LanesN::<u32>::positions().lanes(|_| value) }
-    fn lanes<U>(self, f: impl Fn(T) -> U) -> LanesN<U> { self.zip(self, |a, _| f(a)) }
-    fn map(self, f: impl Fn(T) -> T) -> Self { self.lanes(f) }
+    fn axis(axis: u32) -> Self { Lanes_N::<u32>::positions().lanes(|lane| (lane == axis) as u32 as T) }
+    fn splat(value: T) -> Self { Lanes_N::<u32>::positions().lanes(|_| value) }
+    fn lanes<U>(self, f: impl Fn(T) -> U) -> Lanes_N<U> { self.zip(self, |a, _| f(a)) }
+    fn map(self, mut f: impl FnMut(T) -> T) -> Self { self.lanes(|lane| f(lane)) }
     fn from_array(array: Self::Array) -> Self { reinterpret(array) }
     fn to_array(&self) -> Self::Array { reinterpret(*self) }
     fn with_x(self, x: T) -> Self { Self { x, ..self } }
     fn with_y(self, y: T) -> Self { Self { y, ..self } }
     fn with_z(self, z: T) -> Self { Self { z, ..self } }
-    fn xy(self) -> Lanes2<T> { Lanes2::new(self.x, self.y) }
-    fn yx(self) -> Lanes2<T> { Lanes2::new(self.y, self.x) }
-    fn xz(self) -> Lanes2<T> { Lanes2::new(self.x, self.z) }
-    fn yz(self) -> Lanes2<T> { Lanes2::new(self.y, self.z) }
-    fn zw(self) -> Lanes2<T> { Lanes2::new(self.z, self.w) }
-    fn xyz(self) -> Lanes3<T> { Lanes3::new(self.x, self.y, self.z) }
-    fn yzx(self) -> Lanes3<T> { Lanes3::new(self.y, self.z, self.x) }
-    fn zxy(self) -> Lanes3<T> { Lanes3::new(self.z, self.x, self.y) }
-    fn select(mask: LanesN<bool>, a: Self, b: Self) -> Self {
+    fn select(mask: Lanes_N<bool>, a: Self, b: Self) -> Self {
         mask.zip(a.zip(b, |a, b| (a, b)), |mask, (a, b)| if mask { a } else { b })
     }
 
-    fn min(self, other: Self) -> Self { self.zip(other, op_min) }
-    fn max(self, other: Self) -> Self { self.zip(other, op_max) }
+    fn min(self, other: Self) -> Self { self.zip(other, T::lesser) }
+    fn max(self, other: Self) -> Self { self.zip(other, T::greater) }
     fn clamp(self, low: Self, high: Self) -> Self { self.max(low).min(high) }
-    fn min_element(self) -> T { self.reduce(op_min) }
-    fn max_element(self) -> T { self.reduce(op_max) }
+    fn min_element(self) -> T { self.reduce(T::lesser) }
+    fn max_element(self) -> T { self.reduce(T::greater) }
     fn element_sum(self) -> T { self.reduce(|a, b| a + b) }
     fn element_product(self) -> T { self.reduce(|a, b| a * b) }
-    fn min_position(self) -> usize { self.cmpeq(Self::splat(self.min_element())).bitmask().trailing_zeros() as usize }
-    fn max_position(self) -> usize { self.cmpeq(Self::splat(self.max_element())).bitmask().trailing_zeros() as usize }
-    fn dot(self, other: Self) -> T { (self * other).element_sum() }
     fn length_squared(self) -> T { self.dot(self) }
     fn distance_squared(self, other: Self) -> T { (self - other).length_squared() }
     fn abs(self) -> Self { self.lanes(T::abs) }
@@ -60,25 +49,41 @@ impl<T> LanesN<T> {
     fn saturating_add(self, other: Self) -> Self { self.zip(other, T::saturating_add) }
     fn saturating_sub(self, other: Self) -> Self { self.zip(other, T::saturating_sub) }
 
-    fn cmpeq(self, other: Self) -> LanesN<bool> { self.zip(other, |a, b| a == b) }
-    fn cmpne(self, other: Self) -> LanesN<bool> { self.zip(other, |a, b| a != b) }
-    fn cmplt(self, other: Self) -> LanesN<bool> { self.zip(other, |a, b| a < b) }
-    fn cmple(self, other: Self) -> LanesN<bool> { self.zip(other, |a, b| a <= b) }
-    fn cmpgt(self, other: Self) -> LanesN<bool> { other.cmplt(self) }
-    fn cmpge(self, other: Self) -> LanesN<bool> { other.cmple(self) }
+    fn cmpeq(self, other: Self) -> Lanes_N<bool> { self.zip(other, |a, b| a == b) }
+    fn cmpne(self, other: Self) -> Lanes_N<bool> { self.zip(other, |a, b| a != b) }
+    fn cmplt(self, other: Self) -> Lanes_N<bool> { self.zip(other, |a, b| a < b) }
+    fn cmple(self, other: Self) -> Lanes_N<bool> { self.zip(other, |a, b| a <= b) }
+    fn cmpgt(self, other: Self) -> Lanes_N<bool> { other.cmplt(self) }
+    fn cmpge(self, other: Self) -> Lanes_N<bool> { other.cmple(self) }
 }
 
-impl LanesN<bool> {
+impl<T> Vec_NSwizzles for Lanes_N<T> {
+    fn xy(self) -> Lanes2<T> { Lanes2::new(self.x, self.y) }
+    fn yx(self) -> Lanes2<T> { Lanes2::new(self.y, self.x) }
+    fn xz(self) -> Lanes2<T> { Lanes2::new(self.x, self.z) }
+    fn yz(self) -> Lanes2<T> { Lanes2::new(self.y, self.z) }
+    fn zw(self) -> Lanes2<T> { Lanes2::new(self.z, self.w) }
+    fn xyz(self) -> Lanes3<T> { Lanes3::new(self.x, self.y, self.z) }
+    fn yzx(self) -> Lanes3<T> { Lanes3::new(self.y, self.z, self.x) }
+    fn zxy(self) -> Lanes3<T> { Lanes3::new(self.z, self.x, self.y) }
+}
+
+impl<T> Sum for Lanes_N<T> { fn sum<I>(items: I) -> Self { items.fold(Self::ZERO, |total: Self, item| total + item) } }
+impl<T> Sum<&Lanes_N<T>> for Lanes_N<T> { fn sum<I>(items: I) -> Self { items.fold(Self::ZERO, |total: Self, item| total + item) } }
+
+trait Vec_NSwizzles {}
+
+impl Lanes_N<bool> {
     const TRUE: Self = Self::splat(true);
     const FALSE: Self = Self::splat(false);
 
     fn any(self) -> bool { self.reduce(|a, b| a | b) }
     fn all(self) -> bool { self.reduce(|a, b| a & b) }
-    fn test(&self, lane: usize) -> bool { self[lane] }
-    fn bitmask(self) -> u32 { self.zip(LanesN::<u32>::positions(), |is_set, lane| (is_set as u32) << lane).reduce(|a, b| a | b) }
+    fn test(self, lane: usize) -> bool { self[lane] }
+    fn bitmask(self) -> u32 { self.zip(Lanes_N::<u32>::positions(), |is_set, lane| (is_set as u32) << lane).reduce(|a, b| a | b) }
 }
 
-impl LanesN<f32> {
+impl Lanes_N<f32> {
     fn length(self) -> f32 { self.length_squared().sqrt() }
     fn length_recip(self) -> f32 { op_inverse_sqrt(self.length_squared()) }
     fn distance(self, other: Self) -> f32 { (self - other).length() }
@@ -95,13 +100,14 @@ impl LanesN<f32> {
     fn is_normalized(self) -> bool { (self.length_squared() - 1.0).abs() <= 2e-4 }
     fn is_finite(self) -> bool { self.lanes(f32::is_finite).all() }
     fn is_nan(self) -> bool { self.is_nan_mask().any() }
-    fn is_nan_mask(self) -> LanesN<bool> { self.lanes(f32::is_nan) }
+    fn is_nan_mask(self) -> Lanes_N<bool> { self.lanes(f32::is_nan) }
     fn is_negative_bitmask(self) -> u32 { self.lanes(f32::is_sign_negative).bitmask() }
     fn abs_diff_eq(self, other: Self, most: f32) -> bool { (self - other).abs().cmple(Self::splat(most)).all() }
     fn copysign(self, sign: Self) -> Self { self.zip(sign, f32::copysign) }
     fn floor(self) -> Self { self.lanes(f32::floor) }
     fn ceil(self) -> Self { self.lanes(f32::ceil) }
     fn trunc(self) -> Self { self.lanes(f32::trunc) }
+    fn round(self) -> Self { self.lanes(f32::round) }
     fn fract(self) -> Self { self - self.trunc() }
     fn fract_gl(self) -> Self { self - self.floor() }
     fn recip(self) -> Self { self.lanes(f32::recip) }
@@ -129,44 +135,44 @@ impl LanesN<f32> {
     }
 }
 
-impl<T> Index<usize> for LanesN<T> {
+impl<T> Index<usize> for Lanes_N<T> {
     fn index(&self, lane: usize) -> &T { let array: &Self::Array = reinterpret(self); &array[lane] }
 }
 
-impl<T> IndexMut<usize> for LanesN<T> {
+impl<T> IndexMut<usize> for Lanes_N<T> {
     fn index_mut(&mut self, lane: usize) -> &mut T { let array: &mut Self::Array = reinterpret(self); &mut array[lane] }
 }
 
-impl<T, const N: usize> From<[T; N]> for LanesN<T> { fn from(array: [T; N]) -> Self { reinterpret(array) } }
-impl<T, const N: usize> From<LanesN<T>> for [T; N] { fn from(vector: LanesN<T>) -> Self { reinterpret(vector) } }
+impl<T, const N: usize> From<[T; N]> for Lanes_N<T> { fn from(array: [T; N]) -> Self { reinterpret(array) } }
+impl<T, const N: usize> From<Lanes_N<T>> for [T; N] { fn from(vector: Lanes_N<T>) -> Self { reinterpret(vector) } }
 
-impl<T> Neg for LanesN<T> { fn neg(self) -> Self { self.lanes(|a| -a) } }
-impl<T> Not for LanesN<T> { fn not(self) -> Self { self.lanes(|a| !a) } }
+impl<T> Neg for Lanes_N<T> { fn neg(self) -> Self { self.lanes(|a| -a) } }
+impl<T> Not for Lanes_N<T> { fn not(self) -> Self { self.lanes(|a| !a) } }
 
-impl<T> Add for LanesN<T> { fn add(self, other: Self) -> Self { self.zip(other, |a, b| a + b) } }
-impl<T> Add<T> for LanesN<T> { fn add(self, b: T) -> Self { self.lanes(|a| a + b) } }
-impl<T: Lane> Add<LanesN<T>> for T { fn add(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self + b) } }
-impl<T> Sub for LanesN<T> { fn sub(self, other: Self) -> Self { self.zip(other, |a, b| a - b) } }
-impl<T> Sub<T> for LanesN<T> { fn sub(self, b: T) -> Self { self.lanes(|a| a - b) } }
-impl<T: Lane> Sub<LanesN<T>> for T { fn sub(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self - b) } }
-impl<T> Mul for LanesN<T> { fn mul(self, other: Self) -> Self { self.zip(other, |a, b| a * b) } }
-impl<T> Mul<T> for LanesN<T> { fn mul(self, b: T) -> Self { self.lanes(|a| a * b) } }
-impl<T: Lane> Mul<LanesN<T>> for T { fn mul(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self * b) } }
-impl<T> Div for LanesN<T> { fn div(self, other: Self) -> Self { self.zip(other, |a, b| a / b) } }
-impl<T> Div<T> for LanesN<T> { fn div(self, b: T) -> Self { self.lanes(|a| a / b) } }
-impl<T: Lane> Div<LanesN<T>> for T { fn div(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self / b) } }
-impl<T> Rem for LanesN<T> { fn rem(self, other: Self) -> Self { self.zip(other, |a, b| a % b) } }
-impl<T> Rem<T> for LanesN<T> { fn rem(self, b: T) -> Self { self.lanes(|a| a % b) } }
-impl<T: Lane> Rem<LanesN<T>> for T { fn rem(self, other: LanesN<T>) -> LanesN<T> { other.lanes(|b| self % b) } }
-impl<T> BitAnd for LanesN<T> { fn bitand(self, other: Self) -> Self { self.zip(other, |a, b| a & b) } }
-impl<T> BitAnd<T> for LanesN<T> { fn bitand(self, b: T) -> Self { self.lanes(|a| a & b) } }
-impl<T> BitOr for LanesN<T> { fn bitor(self, other: Self) -> Self { self.zip(other, |a, b| a | b) } }
-impl<T> BitOr<T> for LanesN<T> { fn bitor(self, b: T) -> Self { self.lanes(|a| a | b) } }
-impl<T> BitXor for LanesN<T> { fn bitxor(self, other: Self) -> Self { self.zip(other, |a, b| a ^ b) } }
-impl<T> BitXor<T> for LanesN<T> { fn bitxor(self, b: T) -> Self { self.lanes(|a| a ^ b) } }
-impl<T, U> Shl<LanesN<U>> for LanesN<T> { fn shl(self, other: LanesN<U>) -> Self { self.zip(other, |a, b| a << b) } }
-impl<T> Shl<u32> for LanesN<T> { fn shl(self, b: u32) -> Self { self.lanes(|a| a << b) } }
-impl<T> Shl<i32> for LanesN<T> { fn shl(self, b: i32) -> Self { self.lanes(|a| a << b) } }
-impl<T, U> Shr<LanesN<U>> for LanesN<T> { fn shr(self, other: LanesN<U>) -> Self { self.zip(other, |a, b| a >> b) } }
-impl<T> Shr<u32> for LanesN<T> { fn shr(self, b: u32) -> Self { self.lanes(|a| a >> b) } }
-impl<T> Shr<i32> for LanesN<T> { fn shr(self, b: i32) -> Self { self.lanes(|a| a >> b) } }
+impl<T> Add for Lanes_N<T> { fn add(self, other: Self) -> Self { self.zip(other, |a, b| a + b) } }
+impl<T> Add<T> for Lanes_N<T> { fn add(self, b: T) -> Self { self.lanes(|a| a + b) } }
+impl<T: Lane> Add<Lanes_N<T>> for T { fn add(self, other: Lanes_N<T>) -> Lanes_N<T> { other.lanes(|b| self + b) } }
+impl<T> Sub for Lanes_N<T> { fn sub(self, other: Self) -> Self { self.zip(other, |a, b| a - b) } }
+impl<T> Sub<T> for Lanes_N<T> { fn sub(self, b: T) -> Self { self.lanes(|a| a - b) } }
+impl<T: Lane> Sub<Lanes_N<T>> for T { fn sub(self, other: Lanes_N<T>) -> Lanes_N<T> { other.lanes(|b| self - b) } }
+impl<T> Mul for Lanes_N<T> { fn mul(self, other: Self) -> Self { self.zip(other, |a, b| a * b) } }
+impl<T> Mul<T> for Lanes_N<T> { fn mul(self, b: T) -> Self { self.lanes(|a| a * b) } }
+impl<T: Lane> Mul<Lanes_N<T>> for T { fn mul(self, other: Lanes_N<T>) -> Lanes_N<T> { other.lanes(|b| self * b) } }
+impl<T> Div for Lanes_N<T> { fn div(self, other: Self) -> Self { self.zip(other, |a, b| a / b) } }
+impl<T> Div<T> for Lanes_N<T> { fn div(self, b: T) -> Self { self.lanes(|a| a / b) } }
+impl<T: Lane> Div<Lanes_N<T>> for T { fn div(self, other: Lanes_N<T>) -> Lanes_N<T> { other.lanes(|b| self / b) } }
+impl<T> Rem for Lanes_N<T> { fn rem(self, other: Self) -> Self { self.remainder(other) } }
+impl<T> Rem<T> for Lanes_N<T> { fn rem(self, b: T) -> Self { self % Self::splat(b) } }
+impl<T: Lane> Rem<Lanes_N<T>> for T { fn rem(self, other: Lanes_N<T>) -> Lanes_N<T> { Lanes_N::splat(self) % other } }
+impl<T> BitAnd for Lanes_N<T> { fn bitand(self, other: Self) -> Self { self.zip(other, |a, b| a & b) } }
+impl<T> BitAnd<T> for Lanes_N<T> { fn bitand(self, b: T) -> Self { self.lanes(|a| a & b) } }
+impl<T> BitOr for Lanes_N<T> { fn bitor(self, other: Self) -> Self { self.zip(other, |a, b| a | b) } }
+impl<T> BitOr<T> for Lanes_N<T> { fn bitor(self, b: T) -> Self { self.lanes(|a| a | b) } }
+impl<T> BitXor for Lanes_N<T> { fn bitxor(self, other: Self) -> Self { self.zip(other, |a, b| a ^ b) } }
+impl<T> BitXor<T> for Lanes_N<T> { fn bitxor(self, b: T) -> Self { self.lanes(|a| a ^ b) } }
+impl<T, U> Shl<Lanes_N<U>> for Lanes_N<T> { fn shl(self, other: Lanes_N<U>) -> Self { self.zip(other, |a, b| a << b) } }
+impl<T> Shl<u32> for Lanes_N<T> { fn shl(self, b: u32) -> Self { self.lanes(|a| a << b) } }
+impl<T> Shl<i32> for Lanes_N<T> { fn shl(self, b: i32) -> Self { self.lanes(|a| a << b) } }
+impl<T, U> Shr<Lanes_N<U>> for Lanes_N<T> { fn shr(self, other: Lanes_N<U>) -> Self { self.zip(other, |a, b| a >> b) } }
+impl<T> Shr<u32> for Lanes_N<T> { fn shr(self, b: u32) -> Self { self.lanes(|a| a >> b) } }
+impl<T> Shr<i32> for Lanes_N<T> { fn shr(self, b: i32) -> Self { self.lanes(|a| a >> b) } }

@@ -5,11 +5,15 @@ struct Mat3 { x_axis: Vec3, y_axis: Vec3, z_axis: Vec3 }
 struct Mat4 { x_axis: Vec4, y_axis: Vec4, z_axis: Vec4, w_axis: Vec4 }
 struct Quat { x: f32, y: f32, z: f32, w: f32 }
 
+impl Default for Mat2 { fn default() -> Self { Self::IDENTITY } }
+impl Default for Mat3 { fn default() -> Self { Self::IDENTITY } }
+impl Default for Mat4 { fn default() -> Self { Self::IDENTITY } }
+impl Default for Quat { fn default() -> Self { Self::IDENTITY } }
+
 impl Mat2 {
     const ZERO: Self = Self::from_cols(Vec2::ZERO, Vec2::ZERO);
     const IDENTITY: Self = Self::from_cols(Vec2::X, Vec2::Y);
 
-    fn default() -> Self { Self::IDENTITY }
     fn from_cols(x_axis: Vec2, y_axis: Vec2) -> Self { Self { x_axis, y_axis } }
     fn from_angle(angle: f32) -> Self { Self::from_cols(Vec2::from_angle(angle), Vec2::from_angle(angle).perp()) }
     fn col(&self, i: usize) -> Vec2 { [self.x_axis, self.y_axis][i] }
@@ -28,19 +32,30 @@ impl Mat3 {
     const ZERO: Self = Self::from_diagonal(Vec3::ZERO);
     const IDENTITY: Self = Self::from_diagonal(Vec3::ONE);
 
-    fn default() -> Self { Self::IDENTITY }
     fn from_cols(x_axis: Vec3, y_axis: Vec3, z_axis: Vec3) -> Self { Self { x_axis, y_axis, z_axis } }
     fn from_diagonal(d: Vec3) -> Self { Self::from_cols(vec3(d.x, 0.0, 0.0), vec3(0.0, d.y, 0.0), vec3(0.0, 0.0, d.z)) }
     fn from_mat4(m: Mat4) -> Self { Self::from_cols(m.x_axis.xyz(), m.y_axis.xyz(), m.z_axis.xyz()) }
-    fn from_quat(q: Quat) -> Self { Self::from_cols(q * Vec3::X, q * Vec3::Y, q * Vec3::Z) }
-    fn from_axis_angle(axis: Vec3, angle: f32) -> Self { Self::from_quat(Quat::from_axis_angle(axis, angle)) }
-    fn from_rotation_x(angle: f32) -> Self { Self::from_axis_angle(Vec3::X, angle) }
-    fn from_rotation_y(angle: f32) -> Self { Self::from_axis_angle(Vec3::Y, angle) }
-    fn from_rotation_z(angle: f32) -> Self { Self::from_axis_angle(Vec3::Z, angle) }
+    fn from_quat(q: Quat) -> Self {
+        let twice = q.xyz() + q.xyz();
+        let (square, mixed, turn) = (q.xyz() * twice, vec3(q.y * twice.z, q.x * twice.z, q.x * twice.y), q.w * twice);
+        Self::rotation(1.0 - (square.yzx() + square.zxy()), mixed, turn)
+    }
+    fn from_axis_angle(axis: Vec3, angle: f32) -> Self {
+        let versine = 1.0 - angle.cos();
+        Self::rotation(axis * axis * versine + angle.cos(), axis.yzx() * axis.zxy() * versine, axis * angle.sin())
+    }
+    /// The matrix with this diagonal, and off it the symmetric part `mixed` plus the cross product with `turn`.
+    fn rotation(diagonal: Vec3, mixed: Vec3, turn: Vec3) -> Self {
+        let (plus, minus) = (mixed + turn, mixed - turn);
+        Self::from_cols(vec3(diagonal.x, plus.z, minus.y), vec3(minus.z, diagonal.y, plus.x), vec3(plus.y, minus.x, diagonal.z))
+    }
+    fn from_rotation_x(angle: f32) -> Self { let (s, c) = angle.sin_cos(); Self::from_cols(Vec3::X, vec3(0.0, c, s), vec3(0.0, -s, c)) }
+    fn from_rotation_y(angle: f32) -> Self { let (s, c) = angle.sin_cos(); Self::from_cols(vec3(c, 0.0, -s), Vec3::Y, vec3(s, 0.0, c)) }
+    fn from_rotation_z(angle: f32) -> Self { let (s, c) = angle.sin_cos(); Self::from_cols(vec3(c, s, 0.0), vec3(-s, c, 0.0), Vec3::Z) }
     fn col(&self, i: usize) -> Vec3 { [self.x_axis, self.y_axis, self.z_axis][i] }
     fn row(&self, i: usize) -> Vec3 { vec3(self.x_axis[i], self.y_axis[i], self.z_axis[i]) }
     fn transpose(&self) -> Self { Self::from_cols(self.row(0), self.row(1), self.row(2)) }
-    fn determinant(&self) -> f32 { self.z_axis.dot(self.x_axis.cross(self.y_axis)) }
+    fn determinant(&self) -> f32 { self.x_axis.dot(self.y_axis.cross(self.z_axis)) }
     fn inverse(&self) -> Self {
         let (x, y, z) = (self.x_axis, self.y_axis, self.z_axis);
         Self::from_cols(y.cross(z), z.cross(x), x.cross(y)).transpose() * self.determinant().recip()
@@ -59,7 +74,6 @@ impl Mat4 {
     const ZERO: Self = Self::from_cols(Vec4::ZERO, Vec4::ZERO, Vec4::ZERO, Vec4::ZERO);
     const IDENTITY: Self = Self::from_cols(Vec4::X, Vec4::Y, Vec4::Z, Vec4::W);
 
-    fn default() -> Self { Self::IDENTITY }
     fn from_cols(x_axis: Vec4, y_axis: Vec4, z_axis: Vec4, w_axis: Vec4) -> Self { Self { x_axis, y_axis, z_axis, w_axis } }
     fn from_translation(t: Vec3) -> Self { Self { w_axis: t.extend(1.0), ..Self::IDENTITY } }
     fn col(&self, i: usize) -> Vec4 { [self.x_axis, self.y_axis, self.z_axis, self.w_axis][i] }
@@ -79,7 +93,6 @@ impl Mul for Mat4 {
 impl Quat {
     const IDENTITY: Self = Self::from_xyzw(0.0, 0.0, 0.0, 1.0);
 
-    fn default() -> Self { Self::IDENTITY }
     fn from_xyzw(x: f32, y: f32, z: f32, w: f32) -> Self { Self { x, y, z, w } }
     fn from_vec4(v: Vec4) -> Self { reinterpret(v) }
     fn from_axis_angle(axis: Vec3, angle: f32) -> Self { Self::from_vec4((axis * (0.5 * angle).sin()).extend((0.5 * angle).cos())) }
@@ -87,7 +100,10 @@ impl Quat {
     fn conjugate(self) -> Self { Self::from_vec4((-self.xyz()).extend(self.w)) }
     fn inverse(self) -> Self { self.conjugate() }
     fn normalize(self) -> Self { Self::from_vec4(self.xyz().extend(self.w).normalize()) }
-    fn mul_vec3(self, v: Vec3) -> Vec3 { let t = 2.0 * self.xyz().cross(v); v + self.w * t + self.xyz().cross(t) }
+    fn mul_vec3(self, v: Vec3) -> Vec3 {
+        let (b, w) = (self.xyz(), self.w);
+        v * (w * w - b.dot(b)) + b * (2.0 * v.dot(b)) + b.cross(v) * (2.0 * w)
+    }
 }
 
 impl Mul<Vec3> for Quat { fn mul(self, v: Vec3) -> Vec3 { self.mul_vec3(v) } }

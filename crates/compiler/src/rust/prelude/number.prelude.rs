@@ -4,6 +4,8 @@
 #[intrinsic] fn op_abs<T>(a: T) -> T {}
 #[intrinsic] fn op_min<T>(a: T, b: T) -> T {}
 #[intrinsic] fn op_max<T>(a: T, b: T) -> T {}
+#[intrinsic] fn op_lesser(a: f32, b: f32) -> f32 {}
+#[intrinsic] fn op_greater(a: f32, b: f32) -> f32 {}
 #[intrinsic] fn op_count_ones(a: u32) -> u32 {}
 #[intrinsic] fn op_highest_bit(a: u32) -> u32 {}
 #[intrinsic] fn op_lowest_bit(a: u32) -> u32 {}
@@ -68,29 +70,35 @@ impl f32 {
     fn is_sign_negative(self) -> bool { (self.to_bits() as i32) < 0 }
     fn is_sign_positive(self) -> bool { !self.is_sign_negative() }
     fn copysign(self, sign: f32) -> f32 { f32::from_bits(self.magnitude_bits() | sign.to_bits() & 0x8000_0000) }
-    fn signum(self) -> f32 { if self.is_nan() { self } else { 1.0.copysign(self) } }
+    fn signum(self) -> f32 { if self.is_nan() { self } else { 1f32.copysign(self) } }
     fn abs(self) -> f32 { op_abs(self) }
     fn min(self, other: f32) -> f32 { op_min(self, other) }
     fn max(self, other: f32) -> f32 { op_max(self, other) }
     /// NVIDIA's driver turns the comparisons into a minimum and a maximum, which drop NaN.
-    fn clamp(self, low: f32, high: f32) -> f32 { if self.is_nan() { self } else if self < low { low } else if self > high { high } else { self } }
+    fn clamp(self, low: f32, high: f32) -> f32 {
+        assert!(low <= high, "min > max, or either was NaN");
+        if self.is_nan() { self } else if self < low { low } else if self > high { high } else { self }
+    }
+    /// What glam's `min` and `max` do in each lane.
+    fn lesser(self, other: f32) -> f32 { op_lesser(self, other) }
+    fn greater(self, other: f32) -> f32 { op_greater(self, other) }
     fn floor(self) -> f32 { op_floor(self) }
     fn ceil(self) -> f32 { op_ceil(self) }
     fn trunc(self) -> f32 { op_trunc(self) }
     fn fract(self) -> f32 { self - self.trunc() }
-    fn round(self) -> f32 { (self + 0.49999997.copysign(self)).trunc() }
+    fn round(self) -> f32 { (self + 0.49999997f32.copysign(self)).trunc() }
     fn round_ties_even(self) -> f32 { op_round_even(self) }
     fn rem_euclid(self, other: f32) -> f32 { let rest = self % other; if rest < 0.0 { rest + other.abs() } else { rest } }
     fn div_euclid(self, other: f32) -> f32 { (self / other).trunc() - if self % other < 0.0 { other.signum() } else { 0.0 } }
     fn mul_add(self, a: f32, b: f32) -> f32 { op_fma(self, a, b) }
     fn midpoint(self, other: f32) -> f32 { 0.5 * self + 0.5 * other }
-    fn lerp(self, other: f32, t: f32) -> f32 { self + (other - self) * t }
     fn recip(self) -> f32 { 1.0 / self }
     fn sqrt(self) -> f32 { op_sqrt(self) }
     fn cbrt(self) -> f32 { self.abs().powf(1.0 / 3.0).copysign(self) }
     fn hypot(self, other: f32) -> f32 {
         let (large, small) = (self.abs().max(other.abs()), self.abs().min(other.abs()));
-        if small == 0.0 { large } else { large * (1.0 + (small / large) * (small / large)).sqrt() }
+        let length = if small == 0.0 { large } else { large * (1.0 + (small / large) * (small / large)).sqrt() };
+        if self.is_infinite() | other.is_infinite() { f32::INFINITY } else if self.is_nan() | other.is_nan() { f32::NAN } else { length }
     }
     fn exp(self) -> f32 { op_exp(self) }
     fn exp2(self) -> f32 { op_exp2(self) }
@@ -101,21 +109,23 @@ impl f32 {
     fn exp_m1(self) -> f32 {
         let x = self;
         if x.abs() >= 0.25 { x.exp() - 1.0 } else {
-            x + x * x * (1.0 / 2.0 + x * (1.0 / 6.0 + x * (1.0 / 24.0 + x * (1.0 / 120.0 + x * (1.0 / 720.0)))))
+            x * (1.0 + x * (1.0 / 2.0 + x * (1.0 / 6.0 + x * (1.0 / 24.0 + x * (1.0 / 120.0 + x * (1.0 / 720.0))))))
         }
     }
     fn ln_1p(self) -> f32 {
         let s = self / (2.0 + self);
         if self.abs() >= 0.25 { (1.0 + self).ln() } else { 2.0 * s * (1.0 + s * s * (1.0 / 3.0 + s * s * (1.0 / 5.0 + s * s * (1.0 / 7.0)))) }
     }
+    /// What depends on the exponent alone comes first, so that a constant one leaves few tests.
     fn powf(self, exponent: f32) -> f32 {
-        let at_zero = if exponent > 0.0 { 0.0 } else { f32::INFINITY };
+        let (is_whole, is_odd) = (exponent.trunc() == exponent, (0.5 * exponent).fract().abs() == 0.5);
+        let at_zero = if exponent > 0.0 { 0.0 } else if exponent < 0.0 { f32::INFINITY } else { exponent };
         let magnitude = op_pow(self.abs(), exponent);
         let magnitude = if self == 0.0 { at_zero } else { magnitude };
+        let magnitude = if !exponent.is_finite() & (self.abs() == 1.0) & !(exponent.is_nan() & (self < 0.0)) { 1.0 } else { magnitude };
         if exponent == 0.0 { 1.0 }
-        else if !(self < 0.0) { magnitude }
-        else if exponent.fract() != 0.0 { f32::NAN }
-        else if (0.5 * exponent).fract() != 0.0 { -magnitude }
+        else if is_odd { magnitude.copysign(self) }
+        else if !is_whole & (self < 0.0) & (self != f32::NEG_INFINITY) { f32::NAN }
         else { magnitude }
     }
     /// The first three bits are written out, so that a small constant exponent leaves only multiplications.
@@ -142,15 +152,23 @@ impl f32 {
     fn acos(self) -> f32 { op_acos(self) }
     fn atan(self) -> f32 { op_atan(self) }
     fn atan2(self, x: f32) -> f32 {
-        if self != 0.0 { op_atan2(self, x) } else if x.is_sign_negative() { PI.copysign(self) } else { self }
+        if self != 0.0 || x.is_nan() { op_atan2(self, x) } else if x.is_sign_negative() { PI.copysign(self) } else { self }
     }
-    fn sinh(self) -> f32 { 0.5 * (self.exp_m1() - (-self).exp_m1()) }
-    fn cosh(self) -> f32 { 0.5 * (self.exp() + (-self).exp()) }
+    fn sinh(self) -> f32 { if self.abs() > 16.0 { self.cosh() } else { 0.5 * (self.exp_m1() - (-self).exp_m1()) }.copysign(self) }
+    /// Halving the exponent keeps the last values before infinity finite.
+    fn cosh(self) -> f32 { let root = (0.5 * self.abs()).exp(); (0.5 * root) * root + 0.5 / (root * root) }
     fn tanh(self) -> f32 { let e = (-2.0 * self.abs()).exp_m1(); (e / (2.0 + e)).copysign(self) }
     fn to_radians(self) -> f32 { self * (PI / 180.0) }
     fn to_degrees(self) -> f32 { self * 57.2957795130823 }
 }
 
+trait FloatExt {}
+impl FloatExt for f32 { fn lerp(self, other: f32, t: f32) -> f32 { self * (1.0 - t) + other * t } }
+
+impl Sum for f32 { fn sum<I>(items: I) -> f32 { items.fold(-0.0, |total: f32, item| total + item) } }
+impl Sum<&f32> for f32 { fn sum<I>(items: I) -> f32 { items.fold(-0.0, |total: f32, item| total + item) } }
+impl Product for f32 { fn product<I>(items: I) -> f32 { items.fold(1.0, |total: f32, item| total * item) } }
+impl Product<&f32> for f32 { fn product<I>(items: I) -> f32 { items.fold(1.0, |total: f32, item| total * item) } }
 impl From<bool> for f32 { fn from(value: bool) -> f32 { value as u32 as f32 } }
 
 impl u32 {
@@ -158,8 +176,10 @@ impl u32 {
     const MAX: u32 = !0;
     const BITS: u32 = 32;
 
-    fn min(self, other: u32) -> u32 { op_min(self, other) }
-    fn max(self, other: u32) -> u32 { op_max(self, other) }
+    fn lesser(self, other: u32) -> u32 { op_min(self, other) }
+    fn greater(self, other: u32) -> u32 { op_max(self, other) }
+    fn step_up(self, _: u32) -> u32 { self + 1 }
+    fn step_down(self, _: u32) -> u32 { self - 1 }
     fn abs_diff(self, other: u32) -> u32 { self.max(other) - self.min(other) }
     fn cast_signed(self) -> i32 { self as i32 }
     fn wrapping_add_signed(self, other: i32) -> u32 { self + other as u32 }
@@ -176,15 +196,21 @@ impl u32 {
     fn swap_bytes(self) -> u32 { (self & 0x00ff_00ff).rotate_right(8) | (self & 0xff00_ff00).rotate_left(8) }
 }
 
+// A `usize` has 64 bits, as it has for rustc. Its high word is computed only where something reads it.
 impl usize {
     const MIN: usize = 0;
     const MAX: usize = !0;
+    const BITS: u32 = 64;
 
-    fn min(self, other: usize) -> usize { op_min(self, other) }
-    fn max(self, other: usize) -> usize { op_max(self, other) }
+    fn lesser(self, other: usize) -> usize { (self as u64).lesser(other as u64) as usize }
+    fn greater(self, other: usize) -> usize { (self as u64).greater(other as u64) as usize }
+    fn step_up(self, limit: usize) -> usize { (self as u64).step_up(limit as u64) as usize }
+    fn step_down(self, limit: usize) -> usize { (self as u64).step_down(limit as u64) as usize }
     fn abs_diff(self, other: usize) -> usize { self.max(other) - self.min(other) }
-    fn count_ones(self) -> u32 { (self as u32).count_ones() }
-    fn highest_bit(self) -> u32 { (self as u32).highest_bit() }
+    fn count_ones(self) -> u32 { (self as u64).count_ones() }
+    fn highest_bit(self) -> u32 { (self as u64).highest_bit() }
+    fn leading_zeros(self) -> u32 { (self as u64).leading_zeros() }
+    fn trailing_zeros(self) -> u32 { (self as u64).trailing_zeros() }
 }
 
 impl i32 {
@@ -192,8 +218,10 @@ impl i32 {
     const MAX: i32 = !i32::MIN;
     const BITS: u32 = 32;
 
-    fn min(self, other: i32) -> i32 { op_min(self, other) }
-    fn max(self, other: i32) -> i32 { op_max(self, other) }
+    fn lesser(self, other: i32) -> i32 { op_min(self, other) }
+    fn greater(self, other: i32) -> i32 { op_max(self, other) }
+    fn step_up(self, _: i32) -> i32 { self + 1 }
+    fn step_down(self, _: i32) -> i32 { self - 1 }
     fn abs(self) -> i32 { op_abs(self) }
     fn wrapping_abs(self) -> i32 { op_abs(self) }
     fn unsigned_abs(self) -> u32 { op_abs(self) as u32 }
@@ -217,8 +245,19 @@ impl u64 {
     fn join(low: u32, high: u32) -> u64 { reinterpret((low, high)) }
     fn low(self) -> u32 { self as u32 }
     fn high(self) -> u32 { let (_, high): (u32, u32) = reinterpret(self); high }
-    fn min(self, other: u64) -> u64 { if self < other { self } else { other } }
-    fn max(self, other: u64) -> u64 { if self < other { other } else { self } }
+    fn lesser(self, other: u64) -> u64 {
+        if self.high() | other.high() == 0 { self.low().min(other.low()) as u64 } else if self < other { self } else { other }
+    }
+    fn greater(self, other: u64) -> u64 {
+        if self.high() | other.high() == 0 { self.low().max(other.low()) as u64 } else if self < other { other } else { self }
+    }
+    /// A step towards a limit with the same high word cannot carry. Saying so lets a loop count in one word.
+    fn step_up(self, limit: u64) -> u64 {
+        u64::join(self.low() + 1, self.high() + ((self.low() == !0) & (self.high() != limit.high())) as u32)
+    }
+    fn step_down(self, limit: u64) -> u64 {
+        u64::join(self.low() - 1, self.high() - ((self.low() == 0) & (self.high() != limit.high())) as u32)
+    }
     fn abs_diff(self, other: u64) -> u64 { self.max(other) - self.min(other) }
     fn count_ones(self) -> u32 { self.low().count_ones() + self.high().count_ones() }
     fn highest_bit(self) -> u32 { if self.high() != 0 { 32 + self.high().highest_bit() } else { self.low().highest_bit() } }
@@ -228,9 +267,14 @@ impl u64 {
     fn rotate_left(self, bits: u32) -> u64 { self << bits | self >> (0 - bits) }
     fn rotate_right(self, bits: u32) -> u64 { self >> bits | self << (0 - bits) }
     fn divide(mut self, divisor: u64) -> (u64, u64) {
+        if self.high() | divisor.high() == 0 {
+            return ((self.low() / divisor.low()) as u64, (self.low() % divisor.low()) as u64);
+        }
         assert!(divisor != 0, "attempt to divide by zero");
         let mut quotient: u64 = 0;
-        while self >= divisor {
+        // Each round sets a bit of the quotient. The count shows the runtime that the loop is short.
+        for _ in 0..64u32 {
+            if self < divisor { break; }
             let shift = self.highest_bit() - divisor.highest_bit();
             let shift = shift - (divisor << shift > self) as u32;
             (self, quotient) = (self - (divisor << shift), quotient | 1 << shift);

@@ -30,15 +30,19 @@ impl<T> Lanes2<T> {
         Lanes2 { x: f(self.x, other.x), y: f(self.y, other.y) }
     }
     fn reduce(self, f: impl Fn(T, T) -> T) -> T { f(self.x, self.y) }
+    fn min_position(self) -> usize { if self.x <= self.y { 0 } else { 1 } }
+    fn max_position(self) -> usize { if self.x >= self.y { 0 } else { 1 } }
+    fn remainder(self, other: Self) -> Self { self.zip(other, |a, b| a % b) }
+    fn dot(self, other: Self) -> T { (self * other).element_sum() }
     fn extend(self, z: T) -> Lanes3<T> { Lanes3::new(self.x, self.y, z) }
     fn perp(self) -> Self { Self::new(-self.y, self.x) }
     fn perp_dot(self, other: Self) -> T { self.x * other.y - self.y * other.x }
     fn rotate(self, other: Self) -> Self { self * other.x + self.perp() * other.y }
     fn from_angle(angle: T) -> Self { Self::new(angle.cos(), angle.sin()) }
     fn to_angle(self) -> T { self.y.atan2(self.x) }
-    fn as_vec2(&self) -> Vec2 { self.lanes(|lane| lane as f32) }
-    fn as_uvec2(&self) -> UVec2 { self.lanes(|lane| lane as u32) }
-    fn as_ivec2(&self) -> IVec2 { self.lanes(|lane| lane as i32) }
+    fn as_vec2(self) -> Vec2 { self.lanes(|lane| lane as f32) }
+    fn as_uvec2(self) -> UVec2 { self.lanes(|lane| lane as u32) }
+    fn as_ivec2(self) -> IVec2 { self.lanes(|lane| lane as i32) }
 }
 
 impl<T> Lanes3<T> {
@@ -50,12 +54,16 @@ impl<T> Lanes3<T> {
         Lanes3 { x: f(self.x, other.x), y: f(self.y, other.y), z: f(self.z, other.z) }
     }
     fn reduce(self, f: impl Fn(T, T) -> T) -> T { f(f(self.x, self.y), self.z) }
+    fn min_position(self) -> usize { best_lane(self.to_array(), |a, b| a < b) }
+    fn max_position(self) -> usize { best_lane(self.to_array(), |a, b| a > b) }
+    fn remainder(self, other: Self) -> Self { self.zip(other, |a, b| a % b) }
+    fn dot(self, other: Self) -> T { (self * other).element_sum() }
     fn extend(self, w: T) -> Lanes4<T> { Lanes4::new(self.x, self.y, self.z, w) }
     fn truncate(self) -> Lanes2<T> { self.xy() }
     fn cross(self, other: Self) -> Self { self.yzx() * other.zxy() - other.yzx() * self.zxy() }
-    fn as_vec3(&self) -> Vec3 { self.lanes(|lane| lane as f32) }
-    fn as_uvec3(&self) -> UVec3 { self.lanes(|lane| lane as u32) }
-    fn as_ivec3(&self) -> IVec3 { self.lanes(|lane| lane as i32) }
+    fn as_vec3(self) -> Vec3 { self.lanes(|lane| lane as f32) }
+    fn as_uvec3(self) -> UVec3 { self.lanes(|lane| lane as u32) }
+    fn as_ivec3(self) -> IVec3 { self.lanes(|lane| lane as i32) }
 }
 
 impl<T> Lanes4<T> {
@@ -66,12 +74,28 @@ impl<T> Lanes4<T> {
     fn zip<U, V>(self, other: Lanes4<U>, f: impl Fn(T, U) -> V) -> Lanes4<V> {
         Lanes4 { x: f(self.x, other.x), y: f(self.y, other.y), z: f(self.z, other.z), w: f(self.w, other.w) }
     }
-    fn reduce(self, f: impl Fn(T, T) -> T) -> T { f(f(self.x, self.z), f(self.y, self.w)) }
+    // glam's SIMD code pairs the lanes in these two ways.
+    fn reduce(self, f: impl Fn(T, T) -> T) -> T { f(f(self.x, self.y), f(self.z, self.w)) }
+    fn dot(self, other: Self) -> T { let p = self * other; (p.x + p.z) + (p.y + p.w) }
+    fn min_position(self) -> usize { best_lane(self.to_array(), |a, b| a < b) }
+    fn max_position(self) -> usize { best_lane(self.to_array(), |a, b| a > b) }
     fn truncate(self) -> Lanes3<T> { self.xyz() }
     fn with_w(self, w: T) -> Self { Self { w, ..self } }
-    fn as_vec4(&self) -> Vec4 { self.lanes(|lane| lane as f32) }
-    fn as_uvec4(&self) -> UVec4 { self.lanes(|lane| lane as u32) }
-    fn as_ivec4(&self) -> IVec4 { self.lanes(|lane| lane as i32) }
+    fn as_vec4(self) -> Vec4 { self.lanes(|lane| lane as f32) }
+    fn as_uvec4(self) -> UVec4 { self.lanes(|lane| lane as u32) }
+    fn as_ivec4(self) -> IVec4 { self.lanes(|lane| lane as i32) }
+}
+
+// glam's SIMD code for `Vec4` rounds the quotient down, unlike every other `%`.
+impl Vec4 { fn remainder(self, other: Self) -> Self { self - (self / other).floor() * other } }
+impl UVec4 { fn remainder(self, other: Self) -> Self { self.zip(other, |a, b| a % b) } }
+impl IVec4 { fn remainder(self, other: Self) -> Self { self.zip(other, |a, b| a % b) } }
+
+/// The position of the best of three or four lanes. A later lane must beat it to take its place.
+fn best_lane<T, const N: usize>(lanes: [T; N], beats: impl Fn(T, T) -> bool) -> usize {
+    let better = |best: (T, u32), at: u32| if beats(lanes[at as usize], best.0) { (lanes[at as usize], at) } else { best };
+    let best = better(better((lanes[0], 0), 1), 2);
+    (if N == 4 { better(best, 3) } else { best }).1 as usize
 }
 
 impl<T> From<(T, T)> for Lanes2<T> { fn from(lanes: (T, T)) -> Self { reinterpret(lanes) } }

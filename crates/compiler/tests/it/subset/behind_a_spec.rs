@@ -1,3 +1,5 @@
+use raywarp_kernel::Spec;
+
 kernels!();
 
 #[kernel]

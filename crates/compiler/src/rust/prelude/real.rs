@@ -1,0 +1,111 @@
+//! Facts about the real `std`, `glam` and `raywarp_kernel`, of which the prelude is a flat and partial copy.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+/// The crates that the prelude stands for.
+pub const CRATES: [&str; 5] = ["std", "core", "glam", "raywarp_kernel", "raywarp"];
+
+/// The module whose names are in scope everywhere.
+pub const STD_PRELUDE: &str = "prelude";
+
+/// The traits of [`STD_PRELUDE`] that have methods which the prelude lacks.
+pub const TRAITS: [&str; 4] = ["Iterator", "DoubleEndedIterator", "Ord", "PartialOrd"];
+
+/// The types that the prelude has whole, so that `members.txt` does not list them.
+const WHOLE: [&str; 3] = ["Accelerator", "Native", "Stack"];
+
+/// Modules, and the names of the prelude that a glob import of each brings.
+const EXPORTS: [(&str, &str); 19] = [
+    (
+        STD_PRELUDE,
+        "Clone Copy Default DoubleEndedIterator Drop Eq Err ExactSizeIterator From Into IntoIterator Iterator None Ok \
+         Option Ord PartialEq PartialOrd Result Some",
+    ),
+    ("std core", "array clone cmp convert default f32 iter marker mem ops option prelude result sync"),
+    ("array", "from_fn"),
+    ("atomic", "AtomicU32 Ordering"),
+    ("clone", "Clone"),
+    ("cmp", "Eq Ord PartialEq PartialOrd max min"),
+    (
+        "consts",
+        "E FRAC_1_PI FRAC_1_SQRT_2 FRAC_2_PI FRAC_2_SQRT_PI FRAC_PI_2 FRAC_PI_3 FRAC_PI_4 FRAC_PI_6 FRAC_PI_8 LN_10 \
+         LN_2 LOG10_2 LOG10_E LOG2_10 LOG2_E PI SQRT_2 TAU",
+    ),
+    ("convert default", "Default From Into"),
+    ("f32", "consts"),
+    (
+        "glam",
+        "BVec2 BVec3 BVec4 FloatExt IVec2 IVec3 IVec4 Mat2 Mat3 Mat4 Quat UVec2 UVec3 UVec4 Vec2 Vec3 Vec4 ivec2 ivec3 \
+         ivec4 swizzles uvec2 uvec3 uvec4 vec2 vec3 vec4",
+    ),
+    ("glam swizzles", "Vec2Swizzles Vec3Swizzles Vec4Swizzles"),
+    ("iter", "DoubleEndedIterator ExactSizeIterator IntoIterator Iterator Product Sum"),
+    ("kernel raywarp_kernel", "Accelerator Intersection Native Spec Stack Table glam is_native regroup"),
+    ("marker", "Copy PhantomData"),
+    ("mem", "replace swap take"),
+    (
+        "ops",
+        "Add AddAssign BitAnd BitAndAssign BitOr BitOrAssign BitXor BitXorAssign Deref DerefMut Div DivAssign Drop Index \
+         IndexMut Mul MulAssign Neg Not Range RangeFrom RangeFull RangeInclusive RangeTo RangeToInclusive Rem RemAssign \
+         Shl ShlAssign Shr ShrAssign Sub SubAssign",
+    ),
+    ("option result", "Option Result"),
+    ("raywarp", "kernel"),
+    ("sync", "atomic"),
+];
+
+fn lists(words: &str, word: &str) -> bool {
+    words.split(' ').any(|listed| listed == word)
+}
+
+/// Whether a path may pass through a module of this name.
+pub fn is_module(name: &str) -> bool {
+    EXPORTS.iter().any(|(modules, _)| lists(modules, name))
+}
+
+/// Whether `use module::*` brings `name`.
+pub fn exports(module: &str, name: &str) -> bool {
+    EXPORTS.iter().any(|(modules, names)| lists(modules, module) && lists(names, name))
+}
+
+/// Whether any of the modules has `name`.
+pub fn is_importable(name: &str) -> bool {
+    EXPORTS.iter().any(|(_, names)| lists(names, name))
+}
+
+/// How a member takes `self`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Receiver {
+    /// It is a constant, or a function that is no method.
+    Absent,
+    Value,
+    Reference {
+        mutable: bool,
+    },
+}
+
+/// For each name, the types and traits that have such a member, and its receiver there.
+static MEMBERS: LazyLock<HashMap<&str, Vec<(&str, Receiver)>>> = LazyLock::new(|| {
+    let mut members = HashMap::<_, Vec<_>>::new();
+    for line in include_str!("members.txt").lines() {
+        let [owners, receiver, names] = Vec::from_iter(line.split(" | "))[..] else { continue };
+        let receiver = match receiver {
+            "path" => Receiver::Absent,
+            "self" => Receiver::Value,
+            borrow => Receiver::Reference { mutable: borrow == "&mut" },
+        };
+        names.split(' ').for_each(|name| members.entry(name).or_default().push((owners, receiver)));
+    }
+    members
+});
+
+/// The receiver of a stable member that a type has of its own, or that a trait declares.
+pub fn member(owner: &str, name: &str) -> Option<Receiver> {
+    MEMBERS.get(name)?.iter().find(|(owners, _)| lists(owners, owner)).map(|&(_, receiver)| receiver)
+}
+
+/// Whether an inherent member in the prelude is a real one, and not a helper.
+pub fn has_member(owner: &str, name: &str) -> bool {
+    WHOLE.contains(&owner) || member(owner, name).is_some()
+}
