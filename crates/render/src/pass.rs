@@ -162,7 +162,7 @@ impl Passes {
         let paths = cells * u64::from(count);
         self.reserve(paths);
         self.stamp = self.stamp % 255 + 1;
-        let pass = Pass { first_sample: samples.start, samples: count, stamp: self.stamp, zero: 0 };
+        let pass = Pass { first_sample: samples.start, samples: count, stamp: self.stamp };
         // A render without end is stopped by a clock, so its length is unknown.
         let later = if samples.end == u32::MAX { 0 } else { wanted - count };
         self.launch(world, film, pass, later, progress)?;

@@ -18,8 +18,6 @@ pub struct Pass {
     pub samples: u32,
     /// From 1 to 255, and not that of the pass before. It tells this pass's values from stale ones.
     pub stamp: u32,
-    /// Always 0, for [`Sum::add`].
-    pub zero: u32,
 }
 
 /// What a path leaves for [`add_pass`].
@@ -100,14 +98,11 @@ pub struct Sum {
 
 impl Sum {
     /// Adds a [valid](is_valid) sample by Kahan's compensated summation, whose error does not grow with their number.
-    ///
-    /// `zero` is 0, but must reach the kernel at run time. Shader compilers treat floats as real numbers
-    /// and would simplify the compensation away, unless it passes through bits that they cannot know.
     #[inline]
-    pub fn add(&mut self, radiance: Vec3, zero: u32) {
-        let term = opaque(radiance + self.residue, zero);
-        let total = opaque(self.radiance + term, zero);
-        self.residue = term - opaque(total - self.radiance, zero);
+    pub fn add(&mut self, radiance: Vec3) {
+        let term = radiance + self.residue;
+        let total = self.radiance + term;
+        self.residue = term - (total - self.radiance);
         self.radiance = total;
     }
 }
@@ -124,7 +119,7 @@ pub fn add_pass(
 ) {
     let mut total = *sum;
     for_each_sample(thread, layout, filter, pass, values, |value| {
-        total.add(value.radiance, pass.zero);
+        total.add(value.radiance);
         total.rays = total.rays.wrapping_add(value.rays);
         total.invalid += u32::from(!value.is_valid);
     });
@@ -144,7 +139,7 @@ pub fn add_squares(
     let mut total = *sum;
     for_each_sample(thread, layout, filter, pass, values, |value| {
         let size = value.radiance.abs().min(Vec3::splat(LARGEST_SAMPLE.sqrt()));
-        total.add(size * size, pass.zero);
+        total.add(size * size);
     });
     *sum = total;
 }
@@ -196,15 +191,6 @@ impl Value {
         let is_valid = is_valid(radiance);
         Self { radiance: if is_valid { radiance } else { Vec3::ZERO }, is_valid, rays: tally >> 8 }
     }
-}
-
-#[inline]
-fn opaque(v: Vec3, zero: u32) -> Vec3 {
-    Vec3::new(
-        f32::from_bits(v.x.to_bits() | zero),
-        f32::from_bits(v.y.to_bits() | zero),
-        f32::from_bits(v.z.to_bits() | zero),
-    )
 }
 
 /// Whether no channel is NaN or has overflowed. It compares bits, since a shader may assume that NaN

@@ -76,9 +76,9 @@ pub fn add_guides(
     while sample < pass.samples {
         let guide = look(world, pixel, pass.first_sample + sample);
         if is_valid(guide.albedo + guide.normal) {
-            albedo.add(guide.albedo, pass.zero);
-            normal.add(guide.normal, pass.zero);
-            depth.add(Vec3::splat(guide.depth), pass.zero);
+            albedo.add(guide.albedo);
+            normal.add(guide.normal);
+            depth.add(Vec3::splat(guide.depth));
         }
         sample += layout.lanes;
     }
