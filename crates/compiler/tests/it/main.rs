@@ -91,6 +91,26 @@ fn an_index_costs_no_high_word() {
 }
 
 #[test]
+fn only_a_measured_rounding_error_is_made_exact() {
+    let is_protected = |value: &str| {
+        let text = format!(
+            "kernels!(); #[kernel] fn run(_: u32, a: f32, b: f32, t: f32, out: &mut f32) {{ *out = {value}; }}"
+        );
+        let mut module = compile(&library(&text, &[]), "user", "run", &[]).unwrap();
+        raywarp_compiler::passes::keep_cancellations(&mut module);
+        module.to_string().contains(" exact ")
+    };
+    for ordinary in ["a * b + t", "a + (b - a) * t", "(a + t * b) - a", "(a + b) + a"] {
+        assert!(!is_protected(ordinary), "{ordinary}");
+    }
+    for measuring in
+        ["(a + b) - a", "((a + t * b) - a) - t * b", "(t * b + 4e6) - 4e6", "a.mul_add(b, -(a * b))"]
+    {
+        assert!(is_protected(measuring), "{measuring}");
+    }
+}
+
+#[test]
 fn specs_reach_through_calls_structs_and_loops() {
     let text = "use raywarp_kernel::Spec;
         kernels!();

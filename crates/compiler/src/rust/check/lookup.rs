@@ -109,31 +109,42 @@ impl Solver<'_> {
         rank(!is_possible || !self.rigidly(|solver| solver.applies(id, ty, &[], 0)))
     }
 
-    /// Whether a `std` trait in scope gives the goal's type a method that takes `self` so.
+    /// Whether a trait of `std` or `glam` that is in scope gives the goal's type a method that takes `self` so.
     fn has_real_trait_method(&mut self, goal: &Goal, receiver: Receiver) -> bool {
-        let (cx, ty) = (self.cx, goal.self_type);
-        if goal.module == PRELUDE {
-            return false;
-        }
-        // Numbers, vectors and references to them have operators that the prelude has no `impl`s for.
-        let types = &cx.types;
-        let operand = types
-            .pointee(ty)
-            .filter(|_| types.head(ty) == Some(Head::Reference { mutable: false }))
-            .unwrap_or(ty);
-        let is_arithmetic = types.parameter(ty).is_none()
-            && (types.is_primitive(operand)
-                || self.real_owner(operand).is_some_and(|name| name.contains("Vec")));
-        let is_operator = |operator: Operator| {
-            let name = operator.trait_name();
-            name.to_lowercase() == *goal.name
-                && cx.builtin_trait(&name).is_some_and(|id| cx.is_in_scope(id, goal.module))
+        let (ty, name) = (goal.self_type, &*goal.name);
+        let in_std_prelude = |owner: &&str| {
+            real::member(owner, name) == Some(receiver) && self.rigidly(|solver| solver.may_have(ty, owner))
         };
-        is_arithmetic && receiver == Receiver::Value && Operator::ALL.into_iter().any(is_operator)
-            || real::TRAITS.iter().any(|name| {
-                real::member(name, &goal.name) == Some(receiver)
-                    && self.rigidly(|solver| solver.may_have(ty, name))
-            })
+        goal.module != PRELUDE
+            && (real::TRAITS.iter().any(in_std_prelude)
+                || receiver == Receiver::Value && self.has_imported_method(goal))
+    }
+
+    /// The same for the operators, the swizzles and `FloatExt`, which must be imported. All take `self` by value.
+    fn has_imported_method(&self, goal: &Goal) -> bool {
+        let (cx, types, name) = (self.cx, &self.cx.types, &*goal.name);
+        let is_imported =
+            |owner: &str| cx.builtin_trait(owner).is_some_and(|id| cx.is_in_scope(id, goal.module));
+        // Operators take shared references too.
+        let is_shared = types.head(goal.self_type) == Some(Head::Reference { mutable: false });
+        let ty = types.pointee(goal.self_type).filter(|_| is_shared).unwrap_or(goal.self_type);
+        let Some(owner) = self.real_owner(ty).filter(|_| types.parameter(ty).is_none()) else { return false };
+        let length = owner.split_once("Vec").and_then(|(_, length)| length.parse().ok());
+        let is_operator = |operator: Operator| {
+            operator.trait_name().to_lowercase() == name && is_imported(&operator.trait_name())
+        };
+        (types.is_primitive(ty) || length.is_some()) && Operator::ALL.into_iter().any(is_operator)
+            || !is_shared
+                && match length {
+                    Some(length) => {
+                        real::is_swizzle(length, name) && is_imported(&format!("Vec{length}Swizzles"))
+                    }
+                    None => {
+                        owner == "f32"
+                            && real::member("FloatExt", name) == Some(Receiver::Value)
+                            && is_imported("FloatExt")
+                    }
+                }
     }
 
     /// Looks for the method of `call` that takes `ty`, `&ty` or `&mut ty`, in that order. It gives how to borrow the

@@ -54,10 +54,17 @@ def of_glam(source: Path, name: str) -> Iterator[tuple[str, str]]:
         yield from member(declaration)
 
 
+def of_trait(file: Path) -> Iterator[tuple[str, str]]:
+    """The methods in the file of one of glam's traits."""
+    for declaration in re.findall(r"^    (fn [^;{]*)", file.read_text(), re.MULTILINE):
+        yield from member(declaration)
+
+
 def main() -> None:
     sysroot = subprocess.check_output(["rustc", "--print", "sysroot"], text=True).strip()
     members = {name: of_std(Path(sysroot, f"share/doc/rust/html/std/{page}.html")) for name, page in PAGES.items()}
     members |= {name: of_glam(Path(sys.argv[1]), name) for name in GLAM}
+    members["FloatExt"] = of_trait(Path(sys.argv[1], "float.rs"))
     owners: dict[tuple[str, str], list[str]] = defaultdict(list)
     for owner, found in members.items():
         for key in set(found):

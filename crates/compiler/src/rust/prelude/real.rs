@@ -105,6 +105,12 @@ pub fn member(owner: &str, name: &str) -> Option<Receiver> {
     MEMBERS.get(name)?.iter().find(|(owners, _)| lists(owners, owner)).map(|&(_, receiver)| receiver)
 }
 
+/// Whether `name` is one of the methods that glam's swizzle trait has for vectors of this length.
+pub fn is_swizzle(length: usize, name: &str) -> bool {
+    let lanes = name.strip_prefix("with_").unwrap_or(name);
+    (2..=4).contains(&lanes.len()) && lanes.chars().all(|lane| "xyzw"[..length].contains(lane))
+}
+
 /// Whether an inherent member in the prelude is a real one, and not a helper.
 pub fn has_member(owner: &str, name: &str) -> bool {
     WHOLE.contains(&owner) || member(owner, name).is_some()

@@ -69,6 +69,8 @@ struct Group {
     ty: &'static str,
     /// Whether they round in a way that each device chooses.
     is_approximate: bool,
+    /// A software GPU takes long to compile the many loops of the iterators' calls.
+    skips_gpu: bool,
     calls: Vec<&'static str>,
 }
 
@@ -76,13 +78,18 @@ fn groups() -> Vec<Group> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for line in include_str!("prelude.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
     {
-        let (types, calls) = line.split_once(": ").unwrap();
-        let (types, is_approximate) = types.strip_suffix(" ~").map_or((types, false), |types| (types, true));
-        types
-            .split(' ')
-            .for_each(|ty| groups.entry((ty, is_approximate)).or_default().extend(calls.split(" ; ")));
+        let (head, calls) = line.split_once(": ").unwrap();
+        for ty in head.trim_end_matches([' ', '~', '*']).split(' ') {
+            groups
+                .entry((ty, head.ends_with('~'), head.ends_with('*')))
+                .or_default()
+                .extend(calls.split(" ; "));
+        }
     }
-    groups.into_iter().map(|((ty, is_approximate), calls)| Group { ty, is_approximate, calls }).collect()
+    groups
+        .into_iter()
+        .map(|((ty, is_approximate, skips_gpu), calls)| Group { ty, is_approximate, skips_gpu, calls })
+        .collect()
 }
 
 impl Group {
@@ -197,7 +204,7 @@ fn the_prelude_computes_what_std_and_glam_do() {
     let inputs = Vec::from_iter(groups.iter().map(|group| [group.inputs(&FLOATS), for_devices(group)]));
     let verdicts = ask_rustc(&units, &Vec::from_iter(inputs.iter().map(|both| both.concat())));
     let front_end = Resident::new(library(units.iter().enumerate()));
-    let devices = Vec::from_iter(raywarp_testing::every_lanes().into_iter().chain(raywarp_testing::gpu()));
+    let (lanes, gpu) = (raywarp_testing::every_lanes(), raywarp_testing::gpu());
     let mut wrong = BTreeMap::new();
     for (number, (group, verdict)) in groups.iter().zip(verdicts).enumerate() {
         let expected = verdict.unwrap_or_else(|message| panic!("{}: {message}", group.ty));
@@ -240,7 +247,8 @@ fn the_prelude_computes_what_std_and_glam_do() {
             milder.iter().zip(at_milder).filter(|(_, expected)| expected.as_ref().is_some_and(is_promised));
         let (milder, at_milder): (Vec<Input>, Vec<_>) = cases.unzip();
         let tolerance = if group.is_approximate { (5e-4, 5e-4) } else { (0.0, f32::MIN_POSITIVE) };
-        devices.iter().for_each(|device| compare(device, &milder, &at_milder, tolerance));
+        let devices = lanes.iter().chain(gpu.iter().filter(|_| !group.skips_gpu));
+        devices.for_each(|device| compare(device, &milder, &at_milder, tolerance));
     }
     let report = wrong.iter().map(|(call, (input, expected, found))| {
         format!("{call}\n of {input:x?}\n is {found:x?}\nnot {expected:x?}\n")

@@ -55,7 +55,7 @@ fn epsilon(one: f32) -> f32 {
 }
 
 #[kernel]
-fn in_registers(i: u32, terms: &[f32], out: &mut [f32; 6]) {
+fn in_registers(i: u32, terms: &[f32], out: &mut [f32; 8]) {
     let x = terms[i as usize];
     *out = [
         kahan(x, 10_000),
@@ -64,6 +64,8 @@ fn in_registers(i: u32, terms: &[f32], out: &mut [f32; 6]) {
         product_error(x, 0.7),
         (x + 12_582_912.0) - 12_582_912.0,
         epsilon(x),
+        (x + 1e-9) - x,
+        two_sum_error(terms[0], 1e-9 * x),
     ];
 }
 
