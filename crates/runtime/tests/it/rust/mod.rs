@@ -10,6 +10,7 @@ mod enums;
 mod floats;
 mod glam_types;
 mod integers;
+mod meaning;
 mod natives;
 mod panics;
 mod recursion;
