@@ -43,7 +43,7 @@ pub enum Method {
     /// Deterministic integrals over what each place sees.
     Gather {
         /// The paths from each place at which scattered light is gathered. It is rounded up to a multiple of 128. By
-        /// default each place gets as many as bring its standard error to 1.5%.
+        /// default each place gets as many as bring its standard error under 2%.
         paths: Option<u32>,
     },
     /// Photons from the star, with standard errors.

@@ -29,6 +29,8 @@ const BACKGROUND: f64 = 0.5;
 const SURPLUS: f64 = 0.03;
 /// The factor on the standard error of a node that has no view in the cells next to it, and so has little weight in any.
 const SLACK: f64 = 3.0;
+/// The level from which nodes are so close that interpolation adds little error, and the factor on their standard error.
+const FINE_SLACK: (u32, f64) = (3, 1.3);
 /// The most wavelengths whose tables are on the device at once.
 const BATCH: usize = 32;
 /// What stands for no light, whose logarithm could not be interpolated.
@@ -122,7 +124,8 @@ impl<'a> Gatherer<'a> {
         let fraction = |least: &HashMap<_, f32>| FAINTEST + BACKGROUND * f64::from(least[&nearest]);
         let background = unscattered.get(spot.band as usize).map_or(0.0, fraction) * point.length_squared();
         let slack = match plan.clearance(node, level.max(1)) {
-            ..=1.0 => 1.0,
+            ..=1.0 if level < FINE_SLACK.0 => 1.0,
+            ..=1.0 => FINE_SLACK.1,
             ..=4.0 => SLACK,
             _ => SLACK * SLACK,
         };
@@ -176,7 +179,7 @@ impl<'a> Gatherer<'a> {
                     let (predicted, light) = (f64::from(*log).exp(), estimate.light());
                     *log = (light as f32).max(DARKNESS).ln();
                     let error = estimate.error(request.background);
-                    if request.slack == 1.0 {
+                    if request.slack < SLACK {
                         gathered.uncertainty = gathered.uncertainty.max(error);
                     }
                     let surplus = (light - predicted).abs() / (light.min(predicted) + request.background);

@@ -21,7 +21,7 @@ use crate::kernels::guide::Guide;
 const TASK_PATHS: u32 = TASK_THREADS * THREAD_PATHS;
 /// The standard error that is aimed at, as a part of all the light at a node.
 const STANDARD_ERROR: f64 = 0.015;
-/// The paths that a node starts with, and the most that it gets, unless the user chooses.
+/// The paths that a node starts with, or twice those of one with much slack, and the most that it gets, unless the user chooses.
 const PATHS: (u32, u32) = (512, 1 << 18);
 /// The most by which one round multiplies a node's paths, since a single heavy path can inflate its variance.
 const GROWTH: f64 = 4.0;
@@ -54,6 +54,12 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// Takes in the mean `light` of one more thread's paths.
+    fn add(&mut self, light: f64) {
+        *self =
+            Self { threads: self.threads + 1, sum: self.sum + light, squares: self.squares + light * light };
+    }
+
     pub fn light(self) -> f64 {
         self.sum / f64::from(self.threads)
     }
@@ -69,7 +75,8 @@ impl Estimate {
     fn shortfall(self, request: &Request, fixed_paths: Option<u32>) -> u32 {
         let done = self.threads / TASK_THREADS;
         if done == 0 {
-            return fixed_paths.unwrap_or(PATHS.0).div_ceil(TASK_PATHS);
+            let first = if request.slack < 2.0 { PATHS.0 } else { PATHS.0 / 2 };
+            return fixed_paths.unwrap_or(first).div_ceil(TASK_PATHS);
         }
         let excess = (self.error(request.background) / (STANDARD_ERROR * request.slack)).powi(2);
         if fixed_paths.is_some() || excess <= 1.0 {
@@ -115,16 +122,19 @@ impl Paths {
             let (first_tasks, chances) = self.rate(device, subject, requests)?;
             let mut estimates = vec![Estimate::default(); requests.len()];
             loop {
-                let wanted =
-                    estimates.iter().zip(requests).enumerate().flat_map(|(index, (estimate, request))| {
-                        let done = estimate.threads / TASK_THREADS;
-                        (done..done + estimate.shortfall(request, fixed_paths)).map(move |task| (index, task))
-                    });
+                let more = |(estimate, request): (&Estimate, &Request)| {
+                    let done = estimate.threads / TASK_THREADS;
+                    done..done + estimate.shortfall(request, fixed_paths)
+                };
+                let ranges = Vec::from_iter(estimates.iter().zip(requests).map(more));
+                let wanted = ranges
+                    .into_iter()
+                    .enumerate()
+                    .flat_map(|(index, range)| range.map(move |task| (index, task)));
                 let mut wanted = wanted.peekable();
                 if wanted.peek().is_none() {
                     break;
                 }
-                let mut next = estimates.clone();
                 while wanted.peek().is_some() {
                     let batch = Vec::from_iter(wanted.by_ref().take(MOST_TASKS));
                     let task = |&(index, task): &(usize, u32)| Task {
@@ -134,19 +144,10 @@ impl Paths {
                     let sums =
                         self.follow(device, subject, &batch.iter().map(task).collect(), &chances, progress)?;
                     for (&(index, _), sums) in batch.iter().zip(sums.chunks(TASK_THREADS as usize)) {
-                        for &sum in sums {
-                            let light = f64::from(sum) * f64::from(first_tasks[index].expected)
-                                / f64::from(THREAD_PATHS);
-                            let Estimate { threads, sum, squares } = next[index];
-                            next[index] = Estimate {
-                                threads: threads + 1,
-                                sum: sum + light,
-                                squares: squares + light * light,
-                            };
-                        }
+                        let scale = f64::from(first_tasks[index].expected) / f64::from(THREAD_PATHS);
+                        sums.iter().for_each(|&sum| estimates[index].add(scale * f64::from(sum)));
                     }
                 }
-                estimates = next;
             }
             all.extend(estimates);
         }

@@ -47,6 +47,14 @@ fn is_data(cell: &str) -> bool {
     is_missing(cell) || cell.split_whitespace().all(starts_as_number)
 }
 
+/// Whether a line is a row of data with a word before its first number, which must not be skipped as a header.
+fn is_annotated_row(line: &str) -> bool {
+    let cells = Vec::from_iter(rough_cells(line));
+    let ends_in_number =
+        |cell: &str| cell.split_whitespace().last().is_some_and(|word| word.parse::<f64>().is_ok());
+    cells.len() > 1 && ends_in_number(cells[0]) && cells[1..].iter().all(|cell| cell.parse::<f64>().is_ok())
+}
+
 /// The separator of the data. A comma is none where another is present, and may then be the decimal mark.
 fn separator(data: &[&str], one_column: bool) -> u8 {
     let present = |mark: &u8| data.iter().any(|line| line.trim().contains(char::from(*mark)));
@@ -79,9 +87,11 @@ impl Table {
         let text = super::text(path)?.replace("\r\n", "\n").replace('\r', "\n");
         let has_content =
             |line| rough_cells(line).next().is_some_and(|cell| !cell.starts_with('#') || is_missing(cell));
-        let lines = (1..).zip(text.lines()).filter(|(_, line)| has_content(line));
-        let (numbers, data): (Vec<u64>, Vec<&str>) =
-            lines.skip_while(|(_, line)| !rough_cells(line).next().is_some_and(is_data)).unzip();
+        let lines = Vec::from_iter((1..).zip(text.lines()).filter(|(_, line)| has_content(line)));
+        let start =
+            lines.iter().take_while(|(_, line)| !rough_cells(line).next().is_some_and(is_data)).count();
+        let start = start - usize::from(start > 0 && is_annotated_row(lines[start - 1].1));
+        let (numbers, data): (Vec<u64>, Vec<&str>) = lines[start..].iter().copied().unzip();
 
         let (joined, separator) = (data.join("\n"), separator(&data, first == First::Values));
         let records = csv::ReaderBuilder::new()
@@ -105,7 +115,11 @@ impl Table {
             table.rows.push(Row { line, values });
         }
         match table.rows.as_slice() {
-            [first, _, ..] => table.expect_columns(first.values.len())?,
+            rows @ [_, _, ..] => {
+                // The row that differs from most is the faulty one.
+                let mut counts = Vec::from_iter(rows.iter().map(|row| row.values.len()));
+                table.expect_columns(*counts.select_nth_unstable(rows.len() / 2).1)?;
+            }
             rows => {
                 return Err(Error::file(
                     path,

@@ -77,6 +77,8 @@ fn a_bad_table_is_refused_with_its_line_and_value() {
         ("0.025", "\"1,025\"", &["air.csv:3", "1,025"]),
         ("30.5", "#DIV/0!", &["air.csv:3", "#DIV/0!"]),
         ("0,1", "NaN,1", &["air.csv:2", "NaN"]),
+        ("0,1", "about 0,1", &["air.csv:2", "about 0"]),
+        ("0,1", "0,", &["air.csv:2", "expected 2"]),
         ("0,1", "0,one", &["air.csv:2", "one"]),
         ("60,", "50,", &["too short", "50 km"]),
         ("30.5,0.025\n60,1.5e-3", "", &["air.csv", "two rows"]),
