@@ -183,7 +183,7 @@ mod tests {
     use super::*;
     use crate::kernels::air::{End, OPAQUE};
     use crate::kernels::gather::depth_at;
-    use crate::methods::optics::FINE;
+    use crate::methods::optics::{COARSE, FINE};
     use crate::{Density, Refraction, Spectrum};
 
     #[test]
@@ -219,6 +219,19 @@ mod tests {
             let (low, high) = (lens.passages[above - 1], lens.passages[above]);
             let bend = low.bend.lerp(high.bend, (position - low.position) / (high.position - low.position));
             assert!((f64::from(bend) / exact - 1.0).abs() < 2e-3, "from {lowest} km: {bend}, not {exact}");
+        }
+    }
+
+    #[test]
+    fn no_step_passes_over_a_thin_layer() {
+        let body = Body::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/layered.toml")).unwrap();
+        let (air, lens) = (Medium::new(&body, 0.0).air(&[600.0], COARSE), lens(&body, &[600.0]).unwrap());
+        for passage in lens.passages.iter().filter(|passage| passage.position > 0.015) {
+            let flight = air.fly(0, air.entering(depth_at(lens.bands[0].span, passage.position)), OPAQUE);
+            assert!(
+                (flight.depth - passage.depth).abs() < 0.03 * passage.depth + 2e-3,
+                "{flight:?} {passage:?}"
+            );
         }
     }
 

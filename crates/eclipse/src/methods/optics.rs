@@ -141,7 +141,8 @@ impl<'a> Medium<'a> {
                     stride.min(fineness * (value.abs() + negligible) / change.abs()).max(self.spacing());
             }
         }
-        let (last, growth) = (strides.len() - 1, 1.6 * fineness * self.spacing());
+        // A step covers at most 0.6 of the way to a thin layer, or it could pass over it.
+        let (last, growth) = (strides.len() - 1, (1.6 * fineness).min(0.6) * self.spacing());
         for level in 0..last {
             strides[level + 1] = strides[level + 1].min(strides[level] + growth);
         }
