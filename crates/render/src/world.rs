@@ -75,8 +75,13 @@ impl World {
     pub(crate) fn place_camera(&mut self, scene: &Scene) {
         self.geometry.skips = Spec(true);
         let (mut viewpoint, rays) = (Viewpoint::in_the_open(scene), self.probes());
+        let eye = self.camera.position;
+        if let Some(start) = scene.camera_medium_at {
+            let moved = self.surroundings_at(eye, start, viewpoint.surroundings);
+            viewpoint.surroundings = viewpoint.surroundings.with_medium_of(moved);
+        }
         if self.media.nest() {
-            let (eye, around_eye) = (self.camera.position, self.around_eye(viewpoint.surroundings));
+            let around_eye = self.around_eye(viewpoint.surroundings);
             let differs = |ray: &Ray| self.surroundings_at(ray.origin, eye, around_eye) != around_eye;
             (viewpoint.surroundings, viewpoint.straddles) = (around_eye, Spec(rays.iter().any(differs)));
         }
@@ -118,6 +123,7 @@ impl World {
             let around =
                 warp::circle((0.1 + 0.618_034 * line as f32).fract()) * (1.0 - height * height).sqrt();
             self.surroundings_at(eye, eye + distance * Vec3::from((around, height)), outside)
+                .with_medium_of(outside)
         }));
         let count = |vote: &Surroundings| votes.iter().filter(|&other| other == vote).count();
         votes.iter().copied().max_by_key(|vote| (count(vote), *vote == outside)).unwrap_or(outside)

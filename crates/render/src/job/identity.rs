@@ -121,6 +121,7 @@ fn model(scene: &Scene) -> Digest {
         media,
         grids,
         camera_medium,
+        camera_medium_at,
         origin: _,
         notices: _,
         approximations: _,
@@ -130,6 +131,9 @@ fn model(scene: &Scene) -> Digest {
     let view =
         format!("{:?}", (camera, film, Settings { spp: 0, exposure: 0.0, ..*settings }, camera_medium));
     digest.add(view.replace("holes_are_bounces", "ray_offset: 0.0, holes_are_bounces"));
+    if let Some(point) = camera_medium_at.filter(|&point| point != camera.to_world.translation.into()) {
+        add_text(&mut digest, point);
+    }
     add_text(&mut digest, (materials, textures, lights, media));
     add_each(&mut digest, shapes, |digest, shape| {
         digest.add(format!("{shape:?}").replace("solid: None, ", ""))

@@ -156,8 +156,7 @@ impl World {
         let (mut ray, mut surroundings) = (Ray::new(start, Vec3::Z).aimed_at(end), at_start);
         while let Some(hit) = self.geometry.trace(&ray, false) {
             let surface = self.geometry.surface(&ray, &hit);
-            surroundings =
-                self.interface(&surface, &ray, hit.t, surroundings).beyond.with_medium_of(at_start);
+            surroundings = self.interface(&surface, &ray, hit.t, surroundings).beyond;
             ray = surface.pass(&ray, hit.t);
         }
         surroundings

@@ -9,8 +9,8 @@ use raywarp_render::kernels::warp;
 use raywarp_render::{Error, Renderer};
 use raywarp_runtime::Device;
 use raywarp_scene::{
-    Boundary, Field, Geometry, Grid, Interpolation, Light, Material, Medium, Mesh, Roulette, Scene, Texture,
-    Volume,
+    Boundary, Field, Geometry, Grid, Interpolation, Light, LoadOptions, Material, Medium, Mesh, Roulette,
+    Scene, Texture, View, Volume,
 };
 use raywarp_testing::gpu;
 
@@ -144,6 +144,18 @@ fn holes_let_light_through_unless_they_are_bounces() {
         assert_near(lit(holes_are_bounces, is_point), 0.25 * 0.64, 0.03);
     }
     assert_eq!(lit(true, true), 0.0);
+}
+
+#[test]
+fn a_camera_that_is_moved_finds_its_medium() {
+    let mut scene = empty(3.0, 0.01, 4, 1);
+    add_cube(&mut scene, Medium::homogeneous(Vec3::ONE, Vec3::ZERO));
+    scene.lights.push(Light::Constant { radiance: Vec3::ONE });
+    for (height, depth) in [(0.5, 1.5f32), (-2.0, 0.0), (4.0, 2.0)] {
+        let view = View { eye: Some(height * Vec3::Z), ..View::default() };
+        LoadOptions { view, ..LoadOptions::default() }.apply(&mut scene).unwrap();
+        assert_near(mean(&scene), (-depth).exp(), 1e-4);
+    }
 }
 
 #[test]

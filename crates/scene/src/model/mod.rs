@@ -60,6 +60,9 @@ pub struct Scene {
     pub grids: Vec<Grid>,
     /// The medium that the camera is in, unless it is inside a [`Solid`].
     pub camera_medium: Option<MediumId>,
+    /// Where the camera stood when that medium was named. If it has moved since, it is in the medium that the
+    /// [boundaries](Boundary) on the straight way from there lead to.
+    pub camera_medium_at: Option<glam::Vec3>,
     /// The files that it was read from, and the names in them.
     pub origin: Origin,
     /// One-line remarks from the reader, to be shown to the user.

@@ -209,8 +209,11 @@ impl LoadOptions {
         if !has_camera || self.camera == CameraChoice::Framed {
             let centre;
             (scene.camera, centre) = framing::frame(scene, up, view.fov, kind);
-            scene.camera_medium = None;
+            (scene.camera_medium, scene.camera_medium_at) = (None, None);
             view.target = view.target.or(view.eye.map(|_| centre));
+        }
+        if scene.shapes.iter().any(|shape| shape.boundary.is_some()) {
+            scene.camera_medium_at.get_or_insert(scene.camera.to_world.translation.into());
         }
         // The lights stay with the model, wherever the user looks from.
         let facing = upright_axes(up, -Vec3::from(scene.camera.to_world.z_axis).normalize_or_zero());

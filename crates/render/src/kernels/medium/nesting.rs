@@ -58,7 +58,6 @@ impl Surroundings {
     }
 
     /// The same solids, in the medium that is outside those of `other`.
-    #[inline]
     pub(crate) fn with_medium_of(self, other: Self) -> Self {
         Self { named: other.named, ..self }
     }
