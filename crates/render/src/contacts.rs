@@ -34,7 +34,15 @@ pub(crate) fn find(scene: &Scene, geometry: &Geometry, materials: &Materials) ->
     let count = (PROBES / shapes.len().max(1)).clamp(PROBES_OF_SHAPE[0], PROBES_OF_SHAPE[1]);
     let probe_shape = |shape: &Shape| {
         let points = (0..count).filter_map(|number| point_on(scene, shape, number, count));
-        Vec::from_iter(points.flat_map(|(point, normal)| pairs_at(geometry, point, normal)))
+        let places = Vec::from_iter(points.map(|(point, normal)| pairs_at(geometry, point, normal)));
+        let is_covered = 4 * places.iter().filter(|pairs| !pairs.is_empty()).count() >= 3 * places.len();
+        // Where one opaque body rests on another, neither face can be seen.
+        let may_show = |pair: &[Surface; 2]| {
+            is_covered
+                || pair.iter().any(|it| contacts[it.shape as usize].role != Role::Opaque)
+                || is_exposed(geometry, pair)
+        };
+        Vec::from_iter(places.into_iter().flatten().filter(may_show))
     };
     for [own, other] in Vec::from_par_iter(shapes.par_iter().flat_map_iter(probe_shape)) {
         let (other_role, bit) = (contacts[other.shape as usize].role, orientation_bit(own.geometric_normal));
@@ -108,6 +116,17 @@ fn point_on(scene: &Scene, shape: &Shape, number: usize, count: usize) -> Option
     };
     let normal = (shape.to_world.matrix3.inverse().transpose() * normal).try_normalize()?;
     Some((shape.to_world.transform_point3(point), normal))
+}
+
+/// Whether neither side of a place of contact is the inside of one of the two shapes.
+fn is_exposed(geometry: &Geometry, [own, other]: &[Surface; 2]) -> bool {
+    [1.0, -1.0].into_iter().all(|side| {
+        let direction = own.geometric_normal * side;
+        let ray = Ray::new(own.origin_for(direction, own.margin + other.margin), direction);
+        geometry
+            .trace(&ray, false)
+            .is_none_or(|hit| ![own.shape, other.shape].contains(&geometry.shape(&hit)))
+    })
 }
 
 /// The ordered pairs of surfaces that touch around `point`.
