@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use raywarp_kernel::Spec;
 use raywarp_scene::{self as scene, Scene, Shape};
 
-use crate::kernels::contact::{Contact, Contacts, MOST_PARTNERS, PARALLEL, Role, orientation_bit};
+use crate::kernels::contact::{Contact, Contacts, LIKELY_ERROR, Role, orientation_bit};
 use crate::kernels::geometry::ray::ROUNDING;
 use crate::kernels::geometry::{Geometry, Ray};
 use crate::kernels::material::Materials;
@@ -22,9 +22,11 @@ const PROBES_OF_SHAPE: [usize; 2] = [4, 256];
 /// A shape that touches others in this many [orientations](orientation_bit) is taken to do so in all.
 const MANY_ORIENTATIONS: u32 = 8;
 
-/// The share of its margin that a point's error seldom exceeds. A margin is a bound for the worst case, and on a huge
-/// ground a visible gap may be narrower than that.
-const LIKELY_ERROR: f32 = 1.0 / 8.0;
+/// The most surfaces that a probe meets.
+const MOST_SURFACES: usize = 7;
+
+/// Two surfaces whose normals have a smaller cosine cross each other, and do not touch.
+const PARALLEL: f32 = 0.99;
 
 /// The contacts of a valid scene, whose geometry is built.
 pub(crate) fn find(scene: &Scene, geometry: &Geometry, materials: &Materials) -> Contacts {
@@ -134,7 +136,7 @@ fn pairs_at(geometry: &Geometry, point: Vec3, normal: Vec3) -> Vec<[Surface; 2]>
     let height = 8.0 * ROUNDING * geometry.bounds.reach();
     let mut ray = Ray { t_max: 2.0 * height, ..Ray::new(point + height * normal, -normal) };
     let mut found = Vec::new();
-    while found.len() <= 2 * MOST_PARTNERS as usize
+    while found.len() < MOST_SURFACES
         && let Some(hit) = geometry.trace(&ray, false)
     {
         let surface = geometry.surface(&ray, &hit);

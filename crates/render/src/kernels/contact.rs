@@ -6,15 +6,12 @@
 use glam::Vec3;
 use raywarp_kernel::{Bindings, Data, Spec, Table};
 
-use super::geometry::ray::ROUNDING;
-use super::geometry::{Geometry, Hit, Ray};
+use super::geometry::Ray;
 use super::surface::Surface;
 
-/// The most other surfaces that are looked at in one place.
-pub(crate) const MOST_PARTNERS: u32 = 3;
-
-/// Two surfaces whose normals have a smaller cosine cross each other, and do not touch.
-pub(crate) const PARALLEL: f32 = 0.99;
+/// The share of its margin that a point's error seldom exceeds. A margin is a bound for the worst case, and on a huge
+/// ground a visible gap may be narrower than that.
+pub(crate) const LIKELY_ERROR: f32 = 1.0 / 8.0;
 
 /// What a shape is to those that it touches.
 #[derive(Clone, Copy, Data, Debug, Default, PartialEq)]
@@ -46,6 +43,27 @@ pub struct Contacts {
     pub(crate) exist: Spec<bool>,
     pub(crate) reorder: Spec<bool>,
     pub(crate) of_shape: Table<Contact>,
+}
+
+/// How far a path has come in finding the first of the surfaces in one place. Each look is a ray of the path like any other,
+/// so a kernel needs no second traversal for it.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Contest {
+    /// There is none under way.
+    Open,
+    /// The ray goes through a surface of this [rank](Role::rank), and looks for a higher one.
+    Probing(u32),
+    /// There was none, and the ray goes back to the surface.
+    Settled,
+}
+
+impl Contest {
+    /// Turns a probe into the ray that finds the surface that it went through.
+    #[inline]
+    pub fn give_up(probe: &mut Ray) -> Self {
+        probe.skip = probe.skip.without_latest();
+        Self::Settled
+    }
 }
 
 impl Role {
@@ -80,32 +98,29 @@ impl Contacts {
         if contact.touches & orientation_bit(surface.geometric_normal) != 0 { contact.margin } else { 0.0 }
     }
 
-    /// The hit that takes the place of `surface`, which `ray` met at the distance `t`, if another comes first there.
-    #[inline(always)]
-    pub(super) fn ahead_of(&self, geometry: &Geometry, ray: &Ray, t: f32, surface: &Surface) -> Option<Hit> {
-        if !self.reorder.0 {
-            return None;
-        }
+    /// What becomes of a `contest` when `ray` meets `surface` at the distance `t`. If it is then [open](Contest::Open), that
+    /// surface comes first. Otherwise `ray` is the next one to trace.
+    #[inline]
+    pub(super) fn judge(&self, contest: Contest, ray: &mut Ray, t: f32, surface: &Surface) -> Contest {
         let (contact, normal) = (&self.of_shape[surface.shape as usize], surface.geometric_normal);
         let is_from_behind = normal.dot(ray.direction) > 0.0;
-        if (if is_from_behind { contact.yields[1] } else { contact.yields[0] }) & orientation_bit(normal) == 0
-        {
-            return None;
-        }
-        let (mut best, mut best_rank) = (None, contact.role.rank(is_from_behind));
-        let mut probe = surface.pass(ray, t);
-        probe.t_max = probe.skip.reach + surface.along(ray.direction, contact.margin + ROUNDING * t);
-        for _ in 0..MOST_PARTNERS {
-            let Some(hit) = geometry.trace(&probe, false) else { break };
-            let other = geometry.surface(&probe, &hit);
-            let rank = self.of_shape[other.shape as usize]
-                .role
-                .rank(other.geometric_normal.dot(ray.direction) > 0.0);
-            if rank > best_rank && other.geometric_normal.dot(normal).abs() > PARALLEL {
-                (best, best_rank) = (Some(Hit { t, ..hit }), rank);
+        let rank = contact.role.rank(is_from_behind);
+        match contest {
+            Contest::Open => {
+                let yields = if is_from_behind { contact.yields[1] } else { contact.yields[0] };
+                if yields & orientation_bit(normal) == 0 || ray.skip.is_full() {
+                    return Contest::Open;
+                }
+                *ray = surface.pass(ray, t);
+                Contest::Probing(rank)
             }
-            probe = other.pass(&probe, hit.t);
+            Contest::Probing(rank_to_beat) => {
+                let is_there =
+                    t < ray.skip.reach + surface.along(ray.direction, 2.0 * LIKELY_ERROR * surface.margin);
+                let settled = Contest::give_up(ray);
+                if is_there && rank > rank_to_beat { Contest::Open } else { settled }
+            }
+            Contest::Settled => Contest::Open,
         }
-        best
     }
 }

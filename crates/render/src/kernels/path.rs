@@ -7,9 +7,10 @@ use std::f32::consts::TAU;
 
 use glam::{UVec2, Vec2, Vec3};
 
+use super::contact::Contest;
 use super::film::is_valid;
 use super::focus::{Aim, Foci, MOST_AIMED};
-use super::geometry::{Hit, Ray};
+use super::geometry::{Hit, Ray, Skip};
 use super::light::{Arrival, Facing, LightSample, Viewer};
 use super::material::BsdfSample;
 use super::medium::Surroundings;
@@ -56,6 +57,8 @@ pub struct Path {
     worth: f32,
     /// What the ray starts in.
     surroundings: Surroundings,
+    /// Whether the ray is looking for the first of several surfaces in one place.
+    contest: Contest,
     /// The segments before `ray`.
     pub(super) depth: u32,
     /// The holes and panes that the path has passed through.
@@ -107,6 +110,7 @@ impl Path {
             eta: 1.0,
             worth: 1.0,
             surroundings,
+            contest: Contest::Open,
             depth: 0,
             holes: 0,
             is_sharp: true,
@@ -117,17 +121,30 @@ impl Path {
     /// Takes in what [`ray`](Self::ray) found, and scatters there or in the medium on the way.
     #[inline(always)]
     pub fn shade(&mut self, world: &World, foci: &Foci, hit: Option<Hit>) -> Step {
-        if let Some(position) = self.cross_medium(world, hit) {
+        let is_open = !world.contacts.reorder.0 || matches!(self.contest, Contest::Open);
+        if is_open && let Some(position) = self.cross_medium(world, hit) {
             let phase = world.media.phase(world.media.medium(self.surroundings), self.ray.direction);
             let vertex = InMedium { position, phase, surroundings: self.surroundings };
             return if self.is_complete(world) { Step::END } else { self.scatter(world, foci, &vertex) };
         }
         let Some(hit) = hit else {
+            if self.is_probing(world) {
+                self.contest = Contest::give_up(&mut self.ray);
+                return Step { continues: true, ..Step::END };
+            }
             self.escape(world);
             return Step::END;
         };
+        let surface = world.surface(&self.ray, &hit);
+        if world.contacts.reorder.0 {
+            let origin = self.ray.origin;
+            self.contest = world.contacts.judge(self.contest, &mut self.ray, hit.t, &surface);
+            if !matches!(self.contest, Contest::Open) {
+                self.travelled += (self.ray.origin - origin).dot(self.ray.direction);
+                return Step { continues: true, ..Step::END };
+            }
+        }
         let (arrival, t) = (self.ray, hit.t);
-        let surface = world.surface(&arrival, &hit);
         let interface = world.interface(&surface, &arrival, t, self.surroundings);
         if world.media.nest() && interface.overflows {
             self.radiance = Vec3::splat(OVERFLOW);
@@ -184,7 +201,7 @@ impl Path {
         }
     }
 
-    /// Takes in the light of a ray that hit nothing, and has been through any medium.
+    /// Takes in the light of a ray that hit nothing, and has been through any medium. It must not be [probing](Self::is_probing).
     #[inline]
     pub fn escape(&mut self, world: &World) {
         if !(world.rules.hide_emitters.0 && self.pdf == UNBENT) {
@@ -192,6 +209,12 @@ impl Path {
             arrival.radiance *= world.lights.portals.factor(self.viewer(world).position, self.ray.direction);
             self.receive(arrival, self.portal_pdf);
         }
+    }
+
+    /// Whether the ray only looks for another surface in the place of the last one, so that a miss does not end the path.
+    #[inline]
+    pub fn is_probing(&self, world: &World) -> bool {
+        world.contacts.reorder.0 && matches!(self.contest, Contest::Probing(_))
     }
 
     /// The light found so far. It is not [valid](is_valid) if any step went wrong.
@@ -237,7 +260,7 @@ impl Path {
     /// The last vertex, as the lights saw it.
     #[inline]
     fn viewer(&self, world: &World) -> Viewer {
-        let may_pass = world.has_holes() || world.has_panes();
+        let may_pass = world.has_holes() || world.has_panes() || world.contacts.reorder.0;
         let behind = if may_pass { self.ray.direction * self.travelled } else { Vec3::ZERO };
         Viewer { position: self.ray.origin - behind, facing: self.facing }
     }
@@ -332,6 +355,9 @@ impl Path {
             if aim.has_shadows() { scattering.pdf * (1.0 - aim.chances.x) + aimed } else { scattering.pdf };
         let share = if light.pdf > 0.0 { power_heuristic(light.pdf, bounce_pdf) } else { 1.0 };
         let (mut ray, surroundings) = vertex.spawn(world, light.direction);
+        if !world.shadows_skip() {
+            ray.skip = Skip::NONE;
+        }
         if let Some(position) = light.position {
             ray = ray.aimed_at(position);
         } else if world.media.exist() && light.pdf == 0.0 {

@@ -59,7 +59,7 @@ pub fn trace_path(
         if !step.continues {
             break;
         }
-        if hit.is_none() && !world.media.exist() {
+        if hit.is_none() && !world.media.exist() && !path.is_probing(world) {
             path.escape(world);
             break;
         }

@@ -69,6 +69,9 @@ impl Shadow {
                 share += world.materials.transparency(&world.textures, material, &surface);
             }
             if self.passes_panes(world) && world.materials.is_pane(material) {
+                if interface.is_void {
+                    return None;
+                }
                 surface.face(ray.direction);
                 let bsdf = world.bsdf(&surface, &ray, &interface, random.number());
                 if !bsdf.is_hole() {
@@ -76,7 +79,7 @@ impl Shadow {
                 }
             }
             through *= share;
-            if through.max_element() < f32::MIN_POSITIVE || interface.is_void {
+            if through.max_element() < f32::MIN_POSITIVE {
                 return None;
             }
             (ray, surroundings) = (surface.pass(&ray, hit.t), interface.beyond);

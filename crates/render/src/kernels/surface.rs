@@ -34,20 +34,13 @@ pub struct Surface {
 }
 
 impl Surface {
-    /// Whether the shading normal and the true surface agree on which side `direction` leads to. Light along any other
-    /// direction would cross an opaque surface.
-    #[inline]
-    pub fn admits(&self, direction: Vec3) -> bool {
-        let (geometric, shading) = (self.geometric_normal, self.shading_normal);
-        geometric.dot(direction) * shading.dot(direction) * geometric.dot(shading) > 0.0
-    }
-
-    /// Bends the shading normal, if need be, until the surface [admits](Self::admits) a ray along `direction`.
+    /// Bends the shading normal, if need be, until it shows a ray along `direction` the same side as the true surface does.
     #[inline]
     pub(super) fn face(&mut self, direction: Vec3) {
-        if !self.admits(direction) {
-            let (geometric, shading) = (self.geometric_normal, self.shading_normal);
-            let cosine = BENT_COSINE.copysign(geometric.dot(direction) * geometric.dot(shading));
+        let (geometric, shading) = (self.geometric_normal, self.shading_normal);
+        let side = geometric.dot(direction) * geometric.dot(shading);
+        if side * shading.dot(direction) <= 0.0 {
+            let cosine = BENT_COSINE.copysign(side);
             let across = (shading - direction * shading.dot(direction)).normalize_or_zero();
             self.shading_normal = (across + direction * cosine).normalize();
         }

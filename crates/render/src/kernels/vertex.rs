@@ -51,6 +51,15 @@ pub(super) struct OnSurface<'a> {
     pub is_sealed: bool,
 }
 
+impl OnSurface<'_> {
+    /// Whether the BSDF and the true surface disagree on which side `direction` leads to.
+    #[inline]
+    fn leaks(&self, direction: Vec3) -> bool {
+        self.is_sealed
+            && self.surface.is_crossed(self.arrival.direction, direction) != self.bsdf.is_beyond(direction)
+    }
+}
+
 impl Vertex for OnSurface<'_> {
     #[inline]
     fn position(&self) -> Vec3 {
@@ -74,17 +83,13 @@ impl Vertex for OnSurface<'_> {
 
     #[inline]
     fn evaluate(&self, direction: Vec3) -> Evaluation {
-        if self.is_sealed && !self.surface.admits(direction) {
-            Evaluation::default()
-        } else {
-            self.bsdf.evaluate(direction)
-        }
+        if self.leaks(direction) { Evaluation::default() } else { self.bsdf.evaluate(direction) }
     }
 
     #[inline]
     fn sample_or_take(&self, u: f32, uv: Vec2, given: Option<Vec3>) -> Option<BsdfSample> {
         let mut sample = self.bsdf.sample_or_take(u, uv, given)?;
-        if self.is_sealed && !self.surface.admits(sample.direction) {
+        if self.leaks(sample.direction) {
             if !sample.delta {
                 return None;
             }
@@ -103,8 +108,7 @@ impl Vertex for OnSurface<'_> {
 
     #[inline]
     fn pass(&self, sample: &BsdfSample) -> Option<(Ray, Surroundings)> {
-        let is_straight =
-            sample.delta && self.bsdf.is_clear() && sample.direction.dot(self.bsdf.normal()) < 0.0;
+        let is_straight = sample.delta && self.bsdf.is_clear() && self.bsdf.is_beyond(sample.direction);
         is_straight.then(|| (self.surface.pass(&self.arrival, self.t), self.interface.beyond))
     }
 

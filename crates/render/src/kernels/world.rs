@@ -101,14 +101,11 @@ impl Rules {
 }
 
 impl World {
-    /// The surface that `ray` meets at a hit, ready for shading. Of several in that place it is the one on top, and its
-    /// shading normal shows the ray the same side as the true surface does.
-    #[inline(always)]
+    /// The surface that `ray` meets at a hit, ready for shading: its shading normal shows the ray the same side as the true
+    /// surface does.
+    #[inline]
     pub fn surface(&self, ray: &Ray, hit: &Hit) -> Surface {
         let mut surface = self.geometry.surface(ray, hit);
-        if let Some(other) = self.contacts.ahead_of(&self.geometry, ray, hit.t, &surface) {
-            surface = self.geometry.surface(ray, &other);
-        }
         if self.viewpoint.limits_offsets.0 {
             surface.move_onto(ray);
         }
@@ -132,6 +129,12 @@ impl World {
         } else {
             Ray::new(surface.origin_for(direction, offset), direction)
         }
+    }
+
+    /// Whether a shadow ray may start before a surface, or within its margin. In a shader this is a constant.
+    #[inline]
+    pub(super) fn shadows_skip(&self) -> bool {
+        self.materials.scatter_through() || self.viewpoint.limits_offsets.0
     }
 
     /// The two sides of `surface`, for a `ray` in `surroundings` that met it at the distance `t`.

@@ -23,8 +23,12 @@ fn validation_names_the_part_at_fault() {
             "texture 2: it contains itself, or is made of more than 64 textures",
         ),
         (
-            |scene| scene.shapes[1].emission = Some(scene.add_texture(Texture::VertexColor(Channel::Rgb))),
-            "shape 1: a light's texture can depend only on the first texture coordinates",
+            |scene| {
+                let texture = scene.add_texture(Texture::VertexColor(Channel::Rgb));
+                let (to_world, intensity) = (Default::default(), Default::default());
+                scene.lights.push(raywarp_scene::Light::Goniometric { to_world, intensity, texture });
+            },
+            "light 0: a light's texture can depend only on the first texture coordinates",
         ),
         (|scene| scene.film.resolution.x = 0, "film: the resolution 0x768 is not between 1 and 65536 a side"),
         (|scene| scene.settings.spp = 0, "settings: there must be at least 1 sample a pixel"),

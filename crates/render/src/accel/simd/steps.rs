@@ -13,7 +13,7 @@ use crate::kernels::geometry::instance::Instance;
 use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::ray::{BOX_SLACK, LEAST_COMPONENT};
 use crate::kernels::geometry::wide::WideTree;
-use crate::kernels::geometry::{Hit, Ray, analytic};
+use crate::kernels::geometry::{Hit, Ray, Skip, analytic};
 
 /// The most rays that are searched together.
 pub const RAYS: usize = 512;
@@ -53,7 +53,7 @@ pub struct State {
     flip: Words,
     /// From the distance of a hit to the limit.
     stretch: Words,
-    /// That of its [`Skip`](crate::kernels::geometry::Skip).
+    /// That of its [`Skip`].
     pub reach: Words,
     /// For a ray within an instance, where the top was in the world's tree, and otherwise 0; and that instance.
     outer_top: Words,
@@ -346,7 +346,9 @@ impl<'a, S: Simd, V: Vector<S>> Search<'a, S, V> {
             let lane = near.trailing_zeros();
             let (local, instance) = self.localise(ray, given());
             let triangle = blocks::triangle(self.words, V::LEN, block * V::LEN as u32 + lane);
-            if local.skip.covers_triangle(&triangle, instance, local.direction, t[lane as usize % V::LEN]) {
+            let is_along =
+                (triangle.b - triangle.a).cross(triangle.c - triangle.a).dot(local.direction) > 0.0;
+            if local.skip.names(Skip::through(&triangle, instance, is_along)) {
                 lanes ^= 1 << lane;
             }
             near &= near - 1;

@@ -7,7 +7,7 @@ use super::instance::Instance;
 use super::primitive::{Attributes, Primitive};
 use super::triangle::Shear;
 use super::wide::WideTree;
-use super::{Geometry, Hit, Ray, analytic, triangle};
+use super::{Geometry, Hit, Ray, Skip, analytic, triangle};
 use crate::kernels::surface::Surface;
 
 impl Geometry {
@@ -111,10 +111,10 @@ impl Geometry {
         if self.features.0.analytic() && primitive.kind() != Primitive::TRIANGLE {
             return self.intersect_analytic(primitive, index, instance, ray);
         }
-        let hit = triangle::intersect(primitive, index, ray, shear)?;
+        let (hit, is_along) = triangle::intersect(primitive, index, ray, shear)?;
         let is_skipped = self.skips.0
             && hit.t < ray.skip.reach
-            && ray.skip.covers_triangle(primitive, self.instance(primitive, instance), ray.direction, hit.t);
+            && ray.skip.names(Skip::through(primitive, self.instance(primitive, instance), is_along));
         if is_skipped { None } else { Some(hit) }
     }
 

@@ -3,7 +3,7 @@
 //! A ray that started beyond the surface that it has just crossed would also miss every other surface in the same place,
 //! such as a floor under a block of glass. So it starts before that surface, and names it as one to ignore.
 
-use glam::{UVec3, Vec2, Vec3};
+use glam::{UVec3, Vec2};
 use raywarp_kernel::Data;
 
 use super::instance::Instance;
@@ -39,38 +39,37 @@ impl Skip {
 
     /// Whether one more crossing would push out the first.
     #[inline]
-    pub(super) fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.crossings.z != UNUSED
     }
 
-    /// Whether a crossing at the distance `t` is ignored.
+    /// The same without its latest crossing.
     #[inline]
-    pub(super) fn covers(&self, crossing: u32, t: f32) -> bool {
-        (t < self.reach) & self.crossings.cmpeq(UVec3::splat(crossing)).any()
+    pub(crate) fn without_latest(self) -> Self {
+        Self { crossings: UVec3::new(self.crossings.y, self.crossings.z, UNUSED), ..self }
     }
 
-    /// The least distances at which a ray can hit `primitive`: against the normal that its corners or axes give it, and
-    /// along that normal.
+    /// Whether a crossing is ignored within the reach.
+    #[inline]
+    pub(crate) fn names(&self, crossing: u32) -> bool {
+        self.crossings.cmpeq(UVec3::splat(crossing)).any()
+    }
+
+    /// The crossing of `primitive` along the normal that its corners or axes give it, or else against that.
+    #[inline]
+    pub(crate) fn through(primitive: &Primitive, instance: Option<Instance>, is_along: bool) -> u32 {
+        let shape = instance.map_or(primitive.shape(), |instance| instance.shape(primitive));
+        let is_flipped =
+            (primitive.tag & Primitive::FLIPPED != 0) != instance.is_some_and(|it| it.facing < 0.0);
+        Self::crossing(shape, is_along != is_flipped)
+    }
+
+    /// The least distances at which a ray can hit `primitive`: against that normal, and along it.
     #[inline]
     pub(crate) fn least_distances(&self, primitive: &Primitive, instance: Option<Instance>) -> Vec2 {
-        let shape = instance.map_or(primitive.shape(), |instance| instance.shape(primitive));
-        let facing = primitive.sign(Primitive::FLIPPED) * instance.map_or(1.0, |instance| instance.facing);
-        let against = Self::crossing(shape, facing < 0.0);
-        let least = |crossing: u32| if self.covers(crossing, 0.0) { self.reach } else { 0.0 };
-        Vec2::new(least(against), least(against ^ 1))
-    }
-
-    /// Whether a hit on `triangle` at the distance `t` is ignored. `direction` is in the triangle's space.
-    #[inline]
-    pub(crate) fn covers_triangle(
-        &self,
-        triangle: &Primitive,
-        instance: Option<Instance>,
-        direction: Vec3,
-        t: f32,
-    ) -> bool {
-        let least = self.least_distances(triangle, instance);
-        let normal = (triangle.b - triangle.a).cross(triangle.c - triangle.a);
-        t < if normal.dot(direction) > 0.0 { least.y } else { least.x }
+        let least = |is_along| {
+            if self.names(Self::through(primitive, instance, is_along)) { self.reach } else { 0.0 }
+        };
+        Vec2::new(least(false), least(true))
     }
 }

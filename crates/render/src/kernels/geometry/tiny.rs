@@ -140,7 +140,7 @@ impl Geometry {
         for index in 0..runs.pairs + runs.lone {
             let facet = &self.tiny.facets[index as usize];
             let Crossing { t, extent, sensitivity, rises, .. } = facet.cross(ray, index < runs.pairs);
-            let is_skipped = SKIPS && ray.skip.covers(facet.rising ^ u32::from(!rises), t);
+            let is_skipped = SKIPS && (t < ray.skip.reach) & ray.skip.names(facet.rising ^ u32::from(!rises));
             if (t > 0.0) & (extent - error * sensitivity <= 1.0) & (t < nearest.t) & !is_skipped {
                 nearest.t = t;
                 nearest.primitive = index;

@@ -14,7 +14,7 @@ use crate::kernels::surface::{Surface, VertexValues};
 const SLIVER_MARGIN: f32 = 1.0 / 1024.0;
 
 /// Two vectors perpendicular to a ray. Dot products with them replace the paper's permutation of axes,
-/// which a GPU would pay for at every vertex.
+/// which a GPU would pay for at every vertex. Their cross product points along the ray.
 #[derive(Clone, Copy, Debug)]
 pub struct Shear {
     x: Vec3,
@@ -27,17 +27,17 @@ impl Shear {
     /// The shear along `direction`, whose components' reciprocals are `inverse`.
     #[inline]
     pub fn new(direction: Vec3, inverse: Vec3, features: &Features) -> Self {
-        let size = direction.abs();
+        let (size, sign) = (direction.abs(), |component: f32| if component < 0.0 { -1.0 } else { 1.0 });
         let z = if features.instances { direction * (1.0 / direction.length_squared()) } else { direction };
         if size.x >= size.y && size.x >= size.z {
             let slope = -direction * inverse.x;
-            Self { x: Vec3::new(slope.y, 1.0, 0.0), y: Vec3::new(slope.z, 0.0, 1.0), z }
+            Self { x: Vec3::new(slope.y, 1.0, 0.0), y: Vec3::new(slope.z, 0.0, 1.0) * sign(direction.x), z }
         } else if size.y >= size.z {
             let slope = -direction * inverse.y;
-            Self { x: Vec3::new(1.0, slope.x, 0.0), y: Vec3::new(0.0, slope.z, 1.0), z }
+            Self { x: Vec3::new(1.0, slope.x, 0.0), y: Vec3::new(0.0, slope.z, 1.0) * -sign(direction.y), z }
         } else {
             let slope = -direction * inverse.z;
-            Self { x: Vec3::new(1.0, 0.0, slope.x), y: Vec3::new(0.0, 1.0, slope.y), z }
+            Self { x: Vec3::new(1.0, 0.0, slope.x), y: Vec3::new(0.0, 1.0, slope.y) * sign(direction.z), z }
         }
     }
 
@@ -52,16 +52,18 @@ impl Shear {
     }
 }
 
-/// Where `ray` meets the triangle, which is primitive number `index`.
+/// Where `ray` meets the triangle, which is primitive number `index`, and whether it runs along the normal that the
+/// order of the corners gives.
 #[inline]
-pub fn intersect(triangle: &Primitive, index: u32, ray: &Ray, shear: &Shear) -> Option<Hit> {
+pub fn intersect(triangle: &Primitive, index: u32, ray: &Ray, shear: &Shear) -> Option<(Hit, bool)> {
     let (a, b, c) = (triangle.a - ray.origin, triangle.b - ray.origin, triangle.c - ray.origin);
     let (p, q, r) = (shear.project(a), shear.project(b), shear.project(c));
     // An edge's side is the sign of `left - right`. A compiler may fuse that difference with either
     // product, and neighbours would then disagree about their edge. It cannot fuse a comparison.
     let left = Vec3::new(q.x * r.y, r.x * p.y, p.x * q.y);
     let right = Vec3::new(q.y * r.x, r.y * p.x, p.y * q.x);
-    if !(left.cmpge(right).all() | left.cmple(right).all()) {
+    let is_along = left.cmpge(right).all();
+    if !(is_along | left.cmple(right).all()) {
         return None;
     }
     let areas = (left - right).abs();
@@ -69,7 +71,7 @@ pub fn intersect(triangle: &Primitive, index: u32, ray: &Ray, shear: &Shear) -> 
     let weights = areas * (1.0 / area);
     let t = (weights.x * a + weights.y * b + weights.z * c).dot(shear.z);
     if (area > 0.0) & (t > 0.0) & (t < ray.t_max) {
-        Some(Hit { t, primitive: index, u: weights.y, v: weights.z, ..Hit::NONE })
+        Some((Hit { t, primitive: index, u: weights.y, v: weights.z, ..Hit::NONE }, is_along))
     } else {
         None
     }

@@ -139,14 +139,19 @@ impl<'a> Bsdf<'a> {
         self.has(TRANSMITS) && !self.has(ROUGH) && (self.parameters.uses(THIN) || self.parameters.eta == 1.0)
     }
 
-    /// Whether it is the boundary of a solid that most light gets into.
+    /// Whether it is the boundary of a solid that is more glass than paint.
     #[inline]
     pub fn is_glass(&self) -> bool {
-        let mut transmission = Transmission { bsdf: self, cos: 1.0, chance: 0.0 };
-        visit_models(&mut transmission);
         self.has(TRANSMITS)
             && !self.parameters.uses(THIN)
-            && transmission.chance * self.specular_chance() > 0.5
+            && self.parameters.eta != 1.0
+            && self.diffuse_chance < 0.1
+    }
+
+    /// Whether it takes light along `direction` to come from its far side.
+    #[inline]
+    pub fn is_beyond(&self, direction: Vec3) -> bool {
+        self.has(TRANSMITS) && self.frame.normal.dot(direction) < 0.0
     }
 
     /// An estimate, from 0 to 1, of the fraction of the light that is scattered at all. It guides denoisers.

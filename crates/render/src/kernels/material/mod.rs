@@ -169,6 +169,7 @@ struct Present {
     features: u32,
     veil_flags: u32,
     unlit: bool,
+    scatter_through: bool,
 }
 
 impl Materials {
@@ -186,6 +187,13 @@ impl Materials {
     #[inline]
     pub fn has_unlit(&self) -> bool {
         self.present.0.unlit
+    }
+
+    /// Whether any material spreads the light that it transmits, so that a shadow ray may leave by its far side. In a shader
+    /// this is a constant.
+    #[inline]
+    pub(super) fn scatter_through(&self) -> bool {
+        self.present.0.scatter_through
     }
 
     /// Whether light can get through any material.

@@ -8,7 +8,7 @@ use raywarp_scene::{Distribution, Material, MaterialId, Roughness, Scene, Textur
 
 use super::record::{
     ALPHA_U, ALPHA_V, ANISOTROPIC, BECKMANN, BLEND, BOUNDED, CORRELATED, EXTENDED, Extras, FIRST_MODEL,
-    FIRST_SCALAR, GGX, INPUTS, Record, SECOND_LOBE, TEXTURED, THIN, TRANSMITS, WRAPPER,
+    FIRST_SCALAR, GGX, INPUTS, ROUGH, Record, SECOND_LOBE, TEXTURED, THIN, TRANSLUCENT, TRANSMITS, WRAPPER,
 };
 use super::{Materials, Model, Parameters, Present, Visitor, transparency, visit_models, wrappers};
 
@@ -185,6 +185,8 @@ impl Materials {
         let mut present = Present { unlit, ..Present::default() };
         for (record, extras) in records.iter().zip(&extras) {
             present.flags |= record.flags | if extras.features & SECOND_LOBE == 0 { 0 } else { GGX };
+            let spreads = record.flags & ROUGH != 0 || extras.features & TRANSLUCENT != 0;
+            present.scatter_through |= record.flags & TRANSMITS != 0 && spreads;
             present.inputs |= extras.inputs;
             present.features |= extras.features;
         }

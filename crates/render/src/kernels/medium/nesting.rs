@@ -32,7 +32,7 @@ pub(super) struct Sides {
 pub struct Surroundings {
     /// The medium that the last shape named. It fills the space outside all solids.
     named: u32,
-    /// The numbers of the substances, packed into 128 bits with the innermost lowest.
+    /// The numbers of the substances, packed with the innermost lowest into a word for each bit of a number, or all four.
     stack: UVec4,
 }
 
@@ -90,6 +90,7 @@ impl Media {
         is_in_contact: bool,
         current: Surroundings,
     ) -> Interface {
+        let current = Surroundings { stack: self.trim(current.stack), ..current };
         let mut interface =
             Interface { before: current, beyond: current, outer_eta: 0.0, is_void: false, overflows: false };
         if !self.exist() && !self.nest() {
@@ -105,7 +106,7 @@ impl Media {
             let (substance, stack) = (sides.substance, current.stack);
             if enters {
                 interface.beyond.stack = self.push(stack, substance);
-                interface.overflows = stack.w >> (32 - self.kinds.0.substance_bits) != 0;
+                interface.overflows = self.pop(interface.beyond.stack) != stack;
             } else {
                 interface.beyond.stack = self.remove(stack, substance);
             }
@@ -119,6 +120,13 @@ impl Media {
         interface
     }
 
+    /// Clears the words that the scene has no use for, so that a shader keeps no register for them.
+    #[inline]
+    fn trim(&self, stack: UVec4) -> UVec4 {
+        let word = |value: u32, number: u32| if number < self.kinds.0.substance_bits { value } else { 0 };
+        UVec4::new(stack.x, word(stack.y, 1), word(stack.z, 2), word(stack.w, 3))
+    }
+
     #[inline]
     fn top(&self, stack: UVec4) -> u32 {
         stack.x & ((1 << self.kinds.0.substance_bits) - 1)
@@ -128,13 +136,13 @@ impl Media {
     fn push(&self, stack: UVec4, substance: u32) -> UVec4 {
         let bits = self.kinds.0.substance_bits;
         let carried = stack >> (32 - bits);
-        (stack << bits) | UVec4::new(substance, carried.x, carried.y, carried.z)
+        self.trim((stack << bits) | UVec4::new(substance, carried.x, carried.y, carried.z))
     }
 
     #[inline]
     fn pop(&self, stack: UVec4) -> UVec4 {
         let bits = self.kinds.0.substance_bits;
-        (stack >> bits) | (UVec4::new(stack.y, stack.z, stack.w, 0) << (32 - bits))
+        self.trim((stack >> bits) | (UVec4::new(stack.y, stack.z, stack.w, 0) << (32 - bits)))
     }
 
     /// Takes out the innermost entry for `substance`. Without one it takes the innermost of all, since a closed mesh may
