@@ -1,12 +1,12 @@
 //! Finds the shapes that touch: sheets back to back, a decal on a wall, a glass on a table.
 //!
-//! It probes a sample of points on each shape. A contact that is missed leaves the order of its surfaces to rounding, and
-//! rays still meet all of them.
+//! It probes a sample of points on each shape, and every face that transmits. A contact that is missed leaves the order of
+//! its surfaces to rounding.
 
 use glam::{Vec2, Vec3};
 use rayon::prelude::*;
 use raywarp_kernel::Spec;
-use raywarp_scene::{self as scene, Scene, Shape};
+use raywarp_scene::{self as scene, MaterialId, Scene, Shape};
 
 use crate::kernels::contact::{Contact, Contacts, LIKELY_ERROR, Role, orientation_bit};
 use crate::kernels::geometry::ray::ROUNDING;
@@ -18,6 +18,9 @@ use crate::kernels::warp;
 /// The probes for a whole scene, and the fewest and most for one shape.
 const PROBES: usize = 1 << 14;
 const PROBES_OF_SHAPE: [usize; 2] = [4, 256];
+
+/// The most further probes for the faces of shapes that transmit. Light could leak through a contact of theirs that is missed.
+const PROBES_OF_FACES: usize = 1 << 16;
 
 /// A shape that touches others in this many [orientations](orientation_bit) is taken to do so in all.
 const MANY_ORIENTATIONS: u32 = 8;
@@ -34,15 +37,27 @@ pub(crate) fn find(scene: &Scene, geometry: &Geometry, materials: &Materials) ->
     let mut contacts = Vec::from_iter(scene.shapes.iter().map(contact));
     let shapes = sample_shapes(scene);
     let count = (PROBES / shapes.len().max(1)).clamp(PROBES_OF_SHAPE[0], PROBES_OF_SHAPE[1]);
+    let clear_faces = |shape: &Shape| match shape.geometry {
+        scene::Geometry::Mesh(mesh) if transmits(scene, shape.material) => scene[mesh].triangles.len(),
+        _ => 0,
+    };
+    let all_clear_faces: usize = shapes.iter().map(clear_faces).sum();
+    let is_thorough = all_clear_faces <= PROBES_OF_FACES
+        && shapes.len() >= scene.shapes.len()
+        && scene.instances.is_empty();
     let probe_shape = |shape: &Shape| {
-        let points = (0..count).filter_map(|number| point_on(scene, shape, number, count));
-        let places = Vec::from_iter(points.map(|(point, normal)| pairs_at(geometry, point, normal)));
+        let count = count.max(clear_faces(shape).div_ceil(all_clear_faces.div_ceil(PROBES_OF_FACES).max(1)));
+        let points = (0..count)
+            .into_par_iter()
+            .with_min_len(256)
+            .filter_map(|number| point_on(scene, shape, number, count));
+        let places = Vec::from_par_iter(points.map(|(point, normal)| pairs_at(geometry, point, normal)));
         let is_covered = 4 * places.iter().filter(|pairs| !pairs.is_empty()).count() >= 3 * places.len();
         // Where one opaque body rests on another, neither face can be seen.
         let may_show = |pair: &[Surface; 2]| {
-            is_covered
-                || pair.iter().any(|it| contacts[it.shape as usize].role != Role::Opaque)
-                || is_exposed(geometry, pair)
+            let [own, other] = pair.map(|surface| &scene.shapes[surface.shape as usize]);
+            let is_opaque = pair.iter().all(|surface| contacts[surface.shape as usize].role == Role::Opaque);
+            !is_opaque || !look_alike(scene, own, other) && (is_covered || is_exposed(geometry, pair))
         };
         Vec::from_iter(places.into_iter().flatten().filter(may_show))
     };
@@ -62,11 +77,27 @@ pub(crate) fn find(scene: &Scene, geometry: &Geometry, materials: &Materials) ->
     for contact in &mut contacts {
         (contact.touches, contact.yields) = (widen(contact.touches), contact.yields.map(widen));
     }
-    if contacts.iter().all(|contact| contact.touches == 0) {
-        return Contacts::default();
+    let touch =
+        |(shape, contact): (&Shape, &Contact)| contact.touches != 0 && transmits(scene, shape.material);
+    Contacts {
+        exist: Spec(contacts.iter().any(|contact| contact.touches != 0)),
+        reorder: Spec(contacts.iter().any(|contact| contact.yields != [0; 2])),
+        may_be_crossed: !is_thorough || scene.shapes.iter().zip(&contacts).any(touch),
+        of_shape: contacts.into(),
     }
-    let reorder = Spec(contacts.iter().any(|contact| contact.yields != [0; 2]));
-    Contacts { exist: Spec(true), reorder, of_shape: contacts.into() }
+}
+
+/// Whether light can get through a material, or through any of its parts.
+fn transmits(scene: &Scene, material: MaterialId) -> bool {
+    scene[material].transmits(scene)
+        || scene[material].children().into_iter().any(|part| transmits(scene, part))
+}
+
+/// Whether the backs of two shapes look like their fronts, and like each other.
+fn look_alike(scene: &Scene, one: &Shape, other: &Shape) -> bool {
+    let is_mirrored =
+        matches!(scene[one.material], scene::Material::TwoSided { front, back } if front == back);
+    one.material == other.material && is_mirrored
 }
 
 fn role(scene: &Scene, materials: &Materials, shape: &Shape) -> Role {

@@ -96,7 +96,9 @@ impl World {
         }
         self.viewpoint = viewpoint;
         self.geometry.skips = Spec(
-            self.materials.transmit()
+            self.materials.transmit() && self.contacts.may_be_crossed
+                || self.has_holes()
+                || self.materials.has_panes() && (self.has_panes() || self.lights.has_unreachable())
                 || self.hides_any()
                 || self.media.nest()
                 || self.contacts.reorder.0

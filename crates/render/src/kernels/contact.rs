@@ -37,11 +37,13 @@ pub(crate) struct Contact {
 }
 
 /// The contacts of a scene's shapes.
-#[derive(Bindings, Debug, Default)]
+#[derive(Bindings, Debug)]
 pub struct Contacts {
     /// Whether any shape touches another, and whether any yields to another.
     pub(crate) exist: Spec<bool>,
     pub(crate) reorder: Spec<bool>,
+    /// Whether a surface that transmits touches another, or there were too many to rule that out.
+    pub(crate) may_be_crossed: bool,
     pub(crate) of_shape: Table<Contact>,
 }
 

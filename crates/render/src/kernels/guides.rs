@@ -36,7 +36,8 @@ fn look(world: &World, pixel: UVec2, sample: u32) -> Guide {
         let bsdf = world.materials.bsdf(&world.textures, material, &surface, -ray.direction, layer);
         let is_hidden = world.hides_any() && is_first && world.hides(&surface, ray.direction);
         if is_hidden || bsdf.is_hole() {
-            ray = surface.pass(&ray, hit.t);
+            let is_skipped = world.geometry.skips.0;
+            ray = if is_skipped { surface.pass(&ray, hit.t) } else { surface.spawn(ray.direction) };
             continue;
         }
         if is_first {

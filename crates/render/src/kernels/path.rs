@@ -300,9 +300,7 @@ impl Path {
         let facing = Facing::new(vertex.facing());
         let aim = foci.aim(vertex, self.boldness());
         let shadow = if vertex.is_smooth() { self.sample_light(world, vertex, facing, &aim) } else { None };
-        let (roulette, depth) = (self.sampler.number(self.dimension(world, Use::Roulette)), self.depth);
-        let continues =
-            self.bounce(world, vertex, facing, &aim) && self.survives(world, vertex, depth, roulette);
+        let continues = self.bounce(world, vertex, facing, &aim) && self.survives(world, vertex);
         Step { shadow, continues, breadth: vertex.breadth() }
     }
 
@@ -422,11 +420,12 @@ impl Path {
         self.is_sharp &= sample.delta;
     }
 
-    /// Russian roulette at the vertex that ends segment number `depth`, by the uniform number `u`.
+    /// Russian roulette, once the path has left `vertex`.
     #[inline]
-    fn survives(&mut self, world: &World, vertex: &impl Vertex, depth: u32, u: f32) -> bool {
+    fn survives(&mut self, world: &World, vertex: &impl Vertex) -> bool {
+        let u = self.sampler.number(self.dimension(world, Use::Roulette));
         let strength = self.strength() * self.worth;
-        let chance = world.rules.roulette.survival(depth + 1, strength, vertex.longest_walk(world));
+        let chance = world.rules.roulette.survival(self.depth, strength, vertex.longest_walk(world));
         if u < chance {
             self.throughput *= chance.recip();
         }

@@ -36,7 +36,9 @@ impl Roulette {
     #[inline]
     pub fn survival(&self, vertex: u32, strength: f32, longest_walk: Option<u32>) -> f32 {
         let (most, long) = longest_walk.map_or((self.most, LONG_PATH), |walk| (1.0, walk.max(LONG_PATH)));
-        let most = if vertex < long { most } else { most.min(1.0 - LONG_PATH_DECAY / vertex as f32) };
+        if vertex >= long {
+            return (strength * self.scale).min(most).min(1.0 - LONG_PATH_DECAY / vertex as f32);
+        }
         if vertex < self.start && strength > 0.0 { 1.0 } else { (strength * self.scale).min(most) }
     }
 }

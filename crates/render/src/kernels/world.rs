@@ -124,7 +124,8 @@ impl World {
             offset = offset.min(self.viewpoint.most_offset + rounding);
         }
         offset = offset.max(self.contacts.margin(surface));
-        if self.geometry.skips.0 {
+        let is_crossing = self.geometry.skips.0 && surface.is_crossed(arrival.direction, direction);
+        if is_crossing || self.viewpoint.limits_offsets.0 {
             surface.depart(arrival, t, offset, direction)
         } else {
             Ray::new(surface.origin_for(direction, offset), direction)
@@ -202,13 +203,13 @@ impl World {
 
     /// Whether rays can pass some surface as if it were not there. In a shader this is a constant.
     #[inline]
-    pub(super) fn has_holes(&self) -> bool {
+    pub(crate) fn has_holes(&self) -> bool {
         self.materials.has_holes() && !self.rules.holes_are_bounces.0
     }
 
     /// Whether rays can go straight through thin glass without a bounce. In a shader this is a constant.
     #[inline]
-    pub(super) fn has_panes(&self) -> bool {
+    pub(crate) fn has_panes(&self) -> bool {
         self.materials.has_panes() && !self.rules.holes_are_bounces.0
     }
 

@@ -212,7 +212,7 @@ impl Scene {
         self.compute(texture, &|_| None)
     }
 
-    /// Whether a valid texture depends on nothing but the first texture coordinates, as those of lights must.
+    /// Whether a valid texture depends on nothing but the first texture coordinates, as that of a light without a surface must.
     pub fn follows_uv(&self, texture: TextureId) -> bool {
         match self[texture] {
             Texture::VertexColor(_)

@@ -265,7 +265,7 @@ impl Lights {
 
     /// Whether there is a light that no ray can hit. In a shader this is a constant.
     #[inline]
-    pub(super) fn has_unreachable(&self) -> bool {
+    pub(crate) fn has_unreachable(&self) -> bool {
         let kinds = self.kinds.0;
         kinds.point || kinds.spot || kinds.ranged || kinds.goniometric || kinds.distant || kinds.hidden
     }

@@ -163,8 +163,8 @@ impl Lights {
         if !self.shines(emitter, point.geometric_normal, offset) || distance2 < f32::MIN_POSITIVE {
             return None;
         }
-        let distance = distance2.sqrt();
-        let direction = offset * distance.recip();
+        let nearness = distance2.sqrt().recip();
+        let (direction, distance) = (offset * nearness, distance2 * nearness);
         let pdf = chance * self.pdf(emitter, viewer, distance2, point.geometric_normal.dot(direction));
         Some(LightSample {
             direction,
