@@ -2,7 +2,8 @@
 
 use glam::{Affine2, Affine3A, Quat, UVec2, Vec2, Vec3, Vec4, vec3};
 use raywarp_scene::{
-    Channel, Geometry, Image, ImageSampler, Material, Mesh, MetallicRoughness, Pixels, Scene, Texture, Wrap,
+    Attribute, Channel, Geometry, Image, ImageSampler, Material, Mesh, MetallicRoughness, Pixels, Scene,
+    Texture, Wrap,
 };
 use raywarp_testing::gpu;
 
@@ -81,6 +82,19 @@ fn an_emitter_may_read_vertex_colours_and_any_texture_coordinates() {
     let [image, colors] = [image, Texture::VertexColor(Channel::Rgb)].map(|part| scene.add_texture(part));
     add_lamp(&mut scene, geometry, place(2.0, Vec3::NEG_Z), Texture::Product(image, colors));
     check_sampling(&scene);
+}
+
+#[test]
+fn an_emitter_may_read_its_mesh_attributes() {
+    for (is_by_face, count) in [(true, 2), (false, 4)] {
+        let (mut scene, mut mesh) = (Scene::default(), Mesh::rectangle());
+        let values = [Vec3::X, vec3(0.2, 3.0, 0.0), Vec3::ZERO, Vec3::ONE][..count].to_vec();
+        mesh.attributes.insert(7, Attribute { is_by_face, values });
+        add_shape(&mut scene, Geometry::Disk, place(0.1, 9.0 * Vec3::Z), 0.0);
+        let geometry = Geometry::Mesh(scene.add_mesh(mesh));
+        add_lamp(&mut scene, geometry, place(2.0, Vec3::NEG_Z), Texture::Attribute(7));
+        check_sampling(&scene);
+    }
 }
 
 #[test]

@@ -303,7 +303,7 @@ impl Shape {
     pub(crate) fn check(&self, scene: &Scene) -> Check {
         in_range("material", self.material.0, &scene.materials)?;
         if let Some(emission) = self.emission {
-            appearance::emission(scene, emission)?;
+            in_range("texture", emission.0, &scene.textures)?;
             if let Texture::Constant(radiance) = scene[emission] {
                 emitted(radiance)?;
             }

@@ -66,17 +66,6 @@ impl Texture {
     }
 }
 
-/// Checks the texture that a shape emits.
-pub(super) fn emission(scene: &Scene, texture: TextureId) -> Check {
-    in_range("texture", texture.0, &scene.textures)?;
-    let mut parts = scene[texture].check_parts(scene)?.into_iter().chain([&scene[texture]]);
-    require!(
-        !parts.any(|part| matches!(part, Texture::Attribute(_))),
-        "a shape can emit the colours of its vertices, but no other attribute"
-    );
-    Ok(())
-}
-
 /// Checks the texture of a light that has no surface.
 pub(super) fn emitting(scene: &Scene, texture: TextureId) -> Check {
     in_range("texture", texture.0, &scene.textures)?;

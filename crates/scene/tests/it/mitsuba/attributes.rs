@@ -86,7 +86,7 @@ fn a_missing_attribute_is_an_error() {
 }
 
 #[test]
-fn a_shape_emits_only_vertex_colours_that_it_has() {
+fn a_shape_emits_only_attributes_that_it_has() {
     let lamp = |name| {
         let emitter = diffuse(name).replace("bsdf", "emitter").replace("diffuse", "area");
         scene(&mesh_shape("ply", &emitter.replace("reflectance", "radiance")))
@@ -94,7 +94,7 @@ fn a_shape_emits_only_vertex_colours_that_it_has() {
     assert!(lamp("vertex_color").with("mesh.ply", ply()).load().shapes[0].emission.is_some());
     let plain = lamp("vertex_color").with("mesh.ply", to_ply(&Mesh::cube(), "ascii"));
     assert!(plain.error().contains("has no attribute \"vertex_color\""));
-    assert!(lamp("face_heat").with("mesh.ply", ply()).error().ends_with("but no other attribute"));
+    assert!(lamp("face_heat").with("mesh.ply", ply()).load().shapes[0].emission.is_some());
 }
 
 #[test]
