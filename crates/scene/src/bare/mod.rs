@@ -204,8 +204,8 @@ impl Reader<'_> {
         let mut maps = Maps::new();
         for (&slot, map) in description.maps.iter().filter(|_| has_uvs) {
             let Some(path) = self.find(&map.name, &map.at)? else {
-                let cause = map.at.error(ErrorKind::Io, format!("cannot find {}", quoted(&map.name)));
-                self.scene.approximate(cause, "the texture is left out");
+                self.scene
+                    .notice(&map.at, &format!("cannot find {}; the texture is left out", quoted(&map.name)));
                 continue;
             };
             let image = self.images.file(path, map.encoding.unwrap_or(slot.encoding()), &map.at);

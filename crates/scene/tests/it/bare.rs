@@ -97,6 +97,11 @@ fn what_is_missing_or_unsupported_is_said() {
         "a.obj:1: cannot find \"My Things.mtl\"; its materials are grey"
     );
     assert_eq!(
+        notices(folder().with("My Things.mtl", "newmtl painted wood\nmap_Kd gone.png\nnewmtl glass")),
+        "My Things.mtl:2: cannot find \"gone.png\"; the texture is left out\n\
+         a.obj:18: no material is named \"lamp\"; its faces are grey"
+    );
+    assert_eq!(
         notices(folder().with("My Things.mtl", "newmtl painted wood\nmap_ORM a.png\nnewmtl glass")),
         "My Things.mtl:2: the unknown statement \"map_orm\" is ignored\n\
          a.obj:18: no material is named \"lamp\"; its faces are grey"
@@ -107,11 +112,6 @@ fn what_is_missing_or_unsupported_is_said() {
          a.obj:3: the faces of \"painted wood\" have no texture coordinates for its maps or anisotropy"
     );
     for (file, text, expected) in [
-        (
-            "My Things.mtl",
-            "newmtl lamp\nmap_Kd gone.png",
-            "My Things.mtl:2: cannot find \"gone.png\"; with --approximate, the texture is left out",
-        ),
         ("My Things.mtl", "newmtl lamp\nKd 0,5", "My Things.mtl:2: \"0,5\" is not a finite number"),
         (
             "My Things.mtl",

@@ -59,8 +59,8 @@ fn model(texture: &[u8]) -> Folder {
 fn accents_may_be_characters_of_their_own() {
     let folder = model("grün.pfm".as_bytes()).with("gru\u{308}n.pfm", grey_image(0.25));
     assert_eq!(grey(&folder.open("a.obj").unwrap()), 0.25);
-    let error = model(b"gr\xfcn.pfm").open("a.obj").unwrap_err();
-    assert_eq!(error.message, "cannot find \"gr\\xfcn.pfm\"; with --approximate, the texture is left out");
+    let notices = model(b"gr\xfcn.pfm").open("a.obj").unwrap().notices.concat();
+    assert!(notices.contains("cannot find \"gr\\xfcn.pfm\"; the texture is left out"), "{notices}");
 }
 
 #[cfg(target_os = "linux")]
