@@ -3,11 +3,12 @@
 //! The means only steer sampling. Where one is 0 although the texture is not, rays still find that light by themselves.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ops::{Add, Mul};
 
 use glam::{Affine2, DVec2, UVec2, Vec2, Vec3, Vec4};
 use rayon::prelude::*;
 use raywarp_scene::{
-    Channel, Encoding, Function, Image, ImageId, Pixels, Scene, Texture, TextureId, Wrap, luminance,
+    Channel, Encoding, Function, Image, ImageId, Mesh, Pixels, Scene, Texture, TextureId, Wrap, luminance,
     srgb_to_linear,
 };
 
@@ -16,17 +17,38 @@ const CELLS: usize = 1 << 23;
 const CELLS_OF_TABLE: [usize; 2] = [1 << 12, 1 << 22];
 
 /// A part of a surface.
-pub(super) struct Footprint {
+pub(super) struct Footprint<'a> {
     /// For each set of texture coordinates, points whose hull holds the part.
     pub uvs: [[Vec2; 4]; 4],
-    /// The mean of its vertex colours.
-    pub color: Vec4,
+    /// On a mesh: that, the triangle, and the weights of the triangle's corners in the middle of the part.
+    pub place: Option<(&'a Mesh, usize, Vec3)>,
 }
 
-impl Footprint {
-    /// The part with these texture coordinates in every set, and no vertex colours.
+impl Footprint<'_> {
+    /// The part with these texture coordinates in every set, on no mesh.
     pub fn plain(uvs: [Vec2; 4]) -> Self {
-        Self { uvs: [uvs; 4], color: Vec4::ONE }
+        Self { uvs: [uvs; 4], place: None }
+    }
+
+    /// The value in its middle of what the mesh has for each vertex, unless it has none.
+    fn interpolate<T: Copy + Add<Output = T> + Mul<f32, Output = T>>(
+        &self,
+        values: impl Fn(&Mesh) -> Option<&Vec<T>>,
+    ) -> Option<T> {
+        let (mesh, face, weights) = self.place?;
+        let [a, b, c] =
+            values(mesh).map(|values| mesh.triangles[face].map(|vertex| values[vertex as usize]))?;
+        Some(a * weights.x + b * weights.y + c * weights.z)
+    }
+
+    /// The mean of one of the mesh's attributes, unless it lacks that.
+    fn attribute(&self, number: u32) -> Option<Vec3> {
+        let (mesh, face, _) = self.place?;
+        let attribute = mesh.attributes.get(&number)?;
+        if attribute.is_by_face {
+            return Some(attribute.values[face]);
+        }
+        self.interpolate(|mesh| Some(&mesh.attributes[&number].values))
     }
 
     /// All of `[0, 1]²`.
@@ -121,8 +143,15 @@ impl<'a> Means<'a> {
             Texture::Map(input, function) => function.apply(part(input)),
             Texture::Checkerboard { color0, color1, to_uv } => color0
                 .lerp(color1, self.checkerboard.mean(footprint.uvs[0], to_uv, [Wrap::Repeat; 2], 1e-3, span)),
-            Texture::VertexColor(Channel::Alpha) => Vec3::splat(footprint.color.w),
-            Texture::VertexColor(_) => Vec3::splat(footprint.color.truncate().abs().max_element()),
+            Texture::VertexColor(channel) => {
+                let color = footprint.interpolate(|mesh| mesh.colors.as_ref()).unwrap_or(Vec4::ONE);
+                Vec3::splat(if channel == Channel::Alpha {
+                    color.w
+                } else {
+                    color.truncate().abs().max_element()
+                })
+            }
+            Texture::Attribute(number) => footprint.attribute(number).unwrap_or(Vec3::ONE),
             Texture::Projected { texture, .. } => self.color(texture, &Footprint::whole(), &mut 0.0),
             _ => Vec3::ONE,
         }

@@ -133,7 +133,7 @@ impl<'a> Faces<'a> {
     }
 
     /// The part of a face onto which the square with these corners, by rows, is mapped when the face is sampled.
-    pub fn footprint(&self, face: usize, square: [Vec2; 4]) -> Footprint {
+    pub fn footprint(&self, face: usize, square: [Vec2; 4]) -> Footprint<'a> {
         match self.shape.geometry {
             Geometry::Sphere => {
                 Footprint::plain(square.map(|at| at.with_y((1.0 - 2.0 * at.y).acos() * FRAC_1_PI)))
@@ -147,8 +147,9 @@ impl<'a> Faces<'a> {
                     let [a, b, c] = self.uvs(face, set);
                     folded.map(|at| a + (b - a) * at.x + (c - a) * at.y)
                 };
-                let ([a, b, c], middle) = (self.rare_corners(face).colors, folded.iter().sum::<Vec2>() / 4.0);
-                Footprint { uvs: [0, 1, 2, 3].map(uvs), color: a + (b - a) * middle.x + (c - a) * middle.y }
+                let middle = folded.iter().sum::<Vec2>() / 4.0;
+                let weights = Vec3::new(1.0 - middle.x - middle.y, middle.x, middle.y);
+                Footprint { uvs: [0, 1, 2, 3].map(uvs), place: self.mesh.map(|mesh| (mesh, face, weights)) }
             }
         }
     }

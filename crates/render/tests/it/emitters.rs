@@ -90,6 +90,7 @@ fn an_emitter_may_read_its_mesh_attributes() {
         let (mut scene, mut mesh) = (Scene::default(), Mesh::rectangle());
         let values = [Vec3::X, vec3(0.2, 3.0, 0.0), Vec3::ZERO, Vec3::ONE][..count].to_vec();
         mesh.attributes.insert(7, Attribute { is_by_face, values });
+        // The lamp is not the first shape, whose attributes a lost number would name.
         add_shape(&mut scene, Geometry::Disk, place(0.1, 9.0 * Vec3::Z), 0.0);
         let geometry = Geometry::Mesh(scene.add_mesh(mesh));
         add_lamp(&mut scene, geometry, place(2.0, Vec3::NEG_Z), Texture::Attribute(7));
