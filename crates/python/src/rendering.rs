@@ -69,6 +69,11 @@ impl Cache {
             request.run(self.update(scene, device)?, scene, watch)
         });
         (scene.film, scene.settings) = own;
+        if let Some(notice) = self.renderer.as_ref().and_then(Renderer::notice) {
+            let py = device.py();
+            py.import("warnings")?
+                .call_method1("warn", (notice, py.import("raywarp.errors")?.getattr("Notice")?))?;
+        }
         result
     }
 
