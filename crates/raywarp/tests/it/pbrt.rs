@@ -1,27 +1,32 @@
 //! Real scenes, against renders by pbrt-v4.
 //!
-//! pbrt is spectral and its images are still noisy, so this compares the luminance of large blocks.
+//! pbrt is spectral and its images are still noisy, so this compares the colours of blocks of about 100 pixels.
 
 use raywarp::render::Renderer;
 use raywarp::runtime::Device;
-use raywarp::scene::{self, Image, LoadOptions, luminance, output};
+use raywarp::scene::glam::Vec3;
+use raywarp::scene::{self, Image, LoadOptions, output};
 use raywarp_testing::{shared, unpack_scene};
 
 /// The blocks along each side of an image.
-const SIDE: u32 = 3;
+const SIDE: u32 = 8;
 
-/// The sum of the luminance in each block.
-fn blocks(image: &Image) -> Vec<f32> {
-    let mut sums = vec![0.0; (SIDE * SIDE) as usize];
+/// The sum of the colours in each block.
+fn blocks(image: &Image) -> Vec<Vec3> {
+    let mut sums = vec![Vec3::ZERO; (SIDE * SIDE) as usize];
     for (x, y) in (0..image.height).flat_map(|y| (0..image.width).map(move |x| (x, y))) {
-        sums[(y * SIDE / image.height * SIDE + x * SIDE / image.width) as usize] +=
-            luminance(image.texel(x, y));
+        sums[(y * SIDE / image.height * SIDE + x * SIDE / image.width) as usize] += image.texel(x, y);
     }
     sums
 }
 
-/// The mean must be within 3%, and each block within `block_tolerance`.
-fn check(name: &str, spp: u32, block_tolerance: f32) {
+/// The greatest difference in any channel, as a share of the reference's brightest channel.
+fn error(ours: Vec3, theirs: Vec3) -> f32 {
+    (ours - theirs).abs().max_element() / theirs.max_element()
+}
+
+/// The tolerances are for the [`error`] of the whole image, of the median block and of the worst block.
+fn check(name: &str, spp: u32, tolerances: [f32; 3]) {
     let Some(reference) = shared(&format!("references/pbrt/{name}.exr")) else { return };
     let Some(folder) = unpack_scene(name) else { return };
     let reference = output::read(reference).unwrap();
@@ -32,37 +37,39 @@ fn check(name: &str, spp: u32, block_tolerance: f32) {
     assert_eq!(rendering.invalid_paths, 0);
 
     let (ours, theirs) = (blocks(&rendering.image), blocks(&reference));
-    let mean_error = ours.iter().sum::<f32>() / theirs.iter().sum::<f32>() - 1.0;
-    let errors = Vec::from_iter(ours.iter().zip(theirs).map(|(ours, theirs)| ours / theirs - 1.0));
-    println!("{name}: mean {mean_error:.4}, blocks {errors:.3?}");
-    assert!(mean_error.abs() < 0.03 && errors.iter().all(|error| error.abs() < block_tolerance));
+    let mut errors = Vec::from_iter(ours.iter().zip(&theirs).map(|(&ours, &theirs)| error(ours, theirs)));
+    errors.sort_by(f32::total_cmp);
+    let found =
+        [error(ours.iter().sum(), theirs.iter().sum()), errors[errors.len() / 2], errors[errors.len() - 1]];
+    println!("{name}: {found:.4?}");
+    assert!(found.iter().zip(tolerances).all(|(&found, tolerance)| found < tolerance), "{found:?}");
 }
 
 #[test]
 fn cornell_box() {
-    // An orange light on a red wall is 10% brighter in RGB than with spectra.
-    check("cornell-box", 8, 0.1);
+    // An orange light on a red wall is 11% brighter in RGB than with spectra.
+    check("cornell-box", 64, [0.009, 0.02, 0.12]);
 }
 
 #[test]
 fn coffee() {
-    check("coffee", 16, 0.05);
+    check("coffee", 256, [0.005, 0.007, 0.02]);
 }
 
 #[test]
 fn staircase2() {
-    check("staircase2", 16, 0.08);
+    check("staircase2", 128, [0.012, 0.012, 0.06]);
 }
 
 #[test]
 fn kitchen() {
-    check("kitchen", 8, 0.1);
+    check("kitchen", 256, [0.005, 0.01, 0.06]);
 }
 
 #[test]
 fn classroom() {
     // The sun's reflections in the desks are fireflies in both images.
-    check("classroom", 64, 0.12);
+    check("classroom", 512, [0.012, 0.025, 0.12]);
 }
 
 #[test]
@@ -76,6 +83,6 @@ fn a_light_with_an_alpha_of_zero_shines_but_is_not_seen() {
     std::fs::write(&file, text).unwrap();
     let scene = scene::load(&file, &LoadOptions::default()).unwrap();
     let image = Renderer::new(&scene, &Device::cpu()).unwrap().render().unwrap().image;
-    let mean = blocks(&image).iter().sum::<f32>() / 16.0;
+    let mean = blocks(&image).iter().sum::<Vec3>().y / 16.0;
     assert!((mean - 0.25).abs() < 2e-3, "{mean}");
 }
