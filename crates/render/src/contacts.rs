@@ -70,8 +70,10 @@ pub(crate) fn find(scene: &Scene, geometry: &Geometry, materials: &Materials) ->
                 contact.yields[usize::from(is_from_behind)] |= bit;
             }
         }
-        (contact.touches, contact.margin) =
-            (contact.touches | bit, contact.margin.max(2.0 * LIKELY_ERROR * other.margin));
+        contact.touches |= bit;
+        if have_no_gap(&own, &other) {
+            contact.margin = contact.margin.max(2.0 * LIKELY_ERROR * other.margin);
+        }
     }
     let widen = |mask: u32| if mask.count_ones() >= MANY_ORIENTATIONS { u32::MAX } else { mask };
     for contact in &mut contacts {
@@ -149,6 +151,15 @@ fn point_on(scene: &Scene, shape: &Shape, number: usize, count: usize) -> Option
     };
     let normal = (shape.to_world.matrix3.inverse().transpose() * normal).try_normalize()?;
     Some((shape.to_world.transform_point3(point), normal))
+}
+
+/// Whether two surfaces that a ray cannot tell apart also lie in one place, as closely as their own coordinates tell. Along an
+/// axis that is far more closely, and a ray that cleared the other surface by its error would step over a real gap.
+fn have_no_gap(own: &Surface, other: &Surface) -> bool {
+    let normal = own.geometric_normal.abs();
+    let slant = (normal.element_sum() - normal.max_element()).min(1.0);
+    (own.position - other.position).dot(own.geometric_normal).abs()
+        <= own.margin + slant * LIKELY_ERROR * other.margin
 }
 
 /// Whether neither side of a place of contact is the inside of one of the two shapes.

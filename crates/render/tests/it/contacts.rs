@@ -155,7 +155,7 @@ fn a_contact_shadow_does_not_depend_on_the_size_of_the_ground() {
 
 #[test]
 fn light_from_below_a_huge_ground_does_not_reach_what_floats_close_above_it() {
-    let mut scene = contact_shadow(|scene| (rectangle(scene), place(1000.0, Vec3::ZERO)));
+    let mut scene = contact_shadow(|scene| (rectangle(scene), place(1e5, Vec3::ZERO)));
     scene.shapes[1].material = scene.shapes[0].material;
     (scene.shapes[1].flip_normals, scene.settings.spp) = (true, 16);
     scene.lights = vec![Light::Distant { direction: Vec3::Z, irradiance: Vec3::ONE }];
