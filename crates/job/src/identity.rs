@@ -53,6 +53,9 @@ pub struct Identity {
     former_fingerprints: Vec<String>,
     /// What the user chose besides, in words that a refusal can quote.
     settings: BTreeMap<String, String>,
+    /// The values that the first release took from the same subject, where they differ. They too count only for its work.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    former_settings: BTreeMap<String, String>,
     /// The versions of the estimator that made the samples. Work of different versions still belongs together.
     #[serde(default = "first_estimator")]
     pub(crate) estimators: BTreeSet<u32>,
@@ -67,12 +70,13 @@ impl Identity {
     /// The identity of a job on a `subject`, such as `scene`. It is the same subject if any fingerprint is.
     pub fn new(subject: &str, fingerprints: impl IntoIterator<Item = Digest>) -> Self {
         let fingerprints = fingerprints.into_iter().map(|digest| digest.to_string()).collect();
-        let (former_fingerprints, settings) = Default::default();
+        let (former_fingerprints, settings, former_settings) = Default::default();
         Self {
             subject: subject.to_owned(),
             fingerprints,
             former_fingerprints,
             settings,
+            former_settings,
             estimators: first_estimator(),
         }
     }
@@ -81,6 +85,13 @@ impl Identity {
     #[must_use]
     pub fn formerly(mut self, fingerprints: impl IntoIterator<Item = Digest>) -> Self {
         self.former_fingerprints.extend(fingerprints.into_iter().map(|digest| digest.to_string()));
+        self
+    }
+
+    /// Adds the names and values of settings that the first release took from the subject.
+    #[must_use]
+    pub fn formerly_with<'a>(mut self, settings: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        self.former_settings.extend(settings.into_iter().map(|(name, value)| (name.into(), value.into())));
         self
     }
 
@@ -110,16 +121,24 @@ impl Identity {
         for name in self.settings.keys().chain(wanted.settings.keys()) {
             let [own, other] = [self, wanted]
                 .map(|identity| identity.settings.get(name).map_or("the default", String::as_str));
-            if own != other {
+            let was = |one: &Self, old: &Self, value| {
+                old.is_of_first_release()
+                    && one.former_settings.get(name).is_some_and(|former| former == value)
+            };
+            if own != other && !was(self, wanted, other) && !was(wanted, self, own) {
                 let [name, own, other] = [name, own, other].map(str::escape_debug);
                 return Some(format!("its {name} is {own}, not {other}"));
             }
         }
         let knows = |one: &Self, other: &Self| {
-            let former = one.former_fingerprints.iter().filter(|_| other.estimators == first_estimator());
+            let former = one.former_fingerprints.iter().filter(|_| other.is_of_first_release());
             one.fingerprints.iter().chain(former).any(|own| other.fingerprints.contains(own))
         };
         let is_same = knows(self, wanted) || knows(wanted, self);
         (!is_same).then(|| format!("it is of another {}", wanted.subject))
+    }
+
+    fn is_of_first_release(&self) -> bool {
+        self.estimators == first_estimator()
     }
 }

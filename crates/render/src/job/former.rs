@@ -1,6 +1,6 @@
-//! The files that the first release read for a scene, where it read fewer than this one.
+//! What the first release made of a scene's files, where that differs, so that its checkpoints and shards still fit.
 //!
-//! Its checkpoints and shards know a scene by a digest of just those. It read no MTL library for a Mitsuba scene or for an
+//! They know a scene by a digest of the files that it read. It read no MTL library for a Mitsuba scene or for an
 //! OBJ file without `mtllib`, and of a library's maps none under a newer statement or in a legacy code page. A wrong guess
 //! here can only fail to match, since the digest covers the names and contents of the files.
 
@@ -9,6 +9,23 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const NEWER_STATEMENTS: [&str; 4] = ["map_emissive", "map_normal", "map_pc", "map_pcr"];
+const WRAPPING_INTEGRATORS: [&str; 6] = ["aov", "moment", "stokes", "multichannel", "adaptive", "irrcache"];
+
+/// The settings that it took from a scene with these files. It left out a Mitsuba integrator that is inside another, and
+/// the direct integrator that Mitsuba 0.x implies where none is named.
+pub fn settings(paths: &[PathBuf]) -> Vec<(&'static str, &'static str)> {
+    let documents = text_of(paths, "xml");
+    let words_of = |start: &'static str| {
+        documents.split(start).skip(1).filter_map(|rest| rest.split('>').next()).flat_map(words)
+    };
+    let is_wrapped = words_of("<integrator").any(|word| WRAPPING_INTEGRATORS.contains(&word));
+    let is_implied =
+        words_of("<integrator").next().is_none() && words_of("<scene").any(|word| word.starts_with("0."));
+    match is_wrapped || is_implied {
+        true => vec![("greatest depth", "-1"), ("roulette", "auto")],
+        false => Vec::new(),
+    }
+}
 
 /// Each selection of `paths` that it may have read, as a flag for each path. The first path is the scene's own file.
 pub fn selections(paths: &[PathBuf]) -> Vec<Vec<bool>> {

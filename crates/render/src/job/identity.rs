@@ -37,6 +37,7 @@ pub fn of(job: &Job) -> Identity {
     // These are all that may be changed after loading. Whatever else changes a sample is among the options.
     Identity::new("scene", files.into_iter().chain([model]))
         .formerly(former.unwrap_or_default())
+        .formerly_with(former::settings(&origin.files))
         .by_estimators([crate::ESTIMATOR_VERSION])
         .with("resolution", format_args!("{}x{}", size.x, size.y))
         .with("seed", settings.seed)

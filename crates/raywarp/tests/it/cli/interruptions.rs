@@ -10,6 +10,8 @@ use std::time::Duration;
 use super::Folder;
 
 const BOX: &str = "render --resolution 32x24 --device scalar -o a.exr";
+/// For tests that wait for many passes, each of which is up to four times as long as the last.
+const SHALLOW_BOX: &str = "render --resolution 32x24 --device scalar -o a.exr --max-depth 2";
 const ENDLESS: &str = "--spp 4000000000";
 const CHECKPOINT: &str = "--checkpoint state --checkpoint-interval 1ms";
 
@@ -116,10 +118,10 @@ fn a_signal_gives_the_result_so_far() {
 #[test]
 fn under_nohup_a_closed_terminal_changes_nothing() {
     let folder = Folder::new();
-    let script = format!("trap '' HUP; exec \"$0\" {BOX} {ENDLESS} {CHECKPOINT}");
+    let script = format!("trap '' HUP; exec \"$0\" {SHALLOW_BOX} {ENDLESS} {CHECKPOINT}");
     let mut job = Running(folder.shell(&script)).until(|| folder.state().is_some());
     job.signal("HUP");
-    for _ in 0..4 {
+    for _ in 0..3 {
         let before = folder.state();
         job = job.until(|| folder.state() != before);
     }
@@ -129,13 +131,13 @@ fn under_nohup_a_closed_terminal_changes_nothing() {
 #[test]
 fn a_partial_image_replaces_only_an_earlier_one_of_its_job() {
     let folder = Folder::new();
-    let interrupt = || folder.start(&format!("{BOX} {ENDLESS} --stats s.json")).stop("INT").1;
+    let interrupt = || folder.start(&format!("{SHALLOW_BOX} {ENDLESS} --stats s.json")).stop("INT").1;
     interrupt();
     let first = folder.read("a.exr");
     interrupt();
     assert!(folder.read("a.exr") != first && folder.count_names("partial") == 0);
 
-    folder.succeed(&format!("{BOX} --spp 1"));
+    folder.succeed(&format!("{SHALLOW_BOX} --spp 1"));
     fs::set_permissions(folder.0.path().join("a.exr"), fs::Permissions::from_mode(0o600)).unwrap();
     folder.write("a.partial.exr", "of another job");
     let finished = folder.read("a.exr");
@@ -145,7 +147,7 @@ fn a_partial_image_replaces_only_an_earlier_one_of_its_job() {
         assert_eq!(folder.mode("a.partial-2.exr"), 0o600);
     }
     let so_far = folder.pixels("a.partial-2.exr");
-    folder.succeed(&format!("{BOX} --spp {} {CHECKPOINT}", folder.stats()["spp"]));
+    folder.succeed(&format!("{SHALLOW_BOX} --spp {} {CHECKPOINT}", folder.stats()["spp"]));
     assert_eq!(folder.pixels("a.exr"), so_far);
     assert_eq!(folder.names(), ["a.exr", "a.partial.exr", "s.json", "sky.xml", "state"]);
     assert_eq!(folder.read("a.partial.exr"), b"of another job");

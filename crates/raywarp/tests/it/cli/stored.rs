@@ -11,10 +11,8 @@ use raywarp::scene::output::{self, Channels};
 use super::Folder;
 
 const CHANGE: &str = "predate a change to the estimator";
-/// Each scene has a checkpoint and a shard of its first 2 samples. The first release gave the Mitsuba 0.5 file,
-/// which names no integrator, paths of any length.
-const SHEETS: [(&str, &str); 4] =
-    [("xml", "--max-depth -1"), ("pbrt", ""), ("obj", ""), ("gltf", "--layers")];
+/// Each scene has a checkpoint and a shard of its first 2 samples.
+const SHEETS: [(&str, &str); 4] = [("xml", ""), ("pbrt", ""), ("obj", ""), ("gltf", "--layers")];
 
 impl Folder {
     /// One that holds those files.
@@ -106,6 +104,16 @@ fn a_file_that_only_this_release_reads_counts_only_for_its_own_checkpoints() {
     for scene in ["twin", "glow"] {
         folder.refuse(&resume(scene), &["another scene"]);
     }
+}
+
+#[test]
+fn a_depth_that_only_this_release_reads_refuses_no_old_checkpoint() {
+    let folder = Folder::with_fixtures();
+    let resume =
+        "render nested.xml --approximate --resolution 3x2 --device scalar --checkpoint nested.checkpoint";
+    assert!(folder.succeed(resume).stderr.contains(CHANGE));
+    let outcome = folder.run(&format!("{resume} --max-depth 3"));
+    assert!(outcome.status == Some(1) && outcome.stderr.contains("greatest depth"), "{}", outcome.stderr);
 }
 
 #[test]
