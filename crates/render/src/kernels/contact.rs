@@ -53,17 +53,21 @@ pub struct Contacts {
 pub(super) enum Contest {
     /// There is none under way.
     Open,
-    /// The ray goes through a surface of this [rank](Role::rank), and looks for a higher one.
-    Probing(u32),
+    /// The ray has `passed` some surfaces, of which the first had this [`rank`](Role::rank), and looks for a higher one.
+    Probing { rank: u32, passed: u32 },
     /// There was none, and the ray goes back to the surface.
     Settled,
 }
 
 impl Contest {
-    /// Turns a probe into the ray that finds the surface that it went through.
+    /// If it is probing, lets `ray` find again the surfaces that it has passed.
     #[inline]
-    pub fn give_up(probe: &mut Ray) -> Self {
-        probe.skip = probe.skip.without_latest();
+    pub fn settle(self, ray: &mut Ray) -> Self {
+        if let Self::Probing { passed, .. } = self {
+            for _ in 0..passed {
+                ray.skip = ray.skip.without_latest();
+            }
+        }
         Self::Settled
     }
 }
@@ -114,13 +118,20 @@ impl Contacts {
                     return Contest::Open;
                 }
                 *ray = surface.pass(ray, t);
-                Contest::Probing(rank)
+                Contest::Probing { rank, passed: 1 }
             }
-            Contest::Probing(rank_to_beat) => {
-                let is_there =
-                    t < ray.skip.reach + surface.along(ray.direction, 2.0 * LIKELY_ERROR * surface.margin);
-                let settled = Contest::give_up(ray);
-                if is_there && rank > rank_to_beat { Contest::Open } else { settled }
+            Contest::Probing { rank: rank_to_beat, passed } => {
+                if t < ray.skip.reach + surface.along(ray.direction, 2.0 * LIKELY_ERROR * surface.margin) {
+                    if rank > rank_to_beat {
+                        contest.settle(ray);
+                        return Contest::Open;
+                    }
+                    if !ray.skip.is_full() {
+                        *ray = surface.pass(ray, t);
+                        return Contest::Probing { rank: rank_to_beat, passed: passed + 1 };
+                    }
+                }
+                contest.settle(ray)
             }
             Contest::Settled => Contest::Open,
         }

@@ -129,7 +129,7 @@ impl Path {
         }
         let Some(hit) = hit else {
             if self.is_probing(world) {
-                self.contest = Contest::give_up(&mut self.ray);
+                self.contest = self.contest.settle(&mut self.ray);
                 return Step { continues: true, ..Step::END };
             }
             self.escape(world);
@@ -214,7 +214,7 @@ impl Path {
     /// Whether the ray only looks for another surface in the place of the last one, so that a miss does not end the path.
     #[inline]
     pub fn is_probing(&self, world: &World) -> bool {
-        world.contacts.reorder.0 && matches!(self.contest, Contest::Probing(_))
+        world.contacts.reorder.0 && matches!(self.contest, Contest::Probing { .. })
     }
 
     /// The light found so far. It is not [valid](is_valid) if any step went wrong.

@@ -107,7 +107,8 @@ fn a_gpu_orders_surfaces_in_one_place_as_the_cpu_does() {
     let mut scene = turn(block_on_a_floor(true));
     scene.lights.push(Light::Constant { radiance: Vec3::ONE });
     scene.settings.spp = 2;
-    check_same_paths(&scene, &device);
+    // Whether a ray has to look for the other surface depends on rounding, and so does the number of rays.
+    check_same_image(&scene, &device);
 }
 
 #[test]

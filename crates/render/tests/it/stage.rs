@@ -100,16 +100,23 @@ pub fn mean(scene: &Scene) -> f32 {
     mean_color(scene).x
 }
 
-/// Checks that `device` gives the CPU's image.
+/// Checks that `device` gives the CPU's image, by as many rays.
 #[track_caller]
 pub fn check_same_paths(scene: &Scene, device: &Device) {
+    let [cpu, gpu] = check_same_image(scene, device);
+    assert_near(gpu.rays as f32, cpu.rays as f32, 0.01);
+}
+
+/// Checks that `device` gives the CPU's image, and gives both renders.
+#[track_caller]
+pub fn check_same_image(scene: &Scene, device: &Device) -> [Rendering; 2] {
     let (cpu, gpu) = (render(scene), Renderer::new(scene, device).unwrap().render().unwrap());
     let [expected, found] = [&cpu, &gpu].map(|rendering| rendering.image.to_rgb());
     let different = expected.iter().zip(&*found).filter(|(a, b)| (*a - *b).abs() > 0.01 * *a).count();
     // Rounding sends a few paths another way.
     assert!(different < expected.len() / 100, "{different} of {} values differ", expected.len());
-    assert_near(gpu.rays as f32, cpu.rays as f32, 0.01);
     assert_eq!(gpu.invalid_paths, 0);
+    [cpu, gpu]
 }
 
 #[track_caller]
