@@ -108,7 +108,7 @@ fn role(scene: &Scene, materials: &Materials, shape: &Shape) -> Role {
         && (*material == scene::Material::Null || material.refraction(scene).is_some())
     {
         Role::Boundary
-    } else if shape.emission.is_some() || materials.is_see_through(shape.material.0) {
+    } else if shape.emission.is_some() || materials.passes_light(shape.material.0) {
         Role::Decal
     } else {
         Role::Opaque

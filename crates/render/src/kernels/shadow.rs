@@ -48,7 +48,7 @@ impl Shadow {
     #[inline]
     fn may_pass(&self, world: &World, hit: &Hit) -> bool {
         (world.has_holes() || self.passes_panes(world))
-            && world.materials.is_see_through(world.material(world.geometry.shape(hit)))
+            && world.materials.passes_light(world.material(world.geometry.shape(hit)))
     }
 
     /// Goes from surface to surface, since the media between them depend on their order.

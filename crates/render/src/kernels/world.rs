@@ -216,6 +216,6 @@ impl World {
     /// Whether a segment of a path may go on through `shape`.
     #[inline]
     pub(super) fn is_see_through(&self, shape: u32) -> bool {
-        (self.has_holes() || self.has_panes()) && self.materials.is_see_through(self.material(shape))
+        (self.has_holes() || self.has_panes()) && self.materials.passes_light(self.material(shape))
     }
 }

@@ -56,9 +56,15 @@ impl Materials {
         self.has_panes() && self.veils[material as usize].flags & PANE != 0
     }
 
-    /// Whether light can go straight through `material`, by holes or as through a pane.
+    /// Whether [`transparency`](Self::transparency) can be above 0.
     #[inline]
     pub fn is_see_through(&self, material: u32) -> bool {
+        self.has_holes() && self.veils[material as usize].flags & HOLES != 0
+    }
+
+    /// Whether light can go straight through `material`, by holes or as through a pane.
+    #[inline]
+    pub fn passes_light(&self, material: u32) -> bool {
         (self.has_holes() || self.has_panes()) && self.veils[material as usize].flags & (HOLES | PANE) != 0
     }
 
