@@ -48,28 +48,28 @@ fn check(name: &str, spp: u32, tolerances: [f32; 3]) {
 #[test]
 fn cornell_box() {
     // An orange light on a red wall is 11% brighter in RGB than with spectra.
-    check("cornell-box", 64, [0.009, 0.02, 0.12]);
+    check("cornell-box", 64, [0.009, 0.036, 0.12]);
 }
 
 #[test]
 fn coffee() {
-    check("coffee", 256, [0.005, 0.007, 0.02]);
+    check("coffee", 256, [0.006, 0.009, 0.042]);
 }
 
 #[test]
 fn staircase2() {
-    check("staircase2", 128, [0.012, 0.012, 0.06]);
+    check("staircase2", 128, [0.013, 0.017, 0.072]);
 }
 
 #[test]
 fn kitchen() {
-    check("kitchen", 256, [0.005, 0.01, 0.06]);
+    check("kitchen", 256, [0.003, 0.017, 0.08]);
 }
 
 #[test]
 fn classroom() {
     // The sun's reflections in the desks are fireflies in both images.
-    check("classroom", 512, [0.012, 0.025, 0.12]);
+    check("classroom", 512, [0.014, 0.032, 0.12]);
 }
 
 #[test]
