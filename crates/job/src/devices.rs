@@ -6,6 +6,9 @@ use std::time::{Duration, Instant};
 
 use raywarp_runtime::{Device, Error, Limits, Selector};
 
+/// A thread that opens devices.
+type Opener = JoinHandle<Result<Vec<Device>, Error>>;
+
 /// A machine with no GPU usually finds that out within this time, and one with a GPU takes several times as long to open it.
 const TIME_TO_FIND_NO_GPU: Duration = Duration::from_millis(60);
 
@@ -15,7 +18,7 @@ pub struct Devices {
     /// What is to be opened, until that starts.
     wanted: Option<(Selector, Limits)>,
     /// The thread that opens them, and when it started.
-    opening: Option<(JoinHandle<Result<Vec<Device>, Error>>, Instant)>,
+    opening: Option<(Opener, Instant)>,
     open: Result<Vec<Device>, Error>,
     /// Whether what is not open yet may be a GPU.
     expects_a_gpu: bool,

@@ -65,7 +65,8 @@ fn every_light_shines_through_every_kind_of_pane() {
         let (material, opacity) = (thin_dielectric(scene), scene.add_scalar(0.5));
         scene.add_material(Material::Mask { opacity, material })
     };
-    let panes: [(fn(&mut Scene) -> MaterialId, f32); 6] = [
+    type Maker = fn(&mut Scene) -> MaterialId;
+    let panes: [(Maker, f32); 6] = [
         (thin_dielectric, SHEET),
         (masked, 0.5 + 0.5 * SHEET),
         (|scene| glass(scene, 1.0), 1.0),

@@ -30,7 +30,9 @@ GLAM += ["Mat2", "Mat3", "Mat4", "Quat"]
 
 def member(declaration: str) -> Iterator[tuple[str, str]]:
     """The receiver and the name of a function or constant."""
-    if function := re.search(r"fn (\w+)[^(]*\(\s*(&(?:'\w+ )?(?:mut )?)?(?:mut )?(self\b(?!:))?", declaration):
+    if function := re.search(
+        r"fn (\w+)[^(]*\(\s*(&(?:'\w+ )?(?:mut )?)?(?:mut )?(self\b(?!:))?", declaration
+    ):
         name, borrow, has_self = function.groups()
         yield ("path" if not has_self else "self" if not borrow else "&mut" if "mut" in borrow else "&"), name
     elif constant := re.search(r"const (\w+):", declaration):
@@ -62,7 +64,9 @@ def of_trait(file: Path) -> Iterator[tuple[str, str]]:
 
 def main() -> None:
     sysroot = subprocess.check_output(["rustc", "--print", "sysroot"], text=True).strip()
-    members = {name: of_std(Path(sysroot, f"share/doc/rust/html/std/{page}.html")) for name, page in PAGES.items()}
+    members = {
+        name: of_std(Path(sysroot, f"share/doc/rust/html/std/{page}.html")) for name, page in PAGES.items()
+    }
     members |= {name: of_glam(Path(sys.argv[1]), name) for name in GLAM}
     members["FloatExt"] = of_trait(Path(sys.argv[1], "float.rs"))
     owners: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -72,7 +76,9 @@ def main() -> None:
     groups: dict[tuple[str, str], list[str]] = defaultdict(list)
     for (receiver, name), types in sorted(owners.items()):
         groups[" ".join(types), receiver].append(name)
-    print("# Written by members.py. A line has owners, how their members take `self`, and the members' names.")
+    print(
+        "# Written by members.py. A line has owners, how their members take `self`, and the members' names."
+    )
     for (heading, receiver), names in sorted(groups.items()):
         for line in textwrap.wrap(" ".join(names), 200):
             print(f"{heading} | {receiver} | {line}")

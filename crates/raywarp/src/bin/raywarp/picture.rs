@@ -84,7 +84,7 @@ impl Arguments {
 pub fn warn_of_invalid_paths(Rendering { paths, invalid_paths, .. }: &Rendering) {
     if *invalid_paths > 0 {
         tell(format_args!(
-            "warning: {invalid_paths} of {paths} paths overflowed or were not a number, and count as black"
+            "warning: {invalid_paths} of {paths} paths overflowed, were not a number or were inside too many solids, and count as black"
         ));
     }
 }
