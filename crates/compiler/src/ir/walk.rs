@@ -160,6 +160,26 @@ impl Function {
 }
 
 impl Module {
+    /// How deeply branches nest in a module without recursion, once every call is inlined.
+    pub fn branch_depth(&self) -> usize {
+        fn of_body(body: &[Stmt], of_function: &[usize]) -> usize {
+            let of_statement = |stmt: &Stmt| {
+                let inner = stmt.bodies().map(|body| of_body(body, of_function)).max().unwrap_or(0);
+                match stmt {
+                    Stmt::Call { function, .. } => of_function[function.index()],
+                    Stmt::If { .. } | Stmt::Switch { .. } => inner + 1,
+                    _ => inner,
+                }
+            };
+            body.iter().map(of_statement).max().unwrap_or(0)
+        }
+        let mut of_function = vec![0; self.functions.len()];
+        for id in self.callees_first() {
+            of_function[id.index()] = of_body(&self.functions[id.index()].body, &of_function);
+        }
+        of_function[self.entry.index()]
+    }
+
     /// The functions that the entry reaches, itself last. Each comes after those that it calls, except where
     /// a call closes a cycle.
     pub fn callees_first(&self) -> Vec<FunctionId> {

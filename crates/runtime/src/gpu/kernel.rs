@@ -22,6 +22,9 @@ use crate::{Error, Program};
 /// Names a folder that receives the IR and the SPIR-V of each pipeline.
 const DUMP_VARIABLE: &str = "RAYWARP_DUMP";
 
+/// lavapipe silently miscompiles branches that nest more than 80 deep, and a shader's entry point adds a few.
+const LAVAPIPE_BRANCH_DEPTH: usize = 72;
+
 #[derive(Debug)]
 pub(crate) struct Kernel {
     pub(super) shader: Arc<Shader>,
@@ -56,6 +59,13 @@ impl Kernel {
             let shader = Shader::new(module.unwrap_or_else(|| program.module().clone()));
             Ok::<_, Error>((shader.map_err(Error::compile)?, lanes))
         })?;
+        let depth = shader.module().branch_depth();
+        if depth > LAVAPIPE_BRANCH_DEPTH && context.info.name.contains("llvmpipe") {
+            return Err(Error::compile(format!(
+                "its branches nest {depth} deep, and lavapipe gives wrong results past {LAVAPIPE_BRANCH_DEPTH}; \
+                 write a long chain of `else if` as a `match` or a `switch`, or use another device"
+            )));
+        }
         let constants = Vec::from_iter(shader.module().memories.iter().map(|memory| match &memory.kind {
             MemoryKind::Constant(words) => words.clone().into(),
             _ => Table::default(),

@@ -242,3 +242,24 @@ fn arguments_must_fit_the_program() {
     assert!(message(3, arguments(1, &input, &mut short)).ends_with("a `&mut` buffer has 2"));
     assert!(message(1, arguments(1, &input, &mut huge)).ends_with("a buffer must be under 16 GiB"));
 }
+
+#[test]
+fn a_long_chain_of_branches_is_right_or_refused() {
+    let Some(device) = gpu() else { return };
+    for depth in [70, 90] {
+        let mut text = String::from("memory @out own 1\nentry fn main(%i:u32) {\n");
+        for arm in 0..depth {
+            writeln!(
+                text,
+                "%is{arm}:bool = eq %i, {arm}\nif %is{arm} {{\nstore @out[%i] {}\n}} else {{",
+                arm * arm
+            )
+            .unwrap();
+        }
+        text += &"}\n".repeat(depth as usize + 1);
+        match run(&device, depth, &program(&text), &[], &[vec![0; depth as usize]]) {
+            Ok(buffers) => assert_eq!(buffers[0], Vec::from_iter((0..depth).map(|arm| arm * arm))),
+            Err(error) => assert!(depth == 90 && error.to_string().contains("nest 90 deep"), "{error}"),
+        }
+    }
+}
