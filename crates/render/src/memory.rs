@@ -6,8 +6,8 @@ use raywarp_scene::{Image, Light, Mesh, Pixels, Scene};
 use crate::accel::{self, Footprint, Layout};
 use crate::kernels::film::Sum;
 use crate::kernels::texture;
-use crate::lights;
 use crate::totals::LAYERED_PLANES;
+use crate::{guiding, lights};
 
 /// What the tables of materials, lights and media hold for each shape.
 const BYTES_A_SHAPE: u64 = 16;
@@ -71,7 +71,7 @@ impl Memory {
         // The host holds the scene as it was loaded, and all that is built from it, to the end.
         let held = PROGRAM_BYTES + loaded_bytes(scene) + built + shapes + textures + lights;
         let building = held + scratch.max(retained + emitter_scratch);
-        let running = held + retained + COMPILER_BYTES;
+        let running = held + retained + COMPILER_BYTES + guiding::memory(scene);
         let [short, long] = if is_on_cpu {
             // SIMD lanes read copies of the tables, and the film is fetched from them a plane at a time.
             let copy = |bytes| if Device::cpu().widest().is_native() { 0 } else { bytes };

@@ -124,6 +124,12 @@ pub enum BuildError {
     OutOfMemory,
 }
 
+/// The number of triangles, shapes and instances.
+pub(crate) fn size(scene: &Scene) -> u32 {
+    let triangle_count: usize = scene.meshes.iter().map(|mesh| mesh.triangles.len()).sum();
+    u32::try_from(triangle_count + scene.shapes.len() + scene.instances.len()).unwrap_or(u32::MAX)
+}
+
 /// Builds the geometry of a scene that passes [`Scene::validate`], on all of rayon's threads.
 pub fn build(scene: &Scene, layout: Layout) -> Result<Geometry, BuildError> {
     build_with(scene, layout, Options::default())
@@ -159,12 +165,11 @@ pub fn build_with(scene: &Scene, layout: Layout, options: Options) -> Result<Geo
     if tree.depth > LARGE_STACK {
         return Err(BuildError::TooDeep);
     }
-    let triangle_count: usize = scene.meshes.iter().map(|mesh| mesh.triangles.len()).sum();
     let mut geometry = Geometry {
         bounds: binary[0]
             .first()
             .map_or_else(Bounds::default, |root| Bounds { min: root.min, max: root.max }),
-        size: u32::try_from(triangle_count + scene.shapes.len() + scene.instances.len()).unwrap_or(u32::MAX),
+        size: size(scene),
         features: Spec(features),
         stack_size: Spec(0),
         is_deep: Spec(false),

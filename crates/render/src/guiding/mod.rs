@@ -11,8 +11,10 @@ use glam::{UVec2, Vec2};
 use raywarp_kernel::Buffer;
 use raywarp_kernel::host::Call;
 use raywarp_runtime::{self as runtime, Device, Launch};
+use raywarp_scene::{Roulette, Scene};
 
 use self::evidence::{Evidence, Spike};
+use crate::accel;
 use crate::kernels::focus::Foci;
 use crate::kernels::path::World;
 use crate::kernels::sampler::{hash, to_unit};
@@ -20,6 +22,8 @@ use crate::kernels::survey::{BLOCKS, Findings, Leg, Route, pick, survey};
 
 /// The paths of a survey.
 const PATHS: usize = 1 << 16;
+/// Its buffers and the compilation of its kernels, as measured on Linux.
+const SURVEY_BYTES: u64 = 34 << 20;
 
 /// When guiding is worth its cost, which is larger beside cheaper rays.
 struct Terms {
@@ -31,11 +35,16 @@ struct Terms {
 }
 
 impl Terms {
-    fn of(world: &World) -> Self {
-        match world.geometry.size {
+    /// For a scene of this [size](accel::size).
+    fn of(size: u32) -> Self {
+        match size {
             ..1000 => Self { paths_before: 1 << 25, least_gain: 1.7 },
             _ => Self { paths_before: 1 << 17, least_gain: 1.25 },
         }
+    }
+
+    fn samples_before(&self, resolution: UVec2) -> u32 {
+        self.paths_before.div_ceil(resolution.x.saturating_mul(resolution.y))
     }
 }
 
@@ -47,8 +56,14 @@ const OUTLIERS: usize = 96;
 
 /// The number of the first sample that may be guided.
 pub(crate) fn first_sample(world: &World) -> u32 {
-    let UVec2 { x, y } = world.camera.resolution;
-    if world.rules.is_guided { Terms::of(world).paths_before.div_ceil(x.saturating_mul(y)) } else { u32::MAX }
+    let first = Terms::of(world.geometry.size).samples_before(world.camera.resolution);
+    if world.rules.is_guided { first } else { u32::MAX }
+}
+
+/// What a survey adds to the memory of a render of `scene`, which has none if it ends before any sample is guided.
+pub(crate) fn memory(scene: &Scene) -> u64 {
+    let first = Terms::of(accel::size(scene)).samples_before(scene.film.resolution);
+    if scene.settings.roulette == Roulette::Auto && first < scene.settings.spp { SURVEY_BYTES } else { 0 }
 }
 
 /// Gives `compile` each kernel that [`learn`] launches.
@@ -89,7 +104,7 @@ pub(crate) fn learn(device: &Device, world: &World) -> Result<Foci, runtime::Err
         typical: typical.collect(),
         has_sky: world.lights.has_sky(),
     };
-    Ok(fit::foci(&evidence, world.geometry.bounds, Terms::of(world).least_gain).unwrap_or(none))
+    Ok(fit::foci(&evidence, world.geometry.bounds, Terms::of(world.geometry.size).least_gain).unwrap_or(none))
 }
 
 fn is_sound(leg: &Leg) -> bool {
