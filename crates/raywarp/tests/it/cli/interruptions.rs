@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -52,6 +52,14 @@ impl Folder {
     fn shell(&self, script: &str) -> Child {
         let mut command = Command::new("sh");
         command.args(["-c", script, env!("CARGO_BIN_EXE_raywarp")]).current_dir(self.0.path());
+        // Tests that run under `nohup` ignore SIGHUP, and the command would inherit that.
+        // SAFETY: `signal` is async-signal-safe, and the default action runs no code of ours.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
+                Ok(())
+            })
+        };
         command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
     }
 
