@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::binary::{self, Node};
 use super::simd::blocks::{Corners, WIDEST};
 use super::{BuildError, collect, join};
+use crate::kernels::geometry::LARGE_STACK;
 use crate::kernels::geometry::primitive::Primitive;
 
 /// What a layout's leaves can hold, and what they cost.
@@ -92,7 +93,7 @@ struct Expansion {
     rows: [u32; WIDEST],
 }
 
-/// Gives each node up to `WIDTH` children.
+/// Gives each node up to `WIDTH` children, unless the tree is then too deep to trace.
 pub fn collapse<'a, const WIDTH: usize>(
     binary: &'a [Vec<Node>],
     primitives: &[Primitive],
@@ -126,7 +127,7 @@ pub fn collapse<'a, const WIDTH: usize>(
         }
         tree.depth += usize::from(first == 0) + usize::from(last != 0);
     }
-    Ok(tree)
+    if tree.depth > LARGE_STACK { Err(BuildError::TooDeep) } else { Ok(tree) }
 }
 
 /// Of `slots` children that two subtrees share at least cost, how many the left one gets.

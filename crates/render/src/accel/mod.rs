@@ -162,9 +162,6 @@ pub fn build_with(scene: &Scene, layout: Layout, options: Options) -> Result<Geo
     let binary = binary_trees(&mut primitives, &trees, &instances, batch)?;
     let collapse = if width == 8 { collapse::collapse::<8> } else { collapse::collapse::<16> };
     let tree = collapse(&binary, &primitives, costs)?;
-    if tree.depth > LARGE_STACK {
-        return Err(BuildError::TooDeep);
-    }
     let mut geometry = Geometry {
         bounds: binary[0]
             .first()

@@ -9,10 +9,10 @@ use raywarp_kernel::{Accelerator, Placement, Spec};
 use super::aabb::Aabb;
 use super::collapse::{self, Costs};
 use super::{BuildError, GRAIN, binary_trees, encode, fragment};
+use crate::kernels::geometry::Geometry;
 use crate::kernels::geometry::instance::Instance;
 use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::query::Queries;
-use crate::kernels::geometry::{Geometry, LARGE_STACK};
 
 /// The sizes of the meshes that a driver gets as they are.
 const ORDINARY_SIZES: Range<f32> = 1e-3..1e11;
@@ -42,9 +42,6 @@ pub fn add_to(
     if geometry.features.0.analytic() {
         let binary = binary_trees(&mut analytic, &ranges, &geometry.instances, 1)?;
         let tree = collapse::collapse::<8>(&binary, &analytic, costs)?;
-        if tree.depth > LARGE_STACK {
-            return Err(BuildError::TooDeep);
-        }
         encode::compressed(&tree, &analytic, geometry)?;
     }
 

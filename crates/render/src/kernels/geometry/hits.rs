@@ -15,16 +15,14 @@ impl Geometry {
     #[inline]
     pub fn shape(&self, hit: &Hit) -> u32 {
         let primitive = self.primitive(hit.primitive);
-        self.instance(&primitive, hit.instance)
-            .map_or(primitive.shape(), |instance| instance.shape(&primitive))
+        primitive.shape_through(self.instance(&primitive, hit.instance))
     }
 
     /// Like [`Self::shape`], with no checks and no native call. `None` in the CPU's layout.
     #[inline]
     pub(crate) fn shape_on_gpu(&self, hit: &Hit) -> Option<u32> {
         let primitive = self.primitives.get(hit.primitive as usize)?;
-        let instance = self.instance(primitive, hit.instance);
-        Some(instance.map_or(primitive.shape(), |instance| instance.shape(primitive)))
+        Some(primitive.shape_through(self.instance(primitive, hit.instance)))
     }
 
     /// The surface at a hit that [`Self::trace`] found along `ray`.

@@ -41,6 +41,14 @@ pub struct Instance {
     pub facing: f32,
 }
 
+impl Primitive {
+    /// The position in the scene's list of its shape, for a ray that met it through `instance` or in world space.
+    #[inline]
+    pub fn shape_through(&self, instance: Option<Instance>) -> u32 {
+        instance.map_or(self.shape(), |instance| instance.shape(self))
+    }
+}
+
 impl Instance {
     /// A normal in world space. Its length is that of `local` over the stretch in its direction.
     #[inline]

@@ -58,10 +58,9 @@ impl Skip {
     /// The crossing of `primitive` along the normal that its corners or axes give it, or else against that.
     #[inline]
     pub(crate) fn through(primitive: &Primitive, instance: Option<Instance>, is_along: bool) -> u32 {
-        let shape = instance.map_or(primitive.shape(), |instance| instance.shape(primitive));
         let is_flipped =
             (primitive.tag & Primitive::FLIPPED != 0) != instance.is_some_and(|it| it.facing < 0.0);
-        Self::crossing(shape, is_along != is_flipped)
+        Self::crossing(primitive.shape_through(instance), is_along != is_flipped)
     }
 
     /// The least distances at which a ray can hit `primitive`: against that normal, and along it.
