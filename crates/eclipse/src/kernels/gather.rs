@@ -8,7 +8,7 @@ use std::f32::consts::{FRAC_1_PI, PI};
 
 use glam::{Vec2, Vec3};
 use raywarp_kernel::{Bindings, Data, Table, kernel};
-use raywarp_render::kernels::angles::angle_of;
+use raywarp_sampling::angles::angle_of;
 
 use super::glow::Glow;
 use super::star::{Band, TERMS, Visible};

@@ -6,7 +6,7 @@
 
 use glam::{UVec2, UVec4, Vec2, Vec3, Vec4};
 use raywarp_kernel::{Bindings, Data, Stack, Table, kernel};
-use raywarp_render::kernels::sampler::Sampler;
+use raywarp_sampling::sampler::Sampler;
 
 use super::air::{Air, Ray};
 use super::daylight::Daylight;

@@ -10,8 +10,8 @@ use std::f32::consts::FRAC_1_PI;
 
 use glam::{Vec2, Vec3, Vec4};
 use raywarp_kernel::{Bindings, Table};
-use raywarp_render::kernels::sampler::Stream;
-use raywarp_render::kernels::warp::{SPHERE_PDF, circle};
+use raywarp_sampling::sampler::Stream;
+use raywarp_sampling::warp::{SPHERE_PDF, circle};
 
 use super::air::{Air, LEVELS, Ray, Step, part_of_step};
 use super::{locate, mix};

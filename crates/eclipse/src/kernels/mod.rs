@@ -14,13 +14,13 @@ pub mod star;
 pub mod tally;
 pub mod walk;
 
-raywarp_kernel::kernels!(raywarp_render::kernels);
+raywarp_kernel::kernels!(raywarp_sampling);
 
 use std::f32::consts::TAU;
 
 use glam::{Vec2, Vec3};
-use raywarp_render::kernels::frame::Frame;
-use raywarp_render::kernels::warp::circle;
+use raywarp_sampling::frame::Frame;
+use raywarp_sampling::warp::circle;
 
 /// The cosine and sine of an angle of less than a turn. A small sine keeps all its digits, unlike a GPU's own.
 #[inline]

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU32;
 
 use glam::{UVec2, Vec2, Vec3};
 use raywarp_kernel::{Data, Spec, kernel};
-use raywarp_render::kernels::sampler::Sampler;
+use raywarp_sampling::sampler::Sampler;
 
 use super::air::{Air, End, Flight, OPAQUE};
 use super::star::Band;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use glam::{Vec2, Vec3};
 use raywarp_kernel::{Bindings, Data, Spec, Table, kernel};
-use raywarp_render::kernels::angles::angle_of;
+use raywarp_sampling::angles::angle_of;
 
 use super::KERNELS;
 use super::star::{Band, Visible};

@@ -1,6 +1,6 @@
 //! The random walk of a photon through scattering air.
 
-use raywarp_render::kernels::sampler::Sampler;
+use raywarp_sampling::sampler::Sampler;
 
 use super::air::{Air, End, Flight, OPAQUE, Ray};
 

@@ -7,7 +7,7 @@ use std::f32::consts::{FRAC_PI_2, PI, TAU};
 
 use glam::{Vec2, Vec3, Vec4};
 use rayon::prelude::*;
-use raywarp_render::kernels::warp::SPHERE_PDF;
+use raywarp_sampling::warp::SPHERE_PDF;
 
 use super::daylight::{leaving, positions, tabulated_levels};
 use crate::kernels::air::{Air, LEVELS, OPAQUE};

@@ -13,7 +13,8 @@ use raywarp_kernel::{Bindings, Data, Spec};
 use raywarp_scene as scene;
 
 use super::curve::Curve;
-use super::sampler::{Sampler, Use, to_unit};
+use super::dimension::Use;
+use super::sampler::{Sampler, to_unit};
 
 /// The steps over which a tabulated profile is integrated.
 const STEPS: usize = 1024;

@@ -6,8 +6,9 @@ use glam::{UVec2, Vec2, Vec3};
 use raywarp_kernel::kernel;
 
 use super::KERNELS;
+use super::dimension::Use;
 use super::film::{Layout, Pass, Sum, is_valid};
-use super::sampler::{Sampler, Use};
+use super::sampler::Sampler;
 use super::world::World;
 
 /// The most holes, mirrors and panes that a ray is followed through.
@@ -46,13 +47,13 @@ fn look(world: &World, pixel: UVec2, sample: u32) -> Guide {
             guide.depth = world.camera.depth(surface.position);
             is_first = false;
         }
-        guide.albedo = (tint * bsdf.albedo()).min(Vec3::ONE);
+        guide.albedo = (tint * bsdf.albedo().to_rgb()).min(Vec3::ONE);
         if bsdf.is_smooth() {
             break;
         }
         let (lobe, direction) = (sampler.number(Use::Lobe.at(step)), sampler.point(Use::Direction.at(step)));
         let Some(next) = bsdf.sample(lobe, direction) else { break };
-        tint *= next.weight * (next.eta * next.eta);
+        tint *= next.weight.to_rgb() * (next.eta * next.eta);
         ray = world.spawn(&surface, &ray, hit.t, next.direction);
     }
     guide

@@ -2,16 +2,15 @@
 //!
 //! Other crates' kernels can call it, after `kernels!(raywarp_render::kernels)`.
 
-pub mod angles;
 pub(crate) mod audit;
 pub mod camera;
+pub mod color;
 pub mod contact;
 mod curve;
-pub mod distribution;
+pub mod dimension;
 pub mod film;
 pub mod filter;
 pub mod focus;
-pub mod frame;
 pub mod geometry;
 pub mod guides;
 pub mod light;
@@ -19,7 +18,6 @@ pub mod material;
 pub mod medium;
 pub mod path;
 mod roulette;
-pub mod sampler;
 pub mod schedule;
 mod shadow;
 pub mod surface;
@@ -27,7 +25,8 @@ pub(crate) mod survey;
 pub mod texture;
 mod vertex;
 pub mod volume;
-pub mod warp;
 mod world;
 
-raywarp_kernel::kernels!();
+pub use raywarp_sampling::{angles, distribution, frame, sampler, warp};
+
+raywarp_kernel::kernels!(raywarp_sampling);

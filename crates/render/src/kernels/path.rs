@@ -8,13 +8,14 @@ use std::f32::consts::TAU;
 use glam::{UVec2, Vec2, Vec3};
 
 use super::contact::Contest;
+use super::dimension::Use;
 use super::film::is_valid;
 use super::focus::{Aim, Foci, MOST_AIMED};
 use super::geometry::{Hit, Ray, Skip};
 use super::light::{Arrival, Facing, LightSample, Viewer};
 use super::material::BsdfSample;
 use super::medium::Surroundings;
-use super::sampler::{Sampler, Use, to_fraction, to_unit};
+use super::sampler::{Sampler, to_fraction, to_unit};
 pub use super::shadow::Shadow;
 use super::vertex::{InMedium, OnSurface, Vertex};
 use super::warp::BELOW_ONE;
@@ -173,7 +174,7 @@ impl Path {
                 self.sampler.number(self.dimension(world, Use::Layer)),
             );
             if has_unlit && self.is_sharp {
-                self.radiance += self.throughput * bsdf.glow();
+                self.radiance += self.throughput * bsdf.glow().to_rgb();
             }
             if !(world.has_holes() && bsdf.is_hole()) {
                 let is_sealed = world.has_shading_normals() && !bsdf.is_glass();
@@ -186,7 +187,7 @@ impl Path {
                 if !vertex.is_pane(world) {
                     return Step::END;
                 }
-                self.throughput *= bsdf.clarity();
+                self.throughput *= bsdf.clarity().to_rgb();
             }
         }
         self.pass(surface.pass(&arrival, t), interface.beyond);
@@ -271,7 +272,7 @@ impl Path {
         if !world.media.exist() {
             return None;
         }
-        let (dimension, segment) = (self.dimension(world, Use::Flight), self.ray.up_to(hit));
+        let (dimension, segment) = (self.dimension(world, Use::Distance), self.ray.up_to(hit));
         let medium = world.media.medium(self.surroundings);
         let flight = world.media.fly(medium, &segment, self.throughput, self.sampler, dimension);
         self.throughput = flight.throughput;
@@ -345,7 +346,7 @@ impl Path {
             light.weight *= world.lights.portals.factor(viewer.position, light.direction);
         }
         let scattering = vertex.evaluate(light.direction);
-        if scattering.value == Vec3::ZERO {
+        if scattering.value.is_zero() {
             return None;
         }
         // Without portals, the weights lose nothing by ignoring the foci, which saves looking at them.
@@ -364,7 +365,7 @@ impl Path {
         }
         Some(Shadow {
             ray,
-            gain: self.throughput * scattering.value * light.weight * share,
+            gain: self.throughput * scattering.value.to_rgb() * light.weight * share,
             pdf: light.pdf,
             deferred: light.deferred,
             surroundings,
@@ -387,7 +388,7 @@ impl Path {
             && let Some(sample) = sample
             && let Some((rest, surroundings)) = vertex.pass(&sample)
         {
-            self.throughput *= sample.weight / unaimed;
+            self.throughput *= sample.weight.to_rgb() / unaimed;
             self.pass(rest, surroundings);
             return true;
         }
@@ -415,7 +416,7 @@ impl Path {
             self.pdf = if sample.delta { SPECULAR } else { sample.pdf };
         }
         (self.ray, self.surroundings) = vertex.spawn(world, sample.direction);
-        self.throughput *= sample.weight;
+        self.throughput *= sample.weight.to_rgb();
         self.eta *= sample.eta;
         self.is_sharp &= sample.delta;
     }

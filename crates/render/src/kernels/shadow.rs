@@ -75,7 +75,7 @@ impl Shadow {
                 surface.face(ray.direction);
                 let bsdf = world.bsdf(&surface, &ray, &interface, random.number());
                 if !bsdf.is_hole() {
-                    share += bsdf.clarity();
+                    share += bsdf.clarity().to_rgb();
                 }
             }
             through *= share;

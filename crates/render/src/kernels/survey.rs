@@ -4,10 +4,11 @@ use glam::{UVec2, Vec3};
 use raywarp_kernel::{Data, kernel};
 
 use super::KERNELS;
+use super::dimension::Use;
 use super::focus::Foci;
 use super::geometry::Ray;
 use super::path::{Path, Shadow, World};
-use super::sampler::{Sampler, Use, hash};
+use super::sampler::{Sampler, hash};
 
 /// The film is surveyed in this many blocks across and down. Neighbouring threads take different ones.
 pub(crate) const BLOCKS: u32 = 16;

@@ -2,6 +2,7 @@
 
 use glam::{Vec2, Vec3};
 
+use super::color::Color;
 use super::geometry::Ray;
 use super::material::{Bsdf, BsdfSample, Evaluation};
 use super::medium::{Interface, Phase, Surroundings};
@@ -21,7 +22,7 @@ pub(super) trait Vertex {
     /// See [`Bsdf::breadth`].
     fn breadth(&self) -> f32;
 
-    /// See [`Bsdf::evaluate`].
+    /// See [`Bsdf::eval_pdf`].
     fn evaluate(&self, direction: Vec3) -> Evaluation;
 
     /// See [`Bsdf::sample_or_take`].
@@ -83,7 +84,7 @@ impl Vertex for OnSurface<'_> {
 
     #[inline]
     fn evaluate(&self, direction: Vec3) -> Evaluation {
-        if self.leaks(direction) { Evaluation::default() } else { self.bsdf.evaluate(direction) }
+        if self.leaks(direction) { Evaluation::default() } else { self.bsdf.eval_pdf(direction) }
     }
 
     #[inline]
@@ -153,7 +154,7 @@ impl Vertex for InMedium {
     #[inline]
     fn evaluate(&self, direction: Vec3) -> Evaluation {
         let pdf = self.phase.evaluate(direction);
-        Evaluation { value: Vec3::splat(pdf), pdf }
+        Evaluation { value: Color::splat(pdf), pdf }
     }
 
     #[inline]
@@ -161,7 +162,7 @@ impl Vertex for InMedium {
         let direction = given.unwrap_or_else(|| self.phase.sample(uv));
         Some(BsdfSample {
             direction,
-            weight: Vec3::ONE,
+            weight: Color::ONE,
             pdf: self.phase.evaluate(direction),
             eta: 1.0,
             delta: false,

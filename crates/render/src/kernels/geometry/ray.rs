@@ -32,13 +32,15 @@ pub struct Ray {
     pub t_max: f32,
     /// The crossings near the origin that are no hits.
     pub skip: Skip,
+    /// The moment at which the ray travels, as a fraction of the exposure.
+    pub time: f32,
 }
 
 impl Ray {
     /// A ray without end, along a unit vector.
     #[inline]
     pub fn new(origin: Vec3, direction: Vec3) -> Self {
-        Self { origin, direction, t_max: f32::MAX, skip: Skip::NONE }
+        Self { origin, direction, t_max: f32::MAX, skip: Skip::NONE, time: 0.0 }
     }
 
     /// The ray that stops just short of `target`, and so misses the surface on which that lies.
@@ -61,7 +63,7 @@ impl Ray {
     #[inline]
     pub fn up_to(&self, hit: Option<Hit>) -> Self {
         let t_max = (hit.map_or(self.t_max, |hit| hit.t) - self.skip.reach).max(0.0);
-        Self { t_max, ..Self::new(self.at(self.skip.reach), self.direction) }
+        Self { t_max, time: self.time, ..Self::new(self.at(self.skip.reach), self.direction) }
     }
 
     /// The point at the distance `t`.

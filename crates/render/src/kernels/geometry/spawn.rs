@@ -44,6 +44,7 @@ impl Surface {
             direction: ray.direction,
             t_max: (ray.t_max - start).max(0.0),
             skip: earlier.with(self.crossing(ray.direction), end - start),
+            time: ray.time,
         }
     }
 
@@ -64,7 +65,7 @@ impl Surface {
         }
         let reach = self.along(direction, (self.margin - height).max(0.0));
         let skip = earlier.with(self.crossing(direction), reach);
-        Ray { skip, ..Ray::new(self.origin_for(direction, height), direction) }
+        Ray { skip, time: arrival.time, ..Ray::new(self.origin_for(direction, height), direction) }
     }
 
     /// Whether a path that comes along `arrival` and goes on along `departure` crosses the surface.

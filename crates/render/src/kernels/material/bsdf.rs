@@ -11,6 +11,7 @@ use super::record::{
 };
 use super::transparency::CLEAR_ALPHA;
 use super::{Materials, Model, Parameters, Visitor, fresnel, second_lobe, visit_models};
+use crate::kernels::color::Color;
 use crate::kernels::frame::Frame;
 use crate::kernels::warp;
 
@@ -28,13 +29,23 @@ pub struct Bsdf<'a> {
     /// In `frame`: the shading normal before any map tilted it.
     level_normal: Vec3,
     diffuse_chance: f32,
+    mode: TransportMode,
+}
+
+/// The quantity that a path carries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TransportMode {
+    /// The path starts at the camera, and gathers radiance.
+    Radiance,
+    /// The path starts at a light, and gathers importance. Refraction does not scale that.
+    Importance,
 }
 
 /// A [`Bsdf`] for one direction of the light, without its delta lobes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Evaluation {
     /// The BSDF times the cosine at the light.
-    pub value: Vec3,
+    pub value: Color,
     /// The density, by solid angle, with which [`Bsdf::sample`] gives that direction.
     pub pdf: f32,
 }
@@ -52,12 +63,12 @@ pub struct BsdfSample {
     /// Where the path goes on.
     pub direction: Vec3,
     /// The BSDF times the cosine, over `pdf`. Refraction scales it by `1 / eta²`, as it does radiance.
-    pub weight: Vec3,
+    pub weight: Color,
     /// The density by solid angle, or the probability of a delta lobe.
     pub pdf: f32,
     /// The index of refraction where the path goes on, over that on the viewer's side.
     pub eta: f32,
-    /// Whether the direction is one that [`Bsdf::evaluate`] knows nothing of.
+    /// Whether the direction is one that [`Bsdf::eval`] knows nothing of.
     pub delta: bool,
 }
 
@@ -81,6 +92,7 @@ impl<'a> Bsdf<'a> {
                 to_viewer,
                 level_normal: frame.to_local(level_normal),
                 diffuse_chance: 0.0,
+                mode: TransportMode::Radiance,
             },
         };
         visit_models(&mut begin);
@@ -91,7 +103,19 @@ impl<'a> Bsdf<'a> {
         begin.bsdf
     }
 
-    /// Whether [`evaluate`](Self::evaluate) can be other than black, so that sampling lights can help.
+    /// The same BSDF for a path that carries another quantity.
+    #[inline]
+    pub fn with_mode(self, mode: TransportMode) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// Whether the BSDF in [`TransportMode::Importance`] is exactly the adjoint of that in [`TransportMode::Radiance`].
+    #[inline]
+    pub fn is_reciprocal(&self) -> bool {
+        self.summary().is_reciprocal && !self.has(TILTED)
+    }
+
+    /// Whether [`eval`](Self::eval) can be other than black, so that sampling lights can help.
     #[inline]
     pub fn is_smooth(&self) -> bool {
         self.diffuse_chance > 0.0 || self.has(ROUGH) || self.has_second_lobe()
@@ -129,8 +153,8 @@ impl<'a> Bsdf<'a> {
 
     /// The share of the light from straight behind that comes through unbent, as through thin glass or a hole.
     #[inline]
-    pub fn clarity(&self) -> Vec3 {
-        if self.is_clear() { self.respond(-self.to_viewer, true).value } else { Vec3::ZERO }
+    pub fn clarity(&self) -> Color {
+        if self.is_clear() { self.respond(-self.to_viewer, true).value } else { Color::ZERO }
     }
 
     /// Whether any light that its specular lobe transmits goes straight on.
@@ -156,19 +180,31 @@ impl<'a> Bsdf<'a> {
 
     /// An estimate, from 0 to 1, of the fraction of the light that is scattered at all. It guides denoisers.
     #[inline]
-    pub fn albedo(&self) -> Vec3 {
-        self.summary().albedo.saturate()
+    pub fn albedo(&self) -> Color {
+        Color::from_rgb(self.summary().albedo.saturate())
     }
 
     /// The colour of an unlit material, which only the camera sees. It is black for all others.
     #[inline]
-    pub fn glow(&self) -> Vec3 {
-        self.summary().glow
+    pub fn glow(&self) -> Color {
+        Color::from_rgb(self.summary().glow)
     }
 
-    /// The scattering of light that comes from `direction`.
+    /// The BSDF times the cosine, for light that comes from `direction`.
     #[inline]
-    pub fn evaluate(&self, direction: Vec3) -> Evaluation {
+    pub fn eval(&self, direction: Vec3) -> Color {
+        self.eval_pdf(direction).value
+    }
+
+    /// The density, by solid angle, with which [`Self::sample`] gives `direction`.
+    #[inline]
+    pub fn pdf(&self, direction: Vec3) -> f32 {
+        self.eval_pdf(direction).pdf
+    }
+
+    /// Both [`Self::eval`] and [`Self::pdf`], for the price of one.
+    #[inline]
+    pub fn eval_pdf(&self, direction: Vec3) -> Evaluation {
         let to_light = self.frame.to_local(direction);
         let first = self.respond(to_light, false);
         if self.has_second_lobe() { first.plus(self.respond_second(to_light)) } else { first }
@@ -217,7 +253,7 @@ impl<'a> Bsdf<'a> {
         }
         let Evaluation { value, pdf } = sum;
         // The least density is far above those whose reciprocals overflow.
-        if pdf > 1e-20 && value != Vec3::ZERO {
+        if pdf > 1e-20 && !value.is_zero() {
             Some(BsdfSample {
                 direction: self.frame.to_world(to_light),
                 weight: value * (1.0 / pdf),
@@ -291,7 +327,8 @@ impl<'a> Bsdf<'a> {
     /// Callers take one field, and inlining drops the work for the others.
     #[inline(always)]
     fn summary(&self) -> Summary<'_> {
-        let mut summary = Summary { bsdf: self, is_hole: false, albedo: Vec3::ZERO, glow: Vec3::ZERO };
+        let mut summary =
+            Summary { bsdf: self, is_hole: false, is_reciprocal: true, albedo: Vec3::ZERO, glow: Vec3::ZERO };
         visit_models(&mut summary);
         summary
     }
@@ -319,7 +356,7 @@ impl<'a> Bsdf<'a> {
             diffuse_chance *=
                 if transmitted { parameters.translucency } else { 1.0 - parameters.translucency };
         }
-        let sum = Evaluation { value: Vec3::ZERO, pdf: diffuse_chance * diffuse_pdf };
+        let sum = Evaluation { value: Color::ZERO, pdf: diffuse_chance * diffuse_pdf };
         let diffuse_weight =
             if self.has(TANGENT_MAP) { diffuse_pdf * self.terminator(to_light) } else { diffuse_pdf };
         let mut response = Response { bsdf: self, to_light, facet, diffuse_weight, sum };
@@ -337,7 +374,10 @@ impl<'a> Bsdf<'a> {
         }
         let mut second = Second { bsdf: self, cos: facet.cos, to_light, color: Vec3::ZERO };
         visit_models(&mut second);
-        let sum = Evaluation { value: second.color * (facet.pdf * facet.lit), pdf: lobe.chance * facet.pdf };
+        let sum = Evaluation {
+            value: Color::from_rgb(second.color) * (facet.pdf * facet.lit),
+            pdf: lobe.chance * facet.pdf,
+        };
         if self.has(TILTED) && !untilted { self.shade_tilt(to_light, sum) } else { sum }
     }
 
@@ -415,16 +455,17 @@ impl Visitor for Response<'_> {
         }
         let parameters = &bsdf.parameters;
         let diffuse = M::diffuse(parameters, bsdf.to_viewer, self.to_light, &bsdf.materials.tables);
-        self.sum.value = diffuse * self.diffuse_weight;
+        self.sum.value = Color::from_rgb(diffuse) * self.diffuse_weight;
         if self.facet.pdf > 0.0 {
             let Facet { cos, pdf, lit } = self.facet;
             let transmitted = M::TRANSMITS && self.to_light.z < 0.0;
             let through = M::transmission_chance(parameters, cos);
             let chance = if transmitted { through } else { 1.0 - through };
-            let refracted = transmitted && !parameters.uses(THIN);
+            let refracted = transmitted && !parameters.uses(THIN) && bsdf.mode == TransportMode::Radiance;
             let radiance_scale = if refracted { 1.0 / (parameters.eta * parameters.eta) } else { 1.0 };
             let lit = if M::hides(bsdf.to_viewer, self.to_light) { 0.0 } else { lit };
-            self.sum.value += M::specular(parameters, cos, transmitted) * (pdf * lit * radiance_scale);
+            self.sum.value +=
+                Color::from_rgb(M::specular(parameters, cos, transmitted)) * (pdf * lit * radiance_scale);
             self.sum.pdf += bsdf.specular_chance() * chance * pdf;
         }
     }
@@ -451,6 +492,7 @@ impl Visitor for Second<'_> {
 struct Summary<'a> {
     bsdf: &'a Bsdf<'a>,
     is_hole: bool,
+    is_reciprocal: bool,
     albedo: Vec3,
     glow: Vec3,
 }
@@ -462,6 +504,9 @@ impl Visitor for Summary<'_> {
         if bsdf.has(FIRST_MODEL << number) {
             if M::IS_HOLE {
                 self.is_hole = true;
+            }
+            if !M::IS_RECIPROCAL {
+                self.is_reciprocal = false;
             }
             if M::GLOWS {
                 self.glow = bsdf.parameters.colors[0];

@@ -33,7 +33,7 @@ use glam::{Vec3, Vec4};
 use raywarp_kernel::{Bindings, Data, Spec, Table};
 use raywarp_scene::{Material, Scene};
 
-pub use bsdf::{Bsdf, BsdfSample, Evaluation};
+pub use bsdf::{Bsdf, BsdfSample, Evaluation, TransportMode};
 pub(super) use metallic_roughness::coat_reflectance;
 pub use prepare::{Builder, Draft};
 pub use record::Parameters;

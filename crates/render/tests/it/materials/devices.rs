@@ -53,14 +53,14 @@ fn scatter(
     };
     let bsdf =
         materials.bsdf(textures, probe.material, &surface, warp::sphere(probe.viewer), probe.choices.x);
-    let evaluation = bsdf.evaluate(warp::sphere(probe.light));
-    results[0] = evaluation.value;
+    let evaluation = bsdf.eval_pdf(warp::sphere(probe.light));
+    results[0] = evaluation.value.to_rgb();
     results[1].x = evaluation.pdf;
     results[4].x = if bsdf.is_smooth() { 1.0 } else { 0.0 };
     if let Some(sample) = bsdf.sample(probe.choices.y, probe.direction) {
         results[1].y = sample.pdf;
         results[2] = sample.direction;
-        results[3] = sample.weight;
+        results[3] = sample.weight.to_rgb();
         results[4].y = sample.eta;
         results[4].z = if sample.delta { 1.0 } else { 0.0 };
     }

@@ -13,7 +13,8 @@ fn albedo(bsdf: &Bsdf) -> (Vec3, Vec3) {
     const SAMPLES: u32 = 20_000;
     let (mut smooth, mut delta, mut random) = (Vec3::ZERO, Vec3::ZERO, Random::default());
     for sample in (0..SAMPLES).filter_map(|i| bsdf.sample((i as f32 + 0.5) / SAMPLES as f32, random.pair())) {
-        *if sample.delta { &mut delta } else { &mut smooth } += sample.weight * sample.eta * sample.eta;
+        *if sample.delta { &mut delta } else { &mut smooth } +=
+            sample.weight.to_rgb() * sample.eta * sample.eta;
     }
     (smooth / SAMPLES as f32, delta / SAMPLES as f32)
 }
@@ -42,7 +43,7 @@ fn no_material_glows_in_the_furnace() {
         }
         let eta = eta(&bsdf);
         let scale = |direction: Vec3| if direction.z * view.z < 0.0 { eta * eta } else { 1.0 };
-        let evaluated = integral(|direction| bsdf.evaluate(direction).value * scale(direction));
+        let evaluated = integral(|direction| bsdf.eval_pdf(direction).value.to_rgb() * scale(direction));
         close("the sampled albedo", smooth, evaluated, 0.0, 0.01)
     });
 }
@@ -84,8 +85,8 @@ fn viewer_and_light_can_change_places() {
         let eta = eta(&bsdf);
         (0..200).map(|_| warp::sphere(random.pair())).try_for_each(|light| {
             let scale = if light.z * view.z < 0.0 { eta * eta } else { 1.0 };
-            let forward = bsdf.evaluate(light).value / light.z.abs() * scale;
-            let backward = prepared.bsdf(id, light).evaluate(view).value / view.z.abs();
+            let forward = bsdf.eval_pdf(light).value.to_rgb() / light.z.abs() * scale;
+            let backward = prepared.bsdf(id, light).eval_pdf(view).value.to_rgb() / view.z.abs();
             close("the BSDF", forward, backward, 2e-3, 1e-6)
         })
     });

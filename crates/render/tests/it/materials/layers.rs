@@ -22,7 +22,7 @@ fn walk(
     random: &mut Random,
 ) -> Option<(Vec3, Vec3)> {
     let first = parts.bsdf(TOP, view).sample(stratum, random.pair())?;
-    let (mut direction, mut weight, mut height) = (first.direction, first.weight, coat.thickness);
+    let (mut direction, mut weight, mut height) = (first.direction, first.weight.to_rgb(), coat.thickness);
     if direction.z > 0.0 {
         return Some((direction, weight));
     }
@@ -44,7 +44,7 @@ fn walk(
         height = if rises { coat.thickness } else { 0.0 };
         let sample =
             parts.bsdf(if rises { TOP } else { BASE }, -direction).sample(random.number(), random.pair())?;
-        (direction, weight) = (sample.direction, weight * sample.weight);
+        (direction, weight) = (sample.direction, weight * sample.weight.to_rgb());
         if rises && direction.z > 0.0 {
             return Some((direction, weight));
         }
@@ -117,8 +117,9 @@ fn coats_scatter_as_a_walk_through_them_does() {
         for view in &super::views()[..3] {
             let expected = measure(*view, |u, random| walk(&parts, &coat, *view, u, random));
             let bsdf = parts.bsdf(COATED, *view);
-            let actual =
-                measure(*view, |u, random| bsdf.sample(u, random.pair()).map(|it| (it.direction, it.weight)));
+            let actual = measure(*view, |u, random| {
+                bsdf.sample(u, random.pair()).map(|it| (it.direction, it.weight.to_rgb()))
+            });
             if !actual.0.abs_diff_eq(expected.0, 0.02) || (actual.1 - expected.1).abs() > 0.1 {
                 failures.push(format!(
                     "{top:?} on {metal:?}, {coat:?}, from {view}: {actual:?}, not {expected:?}"

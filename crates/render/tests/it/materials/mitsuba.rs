@@ -22,11 +22,11 @@ fn scattering(prepared: &Prepared, material: u32, point: &[f32]) -> (Vec3, Vec3)
     for u in (0..STRATA).map(|stratum| (stratum as f32 + 0.5) / STRATA as f32) {
         // No material here has delta lobes to pick from inside a blend, so one number serves both choices.
         let bsdf = prepared.materials.bsdf(&prepared.textures, material, &surface, to_viewer, u);
-        value += bsdf.evaluate(to_light).value.as_dvec3();
+        value += bsdf.eval_pdf(to_light).value.to_rgb().as_dvec3();
         delta += bsdf
             .sample(u, Vec2::splat(0.3))
             .filter(|sample| sample.delta)
-            .map_or(Vec3::ZERO, |sample| sample.weight);
+            .map_or(Vec3::ZERO, |sample| sample.weight.to_rgb());
     }
     (value.as_vec3() / STRATA as f32, delta / STRATA as f32)
 }

@@ -16,7 +16,7 @@ fn reflect(normal: Vec3, surface: &Surface, view: Vec3) -> (Vec3, Vec3) {
     let mapped = scene.add_material(Material::TangentNormalMap { normals, scale: 2.0, material });
     let Prepared { materials, textures, .. } = Prepared::new(scene);
     let sample = materials.bsdf(&textures, mapped.0, surface, view, 0.5).sample(0.5, Vec2::ZERO).unwrap();
-    (sample.direction, sample.weight)
+    (sample.direction, sample.weight.to_rgb())
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn directions_pass_the_chi_square_test() {
                     .filter(|sample| !sample.delta)
                     .map(|sample| sample.direction)
             },
-            |direction| bsdf.evaluate(direction).pdf,
+            |direction| bsdf.eval_pdf(direction).pdf,
         )
     });
 }
@@ -36,11 +36,17 @@ fn samples_agree_with_evaluation() {
                 return Err(format!("it gives {sample:?}"));
             }
             if !sample.delta {
-                let evaluation = bsdf.evaluate(sample.direction);
+                let evaluation = bsdf.eval_pdf(sample.direction);
                 close("the density", Vec3::splat(sample.pdf), Vec3::splat(evaluation.pdf), 1e-3, 1e-5)?;
-                close("the weight", sample.weight, evaluation.value / evaluation.pdf, 1e-3, 1e-5)?;
+                close(
+                    "the weight",
+                    sample.weight.to_rgb(),
+                    evaluation.value.to_rgb() / evaluation.pdf,
+                    1e-3,
+                    1e-5,
+                )?;
             } else if !bsdf.is_smooth() {
-                close("the value", bsdf.evaluate(sample.direction).value, Vec3::ZERO, 0.0, 0.0)?;
+                close("the value", bsdf.eval_pdf(sample.direction).value.to_rgb(), Vec3::ZERO, 0.0, 0.0)?;
             }
         }
         Ok(())
@@ -86,8 +92,8 @@ fn extreme_inputs_give_finite_results() {
             for view in directions {
                 let bsdf = prepared.bsdf(id, view);
                 for direction in directions.into_iter().flat_map(|to| [to, -to]) {
-                    let result = bsdf.evaluate(direction);
-                    let all = result.value.extend(result.pdf);
+                    let result = bsdf.eval_pdf(direction);
+                    let all = result.value.to_rgb().extend(result.pdf);
                     assert!(
                         all.is_finite() && all.min_element() >= 0.0,
                         "{material:?}, {view} to {direction}: {result:?}"
@@ -96,7 +102,7 @@ fn extreme_inputs_give_finite_results() {
                 let samples = (0..27)
                     .filter_map(|i| bsdf.sample(edges[i % 3], Vec2::new(edges[i / 3 % 3], edges[i / 9])));
                 for sample in samples {
-                    let all = sample.weight.extend(sample.pdf);
+                    let all = sample.weight.to_rgb().extend(sample.pdf);
                     let sound =
                         all.is_finite() && all.min_element() >= 0.0 && sample.direction.is_normalized();
                     assert!(sound, "{material:?} from {view}: {sample:?}");

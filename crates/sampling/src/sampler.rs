@@ -1,34 +1,13 @@
 //! Low-discrepancy random numbers.
 //!
 //! Every dimension is its own Owen-scrambled Sobol sequence of one or two coordinates, in its own
-//! shuffled order (Burley, "Practical Hash-based Owen Scrambling", 2020). So there is no limit on
-//! dimensions and no table, and every aligned run of 2ᵏ samples is stratified, whatever the total.
+//! shuffled order (Burley, "Practical Hash-based Owen Scrambling", 2020). So dimensions are plentiful, there
+//! is no table, and every aligned run of 2ᵏ samples is stratified, whatever the total.
 
 use glam::{UVec2, Vec2};
 use raywarp_kernel::is_native;
 
 const GOLDEN_RATIO: u32 = 0x9e37_79b9;
-
-/// What a path uses a random number for.
-#[derive(Clone, Copy)]
-pub(crate) enum Use {
-    Pixel,
-    Lens,
-    Layer,
-    Light,
-    Lobe,
-    Direction,
-    Roulette,
-    Flight,
-}
-
-impl Use {
-    /// The dimension for this use at a depth.
-    #[inline]
-    pub fn at(self, depth: u32) -> u32 {
-        depth << 3 | self as u32
-    }
-}
 
 /// The numbers of one sample of one pixel. Asking twice for a dimension gives the same number.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,6 +19,9 @@ pub struct Sampler {
 }
 
 impl Sampler {
+    /// The number of dimensions that differ from each other.
+    pub const DIMENSIONS: u32 = 1 << 30;
+
     /// The sampler for sample number `index` of `pixel`, whose coordinates are below 2¹⁶.
     #[inline]
     pub fn new(seed: u32, pixel: UVec2, index: u32) -> Self {
@@ -130,7 +112,7 @@ pub fn to_fraction(unit: f32, noise: u32) -> u32 {
 
 /// A bijection that mixes all bits: Wellons' `lowbias32` (<https://nullprogram.com/blog/2018/07/31/>).
 #[inline]
-pub(crate) fn hash(mut x: u32) -> u32 {
+pub fn hash(mut x: u32) -> u32 {
     x = (x ^ x >> 16).wrapping_mul(0x7feb_352d);
     x = (x ^ x >> 15).wrapping_mul(0x846c_a68b);
     x ^ x >> 16
