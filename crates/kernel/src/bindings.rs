@@ -3,8 +3,8 @@
 use crate::host::{Argument, Arguments};
 use crate::{Data, Table};
 
-/// What a kernel can take by value or by `&`: [`Data`], [`Spec`], [`Table`], and structs of these with
-/// `#[derive(Bindings)]`.
+/// What a kernel can take by value or by `&`: [`Data`], [`Spec`], [`Table`], [`Dyn`](crate::Dyn),
+/// [`DynList`](crate::DynList), and structs of these with `#[derive(Bindings)]`.
 pub trait Bindings: Sync {
     /// Appends this value's parts, in field order.
     fn bind<'a>(&'a self, arguments: &mut Arguments<'a>);

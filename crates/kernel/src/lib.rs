@@ -13,6 +13,7 @@ mod buffer;
 mod data;
 pub mod host;
 mod native;
+mod object;
 mod stack;
 
 pub use accelerator::{Accelerator, Intersection, Placement};
@@ -21,7 +22,8 @@ pub use buffer::{Buffer, Table};
 pub use data::Data;
 pub use glam;
 pub use native::{Gang, GangFunctions, Native};
-pub use raywarp_macros::{Bindings, Data, kernel, kernels, unbounded};
+pub use object::{Dyn, DynList, Linkable};
+pub use raywarp_macros::{Bindings, Data, Linkable, kernel, kernels, unbounded};
 pub use stack::Stack;
 
 /// Says that threads with the same `key` take the same way from here on, and would do well to run side by side.

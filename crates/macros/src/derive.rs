@@ -1,8 +1,8 @@
-//! `#[derive(Data)]` and `#[derive(Bindings)]`.
+//! The derives of `Data`, `Bindings` and `Linkable`.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{DeriveInput, Fields};
+use syn::{DeriveInput, Fields, GenericParam};
 
 /// `impl<T: Trait> Trait for Name<T>`, up to the opening brace.
 fn header(input: &DeriveInput, name: &TokenStream) -> TokenStream {
@@ -87,10 +87,44 @@ pub fn bindings(input: &DeriveInput) -> syn::Result<TokenStream> {
     let header = header(input, &quote!(#krate::Bindings));
     let members = data.fields.members();
     Ok(quote! {
+        #[allow(unused_variables)]
         #header {
             fn bind<'bound>(&'bound self, arguments: &mut #krate::host::Arguments<'bound>) {
                 #(#krate::Bindings::bind(&self.#members, arguments);)*
             }
         }
     })
+}
+
+pub fn linkable(mut input: DeriveInput) -> TokenStream {
+    let krate = crate::kernel_crate();
+    let is_bound = syn::parse_quote!(Self: #krate::Bindings + ::std::marker::Send);
+    input.generics.make_where_clause().predicates.push(is_bound);
+    let header = header(&input, &quote!(#krate::Linkable));
+    let arguments = input.generics.params.iter().filter_map(|parameter| match parameter {
+        GenericParam::Type(syn::TypeParam { ident, .. }) => {
+            Some(quote!(<#ident as #krate::Linkable>::concrete_type()))
+        }
+        GenericParam::Const(syn::ConstParam { ident, .. }) => {
+            Some(quote!(#krate::host::ConcreteType::Number(#ident as u64)))
+        }
+        GenericParam::Lifetime(_) => None,
+    });
+    let (name, (_, generics, _)) = (&input.ident, input.generics.split_for_impl());
+    quote! {
+        #header {
+            fn concrete_type() -> #krate::host::ConcreteType {
+                let path =
+                    #krate::host::ItemPath { kernels: &KERNELS, module: module_path!(), name: stringify!(#name) };
+                #krate::host::ConcreteType::Named(path, ::std::vec![#(#arguments),*])
+            }
+
+            fn concrete_type_of_value(&self) -> #krate::host::ConcreteType {
+                // The kernel compiler finds the type by its module and name. This line refuses a type that is declared
+                // in a function, for which those would name another type or none.
+                let _: &self::#name #generics = self;
+                <Self as #krate::Linkable>::concrete_type()
+            }
+        }
+    }
 }

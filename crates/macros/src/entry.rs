@@ -120,7 +120,7 @@ pub fn expand(function: &ItemFn) -> syn::Result<TokenStream> {
                 let #limit = usize::MAX;
                 #(#limits)*
                 #krate::host::Call {
-                    entry: #krate::host::Entry { kernels: &KERNELS, module: module_path!(), name: stringify!(#name) },
+                    entry: #krate::host::ItemPath { kernels: &KERNELS, module: module_path!(), name: stringify!(#name) },
                     thread_limit: #limit,
                     prepare: ::std::boxed::Box::new(move |#target| ::std::result::Result::Ok(match #target {
                         #krate::host::Target::Compiled => {

@@ -1,9 +1,11 @@
 //! The macros that `raywarp-kernel` re-exports.
 
+mod check;
 mod derive;
 mod embed;
 mod entry;
 mod guard;
+mod manifest;
 
 use proc_macro::TokenStream;
 use proc_macro_crate::{FoundCrate, crate_name};
@@ -18,7 +20,14 @@ use syn::parse_macro_input;
 #[proc_macro]
 pub fn kernels(input: TokenStream) -> TokenStream {
     let uses = parse_macro_input!(input with syn::punctuated::Punctuated::<syn::Path, syn::Token![,]>::parse_terminated);
-    finish(embed::expand(&Vec::from_iter(uses)))
+    embed::expand(&Vec::from_iter(uses)).into()
+}
+
+/// The last step of [`kernels!`], which checks the kernels once the source of all that they call is known.
+#[doc(hidden)]
+#[proc_macro]
+pub fn check_kernels(input: TokenStream) -> TokenStream {
+    finish(check::expand(input.into()))
 }
 
 /// Marks an entry point, and defines `name::call(..)`, which takes every parameter after the first.
@@ -62,6 +71,20 @@ pub fn derive_data(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(Bindings)]
 pub fn derive_bindings(input: TokenStream) -> TokenStream {
     finish(derive::bindings(&parse_macro_input!(input)))
+}
+
+/// Lets a type of kernel code stand behind a `Dyn` or in a `DynList`. `KERNELS` must be in scope.
+#[proc_macro_derive(Linkable)]
+pub fn derive_linkable(input: TokenStream) -> TokenStream {
+    derive::linkable(parse_macro_input!(input)).into()
+}
+
+/// Runs `work` with `syn` on its own tokens in place of rustc's, since only those know the lines of a text.
+fn with_own_tokens<T>(work: impl FnOnce() -> T) -> T {
+    proc_macro2::fallback::force();
+    let outcome = work();
+    proc_macro2::fallback::unforce();
+    outcome
 }
 
 fn finish(result: syn::Result<proc_macro2::TokenStream>) -> TokenStream {

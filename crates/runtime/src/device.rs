@@ -4,13 +4,13 @@ use std::panic::resume_unwind;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
 
-use raywarp_kernel::host::{Arguments, Call, Entry, Prepared, Target};
+use raywarp_kernel::host::{Arguments, Call, ItemPath, Prepared, Target};
 use raywarp_simd::InstructionSet;
 
 use crate::cache::Cache;
 use crate::disk::Disk;
 use crate::gpu::{Gpu, Spare, compile_aside};
-use crate::link::{Libraries, link, link_with_markers};
+use crate::link::{Libraries, Variant};
 use crate::schedule::{Pool, Schedules};
 use crate::select::{Survey, survey};
 use crate::statistics::Ledger;
@@ -43,12 +43,9 @@ struct Shared {
     lanes: Option<InstructionSet>,
     /// What [`Device::widest`] gives, if that is another device.
     wider: Option<Device>,
-    programs: Cache<ProgramKey, Program>,
+    programs: Cache<Variant, Program>,
     ledger: Ledger,
 }
-
-/// An entry point's code (by address), module and name, and the words of its `Spec`s.
-type ProgramKey = (usize, &'static str, &'static str, Vec<u32>);
 
 impl Shared {
     fn new(info: DeviceInfo, target: Target) -> Self {
@@ -266,14 +263,16 @@ impl Device {
             Prepared::Native(_) if launch.profile.is_some() => {
                 Err(Error::arguments(kernel, format!("{} runs it with no lanes to profile", self.name())))
             }
-            Prepared::Compiled(arguments) if launch.profile.is_some() => {
-                self.launch_program(launch, &link_with_markers(call.entry, &arguments.constants)?, arguments)
-            }
+            Prepared::Compiled(arguments) if launch.profile.is_some() => self.launch_program(
+                launch,
+                &Variant::new(call.entry, &arguments).link_with_markers()?,
+                arguments,
+            ),
             Prepared::Native(dealer) => threads::run(&mut launch, &Arc::default(), dealer, |job| {
                 panic::catch(job).map_err(|site| Error::failed(kernel, site))
             }),
             Prepared::Compiled(arguments) => {
-                let program = self.program(call.entry, &arguments.constants)?;
+                let program = self.program(call.entry, &arguments)?;
                 self.launch_program(launch, &program, arguments)
             }
         }
@@ -290,7 +289,7 @@ impl Device {
     /// compile kernels that share large buffers, while one uploads them.
     pub fn compile<'a>(&self, launch: impl Into<Launch<'a>>, call: Call) -> Result<(), Error> {
         let Prepared::Compiled(arguments) = (call.prepare)(self.0.target)? else { return Ok(()) };
-        let (mut launch, program) = (launch.into(), self.program(call.entry, &arguments.constants)?);
+        let (mut launch, program) = (launch.into(), self.program(call.entry, &arguments)?);
         launch.threads = 0;
         self.check(&launch, &program, &arguments)?;
         match self.schedules(&launch, &program) {
@@ -418,10 +417,9 @@ impl Device {
         &self.0.pool
     }
 
-    fn program(&self, entry: Entry, constants: &[u32]) -> Result<Arc<Program>, Error> {
-        let key = (std::ptr::from_ref(entry.kernels).addr(), entry.module, entry.name, constants.to_vec());
-        self.0.programs.get_or_make(&key, || {
-            self.0.ledger.compiling(|| link(&self.0.libraries, &self.0.disk, entry, constants))
-        })
+    fn program(&self, entry: ItemPath, arguments: &Arguments) -> Result<Arc<Program>, Error> {
+        let variant = Variant::new(entry, arguments);
+        let link = || variant.link(&self.0.libraries, &self.0.disk);
+        self.0.programs.get_or_make(&variant, || self.0.ledger.compiling(link))
     }
 }

@@ -3,11 +3,85 @@
 use raywarp_compiler::ir::Module;
 use raywarp_compiler::passes;
 use raywarp_compiler::rust::{self, Library, Resident, SourceFile};
-use raywarp_kernel::host::{Entry, Kernels};
+use raywarp_kernel::host::{Arguments, ConcreteType, ItemPath, Kernels};
 
 use crate::cache::Cache;
 use crate::disk::{Disk, Key};
 use crate::{Error, Program};
+
+/// A kernel together with all that is compiled into it. Each variant has a program of its own.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Variant {
+    entry: ItemPath,
+    constants: Vec<u32>,
+    types: Vec<ConcreteType>,
+}
+
+/// The parsed source of the kernels that a device has run.
+pub(crate) type Libraries = Cache<&'static Kernels, Resident>;
+
+impl Variant {
+    /// The variant of `entry` that takes these arguments.
+    pub fn new(entry: ItemPath, arguments: &Arguments) -> Self {
+        Self { entry, constants: arguments.constants.clone(), types: arguments.types.clone() }
+    }
+
+    /// Compiles the kernel and all that it calls, unless `disk` has the result.
+    pub fn link(&self, libraries: &Libraries, disk: &Disk) -> Result<Program, Error> {
+        let (kernels, entry) = (self.entry.kernels, self.for_front_end());
+        let resident = libraries.get_or_make(&kernels, || Ok(Resident::new(library(kernels))))?;
+        let compile = || resident.compile(&entry).map_err(Error::compile);
+        if !disk.is_on() {
+            return Program::new(compile()?);
+        }
+        let key = Key::new("ir", &(resident.library(), &entry));
+        let read =
+            |text: &[u8]| Program::new(Module::parse(&entry.name, str::from_utf8(text).ok()?).ok()?).ok();
+        if let Some(program) = disk.get(&key).and_then(|text| read(&text)) {
+            return Ok(program);
+        }
+        let mut module = compile()?;
+        module.verify().map_err(Error::compile)?;
+        passes::simplify(&mut module);
+        let text = module.to_string();
+        disk.put(&key, text.as_bytes());
+        // Parsing renumbers the registers, and the keys of later cache entries depend on those numbers. So this run must
+        // use the parsed module, as the next run will.
+        read(text.as_bytes()).map_or_else(|| Program::new(module), Ok)
+    }
+
+    /// Compiles the kernel for a profile, with the source position of each branch.
+    pub fn link_with_markers(&self) -> Result<Program, Error> {
+        let module = rust::compile_with_markers(&library(self.entry.kernels), &self.for_front_end());
+        Program::new(module.map_err(Error::compile)?)
+    }
+
+    fn for_front_end(&self) -> rust::Entry {
+        let mut trees = Vec::new();
+        rust::Entry {
+            constants: self.constants.clone(),
+            types: concrete_types(&self.types, &mut trees),
+            libraries: trees.into_iter().map(library).collect(),
+            ..rust::Entry::new(self.entry.module, self.entry.name)
+        }
+    }
+}
+
+/// Converts `types` for the front end, and adds each module tree that declares one of them to `trees`, once.
+fn concrete_types(types: &[ConcreteType], trees: &mut Vec<&'static Kernels>) -> Vec<rust::ConcreteType> {
+    let convert = |ty: &ConcreteType| match *ty {
+        ConcreteType::Number(number) => rust::ConcreteType::Number(number),
+        ConcreteType::Named(ItemPath { kernels, module, name }, ref arguments) => {
+            let library = trees.iter().position(|&tree| tree == kernels).unwrap_or_else(|| {
+                trees.push(kernels);
+                trees.len() - 1
+            });
+            let arguments = concrete_types(arguments, trees);
+            rust::ConcreteType::Named { library, module: module.to_owned(), name: name.to_owned(), arguments }
+        }
+    };
+    types.iter().map(convert).collect()
+}
 
 fn library(kernels: &Kernels) -> Library {
     let files = kernels.files.iter().map(|file| SourceFile {
@@ -17,40 +91,4 @@ fn library(kernels: &Kernels) -> Library {
     });
     let uses = kernels.uses.iter().map(|&(path, used)| (path.to_owned(), Some(library(used))));
     Library { module: kernels.module.to_owned(), files: files.collect(), uses: uses.collect() }
-}
-
-/// The libraries of the kernels that a device has run, by their addresses.
-pub(crate) type Libraries = Cache<usize, Resident>;
-
-/// Compiles `entry` and all that it calls, with `constants` as the words of its `Spec`s, unless `disk` has the result.
-pub(crate) fn link(
-    libraries: &Libraries,
-    disk: &Disk,
-    entry: Entry,
-    constants: &[u32],
-) -> Result<Program, Error> {
-    let address = std::ptr::from_ref(entry.kernels).addr();
-    let resident = libraries.get_or_make(&address, || Ok(Resident::new(library(entry.kernels))))?;
-    let compile = || resident.compile(entry.module, entry.name, constants).map_err(Error::compile);
-    if !disk.is_on() {
-        return Program::new(compile()?);
-    }
-    let key = Key::new("ir", &(resident.library(), entry.module, entry.name, constants));
-    let read = |text: &[u8]| Program::new(Module::parse(entry.name, str::from_utf8(text).ok()?).ok()?).ok();
-    if let Some(program) = disk.get(&key).and_then(|text| read(&text)) {
-        return Ok(program);
-    }
-    let mut module = compile()?;
-    module.verify().map_err(Error::compile)?;
-    passes::simplify(&mut module);
-    let text = module.to_string();
-    disk.put(&key, text.as_bytes());
-    // Reading numbers the registers anew. Later entries depend on that, so this run must see what the next will.
-    read(text.as_bytes()).map_or_else(|| Program::new(module), Ok)
-}
-
-/// Compiles `entry` for a profile, with the source of each branch.
-pub(crate) fn link_with_markers(entry: Entry, constants: &[u32]) -> Result<Program, Error> {
-    let module = rust::compile_with_markers(&library(entry.kernels), entry.module, entry.name, constants);
-    Program::new(module.map_err(Error::compile)?)
 }

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use super::program::ModuleId;
+use super::program::{ModuleId, TraitId};
 
 pub type Name = Rc<str>;
 
@@ -73,6 +73,10 @@ pub enum Type {
         length: Box<Type>,
     },
     Tuple(Vec<Type>),
+    /// `dyn Trait`.
+    Object(Path),
+    /// `dyn Trait` as the type of a virtual `impl`, where the trait is already resolved.
+    ObjectOf(TraitId),
     Never,
     Infer,
     /// An array's length, or the argument of a const generic.

@@ -89,7 +89,8 @@ impl<'p> Context<'p> {
         let name = |item: &ItemId| &program.items[item.0].name;
         let is_overridden = |item: &ItemId| implementation.members.iter().any(|own| name(own) == name(item));
         let declared = trait_id.iter().flat_map(|id| &program.traits[id.0].members);
-        let provided = declared.filter(|item| program.items[item.0].body.is_some() && !is_overridden(item));
+        let is_default = |item: &ItemId| program.items[item.0].body.is_some() && !is_overridden(item);
+        let provided = declared.filter(|item| implementation.is_virtual() || is_default(item));
         for &item in implementation.members.iter().chain(provided) {
             self.members
                 .entry(name(&item).clone())
@@ -186,6 +187,7 @@ impl<'p> Context<'p> {
             Head::Array | Head::Slice => format!("[{}]", shown.join("; ")),
             Head::Reference { mutable } => format!("&{}{}", if mutable { "mut " } else { "" }, shown[0]),
             Head::Closure(_) => "a closure".to_owned(),
+            Head::Object(id) => format!("dyn {}", self.program.traits[id.0].name),
             Head::Number(number) => number.to_string(),
             Head::Adt(id) => match (&*self.program.adts[id.0].name, &shown[..]) {
                 (name, []) => name.to_owned(),

@@ -77,8 +77,8 @@ fn segments(path: &str) -> impl DoubleEndedIterator<Item = &str> {
 #[derive(Default)]
 pub struct Loader {
     pub program: Program,
-    /// The root of each library that has been loaded, by its module path.
-    roots: HashMap<String, ModuleId>,
+    /// The root module and the first file of each library that has been loaded, by its module path.
+    roots: HashMap<String, (ModuleId, u32)>,
 }
 
 impl Loader {
@@ -99,7 +99,32 @@ impl Loader {
             })
         });
         self.program.modules[PRELUDE.0].names.extend(variants);
-        self.library(library)
+        self.link(library)
+    }
+
+    /// Adds `library` and those that it uses, unless they are loaded already, and returns its root module.
+    pub fn link(&mut self, library: &Library) -> Result<ModuleId> {
+        let root = self.library(library)?;
+        self.program.implement_trait_objects();
+        Ok(root)
+    }
+
+    /// What a loaded library defines as `name`, in the module with the full path `module`.
+    pub fn find(&self, library: &Library, module: &str, namespace: Namespace, name: &str) -> Option<Def> {
+        let defined = |module, namespace, name: &str| {
+            self.program.defined(module, namespace, name.trim_start_matches("r#"))
+        };
+        let submodule = |parent, name| match defined(parent, Namespace::Types, name)? {
+            Def::Module(id) => Some(id),
+            _ => None,
+        };
+        let (below, (root, _)) = (module.strip_prefix(&library.module)?, self.roots[&library.module]);
+        defined(segments(below).try_fold(root, submodule)?, namespace, name)
+    }
+
+    /// The first line of a loaded library.
+    pub fn start_of(&self, library: &Library) -> Span {
+        Span { file: self.roots[&library.module].1, line: 1, ..Span::default() }
     }
 
     fn parse(&mut self, path: &str, text: String, is_prelude: bool) -> Result<(u32, syn::File)> {
@@ -113,18 +138,18 @@ impl Loader {
     }
 
     /// The module at `path` below `parent`. Those on the way are made if they are not there.
-    pub fn descend<'a>(&mut self, parent: ModuleId, path: impl Iterator<Item = &'a str>) -> ModuleId {
+    fn descend<'a>(&mut self, parent: ModuleId, path: impl Iterator<Item = &'a str>) -> ModuleId {
         path.fold(parent, |parent, name| self.program.submodule(parent, name))
     }
 
     fn library(&mut self, library: &Library) -> Result<ModuleId> {
-        if let Some(&root) = self.roots.get(&library.module) {
+        if let Some(&(root, _)) = self.roots.get(&library.module) {
             return Ok(root);
         }
         let externs = self.program.add_module(Module::default());
         let crate_root = self.program.add_module(Module { externs: Some(externs), ..Module::default() });
         let root = self.descend(crate_root, segments(&library.module).skip(1));
-        self.roots.insert(library.module.clone(), root);
+        self.roots.insert(library.module.clone(), (root, self.program.files.len() as u32));
         for source in &library.files {
             let (file, syntax) = self.parse(&source.path, source.text.clone(), false)?;
             let mut items = &syntax.items[..];

@@ -8,10 +8,12 @@ mod ast;
 mod check;
 mod context;
 mod discover;
+mod entry;
 mod error;
 mod load;
 mod lower;
 mod names;
+mod object;
 mod parse;
 mod prelude;
 mod program;
@@ -20,13 +22,14 @@ mod typed;
 mod types;
 
 pub use self::discover::{Tree, discover};
+pub use self::entry::{ConcreteType, Entry};
 pub use self::resident::Resident;
 
 use self::ast::Span;
 use self::context::Context;
 use self::error::Error;
 use self::load::Loader;
-use self::program::{Def, ItemId, ItemKind, Namespace, Program};
+use self::program::Program;
 use crate::{Diagnostic, ir};
 
 /// The front end recurses as deeply as the source nests and calls. Untouched stack costs no memory.
@@ -39,7 +42,7 @@ pub struct Library {
     pub module: String,
     /// The tree's files. The root is the module that holds `kernels!` in the file with an empty `module`.
     pub files: Vec<SourceFile>,
-    /// The trees that it calls, each with the path by which its source names it. [`check`] needs only the paths.
+    /// The trees that it calls, each with the path by which its source names it. [`check`] can do without their source.
     pub uses: Vec<(String, Option<Library>)>,
 }
 
@@ -54,78 +57,35 @@ pub struct SourceFile {
     pub text: String,
 }
 
-/// Compiles the `#[kernel]` function `name` of the module with the full path `module`. `constants` are the
-/// words of its `Spec`s.
-pub fn compile(
-    library: &Library,
-    module: &str,
-    name: &str,
-    constants: &[u32],
-) -> Result<ir::Module, Diagnostic> {
-    run(library, |loader, root| compile_entry(library, loader, root, module, name, constants))
+/// Compiles a `#[kernel]` function of `library`.
+pub fn compile(library: &Library, entry: &Entry) -> Result<ir::Module, Diagnostic> {
+    run(library, |loader, _| entry.lower(library, loader).map(specialised))
 }
 
 /// Like [`compile`], but runs no pass, so that the module keeps its [markers](ir::Stmt::marker).
-pub fn compile_with_markers(
-    library: &Library,
-    module: &str,
-    name: &str,
-    constants: &[u32],
-) -> Result<ir::Module, Diagnostic> {
-    run(library, |loader, root| lower_named(library, loader, root, module, name, constants))
+pub fn compile_with_markers(library: &Library, entry: &Entry) -> Result<ir::Module, Diagnostic> {
+    run(library, |loader, _| entry.lower(library, loader))
 }
 
-fn lower_named(
-    library: &Library,
-    loader: &mut Loader,
-    root: program::ModuleId,
-    module: &str,
-    name: &str,
-    constants: &[u32],
-) -> error::Result<ir::Module> {
-    let module = loader.descend(root, module.split("::").skip(library.module.split("::").count()));
-    let program = &loader.program;
-    let name = name.trim_start_matches("r#");
-    let Some(Def::Item(entry)) = program.defined(module, Namespace::Values, name) else {
-        let span = Span { file: prelude::files().len() as u32, line: 1, ..Span::default() };
-        let error = Error::new(span, format!("the kernel `{name}` is not part of this `kernels!()`"));
-        return Err(
-            error.help("write it out in a module, not in a function, a macro or a `#[cfg(test)]` submodule")
-        );
-    };
-    lower::lower_entry(&Context::new(program), entry, Some(constants))
-}
-
-fn compile_entry(
-    library: &Library,
-    loader: &mut Loader,
-    root: program::ModuleId,
-    module: &str,
-    name: &str,
-    constants: &[u32],
-) -> error::Result<ir::Module> {
-    let mut module = lower_named(library, loader, root, module, name, constants)?;
-    // Besides `Spec`s, this pass finds the `usize`s whose high word is always 0. Whoever takes a module that is not
-    // valid reports why.
+/// Carries a lowered module's constants through it. Besides `Spec`s, the pass finds the `usize`s whose high word is
+/// always 0. A module that is not valid is left alone, since its user verifies it and reports why.
+fn specialised(mut module: ir::Module) -> ir::Module {
     if module.verify().is_ok() {
         crate::passes::specialise(&mut module);
     }
-    Ok(module)
+    module
 }
 
-/// Checks that every entry point keeps to the subset, whatever its `Spec`s are. One that reaches a library
-/// which is not given is checked up to there.
+/// Checks that every entry point of `library` keeps to the subset, whatever its `Spec`s are. The check passes over a call
+/// through a `Dyn`, whose type it cannot know. An entry point that reaches a library which is not given is checked up to
+/// there.
 pub fn check(library: &Library) -> Result<(), Diagnostic> {
-    run(library, |loader, _| {
+    run(library, |loader, root| {
         let cx = Context::new(&loader.program);
-        for (entry, _) in cx.program.items.iter().enumerate().filter(|(_, item)| item.kind == ItemKind::Entry)
-        {
-            match lower::lower_entry(&cx, ItemId(entry), None) {
-                Err(error) if !error.needs_linking => return Err(error),
-                _ => {}
-            }
-        }
-        Ok(())
+        cx.program.entries(root).try_for_each(|entry| match lower::lower_entry(&cx, entry, None) {
+            Err(error) if !error.needs_linking => Err(error),
+            _ => Ok(()),
+        })
     })
 }
 
@@ -133,10 +93,10 @@ pub fn check(library: &Library) -> Result<(), Diagnostic> {
 /// name. A test uses it to show that it covers them all.
 #[doc(hidden)]
 pub fn unreached_prelude(library: &Library) -> Result<Vec<String>, Diagnostic> {
-    run(library, |loader, _| {
-        let (program, cx) = (&loader.program, Context::new(&loader.program));
-        for (entry, _) in program.items.iter().enumerate().filter(|(_, item)| item.kind == ItemKind::Entry) {
-            lower::lower_entry(&cx, ItemId(entry), None)?;
+    run(library, |loader, root| {
+        let cx = Context::new(&loader.program);
+        for entry in cx.program.entries(root) {
+            lower::lower_entry(&cx, entry, None)?;
         }
         Ok(prelude::unreached(&cx))
     })

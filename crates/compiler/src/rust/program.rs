@@ -28,6 +28,8 @@ pub struct Program {
     pub items: Vec<Item>,
     /// Where each `macro_rules!` stands, and what it defines.
     pub macros: Vec<(ModuleId, Name, Span)>,
+    /// The trait of each `dyn` that has been parsed, with its module, until it has its virtual `impl`s.
+    pub new_objects: Vec<(ModuleId, Path)>,
 }
 
 pub struct File {
@@ -210,6 +212,14 @@ impl Program {
     /// `module` and those around it, from the inside out.
     pub fn ancestors(&self, module: ModuleId) -> impl Iterator<Item = ModuleId> {
         std::iter::successors(Some(module), |module| self.modules[module.0].parent)
+    }
+
+    /// The `#[kernel]` functions in `root` and its submodules.
+    pub fn entries(&self, root: ModuleId) -> impl Iterator<Item = ItemId> {
+        (0..self.items.len()).map(ItemId).filter(move |id| {
+            let item = &self.items[id.0];
+            item.kind == ItemKind::Entry && self.ancestors(item.module).any(|module| module == root)
+        })
     }
 
     /// Whether code in `viewer` may use something of this visibility. The prelude has no privacy.

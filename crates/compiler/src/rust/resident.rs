@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, OnceLock};
 
 use super::load::Loader;
-use super::{Library, STACK_BYTES, compile, compile_entry, diagnose};
+use super::{Entry, Library, STACK_BYTES, compile, diagnose, specialised};
 use crate::{Diagnostic, ir};
 
 /// A library whose syntax stays in memory, since parsing takes longer than compiling a kernel. It lives in a thread
@@ -17,9 +17,7 @@ pub struct Resident {
 
 #[derive(Debug)]
 struct Request {
-    module: String,
-    name: String,
-    constants: Vec<u32>,
+    entry: Entry,
     answer: Sender<Result<ir::Module, Diagnostic>>,
 }
 
@@ -35,26 +33,25 @@ impl Resident {
     }
 
     /// Does what [`compile`] does.
-    pub fn compile(&self, module: &str, name: &str, constants: &[u32]) -> Result<ir::Module, Diagnostic> {
+    pub fn compile(&self, entry: &Entry) -> Result<ir::Module, Diagnostic> {
         let (answer, answered) = mpsc::channel();
-        let request = Request {
-            module: module.to_owned(),
-            name: name.to_owned(),
-            constants: constants.to_vec(),
-            answer,
-        };
+        let request = Request { entry: entry.clone(), answer };
         // If the thread could not start, load the library or go on, `compile` says why.
         drop(self.requests.get_or_init(|| self.start()).send(request));
-        answered.recv().unwrap_or_else(|_| compile(&self.library, module, name, constants))
+        answered.recv().unwrap_or_else(|_| compile(&self.library, entry))
     }
 
     fn start(&self) -> Sender<Request> {
         let (library, (sender, requests)) = (self.library.clone(), mpsc::channel());
         let serve = move || {
             let mut loader = Loader::default();
-            let Ok(root) = loader.load(&library) else { return };
-            for Request { module, name, constants, answer } in requests {
-                let compiled = compile_entry(&library, &mut loader, root, &module, &name, &constants);
+            let Ok(_) = loader.load(&library) else { return };
+            for Request { entry, answer } in requests {
+                // A library that fails to load is left half loaded, so the program cannot be used again.
+                if entry.libraries.iter().any(|library| loader.link(library).is_err()) {
+                    return;
+                }
+                let compiled = entry.lower(&library, &mut loader).map(specialised);
                 drop(answer.send(compiled.map_err(|error| diagnose(&loader.program, &error))));
             }
         };

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::program::AdtId;
+use super::program::{AdtId, TraitId};
 use crate::ir;
 
 /// A handle into [`Types`]. Handles from [`Types::canonical`] are equal exactly when their types are.
@@ -31,6 +31,8 @@ pub enum Head {
         mutable: bool,
     },
     Adt(AdtId),
+    /// `dyn Trait`.
+    Object(TraitId),
     /// Of its parameters, then its result.
     Closure(usize),
     /// The value of a const generic.

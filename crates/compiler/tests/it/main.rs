@@ -2,9 +2,11 @@
 //!
 //! Each file in `subset` marks the line of its error with `//~ message | help`.
 
+mod objects;
+
 use std::path::Path;
 
-use raywarp_compiler::rust::{Library, SourceFile, check, compile};
+use raywarp_compiler::rust::{Entry, Library, SourceFile, check, compile};
 
 fn library(text: &str, uses: &[&str]) -> Library {
     let files =
@@ -52,7 +54,7 @@ fn the_caret_is_under_the_fault() {
 }
 
 #[test]
-fn another_crates_kernels_are_checked_at_launch() {
+fn a_crate_whose_source_is_missing_is_checked_at_launch() {
     let text = "kernels!(other::kernels);\n#[kernel]\nfn run(i: u32, out: &mut u32) { *out = other::kernels::hash(i); }";
     check(&library(text, &["other::kernels"])).unwrap();
     check(&library(text, &[])).unwrap_err();
@@ -85,7 +87,7 @@ fn an_index_costs_no_high_word() {
                 for k in 0..i as {ty} {{ *out += values[(i as {ty} * 3 + k % 5 + 1) as usize]; }}
             }}"
         );
-        compile(&library(&text, &[]), "user", "run", &[]).unwrap().to_string().lines().count()
+        compile(&library(&text, &[]), &Entry::new("user", "run")).unwrap().to_string().lines().count()
     };
     assert!(kernel("usize") <= kernel("u32"));
 }
@@ -96,7 +98,7 @@ fn only_a_measured_rounding_error_is_made_exact() {
         let text = format!(
             "kernels!(); #[kernel] fn run(_: u32, a: f32, b: f32, t: f32, out: &mut f32) {{ *out = {value}; }}"
         );
-        let mut module = compile(&library(&text, &[]), "user", "run", &[]).unwrap();
+        let mut module = compile(&library(&text, &[]), &Entry::new("user", "run")).unwrap();
         raywarp_compiler::passes::keep_cancellations(&mut module);
         module.to_string().contains(" exact ")
     };
@@ -129,7 +131,8 @@ fn specs_reach_through_calls_structs_and_loops() {
             *out = state.value;
         }";
     for (present, expected) in [(0, [false, false]), (1, [true, false]), (2, [true, true])] {
-        let code = compile(&library(text, &[]), "user", "run", &[present]).unwrap().to_string();
+        let entry = Entry { constants: vec![present], ..Entry::new("user", "run") };
+        let code = compile(&library(text, &[]), &entry).unwrap().to_string();
         assert_eq!([" sin ", " exp "].map(|op| code.contains(op)), expected, "{code}");
     }
 }

@@ -3,19 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
-use super::{Kernels, Storage, StorageMut, TransferError};
+use super::{ConcreteType, ItemPath, Storage, StorageMut, TransferError};
 use crate::{Bindings, GangFunctions};
-
-/// Names a `#[kernel]` function.
-#[derive(Clone, Copy, Debug)]
-pub struct Entry {
-    /// The code that holds it.
-    pub kernels: &'static Kernels,
-    /// The `module_path!()` of the function.
-    pub module: &'static str,
-    /// The function's name.
-    pub name: &'static str,
-}
 
 /// A buffer argument, by how the kernel uses it.
 pub enum Argument<'a> {
@@ -42,8 +31,10 @@ impl Argument<'_> {
 pub struct Arguments<'a> {
     /// The words of every `Data` value, and the length of every buffer in its place among them.
     pub uniforms: Vec<u32>,
-    /// The words of every `Spec`.
+    /// The words of every `Spec`, and the length of every `DynList` in its place among them.
     pub constants: Vec<u32>,
+    /// The type behind every `Dyn`, and of every item of a `DynList`.
+    pub types: Vec<ConcreteType>,
     /// Every table and buffer.
     pub buffers: Vec<Argument<'a>>,
     /// Every `Native`. Its position here is one of the constants.
@@ -94,7 +85,7 @@ pub enum Prepared<'a> {
 #[must_use = "a call does nothing until a device launches it"]
 pub struct Call<'a> {
     /// The kernel.
-    pub entry: Entry,
+    pub entry: ItemPath,
     /// The length of the shortest `&mut` buffer, which is the most threads that can run.
     pub thread_limit: usize,
     /// Turns the arguments into the form that a device needs.

@@ -3,35 +3,16 @@
 
 mod call;
 mod guard;
+mod source;
 mod storage;
 
-pub use call::{Argument, Arguments, Call, Dealer, Entry, Job, Prepared, Target, cells, deal};
+pub use call::{Argument, Arguments, Call, Dealer, Job, Prepared, Target, cells, deal};
 pub use guard::{Stop, Watch, enter, poll};
+pub use raywarp_macros::check_kernels;
+pub use source::{ConcreteType, ItemPath, Kernels, SourceFile};
 pub use storage::{Mirror, Mirrors, Storage, StorageMut, TransferError};
 
 use crate::Data;
-
-/// The kernel code of one module tree, as [`kernels!`](crate::kernels) embeds it.
-#[derive(Debug)]
-pub struct Kernels {
-    /// The `module_path!()` of the tree's root.
-    pub module: &'static str,
-    /// The files of the tree, the one that holds its root first.
-    pub files: &'static [SourceFile],
-    /// The trees that this one calls, each with the path by which its source names it.
-    pub uses: &'static [(&'static str, &'static Kernels)],
-}
-
-/// One file of kernel code.
-#[derive(Debug)]
-pub struct SourceFile {
-    /// The file's module below the tree's root, such as `shapes::sphere`; empty for the root.
-    pub module: &'static str,
-    /// The path that messages show.
-    pub path: &'static str,
-    /// The file's text.
-    pub text: &'static str,
-}
 
 /// Encodes `value` at the front of `words`, and moves past it.
 #[inline]

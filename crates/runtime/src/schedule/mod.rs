@@ -302,8 +302,8 @@ pub(crate) fn extended<'a>(
     });
     Arguments {
         uniforms: [&arguments.uniforms[..], words].concat(),
-        constants: Vec::new(),
         buffers: own.chain(more).collect(),
         natives: arguments.natives.clone(),
+        ..Arguments::default()
     }
 }

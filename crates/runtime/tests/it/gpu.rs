@@ -31,9 +31,8 @@ fn accumulator() -> Program {
 fn arguments<'a>(refused: u32, input: &'a Buffer<u32>, output: &'a mut Buffer<u32>) -> Arguments<'a> {
     Arguments {
         uniforms: vec![refused],
-        constants: Vec::new(),
-        natives: Vec::new(),
         buffers: vec![Argument::Read(input), Argument::Own(output)],
+        ..Arguments::default()
     }
 }
 

@@ -3,6 +3,7 @@
 mod files;
 mod gpu;
 mod harness;
+mod linking;
 mod native;
 mod ops;
 mod oracle;

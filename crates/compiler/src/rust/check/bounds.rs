@@ -260,6 +260,7 @@ impl Solver<'_> {
             Head::Reference { mutable } if is_copying => !mutable,
             Head::Slice if is_copying => false,
             Head::Closure(_) => is_copying,
+            Head::Object(_) => cx.has_own(ty, name),
             _ if cx.has_own(ty, name) => true,
             _ if cx.is_user_type(ty) && !cx.derives(ty, name) => false,
             Head::Adt(id)

@@ -85,9 +85,10 @@ impl Checker<'_> {
             return Ok(branch);
         }
         self.note_move(&branch);
-        // Arrays of different lengths agree only once they are the slice that the hint asks for.
-        let wants_slice = self.types.pointee(hint).is_some_and(|to| self.types.head(to) == Some(Head::Slice));
-        let ty = *ty.get_or_insert(if wants_slice && self.types.pointee(branch.ty).is_some() {
+        // References to different types may agree once they are the slice or trait object that the hint asks for.
+        let wanted = self.types.pointee(hint).and_then(|to| self.types.head(to));
+        let wants_unsized = matches!(wanted, Some(Head::Slice | Head::Object(_)));
+        let ty = *ty.get_or_insert(if wants_unsized && self.types.pointee(branch.ty).is_some() {
             hint
         } else {
             branch.ty

@@ -22,7 +22,7 @@ pub struct Rank {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Tier {
-    /// An inherent member, or one that a generic parameter has by its bounds.
+    /// An inherent member, or one that a generic parameter has by its bounds, or a trait object by its traits.
     Inherent,
     Trait,
     /// Of a blanket `impl`. Those of the prelude stand in for derives, so an `impl` for one type replaces them.
@@ -79,7 +79,7 @@ impl Solver<'_> {
             return rank(false).filter(|_| is_builtin || implementation.module == PRELUDE);
         }
         let is_possible = match header.trait_id {
-            Some(id) if self.is_assumed(ty, id) => {
+            Some(id) if implementation.is_virtual() || self.is_assumed(ty, id) => {
                 return Some(Rank {
                     is_doubtful: false,
                     tier: if tier == Tier::Blanket { Tier::Trait } else { Tier::Inherent },

@@ -20,6 +20,7 @@ use self::solver::{Goal, Pending};
 use super::ast::{self, Name, Span};
 use super::context::{Context, Instance};
 use super::error::{Error, Result};
+use super::program::PRELUDE;
 use super::typed::{Body, Expr, ExprKind, Local, LocalId};
 use super::types::{Head, Ty, Types};
 
@@ -175,10 +176,21 @@ impl Checker<'_> {
             if self.types.unify(inner.ty, target) {
                 return Ok(self.borrow(mutable, inner));
             }
+            // Making a trait object changes only the type, since lowering knows what each reference points at.
+            if self.is_written_as_object(target) {
+                return Ok(Expr { ty, ..self.borrow(mutable, inner) });
+            }
             place = inner;
         }
         self.solver.unify(found, ty, span)?;
         Err(Error::new(span, "this reference cannot be converted").help(ANNOTATE))
+    }
+
+    /// Whether `ty` is a trait object, and not a generic parameter that stands for one. The prelude writes no `dyn`.
+    fn is_written_as_object(&self, ty: Ty) -> bool {
+        matches!(self.types.head(ty), Some(Head::Object(_)))
+            && self.types.parameter(ty).is_none()
+            && self.scope.module != PRELUDE
     }
 
     fn borrow(&self, mutable: bool, place: Expr) -> Expr {

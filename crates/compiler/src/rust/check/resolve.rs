@@ -82,6 +82,16 @@ impl Solver<'_> {
                 types.make(Head::Array, &[self.ty(element, scope)?, self.ty(length, scope)?])
             }
             Type::Tuple(fields) => types.make(Head::Tuple, &self.tys(fields, scope)?),
+            Type::Object(path) => match self.cx.program.resolve(scope.module, path, Namespace::Types)? {
+                (Def::Trait(id), _) if self.cx.program.allows_objects(id) => types.simple(Head::Object(id)),
+                _ => {
+                    let error = Error::new(path.span, "kernels cannot use `dyn` with this trait");
+                    return Err(
+                        error.help("the trait must have no generic parameters and no associated types")
+                    );
+                }
+            },
+            Type::ObjectOf(id) => types.simple(Head::Object(*id)),
             Type::Never => types.simple(Head::Never),
             Type::Infer => types.unknown(),
             Type::Number(value) => types.simple(Head::Number(self.number(value, scope)?.bits())),

@@ -71,6 +71,9 @@ impl Lowerer<'_> {
         result: Ty,
     ) -> Flow<Leaves> {
         let item = &self.cx.program.items[instance.member.item.0];
+        if let Some(trait_id) = self.virtual_trait(instance) {
+            return self.virtual_call(trait_id, &item.name, arguments, result);
+        }
         self.cx.reached.borrow_mut().insert(instance.member.item);
         if item.body.is_none() {
             return self.intrinsic(&item.name, arguments, result);
@@ -87,7 +90,8 @@ impl Lowerer<'_> {
             let error = self.error(format!("the recursion of `{}` cannot be compiled", item.name));
             return Err(error.help("a recursive function cannot return a reference, nor chain references to its frames: use indices").into());
         }
-        let is_recursive = self.active.contains(instance);
+        let activation = (instance.clone(), self.objects_in(&arguments)?);
+        let is_recursive = self.active.contains(&activation);
         if is_recursive && !item.is_unbounded && !item.is_const {
             let error =
                 self.error(format!("this call makes `{}` recursive, which needs an attribute", item.name));
@@ -97,7 +101,7 @@ impl Lowerer<'_> {
         }
         let may_recurse = is_recursive || item.is_unbounded;
         let is_small = body.size <= MAX_INLINED_SIZE && self.inlined < MAX_INLINED_DEPTH && !may_recurse;
-        self.active.push(instance.clone());
+        self.active.push(activation);
         let (first_memory, regroups) = (self.memories.len(), self.regroups);
         // A long array is best returned by inlining. Where that would not end, it is returned as its words.
         let layout = self.layout(result)?;
@@ -251,10 +255,10 @@ impl Lowerer<'_> {
             std::mem::take(&mut self.slots),
         );
         self.inlined = 0;
-        self.function_body(body, passing.shapes.clone())?;
+        let lowered = self.function_body(body, passing.shapes.clone());
         let code = std::mem::replace(&mut self.code, outer.0);
         (self.frame, self.inlined, self.slots) = (outer.1, outer.2, outer.3);
-        Ok(ir::Function { body: code.block, ..code.function })
+        lowered.map(|()| ir::Function { body: code.block, ..code.function })
     }
 
     fn closure(&self, ty: Ty) -> Result<Rc<Closure>> {

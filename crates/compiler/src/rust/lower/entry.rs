@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicU32;
 
+use super::object::unknown_object;
 use super::place::{Leaf, Leaves, Place, Root};
 use super::{Frame, Lowerer, Shared, reached};
 use crate::interpreter::Interpreter;
@@ -12,11 +13,17 @@ use crate::rust::program::ItemId;
 use crate::rust::typed::Pattern;
 use crate::rust::types::{Head, Ty};
 
+/// What is compiled into a kernel: the parts of an [`Entry`](crate::rust::Entry) that no parameter has taken yet.
+pub struct Specialisation<'a> {
+    pub constants: std::slice::Iter<'a, u32>,
+    pub types: std::slice::Iter<'a, Ty>,
+}
+
 /// Hands out a launch's words in the order of `raywarp_kernel::host::Arguments`.
 struct Inputs<'a> {
     uniforms: u32,
-    /// The words of the `Spec`s that are left. Without them a `Spec` is a uniform, and all its uses are lowered.
-    constants: Option<std::slice::Iter<'a, u32>>,
+    /// The build-time check has none. A `Spec` is then a uniform, so that all its uses are lowered.
+    specialisation: Option<Specialisation<'a>>,
 }
 
 impl Inputs<'_> {
@@ -26,15 +33,15 @@ impl Inputs<'_> {
     }
 
     fn constant(&mut self) -> Option<Value> {
-        match &mut self.constants {
-            Some(words) => words.next().copied().map(Value::u32),
+        match &mut self.specialisation {
+            Some(given) => given.constants.next().copied().map(Value::u32),
             None => Some(self.uniform()),
         }
     }
 }
 
 /// Compiles a `#[kernel]` function and all that it calls.
-pub fn lower_entry(cx: &Context, id: ItemId, constants: Option<&[u32]>) -> Result<ir::Module> {
+pub fn lower_entry(cx: &Context, id: ItemId, specialisation: Option<Specialisation>) -> Result<ir::Module> {
     let item = &cx.program.items[id.0];
     let shared = Shared {
         cx,
@@ -44,7 +51,7 @@ pub fn lower_entry(cx: &Context, id: ItemId, constants: Option<&[u32]>) -> Resul
     };
     let mut lowerer = Lowerer::new(&shared, item.span);
     let body = lowerer.body(&Instance { member: Member { via: None, item: id }, generics: Vec::new() })?;
-    let mut inputs = Inputs { uniforms: 0, constants: constants.map(<[u32]>::iter) };
+    let mut inputs = Inputs { uniforms: 0, specialisation };
     let thread = lowerer.thread_index();
     let mut arguments = vec![vec![Leaf::Word(thread)]];
     for (pattern, ty) in body.parameters.iter().skip(1) {
@@ -102,6 +109,15 @@ impl Lowerer<'_> {
         if let Some((_, element)) = cx.types.parts(ty).filter(|_| cx.is_builtin(ty, "Table")) {
             return self.slice(name, element[0], inputs);
         }
+        if cx.is_builtin(ty, "Dyn") || cx.is_builtin(ty, "DynList") {
+            return match &mut inputs.specialisation {
+                None => Ok(unknown_object(cx.peeled(layout.variants[0][0].ty))),
+                Some(_) if cx.is_builtin(ty, "Dyn") => self.object(name, inputs),
+                Some(given) => {
+                    self.object_list(given.constants.next().map_or(0, |&length| length), name, inputs)
+                }
+            };
+        }
         if cx.is_builtin(ty, "Native") || cx.is_builtin(ty, "Accelerator") {
             return self.bindings(layout.variants[0][0].ty, name, inputs);
         }
@@ -125,6 +141,23 @@ impl Lowerer<'_> {
             .concat())
     }
 
+    /// A reference to the next trait object, whose own bindings follow in place.
+    fn object(&mut self, name: &str, inputs: &mut Inputs) -> Result<Leaves> {
+        let ty = inputs.specialisation.as_mut().and_then(|given| given.types.next());
+        let &ty = ty.ok_or_else(|| self.error("the launch has too few trait objects"))?;
+        self.has_objects = true;
+        let value = self.bindings(ty, name, inputs)?;
+        Ok(self.hold(value, ty, false, name)?.borrowed(false))
+    }
+
+    /// A reference to a tuple of references to the next `length` trait objects.
+    fn object_list(&mut self, length: u32, name: &str, inputs: &mut Inputs) -> Result<Leaves> {
+        let items = (0..length).map(|_| self.object(name, inputs)).collect::<Result<Vec<_>>>()?.concat();
+        let types = &self.cx.types;
+        let tuple = types.make(Head::Tuple, &vec![types.reference(false, types.unit()); items.len()]);
+        Ok(self.hold(items, tuple, false, name)?.borrowed(false))
+    }
+
     /// The value of a constant that holds no reference.
     pub(super) fn constant(&mut self, instance: &Instance, ty: Ty) -> Result<Leaves> {
         let known = self.shared.constants.borrow().get(instance).cloned();
@@ -136,10 +169,11 @@ impl Lowerer<'_> {
     /// Lowers a constant as a kernel of its own. If folding leaves work over, the interpreter does it.
     fn evaluate_constant(&self, instance: &Instance, ty: Ty) -> Result<Vec<Value>> {
         let mut lowerer = Lowerer { active: self.active.clone(), ..Lowerer::new(self.shared, self.span) };
-        if self.active.contains(instance) {
+        let activation = (instance.clone(), Vec::new());
+        if self.active.contains(&activation) {
             return Err(self.error("this constant is defined by itself"));
         }
-        lowerer.active.push(instance.clone());
+        lowerer.active.push(activation);
         let thread = lowerer.thread_index();
         let output = lowerer.buffer("", Access::Own, ty, thread)?;
         let value = reached(lowerer.inline(&*self.body(instance)?, Frame::default(), Vec::new()))?;

@@ -28,6 +28,12 @@ impl Lowerer<'_> {
                 self.atomic(op, &pointee(0), &words[1..])?
             }
             "slice_length" => pointee(0).length.unwrap_or(Value::u32(0)),
+            "item_count" => self.item_count(&pointee(0))?,
+            "visit_item" => {
+                let (items, (visit, ty)) = (pointee(0), arguments.remove(2));
+                let visit = self.hold(visit, ty, false, "")?;
+                return self.visit_item(&items, words[1], &visit, result);
+            }
             "derived_eq" => self.derived_eq(&pointee(0), &pointee(1))?,
             "derived_ne" => self.derived_ne(&pointee(0), &pointee(1))?,
             "derived_clone" => return self.derived_clone(&pointee(0)),

@@ -13,6 +13,7 @@ mod entry;
 mod expr;
 mod intrinsic;
 mod layout;
+mod object;
 mod operator;
 mod pattern;
 mod place;
@@ -23,7 +24,7 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-pub use self::entry::lower_entry;
+pub use self::entry::{Specialisation, lower_entry};
 
 use self::control::Exit;
 use self::layout::Layout;
@@ -100,8 +101,11 @@ struct Lowerer<'c> {
     frozen: HashSet<MemoryId>,
     /// The IR function for each instance and the shapes of its arguments.
     specialisations: HashMap<(Instance, Vec<Leaves>), FunctionId>,
-    /// The user's functions that are being lowered, outermost first.
-    active: Vec<Instance>,
+    /// The user's functions that are being lowered, outermost first, each with the [objects](Self::objects_in) that it
+    /// was given.
+    active: Vec<(Instance, Vec<Ty>)>,
+    /// Whether the entry point has been given any trait object.
+    has_objects: bool,
     arrays: recursion::Arrays,
     /// Counts the places so far at which a thread may regroup.
     regroups: usize,
@@ -128,6 +132,7 @@ impl<'c> Lowerer<'c> {
             frozen: HashSet::new(),
             specialisations: HashMap::new(),
             active: Vec::new(),
+            has_objects: false,
             arrays: Default::default(),
             regroups: 0,
             steady: HashSet::new(),

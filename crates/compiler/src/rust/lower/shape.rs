@@ -40,6 +40,11 @@ impl Slots {
         SlotId(self.slots.len() - 1)
     }
 
+    /// The reference in a slot, once it has been assigned.
+    pub fn holder(&self, slot: SlotId) -> Option<&Leaf> {
+        self.slots[slot.0].holder.as_ref()
+    }
+
     pub fn mark(&self) -> SlotsMark {
         SlotsMark { slots: self.slots.len(), shaped: self.shaped.len() }
     }
@@ -112,7 +117,7 @@ impl<F: FnMut(&mut Lowerer, Value, Role) -> Value> Rewrite<F> {
             Cell::Word(reg) => Cell::Fixed(Leaf::Word((self.replace)(lowerer, Value::Reg(*reg), role))),
             Cell::Holder(holder) if mutable => Cell::Holder(self.leaf_as(lowerer, holder, Role::Variable)?),
             Cell::Holder(holder) => Cell::Fixed(self.leaf_as(lowerer, holder, role)?),
-            Cell::Slot(slot) => match lowerer.slots.slots[slot.0].holder.clone() {
+            Cell::Slot(slot) => match lowerer.slots.holder(*slot).cloned() {
                 Some(holder) => self.cell(lowerer, &Cell::Holder(holder), mutable, role)?,
                 None => {
                     self.met_empty_slot = true;
@@ -168,7 +173,7 @@ impl Lowerer<'_> {
         let reference = self.most_general(to)?;
         let holder = match cell {
             Cell::Holder(holder) => holder,
-            Cell::Slot(slot) if let Some(holder) = self.slots.slots[slot.0].holder.clone() => holder,
+            Cell::Slot(slot) if let Some(holder) = self.slots.holder(slot).cloned() => holder,
             Cell::Slot(slot) => {
                 let variable = |this: &mut Lowerer, value| {
                     Value::Reg(this.code.function.register(this.code.type_of(value)))
@@ -180,6 +185,16 @@ impl Lowerer<'_> {
             }
             _ => return Err(self.error("this cannot be assigned")),
         };
+        if let Leaf::Place(held) = &holder
+            && self.ty(held.ty) != self.ty(to.ty)
+        {
+            let [one, other] = [held.ty, to.ty].map(|ty| self.cx.show(ty));
+            let error =
+                self.error(format!("this refers to a `{one}` on one path and to a `{other}` on another"));
+            return Err(
+                error.help("a `&dyn` has one concrete type in a kernel: make the call in each branch")
+            );
+        }
         let (values, variables) = (self.values(&reference)?, self.values(&holder)?);
         let mut next = variables.iter();
         let in_variables = self.map_values(&reference, |_, value| next.next().copied().unwrap_or(value))?;

@@ -1,6 +1,6 @@
 //! Types, paths and generics.
 
-use super::{Parser, name};
+use super::{Parser, ends_with, name};
 use crate::rust::ast::{Bound, GenericParameter, Generics, Path, Segment, Type};
 
 impl Parser<'_> {
@@ -21,13 +21,29 @@ impl Parser<'_> {
             syn::Type::Paren(ty) => return self.ty(&ty.elem),
             syn::Type::Never(_) => return Type::Never,
             syn::Type::Infer(_) => return Type::Infer,
+            syn::Type::TraitObject(object) => return self.trait_object(object),
             syn::Type::ImplTrait(_) => ("`impl Trait` here", "name the type"),
-            syn::Type::TraitObject(_) => ("`dyn`", "use an enum, or a generic parameter"),
             syn::Type::FnPtr(_) => ("function pointers", "take an `impl Fn`, or match on an enum"),
             syn::Type::Ptr(_) => ("raw pointers", "use a reference, or an index"),
             _ => ("this type", "docs/kernels.md lists the types"),
         };
         Type::Unsupported(self.unsupported(ty, what, help))
+    }
+
+    fn trait_object(&mut self, object: &syn::TypeTraitObject) -> Type {
+        let mut traits = object.bounds.iter().filter_map(|bound| match bound {
+            syn::TypeParamBound::Trait(bound) => Some(&bound.path),
+            _ => None,
+        });
+        let is_plain = |path: &&syn::Path| path.segments.iter().all(|segment| segment.arguments.is_none());
+        let principal = traits.find(|path| !ends_with(path, "Send") && !ends_with(path, "Sync"));
+        let Some(path) = principal.filter(is_plain) else {
+            let help = "give `dyn` a trait with no generic arguments, or take an `impl Trait`";
+            return Type::Unsupported(self.unsupported(object, "this `dyn`", help));
+        };
+        let path = self.path(None, path);
+        self.program.new_objects.push((self.module, path.clone()));
+        Type::Object(path)
     }
 
     pub(super) fn number(&mut self, value: &syn::Expr) -> Type {

@@ -10,6 +10,24 @@ struct Table<T>(&[T]);
 
 impl<T> Deref for Table<T> { fn deref(&self) -> &[T] { self.0 } }
 
+struct Dyn<T>(&T);
+
+impl<T> Dyn<T> { fn get(&self) -> &T { self.0 } }
+
+/// The reference points at a tuple, which holds a reference to each item.
+struct DynList<T>(&T);
+
+#[intrinsic] fn item_count<T>(items: &T) -> u32 {}
+#[intrinsic] fn visit_item<T, F, R>(items: &T, index: u32, visit: F) -> R {}
+
+impl<T> DynList<T> {
+    fn len(&self) -> usize { item_count(self.0) as usize }
+    fn is_empty(&self) -> bool { item_count(self.0) == 0 }
+    fn with<R>(&self, index: usize, visit: impl FnOnce(&T) -> R) -> Option<R> {
+        if self.is_empty() { None } else if index < self.len() { Some(visit_item(self.0, index as u32, visit)) } else { None }
+    }
+}
+
 /// Holds its position among the launch's natives.
 struct Native<T>(Spec<u32>);
 

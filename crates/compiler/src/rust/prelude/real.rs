@@ -13,7 +13,7 @@ pub const STD_PRELUDE: &str = "prelude";
 pub const TRAITS: [&str; 4] = ["Iterator", "DoubleEndedIterator", "Ord", "PartialOrd"];
 
 /// The types that the prelude has whole, so that `members.txt` does not list them.
-const WHOLE: [&str; 3] = ["Accelerator", "Native", "Stack"];
+const WHOLE: [&str; 5] = ["Accelerator", "Dyn", "DynList", "Native", "Stack"];
 
 /// Modules, and the names of the prelude that a glob import of each brings.
 const EXPORTS: [(&str, &str); 19] = [
@@ -41,7 +41,10 @@ const EXPORTS: [(&str, &str); 19] = [
     ),
     ("glam swizzles", "Vec2Swizzles Vec3Swizzles Vec4Swizzles"),
     ("iter", "DoubleEndedIterator ExactSizeIterator IntoIterator Iterator Product Sum"),
-    ("kernel raywarp_kernel", "Accelerator Intersection Native Spec Stack Table glam is_native regroup"),
+    (
+        "kernel raywarp_kernel",
+        "Accelerator Dyn DynList Intersection Native Spec Stack Table glam is_native regroup",
+    ),
     ("marker", "Copy PhantomData"),
     ("mem", "replace swap take"),
     (

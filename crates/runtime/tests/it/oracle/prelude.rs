@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use raywarp_compiler::rust::{Resident, unreached_prelude};
+use raywarp_compiler::rust::{Entry, Resident, unreached_prelude};
 use raywarp_runtime::{Device, Program};
 
 use super::{INPUT_WORDS, Input, Output, ask_rustc, library, outcomes};
@@ -43,6 +43,12 @@ const INTEGERS: [i32; 12] = [0, 1, 2, 3, 5, 31, 32, 64, i32::MAX, i32::MIN, -2, 
 const FIRST_INTEGER: usize = 16;
 /// How many of the inputs at which a call panics are tried. Each needs a launch of its own.
 const PANICS_FOR_A_CALL: usize = 6;
+
+/// A unit that reaches the members of `Dyn` and `DynList`, which `objects.rs` holds to the real ones.
+const OBJECTS: &str = "pub fn run(_: [u32; 20], _: &mut Out) {} trait Item {}
+    #[kernel] fn objects(_: u32, one: &raywarp_kernel::Dyn<dyn Item>, many: &raywarp_kernel::DynList<dyn Item>) {
+        many.with(0, |_| one.get());
+    }";
 
 /// What has no counterpart that a unit could call. `tables.rs`, `bindings.rs`, `natives.rs` and the tests of ray queries
 /// hold these to the real ones.
@@ -185,7 +191,7 @@ fn agree(expected: &Output, found: &Output, relative: f32, absolute: f32) -> boo
 
 #[test]
 fn every_function_of_the_prelude_has_a_call() {
-    let units = Vec::from_iter(groups().iter().map(Group::unit));
+    let units = Vec::from_iter(groups().iter().map(Group::unit).chain([OBJECTS.to_owned()]));
     let mut unreached =
         unreached_prelude(&library(units.iter().enumerate())).unwrap_or_else(|error| panic!("{error}"));
     let needs_a_launch = |place: &str| NEEDS_A_LAUNCH.iter().any(|name| place.ends_with(&format!(" {name}")));
@@ -208,7 +214,7 @@ fn the_prelude_computes_what_std_and_glam_do() {
     let mut wrong = BTreeMap::new();
     for (number, (group, verdict)) in groups.iter().zip(verdicts).enumerate() {
         let expected = verdict.unwrap_or_else(|message| panic!("{}: {message}", group.ty));
-        let module = front_end.compile(&format!("units::unit{number}"), "entry", &[]);
+        let module = front_end.compile(&Entry::new(&format!("units::unit{number}"), "entry"));
         let program = Program::new(module.unwrap_or_else(|error| panic!("{error}"))).unwrap();
         let mut compare =
             |device: &Device, inputs: &[Input], expected: &[Option<Output>], tolerance: (f32, f32)| {

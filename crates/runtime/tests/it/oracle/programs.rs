@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use raywarp_compiler::rust::Resident;
+use raywarp_compiler::rust::{Entry, Resident};
 use raywarp_runtime::{Device, Program};
 
 use super::{INPUT_WORDS, Input, ask_rustc, library, outcomes};
@@ -105,7 +105,7 @@ fn random_rust_computes_what_rustc_does() {
         for batch in valid.chunks(FRONT_END_BATCH) {
             let front_end = Resident::new(library(batch.iter().map(|&(number, _)| (number, &units[number]))));
             for &(number, ref expected) in batch {
-                let program = match front_end.compile(&format!("units::unit{number}"), "entry", &[]) {
+                let program = match front_end.compile(&Entry::new(&format!("units::unit{number}"), "entry")) {
                     Ok(module) => {
                         Program::new(module).unwrap_or_else(|error| panic!("{error}\n{}", units[number]))
                     }

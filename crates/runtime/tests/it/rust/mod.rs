@@ -12,6 +12,7 @@ mod glam_types;
 mod integers;
 mod meaning;
 mod natives;
+mod objects;
 mod panics;
 mod recursion;
 mod references;

@@ -1,0 +1,19 @@
+kernels!();
+
+fn narrow(x: u32) -> u32 {
+    x as u8 as u32 //~ `u8` is not available | use `u32`
+}
+
+#[unbounded]
+fn outlined(x: u32) -> u32 {
+    narrow(x)
+}
+
+fn inlined(x: u32) -> u32 {
+    outlined(x)
+}
+
+#[kernel]
+fn run(i: u32, out: &mut u32) {
+    *out = inlined(i);
+}
