@@ -112,7 +112,11 @@ impl Device {
 
     /// On a CPU, how many consecutive threads a core runs together.
     pub fn gang(&self) -> Option<u32> {
-        self.0.gpu.is_none().then_some(if self.0.lanes.is_some() { raywarp_simd::TEAM as u32 } else { 1 })
+        self.0.gpu.is_none().then_some(if self.0.lanes.is_some() {
+            raywarp_simd::THREADS_IN_FLIGHT as u32
+        } else {
+            1
+        })
     }
 
     /// If kernels run in a CPU's SIMD lanes, how many threads share each instruction.

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use raywarp_compiler::ir::{Access, MemoryId, MemoryKind, Module, RayQuery, Stmt};
+use raywarp_compiler::ir::{Access, MemoryId, MemoryKind, Module, RayQuery, Stmt, VerifiedModule};
 use raywarp_compiler::passes::Target;
 use raywarp_kernel::host::{Argument, Arguments};
 
@@ -13,7 +13,7 @@ use crate::{Error, Launch, gpu, mirror};
 /// A verified module. It keeps what devices compile from it, so make it once and launch it often.
 #[derive(Debug)]
 pub struct Program {
-    module: Module,
+    pub(crate) module: VerifiedModule,
     pub(crate) calls_natives: bool,
     pub(crate) has_ray_queries: bool,
     /// Whether other programs use its buffers between its dispatches, so that it cannot work on copies of them.
@@ -30,7 +30,7 @@ pub struct Program {
 impl Program {
     /// Verifies `module`.
     pub fn new(module: Module) -> Result<Self, Error> {
-        module.verify().map_err(Error::compile)?;
+        let module = module.verified().map_err(Error::compile)?;
         let is_foreign = |stmt: &Stmt| {
             stmt.any(
                 &|stmt| matches!(stmt, Stmt::Foreign { operation, .. } if RayQuery::of(*operation).is_none()),

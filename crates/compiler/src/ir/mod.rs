@@ -14,6 +14,7 @@ mod builder;
 mod op;
 mod query;
 mod text;
+mod verified;
 mod verify;
 mod walk;
 
@@ -21,6 +22,7 @@ pub use builder::Builder;
 pub use op::{AtomicOp, Op};
 pub use query::RayQuery;
 pub use text::ParseError;
+pub use verified::VerifiedModule;
 pub use verify::{NESTING_LIMIT, VerifyError};
 pub use walk::{breaks, falls_through, walk, walk_mut};
 

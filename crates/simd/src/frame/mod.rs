@@ -1,0 +1,154 @@
+//! The frame: the working memory of one core, with what its machine code is given and what that keeps out of registers.
+//!
+//! A core's pairs of gangs take turns, so they have one *shared part* for all that need not outlast a native call. Each
+//! pair also has a *part of its own*. [`FrameLayout`] says where everything is.
+
+mod layout;
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use raywarp_compiler::ir::MemoryId;
+use raywarp_kernel::Gang;
+
+use self::layout::{ARGUMENTS, CALLING_LANES, HEADER_WORDS, PRESENT, RESULTS, THREADS};
+pub(crate) use self::layout::{FrameLayout, Position, Region};
+use crate::passes::GANGS;
+use crate::vector::{Class, NativeCall, Origin, Pattern, Scalar, Value};
+use crate::{Error, HashMap, Memory};
+
+pub(crate) struct Frame<'a> {
+    layout: &'a FrameLayout,
+    /// Each memory of the module, unless it is private. The frame holds their addresses.
+    memories: Vec<Option<&'a Memory>>,
+    storage: Memory,
+}
+
+impl<'a> Frame<'a> {
+    /// A frame for this many `pairs`, with the scalars and patterns that follow from a launch's arguments.
+    ///
+    /// # Panics
+    /// If a uniform is missing, or one of the `memories` that is not private, or if one is over [`Memory::MAX_WORDS`].
+    pub fn new(
+        layout: &'a FrameLayout,
+        pairs: usize,
+        uniforms: &[u32],
+        memories: Vec<Option<&'a Memory>>,
+    ) -> Result<Self, Error> {
+        let storage = Memory::zeroed(layout.shared_words + pairs * layout.own_words)?;
+        let mut frame = Self { layout, memories, storage };
+        frame.set(FrameLayout::RUST_FLOAT_MODE, [layout.target.rust_float_mode]);
+        frame.set(FrameLayout::KERNEL_FLOAT_MODE, [layout.target.kernel_float_mode]);
+        for memory in layout.shared_memories() {
+            let address = frame.memory(memory).address() as u64;
+            frame.set(FrameLayout::address_of(memory), [address as u32, (address >> 32) as u32]);
+        }
+        frame.compute_inputs(uniforms);
+        Ok(frame)
+    }
+
+    /// Sets the words from a position of the shared part on.
+    fn set(&mut self, start: Position, words: impl IntoIterator<Item = u32>) {
+        self.storage.words_mut()[start.word..].iter_mut().zip(words).for_each(|(to, word)| *to = word);
+    }
+
+    fn memory(&self, id: MemoryId) -> &'a Memory {
+        let memory = self.memories[id.index()].filter(|memory| memory.cells().len() <= Memory::MAX_WORDS);
+        memory.expect("the worker has checked its arguments")
+    }
+
+    /// The word at `index * stride + offset` of a read-only memory, or 0 past its end.
+    fn load(&self, memory: MemoryId, index: u32, stride: u32, offset: u32) -> u32 {
+        let position = index.wrapping_mul(stride).wrapping_add(offset) as usize;
+        self.memory(memory).cells().get(position).map_or(0, |cell| cell.load(Relaxed))
+    }
+
+    /// Computes the scalars and the patterns, and stores those that the code reads.
+    fn compute_inputs(&mut self, uniforms: &[u32]) {
+        let (layout, mut scalars) = (self.layout, HashMap::default());
+        for &(value, class, origin) in &layout.inputs {
+            let position = layout.positions[value.index()];
+            match (origin, position) {
+                (Origin::Scalar(scalar), _) => {
+                    let bits = self.evaluate(scalar, uniforms, &scalars);
+                    scalars.insert(value, bits);
+                    // A true mask has every bit set, whether a lane has a bit of it or a word.
+                    let bits = if class == Class::Mask { bits.wrapping_neg() } else { bits };
+                    if let Some(position) = position {
+                        self.set(position, std::iter::repeat_n(bits, layout.target.scalar_words));
+                    }
+                }
+                (Origin::Pattern(pattern), Some(position)) => {
+                    let words: [u32; Gang::LANES] = std::array::from_fn(|lane| match pattern {
+                        Pattern::LaneNumbers => lane as u32,
+                        Pattern::Repeated(words) => words[lane % words.len()],
+                        Pattern::Column { memory, first, stride, offset } => {
+                            self.load(memory, first + lane as u32, stride, offset)
+                        }
+                    });
+                    self.set(position, words.into_iter().take(layout.target.lanes));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The bits of `scalar`, given the `earlier` scalars.
+    fn evaluate(&self, scalar: Scalar, uniforms: &[u32], earlier: &HashMap<Value, u32>) -> u32 {
+        match scalar {
+            Scalar::Constant(bits) => bits,
+            Scalar::Uniform(word) => uniforms[word as usize],
+            Scalar::Length(memory) => self.memory(memory).cells().len() as u32,
+            Scalar::Load { memory, index, stride, offset } => {
+                self.load(memory, earlier[&index], stride, offset)
+            }
+            Scalar::Op { op, from, to, operands } => {
+                op.evaluate(from, to, operands.map(|operand| earlier[&operand])).unwrap_or(0)
+            }
+        }
+    }
+
+    /// The shared part, and each pair's own.
+    fn parts(&mut self) -> (&mut [u32], std::slice::ChunksExactMut<'_, u32>) {
+        let (shared, own) = self.storage.words_mut().split_at_mut(self.layout.shared_words);
+        (shared, own.chunks_exact_mut(self.layout.own_words))
+    }
+
+    /// The shared part, and the own part of one pair.
+    pub fn parts_of(&mut self, pair: usize) -> [&mut [u32]; 2] {
+        let (shared, mut own) = self.parts();
+        [shared, own.nth(pair).expect("the frame has a part for each pair")]
+    }
+
+    /// Gives a pair `count` threads, from the one with the index `first` on.
+    pub fn assign_threads(&mut self, pair: usize, first: u32, count: u32) {
+        let (lanes, masks_are_bits) =
+            (self.layout.target.lanes as u32, self.layout.target.mask_registers > 0);
+        let [_, own] = self.parts_of(pair);
+        for (gang, header) in (0..GANGS as u32).zip(own.chunks_exact_mut(HEADER_WORDS)) {
+            let (first, count) =
+                (first.wrapping_add(gang * lanes), count.saturating_sub(gang * lanes).min(lanes));
+            for lane in 0..Gang::LANES {
+                header[THREADS + lane] = first.wrapping_add(lane as u32);
+                header[PRESENT + lane] = if (lane as u32) < count { !0 } else { 0 };
+            }
+            if masks_are_bits {
+                header[PRESENT] = (1 << count) - 1;
+            }
+        }
+    }
+
+    /// For each pair, its gangs as `call` would see them if that is where the pair has paused.
+    pub fn gangs(&mut self, call: NativeCall) -> impl Iterator<Item = impl Iterator<Item = Gang<'_>>> {
+        self.parts().1.map(move |own| {
+            own.chunks_exact_mut(HEADER_WORDS).take(GANGS).map(move |header| {
+                let lanes = header[CALLING_LANES];
+                let (before, results) = header.split_at_mut(RESULTS);
+                Gang {
+                    lanes,
+                    inputs: &before[ARGUMENTS..].as_chunks().0[..call.arguments],
+                    outputs: &mut results.as_chunks_mut().0[..call.results],
+                }
+            })
+        })
+    }
+}
