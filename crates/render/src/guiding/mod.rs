@@ -11,7 +11,7 @@ use glam::{UVec2, Vec2};
 use raywarp_kernel::Buffer;
 use raywarp_kernel::host::Call;
 use raywarp_runtime::{self as runtime, Device, Launch};
-use raywarp_scene::{Roulette, Scene};
+use raywarp_scene::Scene;
 
 use self::evidence::{Evidence, Spike};
 use crate::accel;
@@ -63,7 +63,7 @@ pub(crate) fn first_sample(world: &World) -> u32 {
 /// What a survey adds to the memory of a render of `scene`, which has none if it ends before any sample is guided.
 pub(crate) fn memory(scene: &Scene) -> u64 {
     let first = Terms::of(accel::size(scene)).samples_before(scene.film.resolution);
-    if scene.settings.roulette == Roulette::Auto && first < scene.settings.spp { SURVEY_BYTES } else { 0 }
+    if scene.settings.is_guided() && first < scene.settings.spp { SURVEY_BYTES } else { 0 }
 }
 
 /// Gives `compile` each kernel that [`learn`] launches.

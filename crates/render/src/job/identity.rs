@@ -18,7 +18,8 @@ use rayon::prelude::*;
 use raywarp_job::{Digest, Identity};
 use raywarp_kernel::Data;
 use raywarp_scene::{
-    CameraChoice, Environment, Grid, Image, LoadOptions, Mesh, Pixels, Roulette, Scene, Settings, View,
+    CameraChoice, Environment, Grid, Image, Integrator, LoadOptions, Mesh, Pixels, Roulette, Scene, Settings,
+    View,
 };
 
 use super::{Job, former};
@@ -29,10 +30,14 @@ pub fn of(job: &Job) -> Identity {
     let (files, model) = rayon::join(of_files, || model(job.scene));
     let (files, former) = files.unzip();
     let (size, on) = (film.resolution, |is_on| if is_on { "on" } else { "off" });
-    let roulette = match settings.roulette {
-        Roulette::Auto => "auto",
-        Roulette::Plain => "plain",
-        Roulette::Mitsuba => "mitsuba",
+    // Stored identities have one entry for the way in which paths are traced.
+    let roulette = match (settings.integrator, settings.roulette, settings.is_guided()) {
+        (Integrator::Path, Roulette::Auto, true) => "auto",
+        (Integrator::Path, Roulette::Auto, false) => "plain",
+        (Integrator::Path, Roulette::Mitsuba, false) => "mitsuba",
+        (Integrator::Path, Roulette::Mitsuba, true) => "mitsuba, with guiding",
+        (_, Roulette::Auto, _) => "auto, for light tracing",
+        (_, Roulette::Mitsuba, _) => "mitsuba, for light tracing",
     };
     // These are all that may be changed after loading. Whatever else changes a sample is among the options.
     Identity::new("scene", files.into_iter().chain([model]))
@@ -131,6 +136,12 @@ fn model(scene: &Scene) -> Digest {
     // Stored fingerprints were taken when the settings had an offset for rays, and shapes had no `solid`.
     let view =
         format!("{:?}", (camera, film, Settings { spp: 0, exposure: 0.0, ..*settings }, camera_medium));
+    let view = view.replace("integrator: Path, ", "").replace("guiding: Auto, ", "");
+    let view = if view.contains("guiding: Off, ") {
+        view.replace("guiding: Off, ", "").replace("roulette: Auto", "roulette: Plain")
+    } else {
+        view
+    };
     digest.add(view.replace("holes_are_bounces", "ray_offset: 0.0, holes_are_bounces"));
     if let Some(point) = camera_medium_at.filter(|&point| point != camera.to_world.translation.into()) {
         add_text(&mut digest, point);

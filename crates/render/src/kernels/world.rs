@@ -93,7 +93,7 @@ impl Rules {
             max_depth: settings.max_depth.unwrap_or(u32::MAX),
             roulette: Roulette::new(settings),
             seed: settings.seed,
-            is_guided: settings.roulette == raywarp_scene::Roulette::Auto,
+            is_guided: settings.is_guided(),
             hide_emitters: Spec(settings.hide_emitters),
             holes_are_bounces: Spec(settings.holes_are_bounces),
         }

@@ -6,7 +6,7 @@ use std::ops::{ControlFlow, Range};
 use glam::{Affine3A, Mat3, UVec2, Vec3, vec3};
 use raywarp_render::{Renderer, Rendering};
 use raywarp_runtime::Device;
-use raywarp_scene::{Crop, Geometry, Light, Material, Mesh, Roulette, Scene};
+use raywarp_scene::{Crop, Geometry, Guiding, Light, Material, Mesh, Scene};
 use raywarp_testing::{every_lanes, gpu};
 
 use crate::stage::*;
@@ -76,7 +76,7 @@ fn moments(rendering: &Rendering) -> (f32, f32) {
 fn check(mut scene: Scene, device: &Device, expected: f32, gain: f32) {
     let (mean, variance) = moments(&some_samples(&scene, device, FIRST_GUIDED..FIRST_GUIDED + 16));
     assert_near(mean, expected, 0.01);
-    scene.settings.roulette = Roulette::Plain;
+    scene.settings.guiding = Guiding::Off;
     let (_, plain) = moments(&some_samples(&scene, &Device::cpu(), FIRST_GUIDED..FIRST_GUIDED + 16));
     assert!(variance * gain < plain, "the variance is {variance}, and {plain} with no guiding");
 }
@@ -150,7 +150,7 @@ fn all_kernels_are_compiled_before_the_first_sample() {
 fn the_first_samples_are_not_guided() {
     let mut scene = under_a_sky(0.5);
     let guided = some_samples(&scene, &Device::cpu(), 0..FIRST_GUIDED);
-    scene.settings.roulette = Roulette::Plain;
+    scene.settings.guiding = Guiding::Off;
     assert_eq!(guided.image, some_samples(&scene, &Device::cpu(), 0..FIRST_GUIDED).image);
 }
 

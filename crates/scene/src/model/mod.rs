@@ -10,6 +10,7 @@ mod light;
 mod material;
 mod medium;
 mod origin;
+mod settings;
 mod shape;
 mod texture;
 mod validate;
@@ -21,6 +22,7 @@ pub use light::{Falloff, Light};
 pub use material::{Coat, Distribution, Material, MetallicRoughness, Principled, PrincipledThin, Roughness};
 pub use medium::{Boundary, Field, Grid, Medium, Solid, Volume};
 pub use origin::Origin;
+pub use settings::{Guiding, Integrator, Roulette, Settings};
 pub use shape::{Attribute, Geometry, Mesh, Shape};
 pub use texture::{
     Channel, Encoding, Function, Image, ImageSampler, Interpolation, Mapping, Pixels, Texture, Wrap,
@@ -69,58 +71,4 @@ pub struct Scene {
     pub notices: Vec<String>,
     /// What the reader could not reproduce. Each is among the notices too.
     pub approximations: Vec<crate::Approximation>,
-}
-
-/// How a scene asks to be rendered.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Settings {
-    /// Samples a pixel, at least 1.
-    pub spp: u32,
-    /// The most segments in a path, or `None` for no limit. As in Mitsuba, 0 gives black, 1 shows
-    /// only the emitters that the camera sees, and 2 adds direct lighting.
-    pub max_depth: Option<u32>,
-    /// How weak paths are ended. That changes the noise and the time, and not the mean.
-    pub roulette: Roulette,
-    /// The number of segments after which [`Roulette::Mitsuba`] starts, at least 1.
-    pub rr_depth: u32,
-    /// Selects the sequence of random numbers.
-    pub seed: u32,
-    /// Whether camera rays ignore emitters. Reflections and lighting still show them.
-    pub hide_emitters: bool,
-    /// Whether passing through a mask's hole, a null surface or thin glass ends a segment, as in Mitsuba's `path`
-    /// integrator. Point, spot and distant lights then shine through the glass alone.
-    pub holes_are_bounces: bool,
-    /// Whether a path counts towards the four pixels around it, where the filter is wider than a pixel. That removes
-    /// up to half of the variance. Without it the pixels' errors are independent, as denoisers prefer.
-    pub share_samples: bool,
-    /// The [exposure](crate::output::Tone::exposure) at which the picture is shown, in stops. Radiance stays as it is.
-    pub exposure: f32,
-}
-
-/// A rule for Russian roulette, and with it for guiding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Roulette {
-    /// The rule that gives the least error in a given time, over many scenes. Where that pays, rays are also aimed at
-    /// the windows and bright patches that a survey of the scene has found.
-    Auto,
-    /// The same with no survey and no aiming, so that the samples of two kinds of device differ only by rounding.
-    Plain,
-    /// From [`Settings::rr_depth`] on, a path goes on with the chance of its throughput, and at most 0.95.
-    Mitsuba,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            spp: 64,
-            max_depth: None,
-            roulette: Roulette::Auto,
-            rr_depth: 5,
-            seed: 0,
-            hide_emitters: false,
-            holes_are_bounces: false,
-            share_samples: true,
-            exposure: 0.0,
-        }
-    }
 }

@@ -22,6 +22,8 @@ fn settings_camera_and_film() {
     assert_eq!(
         scene.settings,
         Settings {
+            integrator: raywarp_scene::Integrator::Path,
+            guiding: raywarp_scene::Guiding::Auto,
             spp: 16,
             max_depth: Some(7),
             roulette: raywarp_scene::Roulette::Mitsuba,

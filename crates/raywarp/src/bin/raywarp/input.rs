@@ -29,9 +29,12 @@ pub struct Arguments {
     /// Selects the random numbers [default: the scene's]
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
-    /// How weak paths are ended, and whether paths are guided [default: auto, unless the scene sets `rr_depth`]
+    /// The rule of Russian roulette, which ends weak paths [default: auto, unless the scene sets `rr_depth`]
     #[arg(long, value_name = "RULE")]
     roulette: Option<Roulette>,
+    /// Whether paths are guided to windows and bright patches [default: on, unless the rule is Mitsuba's]
+    #[arg(long, value_name = "SWITCH")]
+    guiding: Option<Guiding>,
     /// Gives the scene's parameter $NAME a value
     #[arg(short = 'D', long = "define", value_name = "NAME=VALUE", value_parser = parse_define)]
     #[arg(requires = "path")]
@@ -63,10 +66,18 @@ pub struct Arguments {
 enum Roulette {
     /// For the least error in a given time
     Auto,
-    /// The same, but no rays are aimed at windows and bright patches
+    /// The same as `--roulette auto --guiding off`
     Plain,
     /// As Mitsuba 3 does, to compare paths a second
     Mitsuba,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Guiding {
+    /// Where a training pass finds that it pays
+    On,
+    /// Never, so that different kinds of device trace the same paths
+    Off,
 }
 
 impl Arguments {
@@ -95,10 +106,14 @@ impl Arguments {
         settings.spp = self.spp.unwrap_or(settings.spp);
         settings.seed = self.seed.unwrap_or(settings.seed);
         settings.roulette = match self.roulette {
-            Some(Roulette::Auto) => scene::Roulette::Auto,
-            Some(Roulette::Plain) => scene::Roulette::Plain,
+            Some(Roulette::Auto | Roulette::Plain) => scene::Roulette::Auto,
             Some(Roulette::Mitsuba) => scene::Roulette::Mitsuba,
             None => settings.roulette,
+        };
+        settings.guiding = match (self.guiding, self.roulette) {
+            (Some(Guiding::On), _) => scene::Guiding::On,
+            (Some(Guiding::Off), _) | (None, Some(Roulette::Plain)) => scene::Guiding::Off,
+            (None, _) => settings.guiding,
         };
         settings.max_depth = self.max_depth.map_or(settings.max_depth, |depth| depth.try_into().ok());
         Ok(scene)
