@@ -46,7 +46,7 @@ pub enum Fault {
 }
 
 enum Instruction<'a> {
-    /// Operations dominate the run time, so their types are looked up beforehand.
+    /// A scalar operation. These dominate the run time, so their types are looked up beforehand.
     Op {
         to: Reg,
         op: Op,
@@ -82,7 +82,8 @@ impl<'a> Code<'a> {
         code
     }
 
-    /// `labels` holds the targets at the start and at the end of each label's statement.
+    /// Appends the instructions for `body`. `labels` holds the targets at the start and at the end of each label's
+    /// statement.
     fn flatten(&mut self, body: &'a [Stmt], labels: &mut HashMap<Label, (usize, usize)>) {
         for stmt in body {
             let instruction = match stmt {
@@ -174,7 +175,7 @@ struct Thread<'a> {
 }
 
 impl<'a> Interpreter<'a> {
-    /// `module` must be verified, and `uniforms` and `buffers` must be as many as it declares.
+    /// Prepares a verified `module`. `uniforms` and `buffers` must be as many as it declares.
     pub fn new(module: &'a Module, uniforms: &'a [u32], buffers: &'a [&'a [AtomicU32]]) -> Self {
         static NEVER: AtomicBool = AtomicBool::new(false);
         let code = module.functions.iter().map(Code::new).collect();
@@ -186,10 +187,10 @@ impl<'a> Interpreter<'a> {
         Self { stack_limit, cancelled, ..self }
     }
 
-    /// Runs `threads` one after another, up to the first fault. Where threads form groups, it runs the groups
-    /// that start among them, and a group's threads take turns from barrier to barrier.
+    /// Runs `threads` one after another, up to the first fault. If the module has workgroups, it runs those that start
+    /// among `threads`, and the threads of each take turns from barrier to barrier.
     pub fn run(&self, threads: Range<u32>) -> Result<(), Fault> {
-        let size = self.module.group_size.unwrap_or(1);
+        let size = self.module.workgroup_size.unwrap_or(1);
         let (common, own) = (self.allocate(false), Vec::from_iter((0..size).map(|_| self.allocate(true))));
         let memories = Vec::from_iter(own.iter().map(|own| {
             let others =
@@ -216,7 +217,7 @@ impl<'a> Interpreter<'a> {
         Ok(())
     }
 
-    /// The memories after the buffers. Either the `private` ones or the others have their words.
+    /// Allocates the memories that follow the buffers: the private ones if `private` is set, and otherwise the rest.
     fn allocate(&self, private: bool) -> Vec<Vec<AtomicU32>> {
         let words = |kind: &MemoryKind| match (kind, private) {
             (MemoryKind::Constant(words), false) => words.clone(),
@@ -229,7 +230,7 @@ impl<'a> Interpreter<'a> {
         memories.map(|memory| words(&memory.kind).into_iter().map(AtomicU32::new).collect()).collect()
     }
 
-    /// Runs a group to its next barrier. Returns false if it has finished instead.
+    /// Runs a workgroup to its next barrier. Returns false if it has finished instead.
     fn advance(&self, group: &mut [Thread]) -> Result<bool, Fault> {
         let first = group[0].run()?;
         for thread in &mut group[1..] {

@@ -1,4 +1,13 @@
-//! The raywarp kernel compiler: front ends, an IR, passes over it, and output through naga.
+//! The raywarp kernel compiler. It serves raywarp's other crates, and kernel authors have no need of it.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | [`rust`] | The front end, from Rust source to IR |
+//! | [`ir`] | The intermediate representation, with its verifier and its text form |
+//! | [`passes`] | Optimisation, and the passes that remove recursion, suspend threads and regroup them |
+//! | `shader` | The back end, from IR to a naga module. It needs the feature `naga` |
+//! | [`interpreter`] | The reference for what IR computes |
+//! | [`limits`] | The limits on source that every front end enforces |
 
 mod diagnostic;
 pub mod interpreter;

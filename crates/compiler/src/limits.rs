@@ -19,7 +19,7 @@ pub struct Nesting {
 }
 
 impl Nesting {
-    /// What to say when [`Self::admits`] fails.
+    /// The error message for a token that [`Self::admits`] refuses.
     pub const MESSAGE: &str =
         "this is nested too deeply: the limits are 100 brackets, and 4000 tokens in one chain";
 

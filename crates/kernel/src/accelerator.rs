@@ -1,4 +1,4 @@
-//! Triangles for a GPU's ray tracing hardware.
+//! An acceleration structure for a GPU's ray tracing hardware.
 
 use glam::{Affine3A, Vec3};
 
@@ -17,12 +17,12 @@ pub struct Accelerator {
     mirrors: Mirrors,
 }
 
-/// One appearance of a mesh in an [`Accelerator`].
+/// One instance of a mesh in an [`Accelerator`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Placement {
     /// The mesh's position in the list.
     pub mesh: u32,
-    /// The mesh's space to world space. It must be invertible.
+    /// The transform from the mesh's space to world space. It must be invertible.
     pub to_world: Affine3A,
 }
 
@@ -31,9 +31,9 @@ pub struct Placement {
 pub struct Intersection {
     /// The point is `origin + t * direction`.
     pub t: f32,
-    /// The weight of the triangle's second corner.
+    /// The barycentric weight of the triangle's second corner.
     pub u: f32,
-    /// The weight of its third corner.
+    /// The barycentric weight of its third corner.
     pub v: f32,
     /// The placement's position in the list.
     pub placement: u32,
@@ -46,7 +46,7 @@ impl Accelerator {
     /// if the triangles of each piece lie together in space.
     pub const PIECE: usize = 1 << 18;
 
-    /// Each mesh is the corners of its triangles, which must be finite.
+    /// Makes an accelerator. Each mesh is a list of the corners of its triangles, which must be finite.
     pub fn new(meshes: Vec<Vec<[Vec3; 3]>>, placements: Vec<Placement>) -> Self {
         Self { meshes, placements, mirrors: Mirrors::default() }
     }
@@ -73,7 +73,8 @@ impl Accelerator {
     }
 }
 
-/// It travels as a table with no elements, so that all which passes a launch's buffers on passes it too.
+/// An accelerator is bound as a table with no elements, so that the code which hands on a launch's buffers hands it on
+/// too.
 impl Storage for Accelerator {
     fn elements(&self) -> usize {
         0

@@ -77,7 +77,7 @@ impl<T: Data> Storage for Table<T> {
 #[derive(Debug)]
 pub struct Buffer<T> {
     len: usize,
-    /// With no copy here and no mirror, the buffer is all zeros. Every copy that exists is current.
+    /// The host's copy. With no copy here and no mirror, the buffer is all zeros. Every copy that exists is current.
     host: OnceLock<Vec<T>>,
     mirrors: Mirrors,
 }

@@ -119,12 +119,12 @@ macro_rules! tuple {
 
             #[inline]
             fn encode(&self, mut words: &mut [u32]) {
-                $(crate::host::put(&mut words, &self.$index);)*
+                $(crate::generated::put(&mut words, &self.$index);)*
             }
 
             #[inline]
             fn decode(mut words: &[u32]) -> Self {
-                ($(crate::host::take::<$name>(&mut words),)*)
+                ($(crate::generated::take::<$name>(&mut words),)*)
             }
         }
     };

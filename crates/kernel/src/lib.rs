@@ -11,6 +11,8 @@ mod accelerator;
 mod bindings;
 mod buffer;
 mod data;
+#[doc(hidden)]
+pub mod generated;
 pub mod host;
 mod native;
 mod object;

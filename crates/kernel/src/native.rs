@@ -7,9 +7,9 @@ use crate::{Bindings, Data};
 
 /// Host data with [functions](GangFunctions) that rustc alone compiles, as a field of a kernel's parameter.
 ///
-/// A kernel in SIMD lanes can call them, and all its lanes then arrive together. That suits work which is
-/// quicker with other code than a GPU's, such as walking a tree. Keep the calls behind a [`Spec`](crate::Spec),
-/// since no GPU can make them.
+/// A kernel in SIMD lanes can call them, and all its lanes then arrive together. That suits work which is quicker with
+/// other code than a GPU's, such as traversing a BVH. Keep the calls behind a [`Spec`](crate::Spec), since no GPU can
+/// make them.
 #[derive(Debug, Default)]
 pub struct Native<T>(pub T);
 
@@ -18,13 +18,14 @@ pub trait GangFunctions: Sync {
     /// Gives an output for the input of each lane. `function` is what the kernel passed to [`Native::call`].
     fn call(&self, function: u32, gang: &mut Gang);
 
-    /// Does that for all the gangs that a core has waiting, which lets the work of many lanes overlap.
+    /// Does what [`Self::call`] does for all the gangs that a core has waiting, which lets the work of many lanes
+    /// overlap.
     fn call_together(&self, function: u32, gangs: &mut [Gang]) {
         gangs.iter_mut().for_each(|gang| self.call(function, gang));
     }
 }
 
-/// The inputs and outputs of the threads that make one call together.
+/// The inputs and outputs of a *gang*: the threads that run side by side in SIMD lanes, and so make one call together.
 pub struct Gang<'a> {
     /// A bit for each lane that takes part.
     pub lanes: u32,

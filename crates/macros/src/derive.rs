@@ -31,8 +31,8 @@ fn record(path: &TokenStream, fields: &Fields) -> Record {
     Record {
         words: quote!(0 #(+ <#types as #krate::Data>::WORDS)*),
         pattern: quote!(#path { #(#members: #names),* }),
-        put: quote!(#(#krate::host::put(&mut words, #names);)*),
-        take: quote!(#path { #(#members: #krate::host::take(&mut words)),* }),
+        put: quote!(#(#krate::generated::put(&mut words, #names);)*),
+        take: quote!(#path { #(#members: #krate::generated::take(&mut words)),* }),
     }
 }
 
@@ -49,14 +49,14 @@ pub fn data(input: &DeriveInput) -> syn::Result<TokenStream> {
                 let name = &variant.ident;
                 let Record { words, pattern, put, take } = record(&quote!(Self::#name), &variant.fields);
                 sizes.push(words);
-                encoders.push(quote!(#pattern => { #krate::host::put(&mut words, &#tag); #put }));
+                encoders.push(quote!(#pattern => { #krate::generated::put(&mut words, &#tag); #put }));
                 let is_last = tag as usize + 1 == data.variants.len();
                 decoders.push(if is_last { quote!(_ => #take) } else { quote!(#tag => #take) });
             }
             (
                 quote!({ let mut most = 0; #(if #sizes > most { most = #sizes; })* 1 + most }),
                 quote!(words[..<Self as #krate::Data>::WORDS].fill(0); match self { #(#encoders)* }),
-                quote!(match #krate::host::take::<u32>(&mut words) { #(#decoders),* }),
+                quote!(match #krate::generated::take::<u32>(&mut words) { #(#decoders),* }),
             )
         }
         _ => {

@@ -45,7 +45,7 @@ pub fn expand(uses: &[syn::Path]) -> TokenStream {
     let files = header.files.iter().map(|File { module, path, absolute_path }| {
         quote!(#krate::host::SourceFile { module: #module, path: #path, text: include_str!(#absolute_path) })
     });
-    let check = manifest::gather(&header, uses, &quote!(#krate::host::check_kernels));
+    let check = manifest::gather(&header, uses, &quote!(#krate::generated::check_kernels));
     quote! {
         /// The kernel code of this module and its submodules.
         pub static KERNELS: #krate::host::Kernels = #krate::host::Kernels {

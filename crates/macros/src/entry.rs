@@ -8,13 +8,13 @@ use syn::{FnArg, Ident, ItemFn, Pat, Type};
 #[derive(Default)]
 struct Parameter {
     host_type: TokenStream,
-    /// Lowers the thread limit.
+    /// Code that lowers the limit on the number of threads.
     limit: TokenStream,
-    /// Appends it to the arguments for compiled IR.
+    /// Code that appends the parameter to the arguments for compiled IR.
     bind: TokenStream,
-    /// Runs once before a native launch.
+    /// Code that runs once before a native launch.
     prepare: TokenStream,
-    /// Runs once for each range of native threads.
+    /// Code that runs once for each range of native threads.
     deal: TokenStream,
     /// The native argument, where that is not the parameter's name.
     argument: Option<TokenStream>,
@@ -49,7 +49,7 @@ fn parameter(name: &Ident, ty: &Type) -> syn::Result<Parameter> {
         (Type::Slice(slice), false) if is_cell(&slice.elem) => Parameter {
             host_type: quote!(&'call mut #krate::Buffer<u32>),
             bind: buffer(quote!(Cells)),
-            prepare: quote!(let #name = #krate::host::cells(#name.write()?);),
+            prepare: quote!(let #name = #krate::generated::cells(#name.write()?);),
             ..Default::default()
         },
         (Type::Slice(syn::TypeSlice { elem, .. }), false) => Parameter {
@@ -63,7 +63,7 @@ fn parameter(name: &Ident, ty: &Type) -> syn::Result<Parameter> {
             limit: quote!(let #limit = #limit.min(#name.len());),
             bind: buffer(quote!(Own)),
             prepare: quote!(let mut #name = #name.write()?;),
-            deal: quote!(let #name = #krate::host::deal(&mut #name, #threads.len());),
+            deal: quote!(let #name = #krate::generated::deal(&mut #name, #threads.len());),
             argument: Some(quote!(&mut #name[#offset])),
         },
         (shared, false) => Parameter {

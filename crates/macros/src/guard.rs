@@ -1,4 +1,4 @@
-//! Puts the checks of `raywarp_kernel::host` into a function that rustc compiles.
+//! Puts the checks for a full stack and for a cancelled launch into a function that rustc compiles.
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
@@ -13,14 +13,14 @@ pub fn limit_depth(function: &mut ItemFn) {
         token.set_span(name.span());
         token
     }));
-    let check = quote_spanned!(name.span()=> #krate::host::enter(stringify!(#name)););
+    let check = quote_spanned!(name.span()=> #krate::generated::enter(stringify!(#name)););
     function.block.stmts.insert(0, parse_quote!(#check));
 }
 
 /// Makes each iteration of the function's loops look for a cancelled launch.
 pub fn poll_in_loops(function: &mut ItemFn) -> syn::Result<()> {
     let krate = crate::kernel_crate();
-    Poller(parse_quote!(#krate::host::poll();)).block(&mut function.block)
+    Poller(parse_quote!(#krate::generated::poll();)).block(&mut function.block)
 }
 
 /// Holds the statement that polls.

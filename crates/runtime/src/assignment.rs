@@ -13,7 +13,8 @@ const VARIABLES: [(u32, &[&str]); 3] = [
     (AMD, &["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "CUDA_VISIBLE_DEVICES"]),
     (INTEL, &["ZE_AFFINITY_MASK"]),
 ];
-/// These count for a maker that has none set. They number all of a node's GPUs, even where a cgroup hides the others.
+/// Slurm's variables, which count for a maker that has none of its own set. They number all of a node's GPUs, even
+/// where a cgroup hides the others.
 const SLURM_VARIABLES: [&str; 2] = ["SLURM_STEP_GPUS", "SLURM_JOB_GPUS"];
 
 /// What tells one adapter from another.
@@ -22,9 +23,9 @@ pub(crate) struct Card {
     name: String,
     /// Its maker's PCI number, or `None` for a software adapter.
     maker: Option<u32>,
-    /// A GPU is listed once for each API.
+    /// The graphics API. A GPU is listed once for each.
     backend: wgpu::Backend,
-    /// Such as `0000:3b:00.0`, so that text order is bus order.
+    /// The PCI address, such as `0000:3b:00.0`. Its order as text is the order on the bus.
     address: String,
     /// The UUID by which its maker's variables know it, as hexadecimal digits in lower case.
     uuid: Option<String>,
@@ -43,7 +44,7 @@ impl Card {
     }
 }
 
-/// NVIDIA gives Vulkan the UUID that it gives CUDA.
+/// The UUID that Vulkan reports. NVIDIA gives Vulkan the UUID that it gives CUDA.
 #[cfg(target_os = "linux")]
 fn vulkan_uuid(adapter: &wgpu::Adapter) -> Option<String> {
     use ash::vk;
@@ -73,11 +74,11 @@ fn vulkan_uuid(_: &wgpu::Adapter) -> Option<String> {
 /// The cards that may be used.
 #[derive(Debug, Default)]
 pub(crate) struct Assignment {
-    /// Their positions, each maker's in the order of its variable.
+    /// The positions of the cards, with each maker's in the order of its variable.
     pub cards: Vec<usize>,
-    /// Which variable withholds which others.
+    /// A message that says which variable withholds which other cards.
     pub withheld: Option<String>,
-    /// Why they may not be those that were meant.
+    /// A message that says why the cards may not be those that were meant.
     pub doubt: Option<String>,
 }
 
@@ -160,7 +161,7 @@ mod tests {
         Card { name: name.to_owned(), maker, backend: wgpu::Backend::Vulkan, address, uuid }
     }
 
-    /// Listed in an order that is not that of the bus.
+    /// A machine whose cards are listed in an order that is not that of the bus.
     fn machine() -> Vec<Card> {
         vec![
             card("H100", Some(NVIDIA), "c1", "77aa0001"),
@@ -223,7 +224,7 @@ mod tests {
     #[test]
     #[cfg(target_os = "linux")]
     fn a_real_adapter_has_a_uuid() {
-        let Some(adapter) = crate::select::survey().adapters.into_iter().flatten().next() else {
+        let Some(adapter) = crate::select::inventory().adapters.into_iter().flatten().next() else {
             return raywarp_testing::skip("a GPU");
         };
         assert!(vulkan_uuid(&adapter).is_some_and(|uuid| uuid.len() == 32 && uuid != "0".repeat(32)));

@@ -12,7 +12,7 @@ use crate::disk::Disk;
 use crate::gpu::{Gpu, Spare, compile_aside};
 use crate::link::{Libraries, Variant};
 use crate::schedule::{Pool, Schedules};
-use crate::select::{Survey, survey};
+use crate::select::{Inventory, inventory};
 use crate::statistics::Ledger;
 use crate::{
     DeviceInfo, DeviceKind, Error, Launch, Limits, Program, Schedule, Selector, StageTime, Statistics,
@@ -27,19 +27,19 @@ pub struct Device(Arc<Shared>);
 struct Shared {
     info: DeviceInfo,
     notice: Option<String>,
-    /// Those that it was opened with.
+    /// The limits that the device was opened with.
     limits: Limits,
     /// The number that its copies of buffers carry.
     id: u64,
     /// A GPU, or `None` for the CPU.
     gpu: Option<Arc<Gpu>>,
-    /// It keeps the GPU alive, so the GPU cannot hold it.
+    /// The spare state of suspended launches. It keeps the GPU alive, so the GPU cannot hold it.
     spare: Spare,
     pool: Mutex<Option<Pool>>,
     disk: Disk,
     libraries: Libraries,
     target: Target,
-    /// Whether the CPU runs IR in SIMD lanes, and not in the interpreter.
+    /// The instruction set in whose SIMD lanes the CPU runs IR. With none, it uses the interpreter.
     lanes: Option<InstructionSet>,
     /// What [`Device::widest`] gives, if that is another device.
     wider: Option<Device>,
@@ -137,7 +137,7 @@ impl Device {
 
     /// Like [`Self::open`], but a GPU behaves as if it offered no more than `limits`.
     pub fn open_with_limits(selector: &Selector, limits: Limits) -> Result<Self, Error> {
-        Self::open_among(&LazyLock::new(survey), selector, limits)
+        Self::open_among(&LazyLock::new(inventory), selector, limits)
     }
 
     /// Opens several devices at once. `selector` may be what [`Self::open`] takes, a list of such with commas, or
@@ -148,10 +148,10 @@ impl Device {
 
     /// Like [`Self::open_all`], but each GPU behaves as if it offered no more than `limits`.
     pub fn open_all_with_limits(selector: &Selector, limits: Limits) -> Result<Vec<Self>, Error> {
-        let survey: &LazyLock<Survey> = &LazyLock::new(survey);
+        let inventory: &LazyLock<Inventory> = &LazyLock::new(inventory);
         thread::scope(|scope| {
-            let open = |part| scope.spawn(move || Self::open_among(survey, &part, limits));
-            let opening = Vec::from_iter(selector.parts(|| &survey.infos).into_iter().map(open));
+            let open = |part| scope.spawn(move || Self::open_among(inventory, &part, limits));
+            let opening = Vec::from_iter(selector.parts(|| &inventory.infos).into_iter().map(open));
             opening
                 .into_iter()
                 .map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
@@ -163,9 +163,9 @@ impl Device {
     /// cause. Its statistics go on. The CPU is never lost, and gives itself.
     pub fn reopen(&self) -> Result<Self, Error> {
         let Some(lost) = &self.0.gpu else { return Ok(self.clone()) };
-        // Its buffers may live on, and must not hold the memory that the new device needs.
+        // The lost GPU's buffers may live on, and must not hold the memory that the new device needs.
         lost.destroy();
-        let (Survey { infos, adapters, .. }, info) = (survey(), self.info());
+        let (Inventory { infos, adapters, .. }, info) = (inventory(), self.info());
         let Some(adapter) =
             infos.iter().zip(adapters).find_map(|(found, adapter)| adapter.filter(|_| found == info))
         else {
@@ -177,7 +177,11 @@ impl Device {
         Self::on_gpu(shared, &adapter)
     }
 
-    fn open_among(survey: &LazyLock<Survey>, selector: &Selector, limits: Limits) -> Result<Self, Error> {
+    fn open_among(
+        inventory: &LazyLock<Inventory>,
+        selector: &Selector,
+        limits: Limits,
+    ) -> Result<Self, Error> {
         // Loading the graphics drivers takes time, which these have no need to spend.
         match selector {
             Selector::Cpu => return Ok(Self::cpu()),
@@ -188,7 +192,7 @@ impl Device {
             Selector::Name(name) if name.eq_ignore_ascii_case("avx2") => return Ok(Self::avx2()),
             _ => {}
         }
-        let Survey { infos, adapters, withheld, doubt } = &**survey;
+        let Inventory { infos, adapters, withheld, doubt } = &**inventory;
         let index = selector.choose(infos).map_err(|error| match withheld.clone() {
             Some(reason) => Error::Withheld { wanted: selector.to_string(), reason },
             None => error,

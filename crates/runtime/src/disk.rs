@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 const VARIABLE: &str = "RAYWARP_CACHE";
 /// Past this size, the entries that have gone unused the longest are removed.
 const MOST_BYTES: u64 = 256 << 20;
-/// Every file that this writes starts so, and it removes no others.
+/// Starts the name of every file that the cache writes. The cache removes no others.
 const PREFIX: &str = "raywarp-entry-";
 
 /// The name of an entry.
@@ -104,7 +104,7 @@ impl Disk {
         let (file, mut bytes) = (File::open(folder.join(&key.0)).ok()?, Vec::new());
         (&file).take(self.most_bytes).read_to_end(&mut bytes).ok()?;
         let (stated, contents) = bytes.split_first_chunk()?;
-        // The time tells which entries are in use.
+        // The modification time tells which entries are in use.
         let _ = file.set_modified(SystemTime::now());
         (*stated == digest(&(&key.0, contents))).then(|| contents.to_vec())
     }

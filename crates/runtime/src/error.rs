@@ -95,7 +95,7 @@ pub enum Error {
 
 impl Error {
     /// Wraps an error of the compiler.
-    pub fn compile(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+    pub(crate) fn compile(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Compile(error.into().into())
     }
 

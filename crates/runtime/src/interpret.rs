@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 
 use raywarp_compiler::interpreter::{Fault, Interpreter};
 use raywarp_compiler::ir::{Access, MemoryKind, Module};
-use raywarp_compiler::passes::{self, Control, Lanes, Target};
+use raywarp_compiler::passes::{self, Control, StateHeader, Suspension, Target};
 use raywarp_kernel::host::{Arguments, Watch};
 
-use crate::lanes::{self, Header, Host, Room};
+use crate::persistent::{self, Host, Room};
 use crate::words::Words;
 use crate::{Error, Launch, Program, threads};
 
 /// The small GPU that the interpreter stands in for, when it runs a suspended kernel.
-pub(crate) const ROOM: Room = Room { lanes: 6, state_words: 1 << 26, fuel: 1 << 30 };
+pub(crate) const ROOM: Room = Room { persistent_threads: 6, state_words: 1 << 26, fuel: 1 << 30 };
 pub(crate) const WORKGROUP_WORDS: u32 = 4096;
 
 pub(crate) fn launch(
@@ -26,17 +26,18 @@ pub(crate) fn launch(
     let copies = Words::for_launch(&mut arguments, device)?;
     let buffers = Vec::from_iter(copies.iter().map(|copy| copy.memory.cells()));
     let (module, uniforms) = (program.module(), &arguments.uniforms[..]);
-    let group_size = module.group_size.unwrap_or(launch.workgroup_size);
-    let target = Target { group_size, workgroup_words: WORKGROUP_WORDS, short_threads: launch.short_threads };
+    let workgroup_size = module.workgroup_size.unwrap_or(launch.workgroup_size);
+    let target =
+        Target { workgroup_size, workgroup_words: WORKGROUP_WORDS, short_threads: launch.short_threads };
     let suspended =
         launch.fuel.map(|_| passes::suspend(module, target)).transpose().map_err(Error::compile)?;
-    if let Some((mut module, lanes)) = suspended.flatten() {
+    if let Some((mut module, suspension)) = suspended.flatten() {
         share_elements(&mut module);
         passes::simplify(&mut module);
         let mut host = Suspended { name: program.name(), module, uniforms, buffers, state: Vec::new() };
         // The interpreter runs whole workgroups.
-        let lanes = Lanes { together: group_size, ..lanes };
-        return lanes::run(&mut host, launch, &lanes, group_size, ROOM, &Default::default());
+        let suspension = Suspension { together: workgroup_size, ..suspension };
+        return persistent::run(&mut host, launch, &suspension, workgroup_size, ROOM, &Default::default());
     }
     let watch = Arc::<Watch>::default();
     let interpreter = Interpreter::new(module, uniforms, &buffers).watched(launch.stack_limit, watch.flag());
@@ -44,7 +45,8 @@ pub(crate) fn launch(
     threads::run(launch, &watch, |range| range, execute)
 }
 
-/// Lets each thread of `module` use any element, as a lane does that runs many of a kernel's threads.
+/// Lets each thread of `module` use any element, as a persistent thread must, since it runs many of the kernel's
+/// threads.
 pub(crate) fn share_elements(module: &mut Module) {
     for memory in &mut module.memories {
         if let MemoryKind::Buffer { access: access @ Access::Own, .. } = &mut memory.kind {
@@ -79,18 +81,18 @@ impl Host for Suspended<'_> {
 
     fn dispatch(
         &mut self,
-        lanes: u32,
+        count: u32,
         controls: [u32; Control::WORDS],
-        header: &mut Header,
+        header: &mut StateHeader,
     ) -> Result<Duration, Error> {
-        self.state.iter_mut().zip(*header).for_each(|(cell, word)| *cell.get_mut() = word);
+        self.state.iter_mut().zip(header.0).for_each(|(cell, word)| *cell.get_mut() = word);
         let (uniforms, buffers) =
             ([self.uniforms, &controls].concat(), [&self.buffers[..], &[&self.state[..]]].concat());
         let start = Instant::now();
         Interpreter::new(&self.module, &uniforms, &buffers)
-            .run(0..lanes)
+            .run(0..count)
             .map_err(|fault| error(self.name, fault))?;
-        *header = std::array::from_fn(|word| self.state[word].load(Ordering::Relaxed));
+        header.0 = std::array::from_fn(|word| self.state[word].load(Ordering::Relaxed));
         Ok(start.elapsed())
     }
 }

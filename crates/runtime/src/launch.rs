@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use crate::{Error, Pacer, Profile, Schedule};
 
-/// What a launch that goes in one piece holds, and who learns from its time.
+/// The size of a launch that goes in one submission, and the pacer that learns from its time.
 #[derive(Clone)]
 pub(crate) struct Whole {
     pub pacer: Pacer,

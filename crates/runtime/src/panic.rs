@@ -12,7 +12,7 @@ thread_local! {
     static PLACE: RefCell<Option<(String, u32, u32)>> = const { RefCell::new(None) };
 }
 
-/// Runs `work`.
+/// Runs `work`, and returns the place and message of its panic, if it panics.
 ///
 /// Only a panic hook learns the place. Ours passes every other panic on to the hook before it.
 pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Site> {

@@ -1,4 +1,4 @@
-//! How many lanes are active in each part of a kernel.
+//! How many lanes are active in each region of a kernel.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -15,30 +15,30 @@ use crate::{Device, Error, Launch, Program};
 pub struct Profile {
     /// The most lanes that ran together.
     pub width: u32,
-    /// The parts that ran, those with the most idle lanes first.
-    pub parts: Vec<Part>,
+    /// The regions that ran, those with the most idle lanes first.
+    pub regions: Vec<Region>,
     /// The instructions that each thread ran, if [`Self::by_thread`] made this.
     pub thread_costs: Option<Vec<u32>>,
 }
 
 /// A branch or a loop, with all its copies in the kernel.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Part {
+pub struct Region {
     /// The file and line of its statement, unless it is the start of the kernel.
     pub source: Option<(String, u32)>,
-    /// Which part of that statement it is.
+    /// Which arm of that statement it is.
     pub arm: Arm,
     /// How often a warp came to it.
     pub warps: u64,
-    /// How often a thread did.
+    /// How often a thread came to it.
     pub threads: u64,
-    /// The instructions that warps issued for it, without those of the parts inside it.
+    /// The instructions that warps issued for it, without those of the regions inside it.
     pub issued: f64,
     /// The sum of the active lanes over those instructions.
     pub useful: f64,
 }
 
-impl Part {
+impl Region {
     /// The mean number of active lanes.
     pub fn lanes(&self) -> f64 {
         self.threads as f64 / self.warps as f64
@@ -57,22 +57,22 @@ impl Profile {
 
     /// The mean number of active lanes over all instructions.
     pub fn lanes(&self) -> f64 {
-        self.parts.iter().map(|part| part.useful).sum::<f64>() / self.issued()
+        self.regions.iter().map(|region| region.useful).sum::<f64>() / self.issued()
     }
 
     fn issued(&self) -> f64 {
-        self.parts.iter().map(|part| part.issued).sum::<f64>().max(1.0)
+        self.regions.iter().map(|region| region.issued).sum::<f64>().max(1.0)
     }
 
-    /// Tables of the `rows` parts that idle most, and of the keys of each `regroup` that has several.
+    /// Tables of the `rows` regions that idle most, and of the keys of each `regroup` that has several.
     pub fn report(&self, rows: usize, name_of_key: impl Fn(u32) -> String) -> String {
         let (width, issued) = (f64::from(self.width), self.issued());
         let mut text = format!("{:.1} of {width} lanes are active on average.\n", self.lanes());
         text += "\nLanes  Instructions    Idle  Where\n";
         // Writing to a string cannot fail.
-        for part in self.parts.iter().filter(|part| part.issued > 0.0).take(rows) {
-            let (share, idle) = (part.issued / issued, (part.issued - part.useful / width) / issued);
-            let arm = match part.arm {
+        for region in self.regions.iter().filter(|region| region.issued > 0.0).take(rows) {
+            let (share, idle) = (region.issued / issued, (region.issued - region.useful / width) / issued);
+            let arm = match region.arm {
                 Arm::Start => "outside all branches".into(),
                 Arm::Then => "branch taken".into(),
                 Arm::Else => "branch not taken".into(),
@@ -81,23 +81,23 @@ impl Profile {
                 Arm::Loop => "loop".into(),
                 Arm::Key(_) => continue,
             };
-            let (lanes, place) = (part.lanes(), part.place());
+            let (lanes, place) = (region.lanes(), region.place());
             let _ =
                 writeln!(text, "{lanes:5.1} {:12.1}% {:6.1}%  {place}, {arm}", 100.0 * share, 100.0 * idle);
         }
         let mut regroups = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for part in &self.parts {
-            if let Arm::Key(key) = part.arm {
-                regroups.entry(part.place()).or_default().insert(key, part);
+        for region in &self.regions {
+            if let Arm::Key(key) = region.arm {
+                regroups.entry(region.place()).or_default().insert(key, region);
             }
         }
         for (place, keys) in regroups.iter().filter(|(_, keys)| keys.keys().any(|&key| key != 0)) {
             let _ = writeln!(text, "\nLanes       Threads  Key of the regroup at {place}");
-            let threads: u64 = keys.values().map(|part| part.threads).sum();
-            for (&key, part) in keys {
-                let share = 100.0 * part.threads as f64 / threads as f64;
+            let threads: u64 = keys.values().map(|region| region.threads).sum();
+            for (&key, region) in keys {
+                let share = 100.0 * region.threads as f64 / threads as f64;
                 let higher = if key + 1 == Instrumented::KEYS { " and higher" } else { "" };
-                let _ = writeln!(text, "{:5.1} {share:12.1}%  {}{higher}", part.lanes(), name_of_key(key));
+                let _ = writeln!(text, "{:5.1} {share:12.1}%  {}{higher}", region.lanes(), name_of_key(key));
             }
         }
         text
@@ -133,21 +133,22 @@ impl Profile {
         self.thread_costs = costs.map(|costs| costs.read().map(<[u32]>::to_vec)).transpose()?;
 
         let (counts, width) = counts.read()?.as_chunks();
-        let mut parts = BTreeMap::new();
+        let mut regions = BTreeMap::new();
         for (place, &[warps, high_warps, threads, high_threads]) in places.into_iter().zip(counts) {
             let [warps, threads] = [(warps, high_warps), (threads, high_threads)]
                 .map(|(low, high)| u64::from(high) << 32 | u64::from(low));
             let (source, arm) = (place.site.map(|site| (site.file, site.line)), place.arm);
-            let empty = Part { source: source.clone(), arm, warps: 0, threads: 0, issued: 0.0, useful: 0.0 };
-            let part = parts.entry((source, arm)).or_insert(empty);
-            (part.warps, part.threads) = (part.warps + warps, part.threads + threads);
-            part.issued += warps as f64 * f64::from(place.instructions);
-            part.useful += threads as f64 * f64::from(place.instructions);
+            let empty =
+                Region { source: source.clone(), arm, warps: 0, threads: 0, issued: 0.0, useful: 0.0 };
+            let region = regions.entry((source, arm)).or_insert(empty);
+            (region.warps, region.threads) = (region.warps + warps, region.threads + threads);
+            region.issued += warps as f64 * f64::from(place.instructions);
+            region.useful += threads as f64 * f64::from(place.instructions);
         }
         self.width = width[0].max(1);
-        self.parts = parts.into_values().filter(|part| part.warps > 0).collect();
-        let idle = |part: &Part| part.issued * f64::from(self.width) - part.useful;
-        self.parts.sort_by(|a, b| idle(b).total_cmp(&idle(a)).then(b.issued.total_cmp(&a.issued)));
+        self.regions = regions.into_values().filter(|region| region.warps > 0).collect();
+        let idle = |region: &Region| region.issued * f64::from(self.width) - region.useful;
+        self.regions.sort_by(|a, b| idle(b).total_cmp(&idle(a)).then(b.issued.total_cmp(&a.issued)));
         Ok(())
     }
 }

@@ -18,11 +18,11 @@ pub struct Program {
     pub(crate) has_ray_queries: bool,
     /// Whether other programs use its buffers between its dispatches, so that it cannot work on copies of them.
     pub(crate) is_interleaved: bool,
-    /// A buffer of which no two gangs of a CPU use the same cell.
+    /// A buffer in which no two gangs of a CPU use the same cell, so that its atomics need no lock.
     pub(crate) unshared: Option<MemoryId>,
-    /// Present if it regroups.
+    /// The program's schedules, if it regroups.
     pub(crate) schedules: OnceLock<Option<Schedules>>,
-    /// By the device's number, and what the launch allows.
+    /// What each GPU has compiled, by the device's number and what the launch allows.
     pub(crate) kernels: Cache<(u64, Target), gpu::Kernel>,
     pub(crate) simd: Cache<raywarp_simd::Variant, raywarp_simd::Kernel>,
 }
@@ -72,7 +72,7 @@ impl Program {
             return refuse(format!("it takes {wanted:?} uniform words and buffers, not {given:?}"));
         }
 
-        if let Some(size) = self.module.group_size.filter(|&size| !launch.threads.is_multiple_of(size)) {
+        if let Some(size) = self.module.workgroup_size.filter(|&size| !launch.threads.is_multiple_of(size)) {
             return refuse(format!("{} threads are not whole workgroups of {size}", launch.threads));
         }
 

@@ -128,7 +128,7 @@ impl fmt::Display for DeviceKind {
 pub struct DeviceInfo {
     /// Its name.
     pub name: String,
-    /// Its sort.
+    /// Its kind.
     pub kind: DeviceKind,
     /// The API, driver and PCI address of a GPU, or the number of threads of the CPU.
     pub details: String,
@@ -158,11 +158,11 @@ impl DeviceInfo {
 ///
 /// A scheduler's variables, such as `CUDA_VISIBLE_DEVICES`, withhold GPUs, and put the others in their order.
 pub fn devices() -> Vec<DeviceInfo> {
-    survey().infos
+    inventory().infos
 }
 
 /// The devices that the process may use.
-pub(crate) struct Survey {
+pub(crate) struct Inventory {
     pub infos: Vec<DeviceInfo>,
     /// The adapter of each, which only the CPU lacks.
     pub adapters: Vec<Option<wgpu::Adapter>>,
@@ -172,7 +172,7 @@ pub(crate) struct Survey {
     pub doubt: Option<String>,
 }
 
-pub(crate) fn survey() -> Survey {
+pub(crate) fn inventory() -> Inventory {
     // No flags: the default ones load validation layers in a debug build. WGPU_VALIDATION=1 asks for them.
     let descriptor = wgpu::InstanceDescriptor {
         flags: wgpu::InstanceFlags::empty(),
@@ -186,7 +186,7 @@ pub(crate) fn survey() -> Survey {
     let mut all = Vec::from_iter(gpus.chain([(DeviceInfo::on_cpu("cpu"), None)]));
     all.sort_by_key(|(info, _)| info.kind);
     let (infos, adapters) = all.into_iter().unzip();
-    Survey { infos, adapters, withheld: assignment.withheld, doubt: assignment.doubt }
+    Inventory { infos, adapters, withheld: assignment.withheld, doubt: assignment.doubt }
 }
 
 #[cfg(test)]

@@ -14,15 +14,15 @@ use crate::{Schedule, lock};
 pub struct Statistics {
     /// The submissions of kernel work to a GPU.
     pub submits: u64,
-    /// The run time of the longest of them.
+    /// The run time of the longest submission.
     pub longest_submission: Duration,
-    /// The run time of all of them.
+    /// The run time of all submissions.
     pub busy_time: Duration,
     /// The time during which it was compiling kernels, from their source to the driver's pipeline.
     pub compile_time: Duration,
     /// The bytes that buffers and tables now take on a GPU.
     pub device_bytes: u64,
-    /// The most that they have taken.
+    /// The most bytes that buffers and tables have taken on a GPU.
     pub peak_device_bytes: u64,
     /// The schedule in which a kernel that regroups last ran. It is never `Auto`.
     pub schedule: Option<Schedule>,
@@ -34,7 +34,7 @@ pub struct Statistics {
 pub struct StageTime {
     /// The kernel's name.
     pub kernel: String,
-    /// The `regroup` behind which the stage starts, or `None` for the stage that starts threads.
+    /// The `regroup` after which the stage starts, or `None` for the stage that starts threads.
     pub start: Option<Site>,
     /// Its run time, with that of sorting its queue. It stays zero on a GPU that cannot time its own work.
     pub time: Duration,
@@ -44,7 +44,7 @@ pub struct StageTime {
 struct Totals {
     statistics: Statistics,
     stages: Vec<StageTime>,
-    /// The threads that are compiling, and since when any has.
+    /// How many host threads are compiling, and since when any has been.
     compiling: Option<(usize, Instant)>,
 }
 

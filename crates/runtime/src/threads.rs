@@ -19,21 +19,21 @@ const GROWTH: f64 = 4.0;
 const SHARE: usize = 8;
 /// The time between reports of progress.
 const REPORT_TIME: Duration = Duration::from_millis(10);
-/// A worker's stack has this many bytes beyond the limit, for the frames below the last check of the depth.
+/// A worker's stack has this many bytes beyond the limit, for the frames that follow the last check of the depth.
 const STACK_MARGIN: usize = 16 << 20;
 
 /// The threads that have not been dealt.
-struct Deck<D> {
+struct Queue<D> {
     dealer: D,
     workers: usize,
-    /// Every range but the last is a multiple of this.
+    /// The size of every range but the last is a multiple of this.
     gang: u32,
     rest: Range<u32>,
     finished: u32,
     failure: Option<Error>,
 }
 
-impl<J, D: FnMut(Range<u32>) -> J> Deck<D> {
+impl<J, D: FnMut(Range<u32>) -> J> Queue<D> {
     fn deal(&mut self, wanted: u32) -> Option<(J, u32)> {
         if self.rest.is_empty() || self.failure.is_some() {
             return None;
@@ -94,18 +94,18 @@ pub(crate) fn run_in_gangs<J>(
     }
     let (pool, stack_limit) = (workers(launch.stack_limit)?, launch.stack_limit);
     let workers = pool.current_num_threads().min(launch.threads as usize);
-    let deck =
-        Mutex::new(Deck { dealer, workers, gang, rest: 0..launch.threads, finished: 0, failure: None });
+    let queue =
+        Mutex::new(Queue { dealer, workers, gang, rest: 0..launch.threads, finished: 0, failure: None });
     let work = || {
-        let mut next = lock(&deck).deal(1);
+        let mut next = lock(&queue).deal(1);
         while let Some((job, count)) = next {
             let start = Instant::now();
             let outcome = execute(job);
             let scale = RANGE_TIME.div_duration_f64(start.elapsed()).min(GROWTH);
-            let mut deck = lock(&deck);
-            deck.finished += count;
-            deck.note(outcome, watch);
-            next = deck.deal((f64::from(count) * scale) as u32);
+            let mut queue = lock(&queue);
+            queue.finished += count;
+            queue.note(outcome, watch);
+            next = queue.deal((f64::from(count) * scale) as u32);
         }
     };
     std::thread::scope(|scope| {
@@ -120,10 +120,11 @@ pub(crate) fn run_in_gangs<J>(
         let mut is_running = true;
         while is_running {
             is_running = done.recv_timeout(REPORT_TIME) == Err(RecvTimeoutError::Timeout);
-            let finished = Some(lock(&deck)).filter(|deck| deck.failure.is_none()).map(|deck| deck.finished);
+            let finished =
+                Some(lock(&queue)).filter(|queue| queue.failure.is_none()).map(|queue| queue.finished);
             let outcome = finished.map_or(Ok(()), |finished| launch.report(finished));
-            lock(&deck).note(outcome, watch);
+            lock(&queue).note(outcome, watch);
         }
     });
-    lock(&deck).failure.take().map_or(Ok(()), Err)
+    lock(&queue).failure.take().map_or(Ok(()), Err)
 }

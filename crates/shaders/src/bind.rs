@@ -75,7 +75,7 @@ struct Field {
 }
 
 impl Field {
-    /// Appends it and its members.
+    /// Appends the field and its members to `fields`.
     fn gather(self, fields: &mut Vec<Self>) {
         if let Kind::Struct(members) = &self.shape.kind {
             for member in members.iter().filter(|member| !member.name.starts_with(PADDING)) {
@@ -196,9 +196,9 @@ impl Importer<'_> {
         Ok(())
     }
 
-    /// Makes and initialises the private and workgroup variables among `used`. `lane` is the thread's index in its
-    /// group of `size`. Returns whether there is a workgroup variable.
-    pub(crate) fn bind_variables(&mut self, used: &[Global], lane: Value, size: u32) -> Result<bool> {
+    /// Makes and initialises the private and workgroup variables among `used`. `local_index` is the thread's index in
+    /// its workgroup of `size`. Returns whether there is a workgroup variable.
+    pub(crate) fn bind_variables(&mut self, used: &[Global], local_index: Value, size: u32) -> Result<bool> {
         let (globals, mut shares) = (&self.shader.module().global_variables, false);
         for &handle in used {
             let (global, is_shared) = (&globals[handle], globals[handle].space == AddressSpace::WorkGroup);
@@ -217,7 +217,7 @@ impl Importer<'_> {
             self.bind(handle, Root::Dense { memory, cycle: None });
             let place = self.globals[&handle].clone();
             if is_shared {
-                self.clear(&place, lane, size)?;
+                self.clear(&place, local_index, size)?;
             } else {
                 let init = global.init.map(|init| self.global_value(init)).transpose()?;
                 self.initialise(&place, init)?;

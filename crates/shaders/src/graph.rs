@@ -1,4 +1,4 @@
-//! Who calls whom in a shader, and which functions a GPU cannot take as they are.
+//! A shader's call graph, and the functions that a GPU cannot take as they are.
 
 use naga::{Expression, Function, Handle, SampleLevel, Span, Statement};
 use raywarp_compiler::passes::call_groups;

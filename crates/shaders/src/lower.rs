@@ -133,8 +133,8 @@ impl<'a> Lowering<'a> {
             .filter(|&&node| shader.name(node) != "main")
             .for_each(|&node| imported[node] = true);
 
-        // A root's arguments must be copied into the IR. Whoever passes a texture, or a pointer to a global
-        // variable, goes there too.
+        // A root's arguments must be copied into the IR. So a function that passes it a texture, or a pointer to a
+        // global variable, goes through the IR too.
         let is_copyable = |argument: &naga::FunctionArgument| match module.types[argument.ty].inner {
             TypeInner::Pointer { space, .. } => space == AddressSpace::Function,
             ref other => other.is_constructible(&module.types),

@@ -70,7 +70,7 @@ fn is_words(dtype: &DType) -> bool {
 }
 
 impl Layout {
-    /// That of `count` unsigned words in a row.
+    /// The layout of `count` unsigned words in a row.
     pub fn words(count: usize) -> Self {
         Self { dtype: <u32 as npyz::AutoSerialize>::default_dtype(), shape: vec![count as u64] }
     }

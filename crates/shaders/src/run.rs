@@ -21,9 +21,9 @@ const MAX_GROUP_SIZE: u32 = 1024;
 /// exactly these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Threads {
-    /// This many, in workgroups that lie along x.
+    /// This many invocations, in workgroups that lie along x.
     Count(u32),
-    /// This many along x, y and z.
+    /// This many invocations along x, y and z.
     Grid([u32; 3]),
 }
 
@@ -75,7 +75,7 @@ impl Shader {
     /// or `GROUP:BINDING`.
     pub fn bind(&self, setup: &Setup, buffers: Vec<(String, Buffer<u32>)>) -> Result<Job<'_>> {
         if self.format.is_some() {
-            // It is valid only as SPIR-V, and reading it for a run says why.
+            // The shader was valid only with `VULKAN` defined. Reading it again for a run gives the error.
             self.reread(crate::glsl::Target::default())?;
         }
         let entry = self.entry_point(setup.entry.as_deref(), Some(ShaderStage::Compute))?;
@@ -91,14 +91,14 @@ impl Shader {
             importer.bind_buffers(&buffers)?;
             importer.bind_uniforms(&uniform_settings)?;
             let grid = Grid::new(&mut importer, entry, setup.threads, thread)?;
-            let shares = importer.bind_variables(&used, grid.lane, grid.size)?;
-            let group_size = (shares || self.has_barrier(node)).then_some(grid.size);
-            let threads = grid.launch(&mut importer.code, setup.threads, group_size.is_some())?;
+            let shares = importer.bind_variables(&used, grid.local_index, grid.size)?;
+            let workgroup_size = (shares || self.has_barrier(node)).then_some(grid.size);
+            let threads = grid.launch(&mut importer.code, setup.threads, workgroup_size.is_some())?;
             let arguments =
                 entry.function.arguments.iter().map(|argument| grid.argument(&importer, argument));
             let arguments = arguments.collect::<Result<Vec<_>>>()?;
             importer.call(node, &arguments)?;
-            Ok((Program::new(importer.finish(group_size)?)?, threads))
+            Ok((Program::new(importer.finish(workgroup_size)?)?, threads))
         })?;
         Ok(Job { shader: self, program, threads, schedule: Schedule::Auto, used, buffers })
     }
@@ -185,7 +185,7 @@ struct Grid {
     size: u32,
     extent: [u32; 3],
     groups: [u32; 3],
-    lane: Value,
+    local_index: Value,
     local: [Value; 3],
     group: [Value; 3],
     global: [Value; 3],
@@ -217,8 +217,8 @@ impl Grid {
         };
 
         let code = &mut importer.code;
-        let [lane, index] = [Op::Rem, Op::Div].map(|op| code.op(op, &[thread, Value::u32(size)]));
-        let (local, group) = (coordinates(code, lane, extent), coordinates(code, index, groups));
+        let [local_index, index] = [Op::Rem, Op::Div].map(|op| code.op(op, &[thread, Value::u32(size)]));
+        let (local, group) = (coordinates(code, local_index, extent), coordinates(code, index, groups));
         let mut global = [0, 1, 2].map(|axis| {
             let corner = code.op(Op::Mul, &[group[axis], Value::u32(extent[axis])]);
             code.op(Op::Add, &[corner, local[axis]])
@@ -226,10 +226,10 @@ impl Grid {
         if [extent, groups].iter().all(|counts| counts[1..] == [1, 1]) {
             global[0] = thread;
         }
-        Ok(Self { size, extent, groups, lane, local, group, global })
+        Ok(Self { size, extent, groups, local_index, local, group, global })
     }
 
-    /// The threads to launch. Unless groups must be `whole`, those outside a grid return at once.
+    /// The threads to launch. Unless workgroups must be `whole`, the threads outside a grid return at once.
     fn launch(&self, code: &mut Builder, threads: Threads, whole: bool) -> Result<u32> {
         match threads {
             _ if whole => {}
@@ -259,7 +259,7 @@ impl Grid {
             match binding {
                 Some(Binding::BuiltIn(BuiltIn::GlobalInvocationId)) => value.extend(self.global),
                 Some(Binding::BuiltIn(BuiltIn::LocalInvocationId)) => value.extend(self.local),
-                Some(Binding::BuiltIn(BuiltIn::LocalInvocationIndex)) => value.push(self.lane),
+                Some(Binding::BuiltIn(BuiltIn::LocalInvocationIndex)) => value.push(self.local_index),
                 Some(Binding::BuiltIn(BuiltIn::WorkGroupId)) => value.extend(self.group),
                 Some(Binding::BuiltIn(BuiltIn::WorkGroupSize)) => value.extend(self.extent.map(Value::u32)),
                 Some(Binding::BuiltIn(BuiltIn::NumWorkGroups)) => value.extend(self.groups.map(Value::u32)),

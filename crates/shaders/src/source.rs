@@ -7,13 +7,13 @@ use raywarp_compiler::limits::MAX_SOURCE_BYTES;
 
 use crate::error::{Error, Result};
 
-/// Parsers and naga recurse over expressions, whose depth the front ends limit to what this holds.
+/// The stack for parsers and naga, which recurse over expressions. The front ends limit the depth to what this holds.
 const STACK_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Source {
     pub path: String,
-    /// With no byte-order mark, and with `\n` between lines.
+    /// The text, with no byte-order mark, and with `\n` between lines.
     pub text: String,
     line_starts: Vec<u32>,
 }

@@ -40,10 +40,10 @@ pub(crate) fn parse(source: &Source) -> Result<Parsed> {
 
 /// Where the parts of a function's declaration lie.
 struct Declaration {
-    /// From `fn` to the body.
+    /// The bytes from `fn` up to the body.
     signature: Range<usize>,
     name_end: usize,
-    /// From after `->` to the body.
+    /// The bytes from after `->` up to the body.
     result: Option<Range<usize>>,
 }
 
@@ -71,7 +71,7 @@ fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// WGSL's block comments nest.
+/// The text after a block comment. WGSL's block comments nest.
 fn after_block_comment(text: &str) -> Option<&str> {
     let (mut depth, mut at) = (0, 0);
     loop {

@@ -54,7 +54,7 @@ impl Builder {
         self.op_as(to, Op::Bitcast, &[value])
     }
 
-    /// A value that keeps what `value` holds now, whatever is assigned later.
+    /// A copy of `value`, which later assignments to `value` do not change.
     pub fn copy(&mut self, value: Value) -> Value {
         self.op(Op::Copy, &[value])
     }

@@ -23,8 +23,10 @@ pub use op::{AtomicOp, Op};
 pub use query::RayQuery;
 pub use text::ParseError;
 pub use verified::VerifiedModule;
-pub use verify::{NESTING_LIMIT, VerifyError};
-pub use walk::{breaks, falls_through, walk, walk_mut};
+pub(crate) use verify::NESTING_LIMIT;
+pub use verify::VerifyError;
+pub(crate) use walk::walk_mut;
+pub use walk::{breaks, falls_through, walk};
 
 macro_rules! index_type {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -108,9 +110,9 @@ pub struct Module {
     pub uniform_words: u32,
     /// The places in the source that statements refer to.
     pub sites: Vec<Site>,
-    /// How many consecutive threads share [workgroup memory](MemoryKind::Workgroup) and meet at
-    /// [barriers](Stmt::Barrier), if the kernel has either. A launch is then whole groups.
-    pub group_size: Option<u32>,
+    /// The size of a workgroup: the consecutive threads that share [workgroup memory](MemoryKind::Workgroup) and meet
+    /// at [barriers](Stmt::Barrier). It is present if the kernel has either, and a launch is then whole workgroups.
+    pub workgroup_size: Option<u32>,
 }
 
 /// An array of words.
@@ -120,13 +122,13 @@ pub struct Memory {
     pub name: String,
     /// Where it lives.
     pub kind: MemoryKind,
-    /// Whether it is sure to hold nothing of use at any [`Stmt::Regroup`]. A private memory that may has to move
+    /// Whether the memory is sure to hold nothing of use at any [`Stmt::Regroup`]. Any other private memory has to move
     /// with its thread.
     pub is_scratch: bool,
 }
 
 impl Memory {
-    /// A memory of which nothing more is known.
+    /// A memory that is not scratch.
     pub fn new(name: &str, kind: MemoryKind) -> Self {
         Self { name: name.to_owned(), kind, is_scratch: false }
     }
@@ -147,7 +149,7 @@ pub enum MemoryKind {
         /// Its length.
         words: u32,
     },
-    /// One array for each [group](Module::group_size) of threads, unspecified until it is written.
+    /// One array for each [workgroup](Module::workgroup_size), unspecified until it is written.
     Workgroup {
         /// Its length.
         words: u32,
@@ -286,14 +288,15 @@ pub enum Stmt {
     /// Fails the launch with the site's message unless `holds` is true. After a failed check the thread may
     /// run on, with unspecified values, but it touches no memory outside the launch's own.
     Check { holds: Value, site: SiteId },
-    /// Waits until every thread of the [group](Module::group_size) is here, and shows each their stores.
+    /// Waits until every thread of the [workgroup](Module::workgroup_size) is here, and makes their stores visible to
+    /// each other.
     Barrier(SiteId),
     /// Other threads see this thread's earlier stores before its later ones.
     Fence,
     /// Does nothing, but says that threads with the same key, a `U32`, would do well to go on side by side.
     Regroup { key: Value, site: SiteId },
-    /// An operation that the IR does not model, such as sampling a texture. Only whoever numbered it can
-    /// write it out. A `pure` one has no effect, and reads nothing that can change.
+    /// An operation that the IR does not model, such as sampling a texture. Only the front end that chose its number
+    /// knows what it does. A `pure` one has no effect, and reads nothing that can change.
     Foreign { to: Vec<Reg>, operation: u32, operands: Vec<Value>, pure: bool },
 }
 
@@ -304,7 +307,7 @@ impl Stmt {
     }
 
     /// The site of a [marker](Self::marker).
-    pub fn marked_site(&self) -> Option<SiteId> {
+    pub(crate) fn marked_site(&self) -> Option<SiteId> {
         match *self {
             Self::Check { holds, site } if holds == Value::bool(true) => Some(site),
             _ => None,

@@ -72,7 +72,8 @@ operations! {
         Mul "mul" 2,
         /// As in WGSL, an integer divided by 0, or `i32::MIN` by -1, gives the dividend.
         Div "div" 2,
-        /// Has the dividend's sign. Where integer division gives the dividend for want of an answer, it is 0.
+        /// The remainder, which has the dividend's sign. For integers it is 0 where the divisor is 0 or the quotient
+        /// overflows.
         Rem "rem" 2,
         And "and" 2,
         Or "or" 2,
@@ -81,20 +82,20 @@ operations! {
         Shl "shl" 2,
         /// Shifts by a `U32`, modulo 32; arithmetically for an `I32`.
         Shr "shr" 2,
-        /// Of a float and a NaN, the float.
+        /// The minimum. If one operand is NaN, the result is the other.
         Min "min" 2,
-        /// Of a float and a NaN, the float.
+        /// The maximum. If one operand is NaN, the result is the other.
         Max "max" 2,
-        /// Of floats, `if a < b { a } else { b }`, which is `b` if either is NaN.
+        /// The float `if a < b { a } else { b }`, which is `b` if either is NaN.
         Lesser "lesser" 2,
-        /// Of floats, `if a > b { a } else { b }`.
+        /// The float `if a > b { a } else { b }`, which is `b` if either is NaN.
         Greater "greater" 2,
         Atan2 "atan2" 2,
-        /// Defined for a positive base only.
+        /// A power, which is defined for a positive base only.
         Pow "pow" 2,
-        /// Gives a `Bool`, as do the next three.
+        /// Tests for equality. Like the other comparisons, it gives a `Bool`.
         Eq "eq" 2,
-        /// True if either operand is NaN.
+        /// Tests for inequality, which holds if either operand is NaN.
         Ne "ne" 2,
         Lt "lt" 2,
         Le "le" 2,
@@ -119,8 +120,8 @@ operations! {
         Max "max" 1,
         /// Stores the second operand if the cell equals the first. It never fails spuriously.
         CompareSwap "compare_swap" 2,
-        /// Raises the cell to the number of lanes that run this together. In place of the old value, the first of
-        /// them gets that number, and the others 0.
+        /// Counts the active SIMD lanes, and raises the cell to that count. In place of the cell's old value, the first
+        /// active lane gets the count and the others get 0.
         Census "census" 0,
     }
 }
@@ -271,7 +272,7 @@ fn convert(from: Type, to: Type, bits: u32) -> u32 {
 }
 
 impl AtomicOp {
-    /// The cell's new value, after a lane that runs alone.
+    /// The cell's new value, when a single lane does the operation.
     pub fn evaluate(self, old: u32, [a, b]: [u32; 2]) -> u32 {
         match self {
             Self::Load => old,

@@ -7,7 +7,7 @@ use super::{
 };
 
 /// How deeply statements may nest. Passes recurse that deep.
-pub const NESTING_LIMIT: usize = 256;
+pub(crate) const NESTING_LIMIT: usize = 256;
 
 /// A broken rule of the IR, which is a bug in whatever made the module.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,7 +47,7 @@ impl Module {
         let buffers_first =
             self.memories.is_sorted_by_key(|memory| !matches!(memory.kind, MemoryKind::Buffer { .. }));
         let shares = self.memories.iter().any(|memory| matches!(memory.kind, MemoryKind::Workgroup { .. }));
-        require(self.group_size.map_or(!shares, |size| size > 0), "workgroup memory needs a group size")?;
+        require(self.workgroup_size.map_or(!shares, |size| size > 0), "workgroup memory needs a group size")?;
         require(buffers_first, "the buffers must come before the other memories")
     }
 }
@@ -138,7 +138,7 @@ impl<'a> Verifier<'a> {
             }
             Stmt::Block { .. } | Stmt::Fence | Stmt::Foreign { .. } => Ok(()),
             Stmt::Barrier(site) => {
-                require(self.module.group_size.is_some(), "a barrier needs a group size")?;
+                require(self.module.workgroup_size.is_some(), "a barrier needs a group size")?;
                 self.site(*site)
             }
             Stmt::Regroup { site, .. } => {

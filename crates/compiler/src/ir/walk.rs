@@ -2,7 +2,7 @@
 
 use super::{Address, Function, FunctionId, Label, Module, Reg, Stmt, Value};
 
-/// Defines a method for shared statements and its twin for mutable ones.
+/// Defines the accessors of a statement, once for shared references and once for mutable ones.
 macro_rules! accessors {
     ($operands:ident, $bodies:ident, $iter:ident $(, $mut:tt)?) => {
         /// The values that the statement itself reads, leaving out those of the statements inside it.
@@ -101,7 +101,7 @@ pub fn walk<'a>(body: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
 }
 
 /// Visits every statement, each before those inside it.
-pub fn walk_mut(body: &mut [Stmt], visit: &mut impl FnMut(&mut Stmt)) {
+pub(crate) fn walk_mut(body: &mut [Stmt], visit: &mut impl FnMut(&mut Stmt)) {
     for stmt in body {
         visit(stmt);
         stmt.bodies_mut().for_each(|inner| walk_mut(inner, visit));

@@ -5,15 +5,16 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::calls::groups_of;
 use super::inline::gather_in_entry;
-use super::{groups_of, simplify};
+use super::simplify::simplify;
 use crate::ir::{FunctionId, Label, Memory, MemoryKind, Module, Op, Reg, Stmt, Type, Value, walk};
 
 /// The most that all the iterations of a loop may [cost](own_cost) for it to count as bounded.
 const SMALL_COST: u64 = 16_384;
-/// The deepest recursion that is looked for a bound on.
+/// The search for a bound on a recursion gives up at this depth.
 const SMALL_DEPTH: usize = 256;
-/// The most that the search for that bound may cost.
+/// The most that the search for a bound on a recursion may cost.
 const SEARCH_COST: u64 = 1 << 21;
 
 /// About how many instructions a statement takes, without those inside it or in a function that it calls.
@@ -42,7 +43,7 @@ pub fn is_brief(module: &Module, short_threads: bool) -> bool {
     groups_of(module).is_empty() && (short_threads || loops_are_bounded())
 }
 
-/// The bounds on the loops of a module's entry. No other function may have a loop.
+/// The bounds on the loops of a module's entry. No other function of the module may have a loop.
 pub(super) struct Loops {
     memories: Vec<Memory>,
     /// What each function costs.
@@ -103,13 +104,13 @@ pub(super) fn recursion_depth(module: &Module, id: FunctionId) -> Option<u32> {
     outside.into_iter().try_fold(0, |deepest, arguments| Some(search.depth(arguments, 0)?.max(deepest)))
 }
 
-/// The arguments of a call that are constants.
+/// The bits of each argument of a call that is a constant.
 type Arguments = Vec<Option<u32>>;
 
 struct Search<'a> {
     module: &'a Module,
     id: FunctionId,
-    /// `None` for a call that is under way.
+    /// The depth that each call reaches, or `None` for a call that is under way.
     depths: HashMap<Arguments, Option<u32>>,
     spent: u64,
 }
@@ -138,7 +139,7 @@ impl Search<'_> {
 /// The registers that hold constants.
 type Known = BTreeMap<Reg, u32>;
 
-/// What holds on both paths. `None` is a path that is never taken.
+/// The constants that are known on both of two paths. `None` stands for a path that is never taken.
 fn join(a: Option<Known>, b: Option<Known>) -> Option<Known> {
     match (a, b) {
         (Some(mut a), Some(b)) => {
@@ -153,7 +154,7 @@ struct Simulation<'a> {
     module: &'a Module,
     id: FunctionId,
     function_costs: &'a [u64],
-    /// What holds at the `Break`s (false) and `Continue`s (true) to each label so far.
+    /// The constants that are known at all the `Break`s (false) and `Continue`s (true) to each label so far.
     exits: HashMap<(Label, bool), Known>,
     spent: u64,
     /// What may be spent before the loop that is being unrolled counts as unbounded.

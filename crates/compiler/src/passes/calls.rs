@@ -2,7 +2,7 @@
 
 use crate::ir::{FunctionId, Module, Stmt, walk};
 
-/// Drivers inline every call. They cope with this many statements, however few the source has.
+/// Drivers inline every call. They cope with a result of this many statements, however few the source has.
 const HARMLESS_SIZE: u64 = 20_000;
 /// Past [`HARMLESS_SIZE`], inlining may multiply the statements by this much.
 const HARMLESS_GROWTH: u64 = 16;
@@ -14,7 +14,8 @@ const LEAF_SIZE: u64 = 128;
 pub struct CallGroup {
     /// The functions, in ascending order.
     pub members: Vec<usize>,
-    /// Whether they hold a cycle. If not, they are grouped only to keep a driver from inlining them.
+    /// Whether the functions call each other in a cycle. If not, they are grouped only to keep a driver from inlining
+    /// them.
     pub recursive: bool,
 }
 
@@ -50,7 +51,8 @@ pub fn call_groups(callees: &[Vec<usize>], sizes: &[u64], root: usize) -> Vec<Ca
 fn components(callees: &[Vec<usize>], root: usize) -> Vec<CallGroup> {
     const UNSEEN: usize = usize::MAX;
     const CLOSED: usize = usize::MAX - 1;
-    // The functions whose component is still open, each one's position there, and where components may start.
+    // `open` holds the functions whose component is not yet complete. `positions` has each function's place in `open`,
+    // and `starts` the places at which a component may start.
     let (mut open, mut positions, mut starts) = (Vec::new(), vec![UNSEEN; callees.len()], Vec::new());
     let (mut path, mut found) = (Vec::new(), Vec::new());
     let mut next = Some(root);

@@ -15,7 +15,7 @@ use std::rc::Rc;
 use super::emit::expand;
 use crate::ir::{Access, Address, MemoryId, Module, Op, Reg, Stmt, Type, Value, walk};
 
-/// How many holders a value is followed through, the nearest first. It keeps the pass linear.
+/// A value is followed through at most this many holders, the nearest first. The limit keeps the pass linear.
 const MOST_HOLDERS: usize = 48;
 
 /// Something that holds a value. Functions are given by their index.

@@ -23,7 +23,7 @@ impl Module {
         MemoryId(self.memories.len() as u32 - 1)
     }
 
-    /// Adds a buffer after the other buffers. The memories behind those get new numbers.
+    /// Adds a buffer after the other buffers. The memories that follow the buffers get new numbers.
     pub(super) fn add_buffer(&mut self, name: &str, access: Access, element_words: u32) -> MemoryId {
         let is_buffer = |memory: &Memory| matches!(memory.kind, MemoryKind::Buffer { .. });
         let buffer = MemoryId(self.memories.partition_point(is_buffer) as u32);
@@ -41,7 +41,7 @@ impl Module {
         buffer
     }
 
-    /// A site that no statement has yet, so that it can mark the one that gets it.
+    /// Adds a site that no statement has yet, so that it can identify the one statement that gets it.
     pub(super) fn add_site(&mut self, site: Site) -> SiteId {
         self.sites.push(site);
         SiteId(self.sites.len() as u32 - 1)
@@ -49,7 +49,7 @@ impl Module {
 }
 
 impl Builder {
-    /// Takes over `function`, and hands out its body.
+    /// Returns a builder for editing `function`, together with the function's body.
     pub(super) fn editing(mut function: Function) -> (Self, Vec<Stmt>) {
         let (body, mut labels) = (std::mem::take(&mut function.body), 0);
         walk(&body, &mut |stmt| {
@@ -60,7 +60,7 @@ impl Builder {
         (Self { function, block: Vec::new(), labels }, body)
     }
 
-    /// Starts an entry, and gives its parameter.
+    /// Starts an entry function. Returns its builder, and the parameter that holds the thread's index.
     pub(super) fn entry(name: &str) -> (Self, Reg) {
         let mut code = Self::default();
         let index = code.function.register(Type::U32);
@@ -116,7 +116,7 @@ impl Builder {
         self.block.push(Stmt::Store { to, values: vec![value.into()] });
     }
 
-    /// Returns the cell's old value.
+    /// Adds `value` to the cell atomically, and returns the cell's old value.
     pub(super) fn atomic_add(&mut self, cell: Address, value: impl Into<Value>) -> Value {
         let (to, op) = (self.function.register(Type::U32), crate::ir::AtomicOp::Add);
         self.block.push(Stmt::Atomic { to, op, cell, operands: vec![value.into()] });

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use super::emit::expand;
 use crate::ir::{Builder, Function, FunctionId, Label, Module, Reg, Stmt, Value, walk_mut};
 
-/// Gives `code` the registers and labels of `function`. Returns its parameters and body in terms of them.
+/// Adds the registers and labels of `function` to `code`. Returns the function's parameters and body, renumbered to
+/// match.
 pub(super) fn graft(code: &mut Builder, function: &Function) -> (Vec<Reg>, Vec<Stmt>) {
     let first = code.function.registers.len() as u32;
     code.function.registers.extend(function.registers.iter().cloned());

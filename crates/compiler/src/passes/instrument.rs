@@ -1,15 +1,16 @@
-//! Makes a kernel count how often each part of it runs, and with how many lanes.
+//! Makes a kernel count how often each place in it runs, and with how many active SIMD lanes.
 //!
 //! Front ends name the source of a branch by a [marker](Stmt::marker) just before it. A branch without one, such as
 //! those that the passes make, counts as part of the code around it.
 
-use super::specialise;
+use super::specialise::specialise;
 use crate::ir::{
     Access, Address, AtomicOp, Builder, Case, Function, FunctionId, MemoryId, MemoryKind, Module, Op, Site,
     SiteId, Stmt, Type, Value, falls_through,
 };
 
-/// While the module is simplified, the start of a place is a foreign operation with this plus its number.
+/// While the module is simplified, the start of a place is marked by a foreign operation. Its number is this constant
+/// plus the number of the place.
 const PLACE: u32 = 3 << 30;
 
 /// Which part of a statement a [`Place`] is.
@@ -19,7 +20,7 @@ pub enum Arm {
     Start,
     /// Where a condition holds.
     Then,
-    /// Where it does not.
+    /// Where a condition does not hold, or the default of a switch.
     Else,
     /// A case of a switch, by its first selector.
     Case(u32),
@@ -34,28 +35,32 @@ pub enum Arm {
 /// A stretch of code that is counted.
 #[derive(Clone, Debug)]
 pub struct Place {
-    /// Its statement. The start of the kernel has none.
+    /// The source of the statement. The start of the kernel has none.
     pub site: Option<Site>,
-    /// Its part of that statement.
+    /// Which arm of the statement the place is.
     pub arm: Arm,
-    /// Its instructions, without those of the places inside it.
+    /// The instructions in the place, not counting those of the places inside it.
     pub instructions: u32,
 }
 
-/// A kernel with more buffers after its own: the counts, of [`Self::PLACE_WORDS`] for each place and then the most lanes
-/// that ran together, and if they were asked for the instructions that each thread ran.
+/// A kernel that profiles itself.
+///
+/// A buffer of counts follows the kernel's own buffers. It holds [`Self::PLACE_WORDS`] for each place, and then the
+/// most lanes that ran together. If costs by thread were asked for, a last buffer holds the instructions that each
+/// thread ran.
 #[derive(Clone, Debug)]
 pub struct Instrumented {
     /// The kernel.
     pub module: Module,
-    /// What it counts.
+    /// The places that the kernel counts.
     pub places: Vec<Place>,
 }
 
 impl Instrumented {
-    /// How often a warp came to a place, and the lanes that it had in all: two words each, low word first.
+    /// The words that count one place: how often a warp came to it, and then the sum of the active lanes. Each count
+    /// has two words, with the low word first.
     pub const PLACE_WORDS: u32 = 4;
-    /// The keys that are told apart.
+    /// How many keys of a `regroup` are counted apart.
     pub const KEYS: u32 = 32;
 }
 
@@ -116,7 +121,7 @@ fn word(memory: MemoryId, place: impl Into<Value>, offset: u32) -> Address {
     Address { memory, index, stride: if index == 0.into() { 0 } else { Instrumented::PLACE_WORDS }, offset }
 }
 
-/// The function that takes the number of a place and its instructions.
+/// The function that counts one visit. It takes the number of the place and its instructions.
 fn counter(counts: MemoryId, places: u32, spent: Option<Address>) -> Function {
     let (mut code, place) = Builder::entry("count");
     let instructions = code.function.register(Type::U32);

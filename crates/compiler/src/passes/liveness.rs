@@ -1,8 +1,7 @@
-//! Which registers hold a value that is still needed where each piece of a function starts.
+//! Liveness analysis: which registers hold a value that is still needed at the start of each region of a function.
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::split::Piece;
 use crate::ir::{Function, Label, Op, Reg, Stmt, Type, Value, walk};
 
 /// What the rest of a function does with a register's value.
@@ -19,7 +18,7 @@ pub(super) type Live = BTreeMap<Reg, Use>;
 #[derive(Clone, Default, PartialEq)]
 struct Facts {
     live: Live,
-    /// Whether a path to a `Return` is known. If so, it ignores the registers that are not live.
+    /// Whether a path to a `Return` is known. Such a path ignores the registers that are not in `live`.
     returns: bool,
 }
 
@@ -44,39 +43,50 @@ impl Facts {
     }
 }
 
-/// Fills in [`Piece::live`]. The first piece starts with values in `inputs`, and in no other register.
-pub(super) fn analyse(function: &Function, inputs: &[Reg], pieces: &mut [Piece]) {
+/// Code that is entered by a `Break` to its label, and that ends in such jumps to other regions.
+pub(super) struct Region<'a> {
+    pub label: Label,
+    pub body: &'a [Stmt],
+    /// Whether a jump from a later region may lead back to this one.
+    pub is_in_loop: bool,
+}
+
+/// The registers that are live at the start of each region. The first region starts with values in `inputs`, and in no
+/// other register.
+pub(super) fn analyse(function: &Function, inputs: &[Reg], regions: &[Region]) -> Vec<Live> {
     let mut analysis = Analysis { function, breaks: HashMap::new(), heads: HashMap::new(), changed: true };
     while std::mem::take(&mut analysis.changed) {
-        for piece in pieces.iter().rev() {
-            let facts = analysis.before(&piece.body, Facts::default());
-            analysis.changed |= analysis.breaks.get(&piece.label) != Some(&facts);
-            analysis.breaks.insert(piece.label, facts);
+        for region in regions.iter().rev() {
+            let facts = analysis.before(region.body, Facts::default());
+            analysis.changed |= analysis.breaks.get(&region.label) != Some(&facts);
+            analysis.breaks.insert(region.label, facts);
         }
     }
 
     // A register that one arm leaves unassigned seems live from the start, but holds nothing until it is assigned.
     let mut first_assigned = vec![usize::MAX; function.registers.len()];
-    for (position, piece) in pieces.iter().enumerate().rev() {
-        walk(&piece.body, &mut |stmt| {
+    for (position, region) in regions.iter().enumerate().rev() {
+        walk(region.body, &mut |stmt| {
             stmt.assigned().iter().for_each(|reg| first_assigned[reg.index()] = position)
         });
     }
     inputs.iter().for_each(|reg| first_assigned[reg.index()] = 0);
     let mut end_of_loops = None;
-    for (position, piece) in pieces.iter_mut().enumerate().rev() {
-        end_of_loops = end_of_loops.or(Some(position)).filter(|_| piece.depth > 0);
-        piece.live = analysis.breaks.remove(&piece.label).unwrap_or_default().live;
-        piece.live.retain(|reg, _| first_assigned[reg.index()] <= end_of_loops.unwrap_or(position));
+    let mut live = vec![Live::new(); regions.len()];
+    for (position, region) in regions.iter().enumerate().rev() {
+        end_of_loops = end_of_loops.or(Some(position)).filter(|_| region.is_in_loop);
+        live[position] = analysis.breaks.remove(&region.label).unwrap_or_default().live;
+        live[position].retain(|reg, _| first_assigned[reg.index()] <= end_of_loops.unwrap_or(position));
     }
+    live
 }
 
 struct Analysis<'a> {
     function: &'a Function,
-    /// What holds where a `Break` to each label goes.
+    /// The facts at the target of a `Break` to each label.
     breaks: HashMap<Label, Facts>,
-    /// What holds at the start of each loop. It grows from sweep to sweep, so nested loops cost no more sweeps
-    /// than their depth.
+    /// The facts at the start of each loop. They grow from sweep to sweep, so nested loops cost no more sweeps than
+    /// their depth.
     heads: HashMap<Label, Facts>,
     changed: bool,
 }

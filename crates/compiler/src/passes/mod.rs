@@ -1,9 +1,18 @@
 //! Transformations of a verified module that keep it valid, and keep what it computes.
+//!
+//! The modules are in layers, and each imports only from those before it:
+//!
+//! 1. Tools: `emit`, `inline`, `calls`, `liveness`, `split`, `error`, and `state`, which is the contract with a host.
+//! 2. Optimisations and analyses: `propagate`, `prune`, `simplify`, `specialise`, `bounds`, `cancellation`, `structure`
+//!    and `instrument`.
+//! 3. `recursion`, which makes loops of recursive calls.
+//! 4. `suspension` and `regroup`, which run a kernel on persistent threads.
 
 mod bounds;
 mod calls;
 mod cancellation;
 mod emit;
+mod error;
 mod inline;
 mod instrument;
 mod liveness;
@@ -11,8 +20,10 @@ mod propagate;
 mod prune;
 mod recursion;
 mod regroup;
+mod simplify;
 mod specialise;
 mod split;
+mod state;
 mod structure;
 mod suspension;
 
@@ -20,29 +31,12 @@ pub use bounds::is_brief;
 pub use calls::{CallGroup, call_groups, groups_of};
 pub use cancellation::keep_cancellations;
 pub(crate) use emit::expand;
+pub use error::CutError;
 pub use instrument::{Arm, Instrumented, Place, instrument};
-pub use recursion::{CutError, Cycle, Lowering, lower_recursion};
+pub use recursion::{Cycle, Lowering, lower_recursion};
 pub use regroup::{Gains, Part, Regrouping, Stage, Swapping, Wavefront};
+pub use simplify::simplify;
 pub use specialise::specialise;
+pub use state::{Control, StateHeader};
 pub use structure::structure;
-pub use suspension::{Control, Lanes, Target, suspend};
-
-use crate::ir::Module;
-
-/// Each round finds less than the one before, and a driver finishes the job.
-const ROUNDS: usize = 6;
-
-/// Makes the module smaller: folds constants, and removes copies, repeated operations and checks, and the
-/// statements, parameters, results and functions that nothing needs.
-///
-/// Memories, uniforms and sites keep their numbers.
-pub fn simplify(module: &mut Module) {
-    for _ in 0..ROUNDS {
-        for function in &mut module.functions {
-            propagate::propagate(function, &module.memories);
-        }
-        if !prune::prune(module) {
-            break;
-        }
-    }
-}
+pub use suspension::{Suspension, Target, suspend};

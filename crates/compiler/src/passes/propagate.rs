@@ -21,7 +21,7 @@ pub(super) fn propagate(function: &mut Function, memories: &[Memory]) {
     function.body = pass.scope(body);
 }
 
-/// Something done earlier, to operands that cannot have changed since.
+/// An operation or check that has been done earlier, on operands that cannot have changed since.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Done {
     Op(Op, Type, Vec<Value>),
@@ -133,7 +133,7 @@ impl Pass<'_> {
         reusable.then(|| self.recall(Done::Op(op, ty, operands.to_vec()), Value::Reg(to)))?
     }
 
-    /// The result of `done` if it is known. Otherwise `result` is known from now on.
+    /// Returns the result of `done` if that is known. Otherwise it records `result` for later.
     fn recall(&mut self, done: Done, result: Value) -> Option<Value> {
         let known = self.known.get(&done).copied();
         if known.is_none() {
@@ -148,8 +148,8 @@ impl Pass<'_> {
     }
 }
 
-/// The operand that is the result, whatever the others hold. Float arithmetic has no such rule here, for
-/// the sake of NaN and of zero's sign.
+/// The operand that equals the operation's result, whatever the other operands hold. Float arithmetic has no such rule
+/// here, because of NaN and the sign of zero.
 pub(super) fn identity(op: Op, from: Type, to: Type, operands: &[Value]) -> Option<Value> {
     use Value::Const;
     match (op, operands) {

@@ -1,11 +1,11 @@
-//! Removes what no effect depends on: statements, parameters, results and functions.
+//! Dead code elimination: removes the statements, parameters, results and functions that no effect depends on.
 //!
 //! It marks from the effects and sweeps, across calls, so values that only feed each other go too. Loops
 //! stay, even empty ones.
 
 use crate::ir::{FunctionId, Module, Reg, Stmt, Value, walk, walk_mut};
 
-/// Returns whether any statement went.
+/// Removes dead code, and returns whether any statement was removed.
 pub(super) fn prune(module: &mut Module) -> bool {
     drop_unreached_functions(module);
     let needs = Needs::of(module);

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 
 use super::emit::expand;
 use super::inline::inline_call;
-use super::propagate::identity;
-use super::simplify;
+use super::propagate::{identity, propagate};
+use super::simplify::simplify;
 use crate::ir::{Builder, Function, FunctionId, Module, Op, Stmt, Type, Value, walk, walk_mut};
 
 /// The most statements in a test that is inlined.
@@ -60,7 +60,7 @@ fn inline_predicates(module: &mut Module) {
         let mut function = Function { body, ..code.function };
         if changed {
             // The first round opens the inlined blocks, and the second sees their results as fixed.
-            (0..2).for_each(|_| super::propagate::propagate(&mut function, &module.memories));
+            (0..2).for_each(|_| propagate(&mut function, &module.memories));
         }
         let is_straight = function.body.iter().all(|stmt| matches!(stmt, Stmt::Op { .. } | Stmt::Return(_)));
         is_predicate[id.index()] = is_test && function.body.len() <= PREDICATE_SIZE && is_straight;
@@ -77,7 +77,7 @@ enum Fact {
 }
 
 impl Fact {
-    /// Returns whether that changed it.
+    /// Joins `other` into this fact, and returns whether the fact changed.
     fn learn(&mut self, other: Self) -> bool {
         let joined = match (*self, other) {
             (Self::Nothing, _) => other,
@@ -101,8 +101,8 @@ struct Analysis<'a> {
     facts: Vec<Facts>,
     /// The functions to look at again. A callee's number is below its callers'.
     pending: BTreeSet<FunctionId>,
-    /// What is computed from a register that holds nothing yet. It ends as `Varies`: `x & 1` is not just any
-    /// value, even if x is.
+    /// The fact for a value that is computed from a register which holds nothing yet. It is `Nothing` in the first
+    /// sweep, and `Varies` in the second, since `x & 1` cannot be just any value even if `x` can.
     of_nothing: Fact,
     visits: usize,
 }
@@ -160,7 +160,7 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    /// Returns whether control may run past its end.
+    /// Analyses `body`, and returns whether control may run past its end.
     fn body(&mut self, id: FunctionId, body: &[Stmt]) -> bool {
         body.iter().all(|stmt| self.statement(id, stmt))
     }

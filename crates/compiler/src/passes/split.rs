@@ -22,7 +22,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use super::emit::expand;
-use super::liveness::{self, Live};
+use super::liveness::{self, Live, Region};
 use crate::ir::{Builder, Label, Op, Reg, SiteId, Stmt, Value, falls_through, walk, walk_mut};
 
 /// A piece of no more plain statements than this is copied to the jumps that lead to it.
@@ -31,10 +31,10 @@ const COPIED_SIZE: usize = 8;
 /// The number of [`Split::end`], which no piece has.
 pub(super) const END: u32 = u32::MAX;
 
-/// Where to cut at a statement.
+/// How to cut at a statement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cut {
-    /// A piece starts behind it. The statement is then followed by the jump to that piece.
+    /// A piece starts after the statement, which is then followed by the jump to that piece.
     After,
     /// A piece starts with this loop, or with its body if that holds a cut too.
     Head,
@@ -46,15 +46,15 @@ pub(super) enum Cut {
 pub(super) struct Piece {
     pub label: Label,
     pub body: Vec<Stmt>,
-    /// The cut that starts it. Only such a piece may be entered from outside.
+    /// The cut at which the piece starts. Only a piece that has one may be entered from outside.
     pub cut: Option<Cut>,
-    /// How many loops that were taken apart lie around it.
+    /// How many of the loops that were taken apart enclose the piece.
     pub depth: usize,
-    /// The site of the innermost of those, if that loop starts here.
+    /// The site of the innermost such loop, if that loop starts with this piece.
     pub head: Option<SiteId>,
-    /// The registers that it needs, once [`Split::analyse`] has run.
+    /// The registers that are live at the piece's start, once [`Split::analyse`] has run.
     pub live: Live,
-    /// What every lane runs as it passes this piece, whichever it is bound for.
+    /// Code that every thread runs on passing this piece, whichever piece the thread is bound for.
     pub preamble: Vec<Stmt>,
 }
 
@@ -71,7 +71,7 @@ impl Piece {
         }
     }
 
-    /// The label of each `Break` in it.
+    /// The label of each `Break` in the piece.
     pub fn jumps(&self) -> Vec<Label> {
         let mut labels = Vec::new();
         walk(&self.body, &mut |stmt| {
@@ -187,7 +187,13 @@ impl Split {
 
     /// Finds what is live at each piece, given the registers that hold values at the start.
     pub fn analyse(&mut self, code: &Builder, inputs: &[Reg]) {
-        liveness::analyse(&code.function, inputs, &mut self.pieces);
+        let regions = self.pieces.iter().map(|piece| Region {
+            label: piece.label,
+            body: &piece.body,
+            is_in_loop: piece.depth > 0,
+        });
+        let live = liveness::analyse(&code.function, inputs, &Vec::from_iter(regions));
+        self.pieces.iter_mut().zip(live).for_each(|(piece, live)| piece.live = live);
     }
 
     /// The value of `next` that stands for each label: its piece's position, or [`END`].
@@ -261,7 +267,7 @@ struct Splitter<'a> {
 impl Splitter<'_> {
     /// Returns what `body` does up to its first cut. The rest becomes pieces, which end in a jump to `then`.
     fn sequence(&mut self, body: Vec<Stmt>, then: Label) -> Vec<Stmt> {
-        // The statements so far are for the piece at `open`, or else they are the `start`.
+        // The statements in `out` belong to the piece at `open`. If there is no such piece yet, they are the `start`.
         let (mut start, mut open, mut out) = (Vec::new(), None, Vec::new());
         let mut close = |this: &mut Self, open: Option<usize>, out: Vec<Stmt>| {
             *open.map_or(&mut start, |open| &mut this.pieces[open].body) = out;
@@ -304,7 +310,7 @@ impl Splitter<'_> {
         start
     }
 
-    /// Returns the label of the loop's first piece.
+    /// Turns a loop's body into pieces, and returns the label of the first.
     fn take_apart(&mut self, label: Label, body: Vec<Stmt>, site: SiteId, cut: Option<Cut>) -> Label {
         let (first, position, outside) = (self.code.label(), self.pieces.len(), self.depth);
         let head = (cut != Some(Cut::Dissolve)).then_some(site);

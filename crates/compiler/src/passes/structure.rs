@@ -10,7 +10,7 @@ use crate::ir::{Function, Label, Module, Op, Stmt, Type, Value, falls_through, w
 /// Statements move into a branch only above this depth, since shader compilers limit nesting.
 const SINKING_DEPTH: usize = 40;
 
-/// Afterwards:
+/// Rewrites the module's exits, so that afterwards:
 ///
 /// - a `Continue` names the innermost loop;
 /// - a `Break` names the innermost block or loop;
@@ -33,7 +33,7 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// Establishes the rules for every construct inside `body`, which lies in the loop `innermost`.
+    /// Makes every construct inside `body` keep the rules of [`structure`]. `body` lies in the loop `innermost`.
     fn body(&mut self, body: Vec<Stmt>, innermost: Option<Label>, depth: usize) -> Vec<Stmt> {
         let mut out = Vec::with_capacity(body.len());
         for mut stmt in body {
@@ -64,7 +64,8 @@ impl Pass<'_> {
         out
     }
 
-    /// Appends a block or loop, with the exits that cross it replaced by its own `Break` and taken behind it.
+    /// Appends a block or loop to `out`. Each exit that crosses it becomes its own `Break`, and is taken again after
+    /// it.
     fn seal(
         &mut self,
         mut construct: Stmt,

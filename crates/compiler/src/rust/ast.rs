@@ -13,11 +13,11 @@ pub type Name = Rc<str>;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
     pub file: u32,
-    /// From 1.
+    /// The line, from 1.
     pub line: u32,
-    /// In characters, from 0.
+    /// The column in characters, from 0.
     pub column: u32,
-    /// In characters.
+    /// The width in characters.
     pub width: u32,
 }
 
@@ -159,9 +159,9 @@ pub struct Expr {
 #[derive(Clone, Debug)]
 pub enum ExprKind {
     Bool(bool),
-    /// With its suffix, if any.
+    /// An integer literal, with its suffix if it has one.
     Integer(u64, Option<Name>),
-    /// Its value as each type that it may turn out to have, and its suffix.
+    /// A float literal, as each type that it may turn out to have, with its suffix if it has one.
     Float(f32, f64, Option<Name>),
     Path(Path),
     Tuple(Vec<Expr>),
@@ -202,7 +202,7 @@ pub enum ExprKind {
         result: Type,
         body: Box<Expr>,
     },
-    /// Also `&&` and `||`.
+    /// An `if`, or the desugared form of `&&` or `||`.
     If {
         condition: Box<Expr>,
         then: Box<Expr>,

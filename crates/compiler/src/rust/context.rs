@@ -29,16 +29,16 @@ pub struct Instance {
 /// What an `impl` is for.
 #[derive(Clone, Copy)]
 pub struct ImplHeader {
-    /// `None` for a blanket `impl`.
+    /// The constructor of the type, or `None` for a blanket `impl`.
     pub head: Option<Head>,
-    /// `None` for an inherent `impl`, and for a trait that is not part of the program.
+    /// The trait. It is `None` for an inherent `impl`, and for a trait that is not part of the program.
     pub trait_id: Option<TraitId>,
 }
 
 pub struct Context<'p> {
     pub program: &'p Program,
     pub types: Types,
-    /// Lacks the `impl`s for types outside the subset.
+    /// The header of each `impl`, leaving out those for types outside the subset.
     pub headers: HashMap<ImplId, ImplHeader>,
     pub members: HashMap<Name, Vec<(ImplHeader, Member)>>,
     pub impls_of: HashMap<TraitId, Vec<ImplId>>,
@@ -50,7 +50,7 @@ pub struct Context<'p> {
     pub locals: RefCell<Vec<Local>>,
     /// What each call calls, once inference has found out.
     pub callees: RefCell<Vec<Option<Instance>>>,
-    /// `None` while the closure is being checked.
+    /// Each closure, which is `None` while it is being checked.
     pub closures: RefCell<Vec<Option<Rc<Closure>>>>,
     bodies: RefCell<HashMap<Instance, Rc<Body>>>,
 }
@@ -191,8 +191,11 @@ impl<'p> Context<'p> {
             Head::Number(number) => number.to_string(),
             Head::Adt(id) => match (&*self.program.adts[id.0].name, &shown[..]) {
                 (name, []) => name.to_owned(),
-                (name, [lane]) if let Some(lanes) = name.strip_prefix("Lanes") => {
-                    format!("{}Vec{lanes}", lane[..1].to_uppercase().replace('F', ""))
+                (name, [component])
+                    if let Some(length) = name.strip_prefix("Vector")
+                        && self.is_builtin(ty, name) =>
+                {
+                    format!("{}Vec{length}", component[..1].to_uppercase().replace('F', ""))
                 }
                 (name, _) => format!("{name}<{}>", shown.join(", ")),
             },

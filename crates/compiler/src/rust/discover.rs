@@ -10,7 +10,7 @@ use super::{STACK_BYTES, SourceFile};
 pub struct Tree {
     /// The inline modules between the file and the `kernels!`.
     pub inline_modules: Vec<String>,
-    /// The root's file first.
+    /// The files, starting with that of the root.
     pub files: Vec<SourceFile>,
 }
 
@@ -40,7 +40,7 @@ fn search(file: &Path, line: usize, is_crate_root: bool) -> Option<Tree> {
     Some(Tree { inline_modules, files })
 }
 
-/// A file past the limits is kept, for the check to refuse, and counts as empty here.
+/// Reads and parses one file. A file past the limits is kept, for the check to refuse, and counts as empty here.
 fn read(path: &Path, module: &str, files: &mut Vec<SourceFile>) -> Option<syn::File> {
     let text = std::fs::read_to_string(path).ok()?;
     let syntax = syn::parse_file(if check_limits(&text).is_ok() { &text } else { "" }).ok()?;
@@ -65,7 +65,7 @@ fn path_attribute(module: &syn::ItemMod) -> Option<String> {
     }
 }
 
-/// `base` is the folder that a `#[path]` among these items starts from.
+/// Reads the files of the submodules among `items`. `base` is the folder that a `#[path]` among them starts from.
 fn submodules(
     items: &[syn::Item],
     parent: &str,

@@ -9,7 +9,8 @@ pub struct Error {
     pub span: Span,
     pub message: String,
     pub help: Option<&'static str>,
-    /// The cause may be only that another crate's kernels are out of sight, as they are at build time.
+    /// Whether the cause may be only that some code is out of sight at build time: a library whose source is missing,
+    /// or the type behind a trait object.
     pub needs_linking: bool,
 }
 

@@ -42,7 +42,7 @@ pub struct Library {
     pub module: String,
     /// The tree's files. The root is the module that holds `kernels!` in the file with an empty `module`.
     pub files: Vec<SourceFile>,
-    /// The trees that it calls, each with the path by which its source names it. [`check`] can do without their source.
+    /// The trees that it calls, each with the path by which its source names it. A check can lack their source.
     pub uses: Vec<(String, Option<Library>)>,
 }
 

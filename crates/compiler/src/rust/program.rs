@@ -47,7 +47,7 @@ pub struct Module {
     pub is_unlinked: bool,
     /// Whether it has `#[macro_use]`.
     pub shares_macros: bool,
-    /// Present if `#[cfg]` chooses between several modules of its name.
+    /// The refusal to use the module, if `#[cfg]` chooses between several modules of its name.
     pub unsupported: Option<Unsupported>,
     pub names: HashMap<(Namespace, Name), (Def, Visibility)>,
     /// The names of its items that are no part of the kernel code.
@@ -100,9 +100,9 @@ pub struct Adt {
 
 pub struct Variant {
     pub name: Name,
-    /// A tuple's fields are named by position.
+    /// The name and type of each field. A tuple's fields are named by position.
     pub fields: Vec<(Name, Type)>,
-    /// That of each field of a struct.
+    /// The visibility of each field of a struct.
     pub visibilities: Vec<Visibility>,
     pub discriminant: Option<Expr>,
     pub is_default: bool,
@@ -117,9 +117,9 @@ impl Adt {
 pub struct Trait {
     pub name: Name,
     pub module: ModuleId,
-    /// Its supertraits are among the bounds, on `Self`.
+    /// The trait's parameters and bounds. Its supertraits are among the bounds, on `Self`.
     pub generics: Generics,
-    /// Those with a body are the defaults.
+    /// The trait's members. Those that have a body are its defaults.
     pub members: Vec<ItemId>,
 }
 
@@ -142,13 +142,13 @@ pub struct Item {
     pub generics: Generics,
     pub parameters: Vec<(Pattern, Type)>,
     pub result: Type,
-    /// An alias and an intrinsic have none.
+    /// The body, which a type alias and an intrinsic lack.
     pub body: Option<Expr>,
     /// Whether it has `#[unbounded]`.
     pub is_unbounded: bool,
-    /// Whether it is a `const fn`, which cannot have that.
+    /// Whether it is a `const fn`, which cannot have `#[unbounded]`.
     pub is_const: bool,
-    /// That of a member of an inherent `impl`.
+    /// The visibility of a member of an inherent `impl`. Other items have theirs in [`Module::names`].
     pub visibility: Visibility,
 }
 

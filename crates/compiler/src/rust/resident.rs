@@ -22,7 +22,7 @@ struct Request {
 }
 
 impl Resident {
-    /// It parses nothing yet.
+    /// Takes a library. It is parsed at the first request.
     pub fn new(library: Library) -> Self {
         Self { library: Arc::new(library), requests: OnceLock::new() }
     }

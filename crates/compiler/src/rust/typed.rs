@@ -66,14 +66,14 @@ pub enum ExprKind {
     },
     Repeat(Box<Expr>),
     Field(Box<Expr>, usize),
-    /// Of an array or slice by a `usize`, or through `Index` and `IndexMut`.
+    /// Indexing of an array or slice by a `usize`, or through `Index` and `IndexMut` if it is `overloaded`.
     Index {
         base: Box<Expr>,
         index: Box<Expr>,
         overloaded: bool,
     },
     Deref(Box<Expr>),
-    /// Through `Deref`, or `DerefMut` where the place is about to be changed.
+    /// A dereference through `Deref`, or through `DerefMut` where the place is about to be changed.
     OverloadedDeref(Box<Expr>),
     /// An array's place, seen as a slice.
     Unsize(Box<Expr>),
@@ -91,9 +91,9 @@ pub enum ExprKind {
         operator: Option<Operator>,
         value: Box<Expr>,
     },
-    /// Also the use of a constant.
+    /// A call of a function, or the use of a constant.
     Call(CalleeId, Vec<Expr>),
-    /// Its type names the closure.
+    /// The creation of a closure. The expression's type says which one.
     Closure,
     CallClosure(Box<Expr>, Vec<Expr>),
     If {
@@ -128,7 +128,7 @@ pub struct Arm {
 
 pub enum Pattern {
     Wild,
-    /// `borrow` is the mutability of the reference that it binds, if it binds one.
+    /// Binds a variable. `borrow` is the mutability of the reference that it binds, if it binds one.
     Bind {
         local: LocalId,
         borrow: Option<bool>,
@@ -146,7 +146,7 @@ pub enum Pattern {
 }
 
 impl Pattern {
-    /// Its variables, with how each borrows.
+    /// The pattern's variables, with how each borrows.
     pub fn bindings(&self) -> Vec<(LocalId, Option<bool>)> {
         match self {
             Self::Wild | Self::Compare(_) => Vec::new(),

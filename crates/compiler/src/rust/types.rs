@@ -20,11 +20,11 @@ pub enum Head {
     Usize,
     U64,
     F32,
-    /// Only constants can have it. It is what a literal is when nothing says that it is an `f32`.
+    /// The type of a float literal when nothing says that it is an `f32`. Only constants can have it.
     F64,
     Never,
     Tuple,
-    /// Of an element and a length.
+    /// An array. Its arguments are the element type and the length.
     Array,
     Slice,
     Reference {
@@ -33,7 +33,7 @@ pub enum Head {
     Adt(AdtId),
     /// `dyn Trait`.
     Object(TraitId),
-    /// Of its parameters, then its result.
+    /// A closure. Its arguments are the types of its parameters, and then that of its result.
     Closure(usize),
     /// The value of a const generic.
     Number(u64),

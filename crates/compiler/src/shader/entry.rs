@@ -13,7 +13,7 @@ pub(super) fn write(globals: &mut Globals) -> naga::EntryPoint {
     let (word, triple) = (globals.words(1), globals.words(3));
     let mut out = Builder::new(globals, "main");
     let id = out.argument(triple, Some(Binding::BuiltIn(BuiltIn::WorkGroupId)));
-    let lane = out.argument(word, Some(Binding::BuiltIn(BuiltIn::LocalInvocationIndex)));
+    let local_index = out.argument(word, Some(Binding::BuiltIn(BuiltIn::LocalInvocationIndex)));
     let [last_thread, block_shift, blocks, stride, first_slot, slots, row] =
         std::array::from_fn(|word| out.uniform(word));
     let multiply_add = |out: &mut Builder, a, b, c| {
@@ -24,7 +24,7 @@ pub(super) fn write(globals: &mut Globals) -> naga::EntryPoint {
     let (x, y) = (out.member(id, 0), out.member(id, 1));
     let position = multiply_add(&mut out, y, row, x);
     let slot = out.on_words(Op::Add, first_slot, position);
-    // The group is the slot with its block's number replaced.
+    // The workgroup's number is the slot with its block's number replaced.
     let rank = out.on_words(Op::Shr, slot, block_shift);
     let scattered = out.on_words(Op::Mul, rank, stride);
     let block = out.on_words(Op::Rem, scattered, blocks);
@@ -35,14 +35,14 @@ pub(super) fn write(globals: &mut Globals) -> naga::EntryPoint {
     // The bounds are tested in a way that no overflow can fool.
     let (last_group, first_thread) =
         (out.with_constant(Op::Div, last_thread, size), out.with_constant(Op::Mul, group, size));
-    let last_lane = out.on_words(Op::Sub, last_thread, first_thread);
+    let last_index = out.on_words(Op::Sub, last_thread, first_thread);
     let mut runs = out.on_words(Op::Lt, position, slots);
-    for (value, last) in [(group, last_group), (lane, last_lane)] {
+    for (value, last) in [(group, last_group), (local_index, last_index)] {
         let within = out.on_words(Op::Le, value, last);
         runs = out.op(Op::And, Type::Bool, Type::Bool, &[runs, within]);
     }
     out.when(runs, |out| {
-        let thread = out.on_words(Op::Add, first_thread, lane);
+        let thread = out.on_words(Op::Add, first_thread, local_index);
         out.push(Statement::Call { function: kernel, arguments: vec![thread], result: None });
     });
 
@@ -54,7 +54,7 @@ pub(super) fn write(globals: &mut Globals) -> naga::EntryPoint {
         });
     }
     let (size_word, one) = (out.u32(size), out.u32(1));
-    let invocation = multiply_add(&mut out, position, size_word, lane);
+    let invocation = multiply_add(&mut out, position, size_word, local_index);
     let counter = out.with_constant(Op::And, invocation, Status::COUNTERS - 1);
     report(&mut out, counter, AtomicFunction::Add, one);
     out.push(Statement::Return { value: None });

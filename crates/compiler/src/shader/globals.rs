@@ -7,7 +7,8 @@ use naga::{
     AddressSpace, ArraySize, GlobalVariable, Handle, Scalar, Span, StorageAccess, TypeInner, VectorSize,
 };
 
-use super::{Binding, FIRST_STORAGE_BINDING, Host, Layout, STATUS_BINDING, Shader, UNIFORM_BINDING};
+use super::layout::{FIRST_STORAGE_BINDING, STATUS_BINDING, UNIFORM_BINDING};
+use super::{Binding, Host, Layout, Shader};
 use crate::ir::{Access, MemoryId, MemoryKind, Type};
 
 pub(super) type Global = Handle<GlobalVariable>;
@@ -17,16 +18,16 @@ pub(super) struct Globals<'a> {
     pub shader: &'a Shader,
     pub layout: &'a Layout,
     pub out: naga::Module,
-    /// A shader of its own has this, and an embedded one has a host.
+    /// The bindings of a launch. An embedded kernel has none, and has a host instead.
     launch: Option<Launch>,
     pub host: Option<&'a mut dyn Host>,
-    /// One for each of the layout's bindings.
+    /// The variable for each of the layout's bindings.
     pub bindings: Vec<Global>,
     /// The acceleration structure that each buffer of a ray query stands for.
     pub accelerators: HashMap<MemoryId, Global>,
     /// The array of each private or workgroup memory that is used.
     pub privates: Vec<Option<Global>>,
-    /// Present if the kernel has checks.
+    /// The record of failed checks, if the kernel has checks.
     pub failure: Option<Failure>,
     /// The functions written so far.
     pub functions: Vec<Handle<naga::Function>>,

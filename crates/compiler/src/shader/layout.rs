@@ -4,13 +4,16 @@ use crate::ir::{Access, Module, SiteId};
 
 /// The binding of the uniform words: a [`Dispatch`], the kernel's own, then the start of each
 /// [packed](Placement::Packed) memory.
-pub const UNIFORM_BINDING: u32 = 0;
+pub(super) const UNIFORM_BINDING: u32 = 0;
 /// The binding of the [`Status`].
-pub const STATUS_BINDING: u32 = 1;
+pub(super) const STATUS_BINDING: u32 = 1;
 /// The binding of the first of [`Layout::bindings`]. The shader's [accelerators](Module::accelerators) follow them.
-pub const FIRST_STORAGE_BINDING: u32 = 2;
+pub(super) const FIRST_STORAGE_BINDING: u32 = 2;
 
 /// What a shader is specialised for, besides its kernel.
+///
+/// The bindings of group 0 are, in order: the uniform words, the [`Status`], [`Self::bindings`], and the shader's
+/// [accelerators](Module::accelerators).
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     /// The threads in a workgroup.
@@ -68,11 +71,11 @@ pub enum Placement {
     Packed(usize),
     /// It is cut over consecutive bindings.
     Paged {
-        /// The first of them.
+        /// The first of the bindings.
         first: usize,
-        /// How many there are.
+        /// The number of bindings.
         pages: usize,
-        /// The words in each but the last: a power of two, and at least 4.
+        /// The words in each binding but the last: a power of two, and at least 4.
         page_words: u32,
     },
 }
@@ -90,7 +93,7 @@ pub struct Dispatch {
     pub block_shift: u32,
     /// The number of blocks, at most 65,536.
     pub blocks: u32,
-    /// At most `blocks`, and with no factor in common with it.
+    /// The step between blocks. It is at most `blocks`, and has no factor in common with it.
     pub stride: u32,
     /// The dispatch's first slot.
     pub first_slot: u32,
@@ -134,12 +137,12 @@ pub struct Status {
 }
 
 impl Status {
-    /// The counters come first. The word after them is 0, or one more than the failed check's site.
+    /// The number of counters, which come first. The word after them is 0, or one more than the failed check's site.
     pub(super) const COUNTERS: u32 = 1024;
     /// The number of its words.
     pub const WORDS: usize = Self::COUNTERS as usize + 4;
 
-    /// Reads it from its words.
+    /// Reads a status from its words.
     pub fn read(words: &[u32]) -> Self {
         let (counters, rest) = words.split_at(Self::COUNTERS as usize);
         Self {

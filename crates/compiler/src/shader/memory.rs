@@ -15,7 +15,7 @@ pub(super) struct Place {
     memory: MemoryId,
     /// The words in one of the memory's vectors.
     width: u32,
-    /// Whether the stride is a multiple of the width, so that each word's lane is known now.
+    /// Whether the stride is a multiple of the width, so that each word's component is known now.
     aligned: bool,
     /// The index times the stride: in vectors if aligned, else in words.
     base: Expr,
@@ -24,10 +24,10 @@ pub(super) struct Place {
 
 /// Consecutive words of an access that lie in one vector.
 struct Run {
-    /// Their positions in the access.
+    /// The positions of the words in the access.
     words: std::ops::Range<usize>,
-    /// The lane of the first, if the place is aligned.
-    lane: u32,
+    /// The component of the vector that holds the first word, if the place is aligned.
+    component: u32,
 }
 
 impl Place {
@@ -35,9 +35,9 @@ impl Place {
         let mut runs = Vec::new();
         let mut start = 0;
         while start < count {
-            let lane = self.offset.wrapping_add(start as u32) % self.width;
-            let end = count.min(start + if self.aligned { (self.width - lane) as usize } else { 1 });
-            runs.push(Run { words: start..end, lane });
+            let component = self.offset.wrapping_add(start as u32) % self.width;
+            let end = count.min(start + if self.aligned { (self.width - component) as usize } else { 1 });
+            runs.push(Run { words: start..end, component });
             start = end;
         }
         runs
@@ -73,8 +73,8 @@ impl Builder<'_, '_> {
                 let load = &mut |this: &mut Self, pointer| Some(this.load(pointer));
                 let vector = self.access(place, run.words.start, place.width, load);
                 for position in positions {
-                    let lane = run.lane + (position - run.words.start) as u32;
-                    loaded.push((position, vector.map(|vector| self.member(vector, lane))));
+                    let component = run.component + (position - run.words.start) as u32;
+                    loaded.push((position, vector.map(|vector| self.member(vector, component))));
                 }
             }
         }
@@ -99,7 +99,7 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// Returns the cell's old value, if it is `wanted` or comes for free.
+    /// Does an atomic operation. Returns the cell's old value, if it is `wanted` or comes for free.
     pub fn atomic(&mut self, place: &Place, op: AtomicOp, operands: &[Expr], wanted: bool) -> Option<Expr> {
         self.access(place, 0, 1, &mut |this, pointer| {
             let fun = match op {
@@ -175,7 +175,7 @@ impl Builder<'_, '_> {
         act: &mut dyn FnMut(&mut Self, Expr) -> Option<Expr>,
     ) -> Option<Expr> {
         let offset = place.offset.wrapping_add(position as u32);
-        let (vector, lane) = if place.aligned {
+        let (vector, component) = if place.aligned {
             (self.with_constant(Op::Add, place.base, offset / place.width), self.u32(offset % place.width))
         } else {
             let word = self.with_constant(Op::Add, place.base, offset);
@@ -187,7 +187,7 @@ impl Builder<'_, '_> {
         let mut act_in = |this: &mut Self, array: Global, vector| {
             let array = this.global(array);
             let pointer = this.index(array, vector);
-            let pointer = if width < place.width { this.index(pointer, lane) } else { pointer };
+            let pointer = if width < place.width { this.index(pointer, component) } else { pointer };
             act(this, pointer)
         };
 

@@ -16,9 +16,7 @@ mod query;
 
 pub use body::Body;
 pub use embed::Host;
-pub use layout::{
-    Binding, Dispatch, FIRST_STORAGE_BINDING, Layout, Placement, STATUS_BINDING, Status, UNIFORM_BINDING,
-};
+pub use layout::{Binding, Dispatch, Layout, Placement, Status};
 pub use query::GEOMETRY_TRIANGLES;
 
 use crate::ir::{Access, MemoryKind, Module, Site, Stmt, walk};
@@ -37,7 +35,7 @@ pub struct RecursionError {
 /// A kernel in the form that a GPU can run.
 #[derive(Clone, Debug)]
 pub struct Shader {
-    /// Simplified and structured, with callees before their callers.
+    /// The module after it has been simplified and structured, with callees before their callers.
     module: Module,
     widths: Vec<Option<u32>>,
     /// For each function, whether a check can fail while it runs.

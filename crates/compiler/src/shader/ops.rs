@@ -138,8 +138,8 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// naga first clamps to the floats that fit. That stops short of the largest integer, and at best takes
-    /// NaN to the lower bound, which suits a `u32` only.
+    /// Converts a float as Rust's `as` does. naga's own conversion first clamps to the floats that fit. That stops
+    /// short of the largest integer, and at best takes NaN to the lower bound, which suits a `u32` only.
     fn float_to_integer(&mut self, value: Expr, to: Type) -> Expr {
         let clamped = self.expr(Expression::As { expr: value, target: scalar(to) });
         let largest = if to == Type::U32 { u32::MAX } else { i32::MAX as u32 };
@@ -178,7 +178,7 @@ impl Builder<'_, '_> {
         self.select(wins, a, b)
     }
 
-    /// Tests the bits, since a compiler with fast maths takes `x != x` to be false.
+    /// Tests for NaN by the bits, since a compiler with fast maths takes `x != x` to be false.
     fn is_nan(&mut self, value: Expr) -> Expr {
         let bits = self.bitcast(value, Type::F32, Type::U32);
         let (magnitude, infinity) =

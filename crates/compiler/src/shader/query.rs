@@ -6,7 +6,7 @@ use super::builder::{Builder, Expr};
 use super::globals::intern;
 use crate::ir::{Op, RayQuery, Type};
 
-/// A host builds a mesh from geometries of this many triangles, but for the last. It gives each placement its
+/// The triangles in each geometry of a mesh but the last. A host must build meshes so, and must give each placement its
 /// position in the list as its custom data.
 pub const GEOMETRY_TRIANGLES: u32 = 1 << 18;
 

@@ -1,7 +1,6 @@
 //! A kernel together with its arguments, ready for any device.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU32;
 
 use super::{ConcreteType, ItemPath, Storage, StorageMut, TransferError};
 use crate::{Bindings, GangFunctions};
@@ -75,9 +74,9 @@ pub enum Target {
 
 /// A call in the form that [`Target`] asked for.
 pub enum Prepared<'a> {
-    /// For [`Target::Native`].
+    /// The jobs of a native launch.
     Native(Dealer<'a>),
-    /// For [`Target::Compiled`].
+    /// The arguments of a compiled launch.
     Compiled(Arguments<'a>),
 }
 
@@ -90,20 +89,4 @@ pub struct Call<'a> {
     pub thread_limit: usize,
     /// Turns the arguments into the form that a device needs.
     pub prepare: Box<dyn FnOnce(Target) -> Result<Prepared<'a>, TransferError> + Send + 'a>,
-}
-
-/// Splits the first `count` elements off `rest`.
-#[inline]
-pub fn deal<'a, T>(rest: &mut &'a mut [T], count: usize) -> &'a mut [T] {
-    let (front, back) = std::mem::take(rest).split_at_mut(count);
-    *rest = back;
-    front
-}
-
-/// Views words as cells that all threads share.
-pub fn cells(words: &mut [u32]) -> &[AtomicU32] {
-    const { assert!(align_of::<AtomicU32>() == align_of::<u32>()) };
-    // SAFETY: `AtomicU32` has the size and bit validity of `u32`, the alignments are equal, and the
-    // exclusive borrow keeps every non-atomic access away for as long as the cells live.
-    unsafe { &*(std::ptr::from_mut(words) as *const [AtomicU32]) }
 }

@@ -20,7 +20,7 @@ thread_local! {
 /// The payload with which a thread unwinds.
 #[derive(Debug)]
 pub enum Stop {
-    /// Its launch was cancelled.
+    /// The thread's launch was cancelled.
     Cancelled,
     /// The function with this name, at this place, found the stack full.
     Overflow(&'static str, &'static Location<'static>),
@@ -62,7 +62,8 @@ impl Drop for Watch {
     }
 }
 
-/// Stacks grow downwards on every platform that Rust's standard library supports threads on.
+/// The address of the top of the stack. Stacks grow downwards on every platform on which Rust's standard library has
+/// threads.
 #[inline(always)]
 fn stack_top() -> usize {
     let marker = std::mem::MaybeUninit::<u8>::uninit();

@@ -14,7 +14,7 @@ use crate::{Error, mirror};
 
 const FLAGS: AccelerationStructureFlags = AccelerationStructureFlags::PREFER_FAST_TRACE;
 
-/// A placement's custom data has 24 bits.
+/// The most placements, since a placement's custom data has 24 bits.
 const MAX_PLACEMENTS: u32 = 1 << 24;
 
 /// However small a mesh is, building it is taken to cost as much as this many triangles.
@@ -94,8 +94,9 @@ fn build(context: &Context, accelerator: &Accelerator) -> Result<wgpu::Tlas, Err
     Ok(top)
 }
 
-/// The pieces of each mesh. A submission builds at most one piece's worth of triangles, and is waited for, so that it
-/// stays clear of the watchdog and only its own vertices and scratch memory exist at a time.
+/// Builds the bottom-level structures of each mesh, one for each piece. A submission builds at most one piece's worth
+/// of triangles, and is waited for. So it stays clear of the watchdog, and only its own vertices and scratch memory
+/// exist at a time.
 fn build_meshes(context: &Context, meshes: &[Vec<[Vec3; 3]>]) -> Result<Vec<Vec<wgpu::Blas>>, Error> {
     let (mut built, mut batch, mut load) = (vec![Vec::new(); meshes.len()], Vec::new(), 0);
     for (mesh, pieces) in meshes.iter().zip(&mut built) {

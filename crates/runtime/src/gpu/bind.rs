@@ -28,12 +28,12 @@ pub(super) struct Bound {
     /// The words of the uniform binding. Each dispatch fills in the first.
     pub uniforms: Vec<u32>,
     packed: Vec<Packed>,
-    /// Held so that their bytes are counted.
+    /// The packs, which are held so that their bytes are counted.
     _packs: Vec<Allocation>,
 }
 
 impl Bound {
-    /// `copies` has one for each memory in the plan, at that memory's index.
+    /// Binds a launch's buffers. `copies` has one for each memory in the plan, at that memory's index.
     pub fn new(
         gpu: &Arc<Gpu>,
         module: &Module,
@@ -98,7 +98,7 @@ impl Bound {
         encoder.clear_buffer(&self.pipeline.status, 0, None);
     }
 
-    /// Makes the next dispatch of `pass` this one's.
+    /// Sets the pipeline and the bind group for the next dispatch of `pass`.
     pub fn set(&self, pass: &mut wgpu::ComputePass) {
         pass.set_pipeline(&self.pipeline.compute);
         pass.set_bind_group(0, &self.group, &[]);

@@ -8,7 +8,7 @@ use wgpu::{BufferUsages, ErrorFilter, PollType, SubmissionIndex};
 
 use super::Limits;
 use crate::disk::Disk;
-use crate::lanes::Room;
+use crate::persistent::Room;
 use crate::statistics::Ledger;
 use crate::{DeviceInfo, DeviceKind, Error, panic};
 
@@ -16,7 +16,7 @@ use crate::{DeviceInfo, DeviceKind, Error, panic};
 /// maxNum. HLSL and Metal promise the same of any device. lavapipe's let a NaN through.
 const MIN_NUM_VENDORS: [u32; 3] = [0x10de, 0x1002, 0x8086];
 
-/// With more workgroup memory than this, too few groups would run at once.
+/// With more workgroup memory than this, too few workgroups would run at once.
 const WORKGROUP_BYTES: u32 = 32 << 10;
 
 fn room(info: &DeviceInfo, adapter: &wgpu::Adapter, limits: &Limits) -> Room {
@@ -26,7 +26,7 @@ fn room(info: &DeviceInfo, adapter: &wgpu::Adapter, limits: &Limits) -> Room {
         driver_info.strip_prefix("Mesa ").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
     let ends_loops = driver == "llvmpipe" && mesa.is_none_or(|major| major < 25);
     Room {
-        lanes: match info.kind {
+        persistent_threads: match info.kind {
             DeviceKind::Discrete => 1 << 18,
             DeviceKind::Integrated | DeviceKind::OtherGpu => 1 << 15,
             DeviceKind::Cpu | DeviceKind::Software => 1 << 10,
@@ -158,7 +158,7 @@ impl Context {
         let _ = self.poll(PollType::wait_indefinitely());
     }
 
-    /// Call it within [`Self::guard`].
+    /// Creates a buffer. Call it within [`Self::guard`].
     pub fn buffer(&self, label: &str, bytes: u64, usage: BufferUsages) -> wgpu::Buffer {
         self.device.create_buffer(&wgpu::BufferDescriptor {
             label: Some(label),

@@ -44,7 +44,7 @@ impl Failures {
         failure
     }
 
-    /// The first that has not been reported. All are then forgotten.
+    /// Returns the first failure that has not been reported, and forgets them all.
     pub fn report(&mut self) -> Result<(), Error> {
         let unseen = self.0.drain(..).find(|failure| !failure.reported.load(Ordering::Relaxed));
         unseen.map_or(Ok(()), |failure| Err(failure.error.clone()))

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use raywarp_compiler::ir::{Access, MemoryId, MemoryKind};
-use raywarp_compiler::passes::{self, Lanes, Target};
+use raywarp_compiler::passes::{self, Suspension, Target};
 use raywarp_compiler::shader::{Layout, Shader, Status};
 use raywarp_kernel::Table;
 use wgpu::{BufferBindingType, BufferUsages};
@@ -16,7 +16,7 @@ use super::context::Context;
 use super::pace::Pace;
 use crate::cache::Cache;
 use crate::disk::Key;
-use crate::lanes::Gauge;
+use crate::persistent::Gauge;
 use crate::{Error, Program};
 
 /// Names a folder that receives the IR and the SPIR-V of each pipeline.
@@ -34,8 +34,8 @@ pub(crate) struct Kernel {
     pub(super) accelerators: Vec<MemoryId>,
     pub(super) pipelines: Cache<Layout, Pipeline>,
     pub(super) pace: Arc<Mutex<Pace>>,
-    /// Present if the shader is the suspended form of the kernel.
-    pub(super) lanes: Option<Lanes>,
+    /// How to run the shader, if it is the suspended form of the kernel.
+    pub(super) suspension: Option<Suspension>,
     pub(super) gauge: Gauge,
     /// See [`Program::is_interleaved`].
     pub(super) is_interleaved: bool,
@@ -54,10 +54,11 @@ pub(super) struct Pipeline {
 
 impl Kernel {
     pub(super) fn new(context: &Context, program: &Program, target: Target) -> Result<Self, Error> {
-        let (shader, lanes) = context.ledger.compiling(|| {
-            let (module, lanes) = passes::suspend(program.module(), target).map_err(Error::compile)?.unzip();
+        let (shader, suspension) = context.ledger.compiling(|| {
+            let (module, suspension) =
+                passes::suspend(program.module(), target).map_err(Error::compile)?.unzip();
             let shader = Shader::new(module.unwrap_or_else(|| program.module().clone()));
-            Ok::<_, Error>((shader.map_err(Error::compile)?, lanes))
+            Ok::<_, Error>((shader.map_err(Error::compile)?, suspension))
         })?;
         let depth = shader.module().branch_depth();
         if depth > LAVAPIPE_BRANCH_DEPTH && context.info.name.contains("llvmpipe") {
@@ -77,7 +78,7 @@ impl Kernel {
             constants,
             pipelines: Cache::default(),
             pace,
-            lanes,
+            suspension,
             gauge: Gauge::default(),
             is_interleaved: program.is_interleaved,
         })
@@ -132,7 +133,7 @@ impl Kernel {
         Ok(pipeline)
     }
 
-    /// The SPIR-V lacks the bounds checks that wgpu adds for the device.
+    /// Writes the IR and the SPIR-V to `folder`. That SPIR-V lacks the bounds checks that wgpu adds for the device.
     fn dump(
         &self,
         folder: &Path,

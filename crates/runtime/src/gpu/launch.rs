@@ -16,7 +16,7 @@ use super::slices::Slices;
 use super::suspended::{Spare, State, Suspended};
 use super::{Gpu, Kernel};
 use crate::launch::Whole;
-use crate::{Error, Launch, Program, lanes, lock, mirror};
+use crate::{Error, Launch, Program, lock, mirror, persistent};
 
 /// The most submissions in flight: one running, one ready to follow it, and one to cover a late host.
 const DEPTH: usize = 3;
@@ -61,7 +61,7 @@ impl Ready {
 }
 
 impl Gpu {
-    /// The arguments must fit the program.
+    /// Launches `program`, which the arguments must fit.
     pub fn launch(
         self: &Arc<Self>,
         launch: &mut Launch,
@@ -78,12 +78,12 @@ impl Gpu {
         let Ready { kernel, mut bound, ticket, copies, state } = ready;
         let new_data = copies.iter().flatten().filter(|copy| copy.take_new_data()).count() > 0;
         lock(&kernel.pace).begin(launch.cost, &arguments.uniforms, new_data);
-        let outcome = match (state, &kernel.lanes) {
-            (Some(mut state), Some(lanes)) => {
+        let outcome = match (state, &kernel.suspension) {
+            (Some(mut state), Some(suspension)) => {
                 let (kernel, arguments, ticket, bound) = (&*kernel, &arguments, &ticket, &mut bound);
                 let mut host = Suspended { gpu: self, kernel, arguments, ticket, bound, state: &mut state };
                 let size = ticket.workgroup_size as u32;
-                lanes::run(&mut host, launch, lanes, size, context.room, &kernel.gauge)
+                persistent::run(&mut host, launch, suspension, size, context.room, &kernel.gauge)
                     .map(|()| spare.keep(state))
             }
             _ => self.submit_all(launch, &ticket, &mut bound),
@@ -91,9 +91,9 @@ impl Gpu {
         outcome.and(bound.unpack(context))
     }
 
-    /// Compiles what a launch would whose first buffers have these `words`, and the others few.
+    /// Compiles the pipeline for a launch whose first buffers have these `words`, and whose other buffers are small.
     pub fn compile(&self, target: Target, program: &Program, words: &[u64]) -> Result<(), Error> {
-        let (kernel, workgroup_size) = (self.kernel(target, program)?, target.group_size);
+        let (kernel, workgroup_size) = (self.kernel(target, program)?, target.workgroup_size);
         let words = |memory: usize| {
             words.get(memory).copied().unwrap_or_else(|| mirror::words(&kernel.constants[memory]))
         };
@@ -105,7 +105,7 @@ impl Gpu {
     pub fn target(&self, launch: &Launch, program: &Program) -> Target {
         let workgroup_size = launch.workgroup_size.min(self.context.largest_workgroup);
         Target {
-            group_size: program.module().group_size.unwrap_or(workgroup_size),
+            workgroup_size: program.module().workgroup_size.unwrap_or(workgroup_size),
             workgroup_words: self.context.workgroup_words,
             short_threads: launch.short_threads || launch.whole.is_some(),
         }
@@ -123,8 +123,8 @@ impl Gpu {
         spare: &Spare,
     ) -> Result<Ready, Error> {
         let target = self.target(launch, program);
-        let (kernel, workgroup_size) = (self.kernel(target, program)?, target.group_size);
-        let state = kernel.lanes.as_ref().map(|_| spare.take(self)).transpose()?;
+        let (kernel, workgroup_size) = (self.kernel(target, program)?, target.workgroup_size);
+        let state = kernel.suspension.as_ref().map(|_| spare.take(self)).transpose()?;
         let (mut bound, copies) =
             self.bind(program.name(), &kernel, arguments, state.as_ref(), workgroup_size)?;
 
@@ -161,7 +161,7 @@ impl Gpu {
         let alone = |memory: usize| {
             let is_written = memories[memory].kind.access() != Some(Access::Read);
             kernel.is_interleaved && is_written
-                || kernel.lanes.as_ref().is_some_and(|lanes| lanes.state.index() == memory)
+                || kernel.suspension.as_ref().is_some_and(|suspension| suspension.state.index() == memory)
         };
         Plan::new(context, &kernel.shader, words, alone, workgroup_size)
             .ok_or_else(|| Error::TooLarge { device: context.info.name.clone() })
@@ -180,7 +180,7 @@ impl Gpu {
         let storage = |memory: usize| -> &dyn Storage {
             arguments.buffers.get(memory).map_or(&kernel.constants[memory], |argument| argument.storage())
         };
-        let state_memory = kernel.lanes.as_ref().map(|lanes| lanes.state.index());
+        let state_memory = kernel.suspension.as_ref().map(|suspension| suspension.state.index());
         let state_at = |memory| state.filter(|_| Some(memory) == state_memory).map(|state| &state.words);
         let words =
             |memory| state_at(memory).map_or_else(|| mirror::words(storage(memory)), |state| state.len());

@@ -32,7 +32,7 @@ use std::sync::{Arc, Mutex};
 use raywarp_kernel::host::{Arguments, Mirror, Storage};
 
 use crate::disk::Disk;
-use crate::lanes::Room;
+use crate::persistent::Room;
 use crate::statistics::Ledger;
 use crate::{DeviceInfo, Error, lock, mirror};
 use allocation::Allocation;
@@ -75,7 +75,8 @@ impl Gpu {
         lock(&self.queue).wait_until(&self.context, 0)
     }
 
-    /// Its room for lanes, the words and threads that a workgroup may have, and the workgroups in a row.
+    /// The GPU's room for persistent threads, the words and the threads that a workgroup may have, and the workgroups
+    /// in a row.
     pub fn capacity(&self) -> (Room, u32, u32, u32) {
         let Context { room, workgroup_words, largest_workgroup, limits, .. } = &self.context;
         (*room, *workgroup_words, *largest_workgroup, limits.groups_per_axis)

@@ -78,7 +78,7 @@ pub(super) struct Pace {
     latency: f64,
     /// Counts the fresh starts, so that measurements from before one are ignored.
     epoch: u64,
-    /// The last launch's.
+    /// The cost and the uniforms of the last launch.
     cost: f64,
     uniforms: Vec<u32>,
     totals: (f64, f64),
@@ -163,12 +163,12 @@ impl Pace {
 mod tests {
     use super::*;
 
-    /// The seconds of each submission of a launch, on a model GPU that runs `lanes` threads at a time.
-    fn launch(pace: &mut Pace, threads: u64, cost: f64, lanes: f64, thread_seconds: f64) -> Vec<f64> {
+    /// The seconds of each submission of a launch, on a model GPU that runs `width` threads at a time.
+    fn launch(pace: &mut Pace, threads: u64, cost: f64, width: f64, thread_seconds: f64) -> Vec<f64> {
         let (mut rest, mut times) = (threads, Vec::new());
         while rest > 0 {
             let count = rest.div_ceil(rest.div_ceil(pace.threads(cost)));
-            let seconds = 1e-5 + thread_seconds * (count as f64 / lanes).max(1.0);
+            let seconds = 1e-5 + thread_seconds * (count as f64 / width).max(1.0);
             pace.learn(pace.sample(count, cost), Duration::from_secs_f64(seconds));
             times.push(seconds);
             rest -= count;

@@ -28,8 +28,8 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// `words` gives the size of each memory that needs a binding. Those that must be `alone` are never packed.
-    /// `None` if they cannot all be bound.
+    /// Plans the bindings, or returns `None` if the memories cannot all be bound. `words` gives the size of each memory
+    /// that needs a binding. Those that must be `alone` are never packed.
     pub fn new(
         context: &Context,
         shader: &Shader,
@@ -46,7 +46,7 @@ impl Plan {
             })
         }));
         let uniforms_in_storage = 4 * Layout::uniform_words(shader.module()) as u64 > limits.uniform_bytes;
-        // The status takes one.
+        // The status takes one binding.
         let available =
             (limits.storage_bindings as usize).checked_sub(1 + usize::from(uniforms_in_storage))?;
         let needed: usize = groups.iter().map(|group| group.pages(limits)).sum();

@@ -14,7 +14,7 @@ use super::failure::{Failures, Taint};
 use super::pace::{Pace, Sample};
 use crate::{Error, lock};
 
-/// A start and an end.
+/// The bytes of one pass's two timestamps.
 const TIMESTAMP_BYTES: u64 = 16;
 
 /// What a launch leaves with its submissions, which may outlive it.
@@ -24,9 +24,9 @@ pub(super) struct Ticket {
     pub shader: Arc<Shader>,
     pub pace: Arc<Mutex<Pace>>,
     pub workgroup_size: u64,
-    /// Those of every buffer that it uses.
+    /// The taints of every buffer that the launch uses.
     pub inputs: Vec<Taint>,
-    /// Those of the buffers that it writes.
+    /// The taints of the buffers that the launch writes.
     pub outputs: Vec<Taint>,
     pub own: Taint,
     /// The threads that have finished, in whole workgroups.
@@ -44,7 +44,7 @@ pub(super) struct Mailbox {
 }
 
 impl Mailbox {
-    /// Call it within [`Context::guard`].
+    /// Makes a mailbox. Call it within [`Context::guard`].
     pub fn new(context: &Context, status_words: u64, passes: u32) -> Self {
         let bytes = TIMESTAMP_BYTES * u64::from(passes);
         let timer = context.limits.timestamps.then(|| {
@@ -97,14 +97,14 @@ struct Flight {
     readback: Readback,
     threads: u64,
     invocations: u64,
-    /// `None` for a submission that only warms the pipeline up.
+    /// What the submission held, or `None` if it only warms the pipeline up.
     sample: Option<Sample>,
     submitted: Instant,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Queue {
-    /// The oldest first.
+    /// The submissions in flight, oldest first.
     flights: VecDeque<Flight>,
     spare: Vec<Mailbox>,
     pub failures: Failures,
@@ -172,7 +172,7 @@ impl Queue {
         Ok(())
     }
 
-    /// `awaited` says that the flight is still running, so that the host will see when it ends.
+    /// Checks and times a submission. `awaited` says that it is still running, so that the host will see when it ends.
     fn retire(&mut self, context: &Context, flight: Flight, awaited: bool) -> Result<(), Error> {
         let Flight { ticket, mailbox, readback, threads, invocations, sample, submitted } = flight;
         let (status, ticks) = readback.read(context, |words| {

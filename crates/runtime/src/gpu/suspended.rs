@@ -1,10 +1,10 @@
-//! The GPU's side of a [suspended launch](crate::lanes).
+//! The GPU's side of a [suspended launch](crate::persistent).
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use raywarp_compiler::passes::{Control, Lanes};
+use raywarp_compiler::passes::{Control, StateHeader};
 use raywarp_compiler::shader::Dispatch;
 use raywarp_kernel::host::Arguments;
 
@@ -14,14 +14,14 @@ use super::context::Readback;
 use super::queue::Ticket;
 use super::slices::Slices;
 use super::{Gpu, Kernel};
-use crate::lanes::{Header, Host};
+use crate::persistent::Host;
 use crate::{Error, lock};
 
 /// A state of more words than this is freed when its launch ends.
 const KEPT_WORDS: u64 = 64 << 20;
-const HEADER_BYTES: u64 = size_of::<Header>() as u64;
+const HEADER_BYTES: u64 = 4 * StateHeader::WORDS as u64;
 
-/// The state of a kernel's lanes.
+/// The state of a kernel's persistent threads.
 #[derive(Debug)]
 pub(super) struct State {
     pub words: Arc<Allocation>,
@@ -38,7 +38,7 @@ impl Spare {
     pub(super) fn take(&self, gpu: &Arc<Gpu>) -> Result<State, Error> {
         let new = || {
             let readback = gpu.context.guard(|| Readback::buffer(&gpu.context, HEADER_BYTES))?;
-            Ok(State { words: Arc::new(Allocation::new(gpu, Lanes::HEADER_WORDS as u64, 1)?), readback })
+            Ok(State { words: Arc::new(Allocation::new(gpu, StateHeader::WORDS as u64, 1)?), readback })
         };
         lock(&self.0).take().map_or_else(new, Ok)
     }
@@ -72,27 +72,27 @@ impl Host for Suspended<'_, '_> {
 
     fn dispatch(
         &mut self,
-        lanes: u32,
+        count: u32,
         controls: [u32; Control::WORDS],
-        header: &mut Header,
+        header: &mut StateHeader,
     ) -> Result<Duration, Error> {
         let (context, ticket, state) = (&self.gpu.context, self.ticket, &self.state.words.pages[0]);
         self.bound.uniforms[Dispatch::WORDS + self.arguments.uniforms.len()..][..Control::WORDS]
             .copy_from_slice(&controls);
-        let mut slices = Slices::new(lanes, ticket.workgroup_size as u32, context.limits.groups_per_axis);
+        let mut slices = Slices::new(count, ticket.workgroup_size as u32, context.limits.groups_per_axis);
 
         let mut queue = lock(&self.gpu.queue);
         queue.wait_until(context, 0)?;
         let start = Instant::now();
-        context.guard(|| context.queue.write_buffer(state, 0, bytemuck::cast_slice(header)))?;
+        context.guard(|| context.queue.write_buffer(state, 0, bytemuck::cast_slice(&header.0)))?;
         while slices.remaining() > 0 {
-            let sample = lock(&ticket.pace).sample(lanes.into(), 1.0);
+            let sample = lock(&ticket.pace).sample(count.into(), 1.0);
             queue.submit(context, ticket, self.bound, slices.take(u64::MAX), Some(sample))?;
         }
         let readback = Readback::submit(context, &self.state.readback, |encoder| {
             encoder.copy_buffer_to_buffer(state, 0, &self.state.readback, 0, HEADER_BYTES);
         })?;
-        readback.read(context, |words| header.copy_from_slice(words))?;
+        readback.read(context, |words| header.0.copy_from_slice(words))?;
         queue.wait_until(context, 0)?;
         ticket.own.report()?;
         let measured = ticket.nanoseconds.swap(0, Ordering::Relaxed);

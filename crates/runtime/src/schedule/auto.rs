@@ -1,7 +1,7 @@
-//! Finds the quickest schedule from the work itself.
+//! Autotuning: finds the quickest schedule from the work itself.
 //!
-//! Work starts in the schedule that the code suggests. In a *race*, another thread compiles others, each then runs a few
-//! parts against the clock, and the winner is kept on disk. There are two: see [`Race`].
+//! Work starts in the schedule that the code suggests. In a [`Search`], another thread compiles other schedules, each
+//! then runs a few parts against the clock, and the winner is kept on disk.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -20,8 +20,8 @@ const PROMISING: f64 = 3.0;
 const LONG_JOB: f64 = 2.0;
 /// The seconds of work from which the time of the rest is predicted. The first submissions are too small to tell.
 const ENOUGH_TO_PREDICT: f64 = 0.1;
-/// A job repays a heat if it has as many threads as this many of the heat's parts.
-const HEAT_PARTS: u64 = 12;
+/// A job repays an early search if it has as many threads as this many of that search's parts.
+const EARLY_PARTS: u64 = 12;
 /// A schedule that has twice taken this many times as long as another is not tried again.
 const HOPELESS: f64 = 1.5;
 /// The single schedule needs the least memory and compiling, so another must take at most this share of its time.
@@ -32,31 +32,31 @@ pub(super) trait Compiler: Fn(Schedule, &AtomicBool) -> bool + Send + 'static {}
 impl<C: Fn(Schedule, &AtomicBool) -> bool + Send + 'static> Compiler for C {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Race {
-    /// Against the sorted schedule alone, which needs no memory and one kernel. That compiles beside the first, so
-    /// a job of a tenth of a second gains.
-    Heat,
-    /// Among all, once the job has proved or promises to be long.
-    Final,
+enum Search {
+    /// Tries the sorted schedule alone, which needs no memory and one kernel. That compiles beside the first, so even a
+    /// job of a tenth of a second gains.
+    Early,
+    /// Tries all schedules, once the job has proved or promises to be long.
+    Full,
 }
 
-impl Race {
-    /// The parts that each schedule runs. Its best counts, since its first also allocates.
+impl Search {
+    /// The parts that each schedule runs. Its best time counts, since its first part also allocates.
     fn trials(self) -> usize {
-        if self == Self::Heat { 2 } else { 3 }
+        if self == Self::Early { 2 } else { 3 }
     }
 
-    /// What the disk holds once `winner` has won it.
+    /// What the disk holds once `winner` has won this search.
     fn result(self, winner: Schedule) -> String {
-        format!("{winner}{}", if self == Self::Heat { " so far" } else { "" })
+        format!("{winner}{}", if self == Self::Early { " so far" } else { "" })
     }
 }
 
 #[derive(Debug)]
 pub(super) struct Tuner {
     state: Mutex<State>,
-    /// The threads of a part in a heat, if the device has any.
-    heat: Option<u64>,
+    /// The threads of a part in the early search, if the device has that search.
+    early_trial: Option<u64>,
     /// Where the choice is kept.
     key: Option<Key>,
     stop: Arc<AtomicBool>,
@@ -65,9 +65,9 @@ pub(super) struct Tuner {
 #[derive(Debug)]
 struct State {
     /// The schedule outside trials.
-    leader: Schedule,
-    /// The last to have begun.
-    race: Option<Race>,
+    current: Schedule,
+    /// The last search to have begun.
+    search: Option<Search>,
     phase: Phase,
 }
 
@@ -75,14 +75,14 @@ struct State {
 enum Phase {
     #[default]
     Waiting,
-    /// The thread gives the schedules that can run.
+    /// The thread that compiles the schedules. It returns those that can run.
     Compiling(JoinHandle<Vec<Schedule>>),
     Trying(Vec<Candidate>),
 }
 
 /// What to run next.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Turn {
+pub(super) struct Choice {
     pub schedule: Schedule,
     /// Whether its time is to be [recorded](Tuner::record).
     pub is_trial: bool,
@@ -90,7 +90,7 @@ pub(super) struct Turn {
     pub most: u64,
 }
 
-impl Turn {
+impl Choice {
     pub fn plain(schedule: Schedule) -> Self {
         Self { schedule, is_trial: false, most: u64::MAX }
     }
@@ -104,13 +104,14 @@ struct Candidate {
     best: f64,
 }
 
-/// The candidate whose turn it is, or else the winner.
-fn choose(race: Race, candidates: &[Candidate]) -> Result<Schedule, Schedule> {
+/// The candidate to try next, or else the winner as the error.
+fn choose(search: Search, candidates: &[Candidate]) -> Result<Schedule, Schedule> {
     let score = |one: &Candidate| one.best * if one.schedule == Schedule::Single { MARGIN } else { 1.0 };
-    let leader = candidates.iter().min_by(|a, b| score(a).total_cmp(&score(b)));
-    let (leader, best) = leader.map_or((Schedule::Single, 0.0), |leader| (leader.schedule, leader.best));
-    let is_open = |one: &&Candidate| one.trials < if one.best > HOPELESS * best { 2 } else { race.trials() };
-    candidates.iter().filter(is_open).min_by_key(|one| one.trials).map(|one| one.schedule).ok_or(leader)
+    let quickest = candidates.iter().min_by(|a, b| score(a).total_cmp(&score(b)));
+    let (winner, best) = quickest.map_or((Schedule::Single, 0.0), |one| (one.schedule, one.best));
+    let is_open =
+        |one: &&Candidate| one.trials < if one.best > HOPELESS * best { 2 } else { search.trials() };
+    candidates.iter().filter(is_open).min_by_key(|one| one.trials).map(|one| one.schedule).ok_or(winner)
 }
 
 fn guess(Gains { sorted, wavefront }: Gains) -> Schedule {
@@ -124,52 +125,61 @@ fn guess(Gains { sorted, wavefront }: Gains) -> Schedule {
 }
 
 impl Tuner {
-    /// A tuner that starts from the last race on record.
+    /// A tuner that starts from the last search on record.
     pub fn new(device: &Device, program: &Program, settings: Settings, regrouping: &Regrouping) -> Self {
         let key = device.gpu().filter(|_| device.disk().is_on()).map(|gpu| {
             let launch = (settings.workgroup_size, settings.short_threads);
             Key::new("schedule", &(gpu.identity(), launch, program.module().to_string()))
         });
         let record = key.as_ref().and_then(|key| device.disk().get(key)).unwrap_or_default();
-        let mut results =
-            [Race::Heat, Race::Final].into_iter().flat_map(|race| Schedule::CHOICES.map(|one| (race, one)));
-        let (race, leader) = match results.find(|&(race, winner)| race.result(winner).as_bytes() == record) {
-            Some((race, winner)) => (Some(race), winner),
-            None => (None, device.gpu().map_or(Schedule::Single, |_| guess(regrouping.likely_gains()))),
-        };
-        let state = State { leader, race, phase: Phase::Waiting }.into();
-        Self { state, heat: settings.sizes.heat, key, stop: Arc::default() }
+        let mut results = [Search::Early, Search::Full]
+            .into_iter()
+            .flat_map(|search| Schedule::CHOICES.map(|one| (search, one)));
+        let (search, current) =
+            match results.find(|&(search, winner)| search.result(winner).as_bytes() == record) {
+                Some((search, winner)) => (Some(search), winner),
+                None => (None, device.gpu().map_or(Schedule::Single, |_| guess(regrouping.likely_gains()))),
+            };
+        let state = State { current, search, phase: Phase::Waiting }.into();
+        Self { state, early_trial: settings.sizes.early_trial, key, stop: Arc::default() }
     }
 
     /// Settles on the single schedule, which needs the least of a device.
     pub fn give_up(&self) {
         self.stop.store(true, Ordering::Relaxed);
-        let settled = State { leader: Schedule::Single, race: Some(Race::Final), phase: Phase::Waiting };
+        let settled = State { current: Schedule::Single, search: Some(Search::Full), phase: Phase::Waiting };
         // A driver that is still compiling when the process ends may crash it, so this waits for the other thread.
         if let Phase::Compiling(thread) = std::mem::replace(&mut *lock(&self.state), settled).phase {
             drop(thread.join());
         }
     }
 
-    /// The turn for the next part of a launch that has this many `threads` left.
-    pub fn next(&self, threads: u64) -> Turn {
-        let State { leader, race, phase } = &mut *lock(&self.state);
+    /// The choice for the next part of a launch that has this many `threads` left.
+    pub fn next(&self, threads: u64) -> Choice {
+        let State { current, search, phase } = &mut *lock(&self.state);
         *phase = match std::mem::take(phase) {
             Phase::Compiling(thread) if thread.is_finished() => {
                 let able = thread.join().unwrap_or_default();
-                let runners = Schedule::CHOICES.into_iter().filter(|one| one == leader || able.contains(one));
+                let schedules =
+                    Schedule::CHOICES.into_iter().filter(|one| one == current || able.contains(one));
                 Phase::Trying(
-                    runners.map(|schedule| Candidate { schedule, trials: 0, best: f64::MAX }).collect(),
+                    schedules.map(|schedule| Candidate { schedule, trials: 0, best: f64::MAX }).collect(),
                 )
             }
             other => other,
         };
-        let (Some(race), Phase::Trying(candidates)) = (*race, phase) else { return Turn::plain(*leader) };
-        let schedule = choose(race, candidates).unwrap_or_else(|winner| winner);
-        match self.heat.filter(|_| race == Race::Heat) {
-            // A heat comes while a job's launches are still growing, and small parts are slow.
-            Some(heat) if threads < heat => Turn::plain(*leader),
-            heat => Turn { schedule, is_trial: true, most: heat.map_or(u64::MAX, |heat| 2 * heat) },
+        let (Some(search), Phase::Trying(candidates)) = (*search, phase) else {
+            return Choice::plain(*current);
+        };
+        let schedule = choose(search, candidates).unwrap_or_else(|winner| winner);
+        match self.early_trial.filter(|_| search == Search::Early) {
+            // The early search comes while a job's launches are still growing, and small parts are slow.
+            Some(early_trial) if threads < early_trial => Choice::plain(*current),
+            early_trial => Choice {
+                schedule,
+                is_trial: true,
+                most: early_trial.map_or(u64::MAX, |early_trial| 2 * early_trial),
+            },
         }
     }
 
@@ -177,47 +187,53 @@ impl Tuner {
     pub fn needs_parts(&self, pacer: &Pacer, rest: f64) -> bool {
         let (state, (seconds, work)) = (lock(&self.state), pacer.totals());
         let may_be_long = work == 0.0 || seconds * (1.0 + rest / work) >= LONG_JOB;
-        !matches!(state.phase, Phase::Waiting) || state.race < Some(Race::Final) && may_be_long
+        !matches!(state.phase, Phase::Waiting) || state.search < Some(Search::Full) && may_be_long
     }
 
-    /// Begins the heat, if this many `threads` are to come and are enough to repay it.
+    /// Begins the early search, if this many `threads` are to come and are enough to repay it.
     pub fn expect<C: Compiler>(&self, threads: u64, compiler: impl FnOnce() -> C) {
-        if self.heat.is_some_and(|heat| threads >= HEAT_PARTS * heat) {
-            self.begin(Race::Heat, &[Schedule::Sorted], compiler);
+        if self.early_trial.is_some_and(|early_trial| threads >= EARLY_PARTS * early_trial) {
+            self.begin(Search::Early, &[Schedule::Sorted], compiler);
         }
     }
 
-    /// Begins the final if the job is long: by what has been done, or by the `rest`.
+    /// Begins the full search if the job is long: by what has been done, or by the `rest`.
     pub fn consider<C: Compiler>(&self, pacer: &Pacer, rest: f64, compiler: impl FnOnce() -> C) {
         let (seconds, work) = pacer.totals();
         if seconds >= ENOUGH_TO_PREDICT && seconds.max(seconds * rest / work) >= LONG_JOB {
-            self.begin(Race::Final, &Schedule::CHOICES, compiler);
+            self.begin(Search::Full, &Schedule::CHOICES, compiler);
         }
     }
 
-    fn begin<C: Compiler>(&self, race: Race, runners: &'static [Schedule], compiler: impl FnOnce() -> C) {
+    fn begin<C: Compiler>(
+        &self,
+        search: Search,
+        schedules: &'static [Schedule],
+        compiler: impl FnOnce() -> C,
+    ) {
         let mut state = lock(&self.state);
-        if state.race < Some(race) && !matches!(state.phase, Phase::Compiling(_)) {
+        if state.search < Some(search) && !matches!(state.phase, Phase::Compiling(_)) {
             let (compile, stop) = (compiler(), self.stop.clone());
-            let job = move || runners.iter().copied().filter(|&schedule| compile(schedule, &stop)).collect();
+            let job =
+                move || schedules.iter().copied().filter(|&schedule| compile(schedule, &stop)).collect();
             let thread = thread::Builder::new()
                 .name("raywarp schedules".into())
                 .stack_size(crate::gpu::COMPILER_STACK);
-            (state.race, state.phase) =
-                (Some(race), thread.spawn(job).map_or(Phase::Waiting, Phase::Compiling));
+            (state.search, state.phase) =
+                (Some(search), thread.spawn(job).map_or(Phase::Waiting, Phase::Compiling));
         }
     }
 
     /// Takes in a trial's seconds for a unit of work.
     pub fn record(&self, device: &Device, schedule: Schedule, seconds: f64) {
         let state = &mut *lock(&self.state);
-        let (Some(race), Phase::Trying(candidates)) = (state.race, &mut state.phase) else { return };
+        let (Some(search), Phase::Trying(candidates)) = (state.search, &mut state.phase) else { return };
         for candidate in candidates.iter_mut().filter(|candidate| candidate.schedule == schedule) {
             (candidate.trials, candidate.best) = (candidate.trials + 1, candidate.best.min(seconds));
         }
-        if let Err(winner) = choose(race, candidates) {
-            (state.leader, state.phase) = (winner, Phase::Waiting);
-            self.key.iter().for_each(|key| device.disk().put(key, race.result(winner).as_bytes()));
+        if let Err(winner) = choose(search, candidates) {
+            (state.current, state.phase) = (winner, Phase::Waiting);
+            self.key.iter().for_each(|key| device.disk().put(key, search.result(winner).as_bytes()));
             lock(device.pool()).take_if(|_| winner != Schedule::Wavefront);
         }
     }
@@ -234,11 +250,11 @@ mod tests {
     use super::*;
 
     /// The trials that schedules of these speeds get, and the winner. A first trial takes three times as long.
-    fn race(seconds: [f64; 3]) -> ([usize; 3], Schedule) {
+    fn search(seconds: [f64; 3]) -> ([usize; 3], Schedule) {
         let mut candidates =
             Schedule::CHOICES.map(|schedule| Candidate { schedule, trials: 0, best: f64::MAX });
         loop {
-            let position = match choose(Race::Final, &candidates) {
+            let position = match choose(Search::Full, &candidates) {
                 Ok(schedule) => schedule as usize - 1,
                 Err(winner) => return (candidates.map(|one| one.trials), winner),
             };
@@ -249,31 +265,31 @@ mod tests {
     }
 
     #[test]
-    fn a_heat_needs_a_large_job_and_large_parts() {
-        let state = State { leader: Schedule::Single, race: None, phase: Phase::Waiting }.into();
+    fn an_early_search_needs_a_large_job_and_large_parts() {
+        let state = State { current: Schedule::Single, search: None, phase: Phase::Waiting }.into();
         let (tuner, device) =
-            (Tuner { state, heat: Some(100), key: None, stop: Arc::default() }, Device::cpu());
+            (Tuner { state, early_trial: Some(100), key: None, stop: Arc::default() }, Device::cpu());
         let compiler = || |_: Schedule, _: &AtomicBool| true;
-        tuner.expect(100 * HEAT_PARTS - 1, compiler);
-        assert_eq!(lock(&tuner.state).race, None);
-        tuner.expect(100 * HEAT_PARTS, compiler);
+        tuner.expect(100 * EARLY_PARTS - 1, compiler);
+        assert_eq!(lock(&tuner.state).search, None);
+        tuner.expect(100 * EARLY_PARTS, compiler);
         while !tuner.next(100).is_trial {
             thread::yield_now();
         }
-        assert_eq!(tuner.next(99), Turn::plain(Schedule::Single));
+        assert_eq!(tuner.next(99), Choice::plain(Schedule::Single));
         for (schedule, seconds) in [(Schedule::Single, 1.0), (Schedule::Sorted, 0.8)].repeat(2) {
-            assert_eq!(tuner.next(1000), Turn { schedule, is_trial: true, most: 200 });
+            assert_eq!(tuner.next(1000), Choice { schedule, is_trial: true, most: 200 });
             tuner.record(&device, schedule, seconds);
         }
         tuner.expect(u64::MAX, compiler);
-        assert_eq!(tuner.next(1000), Turn::plain(Schedule::Sorted));
-        assert!(tuner.needs_parts(&Pacer::new(&device), 1e9), "the final is yet to come");
+        assert_eq!(tuner.next(1000), Choice::plain(Schedule::Sorted));
+        assert!(tuner.needs_parts(&Pacer::new(&device), 1e9), "the full search is yet to come");
     }
 
     #[test]
     fn the_quickest_wins_and_the_hopeless_drop_out() {
-        assert_eq!(race([1.0, 1.2, 0.9]), ([3, 3, 3], Schedule::Wavefront));
-        assert_eq!(race([1.0, 0.2, 4.0]), ([2, 3, 2], Schedule::Sorted));
-        assert_eq!(race([1.0, 0.99, 0.99]), ([3, 3, 3], Schedule::Single));
+        assert_eq!(search([1.0, 1.2, 0.9]), ([3, 3, 3], Schedule::Wavefront));
+        assert_eq!(search([1.0, 0.2, 4.0]), ([2, 3, 2], Schedule::Sorted));
+        assert_eq!(search([1.0, 0.99, 0.99]), ([3, 3, 3], Schedule::Single));
     }
 }

@@ -1,4 +1,4 @@
-//! The programs that each schedule makes of a kernel.
+//! A kernel's *form* in a schedule: the programs that the schedule makes of it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,7 +18,7 @@ use crate::{Device, Error, Launch, Program, interpret, mirror};
 pub(super) struct Settings {
     device: u64,
     is_interpreted: bool,
-    is_in_lanes: bool,
+    is_simd: bool,
     pub sizes: Sizes,
     pub workgroup_size: u32,
     pub short_threads: bool,
@@ -30,7 +30,7 @@ impl Settings {
         Self {
             device: device.id(),
             is_interpreted: device.gpu().is_none() && device.lanes().is_none(),
-            is_in_lanes: device.lanes().is_some(),
+            is_simd: device.lanes().is_some(),
             sizes,
             workgroup_size: launch.workgroup_size.min(sizes.largest_workgroup),
             // A CPU never suspends a thread, and has no use for a proof that it need not.
@@ -64,14 +64,14 @@ impl Step {
 #[derive(Debug)]
 pub(super) struct Turns {
     pub step: Step,
-    /// The lanes that share a counter, unless all do.
-    pub team: Option<u32>,
+    /// How many persistent threads share each work counter, unless all share one.
+    pub per_counter: Option<u32>,
 }
 
 /// A stage of the wavefront schedule.
 #[derive(Debug)]
 pub(crate) struct Stage {
-    /// The regroup behind which it starts.
+    /// The regroup after which the stage starts. The first stage has none.
     pub site: Option<Site>,
     pub sort: Step,
     pub run: Step,
@@ -132,13 +132,14 @@ impl Forms {
             });
         }
         let swapping = (schedule == Schedule::Sorted)
-            .then_some(Swapping { group_size: sizes.sorters, workgroup_words: sizes.workgroup_words });
-        let team = sizes.team.map(|lanes| swapping.map_or(lanes, |swapping| swapping.group_size));
-        let module = self.regrouping.in_turns(team, swapping).map_err(Error::compile)?;
+            .then_some(Swapping { workgroup_size: sizes.sorters, workgroup_words: sizes.workgroup_words });
+        let per_counter =
+            sizes.per_counter.map(|usual| swapping.map_or(usual, |swapping| swapping.workgroup_size));
+        let module = self.regrouping.in_turns(per_counter, swapping).map_err(Error::compile)?;
         let mut step = step(module, self.regrouping.is_brief(short_threads))?;
-        // In SIMD lanes a team stays on one core.
-        step.program.unshared = settings.is_in_lanes.then(|| Regrouping::counters(step.program.module()));
-        Ok(Form::Turns(Box::new(Turns { step, team })))
+        // In SIMD lanes, the persistent threads that share a counter all run on one core.
+        step.program.unshared = settings.is_simd.then(|| Regrouping::counters(step.program.module()));
+        Ok(Form::Turns(Box::new(Turns { step, per_counter })))
     }
 
     /// A job for another thread. It compiles a schedule for buffers like those of `arguments`, unless it is told to

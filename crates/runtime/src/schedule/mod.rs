@@ -21,7 +21,7 @@ use std::time::Instant;
 use raywarp_compiler::passes::{Part, Regrouping};
 use raywarp_kernel::host::{Argument, Arguments};
 
-use self::auto::{Tuner, Turn};
+use self::auto::{Choice, Tuner};
 use self::form::{Form, Forms, Settings, Step};
 use self::sizes::Sizes;
 use crate::cache::Cache;
@@ -41,16 +41,16 @@ pub enum Schedule {
     /// Starts with a guess from the code. In a long job it times all three, and remembers the quickest.
     #[default]
     Auto,
-    /// One kernel, in which a lane whose thread has ended starts the next.
+    /// One megakernel of persistent threads, each of which starts the next thread when it has finished one.
     Single,
-    /// Like `Single`, but the lanes of a workgroup swap threads to lie in the order of their keys.
+    /// Like `Single`, but each workgroup sorts its threads by their keys at each regroup.
     Sorted,
     /// A kernel for each stage between regroups, with queues sorted by key between them.
     Wavefront,
 }
 
 impl Schedule {
-    /// Those that `Auto` chooses among.
+    /// The schedules that `Auto` chooses among.
     pub const CHOICES: [Self; 3] = [Self::Single, Self::Sorted, Self::Wavefront];
 
     const NAMES: [(Self, &str); 4] = [
@@ -80,12 +80,12 @@ impl FromStr for Schedule {
 #[derive(Debug)]
 pub(crate) struct Schedules {
     forms: Arc<Forms>,
-    habits: Cache<Settings, Habits>,
+    history: Cache<Settings, History>,
 }
 
 /// What has been learnt of a kernel on one device.
 #[derive(Debug)]
-struct Habits {
+struct History {
     /// Whether its threads end soon.
     is_brief: bool,
     pacer: Pacer,
@@ -100,41 +100,41 @@ struct Run<'a, 'b, 'c> {
     sizes: Sizes,
     pacer: &'a Pacer,
     words: [u32; Part::WORDS],
-    /// The launch's threads that earlier parts had.
+    /// How many of the launch's threads the earlier parts had.
     before: u32,
 }
 
 impl Schedules {
-    /// `None` if `program` has no regroup that can take effect.
+    /// Prepares the schedules of `program`. Returns `None` if it has no regroup that can take effect.
     pub fn of(program: &Program) -> Option<Self> {
         let forms = Forms::new(Regrouping::of(program.module())?);
-        Some(Self { forms: Arc::new(forms), habits: Cache::default() })
+        Some(Self { forms: Arc::new(forms), history: Cache::default() })
     }
 
     /// What has been learnt for such launches, and their schedule unless `auto` is to choose it.
-    fn habits(
+    fn history(
         &self,
         device: &Device,
         launch: &Launch,
         program: &Program,
         arguments: &Arguments,
-    ) -> Result<(Arc<Habits>, Option<Schedule>), Error> {
+    ) -> Result<(Arc<History>, Option<Schedule>), Error> {
         let (settings, regrouping) = (Settings::new(device, launch), &self.forms.regrouping);
-        let learn = || Habits {
+        let learn = || History {
             is_brief: regrouping.is_brief(settings.short_threads),
             pacer: Pacer::new(device),
             tuner: Tuner::new(device, program, settings, regrouping),
         };
-        let habits = self.habits.get_or_make(&settings, || Ok(device.ledger().compiling(learn)))?;
+        let history = self.history.get_or_make(&settings, || Ok(device.ledger().compiling(learn)))?;
         let named = match launch.schedule {
             _ if device.lanes().is_some() || !regrouping.can_move() => Some(Schedule::Single),
             schedule => Some(schedule).filter(|&schedule| schedule != Schedule::Auto),
         };
         if named.is_none() {
             let threads = launch.following.saturating_add(launch.threads.into());
-            habits.tuner.expect(threads, || self.forms.compiler(device, settings, arguments));
+            history.tuner.expect(threads, || self.forms.compiler(device, settings, arguments));
         }
-        Ok((habits, named))
+        Ok((history, named))
     }
 
     /// Compiles the schedule that a launch would start in.
@@ -145,18 +145,18 @@ impl Schedules {
         program: &Program,
         arguments: &Arguments,
     ) -> Result<(), Error> {
-        let (settings, (habits, named)) =
-            (Settings::new(device, launch), self.habits(device, launch, program, arguments)?);
+        let (settings, (history, named)) =
+            (Settings::new(device, launch), self.history(device, launch, program, arguments)?);
         let form = self.forms.get(
             device.ledger(),
-            named.unwrap_or_else(|| habits.tuner.next(0).schedule),
+            named.unwrap_or_else(|| history.tuner.next(0).schedule),
             settings,
         )?;
         let compile = |step: &Step| device.compile_as_it_is(&step.launch(settings), &step.program, arguments);
         form.steps().into_iter().try_for_each(compile)
     }
 
-    /// The arguments must fit the program.
+    /// Launches `program`, which the arguments must fit.
     pub fn launch(
         &self,
         device: &Device,
@@ -164,9 +164,9 @@ impl Schedules {
         program: &Program,
         mut arguments: Arguments,
     ) -> Result<(), Error> {
-        let (settings, (habits, named)) =
-            (Settings::new(device, launch), self.habits(device, launch, program, &arguments)?);
-        let pacer = &launch.whole.as_ref().map_or(&habits.pacer, |whole| &whole.pacer).clone();
+        let (settings, (history, named)) =
+            (Settings::new(device, launch), self.history(device, launch, program, &arguments)?);
+        let pacer = &launch.whole.as_ref().map_or(&history.pacer, |whole| &whole.pacer).clone();
         let (sizes, cost) = (settings.sizes, launch.cost.unwrap_or(1.0));
         let mut run = Run {
             device,
@@ -180,48 +180,48 @@ impl Schedules {
 
         let form = |schedule| self.forms.get(device.ledger(), schedule, settings);
         // Where `auto` chose a schedule for which the device has no room, the single one takes its place.
-        let rehearse = |run: &mut Run, schedule| match form(schedule).and_then(|form| run.rehearse(&form)) {
+        let warm_up = |run: &mut Run, schedule| match form(schedule).and_then(|form| run.warm_up(&form)) {
             Err(_) if named.is_none() && schedule != Schedule::Single => {
-                habits.tuner.give_up();
+                history.tuner.give_up();
                 Ok(false)
             }
             outcome => outcome.map(|()| true),
         };
-        if !rehearse(&mut run, named.unwrap_or_else(|| habits.tuner.next(0).schedule))? {
-            rehearse(&mut run, Schedule::Single)?;
+        if !warm_up(&mut run, named.unwrap_or_else(|| history.tuner.next(0).schedule))? {
+            warm_up(&mut run, Schedule::Single)?;
         }
         if run.launch.threads == 0 {
             return Ok(());
         }
         let new_data = device.gpu().is_some_and(|gpu| gpu.take_new_data(run.arguments));
-        habits.pacer.begin(run.launch.cost, &run.arguments.uniforms, new_data);
+        history.pacer.begin(run.launch.cost, &run.arguments.uniforms, new_data);
 
         let mut slices = Slices::new(run.launch.threads, Part::RUN, u16::MAX.into());
         let mut submitted = [0; IN_FLIGHT];
         while slices.remaining() > 0 {
             let rest = (slices.remaining() as f64 + run.launch.following as f64) * cost;
-            let turn = named.map_or_else(|| habits.tuner.next(slices.remaining()), Turn::plain);
-            let (schedule, is_trial) = (turn.schedule, turn.is_trial);
-            if is_trial && !rehearse(&mut run, schedule)? {
+            let choice = named.map_or_else(|| history.tuner.next(slices.remaining()), Choice::plain);
+            let (schedule, is_trial) = (choice.schedule, choice.is_trial);
+            if is_trial && !warm_up(&mut run, schedule)? {
                 continue;
             }
-            let is_submission = device.gpu().is_some() && habits.is_brief && schedule != Schedule::Wavefront;
+            let is_submission = device.gpu().is_some() && history.is_brief && schedule != Schedule::Wavefront;
             let paced = (pacer.threads(cost) as f64 * SLACK) as u64;
             let most = match () {
                 () if is_submission => paced,
-                () if named.is_none() && habits.tuner.needs_parts(pacer, rest) => {
+                () if named.is_none() && history.tuner.needs_parts(pacer, rest) => {
                     paced.max(sizes.trial(run.launch.threads))
                 }
                 () => MOST_THREADS,
             };
-            let threads = run.take(&mut slices, most.min(turn.most).min(MOST_THREADS));
+            let threads = run.take(&mut slices, most.min(choice.most).min(MOST_THREADS));
 
             device.ledger().scheduled(schedule);
             let seconds = run.timed(&*form(schedule)?, is_trial, is_submission)?;
             if is_trial {
-                habits.tuner.record(device, schedule, seconds / (f64::from(threads) * cost));
+                history.tuner.record(device, schedule, seconds / (f64::from(threads) * cost));
             } else if named.is_none() {
-                habits.tuner.consider(pacer, rest, || self.forms.compiler(device, settings, run.arguments));
+                history.tuner.consider(pacer, rest, || self.forms.compiler(device, settings, run.arguments));
             }
 
             run.before = run.before.saturating_add(threads).min(run.launch.threads);
@@ -269,7 +269,7 @@ impl Run<'_, '_, '_> {
     }
 
     /// Compiles, allocates and uploads all that `form` needs, by running a part with no threads.
-    fn rehearse(&mut self, form: &Form) -> Result<(), Error> {
+    fn warm_up(&mut self, form: &Form) -> Result<(), Error> {
         self.words[Part::Threads as usize] = 0;
         self.part(form)
     }

@@ -38,9 +38,9 @@ impl Buffers {
 impl Run<'_, '_, '_> {
     pub(super) fn in_stages(&mut self, stages: &[Stage], slot_words: u32) -> Result<(), Error> {
         let (sizes, threads, rows) = (self.sizes, self.threads(), slot_words as usize / 4);
-        let group_size = self.launch.workgroup_size.min(sizes.largest_workgroup);
+        let workgroup_size = self.launch.workgroup_size.min(sizes.largest_workgroup);
         let most =
-            sizes.slots.min(sizes.state_words / slot_words).min(sizes.groups.saturating_mul(group_size));
+            sizes.slots.min(sizes.state_words / slot_words).min(sizes.groups.saturating_mul(workgroup_size));
         let slots = self.launch.threads.min(most).next_power_of_two().min(most).max(1);
         let fits = |pool: &Pool| {
             (slots..=most).contains(&pool.slots) && pool.rows.len() >= rows * pool.slots as usize

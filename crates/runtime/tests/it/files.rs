@@ -109,7 +109,7 @@ fn in_simd_lanes() {
                 .any(|callee| order[position..].contains(callee))
         };
         let is_recursive = order.iter().enumerate().any(calls_later);
-        if !is_recursive && case.module.group_size.is_none() {
+        if !is_recursive && case.module.workgroup_size.is_none() {
             case.check(&lanes, &program);
         }
     }

@@ -35,7 +35,7 @@ pub mod library {
     }
 }
 
-/// It reaches `maths` only through what `library` exports.
+/// A plug-in that reaches `maths` only through what `library` exports.
 mod first {
     use raywarp_kernel::{Bindings, Linkable, kernels};
 
@@ -53,7 +53,7 @@ mod first {
     }
 }
 
-/// It reaches `maths` by two routes, and its type has the same name as that of `first`.
+/// A plug-in that reaches `maths` by two routes, and whose type has the same name as that of `first`.
 mod second {
     use raywarp_kernel::{Bindings, Linkable, kernels};
 

@@ -28,20 +28,20 @@ fn a_branch_that_a_quarter_takes_has_a_quarter_of_the_lanes() {
         device.launch(launch, one_in_four::call(&Buffer::from(vec![1, 2, 3]), &mut answers)).unwrap();
         assert_eq!(answers.read().unwrap()[..5], [6, 0, 0, 0, 6]);
 
-        let part = |arm| {
+        let region = |arm| {
             profile
-                .parts
+                .regions
                 .iter()
-                .find(|part| {
-                    part.arm == arm
-                        && part
+                .find(|region| {
+                    region.arm == arm
+                        && region
                             .source
                             .as_ref()
                             .is_some_and(|(file, line)| file.ends_with("profile.rs") && *line <= BRANCH_LINE)
                 })
                 .unwrap()
         };
-        let (taken, width) = (part(Arm::Then), f64::from(profile.width));
+        let (taken, width) = (region(Arm::Then), f64::from(profile.width));
         assert!(
             taken
                 .source
@@ -55,7 +55,7 @@ fn a_branch_that_a_quarter_takes_has_a_quarter_of_the_lanes() {
             device.name()
         );
         assert_eq!(
-            (part(Arm::Key(1)).threads, part(Arm::Key(1)).lanes()),
+            (region(Arm::Key(1)).threads, region(Arm::Key(1)).lanes()),
             (u64::from(THREADS / 2), (width / 2.0).max(1.0))
         );
         assert_eq!(profile.width > 1, device.name() != "interpreter");

@@ -177,7 +177,7 @@ pub fn generate(seed: u64) -> (String, BTreeSet<&'static str>) {
         .for_each(|(to, result)| generator.line(format!("{to} = add {to}, {result}")));
     if has_barriers {
         generator.line(format!(
-            "%lane:u32 = rem %i, {GROUP}\n%other:u32 = xor %lane, 1\nstore @passed[%lane] %b\nbarrier\n\
+            "%local_index:u32 = rem %i, {GROUP}\n%other:u32 = xor %local_index, 1\nstore @passed[%local_index] %b\nbarrier\n\
              %b = load @passed[%other]\nbarrier"
         ));
     }

@@ -15,7 +15,7 @@ use crate::random_recursion;
 
 kernels!();
 
-/// More than the interpreter has lanes or slots, and no multiple of any group.
+/// More threads than the interpreter has persistent threads or slots, and no multiple of any workgroup's size.
 const THREADS: u32 = 70;
 
 /// Puts a regroup behind some of the statements of a random program, wherever those are.
@@ -82,7 +82,7 @@ fn count_runs(thread: u32, runs: &[AtomicU32]) {
     runs[thread as usize].fetch_add(1, Relaxed);
 }
 
-/// The sizes reach each way of sharing threads among teams.
+/// The sizes reach each way of sharing threads among work counters.
 #[test]
 fn simd_lanes_run_every_thread_once() {
     for device in raywarp_testing::every_lanes() {
@@ -223,7 +223,7 @@ fn a_stage_touches_only_the_words_that_it_needs() {
 }
 
 #[test]
-fn a_thread_with_a_large_array_stays_in_its_lane() {
+fn a_thread_with_a_large_array_does_not_move() {
     let text = "memory @out own 1\nmemory @large private 1000\nentry fn main(%i:u32) {\nstore @large[%i] %i\n\
                 regroup %i\n%kept:u32 = load @large[%i]\nstore @out[%i] %kept\n}";
     let (device, launch) = (Device::interpreter(), Launch::new(9).schedule(Schedule::Wavefront));

@@ -7,7 +7,7 @@ use raywarp_runtime::{Device, Error, Launch, Limits};
 
 use crate::harness::{TIGHT, parse, program, run};
 
-const TARGET: Target = Target { group_size: 64, workgroup_words: 8192, short_threads: false };
+const TARGET: Target = Target { workgroup_size: 64, workgroup_words: 8192, short_threads: false };
 
 /// A kernel that stores `f(n, 7)`, where `n` is its thread's index plus the uniform.
 fn calling(ty: &str, body: &str) -> String {
@@ -18,7 +18,7 @@ fn calling(ty: &str, body: &str) -> String {
     )
 }
 
-/// Not linear, so it needs a frame at each level.
+/// A recursion that is not linear, and so needs a frame at each level.
 const DEEP: &str = "%r:u32 = call f(%less, %k)\n%square:u32 = mul %r, %r\n%r = xor %square, %n\nreturn %r";
 
 fn only_cycle(text: &str) -> Cycle {
@@ -167,20 +167,20 @@ fn nested_loops_count_to_ninety_thousand() {
     }
 }
 
-/// Each thread of a group works for a different time, and they then pass their results round.
+/// Each thread of a workgroup works for a different time, and they then pass their results round.
 #[test]
 fn a_group_with_barriers_suspends_together() {
     let program = program(
         "uniforms 1\ngroup 8\nmemory @out own 1\nmemory @ring workgroup 11\nentry fn main(%i:u32) {
-        %lane:u32 = rem %i, 8\n%x:u32 = copy %i\n%turns:u32 = copy $0
+        %local_index:u32 = rem %i, 8\n%x:u32 = copy %i\n%turns:u32 = copy $0
         loop 'turns {
           %steps:u32 = rem %x, 50
           loop 'work {
             %x = mul %x, 1664525\n%x = add %x, 12345\n%idle:bool = eq %steps, 0
             if %idle {\nbreak 'work\n}\n%steps = sub %steps, 1
           }
-          store @ring[%lane * 1 + 3] %x\nbarrier
-          %next:u32 = add %lane, 1\n%other:u32 = rem %next, 8\n%y:u32 = load @ring[%other * 1 + 3]\nbarrier
+          store @ring[%local_index * 1 + 3] %x\nbarrier
+          %next:u32 = add %local_index, 1\n%other:u32 = rem %next, 8\n%y:u32 = load @ring[%other * 1 + 3]\nbarrier
           %x = xor %x, %y\n%turns = sub %turns, 1\n%done:bool = eq %turns, 0
           if %done {\nbreak 'turns\n}
         }

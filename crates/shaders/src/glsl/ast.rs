@@ -23,7 +23,7 @@ pub(super) struct Function {
     pub is_precise: bool,
     pub name: Name,
     pub span: Span,
-    /// Each has one declarator, whose name may be empty.
+    /// The parameters. Each has one declarator, whose name may be empty.
     pub parameters: Vec<Declaration>,
     pub body: Option<Vec<Stmt>>,
 }
@@ -47,7 +47,7 @@ pub(super) type Lengths = Vec<Option<Expr>>;
 pub(super) struct TypeName {
     pub name: Name,
     pub span: Span,
-    /// Present where a struct or a block is declared.
+    /// The members, where a struct or a block is declared.
     pub members: Option<Vec<Declaration>>,
     pub lengths: Lengths,
 }
@@ -100,7 +100,7 @@ pub(super) enum StmtKind {
 }
 
 pub(super) struct Case {
-    /// `None` for the default.
+    /// The label of the case, or `None` for the default.
     pub label: Option<Expr>,
     pub body: Vec<Stmt>,
 }

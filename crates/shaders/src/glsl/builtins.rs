@@ -17,7 +17,7 @@ use crate::visit::Expr;
 
 /// The functions that treat each component alike. Each has its number of arguments, and the earliest kind that it
 /// takes.
-const LANEWISE: [(&str, Math, usize, Kind); 38] = {
+const COMPONENTWISE: [(&str, Math, usize, Kind); 38] = {
     use Kind::{Float, Int};
     [
         ("abs", Math::Abs, 1, Int),
@@ -92,7 +92,7 @@ impl Lowerer<'_> {
                 Ok(Some(value))
             }
             _ if let Some(&(_, fun, _, least)) =
-                LANEWISE.iter().find(|known| (known.0, known.2) == (name, values.len())) =>
+                COMPONENTWISE.iter().find(|known| (known.0, known.2) == (name, values.len())) =>
             {
                 Ok(self
                     .unify(&values, least)
@@ -286,7 +286,7 @@ impl Lowerer<'_> {
         Ok(Some(self.math(ty, fun, &[matrix.expr])))
     }
 
-    /// By Cramer's rule, since only GLSL has this function.
+    /// Inverts a matrix by Cramer's rule. Only GLSL has this function, so it is written out.
     fn inverse(&mut self, matrix: &Value, size: u32) -> Result<Value> {
         let cells =
             self.parts(matrix)?.iter().map(|column| self.parts(column)).collect::<Result<Vec<_>>>()?;

@@ -28,7 +28,7 @@ pub(crate) struct Declarations {
 /// A variable or a block.
 #[derive(Debug, Default)]
 pub(crate) struct Declared {
-    /// It is empty for a block without an instance.
+    /// The name, which is empty for a block without an instance.
     pub name: String,
     /// Its qualifiers, apart from its binding. A built-in variable has none, and is not declared.
     pub qualifiers: Option<Spelling>,

@@ -32,9 +32,9 @@ pub(super) struct Place {
     pub ty: Ty,
     pub pointer: Expr,
     pub form: Form,
-    /// If it is a swizzle: the vector's size, and the lanes.
+    /// If it is a swizzle: the vector's size, and the components.
     pub swizzle: Option<(u32, Vec<u32>)>,
-    /// Names it among the atomics, if threads share it.
+    /// The place's name in the set of atomics, if threads share it.
     pub path: Option<String>,
     pub is_writable: bool,
 }
@@ -240,7 +240,7 @@ impl Lowerer<'_> {
     }
 
     fn field(&mut self, whole: Operand, name: &str) -> Result<Operand> {
-        let lanes = match *whole.ty() {
+        let components = match *whole.ty() {
             Ty::Struct(index) => self.structs[index]
                 .members
                 .iter()
@@ -248,50 +248,52 @@ impl Lowerer<'_> {
                 .map(|position| vec![position as u32]),
             Ty::Vector(_, count) if name.len() <= 4 => ["xyzw", "rgba", "stpq"].iter().find_map(|letters| {
                 name.chars()
-                    .map(|letter| letters[..count as usize].find(letter).map(|lane| lane as u32))
+                    .map(|letter| letters[..count as usize].find(letter).map(|component| component as u32))
                     .collect()
             }),
             _ => None,
         };
-        let mut lanes = lanes
+        let mut components = components
             .ok_or_else(|| self.error(format!("a `{}` has no member `{name}`", self.describe(whole.ty()))))?;
         let (kind, count) =
             if let Ty::Vector(kind, count) = *whole.ty() { (kind, count) } else { (Kind::Float, 0) };
         Ok(match whole {
-            _ if count == 1 && lanes.len() == 1 => whole,
+            _ if count == 1 && components.len() == 1 => whole,
             Operand::Place(mut place) if count != 1 => {
                 let (count, outer) = place.swizzle.take().unwrap_or((count, Vec::new()));
-                lanes.iter_mut().for_each(|lane| *lane = outer.get(*lane as usize).copied().unwrap_or(*lane));
-                Operand::Place(match lanes[..] {
+                components.iter_mut().for_each(|component| {
+                    *component = outer.get(*component as usize).copied().unwrap_or(*component)
+                });
+                Operand::Place(match components[..] {
                     [position] => self.part_of_place(&place, Index::Fixed(position)),
                     _ => Place {
-                        ty: Ty::Vector(kind, lanes.len() as u32),
-                        swizzle: Some((count, lanes)),
+                        ty: Ty::Vector(kind, components.len() as u32),
+                        swizzle: Some((count, components)),
                         ..place
                     },
                 })
             }
             _ => {
                 let value = self.read(whole)?;
-                Operand::Value(self.swizzle(value, &lanes))
+                Operand::Value(self.swizzle(value, &components))
             }
         })
     }
 
-    /// The given lanes of a vector, or one member of a struct.
-    pub(super) fn swizzle(&mut self, whole: Value, lanes: &[u32]) -> Value {
-        let count = lanes.len() as u32;
+    /// The given components of a vector, or one member of a struct.
+    pub(super) fn swizzle(&mut self, whole: Value, components: &[u32]) -> Value {
+        let count = components.len() as u32;
         match whole.ty {
             Ty::Vector(_, 1) => self.splat(whole, count),
             Ty::Vector(kind, _) if count > 1 => {
-                let pattern =
-                    [0, 1, 2, 3].map(|at| SwizzleComponent::from_index(lanes.get(at).copied().unwrap_or(0)));
+                let pattern = [0, 1, 2, 3]
+                    .map(|at| SwizzleComponent::from_index(components.get(at).copied().unwrap_or(0)));
                 self.emit(
                     Ty::Vector(kind, count),
                     Expression::Swizzle { size: size(count), vector: whole.expr, pattern },
                 )
             }
-            _ => self.part_of_value(&whole, Index::Fixed(lanes[0])),
+            _ => self.part_of_value(&whole, Index::Fixed(components[0])),
         }
     }
 
@@ -315,9 +317,9 @@ impl Lowerer<'_> {
         };
         self.check_budget()?;
         match (place.swizzle.take(), &place.form, &place.ty) {
-            (Some((count, lanes)), _, &Ty::Vector(kind, _)) => {
+            (Some((count, components)), _, &Ty::Vector(kind, _)) => {
                 let vector = self.read(Operand::Place(Place { ty: Ty::Vector(kind, count), ..place }))?;
-                Ok(self.swizzle(vector, &lanes))
+                Ok(self.swizzle(vector, &components))
             }
             (.., Ty::Array(_, None)) => Err(self.error("an array of unknown length can only be indexed")),
             (_, Form::Plain | Form::Atomic, _) => Ok(Value::new(place.ty, self.body.load(place.pointer))),
@@ -350,7 +352,8 @@ impl Lowerer<'_> {
             }
             (swizzle, _) => {
                 for (part, position) in self.parts(&value)?.into_iter().zip(0..) {
-                    let position = swizzle.as_ref().map_or(position, |(_, lanes)| lanes[position as usize]);
+                    let position =
+                        swizzle.as_ref().map_or(position, |(_, components)| components[position as usize]);
                     let target = self.part_of_place(place, Index::Fixed(position));
                     self.write(&target, part.expr)?;
                 }

@@ -25,7 +25,7 @@ enum Mode {
 pub(super) struct Overload {
     parameters: Rc<[(Ty, Mode)]>,
     result: Ty,
-    /// What calls go to.
+    /// The stub that calls to the function go to.
     pub stub: Handle<naga::Function>,
 }
 

@@ -156,7 +156,7 @@ impl<'a> Lowerer<'a> {
         Ok(Symbol::Constant(ty, expression))
     }
 
-    /// `path` is given for what a host or other threads see.
+    /// Declares a global variable. `path` is given for one that a host or other threads see.
     pub(super) fn variable(
         &mut self,
         name: &str,

@@ -22,7 +22,7 @@ const MAX_LOCATIONS: usize = 64;
 /// A scalar or vector that passes between stages.
 struct Slot {
     global: Global,
-    /// The way to it from the variable.
+    /// The members and elements that lead to the slot from its variable.
     steps: Vec<u32>,
     name: String,
     binding: Binding,

@@ -23,11 +23,11 @@ const MAX_BYTES: u64 = (1 << 31) - 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Layout {
-    /// For memory that no host sees.
+    /// naga's own layout, for memory that no host sees.
     Natural,
     Std430,
     Std140,
-    /// For a buffer in GLSL output, which the driver lays out from the source's own qualifiers.
+    /// The layout of a buffer in GLSL output, which the driver works out from the source's own qualifiers.
     Declared,
 }
 

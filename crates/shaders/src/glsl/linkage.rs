@@ -19,7 +19,7 @@ pub(super) struct Varying {
     pub is_output: bool,
     /// Whether the source gives its locations. If not, they count from 0 until they are assigned.
     pub is_explicit: bool,
-    /// Those of its scalars and vectors.
+    /// The location of each of its scalars and vectors.
     pub locations: Vec<u32>,
 }
 

@@ -126,7 +126,7 @@ struct Lowerer<'a> {
     interface: Interface,
     layouter: Layouter,
     constant_kinds: ExpressionKindTracker,
-    /// What the first pass found, and what this one has.
+    /// The uses that the first pass found, and those that this pass has found so far.
     known: Option<Uses>,
     found: Uses,
 }
@@ -165,7 +165,7 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// Bodies come after all declarations, so functions that call each other need no prototypes.
+    /// Lowers a file's items. Bodies come after all declarations, so functions that call each other need no prototypes.
     fn items(&mut self, items: &'a [Item]) -> Result<()> {
         let mut definitions = Vec::new();
         for item in items {

@@ -63,7 +63,7 @@ const CONDITIONAL: usize = 2;
 pub(super) struct Parser<'a> {
     source: &'a Source,
     rest: &'a [Token],
-    /// That of the last token taken.
+    /// The span of the last token that was taken.
     last: Span,
     depth: usize,
 }
@@ -232,7 +232,8 @@ impl<'a> Parser<'a> {
         Ok(Stmt { kind, span })
     }
 
-    /// Two names in a row, with at most brackets between, can only be a type and a variable.
+    /// Whether a declaration starts here. Two names in a row, with at most brackets between, can only be a type and a
+    /// variable.
     fn at_declaration(&self) -> bool {
         let is_word = |at: usize| self.rest.get(at).is_some_and(Token::is_word);
         self.at_qualifier() || self.peek(0) == "struct" || is_word(0) && is_word(self.after_brackets(1))
@@ -457,7 +458,8 @@ impl<'a> Parser<'a> {
         self.expect(&token.text).map(|()| token.text.clone())
     }
 
-    /// What is missing at the end of a line is reported there, and not at the start of the next.
+    /// The error for a token that is not the `wanted` one. What is missing at the end of a line is reported there, and
+    /// not at the start of the next.
     fn unexpected(&self, wanted: &str) -> Error {
         match self.rest.first() {
             Some(token) if token.starts_line && wanted.starts_with('`') => {

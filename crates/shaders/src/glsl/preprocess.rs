@@ -187,7 +187,7 @@ impl Preprocessor<'_> {
         Ok(())
     }
 
-    /// `line` starts with the macro's name.
+    /// Reads a `#define`. `line` starts with the macro's name.
     fn definition(&self, line: &[Token]) -> Result<Macro> {
         let touches = |next: &Token| {
             next.span.to_range().map(|next| next.start) == line[0].span.to_range().map(|name| name.end)

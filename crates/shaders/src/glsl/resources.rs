@@ -35,7 +35,7 @@ pub(super) struct Resources {
     /// The sampler and the texture of each combined one.
     combined: Vec<[Handle<GlobalVariable>; 2]>,
     shared_images: Vec<(Handle<GlobalVariable>, MemoryDecorations)>,
-    /// From `layout(std430) uniform;` and `layout(std140) buffer;`.
+    /// The defaults that `layout(std430) uniform;` and `layout(std140) buffer;` set.
     default_layouts: [Option<Layout>; 2],
 }
 
@@ -123,7 +123,7 @@ impl Lowerer<'_> {
         Ok(global)
     }
 
-    /// Returns the group.
+    /// Records that a resource needs a binding, and returns its group.
     fn want_binding(&mut self, global: &Global, name: &str, qualifiers: &Qualifiers) -> Result<u32> {
         let (group, binding) =
             (self.layout_value(qualifiers, "set")?.unwrap_or(0), self.layout_value(qualifiers, "binding")?);

@@ -190,11 +190,11 @@ impl Lowerer<'_> {
         match (next(self, if is_gather { INT } else { FLOAT })?, level) {
             (None, _) => {}
             (Some(bias), Some(SampleLevel::Auto)) => level = Some(SampleLevel::Bias(bias)),
-            (Some(lane), _)
-                if let Expression::Literal(Literal::I32(lane @ 0..4)) =
-                    self.body.function.expressions[lane] =>
+            (Some(component), _)
+                if let Expression::Literal(Literal::I32(component @ 0..4)) =
+                    self.body.function.expressions[component] =>
             {
-                gather = Some(SwizzleComponent::from_index(lane as u32));
+                gather = Some(SwizzleComponent::from_index(component as u32));
             }
             _ => return Ok(None),
         }

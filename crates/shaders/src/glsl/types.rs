@@ -41,13 +41,13 @@ pub(super) struct Image {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Ty {
     Void,
-    /// A scalar is a vector of one.
+    /// A vector, or a scalar as a vector of one.
     Vector(Kind, u32),
     Matrix {
         columns: u32,
         rows: u32,
     },
-    /// With no length, it is as long as its buffer, or as its initialiser.
+    /// An array. With no length, it is as long as its buffer, or as its initialiser.
     Array(Rc<Ty>, Option<u32>),
     /// Indexes the lowerer's structs.
     Struct(usize),
@@ -67,7 +67,7 @@ pub(super) const FLOAT: Ty = Ty::Vector(Kind::Float, 1);
 pub(super) struct Struct {
     pub name: Name,
     pub members: Rc<[Member]>,
-    /// Its members, and theirs in turn.
+    /// The number of its members, counting those of the structs inside it.
     weight: usize,
     /// Its type outside buffers, once that is made.
     pub plain: Option<naga::Handle<naga::Type>>,
@@ -77,7 +77,7 @@ pub(super) struct Struct {
 pub(super) struct Member {
     pub name: Name,
     pub ty: Ty,
-    /// From `layout(offset = ..)`.
+    /// The offset that `layout(offset = ..)` gives.
     pub offset: Option<u32>,
 }
 
@@ -256,7 +256,7 @@ impl Lowerer<'_> {
         }
     }
 
-    /// The type of one of those.
+    /// The type of a column, component, element or member.
     pub(super) fn part_type(&self, ty: &Ty, position: u32) -> Ty {
         match ty {
             Ty::Vector(kind, _) => Ty::Vector(*kind, 1),

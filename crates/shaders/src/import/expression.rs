@@ -45,7 +45,7 @@ impl Importer<'_> {
         }
     }
 
-    /// Those expressions that no statement evaluates are constants, or stand for variables.
+    /// What an expression stands for that no statement evaluates, which is a constant or a variable.
     fn lazy_item(&mut self, handle: Expr) -> Result<Item> {
         if let Some(item) = self.frame.items.get(&handle) {
             return Ok(item.clone());
@@ -180,9 +180,10 @@ impl Importer<'_> {
                 operands.iter().flat_map(|operand| operand.scalars.iter().copied()).collect()
             }
             Expression::Splat { .. } => vec![operands[0].scalars[0]; types.len()],
-            Expression::Swizzle { pattern, .. } => {
-                pattern[..types.len()].iter().map(|&lane| operands[0].scalars[lane as usize]).collect()
-            }
+            Expression::Swizzle { pattern, .. } => pattern[..types.len()]
+                .iter()
+                .map(|&component| operands[0].scalars[component as usize])
+                .collect(),
             Expression::Unary { op, .. } => {
                 let op = if op == naga::UnaryOperator::Negate { Op::Neg } else { Op::Not };
                 maths.each(&operands, |scalars| maths.op(op, scalars))

@@ -18,9 +18,9 @@ pub(super) enum Action {
     Store,
     /// Keeps a value as the result of the function.
     Result,
-    /// The inputs take the place of the operands.
+    /// Evaluates an expression, with the inputs in the place of its operands.
     Expression(Expression),
-    /// Likewise, with the expression that is the statement's result.
+    /// Runs a statement, with the inputs in the place of its operands. The expression is the statement's result.
     Statement(Statement, Option<Expression>),
 }
 

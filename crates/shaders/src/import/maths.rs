@@ -91,13 +91,13 @@ impl<'a> Maths<'a> {
         and And(a, b); or Or(a, b); shl Shl(a, b); shr Shr(a, b); sqrt Sqrt(a); exp Exp(a); log Log(a);
     }
 
-    /// Applies `lane` to the operands' scalars at each position. A scalar operand serves them all.
-    pub fn each(&self, operands: &[Operand], lane: impl Fn(&[Value]) -> Value) -> Vec<Value> {
+    /// Applies `component` to the operands' scalars at each position. A scalar operand serves them all.
+    pub fn each(&self, operands: &[Operand], component: impl Fn(&[Value]) -> Value) -> Vec<Value> {
         let count = operands.iter().map(|operand| operand.scalars.len()).max().unwrap_or(0);
         let at = |position: usize| {
             operands.iter().map(move |operand| operand.scalars[position % operand.scalars.len()])
         };
-        (0..count).map(|position| lane(&Vec::from_iter(at(position)))).collect()
+        (0..count).map(|position| component(&Vec::from_iter(at(position)))).collect()
     }
 
     pub fn binary(&self, op: Binary, operands: &[Operand]) -> Vec<Value> {
@@ -145,7 +145,7 @@ impl<'a> Maths<'a> {
     pub fn function(&self, fun: Math, operands: &[Operand]) -> Vec<Value> {
         let [a, b, c] =
             [0, 1, 2].map(|position| operands.get(position).map_or(&[][..], |operand| &operand.scalars));
-        let each = |lane: &dyn Fn(&[Value]) -> Value| self.each(operands, lane);
+        let each = |component: &dyn Fn(&[Value]) -> Value| self.each(operands, component);
         let size = operands[0].columns.unwrap_or(1);
         match fun {
             Math::Dot => vec![self.dot(a, b)],
@@ -215,12 +215,12 @@ impl<'a> Maths<'a> {
             Math::Unpack4x8unorm => self.unpack_fractions(a[0], 4, Type::U32, 255.0),
             Math::Unpack2x16snorm => self.unpack_fractions(a[0], 2, Type::I32, 32767.0),
             Math::Unpack2x16unorm => self.unpack_fractions(a[0], 2, Type::U32, 65535.0),
-            _ => each(&|x| self.lane(fun, x)),
+            _ => each(&|x| self.component(fun, x)),
         }
     }
 
-    /// One lane of a function that treats its lanes alike.
-    fn lane(&self, fun: Math, operands: &[Value]) -> Value {
+    /// One component of a function that treats its components alike.
+    fn component(&self, fun: Math, operands: &[Value]) -> Value {
         let [x, y, z] = [0, 1, 2].map(|position| operands[position.min(operands.len() - 1)]);
         let (ty, zero, one, half) = (self.type_of(x), float(0.0), float(1.0), float(0.5));
         let on_bits = |op, bits| self.bitcast(ty, self.op(op, &[self.bitcast(Type::U32, bits)]));

@@ -51,7 +51,7 @@ pub(crate) struct Variable {
 /// The state of the function that is being imported.
 struct Frame<'a> {
     expressions: &'a Arena<Expression>,
-    /// `None` for the module's own expressions.
+    /// What naga found out about the function, or `None` for the module's own expressions.
     info: Option<&'a FunctionInfo>,
     items: HashMap<Expr, Item>,
     arguments: Vec<Item>,
@@ -109,12 +109,12 @@ pub(crate) struct Importer<'a> {
     functions: Vec<ir::Function>,
     instances: HashMap<Instance, FunctionId>,
     pending: Vec<(Instance, FunctionId)>,
-    /// Those of the finished functions.
+    /// The number of registers in the finished functions.
     registers: usize,
 }
 
 impl<'a> Importer<'a> {
-    /// An importer that stands in the entry, whose parameter is the returned value.
+    /// Starts importing at the entry. Also returns the entry's parameter.
     pub fn new(shader: &'a Shader, embedded: Option<&'a [bool]>, name: &str) -> (Self, Value) {
         let mut code = Builder::default();
         let thread = code.function.register(ir::Type::U32);
@@ -144,7 +144,7 @@ impl<'a> Importer<'a> {
     }
 
     /// Ends the entry, and imports all that it calls.
-    pub fn finish(&mut self, group_size: Option<u32>) -> Result<ir::Module> {
+    pub fn finish(&mut self, workgroup_size: Option<u32>) -> Result<ir::Module> {
         self.end_function(FunctionId(0));
         while let Some((instance, id)) = self.pending.pop() {
             self.function(&instance)?;
@@ -158,7 +158,7 @@ impl<'a> Importer<'a> {
             memories: std::mem::take(&mut self.memories),
             uniform_words: 0,
             sites: sites.into_iter().map(|(site, _)| site).collect(),
-            group_size,
+            workgroup_size,
         };
         module.verify().map_err(|error| Error::Internal(error.to_string()))?;
         let nodes = HashMap::<_, _>::from_iter(

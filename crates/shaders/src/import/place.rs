@@ -26,7 +26,7 @@ pub(crate) enum Root {
     Hosted { memory: MemoryId, words: u32, unset: Vec<(Range<u32>, String)> },
     /// In the module that the IR goes back into, where this expression stands for it.
     Foreign { origin: Expression, is_pointer: bool, is_constant: bool },
-    /// Nowhere. Using it is this error.
+    /// Nowhere. Any use of the variable is an error with this message.
     Missing { message: String, help: String },
 }
 
@@ -34,8 +34,8 @@ pub(crate) enum Root {
 #[derive(Clone)]
 pub(crate) struct Place {
     pub(super) variable: usize,
-    /// The index of each member or element on the way. Those that are not constant are within their bounds, or
-    /// a check has failed.
+    /// The index of each member or element on the way from the variable. An index that is not constant is within its
+    /// bounds, or else a check has failed.
     pub(super) steps: Vec<Value>,
     pub shape: Rc<Shape>,
 }

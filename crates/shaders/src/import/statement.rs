@@ -86,7 +86,7 @@ impl Importer<'_> {
         Ok(())
     }
 
-    /// Only empty cases fall through: WGSL has no others, and the GLSL front end writes none.
+    /// Imports a `switch`. Only empty cases fall through: WGSL has no others, and the GLSL front end writes none.
     fn switch(&mut self, selector: Expr, cases: &[SwitchCase], function: &Function) -> Result<Stmt> {
         let (selector, label) = (self.value(selector)?[0], self.code.label());
         let selector = self.code.bitcast(Type::U32, selector);
@@ -114,7 +114,7 @@ impl Importer<'_> {
         Ok(Stmt::Block { label, body })
     }
 
-    /// A `continue` leaves a block that the continuing statements follow.
+    /// Imports a loop. A `continue` becomes the exit of a block, which the continuing statements follow.
     fn repeat(
         &mut self,
         [body, continuing]: [&Block; 2],

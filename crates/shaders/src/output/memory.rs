@@ -11,7 +11,7 @@ impl Output<'_> {
     pub(super) fn keep_memory_order(&mut self) -> Result<()> {
         let missing = match self.format {
             Format::SpirV | Format::Glsl(_) => return Ok(()),
-            // A source in WGSL that has them is written for wgpu, which does too.
+            // A source in WGSL that has these qualifiers is written for wgpu, which has them too.
             Format::Wgsl if self.is_wgsl() => return Ok(()),
             Format::Wgsl => MemoryDecorations::all(),
             Format::Msl | Format::Hlsl => MemoryDecorations::VOLATILE,

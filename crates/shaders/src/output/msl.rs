@@ -87,7 +87,7 @@ impl Output<'_> {
             };
             global.binding.map(|binding| (numbers[&binding], binding, table, handle))
         }));
-        // Those that keep their numbers come first.
+        // The resources that keep their numbers come first.
         wanted.sort();
         wanted.dedup_by_key(|&mut (_, binding, table, _)| (binding, table));
 

@@ -23,7 +23,7 @@ pub(super) struct Names {
     placeholders: HashMap<String, String>,
     /// The names that are taken in the global scope.
     global: HashSet<String>,
-    /// Those that were left to naga, which changes them only if the language reserves them.
+    /// The names that were left to naga, which changes them only if the language reserves them.
     left: Vec<String>,
 }
 

@@ -18,7 +18,8 @@ use crate::visit::{functions_mut, operands};
 pub(super) const SPECIALISED: &str = "raywarp_specialised";
 
 impl Output<'_> {
-    /// Returns whether the overrides that are still declared have become constants.
+    /// Gives overrides their settings, or leaves them open. Returns whether those that are still declared have become
+    /// constants.
     pub(super) fn settle_overrides(&mut self, settings: &[Setting]) -> Result<bool> {
         let (mut values, mut set) = (PipelineConstants::default(), HashSet::new());
         for setting in settings {

@@ -71,8 +71,8 @@ impl Output<'_> {
         Ok(())
     }
 
-    /// WGSL refuses a derivative unless it can prove that the control flow is uniform. GLSL asks for no proof, and
-    /// naga's writer drops a source's own leave to do without.
+    /// The directive that allows derivatives anywhere, if one is needed. WGSL refuses a derivative unless it can prove
+    /// that the control flow is uniform. GLSL asks for no proof, and naga's writer drops a source's own directive.
     fn derivative_directive(&mut self) -> &'static str {
         let filters = &self.module.diagnostic_filters;
         let is_relaxed =

@@ -30,7 +30,7 @@ const MAX_CALL_DEPTH: u32 = 256;
 
 /// Vectorises a valid module.
 pub(crate) fn vectorise(module: &Module, target: Target, memories: &MemoryFacts) -> Result<Code<Op>, Error> {
-    if module.group_size.is_some() {
+    if module.workgroup_size.is_some() {
         return Err(Error::Unsupported("a kernel with workgroups"));
     }
     let mut out = Builder::new();

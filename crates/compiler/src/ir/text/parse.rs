@@ -48,7 +48,7 @@ struct Parser<'a> {
     memory_ids: HashMap<&'a str, MemoryId>,
     site_ids: HashMap<Site, SiteId>,
     sites: Vec<Site>,
-    /// The current function's.
+    /// The registers of the current function.
     registers: Vec<Register>,
     register_ids: HashMap<&'a str, Reg>,
     labels: HashMap<&'a str, Label>,
@@ -63,13 +63,13 @@ impl<'a> Parser<'a> {
             }
         }
         let (mut entry, mut uniform_words, mut memories, mut functions) = (None, 0, Vec::new(), Vec::new());
-        let mut group_size = None;
+        let mut workgroup_size = None;
         self.next_line_if_done();
         while self.peek().is_some() {
             if self.eat("uniforms") {
                 uniform_words = self.take("a number", number)?;
             } else if self.eat("group") {
-                group_size = Some(self.take("a number", number)?);
+                workgroup_size = Some(self.take("a number", number)?);
             } else if self.eat("memory") {
                 memories.push(self.memory()?);
             } else {
@@ -88,7 +88,7 @@ impl<'a> Parser<'a> {
             memories,
             uniform_words,
             sites: std::mem::take(&mut self.sites),
-            group_size,
+            workgroup_size,
         })
     }
 
@@ -127,7 +127,7 @@ impl<'a> Parser<'a> {
         Ok(Function { name: source_name(symbol), parameters, results, registers, body })
     }
 
-    /// From an opening brace to its closing one.
+    /// Parses the statements between an opening brace and its closing one.
     fn body(&mut self, depth: usize) -> Parsed<Vec<Stmt>> {
         if depth > NESTING_LIMIT {
             return Err(format!("statements nest more than {NESTING_LIMIT} deep"));

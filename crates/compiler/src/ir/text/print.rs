@@ -16,7 +16,7 @@ impl Display for Type {
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "uniforms {}", self.uniform_words)?;
-        self.group_size.iter().try_for_each(|size| writeln!(f, "group {size}"))?;
+        self.workgroup_size.iter().try_for_each(|size| writeln!(f, "group {size}"))?;
         for (index, memory) in self.memories.iter().enumerate() {
             let kind = match &memory.kind {
                 MemoryKind::Buffer { access, element_words } => {

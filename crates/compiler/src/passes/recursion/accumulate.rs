@@ -20,8 +20,8 @@ use crate::passes::split::Split;
 /// The most statements behind a call that are moved ahead of it.
 const LONGEST_TAIL: usize = 512;
 
-/// What is done to the call's result at this position, from the inside out. Each step adds, multiplies by or divides
-/// by its operand.
+/// The arithmetic that is done to the call's result at position `result`, innermost first. Each step adds its operand,
+/// or multiplies or divides by it.
 #[derive(Clone)]
 struct Affine {
     result: usize,
@@ -189,12 +189,12 @@ fn stacked_call(code: &mut Builder, mut call: Call, live: &Live, accumulators: &
     absorbed
 }
 
-/// What changes nothing when it is added. For floats that is the negative zero.
+/// The identity of addition. For floats that is the negative zero.
 fn zero(ty: Type) -> Value {
     Value::Const(ty, if ty == Type::F32 { (-0f32).to_bits() } else { 0 })
 }
 
-/// Looks at what follows calls.
+/// Analyses the code that follows each recursive call.
 struct Search<'a> {
     module: &'a Module,
     activation: &'a Activation,

@@ -9,9 +9,10 @@ use crate::passes::bounds::own_cost;
 use crate::passes::liveness::Live;
 use crate::passes::split::Split;
 
-/// Computing a value again may take this many instructions. Saving it takes a store and a load.
+/// A value is recomputed, and not saved, if that takes at most this many instructions. Saving it takes a store and a
+/// load.
 const RECOMPUTED_COST: u64 = 4;
-/// The same, where the aim is to save nothing at all.
+/// The most instructions for recomputing a value, where the aim is to save nothing at all.
 const RETRACED_COST: u64 = 128;
 
 /// A call of the function to itself.
@@ -46,7 +47,7 @@ impl Activation {
         Self { id, fixed: function.fixed_registers(), assigned }
     }
 
-    /// Whether any other value would do as well.
+    /// Whether `value` is a register that nothing assigns, so that any other value would do as well.
     pub fn is_unassigned(&self, value: Value) -> bool {
         matches!(value, Value::Reg(reg) if self.assigned.get(reg.index()) == Some(&false))
     }
@@ -79,9 +80,9 @@ impl Activation {
 
 /// How the registers that are live after a call get their values back.
 pub(super) struct Frame {
-    /// From the stack.
+    /// The registers that are saved on the stack.
     pub saved: Vec<Reg>,
-    /// By these statements, which run once the saved registers are back.
+    /// The statements that recompute the other registers, once the saved ones are back.
     pub recomputed: Vec<Stmt>,
 }
 
@@ -90,10 +91,10 @@ pub(super) struct Frames<'a> {
     activation: &'a Activation,
     /// The statement that assigns each register that names one value, or `None` for such a parameter.
     definitions: HashMap<Reg, Option<Stmt>>,
-    /// The parameters that every call passes on unchanged or with a constant added, as it does a depth, and their
-    /// positions. Taking that constant off again leaves the caller's value, so they are never saved.
+    /// The parameters, with their positions, that every call passes on unchanged or with a constant added, such as a
+    /// depth. Taking that constant off again gives the caller's value, so they are never saved.
     steady: Vec<(usize, Reg)>,
-    /// The module's memories, if the aim is to save nothing. What never changes is then read again too.
+    /// The module's memories, if the aim is to save nothing. Values from read-only memories are then loaded again too.
     rereadable: Option<&'a [Memory]>,
 }
 

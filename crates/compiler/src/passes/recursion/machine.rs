@@ -1,24 +1,26 @@
 //! Turns a function that calls itself into a loop over its pieces.
 //!
-//! One iteration is a *step*: the function's start, then a return to the frame on top, then whatever follows
-//! calls. So a lane that reaches a leaf goes on to its next call in the same step, and all lanes meet again at the
-//! end of each. A step pops at most one frame, and then pushes at most one.
+//! One iteration is a *step*: the function's start, then a return to the frame on top, then whatever follows calls. So
+//! a thread that reaches a leaf goes on to its next call in the same step, and all lanes of a warp meet again at the
+//! end of each step. A step pops at most one frame, and then pushes at most one.
 
 use std::collections::HashMap;
 
 use super::accumulate::{accumulate, would_reassociate};
 use super::activation::{Activation, Frame, Frames};
-use super::stack::{Home, Stack};
-use super::{CutError, Cycle, Lowering};
+use super::cycle::{Cycle, Lowering};
+use super::stack::Stack;
+use super::storage::StackStorage;
 use crate::ir::{Builder, FunctionId, Label, Module, Op, Reg, SiteId, Stmt, Value};
 use crate::passes::emit::{expand, for_each_list};
+use crate::passes::error::CutError;
 use crate::passes::split::{Cut, Piece, Split};
 
 /// Rewrites the function `id`, and completes its `cycle`.
 pub(super) fn build(
     module: &mut Module,
     id: FunctionId,
-    home: &mut Home,
+    storage: &mut StackStorage,
     cycle: &mut Cycle,
 ) -> Result<(), CutError> {
     let activation = Activation::new(id, &module.functions[id.index()]);
@@ -36,11 +38,12 @@ pub(super) fn build(
         split.analyse(&code, &parameters);
         plan(&mut code, &Frames::new(&activation, &parameters, &split), &activation, &split)
     });
-    // With several places to return to, a frame ends in the number of its own.
+    // With several places to return to, each frame ends in a tag, which is the number of the piece that it returns to.
     let is_tagged = frames.len() > 1;
     let largest = frames.values().map(|(frame, _)| frame.saved.len() + usize::from(is_tagged)).max();
     let largest = largest.filter(|_| !is_retraced);
-    let stack = largest.map(|words| Stack::new(module, &mut code, home, words as u32, cycle)).transpose()?;
+    let stack =
+        largest.map(|words| Stack::new(module, &mut code, storage, words as u32, cycle)).transpose()?;
     if stack.is_none() && cycle.lowering == Lowering::Machine {
         let is_linear = is_retraced || parameters.len() > own_parameters;
         cycle.lowering = if is_linear { Lowering::Accumulated } else { Lowering::Loop };
@@ -91,10 +94,10 @@ pub(super) fn build(
     }
 
     let site = module.add_site(cycle.site.clone());
-    run(&mut code, split, next, finished, site, stack.as_ref(), matches!(home, Home::Growing(_)));
+    run(&mut code, split, next, finished, site, stack.as_ref(), matches!(storage, StackStorage::Growing(_)));
     code.block.push(Stmt::Return(results.into_iter().map(Value::Reg).collect()));
     module.functions[id.index()] = code.into_function();
-    if let Home::Growing(pool) = home {
+    if let StackStorage::Growing(pool) = storage {
         pool.machines.push(site);
     }
     Ok(())
@@ -139,7 +142,7 @@ fn order(code: &mut Builder, split: &mut Split, is_tagged: bool) -> Option<Label
     split.pieces.get(1).filter(|piece| is_tagged || piece.cut.is_some()).map(|piece| piece.label)
 }
 
-/// Appends the loop of steps. If it is `sliced`, it lies in a second loop, which it may leave after any step.
+/// Appends the loop of steps. If it is `sliced`, it lies in a second loop, and may be left for that one after any step.
 fn run(
     code: &mut Builder,
     split: Split,

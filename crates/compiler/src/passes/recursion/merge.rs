@@ -1,12 +1,13 @@
 //! Makes one function of a group, so that mutual recursion becomes direct.
 //!
-//! Its first parameter selects a member. The members share the other parameters, and the results, as far as
-//! their types allow. One that a member has no use for gets a register that is never assigned.
+//! The new function's first parameter selects a member. The members share the other parameters, and the results, as far
+//! as their types allow. Where a member has no use for one, it gets a register that is never assigned.
 
 use crate::ir::{Builder, Case, Function, FunctionId, Module, Reg, Stmt, Type, Value, walk_mut};
 use crate::passes::inline::graft;
 
-/// Returns the function, which takes the place of the first member. Nothing calls the others afterwards.
+/// Merges the `members`, and returns the new function. It takes the place of the first, and nothing calls the others
+/// afterwards.
 pub(super) fn merge(module: &mut Module, members: &[usize]) -> FunctionId {
     let id = FunctionId(members[0] as u32);
     if members.len() == 1 {

@@ -6,82 +6,22 @@
 
 mod accumulate;
 mod activation;
+mod cycle;
 mod machine;
 mod merge;
 mod scale;
 mod stack;
+mod storage;
 
-use std::fmt;
+pub use cycle::{Cycle, Lowering};
+pub(super) use storage::{StackPool, StackStorage};
 
-pub(super) use stack::{Home, Pool};
-
+use super::bounds;
 use super::calls::groups_of;
-use super::{bounds, propagate, simplify};
-use crate::ir::{Builder, Function, FunctionId, Module, Site, SiteId, Stmt, Type, VerifyError, walk};
-
-/// A group of functions that called each other, and what became of it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cycle {
-    /// Their names.
-    pub functions: Vec<String>,
-    /// A call to the first of them, from within the group if there is one.
-    pub site: Site,
-    /// How it now runs.
-    pub lowering: Lowering,
-    /// The words in its largest frame.
-    pub frame_words: u32,
-    /// The most calls that can be under way at once, if constants prove a bound.
-    pub depth: Option<u32>,
-    /// The site of the checks that fail when its stack is full, if that can happen.
-    pub overflow: Option<SiteId>,
-}
-
-/// What a [`Cycle`] became.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lowering {
-    /// It made only tail calls, and is a loop.
-    Loop,
-    /// It was linear, of the form `a + b * f(..)`, and is a loop that accumulates the result and needs no stack.
-    Accumulated,
-    /// It is a stack machine.
-    Machine,
-    /// It was not recursive, but inlining would have made it huge. It is a stack machine.
-    Outlined,
-}
-
-impl fmt::Display for Lowering {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(match self {
-            Self::Loop => "a loop",
-            Self::Accumulated => "a loop with accumulators",
-            Self::Machine => "a stack machine",
-            Self::Outlined => "a stack machine, in place of inlining",
-        })
-    }
-}
-
-/// Why a module cannot be cut.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum CutError {
-    /// A stack would not fit a thread's own memory.
-    #[error(
-        "{}:{}:{}: `{function}` keeps {frame_words} words across this call, which is too many for {frames} frames",
-        site.file, site.line, site.column
-    )]
-    LargeStack {
-        /// The function's name.
-        function: String,
-        /// The call.
-        site: Site,
-        /// The frames that the stack was to hold.
-        frames: u32,
-        /// The words in one.
-        frame_words: u32,
-    },
-    /// The result breaks a limit of the IR, such as that on nesting.
-    #[error(transparent)]
-    Invalid(#[from] VerifyError),
-}
+use super::error::CutError;
+use super::propagate::propagate;
+use super::simplify::simplify;
+use crate::ir::{Builder, Function, FunctionId, Module, SiteId, Stmt, Type, walk};
 
 /// Replaces all recursion in a verified module by loops, with private stacks for `max_depth` frames each.
 ///
@@ -89,25 +29,25 @@ pub enum CutError {
 /// returns unspecified values. Memories and sites keep their numbers, and functions do not.
 pub fn lower_recursion(module: &mut Module, max_depth: u32) -> Result<Vec<Cycle>, CutError> {
     simplify(module);
-    let cycles = lower(module, &mut Home::Fixed(max_depth))?;
+    let cycles = lower(module, &mut StackStorage::Fixed(max_depth))?;
     module.verify()?;
     Ok(cycles)
 }
 
 /// Lowers each of the groups of a simplified module.
-pub(super) fn lower(module: &mut Module, home: &mut Home) -> Result<Vec<Cycle>, CutError> {
+pub(super) fn lower(module: &mut Module, storage: &mut StackStorage) -> Result<Vec<Cycle>, CutError> {
     separate_entry(module);
     let mut cycles = Vec::new();
     for group in groups_of(module) {
         let Some(mut cycle) = describe(module, &group.members) else { continue };
         let id = merge::merge(module, &group.members);
-        propagate::propagate(&mut module.functions[id.index()], &module.memories);
+        propagate(&mut module.functions[id.index()], &module.memories);
         cycle.lowering = if group.recursive { Lowering::Machine } else { Lowering::Outlined };
         cycle.depth = bounds::recursion_depth(module, id);
         if !group.recursive {
             cycle.depth = cycle.depth.or(Some(group.members.len() as u32));
         }
-        machine::build(module, id, home, &mut cycle)?;
+        machine::build(module, id, storage, &mut cycle)?;
         cycles.push(cycle);
     }
     simplify(module);
@@ -141,7 +81,7 @@ fn first_call(module: &Module, callers: impl Iterator<Item = usize>, callee: Fun
     first
 }
 
-/// Names the group, with the function that is called first at the front.
+/// Starts the report on a group. The function that is called first is named first.
 fn describe(module: &Module, members: &[usize]) -> Option<Cycle> {
     let mut functions = Vec::new();
     for &member in members.iter().rev() {

@@ -39,7 +39,7 @@ impl Scale {
         self.registers().map(Value::Reg).collect()
     }
 
-    /// Its product with `value`.
+    /// The product of the scale and `value`.
     pub fn times(self, code: &mut Builder, value: Value) -> Value {
         let plain = code.binary(Op::Mul, self.factor, value);
         let Some(exponent) = self.exponent else { return plain };

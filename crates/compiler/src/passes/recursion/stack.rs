@@ -1,56 +1,36 @@
-//! Where a machine keeps its frames.
+//! The stack of a stack machine.
 //!
-//! A stack is rows of 1, 2 or 4 words in a *window*. That is the whole stack if its depth is fixed. Otherwise it
-//! holds the top, and the rest lies in chunks of the launch's [state](crate::passes::Lanes), which are linked
-//! into a list. A lane keeps the chunks that it has emptied in a second list, and uses them again.
+//! A stack is rows of 1, 2 or 4 words in a *window*. The window is the whole stack if its depth is fixed. Otherwise it
+//! holds the top, and the rest lies in a linked list of chunks in the launch's [state](crate::passes::state). A
+//! persistent thread keeps the chunks that it has emptied in a second list, and uses them again.
 //!
-//! Where there is room, the window is in workgroup memory, with the lanes of a group interleaved. Then lanes at
-//! different depths still use different banks, whereas in private memory each depth costs a warp its own access.
+//! Where there is room, the window is in workgroup memory, interleaved with those of the rest of the workgroup. Then
+//! lanes at different depths still use different banks, whereas in private memory each depth costs a warp its own
+//! access.
 
-use super::{CutError, Cycle};
+use super::cycle::Cycle;
+use super::storage::StackStorage;
 use crate::ir::{Address, Builder, Label, MemoryId, MemoryKind, Module, Op, Reg, Site, SiteId, Stmt, Value};
 use crate::passes::emit::word_at;
-use crate::passes::suspension::{Control, Lanes};
+use crate::passes::error::CutError;
+use crate::passes::state::{Control, StateHeader};
 
 /// The most words in a frame, and in a stack of fixed depth.
 const FRAME_LIMIT: u32 = 1 << 14;
 const FIXED_LIMIT: u32 = 1 << 22;
-/// A window should hold this many of the largest frames, and this many words. With more, too few groups run at once.
+/// A window should hold this many of the largest frames, and this many words. With more, too few workgroups run at
+/// once.
 const WINDOW_FRAMES: u32 = 9;
 const WINDOW_WORDS: u32 = 24;
 /// A window must hold this many frames, or else nearly every step would move a chunk.
 const FEWEST_FRAMES: u32 = 5;
 
-pub(in crate::passes) enum Home<'a> {
-    /// A private array for this many frames.
-    Fixed(u32),
-    Growing(&'a mut Pool),
-}
-
-/// What the growing stacks of one kernel share.
-pub(in crate::passes) struct Pool {
-    /// The launch's state, and the first of the uniform words that control it.
-    pub state: MemoryId,
-    pub controls: u32,
-    /// Private words: the lane's place in its group, then for each stack its first empty chunk, or 0.
-    pub lane: MemoryId,
-    pub group_size: u32,
-    /// The words of workgroup memory that each stack may take.
-    pub workgroup_words: u32,
-    /// Each window in workgroup memory, and the words in its rows.
-    pub windows: Vec<(MemoryId, u32)>,
-    /// The sites of the machines' loops.
-    pub machines: Vec<SiteId>,
-    /// The sites of the loops that wait for the host to enlarge the state.
-    pub waits: Vec<SiteId>,
-}
-
 pub(super) struct Stack {
-    /// `None` if the frames are only counted.
+    /// The memory of the window, or `None` if the frames are only counted.
     window: Option<MemoryId>,
     row_words: u32,
-    /// The lanes that are interleaved. Row `r` of lane `l` has the index `r * lanes + l`.
-    lanes: u32,
+    /// How many stacks share the window's memory. Row `r` of stack `s` has the index `r * interleaved + s`.
+    interleaved: u32,
     /// The rows of the window, and of the largest frame.
     rows: u32,
     frame_rows: u32,
@@ -66,7 +46,8 @@ struct Chunks {
     state: MemoryId,
     controls: u32,
     rows: u32,
-    /// The first full chunk, the words in all of them, and where the first empty one is noted.
+    /// The address of the first full chunk, the words in all full chunks, and the word that holds the address of the
+    /// first empty chunk.
     full: Reg,
     words: Reg,
     empty: Address,
@@ -80,7 +61,7 @@ impl Stack {
     pub fn new(
         module: &mut Module,
         code: &mut Builder,
-        home: &mut Home,
+        storage: &mut StackStorage,
         frame_words: u32,
         cycle: &mut Cycle,
     ) -> Result<Self, CutError> {
@@ -91,10 +72,10 @@ impl Stack {
         let frame_rows = frame_words.div_ceil(row_words).max(1);
         let padded = frame_rows * row_words;
 
-        let (frames, shared_frames) = match home {
-            Home::Fixed(depth) => (*depth, 0),
-            Home::Growing(pool) => {
-                let room = pool.workgroup_words / pool.group_size / padded;
+        let (frames, shared_frames) = match storage {
+            StackStorage::Fixed(depth) => (*depth, 0),
+            StackStorage::Growing(pool) => {
+                let room = pool.workgroup_words / pool.workgroup_size / padded;
                 let wanted = WINDOW_FRAMES.max(WINDOW_WORDS / padded);
                 (if room >= FEWEST_FRAMES { wanted.min(room) } else { wanted }, room)
             }
@@ -109,20 +90,20 @@ impl Stack {
         cycle.overflow = proven.is_none().then(|| module.add_site(overflow));
 
         let (words, top) = (frames * padded, code.variable("top", 0));
-        let (window, lanes) = match home {
-            Home::Growing(pool) if frames <= shared_frames => {
-                let kind = MemoryKind::Workgroup { words: words * pool.group_size, atomic: false };
-                let (window, lane) =
-                    (module.add_memory("stack", kind), code.load_word(word_at(pool.lane, 0, 0)));
-                code.assign(top, lane);
+        let (window, interleaved) = match storage {
+            StackStorage::Growing(pool) if frames <= shared_frames => {
+                let kind = MemoryKind::Workgroup { words: words * pool.workgroup_size, atomic: false };
+                let (window, local_index) =
+                    (module.add_memory("stack", kind), code.load_word(word_at(pool.bookkeeping, 0, 0)));
+                code.assign(top, local_index);
                 pool.windows.push((window, row_words));
-                (window, pool.group_size)
+                (window, pool.workgroup_size)
             }
             _ => (module.add_memory("stack", MemoryKind::Private { words }), 1),
         };
         let rows = frames * frame_rows;
-        let chunks = match home {
-            Home::Growing(pool) if proven.is_none() => {
+        let chunks = match storage {
+            StackStorage::Growing(pool) if proven.is_none() => {
                 pool.waits.push(module.add_site(cycle.site.clone()));
                 Some(Chunks {
                     state: pool.state,
@@ -130,7 +111,7 @@ impl Stack {
                     rows: (rows - frame_rows) / 2,
                     full: code.variable("full", 0),
                     words: code.variable("spilled", 0),
-                    empty: word_at(pool.lane, 0, pool.waits.len() as u32),
+                    empty: word_at(pool.bookkeeping, 0, pool.waits.len() as u32),
                     low: code.variable("low", 0),
                     wait: pool.waits[pool.waits.len() - 1],
                 })
@@ -140,7 +121,7 @@ impl Stack {
         Ok(Self {
             window: Some(window),
             row_words,
-            lanes,
+            interleaved,
             rows,
             frame_rows,
             top,
@@ -155,7 +136,7 @@ impl Stack {
         Self {
             window: None,
             row_words: 1,
-            lanes: 1,
+            interleaved: 1,
             rows: 0,
             frame_rows: 1,
             top,
@@ -168,7 +149,7 @@ impl Stack {
     fn row(&self, index: impl Into<Value>, rows: u32) -> Address {
         let (index, stride) = (index.into(), self.row_words);
         let memory = self.window.expect("a stack that only counts has no rows");
-        Address { memory, index, stride, offset: rows * self.lanes * stride }
+        Address { memory, index, stride, offset: rows * self.interleaved * stride }
     }
 
     /// Saves a frame. If a fixed stack is full, it fails the check and breaks to `abandon`.
@@ -187,34 +168,34 @@ impl Stack {
         {
             code.block.push(Stmt::Store { to: self.row(self.top, row), values: values.to_vec() });
         }
-        code.update(self.top, Op::Add, rows * self.lanes);
+        code.update(self.top, Op::Add, rows * self.interleaved);
     }
 
     pub fn pop(&self, code: &mut Builder, saved: &[Reg], is_tagged: bool) {
-        code.update(self.top, Op::Sub, self.rows_of(saved, is_tagged) * self.lanes);
+        code.update(self.top, Op::Sub, self.rows_of(saved, is_tagged) * self.interleaved);
         for (row, to) in (0..).zip(saved.chunks(self.row_words as usize)) {
             code.block.push(Stmt::Load { to: to.to_vec(), from: self.row(self.top, row) });
         }
     }
 
-    /// Even a frame with nothing in it takes a row, so that frames can be counted.
+    /// The rows that a frame takes. Even an empty frame takes one, so that frames can be counted.
     fn rows_of(&self, saved: &[Reg], is_tagged: bool) -> u32 {
         (saved.len() as u32 + u32::from(is_tagged)).div_ceil(self.row_words).max(1)
     }
 
     /// The last word of the frame on top.
     pub fn tag(&self, code: &mut Builder) -> Value {
-        let last = code.binary(Op::Sub, self.top, self.lanes);
+        let last = code.binary(Op::Sub, self.top, self.interleaved);
         code.load_word(Address { offset: self.row_words - 1, ..self.row(last, 0) })
     }
 
     pub fn break_if_empty(&self, code: &mut Builder, label: Label) {
-        code.break_when(Op::Lt, self.top, self.lanes, label);
+        code.break_when(Op::Lt, self.top, self.interleaved, label);
     }
 
     /// The least `top` with which another frame might not fit.
     fn high(&self) -> u32 {
-        (self.rows - self.frame_rows + 1) * self.lanes
+        (self.rows - self.frame_rows + 1) * self.interleaved
     }
 
     /// Breaks unless the window has room for a frame, and holds the one on top.
@@ -246,7 +227,7 @@ impl Stack {
         let empty = code.load_word(chunks.empty);
         let (chunk, has_none) = (code.variable("chunk", empty), code.binary(Op::Eq, empty, 0));
         let allocate = |code: &mut Builder| {
-            let new = code.atomic_add(word_at(chunks.state, 0, Lanes::USED_WORD), size);
+            let new = code.atomic_add(word_at(chunks.state, 0, StateHeader::USED), size);
             code.assign(chunk, new);
             let end = code.binary(Op::Add, chunk, size);
             check(code, end, Control::StateLimit);
@@ -269,8 +250,8 @@ impl Stack {
         self.for_rows(code, chunks, self.rows - chunks.rows, overflow, |code, index, _| {
             self.copy_row(code, self.row(index, chunks.rows), self.row(index, 0));
         });
-        code.update(self.top, Op::Sub, chunks.rows * self.lanes);
-        code.assign(chunks.low, Value::u32(self.frame_rows * self.lanes));
+        code.update(self.top, Op::Sub, chunks.rows * self.interleaved);
+        code.assign(chunks.low, Value::u32(self.frame_rows * self.interleaved));
     }
 
     fn refill(&self, code: &mut Builder, chunks: &Chunks, site: SiteId) {
@@ -280,7 +261,7 @@ impl Stack {
         self.for_rows(code, chunks, chunks.rows, site, |code, index, in_chunk| {
             self.copy_row(code, in_chunk, self.row(index, 0));
         });
-        code.update(self.top, Op::Add, chunks.rows * self.lanes);
+        code.update(self.top, Op::Add, chunks.rows * self.interleaved);
         code.update(chunks.words, Op::Sub, 1 + chunks.rows * self.row_words);
 
         let link = word_at(chunks.state, chunks.full, 0);
@@ -291,7 +272,8 @@ impl Stack {
         code.when(Op::Eq, below, 0, |code| code.zero(chunks.low));
     }
 
-    /// Gives `body` the index of each of the lane's lowest `count` rows, and its place in the first full chunk.
+    /// Runs `body` for each of the stack's lowest `count` rows, with the row's index and its address in the first full
+    /// chunk.
     fn for_rows(
         &self,
         code: &mut Builder,
@@ -300,11 +282,12 @@ impl Stack {
         site: SiteId,
         body: impl FnOnce(&mut Builder, Value, Address),
     ) {
-        let lane = code.binary(Op::Rem, self.top, self.lanes);
+        let local_index = code.binary(Op::Rem, self.top, self.interleaved);
         code.count(count, site, |code, row| {
             let (rows, words) =
-                (code.binary(Op::Mul, row, self.lanes), code.binary(Op::Mul, row, self.row_words));
-            let (index, word) = (code.binary(Op::Add, lane, rows), code.binary(Op::Add, chunks.full, words));
+                (code.binary(Op::Mul, row, self.interleaved), code.binary(Op::Mul, row, self.row_words));
+            let (index, word) =
+                (code.binary(Op::Add, local_index, rows), code.binary(Op::Add, chunks.full, words));
             body(code, index, word_at(chunks.state, word, 1));
         });
     }

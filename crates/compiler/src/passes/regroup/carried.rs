@@ -24,7 +24,7 @@ fn memories(module: &Module) -> BTreeMap<MemoryId, u32> {
 }
 
 impl Carried {
-    /// Moving more than this would cost more than any branch.
+    /// Moving more words than this would cost more than any divergent branch.
     pub const MOST_WORDS: u32 = 256;
 
     pub fn words(module: &Module) -> u32 {
@@ -45,7 +45,7 @@ impl Carried {
         code.block.extend(self.0.iter().map(|(from, to)| Stmt::Load { to: to.clone(), from: *from }));
     }
 
-    /// Appends the copy back.
+    /// Appends the copy from the registers back to the memories.
     pub fn unpack(&self, code: &mut Builder) {
         for (to, registers) in &self.0 {
             code.block

@@ -6,11 +6,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Regrouping, holds_regroup, in_machines};
+use super::kernel::{Regrouping, holds_regroup, in_machines};
 use crate::ir::{FunctionId, Module, Reg, Stmt, Value, falls_through, walk};
 use crate::passes::bounds::{Loops, own_cost};
+use crate::passes::calls::groups_of;
 use crate::passes::inline::gather_in_entry;
-use crate::passes::{groups_of, simplify};
+use crate::passes::simplify::simplify;
 
 /// A guess at the iterations of a loop that constants do not end.
 const ITERATIONS: f64 = 64.0;
@@ -21,9 +22,9 @@ const QUEUE_COST: f64 = 3000.0;
 /// About how many times as fast a kernel would run in two schedules, were all keys equally common.
 #[derive(Clone, Copy, Debug)]
 pub struct Gains {
-    /// If each warp had one key after a swap. That is too hopeful for many keys.
+    /// The gain if each warp had one key after a swap. That is too hopeful for many keys.
     pub sorted: f64,
-    /// Likewise after a queue.
+    /// The gain if each warp had one key after a queue.
     pub wavefront: f64,
 }
 
@@ -35,12 +36,12 @@ struct Estimate<'a> {
     loops: Option<&'a Loops>,
     /// The functions whose calls count as nothing, since they may be in a cycle.
     skipped: Vec<usize>,
-    /// By a function, and those of its registers that start with a key.
+    /// The costs found so far, by the function and those of its parameters that hold a key.
     known: HashMap<(FunctionId, BTreeSet<Reg>), Costs>,
 }
 
 impl Regrouping {
-    /// What the code promises.
+    /// Estimates the gains of sorting, from the code alone.
     pub fn likely_gains(&self) -> Gains {
         // Bounding the loops takes inlining, which is worth its time only if long ones would gain.
         let rough = gains(&self.module, None);

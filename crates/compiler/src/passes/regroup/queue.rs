@@ -1,14 +1,15 @@
-//! The kernel that fills the queue of a wavefront's [stage](super::stages).
+//! The kernel that fills the queue of a wavefront's [stage](super::Stage).
 //!
 //! Each workgroup sorts the waiting slots of one tile by key, by counting, and appends them. A tile of thousands
 //! leaves few warps with mixed keys, keeps a stage's accesses close together, and needs one atomic addition in a
 //! buffer where a sort of all slots would need two passes.
 
-use super::stages::{Buffers, Wavefront};
-use super::{KEYS, Part, Regrouping, finish};
+use super::kernel::{KEYS, Regrouping, finish};
+use super::part::Part;
+use super::wavefront::{Buffers, Wavefront};
 use crate::ir::{Builder, MemoryKind, Module, Op, Stmt, Value};
-use crate::passes::CutError;
 use crate::passes::emit::word_at;
+use crate::passes::error::CutError;
 
 impl Regrouping {
     /// The sort for `stage` of `stages`. It also clears the queue's length and dispatch for the stage after.
@@ -18,10 +19,10 @@ impl Regrouping {
         buffers: &Buffers,
         stage: u32,
         stages: u32,
-        [group_size, sorters]: [u32; 2],
+        [workgroup_size, sorters]: [u32; 2],
     ) -> Result<Module, CutError> {
         let counts = module.add_memory("counts", MemoryKind::Workgroup { words: KEYS, atomic: true });
-        module.group_size = Some(sorters);
+        module.workgroup_size = Some(sorters);
         let (mut code, index) =
             Builder::entry(&format!("{} (sort)", module.functions[module.entry.index()].name));
         let length = |stage| word_at(buffers.header, 0, Wavefront::FIRST_LENGTH_WORD + stage);
@@ -39,10 +40,10 @@ impl Regrouping {
             let are_left = code.binary(Op::Lt, started, self.word(Part::Threads));
             end = code.op(Op::Select, &[are_left, end, 0.into()]);
         }
-        let place = code.binary(Op::Rem, index, sorters);
-        let first = code.binary(Op::Sub, index, place);
+        let local_index = code.binary(Op::Rem, index, sorters);
+        let first = code.binary(Op::Sub, index, local_index);
         let first = code.binary(Op::Mul, first, Wavefront::SLOTS_A_SORTER);
-        let first = code.binary(Op::Add, first, place);
+        let first = code.binary(Op::Add, first, local_index);
         // Each slot with its key, which is out of range unless it waits for this stage.
         let slots = Vec::from_iter((0..Wavefront::SLOTS_A_SORTER).map(|step| {
             let slot = code.binary(Op::Add, first, step * sorters);
@@ -53,7 +54,7 @@ impl Regrouping {
             (slot, code.op(Op::Select, &[exists, key, KEYS.into()]))
         }));
 
-        code.when(Op::Eq, place, 0, |code| {
+        code.when(Op::Eq, local_index, 0, |code| {
             code.block
                 .push(Stmt::Store { to: word_at(counts, 0, 0), values: vec![Value::u32(0); KEYS as usize] });
         });
@@ -62,7 +63,7 @@ impl Regrouping {
             code.when(Op::Lt, key, KEYS, |code| _ = code.atomic_add(word_at(counts, key, 0), 1));
         }
         code.block.push(Stmt::Barrier(self.site));
-        code.when(Op::Eq, place, 0, |code| {
+        code.when(Op::Eq, local_index, 0, |code| {
             let sizes = code.load_words(word_at(counts, 0, 0), KEYS);
             let total = sizes.iter().fold(Value::u32(0), |sum, &size| code.binary(Op::Add, sum, size));
             let (mut starts, start) = (Vec::new(), code.atomic_add(length(stage), total));
@@ -72,8 +73,8 @@ impl Regrouping {
             });
             code.block.push(Stmt::Store { to: word_at(counts, 0, 0), values: starts });
             let [before, after] = [start, end].map(|length| {
-                let padded = code.binary(Op::Add, length, group_size - 1);
-                code.binary(Op::Div, padded, group_size)
+                let padded = code.binary(Op::Add, length, workgroup_size - 1);
+                code.binary(Op::Div, padded, workgroup_size)
             });
             let groups = code.binary(Op::Sub, after, before);
             [0, 3].into_iter().for_each(|word| _ = code.atomic_add(dispatch(stage, word), groups));

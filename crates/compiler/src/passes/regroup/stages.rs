@@ -7,70 +7,13 @@
 use std::collections::BTreeSet;
 
 use super::carried::Carried;
-use super::{KEYS, Part, Regrouping, finish, is_regroup};
-use crate::ir::{
-    Access, Address, Builder, Label, MemoryId, Module, Op, Reg, Site, SiteId, Stmt, Type, Value, walk,
-};
-use crate::passes::CutError;
+use super::kernel::{KEYS, Regrouping, finish, is_regroup};
+use super::part::Part;
+use super::wavefront::{Buffers, Stage, Wavefront};
+use crate::ir::{Access, Address, Builder, Label, Op, Reg, SiteId, Stmt, Type, Value, walk};
 use crate::passes::emit::{for_each_list, word_at};
+use crate::passes::error::CutError;
 use crate::passes::split::{Cut, Split};
-
-/// The wavefront schedule. A host runs each stage in turn, again and again, until every thread has finished.
-///
-/// All its modules take the same arguments: the kernel's, a [`Part`] whose share is the number of slots, and four
-/// more buffers.
-///
-/// | Buffer | Words | At the start of a part |
-/// |---|---|---|
-/// | The header | [`Self::FIRST_LENGTH_WORD`], and one for each stage | Zeros |
-/// | The dispatches | [`Self::DISPATCH_WORDS`] for each stage | Zeros |
-/// | Marks and the queue | Two for each slot | Zeros, or as a finished part left them |
-/// | The slots | [`Self::slot_words`] for each, in elements of four | Anything |
-///
-/// A slot is in the queue at most once, so the queue cannot overflow.
-#[derive(Debug)]
-pub struct Wavefront {
-    /// The stages. The first starts new threads in free slots.
-    pub stages: Vec<Stage>,
-    /// The words in a slot, a multiple of four.
-    pub slot_words: u32,
-}
-
-/// The code from a thread's start or from one regroup, to the next regroups or the thread's end.
-#[derive(Debug)]
-pub struct Stage {
-    /// The regroup behind which it starts.
-    pub site: Option<Site>,
-    /// Fills the queue. It takes a thread for every [`Wavefront::SLOTS_A_SORTER`] slots, in whole workgroups.
-    pub sort: Module,
-    /// Takes a thread for each entry of the queue. Further threads do nothing.
-    pub run: Module,
-}
-
-impl Wavefront {
-    /// The word of the header that counts the threads that were started, and may go past the part's.
-    pub(super) const STARTED_WORD: u32 = 0;
-    /// The word of the header that counts the threads that have finished.
-    pub const FINISHED_WORD: u32 = 32;
-    /// The word of the header with the length of the first stage's queue, after its sort. Those of the others follow.
-    pub const FIRST_LENGTH_WORD: u32 = 64;
-    /// A stage's dispatch is its workgroups along three axes, and then the sum of those of all its dispatches.
-    pub const DISPATCH_WORDS: u32 = 4;
-    /// The slots that one thread of a sort looks at.
-    pub const SLOTS_A_SORTER: u32 = 16;
-}
-
-/// The buffers of a [`Wavefront`].
-pub(super) struct Buffers {
-    pub header: MemoryId,
-    pub dispatches: MemoryId,
-    /// Each slot's mark, which is its next stage times [`KEYS`] plus its key, and then the queue.
-    pub marks: MemoryId,
-    /// Rows of four words. The same row of all slots lies together, so that neighbours' accesses coalesce.
-    slots: MemoryId,
-    /// The number of slots.
-    pub count: Value,
-}
 
 /// Where a stage starts, and what it does to the registers.
 struct Entry {
@@ -90,8 +33,8 @@ struct Slot<'a> {
 }
 
 impl Regrouping {
-    /// The wavefront schedule, for stages in workgroups of `group_size` and sorts in workgroups of `sorters`.
-    pub fn in_stages(&self, group_size: u32, sorters: u32) -> Result<Wavefront, CutError> {
+    /// The wavefront schedule, for stages in workgroups of `workgroup_size` and sorts in workgroups of `sorters`.
+    pub fn in_stages(&self, workgroup_size: u32, sorters: u32) -> Result<Wavefront, CutError> {
         let mut module = self.module.clone();
         let [header, dispatches, marks] =
             ["header", "dispatches", "marks"].map(|name| module.add_buffer(name, Access::Atomic, 1));
@@ -165,7 +108,7 @@ impl Regrouping {
                     &buffers,
                     stage,
                     entries.len() as u32,
-                    [group_size, sorters],
+                    [workgroup_size, sorters],
                 )?,
                 run: finish(module.clone(), code)?,
             });

@@ -1,65 +1,66 @@
-//! Makes the lanes of a workgroup swap threads at each regroup of a [turn](super::turns), so that they lie in the
-//! order of their keys.
+//! Makes the persistent threads of a workgroup swap their work at each regroup of a [turn](super::turns), so that the
+//! work lies in the order of its keys. This does in software what shader execution reordering does in hardware.
 //!
-//! It is a counting sort. All lanes take part: those that are bound for another piece come after the keys, and
-//! those that have no thread come last, so whole warps can skip what follows.
+//! It is a counting sort, in which the whole workgroup takes part. Threads that are bound for another piece come after
+//! the keys, and persistent threads that have no work come last, so whole warps can skip what follows.
 //!
-//! A lane that has failed a check leaves the loop of turns early. A swap has no loop and leaves nothing behind that
-//! another lane must clear, so the others still come to their end.
+//! A persistent thread that has failed a check leaves the loop of turns early. A swap has no loop, and leaves nothing
+//! behind that another must clear, so the others still come to their end.
 
 use std::collections::BTreeSet;
 
-use super::KEYS;
 use super::carried::Carried;
+use super::kernel::KEYS;
 use crate::ir::{Address, Builder, MemoryId, MemoryKind, Module, Op, Reg, SiteId, Stmt, Type, Value};
 use crate::passes::emit::{expand, word_at};
 use crate::passes::liveness::Use;
 use crate::passes::split::{Cut, END, Split};
 
-/// Lanes are counted by bin and by each octet of bins, so that a sum of the bins before one takes few loads.
+/// Threads are counted by bin and by each octet of bins, so that the sum of the bins before a given one takes few
+/// loads.
 const OCTET: u32 = 8;
 const ELSEWHERE: u32 = KEYS;
 const IDLE: u32 = KEYS + OCTET;
 const OCTETS: u32 = IDLE / OCTET + 1;
 const FIRST_OCTET: u32 = OCTETS * OCTET;
-/// The words of one set of counts. Swaps alternate between two, since a fast lane counts itself again while a slow
-/// one still clears.
+/// The words of one set of counts. Swaps alternate between two sets, since a fast thread counts itself again while a
+/// slow one still clears.
 const COUNT_WORDS: u32 = (FIRST_OCTET + OCTETS).next_power_of_two();
 /// The words of workgroup memory that are left for later passes.
 const SPARE_WORDS: u32 = 16;
 
-/// The workgroups in which lanes swap.
+/// The workgroups within which the sorted schedule swaps threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Swapping {
-    /// The lanes in one.
-    pub group_size: u32,
-    /// The words of memory that it may have. Threads that do not fit are passed in several parts.
+    /// The persistent threads in a workgroup.
+    pub workgroup_size: u32,
+    /// The words of memory that a workgroup may have. Values that do not fit are passed in several steps.
     pub workgroup_words: u32,
 }
 
 struct Swap {
-    group_size: u32,
+    workgroup_size: u32,
     counts: MemoryId,
     /// Where the set of counts starts that the next swap uses.
     set: Reg,
-    /// Rows of four words for each lane.
-    tray: MemoryId,
+    /// The workgroup memory through which values pass. It has `rows` rows of four words for each persistent thread.
+    exchange: MemoryId,
     rows: u32,
-    place: Value,
+    local_index: Value,
     next: Reg,
     key: Reg,
-    /// The piece of lanes that have no thread.
+    /// The piece in which a persistent thread with no work idles.
     idle: u32,
     barrier: Stmt,
 }
 
-/// Appends what lanes do first, and gives each piece behind a regroup its swap.
+/// Appends the code that sets up the workgroup's counts, and gives each piece after a regroup its swap.
 pub(super) fn swap_at_regroups(
     module: &mut Module,
     code: &mut Builder,
     split: &mut Split,
-    Swapping { group_size, workgroup_words }: Swapping,
-    [lane, next]: [Reg; 2],
+    Swapping { workgroup_size, workgroup_words }: Swapping,
+    [persistent, next]: [Reg; 2],
     site: SiteId,
 ) {
     let (key, carried) = (code.function.register(Type::U32), Carried::new(module, code));
@@ -76,30 +77,30 @@ pub(super) fn swap_at_regroups(
         let waiting = waiting_at(split, position);
         let mut moved =
             BTreeSet::from_iter(waiting.iter().flat_map(|&at| split.pieces[at].live.keys().copied()));
-        moved.remove(&lane);
+        moved.remove(&persistent);
         moved.extend(waiting.iter().any(|at| *at != position && positions.contains(at)).then_some(key));
         moves.push(Vec::from_iter([next].into_iter().chain(moved).chain(carried.registers())));
     }
 
-    let room = workgroup_words.saturating_sub(2 * COUNT_WORDS + SPARE_WORDS) / (4 * group_size);
+    let room = workgroup_words.saturating_sub(2 * COUNT_WORDS + SPARE_WORDS) / (4 * workgroup_size);
     let rows = moves.iter().map(|moved| moved.len().div_ceil(4) as u32).max().unwrap_or(0).min(room).max(1);
     let mut shared = |name, words, atomic| module.add_memory(name, MemoryKind::Workgroup { words, atomic });
     let swap = Swap {
-        group_size,
+        workgroup_size,
         counts: shared("counts", 2 * COUNT_WORDS, true),
         set: code.variable("set", 0),
-        tray: shared("tray", 4 * rows * group_size, false),
+        exchange: shared("exchange", 4 * rows * workgroup_size, false),
         rows,
-        place: code.binary(Op::Rem, lane, group_size),
+        local_index: code.binary(Op::Rem, persistent, workgroup_size),
         next,
         key,
         idle: split.pieces.iter().take_while(|piece| piece.cut != Some(Cut::Dissolve)).count() as u32,
         barrier: Stmt::Barrier(site),
     };
-    module.group_size = Some(group_size);
-    for first in (0..2 * COUNT_WORDS).step_by(group_size as usize) {
-        let word = word_at(swap.counts, swap.place, first);
-        code.when(Op::Lt, swap.place, 2 * COUNT_WORDS - first, |code| code.store_word(word, 0));
+    module.workgroup_size = Some(workgroup_size);
+    for first in (0..2 * COUNT_WORDS).step_by(workgroup_size as usize) {
+        let word = word_at(swap.counts, swap.local_index, first);
+        code.when(Op::Lt, swap.local_index, 2 * COUNT_WORDS - first, |code| code.store_word(word, 0));
     }
     code.block.push(swap.barrier.clone());
 
@@ -116,7 +117,7 @@ pub(super) fn swap_at_regroups(
     }
 }
 
-/// The pieces for which a lane may be bound when the turn comes to the one at `position`.
+/// The pieces for which a thread may be bound when the turn comes to the one at `position`.
 fn waiting_at(split: &Split, position: usize) -> BTreeSet<usize> {
     let (numbers, mut waiting) = (split.numbers(), BTreeSet::new());
     for (from, piece) in split.pieces.iter().enumerate() {
@@ -160,19 +161,19 @@ impl Swap {
             }
             code.block.push(self.barrier.clone());
             for (row, registers) in (0..).zip(part.chunks(4)) {
-                code.block.push(Stmt::Load { to: registers.to_vec(), from: self.row(self.place, row) });
+                code.block.push(Stmt::Load { to: registers.to_vec(), from: self.row(self.local_index, row) });
             }
         }
         own.into_iter().for_each(|count| code.store_word(count, 0));
         code.update(self.set, Op::Xor, COUNT_WORDS);
 
-        // If lanes have left, nobody wrote the last places of the tray.
-        code.when(Op::Le, busy, self.place, |code| code.assign(self.next, self.idle.into()));
+        // If persistent threads have left the loop, none wrote the last places of the exchange.
+        code.when(Op::Le, busy, self.local_index, |code| code.assign(self.next, self.idle.into()));
         code.when(Op::Eq, busy, 0, |code| code.assign(self.next, END.into()));
     }
 
-    fn row(&self, place: Value, row: u32) -> Address {
-        Address { memory: self.tray, index: place, stride: 4, offset: 4 * row * self.group_size }
+    fn row(&self, index: Value, row: u32) -> Address {
+        Address { memory: self.exchange, index, stride: 4, offset: 4 * row * self.workgroup_size }
     }
 }
 

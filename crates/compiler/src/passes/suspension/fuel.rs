@@ -3,21 +3,21 @@
 //! An iteration of an unbounded loop pays at its start for all that it might do. Only costly branches pay for
 //! themselves, so that a unit takes about the same time in every part of a kernel.
 //!
-//! Lanes that wait for a neighbour burn nothing. If they went on when it stopped, the warp would never again run in
-//! step. So a lane that stops raises a *flag* in its workgroup, and the others stop where they were waiting: behind
-//! a loop, or at the end of their thread.
+//! The lanes of a warp that wait for a neighbour burn nothing. If they went on when it was suspended, the warp would
+//! never again run in step. So a persistent thread that is suspended raises a *flag* in its workgroup, and the others
+//! stop where they were waiting: after a loop, or at the end of their thread.
 
-use super::Lane;
+use super::persistent::PersistentThread;
 use crate::ir::{Builder, Label, Op, Reg, Stmt, Type, Value, walk_mut};
 use crate::passes::bounds::Loops;
 use crate::passes::emit::for_each_list;
 use crate::passes::inline::relabelled;
-use crate::passes::recursion::Pool;
+use crate::passes::recursion::StackPool;
 use crate::passes::split::{Cut, Piece, Split};
 
 /// A branch that costs more pays when it is taken.
 const COSTLY: u64 = 64;
-/// What such a branch, or an unbounded loop, costs the code around it.
+/// What a costly branch, or an unbounded loop, costs the code around it.
 const PASSING: u64 = 8;
 /// A loop whose iterations are cheap runs several for one payment: up to this many, and this cost.
 const MOST_COPIES: u64 = 4;
@@ -37,12 +37,17 @@ pub(super) fn units(count: u64) -> Value {
 }
 
 /// Takes the statements of `code`, makes them burn `fuel`, and cuts them at each unbounded loop and barrier.
-pub(super) fn meter(code: &mut Builder, loops: &Loops, lane: &Lane, pool: &Pool) -> Gated {
-    let (mut body, fuel) = (std::mem::take(&mut code.block), lane.fuel);
+pub(super) fn meter(
+    code: &mut Builder,
+    loops: &Loops,
+    persistent: &PersistentThread,
+    pool: &StackPool,
+) -> Gated {
+    let (mut body, fuel) = (std::mem::take(&mut code.block), persistent.fuel);
     let mut meter = Meter { code, loops, fuel, pool };
     let cost = meter.charge(&mut body);
     meter.pay(&mut body, cost);
-    let stops = add_stops(code, &mut body, loops, lane, pool);
+    let stops = add_stops(code, &mut body, loops, persistent, pool);
     let cut = |stmt: &Stmt| match stmt {
         Stmt::Loop { label, .. } if stops.contains(label) => Some(Cut::Head),
         Stmt::Barrier(_) => Some(Cut::After),
@@ -51,21 +56,22 @@ pub(super) fn meter(code: &mut Builder, loops: &Loops, lane: &Lane, pool: &Pool)
     Gated { split: Split::new(code, body, &cut), gate: fuel }
 }
 
-/// Adds the places where a lane stops if the flag is up. Each is a loop that never repeats. Returns their labels.
+/// Adds the places where a persistent thread stops if the flag is up. Each is a loop that never repeats. Returns their
+/// labels.
 fn add_stops(
     code: &mut Builder,
     body: &mut Vec<Stmt>,
     loops: &Loops,
-    lane: &Lane,
-    pool: &Pool,
+    persistent: &PersistentThread,
+    pool: &StackPool,
 ) -> Vec<Label> {
-    let Some(flag) = lane.flag else { return Vec::new() };
+    let Some(flag) = persistent.flag else { return Vec::new() };
     let mut labels = Vec::new();
     let mut stop = || {
         code.nested(|code| {
             let raised = code.load_word(flag);
-            code.when(Op::Ne, raised, 0, |code| code.zero(lane.fuel));
-            code.repeat(lane.site, |code, label| {
+            code.when(Op::Ne, raised, 0, |code| code.zero(persistent.fuel));
+            code.repeat(persistent.site, |code, label| {
                 labels.push(label);
                 code.block.push(Stmt::Break(label));
             });
@@ -76,7 +82,9 @@ fn add_stops(
             let is_unbounded = loops.is_unbounded(&stmt);
             let mut behind = Vec::new();
             match &mut stmt {
-                Stmt::Loop { body, site, .. } if is_unbounded && *site == lane.site => body.extend(stop()),
+                Stmt::Loop { body, site, .. } if is_unbounded && *site == persistent.site => {
+                    body.extend(stop())
+                }
                 Stmt::Loop { site, .. } if is_unbounded && !pool.waits.contains(site) => behind = stop(),
                 _ => {}
             }
@@ -95,11 +103,12 @@ struct Meter<'a> {
     code: &'a mut Builder,
     loops: &'a Loops,
     fuel: Reg,
-    pool: &'a Pool,
+    pool: &'a StackPool,
 }
 
 impl Meter<'_> {
-    /// Returns the part of the cost that `body` does not pay itself.
+    /// Makes `body` pay for its loops and costly branches, and returns the cost that is left for the code around it to
+    /// pay.
     fn charge(&mut self, body: &mut [Stmt]) -> u64 {
         body.iter_mut().map(|stmt| self.statement(stmt)).fold(0, u64::saturating_add)
     }

@@ -1,11 +1,12 @@
-//! Lets a lane that has finished a recursion go on to its next, while the rest of its warp is still in theirs.
+//! Lets a persistent thread that has finished a recursion go on to its next, while the rest of its warp is still in
+//! theirs. Path tracers know this as path regeneration.
 //!
-//! A machine takes a slice of steps, and then waits for the next iteration of the loop over threads. So do the
+//! A stack machine takes a slice of steps, and then waits for the next iteration of the loop over threads. So do the
 //! loops between the two. Each iteration then runs the code around the machine for the lanes that need it.
 
 use crate::ir::{Builder, Label, Op, Stmt, Type};
 use crate::passes::bounds::Loops;
-use crate::passes::recursion::Pool;
+use crate::passes::recursion::StackPool;
 use crate::passes::split::{Cut, Split};
 
 /// A slice costs this many times as much as the code around the machines, which few lanes run at a time.
@@ -15,13 +16,13 @@ const TYPICAL_ITERATIONS: u64 = 8;
 /// With longer slices than this, refilling would hardly ever happen.
 const MOST_STEPS: u64 = 4096;
 
-fn is_machine(stmt: &Stmt, pool: &Pool) -> bool {
+fn is_machine(stmt: &Stmt, pool: &StackPool) -> bool {
     matches!(stmt, Stmt::Loop { site, .. } if pool.machines.contains(site))
 }
 
-/// Whether `body` runs a machine, and no other loop that may be long.
-pub(super) fn pays(body: &[Stmt], loops: &Loops, pool: &Pool) -> bool {
-    fn is_brief(body: &[Stmt], loops: &Loops, pool: &Pool) -> bool {
+/// Whether refilling pays: `body` must run a stack machine, and no other loop that may be long.
+pub(super) fn pays(body: &[Stmt], loops: &Loops, pool: &StackPool) -> bool {
+    fn is_brief(body: &[Stmt], loops: &Loops, pool: &StackPool) -> bool {
         body.iter().filter(|stmt| !is_machine(stmt, pool)).all(|stmt| {
             match stmt.any(&|inner| is_machine(inner, pool)) {
                 true => stmt.bodies().all(|inner| is_brief(inner, loops, pool)),
@@ -33,7 +34,7 @@ pub(super) fn pays(body: &[Stmt], loops: &Loops, pool: &Pool) -> bool {
 }
 
 /// Rewrites the statements of `code`, which end in the loop over threads.
-pub(super) fn refill(code: &mut Builder, loops: &Loops, pool: &Pool) {
+pub(super) fn refill(code: &mut Builder, loops: &Loops, pool: &StackPool) {
     let mut body = std::mem::take(&mut code.block);
     let around = loops.cost(&body, &|stmt| u64::from(!is_machine(stmt, pool)));
     let mut dissolved = Vec::new();
@@ -53,7 +54,7 @@ pub(super) fn refill(code: &mut Builder, loops: &Loops, pool: &Pool) {
 struct Slicer<'a> {
     code: &'a mut Builder,
     loops: &'a Loops,
-    pool: &'a Pool,
+    pool: &'a StackPool,
     slice_cost: u64,
     /// The outermost machines, and the loops around them.
     dissolved: &'a mut Vec<Label>,

@@ -14,8 +14,9 @@ const MAX_DEPTH: u32 = 8;
 /// The traits that a type has if it derives them, or if all its parts have them.
 const STRUCTURAL: [&str; 7] = ["Clone", "Copy", "Default", "Eq", "Ord", "PartialEq", "PartialOrd"];
 
-/// The other traits of the prelude whose `impl`s are all there. Numbers have their operators with none.
-const COMPLETE: [&str; 5] = ["DoubleEndedIterator", "ExactSizeIterator", "From", "Iterator", "Lane"];
+/// The other traits of the prelude for which it has every real `impl`. The operator traits are not among them, since
+/// numbers have their operators with no `impl`.
+const COMPLETE: [&str; 5] = ["DoubleEndedIterator", "ExactSizeIterator", "From", "Iterator", "Component"];
 
 /// `ty: Trait<arguments, bindings>`.
 #[derive(Clone)]
@@ -43,7 +44,7 @@ impl Solver<'_> {
         self.assumptions(ty).iter().any(|predicate| predicate.trait_id == trait_id)
     }
 
-    /// A bound that names a trait and types of the program. Any other tells nothing.
+    /// Resolves a bound. Returns `None` if it names a trait or a type outside the program, since it then tells nothing.
     fn predicate(&mut self, ty: &Type, path: &Path, scope: &Scope) -> Option<Predicate> {
         let (Def::Trait(trait_id), _) = self.cx.program.resolve(scope.module, path, Namespace::Types).ok()?
         else {
@@ -220,7 +221,7 @@ impl Solver<'_> {
         all.filter(|&id| self.applies(id, *ty, arguments, depth)).take(2).collect()
     }
 
-    /// False only if the bound is sure not to hold.
+    /// Whether a bound may hold. It is false only if the bound is sure not to.
     pub(super) fn may_hold(&mut self, bound: &Predicate, depth: u32) -> bool {
         let (types, definition) = (&self.cx.types, &self.cx.program.traits[bound.trait_id.0]);
         if depth > MAX_DEPTH

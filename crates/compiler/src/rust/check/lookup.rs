@@ -14,8 +14,8 @@ use crate::rust::types::{Head, Ty};
 /// The claim of a member to be the one that is meant. A lesser one beats a greater.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
-    /// By rustc's rules it does not apply, as far as this front end can tell. rustc accepted the call, so such a member
-    /// is taken if there is no other.
+    /// Whether the member does not apply by rustc's rules, as far as this front end can tell. rustc accepted the call,
+    /// so such a member is taken if there is no other.
     is_doubtful: bool,
     tier: Tier,
 }
@@ -25,7 +25,8 @@ enum Tier {
     /// An inherent member, or one that a generic parameter has by its bounds, or a trait object by its traits.
     Inherent,
     Trait,
-    /// Of a blanket `impl`. Those of the prelude stand in for derives, so an `impl` for one type replaces them.
+    /// A member of a blanket `impl`. The prelude's blanket `impl`s stand in for derives, so an `impl` for one type
+    /// replaces them.
     Blanket,
 }
 
@@ -120,7 +121,8 @@ impl Solver<'_> {
                 || receiver == Receiver::Value && self.has_imported_method(goal))
     }
 
-    /// The same for the operators, the swizzles and `FloatExt`, which must be imported. All take `self` by value.
+    /// Whether an operator trait, a swizzle trait or `FloatExt` is imported and gives the goal's type this method. All
+    /// their methods take `self` by value.
     fn has_imported_method(&self, goal: &Goal) -> bool {
         let (cx, types, name) = (self.cx, &self.cx.types, &*goal.name);
         let is_imported =

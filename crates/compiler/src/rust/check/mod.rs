@@ -37,9 +37,9 @@ struct Frame {
     result: Ty,
     has_return: bool,
     breakables: Vec<Breakable>,
-    /// Every variable that it mentions.
+    /// Every variable that the function or closure mentions.
     used: BTreeSet<LocalId>,
-    /// Those that it moves out of.
+    /// The variables that it moves out of.
     moved: BTreeSet<LocalId>,
 }
 

@@ -48,7 +48,7 @@ pub struct Number {
 }
 
 impl Number {
-    /// Its two's complement.
+    /// The number in two's complement.
     pub fn bits(self) -> u64 {
         self.value as u64
     }

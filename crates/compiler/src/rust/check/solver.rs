@@ -160,7 +160,7 @@ impl<'c> Solver<'c> {
         Ok(())
     }
 
-    /// Whether the constraint is done with.
+    /// Works on a constraint, and returns whether it is solved.
     fn attempt(&mut self, constraint: &Pending) -> Result<bool> {
         let types = &self.cx.types;
         match constraint {

@@ -45,7 +45,7 @@ impl Lowerer<'_> {
         self.bind(&arm.pattern, place).and_then(|()| self.result(&arm.body, ty))
     }
 
-    /// rustc has proved the arms exhaustive, so the last needs no test.
+    /// Lowers the arms of a `match`. rustc has proved them exhaustive, so the last needs no test.
     pub(super) fn match_arms(&mut self, arms: &[Arm], place: &Place, ty: Ty) -> Flow<Leaves> {
         match arms {
             [] => Ok(self.undefined(ty)?),

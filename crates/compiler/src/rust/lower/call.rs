@@ -127,7 +127,7 @@ impl Lowerer<'_> {
         };
         self.active.pop();
         if self.regroups == regroups && layout.plain().is_some() {
-            // What the call made ends with it.
+            // The private memories that the call made are dead after it.
             for memory in &mut self.memories[first_memory..] {
                 memory.is_scratch = matches!(memory.kind, ir::MemoryKind::Private { .. });
             }
@@ -164,7 +164,8 @@ impl Lowerer<'_> {
         reached(lowered.and_then(|value| self.leave(&value))).map(drop)
     }
 
-    /// `None` if the callee could give a reference its first shape, which it can do only when it is inlined.
+    /// Decides how to pass `arguments` to an IR function. Returns `None` if the callee could give a reference its first
+    /// shape, which it can do only when it is inlined.
     fn passing(&mut self, arguments: &[Leaves]) -> Result<Option<Passing>> {
         let (mut passing, mut parameters) = (Passing::default(), HashMap::new());
         let mut rewrite = Rewrite::new(|_: &mut Lowerer, value, role| {
@@ -223,7 +224,7 @@ impl Lowerer<'_> {
         let to =
             returned.iter().copied().chain(passing.variables.iter().map(|&(variable, _)| variable)).collect();
         let site = self.site("");
-        self.call_with_twins(Stmt::Call { to, function, arguments: passing.values, site }, &lent);
+        self.call_with_proxies(Stmt::Call { to, function, arguments: passing.values, site }, &lent);
         Ok(returned.into_iter().map(Value::Reg).collect())
     }
 

@@ -14,7 +14,7 @@ const MAX_SPECULATED: usize = 6;
 /// The end of a loop, a labelled block or an inlined function.
 pub struct Exit {
     label: Label,
-    /// Receives the value.
+    /// The variable that receives the value.
     result: Place,
     is_taken: bool,
 }
@@ -22,7 +22,7 @@ pub struct Exit {
 /// One side of an `if`.
 struct Branch {
     block: Vec<Stmt>,
-    /// `None` if it diverges.
+    /// The branch's value, or `None` if it diverges.
     value: Option<Leaves>,
 }
 

@@ -38,7 +38,7 @@ impl Lowerer<'_> {
         self.bits(value).map(f64::from_bits)
     }
 
-    /// A unary operator takes its operand twice.
+    /// Applies an operator to constants. A unary operator takes its operand twice.
     pub(super) fn double_operator(&self, operator: Operator, a: &[Leaf], b: &[Leaf]) -> Result<Leaves> {
         let (a, b) = (self.number(a)?, self.number(b)?);
         Ok(double(match operator {

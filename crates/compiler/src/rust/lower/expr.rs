@@ -131,7 +131,8 @@ impl Lowerer<'_> {
         })
     }
 
-    /// The place of type `ty` that `Index` or `Deref` gives, or if it is to be `mutable`, their twin with `Mut`.
+    /// The place of type `ty` that `Index` or `Deref` gives, or that `IndexMut` or `DerefMut` gives if it is to be
+    /// `mutable`.
     fn overloaded_place(
         &mut self,
         trait_name: &str,
@@ -174,7 +175,7 @@ impl Lowerer<'_> {
         Ok(self.assemble(ty, variant, fields.into_iter().map(|(_, field)| field).collect())?)
     }
 
-    /// Rust evaluates the right side first, except where `+=` and the like are method calls.
+    /// Lowers an assignment. Rust evaluates the right side first, except where `+=` and the like are method calls.
     fn assign(&mut self, place: &Expr, operator: Option<Operator>, value: &Expr) -> Flow<Leaves> {
         let types = &self.cx.types;
         let is_built_in = |ty| types.is_primitive(ty) && types.parameter(ty).is_none();

@@ -140,7 +140,8 @@ impl Shared<'_> {
         Ok(Layout { variants: vec![fields], ..layout })
     }
 
-    /// Variants of plain words share their leaves, as they do in memory. Others have leaves of their own.
+    /// Lays out an enum. Variants of plain words share their leaves, as they do in memory. Others have leaves of their
+    /// own.
     fn enumeration(&self, ty: Ty, variants: usize, span: Span) -> Result<Layout> {
         let records =
             (0..variants).map(|variant| self.record(ty, variant, span)).collect::<Result<Vec<_>>>()?;

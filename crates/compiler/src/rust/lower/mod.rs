@@ -109,7 +109,7 @@ struct Lowerer<'c> {
     arrays: recursion::Arrays,
     /// Counts the places so far at which a thread may regroup.
     regroups: usize,
-    /// The finished IR functions in which it cannot.
+    /// The finished IR functions in which no thread can regroup.
     steady: HashSet<FunctionId>,
     /// How many active functions are inlined by choice into the current IR function.
     inlined: u32,
@@ -157,7 +157,7 @@ impl<'c> Lowerer<'c> {
             functions: self.functions,
             memories: self.memories,
             uniform_words,
-            group_size: None,
+            workgroup_size: None,
             sites: self.sites,
         };
         self.arrays.preserve(&mut module);

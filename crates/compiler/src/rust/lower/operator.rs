@@ -61,7 +61,7 @@ impl Lowerer<'_> {
         Ok(vec![Leaf::Word(self.code.op(op, &words))])
     }
 
-    /// The two cases in which integer division panics even in a release build.
+    /// Checks for the two cases in which integer division panics even in a release build.
     fn check_division(&mut self, dividend: Value, divisor: Value) {
         let ty = self.code.type_of(divisor);
         if ty != Type::F32 {

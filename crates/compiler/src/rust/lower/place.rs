@@ -17,7 +17,7 @@ pub type Leaves = Vec<Leaf>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Leaf {
-    /// Nothing assigns to its register while the value is in use.
+    /// A scalar. Nothing assigns to its register while the value is in use.
     Word(Value),
     /// A reference, or where a boxed value is kept.
     Place(Rc<Place>),
@@ -28,7 +28,7 @@ pub enum Leaf {
 /// Holds one leaf of a variable.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Cell {
-    /// It never changes, though what a place points at may.
+    /// A leaf that never changes, though what a place points at may.
     Fixed(Leaf),
     Word(Reg),
     /// A reference that can be assigned.
@@ -39,12 +39,12 @@ pub enum Cell {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Root {
-    /// Laid out by parts. The other roots are laid out by words.
+    /// The cells of a variable, one for each [`Part`]. The other roots are laid out by words.
     Cells(Rc<[Cell]>),
     /// Read-only values, of any IR type.
     Words(Rc<[Value]>),
     Memory(MemoryId),
-    /// Behind an undefined reference. It reads as zeros.
+    /// What an undefined reference points at. It reads as zeros.
     Nowhere,
 }
 
@@ -53,7 +53,7 @@ pub enum Root {
 pub struct Place {
     pub root: Root,
     pub index: Value,
-    /// 0 where there is no index. A slice's stride divides the size of its elements.
+    /// The step of the index, or 0 where there is no index. A slice's stride divides the size of its elements.
     pub stride: u32,
     pub offset: u32,
     /// The length of a slice.

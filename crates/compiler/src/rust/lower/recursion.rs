@@ -2,7 +2,7 @@
 //!
 //! An array is a private memory, of which a thread has one. So a function that can be entered again puts back, when
 //! it returns, what its memories held when it started. A reference to one of them cannot then be passed to an inner
-//! activation: that gets a reference to a *twin*, which holds a copy for as long as the call lasts. Rust's borrow
+//! activation: that gets a reference to a *proxy*, which holds a copy for as long as the call lasts. Rust's borrow
 //! rules make the difference impossible to observe.
 
 use std::collections::{HashMap, HashSet};
@@ -17,15 +17,15 @@ use crate::rust::context::Instance;
 pub struct Arrays {
     /// For each recursive function that is being lowered, the number of memories when it began.
     pub first_memories: HashMap<Instance, usize>,
-    /// The function in which each private memory was made, other than the entry. A twin has none.
+    /// The function in which each private memory was made, other than the entry. A proxy has none.
     owners: HashMap<MemoryId, Option<FunctionId>>,
-    twins: Vec<MemoryId>,
+    proxies: Vec<MemoryId>,
 }
 
-/// A memory that a call uses through its twin.
+/// A memory that a call uses through its proxy.
 pub struct Lent {
     memory: MemoryId,
-    twin: MemoryId,
+    proxy: MemoryId,
     words: u32,
     is_written: bool,
 }
@@ -87,38 +87,38 @@ impl Lowerer<'_> {
             let kind @ MemoryKind::Private { words } = self.memories[memory.index()].kind.clone() else {
                 continue;
             };
-            if memory.index() < first || self.arrays.twins.contains(&memory) {
+            if memory.index() < first || self.arrays.proxies.contains(&memory) {
                 continue;
             }
-            // Using the same few twins again keeps the shapes of the arguments finite.
+            // Using the same few proxies again keeps the shapes of the arguments finite.
             let is_free =
-                |twin: &&MemoryId| self.memories[twin.index()].kind == kind && !taken.contains(twin);
-            let twin = self.arrays.twins.iter().find(is_free).copied().unwrap_or_else(|| {
-                let twin = self.add_memory("lent", kind);
-                self.arrays.twins.push(twin);
-                self.arrays.owners.insert(twin, None);
-                twin
+                |proxy: &&MemoryId| self.memories[proxy.index()].kind == kind && !taken.contains(proxy);
+            let proxy = self.arrays.proxies.iter().find(is_free).copied().unwrap_or_else(|| {
+                let proxy = self.add_memory("lent", kind);
+                self.arrays.proxies.push(proxy);
+                self.arrays.owners.insert(proxy, None);
+                proxy
             });
-            taken.insert(twin);
-            lent.push(Lent { memory, twin, words, is_written });
+            taken.insert(proxy);
+            lent.push(Lent { memory, proxy, words, is_written });
         }
         let mut replace =
-            |memory, _| lent.iter().find(|lent| lent.memory == memory).map_or(memory, |lent| lent.twin);
+            |memory, _| lent.iter().find(|lent| lent.memory == memory).map_or(memory, |lent| lent.proxy);
         shapes.iter_mut().flatten().for_each(|leaf| *leaf = map_memories(leaf, &mut replace));
         lent
     }
 
-    /// Appends `call`, between the copies to and from the twins.
-    pub(super) fn call_with_twins(&mut self, call: Stmt, lent: &[Lent]) {
+    /// Appends `call`, between the copies to and from the proxies.
+    pub(super) fn call_with_proxies(&mut self, call: Stmt, lent: &[Lent]) {
         let mut after = Vec::new();
-        for &Lent { memory, twin, words, is_written } in lent {
+        for &Lent { memory, proxy, words, is_written } in lent {
             let function = &mut self.code.function;
             let ((keep, put_back), copy_in) =
-                (transfer(function, twin, twin, words), transfer(function, memory, twin, words));
+                (transfer(function, proxy, proxy, words), transfer(function, memory, proxy, words));
             self.code.block.extend([keep, copy_in.0, copy_in.1]);
             after.extend(
                 is_written
-                    .then(|| <[Stmt; 2]>::from(transfer(function, twin, memory, words)))
+                    .then(|| <[Stmt; 2]>::from(transfer(function, proxy, memory, words)))
                     .into_iter()
                     .flatten(),
             );

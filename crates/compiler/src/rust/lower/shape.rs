@@ -58,7 +58,7 @@ impl Slots {
 /// What a run-time value is to the leaf that holds it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    /// It is only read.
+    /// A value that is only read.
     Value,
     /// A register that can be assigned through the leaf.
     Variable,
@@ -106,7 +106,7 @@ impl<F: FnMut(&mut Lowerer, Value, Role) -> Value> Rewrite<F> {
         Ok(Leaf::Place(place.into()))
     }
 
-    /// What lies behind a shared reference cannot change, so it travels as a copy.
+    /// Rebuilds one cell. What lies behind a shared reference cannot change, so it travels as a copy.
     fn cell(&mut self, lowerer: &mut Lowerer, cell: &Cell, mutable: bool, role: Role) -> Result<Cell> {
         Ok(match cell {
             Cell::Fixed(leaf) => Cell::Fixed(self.leaf_as(lowerer, leaf, role)?),

@@ -5,7 +5,7 @@ use crate::rust::ast::{Name, Path};
 use crate::rust::program::{Def, Import, Namespace, Visibility};
 
 impl Parser<'_> {
-    /// `pub(crate)` and `pub(in ..)` count as `pub`, since several libraries may share a crate.
+    /// Converts a visibility. `pub(crate)` and `pub(in ..)` count as `pub`, since several libraries may share a crate.
     pub(super) fn visibility(&self, visibility: &syn::Visibility) -> Visibility {
         let own = self.program.named_module(self.module);
         Visibility(match visibility {

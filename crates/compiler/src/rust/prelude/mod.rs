@@ -21,7 +21,7 @@ pub fn files() -> Vec<(&'static str, String)> {
         ("kernel", include_str!("kernel.prelude.rs").to_owned()),
         ("number", include_str!("number.prelude.rs").to_owned()),
         ("integer", repeated(include_str!("integer.prelude.rs"), "Integer", &["u32", "i32", "usize", "u64"])),
-        ("lanes", repeated(include_str!("lanes.prelude.rs"), "_N", &["2", "3", "4"])),
+        ("componentwise", repeated(include_str!("componentwise.prelude.rs"), "_N", &["2", "3", "4"])),
         ("vector", include_str!("vector.prelude.rs").to_owned()),
         ("matrix", include_str!("matrix.prelude.rs").to_owned()),
     ]

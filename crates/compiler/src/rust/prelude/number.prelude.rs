@@ -79,7 +79,7 @@ impl f32 {
         assert!(low <= high, "min > max, or either was NaN");
         if self.is_nan() { self } else if self < low { low } else if self > high { high } else { self }
     }
-    /// What glam's `min` and `max` do in each lane.
+    /// What glam's `min` and `max` do in each component.
     fn lesser(self, other: f32) -> f32 { op_lesser(self, other) }
     fn greater(self, other: f32) -> f32 { op_greater(self, other) }
     fn floor(self) -> f32 { op_floor(self) }

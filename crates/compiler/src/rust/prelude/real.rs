@@ -110,8 +110,9 @@ pub fn member(owner: &str, name: &str) -> Option<Receiver> {
 
 /// Whether `name` is one of the methods that glam's swizzle trait has for vectors of this length.
 pub fn is_swizzle(length: usize, name: &str) -> bool {
-    let lanes = name.strip_prefix("with_").unwrap_or(name);
-    (2..=4).contains(&lanes.len()) && lanes.chars().all(|lane| "xyzw"[..length].contains(lane))
+    let components = name.strip_prefix("with_").unwrap_or(name);
+    (2..=4).contains(&components.len())
+        && components.chars().all(|component| "xyzw"[..length].contains(component))
 }
 
 /// Whether an inherent member in the prelude is a real one, and not a helper.

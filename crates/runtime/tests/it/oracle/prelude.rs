@@ -107,8 +107,8 @@ impl Group {
     fn value(&self, first: usize) -> String {
         let ty = self.ty;
         let length = ty.chars().last().and_then(|last| last.to_digit(10)).unwrap_or(4) as usize;
-        let lanes = |first: usize, lane: fn(usize) -> String| {
-            Vec::from_iter((0..length).map(|at| lane((first + 3 * at) % FIRST_INTEGER))).join(", ")
+        let components = |first: usize, component: fn(usize) -> String| {
+            Vec::from_iter((0..length).map(|at| component((first + 3 * at) % FIRST_INTEGER))).join(", ")
         };
         let float = |at| format!("f32::from_bits(input[{at}])");
         match ty {
@@ -117,17 +117,17 @@ impl Group {
             "u64" | "usize" => {
                 format!("((input[{}] as u64) << 32 | input[{first}] as u64) as {ty}", first + 3)
             }
-            "Quat" => format!("Quat::from_xyzw({})", lanes(first, float)),
+            "Quat" => format!("Quat::from_xyzw({})", components(first, float)),
             _ if ty.starts_with("Mat") => {
                 let columns =
-                    (0..length).map(|at| format!("Vec{length}::new({})", lanes(first + 5 * at, float)));
+                    (0..length).map(|at| format!("Vec{length}::new({})", components(first + 5 * at, float)));
                 format!("{ty}::from_cols({})", Vec::from_iter(columns).join(", "))
             }
-            _ if ty.starts_with('V') => format!("{ty}::new({})", lanes(first, float)),
+            _ if ty.starts_with('V') => format!("{ty}::new({})", components(first, float)),
             _ if ty.starts_with('B') => {
-                format!("{ty}::new({})", lanes(first, |at| format!("input[{at}] % 2 == 0")))
+                format!("{ty}::new({})", components(first, |at| format!("input[{at}] % 2 == 0")))
             }
-            _ => format!("{ty}::new({})", lanes(first, |at| format!("input[{at}] as _"))),
+            _ => format!("{ty}::new({})", components(first, |at| format!("input[{at}] as _"))),
         }
     }
 
@@ -148,7 +148,7 @@ impl Group {
         text + "_ => {} } }"
     }
 
-    /// For each call, pairs of edge values in the first lanes of `a` and `b`, and random ones elsewhere. A scalar
+    /// For each call, pairs of edge values in the first components of `a` and `b`, and random ones elsewhere. A scalar
     /// gets every pair.
     fn inputs(&self, floats: &[f32]) -> Vec<Input> {
         let integers = INTEGERS.map(i32::cast_unsigned);
@@ -161,7 +161,7 @@ impl Group {
         let mut inputs = Vec::new();
         let is_scalar = self.ty.starts_with(char::is_lowercase);
         for pair in (0..edges.len() * edges.len()).step_by(if is_scalar { 1 } else { 7 }) {
-            // Half of the inputs keep the other lanes tame, so that one NaN does not hide all else.
+            // Half of the inputs keep the other components tame, so that one NaN does not hide all else.
             let pool = if pair % 2 == 0 { edges.len().min(8) } else { edges.len() };
             let mut input: Input = std::array::from_fn(|at| match at < FIRST_INTEGER {
                 true => edges[random.below(pool)],

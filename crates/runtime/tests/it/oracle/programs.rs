@@ -13,7 +13,7 @@ const RUSTC_BATCH: usize = 250;
 const FRONT_END_BATCH: usize = 25;
 /// One program in this many also runs in SIMD lanes and on the GPU.
 const DEVICE_SHARE: usize = 10;
-/// Below this many holes, only alternatives that end soon are taken.
+/// Once holes are nested this deep, only alternatives that end soon are taken.
 const MAX_DEPTH: u32 = 5;
 
 /// The alternatives of one hole. The first `short` of them end soon.

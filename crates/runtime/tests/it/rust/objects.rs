@@ -110,7 +110,7 @@ impl<T: Shade, const N: u32> Shade for Repeat<T, N> {
     }
 }
 
-/// It may hold others of its own type, and keeps an array across the calls of them.
+/// An object that may hold others of its own type, and keeps an array across the calls to them.
 #[derive(Bindings, Linkable)]
 struct Sum(Dyn<dyn Shade>, DynList<dyn Shade>);
 

@@ -26,7 +26,7 @@ mod shapes {
     pub struct Tile<const N: u32>;
 
     impl Square {
-        /// Not the trait's method, which generic code must still get.
+        /// This inherent method hides the trait's, which generic code must still get.
         pub fn area(&self) -> u32 {
             1_000
         }
@@ -105,13 +105,13 @@ impl AddAssign<i32> for Pair {
 struct Total(i32);
 
 impl Total {
-    /// Not an operator, though the prelude has `add`s for whatever stands left of a vector.
+    /// This is no operator, though the prelude has an `add` for whatever stands left of a vector.
     fn add(&mut self, a: i32, b: i32) -> i32 {
         self.0 += a + b;
         self.drop()
     }
 
-    /// Not `Drop`.
+    /// This method has the name of `Drop`'s, and is no destructor.
     fn drop(&self) -> i32 {
         self.0
     }

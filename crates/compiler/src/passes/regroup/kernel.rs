@@ -1,0 +1,132 @@
+//! A kernel that is ready to be scheduled, and the code that every schedule puts around it.
+
+use super::carried::Carried;
+use super::part::Part;
+use crate::ir::{Builder, Function, FunctionId, Module, Op, SiteId, Stmt, Type, Value, walk};
+use crate::passes::bounds::is_brief;
+use crate::passes::calls::groups_of;
+use crate::passes::emit::expand;
+use crate::passes::error::CutError;
+use crate::passes::inline::{gather_in_entry, inline_call};
+use crate::passes::recursion::lower_recursion;
+use crate::passes::simplify::simplify;
+
+/// Keys are compared modulo this number.
+pub(super) const KEYS: u32 = 32;
+
+/// A recursion can regroup, and take its stack along, if constants prove that it is no deeper than this.
+const MOVABLE_DEPTH: u32 = 32;
+
+/// A kernel whose regroups have been gathered in its entry.
+#[derive(Debug)]
+pub struct Regrouping {
+    pub(super) module: Module,
+    /// The first of the uniform words that hold the [`Part`].
+    part: u32,
+    /// The site of the first regroup, which also serves the code that a schedule adds.
+    pub(super) site: SiteId,
+}
+
+pub(super) fn is_regroup(stmt: &Stmt) -> bool {
+    matches!(stmt, Stmt::Regroup { .. })
+}
+
+pub(super) fn holds_regroup(body: &[Stmt]) -> bool {
+    body.iter().any(|stmt| stmt.any(&is_regroup))
+}
+
+/// The functions whose calls go through a stack machine.
+pub(super) fn in_machines(module: &Module) -> Vec<usize> {
+    groups_of(module).into_iter().flat_map(|group| group.members).collect()
+}
+
+impl Regrouping {
+    /// Prepares a verified module. Returns `None` if it has no regroup that can take effect: a thread cannot leave a
+    /// workgroup that shares memory or barriers, nor a stack that has no bound.
+    pub fn of(module: &Module) -> Option<Self> {
+        let is_anywhere =
+            |module: &Module| module.functions.iter().any(|function| holds_regroup(&function.body));
+        if module.workgroup_size.is_some() || !is_anywhere(module) {
+            return None;
+        }
+        let gathered = |mut module: Module| {
+            let kept = in_machines(&module);
+            gather_in_entry(&mut module, &kept, is_regroup);
+            simplify(&mut module);
+            module
+        };
+        let mut module = module.clone();
+        simplify(&mut module);
+        module = gathered(module);
+        if in_machines(&module).iter().any(|&member| holds_regroup(&module.functions[member].body)) {
+            let mut lowered = module.clone();
+            let cycles = lower_recursion(&mut lowered, MOVABLE_DEPTH);
+            if cycles.is_ok_and(|cycles| cycles.iter().all(|cycle| cycle.overflow.is_none())) {
+                module = gathered(lowered);
+            }
+        }
+
+        let mut first = None;
+        walk(&module.functions[module.entry.index()].body, &mut |stmt| {
+            if let Stmt::Regroup { site, .. } = stmt {
+                first = first.or(Some(*site));
+            }
+        });
+        let part = module.uniform_words;
+        module.uniform_words += Part::WORDS as u32;
+        Some(Self { module, part, site: first? })
+    }
+
+    /// Whether a thread's arrays are small enough to move with it, as every schedule but the single one needs.
+    pub fn can_move(&self) -> bool {
+        Carried::words(&self.module) <= Carried::MOST_WORDS
+    }
+
+    /// Whether the kernel's threads are sure to end soon. `short_threads` promises that of its loops.
+    pub fn is_brief(&self, short_threads: bool) -> bool {
+        is_brief(&self.module, short_threads)
+    }
+
+    pub(super) fn word(&self, part: Part) -> Value {
+        Value::Uniform(Type::U32, self.part + part as u32)
+    }
+
+    /// Appends the kernel, for the thread at `position` in the part.
+    pub(super) fn run_thread(&self, code: &mut Builder, kernel: &Function, position: Value) {
+        let label = code.label();
+        let body = code.nested(|code| {
+            let run = code.binary(Op::Shr, position, Part::RUN.ilog2());
+            let run = code.binary(Op::Add, run, self.word(Part::FirstRun));
+            let run = code.variable("run", run);
+            code.when(Op::Ne, self.word(Part::Stride), 1, |code| {
+                let rank = code.binary(Op::Shr, run, self.word(Part::BlockShift));
+                let scattered = code.binary(Op::Mul, rank, self.word(Part::Stride));
+                let block = code.binary(Op::Rem, scattered, self.word(Part::Blocks));
+                let change = code.binary(Op::Xor, rank, block);
+                let change = code.binary(Op::Shl, change, self.word(Part::BlockShift));
+                code.update(run, Op::Xor, change);
+            });
+            let (first, within) =
+                (code.binary(Op::Mul, run, Part::RUN), code.binary(Op::And, position, Part::RUN - 1));
+            let (thread, last) = (code.binary(Op::Or, first, within), self.word(Part::LastThread));
+            // The first test is for a run whose threads' numbers have wrapped around.
+            let last_run = code.binary(Op::Shr, last, Part::RUN.ilog2());
+            code.break_when(Op::Lt, last_run, run, label);
+            code.break_when(Op::Lt, last, thread, label);
+            inline_call(code, kernel, &[], &[thread]);
+        });
+        code.block.push(Stmt::Block { label, body });
+    }
+}
+
+/// `module` with `code` as its entry, and no regroup left.
+pub(super) fn finish(mut module: Module, code: Builder) -> Result<Module, CutError> {
+    module.entry = FunctionId(module.functions.len() as u32);
+    module.functions.push(code.into_function());
+    for function in &mut module.functions {
+        expand(&mut function.body, |stmt| is_regroup(stmt).then(Vec::new));
+    }
+    module.verify()?;
+    simplify(&mut module);
+    Ok(module)
+}
