@@ -8,8 +8,8 @@ use raywarp_compiler::rust::{self, SourceFile, Tree};
 
 use crate::manifest::{self, File, Header};
 
-/// The file's module path below its crate, as far as Cargo's conventions tell. A wrong guess only leaves the
-/// check to the first launch.
+/// The file's module path below its crate, as far as Cargo's conventions tell. The guess is wrong for a module that has
+/// `#[path]`, and the build-time check then cannot follow the paths in it that start with `crate`.
 fn module_of(file: &Path) -> Vec<String> {
     let file = file.with_extension("");
     let names = Vec::from_iter(file.iter().map(|name| name.to_string_lossy().into_owned()));

@@ -74,11 +74,17 @@ fn segments(path: &str) -> impl DoubleEndedIterator<Item = &str> {
     path.split(':').filter(|segment| !segment.is_empty())
 }
 
+/// What tells one library from another: its module path and its first file. The path alone does not, since a package's
+/// library and its program have the same crate name.
+fn identity(library: &Library) -> (String, String) {
+    (library.module.clone(), library.files.first().map(|file| file.path.clone()).unwrap_or_default())
+}
+
 #[derive(Default)]
 pub struct Loader {
     pub program: Program,
-    /// The root module and the first file of each library that has been loaded, by its module path.
-    roots: HashMap<String, (ModuleId, u32)>,
+    /// The root module and the first file of each library that has been loaded, by its [`identity`].
+    roots: HashMap<(String, String), (ModuleId, u32)>,
 }
 
 impl Loader {
@@ -118,13 +124,13 @@ impl Loader {
             Def::Module(id) => Some(id),
             _ => None,
         };
-        let (below, (root, _)) = (module.strip_prefix(&library.module)?, self.roots[&library.module]);
+        let (below, (root, _)) = (module.strip_prefix(&library.module)?, self.roots[&identity(library)]);
         defined(segments(below).try_fold(root, submodule)?, namespace, name)
     }
 
     /// The first line of a loaded library.
     pub fn start_of(&self, library: &Library) -> Span {
-        Span { file: self.roots[&library.module].1, line: 1, ..Span::default() }
+        Span { file: self.roots[&identity(library)].1, line: 1, ..Span::default() }
     }
 
     fn parse(&mut self, path: &str, text: String, is_prelude: bool) -> Result<(u32, syn::File)> {
@@ -143,13 +149,13 @@ impl Loader {
     }
 
     fn library(&mut self, library: &Library) -> Result<ModuleId> {
-        if let Some(&(root, _)) = self.roots.get(&library.module) {
+        if let Some(&(root, _)) = self.roots.get(&identity(library)) {
             return Ok(root);
         }
         let externs = self.program.add_module(Module::default());
         let crate_root = self.program.add_module(Module { externs: Some(externs), ..Module::default() });
         let root = self.descend(crate_root, segments(&library.module).skip(1));
-        self.roots.insert(library.module.clone(), (root, self.program.files.len() as u32));
+        self.roots.insert(identity(library), (root, self.program.files.len() as u32));
         for source in &library.files {
             let (file, syntax) = self.parse(&source.path, source.text.clone(), false)?;
             let mut items = &syntax.items[..];

@@ -71,3 +71,12 @@ fn the_check_goes_on_into_a_library_and_past_it() {
     let user = Library { uses: vec![("other".to_owned(), Some(other))], ..library(text, &[]) };
     assert!(check(&user).unwrap_err().message.contains("`u8`"));
 }
+
+#[test]
+fn a_program_and_its_library_may_have_one_name() {
+    let text = "kernels!(user); #[kernel] fn run(i: u32, out: &mut u32) { *out = user::scaled(i); }";
+    let used = library("kernels!(); pub fn scaled(x: u32) -> u32 { x * 77 }", &[]);
+    let mut program = Library { uses: vec![("user".to_owned(), Some(used))], ..library(text, &[]) };
+    program.files[0].path = "src/main.rs".to_owned();
+    assert!(ir(&program, &Entry::new("user", "run")).contains("77"));
+}
