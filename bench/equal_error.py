@@ -6,10 +6,13 @@ takes the most samples, a power of 2, at which the reference's own error is at m
 then takes the number of samples that comes nearest to raywarp's error, and its time is scaled by what is
 left between the two. Neither time includes loading or compiling. A ratio comes with the standard error that
 the seeds leave in it. The exit status is 1 if raywarp's image disagrees with a reference.
+
+Mitsuba renders each reference that is missing, and it is kept for later runs.
 """
 
 import argparse
 import math
+import shutil
 import statistics
 import sys
 import tempfile
@@ -22,6 +25,8 @@ from measure import figure, table
 # The most that the reference's error may be, as a share of a measured one.
 REFERENCE_SHARE = 0.1
 MORE_SEEDS = 12
+# No measured render has this seed, so none shares its noise with a reference.
+REFERENCE_SEED = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Point:
     spp: int
     error: float
     # The standard error of that mean, as a share of it.
-    doubt: float
+    uncertainty: float
     seconds: float
     # Whether most of the images agree with the reference.
     agrees: bool
@@ -57,6 +62,19 @@ class Trial:
     options: argparse.Namespace
     seeds: int
 
+    def make_reference(self) -> None:
+        """Renders the reference with Mitsuba, in the scene's own proportions."""
+        options, image = self.options, self.folder / "reference.exr"
+        size = measure.render(options.raywarp, self.scene, image, device="cpu", spp=1).resolution
+        width, height = map(int, size.split("x"))
+        scale = math.sqrt(options.reference_pixels / (width * height))
+        job = {"resolution": f"{round(width * scale)}x{round(height * scale)}", "spp": options.reference_spp}
+        run = measure.render_peer(
+            self.scene, image, variant=options.variant, runs=0, seed=REFERENCE_SEED, **job
+        )
+        self.reference.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(run.images[0], self.reference)
+
     def ours(self, spp: int) -> Point:
         binary, image = self.options.raywarp, self.folder / "raywarp.exr"
         job = {"resolution": measure.exr_resolution(self.reference), "device": self.options.device}
@@ -80,6 +98,8 @@ class Trial:
 
     def run(self) -> tuple[Point, list[Point]]:
         """raywarp's point, and Mitsuba's with each sampler."""
+        if not self.reference.exists():
+            self.make_reference()
         pilot = self.peer(64, "independent")
         least_error = pilot.error * pilot.spp / self.options.reference_spp / REFERENCE_SHARE
         ours = self.ours(self.options.most_spp)
@@ -91,9 +111,10 @@ class Trial:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = measure.scene_parser(__doc__)
+    parser = measure.peer_parser(__doc__)
     add = parser.add_argument
     add("--references", type=Path, required=True, metavar="FOLDER", help="holds NAME.exr for each scene")
+    add("--reference-pixels", type=int, default=36864, help="in a new reference (default: %(default)s)")
     add("--seeds", type=int, default=4, help="(default: %(default)s)")
     add(
         "--fireflies",
@@ -120,10 +141,11 @@ def main() -> int:
             trial = Trial(scene, options.references / f"{name}.exr", Path(folder), options, seeds)
             ours, peers = trial.run()
             ratios.append([peer.seconds_to(ours.error) / ours.seconds for peer in peers])
-            doubts = [math.hypot(ours.doubt, peer.doubt) for peer in peers]
+            uncertainties = [math.hypot(ours.uncertainty, peer.uncertainty) for peer in peers]
             row = [name, str(ours.spp), f"{ours.error:.2e}", figure(ours.seconds, 1e-3, 1), str(peers[0].spp)]
             row += [
-                f"{ratio:.2f} ± {ratio * doubt:.2f}" for ratio, doubt in zip(ratios[-1], doubts, strict=True)
+                f"{ratio:.2f} ± {ratio * uncertainty:.2f}"
+                for ratio, uncertainty in zip(ratios[-1], uncertainties, strict=True)
             ]
             ratios[-1].append(min(ratios[-1]))
             all_agree &= ours.agrees

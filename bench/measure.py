@@ -8,6 +8,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +16,10 @@ from typing import Any
 
 # Without raywarp's and the drivers' caches, every run pays for its compilation.
 COLD = {"RAYWARP_CACHE": "off", "__GL_SHADER_DISK_CACHE": "0", "MESA_SHADER_CACHE_DISABLE": "true"}
+
+# The files in a folder that are scenes. Of two with one name, the one that matches a later pattern counts.
+MITSUBA_SCENES = ["*.xml", "*/scene.xml"]
+ANY_SCENES = ["*.glb", "*.pbrt", "*/scene*.pbrt", *MITSUBA_SCENES]
 
 
 class RunError(Exception):
@@ -29,6 +34,8 @@ class Timing:
     resolution: str
     spp: int
     render_s: float
+    # The rest of the process's time.
+    other_s: float
     paths_per_s: float
     rays_per_path: float
     invalid_paths: int
@@ -61,13 +68,21 @@ class PeerRun:
     images: list[Path]
 
 
-def scene_parser(description: str | None) -> argparse.ArgumentParser:
+def scene_parser(description: str | None, patterns: list[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
-    add("folder", type=Path, help="holds NAME.xml or NAME/scene.xml for each scene")
+    parser.set_defaults(patterns=patterns)
+    add("folder", type=Path, help=f"holds the scenes, as {' or '.join(patterns)}")
     add("--scenes", nargs="+", metavar="NAME", help="only these scenes")
     add("--device", default="auto", help="as raywarp takes it (default: %(default)s)")
     add("--raywarp", type=Path, default=Path(__file__).resolve().parents[1] / "target/release/raywarp")
+    return parser
+
+
+def peer_parser(description: str | None) -> argparse.ArgumentParser:
+    """A `scene_parser` for a benchmark beside Mitsuba."""
+    parser = scene_parser(description, MITSUBA_SCENES)
+    add = parser.add_argument
     add("--variant", help="Mitsuba's (default: llvm_ad_rgb on the CPU, cuda_ad_rgb on a GPU)")
     add("--reference-spp", type=int, default=16384, help="the references' samples (default: %(default)s)")
     return parser
@@ -76,8 +91,11 @@ def scene_parser(description: str | None) -> argparse.ArgumentParser:
 def parse_scenes(parser: argparse.ArgumentParser) -> argparse.Namespace:
     """The options of a `scene_parser`, with `scenes` as each name's file."""
     options = parser.parse_args()
-    found = {path.stem: path for path in options.folder.glob("*.xml")}
-    found |= {path.parent.name: path for path in options.folder.glob("*/scene.xml")}
+    found = {
+        path.parent.name if "/" in pattern else path.stem: path
+        for pattern in options.patterns
+        for path in options.folder.glob(pattern)
+    }
     if missing := [name for name in options.scenes or [] if name not in found]:
         parser.error(f"{options.folder} has no scene named {', '.join(missing)}")
     if not found:
@@ -113,17 +131,18 @@ def flags(**values: object) -> list[str]:
 
 def render(binary: Path, scene: Path, image: Path, is_cold: bool = True, **options: object) -> Timing:
     """Renders a scene once with raywarp, by default with no caches."""
-    stats_file = image.with_suffix(".json")
+    stats_file, start = image.with_suffix(".json"), time.perf_counter()
     _, host_bytes = execute(
         [str(binary), "render", str(scene), *flags(output=image, stats=stats_file, **options)],
         COLD if is_cold else None,
     )
-    stats = json.loads(stats_file.read_text(encoding="utf-8"))
+    seconds, stats = time.perf_counter() - start, json.loads(stats_file.read_text(encoding="utf-8"))
     return Timing(
         device=stats["device"],
         resolution=f"{stats['width']}x{stats['height']}",
         spp=stats["spp"],
         render_s=stats["render_s"],
+        other_s=seconds - stats["render_s"],
         paths_per_s=stats["paths"] / stats["render_s"],
         rays_per_path=stats["rays"] / stats["paths"],
         invalid_paths=stats["invalid_paths"],

@@ -46,6 +46,7 @@ def main() -> None:
     parser.add_argument("--variant", required=True)
     parser.add_argument("--spp", type=int, required=True)
     parser.add_argument("--runs", type=int, required=True)
+    parser.add_argument("--seed", type=int, default=1, help="of the first render")
     parser.add_argument("--resolution")
     parser.add_argument("--max-depth", type=int)
     parser.add_argument("--sampler")
@@ -54,16 +55,16 @@ def main() -> None:
     mi.set_variant(options.variant)
     mi.set_log_level(mi.LogLevel.Error)
     scene = load(options.scene, options.resolution, options.max_depth, options.sampler)
-    # The first render compiles the kernels, so its image counts and its time does not.
+    # The first render compiles the kernels, so its time counts only if there is no other.
     images = [
         str(options.output.with_stem(f"{options.output.stem}-{run}")) for run in range(1 + options.runs)
     ]
     times = []
     for run, name in enumerate(images):
-        image, seconds = render(scene, options.spp, seed=1 + run)
+        image, seconds = render(scene, options.spp, seed=options.seed + run)
         mi.Bitmap(image[:, :, :3]).write(name)
         times.append(seconds)
-    paths, seconds = image.shape[0] * image.shape[1] * options.spp, statistics.median(times[1:])
+    paths, seconds = image.shape[0] * image.shape[1] * options.spp, statistics.median(times[1:] or times)
     print(json.dumps({"version": mi.__version__, "paths": paths, "seconds": seconds, "images": images}))
 
 

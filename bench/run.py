@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times raywarp beside Mitsuba 3 on a folder of scenes, checks the images, and prints Markdown tables.
 
-Both renderers get the same resolution, depth, samples and Russian roulette, and neither's time includes
-loading or compiling. The exit status is 1 if a scene fails to render or an image disagrees.
+Both renderers get the same resolution, depth and samples, and otherwise keep their defaults. Neither's time
+includes loading or compiling. The exit status is 1 if a scene fails to render or an image disagrees.
 """
 
 import argparse
@@ -45,18 +45,19 @@ class Result:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = measure.scene_parser(__doc__)
+    parser = measure.peer_parser(__doc__)
     add = parser.add_argument
     add("--alone", action="store_true", help="do not run Mitsuba")
     add("--spp", type=int, default=128, help="(default: %(default)s)")
     add("--resolution", metavar="WxH", help="(default: each scene's own)")
     add("--max-depth", type=int, help="(default: each scene's own)")
+    add("--roulette", help="raywarp's; `mitsuba` makes the two trace paths of the same lengths")
     add("--runs", type=int, default=3, help="timed runs, whose median counts (default: %(default)s)")
     add("--references", type=Path, metavar="FOLDER", help="also compare with the NAME.exr here")
     add(
         "--unconverged",
         nargs="*",
-        default=["veach-bidir", "volumetric-caustic"],
+        default=["veach-bidir", "volumetric-caustic", "water-caustic"],
         metavar="NAME",
         help="scenes with fireflies, which may agree by block medians (default: %(default)s)",
     )
@@ -72,7 +73,7 @@ def benchmark(result: Result, scene: Path, folder: Path, options: argparse.Names
     binary, image = options.raywarp, folder / f"{result.name}.exr"
     job = {"spp": options.spp, "resolution": options.resolution, "max_depth": options.max_depth}
     runs = [
-        measure.render(binary, scene, image, device=options.device, roulette="mitsuba", **job)
+        measure.render(binary, scene, image, device=options.device, roulette=options.roulette, **job)
         for _ in range(options.runs)
     ]
     result.timing = measure.summarise(runs)
