@@ -18,6 +18,9 @@ import numpy as np
 
 # A surface that is no rougher than this becomes Mitsuba's smooth model.
 SMOOTH = 0.001
+# Mitsuba starts a ray at least 0.00009 units off its surface, which in a scene in metres steps over thin
+# parts. Enlarging the whole scene prevents that, and changes nothing else in the image.
+SCALE = 100
 TOKEN = re.compile(r'"[^"]*"|#.*|[\[\]]|[^\s"\[\]#]+')
 
 
@@ -123,7 +126,10 @@ class Converter:
                 plugin(self.scene, "integrator", "path", max_depth=("integer", int(text("maxdepth")) + 1))
             case ["Camera", "perspective"]:
                 ET.SubElement(self.sensor, "float", name="fov", value=text("fov"))
-                place(self.sensor, np.linalg.inv(state.transform) @ np.diag([-1, 1, 1, 1]))
+                ET.SubElement(self.sensor, "float", name="far_clip", value="1e9")
+                to_world = np.linalg.inv(state.transform) @ np.diag([-1, 1, 1, 1])
+                to_world[:3, 3] *= SCALE
+                place(self.sensor, to_world)
             case ["Film", "rgb"]:
                 ET.SubElement(self.film, "integer", name="width", value=text("xresolution"))
                 ET.SubElement(self.film, "integer", name="height", value=text("yresolution"))
@@ -217,7 +223,7 @@ class Converter:
         shape = plugin(
             self.scene, "shape", "ply", filename=("string", file), flip_tex_coords=("boolean", "true")
         )
-        place(shape, self.state.transform)
+        place(shape, np.diag([SCALE, SCALE, SCALE, 1]) @ self.state.transform)
         if self.state.material is not None:
             shape.append(self.state.material)
         if self.state.radiance is not None:
