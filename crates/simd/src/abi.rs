@@ -1,4 +1,5 @@
-//! The interface between Rust and machine code: how Rust enters it, how it exits, and the Rust functions that it calls.
+//! The interface between Rust and machine code: how Rust enters it, how it exits, and the Rust functions that
+//! it calls.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -37,7 +38,8 @@ impl Exit {
     }
 }
 
-/// The part of a gang's header that holds the arguments and the results of a call, each with a word for every lane.
+/// The part of a gang's header that holds the arguments and the results of a call, each with a word for every
+/// lane.
 #[repr(C, align(64))]
 pub(crate) struct Exchange {
     pub arguments: [[u32; Gang::LANES]; Gang::MAX_WORDS],
@@ -51,8 +53,8 @@ impl Exchange {
         gang.each_lane().for_each(|lane| gang.output(lane, compute(gang.input(lane))));
     }
 
-    /// Applies `op` for each lane with a bit in `lanes`. The first argument is the offset of the lane's cell, and `cell`
-    /// is given the offsets of those lanes only.
+    /// Applies `op` for each lane with a bit in `lanes`. The first argument is the offset of the lane's cell,
+    /// and `cell` is given the offsets of those lanes only.
     fn atomic<'a>(&mut self, lanes: u32, op: AtomicOp, cell: impl Fn(u32) -> &'a AtomicU32) {
         let first_lane = lanes.trailing_zeros() as usize;
         let Some(&first_offset) = self.arguments[0].get(first_lane) else { return };
@@ -82,15 +84,17 @@ impl Exchange {
     }
 }
 
-/// Declares the functions that cross the interface, with one calling convention for each processor whatever the operating
-/// system's is.
+/// Declares the functions that cross the interface, with one calling convention for each processor whatever
+/// the operating system's is.
 macro_rules! with_convention {
     ($convention:literal) => {
-        /// A kernel's machine code. It runs a pair of gangs from the address `resume`, with the frame's `shared` part
-        /// and the pair's `own`, and returns an [`Exit`] as a word.
-        pub(crate) type Entry = unsafe extern $convention fn(shared: *mut u32, own: *mut u32, resume: *const u8) -> u32;
+        /// A kernel's machine code. It runs a pair of gangs from the address `resume`, with the frame's
+        /// `shared` part and the pair's `own`, and returns an [`Exit`] as a word.
+        pub(crate) type Entry =
+            unsafe extern $convention fn(shared: *mut u32, own: *mut u32, resume: *const u8) -> u32;
 
-        /// Implements [`Callee::Float`](crate::vector::Callee::Float), for the operation at index `op` of [`Op::ALL`].
+        /// Implements [`Callee::Float`](crate::vector::Callee::Float), for the operation at index `op` of
+        /// [`Op::ALL`].
         pub(crate) extern $convention fn float(exchange: &mut Exchange, lanes: u32, op: u32) {
             let op = Op::ALL[op as usize];
             exchange.for_each_lane(lanes, |operands| op.evaluate(Type::F32, Type::F32, operands).unwrap_or(0));
@@ -100,11 +104,17 @@ macro_rules! with_convention {
         /// [`AtomicOp::ALL`].
         ///
         /// # Safety
-        /// `cells` is the [address](crate::Memory::address) of a memory that is borrowed for the whole call. For each of
-        /// the `lanes`, the first argument is the offset of a word of that memory or of its padding.
-        pub(crate) unsafe extern $convention fn atomic(exchange: &mut Exchange, lanes: u32, op: u32, cells: *const AtomicU32) {
-            // SAFETY: `Exchange::atomic` passes only the offsets of `lanes`, which the caller promises are in the memory's
-            // mapping. While a memory is borrowed, all access to it is atomic.
+        /// `cells` is the [address](crate::Memory::address) of a memory that is borrowed for the whole call.
+        /// For each of the `lanes`, the first argument is the offset of a word of that memory or of its
+        /// padding.
+        pub(crate) unsafe extern $convention fn atomic(
+            exchange: &mut Exchange,
+            lanes: u32,
+            op: u32,
+            cells: *const AtomicU32,
+        ) {
+            // SAFETY: `Exchange::atomic` passes only the offsets of `lanes`, which the caller promises are in
+            // the memory's mapping. While a memory is borrowed, all access to it is atomic.
             let cell = |offset: u32| unsafe { &*cells.add(offset as usize) };
             exchange.atomic(lanes, AtomicOp::ALL[op as usize], cell);
         }

@@ -14,15 +14,17 @@ pub(crate) struct Target {
     pub lanes: usize,
     /// The vector registers that values may have.
     pub vector_registers: u8,
-    /// The mask registers that values may have. A mask in one of them, or in the frame, has a bit for each lane. If there
-    /// are none, a mask is a vector whose lanes are all ones or all zeros.
+    /// The mask registers that values may have. A mask in one of them, or in the frame, has a bit for each
+    /// lane. If there are none, a mask is a vector whose lanes are all ones or all zeros.
     pub mask_registers: u8,
-    /// The words that a scalar takes in the frame: 1 if instructions can broadcast it, and otherwise a whole vector.
+    /// The words that a scalar takes in the frame: 1 if instructions can broadcast it, and otherwise a whole
+    /// vector.
     pub scalar_words: usize,
     /// The most elements in a table for which a [lookup](vector::Op::Lookup) is quicker than a load.
     pub table_elements: u32,
-    /// Whether the back end takes [`Scale`](vector::FloatOp::Scale), [`Exponent`](vector::FloatOp::Exponent) and
-    /// [`Mantissa`](vector::FloatOp::Mantissa). If it does not, the vectoriser works on a float's bits instead.
+    /// Whether the back end takes [`Scale`](vector::FloatOp::Scale), [`Exponent`](vector::FloatOp::Exponent)
+    /// and [`Mantissa`](vector::FloatOp::Mantissa). If it does not, the vectoriser works on a float's bits
+    /// instead.
     pub has_exponent_ops: bool,
     /// The floating-point control word that Rust code expects.
     pub rust_float_mode: u32,
@@ -41,8 +43,9 @@ impl Target {
 ///
 /// # Safety
 /// [`Worker`](crate::Worker) runs what [`Self::encode`] gives. That must be a function which behaves as
-/// [`Entry`](crate::abi::Entry) describes, and uses only instructions that this processor has. It must touch no memory but
-/// its stack, the frame as the [`FrameLayout`] divides it, and what [`vector::Location`] allows of each access.
+/// [`Entry`](crate::abi::Entry) describes, and uses only instructions that this processor has. It must touch
+/// no memory but its stack, the frame as the [`FrameLayout`] divides it, and what [`vector::Location`] allows
+/// of each access.
 pub(crate) unsafe trait Backend {
     /// The processor's operations.
     type Op: Operation;
@@ -61,8 +64,9 @@ pub(crate) unsafe trait Backend {
     /// About how many other instructions can issue before the result of `op` is ready.
     fn latency(op: Self::Op) -> u32;
 
-    /// Asks `allocator` for the places that `op` needs its operands in. Gives the form of `op` that suits those, and the
-    /// places in the order that [`Self::encode`] expects. The first place is the register of the result, if there is one.
+    /// Asks `allocator` for the places that `op` needs its operands in. Gives the form of `op` that suits
+    /// those, and the places in the order that [`Self::encode`] expects. The first place is the register of
+    /// the result, if there is one.
     fn place_operands(
         &self,
         allocator: &mut Allocator<Self::Op>,

@@ -47,7 +47,8 @@ impl InstructionSet {
     }
 }
 
-/// All that a module's machine code depends on besides the module, and so the key by which to cache a [`Kernel`].
+/// All that a module's machine code depends on besides the module, and so the key by which to cache a
+/// [`Kernel`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Variant {
     set: InstructionSet,
@@ -57,8 +58,8 @@ pub struct Variant {
 }
 
 impl Variant {
-    /// The variant for a launch of `module` whose first buffers have these numbers of `elements`. Most launches share
-    /// one, since only the sizes of small read-only buffers matter, and those are rounded up.
+    /// The variant for a launch of `module` whose first buffers have these numbers of `elements`. Most
+    /// launches share one, since only the sizes of small read-only buffers matter, and those are rounded up.
     pub fn new(set: InstructionSet, module: &Module, elements: impl IntoIterator<Item = usize>) -> Self {
         let Target { lanes, table_elements: most, .. } = set.target();
         let room = |(memory, elements): (&raywarp_compiler::ir::Memory, usize)| {
@@ -71,8 +72,8 @@ impl Variant {
         Self { set, table_elements, uncontended: None }
     }
 
-    /// Says that only the threads of one aligned run of [`THREADS_IN_FLIGHT`] use any one cell of `memory`, so that its
-    /// atomic operations need no lock. If that is untrue, they may lose updates.
+    /// Says that only the threads of one aligned run of [`THREADS_IN_FLIGHT`] use any one cell of `memory`,
+    /// so that its atomic operations need no lock. If that is untrue, they may lose updates.
     pub fn with_uncontended(self, memory: Option<MemoryId>) -> Self {
         Self { uncontended: memory, ..self }
     }
@@ -121,8 +122,8 @@ impl Kernel {
     /// Compiles `module`.
     ///
     /// # Errors
-    /// [`Error::Unsupported`] if the processor lacks the variant's instruction set, or if the module has recursion or
-    /// workgroups.
+    /// [`Error::Unsupported`] if the processor lacks the variant's instruction set, or if the module has
+    /// recursion or workgroups.
     ///
     /// A module that has not been verified is refused by its type:
     ///
@@ -154,8 +155,8 @@ impl Kernel {
         })
     }
 
-    /// The number of threads that a core runs together. Give a [`Worker`](crate::Worker) ranges that start at multiples
-    /// of it.
+    /// The number of threads that a core runs together. Give a [`Worker`](crate::Worker) ranges that start at
+    /// multiples of it.
     pub fn granularity(&self) -> usize {
         if self.pauses.is_empty() && !self.has_uncontended_memory {
             self.pair_threads()

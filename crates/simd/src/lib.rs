@@ -1,9 +1,9 @@
-//! Runs kernel IR on a CPU the way a GPU does. A *gang* of threads shares each instruction, with a thread in each SIMD
-//! lane, and masks say which lanes a branch applies to.
+//! Runs kernel IR on a CPU the way a GPU does. A *gang* of threads shares each instruction, with a thread in
+//! each SIMD lane, and masks say which lanes a branch applies to.
 //!
-//! A [`Kernel`] is compiled from a [`VerifiedModule`](raywarp_compiler::ir::VerifiedModule), and a [`Worker`] runs it on
-//! one core with [`Arguments`] that it has checked. Whatever the module does, its machine code touches no memory but the
-//! launch's own.
+//! A [`Kernel`] is compiled from a [`VerifiedModule`](raywarp_compiler::ir::VerifiedModule), and a [`Worker`]
+//! runs it on one core with [`Arguments`] that it has checked. Whatever the module does, its machine code
+//! touches no memory but the launch's own.
 //!
 //! ```
 //! use raywarp_compiler::ir::Module;
@@ -25,9 +25,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Inside, `vectorise` turns the module into the masked-vector IR of `vector`, which belongs to no processor. A back end
-//! selects instructions for that, the `passes` interleave, schedule and allocate them, and the back end encodes them.
-//! `backend` says what a back end provides, and `x86` is the one for AVX2 and AVX-512.
+//! Inside, `vectorise` turns the module into the masked-vector IR of `vector`, which belongs to no processor.
+//! A back end selects instructions for that, the `passes` interleave, schedule and allocate them, and the
+//! back end encodes them. `backend` says what a back end provides, and `x86` is the one for AVX2 and AVX-512.
 
 mod abi;
 mod backend;

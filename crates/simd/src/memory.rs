@@ -16,7 +16,8 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// The most words in a memory that a kernel accesses, which is just under 8 GiB. A gather's offsets are signed.
+    /// The most words in a memory that a kernel accesses, which is just under 8 GiB. A gather's offsets are
+    /// signed.
     pub const MAX_WORDS: usize = i32::MAX as usize - PADDING as usize;
 
     /// Allocates `len` words of zeros.
@@ -31,16 +32,17 @@ impl Memory {
 
     /// The words, while no kernel is using them.
     pub fn words_mut(&mut self) -> &mut [u32] {
-        // SAFETY: the mapping is page-aligned, writable and initialised, holds at least `len` words, and lives as long
-        // as `self`. Everything else that reaches it borrows `self`, which is borrowed exclusively here.
+        // SAFETY: the mapping is page-aligned, writable and initialised, holds at least `len` words, and
+        // lives as long as `self`. Everything else that reaches it borrows `self`, which is borrowed
+        // exclusively here.
         unsafe { std::slice::from_raw_parts_mut(self.pages.as_mut_ptr().cast(), self.len) }
     }
 
     /// The words, which kernels may be changing.
     pub fn cells(&self) -> &[AtomicU32] {
-        // SAFETY: the mapping is as `words_mut` says, and an `AtomicU32` has the layout of a `u32`. While `self` is
-        // shared, Rust reaches the words only through atomics. Machine code loads and stores aligned words, each of which
-        // the processor treats as a relaxed atomic access.
+        // SAFETY: the mapping is as `words_mut` says, and an `AtomicU32` has the layout of a `u32`. While
+        // `self` is shared, Rust reaches the words only through atomics. Machine code loads and stores
+        // aligned words, each of which the processor treats as a relaxed atomic access.
         unsafe { std::slice::from_raw_parts(self.pages.as_mut_ptr().cast(), self.len) }
     }
 

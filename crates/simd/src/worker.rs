@@ -21,8 +21,8 @@ pub struct Arguments<'a> {
     pub natives: &'a [&'a dyn GangFunctions],
 }
 
-/// Where a paused pair waits. The pairs that are furthest behind go on first, so a pair that skips one native call waits
-/// for the others at the next.
+/// Where a paused pair waits. The pairs that are furthest behind go on first, so a pair that skips one native
+/// call waits for the others at the next.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Progress {
     /// Counts the iterations of the outermost loop.
@@ -110,7 +110,8 @@ impl<'a> Worker<'a> {
 
             for (pair, progress) in paused.iter_mut().enumerate().filter(|(_, at)| **at == Some(earliest)) {
                 *progress = self.enter(pair, Some(earliest.pause))?.map(|pause| {
-                    // A pair that has gone backwards has begun an iteration, unless that was of an inner loop.
+                    // A pair that has gone backwards has begun an iteration, unless that was of an inner
+                    // loop.
                     let is_in_same_inner_loop =
                         inner_loop.is_some() && pauses[pause].inner_loop == inner_loop;
                     let has_iterated = pause <= earliest.pause && !is_in_same_inner_loop;
@@ -120,19 +121,23 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Runs a pair from the kernel's start, or from the pause at which it last stopped. Gives the pause at which it stops
-    /// now, or `None` if its threads end.
+    /// Runs a pair from the kernel's start, or from the pause at which it last stopped. Gives the pause at
+    /// which it stops now, or `None` if its threads end.
     fn enter(&mut self, pair: usize, paused_at: Option<usize>) -> Result<Option<usize>, Error> {
         let Kernel { code, start, pauses, sites, .. } = self.kernel;
         let resume = code[paused_at.map_or(*start, |pause| pauses[pause].resume)..].as_ptr();
         let [shared, own] = self.frame.parts_of(pair).map(<[u32]>::as_mut_ptr);
-        // SAFETY: `code` is an executable copy of what a `Backend` encoded for this processor, so it is an `Entry` that
-        // keeps to the frame and to its `Location`s.
-        // - The frame is page-aligned, has the layout that the code was written for, and is borrowed exclusively.
-        // - The module was verified, so each `Location` is of a memory that exists and is of a kind that takes the access.
-        //   Its offsets are clamped to the length that the frame took from the memory itself, and padding follows that.
-        // - The frame borrows every memory whose address it holds, and Rust meanwhile accesses them only atomically.
-        // - `run` resumes a pair only at the pause where it last stopped, so the pair's own homes hold its live values.
+        // SAFETY: `code` is an executable copy of what a `Backend` encoded for this processor, so it is an
+        // `Entry` that keeps to the frame and to its `Location`s.
+        // - The frame is page-aligned, has the layout that the code was written for, and is borrowed
+        //   exclusively.
+        // - The module was verified, so each `Location` is of a memory that exists and is of a kind that
+        //   takes the access. Its offsets are clamped to the length that the frame took from the memory
+        //   itself, and padding follows that.
+        // - The frame borrows every memory whose address it holds, and Rust meanwhile accesses them only
+        //   atomically.
+        // - `run` resumes a pair only at the pause where it last stopped, so the pair's own homes hold its
+        //   live values.
         let exit = unsafe { std::mem::transmute::<*const u8, Entry>(code.as_ptr())(shared, own, resume) };
         match Exit::from_word(exit) {
             Exit::Finished => Ok(None),

@@ -5,8 +5,8 @@
 //! | Shared | Two floating-point control words, the address of each memory, the scalars, the patterns, the shared homes |
 //! | A pair's own | A header for each gang, the pair's own homes, the private memories of each gang |
 //!
-//! Every vector is aligned to its size. A private memory holds its first word for all lanes, then its second, and so on,
-//! so that a word at a constant index is one vector.
+//! Every vector is aligned to its size. A private memory holds its first word for all lanes, then its second,
+//! and so on, so that a word at a constant index is one vector.
 
 use std::mem::offset_of;
 
@@ -22,8 +22,8 @@ use crate::vector::{Class, Code, Location, Origin, Slot, Value};
 /// The words in a cache line, which is also the widest vector.
 const LINE: usize = Gang::LANES;
 
-/// The positions in a gang's header. It has an [`Exchange`], and then a line for each of: a bit for each lane that makes
-/// a native call, the index of each lane's thread, and the mask of the lanes that have a thread.
+/// The positions in a gang's header. It has an [`Exchange`], and then a line for each of: a bit for each lane
+/// that makes a native call, the index of each lane's thread, and the mask of the lanes that have a thread.
 pub(super) const ARGUMENTS: usize = offset_of!(Exchange, arguments) / 4;
 pub(super) const RESULTS: usize = offset_of!(Exchange, results) / 4;
 pub(super) const CALLING_LANES: usize = size_of::<Exchange>() / 4;
@@ -36,7 +36,8 @@ const FIRST_OWN_HOME: usize = GANGS * HEADER_WORDS;
 /// The most words in a part, so that a signed 32-bit displacement reaches each of its bytes.
 const MAX_PART_WORDS: usize = i32::MAX as usize / 4;
 
-/// A stretch of the frame, for which a back end may keep a base register. The first three make up the shared part.
+/// A stretch of the frame, for which a back end may keep a base register. The first three make up the shared
+/// part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Region {
     /// The scalars, and the control words and addresses before them.
@@ -87,7 +88,8 @@ impl FrameLayout {
 
     pub fn new<O>(module: &Module, code: &Code<O>, homes: &Homes, target: Target) -> Result<Self, Error> {
         let (lanes, mut positions) = (target.lanes, code.table(None));
-        // Places the inputs that a region holds in the order of their first uses, and gives the end of the region.
+        // Places the inputs that a region holds in the order of their first uses, and gives the end of the
+        // region.
         let mut place = |region, start: usize, words: usize, belongs: fn(Origin) -> bool| {
             let mut word = start;
             for value in code.operands().filter(|&value| belongs(code.origin(value))) {
@@ -129,12 +131,14 @@ impl FrameLayout {
         let private_starts = Vec::from_iter(module.memories.iter().map(|memory| {
             let MemoryKind::Private { words } = memory.kind else { return None };
             let start = first_private + private_words;
-            // After the memory come a vector for clamped indices, and room for a run that starts in its last lane.
+            // After the memory come a vector for clamped indices, and room for a run that starts in its last
+            // lane.
             private_words +=
                 lanes * (words as usize + 1) + (Location::MAX_RUN as usize).next_multiple_of(lanes);
             Some(start)
         }));
-        // With an odd number of lines in a part, the parts of different pairs fall into different sets of the cache.
+        // With an odd number of lines in a part, the parts of different pairs fall into different sets of the
+        // cache.
         let own_words = ((first_private + GANGS * private_words).div_ceil(LINE) | 1) * LINE;
         if own_words.max(shared_words) > MAX_PART_WORDS {
             return Err(Error::Unsupported("a kernel with this much private memory"));
@@ -163,7 +167,8 @@ impl FrameLayout {
         }
     }
 
-    /// The position of a value that the register allocator has [placed in the frame](crate::passes::Place::Frame).
+    /// The position of a value that the register allocator has [placed in the
+    /// frame](crate::passes::Place::Frame).
     pub fn position_of(&self, value: Value) -> Position {
         self.positions[value.index()].expect("a value that is placed in the frame has a position")
     }

@@ -1,7 +1,8 @@
-//! The frame: the working memory of one core, with what its machine code is given and what that keeps out of registers.
+//! The frame: the working memory of one core, with what its machine code is given and what that keeps out of
+//! registers.
 //!
-//! A core's pairs of gangs take turns, so they have one *shared part* for all that need not outlast a native call. Each
-//! pair also has a *part of its own*. [`FrameLayout`] says where everything is.
+//! A core's pairs of gangs take turns, so they have one *shared part* for all that need not outlast a native
+//! call. Each pair also has a *part of its own*. [`FrameLayout`] says where everything is.
 
 mod layout;
 
@@ -27,7 +28,8 @@ impl<'a> Frame<'a> {
     /// A frame for this many `pairs`, with the scalars and patterns that follow from a launch's arguments.
     ///
     /// # Panics
-    /// If a uniform is missing, or one of the `memories` that is not private, or if one is over [`Memory::MAX_WORDS`].
+    /// If a uniform is missing, or one of the `memories` that is not private, or if one is over
+    /// [`Memory::MAX_WORDS`].
     pub fn new(
         layout: &'a FrameLayout,
         pairs: usize,

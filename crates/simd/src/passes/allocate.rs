@@ -1,9 +1,9 @@
 //! Register allocation.
 //!
-//! The registers are treated as a cache of the frame. A value that is ever wanted while it has no register gets a
-//! [home](super::homes) in the frame, and is stored there as soon as it is computed. Evicting a value then costs nothing,
-//! so the one whose next use is furthest ahead can go (Belady, 1966). Where two paths meet, the registers hold whatever
-//! both paths agree on.
+//! The registers are treated as a cache of the frame. A value that is ever wanted while it has no register
+//! gets a [home](super::homes) in the frame, and is stored there as soon as it is computed. Evicting a value
+//! then costs nothing, so the one whose next use is furthest ahead can go (Belady, 1966). Where two paths
+//! meet, the registers hold whatever both paths agree on.
 
 use std::ops::Range;
 
@@ -40,15 +40,16 @@ pub(crate) enum Step<O> {
     /// Stores a value from a register in its home.
     Spill(Value, Register),
     /// An instruction other than [`Kind::Assign`]. The places of a [`Kind::Op`] are those that
-    /// [`Backend::place_operands`] gave. Any other kind has a register for its result or else for its first operand, and the
-    /// scalar of a [`Kind::Fail`] is in the frame.
+    /// [`Backend::place_operands`] gave. Any other kind has a register for its result or else for its first
+    /// operand, and the scalar of a [`Kind::Fail`] is in the frame.
     Run { kind: Kind<O>, gang: usize, places: Places },
 }
 
 /// The value in each register.
 type Contents = [Option<Value>; MAX_REGISTERS];
 
-/// The allocator's state at one instruction, from which a back end asks for the places of that instruction's operands.
+/// The allocator's state at one instruction, from which a back end asks for the places of that instruction's
+/// operands.
 pub(crate) struct Allocator<'a, O> {
     code: &'a Code<O>,
     target: Target,
@@ -88,7 +89,8 @@ pub(crate) fn allocate<B: Backend>(code: &Code<B::Op>, backend: &B) -> (Vec<Step
         allocator.instruction(backend, position, instruction);
         match instruction.kind {
             Kind::Skip => open_skips.push((position, allocator.contents)),
-            // A value from the skipped code may stay in its register, since it is unspecified if the jump was taken.
+            // A value from the skipped code may stay in its register, since it is unspecified if the jump was
+            // taken.
             Kind::Resume if let Some((skip, before)) = open_skips.pop() => {
                 for (now, before) in allocator.contents.iter_mut().zip(before) {
                     *now = now.filter(|&value| Some(value) == before || defined_at[value.index()] > skip);
@@ -145,7 +147,8 @@ impl<O: Copy> Allocator<'_, O> {
         self.find(value).is_some()
     }
 
-    /// Whether `value` is in a register that the current instruction may overwrite, since nothing later reads it.
+    /// Whether `value` is in a register that the current instruction may overwrite, since nothing later reads
+    /// it.
     pub fn dies_in_register(&self, value: Value) -> bool {
         self.next_use(value).is_none() && self.is_in_register(value)
     }
@@ -187,7 +190,8 @@ impl<O: Copy> Allocator<'_, O> {
         Place::Register(self.take(value))
     }
 
-    /// A register for the result of an instruction that reads all its operands before it writes. It may be one of theirs.
+    /// A register for the result of an instruction that reads all its operands before it writes. It may be
+    /// one of theirs.
     pub fn result_register(&mut self, result: Value) -> Place {
         self.locked = 0;
         self.new_register(result)
@@ -211,7 +215,8 @@ impl<O: Copy> Allocator<'_, O> {
         self.registers_for(value).find(|&register| self.contents[usize::from(register)] == Some(value))
     }
 
-    /// Empties and locks a register that can hold `value`: one that is free, or else the one that is needed furthest ahead.
+    /// Empties and locks a register that can hold `value`: one that is free, or else the one that is needed
+    /// furthest ahead.
     fn take(&mut self, value: Value) -> Register {
         let next_use = |&register: &Register| {
             self.contents[usize::from(register)].and_then(|value| self.next_use(value)).unwrap_or(u32::MAX)

@@ -1,4 +1,5 @@
-//! Dead-code elimination: removes the instructions that no effect depends on, and the skips that would save too little.
+//! Dead-code elimination: removes the instructions that no effect depends on, and the skips that would save
+//! too little.
 
 use smallvec::SmallVec;
 
@@ -50,7 +51,8 @@ pub(crate) fn remove_dead_code_and_short_skips<O: Operation>(code: &mut Code<O>,
 
 struct Liveness<'a, O> {
     instructions: &'a [Instruction<O>],
-    /// The positions of the instructions that assign each value. They are removed when the value is found to be live.
+    /// The positions of the instructions that assign each value. They are removed when the value is found to
+    /// be live.
     assignments: Vec<SmallVec<[usize; 2]>>,
     /// Whether the instruction at each position is kept.
     is_live: Vec<bool>,

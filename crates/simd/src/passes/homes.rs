@@ -1,6 +1,7 @@
 //! Spill slots. A value that cannot stay in a register has a *home*: a vector-sized slot of the frame.
 //!
-//! Values whose live ranges do not overlap share a slot, by linear scan. That keeps the frame in the first-level cache.
+//! Values whose live ranges do not overlap share a slot, by linear scan. That keeps the frame in the
+//! first-level cache.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

@@ -1,8 +1,8 @@
 //! Interleaving: turns the code of one gang into that of a *pair* of gangs, whose instructions alternate.
 //!
-//! Most instructions depend on the one before, so a single gang leaves the processor waiting. The other gang's
-//! instructions depend on none of them, and fill those waits. The two gangs share their control flow: code is skipped
-//! only if neither has an active lane, and a loop repeats while either has one.
+//! Most instructions depend on the one before, so a single gang leaves the processor waiting. The other
+//! gang's instructions depend on none of them, and fill those waits. The two gangs share their control flow:
+//! code is skipped only if neither has an active lane, and a loop repeats while either has one.
 
 use crate::vector::{Class, Code, Instruction, Kind, Origin};
 

@@ -1,7 +1,8 @@
-//! List scheduling: fills the waits in each chain of dependent instructions with later ones that are independent of it.
+//! List scheduling: fills the waits in each chain of dependent instructions with later ones that are
+//! independent of it.
 //!
-//! An out-of-order processor does that too, but only among the next hundred or so instructions, and one hash or one
-//! chain of divisions is that long.
+//! An out-of-order processor does that too, but only among the next hundred or so instructions, and one hash
+//! or one chain of divisions is that long.
 
 use crate::backend::Target;
 use crate::vector::{Code, Instruction, Kind, Operation, Slot, Value};
@@ -40,8 +41,8 @@ pub(crate) fn schedule<O: Operation>(code: &mut Code<O>, target: Target, latency
     code.instructions = order;
 }
 
-/// Whether `instruction` can change places with others that can. A load may pass a check, since its offsets are in
-/// range whether the check holds or not.
+/// Whether `instruction` can change places with others that can. A load may pass a check, since its offsets
+/// are in range whether the check holds or not.
 fn can_move<O: Operation>(instruction: &Instruction<O>) -> bool {
     match instruction.kind {
         Kind::Op(op) => !op.has_effect(),
@@ -79,8 +80,9 @@ impl<O: Operation> IssueModel<'_, O> {
         instruction.operands.iter().map(|operand| self.ready_at[operand.index()]).fold(self.clock, u32::max)
     }
 
-    /// Whether `instruction` may issue before earlier ones. A check may not, so that the failure which is reported is the
-    /// first. Once three quarters of the registers are taken, only an instruction that frees one may.
+    /// Whether `instruction` may issue before earlier ones. A check may not, so that the failure which is
+    /// reported is the first. Once three quarters of the registers are taken, only an instruction that frees
+    /// one may.
     fn may_overtake(&self, instruction: &Instruction<O>) -> bool {
         let is_last_read = |value: &Value| self.reads_left[value.index()] == 1 && self.is_live[value.index()];
         let has_room = 4 * self.live_vectors < 3 * u32::from(self.target.vector_registers);

@@ -98,7 +98,8 @@ impl<O: Operation> Builder<O> {
         self.code.instructions.push(Instruction::new(Kind::Assign, Some(variable), &[value]));
     }
 
-    /// The result of an operation that depends on its operands alone. It is appended only if no open scope has it.
+    /// The result of an operation that depends on its operands alone. It is appended only if no open scope
+    /// has it.
     pub fn pure(&mut self, class: Class, op: O, operands: &[Value]) -> Value {
         self.recall(op, operands).unwrap_or_else(|| {
             let result = self.define(class, Kind::Op(op), operands);
@@ -131,7 +132,8 @@ impl<O: Operation> Builder<O> {
         });
     }
 
-    /// Starts a scope, for code that may be skipped or repeated. Nothing that it computes is reused after it closes.
+    /// Starts a scope, for code that may be skipped or repeated. Nothing that it computes is reused after it
+    /// closes.
     pub fn open_scope(&self) -> Scope {
         Scope(self.history.len())
     }

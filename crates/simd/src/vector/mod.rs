@@ -1,17 +1,18 @@
 //! The masked-vector IR: straight-line code on vectors and masks, which belongs to no processor.
 //!
-//! A [`Code`] is generic over its operations. The vectoriser writes a `Code<`[`Op`]`>`, and a back end's instruction
-//! selection turns that into a `Code` of the processor's own operations. Values, control flow and calls are the same in
-//! both, so one set of [passes](crate::passes) serves every processor.
+//! A [`Code`] is generic over its operations. The vectoriser writes a `Code<`[`Op`]`>`, and a back end's
+//! instruction selection turns that into a `Code` of the processor's own operations. Values, control flow and
+//! calls are the same in both, so one set of [passes](crate::passes) serves every processor.
 //!
 //! # Invariants
 //!
 //! - A value is assigned once, unless it is a [loop variable](Origin::Variable).
 //! - The only jumps are a loop's back edge and a [skip](Kind::Skip) over code in which no lane is active.
-//! - Inactive lanes compute too, and a value from skipped code is unspecified. Both are harmless, since no active lane
-//!   reads such a result, and every instruction with an effect takes a mask.
-//! - The offsets of a memory access are in range in *every* lane, active or not, and are never computed in code that can
-//!   be skipped without the access. This is what keeps machine code inside its memories; see [`Location`].
+//! - Inactive lanes compute too, and a value from skipped code is unspecified. Both are harmless, since no
+//!   active lane reads such a result, and every instruction with an effect takes a mask.
+//! - The offsets of a memory access are in range in *every* lane, active or not, and are never computed in
+//!   code that can be skipped without the access. This is what keeps machine code inside its memories; see
+//!   [`Location`].
 
 mod builder;
 mod op;
@@ -110,13 +111,15 @@ pub(crate) enum Slot {
     Result(usize),
 }
 
-/// A Rust function that vector code calls. It takes its arguments from [slots](Slot), and leaves its results in slots.
+/// A Rust function that vector code calls. It takes its arguments from [slots](Slot), and leaves its results
+/// in slots.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Callee {
     /// Evaluates an operation on floats, one lane at a time.
     Float(ir::Op),
-    /// Applies an atomic operation to a memory. The first argument holds the cells' offsets, which in the active lanes
-    /// lie within the memory or its [padding](crate::memory::PADDING). The others are the operation's operands.
+    /// Applies an atomic operation to a memory. The first argument holds the cells' offsets, which in the
+    /// active lanes lie within the memory or its [padding](crate::memory::PADDING). The others are the
+    /// operation's operands.
     Atomic(AtomicOp, MemoryId),
     /// A function of one of the launch's natives. The machine code pauses, and its caller makes the call.
     Native(NativeCall),
@@ -146,7 +149,8 @@ pub(crate) enum Kind<O> {
     Call(Callee),
     /// `[value]`: sets the loop variable that is the instruction's result.
     Assign,
-    /// `[mask]` or `[mask, scalar]`: ends the launch with this site if the mask has a lane, unless the scalar is true.
+    /// `[mask]` or `[mask, scalar]`: ends the launch with this site if the mask has a lane, unless the scalar
+    /// is true.
     Fail(SiteId),
     /// `[mask]`: may jump to the matching `Resume` if the mask is empty.
     Skip,
@@ -179,8 +183,8 @@ impl<O> Instruction<O> {
 
 /// What the passes need to know of the operations in a [`Code`].
 pub(crate) trait Operation: Copy + Eq + std::hash::Hash {
-    /// Whether it changes or orders memory. One that does not can be dropped if its result is unused, and can pass others
-    /// that do not.
+    /// Whether it changes or orders memory. One that does not can be dropped if its result is unused, and can
+    /// pass others that do not.
     fn has_effect(self) -> bool;
 }
 

@@ -1,7 +1,8 @@
 //! The operations of the masked-vector IR, and what each computes.
 //!
-//! An operation works on every lane separately. Its operands are named `a`, `b` and `c` unless it lists them in
-//! brackets, and any of them may be a [scalar](super::Scalar), which stands for the same word in every lane.
+//! An operation works on every lane separately. Its operands are named `a`, `b` and `c` unless it lists them
+//! in brackets, and any of them may be a [scalar](super::Scalar), which stands for the same word in every
+//! lane.
 
 use raywarp_compiler::ir::{AtomicOp, MemoryId};
 
@@ -21,29 +22,34 @@ pub(crate) enum Op {
     Mask(MaskOp),
     Integer(IntegerOp),
     Float(FloatOp),
-    /// `[index]`: the table's word for the element `index % elements`, or an unspecified word if there is no such element.
+    /// `[index]`: the table's word for the element `index % elements`, or an unspecified word if there is no
+    /// such element.
     Lookup(Table),
-    /// `[mask, offsets, length]`: the lesser of `offsets` and the scalar `length` in the lanes of the mask, and 0 in the
-    /// others. Inactive lanes thus read the start of a buffer, which is likely to be in the cache.
+    /// `[mask, offsets, length]`: the lesser of `offsets` and the scalar `length` in the lanes of the mask,
+    /// and 0 in the others. Inactive lanes thus read the start of a buffer, which is likely to be in the
+    /// cache.
     ClampOffsets,
     /// `[offsets]`: the word at each lane's location.
     ///
-    /// The loads of a record's words follow each other in rising order, so that a back end can fetch them together.
+    /// The loads of a record's words follow each other in rising order, so that a back end can fetch them
+    /// together.
     Load {
         from: Location,
-        /// The words in the record that is being read, as a hint to which neighbouring words may be wanted too.
+        /// The words in the record that is being read, as a hint to which neighbouring words may be wanted
+        /// too.
         stride: u32,
         /// Whether the memory stays the same throughout the launch.
         is_read_only: bool,
     },
     /// `[mask, offsets, a]`: stores `a` at the location of each lane of the mask.
     Store(Location),
-    /// `[mask, offsets, operands...]`: applies a relaxed atomic operation at the location of each lane of the mask, and
-    /// gives what the cell held before.
+    /// `[mask, offsets, operands...]`: applies a relaxed atomic operation at the location of each lane of the
+    /// mask, and gives what the cell held before.
     Atomic {
         op: AtomicOp,
         cell: Location,
-        /// Whether another core may use the same cell. If none does, the operation need only be atomic among lanes.
+        /// Whether another core may use the same cell. If none does, the operation need only be atomic among
+        /// lanes.
         is_contended: bool,
     },
     /// `[]`: other cores see earlier stores before later ones.
@@ -92,8 +98,8 @@ pub(crate) enum IntegerOp {
     ToFloat(Sign),
 }
 
-/// An operation on 32-bit floats. Results are rounded to nearest as in IEEE 754, unless a variant says otherwise.
-/// Subnormal operands and results count as zero, except in `Neg` and `Abs`.
+/// An operation on 32-bit floats. Results are rounded to nearest as in IEEE 754, unless a variant says
+/// otherwise. Subnormal operands and results count as zero, except in `Neg` and `Abs`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum FloatOp {
     Add,
@@ -125,13 +131,13 @@ pub(crate) enum FloatOp {
     ToInteger(Sign),
     /// The signed integer nearest to `a` towards zero. It is unspecified if that does not fit.
     ToIntegerInRange,
-    /// `a * 2^b` for a whole `b`. It needs [`Target::has_exponent_ops`](crate::backend::Target::has_exponent_ops), as do
-    /// the next two.
+    /// `a * 2^b` for a whole `b`. It needs
+    /// [`Target::has_exponent_ops`](crate::backend::Target::has_exponent_ops), as do the next two.
     Scale,
     /// `floor(log2(|a|))` as a float, which is infinite if `a` is 0 or infinite.
     Exponent,
-    /// `a` times the power of two that brings it into `[0.75, 1.5)`. It is NaN if `a` is negative, and of magnitude 1 if
-    /// `a` is 0 or positive infinity.
+    /// `a` times the power of two that brings it into `[0.75, 1.5)`. It is NaN if `a` is negative, and of
+    /// magnitude 1 if `a` is 0 or positive infinity.
     Mantissa,
 }
 
@@ -169,10 +175,10 @@ pub(crate) enum Rounding {
 
 /// The word at `offsets + displacement` of a memory, where `offsets` is an operand of the access.
 ///
-/// In a buffer or a constant memory, `offsets` comes from [`Op::ClampOffsets`] and so is at most the memory's length,
-/// and the displacement is below [`Self::DISPLACEMENTS`]. In a private memory, `offsets` is `word * lanes + lane` for a
-/// word that is at most the memory's length, and the displacement is 0. In either case a back end may load up to
-/// [`Self::MAX_RUN`] consecutive words, from any displacement up to this one.
+/// In a buffer or a constant memory, `offsets` comes from [`Op::ClampOffsets`] and so is at most the memory's
+/// length, and the displacement is below [`Self::DISPLACEMENTS`]. In a private memory, `offsets` is
+/// `word * lanes + lane` for a word that is at most the memory's length, and the displacement is 0. In either
+/// case a back end may load up to [`Self::MAX_RUN`] consecutive words, from any displacement up to this one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Location {
     pub memory: MemoryId,

@@ -1,7 +1,8 @@
 //! Loads, stores and atomics, at an address that each lane computes for itself.
 //!
-//! Every [`Location`] is made in this file, by [`Vectoriser::locate`] or [`Vectoriser::locate_private`]. They clamp its
-//! offsets, which is what keeps machine code inside its memories whether or not the kernel checks its indices.
+//! Every [`Location`] is made in this file, by [`Vectoriser::locate`] or [`Vectoriser::locate_private`]. They
+//! clamp its offsets, which is what keeps machine code inside its memories whether or not the kernel checks
+//! its indices.
 
 use raywarp_compiler::ir::{self, AtomicOp, MemoryId, MemoryKind, Op as IrOp};
 
@@ -37,7 +38,8 @@ impl Vectoriser<'_> {
         if is_read_only && let Some(values) = self.look_up(access, words) {
             return values;
         }
-        // A private memory holds one word of all lanes together, so a lane's own words are not neighbours there.
+        // A private memory holds one word of all lanes together, so a lane's own words are not neighbours
+        // there.
         let stride = if matches!(kind, MemoryKind::Private { .. }) { 1 } else { access.stride };
         let load = |&word: &u32| match self.address(access, word) {
             Address::Slot(slot) => self.out.define(Class::Vector, Kind::Read(slot), &[]),
@@ -53,7 +55,8 @@ impl Vectoriser<'_> {
         words.iter().map(load).collect()
     }
 
-    /// The values of these `words` of a read-only memory, if the index is a scalar or the memory is a small table.
+    /// The values of these `words` of a read-only memory, if the index is a scalar or the memory is a small
+    /// table.
     fn look_up(&mut self, access: Access, words: &[u32]) -> Option<Vec<Value>> {
         let Access { memory, stride, offset, .. } = access;
         let table_words = self.memories.table_words[memory.index()];
@@ -108,15 +111,15 @@ impl Vectoriser<'_> {
         Address::PerLane(location, offsets)
     }
 
-    /// The location and the offsets of `word` of an access to a buffer or a constant memory. Nearby words share their
-    /// offsets, and differ in their displacements.
+    /// The location and the offsets of `word` of an access to a buffer or a constant memory. Nearby words
+    /// share their offsets, and differ in their displacements.
     fn locate(&mut self, access: Access, word: u32) -> (Location, Value) {
         let position = access.offset.wrapping_add(word);
         let displacement = position % Location::DISPLACEMENTS;
         let unclamped = self.word_index(access, position - displacement);
         let length = self.out.scalar(Scalar::Length(access.memory));
-        // Within a scope lanes only ever become inactive, so offsets that were clamped for an earlier mask still serve.
-        // They are therefore remembered without their mask.
+        // Within a scope lanes only ever become inactive, so offsets that were clamped for an earlier mask
+        // still serve. They are therefore remembered without their mask.
         let offsets = self.out.recall(Op::ClampOffsets, &[unclamped, length]).unwrap_or_else(|| {
             self.out.define(Class::Vector, Kind::Op(Op::ClampOffsets), &[access.active, unclamped, length])
         });

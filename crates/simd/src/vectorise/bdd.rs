@@ -1,12 +1,12 @@
 //! Reduced ordered binary decision diagrams (Bryant, 1986), which hold what is known of masks when compiling.
 //!
-//! Each mask is a Boolean function of conditions about which nothing is known. Equal functions are one node of the
-//! diagram, so it is cheap to ask whether one mask lies within another.
+//! Each mask is a Boolean function of conditions about which nothing is known. Equal functions are one node
+//! of the diagram, so it is cheap to ask whether one mask lies within another.
 
 use crate::HashMap;
 
-/// The most new steps in one operation. Past that, its result counts as a condition of its own, which only loses
-/// knowledge.
+/// The most new steps in one operation. Past that, its result counts as a condition of its own, which only
+/// loses knowledge.
 const BUDGET: u32 = 256;
 
 /// The set of the lanes in which a Boolean function of the conditions holds.
@@ -18,7 +18,8 @@ impl LaneSet {
     pub const ALL: Self = Self(1);
 }
 
-/// The newest condition that a set depends on, and the set where that condition is false and where it is true.
+/// The newest condition that a set depends on, and the set where that condition is false and where it is
+/// true.
 type Node = (u32, [LaneSet; 2]);
 
 pub(super) struct Diagram {
@@ -47,7 +48,8 @@ impl Diagram {
         self.within_budget([condition, a, b], &mut { BUDGET }).unwrap_or_else(|| self.unknown())
     }
 
-    /// `Some(true)` if `set` is sure to have all of `lanes`, and `Some(false)` if it is sure to have none of them.
+    /// `Some(true)` if `set` is sure to have all of `lanes`, and `Some(false)` if it is sure to have none of
+    /// them.
     pub fn decides(&mut self, lanes: LaneSet, set: LaneSet) -> Option<bool> {
         match self.within_budget([lanes, set, LaneSet::NONE], &mut { BUDGET })? {
             LaneSet::NONE => Some(false),

@@ -1,7 +1,7 @@
 //! Control flow as masks: branches, loops, and the jumps out of them.
 //!
-//! The methods that vectorise statements take the state before them. They give the state after them, or `None` if no
-//! lane can get there.
+//! The methods that vectorise statements take the state before them. They give the state after them, or
+//! `None` if no lane can get there.
 
 use std::collections::BTreeSet;
 
@@ -79,7 +79,8 @@ impl InlinedCall<'_, '_> {
         Ok(None)
     }
 
-    /// Merges the states of two disjoint sets of lanes. `selector` must have every lane of `a`, and none of `b`.
+    /// Merges the states of two disjoint sets of lanes. `selector` must have every lane of `a`, and none of
+    /// `b`.
     fn merge(&mut self, selector: Value, a: State, mut b: State) -> State {
         let vectoriser = &mut *self.vectoriser;
         for (in_a, in_b) in a.variables.into_iter().zip(&mut b.variables) {
@@ -95,7 +96,8 @@ impl InlinedCall<'_, '_> {
         State { active: vectoriser.or(a.active, b.active), ..b }
     }
 
-    /// Merges `state` with the lanes that took `jump`, among the entries of `waiting` from `first_waiting` on.
+    /// Merges `state` with the lanes that took `jump`, among the entries of `waiting` from `first_waiting`
+    /// on.
     fn reconverge(&mut self, state: Option<State>, jump: Jump, first_waiting: usize) -> Option<State> {
         let arrived = Vec::from_iter(self.waiting.extract_if(first_waiting.., |(taken, _)| *taken == jump));
         state
@@ -104,8 +106,8 @@ impl InlinedCall<'_, '_> {
             .reduce(|later, earlier| self.merge(earlier.active, earlier, later))
     }
 
-    /// If no lane has jumped out of a statement, the lanes at its `end` are those that `entered` it. Using that mask
-    /// saves computing their union.
+    /// If no lane has jumped out of a statement, the lanes at its `end` are those that `entered` it. Using
+    /// that mask saves computing their union.
     fn with_entry_mask(&self, end: Option<State>, entered: Value, first_waiting: usize) -> Option<State> {
         end.map(
             |end| if self.waiting.len() == first_waiting { State { active: entered, ..end } } else { end },
@@ -123,7 +125,8 @@ impl InlinedCall<'_, '_> {
         let mut end = body(self, state)?;
         self.vectoriser.out.push(Kind::Resume, &[]);
         self.vectoriser.out.close_scope(scope);
-        // A mask from the body is unspecified if the jump was taken, but the lanes that leave must then be none.
+        // A mask from the body is unspecified if the jump was taken, but the lanes that leave must then be
+        // none.
         for leaving in self.waiting[first_waiting..].iter_mut().map(|(_, state)| state).chain(&mut end) {
             leaving.active = self.vectoriser.and(leaving.active, entered);
         }
@@ -143,7 +146,8 @@ impl InlinedCall<'_, '_> {
         let taken = self.skippable(taken, |this, state| this.statements(then, state))?;
         let others = State { active: self.vectoriser.and_not(entered, taking), ..state };
         let others = self.skippable(others, otherwise)?;
-        // A branch that is too short to skip may need no mask of its own, if the condition alone selects the results.
+        // A branch that is too short to skip may need no mask of its own, if the condition alone selects the
+        // results.
         let is_short = self.waiting.len() == first_waiting
             && self.vectoriser.position() < start + WORTH_SKIPPING as usize;
         let selector = if is_short { condition } else { taking };
@@ -162,8 +166,8 @@ impl InlinedCall<'_, '_> {
         self.branch(state, condition, &case.body, |this, state| this.switch(state, selector, rest, default))
     }
 
-    /// Writes out each iteration of a loop that all lanes leave together after a few, so that its counter is a constant.
-    /// For any other loop it gives `None`, and leaves the code as it was.
+    /// Writes out each iteration of a loop that all lanes leave together after a few, so that its counter is
+    /// a constant. For any other loop it gives `None`, and leaves the code as it was.
     fn unrolled_loop(
         &mut self,
         label: Label,
@@ -193,8 +197,8 @@ impl InlinedCall<'_, '_> {
         Ok(None)
     }
 
-    /// Writes a loop that repeats while any lane is in it. Lanes leave in different iterations, so each exit has loop
-    /// variables in which the states of its lanes collect.
+    /// Writes a loop that repeats while any lane is in it. Lanes leave in different iterations, so each exit
+    /// has loop variables in which the states of its lanes collect.
     fn rolled_loop(&mut self, label: Label, body: &[Stmt], entry: State) -> Outcome {
         let (assigned, first_waiting) = (self.assigned_in(body), self.waiting.len());
         let header = self.in_loop_variables(&entry, &assigned);

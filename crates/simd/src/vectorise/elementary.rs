@@ -1,5 +1,5 @@
-//! Exponentials, logarithms, sines and cosines. Each reduces the range of its argument, and then sums a Taylor series
-//! whose first missing term is below a float's rounding error.
+//! Exponentials, logarithms, sines and cosines. Each reduces the range of its argument, and then sums a
+//! Taylor series whose first missing term is below a float's rounding error.
 
 use std::f32::consts::{FRAC_1_PI, LN_2, LOG2_E};
 
@@ -54,7 +54,8 @@ impl Vectoriser<'_> {
             .unwrap_or(x)
     }
 
-    /// `x - count * period`, with the period split into two floats so that the difference keeps its precision.
+    /// `x - count * period`, with the period split into two floats so that the difference keeps its
+    /// precision.
     fn reduce(&mut self, x: Value, count: Value, period: f64) -> Value {
         [period as f32, (period - f64::from(period as f32)) as f32].into_iter().fold(x, |rest, part| {
             let part = self.out.float(part);
@@ -94,8 +95,8 @@ impl Vectoriser<'_> {
         })
     }
 
-    /// The mantissa in `[0.75, 1.5)` and the exponent for which `x = mantissa * 2^exponent`. If the logarithm of `x` is
-    /// infinite, so is the exponent, and if it is NaN, so is one of the two.
+    /// The mantissa in `[0.75, 1.5)` and the exponent for which `x = mantissa * 2^exponent`. If the logarithm
+    /// of `x` is infinite, so is the exponent, and if it is NaN, so is one of the two.
     fn mantissa_and_exponent(&mut self, x: Value) -> (Value, Value) {
         if self.target.has_exponent_ops {
             let mantissa = self.float(FloatOp::Mantissa, &[x]);

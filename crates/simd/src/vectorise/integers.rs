@@ -71,8 +71,8 @@ impl Vectoriser<'_> {
         self.integer(binary, &[a, b])
     }
 
-    /// The unsigned quotient or remainder by a scalar `b`, whose reciprocal is computed once for the launch. The high
-    /// word of `a * (u32::MAX / b)` is the quotient, or one less.
+    /// The unsigned quotient or remainder by a scalar `b`, whose reciprocal is computed once for the launch.
+    /// The high word of `a * (u32::MAX / b)` is the quotient, or one less.
     fn divide_by_scalar(&mut self, op: IrOp, a: Value, b: Value) -> Value {
         let (b, most) = (self.with_constant(IrOp::Max, b, 1), self.out.word(u32::MAX));
         let reciprocal = self.unsigned(IrOp::Div, most, b);

@@ -1,7 +1,8 @@
 //! Operations on masks, and blends, simplified by what is known of the masks.
 //!
-//! Most blends are never needed: the payload of an `Option`, say, is read only by the lanes that filled it. So each mask
-//! has a [`LaneSet`] that relates it to the other masks, and a read looks through the blends that its active lanes decide.
+//! Most blends are never needed: the payload of an `Option`, say, is read only by the lanes that filled it.
+//! So each mask has a [`LaneSet`] that relates it to the other masks, and a read looks through the blends
+//! that its active lanes decide.
 
 use super::Vectoriser;
 use super::bdd::{Diagram, LaneSet};
@@ -38,8 +39,8 @@ impl Vectoriser<'_> {
         variable
     }
 
-    /// Appends `op(operands)`, unless it is sure to be empty. `meaning` is the same function as a condition, the mask
-    /// within that, and the mask outside it.
+    /// Appends `op(operands)`, unless it is sure to be empty. `meaning` is the same function as a condition,
+    /// the mask within that, and the mask outside it.
     fn combine(&mut self, op: MaskOp, operands: &[Value], meaning: [Value; 3]) -> Value {
         let [condition, within, outside] = meaning.map(|mask| self.set_of(mask));
         let set = self.masks.diagram.if_then_else(condition, within, outside);

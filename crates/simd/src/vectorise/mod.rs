@@ -1,8 +1,10 @@
-//! The vectoriser: from a module's structured IR to the [masked-vector IR](crate::vector), with every call inlined.
+//! The vectoriser: from a module's structured IR to the [masked-vector IR](crate::vector), with every call
+//! inlined.
 //!
-//! Branches become masks, as in whole-function vectorisation. A [`State`] is a mask of active lanes together with what
-//! their variables hold. An assignment changes only the state, and costs no instruction. Where lanes reconverge, the
-//! variables in which their states differ are blended, and dead-code elimination later drops the blends that nothing reads.
+//! Branches become masks, as in whole-function vectorisation. A [`State`] is a mask of active lanes together
+//! with what their variables hold. An assignment changes only the state, and costs no instruction. Where
+//! lanes reconverge, the variables in which their states differ are blended, and dead-code elimination later
+//! drops the blends that nothing reads.
 
 mod access;
 mod bdd;
@@ -49,7 +51,8 @@ struct Vectoriser<'a> {
     memories: &'a MemoryFacts,
     out: Builder<Op>,
     masks: MaskFacts,
-    /// The loops that could not be unrolled, and that are not tried again where their function is next inlined.
+    /// The loops that could not be unrolled, and that are not tried again where their function is next
+    /// inlined.
     rolled_loops: BTreeSet<(FunctionId, Label)>,
 }
 
@@ -84,7 +87,8 @@ struct InlinedCall<'a, 'b> {
     classes: Vec<Class>,
     /// How many operands read each register.
     reads: Vec<u32>,
-    /// For each fixed register that is read once, the operation that gave it if its reader can be fused with that.
+    /// For each fixed register that is read once, the operation that gave it if its reader can be fused with
+    /// that.
     fusible: Vec<Option<statements::Fusible>>,
     /// The lanes that have jumped, and are inactive until the code reaches the jump's target.
     waiting: Vec<(Jump, State)>,

@@ -12,7 +12,8 @@ fn sign_of(ty: Type) -> Sign {
 }
 
 impl Vectoriser<'_> {
-    /// `op(operands)`, of type `to`, where the first operand has type `from`. It need only be right in the `active` lanes.
+    /// `op(operands)`, of type `to`, where the first operand has type `from`. It need only be right in the
+    /// `active` lanes.
     pub(super) fn operation(
         &mut self,
         op: ir::Op,
@@ -36,7 +37,8 @@ impl Vectoriser<'_> {
         }
     }
 
-    /// `value` as the class that holds a `to`. A Boolean becomes the word 0 or 1, and any word but 0 becomes true.
+    /// `value` as the class that holds a `to`. A Boolean becomes the word 0 or 1, and any word but 0 becomes
+    /// true.
     pub(super) fn bitcast(&mut self, value: Value, to: Type) -> Value {
         let (zero, one) = (self.out.word(0), self.out.word(1));
         match (self.out.code.class(value), Class::of(to)) {
@@ -78,7 +80,8 @@ impl Vectoriser<'_> {
         let number = if ty == Type::F32 { Number::Float } else { Number::Integer(sign_of(ty)) };
         let relation = match op {
             _ if let Some(scalar) = self.out.fold(op, ty, Type::Bool, &[a, b]) => return scalar,
-            // Integers that differ are the complement of those that are equal, which the mask facts then know.
+            // Integers that differ are the complement of those that are equal, which the mask facts then
+            // know.
             ir::Op::Ne if ty != Type::F32 => {
                 let is_equal = self.compare(ir::Op::Eq, ty, a, b);
                 return self.not(is_equal);

@@ -10,7 +10,8 @@ use crate::vector::{Callee, FloatOp, Kind, NativeCall, Op, Value};
 
 /// An operation on floats that can become one with the operation that reads it.
 ///
-/// Fusing changes the rounding, so it is decided here, where [`ir::Op::Exact`] can still forbid it, and not by a back end.
+/// Fusing changes the rounding, so it is decided here, where [`ir::Op::Exact`] can still forbid it, and not
+/// by a back end.
 #[derive(Clone, Copy)]
 pub(super) enum Fusible {
     Product(Value, Value),
@@ -116,8 +117,8 @@ impl InlinedCall<'_, '_> {
             .unwrap_or_else(|| self.vectoriser.operation(op, from, ty, &values, state.active))
     }
 
-    /// `op(operands)` as one operation with a product or a square root that only it reads, if there is one. `values`
-    /// are what the operands hold.
+    /// `op(operands)` as one operation with a product or a square root that only it reads, if there is one.
+    /// `values` are what the operands hold.
     fn fused(&mut self, op: ir::Op, operands: &[ir::Value], values: &[Value]) -> Option<Value> {
         let &[a, b] = values else { return None };
         // A scalar costs nothing to compute, so fusing with one would only add work.

@@ -1,8 +1,10 @@
-//! The vector instructions that selection chooses from, each with its encodings and the way it takes its sources.
+//! The vector instructions that selection chooses from, each with its encodings and the way it takes its
+//! sources.
 
 use iced_x86::Code as Opcode;
 
-/// How an instruction takes its sources. In every form the last source may be in memory, unless the form says otherwise.
+/// How an instruction takes its sources. In every form the last source may be in memory, unless the form says
+/// otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Form {
     Plain,
@@ -14,7 +16,8 @@ pub(super) enum Form {
     ImmediateShift,
     /// It overwrites its first source.
     Destructive,
-    /// It is a fused multiply-add of `[a, b, c]` that overwrites `c`. This other instruction overwrites `a` instead.
+    /// It is a fused multiply-add of `[a, b, c]` that overwrites `c`. This other instruction overwrites `a`
+    /// instead.
     Fused(Mnemonic),
 }
 
@@ -30,7 +33,8 @@ macro_rules! mnemonics {
                 match self { $(Self::$name => $form,)* }
             }
 
-            /// Its encoding with AVX-512 or with AVX2. The encoder refuses the `INVALID` that stands for none.
+            /// Its encoding with AVX-512 or with AVX2. The encoder refuses the `INVALID` that stands for
+            /// none.
             pub(super) fn opcode(self, avx512: bool) -> Opcode {
                 match self { $(Self::$name => if avx512 { Opcode::$avx512 } else { Opcode::$avx2 },)* }
             }

@@ -1,7 +1,7 @@
 //! The back end for x86-64, with AVX2 or AVX-512.
 //!
-//! [`select`] chooses instructions from the table in [`mnemonic`], [`operands`] tells the register allocator what each
-//! of them needs, and [`encode`] writes the machine code with `iced-x86`.
+//! [`select`] chooses instructions from the table in [`mnemonic`], [`operands`] tells the register allocator
+//! what each of them needs, and [`encode`] writes the machine code with `iced-x86`.
 
 mod encode;
 mod mnemonic;
@@ -15,11 +15,11 @@ use crate::frame::FrameLayout;
 use crate::passes::{Allocator, Places, Step, WORTH_SKIPPING};
 use crate::vector::{self, Code, Location, Operation, Value};
 
-/// The MXCSR that Rust code expects: rounding to nearest, with all exceptions masked. The exceptions' flags are set too,
-/// since Intel's processors are slow to raise one that was clear.
+/// The MXCSR that Rust code expects: rounding to nearest, with all exceptions masked. The exceptions' flags
+/// are set too, since Intel's processors are slow to raise one that was clear.
 const RUST_MXCSR: u32 = 0x1fbf;
-/// The bits of MXCSR that take subnormal numbers as zero, as a GPU does. Inactive lanes compute on arbitrary bits, and some
-/// processors take a hundred times as long over a subnormal.
+/// The bits of MXCSR that take subnormal numbers as zero, as a GPU does. Inactive lanes compute on arbitrary
+/// bits, and some processors take a hundred times as long over a subnormal.
 const FLUSH_SUBNORMALS: u32 = 0x8040;
 
 /// Whether this processor has all of these features.
@@ -84,19 +84,21 @@ impl X86 {
 /// One x86 instruction, or a fixed sequence of them. Each variant lists its operands in brackets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Op {
-    /// `[sources...]`, and then a mask unless `masking` is `None`: one instruction whose only effect is its result.
+    /// `[sources...]`, and then a mask unless `masking` is `None`: one instruction whose only effect is its
+    /// result.
     Vector { mnemonic: Mnemonic, immediate: Option<u8>, masking: Masking },
-    /// `[offsets]`: a vector of `parts` equal parts, each holding consecutive words from one lane's location. The lanes
-    /// are `first_lane`, `first_lane + 4` and so on.
+    /// `[offsets]`: a vector of `parts` equal parts, each holding consecutive words from one lane's location.
+    /// The lanes are `first_lane`, `first_lane + 4` and so on.
     LoadRuns { from: Location, first_lane: u8, parts: u8 },
     /// `[offsets]`: the word at every lane's location, by AVX-512's gather instruction.
     Gather(Location),
     /// `[vector, offsets, mask]`: stores a word for each lane of the mask, by AVX-512's scatter instruction.
     Scatter(Location),
-    /// `[mask, offsets, vectors...]`: stores consecutive words for each lane of the mask, in a loop over the lanes.
+    /// `[mask, offsets, vectors...]`: stores consecutive words for each lane of the mask, in a loop over the
+    /// lanes.
     StoreRuns(Location),
-    /// `[mask, offsets, lane numbers]`: atomically adds 1 to the cell of each lane of the mask, and gives what it held.
-    /// It needs AVX-512.
+    /// `[mask, offsets, lane numbers]`: atomically adds 1 to the cell of each lane of the mask, and gives
+    /// what it held. It needs AVX-512.
     Increment { cell: Location, is_contended: bool },
 }
 
@@ -123,9 +125,10 @@ impl Operation for Op {
     }
 }
 
-// SAFETY: an `X86` exists only on a processor that has its extensions. `select` uses no others, and `Mnemonic::opcode` gives
-// no AVX-512 encoding for AVX2. `encode` saves and restores what the calling convention asks. It addresses the frame only at
-// positions that the layout gives, and a memory only at a `Location`, for at most `Location::MAX_RUN` words.
+// SAFETY: an `X86` exists only on a processor that has its extensions. `select` uses no others, and
+// `Mnemonic::opcode` gives no AVX-512 encoding for AVX2. `encode` saves and restores what the calling
+// convention asks. It addresses the frame only at positions that the layout gives, and a memory only at a
+// `Location`, for at most `Location::MAX_RUN` words.
 unsafe impl Backend for X86 {
     type Op = Op;
 

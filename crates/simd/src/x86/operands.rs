@@ -7,8 +7,8 @@ use super::{Masking, Op, X86};
 use crate::passes::{Allocator, Places};
 use crate::vector::{Operands, Value};
 
-/// Implements [`Backend::place_operands`](crate::backend::Backend::place_operands). After the result, the places are in
-/// the order of the operands, except as noted.
+/// Implements [`Backend::place_operands`](crate::backend::Backend::place_operands). After the result, the
+/// places are in the order of the operands, except as noted.
 pub(super) fn place(
     x86: X86,
     allocator: &mut Allocator<Op>,
@@ -48,8 +48,8 @@ pub(super) fn place(
     (op, places)
 }
 
-/// The instruction to use, with the places of its result and its sources. A source that it overwrites has no place but
-/// the result's.
+/// The instruction to use, with the places of its result and its sources. A source that it overwrites has no
+/// place but the result's.
 fn place_sources(
     x86: X86,
     allocator: &mut Allocator<Op>,

@@ -84,8 +84,8 @@ fn a_variant_for_another_module_gives_the_right_results() {
     }
 }
 
-/// The kernel checks none of its indices, which lie all over the 32-bit range. If one were not clamped, the access would
-/// fault or change a word that is compared here.
+/// The kernel checks none of its indices, which lie all over the 32-bit range. If one were not clamped, the
+/// access would fault or change a word that is compared here.
 #[test]
 fn unchecked_indices_stay_within_their_memories() {
     let module = verified(
@@ -134,5 +134,17 @@ fn recursion_and_workgroups_are_refused() {
             let outcome = Kernel::new(&module, &Variant::new(set, &module, []));
             assert!(matches!(outcome, Err(Error::Unsupported(_))), "{outcome:?}");
         }
+    }
+}
+
+#[test]
+fn a_buffer_of_8_gib_is_refused() {
+    let module = verified("memory @words read 1\nentry fn main(%i:u32) {\n}");
+    // The pages are never touched, so they take only address space.
+    let Ok(words) = Memory::zeroed(2 << 30) else { return raywarp_testing::skip("8 GiB of address space") };
+    for set in instruction_sets() {
+        let kernel = Kernel::new(&module, &Variant::new(set, &module, [])).unwrap();
+        let error = Worker::new(&kernel, Arguments { buffers: &[&words], ..Arguments::default() }).err();
+        assert_eq!(error.unwrap().to_string(), "SIMD lanes cannot run a buffer of 8 GiB or more");
     }
 }

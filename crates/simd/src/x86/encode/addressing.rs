@@ -28,8 +28,9 @@ impl Encoder<'_> {
         }
     }
 
-    /// The word that a region's base register points at. It lies far enough into the region that negative displacements
-    /// are of use too, so that most displacements fit in a byte. AVX-512 scales that byte by the size of the access.
+    /// The word that a region's base register points at. It lies far enough into the region that negative
+    /// displacements are of use too, so that most displacements fit in a byte. AVX-512 scales that byte by
+    /// the size of the access.
     pub(super) fn base_word(&self, region: Region) -> i64 {
         let reach = match region {
             _ if !self.x86.avx512 => 128 / 4,

@@ -1,4 +1,5 @@
-//! A small assembler over `iced-x86`'s encoder: instructions from lists of operands, and jumps that are patched later.
+//! A small assembler over `iced-x86`'s encoder: instructions from lists of operands, and jumps that are
+//! patched later.
 
 use iced_x86::{Code as Opcode, Encoder, IcedError, Instruction, MemoryOperand, OpKind, Register};
 

@@ -16,8 +16,8 @@ use crate::x86::mnemonic::Mnemonic;
 /// Restricts an instruction to the lanes in the scratch mask register.
 const UNDER_K7: Option<WriteMask> = Some(WriteMask { register: K7, is_zeroing: false });
 
-/// The word at `location` of the memory whose address is in `rdx`, where the register `offsets` holds one offset or a
-/// vector of them.
+/// The word at `location` of the memory whose address is in `rdx`, where the register `offsets` holds one
+/// offset or a vector of them.
 fn word_at(location: Location, offsets: Register) -> MemoryOperand {
     MemoryOperand::new(RDX, offsets, 4, 4 * i64::from(location.displacement), 1, false, Register::None)
 }
@@ -104,8 +104,9 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    /// A loop over the lanes of `mask`. `body` finds the lanes that remain in `esi`, the first of them in `ecx`, and that
-    /// lane's offset in `eax`. Its last instruction must clear the lanes that it served from `esi`, and so set the flags.
+    /// A loop over the lanes of `mask`. `body` finds the lanes that remain in `esi`, the first of them in
+    /// `ecx`, and that lane's offset in `eax`. Its last instruction must clear the lanes that it served from
+    /// `esi`, and so set the flags.
     fn while_lanes_remain(
         &mut self,
         mask: Register,
@@ -133,8 +134,8 @@ impl Encoder<'_> {
         self.out.emit(VEX_Blsr_r32_rm32, &[Reg(ESI), Reg(ESI)])
     }
 
-    /// The body of a [loop over lanes](Self::while_lanes_remain) that serves all the lanes which point at one cell. It adds
-    /// their number to the cell, and gives them consecutive values from what the cell held.
+    /// The body of a [loop over lanes](Self::while_lanes_remain) that serves all the lanes which point at one
+    /// cell. It adds their number to the cell, and gives them consecutive values from what the cell held.
     fn increment_cell(
         &mut self,
         cell: Location,

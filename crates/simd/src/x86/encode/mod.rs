@@ -26,8 +26,8 @@ use crate::frame::{FrameLayout, Position, Region};
 use crate::passes::{GANGS, Place, Step};
 use crate::vector::{Callee, Class, Code, Kind, Value};
 
-/// The callee-saved registers that the code keeps on the stack. It does not use `r15`, but an odd number of them leaves
-/// the stack aligned for calls.
+/// The callee-saved registers that the code keeps on the stack. It does not use `r15`, but an odd number of
+/// them leaves the stack aligned for calls.
 const SAVED: [Register; 5] = [RBX, RBP, R13, R14, R15];
 
 /// The jump that a check takes when it fails. The code that it goes to comes after the kernel's own.
@@ -86,7 +86,8 @@ impl Encoder<'_> {
         if self.x86.avx512 { avx512 } else { avx2 }
     }
 
-    /// The [`abi::Entry`] gets the frame's shared part in `rdi`, the pair's own in `rsi`, and where to go in `rdx`.
+    /// The [`abi::Entry`] gets the frame's shared part in `rdi`, the pair's own in `rsi`, and where to go in
+    /// `rdx`.
     fn prologue_and_epilogue(&mut self) -> Assembled {
         SAVED.into_iter().try_for_each(|saved| self.out.emit(Push_r64, &[Reg(saved)]))?;
         for (region, part) in

@@ -69,7 +69,8 @@ impl Selector {
             self.magnitudes.insert(magnitude, magnitude);
             return magnitude;
         }
-        // `vminps` and `vmaxps` give their second source if either is NaN, which is wrong only if the second is.
+        // `vminps` and `vmaxps` give their second source if either is NaN, which is wrong only if the second
+        // is.
         let (a, b) = if self.out.constant(a).is_some() { (b, a) } else { (a, b) };
         let extreme = self.vector(if is_maximum { Maxps } else { Minps }, &[a, b]);
         let is_number = self.is_number(b);
@@ -91,13 +92,15 @@ impl Selector {
         if a == self.out.float(1.0) { inverse } else { self.vector(Mulps, &[a, inverse]) }
     }
 
-    /// `1 / sqrt(x)` by one step of Newton's method on AVX-512's estimate, which leaves the slow divider unused.
+    /// `1 / sqrt(x)` by one step of Newton's method on AVX-512's estimate, which leaves the slow divider
+    /// unused.
     fn inverse_root(&mut self, x: Value) -> Value {
         let (estimate, half, one) = (self.vector(Rsqrt14ps, &[x]), self.out.float(0.5), self.out.float(1.0));
         let [root, halved] = [x, half].map(|factor| self.vector(Mulps, &[estimate, factor]));
         let error = self.vector(Fnmadd231ps, &[root, estimate, one]);
         let refined = self.vector(Fmadd231ps, &[halved, error, estimate]);
-        // At 0 and infinity the estimate is exact but the step gives NaN, for which `vmaxps` gives its second source.
+        // At 0 and infinity the estimate is exact but the step gives NaN, for which `vmaxps` gives its second
+        // source.
         let lower_bound = self.with_word(Mulps, estimate, 0.999f32.to_bits());
         self.vector(Maxps, &[refined, lower_bound])
     }
@@ -119,8 +122,8 @@ impl Selector {
         if self.x86.avx512 {
             return self.vector(Cvttps2udq, &[positive]);
         }
-        // From 2³¹ on, the first conversion gives the top bit alone, and the second gives the bits below it. From 2³² on,
-        // the mask sets every bit.
+        // From 2³¹ on, the first conversion gives the top bit alone, and the second gives the bits below it.
+        // From 2³² on, the mask sets every bit.
         let excess = self.with_word(Subps, positive, TWO_POW_31.to_bits());
         let excess = self.with_word(Maxps, excess, 0);
         let parts = [positive, excess].map(|part| self.vector(Cvttps2dq, &[part]));

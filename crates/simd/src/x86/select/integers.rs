@@ -9,8 +9,8 @@ use crate::x86::mnemonic::Mnemonic::{self, *};
 /// The high word of the double 2⁵². With any low word, it makes the double 2⁵² + that word.
 const HIGH_WORD_OF_2_POW_52: u32 = 0x4330_0000;
 
-/// The immediates with which `vshufps` takes the even or the odd words of two vectors, and with which `vshuff32x4` takes
-/// their even or odd 128-bit blocks.
+/// The immediates with which `vshufps` takes the even or the odd words of two vectors, and with which
+/// `vshuff32x4` takes their even or odd 128-bit blocks.
 pub(super) const EVEN: u8 = 0x88;
 pub(super) const ODD: u8 = 0xdd;
 
@@ -47,8 +47,8 @@ fn single_instruction(op: IntegerOp) -> Option<Mnemonic> {
 }
 
 impl Selector {
-    /// One `vpternlogd` for a bitwise `op` and for a bitwise instruction that only it reads, if there is such a pair.
-    /// `neutral` are the operands as the neutral code has them.
+    /// One `vpternlogd` for a bitwise `op` and for a bitwise instruction that only it reads, if there is such
+    /// a pair. `neutral` are the operands as the neutral code has them.
     pub(super) fn ternary_logic(&mut self, op: IntegerOp, neutral: &[Value]) -> Option<Value> {
         let outer = bitwise_function(single_instruction(op)?).filter(|_| self.x86.avx512)?;
         let (inner, sources) =
@@ -87,8 +87,8 @@ impl Selector {
         }
     }
 
-    /// Alternates the words of `a` and `b`. The first result has the low halves of their 128-bit blocks, and the second
-    /// the high halves.
+    /// Alternates the words of `a` and `b`. The first result has the low halves of their 128-bit blocks, and
+    /// the second the high halves.
     pub(super) fn unpack(&mut self, a: Value, b: Value) -> [Value; 2] {
         [Unpcklps, Unpckhps].map(|mnemonic| self.vector(mnemonic, &[a, b]))
     }
@@ -123,8 +123,8 @@ impl Selector {
             let (top, leading_zeros) = (self.out.word(31), self.vector(Plzcntd, &[value]));
             return self.vector(Psubd, &[top, leading_zeros]);
         }
-        // The position is the exponent of the value as a float. Clearing each bit below a set bit keeps the conversion
-        // from rounding up. The clamps give 31 if the float is negative, and -1 if it is 0.
+        // The position is the exponent of the value as a float. Clearing each bit below a set bit keeps the
+        // conversion from rounding up. The clamps give 31 if the float is negative, and -1 if it is 0.
         let shifted = self.with_immediate(Psrld, &[value], 1);
         let sparse = self.vector(Pandn, &[shifted, value]);
         let float = self.vector(Cvtdq2ps, &[sparse]);

@@ -7,7 +7,8 @@ use crate::vector::{Class, IntegerOp, MaskOp, Number, Relation, SIGN_BIT, Sign, 
 use crate::x86::Masking;
 use crate::x86::mnemonic::Mnemonic::{self, *};
 
-/// A comparison is repeated under a mask only within this many instructions, while its sources are still in registers.
+/// A comparison is repeated under a mask only within this many instructions, while its sources are still in
+/// registers.
 const RECENT: usize = 24;
 
 /// The predicates that are the same for `vcmpps`, `vpcmpd` and `vpcmpud`.
@@ -47,8 +48,8 @@ impl Selector {
         self.mask(Kandn, &[mask, all])
     }
 
-    /// If `condition` is the result of a recent AVX-512 comparison, repeats that with the bits `flip` of its predicate
-    /// changed, and only `within` a mask. That takes the place of an operation on masks.
+    /// If `condition` is the result of a recent AVX-512 comparison, repeats that with the bits `flip` of its
+    /// predicate changed, and only `within` a mask. That takes the place of an operation on masks.
     fn compare_again(&mut self, condition: Value, flip: u8, within: Option<Value>) -> Option<Value> {
         let mut comparison =
             self.definition(condition).filter(|found| self.x86.avx512 && found.age < RECENT)?;

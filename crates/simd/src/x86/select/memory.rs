@@ -1,7 +1,7 @@
 //! Loads, table lookups, stores and atomics.
 //!
-//! A gather instruction fetches one word for each lane, and is slow. Kernels mostly read several consecutive words, so
-//! each lane's *run* of words is loaded whole, and the runs are then transposed.
+//! A gather instruction fetches one word for each lane, and is slow. Kernels mostly read several consecutive
+//! words, so each lane's *run* of words is loaded whole, and the runs are then transposed.
 
 use raywarp_compiler::ir::AtomicOp;
 
@@ -42,8 +42,8 @@ impl Selector {
 
     /// Selects for `loads` that are [one access](are_one_access).
     ///
-    /// Every word of a run is remembered under the [`Op::Gather`] that would load it. If the memory is read-only, later
-    /// accesses find it there too.
+    /// Every word of a run is remembered under the [`Op::Gather`] that would load it. If the memory is
+    /// read-only, later accesses find it there too.
     pub(super) fn load(
         &mut self,
         loads: &[Instruction<vector::Op>],
@@ -77,9 +77,9 @@ impl Selector {
         }
     }
 
-    /// The first displacement and the length of the run to load for the word at `displacement`, of an access that wants
-    /// the words at `wanted`. A run is aligned within its record where possible, since the words before cost almost
-    /// nothing, and a later access may want them.
+    /// The first displacement and the length of the run to load for the word at `displacement`, of an access
+    /// that wants the words at `wanted`. A run is aligned within its record where possible, since the words
+    /// before cost almost nothing, and a later access may want them.
     fn run_around(
         &self,
         displacement: u32,
@@ -109,7 +109,8 @@ impl Selector {
         if length == SHORT_RUN {
             return transposed(self, 0).into();
         }
-        // In both halves of the gang, the even blocks hold the first four words, and the odd blocks the last four.
+        // In both halves of the gang, the even blocks hold the first four words, and the odd blocks the last
+        // four.
         let [low, high] = [0, 8].map(|first_lane| transposed(self, first_lane));
         let words = [EVEN, ODD].into_iter().flat_map(|blocks| (0..4).map(move |word| (word, blocks)));
         words.map(|(word, blocks)| self.with_immediate(Shuff32x4, &[low[word], high[word]], blocks)).collect()

@@ -1,7 +1,7 @@
 //! Instruction selection: each neutral operation becomes one or more x86 instructions, in a single pass.
 //!
-//! Some instructions absorb the one that computed a source, as a comparison under a mask does. The absorbed instruction
-//! stays in the code, and dead-code elimination removes it if nothing else reads it.
+//! Some instructions absorb the one that computed a source, as a comparison under a mask does. The absorbed
+//! instruction stays in the code, and dead-code elimination removes it if nothing else reads it.
 
 mod floats;
 mod integers;
@@ -20,8 +20,8 @@ struct Selector {
     selected: Vec<Value>,
     /// How many operands of the neutral code read each of its values.
     use_counts: Vec<u32>,
-    /// The position of each [`Op::Vector`] since the last assignment to a loop variable, by its result. An earlier one
-    /// cannot be absorbed, since a source of it may have changed.
+    /// The position of each [`Op::Vector`] since the last assignment to a loop variable, by its result. An
+    /// earlier one cannot be absorbed, since a source of it may have changed.
     positions: HashMap<Value, usize>,
     /// For each value that is known to be the magnitude of a float, that float.
     magnitudes: HashMap<Value, Value>,
@@ -93,7 +93,8 @@ impl Selector {
         self.selected[neutral.index()]
     }
 
-    /// The result of `op`. Its operands are given both as the `neutral` code has them and as they were selected.
+    /// The result of `op`. Its operands are given both as the `neutral` code has them and as they were
+    /// selected.
     fn operation(&mut self, op: vector::Op, neutral: &[Value], operands: &[Value]) -> Value {
         match (op, operands) {
             (vector::Op::Copy, &[a]) if self.out.code.class(a) == Class::Mask => {
