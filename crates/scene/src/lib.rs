@@ -50,7 +50,8 @@ pub struct LoadOptions {
     /// Names and values of the scene's `$name` parameters. Naming one that the scene lacks is an error.
     pub defines: Vec<(String, String)>,
     /// Whether a feature that changes the image and is not supported gets a stated fallback, and an entry in
-    /// [`Scene::approximations`] and [`Scene::notices`]. Otherwise it is an error.
+    /// [`Scene::approximations`] and [`Scene::notices`]. Otherwise it is an error. Lesser differences, such as
+    /// lines that are left out, get only an entry in [`Scene::notices`] either way.
     pub approximate: bool,
     /// The film's width and height, instead of the scene's. A camera is framed for them.
     pub resolution: Option<glam::UVec2>,

@@ -35,7 +35,7 @@ const SLACK: f64 = 1.25;
 /// The parts that may still be running on a GPU when the next is submitted.
 const IN_FLIGHT: usize = 3;
 
-/// How a GPU runs a kernel that calls `regroup`. Each gives the same result.
+/// How a GPU runs a kernel that calls `regroup`. Each gives the same result, to rounding.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Schedule {
     /// Starts with a guess from the code. In a long job it times all three, and remembers the quickest.

@@ -37,7 +37,7 @@ impl<'a> Builder<'a> {
             self.scene.settings.exposure = exposure;
         }
         if is_reinhards || gamma != -1.0 {
-            self.notice(&film.at, "a PNG gets the sRGB curve, not that of this ldrfilm");
+            self.notice(&film.at, "a PNG gets raywarp's tone curve and sRGB, not the curve of this ldrfilm");
         }
         Ok(())
     }

@@ -66,7 +66,7 @@ fn differences_from_old_mitsuba_get_a_notice() {
     assert_eq!(
         folder.relative(scene.notices.join("\n")),
         "scene.xml:2: the integrator \"bdpt\" is replaced by the path tracer\n\
-         scene.xml:3: a PNG gets the sRGB curve, not that of this ldrfilm\n\
+         scene.xml:3: a PNG gets raywarp's tone curve and sRGB, not the curve of this ldrfilm\n\
          scene.xml:4: the shape \"disk\" makes no use of \"radius\""
     );
     assert_eq!((scene.settings.max_depth, scene.settings.exposure), (Some(5), 2.0));
