@@ -21,7 +21,7 @@ pub enum Error {
     },
     /// An output file cannot be written.
     #[error(transparent)]
-    Output(#[from] raywarp_scene::Error),
+    Output(#[from] raywarp_files::Error),
     /// The receiver of a stream of results could not write them.
     #[error(transparent)]
     Io(#[from] std::io::Error),

@@ -15,7 +15,6 @@ use std::io::{self, BufReader, Read, Seek, Take, Write};
 use std::path::Path;
 
 use raywarp_kernel::Data;
-use raywarp_scene::output;
 use serde::{Deserialize, Serialize};
 
 use crate::partial::Stamp;
@@ -178,7 +177,7 @@ pub(crate) fn save(
     header: &Header,
     write: impl FnOnce(&mut Writer) -> io::Result<()>,
 ) -> Result<(), Error> {
-    Ok(output::write_durably(path, |out| {
+    Ok(raywarp_files::write_durably(path, |out| {
         let (mut writer, json) = (Writer { out, digest: Digest::default() }, serde_json::to_vec(header)?);
         writer.bytes(&[MAGIC, &VERSION.to_le_bytes(), &(json.len() as u32).to_le_bytes(), &json].concat())?;
         write(&mut writer)?;

@@ -31,7 +31,7 @@ pub enum Error {
     },
     /// A file cannot be written, or another job is using it.
     #[error(transparent)]
-    Output(#[from] raywarp_scene::Error),
+    Output(#[from] raywarp_files::Error),
     /// The device failed, and reopening it did not help.
     #[error(transparent)]
     Device(#[from] raywarp_runtime::Error),

@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use raywarp_scene::output::{self, Claim};
+use raywarp_files::FileLock;
 use serde::{Deserialize, Serialize};
 
 const MARK: &str = ".partial";
@@ -35,7 +35,7 @@ impl Stamp {
 /// The names beside `path` that a partial result may take: `a.partial.exr`, `a.partial-2.exr` and so on.
 fn spare_names(path: &Path) -> impl Iterator<Item = PathBuf> {
     // A result that is written while it is computed is already in the folder to which a link leads.
-    let place = if path.is_symlink() { output::resolve(path) } else { path.to_owned() };
+    let place = if path.is_symlink() { raywarp_files::resolve(path) } else { path.to_owned() };
     (1..).map(move |number| {
         let mut name = OsString::from(path.file_stem().unwrap_or_default());
         name.push(if number == 1 { MARK.into() } else { format!("{MARK}-{number}") });
@@ -61,7 +61,7 @@ pub(crate) struct PartialResults {
     /// That of the checkpoint as it is now.
     pub latest: Option<Stamp>,
     /// Each output for which this run has chosen a name, that name, and the claim on it if it is a spare one.
-    choices: Vec<(PathBuf, PathBuf, Option<Claim>)>,
+    choices: Vec<(PathBuf, PathBuf, Option<FileLock>)>,
 }
 
 impl PartialResults {
@@ -84,8 +84,11 @@ impl PartialResults {
             return self.choices.push((path.to_owned(), path.to_owned(), None));
         }
         let take = |name: PathBuf| {
-            let claim =
-                if self.is_own(&name) { Claim::new(&name).map(Some) } else { Claim::of_new_file(&name) };
+            let claim = if self.is_own(&name) {
+                FileLock::new(&name).map(Some)
+            } else {
+                FileLock::for_new_file(&name)
+            };
             // If the name cannot be written, writing it will say why.
             claim.transpose().map(|claim| (path.to_owned(), name, claim.ok()))
         };
@@ -97,7 +100,7 @@ impl PartialResults {
     pub fn mark(&self, file: &Path, path: &Path) {
         // A file that cannot be marked is kept by the next run, as another's would be.
         let Some(Ok(file)) = file.is_file().then(|| File::options().write(true).open(file)) else { return };
-        output::copy_access(path, &file);
+        raywarp_files::copy_access(path, &file);
         let _ = self.latest.and_then(Stamp::time).map(|time| file.set_modified(time));
     }
 

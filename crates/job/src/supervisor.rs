@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::io;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
+use raywarp_files::FileLock;
 use raywarp_runtime::{self as runtime, Device};
-use raywarp_scene::output::Claim;
 
 use crate::checkpoint::{self, Header, Reader, Writer};
 use crate::partial::{PartialResults, Stamp};
@@ -90,7 +89,7 @@ pub struct Supervisor<'a> {
     /// Known once the job has looked for a checkpoint.
     identity: Option<Identity>,
     /// The claim on the checkpoint, until the job has ended.
-    claim: Option<Claim>,
+    claim: Option<FileLock>,
     /// The versions of the estimator that made the checkpoint's samples.
     estimators: BTreeSet<u32>,
     partial: PartialResults,
@@ -111,7 +110,7 @@ impl<'a> Supervisor<'a> {
     /// Checks that the checkpoint can be written, and keeps other jobs from it until this one has ended. Once `observer`
     /// returns `Break`, the job ends as soon as it has a result.
     pub fn new(plan: Plan, observer: impl FnMut(Event) -> ControlFlow<()> + 'a) -> Result<Self, Error> {
-        let claim = plan.checkpoint.as_ref().map(Claim::new).transpose()?;
+        let claim = plan.checkpoint.as_ref().map(FileLock::new).transpose()?;
         Ok(Self { plan, claim, ..Self::observed(observer) })
     }
 
@@ -184,7 +183,7 @@ impl<'a> Supervisor<'a> {
     ) -> Result<Option<T>, Error> {
         let Some(path) = &self.plan.checkpoint else { return Ok(None) };
         if self.claim.is_none() {
-            self.claim = Some(Claim::new(path)?);
+            self.claim = Some(FileLock::new(path)?);
         }
         let identity = self.identity.insert(identity());
         let Some((header, state)) = checkpoint::load(path, identity, read)? else { return Ok(None) };

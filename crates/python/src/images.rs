@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
-use raywarp::scene::output::{self, Tone};
+use raywarp::image::Tone;
 use raywarp::scene::srgb_to_linear;
 
 use crate::array::{Array, side};
@@ -20,15 +20,15 @@ pub fn save(py: Python, path: PathBuf, image: PyBuffer<f32>, exposure: f32, curv
     let (width, height, rgb, tone) =
         (side(&image, 1), side(&image, 0), image.to_vec(py)?, tone(exposure, curve)?);
     detached(py, || {
-        let _claim = output::Claim::new(&path)?;
-        Ok(output::write_toned(path, width, height, &rgb, tone)?)
+        let _claim = raywarp::files::FileLock::new(&path)?;
+        Ok(raywarp::image::write_toned(path, width, height, &rgb, tone)?)
     })
 }
 
 #[pyfunction]
 pub fn to_srgb(py: Python, image: PyBuffer<f32>, exposure: f32, curve: &str) -> Result<Array> {
     let (rgb, tone) = (image.to_vec(py)?, tone(exposure, curve)?);
-    detached(py, || Ok(Vec::from_iter(tone.map_all(&rgb).into_iter().map(output::to_srgb8)).into()))
+    detached(py, || Ok(Vec::from_iter(tone.map_all(&rgb).into_iter().map(raywarp::color::to_srgb8)).into()))
 }
 
 #[pyfunction]

@@ -10,7 +10,7 @@ use raywarp::kernel::glam::{UVec2, Vec2, Vec3, uvec2, vec2, vec3};
 use raywarp::kernel::{Buffer, kernel, kernels, unbounded};
 use raywarp::render::Renderer;
 use raywarp::runtime::Device;
-use raywarp::scene::{Image, Pixels, output};
+use raywarp::scene::{Image, Pixels};
 
 kernels!();
 
@@ -170,7 +170,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
     let device = Device::open(&arguments.next().as_deref().unwrap_or("auto").parse()?)?;
     let image = check(&device, uvec2(256, 192), 256)?;
-    Ok(arguments.try_for_each(|path| output::write(path, image.width, image.height, &image.to_rgb()))?)
+    Ok(arguments
+        .try_for_each(|path| raywarp::image::write(path, image.width, image.height, &image.to_rgb()))?)
 }
 
 #[test]

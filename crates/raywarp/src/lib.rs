@@ -17,7 +17,10 @@ pub mod compare;
 pub mod denoise;
 pub mod probe;
 
+pub use raywarp_color as color;
 pub use raywarp_eclipse as eclipse;
+pub use raywarp_files as files;
+pub use raywarp_image as image;
 pub use raywarp_job as job;
 pub use raywarp_kernel as kernel;
 pub use raywarp_render as render;

@@ -46,7 +46,7 @@ pub enum Error {
     Merge(String),
     /// A shard cannot be read.
     #[error(transparent)]
-    File(#[from] raywarp_scene::Error),
+    File(#[from] raywarp_files::Error),
     /// The checkpoint cannot be used.
     #[error(transparent)]
     Job(#[from] raywarp_job::Error),

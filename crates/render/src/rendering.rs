@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use raywarp_scene::output::{self, Channels, Curve, Format, Tone};
+use raywarp_image::{Channels, Curve, Format, Tone};
 use raywarp_scene::{Image, Pixels};
 
 /// The channels of the image, and then of each of its [`Layers`], in an EXR file.
@@ -77,17 +77,17 @@ impl Rendering {
 
     /// Writes the image atomically, in the format that the extension names. An EXR file gets the layers too, and a PNG
     /// is clipped at 1.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), raywarp_scene::Error> {
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), raywarp_files::Error> {
         self.save_toned(path, Tone { exposure: 0.0, curve: Curve::Clip })
     }
 
     /// Like [`Self::save`], but a PNG goes through `tone`.
-    pub fn save_toned(&self, path: impl AsRef<Path>, tone: Tone) -> Result<(), raywarp_scene::Error> {
+    pub fn save_toned(&self, path: impl AsRef<Path>, tone: Tone) -> Result<(), raywarp_files::Error> {
         let Self { image, layers, .. } = self;
         if layers.is_some() && Format::of(path.as_ref())? == Format::Exr {
-            return output::write_atomically(path, |out| self.to_channels().encode(out));
+            return raywarp_files::write_atomically(path, |out| self.to_channels().encode(out));
         }
-        output::write_toned(path, image.width, image.height, &image.to_rgb(), tone)
+        raywarp_image::write_toned(path, image.width, image.height, &image.to_rgb(), tone)
     }
 
     pub(crate) fn to_channels(&self) -> Channels {

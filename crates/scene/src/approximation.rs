@@ -5,7 +5,8 @@
 
 use std::fmt;
 
-use crate::error::{Error, Location, Result};
+use raywarp_files::{Error, Location, Result};
+
 use crate::{LoadOptions, Scene};
 
 /// The most approximations that are told apart. The last entry counts all the rest.

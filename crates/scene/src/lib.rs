@@ -1,7 +1,6 @@
 //! The raywarp scene model, and a reader for each scene format.
 //!
 //! [`load`] reads a scene file into a [`Scene`], which is plain data that can as well be built in code.
-//! [`output`] writes the rendered image.
 //!
 //! ```
 //! use raywarp_scene::glam::{Affine3A, Vec3};
@@ -19,28 +18,24 @@
 mod approximation;
 mod assets;
 mod bare;
-mod bitmap;
-mod error;
-mod files;
 mod gltf;
 mod mesh;
 mod mitsuba;
 mod model;
-pub mod output;
+mod nesting;
 mod pbrt;
 mod smallpt;
-mod spectrum;
 mod stage;
 mod vol;
 
 use std::path::Path;
 
 pub use approximation::Approximation;
-pub use error::{Error, ErrorKind, Location};
 pub use glam;
 pub use model::*;
+use raywarp_files::{self as files, quoted};
+pub use raywarp_files::{Error, ErrorKind, Location};
 pub use smallpt::smallpt;
-pub use spectrum::{planck, rgb_response};
 use stage::Kind;
 pub use stage::{CameraChoice, Environment, View};
 
@@ -73,9 +68,7 @@ pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Scene, Erro
     let extension =
         files::extension(&if is_packed { file.path.with_extension("") } else { file.path.to_path_buf() });
     if let Some((name, _)) = options.defines.first().filter(|_| extension != "xml") {
-        return Err(
-            file.invalid(format!("only Mitsuba's scenes have parameters such as {}", error::quoted(name)))
-        );
+        return Err(file.invalid(format!("only Mitsuba's scenes have parameters such as {}", quoted(name))));
     }
     let (mut scene, kind) = match extension.as_str() {
         "xml" if !is_packed => (mitsuba::load(&file, options)?, Kind::Scene),

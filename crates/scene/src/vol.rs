@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use glam::{Affine3A, Quat, UVec3, Vec3};
+use raywarp_files as files;
+use raywarp_files::{Location, Result};
 
-use crate::error::{Location, Result};
-use crate::{Grid, files};
+use crate::Grid;
 
 const FLOATS: u32 = 1;
 const BYTES: u32 = 3;

@@ -95,7 +95,7 @@ impl Spectrum {
         match self {
             Self::Constant(value) => *value,
             Self::PowerLaw { at_550, exponent } => at_550 * (nm / 550.0).powf(-exponent),
-            Self::BlackBody(kelvin) => raywarp_scene::planck(nm, *kelvin),
+            Self::BlackBody(kelvin) => raywarp_color::planck(nm, *kelvin),
             Self::Table(curve) => curve.at(nm),
         }
     }

@@ -4,7 +4,7 @@ use std::io::{Seek, Write};
 use std::path::Path;
 
 use glam::Vec3;
-use raywarp_scene::{output, rgb_response};
+use raywarp_color::rgb_response;
 
 use super::netcdf::{self, Variable, write_values};
 use super::{Out, colour, error_path, format_of, monotonic, write_as};
@@ -143,6 +143,11 @@ impl Grid<'_, '_> {
         let rgb = Vec::from_iter(
             colours.rchunks(screens.width()).flatten().flat_map(|colour| shown(colour).to_array()),
         );
-        Ok(output::write(shadow.destination(path), screens.width() as u32, screens.height() as u32, &rgb)?)
+        Ok(raywarp_image::write(
+            shadow.destination(path),
+            screens.width() as u32,
+            screens.height() as u32,
+            &rgb,
+        )?)
     }
 }

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use glam::Vec3;
 use rayon::prelude::*;
+use raywarp_color::rgb_response;
 use raywarp_kernel::Buffer;
-use raywarp_scene::rgb_response;
 use tiff::encoder::TiffEncoder;
 use tiff::encoder::colortype::RGB32Float;
 

@@ -9,16 +9,14 @@ mod netcdf;
 mod plot;
 mod profile;
 
-pub use grid::write_grid;
-pub use map::{MAP_WAVELENGTHS, Scattered, compute_map, write_limb_map, write_map};
-pub use moon::{Dimming, Moon};
-pub use profile::{Observation, Profile};
-
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
-use raywarp_scene::output;
+pub use grid::write_grid;
+pub use map::{MAP_WAVELENGTHS, Scattered, compute_map, write_limb_map, write_map};
+pub use moon::{Dimming, Moon};
+pub use profile::{Observation, Profile};
 
 use crate::error::{Error, Result};
 
@@ -26,7 +24,7 @@ type Out<'a, 'b> = &'a mut BufWriter<&'b File>;
 
 /// The extension of `path`, if it is one of `formats` and the file can be written.
 fn format_of(path: &Path, what: &str, formats: &[&str]) -> Result<String> {
-    let extension = crate::read::extension(path);
+    let extension = raywarp_files::extension(path);
     if !formats.contains(&extension.as_str()) {
         return Err(Error::file(
             path,
@@ -34,7 +32,7 @@ fn format_of(path: &Path, what: &str, formats: &[&str]) -> Result<String> {
             format!("the name of {what} must end in .{}", formats.join(", .")),
         ));
     }
-    output::check_writable(path)?;
+    raywarp_files::check_writable(path)?;
     Ok(extension)
 }
 
@@ -45,7 +43,7 @@ pub fn error_path(path: &Path) -> PathBuf {
 
 /// The files that photons give for the name `path`: that one, and [`error_path`] in a format that needs it.
 pub fn files_of_photons(path: &Path) -> Vec<PathBuf> {
-    match crate::read::extension(path).as_str() {
+    match raywarp_files::extension(path).as_str() {
         "npy" | "csv" | "tif" | "tiff" => vec![path.to_owned(), error_path(path)],
         _ => vec![path.to_owned()],
     }
@@ -70,7 +68,7 @@ fn write(path: &Path, fill: impl FnOnce(Out) -> Result<()>) -> Result<()> {
 /// Like [`write`], but the file takes the name that `fill` returns.
 fn write_as(path: &Path, fill: impl FnOnce(Out) -> Result<PathBuf>) -> Result<()> {
     let mut failure = None;
-    let written = output::write_atomically_as(path, |out| match fill(out) {
+    let written = raywarp_files::write_atomically_as(path, |out| match fill(out) {
         Ok(name) => Ok(name),
         Err(Error::Io(error)) => Err(error),
         Err(other) => {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use glam::{DVec2, DVec3, Vec3};
-use raywarp_scene::{output, rgb_response};
+use raywarp_color::rgb_response;
 
 use super::{Profile, colour, format_of};
 use crate::Shadow;
@@ -86,7 +86,7 @@ impl Moon {
             (if automatic { colour / (1.0 + colour.max_element()) } else { colour } * cover).to_array()
         };
         let rgb = Vec::from_iter(self.pixels(&profile, &colours, self.size).flat_map(shown));
-        output::write(shadow.destination(path), self.size as u32, self.size as u32, &rgb)?;
+        raywarp_image::write(shadow.destination(path), self.size as u32, self.size as u32, &rgb)?;
 
         let mean = on_disc(&bands).map(|light| light.as_dvec3()).sum::<DVec3>() / luminances.len() as f64;
         let [b, v, r] = mean.to_array().map(|fraction| 2.5 * fraction.recip().log10());

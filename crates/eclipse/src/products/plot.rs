@@ -1,8 +1,8 @@
 //! Plots a profile, on a logarithmic scale.
 
 use glam::{IVec2, Vec2, Vec3};
-use raywarp_scene::output::Canvas;
-use raywarp_scene::rgb_response;
+use raywarp_color::rgb_response;
+use raywarp_image::Canvas;
 
 use super::{Observation, Profile};
 

@@ -8,6 +8,8 @@ use std::cell::RefCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use raywarp_files::extension;
+
 use crate::error::Result;
 use crate::{Body, Error, Spectrum};
 
@@ -64,11 +66,6 @@ impl Spectrum {
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         Ok(Self::Table(table::Table::read(path.as_ref())?.curve([1.0, 1.0])?))
     }
-}
-
-/// The extension in lower case, or nothing.
-pub(crate) fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
 
 /// The file's name without its extension.

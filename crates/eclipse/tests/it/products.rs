@@ -7,7 +7,6 @@ use raywarp_eclipse::products::{
 };
 use raywarp_eclipse::{Aerosol, Body, Screens, Shadow};
 use raywarp_runtime::Device;
-use raywarp_scene::output;
 
 use crate::{GATHER, body, gather, pages, photons, rows};
 
@@ -46,7 +45,7 @@ fn a_grids_files_hold_its_values() {
     assert_eq!(netcdf[header - 8..header], ((header + 8 * (5 + 7 + 1) + 4 * 35) as u64).to_be_bytes());
 
     written("grid.exr");
-    let picture = output::read(folder.path().join("grid.exr")).unwrap().to_rgb().to_vec();
+    let picture = raywarp_image::read(folder.path().join("grid.exr")).unwrap().to_rgb().to_vec();
     assert!(picture[..3].iter().all(|value| (value - 1.0).abs() < 1e-5), "the top left is in white light");
     assert_eq!(picture[3 * 28..][..3], [0.0; 3], "the bottom left is inside the body");
 }
@@ -91,7 +90,13 @@ fn a_profile_is_a_table_or_a_plot() {
             .all(|text| svg.contains(text))
     );
     profile.write(&folder.path().join("plot.png"), &seen).unwrap();
-    assert!(output::read(folder.path().join("plot.png")).unwrap().to_rgb().iter().any(|&value| value < 0.05));
+    assert!(
+        raywarp_image::read(folder.path().join("plot.png"))
+            .unwrap()
+            .to_rgb()
+            .iter()
+            .any(|&value| value < 0.05)
+    );
 }
 
 #[test]
@@ -109,7 +114,7 @@ fn the_moon_is_red_in_the_umbra_and_darker_after_an_eruption() {
         clear.b > clear.v + 1.0 && clear.v > clear.r + 1.0 && veiled.v > clear.v + 2.0,
         "{clear:?} {veiled:?}"
     );
-    let picture = output::read(folder.path().join("moon.exr")).unwrap().to_rgb().to_vec();
+    let picture = raywarp_image::read(folder.path().join("moon.exr")).unwrap().to_rgb().to_vec();
     assert!(picture[3 * 40] > 10.0 * picture[3 * 40 + 2].abs() && picture[0] == 0.0);
 }
 
@@ -152,7 +157,7 @@ fn coordinates_are_monotonic_however_they_are_given() {
 
     let colours = [("a.exr", &muddled[..]), ("b.exr", &sorted)].map(|(name, wavelengths)| {
         grid(name, &[1e5], wavelengths);
-        output::read(folder.path().join(name)).unwrap().to_rgb().to_vec()
+        raywarp_image::read(folder.path().join(name)).unwrap().to_rgb().to_vec()
     });
     assert!(colours[0].iter().zip(&colours[1]).all(|(a, b)| (a - b).abs() < 1e-6), "{colours:?}");
 

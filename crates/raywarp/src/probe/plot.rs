@@ -1,7 +1,7 @@
 //! Draws the probe's charts, with both axes logarithmic.
 
+use raywarp_image::Canvas;
 use raywarp_scene::glam::{IVec2, Vec2, Vec3};
-use raywarp_scene::output::Canvas;
 
 use super::Chart;
 

@@ -17,7 +17,6 @@ mod view;
 use std::fs;
 use std::process::Command;
 
-use raywarp::scene::output;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -58,7 +57,7 @@ impl Folder {
     }
 
     fn pixels(&self, name: &str) -> Vec<f32> {
-        output::read(self.0.path().join(name)).unwrap().to_rgb().to_vec()
+        raywarp::image::read(self.0.path().join(name)).unwrap().to_rgb().to_vec()
     }
 
     fn names(&self) -> Vec<String> {
@@ -128,7 +127,7 @@ fn a_model_gets_a_camera_and_a_light_that_flags_replace() {
     let framed = render("");
     assert!(framed.iter().all(|&value| value > 0.0));
     assert!(framed.iter().zip(render(camera)).all(|(a, b)| (a - b).abs() < 1e-3));
-    output::write(folder.0.path().join("sky.exr"), 1, 1, &[2.0; 3]).unwrap();
+    raywarp::image::write(folder.0.path().join("sky.exr"), 1, 1, &[2.0; 3]).unwrap();
     assert_eq!(render("--eye -1,0,5 --target -1,0,9 --environment sky.exr"), [2.0; 8 * 6 * 3]);
 }
 

@@ -5,7 +5,7 @@
 use raywarp::render::Renderer;
 use raywarp::runtime::Device;
 use raywarp::scene::glam::Vec3;
-use raywarp::scene::{self, Image, LoadOptions, output};
+use raywarp::scene::{self, Image, LoadOptions};
 use raywarp_testing::{shared, unpack_scene};
 
 /// The blocks along each side of an image.
@@ -29,7 +29,7 @@ fn error(ours: Vec3, theirs: Vec3) -> f32 {
 fn check(name: &str, spp: u32, tolerances: [f32; 3]) {
     let Some(reference) = shared(&format!("references/pbrt/{name}.exr")) else { return };
     let Some(folder) = unpack_scene(name) else { return };
-    let reference = output::read(reference).unwrap();
+    let reference = raywarp::image::read(reference).unwrap();
     let mut scene = scene::load(folder.path().join("scene-v4.pbrt"), &LoadOptions::default()).unwrap();
     scene.film.resize([reference.width, reference.height].into());
     scene.settings.spp = spp;

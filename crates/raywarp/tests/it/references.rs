@@ -3,12 +3,12 @@
 use raywarp::compare::{Comparison, compare};
 use raywarp::render::Renderer;
 use raywarp::runtime::Device;
-use raywarp::scene::{self, Geometry, Image, LoadOptions, Material, Mesh, Scene, Texture, output};
+use raywarp::scene::{self, Geometry, Image, LoadOptions, Material, Mesh, Scene, Texture};
 use raywarp_testing::{gpu, shared, unpack_scene};
 
 /// A scene at the size of its reference, and that reference.
 fn load(name: &str, spp: u32) -> Option<(Scene, Image)> {
-    let reference = output::read(shared(&format!("references/mitsuba/{name}.exr"))?).unwrap();
+    let reference = raywarp::image::read(shared(&format!("references/mitsuba/{name}.exr"))?).unwrap();
     let mut scene =
         scene::load(unpack_scene(name)?.path().join("scene.xml"), &LoadOptions::default()).unwrap();
     scene.film.resize([reference.width, reference.height].into());

@@ -5,8 +5,8 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::path::Path;
 
+use raywarp_image::Channels;
 use raywarp_job::{Digest, Identity};
-use raywarp_scene::output::{self, Channels};
 use raywarp_scene::{Filter, Scene};
 use serde::{Deserialize, Serialize};
 
@@ -48,7 +48,7 @@ impl Label {
 
     /// That of the shard at `path`, whose pixels are not read.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Ok(record(path.as_ref(), &output::read_attributes(&path)?)?.label)
+        Ok(record(path.as_ref(), &raywarp_image::read_attributes(&path)?)?.label)
     }
 
     /// The [versions of the estimator](crate::ESTIMATOR_VERSION) that made its samples.
@@ -57,8 +57,8 @@ impl Label {
     }
 
     /// Writes `rendering` as an EXR file that [`merge`] reads. It is on the disk when this returns.
-    pub fn save(&self, rendering: &Rendering, path: impl AsRef<Path>) -> Result<(), raywarp_scene::Error> {
-        output::write_durably(path, |out| {
+    pub fn save(&self, rendering: &Rendering, path: impl AsRef<Path>) -> Result<(), raywarp_files::Error> {
+        raywarp_files::write_durably(path, |out| {
             let record =
                 Record { label: self.clone(), rays: rendering.rays, invalid_paths: rendering.invalid_paths };
             let mut file = rendering.to_channels();
@@ -107,7 +107,7 @@ fn newest<'a, 'b>(shards: &'a [(&'b Path, Record)]) -> Result<(&'b Path, &'a Lab
 
 /// Puts the shards in order, and checks from their headers alone that they are the whole of one render.
 fn survey<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<Vec<(&'a Path, Record)>, Error> {
-    let read = |path| Ok((path, record(path, &output::read_attributes(path)?)?));
+    let read = |path| Ok((path, record(path, &raywarp_image::read_attributes(path)?)?));
     let mut shards: Vec<(&Path, Record)> = paths.map(read).collect::<Result<_, Error>>()?;
     shards.sort_by_key(|(_, record)| record.label.samples.start);
     let (model_path, model) = newest(&shards)?;

@@ -7,12 +7,13 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use glam::{Affine3A, Vec3};
+use raywarp_files as files;
+use raywarp_files::{ErrorKind, Location, Result, quoted};
+use raywarp_image::Convention;
 
 use self::material::Maps;
 use self::mtl::{Description, Slot};
-use crate::bitmap::{Convention, Images};
-use crate::error::{ErrorKind, Location, Result, quoted};
-use crate::files::{self, Finder};
+use crate::assets::{Finder, Images};
 use crate::mesh::{self, Format, Model};
 use crate::stage::{self, Recentring};
 use crate::{Camera, Channel, LoadOptions, Material, Scene, Shape};
@@ -109,7 +110,7 @@ impl Reader<'_> {
     ) -> Result<HashMap<String, Description>> {
         // A renamed pair of files keeps the old name in its statement, and some files have no statement.
         let twin = self.file.path.with_extension("mtl");
-        let twin = files::name_of(twin.file_name().unwrap_or_default().as_ref());
+        let twin = crate::assets::name_of(twin.file_name().unwrap_or_default().as_ref());
         let mut libraries = Vec::new();
         for (names, at) in statements {
             // The statement holds one name with spaces, or several.
@@ -135,7 +136,7 @@ impl Reader<'_> {
             libraries.extend(self.find(&twin, at)?.map(|path| (path, at)));
         }
         let (mut materials, mut read) = (HashMap::new(), HashSet::new());
-        for (path, at) in libraries.iter().filter(|(path, _)| read.insert(files::identity(path))) {
+        for (path, at) in libraries.iter().filter(|(path, _)| read.insert(files::canonical(path))) {
             for (name, description) in self.library(&Location::file(path), at)? {
                 materials.entry(name).or_insert(description);
             }

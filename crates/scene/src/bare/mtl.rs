@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use glam::{Affine2, Vec2, Vec3};
+use raywarp_color as spectrum;
+use raywarp_files::{Location, Result, quoted};
 
-use crate::error::{Location, Result, quoted};
 use crate::mesh::obj::{argument, statements};
-use crate::{Channel, Encoding, spectrum};
+use crate::{Channel, Encoding};
 
 /// A property that may have a value, an image, or both.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

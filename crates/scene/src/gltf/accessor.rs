@@ -3,11 +3,11 @@
 use std::array::from_fn;
 
 use glam::{Mat4, Vec4};
+use raywarp_files::{Result, quoted};
 
 use super::Reader;
 use super::document::Part;
 use super::json::{Int, SparsePart};
-use crate::error::{Result, quoted};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Component {

@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use data_url::DataUrl;
 use percent_encoding::percent_decode_str;
 use rayon::prelude::*;
+use raywarp_files as files;
+use raywarp_files::{Location, Result, quoted};
 
 use super::document::{Document, Part};
 use super::json::{BufferView, Int, Root};
 use super::meshopt;
-use crate::error::{Location, Result, quoted};
-use crate::files::{self, Finder};
+use crate::assets::Finder;
 
 /// Geometry may decode to this many bytes, plus [`MAX_INFLATION`] times the size of the files.
 const ALWAYS_ALLOWED: u64 = 128 << 20;
@@ -83,7 +84,7 @@ impl<'a> Buffers<'a> {
                 Some(uri) if let Some(bytes) = embedded(&uri.0, part) => buffers.contents.push(bytes?.into()),
                 Some(uri) => {
                     let path = find(&uri.0, finder, &part.location())?;
-                    slot = *slots_of_files.entry(files::identity(&path)).or_insert(slot);
+                    slot = *slots_of_files.entry(files::canonical(&path)).or_insert(slot);
                     if slot == buffers.contents.len() {
                         buffers.contents.push(files::read(&Location::file(&path))?.into());
                     }

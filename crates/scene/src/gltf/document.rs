@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::sync::OnceLock;
 
+use raywarp_files as files;
+use raywarp_files::{Error, Location, Result, quoted};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::json::{Int, MISSING, Root};
-use crate::error::{Error, Location, Result, quoted};
-use crate::files;
 
 pub struct Document<'a> {
     pub file: &'a Location,

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use glam::{Affine2, Mat2, Vec2, Vec3, Vec4, Vec4Swizzles};
+use raywarp_files::Result;
 
 use super::document::Part;
 use super::json::{self, AlphaMode, Int, Map, TextureInfo};
 use super::primitive::{Needs, TangentSpace};
 use super::{Reader, buffer};
-use crate::error::Result;
 use crate::{
     Channel, Encoding, Function, Geometry, ImageId, ImageSampler, Interpolation, Material, Medium, Mesh,
     MetallicRoughness, Shape, Solid, Texture, TextureId, Wrap,

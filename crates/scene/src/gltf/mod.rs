@@ -18,15 +18,16 @@ use std::collections::{HashMap, HashSet};
 
 use glam::{DAffine3, DVec3};
 use rayon::prelude::*;
+use raywarp_files as files;
+use raywarp_files::{Location, Result, quoted};
+use raywarp_image::Convention;
 
 use self::buffer::{Budget, Buffers};
 use self::document::Document;
 use self::json::{Int, Root};
 use self::material::Look;
 use self::primitive::{Plan, Recipe};
-use crate::bitmap::{Convention, Images};
-use crate::error::{Location, Result, quoted};
-use crate::files::{self, Finder};
+use crate::assets::{Finder, Images};
 use crate::stage::{self, Recentring};
 use crate::{Encoding, ImageId, LoadOptions, MeshId, Scene};
 

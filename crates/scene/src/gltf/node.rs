@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use glam::{DAffine3, DMat4, DQuat, DVec3, DVec4, Mat4, Vec4};
+use raywarp_files::Result;
 
 use super::Reader;
 use super::document::Part;
 use super::json::{Int, Node, Primitive};
 use super::primitive::{FAN, Recipe, TRIANGLES};
-use crate::error::Result;
 use crate::stage::with_volume;
 use crate::{Geometry, GroupId, Instance, MeshId, Shape};
 

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use glam::{Mat2, Mat3, Mat4, Vec2, Vec3, Vec4, Vec4Swizzles};
+use raywarp_files::Result;
 
 use super::Reader;
 use super::accessor::Accessor;
 use super::document::Part;
 use super::json::{Attributes, Int, Primitive};
-use crate::error::Result;
 use crate::{Mesh, mesh};
 
 pub const TRIANGLES: Int = Int(4);

@@ -3,11 +3,11 @@
 use std::f32::consts::{FRAC_PI_2, PI};
 
 use glam::{Affine3A, DVec3, UVec2, Vec3};
+use raywarp_files::Result;
 
 use super::Reader;
 use super::document::Part;
 use super::json::{self, LightKind};
-use crate::error::Result;
 use crate::{Camera, Falloff, FovAxis, Light, LoadOptions, Projection, stage};
 
 impl Reader<'_> {

@@ -14,10 +14,10 @@ pub use normals::smooth_normals;
 pub use ply::sizes::face_sizes as ply_face_sizes;
 use polygon::Triangulator;
 pub use polygon::{fan, strip};
+use raywarp_files::{Location, Result};
 pub use tangents::add_tangents;
 
 use crate::Mesh;
-use crate::error::{Location, Result};
 use crate::stage::Recentring;
 
 /// A format of mesh files.

@@ -2,9 +2,9 @@
 
 use glam::{Vec3, Vec3Swizzles, Vec4, vec3};
 use rayon::prelude::*;
+use raywarp_files::Location;
 
 use super::normals::corner_angle;
-use crate::error::Location;
 use crate::{Mesh, srgb_to_linear};
 
 /// Where a file gives no normals and no smoothing groups, faces that differ by more than 40° meet in a crease.

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use glam::{Vec2, Vec3, Vec4};
+use raywarp_files as files;
+use raywarp_files::{Location, Result, quoted};
 
 use super::model::{Model, Smoothing, float_white, linear_colors};
 use super::{Triangulator, fan};
-use crate::error::{Location, Result, quoted};
+use crate::Mesh;
 use crate::stage::Recentring;
-use crate::{Mesh, files};
 
 /// The index of an attribute that a corner does not give.
 const NONE: u32 = u32::MAX;

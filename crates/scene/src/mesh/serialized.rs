@@ -5,9 +5,9 @@ use std::io::Read;
 
 use flate2::bufread::ZlibDecoder;
 use glam::Vec3;
+use raywarp_files::{Location, Result};
 
 use crate::Mesh;
-use crate::error::{Location, Result};
 
 /// Meshes deflate to no less than a tenth or so. A stream that inflates by more than this, and to
 /// more than [`ALWAYS_ALLOWED`] bytes, is a bomb.

@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use glam::Vec3;
+use raywarp_files::{Result, quoted};
 
 use super::Builder;
 use super::object::{Class, Object};
 use super::texture::Role;
-use crate::error::{Result, quoted};
 use crate::mesh::VERTEX_COLOR;
 use crate::{Channel, Geometry, Scene, Shape, Texture};
 

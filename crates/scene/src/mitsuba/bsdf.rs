@@ -1,12 +1,12 @@
 //! BSDFs.
 
 use glam::Vec3;
+use raywarp_files::{Result, quoted};
 
 use super::object::{Class, Object};
 use super::texture::Role;
 use super::value::Value;
 use super::{Builder, ior};
-use crate::error::{Result, quoted};
 use crate::{
     Distribution, Function, Material, MaterialId, Principled, PrincipledThin, Roughness, Texture, TextureId,
     luminance,

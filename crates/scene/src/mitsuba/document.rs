@@ -4,12 +4,14 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use raywarp_files as files;
+use raywarp_files::{Location, Result, quoted};
+
 use super::object::{Class, Object, Property};
 use super::value::{self, Value};
 use super::xml::{self, Element};
 use super::{MAX_DEPTH, too_deep};
-use crate::error::{Location, Result, quoted};
-use crate::files::{self, Finder};
+use crate::assets::Finder;
 
 /// Parameters and repeated includes may add this many bytes to a scene, plus [`GROWTH_PER_BYTE`]
 /// for each byte of its files. Without a limit, a few lines could double themselves without end.

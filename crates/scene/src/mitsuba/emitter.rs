@@ -1,11 +1,11 @@
 //! Emitters.
 
 use glam::DVec3;
+use raywarp_files::Result;
 
 use super::object::{Class, Object};
 use super::texture::Role;
 use super::{Builder, legacy};
-use crate::error::Result;
 use crate::{Encoding, Falloff, Image, Light, Pixels, Scene, TextureId};
 
 impl<'a> Builder<'a> {

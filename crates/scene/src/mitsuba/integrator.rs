@@ -1,9 +1,10 @@
 //! Integrators.
 
+use raywarp_files::Result;
+
 use super::Builder;
 use super::object::{Class, Object};
 use crate::Roulette;
-use crate::error::Result;
 
 /// Path tracers that ignore media.
 const PATH_TRACERS: &[&str] = &["path", "direct", "direct_projective", "prb", "prb_basic", "prb_projective"];

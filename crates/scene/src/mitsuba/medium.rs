@@ -1,12 +1,12 @@
 //! Media, their phase functions and their volumes.
 
 use glam::{DAffine3, UVec3, Vec3};
+use raywarp_files::Result;
 
 use super::object::{Class, Object};
 use super::texture::Role;
 use super::value::Value;
 use super::{Builder, legacy};
-use crate::error::Result;
 use crate::{Boundary, Field, Grid, Interpolation, Medium, MediumId, Volume, vol};
 
 impl<'a> Builder<'a> {

@@ -23,13 +23,14 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use glam::Affine3A;
+use raywarp_files::{Location, Result, quoted};
 
 use self::document::SearchPath;
 use self::object::{Class, Object, Property};
 use self::texture::Role;
 use self::value::Value;
 use crate::assets::Assets;
-use crate::error::{Location, MAX_DEPTH, Result, quoted, too_deep};
+use crate::nesting::{MAX_DEPTH, too_deep};
 use crate::{Environment, GridId, GroupId, LoadOptions, MaterialId, MediumId, MeshId, Scene, TextureId};
 
 pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {

@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::collections::HashSet;
 
 use glam::{DAffine3, DVec3};
+use raywarp_files::{Error, Location, Result, quoted};
 
 use super::value::Value;
 use super::xml::Element;
-use crate::error::{Error, Location, Result, quoted};
 
 /// A kind of plugin.
 #[derive(Clone, Copy, PartialEq, Eq)]

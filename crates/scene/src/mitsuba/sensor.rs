@@ -1,11 +1,10 @@
 //! Sensors, samplers, films and their filters.
 
 use glam::{DAffine3, DVec3, UVec2, Vec2};
+use raywarp_files::{Result, quoted};
 
-use super::Builder;
 use super::object::{Class, Object};
-use super::value;
-use crate::error::{Result, quoted};
+use super::{Builder, value};
 use crate::{Camera, CameraChoice, Crop, Film, Filter, FovAxis, Projection};
 
 const SAMPLERS: &[&str] =

@@ -1,11 +1,11 @@
 //! Shapes.
 
 use glam::{DAffine3, DMat3, DVec3, Mat3A, Vec3};
+use raywarp_files::Result;
 
 use super::object::{Class, Object};
 use super::{Builder, value};
 use crate::assets::MeshRequest;
-use crate::error::Result;
 use crate::mesh::Format;
 use crate::{Geometry, GroupId, Instance, Material, MaterialId, Mesh, MeshId, Shape};
 

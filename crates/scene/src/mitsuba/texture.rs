@@ -1,13 +1,13 @@
 //! Textures, and the colours and spectra that may stand in for them.
 
 use glam::{Affine2, DAffine3, DVec3, Vec2, Vec3};
+use raywarp_color::{self as spectrum, Illuminant, Sampled};
+use raywarp_files::Result;
 
 use super::Builder;
 use super::object::{Class, Object, Property};
 use super::value::{self, Value};
-use crate::error::Result;
 use crate::mesh::VERTEX_COLOR;
-use crate::spectrum::{self, Illuminant, Sampled};
 use crate::{Encoding, Function, Interpolation, Texture, TextureId, Wrap};
 
 /// What a colour is for, which decides how a spectrum becomes RGB.

@@ -1,10 +1,10 @@
 //! The elements that give a property its value: numbers, vectors, colours and transforms.
 
 use glam::{DAffine3, DMat3, DMat4, DVec3, DVec4, Vec3};
+use raywarp_color::Sampled;
+use raywarp_files::{Location, Result, quoted};
 
 use super::xml::Element;
-use crate::error::{Location, Result, quoted};
-use crate::spectrum::Sampled;
 use crate::srgb_to_linear;
 
 pub enum Value {

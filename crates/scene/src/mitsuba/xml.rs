@@ -2,9 +2,9 @@
 
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
+use raywarp_files::{Error, Location, Result, quoted};
 
 use super::MAX_DEPTH;
-use crate::error::{Error, Location, Result, quoted};
 
 /// No element of the format has more than 5.
 const MAX_ATTRIBUTES: usize = 16;

@@ -22,12 +22,11 @@ pub use light::{Falloff, Light};
 pub use material::{Coat, Distribution, Material, MetallicRoughness, Principled, PrincipledThin, Roughness};
 pub use medium::{Boundary, Field, Grid, Medium, Solid, Volume};
 pub use origin::Origin;
+pub use raywarp_color::{luminance, srgb_to_linear};
+pub use raywarp_image::{Encoding, Image, Pixels};
 pub use settings::{Guiding, Integrator, Roulette, Settings};
 pub use shape::{Attribute, Geometry, Mesh, Shape};
-pub use texture::{
-    Channel, Encoding, Function, Image, ImageSampler, Interpolation, Mapping, Pixels, Texture, Wrap,
-    luminance, srgb_to_linear,
-};
+pub use texture::{Channel, Function, ImageSampler, Interpolation, Mapping, Texture, Wrap};
 pub use validate::InvalidScene;
 
 /// Everything that a picture depends on.

@@ -26,7 +26,7 @@ pub struct Settings {
     /// Whether a path counts towards the four pixels around it, where the filter is wider than a pixel. That removes
     /// up to half of the variance. Without it the pixels' errors are independent, as denoisers prefer.
     pub share_samples: bool,
-    /// The [exposure](crate::output::Tone::exposure) at which the picture is shown, in stops. Radiance stays as it is.
+    /// The [exposure](raywarp_image::Tone::exposure) at which the picture is shown, in stops. Radiance stays as it is.
     pub exposure: f32,
 }
 

@@ -6,8 +6,8 @@ use glam::{Affine3A, UVec2, Vec3};
 use rayon::prelude::*;
 
 use super::{
-    Attribute, Camera, Film, Filter, Geometry, Grid, Image, Instance, Light, Medium, Mesh, Pixels,
-    Projection, Scene, Settings, Shape, Texture, Volume,
+    Attribute, Camera, Film, Filter, Geometry, Grid, Image, Instance, Light, Medium, Mesh, Projection, Scene,
+    Settings, Shape, Texture, Volume,
 };
 
 /// The first broken invariant that [`Scene::validate`] found.
@@ -231,26 +231,6 @@ fn attribute<T>(name: &str, values: &[T], count: usize, is_finite: impl Fn(&T) -
     match values.iter().position(|value| !is_finite(value)) {
         Some(vertex) => Err(format!("the {name} of vertex {vertex} is not finite")),
         None => Ok(()),
-    }
-}
-
-impl Image {
-    pub(crate) fn check(&self) -> Check {
-        let Self { width, height, channels, .. } = *self;
-        require!(width >= 1 && height >= 1, "it has no pixels");
-        require!(matches!(channels, 1 | 3 | 4), "it has {channels} channels, not 1, 3 or 4");
-        let (count, bad) = match &self.pixels {
-            Pixels::U8(bytes, _) => (bytes.len(), None),
-            Pixels::F32(values) => (values.len(), values.iter().position(|value| !value.is_finite())),
-        };
-        let expected = u128::from(width) * u128::from(height) * u128::from(channels);
-        require!(count as u128 == expected, "it has {count} values, not {expected}");
-        match bad.map(|value| value / channels as usize) {
-            Some(at) => {
-                Err(format!("pixel ({}, {}) is not finite", at % width as usize, at / width as usize))
-            }
-            None => Ok(()),
-        }
     }
 }
 

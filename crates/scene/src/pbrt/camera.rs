@@ -1,10 +1,10 @@
 //! Cameras.
 
 use glam::{Affine3A, Vec2, Vec3};
+use raywarp_files::Result;
 
 use super::Builder;
 use super::parameters::{Statement, Type};
-use crate::error::Result;
 use crate::{Camera, FovAxis, Projection};
 
 impl Builder {

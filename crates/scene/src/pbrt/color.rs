@@ -1,11 +1,11 @@
 //! Colour spaces, and the spectra that parameters give.
 
 use glam::{DVec2, Mat3, Vec3, dvec2};
+use raywarp_color::{self as spectrum, D65_WHITE, Illuminant, Sampled, planck};
+use raywarp_files::{Location, Result, quoted};
 
 use super::parameters::{Parameter, Statement, Type};
 use super::{Builder, named};
-use crate::error::{Location, Result, quoted};
-use crate::spectrum::{self, D65_WHITE, Illuminant, Sampled, planck};
 use crate::{Coat, luminance};
 
 /// What the numbers of an `rgb` mean.

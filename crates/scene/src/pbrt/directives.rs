@@ -5,6 +5,8 @@ use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use glam::{DAffine3, DMat4, DVec3, DVec4};
+use raywarp_files as files;
+use raywarp_files::{Location, Result, quoted};
 use unicode_normalization::UnicodeNormalization;
 
 use super::Builder;
@@ -12,8 +14,7 @@ use super::color::ColorSpace;
 use super::parameters::{self, Parameter, Statement, Type};
 use super::shape::Piece;
 use super::tokens::Tokens;
-use crate::error::{Location, Result, quoted};
-use crate::{GroupId, files};
+use crate::GroupId;
 
 /// A use of a name. As in pbrt, the definition may come later.
 #[derive(Clone)]

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use glam::{Affine3A, Vec2, Vec3};
 use rayon::prelude::*;
+use raywarp_files::{Location, Result};
 
 use super::Builder;
-use crate::error::{Location, Result};
 use crate::{Geometry, ImageSampler, Interpolation, Mesh, Scene, Texture, TextureId, Wrap};
 
 /// How a `plymesh` is displaced.

@@ -3,12 +3,12 @@
 use std::f32::consts::TAU;
 
 use glam::{Affine3A, Vec3};
+use raywarp_files::Result;
 
 use super::Builder;
 use super::parameters::{Statement, Type};
 use super::surfaces::Quadric;
 use crate::Mesh;
-use crate::error::Result;
 
 impl Builder {
     /// The vertices of a mesh, and its faces of `N` corners.

@@ -7,12 +7,13 @@ use std::path::Path;
 
 use glam::{DVec3, Mat3, UVec2, Vec2, Vec3};
 use rayon::prelude::*;
+use raywarp_files as files;
+use raywarp_files::{Location, Result};
 
 use super::Builder;
 use super::parameters::Parameter;
 use super::texture::Role;
-use crate::error::{Location, Result};
-use crate::{Encoding, Image, ImageId, Pixels, Texture, TextureId, files};
+use crate::{Encoding, Image, ImageId, Pixels, Texture, TextureId};
 
 /// The images that were asked for.
 #[derive(Default)]

@@ -3,6 +3,7 @@
 use std::f32::consts::{PI, TAU};
 
 use glam::{Affine2, Affine3A, Mat3, Quat, Vec2, Vec3};
+use raywarp_files::Result;
 
 use super::Builder;
 use super::color::Spectrum;
@@ -10,7 +11,6 @@ use super::images::weighted_mean;
 use super::parameters::{Statement, Type};
 use super::shape::Emitter;
 use super::texture::{FLIP_V, Role};
-use crate::error::Result;
 use crate::{
     Falloff, Function, ImageId, ImageSampler, Interpolation, Light, Shape, Texture, Wrap, luminance,
 };

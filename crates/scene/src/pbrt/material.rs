@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use glam::Vec3;
+use raywarp_files::{Location, Result, quoted};
 
 use super::color::{self, Spectrum};
 use super::directives::CurrentMaterial;
 use super::parameters::{Parameter, Statement, Type};
 use super::texture::{FLIP_V, Role};
 use super::{Builder, named};
-use crate::error::{Location, Result, quoted};
 use crate::{
     Coat, Distribution, Function, ImageSampler, Material, MaterialId, Roughness, Texture, TextureId,
 };

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use glam::{Affine3A, UVec3, Vec3};
+use raywarp_files::{Result, quoted};
 
 use super::color::Spectrum;
 use super::directives::Reference;
 use super::parameters::{Statement, Type};
 use super::{Builder, named};
-use crate::error::{Result, quoted};
 use crate::{Field, Grid, Interpolation, Medium, MediumId, Volume};
 
 /// The integral of ȳ over the wavelength in nm. Emission that pbrt does not normalise is this much brighter.

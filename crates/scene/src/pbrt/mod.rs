@@ -30,12 +30,13 @@ use std::fmt::Display;
 use std::mem::take;
 
 use glam::Mat3;
+use raywarp_files::{Error, ErrorKind, Location, Result};
 
 use self::directives::Declarations;
 use self::parameters::Statement;
 use self::source::Sources;
 use crate::assets::Assets;
-use crate::error::{Error, ErrorKind, Location, MAX_DEPTH, Result, too_deep};
+use crate::nesting::{MAX_DEPTH, too_deep};
 use crate::{LoadOptions, MediumId, Scene};
 
 pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {

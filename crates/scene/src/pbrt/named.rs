@@ -1,8 +1,7 @@
 //! The measurements that a scene may ask for by name, with the names that pbrt-v4 gives them.
 
 use glam::Vec3;
-
-use crate::spectrum::Sampled;
+use raywarp_color::Sampled;
 
 /// The spectrum of the index of refraction `metal-X-eta`, `metal-X-k` or `glass-X`.
 pub fn index_of_refraction(name: &str) -> Option<Sampled> {

@@ -5,10 +5,10 @@ use std::fmt;
 use std::rc::Rc;
 
 use glam::{DAffine3, Vec3};
+use raywarp_files::{Error, Location, Result, quoted};
 
 use super::color::ColorSpace;
 use super::tokens::Tokens;
-use crate::error::{Error, Location, Result, quoted};
 
 /// Lists are searched from end to end. The longest that means anything has about 20 parameters.
 const MAX_PARAMETERS: usize = 256;

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use glam::Vec3;
+use raywarp_files::{Location, Result};
 
 use super::Builder;
 use super::shape::Faces;
 use super::surfaces::unshared;
-use crate::error::{Location, Result};
 use crate::{Geometry, Mesh, Shape};
 
 /// Faces whose areas are within this factor of each other may share one radiance.

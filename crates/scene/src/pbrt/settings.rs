@@ -1,12 +1,12 @@
 //! The integrator, the sampler, the film and its filter.
 
 use glam::{IVec2, UVec2, Vec2};
+use raywarp_files::{Location, Result, quoted};
 
 use super::Builder;
 use super::color::{self, ColorSpace};
 use super::parameters::{Statement, Type};
 use super::tokens::Tokens;
-use crate::error::{Location, Result, quoted};
 use crate::{Crop, Filter};
 
 const DEFAULT_FILTER: Filter = Filter::Gaussian { stddev: 0.5, radius: 1.5 };

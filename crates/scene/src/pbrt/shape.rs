@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use glam::{Affine3A, DAffine3, Vec3};
+use raywarp_files as files;
+use raywarp_files::{Location, Result};
 
 use super::Builder;
 use super::directives::Look;
@@ -16,8 +18,6 @@ use super::surfaces::curve::{self, Curve};
 use super::surfaces::{self, Quadric, patch, subdivision};
 use super::texture::Role;
 use crate::assets::MeshRequest;
-use crate::error::{Location, Result};
-use crate::files;
 use crate::mesh::{self, Format};
 use crate::stage::with_volume;
 use crate::{

@@ -3,11 +3,11 @@
 use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, PI, TAU};
 
 use glam::{Affine3A, Mat3, UVec2, Vec2, Vec3};
+use raywarp_files::{Location, Result};
 
 use super::Builder;
 use super::images::{painted, weighted_mean};
 use super::parameters::{Statement, Type};
-use crate::error::{Location, Result};
 use crate::{Image, ImageId, Light, luminance};
 
 /// An equal-area image, and its directions to world space.

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use raywarp_files as files;
+use raywarp_files::{Location, Result};
+
 use super::parameters::Parameter;
 use super::{MAX_DEPTH, too_deep};
-use crate::error::{Location, Result};
-use crate::files::{self, Finder};
+use crate::assets::Finder;
 
 /// Files may be read again and again up to this many bytes, plus [`REPEATS`] times their size.
 const FREE_TEXT: u64 = 32 << 20;
@@ -57,7 +59,7 @@ impl Sources {
 
     /// The bytes of a file, which is open until [`Self::close`]. `at` is where it is named.
     pub fn open(&mut self, file: &Location, at: &Location) -> Result<Vec<u8>> {
-        let identity = files::identity(&file.path);
+        let identity = files::canonical(&file.path);
         if self.open.contains(&identity) {
             return Err(at.invalid(format!("{file} includes itself")));
         }

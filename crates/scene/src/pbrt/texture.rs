@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use glam::{Affine2, Affine3A, Mat3, Vec2, Vec3};
+use raywarp_files as files;
+use raywarp_files::{Location, Result, quoted};
 
 use super::Builder;
 use super::images::Images;
 use super::parameters::{Parameter, Statement, Type};
-use crate::error::{Location, Result, quoted};
-use crate::{Function, Image, ImageSampler, Interpolation, Mapping, Pixels, Texture, TextureId, Wrap, files};
+use crate::{Function, Image, ImageSampler, Interpolation, Mapping, Pixels, Texture, TextureId, Wrap};
 
 /// What a texture is for. Float textures have names of their own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

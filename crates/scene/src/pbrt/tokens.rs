@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 
 use rayon::prelude::*;
-
-use crate::error::{Error, Location, Result, quoted};
+use raywarp_files::{Error, Location, Result, quoted};
 
 /// A list longer than this many bytes is parsed by several threads, in pieces of this size.
 const PIECE: usize = 1 << 18;

@@ -7,10 +7,11 @@ mod studio;
 use std::path::{Path, PathBuf};
 
 use glam::{Affine3A, Mat3, UVec2, Vec3};
+use raywarp_files::{Location, Result, quoted};
+use raywarp_image::Convention;
 
 pub use self::extent::{Recentring, with_volume};
-use crate::bitmap::{Convention, Images};
-use crate::error::{Location, Result, quoted};
+use crate::assets::Images;
 use crate::{Camera, Encoding, Film, FovAxis, ImageId, Light, LoadOptions, Projection, Scene};
 
 /// The picture of a model, unless its camera has a shape of its own.

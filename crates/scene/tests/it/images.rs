@@ -1,11 +1,10 @@
-//! Textures in, and rendered images out.
+//! Tests of the images that scenes use as textures.
 
-use std::fs;
-use std::io::{self, Cursor, Write};
+use std::io::Cursor;
 
 use image::{DynamicImage, ImageBuffer, ImageFormat, Luma, Rgba};
 use raywarp_scene::glam::{Affine2, Vec2};
-use raywarp_scene::{Encoding, Image, ImageId, Interpolation, Light, Pixels, Texture, Wrap, output};
+use raywarp_scene::{Encoding, Image, ImageId, Interpolation, Light, Pixels, Texture, Wrap};
 
 use crate::support::*;
 
@@ -20,54 +19,6 @@ pub fn encoded(image: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
 
 fn texture(name: &str, content: &[u8], properties: &str) -> Image {
     image_scene(name, properties).with(name, content).load().images.remove(0)
-}
-
-#[test]
-fn float_images_come_back_exactly() {
-    let folder = Folder::new();
-    for name in ["a.exr", "a.PFM"] {
-        output::write(folder.path(name), 2, 2, &RGB).unwrap();
-        assert_eq!(output::read(folder.path(name)).unwrap().to_rgb(), RGB);
-    }
-    let bottom_left = RGB[6].to_le_bytes();
-    assert!(
-        fs::read(folder.path("a.PFM")).unwrap().starts_with(&[&b"PF\n2 2\n-1\n"[..], &bottom_left].concat())
-    );
-}
-
-#[test]
-fn png_is_srgb_and_clamped() {
-    let folder = Folder::new();
-    output::write(folder.path("a.png"), 2, 2, &RGB).unwrap();
-    let expected = vec![0, 188, 255, 3, 124, 243, 255, 0, 225, 137, 99, 56];
-    assert_eq!(output::read(folder.path("a.png")).unwrap().pixels, Pixels::U8(expected, Encoding::Srgb));
-}
-
-#[test]
-fn a_bad_output_path_is_known_beforehand() {
-    let folder = Folder::new().with("folder.exr/file", "");
-    let message = |name| folder.relative(output::check(folder.path(name)).unwrap_err());
-    assert_eq!(message("a.jpg"), "a.jpg: an image's name must end in .exr, .png or .pfm");
-    assert_eq!(message("gone/a.exr"), "gone/a.exr: cannot write the file: its folder does not exist");
-    assert_eq!(message("folder.exr"), "folder.exr: cannot write the file: it is a folder");
-    assert_eq!(output::check(folder.path("a.exr")), Ok(output::Format::Exr));
-    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 1, "checking leaves no file");
-}
-
-#[test]
-fn a_failed_write_leaves_the_old_file_alone() {
-    let folder = Folder::new().with("a.exr", "old");
-    let path = folder.path("a.exr");
-    let failed = output::write_atomically(&path, |out| {
-        out.write_all(&[0; 1 << 20]).and(Err(io::Error::other("full")))
-    });
-    assert_eq!(folder.relative(failed.unwrap_err()), "a.exr: cannot write the file: full");
-    assert_eq!(
-        folder.relative(output::write(&path, 3, 2, &RGB).unwrap_err()),
-        "a.exr: 12 values are not a 3x2 RGB image"
-    );
-    assert_eq!(fs::read(&path).unwrap(), b"old");
-    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 1);
 }
 
 #[test]
@@ -114,7 +65,7 @@ fn a_bitmap_keeps_its_settings_and_shares_its_image() {
         <string name='wrapMode' value='mirror'/><float name='uscale' value='2'/><float name='uoffset' value='0.25'/>
         </texture></bsdf></shape>";
     let folder = versioned("0.6.0", body);
-    output::write(folder.path("a.exr"), 4, 1, &RGB).unwrap();
+    raywarp_image::write(folder.path("a.exr"), 4, 1, &RGB).unwrap();
     let scene = folder.load();
     let to_uv = Affine2::from_scale_angle_translation(Vec2::new(2.0, 1.0), 0.0, Vec2::new(0.25, 0.0));
     let (interpolation, wrap) = (Interpolation::Nearest, Wrap::Mirror);

@@ -1,4 +1,4 @@
-//! Tests of the scene model, the readers and the image writers, through files as users have them.
+//! Tests of the scene model and the readers, through files as users have them.
 
 mod bare;
 mod errors;
@@ -11,7 +11,6 @@ mod meshes;
 mod mitsuba;
 mod model;
 mod names;
-mod output;
 mod pbrt;
 mod properties;
 mod real_scenes;

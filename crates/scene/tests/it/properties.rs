@@ -11,7 +11,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use raywarp_scene::glam::{Vec2, Vec3};
-use raywarp_scene::{LoadOptions, Mesh, output};
+use raywarp_scene::{LoadOptions, Mesh};
 
 use crate::images::{RGB, encoded};
 use crate::mitsuba::EVERYTHING;
@@ -243,7 +243,7 @@ proptest! {
     #[test]
     fn damaged_images(name in select(&["a.exr", "a.pfm", "a.png", "a.jpg", "a.tga", "a.bmp"][..]), edits in edits()) {
         let folder = image_scene(name, "");
-        let bytes = match output::write(folder.path(name), 2, 2, &RGB) {
+        let bytes = match raywarp_image::write(folder.path(name), 2, 2, &RGB) {
             Ok(()) => fs::read(folder.path(name)).unwrap(),
             Err(_) => encoded(ImageBuffer::from_pixel(9, 9, Rgb([1u8, 2, 3])), ImageFormat::from_path(name).unwrap()),
         };

@@ -74,7 +74,7 @@ fn a_view_changes_only_what_it_gives() {
 #[test]
 fn the_environment_can_be_replaced() {
     let folder = scene("<emitter type='constant'/><emitter type='point'/>");
-    output::write(folder.path("sky.pfm"), 1, 2, &[3.0; 6]).unwrap();
+    raywarp_image::write(folder.path("sky.pfm"), 1, 2, &[3.0; 6]).unwrap();
     let load = |environment| {
         folder.open_with("scene.xml", &LoadOptions { environment, ..Default::default() }).unwrap()
     };

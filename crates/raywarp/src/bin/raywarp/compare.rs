@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use raywarp::compare::compare;
-use raywarp::scene::output;
 use serde_json::json;
 
 use crate::{Failure, print};
@@ -20,7 +19,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let result = compare(&output::read(&arguments.image)?, &output::read(&arguments.reference)?)?;
+    let result =
+        compare(&raywarp::image::read(&arguments.image)?, &raywarp::image::read(&arguments.reference)?)?;
     let report = json!({
         "means_agree": result.means_agree(),
         "mean_error": result.mean_error,

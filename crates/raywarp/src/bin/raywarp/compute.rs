@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use raywarp::job::Devices;
 use raywarp::runtime::{Device, Limits, Selector, Statistics};
-use raywarp::scene::output;
 use serde_json::{Value, json};
 
 use crate::outputs::Outputs;
@@ -69,7 +68,7 @@ impl Arguments {
             own["longest_submit_ms"] = json!(1e3 * longest(|one| one.longest_submission));
             own["peak_device_bytes"] = json!(all.iter().map(|one| one.peak_device_bytes).max());
         }
-        Ok(output::write_atomically(path, |file| writeln!(file, "{own:#}"))?)
+        Ok(raywarp::files::write_atomically(path, |file| writeln!(file, "{own:#}"))?)
     }
 }
 

@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use raywarp::scene::output;
 use raywarp::shaders::{Cycle, Format, Options, ResourceBinding, Setting, Shader};
 
 use crate::outputs::Outputs;
@@ -44,7 +43,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     outputs.protect("the fragment shader", &fragment)?;
     let lowered =
         Shader::load(shader)?.lower(format, &Options { max_depth, status, entry, settings, fragment })?;
-    output::write_atomically(&path, |file| file.write_all(&lowered.code))?;
+    raywarp::files::write_atomically(&path, |file| file.write_all(&lowered.code))?;
 
     lowered.cycles.iter().for_each(|cycle| tell(describe(cycle, max_depth)));
     if lowered.cycles.is_empty() {

@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use raywarp::files::is_same_file;
+use raywarp::image::Format;
 use raywarp::job::is_partial_name;
 use raywarp::render::{Label, merge};
-use raywarp::scene::output::{Format, is_same_file};
 
 use crate::outputs::Outputs;
 use crate::{Failure, picture, tell};

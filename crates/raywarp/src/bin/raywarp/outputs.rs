@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::fmt::Display;
 use std::path::{self, Path, PathBuf};
 
+use raywarp::files::{FileLock, is_same_file};
 use raywarp::scene::Scene;
-use raywarp::scene::output::{Claim, is_same_file};
 
 use crate::Failure;
 
@@ -14,14 +14,14 @@ use crate::Failure;
 pub struct Outputs {
     /// What each is for, such as `the image`, and its path.
     files: Vec<(String, PathBuf)>,
-    claims: Vec<Claim>,
+    claims: Vec<FileLock>,
 }
 
 impl Outputs {
     /// Adds an output, checks that it can be written, and claims it.
     pub fn claim(&mut self, purpose: impl Display, path: &Path) -> Result<(), Failure> {
         self.add(purpose, path)?;
-        self.claims.push(Claim::new(path)?);
+        self.claims.push(FileLock::new(path)?);
         Ok(())
     }
 
@@ -51,7 +51,7 @@ impl Outputs {
         let (mut path, mut number) = (PathBuf::from(format!("{name}.{extension}")), 1);
         loop {
             let files = files_of(&path);
-            let claims = files.iter().map(|(_, file)| Claim::of_new_file(file));
+            let claims = files.iter().map(|(_, file)| FileLock::for_new_file(file));
             if let Some(claims) = claims.collect::<Result<Option<Vec<_>>, _>>()? {
                 self.claims.extend(claims);
                 files.iter().try_for_each(|(purpose, file)| self.add(purpose, file))?;

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use raywarp::denoise;
+use raywarp::image::{Curve, Format, Tone};
 use raywarp::render::{Label, Rendering};
-use raywarp::scene::output::{self, Curve, Format, Tone};
 
 use crate::{Failure, tell};
 
@@ -42,7 +42,7 @@ pub struct Arguments {
 impl Arguments {
     /// Finds out, before the work, whether [`Self::save`] would fail or ignore a flag.
     pub fn check(&self, path: &Path) -> Result<Format, Failure> {
-        let format = output::check(path)?;
+        let format = raywarp::image::check(path)?;
         if format != Format::Png && (self.look.exposure.is_some() || self.look.tone.is_some()) {
             return Err(format!(
                 "{} would hold radiance as it is: --exposure and --tone are for a PNG",

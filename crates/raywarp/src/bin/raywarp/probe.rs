@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use raywarp::image::Canvas;
 use raywarp::probe::{self, Chart};
-use raywarp::scene::output::Canvas;
 use serde_json::json;
 
 use crate::compute::{self, timed};

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use clap::builder::BoolishValueParser;
+use raywarp::image::Format;
 use raywarp::render::{Job, Outcome, Profile, Samples};
 use raywarp::runtime::{Device, Limits, Schedule};
 use raywarp::scene::Scene;
-use raywarp::scene::output::{self, Format};
 use serde_json::json;
 
 use crate::compute::{self, timed};
@@ -111,7 +111,7 @@ fn heat_map_path(image: &Path) -> PathBuf {
 
 fn profile(scene: &Scene, device: &Device, path: &Path) -> Result<(), Failure> {
     let profile = Profile::of(scene, device, device.statistics().schedule.unwrap_or_default())?;
-    output::write(path, profile.costs.width, profile.costs.height, &profile.heat_map())?;
+    raywarp::image::write(path, profile.costs.width, profile.costs.height, &profile.heat_map())?;
     print(profile.report(compute::PROFILE_ROWS))?;
     print(format_args!("{}: yellow is {:.0} instructions a path, or more", path.display(), profile.hottest()))
 }

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use raywarp::kernel::Buffer;
 use raywarp::runtime::{Device, Profile, Schedule, StageTime};
-use raywarp::scene::output;
 use raywarp::shaders::{Job, Setting, Setup, Shader, Threads, npy};
 use serde_json::json;
 
@@ -96,7 +95,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     })?;
     for ((name, path), position) in saves.iter().zip(positions) {
         let words = job.buffer(name)?;
-        output::write_atomically(path, |file| layouts[position].write(words, file))?;
+        raywarp::files::write_atomically(path, |file| layouts[position].write(words, file))?;
     }
     tell(format_args!("{threads} threads, {render_s:.3} s on {}", device.name()));
     compute.save_stats(

@@ -4,12 +4,12 @@
 //! At any other time the first does. Either way the process leaves no draft or lock file, and ends by that signal.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
 
-use raywarp::scene::output;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::{flag, low_level};
 
@@ -59,7 +59,7 @@ pub fn has_come() -> bool {
 /// Ends the process by the signal that came, if one did, so that a shell or a scheduler knows that it was cut short.
 pub fn pass_on() {
     if let signal @ 1.. = RECEIVED.load(Relaxed) {
-        output::abandon();
+        raywarp::files::remove_temporaries();
         let _ = low_level::emulate_default_handler(signal as c_int);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use raywarp::scene::output::{self, Channels};
+use raywarp::image::Channels;
 
 use super::{Folder, SKY};
 
@@ -17,7 +17,7 @@ fn a_checkpoint_follows_its_scene_and_no_other() {
     assert!(folder.succeed(&resume("far/away.xml")).stderr.contains("all from the checkpoint"));
 
     let state = folder.read("state");
-    output::write(folder.0.path().join("far/sky.pfm"), 2, 3, &[0.3; 18]).unwrap();
+    raywarp::image::write(folder.0.path().join("far/sky.pfm"), 2, 3, &[0.3; 18]).unwrap();
     for (flags, reason) in [
         ("far/away.xml", "another scene"),
         ("scene.xml -D scale=3", "another scene"),

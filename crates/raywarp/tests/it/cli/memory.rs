@@ -5,8 +5,6 @@ use std::fs;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use raywarp::scene::output;
-
 use super::Folder;
 
 impl Folder {
@@ -68,7 +66,7 @@ fn leaves(count: u32) -> String {
 fn the_stated_memory_is_within_a_quarter_of_the_peak() {
     let folder = Folder::new();
     folder.write("leaves.obj", &leaves(150_000));
-    output::write(folder.0.path().join("sky.pfm"), 2048, 1024, &vec![0.5; 3 * 2048 * 1024]).unwrap();
+    raywarp::image::write(folder.0.path().join("sky.pfm"), 2048, 1024, &vec![0.5; 3 * 2048 * 1024]).unwrap();
     let saving = "--checkpoint state --checkpoint-interval 1ms";
     for (flags, more) in [
         ("sky.xml --resolution 1600x1000 --spp 1", ""),

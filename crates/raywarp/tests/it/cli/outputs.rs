@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use raywarp::scene::output;
-
 use super::Folder;
 
 const INPUT: &str = "both an input and an output";
@@ -20,7 +18,7 @@ const SHADER: &str = "@group(0) @binding(0) var<storage, read_write> a: array<u3
 fn folder() -> Folder {
     let folder = Folder::with_fixtures();
     for name in ["wood.png", "a-cost.png"] {
-        output::write(folder.0.path().join(name), 1, 1, &[0.5; 3]).unwrap();
+        raywarp::image::write(folder.0.path().join(name), 1, 1, &[0.5; 3]).unwrap();
     }
     folder
         .write("sheet.obj", "mtllib sheet.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nusemtl red\nf 1/1 2/1 3/1");

@@ -4,7 +4,7 @@ use raywarp::compare::compare;
 use raywarp::kernel::Buffer;
 use raywarp::render::Renderer;
 use raywarp::runtime::Device;
-use raywarp::scene::{Filter, output, smallpt};
+use raywarp::scene::{Filter, smallpt};
 use raywarp::shaders::{Language, Setup, Shader, Threads, npy};
 
 use super::Folder;
@@ -97,12 +97,12 @@ fn the_recursive_smallpt_matches_the_built_in_one() {
         folder.0.path().join("shader.pfm"),
         job.buffer("image").unwrap().iter().copied().map(f32::from_bits),
     );
-    output::write(&path, SIZE[0], SIZE[1], &Vec::from_iter(rgb)).unwrap();
+    raywarp::image::write(&path, SIZE[0], SIZE[1], &Vec::from_iter(rgb)).unwrap();
 
     let mut scene = smallpt();
     scene.film.resize(SIZE.into());
     (scene.film.filter, scene.settings.spp) = (Filter::Box, 128);
     let reference = Renderer::new(&scene, &Device::cpu()).unwrap().render().unwrap().image;
-    let comparison = compare(&output::read(path).unwrap(), &reference).unwrap();
+    let comparison = compare(&raywarp::image::read(path).unwrap(), &reference).unwrap();
     assert!(comparison.means_agree(), "{comparison:?}");
 }

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
+use raywarp::image::Channels;
 use raywarp::job::{Plan, Supervisor};
 use raywarp::render::{ESTIMATOR_VERSION, Job, Label};
 use raywarp::runtime::Device;
-use raywarp::scene::output::{self, Channels};
 
 use super::Folder;
 
@@ -100,7 +100,7 @@ fn a_file_that_only_this_release_reads_counts_only_for_its_own_checkpoints() {
     for scene in ["twin", "glow"] {
         assert!(folder.succeed(&resume(scene)).stderr.contains(CHANGE));
     }
-    output::write(folder.0.path().join("sky.pfm"), 1, 1, &[0.3; 3]).unwrap();
+    raywarp::image::write(folder.0.path().join("sky.pfm"), 1, 1, &[0.3; 3]).unwrap();
     for scene in ["twin", "glow"] {
         folder.refuse(&resume(scene), &["another scene"]);
     }

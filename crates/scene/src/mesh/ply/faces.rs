@@ -1,11 +1,11 @@
 //! The faces and triangle strips of a PLY file.
 
 use glam::{Vec2, Vec3};
+use raywarp_files::Result;
 
 use super::Body;
 use super::attribute::Channels;
 use super::header::{Element, Property, Scalar, Storage};
-use crate::error::Result;
 use crate::mesh::model::{Model, select};
 use crate::mesh::{Triangulator, fan, strip};
 

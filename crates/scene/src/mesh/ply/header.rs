@@ -1,7 +1,7 @@
 //! The text that starts a PLY file and describes its records.
 
-use crate::error::{Location, Result, quoted};
-use crate::files;
+use raywarp_files as files;
+use raywarp_files::{Location, Result, quoted};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Storage {

@@ -9,13 +9,14 @@ mod header;
 pub mod sizes;
 
 use glam::{Vec2, Vec3};
+use raywarp_files as files;
+use raywarp_files::{Error, Location, Result, quoted};
 
 use self::attribute::Channels;
 use self::header::{Element, Header, Property, Scalar, Storage};
 use super::model::Model;
-use crate::error::{Error, Location, Result, quoted};
+use crate::Mesh;
 use crate::stage::Recentring;
-use crate::{Mesh, files};
 
 const UV_NAMES: [[&str; 2]; 4] =
     [["u", "v"], ["s", "t"], ["texture_u", "texture_v"], ["texture_s", "texture_t"]];
@@ -198,7 +199,7 @@ impl<'a> Body<'a> {
             Scalar::I32 => f64::from(bits as i32),
             Scalar::I64 => bits as i64 as f64,
             Scalar::U64 => bits as f64,
-            Scalar::F16 => exr::prelude::f16::from_bits(bits as u16).to_f64(),
+            Scalar::F16 => half::f16::from_bits(bits as u16).to_f64(),
             Scalar::F32 => f64::from(f32::from_bits(bits as u32)),
             Scalar::F64 => f64::from_bits(bits),
         })

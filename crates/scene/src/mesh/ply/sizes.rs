@@ -1,9 +1,10 @@
 //! Which triangles of a PLY file's mesh belong to one face.
 
+use raywarp_files::{Location, Result};
+
 use super::Body;
 use super::faces::index_field;
 use super::header::Header;
-use crate::error::{Location, Result};
 
 /// The number of triangles in the fan of each face. A file of strips has no faces.
 pub fn face_sizes(bytes: &[u8], file: &Location) -> Result<Vec<usize>> {

@@ -1,8 +1,8 @@
 //! The BSDFs that only Mitsuba 0.x has, and its rules for their colours.
 
 use glam::Vec3;
+use raywarp_files::Result;
 
-use crate::error::Result;
 use crate::mitsuba::object::Object;
 use crate::mitsuba::texture::Role;
 use crate::mitsuba::{Builder, value};

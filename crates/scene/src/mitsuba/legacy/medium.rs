@@ -1,8 +1,8 @@
 //! The media of Mitsuba 0.x.
 
 use glam::{Affine3A, DVec3, UVec3, Vec3};
+use raywarp_files::{Result, quoted};
 
-use crate::error::{Result, quoted};
 use crate::mitsuba::Builder;
 use crate::mitsuba::object::Object;
 use crate::mitsuba::texture::Role;

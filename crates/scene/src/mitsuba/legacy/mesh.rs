@@ -5,15 +5,16 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
+use raywarp_files as files;
+use raywarp_files::{Location, Result, quoted};
 
 use super::mtl::Library;
 use crate::assets::{MeshRequest, group};
-use crate::error::{Location, Result, quoted};
 use crate::mesh::{self, Format, Model, Run, Smoothing, VERTEX_COLOR};
 use crate::mitsuba::Builder;
 use crate::mitsuba::object::{Class, Object, Property};
 use crate::stage::Recentring;
-use crate::{Geometry, MaterialId, Mesh, MeshId, Shape, files, output};
+use crate::{Geometry, MaterialId, Mesh, MeshId, Shape};
 
 /// A shape's wish for a file.
 pub struct MeshFile<'a> {
@@ -201,7 +202,7 @@ impl Recipe {
         }
         // They were decoded as sRGB, which this undoes.
         for color in mesh.colors.iter_mut().flatten().filter(|_| self.has_linear_colors) {
-            *color = color.map(|value| f32::from(output::to_srgb8(value)) / 255.0);
+            *color = color.map(|value| f32::from(raywarp_color::to_srgb8(value)) / 255.0);
         }
     }
 

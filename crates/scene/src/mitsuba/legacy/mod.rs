@@ -7,13 +7,13 @@ mod mtl;
 mod texture;
 
 use glam::{Affine3A, Vec3};
+use raywarp_files::Result;
 
 pub use self::medium::grid_box;
 pub use self::mesh::MeshFile;
 pub use self::texture::gamma;
 use super::Builder;
 use super::object::{Class, Object};
-use crate::error::Result;
 use crate::{Camera, FovAxis, Light, Scene, stage};
 
 impl<'a> Builder<'a> {

@@ -8,12 +8,13 @@ use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 
 use glam::{Affine2, Vec3};
+use raywarp_files as files;
+use raywarp_files::{ErrorKind, Location, Result, quoted};
 
 use super::bsdf::conserving_factor;
-use crate::error::{ErrorKind, Location, Result, quoted};
 use crate::mesh::obj::{argument, statements};
 use crate::mitsuba::{Builder, ior, value};
-use crate::{Encoding, Interpolation, Material, MaterialId, Texture, TextureId, Wrap, files, srgb_to_linear};
+use crate::{Encoding, Interpolation, Material, MaterialId, Texture, TextureId, Wrap, srgb_to_linear};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Slot {

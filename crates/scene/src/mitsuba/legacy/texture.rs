@@ -1,8 +1,8 @@
 //! The textures of Mitsuba 0.x.
 
 use glam::{Affine2, Vec3};
+use raywarp_files::Result;
 
-use crate::error::Result;
 use crate::mitsuba::Builder;
 use crate::mitsuba::object::{Class, Object};
 use crate::mitsuba::texture::{Role, mean};

@@ -4,10 +4,10 @@ use std::f32::consts::{PI, TAU};
 
 use glam::{FloatExt, UVec2, Vec2, Vec3};
 use rayon::prelude::*;
+use raywarp_files::Result;
 
 use super::{Vertex, add_grid, empty};
 use crate::Mesh;
-use crate::error::Result;
 use crate::pbrt::parameters::{Statement, Type};
 
 /// The fewest and the most sides of a tube.

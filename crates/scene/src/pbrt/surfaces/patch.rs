@@ -3,10 +3,10 @@
 use std::ops::{Add, Mul};
 
 use glam::{UVec2, Vec2, Vec3};
+use raywarp_files::Result;
 
 use super::{Vertex, add_grid, empty};
 use crate::Mesh;
-use crate::error::Result;
 
 /// How far the triangles may be from the patches, as a share of the size of the whole mesh.
 const TOLERANCE: f32 = 2e-4;

@@ -136,7 +136,7 @@ fn a_bitmap_has_a_channel_a_gamma_and_two_wrap_modes() {
          <string name='filename' value='a.png'/><string name='channel' value='g'/><float name='gamma' value='2.2'/>
          <string name='wrapMode' value='mirror'/><string name='wrapModeV' value='zero'/></texture></bsdf></shape>",
     );
-    output::write(folder.path("a.png"), 1, 1, &[0.5; 3]).unwrap();
+    raywarp_image::write(folder.path("a.png"), 1, 1, &[0.5; 3]).unwrap();
     let scene = folder.load();
     let Texture::Map(input, Function::Power(2.2)) = scene[scene.materials[0].textures()[0]] else { panic!() };
     let sampler = scene[input].sampler().unwrap();

@@ -106,7 +106,7 @@ fn values_at_the_edge_of_their_range_are_mended_as_in_mitsuba() {
     assert!(matches!(sphere(glass).load().materials[0], Material::Principled(Principled { eta: 1.001, .. })));
 
     let sky = scene("<emitter type='envmap'><string name='filename' value='sky.pfm'/></emitter>");
-    output::write(sky.path("sky.pfm"), 1, 2, &[1.0, 1.0, 1.0, 2.0, 2.0, 2.0]).unwrap();
+    raywarp_image::write(sky.path("sky.pfm"), 1, 2, &[1.0, 1.0, 1.0, 2.0, 2.0, 2.0]).unwrap();
     let sky = sky.load();
     let Light::EnvironmentMap { image, .. } = sky.lights[0] else { panic!() };
     assert_eq!([0, 1, 2].map(|row| sky[image].texel(0, row).x), [1.0, 2.0, 2.0]);

@@ -73,7 +73,7 @@ fn the_illumination_model_chooses_the_bsdf() {
 #[test]
 fn maps_are_found_beside_the_obj_file() {
     let folder = painted("", "Kd 1 1 1\nmap_Kd C:\\art\\a.png\nbump a.png -bm 2\nmap_d a.png");
-    output::write(folder.path("models/a.png"), 1, 1, &[0.5; 3]).unwrap();
+    raywarp_image::write(folder.path("models/a.png"), 1, 1, &[0.5; 3]).unwrap();
     let scene = folder.load();
     let Material::Mask { opacity, material } = scene[scene.shapes[2].material] else { panic!() };
     let Material::BumpMap { height, scale: 1.0, material } = scene[material] else { panic!() };

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
+use raywarp::image::Tone;
 use raywarp::scene::Image;
 use raywarp::scene::glam::{UVec2, Vec3};
-use raywarp::scene::output::Tone;
 
 /// A picture for the window to show.
 #[derive(Clone, Default)]

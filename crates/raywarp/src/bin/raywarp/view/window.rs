@@ -6,9 +6,9 @@ use std::rc::Rc;
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
+use raywarp::image::Tone;
 use raywarp::scene::Camera;
 use raywarp::scene::glam::UVec2;
-use raywarp::scene::output::Tone;
 use softbuffer::{Context, Surface};
 use winit::application::ApplicationHandler;
 use winit::dpi::PhysicalSize;

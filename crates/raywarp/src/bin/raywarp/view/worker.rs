@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use raywarp::image::Tone;
 use raywarp::scene::glam::UVec2;
-use raywarp::scene::output::{self, Tone};
 
 use super::News;
 use super::picture::Picture;
@@ -137,7 +137,7 @@ impl<F: Fn(News)> Worker<F> {
         let path = outputs.claim_new(self.scene_path.as_deref(), extension, |path| {
             vec![("the picture", path.to_owned())]
         })?;
-        output::write_toned(&path, x, y, self.picture.radiance(), tone)?;
+        raywarp::image::write_toned(&path, x, y, self.picture.radiance(), tone)?;
         Ok(format!("{}: {x}x{y}, {spp} spp", path.display()))
     }
 }

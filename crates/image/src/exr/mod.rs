@@ -1,4 +1,7 @@
-//! OpenEXR.
+//! Decodes and encodes OpenEXR files.
+
+mod channels;
+mod layer;
 
 use std::io::{self, Cursor, Seek, Write};
 
@@ -8,16 +11,17 @@ use exr::meta::attribute::{Chromaticities, EnvironmentMap, IntegerBounds, Sample
 use exr::meta::header::Header;
 use exr::prelude::{self as openexr, ReadChannels, ReadLayers, WritableImage, f16};
 use glam::{Mat3, Vec2};
+use raywarp_files::{Location, Result};
 
-use super::layer::Layer;
-use super::{Convention, Decoded, Reading, check_size, damaged};
-use crate::error::{Location, Result};
-use crate::{Image, Pixels, spectrum};
+pub use self::channels::{Channels, read_attributes};
+use self::layer::Layer;
+use crate::decode::{Convention, Decoded, Decoder, check_size, damaged};
+use crate::{Image, Pixels};
 
 type FlatLayer = openexr::Layer<openexr::AnyChannels<openexr::FlatSamples>>;
 
 /// Decodes every channel of the first part.
-pub fn decode_layer(bytes: &[u8], file: &Location) -> Result<openexr::Image<FlatLayer>> {
+fn decode_layer(bytes: &[u8], file: &Location) -> Result<openexr::Image<FlatLayer>> {
     for header in &read_headers(bytes, file)? {
         checked_size(header.data_window(), header.channels.list.len(), bytes, file)?;
     }
@@ -29,35 +33,35 @@ fn read_headers(bytes: &[u8], file: &Location) -> Result<Vec<Header>> {
     Ok(MetaData::read_from_buffered(bytes, false).map_err(|error| failed(error, file))?.headers.into_vec())
 }
 
-fn failed(error: openexr::Error, file: &Location) -> crate::Error {
+fn failed(error: openexr::Error, file: &Location) -> raywarp_files::Error {
     match error {
         openexr::Error::NotSupported(feature) => file.unsupported(format!("an EXR image with {feature}")),
         _ => damaged(file, error),
     }
 }
 
-/// The bytes of `channels` floats for each pixel of a window. An oversized one is refused.
+/// The size in bytes of a window of pixels with `channels` floats each. An oversized window is refused.
 fn checked_size(window: IntegerBounds, channels: usize, bytes: &[u8], file: &Location) -> Result<u64> {
     let (size, pixel_size) = ([window.size.0, window.size.1].map(|side| side as u64), 4 * channels as u64);
     check_size(size, pixel_size, bytes.len(), file).map(|()| size[0] * size[1] * pixel_size)
 }
 
-/// What is to be decoded of a file, by its headers.
-pub(super) struct Plan {
+/// The part of a file that is to be decoded, as chosen from its headers.
+pub struct Plan {
     header: Header,
     layer: Layer,
-    /// The pixels of the image. Those that the file lacks are 0.
+    /// The extent of the decoded image. Pixels that the file lacks are 0.
     window: IntegerBounds,
-    /// The bytes to which they decode.
+    /// The size of the decoded image in bytes.
     pub size: u64,
 }
 
 impl Plan {
-    pub fn new(bytes: &[u8], file: &Location, reading: Reading) -> Result<Self> {
+    pub fn new(bytes: &[u8], file: &Location, options: Decoder) -> Result<Self> {
         let mut headers = read_headers(bytes, file)?;
-        let layer = Layer::choose(&headers, reading.keeps_alpha, file)?;
+        let layer = Layer::choose(&headers, options.keeps_alpha, file)?;
         let header = headers.swap_remove(layer.part);
-        let window = match (reading.convention, header.own_attributes.environment_map) {
+        let window = match (options.convention, header.own_attributes.environment_map) {
             (Convention::Viewer, None) => header.shared_attributes.display_window,
             (Convention::Viewer, Some(EnvironmentMap::Cube)) => {
                 let mut error = file.unsupported("a cube map");
@@ -77,7 +81,7 @@ impl Plan {
         let mut values = vec![0.0; size.area() * channels];
         self.fill(&mut values, bytes).map_err(|error| failed(error, file))?;
         let to_srgb = match self.layer.is_xyz {
-            true => Some(spectrum::XYZ_TO_RGB.as_mat3()),
+            true => Some(raywarp_color::XYZ_TO_RGB.as_mat3()),
             false => self.header.shared_attributes.chromaticities.and_then(to_srgb),
         };
         let (width, height) = (size.0 as u32, size.1 as u32);
@@ -123,15 +127,16 @@ fn value(kind: SampleType, bytes: &[u8]) -> f32 {
     }
 }
 
-/// The matrix from these primaries to sRGB's, unless they are the same or span no colours.
+/// The matrix from `primaries` to sRGB's. There is none if they are sRGB's, or degenerate.
 fn to_srgb(primaries: Chromaticities) -> Option<Mat3> {
     let [red, green, blue, white] = [primaries.red, primaries.green, primaries.blue, primaries.white]
         .map(|xy| Vec2::new(xy.0, xy.1).as_dvec2());
-    let matrix = spectrum::primaries_to_rgb([red, green, blue], white);
+    let matrix = raywarp_color::primaries_to_rgb([red, green, blue], white);
     (matrix.is_finite() && !matrix.abs_diff_eq(Mat3::IDENTITY, 2e-3)).then_some(matrix)
 }
 
-/// Encodes 32-bit RGB without compression, which saves little on noise and takes far longer than writing.
+/// Encodes 32-bit RGB. It uses no compression, which saves little on a noisy image and takes far longer than the
+/// writing.
 pub fn encode(width: usize, height: usize, pixels: &[[f32; 3]], out: impl Write + Seek) -> io::Result<()> {
     let channels = openexr::SpecificChannels::rgb(|at: openexr::Vec2<usize>| {
         let [red, green, blue] = pixels[at.1 * width + at.0];

@@ -1,4 +1,4 @@
-//! Why a scene or an image could not be read or written.
+//! The error of reading or writing a file.
 
 use std::fmt;
 use std::path::Path;
@@ -14,14 +14,16 @@ pub struct Error {
     pub location: Location,
     /// What is wrong, in words for the user.
     pub message: String,
-    /// Where the scene names the mesh or image that holds the fault.
+    /// Where another file names the faulty one, as a scene names a mesh or an image.
     pub named_at: Option<Location>,
 }
 
-pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+/// A value, or the fault in a file that prevented it.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
-    pub(crate) fn named_at(self, location: &Location) -> Self {
+    /// Records that the faulty file is named at `location`.
+    pub fn named_at(self, location: &Location) -> Self {
         Self { named_at: Some(location.clone()), ..self }
     }
 }
@@ -50,29 +52,33 @@ pub struct Location {
 }
 
 impl Location {
-    pub(crate) fn file(path: &Path) -> Self {
+    /// The whole file at `path`, with no line.
+    pub fn file(path: &Path) -> Self {
         Self { path: path.into(), line: None }
     }
 
     /// The line of the same file that has `index` lines before it.
-    pub(crate) fn line_after(&self, index: usize) -> Self {
+    pub fn line_after(&self, index: usize) -> Self {
         Self { path: self.path.clone(), line: u32::try_from(index + 1).ok() }
     }
 
-    pub(crate) fn error(&self, kind: ErrorKind, message: impl Into<String>) -> Error {
+    /// An error of any kind at this place.
+    pub fn error(&self, kind: ErrorKind, message: impl Into<String>) -> Error {
         Error { kind, location: self.clone(), message: message.into(), named_at: None }
     }
 
-    pub(crate) fn invalid(&self, message: impl Into<String>) -> Error {
+    /// An [`ErrorKind::Invalid`] error at this place.
+    pub fn invalid(&self, message: impl Into<String>) -> Error {
         self.error(ErrorKind::Invalid, message)
     }
 
-    /// `feature` is the subject of the sentence.
-    pub(crate) fn unsupported(&self, feature: impl fmt::Display) -> Error {
+    /// An [`ErrorKind::Unsupported`] error at this place, which reads "`feature` is not supported".
+    pub fn unsupported(&self, feature: impl fmt::Display) -> Error {
         self.error(ErrorKind::Unsupported, format!("{feature} is not supported"))
     }
 
-    pub(crate) fn too_large(&self, message: impl Into<String>) -> Error {
+    /// An [`ErrorKind::TooLarge`] error at this place.
+    pub fn too_large(&self, message: impl Into<String>) -> Error {
         self.error(ErrorKind::TooLarge, message)
     }
 }
@@ -82,26 +88,4 @@ impl fmt::Display for Location {
         write!(f, "{}", self.path.display())?;
         self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
     }
-}
-
-/// The deepest nesting of elements, includes and references.
-pub(crate) const MAX_DEPTH: usize = 64;
-
-pub(crate) fn too_deep(at: &Location) -> Error {
-    at.too_large(format!("the scene is nested more than {MAX_DEPTH} levels deep"))
-}
-
-/// Text from a file, in quotes and safe to print: escaped, and cut short if it is long.
-pub(crate) fn quoted(text: &str) -> String {
-    const LONGEST: usize = 120;
-    let mut shown = String::new();
-    for character in text.chars().take(LONGEST) {
-        match crate::files::stray_byte(character) {
-            Some(byte) => shown += &byte.escape_ascii().to_string(),
-            None if character.is_control() => shown.extend(character.escape_default()),
-            None => shown.push(character),
-        }
-    }
-    let rest = if text.chars().nth(LONGEST).is_some() { "..." } else { "" };
-    format!("\"{shown}{rest}\"")
 }

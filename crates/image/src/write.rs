@@ -1,15 +1,4 @@
-//! Writes rendered images, and reads them back.
-//!
-//! A file appears whole or not at all: a failed or interrupted write leaves the old one as it was. A [`Claim`] keeps other
-//! jobs from it.
-
-mod atomic;
-mod canvas;
-mod channels;
-mod claim;
-mod place;
-mod temporary;
-mod tone;
+//! Writes rendered images. Each write is atomic: one that fails or is interrupted leaves the old file as it was.
 
 use std::io;
 use std::path::Path;
@@ -17,16 +6,10 @@ use std::path::Path;
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{ExtendedColorType, ImageEncoder};
 use rayon::prelude::*;
+use raywarp_color::to_srgb8;
+use raywarp_files::{Error, ErrorKind, Location, check_writable, extension, write_atomically};
 
-pub use self::atomic::{check_writable, copy_access, write_atomically, write_atomically_as, write_durably};
-pub use self::canvas::Canvas;
-pub use self::channels::{Channels, read_attributes};
-pub use self::claim::Claim;
-pub use self::place::{is_same_file, resolve};
-pub use self::temporary::abandon;
-pub use self::tone::{Curve, Tone};
-use crate::error::{Error, ErrorKind, Location};
-use crate::{Encoding, Image, bitmap, files};
+use crate::{Tone, exr, pfm};
 
 /// A format that [`write()`] can produce.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +25,7 @@ pub enum Format {
 impl Format {
     /// The format that the extension of `path` names, in any letter case.
     pub fn of(path: &Path) -> Result<Self, Error> {
-        match files::extension(path).as_str() {
+        match extension(path).as_str() {
             "exr" => Ok(Self::Exr),
             "png" => Ok(Self::Png),
             "pfm" => Ok(Self::Pfm),
@@ -68,8 +51,8 @@ pub fn write(path: impl AsRef<Path>, width: u32, height: u32, rgb: &[f32]) -> Re
             .invalid(format!("{} values are not a {width}x{height} RGB image", rgb.len())));
     }
     write_atomically(path, |out| match format {
-        Format::Exr => bitmap::exr::encode(width as usize, height as usize, rgb.as_chunks().0, out),
-        Format::Pfm => bitmap::pfm::encode(width as usize, height as usize, rgb.as_chunks().0, out),
+        Format::Exr => exr::encode(width as usize, height as usize, rgb.as_chunks().0, out),
+        Format::Pfm => pfm::encode(width as usize, height as usize, rgb.as_chunks().0, out),
         Format::Png => {
             let bytes: Vec<u8> = rgb.par_iter().map(|&value| to_srgb8(value)).collect();
             let encoder = PngEncoder::new_with_quality(out, CompressionType::Fast, FilterType::Adaptive);
@@ -90,15 +73,4 @@ pub fn write_toned(
         Format::Png if rgb.len().is_multiple_of(3) => write(path, width, height, &tone.map_all(rgb)),
         _ => write(path, width, height, rgb),
     }
-}
-
-/// Reads an image in any format that a texture may have. [`Image::to_rgb`] gives its linear values.
-pub fn read(path: impl AsRef<Path>) -> Result<Image, Error> {
-    bitmap::read(&Location::file(path.as_ref()), Encoding::Srgb)
-}
-
-/// Encodes a linear value with the sRGB transfer curve. NaN becomes 0.
-pub fn to_srgb8(linear: f32) -> u8 {
-    let encoded = if linear <= 0.003_130_8 { 12.92 * linear } else { 1.055 * linear.powf(1.0 / 2.4) - 0.055 };
-    (encoded * 255.0 + 0.5) as u8
 }

@@ -1,27 +1,26 @@
-//! Finds the picture among the parts, layers and channels of an OpenEXR file.
+//! Finds the main colour image, or beauty pass, among the parts, layers and channels of an OpenEXR file.
 
 use std::collections::{BTreeMap, HashMap};
 
 use exr::meta::header::Header;
+use raywarp_files::{ErrorKind, Location, Result, quoted};
 
-use crate::error::{ErrorKind, Location, Result, quoted};
-
-/// What compositors and renderers call the finished picture, the most finished first.
+/// The names that compositors and renderers give the beauty pass, in order of preference.
 const PICTURE_NAMES: [&str; 11] =
     ["composite", "combined", "rgba", "rgb", "beauty", "finalimage", "image", "color", "colour", "ci", "c"];
 
 /// The channels of one part that make a picture.
 pub struct Layer {
     pub part: usize,
-    /// Positions in the part's list of channels: one for grey, three for a colour, or four with alpha.
+    /// Indices into the part's list of channels: one for grey, three for a colour, or four with alpha.
     pub channels: Vec<usize>,
     /// Whether the colour is CIE XYZ.
     pub is_xyz: bool,
 }
 
-/// How sure it is that a layer is the picture, the surest first.
+/// How likely a layer is to be the beauty pass. The likeliest comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Claim {
+enum Rank {
     /// A colour with no name at all.
     Unnamed,
     /// A colour with the name at this position in [`PICTURE_NAMES`].
@@ -33,7 +32,7 @@ enum Claim {
 }
 
 impl Layer {
-    /// The file's picture. It is an error if nothing says which of several layers that is.
+    /// Chooses the beauty pass. It is an error if several layers are equally likely to be it.
     pub fn choose(headers: &[Header], with_alpha: bool, file: &Location) -> Result<Self> {
         let mut found = Vec::new();
         for (part, header) in headers.iter().enumerate().filter(|(_, header)| !header.deep) {
@@ -43,14 +42,14 @@ impl Layer {
                 let name = name.trim_matches('.').to_owned();
                 let layer = Self::of(part, &channels, with_alpha);
                 found.extend(
-                    layer.and_then(|it| Some((it.claim(&name, &prefix, &channels, header)?, name, it))),
+                    layer.and_then(|it| Some((it.rank(&name, &prefix, &channels, header)?, name, it))),
                 );
             }
         }
-        found.sort_by_key(|&(claim, ..)| claim);
-        if let [(claim, first, _), (rival, second, _), ..] = &found[..]
-            && claim == rival
-            && *claim >= Claim::OtherColor
+        found.sort_by_key(|&(rank, ..)| rank);
+        if let [(rank, first, _), (rival, second, _), ..] = &found[..]
+            && rank == rival
+            && *rank >= Rank::OtherColor
         {
             let problem = format!(
                 "the image has layers such as {} and {}, and none is named as its picture; save that one alone",
@@ -63,7 +62,7 @@ impl Layer {
         found.into_iter().next().map(|(.., layer)| layer).ok_or_else(none)
     }
 
-    /// The colour or the grey that a layer's channels hold.
+    /// The colour or grey layer that the `named` channels make, if they make one.
     fn of(part: usize, named: &HashMap<String, usize>, with_alpha: bool) -> Option<Self> {
         let all = |names: &[&str]| -> Option<Vec<_>> {
             names.iter().map(|&name| named.get(name).copied()).collect()
@@ -82,31 +81,32 @@ impl Layer {
         Some(Self { part, channels, is_xyz })
     }
 
-    /// `None` for a layer of vectors, such as normals.
-    fn claim(
+    /// Ranks this layer. A layer of vectors, such as normals, has no rank.
+    fn rank(
         &self,
         name: &str,
         prefix: &str,
         named: &HashMap<String, usize>,
         header: &Header,
-    ) -> Option<Claim> {
+    ) -> Option<Rank> {
         let is_color = self.channels.len() > 1 && self.channels[0] != self.channels[1];
         let name = name.to_lowercase();
         let words = || name.split('.').map(|word| word.trim_end_matches("_left").trim_end_matches("_right"));
         let known = PICTURE_NAMES.iter().position(|&known| words().any(|word| word == known));
         let is_alone = named.len() == header.channels.list.len();
         Some(match known {
-            _ if is_color && name.is_empty() => Claim::Unnamed,
-            Some(position) if is_color => Claim::Named(position),
+            _ if is_color && name.is_empty() => Rank::Unnamed,
+            Some(position) if is_color => Rank::Named(position),
             _ if self.is_xyz && !is_alone => return None,
-            _ if prefix.is_empty() && (is_color || named.contains_key("y")) => Claim::Unprefixed,
-            _ if is_color => Claim::OtherColor,
-            _ => Claim::OtherGrey,
+            _ if prefix.is_empty() && (is_color || named.contains_key("y")) => Rank::Unprefixed,
+            _ if is_color => Rank::OtherColor,
+            _ => Rank::OtherGrey,
         })
     }
 }
 
-/// The positions of a part's channels, by what precedes the last dot of their names, and then by the rest in lower case.
+/// Groups the indices of a part's channels by layer, which is the name up to its last dot, and then by the rest of the
+/// name in lower case.
 fn group(header: &Header) -> BTreeMap<String, HashMap<String, usize>> {
     let mut layers = BTreeMap::<_, HashMap<_, _>>::new();
     for (position, channel) in header.channels.list.iter().enumerate() {

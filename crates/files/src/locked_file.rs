@@ -1,4 +1,4 @@
-//! The hidden files beside an output: its drafts, and its lock file.
+//! The hidden files beside an output: the temporary files of its atomic writes, and its lock file.
 //!
 //! The process that uses such a file keeps it locked. The system releases a lock however its process ends, so a file that
 //! is not locked was left by a process that was killed. On a file system that has no locks, every file counts as in use
@@ -11,17 +11,18 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use same_file::Handle;
 
-/// The paths of this process's temporary files.
+/// The paths of all of this process's [`LockedFile`]s.
 static LIVE: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 fn live() -> MutexGuard<'static, Vec<PathBuf>> {
     LIVE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Removes this process's drafts and lock files, for a program that is about to end without dropping them, as by a signal.
+/// Removes this process's temporary and lock files. It is for a program that is about to end without running
+/// destructors, as on a signal.
 ///
-/// Every thread that then starts or completes a file waits for ever, so call this last.
-pub fn abandon() {
+/// Any thread that then starts or completes a file blocks for ever, so call this last.
+pub fn remove_temporaries() {
     let live = live();
     live.iter().for_each(|path| drop(fs::remove_file(path)));
     std::mem::forget(live);
@@ -29,14 +30,14 @@ pub fn abandon() {
 
 /// A locked file, which is removed when it is dropped.
 #[derive(Debug)]
-pub(super) struct Temporary {
+pub(crate) struct LockedFile {
     path: PathBuf,
     handle: Handle,
     is_renamed: bool,
 }
 
-impl Temporary {
-    /// Locks the file that `open` gives for `path`. The error is `AlreadyExists` if the name is another's.
+impl LockedFile {
+    /// Locks the file that `open` gives for `path`. The error is `AlreadyExists` if another holder has it.
     pub fn lock(path: &Path, open: impl FnOnce(&Path) -> io::Result<File>) -> io::Result<Self> {
         let mut live = live();
         let handle = Handle::from_file(open(path)?)?;
@@ -64,12 +65,12 @@ impl Temporary {
 
     /// Keeps the file, under the name `target`.
     pub fn rename(mut self, target: &Path) -> io::Result<()> {
-        let _no_abandoning = live();
+        let _no_removal = live();
         fs::rename(&self.path, target).map(|()| self.is_renamed = true)
     }
 }
 
-impl Drop for Temporary {
+impl Drop for LockedFile {
     fn drop(&mut self) {
         let mut live = live();
         if !self.is_renamed {
@@ -80,7 +81,7 @@ impl Drop for Temporary {
 }
 
 /// Opens a regular file to lock it. NFS locks only what is open for writing, which another user's file may not allow.
-pub(super) fn open_existing(path: &Path) -> io::Result<File> {
+pub(crate) fn open_existing(path: &Path) -> io::Result<File> {
     if !fs::symlink_metadata(path)?.is_file() {
         return Err(io::Error::other(format!("{} is not a regular file", path.display())));
     }

@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::damaged;
-use crate::error::{Location, Result};
+use raywarp_files::{Location, Result};
+
+use crate::decode::damaged;
 use crate::{Image, Pixels};
 
 pub fn decode(bytes: &[u8], file: &Location) -> Result<Image> {

@@ -1,20 +1,19 @@
-//! Files that appear whole or not at all.
+//! Atomic writes: a temporary file is filled beside the target, and then renamed over it.
 
 use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use super::place;
-use super::temporary::Temporary;
-use crate::error::{Error, ErrorKind, Location};
-use crate::files;
+use crate::locked_file::LockedFile;
+use crate::path::{descriptor, folder, resolve, target};
+use crate::{Error, ErrorKind, Location};
 
 /// Finds out whether [`write_atomically`] would refuse `path`. It leaves no file.
 pub fn check_writable(path: impl AsRef<Path>) -> Result<(), Error> {
     let path = path.as_ref();
-    let draft = place::target(path).and_then(|target| target.as_deref().map(new_draft).transpose());
-    draft.map(drop).map_err(|error| unwritable(path, &error))
+    let temporary = target(path).and_then(|target| target.as_deref().map(new_temporary).transpose());
+    temporary.map(drop).map_err(|error| unwritable(path, &error))
 }
 
 /// Lets `fill` write a file of any kind, which replaces `path` only once it is complete and on the disk.
@@ -53,45 +52,45 @@ fn write(
         let mut out = BufWriter::with_capacity(1 << 18, file);
         fill(&mut out).and_then(|name| out.flush().map(|()| name))
     };
-    let written = place::target(path).and_then(|target| {
+    let written = target(path).and_then(|target| {
         let Some(target) = target else { return fill(&open_stream(path)?).map(drop) };
-        let draft = new_draft(&target)?;
-        let name = fill(draft.file())?;
-        // Filling may take hours, in which the permissions may have changed.
-        copy_access(&target, draft.file());
-        let target = if name == path { target } else { place::resolve(&name) };
+        let temporary = new_temporary(&target)?;
+        let name = fill(temporary.file())?;
+        // Filling may take hours, during which the target's permissions may have changed.
+        copy_access(&target, temporary.file());
+        let target = if name == path { target } else { resolve(&name) };
         // A network's file system may report a full disk only now.
         if durable || target.exists() {
-            draft.file().sync_all()?;
+            temporary.file().sync_all()?;
         }
-        draft.rename(&target)?;
+        temporary.rename(&target)?;
         if durable {
-            // Not every system can open or sync a folder, and those that cannot have no need to.
-            let _ = File::open(files::folder(&target)).and_then(|folder| folder.sync_all());
+            // Not every system can open or sync a folder, and one that cannot has no need to.
+            let _ = File::open(folder(&target)).and_then(|folder| folder.sync_all());
         }
         Ok(())
     });
     written.map_err(|error| unwritable(path, &error))
 }
 
-/// An empty file beside `target`, which takes the place of any that killed processes have left.
-fn new_draft(target: &Path) -> io::Result<Temporary> {
-    let (folder, prefix) = (files::folder(target), draft_prefix(target));
+/// Creates an empty temporary file beside `target`, and removes any that killed processes have left there.
+fn new_temporary(target: &Path) -> io::Result<LockedFile> {
+    let (folder, prefix) = (folder(target), temporary_prefix(target));
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()) {
-            Temporary::remove_if_orphaned(&entry.path());
+            LockedFile::remove_if_orphaned(&entry.path());
         }
     }
     let mut options = File::options();
     options.write(true).create_new(true);
-    // A draft of a private file must never be open to others.
+    // The temporary file of a private target must never be readable by others.
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, if target.exists() { 0o600 } else { 0o666 });
     // `tempfile` only chooses the name, and chooses another for as long as the error is `AlreadyExists`.
-    let create = |name: &Path| Temporary::lock(name, |name| options.open(name));
-    let draft = tempfile::Builder::new().prefix(&prefix).disable_cleanup(true).make_in(folder, create)?;
-    copy_access(target, draft.as_file().file());
-    Ok(draft.into_file())
+    let create = |name: &Path| LockedFile::lock(name, |name| options.open(name));
+    let temporary = tempfile::Builder::new().prefix(&prefix).disable_cleanup(true).make_in(folder, create)?;
+    copy_access(target, temporary.as_file().file());
+    Ok(temporary.into_file())
 }
 
 /// Gives `file` the permissions, group and owner of `model`, as far as the file system and this process's rights allow.
@@ -106,15 +105,16 @@ pub fn copy_access(model: &Path, file: &File) {
     let _ = file.set_permissions(model.permissions());
 }
 
-/// How the names of the drafts of `target` start. Its own name could make them too long.
-pub(super) fn draft_prefix(target: &Path) -> String {
+/// The start of the names of `target`'s temporary files. It holds a hash, since the target's own name could be too
+/// long.
+pub(crate) fn temporary_prefix(target: &Path) -> String {
     let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(target.file_name());
     format!(".raywarp-{:08x}-", hash as u32)
 }
 
-/// Opens a stream so that what it holds stays, and whatever else is sent to it comes after.
+/// Opens a device, pipe or descriptor for appending, so that earlier output to it is kept.
 fn open_stream(path: &Path) -> io::Result<File> {
-    match place::descriptor(path) {
+    match descriptor(path) {
         #[cfg(unix)]
         Some(1) => std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned().map(File::from),
         #[cfg(unix)]
@@ -123,6 +123,6 @@ fn open_stream(path: &Path) -> io::Result<File> {
     }
 }
 
-pub(super) fn unwritable(path: &Path, error: &io::Error) -> Error {
+pub(crate) fn unwritable(path: &Path, error: &io::Error) -> Error {
     Location::file(path).error(ErrorKind::Io, format!("cannot write the file: {error}"))
 }

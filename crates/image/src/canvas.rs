@@ -6,9 +6,8 @@ use std::path::Path;
 
 use glam::{IVec2, Vec2, Vec3};
 use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
-
-use crate::error::{ErrorKind, Location, Result};
-use crate::{files, output};
+use raywarp_color::to_srgb8;
+use raywarp_files::{ErrorKind, Location, Result, check_writable, extension, write_atomically};
 
 const FONT: (FontWeight, RasterHeight) = (FontWeight::Regular, RasterHeight::Size16);
 /// The width and height of a character, in pixels.
@@ -19,7 +18,7 @@ enum Mark {
         points: Vec<Vec2>,
         width: f32,
     },
-    /// Text, by its top left corner.
+    /// Text, placed by its top left corner.
     Label {
         corner: Vec2,
         text: String,
@@ -43,7 +42,7 @@ impl Canvas {
         self.marks.push((Mark::Line { points: points.into_iter().collect(), width }, colour));
     }
 
-    /// Writes `text` at the height of `point`, with the part `align` of its length to the left of it.
+    /// Draws `text`, centred vertically on `point`. The fraction `align` of its width lies to the left of `point`.
     pub fn label(&mut self, point: Vec2, align: f32, text: &str, colour: Vec3) {
         let text = text.replace(char::is_control, " ");
         let corner = (point - GLYPH * Vec2::new(align * text.chars().count() as f32, 0.5)).round();
@@ -52,8 +51,8 @@ impl Canvas {
 
     /// Checks that a page can be written to `path`.
     pub fn check(path: &Path) -> Result<()> {
-        match files::extension(path).as_str() {
-            "png" | "svg" => output::check_writable(path),
+        match extension(path).as_str() {
+            "png" | "svg" => check_writable(path),
             _ => {
                 Err(Location::file(path)
                     .error(ErrorKind::Unsupported, "a plot's name must end in .png or .svg"))
@@ -64,8 +63,8 @@ impl Canvas {
     /// Writes the page atomically, in the format that the extension names.
     pub fn write(&self, path: &Path) -> Result<()> {
         Self::check(path)?;
-        match files::extension(path).as_str() {
-            "svg" => output::write_atomically(path, |file| io::Write::write_all(file, self.svg().as_bytes())),
+        match extension(path).as_str() {
+            "svg" => write_atomically(path, |file| io::Write::write_all(file, self.svg().as_bytes())),
             _ => self.write_image(path),
         }
     }
@@ -78,7 +77,7 @@ impl Canvas {
              <rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n"
         );
         for (mark, colour) in &self.marks {
-            let [r, g, b] = colour.to_array().map(output::to_srgb8);
+            let [r, g, b] = colour.to_array().map(to_srgb8);
             // Writing to a string cannot fail.
             let _ = match mark {
                 Mark::Line { points, width } => {
@@ -109,19 +108,20 @@ impl Canvas {
         for (mark, colour) in &self.marks {
             mark.cover(|pixel, cover| {
                 if pixel.min_element() >= 0 && pixel.cmplt(self.size).all() {
-                    // Mixing roots is near to mixing encoded values, which keeps thin marks from looking pale.
+                    // Blending square roots is close to blending encoded values, and keeps thin marks from looking
+                    // pale.
                     let old = &mut pixels[(pixel.y * self.size.x + pixel.x) as usize];
                     *old = old.powf(0.5).lerp(colour.powf(0.5), cover).powf(2.0);
                 }
             });
         }
         let rgb = Vec::from_iter(pixels.iter().flat_map(Vec3::to_array));
-        output::write(path, self.size.x as u32, self.size.y as u32, &rgb)
+        crate::write(path, self.size.x as u32, self.size.y as u32, &rgb)
     }
 }
 
 impl Mark {
-    /// Calls `paint` with pixels, and how much of each the mark covers.
+    /// Rasterises the mark: calls `paint` with each pixel that it may touch, and with its coverage of that pixel.
     fn cover(&self, mut paint: impl FnMut(IVec2, f32)) {
         match self {
             Self::Line { points, width } => {

@@ -1,28 +1,29 @@
-//! Decodes all the images of a scene, in parallel and each once (one that is used both as colour and as raw
-//! data, twice).
+//! Decodes all the images of a scene in parallel. Each is decoded once, or twice if it is used both as colour and as
+//! raw data.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
+use raywarp_files as files;
+use raywarp_files::{Error, Location, Result};
+use raywarp_image::{Convention, Decoder, MAX_INFLATION};
 
-use super::{Convention, MAX_INFLATION, Reading, decode, decoded_size};
-use crate::error::{Error, Location, Result};
-use crate::{Channel, Encoding, Image, ImageId, Material, Pixels, Scene, Texture, files};
+use crate::{Channel, Encoding, Image, ImageId, Material, Scene, Texture};
 
 /// The images together may decode to this many bytes, plus [`MAX_INFLATION`] times the size of their files.
 const ALWAYS_ALLOWED: u64 = 2 << 30;
 
 enum Source<'a> {
     File(PathBuf),
-    /// Inside the scene's own file, which has this name for it.
+    /// An image inside the scene's own file: its name there, and its bytes.
     Embedded(String, Cow<'a, [u8]>),
 }
 
 struct Request<'a> {
     source: Source<'a>,
-    reading: Reading,
+    decoder: Decoder,
     named_at: Location,
 }
 
@@ -34,14 +35,14 @@ pub struct Images<'a> {
     convention: Convention,
 }
 
-/// What the user should know of an image, and where that is.
+/// A remark on an image for the user, with the image's place.
 type Note = Option<(Location, String)>;
 
-/// The images of a scene.
+/// The decoded images, in the order of their ids.
 pub struct Loaded(Vec<(Image, Note)>);
 
 impl Loaded {
-    /// Appends them to the scene's images.
+    /// Appends the images to the scene's, and their notes to its notices.
     pub fn add_to(self, scene: &mut Scene) {
         for (image, note) in self.0 {
             scene.add_image(image);
@@ -57,14 +58,14 @@ impl<'a> Images<'a> {
         Self { convention, ..Self::default() }
     }
 
-    /// The id that the image in a file will have.
+    /// Requests the image in a file, and returns the id that it will have.
     pub fn file(&mut self, path: PathBuf, encoding: Encoding, named_at: &Location) -> ImageId {
         let next = ImageId(self.requests.len() as u32);
-        let id = *self.ids.entry((files::identity(&path), encoding)).or_insert(next);
+        let id = *self.ids.entry((files::canonical(&path), encoding)).or_insert(next);
         if id == next { self.add(Source::File(path), encoding, named_at) } else { id }
     }
 
-    /// The id that an image inside the scene's file will have.
+    /// Requests an image inside the scene's own file, and returns the id that it will have.
     pub fn embedded(
         &mut self,
         name: String,
@@ -76,18 +77,18 @@ impl<'a> Images<'a> {
     }
 
     fn add(&mut self, source: Source<'a>, encoding: Encoding, named_at: &Location) -> ImageId {
-        let reading = Reading { encoding, keeps_alpha: false, convention: self.convention };
-        self.requests.push(Request { source, reading, named_at: named_at.clone() });
+        let decoder = Decoder { encoding, keeps_alpha: false, convention: self.convention };
+        self.requests.push(Request { source, decoder, named_at: named_at.clone() });
         ImageId(self.requests.len() as u32 - 1)
     }
 
     /// Gives the image 4 channels, if its file has an alpha that is not opaque everywhere.
     pub fn keep_alpha(&mut self, image: ImageId) {
-        self.requests[image.index()].reading.keeps_alpha = true;
+        self.requests[image.index()].decoder.keeps_alpha = true;
     }
 
-    /// `container_bytes` is the size of the files that hold the embedded images. Of several faults, the
-    /// same one is reported on every run.
+    /// Decodes the images. `container_bytes` is the size of the files that hold the embedded ones. Of several faults,
+    /// the same one is reported on every run.
     pub fn load(self, container_bytes: u64) -> Result<Loaded> {
         // Files differ greatly in size, so each is a task of its own.
         let opened: Vec<_> = self.requests.par_iter().with_max_len(1).map(Request::open).collect();
@@ -118,25 +119,19 @@ impl Request<'_> {
                 Source::File(_) => Cow::Owned(files::read(file)?),
                 Source::Embedded(_, bytes) => Cow::Borrowed(&**bytes),
             };
-            decoded_size(&bytes, file, self.reading).map(|size| (bytes, size))
+            self.decoder.decoded_size(&bytes, file).map(|size| (bytes, size))
         })
     }
 
-    /// The image, and a note if it had to be changed.
+    /// Decodes the image, with a note if its values had to be changed.
     fn decode(&self, bytes: &[u8]) -> Result<(Image, Note)> {
         self.attempt(|file| {
-            let mut decoded = decode(bytes, file, self.reading)?;
-            let note = make_finite(&mut decoded.image).map(|text| (file.clone(), text));
-            let mut image = decoded.into_srgb();
-            drop_opaque_alpha(&mut image);
-            if let (Convention::Viewer, Pixels::F32(values)) = (self.reading.convention, &mut image.pixels) {
-                values.iter_mut().for_each(|value| *value = value.max(0.0));
-            }
-            image.check().map(|()| (image, note)).map_err(|problem| file.invalid(problem))
+            let (image, note) = self.decoder.decode(bytes, file)?;
+            Ok((image, note.map(|text| (file.clone(), text))))
         })
     }
 
-    /// Gives `work` the place of the image, and adds to its error how the scene names that.
+    /// Calls `work` with the image's location, and adds to any error where the scene names the image.
     fn attempt<T>(&self, work: impl FnOnce(&Location) -> Result<T>) -> Result<T> {
         match &self.source {
             Source::File(path) => work(&Location::file(path)).map_err(|error| error.named_at(&self.named_at)),
@@ -146,34 +141,9 @@ impl Request<'_> {
     }
 }
 
-/// Makes each infinity as bright as a half float can be, or as the image's brightest value if that is more: it is
-/// nearly always a sun that overflowed. NaN and negative infinity become 0. This says what it did, if anything.
-fn make_finite(image: &mut Image) -> Option<String> {
-    const LARGEST_HALF: f32 = 65504.0;
-    let Pixels::F32(values) = &mut image.pixels else { return None };
-    let count = Some(values.iter().filter(|value| !value.is_finite()).count()).filter(|&count| count > 0)?;
-    let brightest = values.iter().copied().filter(|value| value.is_finite()).fold(LARGEST_HALF, f32::max);
-    for value in values.iter_mut().filter(|value| !value.is_finite()) {
-        *value = if *value > 0.0 { brightest } else { 0.0 };
-    }
-    Some(format!(
-        "of its values that are not finite ({count}), infinity is read as {brightest} and the rest as 0"
-    ))
-}
-
-/// The decoders of integer samples have done this already.
-fn drop_opaque_alpha(image: &mut Image) {
-    if let (4, Pixels::F32(values)) = (image.channels, &mut image.pixels)
-        && values.as_chunks::<4>().0.iter().all(|pixel| pixel[3] == 1.0)
-    {
-        *values = values.as_chunks::<4>().0.iter().flat_map(|pixel| &pixel[..3]).copied().collect();
-        image.channels = 3;
-    }
-}
-
 impl Scene {
-    /// Takes away the masks that turn out to have no holes, now that their images are known, since rays pass
-    /// opaque surfaces faster.
+    /// Removes the masks that prove to be opaque once their images are loaded, since opaque surfaces are faster to
+    /// trace.
     pub(crate) fn drop_solid_masks(&mut self) {
         for texture in &mut self.textures {
             if let Texture::Sampled(sampler) = *texture

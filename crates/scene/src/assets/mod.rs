@@ -1,7 +1,10 @@
 //! Loads the meshes and images of a scene, in parallel and each file once.
 //!
-//! A reader only notes here what it needs, and so gets through the scene's text, and reports the
-//! faults in it, before any large file is opened.
+//! A reader only records its requests here. It thus finishes the scene's text, and reports any fault in it, before a
+//! large file is opened.
+
+mod finder;
+mod images;
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -9,26 +12,29 @@ use std::path::PathBuf;
 
 use glam::Mat3A;
 use rayon::prelude::*;
+use raywarp_files as files;
+use raywarp_files::{Location, Result};
 
-use crate::bitmap::Images;
-use crate::error::{Location, Result};
-use crate::{Encoding, Geometry, ImageId, Mesh, Scene, files, mesh};
+pub use self::finder::{Finder, name_of};
+pub use self::images::Images;
+use crate::{Encoding, Geometry, ImageId, Mesh, Scene, mesh};
 
-/// A shape's wish for a mesh from a file.
+/// A request for a shape's mesh from a file.
 pub struct MeshRequest {
     /// The index of the shape.
     pub shape: usize,
     pub path: PathBuf,
     pub format: mesh::Format,
-    /// Which of the file's meshes.
+    /// The index of the mesh, in a file that holds several.
     pub part: u32,
     /// Whether v becomes `1 - v`.
     pub flip_v: bool,
-    /// Whether geometric normals shade, even if the file has vertex normals.
+    /// Whether the mesh is flat shaded, even if the file has vertex normals.
     pub flat: bool,
     /// Whether a mesh that is not `flat` gets vertex normals if its file has none.
     pub smooth: bool,
-    /// Whether a mirroring transform turns the mesh inside out, unless its file's normals shade it.
+    /// Whether a mirroring transform turns the mesh inside out. It never does so to a mesh that keeps its file's
+    /// normals.
     pub mirror_inverts: bool,
     pub named_at: Location,
 }
@@ -43,12 +49,12 @@ pub struct Assets {
 }
 
 impl Assets {
-    /// Asks for the geometry of a shape to be set.
+    /// Requests a mesh, which [`Self::load`] will make the geometry of its shape.
     pub fn mesh(&mut self, request: MeshRequest) {
         self.meshes.push(request);
     }
 
-    /// The id that an image will have.
+    /// Requests an image, and returns the id that it will have.
     pub fn image(&mut self, path: PathBuf, encoding: Encoding, named_at: &Location) -> ImageId {
         self.images.file(path, encoding, named_at)
     }
@@ -94,7 +100,7 @@ struct Variant<'a> {
     requests: Vec<&'a MeshRequest>,
 }
 
-/// `requests` all name the same file.
+/// Loads the meshes for `requests`, which all name the same file.
 fn load_mesh_file<'a>(
     requests: &[&'a MeshRequest],
     attributes: &[String],
@@ -118,11 +124,11 @@ fn load_mesh_file<'a>(
 enum Shading {
     Flat,
     FromFile,
-    /// Computed under a transform, given by the bits of its matrix.
+    /// They are computed from the faces, under the linear transform that has these bits.
     Smooth([u32; 9]),
 }
 
-/// One mesh for each way in which shapes use `decoded`.
+/// Makes one mesh for each distinct way in which shapes use `decoded`.
 fn variants<'a>(decoded: Mesh, requests: Vec<&'a MeshRequest>, scene: &Scene) -> Vec<Variant<'a>> {
     let has_normals = decoded.normals.is_some();
     let shading = |request: &MeshRequest| match request.flat {
@@ -152,7 +158,8 @@ fn variants<'a>(decoded: Mesh, requests: Vec<&'a MeshRequest>, scene: &Scene) ->
     std::iter::repeat_n(decoded, uses.len()).zip(uses).map(finish).collect()
 }
 
-/// `linear`, or the identity if it keeps all angles, so that turned and scaled copies share a mesh.
+/// Returns the identity if `linear` preserves angles, so that rotated and scaled copies share a mesh, and otherwise
+/// `linear`.
 fn stretch(linear: Mat3A) -> Mat3A {
     let metric = linear.transpose() * linear;
     let keeps_angles = (metric * metric.x_axis.x.recip()).abs_diff_eq(Mat3A::IDENTITY, 1e-4);

@@ -1,55 +1,85 @@
 //! Decodes image files.
 
-mod batch;
-pub mod exr;
-mod layer;
-pub mod pfm;
-
 use std::io::Cursor;
+use std::path::Path;
 
-pub use batch::Images;
 use glam::{Mat3, Vec3};
 use image::codecs::hdr::HdrDecoder;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits};
+use raywarp_color::srgb_to_linear;
+use raywarp_files::{Error, Location, Result};
 
-use crate::error::{Location, Result};
-use crate::{Encoding, Image, Pixels, files, srgb_to_linear};
+use crate::{Encoding, Image, Pixels, exr, pfm};
 
 /// The most bytes that an image may decode to.
 const MAX_BYTES: u64 = 8 << 30;
-/// Textures of one flat colour are common, and shrink to almost nothing. Up to this many bytes
-/// (8,192 by 8,192 in RGBA) they are let through. Past it, a file that grows by more than
-/// [`MAX_INFLATION`] is a bomb.
+/// A file of any size may decode to this many bytes (8,192 by 8,192 in RGBA), since textures of one flat colour are
+/// common and compress to almost nothing.
 const ALWAYS_ALLOWED: u64 = 256 << 20;
-const MAX_INFLATION: u64 = 200;
-/// What a decoder may allocate besides the pixels, such as for a compressed colour profile.
+/// The greatest ratio of a large image's decoded size to the size of its file.
+pub const MAX_INFLATION: u64 = 200;
+/// The bytes that a decoder may allocate besides the pixels, such as for a compressed colour profile.
 const MAX_METADATA_BYTES: u64 = 64 << 20;
 
-/// What an image means, where programs differ.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+/// How an image is interpreted, where programs differ.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Convention {
     /// As in Mitsuba and pbrt: an EXR file is its data window, and negative values are kept.
     #[default]
     Renderer,
-    /// As it is shown: an EXR file is its display window, and negative values are black.
+    /// As in an image viewer: an EXR file is its display window, and negative values are black.
     Viewer,
 }
 
-/// How an image is read.
-#[derive(Clone, Copy)]
-struct Reading {
-    /// How integer samples are meant. Floating-point ones are always linear.
-    encoding: Encoding,
-    /// Whether the image gets 4 channels, if its file has an alpha.
-    keeps_alpha: bool,
-    convention: Convention,
+/// Decodes images for use as textures or lights. The format is told by a file's content, except for TGA.
+#[derive(Clone, Copy, Debug)]
+pub struct Decoder {
+    /// The transfer curve of integer samples. Floating-point samples are always linear.
+    pub encoding: Encoding,
+    /// Whether the image gets 4 channels if its file has an alpha that is not opaque everywhere.
+    pub keeps_alpha: bool,
+    /// How an EXR file's windows and negative values are treated.
+    pub convention: Convention,
 }
 
-/// The values in a file.
-struct Decoded {
-    image: Image,
-    /// The matrix from the image's colours, which are then floats, unless they are sRGB's.
-    to_srgb: Option<Mat3>,
+impl Decoder {
+    /// The number of bytes to which `bytes` decode, from their header alone. Errors name `file`.
+    pub fn decoded_size(self, bytes: &[u8], file: &Location) -> Result<u64> {
+        match bytes {
+            _ if bytes.starts_with(EXR_MAGIC) => Ok(exr::Plan::new(bytes, file, self)?.size),
+            [b'P', b'F' | b'f', ..] => Ok(bytes.len() as u64),
+            _ => Ok(open_common(bytes, file)?.total_bytes()),
+        }
+    }
+
+    /// Decodes `bytes` to a valid image in sRGB's primaries. Errors name `file`.
+    ///
+    /// Values that are not finite are replaced. The second result is then a note that tells the user so.
+    pub fn decode(self, bytes: &[u8], file: &Location) -> Result<(Image, Option<String>)> {
+        let mut decoded = decode(bytes, file, self)?;
+        let note = make_finite(&mut decoded.image);
+        let mut image = decoded.into_srgb();
+        drop_opaque_alpha(&mut image);
+        if let (Convention::Viewer, Pixels::F32(values)) = (self.convention, &mut image.pixels) {
+            values.iter_mut().for_each(|value| *value = value.max(0.0));
+        }
+        image.check().map(|()| (image, note)).map_err(|problem| file.invalid(problem))
+    }
+}
+
+/// Reads an image without its alpha, and keeps its values even if they are not finite. Integer samples are taken to be
+/// sRGB, and [`Image::to_rgb`] makes them linear.
+pub fn read(path: impl AsRef<Path>) -> Result<Image> {
+    let file = Location::file(path.as_ref());
+    let options = Decoder { encoding: Encoding::Srgb, keeps_alpha: false, convention: Convention::Renderer };
+    decode(&raywarp_files::read(&file)?, &file, options).map(Decoded::into_srgb)
+}
+
+/// An image in the colour space of its file.
+pub struct Decoded {
+    pub image: Image,
+    /// The matrix from that colour space to sRGB, if the two differ. Only floating-point images have one.
+    pub to_srgb: Option<Mat3>,
 }
 
 impl Decoded {
@@ -64,36 +94,26 @@ impl Decoded {
     }
 }
 
-/// Reads an image by its content, with its values as they are, and drops its alpha.
-pub fn read(file: &Location, encoding: Encoding) -> Result<Image> {
-    let reading = Reading { encoding, keeps_alpha: false, convention: Convention::Renderer };
-    decode(&files::read(file)?, file, reading).map(Decoded::into_srgb)
-}
-
 const EXR_MAGIC: &[u8] = &[0x76, 0x2f, 0x31, 0x01];
 
-fn decode(bytes: &[u8], file: &Location, reading: Reading) -> Result<Decoded> {
+fn decode(bytes: &[u8], file: &Location, options: Decoder) -> Result<Decoded> {
     let image = match bytes {
         _ if bytes.starts_with(EXR_MAGIC) => {
-            return exr::Plan::new(bytes, file, reading)?.decode(bytes, file);
+            return exr::Plan::new(bytes, file, options)?.decode(bytes, file);
         }
         [b'P', b'F' | b'f', ..] => pfm::decode(bytes, file)?,
-        _ => decode_common(bytes, file, reading)?,
+        _ => decode_common(bytes, file, options)?,
     };
     Ok(Decoded { image, to_srgb: None })
 }
 
-/// The bytes to which an image decodes, by its header.
-fn decoded_size(bytes: &[u8], file: &Location, reading: Reading) -> Result<u64> {
-    match bytes {
-        _ if bytes.starts_with(EXR_MAGIC) => Ok(exr::Plan::new(bytes, file, reading)?.size),
-        [b'P', b'F' | b'f', ..] => Ok(bytes.len() as u64),
-        _ => Ok(open_common(bytes, file)?.total_bytes()),
-    }
-}
-
 /// Refuses an oversized image from its header alone.
-fn check_size([width, height]: [u64; 2], pixel_size: u64, file_size: usize, file: &Location) -> Result<()> {
+pub fn check_size(
+    [width, height]: [u64; 2],
+    pixel_size: u64,
+    file_size: usize,
+    file: &Location,
+) -> Result<()> {
     let limit = (file_size as u64 * MAX_INFLATION).clamp(ALWAYS_ALLOWED, MAX_BYTES);
     if width.saturating_mul(height).saturating_mul(pixel_size) > limit {
         return Err(file.too_large(format!(
@@ -104,11 +124,11 @@ fn check_size([width, height]: [u64; 2], pixel_size: u64, file_size: usize, file
     Ok(())
 }
 
-pub fn damaged(file: &Location, reason: impl std::fmt::Display) -> crate::Error {
+pub fn damaged(file: &Location, reason: impl std::fmt::Display) -> Error {
     file.invalid(format!("cannot decode the image: {}", reason.to_string().trim().replace('\n', " ")))
 }
 
-fn failed(error: ImageError, file: &Location) -> crate::Error {
+fn failed(error: ImageError, file: &Location) -> Error {
     match error {
         ImageError::Unsupported(_) => file.unsupported(
             "an image that is not a plain EXR, PNG, JPEG, WebP, HDR, PFM, TIFF, TGA, BMP, PPM, QOI or GIF",
@@ -117,7 +137,7 @@ fn failed(error: ImageError, file: &Location) -> crate::Error {
     }
 }
 
-/// Reads and checks the header.
+/// Reads and checks the header of any format but EXR and PFM.
 fn open_common<'a>(bytes: &'a [u8], file: &Location) -> Result<Box<dyn ImageDecoder + 'a>> {
     let failed = |error| failed(error, file);
     let mut limits = Limits::default();
@@ -146,8 +166,8 @@ fn open_common<'a>(bytes: &'a [u8], file: &Location) -> Result<Box<dyn ImageDeco
     Ok(decoder)
 }
 
-fn decode_common(bytes: &[u8], file: &Location, reading: Reading) -> Result<Image> {
-    let Reading { encoding, keeps_alpha, .. } = reading;
+fn decode_common(bytes: &[u8], file: &Location, options: Decoder) -> Result<Image> {
+    let Decoder { encoding, keeps_alpha, .. } = options;
     let decoder = open_common(bytes, file)?;
     let (width, height) = decoder.dimensions();
     if is_truncated_jpeg(bytes, u64::from(width) * u64::from(height)) {
@@ -203,4 +223,29 @@ fn is_truncated_jpeg(bytes: &[u8], pixels: u64) -> bool {
     }
     // Each block of 8 by 8 pixels takes at least a bit.
     pixels / 512 > rest.len() as u64 || !rest.windows(2).rev().any(|pair| pair == END_OF_IMAGE)
+}
+
+/// Replaces each infinity by the largest half float, or by the image's brightest value if that is more, since it is
+/// nearly always a sun that overflowed. NaN and negative infinity become 0. The result describes any change.
+fn make_finite(image: &mut Image) -> Option<String> {
+    const LARGEST_HALF: f32 = 65504.0;
+    let Pixels::F32(values) = &mut image.pixels else { return None };
+    let count = Some(values.iter().filter(|value| !value.is_finite()).count()).filter(|&count| count > 0)?;
+    let brightest = values.iter().copied().filter(|value| value.is_finite()).fold(LARGEST_HALF, f32::max);
+    for value in values.iter_mut().filter(|value| !value.is_finite()) {
+        *value = if *value > 0.0 { brightest } else { 0.0 };
+    }
+    Some(format!(
+        "of its values that are not finite ({count}), infinity is read as {brightest} and the rest as 0"
+    ))
+}
+
+/// Removes a floating-point image's alpha if it is 1 everywhere. [`decode_common`] does that for integer samples.
+fn drop_opaque_alpha(image: &mut Image) {
+    if let (4, Pixels::F32(values)) = (image.channels, &mut image.pixels)
+        && values.as_chunks::<4>().0.iter().all(|pixel| pixel[3] == 1.0)
+    {
+        *values = values.as_chunks::<4>().0.iter().flat_map(|pixel| &pixel[..3]).copied().collect();
+        image.channels = 3;
+    }
 }

@@ -1,51 +1,8 @@
 //! Turns spectra into linear RGB.
 
-mod cie;
-mod smooth;
+use glam::{DVec3, DVec4, Vec3};
 
-use glam::{DMat3, DVec2, DVec3, DVec4, Mat3, Vec3};
-pub use smooth::apply_to_spectrum;
-
-/// To the digits that Mitsuba and pbrt use.
-pub const XYZ_TO_RGB: DMat3 = DMat3::from_cols_array_2d(&[
-    [3.240479, -0.969256, 0.055648],
-    [-1.537150, 1.875991, -0.204043],
-    [-0.498535, 0.041556, 1.057311],
-]);
-
-/// CIE XYZ to linear sRGB.
-pub fn xyz_to_rgb(xyz: DVec3) -> DVec3 {
-    XYZ_TO_RGB * xyz
-}
-
-/// The XYZ that has a chromaticity, and a sum of 1.
-fn xyz_of(chromaticity: DVec2) -> DVec3 {
-    chromaticity.extend(1.0 - chromaticity.element_sum())
-}
-
-/// The matrix to linear sRGB from the colour space of these chromaticities. It keeps the light, white or not.
-pub fn primaries_to_rgb(primaries: [DVec2; 3], white: DVec2) -> Mat3 {
-    let [red, green, blue] = primaries.map(xyz_of);
-    let to_xyz = DMat3::from_cols(red, green, blue);
-    let scales = to_xyz.inverse() * (xyz_of(white) / white.y);
-    (XYZ_TO_RGB * to_xyz * DMat3::from_diagonal(scales)).as_mat3()
-}
-
-/// The chromaticity of sRGB's white.
-pub const D65_WHITE: DVec2 = DVec2::new(0.3127, 0.329);
-
-/// The matrix in linear sRGB that turns light of one chromaticity into another, as the eye adapts: by
-/// scaling the cone responses of the Bradford model.
-pub fn adaptation(from: DVec2, to: DVec2) -> Mat3 {
-    const XYZ_TO_CONES: DMat3 = DMat3::from_cols_array_2d(&[
-        [0.8951, -0.7502, 0.0389],
-        [0.2664, 1.7135, -0.0685],
-        [-0.1614, 0.0367, 1.0296],
-    ]);
-    let [from, to] = [from, to].map(|white| XYZ_TO_CONES * (xyz_of(white) / white.y));
-    let to_cones = XYZ_TO_CONES * XYZ_TO_RGB.inverse();
-    (to_cones.inverse() * DMat3::from_diagonal(to / from) * to_cones).as_mat3()
-}
+use crate::{cie, xyz_to_rgb};
 
 /// The CIE table's entry at `fraction` of the way through it.
 fn cie_at(fraction: f64) -> DVec4 {
@@ -112,6 +69,7 @@ impl Sampled {
         Ok(Self(samples))
     }
 
+    /// The value at the wavelength `nm`.
     pub fn at(&self, nm: f64) -> f64 {
         let after = self.0.partition_point(|sample| sample.0 < nm).clamp(1, self.0.len() - 1);
         let ((nm0, value0), (nm1, value1)) = (self.0[after - 1], self.0[after]);

@@ -9,17 +9,16 @@ use exr::prelude::{
     AnyChannel, AnyChannels, AttributeValue, Encoding, FlatSamples, Image, Layer, LayerAttributes, Text,
     WritableImage,
 };
+use raywarp_files::{Error, Location};
 
-use crate::bitmap::{self, damaged};
-use crate::error::{Error, Location};
-use crate::files;
+use crate::decode::damaged;
 
 /// The contents of an OpenEXR file of one part.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Channels {
-    /// Pixels in a row.
+    /// The number of pixels in a row.
     pub width: u32,
-    /// Rows.
+    /// The number of rows.
     pub height: u32,
     /// Each channel's `width * height` values, top row first, under a name such as `R` or `normal.X`.
     pub values: BTreeMap<String, Vec<f32>>,
@@ -31,7 +30,7 @@ impl Channels {
     /// Reads a file's first part.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         let file = Location::file(path.as_ref());
-        let layer = bitmap::exr::decode_layer(&files::read(&file)?, &file)?.layer_data;
+        let layer = super::decode_layer(&raywarp_files::read(&file)?, &file)?.layer_data;
         let values = layer.channel_data.list.into_iter().map(|channel| match channel.sample_data {
             FlatSamples::F32(values) => (channel.name.to_string(), values),
             other => (channel.name.to_string(), other.values_as_f32().collect()),
@@ -40,7 +39,7 @@ impl Channels {
         Ok(Self { width, height, values: values.collect(), attributes: texts(&layer.attributes) })
     }
 
-    /// Encodes them as 32-bit floats, without compression.
+    /// Encodes the channels as 32-bit floats, without compression.
     pub fn encode(self, out: impl Write + Seek) -> io::Result<()> {
         let (width, height) = (self.width as usize, self.height as usize);
         let text = |text: &str| {
@@ -64,10 +63,11 @@ impl Channels {
     }
 }
 
-/// The [`Channels::attributes`] of a file, whose pixels are not read.
+/// Reads the [`Channels::attributes`] of a file, without reading its pixels.
 pub fn read_attributes(path: impl AsRef<Path>) -> Result<BTreeMap<String, String>, Error> {
     let file = Location::file(path.as_ref());
-    let meta = MetaData::read_from_unbuffered(files::open(&file)?, false).map_err(|e| damaged(&file, e))?;
+    let meta =
+        MetaData::read_from_unbuffered(raywarp_files::open(&file)?, false).map_err(|e| damaged(&file, e))?;
     Ok(meta.headers.first().map(|header| texts(&header.own_attributes)).unwrap_or_default())
 }
 

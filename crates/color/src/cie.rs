@@ -5,7 +5,7 @@ pub const FIRST_NM: f64 = 360.0;
 /// The wavelength of the last row, in nm.
 pub const LAST_NM: f64 = 830.0;
 
-/// Every 5 nm: x̄, ȳ and z̄ of the 1931 2° observer, and the relative power of illuminant D65.
+/// Each row holds x̄, ȳ and z̄ of the 1931 2° observer, and the relative power of illuminant D65. Rows are 5 nm apart.
 #[allow(clippy::approx_constant, reason = "these are measurements")]
 pub const TABLE: [[f64; 4]; 95] = [
     [0.0001299, 0.000003917, 0.0006061, 46.6383],

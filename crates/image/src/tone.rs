@@ -1,25 +1,24 @@
-//! From radiance to the colours of a display.
+//! Tone mapping: from radiance to the colours of a display.
 
 use std::str::FromStr;
 
 use glam::Vec3;
 use rayon::prelude::*;
+use raywarp_color::to_srgb8;
 
-use super::to_srgb8;
-
-/// The brightest channel up to which [`Curve::Neutral`] changes nothing.
+/// [`Curve::Neutral`] leaves a colour unchanged if none of its channels exceeds this.
 const KNEE: f32 = 0.76;
-/// How quickly the light that the shoulder takes away turns a colour white.
-const BLEACHING: f32 = 0.15;
-/// Brighter than this, every colour is white.
+/// How quickly highlights lose their saturation.
+const DESATURATION: f32 = 0.15;
+/// Channels are clamped to this value, at which every colour shows as white.
 const BRIGHTEST: f32 = 1e6;
 
-/// How radiance is shown in 8 bits.
+/// A tone mapping operator.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tone {
-    /// In stops: each doubles the radiance, before the curve.
+    /// The exposure in stops. Each stop doubles the radiance, before the curve is applied.
     pub exposure: f32,
-    /// What becomes of highlights.
+    /// The curve that brings highlights into range.
     pub curve: Curve,
 }
 
@@ -59,14 +58,14 @@ impl Tone {
         if self.curve == Curve::Clip || peak <= KNEE {
             return color.min(Vec3::ONE);
         }
-        // A hyperbola, which leaves the knee with a slope of 1 and tends to 1.
+        // The shoulder is a hyperbola, which leaves the knee with a slope of 1 and tends to 1.
         let (excess, room) = (peak - KNEE, 1.0 - KNEE);
         let shown = KNEE + room * excess / (excess + room);
-        let lost = BLEACHING * (peak - shown);
+        let lost = DESATURATION * (peak - shown);
         (shown * (color / peak + lost) / (1.0 + lost)).min(Vec3::ONE)
     }
 
-    /// Maps interleaved RGB, ready for [`write`](super::write) to make a PNG of.
+    /// Maps interleaved RGB, ready for [`write`](crate::write()) to make a PNG of.
     pub fn map_all(self, rgb: &[f32]) -> Vec<f32> {
         let pixels = rgb.as_chunks::<3>().0.par_iter().with_min_len(1 << 12);
         pixels.map(|&pixel| self.map(pixel.into()).to_array()).collect::<Vec<_>>().into_flattened()

@@ -1,81 +1,15 @@
-//! Finds and reads the files that a scene names.
+//! Finds the files that a scene names.
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
-use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
-use flate2::bufread::MultiGzDecoder;
+use raywarp_files::{ErrorKind, Location, Result, quoted, stray_byte, text};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::error::{ErrorKind, Location, Result, quoted};
-
-/// Opens a file. Devices and pipes, which may never end, are refused.
-pub fn open(file: &Location) -> Result<fs::File> {
-    match fs::metadata(&file.path) {
-        Ok(metadata) if !metadata.is_file() => Err(unreadable(file, "it is not a regular file")),
-        _ => fs::File::open(&file.path).map_err(|error| unreadable(file, error)),
-    }
-}
-
-/// The bytes of a file that [`open`] accepts.
-pub fn read(file: &Location) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    open(file)?.read_to_end(&mut bytes).map_err(|error| unreadable(file, error))?;
-    Ok(bytes)
-}
-
-fn unreadable(file: &Location, reason: impl std::fmt::Display) -> crate::Error {
-    file.error(ErrorKind::Io, format!("cannot read the file: {reason}"))
-}
-
-/// Like [`read`], but a gzip file gives what it holds.
-pub fn read_unpacked(file: &Location) -> Result<Vec<u8>> {
-    /// Meshes and scenes shrink to a tenth or so. A stream that has grown by more than [`MAX_INFLATION`],
-    /// and by this many bytes besides, is a bomb.
-    const ALWAYS_ALLOWED: usize = 64 << 20;
-    const MAX_INFLATION: usize = 100;
-    const STEP: u64 = 1 << 20;
-    let packed = read(file)?;
-    if !packed.starts_with(&[0x1f, 0x8b]) {
-        return Ok(packed);
-    }
-    let damaged = |error| file.invalid(format!("cannot unpack the file: {error}"));
-    let (mut decoder, mut bytes) = (MultiGzDecoder::new(packed.as_slice()), Vec::new());
-    while decoder.by_ref().take(STEP).read_to_end(&mut bytes).map_err(damaged)? > 0 {
-        let consumed = packed.len() - decoder.get_ref().len();
-        if bytes.len() > ALWAYS_ALLOWED + MAX_INFLATION * consumed {
-            return Err(file.too_large(format!("the file unpacks to over {MAX_INFLATION} times its size")));
-        }
-    }
-    Ok(bytes)
-}
-
-/// In [`text`], a byte that is not UTF-8 becomes the private-use character this far past its value.
-const STRAY_BYTES: u32 = 0x10_ff00;
-
-/// The text of a file, without its byte order mark. Bytes that are not UTF-8 are kept, so names in a legacy
-/// code page are equal only if their bytes are.
-pub fn text(bytes: &[u8]) -> Cow<'_, str> {
-    let (text, encoding, has_stray_bytes) = encoding_rs::UTF_8.decode(bytes);
-    if !has_stray_bytes || encoding != encoding_rs::UTF_8 {
-        return text;
-    }
-    let mut text = String::with_capacity(text.len());
-    for chunk in bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).utf8_chunks() {
-        text += chunk.valid();
-        text.extend(chunk.invalid().iter().filter_map(|&byte| char::from_u32(STRAY_BYTES + u32::from(byte))));
-    }
-    text.into()
-}
-
-/// The byte that a character of [`text`] stands for, if that byte was not UTF-8.
-pub fn stray_byte(character: char) -> Option<u8> {
-    u32::from(character).checked_sub(STRAY_BYTES).map(|byte| byte as u8)
-}
-
-/// A name from [`text`], and then what its bytes spell in each code page of Windows.
+/// The possible spellings of a name from [`text`]: the name itself, and then its bytes decoded in each code page of
+/// Windows.
 fn spellings(name: &str) -> Vec<String> {
     use encoding_rs::*;
     let western = [WINDOWS_1250, WINDOWS_1251, WINDOWS_1252, WINDOWS_1253, WINDOWS_1254, WINDOWS_1257];
@@ -87,24 +21,9 @@ fn spellings(name: &str) -> Vec<String> {
     [name.into()].into_iter().chain(others.map(String::from)).collect()
 }
 
-/// The same for names that differ only in letter case, or in whether accents are characters of their own.
+/// A key that is equal for names which differ only in letter case or in Unicode normalisation.
 fn folded(name: &str) -> String {
     name.to_lowercase().nfc().collect()
-}
-
-/// The extension in lower case, or nothing.
-pub fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
-}
-
-/// The same for all the ways to spell a file's path.
-pub fn identity(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| path.into())
-}
-
-/// The folder that holds `file`, which is empty for the current one.
-pub fn folder(file: &Path) -> &Path {
-    file.parent().unwrap_or(file)
 }
 
 /// Finds files as Windows would, where many scenes are made: a backslash separates folders, and
@@ -118,7 +37,7 @@ pub struct Finder {
 }
 
 impl Finder {
-    /// The file or folder `name`, in the first of `folders` that has it. `at` is where it is named.
+    /// Finds the file or folder `name` in the first of `folders` that has it. `at` is where the scene names it.
     pub fn find(&mut self, name: &str, folders: &[&Path], at: &Location) -> Result<PathBuf> {
         let path = self.search(name, folders, at)?;
         self.found.insert(path.clone());
@@ -183,12 +102,12 @@ impl Finder {
     }
 }
 
-/// A path as a scene's [`text`] would have it.
+/// A path as text, decoded in the same way as a scene's [`text`].
 pub fn name_of(path: &Path) -> Cow<'_, str> {
     text(path.as_os_str().as_encoded_bytes())
 }
 
-/// The file that `name` stands for, among those that it could.
+/// The only one of the `candidates` for `name`, if there is any. Several are an error.
 fn only(candidates: &BTreeSet<PathBuf>, name: &str, at: &Location) -> Result<Option<PathBuf>> {
     match Vec::from_iter(candidates)[..] {
         [first, second, ..] => {
