@@ -83,14 +83,17 @@ impl Identity {
 
     /// Adds the fingerprints by which the files of the first release know the subject.
     #[must_use]
-    pub fn formerly(mut self, fingerprints: impl IntoIterator<Item = Digest>) -> Self {
+    pub fn with_former_fingerprints(mut self, fingerprints: impl IntoIterator<Item = Digest>) -> Self {
         self.former_fingerprints.extend(fingerprints.into_iter().map(|digest| digest.to_string()));
         self
     }
 
     /// Adds the names and values of settings that the first release took from the subject.
     #[must_use]
-    pub fn formerly_with<'a>(mut self, settings: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+    pub fn with_former_settings<'a>(
+        mut self,
+        settings: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Self {
         self.former_settings.extend(settings.into_iter().map(|(name, value)| (name.into(), value.into())));
         self
     }

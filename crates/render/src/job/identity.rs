@@ -1,15 +1,19 @@
-//! What a checkpoint or a shard is a render of.
+//! The identity of a render, by which a checkpoint or a shard is known to belong to it.
 //!
 //! A scene has two fingerprints, and a match of either is enough:
 //!
-//! - That of its *files* and of the options that they were read with. It does not depend on where they are, on the
-//!   machine's arithmetic, or on the model and its readers, so it lasts from release to release. Never change it.
-//!   When a reader comes to read more files, [`former`] must tell which it read before.
-//! - That of its *model*. It serves scenes that are built or changed in code, and sees through edits that do not alter the
-//!   picture. It may change with any release or maths library, which at worst refuses a file that would have fitted.
+//! - The *file fingerprint* covers the scene's files and the options that they were read with. It does not depend on
+//!   their folder, on the machine's arithmetic, or on the scene model, so it lasts from release to release. Never change it.
+//! - The *model fingerprint* covers the values in the scene model. It serves scenes that are built or changed in code, and
+//!   is unaffected by edits to a file that do not alter the image.
+//!
+//! The model fingerprint hashes values by their positions, and no names. Anything in the model can therefore be renamed.
+//! A variant that is added at the end of its enum changes no stored fingerprint. Nor does a field that is added at the end
+//! of a shape, a material or another listed item, for as long as it is zero, `false`, `None` or a first variant.
+//!
+//! The first release computed both fingerprints differently. [`former`] gives its model fingerprint.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Debug;
 use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
@@ -18,43 +22,52 @@ use rayon::prelude::*;
 use raywarp_job::{Digest, Identity};
 use raywarp_kernel::Data;
 use raywarp_scene::{
-    CameraChoice, Environment, Grid, Image, Integrator, LoadOptions, Mesh, Pixels, Roulette, Scene, Settings,
-    View,
+    CameraChoice, Encoding, Environment, Grid, Guiding, Image, Integrator, LoadOptions, Mesh, Origin, Pixels,
+    Roulette, Scene, Settings, View,
 };
+use serde::Serialize;
 
 use super::{Job, former};
 
+/// The identity of `job`. It reads the scene's files if the job has their options.
 pub fn of(job: &Job) -> Identity {
-    let Scene { film, settings, origin, .. } = job.scene;
-    let of_files = || job.loaded_with.as_ref().and_then(|options| files(&origin.files, options).ok());
-    let (files, model) = rayon::join(of_files, || model(job.scene));
-    let (files, former) = files.unzip();
+    let Scene { film, settings, origin, meshes, images, grids, .. } = job.scene;
+    let of_files = || job.loaded_with.as_ref().and_then(|options| file_fingerprints(origin, options).ok());
+    let of_model = || {
+        let arrays = [hash_each(meshes, add_mesh), hash_each(images, add_image), hash_each(grids, add_grid)];
+        (model_fingerprint(job.scene, &arrays), former::model_fingerprint(job.scene, &arrays))
+    };
+    let (files, (model, former_model)) = rayon::join(of_files, of_model);
+    let (files, former_files) = files.unzip();
     let (size, on) = (film.resolution, |is_on| if is_on { "on" } else { "off" });
-    // Stored identities have one entry for the way in which paths are traced.
-    let roulette = match (settings.integrator, settings.roulette, settings.is_guided()) {
+    // The settings are all that may be changed after loading. Whatever else changes a sample is among the options.
+    Identity::new("scene", files.into_iter().chain([model]))
+        .with_former_fingerprints(former_files.flatten().into_iter().chain(former_model))
+        .with_former_settings(former::settings(origin))
+        .by_estimators([crate::ESTIMATOR_VERSION])
+        .with("resolution", format_args!("{}x{}", size.x, size.y))
+        .with("seed", settings.seed)
+        .with("greatest depth", settings.max_depth.map_or(-1, i64::from))
+        .with("roulette", roulette_name(settings))
+        .with("setting for layers", on(job.layers))
+        .with("sharing of samples", on(settings.share_samples))
+}
+
+/// The name under which stored files record how paths are traced: the integrator, Russian roulette and guiding.
+pub fn roulette_name(settings: &Settings) -> &'static str {
+    match (settings.integrator, settings.roulette, settings.is_guided()) {
         (Integrator::Path, Roulette::Auto, true) => "auto",
         (Integrator::Path, Roulette::Auto, false) => "plain",
         (Integrator::Path, Roulette::Mitsuba, false) => "mitsuba",
         (Integrator::Path, Roulette::Mitsuba, true) => "mitsuba, with guiding",
         (_, Roulette::Auto, _) => "auto, for light tracing",
         (_, Roulette::Mitsuba, _) => "mitsuba, for light tracing",
-    };
-    // These are all that may be changed after loading. Whatever else changes a sample is among the options.
-    Identity::new("scene", files.into_iter().chain([model]))
-        .formerly(former.unwrap_or_default())
-        .formerly_with(former::settings(&origin.files))
-        .by_estimators([crate::ESTIMATOR_VERSION])
-        .with("resolution", format_args!("{}x{}", size.x, size.y))
-        .with("seed", settings.seed)
-        .with("greatest depth", settings.max_depth.map_or(-1, i64::from))
-        .with("roulette", roulette)
-        .with("setting for layers", on(job.layers))
-        .with("sharing of samples", on(settings.share_samples))
+    }
 }
 
-/// The fingerprint of the files, and any others by which the first release may have known them.
-fn files(paths: &[PathBuf], options: &LoadOptions) -> io::Result<(Digest, Vec<Digest>)> {
-    let paths = Vec::from_iter(paths.iter().filter(|path| !path.is_dir()).cloned());
+/// The file fingerprint, and the first release's if that release read fewer of the files.
+fn file_fingerprints(origin: &Origin, options: &LoadOptions) -> io::Result<(Digest, Option<Digest>)> {
+    let paths = Vec::from_iter(origin.files.iter().filter(|path| !path.is_dir()));
     let main = paths.first().map_or(Path::new(""), AsRef::as_ref);
     // The scene's own file may be renamed. The others are known by their names within its folder.
     let name = |path: &Path| {
@@ -64,27 +77,28 @@ fn files(paths: &[PathBuf], options: &LoadOptions) -> io::Result<(Digest, Vec<Di
             inside.or(path.file_name().map(Path::new)).filter(|_| path != main).unwrap_or(Path::new(""));
         name.to_string_lossy().to_lowercase().replace('\\', "/")
     };
-    let entry = |path: &PathBuf| {
+    let entry = |path: &&PathBuf| {
         let mut contents = Digest::default();
         io::copy(&mut BufReader::with_capacity(1 << 18, File::open(path)?), &mut contents)?;
         Ok((name(path), contents.finish()))
     };
     let entries: Vec<_> = paths.par_iter().map(entry).collect::<io::Result<_>>()?;
-    let digest_of = |selection: &[bool]| {
-        let selected = entries.iter().zip(selection).filter_map(|(entry, is_in)| is_in.then_some(entry));
+    let fingerprint_without = |omitted: &BTreeSet<PathBuf>| {
+        let included = entries.iter().zip(&paths).filter(|&(_, &path)| !omitted.contains(path));
         let mut digest = Digest::default();
-        for (name, contents) in BTreeSet::from_iter(selected) {
+        for (name, contents) in BTreeSet::from_iter(included.map(|(entry, _)| entry)) {
             digest.add(name);
             digest.add(contents.to_le_bytes());
         }
         describe(options).into_iter().for_each(|option| digest.add(option));
         digest
     };
-    let former = former::selections(&paths).iter().map(|selection| digest_of(selection)).collect();
-    Ok((digest_of(&vec![true; paths.len()]), former))
+    let unread = &origin.first_release.unread_files;
+    Ok((fingerprint_without(&BTreeSet::new()), (!unread.is_empty()).then(|| fingerprint_without(unread))))
 }
 
-/// The options that change the picture and are not at their defaults, so that a new option changes no old fingerprint.
+/// Describes the options that change the image. Options at their defaults are left out, so that a new option changes no
+/// stored fingerprint.
 fn describe(options: &LoadOptions) -> Vec<String> {
     let LoadOptions { defines, approximate: _, resolution: _, camera, view, environment } = options;
     let View { eye, target, up, fov } = view;
@@ -103,7 +117,7 @@ fn describe(options: &LoadOptions) -> Vec<String> {
         Environment::Own => None,
         Environment::Studio => Some("studio".into()),
         Environment::None => Some("no environment".into()),
-        // The image is among the files, but so may be the scene's own.
+        // The image is among the files already, but its name tells it from an environment map of the scene's own.
         Environment::Map(path) => {
             Some(format!("environment {}", path.file_name().unwrap_or_default().display()))
         }
@@ -111,83 +125,97 @@ fn describe(options: &LoadOptions) -> Vec<String> {
     words
 }
 
-/// The patterns here name every field, so that a new one cannot be forgotten.
-fn model(scene: &Scene) -> Digest {
+/// The model fingerprint. `arrays` are the hashes of the scene's meshes, images and grids.
+fn model_fingerprint(scene: &Scene, arrays: &[Vec<u8>]) -> Digest {
+    // The pattern names every field, so that a new one cannot be forgotten.
     let Scene {
         camera,
         film,
         settings,
         shapes,
         instances,
-        meshes,
         materials,
         textures,
-        images,
         lights,
         media,
-        grids,
         camera_medium,
         camera_medium_at,
+        meshes: _,
+        images: _,
+        grids: _,
         origin: _,
         notices: _,
         approximations: _,
     } = scene;
     let mut digest = Digest::default();
-    // Stored fingerprints were taken when the settings had an offset for rays, and shapes had no `solid`.
-    let view =
-        format!("{:?}", (camera, film, Settings { spp: 0, exposure: 0.0, ..*settings }, camera_medium));
-    let view = view.replace("integrator: Path, ", "").replace("guiding: Auto, ", "");
-    let view = if view.contains("guiding: Off, ") {
-        view.replace("guiding: Off, ", "").replace("roulette: Auto", "roulette: Plain")
-    } else {
-        view
-    };
-    digest.add(view.replace("holes_are_bounces", "ray_offset: 0.0, holes_are_bounces"));
-    if let Some(point) = camera_medium_at.filter(|&point| point != camera.to_world.translation.into()) {
-        add_text(&mut digest, point);
-    }
-    add_text(&mut digest, (materials, textures, lights, media));
-    add_each(&mut digest, shapes, |digest, shape| {
-        digest.add(format!("{shape:?}").replace("solid: None, ", ""))
-    });
-    add_each(&mut digest, instances, |digest, instance| add_text(digest, instance));
-    add_each(
-        &mut digest,
-        meshes,
-        |digest, Mesh { positions, normals, uvs, extra_uvs, colors, tangents, attributes, triangles }| {
-            add_words(digest, triangles);
-            [Some(positions), normals.as_ref()]
-                .iter()
-                .for_each(|all| add_words(digest, all.map_or(&[], Vec::as_slice)));
-            [colors, tangents].iter().for_each(|all| add_words(digest, all.as_deref().unwrap_or_default()));
-            add_words(digest, uvs.as_deref().unwrap_or_default());
-            extra_uvs.iter().for_each(|set| add_words(digest, set));
-            for (number, attribute) in attributes {
-                add_text(digest, (number, attribute.is_by_face));
-                add_words(digest, &attribute.values);
-            }
-        },
-    );
-    add_each(&mut digest, images, |digest, Image { width, height, channels, pixels }| {
-        add_text(digest, (width, height, channels));
-        match pixels {
-            Pixels::F32(values) => add_words(digest, values),
-            Pixels::U8(bytes, encoding) => {
-                add_text(digest, encoding);
-                digest.add(bytes);
-            }
-        }
-    });
-    add_each(&mut digest, grids, |digest, Grid { size, channels, values }| {
-        add_text(digest, (size, channels));
-        add_words(digest, values);
-    });
+    add_values(&mut digest, camera);
+    add_values(&mut digest, film);
+    // Neither the number of samples nor the exposure changes a sample. [`roulette_name`] covers guiding.
+    add_values(&mut digest, &Settings { spp: 0, exposure: 0.0, guiding: Guiding::Auto, ..*settings });
+    let moved_from = camera_medium_at.filter(|&point| point != camera.to_world.translation.into());
+    add_values(&mut digest, &(camera_medium, moved_from));
+    let lists = [
+        hash_each(shapes, add_values),
+        hash_each(instances, add_values),
+        hash_each(materials, add_values),
+        hash_each(textures, add_values),
+        hash_each(lights, add_values),
+        hash_each(media, add_values),
+    ];
+    lists.iter().chain(arrays).for_each(|hashes| digest.add(hashes));
     digest
 }
 
-/// For small things, whose derived `Debug` shows every field, and every float exactly.
-fn add_text(digest: &mut Digest, value: impl Debug) {
-    digest.add(format!("{value:?}"));
+/// Adds the values in `item`, without trailing zeros. No encoding is the start of another, so they stay distinct.
+fn add_values(digest: &mut Digest, item: &impl Serialize) {
+    let bytes = postcard::to_extend(item, Vec::new()).expect("plain data can be written to a vector");
+    digest.add(&bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]);
+}
+
+/// The 16-byte hashes of all `items`, one after another. `add` adds an item to its own digest.
+pub fn hash_each<T: Sync>(items: &[T], add: impl Fn(&mut Digest, &T) + Sync) -> Vec<u8> {
+    let hash = |item| {
+        let mut digest = Digest::default();
+        add(&mut digest, item);
+        digest.finish().to_le_bytes()
+    };
+    Vec::from_par_iter(items.par_iter().map(hash)).into_flattened()
+}
+
+// Meshes, images and grids are large, so they are hashed once, in the first release's format, for both releases.
+
+fn add_mesh(digest: &mut Digest, mesh: &Mesh) {
+    let Mesh { positions, normals, uvs, extra_uvs, colors, tangents, attributes, triangles } = mesh;
+    add_words(digest, triangles);
+    add_words(digest, positions);
+    add_words(digest, normals.as_deref().unwrap_or_default());
+    add_words(digest, colors.as_deref().unwrap_or_default());
+    add_words(digest, tangents.as_deref().unwrap_or_default());
+    add_words(digest, uvs.as_deref().unwrap_or_default());
+    extra_uvs.iter().for_each(|set| add_words(digest, set));
+    for (number, attribute) in attributes {
+        digest.add(format!("({number}, {})", attribute.is_by_face));
+        add_words(digest, &attribute.values);
+    }
+}
+
+fn add_image(digest: &mut Digest, Image { width, height, channels, pixels }: &Image) {
+    digest.add(format!("({width}, {height}, {channels})"));
+    match pixels {
+        Pixels::F32(values) => add_words(digest, values),
+        Pixels::U8(bytes, encoding) => {
+            digest.add(match encoding {
+                Encoding::Srgb => "Srgb",
+                Encoding::Linear => "Linear",
+            });
+            digest.add(bytes);
+        }
+    }
+}
+
+fn add_grid(digest: &mut Digest, Grid { size, channels, values }: &Grid) {
+    digest.add(format!("(UVec3({}, {}, {}), {channels})", size.x, size.y, size.z));
+    add_words(digest, values);
 }
 
 fn add_words<T: Data>(digest: &mut Digest, values: &[T]) {
@@ -197,13 +225,4 @@ fn add_words<T: Data>(digest: &mut Digest, values: &[T]) {
         chunk.iter().zip(words.chunks_exact_mut(T::WORDS)).for_each(|(value, words)| value.encode(words));
         digest.add(bytemuck::cast_slice::<u32, u8>(&words));
     }
-}
-
-fn add_each<T: Sync>(digest: &mut Digest, items: &[T], add: impl Fn(&mut Digest, &T) + Sync) {
-    let hash = |item| {
-        let mut own = Digest::default();
-        add(&mut own, item);
-        own.finish().to_le_bytes()
-    };
-    digest.add(Vec::from_par_iter(items.par_iter().map(hash)).as_flattened());
 }

@@ -8,6 +8,8 @@ use std::path::{Component, Path, PathBuf};
 use raywarp_files::{ErrorKind, Location, Result, quoted, stray_byte, text};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::Origin;
+
 /// The possible spellings of a name from [`text`]: the name itself, and then its bytes decoded in each code page of
 /// Windows.
 fn spellings(name: &str) -> Vec<String> {
@@ -34,19 +36,31 @@ pub struct Finder {
     /// The entries of each folder that was listed, under all the [`spellings`] of their names, [`folded`].
     listings: HashMap<PathBuf, HashMap<String, BTreeSet<PathBuf>>>,
     found: BTreeSet<PathBuf>,
+    /// The entries of `found` that the [first release](crate::FirstRelease) found too.
+    found_by_first_release: BTreeSet<PathBuf>,
+    /// A reader sets this while it looks for files that the first release did not ask for.
+    pub is_new_since_first_release: bool,
 }
 
 impl Finder {
     /// Finds the file or folder `name` in the first of `folders` that has it. `at` is where the scene names it.
     pub fn find(&mut self, name: &str, folders: &[&Path], at: &Location) -> Result<PathBuf> {
         let path = self.search(name, folders, at)?;
+        // The first release matched names in any letter case, but in no other code page or normal form.
+        let (wanted, actual) =
+            (name.replace('\\', "/").to_lowercase(), path.to_string_lossy().to_lowercase());
+        let mut parts = wanted.split('/').filter(|part| !part.is_ascii());
+        if !self.is_new_since_first_release && parts.all(|part| actual.contains(part)) {
+            self.found_by_first_release.insert(path.clone());
+        }
         self.found.insert(path.clone());
         Ok(path)
     }
 
-    /// All that was found, for [`Origin::files`](crate::Origin::files).
-    pub fn into_found(self) -> Vec<PathBuf> {
-        self.found.into_iter().filter(|path| !path.is_dir()).collect()
+    /// Records the files that were found in `origin`.
+    pub fn record(self, origin: &mut Origin) {
+        origin.first_release.unread_files = &self.found - &self.found_by_first_release;
+        origin.files = self.found.into_iter().filter(|path| !path.is_dir()).collect();
     }
 
     fn search(&mut self, name: &str, folders: &[&Path], at: &Location) -> Result<PathBuf> {

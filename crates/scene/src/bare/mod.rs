@@ -61,7 +61,7 @@ pub fn load(file: &Location, format: Format, options: &LoadOptions) -> Result<Sc
         let solid = scene[material].refraction(&scene).map(|_| crate::Solid { medium: None });
         scene.shapes.push(Shape { solid, emission, emits_both_sides: emission.is_some(), ..shape });
     }
-    scene.origin.files = finder.into_found();
+    finder.record(&mut scene.origin);
     Ok(scene)
 }
 
@@ -133,6 +133,7 @@ impl Reader<'_> {
             }
         }
         if let ([], [(_, at), ..]) = (statements, used) {
+            self.finder.is_new_since_first_release = true;
             libraries.extend(self.find(&twin, at)?.map(|path| (path, at)));
         }
         let (mut materials, mut read) = (HashMap::new(), HashSet::new());
@@ -204,7 +205,11 @@ impl Reader<'_> {
         }
         let mut maps = Maps::new();
         for (&slot, map) in description.maps.iter().filter(|_| has_uvs) {
-            let Some(path) = self.find(&map.name, &map.at)? else {
+            let is_new_library = self.finder.is_new_since_first_release;
+            self.finder.is_new_since_first_release |= map.is_new_since_first_release;
+            let found = self.find(&map.name, &map.at)?;
+            self.finder.is_new_since_first_release = is_new_library;
+            let Some(path) = found else {
                 self.scene
                     .notice(&map.at, &format!("cannot find {}; the texture is left out", quoted(&map.name)));
                 continue;

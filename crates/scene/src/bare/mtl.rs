@@ -103,6 +103,8 @@ pub struct Map {
     /// `-mm`: the offset and the gain of its values.
     pub range: [f32; 2],
     pub bump_scale: f32,
+    /// Whether the [first release](crate::FirstRelease) did not know the statement.
+    pub is_new_since_first_release: bool,
 }
 
 /// What a library says of one material.
@@ -138,7 +140,9 @@ impl Description {
                 _ => _ = self.values.insert(slot, triple(rest, at)?),
             }
         } else if let Some(slot) = Slot::of_map(keyword, self.is_blenders) {
-            let map = Map::parse(rest, at)?;
+            let is_new_since_first_release =
+                matches!(keyword, "map_emissive" | "map_normal" | "map_pc" | "map_pcr");
+            let map = Map { is_new_since_first_release, ..Map::parse(rest, at)? };
             // Some exporters write every statement, with or without a file.
             if !map.name.is_empty() {
                 if map.turbulence != [0.0; 3] {
@@ -214,6 +218,7 @@ impl Map {
             turbulence: [0.0; 3],
             range: [0.0, 1.0],
             bump_scale: 1.0,
+            is_new_since_first_release: false,
         }
     }
 

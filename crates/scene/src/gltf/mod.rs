@@ -145,7 +145,7 @@ impl Reader<'_> {
         }
         self.camera(&nodes, origin, options)?;
         self.lights(&visible, origin)?;
-        self.scene.origin.files = self.finder.into_found();
+        self.finder.record(&mut self.scene.origin);
         Ok(self.scene)
     }
 

@@ -41,7 +41,10 @@ impl<'a> Builder<'a> {
     pub(super) fn settings(&mut self, root: &'a Object) -> Result<()> {
         match self.child(root, Class::Integrator)? {
             Some(integrator) => return self.read(integrator, Self::integrator),
-            None if root.legacy => self.scene.settings.max_depth = DIRECT_DEPTH,
+            None if root.legacy => {
+                self.scene.settings.max_depth = DIRECT_DEPTH;
+                self.scene.origin.first_release.ignored_integrator = true;
+            }
             None => {}
         }
         Ok(())
@@ -62,6 +65,7 @@ impl<'a> Builder<'a> {
             }
             self.notice(&integrator.at, &format!("{integrator} gives the image of {inner}: {difference}"));
             integrator.properties.iter().for_each(|tuning| tuning.used.set(true));
+            self.scene.origin.first_release.ignored_integrator = true;
             return self.read(inner, Self::integrator);
         }
         if OTHER_SOLVERS.contains(&plugin) {

@@ -74,9 +74,11 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
     builder.finish(root)?;
 
     options.accept(&builder.scene)?;
+    // The only files that remain to be found are the material libraries of OBJ files, and their maps.
+    builder.search.finder.is_new_since_first_release = true;
     builder.load_legacy_meshes()?;
     let Builder { mut scene, assets, search, shape_objects, .. } = builder;
-    scene.origin.files = search.finder.into_found();
+    search.finder.record(&mut scene.origin);
     let attribute_names = assets.attributes.clone();
     assets.load(&mut scene)?;
     for (shape, object) in scene.shapes.iter().zip(&shape_objects) {

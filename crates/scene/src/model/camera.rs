@@ -8,7 +8,7 @@ use glam::{Affine3A, UVec2, Vec2, Vec3};
 /// The film point `p` in `[0, 1]²`, with (0, 0) at the top left, lies in the window at
 /// `w = (2 (p + principal_point_offset) - 1) * half_extents * (1, -1)`. A perspective ray leaves the
 /// origin through `(w.x, w.y, 1)`; an orthographic ray leaves `(w.x, w.y, 0)` along +z.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Camera {
     /// Camera space to world space. It may mirror, and only an orthographic camera's may scale.
     pub to_world: Affine3A,
@@ -23,7 +23,7 @@ pub struct Camera {
 }
 
 /// How a camera maps its window to rays.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub enum Projection {
     /// A pinhole or a thin lens.
     Perspective {
@@ -46,7 +46,7 @@ pub enum Projection {
 }
 
 /// The extent of the film whose field of view stays fixed when the resolution changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum FovAxis {
     /// The width.
     X,
@@ -107,7 +107,7 @@ impl Default for Camera {
 }
 
 /// The picture's size and pixel filter.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Film {
     /// The width and height of the whole film, in pixels.
     pub resolution: UVec2,
@@ -118,7 +118,7 @@ pub struct Film {
 }
 
 /// A rectangle of pixels inside the film.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Crop {
     /// The top left pixel.
     pub offset: UVec2,
@@ -127,7 +127,7 @@ pub struct Crop {
 }
 
 /// A separable pixel filter, normalised to 1. Lengths are in pixels.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub enum Filter {
     /// Constant over the pixel's own square.
     Box,

@@ -7,7 +7,7 @@ use super::{Grid, Image, Material, Medium, Mesh, Scene, Texture};
 macro_rules! id {
     ($id:ident, $item:ident, $list:ident, $add:ident) => {
         #[doc = concat!("An index into [`Scene::", stringify!($list), "`].")]
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
         pub struct $id(pub u32);
 
         impl $id {

@@ -7,11 +7,11 @@ use glam::Affine3A;
 use super::{InvalidScene, Scene, Shape};
 
 /// Names the shapes whose [`Shape::group`] it is. Any number will do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub struct GroupId(pub u32);
 
 /// A copy of every shape of a group.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Instance {
     /// The shapes. There may be none.
     pub group: GroupId,

@@ -5,7 +5,7 @@ use glam::{Affine3A, Mat3, Vec3};
 use super::{ImageId, TextureId};
 
 /// A light at a point or at infinity.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub enum Light {
     /// Shines from a point, equally in all directions.
     Point {
@@ -105,7 +105,7 @@ pub enum Light {
 }
 
 /// How a spot light fades towards the edge of its cone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Falloff {
     /// In proportion to the angle, as in Mitsuba.
     Linear,

@@ -8,7 +8,7 @@ use super::{MaterialId, Scene, TextureId};
 ///
 /// Materials that do not transmit are black from behind unless they are inside a
 /// [`TwoSided`](Material::TwoSided). A scalar parameter takes its texture's [`luminance`](super::luminance).
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub enum Material {
     /// Lambertian reflection.
     Diffuse {
@@ -150,7 +150,7 @@ pub enum Material {
 
 /// The parameters of Burley's "Extending the Disney BRDF to a BSDF with Integrated Subsurface
 /// Scattering" (2015). All but the colour and `eta` are scalars from 0 to 1.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Principled {
     /// The colour of the diffuse and metallic reflections, and the square of that of transmission.
     pub base_color: TextureId,
@@ -179,7 +179,7 @@ pub struct Principled {
 }
 
 /// The parameters of Burley's thin surface. Those that [`Principled`] has mean what they do there.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct PrincipledThin {
     /// The colour of the diffuse lobes and of transmission.
     pub base_color: TextureId,
@@ -207,7 +207,7 @@ pub struct PrincipledThin {
 ///
 /// A specular-glossiness material is one with no metal, [`SPECULAR_GLOSSINESS_ETA`](Self::SPECULAR_GLOSSINESS_ETA),
 /// its diffuse and specular colours as `base_color` and `specular_color`, and a roughness of 1 - glossiness.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct MetallicRoughness {
     /// The colour of the diffuse and metallic reflections, and of transmission.
     pub base_color: TextureId,
@@ -270,7 +270,7 @@ impl MetallicRoughness {
 }
 
 /// A layer of dielectric, filled with a medium whose extinction is 1.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Coat {
     /// Its index of refraction over that outside.
     pub eta: f32,
@@ -294,7 +294,7 @@ impl Default for Coat {
 }
 
 /// The microfacets of a rough surface.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Roughness {
     /// The distribution of their normals.
     pub distribution: Distribution,
@@ -305,7 +305,7 @@ pub struct Roughness {
 }
 
 /// A distribution of microfacet normals (Walter et al. 2007).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Distribution {
     /// Gaussian slopes.
     Beckmann,

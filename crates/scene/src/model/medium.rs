@@ -5,7 +5,7 @@ use glam::{Affine3A, UVec3, Vec3};
 use super::{GridId, Interpolation, MediumId};
 
 /// Matter that absorbs, scatters and emits light along a ray.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Medium {
     /// The rate at which light is absorbed or scattered, for each unit of length. With a
     /// [`Volume`], the medium ends at that volume's box. Without one, the other fields have none either.
@@ -36,7 +36,7 @@ impl Medium {
 }
 
 /// A colour at each point in space.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Field {
     /// The value, or the factor on `volume`.
     pub color: Vec3,
@@ -53,7 +53,7 @@ impl Field {
 
 /// A grid placed in the world. The grid fills the cube `[0, 1]³`, with voxel centres at `(i + 0.5) / size`,
 /// and its outermost voxels continue beyond them.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Volume {
     /// The voxels.
     pub grid: GridId,
@@ -78,7 +78,7 @@ pub struct Grid {
 ///
 /// Solids nest and overlap by themselves. The one that a ray entered last fills the space that they share, the index of
 /// refraction of its material counts against that of the solid around it, and the camera may be inside any of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Solid {
     /// The medium behind the geometric normal. `None` is clear.
     pub medium: Option<MediumId>,
@@ -87,7 +87,7 @@ pub struct Solid {
 /// The media on the two sides of a shape. `None` is a vacuum.
 ///
 /// A ray that leaves the shape is in the medium of the side that it leaves on, whatever it was in before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Boundary {
     /// The medium behind the geometric normal.
     pub inside: Option<MediumId>,

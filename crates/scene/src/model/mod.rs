@@ -21,7 +21,7 @@ pub use instance::{GroupId, Instance};
 pub use light::{Falloff, Light};
 pub use material::{Coat, Distribution, Material, MetallicRoughness, Principled, PrincipledThin, Roughness};
 pub use medium::{Boundary, Field, Grid, Medium, Solid, Volume};
-pub use origin::Origin;
+pub use origin::{FirstRelease, Origin};
 pub use raywarp_color::{luminance, srgb_to_linear};
 pub use raywarp_image::{Encoding, Image, Pixels};
 pub use settings::{Guiding, Integrator, Roulette, Settings};

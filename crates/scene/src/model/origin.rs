@@ -1,20 +1,33 @@
 //! Where a scene came from.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::MaterialId;
 
 /// What a reader knows of a scene's files, for programs that watch or edit it.
 ///
-/// No picture depends on it, so all origins compare equal, and with them scenes that differ in nothing else.
+/// No image depends on it, so all origins compare equal, and two scenes that differ only in their origins are equal.
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
-    /// The scene's own file, and those that it names.
+    /// The scene's own file, and then the files that it names.
     pub files: Vec<PathBuf>,
     /// The names that the files give to materials. A material may have several, and a name several materials.
     pub material_names: Vec<(String, MaterialId)>,
     /// The name of each camera that could have been chosen. It may be empty.
     pub cameras: Vec<String>,
+    /// What the first release of raywarp overlooked in these files.
+    pub first_release: FirstRelease,
+}
+
+/// What the readers of the first release overlooked in a scene. The checkpoints and shards of that release identify the
+/// scene without it.
+#[derive(Clone, Debug, Default)]
+pub struct FirstRelease {
+    /// The entries of [`Origin::files`] that they did not read.
+    pub unread_files: BTreeSet<PathBuf>,
+    /// Whether they ignored the Mitsuba integrator that now gives the settings, since it is nested or implied.
+    pub ignored_integrator: bool,
 }
 
 impl PartialEq for Origin {

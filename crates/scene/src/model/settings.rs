@@ -1,7 +1,7 @@
 //! How a scene asks to be rendered.
 
 /// How a scene asks to be rendered.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Settings {
     /// How the light is estimated.
     pub integrator: Integrator,
@@ -31,7 +31,7 @@ pub struct Settings {
 }
 
 /// A method of estimating the light that reaches the camera.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub enum Integrator {
     /// Path tracing from the camera, with next-event estimation and multiple importance sampling.
@@ -42,7 +42,7 @@ pub enum Integrator {
 }
 
 /// A rule for Russian roulette.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Roulette {
     /// The rule that gives the least error in a given time, over many scenes.
     Auto,
@@ -51,7 +51,7 @@ pub enum Roulette {
 }
 
 /// Whether the path tracer learns where the light comes from, and sends more of its rays there if that promises less noise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Guiding {
     /// On, unless the rule is [`Roulette::Mitsuba`], which asks for the paths that Mitsuba traces.
     Auto,

@@ -7,7 +7,7 @@ use glam::{Affine3A, Vec2, Vec3, Vec4};
 use super::{Boundary, GroupId, MaterialId, MeshId, Solid, TextureId};
 
 /// A surface placed in the world.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Shape {
     /// The surface in its own space.
     pub geometry: Geometry,
@@ -61,7 +61,7 @@ impl Shape {
 }
 
 /// A surface in object space. φ is the angle from +x towards +y, in `[0, 2π)`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Geometry {
     /// Triangles.
     Mesh(MeshId),

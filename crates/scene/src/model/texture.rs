@@ -5,7 +5,7 @@ use glam::{Affine2, Affine3A, Vec3};
 use super::{ImageId, Scene, TextureId, Volume};
 
 /// A colour at each texture coordinate.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub enum Texture {
     /// The same value everywhere. A scalar has three equal channels.
     Constant(Vec3),
@@ -65,7 +65,7 @@ pub enum Texture {
 }
 
 /// Texture coordinates for each point in space. φ is the angle from +x towards +y, and θ that from +z.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Mapping {
     /// (x, y).
     Planar,
@@ -76,7 +76,7 @@ pub enum Mapping {
 }
 
 /// An image, and how it is read.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct ImageSampler {
     /// The texels.
     pub image: ImageId,
@@ -107,7 +107,7 @@ impl ImageSampler {
 }
 
 /// A part of a colour with alpha. A single channel gives a scalar.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Channel {
     /// The colour, without its alpha.
     Rgb,
@@ -122,7 +122,7 @@ pub enum Channel {
 }
 
 /// A function of a colour. All but [`Dot`](Self::Dot) treat each channel alone.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub enum Function {
     /// `scale * x + offset`.
     Affine {
@@ -245,7 +245,7 @@ impl Scene {
 }
 
 /// How an image is read between texel centres.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Interpolation {
     /// The nearest texel.
     Nearest,
@@ -254,7 +254,7 @@ pub enum Interpolation {
 }
 
 /// How texel indices outside an image are brought into it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Wrap {
     /// The image is tiled.
     Repeat,

@@ -54,7 +54,7 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
     builder.finish_shapes(&placed)?;
     builder.lights(&lights, &light_images)?;
     builder.check_textures()?;
-    builder.scene.origin.files = builder.sources.finder.into_found();
+    builder.sources.finder.record(&mut builder.scene.origin);
     Ok(builder.scene)
 }
 
