@@ -141,6 +141,23 @@ fn a_scene_built_in_code_is_still_known_by_its_model() {
 }
 
 #[test]
+fn an_edited_comment_refuses_no_old_checkpoint_but_an_edited_value_does() {
+    let folder = Folder::with_fixtures();
+    // These scenes have most kinds of material, texture and light. Only their model fingerprints can match.
+    for (format, comment, value) in [("xml", "<!-- -->", "0.25"), ("pbrt", "#", "scale\" 2")] {
+        let name = format!("kinds.{format}");
+        let resume = format!(
+            "render {name} --resolution 3x2 --device scalar --spp 2 --checkpoint kinds-{format}.checkpoint -o a.exr"
+        );
+        let text = String::from_utf8(folder.read(&name)).unwrap();
+        fs::write(folder.0.path().join(&name), text.replace(value, &format!("{value}1"))).unwrap();
+        folder.refuse(&resume, &["another scene"]);
+        fs::write(folder.0.path().join(&name), text + comment).unwrap();
+        assert!(folder.succeed(&resume).stderr.contains("all from the checkpoint"));
+    }
+}
+
+#[test]
 fn a_grid_comes_back_whole_from_its_checkpoint_and_takes_more_photons() {
     let folder = Folder::with_fixtures();
     let grid =
