@@ -25,6 +25,7 @@ mod model;
 mod nesting;
 mod pbrt;
 mod smallpt;
+mod spectral;
 mod stage;
 mod vol;
 

@@ -143,6 +143,8 @@ fn model_fingerprint(scene: &Scene, arrays: &[Vec<u8>]) -> Digest {
         meshes: _,
         images: _,
         grids: _,
+        // The renderer reads only the RGB that stands for each spectrum.
+        spectra: _,
         origin: _,
         notices: _,
         approximations: _,

@@ -6,13 +6,14 @@ use glam::Vec3;
 use raywarp_files::{Result, quoted};
 
 use super::Builder;
+use super::color::Role;
 use super::object::{Class, Object};
-use super::texture::Role;
+use super::texture::SpectralTexture;
 use crate::mesh::VERTEX_COLOR;
 use crate::{Channel, Geometry, Scene, Shape, Texture};
 
 impl<'a> Builder<'a> {
-    pub(super) fn mesh_attribute(&mut self, texture: &'a Object, role: Role) -> Result<Texture> {
+    pub(super) fn mesh_attribute(&mut self, texture: &'a Object, role: Role) -> Result<SpectralTexture> {
         let (name, scale): (&str, f32) = (texture.require("name")?, texture.get_or("scale", 1.0)?);
         // A texture inside a shape is an attribute too.
         if let Some(own) = self.textured_shape.and_then(|shape| self.named(shape, name, Class::Texture)) {
@@ -20,7 +21,7 @@ impl<'a> Builder<'a> {
             return self.scaled(own, Vec3::splat(scale), texture);
         }
         let (scale, attribute) = (self.constant(Vec3::splat(scale)), self.attribute(name));
-        Ok(Texture::Product(self.add_texture(attribute), scale))
+        Ok(Texture::Product(self.add_texture(attribute), scale).into())
     }
 
     /// The texture that reads the attribute `name`, which meshes are then asked to keep.

@@ -3,8 +3,9 @@
 use glam::Vec3;
 use raywarp_files::{Result, quoted};
 
+use super::color::Role;
 use super::object::{Class, Object};
-use super::texture::Role;
+use super::texture::SpectralTexture;
 use super::value::Value;
 use super::{Builder, ior};
 use crate::{
@@ -83,7 +84,8 @@ impl<'a> Builder<'a> {
             },
             "bumpmap" => {
                 let height = self.perturbation(bsdf)?;
-                let height = if bsdf.legacy { self.add_texture(height) } else { self.add_scalar(height) };
+                let height =
+                    if bsdf.legacy { self.add_texture(height) } else { self.add_scalar(height.rgb()) };
                 Material::BumpMap {
                     height,
                     scale: bsdf.get_or("scale", 1.0)?,
@@ -207,7 +209,7 @@ impl<'a> Builder<'a> {
             anisotropic: self.scalar(bsdf, "anisotropic", 0.0)?,
             spec_trans: self.scalar(bsdf, "spec_trans", 0.0)?,
             diff_trans: self.scalar(bsdf, "diff_trans", 0.0)?,
-            eta: self.color(bsdf, "eta", Role::Unbounded, 1.5)?.element_sum() / 3.0,
+            eta: self.color(bsdf, "eta", Role::Unbounded, 1.5)?.rgb.element_sum() / 3.0,
             spec_tint: self.scalar(bsdf, "spec_tint", 0.0)?,
             sheen: self.scalar(bsdf, "sheen", 0.0)?,
             sheen_tint: self.scalar(bsdf, "sheen_tint", 0.0)?,
@@ -229,7 +231,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The texture of a bump or normal map.
-    fn perturbation(&mut self, bsdf: &'a Object) -> Result<Texture> {
+    fn perturbation(&mut self, bsdf: &'a Object) -> Result<SpectralTexture> {
         for name in ["flip_invalid_normals", "use_shadowing_function"] {
             if !bsdf.get_or(name, true)? {
                 self.approximate(bsdf, name, &format!("turning \"{name}\" off"), "it stays on");
@@ -273,7 +275,7 @@ impl<'a> Builder<'a> {
     fn complex_ior(&mut self, bsdf: &'a Object) -> Result<(TextureId, TextureId)> {
         let name: &str = bsdf.get_or("material", if bsdf.legacy { "Cu" } else { "none" })?;
         let unknown = || bsdf.location("material").invalid(format!("no conductor is named {}", quoted(name)));
-        let mut parts = <[_; 2]>::from(ior::conductor(name).ok_or_else(unknown)?).map(Texture::Constant);
+        let mut parts = ior::conductor(name).ok_or_else(unknown)?.map(SpectralTexture::Constant);
         for (part, property) in parts.iter_mut().zip(["eta", "k"]).filter(|it| bsdf.has(it.1)) {
             // Mitsuba 0.x lets each of these replace the named metal's.
             if !bsdf.legacy && !name.eq_ignore_ascii_case("none") {
@@ -285,7 +287,7 @@ impl<'a> Builder<'a> {
         if bsdf.legacy {
             let outside = named_ior(bsdf, "ext_eta", "air")?;
             for part in &mut parts {
-                *part = self.scaled(*part, Vec3::splat(outside.recip()), bsdf)?;
+                *part = self.scaled(part.clone(), Vec3::splat(outside.recip()), bsdf)?;
             }
         }
         Ok(parts.map(|part| self.add_texture(part)).into())

@@ -1,12 +1,12 @@
 //! Emitters.
 
-use glam::DVec3;
+use glam::{DVec3, Vec3};
 use raywarp_files::Result;
 
+use super::color::Role;
 use super::object::{Class, Object};
-use super::texture::Role;
 use super::{Builder, legacy};
-use crate::{Encoding, Falloff, Image, Light, Pixels, Scene, TextureId};
+use crate::{Encoding, Falloff, Image, Light, Pixels, Quantity, Scene, TextureId};
 
 impl<'a> Builder<'a> {
     /// The radiance of an emitter inside a shape.
@@ -37,7 +37,7 @@ impl<'a> Builder<'a> {
                 emitter.exclusive("position", "to_world")?;
                 Light::Point {
                     position: emitter.get_or("position", to_world.translation)?.as_vec3(),
-                    intensity: self.color(emitter, "intensity", Role::Emission, 1.0)?,
+                    intensity: self.light_color(emitter, "intensity")?,
                 }
             }
             "spot" => {
@@ -46,7 +46,7 @@ impl<'a> Builder<'a> {
                     emitter.has("texture").then(|| self.texture(emitter, "texture", Role::Reflectance, 1.0));
                 Light::Spot {
                     to_world: to_world.as_affine3a(),
-                    intensity: self.color(emitter, "intensity", Role::Emission, 1.0)?,
+                    intensity: self.light_color(emitter, "intensity")?,
                     beam_angle: emitter.get_or("beam_width", 0.75 * cutoff)?.min(cutoff).to_radians(),
                     cutoff_angle: cutoff.to_radians(),
                     falloff: Falloff::Linear,
@@ -61,10 +61,10 @@ impl<'a> Builder<'a> {
                     direction: direction
                         .ok_or_else(|| emitter.at.invalid("the direction is zero"))?
                         .as_vec3(),
-                    irradiance: self.color(emitter, "irradiance", Role::Emission, 1.0)?,
+                    irradiance: self.light_color(emitter, "irradiance")?,
                 }
             }
-            "constant" => Light::Constant { radiance: self.color(emitter, "radiance", Role::Emission, 1.0)? },
+            "constant" => Light::Constant { radiance: self.light_color(emitter, "radiance")? },
             "envmap" => {
                 emitter.ignore(&["mis_compensation", "cache"]);
                 let encoding = match legacy::gamma(emitter)? {
@@ -84,7 +84,7 @@ impl<'a> Builder<'a> {
             }
             "sky" | "sunsky" | "timed_sunsky" if !self.scene.lights.iter().any(Light::is_environment) => {
                 self.substitute(emitter, "it is an even white sky");
-                Light::Constant { radiance: glam::Vec3::ONE }
+                Light::Constant { radiance: Vec3::ONE }
             }
             _ => {
                 self.substitute(emitter, "it is left out");
@@ -93,6 +93,12 @@ impl<'a> Builder<'a> {
         };
         self.scene.lights.push(light);
         light.check(&self.scene).map_err(|problem| emitter.at.invalid(problem))
+    }
+
+    /// Reads the colour `name` of the light that is added next, and keeps its spectrum.
+    fn light_color(&mut self, emitter: &'a Object, name: &str) -> Result<Vec3> {
+        let color = self.color(emitter, name, Role::Emission, 1.0)?;
+        Ok(self.scene.spectra.keep(Quantity::Light(self.scene.lights.len()), color))
     }
 
     /// Accepts an emitter's weight, and the medium in which Mitsuba's light tracers start their paths.

@@ -1,6 +1,6 @@
 //! Indices of refraction by the names that Mitsuba gives them. Letter case does not matter.
 
-use glam::Vec3;
+use crate::spectral::{self, SpectralColor};
 
 pub const AIR: f32 = 1.000277;
 /// A common glass.
@@ -12,9 +12,13 @@ pub fn dielectric(name: &str) -> Option<f32> {
 }
 
 /// The real and imaginary parts of a conductor's index of refraction.
-pub fn conductor(name: &str) -> Option<(Vec3, Vec3)> {
-    let entry = CONDUCTORS.iter().find(|entry| entry.0.eq_ignore_ascii_case(name))?;
-    Some((entry.1.into(), entry.2.into()))
+pub fn conductor(name: &str) -> Option<[SpectralColor; 2]> {
+    let &(name, eta, k) = CONDUCTORS.iter().find(|entry| entry.0.eq_ignore_ascii_case(name))?;
+    let spectrum = |part| spectral::built_in(include_str!("conductors.csv"), &format!("{name}.{part}"));
+    Some(
+        [("eta", eta), ("k", k)]
+            .map(|(part, rgb)| SpectralColor { rgb: rgb.into(), spectrum: spectrum(part) }),
+    )
 }
 
 /// At about 589 nm. These are Mitsuba 3's values, most of which it credits to Hecht's *Optics*.
@@ -44,8 +48,8 @@ const DIELECTRICS: &[(&str, f32)] = &[
     ("water ice", 1.31),
 ];
 
-/// η and k, as Mitsuba 3.9.1 turns the spectra of the Luxpop database into RGB. Luxpop draws on Palik's
-/// *Handbook of Optical Constants of Solids* and on measurements by CXRO and LLNL.
+/// η and k, as Mitsuba 3.9.1 turns the spectra of the Luxpop database into RGB: under light of equal energy, not
+/// daylight. Luxpop draws on Palik's *Handbook of Optical Constants of Solids* and on measurements by CXRO and LLNL.
 #[allow(clippy::approx_constant, reason = "these are measurements")]
 const CONDUCTORS: &[(&str, [f32; 3], [f32; 3])] = &[
     ("none", [0.0; 3], [1.0; 3]),

@@ -3,11 +3,15 @@
 use glam::{DAffine3, UVec3, Vec3};
 use raywarp_files::Result;
 
+use super::color::Role;
 use super::object::{Class, Object};
-use super::texture::Role;
 use super::value::Value;
 use super::{Builder, legacy};
-use crate::{Boundary, Field, Grid, Interpolation, Medium, MediumId, Volume, vol};
+use crate::spectral::SpectralColor;
+use crate::{Boundary, Field, Grid, Interpolation, Medium, MediumId, Quantity, Volume, vol};
+
+/// A [`Field`] that is not yet in the scene: its colour, and the volume that the colour multiplies.
+type SpectralField = (SpectralColor, Option<Volume>);
 
 impl<'a> Builder<'a> {
     /// The media on the sides of a shape.
@@ -42,6 +46,7 @@ impl<'a> Builder<'a> {
         Ok(Some(id))
     }
 
+    /// Reads the medium that is added next, and keeps its spectra.
     fn medium_plugin(&mut self, medium: &'a Object) -> Result<Option<Medium>> {
         let is_homogeneous = match medium.plugin.as_str() {
             "homogeneous" => true,
@@ -52,7 +57,7 @@ impl<'a> Builder<'a> {
             }
         };
         medium.ignore(&["sample_emitters", "has_spectral_extinction"]);
-        let (mut extinction, mut albedo);
+        let (mut extinction, albedo);
         if medium.legacy {
             medium.ignore(&[
                 "strategy",
@@ -64,20 +69,26 @@ impl<'a> Builder<'a> {
             ]);
         }
         if medium.legacy && is_homogeneous {
-            [extinction, albedo] = self.legacy_coefficients(medium)?.map(Field::constant);
+            [extinction, albedo] = self.legacy_coefficients(medium)?.map(|color| (color, None));
         } else {
             let name = if medium.legacy && medium.has("density") { "density" } else { "sigma_t" };
             extinction = self.field(medium, name, 1.0, !is_homogeneous)?;
             albedo = self.field(medium, "albedo", 0.75, false)?;
         }
-        extinction.color *= medium.get_or::<f32>("scale", 1.0)?;
-        if is_homogeneous && extinction.volume.take().or(albedo.volume.take()).is_some() {
+        extinction.0 = extinction.0 * medium.get_or::<f32>("scale", 1.0)?;
+        if is_homogeneous && extinction.1.or(albedo.1).is_some() {
             return Err(medium.at.invalid("a homogeneous medium cannot hold a grid"));
         }
         let anisotropy = match self.child(medium, Class::Phase)? {
             Some(phase) => self.read(phase, Self::anisotropy)?,
             None => 0.0,
         };
+        let id = MediumId(self.scene.media.len() as u32);
+        let [extinction, albedo] = [(Quantity::Extinction(id), extinction), (Quantity::Albedo(id), albedo)]
+            .map(|(quantity, (color, volume))| Field {
+                color: self.scene.spectra.keep(quantity, color),
+                volume,
+            });
         Ok(Some(Medium { extinction, albedo, anisotropy, emission: Field::constant(Vec3::ZERO) }))
     }
 
@@ -97,30 +108,30 @@ impl<'a> Builder<'a> {
         name: &str,
         default: f32,
         is_bounded: bool,
-    ) -> Result<Field> {
-        let (mut field, to_world) = match self.named(owner, name, Class::Volume) {
+    ) -> Result<SpectralField> {
+        let ((color, mut volume), to_world) = match self.named(owner, name, Class::Volume) {
             Some(volume) => (self.read(volume, Self::volume)?, volume.to_world()?),
-            None => (Field::constant(self.color(owner, name, Role::Unbounded, default)?), DAffine3::IDENTITY),
+            None => ((self.color(owner, name, Role::Unbounded, default)?, None), DAffine3::IDENTITY),
         };
-        if is_bounded && field.volume.is_none() {
+        if is_bounded && volume.is_none() {
             let grid = self.scene.add_grid(Grid { size: UVec3::ONE, channels: 1, values: vec![1.0] });
-            field.volume = Some(Volume {
+            volume = Some(Volume {
                 grid,
                 to_world: to_world.as_affine3a(),
                 interpolation: Interpolation::Nearest,
             });
         }
-        Ok(field)
+        Ok((color, volume))
     }
 
-    fn volume(&mut self, volume: &'a Object) -> Result<Field> {
+    fn volume(&mut self, volume: &'a Object) -> Result<SpectralField> {
         const FILTERS: &[(&str, Interpolation)] =
             &[("trilinear", Interpolation::Bilinear), ("nearest", Interpolation::Nearest)];
         let mut to_world = volume.to_world()?.as_affine3a();
         match volume.plugin.as_str() {
             "gridvolume" => {}
             "constvolume" => {
-                return Ok(Field::constant(self.color(volume, "value", Role::Unbounded, 1.0)?));
+                return Ok((self.color(volume, "value", Role::Unbounded, 1.0)?, None));
             }
             _ => return Err(volume.unknown_plugin()),
         }
@@ -142,7 +153,7 @@ impl<'a> Builder<'a> {
             to_world *= bounds;
         }
         let volume = Volume { grid, to_world, interpolation: volume.choice("filter_type", FILTERS)? };
-        Ok(Field { color: Vec3::ONE, volume: Some(volume) })
+        Ok((Vec3::ONE.into(), Some(volume)))
     }
 
     /// The property `name`, if it is an object of `class`. Only then is it marked as used.

@@ -6,6 +6,7 @@
 
 mod attribute;
 mod bsdf;
+mod color;
 mod document;
 mod emitter;
 mod integrator;
@@ -23,11 +24,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use glam::Affine3A;
+use raywarp_color::Spectrum;
 use raywarp_files::{Location, Result, quoted};
 
+use self::color::Role;
 use self::document::SearchPath;
 use self::object::{Class, Object, Property};
-use self::texture::Role;
 use self::value::Value;
 use crate::assets::Assets;
 use crate::nesting::{MAX_DEPTH, too_deep};
@@ -122,8 +124,10 @@ struct Builder<'a> {
     attribute_numbers: HashMap<&'a str, u32>,
     /// The mesh files that are read as Mitsuba 0.x would.
     legacy_meshes: Vec<legacy::MeshFile<'a>>,
-    /// Constant textures, by their bits.
-    constants: HashMap<[u32; 3], TextureId>,
+    /// The latest constant texture for each colour, by the bits of its RGB and by whether it has a spectrum.
+    constants: HashMap<([u32; 3], bool), TextureId>,
+    /// The spectrum of each `regular` or `irregular` object that was read, by its address. All its uses share the samples.
+    spectra: HashMap<*const Object, Spectrum>,
     /// The meshes of rectangles and cubes, by the plugin's name.
     primitives: HashMap<&'a str, MeshId>,
 }
@@ -151,6 +155,7 @@ impl<'a> Builder<'a> {
             attribute_numbers: HashMap::new(),
             legacy_meshes: Vec::new(),
             constants: HashMap::new(),
+            spectra: HashMap::new(),
             primitives: HashMap::new(),
         }
     }

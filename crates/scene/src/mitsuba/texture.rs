@@ -1,31 +1,49 @@
-//! Textures, and the colours and spectra that may stand in for them.
+//! Textures.
 
-use glam::{Affine2, DAffine3, DVec3, Vec2, Vec3};
-use raywarp_color::{self as spectrum, Illuminant, Sampled};
+use glam::{Affine2, DAffine3, Vec2, Vec3};
 use raywarp_files::Result;
 
 use super::Builder;
-use super::object::{Class, Object, Property};
-use super::value::{self, Value};
+use super::color::{self, Role};
+use super::object::{Class, Object};
+use super::value::Value;
 use crate::mesh::VERTEX_COLOR;
-use crate::{Encoding, Function, Interpolation, Texture, TextureId, Wrap};
+use crate::spectral::SpectralColor;
+use crate::{Encoding, Function, Interpolation, Quantity, Texture, TextureId, Wrap};
 
-/// What a colour is for, which decides how a spectrum becomes RGB.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    /// A fraction of light, from 0 to 1.
-    Reflectance,
-    /// Any other property of a surface.
-    Unbounded,
-    Emission,
+/// A texture that is not yet in the scene, and whose colours may have spectra.
+#[derive(Clone)]
+pub enum SpectralTexture {
+    Constant(SpectralColor),
+    Checkerboard {
+        colors: [SpectralColor; 2],
+        to_uv: Affine2,
+    },
+    /// Any other texture. It holds no colour itself.
+    Other(Texture),
 }
 
-impl Role {
-    fn rgb_of(self, spectrum: impl Fn(f64) -> f64) -> Vec3 {
-        match self {
-            Self::Reflectance => spectrum::to_rgb(spectrum, Illuminant::D65).min(Vec3::ONE),
-            Self::Unbounded => spectrum::to_rgb(spectrum, Illuminant::D65),
-            Self::Emission => spectrum::to_rgb(spectrum, Illuminant::None),
+impl SpectralTexture {
+    /// The texture without its spectra.
+    pub fn rgb(&self) -> Texture {
+        match *self {
+            Self::Constant(ref color) => Texture::Constant(color.rgb),
+            Self::Checkerboard { colors: [ref first, ref second], to_uv } => {
+                Texture::Checkerboard { color0: first.rgb, color1: second.rgb, to_uv }
+            }
+            Self::Other(texture) => texture,
+        }
+    }
+}
+
+impl From<Texture> for SpectralTexture {
+    fn from(texture: Texture) -> Self {
+        match texture {
+            Texture::Constant(color) => Self::Constant(color.into()),
+            Texture::Checkerboard { color0, color1, to_uv } => {
+                Self::Checkerboard { colors: [color0.into(), color1.into()], to_uv }
+            }
+            other => Self::Other(other),
         }
     }
 }
@@ -48,7 +66,7 @@ impl<'a> Builder<'a> {
 
     /// Like [`Self::texture`], for a parameter with one channel.
     pub(super) fn scalar(&mut self, owner: &'a Object, name: &str, default: f32) -> Result<TextureId> {
-        let texture = self.texture_value(owner, name, Role::Unbounded, default)?;
+        let texture = self.texture_value(owner, name, Role::Unbounded, default)?.rgb();
         Ok(if owner.legacy { self.add_mean(texture) } else { self.add_scalar(texture) })
     }
 
@@ -70,58 +88,85 @@ impl<'a> Builder<'a> {
     }
 
     /// A property that cannot vary over a surface.
-    pub(super) fn color(&mut self, owner: &'a Object, name: &str, role: Role, default: f32) -> Result<Vec3> {
+    pub(super) fn color(
+        &mut self,
+        owner: &'a Object,
+        name: &str,
+        role: Role,
+        default: f32,
+    ) -> Result<SpectralColor> {
         match self.texture_value(owner, name, role, default)? {
-            Texture::Constant(color) => Ok(color),
+            SpectralTexture::Constant(color) => Ok(color),
             _ => Err(owner.location(name).unsupported(format!("a varying texture as \"{name}\" of {owner}"))),
         }
     }
 
-    pub(super) fn add_texture(&mut self, texture: Texture) -> TextureId {
+    pub(super) fn add_texture(&mut self, texture: impl Into<SpectralTexture>) -> TextureId {
+        let texture = texture.into();
+        let rgb = texture.rgb();
         match texture {
-            Texture::Constant(color) => self.constant(color),
-            _ => self.scene.add_texture(texture),
+            SpectralTexture::Constant(color) => self.constant(color),
+            SpectralTexture::Checkerboard { colors: [first, second], .. } => {
+                let id = self.scene.add_texture(rgb);
+                self.scene.spectra.keep(Quantity::Color0(id), first);
+                self.scene.spectra.keep(Quantity::Color1(id), second);
+                id
+            }
+            SpectralTexture::Other(_) => self.scene.add_texture(rgb),
         }
     }
 
-    pub(super) fn constant(&mut self, color: Vec3) -> TextureId {
-        let bits = color.to_array().map(f32::to_bits);
-        *self.constants.entry(bits).or_insert_with(|| self.scene.add_texture(Texture::Constant(color)))
+    /// Adds a constant texture, or finds an equal one.
+    pub(super) fn constant(&mut self, color: impl Into<SpectralColor>) -> TextureId {
+        let color = color.into();
+        let key = (color.rgb.to_array().map(f32::to_bits), color.spectrum.is_some());
+        if let Some(&id) = self.constants.get(&key)
+            && self.scene.spectra.get(Quantity::Constant(id), color.rgb) == color.spectrum.as_ref()
+        {
+            return id;
+        }
+        let id = self.scene.add_texture(Texture::Constant(color.rgb));
+        self.scene.spectra.keep(Quantity::Constant(id), color);
+        self.constants.insert(key, id);
+        id
     }
 
+    /// Reads the texture or the colour that the property `name` gives, without adding it to the scene.
     pub(super) fn texture_value(
         &mut self,
         owner: &'a Object,
         name: &str,
         role: Role,
         default: f32,
-    ) -> Result<Texture> {
-        let Some(property) = owner.property(name) else { return Ok(Texture::Constant(Vec3::splat(default))) };
+    ) -> Result<SpectralTexture> {
+        let Some(property) = owner.property(name) else {
+            return Ok(Texture::Constant(Vec3::splat(default)).into());
+        };
         match property.value {
             Value::Object(index) if self.objects[index].class == Class::Texture => {
                 self.read(&self.objects[index], |this, texture| this.texture_plugin(texture, role))
             }
-            _ => plain_color(property, role, owner.legacy).map(Texture::Constant),
+            _ => color::of_property(property, role, owner.legacy).map(SpectralTexture::Constant),
         }
     }
 
-    pub(super) fn texture_plugin(&mut self, texture: &'a Object, role: Role) -> Result<Texture> {
+    pub(super) fn texture_plugin(&mut self, texture: &'a Object, role: Role) -> Result<SpectralTexture> {
         let color = match texture.plugin.as_str() {
-            "bitmap" => return self.bitmap(texture),
+            "bitmap" => return self.bitmap(texture).map(SpectralTexture::Other),
             "checkerboard" => return self.checkerboard(texture),
             "mesh_attribute" => return self.mesh_attribute(texture, role),
             "volume" => return self.volume_texture(texture),
             "scale" if texture.legacy => return self.scale_texture(texture, role),
-            "vertexcolors" if texture.legacy => return Ok(self.attribute(VERTEX_COLOR)),
+            "vertexcolors" if texture.legacy => return Ok(self.attribute(VERTEX_COLOR).into()),
             "srgb" if texture.get_or("unbounded", false)? => {
-                required_color(texture, "color", Role::Unbounded)?
+                color::required(texture, "color", Role::Unbounded)?
             }
-            "srgb" => required_color(texture, "color", Role::Reflectance)?,
-            "rgb" | "spectrum" => required_color(texture, "value", Role::Reflectance)?,
-            "rawconstant" => required_color(texture, "value", Role::Unbounded)?,
+            "srgb" => color::required(texture, "color", Role::Reflectance)?,
+            "rgb" | "spectrum" => color::required(texture, "value", Role::Reflectance)?,
+            "rawconstant" => color::required(texture, "value", Role::Unbounded)?,
             "uniform" => {
                 texture.ignore(&["wavelength_min", "wavelength_max"]);
-                Vec3::splat(texture.require("value")?)
+                Vec3::splat(texture.require("value")?).into()
             }
             // Daylight is white in sRGB.
             "d65" => match self.child(texture, Class::Texture)? {
@@ -137,58 +182,69 @@ impl<'a> Builder<'a> {
                         * texture.get_or::<f32>("scale", 1.0)?
                 }
             },
-            "blackbody" => blackbody(texture)?,
+            "blackbody" => color::blackbody(texture)?,
             "regular" | "irregular" => {
-                let samples = sampled_plugin(texture)?;
-                role.rgb_of(|nm| samples.at(nm))
+                let known = self.spectra.get(&std::ptr::from_ref(texture)).cloned();
+                let spectrum = known.map_or_else(|| color::tabulated(texture), Ok)?;
+                self.spectra.insert(texture, spectrum.clone());
+                role.color_of(spectrum)
             }
             _ => {
                 self.substitute(texture, "it is grey");
-                Vec3::splat(0.5)
+                Vec3::splat(0.5).into()
             }
         };
-        finite(color).map(Texture::Constant).ok_or_else(|| texture.at.invalid("the colour is not finite"))
+        if !color.rgb.is_finite() {
+            return Err(texture.at.invalid("the colour is not finite"));
+        }
+        Ok(SpectralTexture::Constant(color))
     }
 
-    fn checkerboard(&mut self, texture: &'a Object) -> Result<Texture> {
+    fn checkerboard(&mut self, texture: &'a Object) -> Result<SpectralTexture> {
         let first = self.texture_value(texture, "color0", Role::Reflectance, 0.4)?;
         let second = self.texture_value(texture, "color1", Role::Reflectance, 0.2)?;
         let to_uv = to_uv(texture)?;
-        if let (Texture::Constant(color0), Texture::Constant(color1)) = (first, second) {
-            return Ok(Texture::Checkerboard { color0, color1, to_uv });
+        if let (SpectralTexture::Constant(first), SpectralTexture::Constant(second)) = (&first, &second) {
+            return Ok(SpectralTexture::Checkerboard { colors: [first.clone(), second.clone()], to_uv });
         }
         let squares = Texture::Checkerboard { color0: Vec3::ZERO, color1: Vec3::ONE, to_uv };
-        let [weight, first, second] = [squares, first, second].map(|part| self.add_texture(part));
+        let [weight, first, second] = [squares.into(), first, second].map(|part| self.add_texture(part));
         let mix = Texture::Mix { weight, first, second };
         mix.check(&self.scene).map_err(|problem| texture.at.invalid(problem))?;
-        Ok(mix)
+        Ok(mix.into())
     }
 
-    /// `texture` times `factor`, for the object that asks for it.
-    pub(super) fn scaled(&mut self, texture: Texture, factor: Vec3, object: &Object) -> Result<Texture> {
+    /// Multiplies `texture` by `factor`. A fault in the product is reported at `object`.
+    pub(super) fn scaled(
+        &mut self,
+        texture: SpectralTexture,
+        factor: impl Into<SpectralColor>,
+        object: &Object,
+    ) -> Result<SpectralTexture> {
+        let factor = factor.into();
         let product = match texture {
-            _ if factor == Vec3::ONE => texture,
-            Texture::Constant(color) => Texture::Constant(color * factor),
-            Texture::Checkerboard { color0, color1, to_uv } => {
-                Texture::Checkerboard { color0: color0 * factor, color1: color1 * factor, to_uv }
+            _ if factor.rgb == Vec3::ONE => texture,
+            SpectralTexture::Constant(color) => SpectralTexture::Constant(color * &factor),
+            SpectralTexture::Checkerboard { colors, to_uv } => {
+                SpectralTexture::Checkerboard { colors: colors.map(|color| color * &factor), to_uv }
             }
-            _ => Texture::Product(self.add_texture(texture), self.constant(factor)),
+            _ => Texture::Product(self.add_texture(texture), self.constant(factor)).into(),
         };
         // An image is checked once it is loaded.
-        if product.sampler().is_none() {
-            product.check(&self.scene).map_err(|problem| object.at.invalid(problem))?;
+        if product.rgb().sampler().is_none() {
+            product.rgb().check(&self.scene).map_err(|problem| object.at.invalid(problem))?;
         }
         Ok(product)
     }
 
-    fn volume_texture(&mut self, texture: &'a Object) -> Result<Texture> {
+    fn volume_texture(&mut self, texture: &'a Object) -> Result<SpectralTexture> {
         if !texture.has("volume") {
             return Err(texture.lacks("volume"));
         }
-        let field = self.field(texture, "volume", 0.0, false)?;
-        let Some(volume) = field.volume else { return Ok(Texture::Constant(field.color)) };
+        let (color, volume) = self.field(texture, "volume", 0.0, false)?;
+        let Some(volume) = volume else { return Ok(SpectralTexture::Constant(color)) };
         volume.check(&self.scene).map_err(|problem| texture.at.invalid(problem))?;
-        Ok(Texture::Volume(volume))
+        Ok(Texture::Volume(volume).into())
     }
 
     fn bitmap(&mut self, texture: &'a Object) -> Result<Texture> {
@@ -221,42 +277,6 @@ pub fn mean(color: Vec3) -> Vec3 {
     Vec3::splat((color.as_dvec3().element_sum() / 3.0) as f32)
 }
 
-fn finite(color: Vec3) -> Option<Vec3> {
-    color.is_finite().then_some(color)
-}
-
-/// The colour of a constant texture, which may also be written as a vector.
-fn required_color(texture: &Object, name: &str, role: Role) -> Result<Vec3> {
-    match texture.property(name).ok_or_else(|| texture.lacks(name))? {
-        Property { value: Value::Vector(color), .. } => Ok(color.as_vec3()),
-        property => plain_color(property, role, false),
-    }
-}
-
-/// The colour of a property that is not an object.
-fn plain_color(property: &Property, role: Role, legacy: bool) -> Result<Vec3> {
-    let color = match property.value {
-        // Mitsuba 0.x treats all colours alike: it sets no bound, one number is grey, and a spectrum is not lit
-        // by daylight.
-        Value::Rgb(color) if legacy => color,
-        Value::Uniform(value) if legacy => Vec3::splat(value as f32),
-        Value::Spectrum(ref samples) if legacy => Role::Emission.rgb_of(|nm| samples.at(nm)),
-        Value::Rgb(color) if role == Role::Reflectance && color != color.clamp(Vec3::ZERO, Vec3::ONE) => {
-            return Err(property.must_be("between 0 and 1"));
-        }
-        Value::Rgb(color) => color,
-        Value::Integer(value) => Vec3::splat(value as f32),
-        // Light with equal power at all wavelengths is pinker than sRGB's white.
-        Value::Uniform(value) if role == Role::Emission => {
-            spectrum::xyz_to_rgb(DVec3::splat(value)).as_vec3()
-        }
-        Value::Float(value) | Value::Uniform(value) => Vec3::splat(value as f32),
-        Value::Spectrum(ref samples) => role.rgb_of(|nm| samples.at(nm)),
-        _ => return Err(property.must_be("a <float>, <rgb>, <spectrum> or <texture>")),
-    };
-    finite(color).ok_or_else(|| property.must_be("finite"))
-}
-
 fn to_uv(texture: &Object) -> Result<Affine2> {
     let transform = texture.get_or("to_uv", DAffine3::IDENTITY)?.as_affine3a();
     let [u, v, offset] =
@@ -270,38 +290,4 @@ fn to_uv(texture: &Object) -> Result<Affine2> {
         texture.ignore(&["coordinates"]);
     }
     if to_uv.is_finite() { Ok(to_uv) } else { Err(texture.at.invalid("the transform is not finite")) }
-}
-
-/// Mitsuba's RGB variants refuse a black body. This is the colour that its spectral ones show.
-fn blackbody(texture: &Object) -> Result<Vec3> {
-    let kelvin: f64 = texture.require("temperature")?;
-    if kelvin <= 0.0 {
-        return Err(texture.location("temperature").invalid("the temperature must be positive"));
-    }
-    let range = texture.get_or("wavelength_min", 0.0)?..=texture.get_or("wavelength_max", f64::INFINITY)?;
-    let scale = if texture.legacy { texture.get_or("scale", 1.0)? } else { 1.0 };
-    Ok(Role::Emission
-        .rgb_of(|nm| if range.contains(&nm) { scale * spectrum::planck(nm, kelvin) } else { 0.0 }))
-}
-
-/// The samples of a `regular` or `irregular` spectrum.
-fn sampled_plugin(texture: &Object) -> Result<Sampled> {
-    if let Some(Property { value: Value::Spectrum(samples), .. }) = texture.property("value") {
-        return Ok(samples.clone());
-    }
-    let list = |name| value::numbers(texture.require(name)?, texture.location(name));
-    let values = list("values")?;
-    let wavelengths = if texture.plugin == "regular" {
-        let (first, last): (f64, f64) =
-            (texture.require("wavelength_min")?, texture.require("wavelength_max")?);
-        (0..values.len())
-            .map(|index| first + (last - first) * index as f64 / (values.len() - 1) as f64)
-            .collect()
-    } else {
-        list("wavelengths")?
-    };
-    if wavelengths.len() != values.len() {
-        return Err(texture.at.invalid("the spectrum must have one value for each wavelength"));
-    }
-    value::sampled(wavelengths.into_iter().zip(values).collect(), &texture.at)
 }

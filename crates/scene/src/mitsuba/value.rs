@@ -1,7 +1,7 @@
 //! The elements that give a property its value: numbers, vectors, colours and transforms.
 
 use glam::{DAffine3, DMat3, DMat4, DVec3, DVec4, Vec3};
-use raywarp_color::Sampled;
+use raywarp_color::Spectrum;
 use raywarp_files::{Location, Result, quoted};
 
 use super::xml::Element;
@@ -16,7 +16,7 @@ pub enum Value {
     Rgb(Vec3),
     /// The same value at every wavelength.
     Uniform(f64),
-    Spectrum(Sampled),
+    Spectrum(Spectrum),
     Transform(Box<DAffine3>),
     /// A nested object, by its index in the document.
     Object(usize),
@@ -112,11 +112,11 @@ fn spectrum(text: &str, legacy: bool, at: &Location) -> Result<Value> {
         let (nm, value) = word.split_once(':').ok_or_else(malformed)?;
         Ok((number(nm, at)?, number(value, at)?))
     };
-    sampled(words(text).map(pair).collect::<Result<_>>()?, at).map(Value::Spectrum)
+    tabulated(words(text).map(pair).collect::<Result<_>>()?, at).map(Value::Spectrum)
 }
 
 /// An `.spd` file: a wavelength and a value on each line, and comments after `#`.
-pub fn spectrum_file(text: &str, file: &Location) -> Result<Sampled> {
+pub fn spectrum_file(text: &str, file: &Location) -> Result<Spectrum> {
     let mut samples = Vec::new();
     for (index, line) in text.lines().enumerate() {
         let at = file.line_after(index);
@@ -126,11 +126,11 @@ pub fn spectrum_file(text: &str, file: &Location) -> Result<Sampled> {
             _ => return Err(at.invalid("a line must hold a wavelength and a value")),
         }
     }
-    sampled(samples, file)
+    tabulated(samples, file)
 }
 
-pub fn sampled(samples: Vec<(f64, f64)>, at: &Location) -> Result<Sampled> {
-    Sampled::new(samples).map_err(|problem| at.invalid(problem))
+pub fn tabulated(samples: Vec<(f64, f64)>, at: &Location) -> Result<Spectrum> {
+    Spectrum::tabulated(samples).map_err(|error| at.invalid(error.to_string()))
 }
 
 /// The x and y axes that Mitsuba chooses for a unit z axis.

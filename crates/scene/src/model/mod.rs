@@ -12,6 +12,7 @@ mod medium;
 mod origin;
 mod settings;
 mod shape;
+mod spectra;
 mod texture;
 mod validate;
 
@@ -22,10 +23,11 @@ pub use light::{Falloff, Light};
 pub use material::{Coat, Distribution, Material, MetallicRoughness, Principled, PrincipledThin, Roughness};
 pub use medium::{Boundary, Field, Grid, Medium, Solid, Volume};
 pub use origin::{FirstRelease, Origin};
-pub use raywarp_color::{luminance, srgb_to_linear};
+pub use raywarp_color::{Spectrum, luminance, srgb_to_linear};
 pub use raywarp_image::{Encoding, Image, Pixels};
 pub use settings::{Guiding, Integrator, Roulette, Settings};
 pub use shape::{Attribute, Geometry, Mesh, Shape};
+pub use spectra::{Quantity, Spectra};
 pub use texture::{Channel, Function, ImageSampler, Interpolation, Mapping, Texture, Wrap};
 pub use validate::InvalidScene;
 
@@ -59,6 +61,8 @@ pub struct Scene {
     pub media: Vec<Medium>,
     /// The voxels of media and of volume textures.
     pub grids: Vec<Grid>,
+    /// The spectra that the file gives for some of the RGB values above.
+    pub spectra: Spectra,
     /// The medium that the camera is in, unless it is inside a [`Solid`].
     pub camera_medium: Option<MediumId>,
     /// Where the camera stood when that medium was named. If it has moved since, it is in the medium that the

@@ -1,11 +1,15 @@
 //! Colour spaces, and the spectra that parameters give.
 
-use glam::{DVec2, Mat3, Vec3, dvec2};
-use raywarp_color::{self as spectrum, D65_WHITE, Illuminant, Sampled, planck};
+use glam::{DVec2, DVec3, Mat3, Vec3, dvec2};
+use raywarp_color::{
+    D65_WHITE, Illuminant, Spectrum, adaptation, apply_to_spectrum, planck, primaries_to_rgb, to_rgb, to_xyz,
+    xyz_to_rgb,
+};
 use raywarp_files::{Location, Result, quoted};
 
 use super::parameters::{Parameter, Statement, Type};
 use super::{Builder, named};
+use crate::spectral::SpectralColor;
 use crate::{Coat, luminance};
 
 /// What the numbers of an `rgb` mean.
@@ -41,14 +45,13 @@ impl ColorSpace {
             Self::Rec2020 => [dvec2(0.708, 0.292), dvec2(0.17, 0.797), dvec2(0.131, 0.046)],
             Self::Aces => [dvec2(0.7347, 0.2653), dvec2(0.0, 1.0), dvec2(0.0001, -0.077)],
         };
-        spectrum::primaries_to_rgb(primaries, self.white()) * color
+        primaries_to_rgb(primaries, self.white()) * color
     }
 
     /// The same filter in sRGB, so that grey stays grey.
-    pub fn filter_to_srgb(self, color: Vec3) -> Vec3 {
+    pub fn reflectance_to_srgb(self, color: Vec3) -> Vec3 {
         let color = self.light_to_srgb(color);
-        let adapted =
-            if self == Self::Aces { spectrum::adaptation(self.white(), D65_WHITE) * color } else { color };
+        let adapted = if self == Self::Aces { adaptation(self.white(), D65_WHITE) * color } else { color };
         adapted.max(Vec3::ZERO)
     }
 }
@@ -59,7 +62,7 @@ pub fn white_balance(kelvin: f64, white: DVec2) -> Mat3 {
     // The constant c₂ of Planck's law was revised after the daylights were named.
     let kelvin = kelvin * 1.4388 / 1.4380;
     let source = if kelvin < 4000.0 {
-        let xyz = spectrum::to_xyz(|nm| planck(nm, kelvin), Illuminant::None);
+        let xyz = to_xyz(|nm| planck(nm, kelvin), Illuminant::None);
         xyz.truncate() / xyz.element_sum()
     } else {
         // The daylight locus of CIE 15.
@@ -71,72 +74,78 @@ pub fn white_balance(kelvin: f64, white: DVec2) -> Mat3 {
         let x = terms.iter().fold(0.0, |sum, term| sum * 1000.0 / kelvin + term);
         dvec2(x, (2.87 - 3.0 * x) * x - 0.275)
     };
-    spectrum::adaptation(source, white)
+    adaptation(source, white)
 }
 
 /// The value of an `rgb`, `blackbody` or `spectrum` parameter.
-pub enum Spectrum {
+pub enum ColorValue {
     Rgb(Vec3, ColorSpace),
-    /// At a temperature in kelvin, scaled to a peak of 1.
+    /// A blackbody at this temperature in kelvin, scaled to a peak of 1.
     Blackbody(f64),
-    Sampled(Sampled),
-    /// A standard illuminant's colour at a luminance of 1, or black.
-    Standard(Vec3),
+    Tabulated(Spectrum),
+    /// A colour whose RGB is known already: a standard illuminant at a luminance of 1, or black.
+    Known(SpectralColor),
 }
 
-impl Spectrum {
-    fn integrate(&self, illuminant: Illuminant) -> Vec3 {
-        match *self {
-            Self::Rgb(color, space) if illuminant == Illuminant::D65 => space.filter_to_srgb(color),
-            Self::Rgb(color, space) => space.light_to_srgb(color).max(Vec3::ZERO),
-            Self::Blackbody(kelvin) => {
-                // By Wien's law.
-                let peak = planck(2.897_772_1e6 / kelvin, kelvin);
-                spectrum::to_rgb(|nm| planck(nm, kelvin) / peak, illuminant)
+impl ColorValue {
+    /// The colour, and the luminance of its spectrum if that was integrated.
+    fn integrate(&self, illuminant: Illuminant) -> (SpectralColor, Option<f64>) {
+        let spectrum = match *self {
+            Self::Rgb(rgb, space) if illuminant == Illuminant::D65 => {
+                return (space.reflectance_to_srgb(rgb).into(), None);
             }
-            Self::Sampled(ref samples) => spectrum::to_rgb(|nm| samples.at(nm), illuminant),
-            Self::Standard(color) => color,
-        }
+            Self::Rgb(rgb, space) => return (space.light_to_srgb(rgb).max(Vec3::ZERO).into(), None),
+            Self::Known(ref color) => return (color.clone(), None),
+            Self::Tabulated(ref spectrum) => spectrum.clone(),
+            Self::Blackbody(kelvin) => {
+                // Wien's displacement law gives the wavelength of the peak.
+                let peak = planck(2.897_772_1e6 / kelvin, kelvin);
+                Spectrum::blackbody(kelvin, 0.0..=f64::INFINITY).scaled(peak.recip())
+            }
+        };
+        let xyz = to_xyz(|nm| spectrum.at(nm), illuminant);
+        let rgb = xyz_to_rgb(xyz).max(DVec3::ZERO).as_vec3();
+        (SpectralColor { rgb, spectrum: Some(spectrum) }, Some(xyz.y))
     }
 
-    /// Its colour as a reflectance or a coefficient.
-    pub fn filter(&self) -> Vec3 {
-        self.integrate(Illuminant::D65)
+    /// The colour as a reflectance or a coefficient.
+    pub fn reflectance(&self) -> SpectralColor {
+        self.integrate(Illuminant::D65).0
     }
 
-    /// Its colour as a light, where a spectrum of 1 has a luminance of 1.
-    pub fn light(&self) -> Vec3 {
-        self.integrate(Illuminant::None)
+    /// The colour as emitted light, where a spectrum of 1 has a luminance of 1.
+    pub fn emission(&self) -> SpectralColor {
+        self.integrate(Illuminant::None).0
     }
 
-    /// Its colour as pbrt's lights have it: an `rgb` as it is, and anything else at a luminance of 1.
-    pub fn photometric(&self) -> Vec3 {
-        let color = self.light();
-        match self {
-            Self::Rgb(..) => color,
-            _ => color / luminance(color).max(f32::MIN_POSITIVE),
-        }
+    /// The colour as pbrt's lights have it: an `rgb` is kept as it is, and anything else is scaled to a luminance of 1.
+    pub fn photometric(&self) -> SpectralColor {
+        let (SpectralColor { rgb, spectrum }, own_luminance) = self.integrate(Illuminant::None);
+        let scale = own_luminance.filter(|&it| it > 0.0).map_or(1.0, f64::recip);
+        let divisor = if matches!(self, Self::Rgb(..)) { 1.0 } else { luminance(rgb).max(f32::MIN_POSITIVE) };
+        SpectralColor { rgb: rgb / divisor, spectrum: spectrum.map(|spectrum| spectrum.scaled(scale)) }
     }
 }
 
-/// The η and k, in RGB, of a conductor that has these spectra.
+/// The η and k of a conductor.
 ///
-/// Reflectance is far from linear in them, and their own colours make gold too pale. So k is the one that gives
-/// the colour of the spectral reflectance head-on.
-pub fn conductor(eta: &Spectrum, k: &Spectrum) -> [Vec3; 2] {
-    let (Spectrum::Sampled(etas), Spectrum::Sampled(ks)) = (eta, k) else {
-        return [eta.filter(), k.filter()];
+/// Reflectance is far from linear in η and k, so the plain RGB of their spectra makes gold too pale. The RGB of k is
+/// therefore fitted, to give the colour of the spectral reflectance at normal incidence.
+pub fn conductor(eta: &ColorValue, k: &ColorValue) -> [SpectralColor; 2] {
+    let (ColorValue::Tabulated(etas), ColorValue::Tabulated(ks)) = (eta, k) else {
+        return [eta.reflectance(), k.reflectance()];
     };
     let head_on = |nm| {
         let (eta, k) = (etas.at(nm), ks.at(nm));
         ((eta - 1.0).powi(2) + k * k) / ((eta + 1.0).powi(2) + k * k)
     };
-    let reflectance = spectrum::to_rgb(head_on, Illuminant::D65).min(Vec3::splat(0.999));
+    let reflectance = to_rgb(head_on, Illuminant::D65).min(Vec3::splat(0.999));
     // No k can bring the reflectance below that of a dielectric, so η stays within what allows it.
     let root = reflectance.map(f32::sqrt);
-    let eta = eta.filter().max((1.0 - root) / (1.0 + root)).min((1.0 + root) / (1.0 - root));
+    let eta = eta.reflectance().rgb.max((1.0 - root) / (1.0 + root)).min((1.0 + root) / (1.0 - root));
     let k_squared = (reflectance * (eta + 1.0).powf(2.0) - (eta - 1.0).powf(2.0)) / (1.0 - reflectance);
-    [eta, k_squared.max(Vec3::ZERO).map(f32::sqrt)]
+    [(eta, etas), (k_squared.max(Vec3::ZERO).map(f32::sqrt), ks)]
+        .map(|(rgb, spectrum)| SpectralColor { rgb, spectrum: Some(spectrum.clone()) })
 }
 
 /// The RGB albedo of a base that looks under `coat` as pbrt's spectrum of `albedo` does.
@@ -159,55 +168,69 @@ pub fn under_coat(albedo: Vec3, coat: &Coat) -> Vec3 {
             |r: f64, place| Some(r + 0.5f64.powi(place)).filter(|&r| response(r) <= wanted).unwrap_or(r);
         (1..=20).fold(0.0, bit)
     };
-    spectrum::apply_to_spectrum(albedo.as_dvec3(), response).map(inverse).as_vec3()
+    apply_to_spectrum(albedo.as_dvec3(), response).map(inverse).as_vec3()
 }
 
 impl Builder {
     /// The value of a parameter whose type is one of [`Type::COLORS`].
-    pub(super) fn spectrum_of(&mut self, parameter: &Parameter) -> Result<Spectrum> {
-        let sampled = |this: &mut Self, numbers: &[f32]| {
+    pub(super) fn color_of(&mut self, parameter: &Parameter) -> Result<ColorValue> {
+        if let Some(spectrum) = parameter.spectrum.get() {
+            return Ok(ColorValue::Tabulated(spectrum.clone()));
+        }
+        let tabulated = |this: &mut Self, numbers: &[f32]| {
             if numbers.len() == 2 {
                 this.tolerate::<()>(Err(parameter.invalid("has only one wavelength")), "it is black");
-                return Ok(Spectrum::Standard(Vec3::ZERO));
+                return Ok(ColorValue::Known(Vec3::ZERO.into()));
             }
             let pairs = parameter.groups(numbers)?.iter().map(|&[nm, value]| (nm.into(), value.into()));
-            Sampled::new(pairs.collect())
-                .map(Spectrum::Sampled)
-                .map_err(|problem| parameter.at.invalid(problem))
+            let spectrum = Spectrum::tabulated(pairs.collect())
+                .map_err(|error| parameter.at.invalid(error.to_string()))?;
+            Ok(ColorValue::Tabulated(parameter.spectrum.get_or_init(|| spectrum).clone()))
         };
         match parameter.kind {
             Type::Rgb => match Vec3::from(*parameter.exactly(&parameter.floats)?) {
                 color if color.min_element() < 0.0 => Err(parameter.invalid("must not be negative")),
-                color => Ok(Spectrum::Rgb(color, parameter.space)),
+                color => Ok(ColorValue::Rgb(color, parameter.space)),
             },
             Type::Blackbody => match parameter.float()? {
-                0.0 => Ok(Spectrum::Standard(Vec3::ZERO)),
-                kelvin @ 1.0..=1e9 => Ok(Spectrum::Blackbody(kelvin.into())),
+                0.0 => Ok(ColorValue::Known(Vec3::ZERO.into())),
+                kelvin @ 1.0..=1e9 => Ok(ColorValue::Blackbody(kelvin.into())),
                 _ => Err(parameter.invalid("must be a temperature from 1 to 1e9 kelvin")),
             },
-            _ if parameter.strings.is_empty() => sampled(self, &parameter.floats),
+            _ if parameter.strings.is_empty() => tabulated(self, &parameter.floats),
             _ => {
                 let name = parameter.string()?;
-                let known = named::index_of_refraction(name).map(Spectrum::Sampled);
-                match known.or_else(|| named::illuminant(name).map(Spectrum::Standard)) {
-                    Some(spectrum) => Ok(spectrum),
-                    None => self.sources.numbers(parameter).and_then(|numbers| sampled(self, &numbers)),
+                let known = named::index_of_refraction(name).map(ColorValue::Tabulated);
+                match known.or_else(|| named::illuminant(name).map(ColorValue::Known)) {
+                    Some(color) => Ok(color),
+                    None => self.sources.numbers(parameter).and_then(|numbers| tabulated(self, &numbers)),
                 }
             }
         }
     }
 
-    pub(super) fn spectrum(&mut self, statement: &Statement, name: &str) -> Result<Option<Spectrum>> {
-        statement.find(name, &Type::COLORS).map(|parameter| self.spectrum_of(parameter)).transpose()
+    /// The value of the colour parameter `name`, if the statement has it.
+    pub(super) fn color(&mut self, statement: &Statement, name: &str) -> Result<Option<ColorValue>> {
+        statement.find(name, &Type::COLORS).map(|parameter| self.color_of(parameter)).transpose()
     }
 
-    /// A reflectance or a coefficient.
-    pub(super) fn filter_color(&mut self, statement: &Statement, name: &str, default: f32) -> Result<Vec3> {
-        Ok(self.spectrum(statement, name)?.map_or(Vec3::splat(default), |spectrum| spectrum.filter()))
+    /// The parameter `name` as a reflectance or a coefficient.
+    pub(super) fn reflectance(
+        &mut self,
+        statement: &Statement,
+        name: &str,
+        default: f32,
+    ) -> Result<SpectralColor> {
+        Ok(self.color(statement, name)?.map_or(Vec3::splat(default).into(), |color| color.reflectance()))
     }
 
-    /// What the sensor makes of light of this colour.
-    pub(super) fn sensed(&self, color: Vec3) -> Vec3 {
-        (self.balance * color).max(Vec3::ZERO) * self.exposure
+    /// The sensor's white balance. It is applied to the lights, so that the image needs no further step.
+    pub(super) fn white_balance(&self) -> Mat3 {
+        self.scene.spectra.white_balance.unwrap_or(Mat3::IDENTITY)
+    }
+
+    /// Applies the sensor's white balance and exposure to emitted light.
+    pub(super) fn sensed(&self, color: SpectralColor) -> SpectralColor {
+        SpectralColor { rgb: (self.white_balance() * color.rgb).max(Vec3::ZERO), ..color } * self.exposure
     }
 }

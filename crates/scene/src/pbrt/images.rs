@@ -90,8 +90,9 @@ impl Builder {
 
     /// A loaded image with the sensor's white balance, and with no negative values.
     pub(super) fn light_colors(&mut self, id: ImageId) -> ImageId {
+        let balance = self.white_balance();
         *self.images.for_lights.entry(id).or_insert_with(|| {
-            let (image, balance) = (&self.scene[id], self.balance);
+            let image = &self.scene[id];
             let is_negative =
                 matches!(&image.pixels, Pixels::F32(values) if values.iter().any(|&value| value < 0.0));
             if balance == Mat3::IDENTITY && !is_negative {

@@ -6,13 +6,14 @@ use glam::{Affine2, Affine3A, Mat3, Quat, Vec2, Vec3};
 use raywarp_files::Result;
 
 use super::Builder;
-use super::color::Spectrum;
+use super::color::ColorValue;
 use super::images::weighted_mean;
 use super::parameters::{Statement, Type};
 use super::shape::Emitter;
 use super::texture::{FLIP_V, Role};
+use crate::spectral::SpectralColor;
 use crate::{
-    Falloff, Function, ImageId, ImageSampler, Interpolation, Light, Shape, Texture, Wrap, luminance,
+    Falloff, Function, ImageId, ImageSampler, Interpolation, Light, Quantity, Shape, Texture, Wrap, luminance,
 };
 
 impl Builder {
@@ -30,15 +31,27 @@ impl Builder {
 
     /// The sensor's response to the light's spectrum `name`, times its strength. That is its `scale` and, if it
     /// has the parameter `total`, what brings it to that from `unit_total`.
-    pub(super) fn light_color(
+    pub(super) fn emitted(
+        &mut self,
+        light: &Statement,
+        name: &str,
+        total: &str,
+        unit_total: impl FnOnce(&Self) -> f32,
+    ) -> Result<SpectralColor> {
+        let color = self.color(light, name)?.unwrap_or(ColorValue::Rgb(Vec3::ONE, light.space));
+        Ok(self.sensed(color.photometric()) * self.strength(light, total, unit_total)?)
+    }
+
+    /// The RGB of [`Self::emitted`], for the light that is added next. This keeps its spectrum.
+    fn light_color(
         &mut self,
         light: &Statement,
         name: &str,
         total: &str,
         unit_total: impl FnOnce(&Self) -> f32,
     ) -> Result<Vec3> {
-        let spectrum = self.spectrum(light, name)?.unwrap_or(Spectrum::Rgb(Vec3::ONE, light.space));
-        Ok(self.sensed(spectrum.photometric()) * self.strength(light, total, unit_total)?)
+        let color = self.emitted(light, name, total, unit_total)?;
+        Ok(self.scene.spectra.keep(Quantity::Light(self.scene.lights.len()), color))
     }
 
     pub(super) fn strength(
@@ -76,7 +89,7 @@ impl Builder {
                     this.scaled(texture, Vec3::splat(strength))
                 }
                 None => {
-                    let radiance = this.light_color(light, "L", "power", |_| unit_power)?;
+                    let radiance = this.emitted(light, "L", "power", |_| unit_power)?;
                     this.constant(radiance, &light.at)
                 }
             };

@@ -6,13 +6,14 @@ use std::rc::Rc;
 use glam::Vec3;
 use raywarp_files::{Location, Result, quoted};
 
-use super::color::{self, Spectrum};
+use super::color::{self, ColorValue};
 use super::directives::CurrentMaterial;
 use super::parameters::{Parameter, Statement, Type};
 use super::texture::{FLIP_V, Role};
 use super::{Builder, named};
+use crate::spectral::SpectralColor;
 use crate::{
-    Coat, Distribution, Function, ImageSampler, Material, MaterialId, Roughness, Texture, TextureId,
+    Coat, Distribution, Function, ImageSampler, Material, MaterialId, Quantity, Roughness, Texture, TextureId,
 };
 
 /// Below this α, pbrt takes a surface to be smooth.
@@ -164,8 +165,9 @@ impl Builder {
             "coateddiffuse" => {
                 let (mut reflectance, coat) =
                     (self.albedo(material, "reflectance", 0.5, 1.0)?, self.coat(material, "")?);
-                if let Some(albedo) = self.value_of(reflectance) {
-                    reflectance = self.constant(color::under_coat(albedo, &coat), &material.at);
+                if let Some(albedo) = self.constant_color(reflectance) {
+                    let rgb = color::under_coat(albedo.rgb, &coat);
+                    reflectance = self.constant(SpectralColor { rgb, ..albedo }, &material.at);
                 }
                 Material::CoatedDiffuse { reflectance, coat }
             }
@@ -189,25 +191,32 @@ impl Builder {
         Ok(self.clamped(texture))
     }
 
-    /// The index of refraction of a dielectric.
+    /// The id of the material that [`Self::surface`] is reading, which is added next.
+    fn surface_id(&self) -> MaterialId {
+        MaterialId(self.scene.materials.len() as u32)
+    }
+
+    /// The index of refraction of a dielectric or a coat. Of a spectrum it is the value at 550 nm, and the whole is kept.
     fn eta(&mut self, material: &Statement, name: &str, default: f32) -> Result<f32> {
-        let eta = match self.spectrum(material, name)? {
-            Some(Spectrum::Sampled(samples)) => {
+        let (mut eta, mut spectrum) = match self.color(material, name)? {
+            Some(ColorValue::Tabulated(samples)) => {
                 if samples.at(450.0) != samples.at(650.0) {
                     self.scene.notice(
                         material.location(name),
                         "glass does not disperse: it has its index at 550 nm",
                     );
                 }
-                samples.at(550.0) as f32
+                (samples.at(550.0) as f32, Some(samples))
             }
-            Some(other) => other.filter().y,
-            None => default,
+            Some(other) => (other.reflectance().rgb.y, None),
+            None => (default, None),
         };
         // Of several numbers, pbrt takes the first.
-        let eta =
-            material.find(name, &[Type::Float]).and_then(|it| it.floats.first().copied()).unwrap_or(eta);
-        Ok(if eta == 0.0 { 1.0 } else { eta })
+        if let Some(&first) = material.find(name, &[Type::Float]).and_then(|it| it.floats.first()) {
+            (eta, spectrum) = (first, None);
+        }
+        let rgb = Vec3::splat(if eta == 0.0 { 1.0 } else { eta });
+        Ok(self.scene.spectra.keep(Quantity::Eta(self.surface_id()), SpectralColor { rgb, spectrum }).x)
     }
 
     /// η and k. The names of their parameters start with `prefix`.
@@ -223,10 +232,10 @@ impl Builder {
         }
         // A texture is filled in below.
         let mut spectrum = |given: Option<&Rc<Parameter>>, copper| match given {
-            Some(parameter) if parameter.kind == Type::Texture => Ok(Spectrum::Standard(Vec3::ONE)),
-            Some(parameter) => self.spectrum_of(parameter),
+            Some(parameter) if parameter.kind == Type::Texture => Ok(ColorValue::Known(Vec3::ONE.into())),
+            Some(parameter) => self.color_of(parameter),
             None => {
-                Ok(Spectrum::Sampled(named::index_of_refraction(copper).expect("copper is in the table")))
+                Ok(ColorValue::Tabulated(named::index_of_refraction(copper).expect("copper is in the table")))
             }
         };
         let [eta_color, k_color] =
@@ -263,16 +272,20 @@ impl Builder {
         let default = Coat::default();
         let mut constant = |name, role, default| {
             let texture = self.texture(material, name, role, default)?;
-            Ok(self.value_of(texture).unwrap_or_else(|| {
+            Ok(self.constant_color(texture).unwrap_or_else(|| {
                 let cause = material.location(name).unsupported(format!("a texture for a coat's {name}"));
                 self.scene.approximate(cause, "the default is used");
-                Vec3::splat(default)
+                Vec3::splat(default).into()
             }))
         };
+        let thickness = constant("thickness", Role::Float, default.thickness)?.rgb.x.max(0.0);
+        let albedo = constant("albedo", Role::Albedo, 0.0)?;
+        let g = constant("g", Role::Float, 0.0)?.rgb.x.clamp(-0.99, 0.99);
+        let albedo = SpectralColor { rgb: albedo.rgb.min(Vec3::ONE), ..albedo };
         Ok(Coat {
-            thickness: constant("thickness", Role::Float, default.thickness)?.x.max(0.0),
-            albedo: constant("albedo", Role::Albedo, 0.0)?.min(Vec3::ONE),
-            g: constant("g", Role::Float, 0.0)?.x.clamp(-0.99, 0.99),
+            thickness,
+            albedo: self.scene.spectra.keep(Quantity::CoatAlbedo(self.surface_id()), albedo),
+            g,
             eta: self.eta(material, &format!("{prefix}eta"), default.eta)?,
             roughness: self.roughness(material, prefix)?,
             max_depth: material.count("maxdepth", default.max_depth)?,
@@ -291,9 +304,10 @@ impl Builder {
         };
         let (absorption, scattering) = match preset {
             Some(coefficients) => coefficients,
-            None => {
-                (self.filter_color(material, "sigma_a", 1.0)?, self.filter_color(material, "sigma_s", 1.0)?)
-            }
+            None => (
+                self.reflectance(material, "sigma_a", 1.0)?.rgb,
+                self.reflectance(material, "sigma_s", 1.0)?.rgb,
+            ),
         };
         let reflectance = match self.optional_texture(material, "reflectance", Role::Albedo)? {
             Some(texture) => texture,
@@ -319,7 +333,7 @@ impl Builder {
         let pheomelanin = material.float("pheomelanin", 0.0)?;
         let eumelanin = material.float("eumelanin", if pheomelanin > 0.0 { 0.0 } else { 1.3 })?;
         let pigments = eumelanin * Vec3::new(0.419, 0.697, 1.37) + pheomelanin * Vec3::new(0.187, 0.4, 1.05);
-        let absorption = self.spectrum(material, "sigma_a")?.map_or(pigments, |spectrum| spectrum.filter());
+        let absorption = self.color(material, "sigma_a")?.map_or(pigments, |color| color.reflectance().rgb);
         let color = (-5.89 * absorption.max(Vec3::ZERO).map(f32::sqrt)).exp();
         Ok(Material::Diffuse { reflectance: self.constant(color, &material.at) })
     }

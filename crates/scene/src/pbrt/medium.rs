@@ -5,19 +5,27 @@ use std::collections::HashMap;
 use glam::{Affine3A, UVec3, Vec3};
 use raywarp_files::{Result, quoted};
 
-use super::color::Spectrum;
+use super::color::ColorValue;
 use super::directives::Reference;
 use super::parameters::{Statement, Type};
 use super::{Builder, named};
-use crate::{Field, Grid, Interpolation, Medium, MediumId, Volume};
+use crate::spectral::SpectralColor;
+use crate::{Field, Grid, Interpolation, Medium, MediumId, Quantity, Volume};
 
 /// The integral of ȳ over the wavelength in nm. Emission that pbrt does not normalise is this much brighter.
 const Y_INTEGRAL: f32 = 106.857;
 
 /// The box of a grid medium.
-struct Lattice {
+struct GridBox {
     size: UVec3,
     to_world: Affine3A,
+}
+
+/// A medium that is not yet in the scene. Each array is in the order extinction, albedo, emission.
+struct SpectralMedium {
+    colors: [SpectralColor; 3],
+    /// The volumes that the colours multiply.
+    volumes: [Option<Volume>; 3],
 }
 
 impl Builder {
@@ -42,12 +50,15 @@ impl Builder {
         Ok(id)
     }
 
+    /// Reads the medium that is added next, and keeps its spectra.
     fn make_medium(&mut self, medium: &Statement) -> Result<Option<Medium>> {
-        let mut made = match medium.kind.as_str() {
+        let SpectralMedium { colors: [extinction, albedo, emission], volumes } = match medium.kind.as_str() {
             "homogeneous" => {
-                let mut made = self.even_medium(medium)?;
-                made.emission.color *= medium.float("Lescale", 1.0)?;
-                made
+                let [extinction, albedo, emission] = self.coefficients(medium)?;
+                SpectralMedium {
+                    colors: [extinction, albedo, emission * medium.float("Lescale", 1.0)?],
+                    volumes: [None; 3],
+                }
             }
             "uniformgrid" => self.density_grid(medium)?,
             "rgbgrid" => self.rgb_grid(medium)?,
@@ -56,69 +67,76 @@ impl Builder {
                 return Ok(None);
             }
         };
-        made.extinction.color *= medium.float("scale", 1.0)?;
-        made.anisotropy = medium.float("g", 0.0)?.clamp(-0.99, 0.99);
-        Ok(Some(made))
+        let id = MediumId(self.scene.media.len() as u32);
+        let mut field =
+            |quantity, color, volume| Field { color: self.scene.spectra.keep(quantity, color), volume };
+        Ok(Some(Medium {
+            extinction: field(Quantity::Extinction(id), extinction * medium.float("scale", 1.0)?, volumes[0]),
+            albedo: field(Quantity::Albedo(id), albedo, volumes[1]),
+            emission: field(Quantity::Emission(id), emission, volumes[2]),
+            anisotropy: medium.float("g", 0.0)?.clamp(-0.99, 0.99),
+        }))
     }
 
-    fn even_medium(&mut self, medium: &Statement) -> Result<Medium> {
+    /// The extinction, albedo and emission of a medium, where its density is 1.
+    fn coefficients(&mut self, medium: &Statement) -> Result<[SpectralColor; 3]> {
         let name = medium.string("preset", "")?;
         let unknown = || medium.location("preset").invalid(format!("there is no preset {}", quoted(name)));
         let preset = (!name.is_empty()).then(|| named::medium(name).ok_or_else(unknown));
         let (absorption, scattering) = match preset.and_then(|it| self.tolerate(it, "it is ignored")) {
-            Some(coefficients) => coefficients,
-            None => (self.filter_color(medium, "sigma_a", 1.0)?, self.filter_color(medium, "sigma_s", 1.0)?),
+            Some((absorption, scattering)) => (absorption.into(), scattering.into()),
+            None => (self.reflectance(medium, "sigma_a", 1.0)?, self.reflectance(medium, "sigma_s", 1.0)?),
         };
-        let glow = self.spectrum(medium, "Le")?.map_or(Vec3::ZERO, |spectrum| spectrum.photometric());
-        let emission = Field::constant(self.sensed(glow));
-        Ok(Medium {
-            emission,
-            ..Medium::homogeneous(absorption + scattering, albedo(absorption, scattering))
-        })
+        let emission = self.color(medium, "Le")?.map_or(Vec3::ZERO.into(), |color| color.photometric());
+        Ok([
+            SpectralColor::combine([&absorption, &scattering], |[a, s]| a + s),
+            SpectralColor::combine([&absorption, &scattering], |[a, s]| albedo(a, s)),
+            self.sensed(emission),
+        ])
     }
 
-    fn density_grid(&mut self, medium: &Statement) -> Result<Medium> {
-        let lattice = Lattice::new(medium)?;
-        let mut made = self.even_medium(medium)?;
+    fn density_grid(&mut self, medium: &Statement) -> Result<SpectralMedium> {
+        let grid_box = GridBox::new(medium)?;
+        let mut made = SpectralMedium { colors: self.coefficients(medium)?, volumes: [None; 3] };
         medium.require("density", Type::Float)?;
-        let density = lattice.values::<1>(medium, "density", Type::Float)?.unwrap_or_default();
-        made.extinction.volume = Some(self.volume(medium, &lattice, lattice.faded(density))?);
+        let density = grid_box.values::<1>(medium, "density", Type::Float)?.unwrap_or_default();
+        made.volumes[0] = Some(self.volume(medium, &grid_box, grid_box.faded(density))?);
 
-        let scales = lattice.values::<1>(medium, "Lescale", Type::Float)?;
+        let scales = grid_box.values::<1>(medium, "Lescale", Type::Float)?;
         let offset = medium.float("temperatureoffset", medium.float("temperaturecutoff", 0.0)?)?;
         let factor = medium.float("temperaturescale", 1.0)?;
-        if let Some(temperatures) = lattice.values::<1>(medium, "temperature", Type::Float)? {
+        if let Some(temperatures) = grid_box.values::<1>(medium, "temperature", Type::Float)? {
             let mut colors = HashMap::new();
-            let glow = |(index, &[temperature]): (usize, &[f32; 1])| {
+            let emission = |(index, &[temperature]): (usize, &[f32; 1])| {
                 let kelvin = (temperature - offset) * factor;
                 // Steps of at most 0.1% keep the number of spectra to integrate small.
                 let step =
                     if kelvin > 100.0 { kelvin.min(1e9).to_bits() & !0x1fff } else { return [0.0; 3] };
-                let color = *colors
-                    .entry(step)
-                    .or_insert_with(|| self.sensed(Spectrum::Blackbody(f32::from_bits(step).into()).light()));
+                let color = *colors.entry(step).or_insert_with(|| {
+                    self.sensed(ColorValue::Blackbody(f32::from_bits(step).into()).emission()).rgb
+                });
                 (color * scales.map_or(1.0, |scales| scales[index][0])).to_array()
             };
-            let glow = temperatures.iter().enumerate().map(glow).collect();
-            made.emission =
-                Field { color: Vec3::splat(Y_INTEGRAL), volume: Some(self.volume(medium, &lattice, glow)?) };
+            let emission = temperatures.iter().enumerate().map(emission).collect();
+            made.colors[2] = Vec3::splat(Y_INTEGRAL).into();
+            made.volumes[2] = Some(self.volume(medium, &grid_box, emission)?);
         } else if let Some(scales) = scales {
-            made.emission.volume = Some(self.volume(medium, &lattice, scales.to_vec())?);
+            made.volumes[2] = Some(self.volume(medium, &grid_box, scales.to_vec())?);
         }
         Ok(made)
     }
 
-    fn rgb_grid(&mut self, medium: &Statement) -> Result<Medium> {
-        let lattice = Lattice::new(medium)?;
-        let [absorption, scattering, glow] =
-            ["sigma_a", "sigma_s", "Le"].map(|name| lattice.values::<3>(medium, name, Type::Rgb));
+    fn rgb_grid(&mut self, medium: &Statement) -> Result<SpectralMedium> {
+        let grid_box = GridBox::new(medium)?;
+        let [absorption, scattering, emission] =
+            ["sigma_a", "sigma_s", "Le"].map(|name| grid_box.values::<3>(medium, name, Type::Rgb));
         let (absorption, scattering) = (absorption?, scattering?);
         let count = absorption
             .or(scattering)
             .ok_or_else(|| medium.invalid("lacks \"sigma_a\" and \"sigma_s\""))?
             .len();
         let voxel = |values: Option<&[[f32; 3]]>, index: usize| {
-            values.map_or(Vec3::ONE, |values| medium.space.filter_to_srgb(values[index].into()))
+            values.map_or(Vec3::ONE, |values| medium.space.reflectance_to_srgb(values[index].into()))
         };
         let (extinctions, albedos): (Vec<_>, _) = (0..count)
             .map(|index| (voxel(absorption, index), voxel(scattering, index)))
@@ -127,16 +145,20 @@ impl Builder {
             })
             .unzip();
 
-        let mut made = Medium::homogeneous(Vec3::ONE, Vec3::ONE);
-        made.extinction.volume = Some(self.volume(medium, &lattice, lattice.faded(&extinctions))?);
-        made.albedo.volume = Some(self.volume(medium, &lattice, albedos)?);
+        let mut made = SpectralMedium {
+            colors: [Vec3::ONE, Vec3::ONE, Vec3::ZERO].map(SpectralColor::from),
+            volumes: [None; 3],
+        };
+        made.volumes[0] = Some(self.volume(medium, &grid_box, grid_box.faded(&extinctions))?);
+        made.volumes[1] = Some(self.volume(medium, &grid_box, albedos)?);
         let strength = Y_INTEGRAL * medium.float("Lescale", 1.0)?;
-        if let Some(glow) = glow? {
-            let sensed =
-                |&color: &[f32; 3]| self.sensed(Spectrum::Rgb(color.into(), medium.space).light()).to_array();
-            let glow = glow.iter().map(sensed).collect();
-            made.emission =
-                Field { color: Vec3::splat(strength), volume: Some(self.volume(medium, &lattice, glow)?) };
+        if let Some(emission) = emission? {
+            let sensed = |&color: &[f32; 3]| {
+                self.sensed(ColorValue::Rgb(color.into(), medium.space).emission()).rgb.to_array()
+            };
+            let emission = emission.iter().map(sensed).collect();
+            made.colors[2] = Vec3::splat(strength).into();
+            made.volumes[2] = Some(self.volume(medium, &grid_box, emission)?);
         }
         Ok(made)
     }
@@ -144,15 +166,15 @@ impl Builder {
     fn volume<const N: usize>(
         &mut self,
         medium: &Statement,
-        lattice: &Lattice,
+        grid_box: &GridBox,
         voxels: Vec<[f32; N]>,
     ) -> Result<Volume> {
         self.sources.spend(voxels.len() as u64, &medium.at)?;
-        let grid = Grid { size: lattice.size, channels: N as u32, values: voxels.into_flattened() };
+        let grid = Grid { size: grid_box.size, channels: N as u32, values: voxels.into_flattened() };
         grid.check().map_err(|problem| medium.at.invalid(problem))?;
         Ok(Volume {
             grid: self.scene.add_grid(grid),
-            to_world: lattice.to_world,
+            to_world: grid_box.to_world,
             interpolation: Interpolation::Bilinear,
         })
     }
@@ -162,7 +184,7 @@ fn albedo(absorption: Vec3, scattering: Vec3) -> Vec3 {
     scattering / (absorption + scattering).max(Vec3::splat(f32::MIN_POSITIVE))
 }
 
-impl Lattice {
+impl GridBox {
     fn new(medium: &Statement) -> Result<Self> {
         let size = UVec3::new(medium.count("nx", 1)?, medium.count("ny", 1)?, medium.count("nz", 1)?);
         let (a, b) = (medium.point("p0", Vec3::ZERO)?, medium.point("p1", Vec3::ONE)?);

@@ -29,7 +29,6 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::mem::take;
 
-use glam::Mat3;
 use raywarp_files::{Error, ErrorKind, Location, Result};
 
 use self::directives::Declarations;
@@ -66,8 +65,7 @@ struct Builder {
     declared: Declarations,
     /// The sensor's factor on all light.
     exposure: f32,
-    /// The sensor's white balance. It is applied to the lights, so that the image needs no further step.
-    balance: Mat3,
+
     /// Whether the integrator is one that sees media.
     sees_media: bool,
     textures: texture::Textures,
@@ -87,7 +85,7 @@ impl Builder {
             assets: Assets::default(),
             declared: Declarations::default(),
             exposure: 1.0,
-            balance: Mat3::IDENTITY,
+
             sees_media: true,
             textures: Default::default(),
             images: Default::default(),

@@ -1,10 +1,12 @@
 //! The measurements that a scene may ask for by name, with the names that pbrt-v4 gives them.
 
 use glam::Vec3;
-use raywarp_color::Sampled;
+use raywarp_color::Spectrum;
+
+use crate::spectral::{self, SpectralColor};
 
 /// The spectrum of the index of refraction `metal-X-eta`, `metal-X-k` or `glass-X`.
-pub fn index_of_refraction(name: &str) -> Option<Sampled> {
+pub fn index_of_refraction(name: &str) -> Option<Spectrum> {
     let values: &[f64] = match name.strip_prefix("glass-") {
         Some(glass) => &GLASSES.iter().find(|entry| entry.0 == glass)?.1,
         None => {
@@ -17,12 +19,16 @@ pub fn index_of_refraction(name: &str) -> Option<Sampled> {
     let step = 300.0 / (values.len() - 1) as f64;
     let inside = (0..).zip(values).map(|(index, &value)| (400.0 + step * f64::from(index), value));
     let samples = [(0.0, values[0])].into_iter().chain(inside).chain([(1000.0, values[values.len() - 1])]);
-    Sampled::new(samples.collect()).ok()
+    Spectrum::tabulated(samples.collect()).ok()
 }
 
 /// The colour of a standard illuminant, at a luminance of 1.
-pub fn illuminant(name: &str) -> Option<Vec3> {
-    ILLUMINANTS.iter().find(|entry| entry.0 == name).map(|entry| entry.1.into())
+pub fn illuminant(name: &str) -> Option<SpectralColor> {
+    let &(_, rgb) = ILLUMINANTS.iter().find(|entry| entry.0 == name)?;
+    Some(SpectralColor {
+        rgb: rgb.into(),
+        spectrum: spectral::built_in(include_str!("illuminants.csv"), name),
+    })
 }
 
 /// The absorption and reduced scattering coefficients of a substance, for each millimetre.

@@ -1,10 +1,11 @@
 //! Lists of typed parameters, and the statements that carry them.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::fmt;
 use std::rc::Rc;
 
 use glam::{DAffine3, Vec3};
+use raywarp_color::Spectrum;
 use raywarp_files::{Error, Location, Result, quoted};
 
 use super::color::ColorSpace;
@@ -70,6 +71,8 @@ pub struct Parameter {
     pub strings: Vec<String>,
     /// Whether anything has asked for it.
     pub used: Cell<bool>,
+    /// The spectrum that it lists or whose file it names, once that has been read. All its uses share the samples.
+    pub spectrum: OnceCell<Spectrum>,
 }
 
 impl Parameter {
@@ -94,7 +97,17 @@ impl Parameter {
             }
             _ => floats = tokens.numbers()?,
         }
-        Ok(Self { kind, name: name.into(), at, space, floats, integers, strings, used: Cell::new(false) })
+        Ok(Self {
+            kind,
+            name: name.into(),
+            at,
+            space,
+            floats,
+            integers,
+            strings,
+            used: Cell::new(false),
+            spectrum: OnceCell::new(),
+        })
     }
 
     pub fn invalid(&self, problem: impl fmt::Display) -> Error {

@@ -1,6 +1,6 @@
 //! The integrator, the sampler, the film and its filter.
 
-use glam::{IVec2, UVec2, Vec2};
+use glam::{IVec2, Mat3, UVec2, Vec2};
 use raywarp_files::{Location, Result, quoted};
 
 use super::Builder;
@@ -173,8 +173,8 @@ impl Builder {
             }
         };
         let balance = color::white_balance(kelvin.into(), film.space.white());
-        if !balance.abs_diff_eq(self.balance, 2e-3) {
-            self.balance = balance;
+        if !balance.abs_diff_eq(Mat3::IDENTITY, 2e-3) {
+            self.scene.spectra.white_balance = Some(balance);
         }
         Ok(())
     }

@@ -8,7 +8,8 @@ use raywarp_files::{Location, Result};
 use super::Builder;
 use super::images::{painted, weighted_mean};
 use super::parameters::{Statement, Type};
-use crate::{Image, ImageId, Light, luminance};
+use crate::spectral::SpectralColor;
+use crate::{Image, ImageId, Light, Quantity, Spectrum, luminance};
 
 /// An equal-area image, and its directions to world space.
 type Map = (ImageId, Mat3);
@@ -16,7 +17,7 @@ type Map = (ImageId, Mat3);
 /// One infinite light.
 pub struct Sky {
     /// The radiance, or a grey factor on the map.
-    color: Vec3,
+    color: SpectralColor,
     map: Option<Map>,
     /// The transform of a [`Light::Portal`].
     portal: Option<Affine3A>,
@@ -26,8 +27,8 @@ pub struct Sky {
 impl Sky {
     fn light(&self) -> Light {
         match self.map {
-            Some((image, to_world)) => Light::EqualAreaMap { image, scale: self.color.x, to_world },
-            None => Light::Constant { radiance: self.color },
+            Some((image, to_world)) => Light::EqualAreaMap { image, scale: self.color.rgb.x, to_world },
+            None => Light::Constant { radiance: self.color.rgb },
         }
     }
 }
@@ -36,7 +37,7 @@ impl Builder {
     /// The image must be loaded.
     pub(super) fn sky(&mut self, light: &Statement, image: Option<ImageId>) -> Result<Sky> {
         let portal = self.portal(light)?;
-        let color = match (image, self.spectrum(light, "L")?) {
+        let color = match (image, self.color(light, "L")?) {
             (Some(image), _) => {
                 self.require_square(light, image)?;
                 // pbrt gives the texels half their solid angle here, so its light is twice as strong as was asked.
@@ -44,14 +45,15 @@ impl Builder {
                     let cosine = |at: Vec2| (1.0 - (2.0 * at - 1.0).abs().element_sum().powi(2)).max(0.0);
                     TAU * luminance(weighted_mean(&this.scene[image], cosine))
                 };
-                Vec3::splat(self.exposure * self.strength(light, "illuminance", illuminance)?)
+                Vec3::splat(self.exposure * self.strength(light, "illuminance", illuminance)?).into()
             }
             (None, Some(spectrum)) if portal.is_some() => {
                 // Here pbrt makes an image of the spectrum, and does not normalise it.
-                let color = spectrum.light();
-                self.sensed(color) * self.strength(light, "illuminance", |_| FRAC_PI_2 * luminance(color))?
+                let color = spectrum.emission();
+                let strength = self.strength(light, "illuminance", |_| FRAC_PI_2 * luminance(color.rgb))?;
+                self.sensed(color) * strength
             }
-            (None, _) => self.light_color(light, "L", "illuminance", |_| PI)?,
+            (None, _) => self.emitted(light, "L", "illuminance", |_| PI)?,
         };
         let map = image.map(|image| (self.light_colors(image), light.to_world.as_affine3a().matrix3.into()));
         let sky = Sky { color, map, portal, at: light.at.clone() };
@@ -75,7 +77,9 @@ impl Builder {
     pub(super) fn add_skies(&mut self, skies: &[Sky]) -> Result<()> {
         let [first, ..] = skies else { return Ok(()) };
         let has_one_map = skies.iter().all(|sky| sky.map == first.map);
-        let portal = |sky: &Sky| Some(Light::Portal { to_world: sky.portal?, factor: sky.color });
+        let portal = |sky: &Sky| {
+            Some((Light::Portal { to_world: sky.portal?, factor: sky.color.rgb }, sky.color.clone()))
+        };
         let portals = skies.iter().map(portal).collect::<Option<Vec<_>>>().filter(|_| has_one_map);
         if let (None, Some(sky)) = (&portals, skies.iter().find(|sky| sky.portal.is_some())) {
             let cause =
@@ -83,12 +87,14 @@ impl Builder {
             self.scene.approximate(cause, "all shine from all around");
         }
         let (color, map) = match portals {
-            Some(_) => (Vec3::ONE, first.map),
-            None if has_one_map => (skies.iter().map(|sky| sky.color).sum(), first.map),
-            None => (Vec3::ONE, self.sum_of(skies)),
+            Some(_) => (Vec3::ONE.into(), first.map),
+            None if has_one_map => (total_color(skies), first.map),
+            None => (Vec3::ONE.into(), self.sum_of(skies)),
         };
-        let environment = Sky { color, map, portal: None, at: first.at.clone() }.light();
-        for light in portals.into_iter().flatten().chain([environment]) {
+        let environment = Sky { color, map, portal: None, at: first.at.clone() };
+        for (light, color) in portals.into_iter().flatten().chain([(environment.light(), environment.color)])
+        {
+            self.scene.spectra.keep(Quantity::Light(self.scene.lights.len()), color);
             light.check(&self.scene).map_err(|problem| first.at.invalid(problem))?;
             self.scene.lights.push(light);
         }
@@ -104,21 +110,31 @@ impl Builder {
         let side = self.scene[largest.0].width;
         let turns = Vec::from_iter(skies.iter().map(|sky| sky.map.map(|map| map.1.inverse() * largest.1)));
         let radiance = |sky: &Sky, turn: Option<Mat3>, texel: UVec2| match sky.map.zip(turn) {
-            None => sky.color,
-            Some((map, _)) if map == largest => sky.color * self.scene[map.0].texel(texel.x, texel.y),
+            None => sky.color.rgb,
+            Some((map, _)) if map == largest => sky.color.rgb * self.scene[map.0].texel(texel.x, texel.y),
             Some(((image, _), turn)) => {
                 let sample = |index: u32| {
                     let point = texel * SAMPLES + UVec2::new(index % SAMPLES, index / SAMPLES);
                     let direction = direction_at((point.as_vec2() + 0.5) / (side * SAMPLES) as f32);
                     look_up(&self.scene[image], (turn * direction).normalize())
                 };
-                sky.color * (0..SAMPLES * SAMPLES).map(sample).sum::<Vec3>() / (SAMPLES * SAMPLES) as f32
+                sky.color.rgb * (0..SAMPLES * SAMPLES).map(sample).sum::<Vec3>() / (SAMPLES * SAMPLES) as f32
             }
         };
         let total = |texel| skies.iter().zip(&turns).map(|(sky, &turn)| radiance(sky, turn, texel)).sum();
         let image = painted(UVec2::splat(side), total);
         Some((self.scene.add_image(image), largest.1))
     }
+}
+
+/// The sum of the skies' colours. It has a spectrum only if each of them has one.
+fn total_color(skies: &[Sky]) -> SpectralColor {
+    let spectra: Option<Vec<_>> = skies.iter().map(|sky| sky.color.spectrum.as_ref()).collect();
+    let spectrum = spectra.map(|spectra| match spectra[..] {
+        [only] => only.clone(),
+        _ => Spectrum::from_fn(|nm| spectra.iter().map(|spectrum| spectrum.at(nm)).sum()),
+    });
+    SpectralColor { rgb: skies.iter().map(|sky| sky.color.rgb).sum(), spectrum }
 }
 
 /// The direction at a point of an equal-area image, as [`Light::EqualAreaMap`] lays it out.

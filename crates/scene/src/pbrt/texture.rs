@@ -9,7 +9,10 @@ use raywarp_files::{Location, Result, quoted};
 use super::Builder;
 use super::images::Images;
 use super::parameters::{Parameter, Statement, Type};
-use crate::{Function, Image, ImageSampler, Interpolation, Mapping, Pixels, Texture, TextureId, Wrap};
+use crate::spectral::SpectralColor;
+use crate::{
+    Function, Image, ImageSampler, Interpolation, Mapping, Pixels, Quantity, Texture, TextureId, Wrap,
+};
 
 /// What a texture is for. Float textures have names of their own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -61,8 +64,34 @@ impl Builder {
         let id = self.scene.add_texture(texture);
         let value = if folds { self.scene.constant(id) } else { None };
         self.scene[id] = value.map_or(texture, Texture::Constant);
+        if let Some(color) = self.folded_color(texture) {
+            self.scene.spectra.keep(Quantity::Constant(id), color);
+        }
         self.textures.facts.push((at.clone(), value.map_or(stays_within, within)));
         id
+    }
+
+    /// The colour of a texture that is computed from constant parts, with the spectrum that follows from theirs.
+    fn folded_color(&self, texture: Texture) -> Option<SpectralColor> {
+        let part = |id| self.constant_color(id);
+        Some(match texture {
+            Texture::Product(a, b) => part(a)? * &part(b)?,
+            Texture::Map(input, Function::Affine { scale, offset: Vec3::ZERO }) => {
+                part(input)? * &SpectralColor::from(scale)
+            }
+            Texture::Map(input, function) => SpectralColor::combine([&part(input)?], |[x]| function.apply(x)),
+            Texture::Mix { weight, first, second } => {
+                SpectralColor::combine([&part(weight)?, &part(first)?, &part(second)?], |[t, a, b]| {
+                    (1.0 - t) * a + t * b
+                })
+            }
+            _ => return None,
+        })
+    }
+
+    /// The colour of a texture with its spectrum, unless the texture varies.
+    pub(super) fn constant_color(&self, texture: TextureId) -> Option<SpectralColor> {
+        self.value_of(texture).map(|rgb| self.scene.spectra.color(Quantity::Constant(texture), rgb))
     }
 
     /// The value of a texture, unless it varies.
@@ -70,8 +99,11 @@ impl Builder {
         if let Texture::Constant(value) = self.scene[texture] { Some(value) } else { None }
     }
 
-    pub(super) fn constant(&mut self, value: Vec3, at: &Location) -> TextureId {
-        self.add_texture(Texture::Constant(value), at)
+    pub(super) fn constant(&mut self, color: impl Into<SpectralColor>, at: &Location) -> TextureId {
+        let color = color.into();
+        let id = self.add_texture(Texture::Constant(color.rgb), at);
+        self.scene.spectra.keep(Quantity::Constant(id), color);
+        id
     }
 
     pub(super) fn map(&mut self, texture: TextureId, function: Function) -> TextureId {
@@ -105,8 +137,8 @@ impl Builder {
     pub(super) fn texture_of(&mut self, parameter: &Parameter, role: Role) -> Result<TextureId> {
         let value = match parameter.kind {
             Type::Texture => return self.named_texture(parameter.string()?, role, &parameter.at),
-            Type::Float => Vec3::splat(parameter.float()?),
-            _ => self.spectrum_of(parameter)?.filter(),
+            Type::Float => Vec3::splat(parameter.float()?).into(),
+            _ => self.color_of(parameter)?.reflectance(),
         };
         Ok(self.constant(value, &parameter.at))
     }
@@ -190,28 +222,38 @@ impl Builder {
                 to_uv: Affine2::from_scale(Vec2::splat(0.5)) * to_uv,
             }
         };
-        let weight = match (texture.integer("dimension", 2)?, self.value_of(first), self.value_of(second)) {
-            (2, Some(color0), Some(color1)) => {
-                return Ok(self.add_mapped(texture, squares(color0, color1))?[1]);
-            }
-            (2, ..) => self.add_mapped(texture, squares(Vec3::ZERO, Vec3::ONE))?[1],
-            (3, ..) => {
-                // Cubes are the squares of x and y, with their colours swapped in every second layer of z.
-                let flat = self.add_texture(squares(Vec3::ZERO, Vec3::ONE)(Affine2::IDENTITY), &texture.at);
-                let only_z = Mat3::from_cols(Vec3::ZERO, Vec3::ZERO, Vec3::X);
-                let layers = Affine3A::from_mat3_translation(only_z, 0.5 * Vec3::Y);
-                let [across, weight] = [Affine3A::IDENTITY, layers].map(|axes| {
-                    let to_local = axes * texture.to_world.inverse().as_affine3a();
-                    self.add_texture(
-                        Texture::Projected { texture: flat, to_local, mapping: Mapping::Planar },
-                        &texture.at,
-                    )
-                });
-                let swapped = self.map(across, Function::INVERT);
-                self.add_texture(Texture::Mix { weight, first: across, second: swapped }, &texture.at)
-            }
-            _ => return Err(texture.location("dimension").invalid("a checkerboard has 2 or 3 dimensions")),
-        };
+        let weight =
+            match (texture.integer("dimension", 2)?, self.constant_color(first), self.constant_color(second))
+            {
+                (2, Some(color0), Some(color1)) => {
+                    let [flat, whole] = self.add_mapped(texture, squares(color0.rgb, color1.rgb))?;
+                    self.scene.spectra.keep(Quantity::Color0(flat), color0);
+                    self.scene.spectra.keep(Quantity::Color1(flat), color1);
+                    return Ok(whole);
+                }
+                (2, ..) => self.add_mapped(texture, squares(Vec3::ZERO, Vec3::ONE))?[1],
+                (3, ..) => {
+                    // Cubes are the squares of x and y, with their colours swapped in every second layer of z.
+                    let flat =
+                        self.add_texture(squares(Vec3::ZERO, Vec3::ONE)(Affine2::IDENTITY), &texture.at);
+                    let only_z = Mat3::from_cols(Vec3::ZERO, Vec3::ZERO, Vec3::X);
+                    let layers = Affine3A::from_mat3_translation(only_z, 0.5 * Vec3::Y);
+                    let [across, weight] = [Affine3A::IDENTITY, layers].map(|axes| {
+                        let to_local = axes * texture.to_world.inverse().as_affine3a();
+                        self.add_texture(
+                            Texture::Projected { texture: flat, to_local, mapping: Mapping::Planar },
+                            &texture.at,
+                        )
+                    });
+                    let swapped = self.map(across, Function::INVERT);
+                    self.add_texture(Texture::Mix { weight, first: across, second: swapped }, &texture.at)
+                }
+                _ => {
+                    return Err(texture
+                        .location("dimension")
+                        .invalid("a checkerboard has 2 or 3 dimensions"));
+                }
+            };
         Ok(self.add_texture(Texture::Mix { weight, first, second }, &texture.at))
     }
 
@@ -295,7 +337,7 @@ impl Builder {
         const MARGIN: f32 = 31.5;
         let mut corner = |name, default| match role {
             Role::Float => texture.float(name, default).map(Vec3::splat),
-            _ => self.filter_color(texture, name, default),
+            _ => self.reflectance(texture, name, default).map(|color| color.rgb),
         };
         let [a, b, c, d] =
             [corner("v00", 0.0)?, corner("v10", 0.0)?, corner("v01", 1.0)?, corner("v11", 1.0)?];

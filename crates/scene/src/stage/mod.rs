@@ -234,7 +234,7 @@ impl LoadOptions {
                 (Some(image), upright_axes(up, Vec3::Z))
             }
         };
-        scene.lights.retain(|light| !light.is_environment());
+        scene.remove_environment();
         if let Some(image) = image {
             scene.lights.push(Light::EnvironmentMap { image, scale: 1.0, to_world });
         }

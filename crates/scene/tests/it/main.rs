@@ -14,6 +14,7 @@ mod names;
 mod pbrt;
 mod properties;
 mod real_scenes;
+mod spectra;
 mod stage;
 mod support;
 mod tangents;

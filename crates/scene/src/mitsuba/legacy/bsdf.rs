@@ -3,8 +3,9 @@
 use glam::Vec3;
 use raywarp_files::Result;
 
+use crate::mitsuba::color::Role;
 use crate::mitsuba::object::Object;
-use crate::mitsuba::texture::Role;
+use crate::mitsuba::texture::SpectralTexture;
 use crate::mitsuba::{Builder, value};
 use crate::{Material, Texture, TextureId};
 
@@ -19,9 +20,9 @@ impl<'a> Builder<'a> {
         &mut self,
         bsdf: &Object,
         name: &str,
-        texture: Texture,
-    ) -> Result<Texture> {
-        let factor = match texture {
+        texture: SpectralTexture,
+    ) -> Result<SpectralTexture> {
+        let factor = match texture.rgb() {
             Texture::Constant(color) => conserving_factor(color),
             Texture::Checkerboard { color0, color1, .. } => conserving_factor(color0.max(color1)),
             _ => return Ok(texture),

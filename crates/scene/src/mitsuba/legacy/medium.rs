@@ -4,15 +4,19 @@ use glam::{Affine3A, DVec3, UVec3, Vec3};
 use raywarp_files::{Result, quoted};
 
 use crate::mitsuba::Builder;
+use crate::mitsuba::color::Role;
 use crate::mitsuba::object::Object;
-use crate::mitsuba::texture::Role;
+use crate::spectral::SpectralColor;
 
 /// Mitsuba 0.x multiplies the presets' coefficients by this.
 const PRESET_SCALE: f32 = 100.0;
 
 impl<'a> Builder<'a> {
     /// The extinction and the albedo of a homogeneous medium. What it does not give is that of a preset.
-    pub(in crate::mitsuba) fn legacy_coefficients(&mut self, medium: &'a Object) -> Result<[Vec3; 2]> {
+    pub(in crate::mitsuba) fn legacy_coefficients(
+        &mut self,
+        medium: &'a Object,
+    ) -> Result<[SpectralColor; 2]> {
         let name: &str = medium.get_or("material", "Skin1")?;
         let preset = PRESETS.iter().find(|preset| preset.0.eq_ignore_ascii_case(name));
         let unknown = || medium.location("material").invalid(format!("no medium is named {}", quoted(name)));
@@ -20,18 +24,28 @@ impl<'a> Builder<'a> {
         if medium.get_or("monochromatic", false)? {
             self.approximate(medium, "monochromatic", "a medium of one channel", "it keeps its colour");
         }
-        let mut given = |name, default: Vec3| match medium.has(name) {
+        let mut given = |name, default: SpectralColor| match medium.has(name) {
             true => self.color(medium, name, Role::Unbounded, 0.0),
             false => Ok(default),
         };
         let albedo_of =
             |scattering: Vec3, total: Vec3| scattering / total.max(Vec3::splat(f32::MIN_POSITIVE));
-        let scattering = given("sigma_s", PRESET_SCALE * Vec3::from(scattering))?;
-        let total = scattering + given("sigma_a", PRESET_SCALE * Vec3::from(absorption))?;
-        let (albedo, total) = (given("albedo", albedo_of(scattering, total))?, given("sigma_t", total)?);
+        let scattering = given("sigma_s", (PRESET_SCALE * Vec3::from(scattering)).into())?;
+        let absorption = given("sigma_a", (PRESET_SCALE * Vec3::from(absorption)).into())?;
+        let parts = [&scattering, &absorption];
+        let albedo = given("albedo", SpectralColor::combine(parts, |[s, a]| albedo_of(s, s + a)))?;
+        let total = given("sigma_t", SpectralColor::combine(parts, |[s, a]| s + a))?;
         // Light that is scattered forwards counts as not scattered. The phase function is given apart from this.
-        let forwards = albedo * given("g", g.into())?;
-        Ok([total * (1.0 - forwards), albedo_of(albedo - forwards, 1.0 - forwards)])
+        let g = given("g", Vec3::from(g).into())?;
+        if g == Vec3::ZERO.into() {
+            return Ok([total, albedo]);
+        }
+        Ok([
+            SpectralColor::combine([&total, &albedo, &g], |[total, albedo, g]| total * (1.0 - albedo * g)),
+            SpectralColor::combine([&albedo, &g], |[albedo, g]| {
+                albedo_of(albedo - albedo * g, 1.0 - albedo * g)
+            }),
+        ])
     }
 }
 

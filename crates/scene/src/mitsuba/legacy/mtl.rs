@@ -14,6 +14,7 @@ use raywarp_files::{ErrorKind, Location, Result, quoted};
 use super::bsdf::conserving_factor;
 use crate::mesh::obj::{argument, statements};
 use crate::mitsuba::{Builder, ior, value};
+use crate::spectral::SpectralColor;
 use crate::{Encoding, Interpolation, Material, MaterialId, Texture, TextureId, Wrap, srgb_to_linear};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -141,8 +142,9 @@ impl Builder<'_> {
                 roughness: None,
             },
             5 | 8 => {
-                let parts = <[_; 2]>::from(ior::conductor("Al").unwrap_or_default());
-                let [eta, k] = parts.map(|part| self.constant(part / ior::AIR));
+                let parts = ior::conductor("Al").expect("aluminium is in the table");
+                let [eta, k] = parts
+                    .map(|part| self.constant(SpectralColor::combine([&part], |[part]| part / ior::AIR)));
                 Material::Conductor { eta, k, specular_reflectance: white, roughness: None }
             }
             model => {

@@ -4,8 +4,9 @@ use glam::{Affine2, Vec3};
 use raywarp_files::Result;
 
 use crate::mitsuba::Builder;
+use crate::mitsuba::color::Role;
 use crate::mitsuba::object::{Class, Object};
-use crate::mitsuba::texture::{Role, mean};
+use crate::mitsuba::texture::{SpectralTexture, mean};
 use crate::{Channel, Encoding, Function, ImageSampler, Interpolation, Texture, TextureId, Wrap};
 
 impl<'a> Builder<'a> {
@@ -19,7 +20,11 @@ impl<'a> Builder<'a> {
     }
 
     /// The plugin `scale`.
-    pub(in crate::mitsuba) fn scale_texture(&mut self, texture: &'a Object, role: Role) -> Result<Texture> {
+    pub(in crate::mitsuba) fn scale_texture(
+        &mut self,
+        texture: &'a Object,
+        role: Role,
+    ) -> Result<SpectralTexture> {
         let factor = self.color(texture, "scale", Role::Unbounded, 1.0)?;
         let inner = match self.child(texture, Class::Texture)? {
             Some(inner) => self.read(inner, |this, inner| this.texture_plugin(inner, role))?,

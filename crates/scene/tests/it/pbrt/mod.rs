@@ -18,12 +18,12 @@ use crate::support::Folder;
 const TRIANGLE: &str = "Shape 'trianglemesh' 'point3 P' [0 0 0 1 0 0 0 1 0]";
 
 /// A folder with `text` as its `scene.pbrt`. Single quotes stand for double ones.
-fn file(text: &str) -> Folder {
+pub fn file(text: &str) -> Folder {
     Folder::new().with("scene.pbrt", text.replace('\'', "\""))
 }
 
 /// A scene in which `body` starts on line 2.
-fn world(body: &str) -> Folder {
+pub fn world(body: &str) -> Folder {
     file(&format!("WorldBegin\n{body}"))
 }
 
@@ -54,7 +54,7 @@ impl Folder {
     }
 
     #[track_caller]
-    fn pbrt(&self) -> Scene {
+    pub fn pbrt(&self) -> Scene {
         self.try_pbrt(false).unwrap()
     }
 
