@@ -1,7 +1,7 @@
 //! What a reader does with a feature that changes the image and that it cannot reproduce.
 //!
-//! It calls [`Scene::approximate`], builds the fallback and reads on, so that one run finds all such
-//! features. [`load`](crate::load) then refuses the scene unless [`LoadOptions::approximate`] is set.
+//! The reader calls [`Scene::approximate`], builds the fallback and reads on, so that one run finds all such features.
+//! [`load`](crate::load) then refuses the scene unless [`LoadOptions::approximate`] is set.
 
 use std::fmt;
 
@@ -9,7 +9,7 @@ use raywarp_files::{Error, Location, Result};
 
 use crate::{LoadOptions, Scene};
 
-/// The most approximations that are told apart. The last entry counts all the rest.
+/// The most approximations that are listed separately. One more entry counts all the rest.
 const MAX_LISTED: usize = 200;
 
 /// A part of a file that was replaced or left out, so that the image is not the one that the file describes.
@@ -19,7 +19,7 @@ pub struct Approximation {
     pub cause: Error,
     /// What is done instead, as a clause: `it is left out`.
     pub fallback: String,
-    /// The number of places.
+    /// The number of places at which it occurs.
     pub count: u64,
 }
 
@@ -31,7 +31,7 @@ impl fmt::Display for Approximation {
 }
 
 impl Scene {
-    /// Tells the user of something that leaves the image right, or that no flag could mend, once.
+    /// Adds a notice, once: of something that leaves the image right, or that no option could change.
     pub(crate) fn notice(&mut self, at: &Location, text: &str) {
         if self.notices.len() > MAX_LISTED || self.notices.iter().any(|notice| notice.ends_with(text)) {
             return;

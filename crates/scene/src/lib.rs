@@ -1,6 +1,6 @@
 //! The raywarp scene model, and a reader for each scene format.
 //!
-//! [`load`] reads a scene file into a [`Scene`], which is plain data that can as well be built in code.
+//! [`load`] reads a scene file into a [`Scene`], which is plain data that can also be built in code.
 //!
 //! ```
 //! use raywarp_scene::glam::{Affine3A, Vec3};
@@ -17,7 +17,6 @@
 
 mod approximation;
 mod assets;
-mod bare;
 mod gltf;
 mod mesh;
 mod mitsuba;
@@ -27,6 +26,7 @@ mod pbrt;
 mod smallpt;
 mod spectral;
 mod stage;
+mod standalone;
 mod vol;
 
 use std::path::Path;
@@ -53,9 +53,9 @@ pub struct LoadOptions {
     pub resolution: Option<glam::UVec2>,
     /// Which camera takes the picture.
     pub camera: CameraChoice,
-    /// Changes to that camera.
+    /// Changes to the chosen camera.
     pub view: View,
-    /// The light from far away.
+    /// The environment light.
     pub environment: Environment,
 }
 
@@ -75,8 +75,8 @@ pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Scene, Erro
         "xml" if !is_packed => (mitsuba::load(&file, options)?, Kind::Scene),
         "pbrt" => (pbrt::load(&file, options)?, Kind::Scene),
         "gltf" | "glb" => (gltf::load(&file, options)?, Kind::Model { has_front: true }),
-        "obj" => (bare::load(&file, mesh::Format::Obj, options)?, Kind::Model { has_front: false }),
-        "ply" => (bare::load(&file, mesh::Format::Ply, options)?, Kind::Model { has_front: false }),
+        "obj" => (standalone::load(&file, mesh::Format::Obj, options)?, Kind::Model { has_front: false }),
+        "ply" => (standalone::load(&file, mesh::Format::Ply, options)?, Kind::Model { has_front: false }),
         _ => {
             return Err(file.error(
                 ErrorKind::Unsupported,
@@ -87,7 +87,7 @@ pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Scene, Erro
     options.accept(&scene)?;
     scene.place_grouped_emitters().map_err(|problem| file.invalid(problem.to_string()))?;
     if kind != Kind::Scene {
-        // Readers of models leave it to this to find the numbers that overflowed.
+        // The readers of models rely on this check to find numbers that overflowed.
         scene.validate().map_err(|problem| file.invalid(problem.to_string()))?;
     }
     options.stage(&mut scene, kind, &file)?;

@@ -11,7 +11,7 @@ use crate::Grid;
 const FLOATS: u32 = 1;
 const BYTES: u32 = 3;
 
-/// The grid, and the map from the unit cube to the box that the file gives it.
+/// Reads the grid, and the transform from the unit cube to the box that the file gives it.
 pub fn read(path: &Path) -> Result<(Grid, Affine3A)> {
     let file = Location::file(path);
     let bytes = files::read(&file)?;

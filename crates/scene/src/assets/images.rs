@@ -144,7 +144,7 @@ impl Request<'_> {
 impl Scene {
     /// Removes the masks that prove to be opaque once their images are loaded, since opaque surfaces are faster to
     /// trace.
-    pub(crate) fn drop_solid_masks(&mut self) {
+    pub(crate) fn drop_opaque_masks(&mut self) {
         for texture in &mut self.textures {
             if let Texture::Sampled(sampler) = *texture
                 && sampler.channel == Channel::Alpha

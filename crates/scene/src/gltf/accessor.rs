@@ -1,4 +1,5 @@
-//! Typed arrays in buffer views. Any component type is read as any attribute, which covers `KHR_mesh_quantization`.
+//! Accessors, which are typed arrays in buffer views. Any component type is accepted for any attribute, which covers
+//! `KHR_mesh_quantization`.
 
 use std::array::from_fn;
 
@@ -6,7 +7,7 @@ use glam::{Mat4, Vec4};
 use raywarp_files::{Result, quoted};
 
 use super::Reader;
-use super::document::Part;
+use super::document::Item;
 use super::json::{Int, SparsePart};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,7 +21,7 @@ enum Component {
 }
 
 impl Component {
-    fn of(code: Int, part: Part) -> Result<Self> {
+    fn of(code: Int, part: Item) -> Result<Self> {
         Ok(match code.0 {
             5120 => Self::I8,
             5121 => Self::U8,
@@ -65,20 +66,20 @@ impl Component {
 /// An array whose bounds have been checked: reading any of its `count` elements is safe.
 pub struct Accessor<'a> {
     pub count: usize,
-    /// The components in an element.
+    /// The number of components in an element.
     width: usize,
     component: Component,
     normalized: bool,
     bytes: &'a [u8],
     stride: usize,
-    /// The indices, in increasing order, of the elements that `replacements` holds instead.
+    /// The indices of a sparse accessor's replaced elements, in increasing order. `replacements` holds their values.
     replaced: Vec<u32>,
     replacements: &'a [u8],
 }
 
 impl<'a> Reader<'a> {
-    /// The accessor that `by` refers to, whose type must be one of `shapes`.
-    pub(super) fn accessor(&self, index: Int, shapes: &[&str], by: Part) -> Result<Accessor<'a>> {
+    /// Checks and opens the accessor `index`, to which `by` refers. Its type must be one of `shapes`.
+    pub(super) fn accessor(&self, index: Int, shapes: &[&str], by: Item) -> Result<Accessor<'a>> {
         let (json, part) = by.follow("accessors", &self.root.accessors, index)?;
         let width = match json.shape.as_str() {
             shape if !shapes.contains(&shape) => {
@@ -100,13 +101,15 @@ impl<'a> Reader<'a> {
             bytes.get(start..end).ok_or_else(|| part.invalid(too_long()))
         };
 
-        // Without a view, every element is the same zeros.
+        // An accessor without a view holds zeros.
         let (mut bytes, mut stride) = (&[0; 64][..], 0);
         if let Some(view) = json.buffer_view.filter(|_| count > 0) {
             stride = match part.follow("bufferViews", &self.root.buffer_views, view)?.0.byte_stride.0 {
                 0 => size,
                 given if given >= size => given,
-                given => return Err(part.invalid(format!("its elements of {size} bytes are {given} apart"))),
+                given => {
+                    return Err(part.invalid(format!("its elements of {size} bytes are {given} apart")));
+                }
             };
             bytes = slice(view, json.byte_offset, (count - 1).saturating_mul(stride).saturating_add(size))?;
         }
@@ -146,19 +149,19 @@ impl Accessor<'_> {
         }
     }
 
-    /// The components of an element, and then `fill`.
+    /// The components of an element, padded to `N` with `fill`.
     fn values<const N: usize>(&self, index: usize, fill: f32) -> [f32; N] {
         let element = self.element(index);
         let value = |at| self.component.value(self.component.bits(element, at), self.normalized);
         from_fn(|at| if at < self.width { value(at) } else { fill })
     }
 
-    /// An element, filled up with ones.
+    /// An element, padded with ones.
     pub fn vector(&self, index: usize) -> Vec4 {
         self.values(index, 1.0).into()
     }
 
-    /// An element, filled up with zeros.
+    /// An element, padded with zeros.
     pub fn displacement(&self, index: usize) -> Vec4 {
         self.values(index, 0.0).into()
     }

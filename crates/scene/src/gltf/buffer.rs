@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use raywarp_files as files;
 use raywarp_files::{Location, Result, quoted};
 
-use super::document::{Document, Part};
+use super::document::{Document, Item};
 use super::json::{BufferView, Int, Root};
 use super::meshopt;
 use crate::assets::Finder;
@@ -20,7 +20,7 @@ use crate::assets::Finder;
 const ALWAYS_ALLOWED: u64 = 128 << 20;
 const MAX_INFLATION: u64 = 100;
 
-/// The memory that a file may still ask for. Counts, compression and reuse all let a few bytes stand for many.
+/// Limits the memory that a file may ask for. Counts, compression and reuse all let a few bytes stand for many.
 pub struct Budget {
     /// The size of the file and its buffers.
     pub file_bytes: u64,
@@ -28,8 +28,8 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Takes `count` items of `size` bytes, before they are made.
-    pub fn spend(&self, count: usize, size: usize, by: Part) -> Result<()> {
+    /// Accounts for `count` items of `size` bytes, before they are allocated.
+    pub fn spend(&self, count: usize, size: usize, by: Item) -> Result<()> {
         self.spent.set(self.spent.get().saturating_add((count as u64).saturating_mul(size as u64)));
         let limit = ALWAYS_ALLOWED + MAX_INFLATION * self.file_bytes;
         if self.spent.get() > limit {
@@ -41,8 +41,8 @@ impl Budget {
     }
 }
 
-/// The bytes of a data URI, or `None` for any other.
-pub fn embedded(uri: &str, by: Part) -> Option<Result<Vec<u8>>> {
+/// The bytes of a data URI, or `None` for any other URI.
+pub fn embedded(uri: &str, by: Item) -> Option<Result<Vec<u8>>> {
     let decoded = DataUrl::process(uri).ok()?.decode_to_vec();
     Some(decoded.map(|(bytes, _)| bytes).map_err(|_| by.invalid("its data URI is not valid base64")))
 }
@@ -58,10 +58,10 @@ pub fn find(uri: &str, finder: &mut Finder, at: &Location) -> Result<PathBuf> {
     decoded.or_else(|error| finder.find(uri, &folders, at).map_err(|_| error))
 }
 
-/// The buffers that some view needs. Those that only back compressed views up are not among them.
+/// The buffers that some view needs. The fallback buffers of compressed views are not loaded.
 pub struct Buffers<'a> {
     contents: Vec<Cow<'a, [u8]>>,
-    /// For each buffer of the file, which of the `contents` it is.
+    /// The index into `contents` of each buffer of the file.
     slots: Vec<Option<usize>>,
 }
 
@@ -129,7 +129,7 @@ impl<'a> Buffers<'a> {
     }
 }
 
-/// The buffer, offset and length of what is stored for a view.
+/// The buffer, offset and length of a view's stored bytes, which may be compressed.
 fn range(view: &BufferView) -> (Int, Int, Int) {
     match &view.extensions.meshopt {
         Some(stored) => (stored.buffer, stored.byte_offset, stored.byte_length),

@@ -16,9 +16,9 @@ pub struct Document<'a> {
     pub file: &'a Location,
     json: Cow<'a, str>,
     is_glb: bool,
-    /// A GLB file's own buffer.
+    /// The binary chunk of a GLB file.
     pub binary: Option<&'a [u8]>,
-    /// The line of each item of each list at the top level. Only messages need them.
+    /// The line of each item of each top-level list. They are found when a message first needs one.
     lines: OnceLock<HashMap<String, Vec<usize>>>,
 }
 
@@ -69,8 +69,8 @@ impl<'a> Document<'a> {
     }
 
     /// Item `index` of the list that the file calls `list`.
-    pub fn part(&self, list: &'static str, index: usize) -> Part<'_> {
-        Part { document: self, list, index }
+    pub fn part(&self, list: &'static str, index: usize) -> Item<'_> {
+        Item { document: self, list, index }
     }
 
     fn find_lines(&self) -> HashMap<String, Vec<usize>> {
@@ -113,13 +113,13 @@ fn chunks<'a>(bytes: &'a [u8], file: &Location) -> Result<(&'a [u8], Option<&'a 
 
 /// An item of one of the file's lists. It displays as `nodes[3]`.
 #[derive(Clone, Copy)]
-pub struct Part<'a> {
+pub struct Item<'a> {
     document: &'a Document<'a>,
     list: &'static str,
     pub index: usize,
 }
 
-impl Part<'_> {
+impl Item<'_> {
     pub fn location(self) -> Location {
         if self.document.is_glb {
             return self.document.file.clone();
@@ -132,7 +132,7 @@ impl Part<'_> {
         self.location().invalid(format!("{self}: {problem}"))
     }
 
-    /// The item of `items` that this one refers to. The file calls them `list`.
+    /// Follows this item's reference `index` into `items`, which the file calls `list`.
     pub fn follow<'b, T>(self, list: &'static str, items: &'b [T], index: Int) -> Result<(&'b T, Self)> {
         let target = Self { list, index: index.0, ..self };
         match items.get(index.0) {
@@ -143,7 +143,7 @@ impl Part<'_> {
     }
 }
 
-impl Display for Part<'_> {
+impl Display for Item<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}[{}]", self.list, self.index)
     }

@@ -69,7 +69,7 @@ pub struct Root<'a> {
     pub extensions: RootExtensions,
 }
 
-/// It is borrowed, since a data URI may be most of the file.
+/// A URI. It is borrowed, since a data URI may be most of the file.
 #[derive(Deserialize)]
 pub struct Uri<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
@@ -280,7 +280,7 @@ objects! {
     struct TextureInfo {
         index: Int = MISSING,
         tex_coord: Int,
-        /// Of a normal map.
+        /// The scale of a normal map.
         scale: f32 = 1.0,
         extensions: InfoExtensions,
     }
@@ -296,7 +296,7 @@ objects! {
     }
 }
 
-/// Most of a material's textures are absent, and should take little room.
+/// An optional texture. It is boxed, since most of a material's textures are absent.
 pub type Map = Option<Box<TextureInfo>>;
 
 // Materials.

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use glam::{Affine2, Mat2, Vec2, Vec3, Vec4, Vec4Swizzles};
 use raywarp_files::Result;
 
-use super::document::Part;
+use super::document::Item;
 use super::json::{self, AlphaMode, Int, Map, TextureInfo};
-use super::primitive::{Needs, TangentSpace};
+use super::primitive::{RequiredAttributes, TangentSpace};
 use super::{Reader, buffer};
 use crate::{
     Channel, Encoding, Function, Geometry, ImageId, ImageSampler, Interpolation, Material, Medium, Mesh,
@@ -18,15 +18,15 @@ const NEAREST: Int = Int(9728);
 const CLAMP_TO_EDGE: Int = Int(33071);
 const MIRRORED_REPEAT: Int = Int(33648);
 
-/// What a material means for the primitives that have it.
+/// What a glTF material gives to the primitives that have it.
 #[derive(Clone)]
-pub struct Look {
-    /// A shape with everything but its geometry and its place.
+pub struct Appearance {
+    /// A template for their shapes, which lacks only the geometry and the transform.
     pub shape: Shape,
-    pub needs: Needs,
+    pub required: RequiredAttributes,
 }
 
-/// How an image is read.
+/// The channel and the transfer curve with which an image is read.
 #[derive(Clone, Copy)]
 struct Read(Channel, Encoding);
 
@@ -35,27 +35,32 @@ const VECTOR: Read = Read(Channel::Rgb, Encoding::Linear);
 const RED: Read = Read(Channel::Red, Encoding::Linear);
 const GREEN: Read = Read(Channel::Green, Encoding::Linear);
 const BLUE: Read = Read(Channel::Blue, Encoding::Linear);
-/// Alpha is linear under either encoding, and this one shares the image with the colour beside it.
+/// Alpha is linear under either encoding. Naming sRGB lets it share its decoded image with the colour channels.
 const ALPHA: Read = Read(Channel::Alpha, Encoding::Srgb);
 
 impl<'a> Reader<'a> {
-    /// Material `index`, or else the default one, for a primitive of the mesh `by`.
-    pub(super) fn look(&mut self, index: Option<Int>, vertex_colors: bool, by: Part<'a>) -> Result<Look> {
-        if let Some(look) = self.looks.get(&(index, vertex_colors)) {
-            return Ok(look.clone());
+    /// Reads material `index`, or else the default material, for a primitive of the mesh `by`.
+    pub(super) fn appearance(
+        &mut self,
+        index: Option<Int>,
+        vertex_colors: bool,
+        by: Item<'a>,
+    ) -> Result<Appearance> {
+        if let Some(appearance) = self.appearances.get(&(index, vertex_colors)) {
+            return Ok(appearance.clone());
         }
         let default = json::Material::default();
         let (json, part) = match index {
             Some(index) => by.follow("materials", &self.root.materials, index)?,
             None => (&default, by),
         };
-        let mut builder = Builder { reader: self, json, part, needs: Needs::default() };
-        let look = Look { shape: builder.shape(vertex_colors)?, needs: builder.needs };
+        let mut builder = Builder { reader: self, json, part, required: RequiredAttributes::default() };
+        let appearance = Appearance { shape: builder.shape(vertex_colors)?, required: builder.required };
         if !json.name.is_empty() {
-            self.scene.origin.material_names.push((json.name.clone(), look.shape.material));
+            self.scene.origin.material_names.push((json.name.clone(), appearance.shape.material));
         }
-        self.looks.insert((index, vertex_colors), look.clone());
-        Ok(look)
+        self.appearances.insert((index, vertex_colors), appearance.clone());
+        Ok(appearance)
     }
 
     /// The image of a texture, unless it has to be left out.
@@ -63,7 +68,7 @@ impl<'a> Reader<'a> {
         &mut self,
         texture: &json::Texture,
         encoding: Encoding,
-        by: Part<'a>,
+        by: Item<'a>,
     ) -> Result<Option<ImageId>> {
         const FALLBACK: &str = "the texture is left out";
         let webp = texture.extensions.webp.as_ref().and_then(|webp| webp.source);
@@ -104,8 +109,8 @@ impl<'a> Reader<'a> {
 struct Builder<'a, 'b> {
     reader: &'b mut Reader<'a>,
     json: &'b json::Material,
-    part: Part<'a>,
-    needs: Needs,
+    part: Item<'a>,
+    required: RequiredAttributes,
 }
 
 impl Builder<'_, '_> {
@@ -211,7 +216,7 @@ impl Builder<'_, '_> {
             surface.clearcoat_normals = self.normals(&clearcoat.clearcoat_normal_texture)?;
         }
         if extensions.anisotropy.anisotropy_strength > 0.0 {
-            self.stretch(&mut surface)?;
+            self.read_anisotropy(&mut surface)?;
         }
         surface.sheen_color =
             self.scaled(sheen.sheen_color_factor.into(), &sheen.sheen_color_texture, COLOR)?;
@@ -223,14 +228,15 @@ impl Builder<'_, '_> {
         Ok(surface)
     }
 
-    /// The map's red and green hold a direction, which the rotation turns. Without a map it is the tangent.
-    fn stretch(&mut self, surface: &mut MetallicRoughness) -> Result<()> {
+    /// Reads `KHR_materials_anisotropy`. The map's red and green hold a direction, which is then rotated. Without a map
+    /// the direction is the tangent.
+    fn read_anisotropy(&mut self, surface: &mut MetallicRoughness) -> Result<()> {
         let json = &self.json.extensions.anisotropy;
         surface.anisotropy = self.scalar(json.anisotropy_strength, &json.anisotropy_texture, BLUE)?;
         let map = json.anisotropy_texture.as_ref().map(|info| self.directions(info)).transpose()?;
         let map = map.flatten().unwrap_or_else(|| self.add(Texture::Constant(Vec3::new(1.0, 0.5, 1.0))));
-        if self.needs.tangents.is_none() {
-            self.needs.tangents = Some(TangentSpace::new(self.uv_set(Int(0)), Mat2::IDENTITY));
+        if self.required.tangents.is_none() {
+            self.required.tangents = Some(TangentSpace::new(self.uv_set(Int(0)), Mat2::IDENTITY));
         }
         let (sin, cos) = json.anisotropy_rotation.sin_cos();
         surface.anisotropy_direction = [Vec3::new(cos, -sin, 0.0), Vec3::new(sin, cos, 0.0)].map(|row| {
@@ -241,7 +247,8 @@ impl Builder<'_, '_> {
         Ok(())
     }
 
-    /// A solid absorbs at the rate that leaves its attenuation colour after its attenuation distance.
+    /// Reads `KHR_materials_volume`. The absorption coefficient is the one that leaves the attenuation colour after the
+    /// attenuation distance.
     fn solid(&mut self) -> Result<Option<Solid>> {
         const DARKEST: f32 = 1e-6;
         let volume = &self.json.extensions.volume;
@@ -266,11 +273,11 @@ impl Builder<'_, '_> {
         Ok(self.directions(info)?.map(|normals| (normals, info.scale)))
     }
 
-    /// A map of directions in tangent space.
+    /// Adds a map of directions in tangent space, and requires tangents for it.
     fn directions(&mut self, info: &TextureInfo) -> Result<Option<TextureId>> {
         let map = self.sampled(info, VECTOR)?;
         if let Some(sampler) = map.and_then(|map| self.reader.scene[map].sampler()) {
-            self.needs.tangents.get_or_insert(TangentSpace::new(sampler.uv_set, sampler.to_uv.matrix2));
+            self.required.tangents.get_or_insert(TangentSpace::new(sampler.uv_set, sampler.to_uv.matrix2));
         }
         Ok(map)
     }
@@ -279,7 +286,7 @@ impl Builder<'_, '_> {
         self.scaled(Vec3::splat(factor.clamp(0.0, 1.0)), map, read)
     }
 
-    /// `factor` times the texture, if there is one. An image that counts for nothing is not loaded.
+    /// Adds `factor` times the texture, or just `factor` if there is none. An image whose factor is 0 is not loaded.
     fn scaled(&mut self, factor: Vec3, map: &Map, read: Read) -> Result<TextureId> {
         if !(factor.is_finite() && factor.min_element() >= 0.0) {
             return Err(self.part.invalid(format!("the factor {factor} is negative or not finite")));
@@ -329,7 +336,7 @@ impl Builder<'_, '_> {
 
     /// The mesh's number for the file's `TEXCOORD_{set}`. Meshes keep only the sets that their material reads.
     fn uv_set(&mut self, set: Int) -> u32 {
-        let sets = &mut self.needs.uv_sets;
+        let sets = &mut self.required.uv_sets;
         if !sets.contains(&set) && sets.len() <= Mesh::MAX_EXTRA_UVS {
             sets.push(set);
         }

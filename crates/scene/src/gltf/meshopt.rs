@@ -56,7 +56,7 @@ fn varint(stream: &mut &[u8]) -> Option<u32> {
     None
 }
 
-/// Field number `index` of a run of 2-bit fields, lowest first.
+/// The 2-bit field at `index` in `bytes`, counted from the lowest bits.
 fn two_bits(bytes: &[u8], index: usize) -> usize {
     usize::from(bytes[index / 4] >> (index % 4 * 2) & 3)
 }
@@ -136,11 +136,11 @@ fn add_delta(previous: u32, delta: u32, mode: u8) -> Option<u32> {
     }
 }
 
-/// The last 16 items, the latest first.
+/// The specification's FIFO of the last 16 items, with the latest first.
 #[derive(Default)]
-struct Recent<T>(VecDeque<T>);
+struct Fifo<T>(VecDeque<T>);
 
-impl<T: Copy> Recent<T> {
+impl<T: Copy> Fifo<T> {
     fn push(&mut self, item: T) {
         self.0.truncate(15);
         self.0.push_front(item);
@@ -156,10 +156,10 @@ struct Triangles<'a> {
     data: &'a [u8],
     /// The lowest index that has not been used.
     next: u32,
-    /// The latest index that was spelled out.
+    /// The latest index that was encoded explicitly.
     last: u32,
-    edges: Recent<[u32; 2]>,
-    vertices: Recent<u32>,
+    edges: Fifo<[u32; 2]>,
+    vertices: Fifo<u32>,
 }
 
 fn triangles(mut stream: &[u8], count: usize) -> Option<Vec<u32>> {
@@ -170,13 +170,13 @@ fn triangles(mut stream: &[u8], count: usize) -> Option<Vec<u32>> {
     for &code in codes {
         indices.extend(match code {
             ..0xf0 => state.on_edge(code >> 4, code & 15)?,
-            0xf0..0xfe => state.apart(0, table[usize::from(code & 15)])?,
+            0xf0..0xfe => state.without_edge(0, table[usize::from(code & 15)])?,
             0xfe.. => {
                 let others = *state.data.split_off_first()?;
                 if others == 0 {
                     state.next = 0;
                 }
-                state.apart(if code == 0xfe { 0 } else { 15 }, others)?
+                state.without_edge(if code == 0xfe { 0 } else { 15 }, others)?
             }
         });
     }
@@ -194,11 +194,11 @@ impl Triangles<'_> {
         self.last
     }
 
-    fn spelled(&mut self) -> Option<u32> {
+    fn explicit(&mut self) -> Option<u32> {
         varint(&mut self.data).map(|delta| self.step(unzigzag(delta)))
     }
 
-    /// A triangle that shares a recent edge.
+    /// Decodes a triangle that shares an edge in the FIFO.
     fn on_edge(&mut self, age: u8, third: u8) -> Option<[u32; 3]> {
         let [a, b] = self.edges.get(age)?;
         let c = match third {
@@ -206,7 +206,7 @@ impl Triangles<'_> {
             1..13 => self.vertices.get(third)?,
             13 => self.step(u32::MAX),
             14 => self.step(1),
-            _ => self.spelled()?,
+            _ => self.explicit()?,
         };
         if !(1..13).contains(&third) {
             self.vertices.push(c);
@@ -215,12 +215,12 @@ impl Triangles<'_> {
         Some([a, b, c])
     }
 
-    /// A triangle with a 4-bit code for each corner.
-    fn apart(&mut self, first: u8, others: u8) -> Option<[u32; 3]> {
+    /// Decodes a triangle that has a 4-bit code for each corner.
+    fn without_edge(&mut self, first: u8, others: u8) -> Option<[u32; 3]> {
         let codes = [first, others >> 4, others & 15];
         let [a, b, c] = codes.map(|code| match code {
             0 => Some(self.fresh()),
-            15 => self.spelled(),
+            15 => self.explicit(),
             _ => self.vertices.get(code - 1),
         });
         let [a, b, c] = [a?, b?, c?];

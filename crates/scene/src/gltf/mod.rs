@@ -5,13 +5,13 @@
 
 mod accessor;
 mod buffer;
+mod cameras_and_lights;
 mod document;
 mod json;
 mod material;
 mod meshopt;
 mod node;
 mod primitive;
-mod rig;
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -25,8 +25,8 @@ use raywarp_image::Convention;
 use self::buffer::{Budget, Buffers};
 use self::document::Document;
 use self::json::{Int, Root};
-use self::material::Look;
-use self::primitive::{Plan, Recipe};
+use self::material::Appearance;
+use self::primitive::{MeshKey, Plan};
 use crate::assets::{Finder, Images};
 use crate::stage::{self, Recentring};
 use crate::{Encoding, ImageId, LoadOptions, MeshId, Scene};
@@ -72,7 +72,7 @@ const WITHOUT_EFFECT: &[&str] = &[
     "MSFT_lod",
 ];
 
-/// By the naming convention, an extension with one of these in its name changes the picture.
+/// By glTF's naming convention, an extension with one of these in its name changes the image.
 const VISIBLE_SCOPES: &[&str] = &["_materials_", "_lights_", "_techniques_", "_splatting"];
 
 pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
@@ -91,7 +91,7 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
         finder,
         scene: stage::empty_scene(),
         transforms: Vec::new(),
-        looks: HashMap::new(),
+        appearances: HashMap::new(),
         images: Images::new(Convention::Viewer),
         image_ids: HashMap::new(),
         plans: Vec::new(),
@@ -109,16 +109,16 @@ struct Reader<'a> {
     budget: Budget,
     finder: Finder,
     scene: Scene,
-    /// Each node's space to world space.
+    /// The transform from each node's space to world space.
     transforms: Vec<DAffine3>,
-    /// By the material, and by whether vertex colours multiply it.
-    looks: HashMap<(Option<Int>, bool), Look>,
+    /// The materials that were read, by their index and by whether vertex colours multiply them.
+    appearances: HashMap<(Option<Int>, bool), Appearance>,
     images: Images<'a>,
-    /// `None` for an image that is left out.
+    /// The id of each image that was requested, or `None` for one that is left out.
     image_ids: HashMap<(Int, Encoding), Option<ImageId>>,
-    /// One for each mesh of the scene.
+    /// The plan for decoding each mesh of the scene.
     plans: Vec<Plan<'a>>,
-    mesh_ids: HashMap<Recipe<'a>, MeshId>,
+    mesh_ids: HashMap<MeshKey<'a>, MeshId>,
 }
 
 impl Reader<'_> {
@@ -134,7 +134,7 @@ impl Reader<'_> {
             rayon::join(|| images.load(file_bytes), || plans.par_iter().map(Plan::decode).collect());
         self.scene.meshes = meshes.into_iter().collect::<Result<_>>()?;
         images?.add_to(&mut self.scene);
-        self.scene.drop_solid_masks();
+        self.scene.drop_opaque_masks();
 
         let mut origin = DVec3::ZERO;
         self.place(&groups, origin);

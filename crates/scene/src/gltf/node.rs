@@ -7,22 +7,23 @@ use glam::{DAffine3, DMat4, DQuat, DVec3, DVec4, Mat4, Vec4};
 use raywarp_files::Result;
 
 use super::Reader;
-use super::document::Part;
+use super::document::Item;
 use super::json::{Int, Node, Primitive};
-use super::primitive::{FAN, Recipe, TRIANGLES};
-use crate::stage::with_volume;
+use super::primitive::{FAN, MeshKey, TRIANGLES};
+use crate::stage::make_invertible;
 use crate::{Geometry, GroupId, Instance, MeshId, Shape};
 
-/// A mesh of the file in one pose, and every place where it is.
+/// A mesh of the file in one pose, with the transform of each of its placements.
 pub struct Group {
     shapes: Vec<Shape>,
-    places: Vec<DAffine3>,
-    /// What each place costs, in bytes. Emitters are copied for each.
+    placements: Vec<DAffine3>,
+    /// The memory that each placement takes, in bytes. Emitters are copied for each.
     cost: usize,
 }
 
 impl<'a> Reader<'a> {
-    /// Sets the transform of every node, and gives the nodes of the file's scene, and those of them that are visible.
+    /// Computes the transform of every node. It returns the nodes of the file's scene, and then the visible ones among
+    /// them.
     pub(super) fn walk_nodes(&mut self) -> Result<(Vec<usize>, Vec<usize>)> {
         let nodes = &self.root.nodes;
         let part = |index| self.document.part("nodes", index);
@@ -91,7 +92,7 @@ impl<'a> Reader<'a> {
                 let weights = node.weights.as_ref().unwrap_or(&json.weights);
                 let joints = skin.map_or(Ok(Arc::default()), |skin| self.joints(skin, part))?;
                 let mut group =
-                    Group { shapes: Vec::new(), places: Vec::new(), cost: 2 * size_of::<DAffine3>() };
+                    Group { shapes: Vec::new(), placements: Vec::new(), cost: 2 * size_of::<DAffine3>() };
                 for primitive in &json.primitives {
                     self.budget.spend(
                         16 + primitive.attributes.len() + primitive.targets.len(),
@@ -102,9 +103,9 @@ impl<'a> Reader<'a> {
                 }
                 groups.push(group);
             }
-            // Joints alone place a skinned mesh.
+            // A skinned mesh is placed by its joints alone.
             let to_world = if skin.is_some() { DAffine3::IDENTITY } else { self.transforms[index] };
-            self.add_places(&mut groups[group], node, to_world, part)?;
+            self.add_placements(&mut groups[group], node, to_world, part)?;
         }
         Ok(groups)
     }
@@ -115,7 +116,7 @@ impl<'a> Reader<'a> {
         primitive: &'a Primitive,
         weights: &[f32],
         (skin, joints): (Option<Int>, &Arc<[Mat4]>),
-        part: Part<'a>,
+        part: Item<'a>,
     ) -> Result<()> {
         if primitive.mode > FAN {
             return Err(part.invalid(format!("{} is not a primitive's mode", primitive.mode.0)));
@@ -132,29 +133,30 @@ impl<'a> Reader<'a> {
             error.message += "; export it without compression, or with meshopt's";
             return Err(error);
         }
-        let look = self.look(primitive.material, primitive.attributes.contains_key("COLOR_0"), part)?;
-        let recipe = Recipe::new(primitive, weights, skin, look.needs);
-        let mesh = match self.mesh_ids.get(&recipe) {
+        let appearance =
+            self.appearance(primitive.material, primitive.attributes.contains_key("COLOR_0"), part)?;
+        let key = MeshKey::new(primitive, weights, skin, appearance.required);
+        let mesh = match self.mesh_ids.get(&key) {
             Some(&mesh) => mesh,
             None => {
-                self.plans.push(self.plan(&recipe, joints.clone(), part)?);
-                *self.mesh_ids.entry(recipe).or_insert(MeshId(self.plans.len() as u32 - 1))
+                self.plans.push(self.plan(&key, joints.clone(), part)?);
+                *self.mesh_ids.entry(key).or_insert(MeshId(self.plans.len() as u32 - 1))
             }
         };
-        // The renderer's own copy is far larger, but files that use a mesh some hundred times are real.
+        // This undercounts the renderer's copy of the mesh on purpose, since real files use a mesh some hundred times.
         let copy = size_of::<Shape>() + self.plans[mesh.index()].corners() / 3;
         self.budget.spend(1, copy, part)?;
         // Each instance of an emitter becomes a shape of its own, which shares the mesh.
-        group.cost += if look.shape.emission.is_some() { size_of::<Shape>() } else { 0 };
+        group.cost += if appearance.shape.emission.is_some() { size_of::<Shape>() } else { 0 };
         let material = primitive.material.and_then(|Int(index)| self.root.materials.get(index));
         let hides_back =
             material.is_none_or(|it| !it.double_sided && it.extensions.volume.thickness_factor <= 0.0);
-        group.shapes.push(Shape { geometry: Geometry::Mesh(mesh), hides_back, ..look.shape });
+        group.shapes.push(Shape { geometry: Geometry::Mesh(mesh), hides_back, ..appearance.shape });
         Ok(())
     }
 
-    /// For each joint of a skin, the transform from the mesh's space to the world.
-    fn joints(&mut self, skin: Int, by: Part) -> Result<Arc<[Mat4]>> {
+    /// The transform from the mesh's space to world space, for each joint of a skin.
+    fn joints(&mut self, skin: Int, by: Item) -> Result<Arc<[Mat4]>> {
         let (skin, part) = by.follow("skins", &self.root.skins, skin)?;
         self.budget.spend(skin.joints.len(), size_of::<Mat4>(), part)?;
         let binds =
@@ -169,7 +171,7 @@ impl<'a> Reader<'a> {
         skin.joints.iter().enumerate().map(joint).collect()
     }
 
-    fn add_places(&self, group: &mut Group, node: &Node, to_world: DAffine3, part: Part) -> Result<()> {
+    fn add_placements(&self, group: &mut Group, node: &Node, to_world: DAffine3, part: Item) -> Result<()> {
         let attribute = |name: &str, shape| {
             let index = node.extensions.instancing.as_ref().and_then(|it| it.attributes.get(name));
             index.map(|&index| self.accessor(index, &[shape], part)).transpose()
@@ -191,7 +193,7 @@ impl<'a> Reader<'a> {
             if !(to_world * local).as_affine3a().is_finite() {
                 return Err(part.invalid(format!("the transform of its instance {instance} is not finite")));
             }
-            group.places.extend(with_volume(to_world * local));
+            group.placements.extend(make_invertible(to_world * local));
         }
         Ok(())
     }
@@ -200,9 +202,9 @@ impl<'a> Reader<'a> {
     pub(super) fn place(&mut self, groups: &[Group], origin: DVec3) {
         let moved = |place: &DAffine3| (DAffine3::from_translation(-origin) * *place).as_affine3a();
         let (mut shapes, mut instances) = (Vec::new(), Vec::new());
-        for (index, Group { shapes: members, places, .. }) in groups.iter().enumerate() {
+        for (index, Group { shapes: members, placements, .. }) in groups.iter().enumerate() {
             let group = GroupId(index as u32);
-            match &places[..] {
+            match &placements[..] {
                 [] => {}
                 [only] => {
                     shapes.extend(members.iter().map(|&shape| Shape { to_world: moved(only), ..shape }))
@@ -210,7 +212,8 @@ impl<'a> Reader<'a> {
                 _ if members.is_empty() => {}
                 _ => {
                     shapes.extend(members.iter().map(|&shape| Shape { group: Some(group), ..shape }));
-                    instances.extend(places.iter().map(|place| Instance { group, to_world: moved(place) }));
+                    instances
+                        .extend(placements.iter().map(|place| Instance { group, to_world: moved(place) }));
                 }
             }
         }

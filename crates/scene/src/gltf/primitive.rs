@@ -7,7 +7,7 @@ use raywarp_files::Result;
 
 use super::Reader;
 use super::accessor::Accessor;
-use super::document::Part;
+use super::document::Item;
 use super::json::{Attributes, Int, Primitive};
 use crate::{Mesh, mesh};
 
@@ -15,32 +15,33 @@ pub const TRIANGLES: Int = Int(4);
 const STRIP: Int = Int(5);
 pub const FAN: Int = Int(6);
 
-/// All that a mesh depends on. Primitives that differ only in their materials often share one.
+/// Everything that a mesh depends on. Primitives that differ only in their materials often have equal keys, and share a
+/// mesh.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Recipe<'a> {
+pub struct MeshKey<'a> {
     mode: Int,
     indices: Option<Int>,
     attributes: &'a Attributes,
-    /// The morph targets that have a weight, and its bits.
+    /// Each morph target whose weight is not 0, with the bits of that weight.
     targets: Vec<(&'a Attributes, u32)>,
     skin: Option<Int>,
-    needs: Needs,
+    required: RequiredAttributes,
 }
 
 /// The attributes that a material reads.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Needs {
+pub struct RequiredAttributes {
     /// The file's number for each of the mesh's sets of texture coordinates.
     pub uv_sets: Vec<Int>,
-    /// Set if the material has a normal map or anisotropy.
+    /// The tangent space, if the material has a normal map or anisotropy.
     pub tangents: Option<TangentSpace>,
 }
 
-/// The coordinates that tangents follow, where the file has none.
+/// The texture coordinates from which tangents are computed if the file has none.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct TangentSpace {
     uv_set: u32,
-    /// The bits of the matrix that turns and scales that set.
+    /// The bits of the matrix that rotates and scales those coordinates.
     to_image: [u32; 4],
 }
 
@@ -50,8 +51,13 @@ impl TangentSpace {
     }
 }
 
-impl<'a> Recipe<'a> {
-    pub fn new(primitive: &'a Primitive, weights: &[f32], skin: Option<Int>, needs: Needs) -> Self {
+impl<'a> MeshKey<'a> {
+    pub fn new(
+        primitive: &'a Primitive,
+        weights: &[f32],
+        skin: Option<Int>,
+        required: RequiredAttributes,
+    ) -> Self {
         let weighted = primitive.targets.iter().zip(weights).filter(|(_, weight)| **weight != 0.0);
         let targets = weighted.map(|(target, weight)| (target, weight.to_bits())).collect();
         Self {
@@ -60,7 +66,7 @@ impl<'a> Recipe<'a> {
             attributes: &primitive.attributes,
             targets,
             skin,
-            needs,
+            required,
         }
     }
 }
@@ -82,15 +88,15 @@ impl Attribute<'_> {
     }
 }
 
-/// A [`Recipe`] whose accessors have been checked and paid for, so that it can be decoded on any thread.
+/// A [`MeshKey`] whose accessors have been checked and budgeted, so that it can be decoded on any thread.
 pub struct Plan<'a> {
-    part: Part<'a>,
+    part: Item<'a>,
     mode: Int,
     indices: Option<Accessor<'a>>,
     positions: Attribute<'a>,
     normals: Option<Attribute<'a>>,
     tangents: Option<Attribute<'a>>,
-    /// Set if the material needs tangents that the file lacks.
+    /// The tangent space, if the material needs tangents that the file lacks.
     tangent_space: Option<TangentSpace>,
     colors: Option<Attribute<'a>>,
     uv_sets: Vec<Option<Attribute<'a>>>,
@@ -100,17 +106,17 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// `joints` holds the matrices of the recipe's skin.
-    pub(super) fn plan(&self, recipe: &Recipe, joints: Arc<[Mat4]>, part: Part<'a>) -> Result<Plan<'a>> {
+    /// Plans the decoding of a mesh. `joints` holds the matrices of its skin.
+    pub(super) fn plan(&self, key: &MeshKey, joints: Arc<[Mat4]>, part: Item<'a>) -> Result<Plan<'a>> {
         let no_positions = || part.invalid("it has no POSITION");
-        let position = recipe.attributes.get("POSITION").ok_or_else(no_positions)?;
+        let position = key.attributes.get("POSITION").ok_or_else(no_positions)?;
         let vertices = part.follow("accessors", &self.root.accessors, *position)?.0.count.0;
-        let indices = recipe.indices.map(|indices| self.accessor(indices, &["SCALAR"], part)).transpose()?;
+        let indices = key.indices.map(|indices| self.accessor(indices, &["SCALAR"], part)).transpose()?;
         if indices.as_ref().is_some_and(|indices| !indices.holds_indices()) {
             return Err(part.invalid("its indices must be unsigned integers"));
         }
         let corners = indices.as_ref().map_or(vertices, |indices| indices.count);
-        self.budget.spend(corners, if recipe.mode == TRIANGLES { 8 } else { 16 }, part)?;
+        self.budget.spend(corners, if key.mode == TRIANGLES { 8 } else { 16 }, part)?;
 
         let attribute = |name: &str, shapes: &[&str]| -> Result<Option<Attribute<'a>>> {
             let open = |index: Int| match self.accessor(index, shapes, part)? {
@@ -119,25 +125,24 @@ impl<'a> Reader<'a> {
                 }
                 accessor => self.budget.spend(corners.min(vertices) + 8, 16, part).map(|()| accessor),
             };
-            let Some(&base) = recipe.attributes.get(name) else { return Ok(None) };
-            let targets =
-                recipe.targets.iter().filter_map(|(target, bits)| Some((*target.get(name)?, *bits)));
+            let Some(&base) = key.attributes.get(name) else { return Ok(None) };
+            let targets = key.targets.iter().filter_map(|(target, bits)| Some((*target.get(name)?, *bits)));
             let displacements = targets.map(|(index, bits)| Ok((open(index)?, f32::from_bits(bits))));
             Ok(Some(Attribute { base: open(base)?, displacements: displacements.collect::<Result<_>>()? }))
         };
         let positions = attribute("POSITION", &["VEC3"])?.ok_or_else(no_positions)?;
         let normals = attribute("NORMAL", &["VEC3"])?;
-        // Tangents without normals are to be ignored.
-        let has_frame = recipe.needs.tangents.is_some() && normals.is_some();
+        // The specification says to ignore tangents that come without normals.
+        let has_frame = key.required.tangents.is_some() && normals.is_some();
         let tangents = if has_frame { attribute("TANGENT", &["VEC4", "VEC3"])? } else { None };
-        let tangent_space = recipe.needs.tangents.filter(|_| tangents.is_none());
+        let tangent_space = key.required.tangents.filter(|_| tangents.is_none());
         if tangent_space.is_some() {
             self.budget.spend(corners, 16, part)?;
         }
         let uv_sets =
-            recipe.needs.uv_sets.iter().map(|Int(set)| attribute(&format!("TEXCOORD_{set}"), &["VEC2"]));
+            key.required.uv_sets.iter().map(|Int(set)| attribute(&format!("TEXCOORD_{set}"), &["VEC2"]));
         let mut influences = Vec::new();
-        while recipe.skin.is_some()
+        while key.skin.is_some()
             && let Some(joints) = attribute(&format!("JOINTS_{}", influences.len()), &["VEC4"])?
             && let Some(weights) = attribute(&format!("WEIGHTS_{}", influences.len()), &["VEC4"])?
         {
@@ -145,7 +150,7 @@ impl<'a> Reader<'a> {
         }
         Ok(Plan {
             part,
-            mode: recipe.mode,
+            mode: key.mode,
             indices,
             positions,
             normals,
@@ -160,7 +165,7 @@ impl<'a> Reader<'a> {
 }
 
 impl Plan<'_> {
-    /// No fewer than the mesh's triangles.
+    /// The number of indices, which is at least the number of triangles.
     pub fn corners(&self) -> usize {
         self.indices.as_ref().unwrap_or(&self.positions.base).count
     }
@@ -171,7 +176,7 @@ impl Plan<'_> {
         if let Some(stray) = corners.iter().find(|&&vertex| vertex >= count) {
             return Err(self.part.invalid(format!("it uses vertex {stray}, but has {count} vertices")));
         }
-        // Many primitives may each use a little of one long array.
+        // Many primitives may each use a small part of one long array, so only the vertices in use are read.
         let vertices =
             if corners.len() < count as usize { compact(&mut corners) } else { (0..count).collect() };
 
@@ -244,7 +249,7 @@ impl Plan<'_> {
     }
 }
 
-/// The vertices that `corners` use. The corners become indices into that list.
+/// Returns the vertices that `corners` use, and turns the corners into indices into that list.
 fn compact(corners: &mut [u32]) -> Vec<u32> {
     let mut used = corners.to_vec();
     used.sort_unstable();

@@ -1,4 +1,4 @@
-//! Wavefront OBJ. Groups and objects make no difference.
+//! Decodes Wavefront OBJ files.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,7 @@ use glam::{Vec2, Vec3, Vec4};
 use raywarp_files as files;
 use raywarp_files::{Location, Result, quoted};
 
-use super::model::{Model, Smoothing, float_white, linear_colors};
+use super::raw::{RawMesh, Smoothing, float_white, linear_colors};
 use super::{Triangulator, fan};
 use crate::Mesh;
 use crate::stage::Recentring;
@@ -14,11 +14,12 @@ use crate::stage::Recentring;
 /// The index of an attribute that a corner does not give.
 const NONE: u32 = u32::MAX;
 /// The colour of a vertex that has none, in a file where others do.
-pub const UNPAINTED: Vec4 = Vec4::NEG_ONE;
+pub const NO_COLOR: Vec4 = Vec4::NEG_ONE;
 
-/// With `whole`, the file is the whole scene and is read in full. Otherwise it is read as Mitsuba would.
-pub fn decode(bytes: &[u8], file: &Location, whole: Option<Recentring>) -> Result<Model> {
-    let mut reader = Reader { whole, ..Reader::default() };
+/// Decodes a file. With `standalone` it is read in full, and its positions are recentred. Without, only what Mitsuba 3
+/// uses is read.
+pub fn decode(bytes: &[u8], file: &Location, standalone: Option<Recentring>) -> Result<RawMesh> {
+    let mut reader = Reader { standalone, ..Reader::default() };
     statements(&files::text(bytes), |statement, line| {
         let at = || file.line_after(line);
         reader.statement(statement, at).map_err(|fault| fault.at(&at()))
@@ -26,7 +27,7 @@ pub fn decode(bytes: &[u8], file: &Location, whole: Option<Recentring>) -> Resul
     Ok(reader.finish())
 }
 
-/// Gives `read` each statement of an OBJ or MTL file, and the number of lines before its last.
+/// Calls `read` with each statement of an OBJ or MTL file, and with the index of the statement's last line.
 pub fn statements(text: &str, mut read: impl FnMut(&str, usize) -> Result<()>) -> Result<()> {
     // Old Macs end lines with a carriage return alone.
     let mut read_line = |line: &str, index| line.split('\r').try_for_each(|statement| read(statement, index));
@@ -48,7 +49,7 @@ pub fn statements(text: &str, mut read: impl FnMut(&str, usize) -> Result<()>) -
     read_line(&continued, last)
 }
 
-/// What follows the first word, which is a name that may hold spaces.
+/// The rest of a statement after its keyword, such as a name with spaces in it.
 pub fn argument(statement: &str) -> &str {
     statement.trim().split_once(char::is_whitespace).map_or("", |(_, rest)| rest.trim_start())
 }
@@ -77,12 +78,12 @@ struct Corner {
 
 #[derive(Default)]
 struct Reader {
-    whole: Option<Recentring>,
-    /// All but the mesh and its points.
-    model: Model,
+    standalone: Option<Recentring>,
+    /// The result, except for its mesh and its points, which [`Self::finish`] adds.
+    raw: RawMesh,
     material_numbers: HashMap<String, usize>,
     positions: Vec<Vec3>,
-    /// Of the positions up to the last that has one.
+    /// The colour of each position, up to the last position that has one.
     colors: Vec<Option<Vec3>>,
     uvs: Vec<Vec2>,
     normals: Vec<Vec3>,
@@ -98,10 +99,10 @@ struct Reader {
 impl Reader {
     fn statement(&mut self, statement: &str, at: impl Fn() -> Location) -> Result<(), Fault> {
         let mut words = statement.split_ascii_whitespace().take_while(|word| !word.starts_with('#'));
-        let is_whole = self.whole.is_some();
+        let is_standalone = self.standalone.is_some();
         // Exporters write these for the normals of faces that have no area.
         let is_undefined = || {
-            is_whole
+            is_standalone
                 && ["nan", "#ind", "inf"].iter().any(|word| statement.to_ascii_lowercase().contains(word))
         };
         match words.next().unwrap_or_default() {
@@ -112,24 +113,24 @@ impl Reader {
                     number(words.next()).and_then(|u| Ok(Vec2::new(u, number(words.next().or(Some("0")))?)));
                 self.uvs.push(or_zero(uv, is_undefined)?);
             }
-            "mtllib" if is_whole => self.model.libraries.push((argument(statement).into(), at())),
-            "usemtl" if is_whole => {
-                let (name, materials) = (argument(statement), &mut self.model.materials);
+            "mtllib" if is_standalone => self.raw.libraries.push((argument(statement).into(), at())),
+            "usemtl" if is_standalone => {
+                let (name, materials) = (argument(statement), &mut self.raw.materials);
                 let number = *self.material_numbers.entry(name.into()).or_insert_with(|| {
                     materials.push((name.into(), at()));
                     materials.len() - 1
                 });
-                self.model.start_run(self.triangles.len(), |run| {
+                self.raw.start_run(self.triangles.len(), |run| {
                     (run.material, run.section) = (Some(number), run.section + 1)
                 });
             }
-            "g" if is_whole => self.model.start_run(self.triangles.len(), |run| run.section += 1),
-            "s" if is_whole => {
+            "g" if is_standalone => self.raw.start_run(self.triangles.len(), |run| run.section += 1),
+            "s" if is_standalone => {
                 let smoothing = match words.next().unwrap_or("off").to_ascii_lowercase().as_str() {
                     "off" | "0" | "null" => Smoothing::Flat,
                     group => Smoothing::Group(group.parse().unwrap_or(u32::MAX)),
                 };
-                self.model.start_run(self.triangles.len(), |run| run.smoothing = smoothing);
+                self.raw.start_run(self.triangles.len(), |run| run.smoothing = smoothing);
             }
             "f" | "fo" => {
                 self.polygon.clear();
@@ -141,7 +142,7 @@ impl Reader {
                 if self.polygon.len() < 2 {
                     return Err(Fault::Invalid("a face needs at least 3 corners".into()));
                 }
-                if is_whole {
+                if is_standalone {
                     let position =
                         |vertex: u32| self.positions[self.vertices[vertex as usize].position as usize];
                     self.triangulator
@@ -152,26 +153,28 @@ impl Reader {
                 }
             }
             "surf" => return Err(Fault::Unsupported("a free-form surface")),
-            "call" if is_whole => return Err(Fault::Unsupported("calling another file")),
-            "p" | "l" | "curv" => _ = self.model.first_line.get_or_insert_with(at),
-            "" if is_whole && let Some(digits) = statement.strip_prefix("#MRGB ") => self.polypaint(digits),
-            // Names and the like make no surface.
+            "call" if is_standalone => return Err(Fault::Unsupported("calling another file")),
+            "p" | "l" | "curv" => _ = self.raw.first_line.get_or_insert_with(at),
+            "" if is_standalone && let Some(digits) = statement.strip_prefix("#MRGB ") => {
+                self.polypaint(digits)
+            }
+            // Other statements, such as names, do not affect the surface.
             other if other.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_' || byte == b'2') => {}
             other => return Err(Fault::Invalid(format!("{} is not an OBJ statement", quoted(other)))),
         }
         Ok(())
     }
 
-    /// A position, and the colour that scanners write after it.
+    /// Reads a position, and the colour that scanners write after it.
     fn position<'a>(&mut self, words: &mut impl Iterator<Item = &'a str>) -> Result<(), Fault> {
-        let position = match self.whole {
+        let position = match self.standalone {
             Some(moved) if moved != Recentring::NONE => {
                 let mut coordinate = |axis| number(words.next()).map(|value| moved.apply(value, axis) as f32);
                 Vec3::new(coordinate(0)?, coordinate(1)?, coordinate(2)?)
             }
             _ => vector(words)?,
         };
-        if self.whole.is_some()
+        if self.standalone.is_some()
             && let [Some(red), Some(green), Some(blue)] = [words.next(), words.next(), words.next()]
         {
             self.colors.resize(self.positions.len(), None);
@@ -182,7 +185,8 @@ impl Reader {
         Ok(())
     }
 
-    /// ZBrush gives the colours of the vertices in order, in comments: a mask, red, green and blue in hexadecimal.
+    /// Reads ZBrush's vertex colours, which are in comments and in vertex order. Each is a mask, red, green and blue in
+    /// hexadecimal.
     fn polypaint(&mut self, digits: &str) {
         for word in digits.trim().as_bytes().as_chunks::<8>().0 {
             let bits = str::from_utf8(word).ok().and_then(|word| u32::from_str_radix(word, 16).ok());
@@ -195,12 +199,12 @@ impl Reader {
     fn vertex(&mut self, word: &str) -> Result<u32, Fault> {
         let malformed = || Fault::Invalid(format!("{} is not a face corner", quoted(word)));
         let mut parts = word.as_bytes().splitn(3, |&byte| byte == b'/');
-        let is_whole = self.whole.is_some();
+        let is_standalone = self.standalone.is_some();
         let mut index = |kind: &str, count: usize| {
             let Some(part) = parts.next().filter(|part| !part.is_empty()) else { return Ok(NONE) };
             let number = integer(part).ok_or_else(malformed)?;
             // Exporters write 0, or the vertex's own index, for an attribute that the file lacks.
-            if is_whole && kind != "vertex" && (number == 0 || count == 0) {
+            if is_standalone && kind != "vertex" && (number == 0 || count == 0) {
                 return Ok(NONE);
             }
             // Indices start at 1, and negative ones count back from the latest.
@@ -226,13 +230,13 @@ impl Reader {
         Ok(*slot)
     }
 
-    fn finish(self) -> Model {
+    fn finish(self) -> RawMesh {
         let colors = (!self.colors.is_empty()).then(|| {
             let given = |corner: &Corner| self.colors.get(corner.position as usize).copied().flatten();
             let white = float_white(&self.vertices.iter().filter_map(given).collect::<Vec<_>>());
             let values = self.vertices.iter().map(|corner| given(corner).unwrap_or_default());
             let colors = linear_colors(values.collect(), white).into_iter().zip(&self.vertices);
-            colors.map(|(color, corner)| given(corner).map_or(UNPAINTED, |_| color)).collect()
+            colors.map(|(color, corner)| given(corner).map_or(NO_COLOR, |_| color)).collect()
         });
         let mesh = Mesh {
             positions: self.gather(&self.positions, |corner| corner.position).unwrap_or_default(),
@@ -242,10 +246,10 @@ impl Reader {
             triangles: self.triangles,
             ..Mesh::default()
         };
-        Model { mesh, points: self.vertices.iter().map(|corner| corner.position).collect(), ..self.model }
+        RawMesh { mesh, points: self.vertices.iter().map(|corner| corner.position).collect(), ..self.raw }
     }
 
-    /// An attribute for each vertex, if any has it. It is zero at those that do not.
+    /// Gathers an attribute for each vertex, if any vertex has it. It is zero at the others.
     fn gather<T: Copy + Default>(&self, values: &[T], index: impl Fn(&Corner) -> u32) -> Option<Vec<T>> {
         let value = |corner| values.get(index(corner) as usize).copied().unwrap_or_default();
         self.vertices

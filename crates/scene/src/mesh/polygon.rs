@@ -16,7 +16,8 @@ pub fn strip(corners: &[u32]) -> impl Iterator<Item = [u32; 3]> {
         .map(|(index, three)| [three[0], three[1 + index % 2], three[2 - index % 2]])
 }
 
-/// Splits polygons that may be concave, or have holes joined to their outline. It keeps its buffers.
+/// Triangulates polygons that may be concave, or have holes joined to their outline. It reuses its buffers between
+/// polygons.
 #[derive(Default)]
 pub struct Triangulator {
     clipper: Earcut<f64>,
@@ -26,7 +27,7 @@ pub struct Triangulator {
 }
 
 impl Triangulator {
-    /// The most corners of a concave polygon, whose cost can grow with their square and more.
+    /// The most corners of a concave polygon. The time of ear clipping can grow with their square, or faster.
     const MAX_CORNERS: usize = 10_000;
 
     /// Appends triangles that are wound as the polygon is.
@@ -69,7 +70,7 @@ impl Triangulator {
         (2..corners.len()).all(|corner| self.turn([0, corner - 1, corner]) >= 0.0)
     }
 
-    /// Positive if three corners of the outline run anticlockwise.
+    /// Twice the signed area of three corners of the outline, which is positive if they run anticlockwise.
     fn turn(&self, corners: [usize; 3]) -> f64 {
         let [a, b, c] = corners.map(|corner| DVec2::from(self.outline[corner]));
         (b - a).perp_dot(c - a)

@@ -9,11 +9,11 @@ use raywarp_files::{Location, Result};
 
 use crate::Mesh;
 
-/// Meshes deflate to no less than a tenth or so. A stream that inflates by more than this, and to
-/// more than [`ALWAYS_ALLOWED`] bytes, is a bomb.
+/// A stream that inflates by more than this factor, and to more than [`ALWAYS_ALLOWED`] bytes, is a decompression bomb.
+/// Real meshes inflate about tenfold at most.
 const MAX_INFLATION: u64 = 50;
 const ALWAYS_ALLOWED: u64 = 32 << 20;
-const LONGEST_NAME: u64 = 1 << 16;
+const MAX_NAME_BYTES: u64 = 1 << 16;
 
 pub fn decode(bytes: &[u8], part: u32, keeps_colors: bool, file: &Location) -> Result<Mesh> {
     let [0x1c, 0x04, version, 0, ..] = *bytes else {
@@ -45,7 +45,7 @@ fn integer(bytes: &[u8]) -> u64 {
     bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
-/// Like Mitsuba 3, this ignores the flag that asks for flat shading.
+/// Reads one mesh. Like Mitsuba 3, this ignores the flag that asks for flat shading.
 fn read_mesh(stream: &mut Stream, version: u8, keeps_colors: bool) -> Result<Mesh> {
     const NORMALS: u64 = 0x1;
     const UVS: u64 = 0x2;
@@ -77,7 +77,7 @@ struct Stream<'a> {
 }
 
 impl Stream<'_> {
-    /// Memory grows with the data that arrives, not with the count that the file claims.
+    /// Inflates `count` items. Memory grows with the data that arrives, not with the count that the file claims.
     fn bytes(&mut self, count: u64, item_size: usize) -> Result<Vec<u8>> {
         let size = count.saturating_mul(item_size as u64);
         self.allowed = self.allowed.checked_sub(size).ok_or_else(|| {
@@ -97,12 +97,12 @@ impl Stream<'_> {
     }
 
     fn skip_name(&mut self) -> Result<()> {
-        for _ in 0..LONGEST_NAME {
+        for _ in 0..MAX_NAME_BYTES {
             if self.integer(1)? == 0 {
                 return Ok(());
             }
         }
-        Err(self.file.too_large(format!("the name of the mesh is longer than {LONGEST_NAME} bytes")))
+        Err(self.file.too_large(format!("the name of the mesh is longer than {MAX_NAME_BYTES} bytes")))
     }
 
     fn vectors<V: From<[f32; N]>, const N: usize>(&mut self, count: u64, doubles: bool) -> Result<Vec<V>> {

@@ -17,7 +17,8 @@ pub fn add_tangents(mesh: &mut Mesh, uv_set: u32, to_image: Mat2) {
     let extra = uv_set.checked_sub(1).and_then(|set| mesh.extra_uvs.get(set as usize));
     let Some(uvs) = extra.or(mesh.uvs.as_ref()) else { return };
     let mut sums = Vec::<Vec4>::new();
-    // Each vertex's latest sum and what it is for. Most corners find theirs here, and need no hashing.
+    // This caches the index of each vertex's latest sum, and that sum's normal and handedness. Most corners find theirs
+    // here, and need no hashing.
     let mut latest = vec![(u32::MAX, Vec4::ZERO); mesh.positions.len()];
     let mut sums_by_key = HashMap::with_capacity(mesh.positions.len());
     let mut sum_of_corner = Vec::with_capacity(3 * mesh.triangles.len());

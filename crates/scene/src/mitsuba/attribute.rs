@@ -15,7 +15,7 @@ use crate::{Channel, Geometry, Scene, Shape, Texture};
 impl<'a> Builder<'a> {
     pub(super) fn mesh_attribute(&mut self, texture: &'a Object, role: Role) -> Result<SpectralTexture> {
         let (name, scale): (&str, f32) = (texture.require("name")?, texture.get_or("scale", 1.0)?);
-        // A texture inside a shape is an attribute too.
+        // A texture inside a shape counts as an attribute of that shape.
         if let Some(own) = self.textured_shape.and_then(|shape| self.named(shape, name, Class::Texture)) {
             let own = self.read(own, |this, own| this.texture_plugin(own, role))?;
             return self.scaled(own, Vec3::splat(scale), texture);
@@ -24,7 +24,7 @@ impl<'a> Builder<'a> {
         Ok(Texture::Product(self.add_texture(attribute), scale).into())
     }
 
-    /// The texture that reads the attribute `name`, which meshes are then asked to keep.
+    /// The texture that reads the attribute `name`. From now on, meshes keep that attribute.
     pub(super) fn attribute(&mut self, name: &'a str) -> Texture {
         let names = &mut self.assets.attributes;
         let number = *self.attribute_numbers.entry(name).or_insert_with(|| {
@@ -36,7 +36,7 @@ impl<'a> Builder<'a> {
 }
 
 /// Refuses a shape that lacks an attribute which its material or emission reads, as Mitsuba's scalar variants do.
-/// `objects` are those of the scene's shapes.
+/// `objects` holds the object of each shape.
 pub fn check(scene: &Scene, names: &[String], objects: &[&Object]) -> Result<()> {
     let mut read = HashMap::new();
     for (shape, object) in scene.shapes.iter().zip(objects).filter(|_| !names.is_empty()) {

@@ -99,12 +99,12 @@ impl<'a> Builder<'a> {
             "null" => Material::Null,
             "mixturebsdf" if bsdf.legacy => self.mixture(bsdf)?,
             "difftrans" if bsdf.legacy => self.diffuse_transmission(bsdf)?,
-            _ => self.stand_in(bsdf)?,
+            _ => self.fallback_bsdf(bsdf)?,
         })
     }
 
-    /// A blend picks one of its parts at random. Two diffuse ones are mixed exactly instead, which has no noise,
-    /// unless they have ids by which a program may later replace them.
+    /// Reads a `blendbsdf`. A blend picks one of its parts at random, so two diffuse parts are instead mixed as
+    /// textures, which adds no noise. That is not done if they have ids, by which a program may later replace them.
     fn blend(&mut self, bsdf: &'a Object, first: MaterialId, second: MaterialId) -> Result<Material> {
         let weight = self.scalar(bsdf, "weight", 0.5)?;
         if let [Material::Diffuse { reflectance: first }, Material::Diffuse { reflectance: second }] =
@@ -126,7 +126,7 @@ impl<'a> Builder<'a> {
         Ok(Material::Blend { weight, first, second })
     }
 
-    /// `material` on both sides of a surface, even if it lets light through.
+    /// Puts `material` on both sides of a surface, even if it transmits light.
     fn on_both_sides(&mut self, bsdf: &Object, material: MaterialId) -> Material {
         let two_sided = Material::TwoSided { front: material, back: material };
         let (inner, is_opaque) = (self.scene[material], two_sided.check(&self.scene).is_ok());
@@ -140,7 +140,7 @@ impl<'a> Builder<'a> {
             Material::Blend { weight, first, second } => {
                 Material::Blend { weight, first: part(first), second: part(second) }
             }
-            // These have the same two sides.
+            // These materials are the same on both sides already.
             Material::Null | Material::ThinDielectric { .. } | Material::PrincipledThin(_) => inner,
             _ => {
                 self.approximate(
@@ -154,8 +154,8 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// The nearest thing to a bsdf that is not supported.
-    fn stand_in(&mut self, bsdf: &'a Object) -> Result<Material> {
+    /// The material that stands in for a bsdf which is not supported.
+    fn fallback_bsdf(&mut self, bsdf: &'a Object) -> Result<Material> {
         if let Some(inner) = self.children(bsdf, Class::Bsdf).first() {
             self.substitute(bsdf, "the first bsdf inside it is used");
             return self.read(inner, Self::bsdf);
@@ -189,7 +189,7 @@ impl<'a> Builder<'a> {
             anisotropic: self.scalar(bsdf, "anisotropic", 0.0)?,
             metallic: self.scalar(bsdf, "metallic", 0.0)?,
             spec_trans,
-            // A `specular` of 1 is a reflectance of 8% head-on.
+            // A `specular` of 1 is a reflectance of 8% at normal incidence.
             eta: eta.unwrap_or(2.0 / (1.0 - (0.08 * specular).sqrt()) - 1.0),
             spec_tint: self.scalar(bsdf, "spec_tint", 0.0)?,
             sheen: self.scalar(bsdf, "sheen", 0.0)?,
@@ -277,13 +277,13 @@ impl<'a> Builder<'a> {
         let unknown = || bsdf.location("material").invalid(format!("no conductor is named {}", quoted(name)));
         let mut parts = ior::conductor(name).ok_or_else(unknown)?.map(SpectralTexture::Constant);
         for (part, property) in parts.iter_mut().zip(["eta", "k"]).filter(|it| bsdf.has(it.1)) {
-            // Mitsuba 0.x lets each of these replace the named metal's.
+            // In Mitsuba 0.x, `eta` and `k` may each replace the named metal's.
             if !bsdf.legacy && !name.eq_ignore_ascii_case("none") {
                 bsdf.exclusive("material", property)?;
             }
             *part = self.texture_value(bsdf, property, Role::Unbounded, 0.0)?;
         }
-        // It also lets a conductor lie in something other than a vacuum.
+        // In Mitsuba 0.x, a conductor may lie in something other than a vacuum.
         if bsdf.legacy {
             let outside = named_ior(bsdf, "ext_eta", "air")?;
             for part in &mut parts {

@@ -17,33 +17,33 @@ use crate::assets::Finder;
 /// for each byte of its files. Without a limit, a few lines could double themselves without end.
 const FREE_GROWTH: usize = 4 << 20;
 const GROWTH_PER_BYTE: usize = 16;
-/// What opening a file again counts for, besides its size.
+/// The bytes that opening a file again counts for, besides its size.
 const REOPEN_COST: usize = 256;
-const LONGEST_PARAMETER_NAME: usize = 128;
+const MAX_PARAMETER_NAME_BYTES: usize = 128;
 
 /// Finds files in the folders that Mitsuba searches.
 #[derive(Default)]
 pub struct SearchPath {
-    /// Those of `<path>` elements, latest first, and then the main file's.
+    /// The folders of `<path>` elements, latest first, and then the main file's folder.
     folders: Vec<PathBuf>,
     pub finder: Finder,
 }
 
 impl SearchPath {
-    /// A mesh, image or spectrum.
+    /// Finds a mesh, an image or a spectrum.
     pub fn find(&mut self, name: &str, at: &Location) -> Result<PathBuf> {
         let folders =
             self.folders.iter().map(PathBuf::as_path).chain([files::folder(&at.path), Path::new("")]);
         self.finder.find(name, &folders.collect::<Vec<_>>(), at)
     }
 
-    /// An included file, a folder or a material library, which is first looked for beside the file that names it.
+    /// Finds an included file, a folder or a material library. It first looks beside the file that names it.
     pub fn find_nearby(&mut self, name: &str, at: &Location) -> Result<PathBuf> {
         self.finder.find(name, &[files::folder(&at.path)], at).or_else(|_| self.find(name, at))
     }
 }
 
-/// All objects of a scene, of which the first is the `<scene>`, and where its files are.
+/// Reads all objects of a scene, of which the first is the `<scene>`, and the search path for their files.
 pub fn read(file: &Location, defines: &[(String, String)]) -> Result<(Vec<Object>, SearchPath)> {
     let mut reader = Reader {
         objects: Vec::new(),
@@ -75,14 +75,14 @@ fn look_up(ids: &HashMap<String, usize>, id: &str, at: &Location) -> Result<usiz
     ids.get(id).copied().ok_or_else(|| at.invalid(format!("nothing has the id {}", quoted(id))))
 }
 
-/// What surrounds an element.
+/// The context of an element.
 #[derive(Clone, Copy)]
 struct Scope {
-    /// The object that it adds to.
+    /// The index of the object to which the element adds a property.
     parent: usize,
     /// Whether its file is for Mitsuba 0.x.
     legacy: bool,
-    /// The objects and includes around it.
+    /// The number of objects and includes around the element.
     depth: usize,
 }
 
@@ -205,7 +205,7 @@ impl Reader {
             element.children.iter_mut().try_for_each(|step| self.expand(step))?;
         }
         if scope.legacy {
-            // A hint for spectral rendering.
+            // This attribute says whether a colour is a reflectance or a light, which its use shows too.
             element.take("intent");
         }
         let at = &element.at.clone();
@@ -290,7 +290,7 @@ impl Reader {
     /// Splits `text` after the longest parameter name that starts it.
     fn split_parameter<'t>(&self, text: &'t str, at: &Location) -> Result<(&'t str, &'t str)> {
         let mut splits =
-            (1..=text.len().min(LONGEST_PARAMETER_NAME)).rev().filter_map(|end| text.split_at_checked(end));
+            (1..=text.len().min(MAX_PARAMETER_NAME_BYTES)).rev().filter_map(|end| text.split_at_checked(end));
         splits.find(|(name, _)| self.parameters.contains_key(*name)).ok_or_else(|| {
             let name = text
                 .split(|letter: char| !letter.is_alphanumeric() && letter != '_')

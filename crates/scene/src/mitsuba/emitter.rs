@@ -20,10 +20,10 @@ impl<'a> Builder<'a> {
         self.texture(emitter, "radiance", Role::Emission, 1.0)
     }
 
-    /// An emitter directly inside the scene.
+    /// Adds an emitter that is directly inside the scene.
     pub(super) fn light(&mut self, emitter: &'a Object) -> Result<()> {
         if matches!(emitter.plugin.as_str(), "area" | "directionalarea") {
-            // It shines only from the shapes that refer to it, and is read there.
+            // An area emitter shines only from the shapes that refer to it, and is read with them.
             if emitter.ids.is_empty() {
                 self.notice(&emitter.at, &format!("{emitter} is in no shape, and gives no light"));
             }
@@ -101,7 +101,8 @@ impl<'a> Builder<'a> {
         Ok(self.scene.spectra.keep(Quantity::Light(self.scene.lights.len()), color))
     }
 
-    /// Accepts an emitter's weight, and the medium in which Mitsuba's light tracers start their paths.
+    /// Accepts and ignores an emitter's sampling weight, and the medium in which Mitsuba's light tracers start their
+    /// paths.
     fn ignore_sampling(&self, emitter: &'a Object) {
         emitter.ignore(&["sampling_weight"]);
         self.children(emitter, Class::Medium);

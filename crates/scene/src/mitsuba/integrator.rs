@@ -34,7 +34,7 @@ const TUNING: &[&str] = &[
     "guiding_rounds",
     "project_seed",
 ];
-/// The emitters that the camera sees, and the light that is scattered once.
+/// The depth of direct lighting: the emitters that the camera sees, and the light that is scattered once.
 const DIRECT_DEPTH: Option<u32> = Some(2);
 
 impl<'a> Builder<'a> {
@@ -100,7 +100,7 @@ impl<'a> Builder<'a> {
             (settings.roulette, settings.rr_depth) = (Roulette::Mitsuba, depth);
         }
         settings.check().map_err(|problem| integrator.location("rr_depth").invalid(problem))?;
-        // These start their roulette one segment later.
+        // Mitsuba's volume tracers start Russian roulette one segment later than its path tracer.
         settings.rr_depth = settings.rr_depth.saturating_add(VOLUME_TRACERS.contains(&plugin).into());
         Ok(())
     }

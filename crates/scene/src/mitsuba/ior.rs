@@ -21,7 +21,7 @@ pub fn conductor(name: &str) -> Option<[SpectralColor; 2]> {
     )
 }
 
-/// At about 589 nm. These are Mitsuba 3's values, most of which it credits to Hecht's *Optics*.
+/// Indices at about 589 nm.. These are Mitsuba 3's values, most of which it credits to Hecht's *Optics*.
 const DIELECTRICS: &[(&str, f32)] = &[
     ("acetone", 1.36),
     ("acrylic glass", 1.49),

@@ -30,7 +30,7 @@ impl<'a> Builder<'a> {
         Ok(inside.or(outside).map(|_| Boundary { inside, outside }))
     }
 
-    /// A medium, unless the integrator is blind to it.
+    /// The id of a medium, or `None` if the scene's integrator ignores media.
     pub(super) fn medium(&mut self, medium: &'a Object) -> Result<Option<MediumId>> {
         if self.scene.settings.holes_are_bounces {
             self.notice(&medium.at, "as in Mitsuba, this integrator ignores media; \"volpath\" renders them");
@@ -101,7 +101,8 @@ impl<'a> Builder<'a> {
         Ok(0.0)
     }
 
-    /// The colour or volume that the property `name` gives. One that `is_bounded` has a box even if it is constant.
+    /// Reads the colour or the volume that the property `name` gives. If it `is_bounded`, even a constant gets a
+    /// volume, for its box.
     pub(super) fn field(
         &mut self,
         owner: &'a Object,

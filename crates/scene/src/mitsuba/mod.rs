@@ -1,8 +1,8 @@
 //! Reads the XML scenes of Mitsuba 3, and those of Mitsuba 0.5 and 0.6.
 //!
-//! [`xml`] gives elements, [`document`] makes [`Object`]s of them, and the [`Builder`] turns each object
-//! into its part of the scene, with a module for each class of plugin. Defaults and meanings are
-//! those of Mitsuba 3.9.1's RGB variants, but where [`legacy`] gives those of Mitsuba 0.x to its files.
+//! [`xml`] parses elements, [`document`] makes [`Object`]s of them, and the [`Builder`] turns each object into its part
+//! of the scene, with a module for each class of plugin. Defaults and meanings are those of Mitsuba 3.9.1's RGB
+//! variants, except that [`legacy`] gives the files of Mitsuba 0.x that version's.
 
 mod attribute;
 mod bsdf;
@@ -51,17 +51,18 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
         builder.default_sky(root);
     }
 
-    // What no shape uses is checked like the rest, but stays out of the scene and loads no file.
-    let mut spare = Builder::new(&objects, std::mem::take(&mut builder.search));
-    for bsdf in spare.children(root, Class::Bsdf) {
-        spare.material(bsdf)?;
+    // Objects that no shape uses are checked like the rest, but by a second builder, so they stay out of the scene and
+    // load no file.
+    let mut unused = Builder::new(&objects, std::mem::take(&mut builder.search));
+    for bsdf in unused.children(root, Class::Bsdf) {
+        unused.material(bsdf)?;
     }
-    for texture in spare.children(root, Class::Texture) {
-        spare.read(texture, |spare, texture| spare.texture_plugin(texture, Role::Unbounded))?;
+    for texture in unused.children(root, Class::Texture) {
+        unused.read(texture, |unused, texture| unused.texture_plugin(texture, Role::Unbounded))?;
     }
-    // These may be declared here for others to refer to.
+    // Objects of these classes may be declared at the top level, for others to refer to.
     for class in [Class::Film, Class::Filter, Class::Sampler, Class::Medium, Class::Phase, Class::Volume] {
-        spare.children(root, class);
+        unused.children(root, class);
     }
     root.ignore(&[
         "allow_thread_reordering",
@@ -72,7 +73,7 @@ pub fn load(file: &Location, options: &LoadOptions) -> Result<Scene> {
         .iter()
         .filter(|property| property.name.starts_with("kd_"))
         .for_each(|hint| hint.used.set(true));
-    builder.search = spare.search;
+    builder.search = unused.search;
     builder.finish(root)?;
 
     options.accept(&builder.scene)?;
@@ -119,7 +120,7 @@ struct Builder<'a> {
     /// The grid of each file, with the box that the file gives it.
     grids: HashMap<PathBuf, (GridId, Affine3A)>,
     /// The materials of shapes that have no bsdf.
-    default_materials: HashMap<shape::Bare, MaterialId>,
+    default_materials: HashMap<shape::DefaultBsdf, MaterialId>,
     /// The number of each of the assets' attributes.
     attribute_numbers: HashMap<&'a str, u32>,
     /// The mesh files that are read as Mitsuba 0.x would.
@@ -160,7 +161,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Lets `reader` read an object, and refuses any property that it leaves.
+    /// Lets `reader` read an object, and refuses any property that it leaves unread.
     fn read<T>(
         &mut self,
         object: &'a Object,
@@ -197,12 +198,12 @@ impl<'a> Builder<'a> {
         object.finish(self.objects)
     }
 
-    /// The objects of one class inside `parent`, whatever their names. This marks them as used.
+    /// The objects of one class inside `parent`, whatever their names. They are marked as used.
     fn children(&self, parent: &'a Object, class: Class) -> Vec<&'a Object> {
         self.named_children(parent, class).into_iter().map(|(_, child)| child).collect()
     }
 
-    /// Like [`Self::children`], with the property that holds each.
+    /// The objects of one class inside `parent`, each with the property that holds it. They are marked as used.
     fn named_children(&self, parent: &'a Object, class: Class) -> Vec<(&'a Property, &'a Object)> {
         let mut children = Vec::new();
         for property in &parent.properties {
@@ -216,7 +217,7 @@ impl<'a> Builder<'a> {
         children
     }
 
-    /// Like [`Self::children`], where there may be at most one.
+    /// The only object of one class inside `parent`, if there is one. Several are an error.
     fn child(&self, parent: &'a Object, class: Class) -> Result<Option<&'a Object>> {
         match self.children(parent, class)[..] {
             [] => Ok(None),
@@ -225,7 +226,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// The file that the property `filename` names, and where that is.
+    /// Finds the file that the property `filename` names. It also returns the property's location.
     fn file(&mut self, object: &'a Object) -> Result<(PathBuf, &'a Location)> {
         let at = object.location("filename");
         Ok((self.search.find(object.require("filename")?, at)?, at))

@@ -1,4 +1,4 @@
-//! Plugins and their properties. Reading a property marks it, so that those left over can be refused.
+//! Plugins and their properties. Reading a property marks it as used, so that unused ones can be refused.
 
 use std::cell::Cell;
 use std::collections::HashSet;
@@ -60,7 +60,7 @@ impl Class {
 }
 
 pub struct Property {
-    /// In Mitsuba 3's spelling. It is empty for a nested object without a name.
+    /// The name in Mitsuba 3's spelling. It is empty for a nested object without a name.
     pub name: String,
     /// The name as the file has it.
     pub spelling: String,
@@ -85,7 +85,7 @@ impl Property {
     }
 }
 
-/// `intIOR` becomes `int_ior`.
+/// Converts a name of Mitsuba 0.x, such as `intIOR`, to Mitsuba 3's spelling, `int_ior`.
 fn snake_case(name: &str) -> String {
     let mut snake = String::new();
     let mut previous = ' ';
@@ -217,7 +217,7 @@ impl Object {
         self.at.unsupported(self)
     }
 
-    /// Of the objects that it holds under one name, keeps only the last, as Mitsuba 3 does.
+    /// Keeps only the last of several objects under one name, as Mitsuba 3 does.
     pub fn drop_replaced_objects(&mut self) {
         let mut names = HashSet::new();
         self.properties.reverse();
@@ -227,7 +227,7 @@ impl Object {
         self.properties.reverse();
     }
 
-    /// Refuses the first property that nothing has read. `objects` are those of the document.
+    /// Refuses the first property that nothing has read. `objects` holds all the objects of the document.
     pub fn finish(&self, objects: &[Object]) -> Result<()> {
         let Some(left) = self.properties.iter().find(|property| !property.used.get()) else { return Ok(()) };
         let repeats = |other: &Property| other.used.get() && other.name == left.name;

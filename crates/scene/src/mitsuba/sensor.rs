@@ -71,7 +71,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// The renderer has one sampler, so only the count and the seed matter.
+    /// Reads a sampler's count and seed. Its type does not matter, since the renderer has one sampler.
     fn sampler(&mut self, sampler: &'a Object) -> Result<()> {
         if !SAMPLERS.contains(&sampler.plugin.as_str()) {
             self.substitute(sampler, "only its sample count and seed are used");
@@ -88,7 +88,7 @@ impl<'a> Builder<'a> {
             "ldrfilm" if film.legacy => self.tone_mapping(film)?,
             _ => self.substitute(film, "an RGB image is written"),
         }
-        // The name of the output decides how it is stored.
+        // The name of the output file decides how the image is stored.
         film.ignore(&["file_format", "component_format", "banner", "attach_log", "compensate"]);
         film.ignore(&["sample_border", "high_quality_edges"]);
         self.pixel_format(film)?;

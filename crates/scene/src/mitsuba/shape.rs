@@ -12,18 +12,18 @@ use crate::{Geometry, GroupId, Instance, Material, MaterialId, Mesh, MeshId, Sha
 /// The geometry of a shape until its file is loaded.
 const PENDING: Geometry = Geometry::Mesh(MeshId(u32::MAX));
 
-/// What a shape without a bsdf is.
+/// The material of a shape that has no bsdf.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Bare {
+pub enum DefaultBsdf {
     Grey,
-    /// A black lamp.
+    /// Black, for an area light.
     Emitter,
-    /// In Mitsuba 0.x, the invisible edge of a medium.
+    /// The null material, which Mitsuba 0.x gives to the boundary of a medium.
     Boundary,
 }
 
 impl<'a> Builder<'a> {
-    /// A `<shape>` of the scene itself, or of a group.
+    /// Adds a `<shape>` of any type, to the scene itself or to a group.
     pub(super) fn any_shape(&mut self, object: &'a Object, group: Option<GroupId>) -> Result<()> {
         object.ignore(&["silhouette_sampling_weight"]);
         match object.plugin.as_str() {
@@ -113,11 +113,11 @@ impl<'a> Builder<'a> {
         };
         let material = match bsdf {
             Some(bsdf) => self.material(bsdf)?,
-            None if emission.is_some() => self.default_material(Bare::Emitter),
+            None if emission.is_some() => self.default_material(DefaultBsdf::Emitter),
             None if object.legacy && (object.has("interior") || object.has("exterior")) => {
-                self.default_material(Bare::Boundary)
+                self.default_material(DefaultBsdf::Boundary)
             }
-            None => self.default_material(Bare::Grey),
+            None => self.default_material(DefaultBsdf::Grey),
         };
         let geometry = match plugin {
             "obj" => self.mesh_file(object, Format::Obj)?,
@@ -195,16 +195,16 @@ impl<'a> Builder<'a> {
     }
 
     fn primitive(&mut self, shape: &'a Object, mesh: fn() -> Mesh) -> Geometry {
-        // These are flat either way.
+        // Rectangles and cubes are flat shaded either way.
         shape.ignore(&["face_normals"]);
         Geometry::Mesh(*self.primitives.entry(&shape.plugin).or_insert_with(|| self.scene.add_mesh(mesh())))
     }
 
-    fn default_material(&mut self, bare: Bare) -> MaterialId {
-        let reflectance = self.constant(Vec3::splat(if bare == Bare::Grey { 0.5 } else { 0.0 }));
+    fn default_material(&mut self, kind: DefaultBsdf) -> MaterialId {
+        let reflectance = self.constant(Vec3::splat(if kind == DefaultBsdf::Grey { 0.5 } else { 0.0 }));
         let material =
-            if bare == Bare::Boundary { Material::Null } else { Material::Diffuse { reflectance } };
-        *self.default_materials.entry(bare).or_insert_with(|| self.scene.add_material(material))
+            if kind == DefaultBsdf::Boundary { Material::Null } else { Material::Diffuse { reflectance } };
+        *self.default_materials.entry(kind).or_insert_with(|| self.scene.add_material(material))
     }
 }
 
@@ -227,8 +227,8 @@ fn cylinder_to_world(cylinder: &Object) -> Result<DAffine3> {
     Ok(cylinder.to_world()? * DAffine3::from_cols(radius * x, radius * y, end - start, start))
 }
 
-/// Gives a slight thickness to a transform that flattens space to a plane, so that it can be inverted.
-/// `None` if it leaves only a line or a point.
+/// Gives a slight thickness to a transform that flattens space to a plane, so that it can be inverted. There is no
+/// result for one that leaves only a line or a point.
 fn with_thickness(mut to_world: DAffine3) -> Option<DAffine3> {
     const THICKNESS: f64 = 1e-5;
     let DMat3 { x_axis: x, y_axis: y, z_axis: z } = to_world.matrix3;

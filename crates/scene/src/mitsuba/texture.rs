@@ -64,14 +64,14 @@ impl<'a> Builder<'a> {
         Ok(self.add_texture(texture))
     }
 
-    /// Like [`Self::texture`], for a parameter with one channel.
+    /// Adds the texture that the property `name` gives to a scalar parameter.
     pub(super) fn scalar(&mut self, owner: &'a Object, name: &str, default: f32) -> Result<TextureId> {
         let texture = self.texture_value(owner, name, Role::Unbounded, default)?.rgb();
         Ok(if owner.legacy { self.add_mean(texture) } else { self.add_scalar(texture) })
     }
 
-    /// Mitsuba reads a colour as a scalar by its mean, but an image by its luminance as the model does.
-    /// As a scalar, its checkerboard has its squares the other way round.
+    /// Adds a texture for use as a scalar. Mitsuba then takes the mean of a colour, but the luminance of an image, as
+    /// the scene model does. It also swaps the squares of a checkerboard.
     pub(super) fn add_scalar(&mut self, texture: Texture) -> TextureId {
         let scalar = match texture {
             Texture::Constant(color) => Texture::Constant(mean(color)),
@@ -87,7 +87,7 @@ impl<'a> Builder<'a> {
         self.add_texture(scalar)
     }
 
-    /// A property that cannot vary over a surface.
+    /// Reads a colour that cannot vary over a surface.
     pub(super) fn color(
         &mut self,
         owner: &'a Object,

@@ -89,7 +89,7 @@ fn vector(element: &mut Element, default: f64) -> Result<DVec3> {
     Ok(DVec3::new(axis("x")?, axis("y")?, axis("z")?))
 }
 
-/// Numbers, or `#rrggbb`.
+/// Parses a colour that is written as numbers, or as `#rrggbb`.
 fn hex_or_numbers(text: &str, at: &Location) -> Result<Vec3> {
     let hex = text.trim().strip_prefix('#').filter(|digits| digits.len() == 6);
     match hex.and_then(|digits| u32::from_str_radix(digits, 16).ok()).map(u32::to_be_bytes) {
@@ -98,7 +98,7 @@ fn hex_or_numbers(text: &str, at: &Location) -> Result<Vec3> {
     }
 }
 
-/// One number, or pairs written `wavelength:value`.
+/// Parses a spectrum that is written as one number, or as `wavelength:value` pairs.
 fn spectrum(text: &str, legacy: bool, at: &Location) -> Result<Value> {
     let malformed = || at.invalid(format!("{} must be one number or wavelength:value pairs", quoted(text)));
     if !text.contains(':') {
@@ -115,7 +115,7 @@ fn spectrum(text: &str, legacy: bool, at: &Location) -> Result<Value> {
     tabulated(words(text).map(pair).collect::<Result<_>>()?, at).map(Value::Spectrum)
 }
 
-/// An `.spd` file: a wavelength and a value on each line, and comments after `#`.
+/// Parses an `.spd` file, which has a wavelength and a value on each line, and comments after `#`.
 pub fn spectrum_file(text: &str, file: &Location) -> Result<Spectrum> {
     let mut samples = Vec::new();
     for (index, line) in text.lines().enumerate() {

@@ -6,7 +6,7 @@ use raywarp_files::{Error, Location, Result, quoted};
 
 use super::MAX_DEPTH;
 
-/// No element of the format has more than 5.
+/// The most attributes of an element. No element of the format needs more than 5.
 const MAX_ATTRIBUTES: usize = 16;
 
 pub struct Element {

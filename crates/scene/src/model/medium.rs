@@ -1,4 +1,4 @@
-//! Fog, smoke and tinted liquids: what fills the space between surfaces.
+//! Participating media, such as fog, smoke and tinted liquids.
 
 use glam::{Affine3A, UVec3, Vec3};
 
@@ -7,19 +7,20 @@ use super::{GridId, Interpolation, MediumId};
 /// Matter that absorbs, scatters and emits light along a ray.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Medium {
-    /// The rate at which light is absorbed or scattered, for each unit of length. With a
-    /// [`Volume`], the medium ends at that volume's box. Without one, the other fields have none either.
+    /// The extinction coefficient σₜ, for each unit of length. If it has a [`Volume`], the medium ends at that volume's
+    /// box. If it has none, the other fields must have none either.
     pub extinction: Field,
-    /// The share of the extinction that is scattering, from 0 to 1.
+    /// The single-scattering albedo, from 0 to 1.
     pub albedo: Field,
-    /// The radiance of the part that absorbs: what an infinitely deep layer shows if it scatters nothing.
+    /// The emitted radiance, which is weighted by the absorption: an infinitely deep layer that scatters nothing shows
+    /// this value.
     pub emission: Field,
-    /// The mean cosine of Henyey and Greenstein's phase function, between -1 and 1. Positive is forwards.
+    /// The mean cosine g of the Henyey-Greenstein phase function, between -1 and 1. A positive one scatters forwards.
     pub anisotropy: f32,
 }
 
 impl Medium {
-    /// A medium that is the same everywhere, scatters evenly and does not glow.
+    /// A homogeneous medium that scatters isotropically and does not emit.
     pub fn homogeneous(extinction: Vec3, albedo: Vec3) -> Self {
         Self {
             extinction: Field::constant(extinction),
@@ -40,7 +41,7 @@ impl Medium {
 pub struct Field {
     /// The value, or the factor on `volume`.
     pub color: Vec3,
-    /// How it varies.
+    /// The grid by which the colour varies, if it does.
     pub volume: Option<Volume>,
 }
 
@@ -57,16 +58,16 @@ impl Field {
 pub struct Volume {
     /// The voxels.
     pub grid: GridId,
-    /// The unit cube to world space.
+    /// The transform from the unit cube to world space.
     pub to_world: Affine3A,
-    /// How voxels are combined: [`Interpolation::Bilinear`] takes the eight nearest.
+    /// How voxels are interpolated. [`Interpolation::Bilinear`] is trilinear here.
     pub interpolation: Interpolation,
 }
 
 /// A box of voxels with interleaved channels. x varies fastest, and z slowest.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Grid {
-    /// Voxels along each axis, at least 1.
+    /// The number of voxels along each axis, at least 1.
     pub size: UVec3,
     /// 1 for grey or 3 for RGB.
     pub channels: u32,
@@ -74,13 +75,14 @@ pub struct Grid {
     pub values: Vec<f32>,
 }
 
-/// A closed shape that holds a substance, and says nothing of what is outside it.
+/// The interior of a closed shape, for formats that do not name the medium outside it.
 ///
-/// Solids nest and overlap by themselves. The one that a ray entered last fills the space that they share, the index of
-/// refraction of its material counts against that of the solid around it, and the camera may be inside any of them.
+/// Solids may nest and overlap. The one that a ray entered last fills the space that they share, the index of
+/// refraction of its material is taken relative to that of the solid around it, and the camera may be inside any of
+/// them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Solid {
-    /// The medium behind the geometric normal. `None` is clear.
+    /// The medium behind the geometric normal. With `None` the solid is clear.
     pub medium: Option<MediumId>,
 }
 

@@ -1,4 +1,4 @@
-//! Textures and the images behind them.
+//! Textures.
 
 use glam::{Affine2, Affine3A, Vec3};
 
@@ -14,9 +14,9 @@ pub enum Texture {
     Image {
         /// The texels.
         image: ImageId,
-        /// Applied to the surface's uv before the look-up.
+        /// The transform of the surface's uv, which comes before the look-up.
         to_uv: Affine2,
-        /// How texels are combined.
+        /// How texels are interpolated.
         interpolation: Interpolation,
         /// What lies outside the image, on both axes.
         wrap: Wrap,
@@ -27,7 +27,7 @@ pub enum Texture {
         color0: Vec3,
         /// The colour of the other squares.
         color1: Vec3,
-        /// Applied to the surface's uv first.
+        /// The transform of the surface's uv, which comes before the look-up.
         to_uv: Affine2,
     },
     /// An [`Image`](Self::Image), with every choice of how it is read.
@@ -42,7 +42,7 @@ pub enum Texture {
     /// `(1 - weight) * first + weight * second`, channel by channel. With a black and white
     /// [`Checkerboard`](Self::Checkerboard) for `weight`, it is a checkerboard of textures.
     Mix {
-        /// Not clamped.
+        /// The share of `second`. It is not clamped.
         weight: TextureId,
         /// The texture at weight 0.
         first: TextureId,
@@ -57,9 +57,9 @@ pub enum Texture {
     Projected {
         /// The texture that is projected.
         texture: TextureId,
-        /// World space to that of the mapping.
+        /// The transform from world space to the space of the mapping.
         to_local: Affine3A,
-        /// From there to uv.
+        /// The mapping from that space to uv.
         mapping: Mapping,
     },
 }
@@ -82,13 +82,13 @@ pub struct ImageSampler {
     pub image: ImageId,
     /// Which of the mesh's texture coordinates to use, counted from 0.
     pub uv_set: u32,
-    /// Applied to those before the look-up.
+    /// The transform of those coordinates, which comes before the look-up.
     pub to_uv: Affine2,
-    /// How texels are combined.
+    /// How texels are interpolated.
     pub interpolation: Interpolation,
     /// What lies outside the image, along u and along v.
     pub wrap: [Wrap; 2],
-    /// What is taken of each texel.
+    /// The channels that are read.
     pub channel: Channel,
 }
 
@@ -148,8 +148,8 @@ pub enum Function {
     Step(f32),
     /// The scalar sum of the channels with these weights, such as a third each for their mean.
     Dot(Vec3),
-    /// `2 √(x / (1 - x))`, for x clamped to `[0, 0.9999]`: the `k` at which a conductor whose `eta`
-    /// is 1 reflects x head-on.
+    /// `2 √(x / (1 - x))`, for x clamped to `[0, 0.9999]`: the `k` at which a conductor whose `eta` is 1 reflects x at
+    /// normal incidence.
     Extinction,
 }
 
@@ -213,7 +213,7 @@ impl Scene {
     }
 
     /// Whether a valid texture depends on nothing but the first texture coordinates, as that of a light without a surface must.
-    pub fn follows_uv(&self, texture: TextureId) -> bool {
+    pub(crate) fn follows_uv(&self, texture: TextureId) -> bool {
         match self[texture] {
             Texture::VertexColor(_)
             | Texture::Attribute(_)
@@ -224,7 +224,7 @@ impl Scene {
         }
     }
 
-    /// The value of a valid texture, where `varying` gives that of each part that varies by itself.
+    /// Evaluates a valid texture. `varying` gives the value of each leaf that is not a constant.
     pub fn compute(&self, texture: TextureId, varying: &impl Fn(&Texture) -> Option<Vec3>) -> Option<Vec3> {
         let value = |child| self.compute(child, varying);
         match self[texture] {

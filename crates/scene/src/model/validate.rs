@@ -20,7 +20,7 @@ pub struct InvalidScene {
     pub problem: String,
 }
 
-/// Says what is wrong with one part of a scene. Readers add the file and line.
+/// The result of checking one part of a scene. The error says what is wrong, and readers add the file and line.
 pub(crate) type Check = Result<(), String>;
 
 macro_rules! require {
@@ -115,8 +115,8 @@ fn invertible(to_world: Affine3A) -> Check {
     Ok(())
 }
 
-/// Whether the transform keeps right angles, and the lengths of its axes. Files round their
-/// matrices to a few digits, hence the tolerance.
+/// Whether the transform keeps right angles, and the lengths of its axes. Files round their matrices to a few digits,
+/// so the test has a tolerance.
 fn axes(to_world: Affine3A) -> (bool, Vec3) {
     let [x, y, z] = [Vec3::X, Vec3::Y, Vec3::Z].map(|axis| to_world.transform_vector3(axis));
     let square =

@@ -8,7 +8,7 @@ use super::parameters::{Statement, Type};
 use crate::{Camera, FovAxis, Projection};
 
 impl Builder {
-    /// The film comes first.
+    /// Reads the camera. The film must have been read already.
     pub(super) fn camera(&mut self, camera: &Statement) -> Result<()> {
         let shutter = camera.float("shutterclose", 1.0)? - camera.float("shutteropen", 0.0)?;
         if shutter <= 0.0 {
@@ -30,7 +30,7 @@ impl Builder {
         let (centre, mut half_size) = window(camera, screen, film.x / film.y)?;
         let principal_point_offset = centre / half_size * Vec2::new(0.5, -0.5);
 
-        // Whatever the transform scales goes into the window, and whatever the window mirrors into the transform.
+        // The transform's scale is moved into the screen window, and any mirroring of the window into the transform.
         let to_world = camera.to_world.inverse().as_affine3a();
         let scale = Vec3::from(Vec3::AXES.map(|axis| to_world.transform_vector3(axis).length()));
         let to_world = to_world * Affine3A::from_scale(half_size.signum().extend(1.0) / scale);

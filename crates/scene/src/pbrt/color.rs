@@ -12,7 +12,7 @@ use super::{Builder, named};
 use crate::spectral::SpectralColor;
 use crate::{Coat, luminance};
 
-/// What the numbers of an `rgb` mean.
+/// The colour space of an `rgb` parameter.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ColorSpace {
     Srgb,
@@ -37,7 +37,7 @@ impl ColorSpace {
         if self == Self::Aces { dvec2(0.32168, 0.33767) } else { D65_WHITE }
     }
 
-    /// The same light in sRGB, where it may be outside the gamut.
+    /// Converts emitted light to sRGB, where it may be outside the gamut.
     fn light_to_srgb(self, color: Vec3) -> Vec3 {
         let primaries = match self {
             Self::Srgb => return color,
@@ -48,7 +48,7 @@ impl ColorSpace {
         primaries_to_rgb(primaries, self.white()) * color
     }
 
-    /// The same filter in sRGB, so that grey stays grey.
+    /// Converts a reflectance to sRGB, with chromatic adaptation so that grey stays grey.
     pub fn reflectance_to_srgb(self, color: Vec3) -> Vec3 {
         let color = self.light_to_srgb(color);
         let adapted = if self == Self::Aces { adaptation(self.white(), D65_WHITE) * color } else { color };
@@ -56,8 +56,8 @@ impl ColorSpace {
     }
 }
 
-/// The matrix that makes daylight of `kelvin` look like `white`. Below 4,000 K, where the CIE defines no
-/// daylight, a black body takes its place.
+/// The matrix that makes daylight of `kelvin` look like `white`. Below 4,000 K, where the CIE defines no daylight, a
+/// blackbody takes its place.
 pub fn white_balance(kelvin: f64, white: DVec2) -> Mat3 {
     // The constant c₂ of Planck's law was revised after the daylights were named.
     let kelvin = kelvin * 1.4388 / 1.4380;
@@ -148,16 +148,18 @@ pub fn conductor(eta: &ColorValue, k: &ColorValue) -> [SpectralColor; 2] {
         .map(|(rgb, spectrum)| SpectralColor { rgb, spectrum: Some(spectrum.clone()) })
 }
 
-/// The RGB albedo of a base that looks under `coat` as pbrt's spectrum of `albedo` does.
+/// The RGB albedo for which a base under `coat` has the colour that pbrt gives it, by upsampling `albedo` to a
+/// spectrum.
 ///
-/// Light meets the base again and again, so a coat deepens colours. It does so less to a spectrum, which is
-/// nowhere quite as bright as a saturated colour's strongest channel: in RGB an orange gains a fifth in red.
+/// Light meets the base repeatedly, so a coat saturates colours. It saturates a spectrum less, since that is nowhere as
+/// bright as a saturated colour's strongest channel. Without this correction an orange would gain a fifth in red.
 pub fn under_coat(albedo: Vec3, coat: &Coat) -> Vec3 {
     if albedo == Vec3::splat(albedo.x) || coat.eta <= 1.0 {
         return albedo;
     }
-    // The share of diffuse light that comes back to the base: what the top reflects, as the mean of
-    // Schlick's approximation and reciprocity give it, through the layer twice at a mean slant of 60°.
+    // `returning` is the fraction of diffuse light that comes back to the base. The top's reflectance follows from the
+    // mean of Schlick's approximation and from reciprocity, and the light crosses the layer twice at a mean slant of
+    // 60°.
     let eta = f64::from(coat.eta);
     let entering = 20.0 / 21.0 * 4.0 * eta / (eta + 1.0).powi(2);
     let returning = (1.0 - entering / (eta * eta)) * (-4.0 * f64::from(coat.thickness)).exp();

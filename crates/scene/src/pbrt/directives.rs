@@ -12,11 +12,11 @@ use unicode_normalization::UnicodeNormalization;
 use super::Builder;
 use super::color::ColorSpace;
 use super::parameters::{self, Parameter, Statement, Type};
-use super::shape::Piece;
+use super::shape::DeclaredShape;
 use super::tokens::Tokens;
 use crate::GroupId;
 
-/// A use of a name. As in pbrt, the definition may come later.
+/// A reference to a name. As in pbrt, the definition may come later.
 #[derive(Clone)]
 pub struct Reference {
     pub name: String,
@@ -29,7 +29,7 @@ impl Reference {
     }
 }
 
-/// The things of one class that have names. As in pbrt, those are compared in Unicode's normal form C.
+/// The named things of one class. As in pbrt, names are compared in Unicode's normal form C.
 pub struct Names<T> {
     class: &'static str,
     defined: HashMap<String, T>,
@@ -52,7 +52,7 @@ impl<T: Clone> Names<T> {
         }
     }
 
-    /// What `name` stands for. `at` is where it is used.
+    /// Looks up `name`. `at` is where it is used.
     pub fn get(&self, name: &str, at: &Location) -> Result<T> {
         let missing = || at.invalid(format!("there is no {} {}", self.class, quoted(name)));
         self.defined
@@ -75,7 +75,7 @@ pub struct Declarations {
     pub objects: Names<GroupId>,
     pub instances: Vec<(Reference, DAffine3)>,
     pub lights: Vec<Statement>,
-    pub pieces: Vec<Piece>,
+    pub shapes: Vec<DeclaredShape>,
     /// The factor on the length of every displaced mesh's edges.
     pub edge_scale: f32,
 }
@@ -92,7 +92,7 @@ impl Default for Declarations {
             objects: Names::new("object"),
             instances: Vec::new(),
             lights: Vec::new(),
-            pieces: Vec::new(),
+            shapes: Vec::new(),
             edge_scale: 1.0,
         }
     }
@@ -107,7 +107,7 @@ pub enum CurrentMaterial {
 
 /// What a shape takes from the graphics state, besides its transform.
 #[derive(Clone)]
-pub struct Look {
+pub struct ShapeState {
     pub material: CurrentMaterial,
     pub light: Option<Rc<Statement>>,
     pub inside: Option<Reference>,
@@ -120,13 +120,13 @@ pub struct Look {
 /// What `AttributeBegin` saves.
 #[derive(Clone)]
 struct State {
-    /// At the start and the end of the exposure.
+    /// The current transform at the start and at the end of the exposure.
     transforms: [DAffine3; 2],
-    /// Which of the two the directives change.
+    /// Which of the two transforms the directives change.
     active: [bool; 2],
     space: ColorSpace,
-    /// Shared by all the shapes between two changes.
-    look: Rc<Look>,
+    /// All the shapes between two changes of this state share it.
+    shape_state: Rc<ShapeState>,
     /// The parameters that `Attribute` gives to each of [`TARGETS`].
     attributes: Rc<[Vec<Rc<Parameter>>; 5]>,
 }
@@ -151,12 +151,13 @@ struct Parser<'a> {
 /// Fills in the builder's declarations from the main file and all that it includes.
 pub fn run(builder: &mut Builder, main: &Location) -> Result<()> {
     let material = CurrentMaterial::Given(Rc::new(Statement::implicit("material", "diffuse", main)));
-    let look = Look { material, light: None, inside: None, outside: None, reversed: false, group: None };
+    let shape_state =
+        ShapeState { material, light: None, inside: None, outside: None, reversed: false, group: None };
     let state = State {
         transforms: [DAffine3::IDENTITY; 2],
         active: [true; 2],
         space: ColorSpace::Srgb,
-        look: Rc::new(look),
+        shape_state: Rc::new(shape_state),
         attributes: Rc::default(),
     };
     let mut parser =
@@ -184,7 +185,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Runs a directive that may stand anywhere, or passes it on.
+    /// Runs a directive that is allowed anywhere, or else passes it to the handler for the current block.
     fn directive(&mut self, directive: &str, tokens: &mut Tokens, at: Location) -> Result<()> {
         if let Some(step) = transform(directive, tokens, &at)? {
             let replaces = matches!(directive, "Identity" | "Transform");
@@ -237,7 +238,7 @@ impl Parser<'_> {
                 };
                 let list = &mut Rc::make_mut(&mut self.state.attributes)[index];
                 parameters::read_into(list, tokens, self.state.space)?;
-                // Each applies only to the statements that have a use for it.
+                // Each parameter applies only to the statements that have a use for it, so none is reported as unused.
                 list.iter().for_each(|parameter| parameter.used.set(true));
             }
             "MakeNamedMedium" => {
@@ -248,8 +249,9 @@ impl Parser<'_> {
                 let inside = Reference::read(tokens)?;
                 let outside =
                     if tokens.peek() == Some(b'"') { Reference::read(tokens)? } else { inside.clone() };
-                let look = self.look();
-                [look.inside, look.outside] = [inside, outside].map(|it| (!it.name.is_empty()).then_some(it));
+                let shape_state = self.shape_state();
+                [shape_state.inside, shape_state.outside] =
+                    [inside, outside].map(|it| (!it.name.is_empty()).then_some(it));
             }
             "WorldEnd" => return Err(super::older_version(&at, directive)),
             _ if self.in_world => self.world_directive(directive, tokens, at)?,
@@ -261,9 +263,9 @@ impl Parser<'_> {
     fn options_directive(&mut self, directive: &str, tokens: &mut Tokens, at: Location) -> Result<()> {
         let class = match directive {
             "Camera" => {
-                self.refuse_motion(&at);
+                self.report_motion(&at);
                 self.coordinate_systems.insert("camera".into(), self.state.transforms.map(|it| it.inverse()));
-                self.builder.declared.camera_medium = self.state.look.outside.clone();
+                self.builder.declared.camera_medium = self.state.shape_state.outside.clone();
                 "camera"
             }
             "Film" => "film",
@@ -293,9 +295,9 @@ impl Parser<'_> {
     fn world_directive(&mut self, directive: &str, tokens: &mut Tokens, at: Location) -> Result<()> {
         match directive {
             "Shape" => {
-                self.refuse_motion(&at);
+                self.report_motion(&at);
                 let shape = self.statement("shape", tokens, at)?;
-                self.builder.declare_shape(&shape, &self.state.look)?;
+                self.builder.declare_shape(&shape, &self.state.shape_state)?;
             }
             // pbrt-v4 makes no difference between the two kinds of block.
             "AttributeBegin" | "TransformBegin" => {
@@ -312,7 +314,7 @@ impl Parser<'_> {
                     .scene
                     .notice(&at, "the end of a block that is not open is ignored, as in pbrt"),
             },
-            "ObjectBegin" | "ObjectInstance" if self.state.look.group.is_some() => {
+            "ObjectBegin" | "ObjectInstance" if self.state.shape_state.group.is_some() => {
                 return Err(at.invalid(format!("{directive} cannot be inside an object")));
             }
             "ObjectBegin" => {
@@ -320,17 +322,18 @@ impl Parser<'_> {
                 let group = GroupId(objects.defined.len() as u32);
                 objects.define(Reference::read(tokens)?, group)?;
                 self.blocks.push(Block { is_object: true, at, saved: self.state.clone() });
-                self.look().group = Some(group);
+                self.shape_state().group = Some(group);
             }
             "ObjectInstance" => {
-                self.refuse_motion(&at);
+                self.report_motion(&at);
                 self.builder.declared.instances.push((Reference::read(tokens)?, self.state.transforms[0]));
             }
-            "ReverseOrientation" => self.look().reversed ^= true,
+            "ReverseOrientation" => self.shape_state().reversed ^= true,
             "Material" => {
-                self.look().material = CurrentMaterial::Given(self.statement("material", tokens, at)?.into());
+                self.shape_state().material =
+                    CurrentMaterial::Given(self.statement("material", tokens, at)?.into());
             }
-            "NamedMaterial" => self.look().material = CurrentMaterial::Named(Reference::read(tokens)?),
+            "NamedMaterial" => self.shape_state().material = CurrentMaterial::Named(Reference::read(tokens)?),
             "MakeNamedMaterial" => {
                 let (name, material) = self.named("material", tokens, at)?;
                 self.builder.declared.materials.define(name, material)?;
@@ -352,14 +355,14 @@ impl Parser<'_> {
                 let light = self.statement("light", tokens, at)?;
                 self.builder.declared.lights.push(light);
             }
-            "AreaLightSource" => self.look().light = Some(self.statement("light", tokens, at)?.into()),
+            "AreaLightSource" => self.shape_state().light = Some(self.statement("light", tokens, at)?.into()),
             _ => return Err(at.invalid(format!("{} is not a directive after WorldBegin", quoted(directive)))),
         }
         Ok(())
     }
 
-    fn look(&mut self) -> &mut Look {
-        Rc::make_mut(&mut self.state.look)
+    fn shape_state(&mut self) -> &mut ShapeState {
+        Rc::make_mut(&mut self.state.shape_state)
     }
 
     /// Reads a kind and its parameters.
@@ -372,7 +375,7 @@ impl Parser<'_> {
         Ok(Statement { class, kind, at, to_world, space, parameters })
     }
 
-    /// Reads a name and its parameters, of which `type` is the kind.
+    /// Reads a name and its parameters. The parameter `type` gives the statement's kind.
     fn named(
         &mut self,
         class: &'static str,
@@ -385,14 +388,14 @@ impl Parser<'_> {
         Ok((Reference { name, at }, statement.into()))
     }
 
-    fn refuse_motion(&mut self, at: &Location) {
+    fn report_motion(&mut self, at: &Location) {
         if self.state.transforms[0] != self.state.transforms[1] {
             self.builder.scene.approximate(at.unsupported("motion blur"), "things stay where they start");
         }
     }
 }
 
-/// The matrix that a directive gives, if it is one that does.
+/// The matrix of a directive, if it is a transform.
 fn transform(directive: &str, tokens: &mut Tokens, at: &Location) -> Result<Option<DAffine3>> {
     Ok(Some(match directive {
         "Identity" => DAffine3::IDENTITY,

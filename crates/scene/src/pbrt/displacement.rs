@@ -1,4 +1,4 @@
-//! Meshes whose vertices a texture moves.
+//! Displacement mapping of meshes.
 
 use std::collections::HashMap;
 
@@ -18,7 +18,7 @@ pub struct Displacement {
 }
 
 impl Builder {
-    /// Gives a shape a displaced copy of its mesh. That and the images must be loaded.
+    /// Gives a shape a displaced copy of its mesh. The mesh and the images must be loaded.
     pub(super) fn displace(
         &mut self,
         index: usize,
@@ -58,8 +58,8 @@ struct Vertices {
 }
 
 impl Vertices {
-    /// Halves the longest edge of each triangle until all are shorter than `longest`. Both triangles at an edge
-    /// come to halve it, so no cracks open. `spend` is told of the triangles before they are made.
+    /// Bisects the longest edge of each triangle until all are shorter than `longest`. Both triangles at an edge split
+    /// it, so no cracks open. `spend` is told the number of triangles before they are made.
     fn refine(
         &mut self,
         triangles: &[[u32; 3]],
@@ -71,7 +71,8 @@ impl Vertices {
             let [a, b, c] = corners.map(|vertex| this.positions[vertex as usize]);
             [b - a, c - b, a - c].map(|edge| to_world.transform_vector3(edge) / longest)
         };
-        // Pieces are in general no fewer than this, so a mesh that is far too large is refused at once.
+        // This estimate is in general a lower bound on the number of pieces, so a mesh that is far too large is refused
+        // at once.
         let estimate = |&triangle: &[u32; 3]| {
             let [ab, bc, ca] = edges(self, triangle);
             (2.0 * ab.cross(bc).length() + ab.length().max(bc.length()).max(ca.length()) + 1.0) as u64
@@ -103,7 +104,7 @@ impl Vertices {
     }
 }
 
-/// The mean direction of the triangles around each vertex. pbrt weighs them all alike.
+/// The mean normal of the triangles around each vertex. pbrt weights them all equally.
 fn mean_normals(positions: &[Vec3], triangles: &[[u32; 3]]) -> Vec<Vec3> {
     let mut sums = vec![Vec3::ZERO; positions.len()];
     for triangle in triangles {
@@ -135,7 +136,7 @@ fn value_at(scene: &Scene, texture: &Texture, uv: Vec2) -> Option<Vec3> {
     Some(row(first).lerp(row(first + Vec2::Y), share.y))
 }
 
-/// The texel that is shown at a whole-numbered position, unless that is black.
+/// The index of the texel at a whole-numbered position. There is none where the image is black.
 fn wrapped(position: f32, size: u32, wrap: Wrap) -> Option<u32> {
     let (position, size) = (position as i64, i64::from(size));
     let in_pair = position.rem_euclid(2 * size);

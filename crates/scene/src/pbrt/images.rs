@@ -15,21 +15,21 @@ use super::parameters::Parameter;
 use super::texture::Role;
 use crate::{Encoding, Image, ImageId, Pixels, Texture, TextureId};
 
-/// The images that were asked for.
+/// What the reader knows of the images that it has requested.
 #[derive(Default)]
 pub struct Images {
-    /// Those whose files hold floating-point values.
+    /// The images whose files hold floating-point values.
     high_range: HashSet<ImageId>,
     /// The float textures that read an image.
     pub scalars: Vec<TextureId>,
     /// The textures that read [`Self::PENDING`], and the image that each is to read.
     pub pending: Vec<(TextureId, Image)>,
-    /// What [`Builder::light_colors`] made of each.
+    /// The result of [`Builder::light_colors`] for each image.
     for_lights: HashMap<ImageId, ImageId>,
 }
 
 impl Images {
-    /// Stands for an image that has no file, until the files have taken their ids.
+    /// The id of a computed image, until the images from files have taken their ids.
     pub const PENDING: ImageId = ImageId(u32::MAX);
 
     pub fn is_low_range(&self, image: ImageId) -> bool {
@@ -38,8 +38,8 @@ impl Images {
 }
 
 impl Builder {
-    /// The image that a parameter names. pbrt heeds a wish for `raw` values only in a PNG file, and takes other
-    /// bytes as sRGB.
+    /// Requests the image that a parameter names. pbrt honours `raw` only for a PNG file, and takes other 8-bit images
+    /// for sRGB.
     pub(super) fn image(&mut self, filename: &Parameter, raw: bool, role: Role) -> Result<ImageId> {
         let path = self.sources.named_by(filename)?;
         let format = files::extension(&path);
@@ -88,7 +88,7 @@ impl Builder {
         }
     }
 
-    /// A loaded image with the sensor's white balance, and with no negative values.
+    /// A loaded image as a light needs it: with the sensor's white balance, and with no negative values.
     pub(super) fn light_colors(&mut self, id: ImageId) -> ImageId {
         let balance = self.white_balance();
         *self.images.for_lights.entry(id).or_insert_with(|| {
@@ -99,13 +99,13 @@ impl Builder {
                 return id;
             }
             let balanced =
-                painted(UVec2::new(image.width, image.height), |at| balance * image.texel(at.x, at.y));
+                image_from_fn(UVec2::new(image.width, image.height), |at| balance * image.texel(at.x, at.y));
             self.scene.add_image(balanced)
         })
     }
 }
 
-/// pbrt reads the alpha of no other kind of PNG file: neither of a grey one nor of one with a palette.
+/// Whether a file is a PNG in RGBA. pbrt reads the alpha of no other kind of PNG, neither grey nor with a palette.
 fn is_rgba_png(path: &Path) -> bool {
     let mut header = [0; 26];
     let is_read =
@@ -117,12 +117,12 @@ fn fourths<T: Copy>(values: &[T]) -> Vec<T> {
     values.as_chunks::<4>().0.iter().map(|pixel| pixel[3]).collect()
 }
 
-/// An image of the colour that `paint` gives each texel, kept finite and not negative.
-pub fn painted(size: UVec2, paint: impl Fn(UVec2) -> Vec3 + Sync) -> Image {
+/// An image whose texels are given by `color`, made finite and not negative.
+pub fn image_from_fn(size: UVec2, color: impl Fn(UVec2) -> Vec3 + Sync) -> Image {
     let mut values = vec![0.0; 3 * size.x as usize * size.y as usize];
     values.par_chunks_mut(3 * size.x as usize).enumerate().for_each(|(y, row)| {
         for (x, pixel) in (0..).zip(row.as_chunks_mut().0) {
-            *pixel = paint(UVec2::new(x, y as u32))
+            *pixel = color(UVec2::new(x, y as u32))
                 .to_array()
                 .map(|value| if value > 0.0 { value.min(f32::MAX) } else { 0.0 });
         }

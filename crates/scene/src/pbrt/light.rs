@@ -17,20 +17,19 @@ use crate::{
 };
 
 impl Builder {
-    /// Asks for the image of a light, if it has one.
+    /// Requests the image of a light, if it has one.
     pub(super) fn light_image(&mut self, light: &Statement) -> Result<Option<ImageId>> {
         let Some(filename) = light.find("filename", &[Type::String]).filter(|it| it.strings != [""]) else {
             return Ok(None);
         };
-        // With a portal, pbrt takes the image.
+        // A light with a portal may have both, and pbrt then uses the image.
         if light.find("L", &Type::COLORS).is_some() && light.find("portal", &[Type::Point3]).is_none() {
             return Err(light.invalid("cannot have both \"L\" and \"filename\""));
         }
         self.image(filename, false, Role::Spectrum).map(Some)
     }
 
-    /// The sensor's response to the light's spectrum `name`, times its strength. That is its `scale` and, if it
-    /// has the parameter `total`, what brings it to that from `unit_total`.
+    /// The light's colour `name` as the sensor records it, times the light's [strength](Self::strength).
     pub(super) fn emitted(
         &mut self,
         light: &Statement,
@@ -54,6 +53,8 @@ impl Builder {
         Ok(self.scene.spectra.keep(Quantity::Light(self.scene.lights.len()), color))
     }
 
+    /// The factor on a light's colour: its `scale`, times any ratio of its parameter `total`, which is a power or an
+    /// illuminance, to `unit_total`, which is that quantity for a luminance of 1.
     pub(super) fn strength(
         &self,
         light: &Statement,
@@ -110,7 +111,8 @@ impl Builder {
         })
     }
 
-    /// Adds the lights that have no surface. `images` are those of [`Self::light_image`], and are loaded.
+    /// Adds the lights that have no surface. `images` holds the result of [`Self::light_image`] for each, and they must
+    /// be loaded.
     pub(super) fn lights(&mut self, lights: &[Statement], images: &[Option<ImageId>]) -> Result<()> {
         let mut skies = Vec::new();
         for (statement, &image) in lights.iter().zip(images) {
@@ -166,7 +168,7 @@ impl Builder {
         }))
     }
 
-    /// A point light that an equal-area image shapes. The image's +z is the light's +y.
+    /// Reads a point light whose intensity an equal-area image modulates. The image's +z is the light's +y.
     fn goniometric(&mut self, light: &Statement, image: Option<ImageId>) -> Result<Light> {
         let mean =
             |this: &Self| image.map_or(1.0, |id| weighted_mean(&this.scene[id], |_| 1.0).element_sum() / 3.0);
@@ -198,10 +200,10 @@ impl Builder {
         Ok(())
     }
 
-    /// A spot light whose cone just holds the image.
+    /// Reads a projector, as a spot light whose cone just contains the image.
     fn projector(&mut self, light: &Statement, image: ImageId) -> Result<Light> {
         let size = Vec2::new(self.scene[image].width as f32, self.scene[image].height as f32);
-        // Half of the image's size, at a distance of 1.
+        // This is half of the image's size, at a distance of 1.
         let reach = size / size.min_element() * (light.float("fov", 90.0)?.to_radians() / 2.0).tan();
         let unit_power = |this: &Self| {
             let density = |at: Vec2| ((2.0 * at - 1.0) * reach).extend(1.0).length_recip().powi(3);

@@ -22,7 +22,8 @@ const SMOOTH: f32 = 1e-3;
 /// The materials that were made.
 #[derive(Default)]
 pub struct Materials {
-    /// With its statement, whose address is the key and so must stay taken.
+    /// The material of each statement, by the statement's address. The entry keeps the statement alive, so that its
+    /// address is not reused.
     made: HashMap<*const Statement, (MaterialId, Rc<Statement>)>,
     masked: HashMap<(MaterialId, TextureId), MaterialId>,
 }
@@ -54,7 +55,7 @@ impl Builder {
         Ok(self.scene.add_material(material))
     }
 
-    /// A material with the holes of a shape's alpha.
+    /// Wraps a material in the mask that a shape's `alpha` gives.
     pub(super) fn masked(
         &mut self,
         material: MaterialId,
@@ -176,8 +177,8 @@ impl Builder {
                 let roughness = self.roughness(material, "conductor.")?;
                 Material::CoatedConductor { eta, k, roughness, coat: self.coat(material, "interface.")? }
             }
-            "subsurface" => self.for_subsurface(material)?,
-            "hair" => self.for_hair(material)?,
+            "subsurface" => self.subsurface_fallback(material)?,
+            "hair" => self.hair_fallback(material)?,
             _ => {
                 self.substitute(material, "it is diffuse");
                 Material::Diffuse { reflectance: self.albedo(material, "reflectance", 0.5, 1.0)? }
@@ -219,7 +220,7 @@ impl Builder {
         Ok(self.scene.spectra.keep(Quantity::Eta(self.surface_id()), SpectralColor { rgb, spectrum }).x)
     }
 
-    /// η and k. The names of their parameters start with `prefix`.
+    /// Reads a conductor's η and k. The names of their parameters start with `prefix`.
     fn conductor(&mut self, material: &Statement, prefix: &str) -> Result<[TextureId; 2]> {
         let [eta, k] =
             ["eta", "k"].map(|name| material.find(&format!("{prefix}{name}"), Role::Spectrum.types()));
@@ -230,7 +231,7 @@ impl Builder {
             let reflectance = self.texture_of(reflectance, Role::Albedo)?;
             return Ok([self.constant(Vec3::ONE, &material.at), self.map(reflectance, Function::Extinction)]);
         }
-        // A texture is filled in below.
+        // A parameter that names a texture gets a placeholder here, and its texture below.
         let mut spectrum = |given: Option<&Rc<Parameter>>, copper| match given {
             Some(parameter) if parameter.kind == Type::Texture => Ok(ColorValue::Known(Vec3::ONE.into())),
             Some(parameter) => self.color_of(parameter),
@@ -247,7 +248,7 @@ impl Builder {
         Ok([texture(eta, eta_color)?, texture(k, k_color)?])
     }
 
-    /// The names of the parameters start with `prefix`.
+    /// Reads a roughness, whose parameters' names start with `prefix`. A smooth surface has none.
     fn roughness(&mut self, material: &Statement, prefix: &str) -> Result<Option<Roughness>> {
         let remaps = material.flag("remaproughness", true)?;
         let find = |name| material.find(&format!("{prefix}{name}"), Role::Float.types());
@@ -266,7 +267,7 @@ impl Builder {
         Ok((!is_smooth).then_some(Roughness { distribution: Distribution::CorrelatedGgx, alpha_u, alpha_v }))
     }
 
-    /// The names of the parameters of its top start with `prefix`.
+    /// Reads a coat. The names of its interface's parameters start with `prefix`.
     fn coat(&mut self, material: &Statement, prefix: &str) -> Result<Coat> {
         material.ignore(&["nsamples"]);
         let default = Coat::default();
@@ -292,8 +293,8 @@ impl Builder {
         })
     }
 
-    /// Plastic of the colour of a deep layer of the material.
-    fn for_subsurface(&mut self, material: &Statement) -> Result<Material> {
+    /// Stands in for subsurface scattering: a plastic with the colour of a deep layer of the material.
+    fn subsurface_fallback(&mut self, material: &Statement) -> Result<Material> {
         self.substitute(material, "it is an opaque plastic of its colour");
         let preset = match material.string("name", "")? {
             "" if material.find("sigma_a", &Type::COLORS).is_some() => None,
@@ -312,7 +313,7 @@ impl Builder {
         let reflectance = match self.optional_texture(material, "reflectance", Role::Albedo)? {
             Some(texture) => texture,
             None => {
-                // The two-flux reflectance of a half-space that scatters evenly.
+                // This is the two-flux reflectance of a half-space that scatters isotropically.
                 let root = (absorption / (absorption + scattering + f32::MIN_POSITIVE)).map(f32::sqrt);
                 self.constant((1.0 - root) / (1.0 + root), &material.at)
             }
@@ -321,8 +322,8 @@ impl Builder {
         Ok(Material::CoatedDiffuse { reflectance, coat: Coat { eta, roughness, ..Coat::default() } })
     }
 
-    /// A diffuse surface of the colour of a mass of the fibres.
-    fn for_hair(&mut self, material: &Statement) -> Result<Material> {
+    /// Stands in for hair: a diffuse surface with the colour of a mass of the fibres.
+    fn hair_fallback(&mut self, material: &Statement) -> Result<Material> {
         self.substitute(material, "it is a diffuse surface of its colour");
         for name in ["reflectance", "color"] {
             if material.find(name, Role::Spectrum.types()).is_some() {

@@ -29,7 +29,7 @@ struct SpectralMedium {
 }
 
 impl Builder {
-    /// The medium of a name. `None` is a vacuum.
+    /// The medium that a name refers to. `None` is a vacuum.
     pub(super) fn medium(&mut self, reference: Option<&Reference>) -> Result<Option<MediumId>> {
         let Some(Reference { name, at }) = reference else { return Ok(None) };
         if let Some(&id) = self.media.get(name) {
@@ -209,8 +209,8 @@ impl GridBox {
         Ok(Some(values))
     }
 
-    /// pbrt's grids fade towards 0 beyond their outermost voxels, where the model's continue. Taking an eighth
-    /// from those voxels gives each ray across a face the same optical depth.
+    /// Dims the outermost voxels by an eighth. pbrt's grids fade towards 0 beyond those voxels, while the scene model's
+    /// continue, and this gives a ray across a face the same optical depth in both.
     fn faded<const N: usize>(&self, voxels: &[[f32; N]]) -> Vec<[f32; N]> {
         let share =
             |at: usize, size: u32| 1.0 - (f32::from(at == 0) + f32::from(at + 1 == size as usize)) / 8.0;

@@ -1,9 +1,9 @@
 //! Reads the scenes of pbrt-v4.
 //!
-//! [`directives`] runs through the text once. It makes meshes at once, since they are most of it, and only
-//! notes the rest, since a name may be used before it is defined. The [`Builder`] then makes the materials,
-//! textures and media that shapes use, loads the files, and ends with the lights, whose strength can depend
-//! on those. Defaults and meanings are those of pbrt-v4 on the CPU, with each spectrum turned to RGB.
+//! [`directives`] runs through the text once. It builds meshes at once, since they are most of the text, and only
+//! records the rest, since a name may be used before it is defined. The [`Builder`] then makes the materials, textures
+//! and media that shapes use, loads the files, and ends with the lights, whose strength can depend on their images.
+//! Defaults and meanings are those of pbrt-v4 on the CPU.
 
 mod camera;
 mod color;
@@ -66,7 +66,7 @@ struct Builder {
     /// The sensor's factor on all light.
     exposure: f32,
 
-    /// Whether the integrator is one that sees media.
+    /// Whether the scene's integrator renders media.
     sees_media: bool,
     textures: texture::Textures,
     images: images::Images,
@@ -95,7 +95,7 @@ impl Builder {
         }
     }
 
-    /// Lets `reader` read a statement, and objects to any parameter that it leaves, as pbrt does.
+    /// Lets `reader` read a statement, and objects to any parameter that it leaves unread, as pbrt does.
     fn read<T>(
         &mut self,
         statement: &Statement,
@@ -123,7 +123,8 @@ impl Builder {
         statement.ignore_all();
     }
 
-    /// The value, or else nothing and a note: for a fault that pbrt reports before it goes on as `instead` says.
+    /// Turns an error into a notice, for a fault that pbrt reports and then works around. `instead` says what pbrt
+    /// does.
     fn tolerate<T>(&mut self, result: Result<T>, instead: &str) -> Option<T> {
         let note = |fault: Error| {
             self.scene.notice(&fault.location, &format!("{}; {instead}, as in pbrt", fault.message))

@@ -15,7 +15,7 @@ pub fn index_of_refraction(name: &str) -> Option<Spectrum> {
             [("eta", eta), ("k", k)].into_iter().find(|entry| entry.0 == part)?.1
         }
     };
-    // The tables run from 400 to 700 nm. The eye sees little beyond, where their ends continue.
+    // The tables run from 400 to 700 nm. Their end values continue beyond that range, where the eye sees little.
     let step = 300.0 / (values.len() - 1) as f64;
     let inside = (0..).zip(values).map(|(index, &value)| (400.0 + step * f64::from(index), value));
     let samples = [(0.0, values[0])].into_iter().chain(inside).chain([(1000.0, values[values.len() - 1])]);
@@ -129,7 +129,8 @@ const GLASSES: &[(&str, [f64; 5])] = &[
     ("F11", [1.8456, 1.8099, 1.7911, 1.7795, 1.7717]),
 ];
 
-/// Linear sRGB, integrated from the spectra of the CIE and of ACES that come with pbrt-v4.
+/// The colours of the standard illuminants in linear sRGB, integrated from the spectra of the CIE and of ACES that come
+/// with pbrt-v4.
 const ILLUMINANTS: &[(&str, [f32; 3])] = &[
     ("stdillum-A", [1.845, 0.826, 0.233]),
     ("stdillum-D50", [1.087, 1.0, 0.75]),
@@ -149,9 +150,9 @@ const ILLUMINANTS: &[(&str, [f32; 3])] = &[
     ("illum-acesD60", [1.047, 0.995, 0.916]),
 ];
 
-/// As pbrt-v4 lists them: the first twelve from Jensen et al. 2001, "A Practical Model for Subsurface Light
-/// Transport", and the rest from Narasimhan et al. 2006, "Acquiring Scattering Properties of Participating
-/// Media by Dilution".
+/// Absorption and scattering coefficients as pbrt-v4 lists them: the first twelve from Jensen et al. 2001, "A Practical
+/// Model for Subsurface Light Transport", and the rest from Narasimhan et al. 2006, "Acquiring Scattering Properties of
+/// Participating Media by Dilution".
 #[allow(clippy::approx_constant, reason = "these are measurements")]
 const MEDIA: &[(&str, [f32; 3], [f32; 3])] = &[
     ("Apple", [0.003, 0.0034, 0.046], [2.29, 2.39, 1.97]),

@@ -11,7 +11,7 @@ use raywarp_files::{Error, Location, Result, quoted};
 use super::color::ColorSpace;
 use super::tokens::Tokens;
 
-/// Lists are searched from end to end. The longest that means anything has about 20 parameters.
+/// The most parameters in a list, which is searched linearly. The longest meaningful list has about 20.
 const MAX_PARAMETERS: usize = 256;
 
 /// The type of a parameter.
@@ -63,13 +63,13 @@ pub struct Parameter {
     pub kind: Type,
     pub name: String,
     pub at: Location,
-    /// What an `rgb` is given in.
+    /// The colour space of an `rgb` value.
     pub space: ColorSpace,
     pub floats: Vec<f32>,
-    /// Booleans too.
+    /// The values of an integer or a Boolean parameter.
     pub integers: Vec<i32>,
     pub strings: Vec<String>,
-    /// Whether anything has asked for it.
+    /// Whether anything has read the parameter.
     pub used: Cell<bool>,
     /// The spectrum that it lists or whose file it names, once that has been read. All its uses share the samples.
     pub spectrum: OnceCell<Spectrum>,
@@ -114,13 +114,13 @@ impl Parameter {
         self.at.invalid(format!("{self} {problem}"))
     }
 
-    /// `values`, which are this parameter's and must number `N`.
+    /// This parameter's `values` as an array, or an error unless there are `N` of them.
     pub fn exactly<'a, T, const N: usize>(&self, values: &'a [T]) -> Result<&'a [T; N]> {
         let noun = if N == 1 { "value" } else { "values" };
         values.try_into().map_err(|_| self.invalid(format!("must have {N} {noun}, but has {}", values.len())))
     }
 
-    /// `values`, which are this parameter's, in groups of `N`.
+    /// This parameter's `values` in groups of `N`, or an error if some are left over.
     pub fn groups<'a, T, const N: usize>(&self, values: &'a [T]) -> Result<&'a [[T; N]]> {
         match values.as_chunks() {
             (groups, []) => Ok(groups),
@@ -159,27 +159,27 @@ pub fn read_into(list: &mut Vec<Rc<Parameter>>, tokens: &mut Tokens, space: Colo
 
 /// A directive that describes one thing, such as `Shape "sphere" "float radius" 2`.
 pub struct Statement {
-    /// What it describes, for messages: `shape`.
+    /// What the statement describes, such as `shape`.
     pub class: &'static str,
-    /// Which sort: `sphere`.
+    /// Which kind of that it is, such as `sphere`.
     pub kind: String,
     pub at: Location,
     /// The current transform.
     pub to_world: DAffine3,
     /// The current colour space.
     pub space: ColorSpace,
-    /// Those from `Attribute` directives, and then its own.
+    /// The parameters from `Attribute` directives, and then the statement's own.
     pub parameters: Vec<Rc<Parameter>>,
 }
 
 impl Statement {
-    /// What stands for a statement that the scene leaves out.
+    /// The default for a statement that the scene leaves out.
     pub fn implicit(class: &'static str, kind: &str, at: &Location) -> Self {
         let (to_world, space) = (DAffine3::IDENTITY, ColorSpace::Srgb);
         Self { class, kind: kind.into(), at: at.clone(), to_world, space, parameters: Vec::new() }
     }
 
-    /// The last parameter called `name` that has one of `types`. This marks all such as used.
+    /// The last parameter called `name` that has one of `types`. All that match are marked as used.
     pub fn find(&self, name: &str, types: &[Type]) -> Option<&Rc<Parameter>> {
         let matches = self.parameters.iter().filter(|it| it.name == name && types.contains(&it.kind));
         matches.fold(None, |_, it| {

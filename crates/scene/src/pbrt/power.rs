@@ -15,7 +15,7 @@ const ALIKE: f64 = 1.01;
 
 /// Faces of about the same area.
 #[derive(Default)]
-struct Class {
+struct AreaBin {
     faces: u32,
     area: f64,
     triangles: Vec<[u32; 3]>,
@@ -30,14 +30,14 @@ impl Builder {
             (&Faces::Quadric(area), geometry) => vec![(geometry, area)],
             (_, Geometry::Mesh(id)) => {
                 let sizes = faces.sizes(self.scene[id].triangles.len())?;
-                let classes = classify(&self.scene[id], &shape, &sizes);
-                let is_whole = classes.len() == 1;
-                let part = |class: Class| {
-                    let own = (!is_whole).then(|| unshared(&self.scene[id], &class.triangles));
+                let bins = bin_by_area(&self.scene[id], &shape, &sizes);
+                let is_whole = bins.len() == 1;
+                let part = |bin: AreaBin| {
+                    let own = (!is_whole).then(|| unshared(&self.scene[id], &bin.triangles));
                     let geometry = own.map_or(shape.geometry, |own| Geometry::Mesh(self.scene.add_mesh(own)));
-                    (geometry, (class.area / f64::from(class.faces)) as f32)
+                    (geometry, (bin.area / f64::from(bin.faces)) as f32)
                 };
-                classes.into_values().map(part).collect()
+                bins.into_values().map(part).collect()
             }
             _ => unreachable!("only a quadric has no mesh"),
         };
@@ -51,22 +51,23 @@ impl Builder {
     }
 }
 
-/// The faces that have an area, by that. `sizes` are the numbers of triangles in them.
-fn classify(mesh: &Mesh, shape: &Shape, sizes: &[usize]) -> BTreeMap<i32, Class> {
+/// Sorts the faces into bins by their area, and leaves out those that have none. `sizes` holds the number of triangles
+/// in each face.
+fn bin_by_area(mesh: &Mesh, shape: &Shape, sizes: &[usize]) -> BTreeMap<i32, AreaBin> {
     let area_of = |triangle: &[u32; 3]| {
         let [a, b, c] = triangle.map(|vertex| mesh.positions[vertex as usize]);
         let [first, second] = [b - a, c - a].map(|edge| shape.to_world.transform_vector3(edge).as_dvec3());
         first.cross(second).length() / 2.0
     };
-    let (mut classes, mut rest) = (BTreeMap::<_, Class>::new(), &mesh.triangles[..]);
+    let (mut bins, mut rest) = (BTreeMap::<_, AreaBin>::new(), &mesh.triangles[..]);
     for &size in sizes {
         let face = rest.split_off(..size).unwrap_or_default();
         let area: f64 = face.iter().map(area_of).sum();
         if (area as f32).is_normal() {
-            let class = classes.entry(area.log(ALIKE).round() as i32).or_default();
-            (class.faces, class.area) = (class.faces + 1, class.area + area);
-            class.triangles.extend(face);
+            let bin = bins.entry(area.log(ALIKE).round() as i32).or_default();
+            (bin.faces, bin.area) = (bin.faces + 1, bin.area + area);
+            bin.triangles.extend(face);
         }
     }
-    classes
+    bins
 }

@@ -180,7 +180,8 @@ impl Builder {
     }
 }
 
-/// `window` is in shares of the film, and `bounds` in pixels. Both are in the order left, right, top, bottom.
+/// The crop of a film. `window` is in fractions of the film, and `bounds` in pixels. Both are in the order left, right,
+/// top, bottom.
 fn crop(window: Option<[f32; 4]>, bounds: Option<[i32; 4]>, resolution: UVec2) -> Option<Crop> {
     let corners = match (window, bounds) {
         (Some([left, right, top, bottom]), _) => [Vec2::new(left, top), Vec2::new(right, bottom)]

@@ -10,7 +10,7 @@ use raywarp_files as files;
 use raywarp_files::{Location, Result};
 
 use super::Builder;
-use super::directives::Look;
+use super::directives::ShapeState;
 use super::displacement::Displacement;
 use super::geometry::quadric;
 use super::parameters::{Parameter, Statement, Type};
@@ -19,21 +19,21 @@ use super::surfaces::{self, Quadric, patch, subdivision};
 use super::texture::Role;
 use crate::assets::MeshRequest;
 use crate::mesh::{self, Format};
-use crate::stage::with_volume;
+use crate::stage::make_invertible;
 use crate::{
     Boundary, Geometry, GroupId, ImageId, Instance, Material, MaterialId, Mesh, MeshId, Shape, TextureId,
 };
 
-/// A shape whose names have not been looked up yet.
-pub struct Piece {
-    form: Form,
+/// A shape as its directive declares it. The names that it uses have not been looked up yet.
+pub struct DeclaredShape {
+    surface: Surface,
     to_world: DAffine3,
-    look: Rc<Look>,
+    shape_state: Rc<ShapeState>,
     alpha: Option<Rc<Parameter>>,
     at: Location,
 }
 
-enum Form {
+enum Surface {
     Triangles(Mesh),
     /// A mesh, and the number of bilinear patches that it stands for.
     Patches(Mesh, usize),
@@ -42,7 +42,7 @@ enum Form {
     File {
         path: PathBuf,
         named_at: Location,
-        /// A texture, and the length of the edges that it moves.
+        /// The displacement texture, and the length to which edges are refined.
         displacement: Option<(Rc<Parameter>, f32)>,
     },
     Quadric(Quadric, Affine3A),
@@ -55,12 +55,13 @@ pub enum Faces {
     Patches(usize),
     /// The triangles and quads of a PLY file.
     File(PathBuf),
-    /// One quadric, of this area in its own space.
+    /// One quadric, with this area in its own space.
     Quadric(f32),
 }
 
 impl Faces {
-    /// How many of a mesh's triangles each face is made of, in order. Few shapes need to know, so a file is read again.
+    /// The number of triangles in each face of a mesh, in order. A PLY file is read again for this, since few shapes
+    /// need it.
     pub fn sizes(&self, triangles: usize) -> Result<Vec<usize>> {
         Ok(match *self {
             Self::Triangles => vec![1; triangles],
@@ -75,15 +76,15 @@ impl Faces {
     }
 }
 
-/// What remains to be done with a shape once the files are loaded.
-pub struct Placed {
+/// The work that remains for a shape once the files are loaded.
+pub struct PendingShape {
     at: Location,
     emitter: Option<Emitter>,
     displacement: Option<Displacement>,
     faces: Faces,
 }
 
-/// The light of a shape.
+/// The area light of a shape.
 pub struct Emitter {
     pub light: Rc<Statement>,
     pub image: Option<ImageId>,
@@ -92,34 +93,41 @@ pub struct Emitter {
 }
 
 impl Builder {
-    pub(super) fn declare_shape(&mut self, shape: &Statement, look: &Rc<Look>) -> Result<()> {
+    pub(super) fn declare_shape(&mut self, shape: &Statement, shape_state: &Rc<ShapeState>) -> Result<()> {
         self.read(shape, |this, shape| {
             let alpha = shape.find("alpha", Role::Float.types()).cloned();
-            let Some(form) = this.form(shape)? else { return Ok(()) };
+            let Some(surface) = this.shape_surface(shape)? else { return Ok(()) };
             let Some(to_world) = this.invertible(shape.to_world, &shape.at) else { return Ok(()) };
-            let mut piece = Piece { form, to_world, look: look.clone(), alpha, at: shape.at.clone() };
-            if !this.declared.pieces.last_mut().is_some_and(|last| last.absorb(&mut piece)) {
-                this.declared.pieces.push(piece);
+            let mut declared = DeclaredShape {
+                surface,
+                to_world,
+                shape_state: shape_state.clone(),
+                alpha,
+                at: shape.at.clone(),
+            };
+            if !this.declared.shapes.last_mut().is_some_and(|last| last.merge(&mut declared)) {
+                this.declared.shapes.push(declared);
             }
             Ok(())
         })
     }
 
-    /// pbrt takes a transform that presses a shape flat. `None` is for one that leaves it no area.
+    /// Makes a transform invertible, since pbrt accepts one that flattens a shape. There is no result for one that
+    /// leaves the shape no area.
     fn invertible(&mut self, to_world: DAffine3, at: &Location) -> Option<DAffine3> {
         if !to_world.as_affine3a().is_finite() {
-            // Checking the shape will say so.
+            // The shape's own check will report this.
             return Some(to_world);
         }
-        let thickened = with_volume(to_world);
+        let thickened = make_invertible(to_world);
         if thickened.is_none() {
             self.scene.notice(at, "what a transform leaves no area is left out");
         }
         thickened
     }
 
-    /// `None` for a shape that has no surface.
-    fn form(&mut self, shape: &Statement) -> Result<Option<Form>> {
+    /// Reads the geometry of a shape. There is none if the shape has no surface.
+    fn shape_surface(&mut self, shape: &Statement) -> Result<Option<Surface>> {
         let spend = |this: &mut Self, triangles: u64| this.sources.spend(triangles, &shape.at);
         Ok(Some(match shape.kind.as_str() {
             "trianglemesh" => {
@@ -130,13 +138,16 @@ impl Builder {
                 mesh.triangles = triangles;
                 let tangents = self.attribute::<Vec3, 3>(shape, "S", Type::Vector3, mesh.positions.len())?;
                 mesh.tangents = tangents.map(|all| all.iter().map(|tangent| tangent.extend(1.0)).collect());
-                Form::Triangles(mesh)
+                Surface::Triangles(mesh)
             }
             "bilinearmesh" => {
                 shape.ignore(&["faceIndices", "emissionfilename"]);
                 let (mesh, patches) = self.vertices_and_faces::<4>(shape)?;
                 spend(self, mesh.positions.len() as u64)?;
-                Form::Patches(patch::tessellate(&mesh, &patches, |count| spend(self, count))?, patches.len())
+                Surface::Patches(
+                    patch::tessellate(&mesh, &patches, |count| spend(self, count))?,
+                    patches.len(),
+                )
             }
             "loopsubdiv" => {
                 shape.ignore(&["scheme"]);
@@ -144,7 +155,7 @@ impl Builder {
                 let levels = shape.count("levels", 3)?;
                 let size = (mesh.positions.len() + triangles.len()).max(1) as u64;
                 spend(self, size.saturating_mul(4u64.saturating_pow(levels)))?;
-                Form::Triangles(subdivision::limit_surface(mesh.positions, triangles, levels))
+                Surface::Triangles(subdivision::limit_surface(mesh.positions, triangles, levels))
             }
             "curve" => {
                 let is_ribbon =
@@ -152,21 +163,21 @@ impl Builder {
                 let curve = Curve::new(shape, self.tolerate(is_ribbon, "it is a cylinder") == Some(true))?;
                 spend(self, curve.triangles(f32::INFINITY))?;
                 self.scene.notice(&shape.at, "curves are drawn as tubes and strips of triangles");
-                Form::Curves(vec![curve])
+                Surface::Curves(vec![curve])
             }
             "plymesh" => {
                 let edge_length = shape.float("edgelength", 1.0)?;
                 let filename = shape.require("filename", Type::String)?;
                 let displacement =
                     shape.find("displacement", &[Type::Texture]).map(|it| (it.clone(), edge_length));
-                Form::File {
+                Surface::File {
                     path: self.sources.named_by(filename)?,
                     named_at: filename.at.clone(),
                     displacement,
                 }
             }
             "sphere" | "disk" | "cylinder" => {
-                return Ok(quadric(shape)?.map(|(it, frame)| Form::Quadric(it, frame)));
+                return Ok(quadric(shape)?.map(|(it, frame)| Surface::Quadric(it, frame)));
             }
             _ => {
                 self.substitute(shape, "it is left out");
@@ -176,7 +187,7 @@ impl Builder {
     }
 
     /// Adds the instances and the shapes to the scene, and asks for their files.
-    pub(super) fn shapes(&mut self) -> Result<Vec<Placed>> {
+    pub(super) fn shapes(&mut self) -> Result<Vec<PendingShape>> {
         for (object, to_world) in take(&mut self.declared.instances) {
             let group = self.declared.objects.get(&object.name, &object.at)?;
             if let Some(to_world) = self.invertible(to_world, &object.at) {
@@ -185,10 +196,10 @@ impl Builder {
         }
         let used: HashSet<GroupId> = self.scene.instances.iter().map(|instance| instance.group).collect();
         let mut shared = Tessellations::new();
-        let mut pieces = take(&mut self.declared.pieces);
-        pieces.retain(|piece| piece.look.group.is_none_or(|group| used.contains(&group)));
-        let tolerance = curve::tolerance(&Vec::from_iter(pieces.iter().flat_map(Piece::curves)));
-        pieces.into_iter().map(|piece| self.place(piece, tolerance, &mut shared)).collect()
+        let mut shapes = take(&mut self.declared.shapes);
+        shapes.retain(|declared| declared.shape_state.group.is_none_or(|group| used.contains(&group)));
+        let tolerance = curve::tolerance(&Vec::from_iter(shapes.iter().flat_map(DeclaredShape::curves)));
+        shapes.into_iter().map(|declared| self.place(declared, tolerance, &mut shared)).collect()
     }
 
     fn add_instance(&mut self, instance: Instance, at: &Location) -> Result<()> {
@@ -196,31 +207,32 @@ impl Builder {
         instance.check().map_err(|problem| at.invalid(problem))
     }
 
-    /// `tolerance` is that of [`curve::tolerance`].
+    /// Adds a shape to the scene. `tolerance` comes from [`curve::tolerance`].
     fn place(
         &mut self,
-        Piece { form, to_world, look, alpha, at }: Piece,
+        DeclaredShape { surface, to_world, shape_state, alpha, at }: DeclaredShape,
         tolerance: f32,
         shared: &mut Tessellations,
-    ) -> Result<Placed> {
-        let material = self.current_material(&look.material)?;
-        let light = look.light.clone().filter(|_| {
-            let emits = look.group.is_none() && self.scene[material] != Material::Null;
+    ) -> Result<PendingShape> {
+        let material = self.current_material(&shape_state.material)?;
+        let light = shape_state.light.clone().filter(|_| {
+            let emits = shape_state.group.is_none() && self.scene[material] != Material::Null;
             if !emits {
                 self.scene.notice(&at, "an object or an \"interface\" material does not emit, as in pbrt");
             }
             emits
         });
-        let (inside, outside) = (self.medium(look.inside.as_ref())?, self.medium(look.outside.as_ref())?);
+        let (inside, outside) =
+            (self.medium(shape_state.inside.as_ref())?, self.medium(shape_state.outside.as_ref())?);
         let mut shape = Shape {
-            flip_normals: look.reversed,
-            group: look.group,
+            flip_normals: shape_state.reversed,
+            group: shape_state.group,
             boundary: (inside != outside).then_some(Boundary { inside, outside }),
             ..Shape::new(Geometry::Mesh(MeshId(u32::MAX)), to_world.as_affine3a(), material)
         };
         let opacity = alpha.map(|alpha| self.texture_of(&alpha, Role::Float)).transpose()?;
         let mut displacement = None;
-        if let Form::File { displacement: Some((texture, edge_length)), .. } = &form {
+        if let Surface::File { displacement: Some((texture, edge_length)), .. } = &surface {
             let (height, edge_length) =
                 (self.texture_of(texture, Role::Float)?, edge_length * self.declared.edge_scale);
             if self.scene.follows_uv(height) {
@@ -235,20 +247,22 @@ impl Builder {
             shape.material = self.masked(shape.material, opacity, &at)?;
         }
 
-        let faces = match form {
-            Form::Patches(_, count) => Faces::Patches(count),
-            Form::File { ref path, .. } if displacement.is_none() => Faces::File(path.clone()),
-            Form::Quadric(quadric, frame) => Faces::Quadric(quadric.area(frame)),
+        let faces = match surface {
+            Surface::Patches(_, count) => Faces::Patches(count),
+            Surface::File { ref path, .. } if displacement.is_none() => Faces::File(path.clone()),
+            Surface::Quadric(quadric, frame) => Faces::Quadric(quadric.area(frame)),
             _ => Faces::Triangles,
         };
         let emitter = light.map(|light| Ok(Emitter { image: self.light_image(&light)?, light, opacity }));
         let emitter = emitter.transpose()?;
-        match form {
-            Form::Triangles(mesh) | Form::Patches(mesh, _) => shape.geometry = self.add_mesh(mesh, &at)?,
-            Form::Curves(curves) => {
+        match surface {
+            Surface::Triangles(mesh) | Surface::Patches(mesh, _) => {
+                shape.geometry = self.add_mesh(mesh, &at)?
+            }
+            Surface::Curves(curves) => {
                 shape.geometry = self.add_mesh(curve::tessellate(&curves, tolerance), &at)?
             }
-            Form::File { path, named_at, .. } => self.assets.mesh(MeshRequest {
+            Surface::File { path, named_at, .. } => self.assets.mesh(MeshRequest {
                 shape: self.scene.shapes.len(),
                 path,
                 format: Format::Ply,
@@ -259,15 +273,15 @@ impl Builder {
                 mirror_inverts: false,
                 named_at,
             }),
-            Form::Quadric(quadric, frame) => {
-                // In pbrt a mirror turns a quadric inside out, but for the light that it emits.
+            Surface::Quadric(quadric, frame) => {
+                // In pbrt a mirroring transform turns a quadric inside out, but does not change the side that emits.
                 shape.flip_normals ^= emitter.is_none() && to_world.matrix3.determinant() < 0.0;
                 shape.to_world *= frame;
                 self.place_quadric(&mut shape, quadric, emitter.as_ref(), shared, &at)?;
             }
         }
         self.scene.shapes.push(shape);
-        Ok(Placed { at, emitter, displacement, faces })
+        Ok(PendingShape { at, emitter, displacement, faces })
     }
 
     pub(super) fn add_mesh(&mut self, mesh: Mesh, at: &Location) -> Result<Geometry> {
@@ -284,7 +298,7 @@ impl Builder {
         shared: &mut Tessellations,
         at: &Location,
     ) -> Result<()> {
-        // The model's disk has other texture coordinates.
+        // The scene model's disk has other texture coordinates than pbrt's.
         let exact =
             quadric.whole().filter(|&it| it != Geometry::Disk || !self.reads_uv(shape.material, emitter));
         let is_stretched = !quadric.keeps_form(shape.to_world);
@@ -296,7 +310,7 @@ impl Builder {
                     shape.to_world *= Affine3A::from_scale(Vec3::new(1.0, 1.0, -1.0));
                 }
                 if is_stretched {
-                    // Objects are numbered upwards from 0.
+                    // The scene's own objects are numbered upwards from 0, so this group counts down.
                     let group = GroupId(u32::MAX - self.scene.shapes.len() as u32);
                     shape.group = Some(group);
                     self.add_instance(Instance { group, to_world: take(&mut shape.to_world) }, at)?;
@@ -320,7 +334,7 @@ impl Builder {
         test(&self.scene[id]) || self.scene[id].children().into_iter().any(|child| self.any_part(child, test))
     }
 
-    /// Whether the look of a shape depends on the texture coordinates, or on their directions.
+    /// Whether the appearance of a shape depends on its texture coordinates, or on their derivatives.
     fn reads_uv(&self, id: MaterialId, emitter: Option<&Emitter>) -> bool {
         emitter.is_some_and(|emitter| emitter.image.is_some())
             || self.any_part(id, &|material| {
@@ -338,9 +352,9 @@ impl Builder {
     }
 
     /// Completes the shapes, once their meshes and images are loaded.
-    pub(super) fn finish_shapes(&mut self, placed: &[Placed]) -> Result<()> {
+    pub(super) fn finish_shapes(&mut self, placed: &[PendingShape]) -> Result<()> {
         let mut oriented = HashSet::new();
-        for (index, Placed { at, emitter, displacement, faces }) in placed.iter().enumerate() {
+        for (index, PendingShape { at, emitter, displacement, faces }) in placed.iter().enumerate() {
             if let Some(displacement) = displacement {
                 self.displace(index, displacement, at)?;
             }
@@ -354,7 +368,8 @@ impl Builder {
                     let sizes = faces.sizes(self.scene[mesh].triangles.len())?;
                     surfaces::set_default_uvs(&mut self.scene[mesh], &sizes);
                 }
-                // For media and bumps the model goes by the winding, and pbrt by the shading normals.
+                // For media and bump maps, the scene model takes a triangle's side from its winding, and pbrt from its
+                // shading normals.
                 let is_bumpy = |material: &Material| matches!(material, Material::BumpMap { .. });
                 if (shape.boundary.is_some() || self.any_part(shape.material, &is_bumpy))
                     && oriented.insert(mesh)
@@ -375,14 +390,16 @@ impl Builder {
 /// The mesh of each [`Quadric::key`].
 type Tessellations = HashMap<[u32; 4], MeshId>;
 
-impl Piece {
-    /// Adds `next` to this piece if both are curves, and alike in all else.
-    fn absorb(&mut self, next: &mut Self) -> bool {
-        let alike = Rc::ptr_eq(&self.look, &next.look)
+impl DeclaredShape {
+    /// Merges `next` into this shape if both are curves and alike in all else, and says whether it did.
+    fn merge(&mut self, next: &mut Self) -> bool {
+        let alike = Rc::ptr_eq(&self.shape_state, &next.shape_state)
             && self.to_world == next.to_world
             && self.alpha.is_none()
             && next.alpha.is_none();
-        let (Form::Curves(curves), Form::Curves(more), true) = (&mut self.form, &mut next.form, alike) else {
+        let (Surface::Curves(curves), Surface::Curves(more), true) =
+            (&mut self.surface, &mut next.surface, alike)
+        else {
             return false;
         };
         curves.append(more);
@@ -390,6 +407,6 @@ impl Piece {
     }
 
     fn curves(&self) -> &[Curve] {
-        if let Form::Curves(curves) = &self.form { curves } else { &[] }
+        if let Surface::Curves(curves) = &self.surface { curves } else { &[] }
     }
 }

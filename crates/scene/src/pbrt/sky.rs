@@ -6,12 +6,12 @@ use glam::{Affine3A, Mat3, UVec2, Vec2, Vec3};
 use raywarp_files::{Location, Result};
 
 use super::Builder;
-use super::images::{painted, weighted_mean};
+use super::images::{image_from_fn, weighted_mean};
 use super::parameters::{Statement, Type};
 use crate::spectral::SpectralColor;
 use crate::{Image, ImageId, Light, Quantity, Spectrum, luminance};
 
-/// An equal-area image, and its directions to world space.
+/// An equal-area image, and the transform from its directions to world space.
 type Map = (ImageId, Mat3);
 
 /// One infinite light.
@@ -34,7 +34,7 @@ impl Sky {
 }
 
 impl Builder {
-    /// The image must be loaded.
+    /// Reads an infinite light. Its image must be loaded.
     pub(super) fn sky(&mut self, light: &Statement, image: Option<ImageId>) -> Result<Sky> {
         let portal = self.portal(light)?;
         let color = match (image, self.color(light, "L")?) {
@@ -61,7 +61,8 @@ impl Builder {
         Ok(sky)
     }
 
-    /// The corners are in world space, whatever the current transform is. Seen from inside, they run anticlockwise.
+    /// Reads a portal. Its corners are in world space, whatever the current transform is, and run anticlockwise as seen
+    /// from inside.
     fn portal(&mut self, light: &Statement) -> Result<Option<Affine3A>> {
         let Some(parameter) = light.find("portal", &[Type::Point3]) else { return Ok(None) };
         let corners: &[f32; 12] = parameter.exactly(&parameter.floats)?;
@@ -101,7 +102,7 @@ impl Builder {
         Ok(())
     }
 
-    /// The sum of all skies, in the texels of the largest map.
+    /// Adds up all infinite lights in one image, with the size and orientation of the largest map.
     fn sum_of(&mut self, skies: &[Sky]) -> Option<Map> {
         /// Each texel takes the mean of other maps at this many points along each of its sides.
         const SAMPLES: u32 = 4;
@@ -122,7 +123,7 @@ impl Builder {
             }
         };
         let total = |texel| skies.iter().zip(&turns).map(|(sky, &turn)| radiance(sky, turn, texel)).sum();
-        let image = painted(UVec2::splat(side), total);
+        let image = image_from_fn(UVec2::splat(side), total);
         Some((self.scene.add_image(image), largest.1))
     }
 }

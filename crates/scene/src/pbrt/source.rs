@@ -27,9 +27,9 @@ pub struct Sources {
     /// The files being read, outermost first.
     open: Vec<PathBuf>,
     seen: HashSet<PathBuf>,
-    /// The bytes in `seen`.
+    /// The total size of the files in `seen`.
     size: u64,
-    /// The bytes that were read again.
+    /// The total size of all repeated reads.
     repeated: u64,
     triangles: u64,
 }
@@ -47,7 +47,7 @@ impl Sources {
         }
     }
 
-    /// The file `name`: beside the main file, as in pbrt, or else beside the one that names it.
+    /// Finds the file `name` beside the main file, as pbrt does, or else beside the file that names it.
     pub fn find(&mut self, name: &str, at: &Location) -> Result<PathBuf> {
         self.finder.find(name, &[&self.folder, files::folder(&at.path)], at)
     }

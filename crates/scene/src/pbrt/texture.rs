@@ -45,7 +45,7 @@ pub struct Textures {
 pub const FLIP_V: Affine2 = Affine2::from_cols(Vec2::X, Vec2::NEG_Y, Vec2::Y);
 
 impl Builder {
-    /// Adds a texture, or its value if its parts are constant.
+    /// Adds a texture. One whose parts are all constant is folded into a constant.
     pub(super) fn add_texture(&mut self, texture: Texture, at: &Location) -> TextureId {
         let is_unit = |id: TextureId| self.textures.facts[id.index()].1;
         let within = |color: Vec3| color == color.clamp(Vec3::ZERO, Vec3::ONE);
@@ -125,7 +125,7 @@ impl Builder {
         if is_unit { texture } else { self.map(texture, Function::Clamp { min: 0.0, max: 1.0 }) }
     }
 
-    /// The images must be loaded.
+    /// Checks all textures. The images must be loaded.
     pub(super) fn check_textures(&self) -> Result<()> {
         let mut textures = self.scene.textures.iter().zip(&self.textures.facts);
         textures.try_for_each(|(texture, (at, _))| {
@@ -257,8 +257,8 @@ impl Builder {
         Ok(self.add_texture(Texture::Mix { weight, first, second }, &texture.at))
     }
 
-    /// Adds the texture that `flat` makes of a transform of uv, where the statement's mapping gives that uv.
-    /// This is the flat texture's id, and then the whole's.
+    /// Adds a texture under the statement's mapping. `flat` makes it from the mapping's transform of uv. The result is
+    /// the id of that texture, and then the id of the whole, which may be a projection of it.
     fn add_mapped(
         &mut self,
         texture: &Statement,
@@ -296,10 +296,10 @@ impl Builder {
             ("repeat", Wrap::Repeat),
             ("clamp", Wrap::Clamp),
             ("black", Wrap::Black),
-            // This differs only within half a texel of the edges.
+            // Mirroring differs from this mode only within half a texel of the edges.
             ("octahedralsphere", Wrap::Mirror),
         ];
-        // The other filters are for MIP maps, which many samples make needless.
+        // The other filters use MIP maps, which are needless with many samples a pixel.
         texture.ignore(&["maxanisotropy"]);
         let is_point = texture.string("filter", "bilinear")? == "point";
         let filename = texture.require("filename", Type::String)?;
@@ -333,7 +333,7 @@ impl Builder {
 
     /// The bilinear function of four values at the corners of the unit square, as an image of two by two texels.
     fn bilerp(&mut self, texture: &Statement, role: Role) -> Result<TextureId> {
-        /// pbrt's function goes on beyond the square. The texels lie this far outside it.
+        /// pbrt extrapolates the function beyond the unit square, so the texels lie this far outside it.
         const MARGIN: f32 = 31.5;
         let mut corner = |name, default| match role {
             Role::Float => texture.float(name, default).map(Vec3::splat),
@@ -356,7 +356,7 @@ impl Builder {
     }
 }
 
-/// The power that undoes an image's encoding, unless that is sRGB's.
+/// The exponent that undoes an image's encoding. There is none for sRGB.
 fn gamma(texture: &Statement) -> Result<Option<f32>> {
     let encoding = texture.string("encoding", "sRGB")?;
     let power = match encoding {

@@ -10,7 +10,7 @@ const PIECE: usize = 1 << 18;
 
 /// A type that a word can stand for.
 pub trait Number: Copy + Send + Sync {
-    /// With its article, for messages.
+    /// The type's name with its article, for messages.
     const NAME: &str;
 
     fn parse(word: &str) -> Option<Self>;
@@ -36,7 +36,7 @@ impl Number for i32 {
 pub struct Tokens<'a> {
     rest: &'a str,
     file: &'a Location,
-    /// The line ends before `rest`.
+    /// The number of line ends before `rest`.
     lines: usize,
 }
 
@@ -106,12 +106,12 @@ impl<'a> Tokens<'a> {
         self.word(T::NAME, T::parse)
     }
 
-    /// Early versions of pbrt-v4 wrote the two values in quotes.
+    /// Reads `true` or `false`, which early versions of pbrt-v4 wrote in quotes.
     pub fn boolean(&mut self) -> Result<bool> {
         self.word("true or false", |word| word.trim_matches('"').parse().ok())
     }
 
-    /// A string in quotes. A backslash escapes only itself and quotes, so that it can separate folders.
+    /// Reads a string in quotes. A backslash escapes only itself and quotes, so that it can separate folders.
     pub fn string(&mut self) -> Result<Cow<'a, str>> {
         if self.peek() != Some(b'"') {
             return Err(self.expected("a string in quotes"));
@@ -149,7 +149,7 @@ impl<'a> Tokens<'a> {
         ahead.peek() == Some(b'"')
     }
 
-    /// One item, or any number in brackets.
+    /// Reads one item, or any number of them in brackets.
     pub fn list<T>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         if !self.open() {
             return Ok(vec![item(self)?]);
@@ -162,7 +162,7 @@ impl<'a> Tokens<'a> {
         Ok(items)
     }
 
-    /// A [`list`](Self::list) of numbers. Meshes make these nearly all of a large file, so one without
+    /// Reads a [`list`](Self::list) of numbers. The lists of meshes are nearly all of a large file, so a list without
     /// comments or faults is parsed in bulk.
     pub fn numbers<T: Number>(&mut self) -> Result<Vec<T>> {
         if self.peek() == Some(b'[')

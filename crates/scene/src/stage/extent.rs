@@ -1,4 +1,4 @@
-//! Where a scene's shapes are, and how a model is brought to where 32-bit floats can hold it.
+//! The bounds of a scene, and the recentring of a model that 32-bit floats cannot hold accurately.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -24,15 +24,16 @@ fn corners(bounds: Bounds) -> impl Iterator<Item = Vec3> {
 }
 
 impl Scene {
-    /// The lowest and highest corners of a box around all shapes, unless there are none. It is tight but for
-    /// analytic shapes, and meshes that are placed more than once.
+    /// The lowest and highest corners of the scene's bounding box, unless it has no shapes. The box is tight, except
+    /// around analytic shapes and meshes that are placed more than once.
     pub fn bounds(&self) -> Option<[Vec3; 2]> {
         let mut bounds = EMPTY;
         self.outline(|point| bounds = grow(bounds, point));
         (bounds != EMPTY).then_some(bounds)
     }
 
-    /// Visits points whose hull holds all shapes, in time that follows the scene's size in memory.
+    /// Visits points whose convex hull contains all shapes. The time is proportional to the scene's size in memory,
+    /// however many instances it has.
     pub(super) fn outline(&self, mut visit: impl FnMut(Vec3)) {
         let mut uses = vec![0; self.meshes.len()];
         for shape in &self.shapes {
@@ -84,7 +85,8 @@ pub struct Recentring {
 impl Recentring {
     pub const NONE: Self = Self { origin: DVec3::ZERO, scale: 1.0 };
 
-    /// A model this many times its size from the origin, as a georeferenced scan is, has lost 6 bits and more.
+    /// A model that is this many times its size from the origin, as a georeferenced scan is, has lost over 6 bits of
+    /// precision.
     const FAR: f64 = 100.0;
     /// Outside these sizes, the squared areas of triangles come near the limits of a float.
     const SIZES: std::ops::Range<f64> = 1e-4..1e7;
@@ -124,9 +126,9 @@ impl fmt::Display for Recentring {
     }
 }
 
-/// A transform that can be inverted, or `None` for one that leaves no area, which is how files hide things.
-/// One that presses a mesh flat leaves it a trace of thickness.
-pub fn with_volume(mut to_world: DAffine3) -> Option<DAffine3> {
+/// Makes a transform invertible: one that flattens a mesh leaves it a slight thickness. There is no result for one that
+/// leaves no area, which is how files hide things.
+pub fn make_invertible(mut to_world: DAffine3) -> Option<DAffine3> {
     const THINNEST: f64 = 1e-6;
     let is_invertible = |transform: DAffine3| transform.as_affine3a().inverse().is_finite();
     let DMat3 { x_axis: x, y_axis: y, z_axis: z } = to_world.matrix3;

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::{Kind, pinhole, upright_axes};
 use crate::{Camera, FovAxis, Geometry, Scene, Shape};
 
-/// In degrees, across the picture's shorter side. A long lens distorts little.
+/// The field of view in degrees, across the image's shorter side. A long lens distorts little.
 const FOV: f32 = 30.0;
 /// The share of the picture's width or height that the model spans.
 const FILL: f32 = 0.88;
@@ -14,10 +14,11 @@ const FILL: f32 = 0.88;
 const FLAT: f32 = 0.2;
 /// A model is open, as a room without a wall or the scan of a face is, where its mean normal is this long.
 const OPEN: f32 = 0.1;
-/// It has only one side where that is this long.
+/// A model is one-sided if its mean normal is this long.
 const ONE_SIDED: f32 = 0.7;
 
-/// Degrees around and above the front: for a solid, for what stands flat or open, and for what lies flat.
+/// The camera's azimuth and elevation from the front, in degrees: for a solid model, for one that stands flat or open,
+/// and for one that lies flat.
 const THREE_QUARTERS: [f32; 2] = [30.0, 18.0];
 const NEARLY_FRONTAL: [f32; 2] = [10.0, 6.0];
 const FROM_ABOVE: [f32; 2] = [15.0, 50.0];
@@ -76,14 +77,15 @@ fn viewpoint(size: Vec3, facing: Vec3) -> Vec3 {
     level * above.to_radians().cos() + Vec3::Y * above.to_radians().sin()
 }
 
-/// The mean over all surfaces of the unit normals of those that count. It is zero for closed ones.
+/// The integral of the normal over the shapes that `counts` accepts, divided by the area of all shapes. It is zero for
+/// closed surfaces.
 fn mean_normal(scene: &Scene, counts: impl Fn(&Shape) -> bool) -> Vec3 {
     let areas: Vec<_> = scene.shapes.par_iter().map(|shape| areas(scene, shape)).collect();
     let counted = areas.iter().zip(&scene.shapes).filter(|(_, shape)| counts(shape) && shape.group.is_none());
     (counted.map(|(area, _)| area.0).sum::<DVec3>() / areas.iter().map(|area| area.1).sum::<f64>()).as_vec3()
 }
 
-/// The sum of a mesh's triangles' areas along their normals, and its plain area.
+/// The vector area of a mesh, and its scalar area.
 pub fn areas(scene: &Scene, shape: &Shape) -> (DVec3, f64) {
     let Geometry::Mesh(mesh) = shape.geometry else { return Default::default() };
     let (mesh, side) = (&scene[mesh], if shape.reverses_winding() { -1.0 } else { 1.0 });

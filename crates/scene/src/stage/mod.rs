@@ -10,49 +10,49 @@ use glam::{Affine3A, Mat3, UVec2, Vec3};
 use raywarp_files::{Location, Result, quoted};
 use raywarp_image::Convention;
 
-pub use self::extent::{Recentring, with_volume};
+pub use self::extent::{Recentring, make_invertible};
 use crate::assets::Images;
 use crate::{Camera, Encoding, Film, FovAxis, ImageId, Light, LoadOptions, Projection, Scene};
 
-/// The picture of a model, unless its camera has a shape of its own.
+/// The resolution for a model, unless its camera has an aspect ratio of its own.
 pub const RESOLUTION: UVec2 = UVec2::new(1024, 768);
 
-/// What a reader of models starts from.
+/// The scene from which a reader of models starts.
 pub fn empty_scene() -> Scene {
     Scene { film: Film { resolution: RESOLUTION, ..Film::default() }, ..Scene::default() }
 }
 
-/// What a file is.
+/// Whether a file is a whole scene or only a model.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// It has its own camera and lights.
+    /// The file has its own camera and lights.
     Scene,
-    /// It may lack them. If its format says so, +y is up and its front faces +z. Otherwise the reader's camera
-    /// suggests both.
+    /// The file may lack a camera and lights. With `has_front`, its format says that +y is up and that the front faces
+    /// +z. Otherwise the reader's camera suggests both.
     Model { has_front: bool },
 }
 
 /// Which camera takes the picture.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum CameraChoice {
-    /// The file's first, or else a [`Framed`](Self::Framed) one.
+    /// The file's first camera, or else a [`Framed`](Self::Framed) one.
     #[default]
     First,
-    /// The one that has this name, or else this position from 0, in [`Origin::cameras`](crate::Origin::cameras).
+    /// The camera that has this name in [`Origin::cameras`](crate::Origin::cameras), or else this index.
     Named(String),
-    /// One that is placed to show everything.
+    /// A camera that is placed to show everything.
     Framed,
 }
 
 impl From<&str> for CameraChoice {
-    /// `auto` is [`Framed`](Self::Framed).
+    /// `auto` gives [`Framed`](Self::Framed), and any other text a [`Named`](Self::Named) camera.
     fn from(text: &str) -> Self {
         if text == "auto" { Self::Framed } else { Self::Named(text.into()) }
     }
 }
 
 impl CameraChoice {
-    /// The position of the chosen camera among those of the scene's origin.
+    /// The index of the chosen camera among those of the scene's origin.
     pub(crate) fn choose(&self, scene: &mut Scene, file: &Location) -> Result<Option<usize>> {
         let (names, count) = (&scene.origin.cameras, scene.origin.cameras.len());
         match self {
@@ -82,22 +82,22 @@ impl CameraChoice {
     }
 }
 
-/// The light from far away, which is also the background.
+/// The environment light, which is also the background.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Environment {
-    /// The scene's own. A model that has no lights gets the [`Studio`](Self::Studio).
+    /// The scene's own environment. A model that has no lights gets the [`Studio`](Self::Studio).
     #[default]
     Own,
     /// Three soft white lights before a grey backdrop. A white surface that faces the strongest shows about 1.
     Studio,
-    /// Darkness.
+    /// No environment light.
     None,
     /// A latitude-longitude image, with its top upwards.
     Map(PathBuf),
 }
 
 impl From<&Path> for Environment {
-    /// `studio`, `none`, or the name of an image.
+    /// Parses `studio`, `none`, or the name of an image.
     fn from(path: &Path) -> Self {
         match path.to_str() {
             Some("studio") => Self::Studio,
@@ -121,7 +121,8 @@ pub struct View {
 }
 
 impl View {
-    /// The changed camera, which mirrors if `camera` does. One that is moved sees infinitely far.
+    /// Applies the changes to `camera`. A mirroring camera stays so, and one that is moved loses its far clipping
+    /// plane.
     ///
     /// # Errors
     /// If the result is no camera, as when `eye` is `target`.
@@ -216,7 +217,7 @@ impl LoadOptions {
         if scene.shapes.iter().any(|shape| shape.boundary.is_some()) {
             scene.camera_medium_at.get_or_insert(scene.camera.to_world.translation.into());
         }
-        // The lights stay with the model, wherever the user looks from.
+        // The lights are oriented before the user's view is applied, so they stay fixed to the model.
         let facing = upright_axes(up, -Vec3::from(scene.camera.to_world.z_axis).normalize_or_zero());
         scene.camera = view.apply(scene.camera).map_err(|problem| file.invalid(problem))?;
 

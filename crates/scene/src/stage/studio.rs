@@ -10,11 +10,11 @@ use crate::{Image, Pixels, Scene, Shape};
 
 /// A round, soft-edged light. Angles are in degrees.
 struct Softbox {
-    /// From behind the viewer towards the right.
+    /// The angle from behind the viewer towards the right.
     azimuth: f32,
     elevation: f32,
     radius: f32,
-    /// What a white surface that faces it shows.
+    /// The radiance of a white diffuse surface that faces the light.
     strength: f32,
 }
 
@@ -50,7 +50,7 @@ fn radiance(towards: Vec3) -> f32 {
         let radius = light.radius.to_radians();
         let angle =
             towards.angle_between(direction(light.azimuth.to_radians(), light.elevation.to_radians()));
-        // It fades over the outer fifth, and as far again beyond.
+        // The light fades over the outer fifth of its radius, and over as much again beyond it.
         let inside = (3.0 - 2.5 * angle / radius).clamp(0.0, 1.0);
         light.strength / radius.sin().powi(2) * inside * inside * (3.0 - 2.0 * inside)
     };
@@ -59,7 +59,7 @@ fn radiance(towards: Vec3) -> f32 {
 
 /// Whether the model's own surfaces are meant to light it, as the lamp of a room is and a car's headlights are not.
 pub fn has_lamps(scene: &Scene) -> bool {
-    /// The radiance that lamps must have if they were spread over all surfaces.
+    /// The radiance that the emitters must give, as a mean over the area of all surfaces.
     const ENOUGH: f64 = 0.03;
     let radiance = |shape: &Shape| {
         let brightest = shape.emission.and_then(|texture| scene.constant(texture)).map(Vec3::max_element);

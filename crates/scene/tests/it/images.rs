@@ -8,7 +8,7 @@ use raywarp_scene::{Encoding, Image, ImageId, Interpolation, Light, Pixels, Text
 
 use crate::support::*;
 
-/// 2 by 2 pixels.
+/// An image of 2 by 2 pixels.
 pub const RGB: [f32; 12] = [0.0, 0.5, 1.0, 0.001, 0.2, 0.9, 1e6, -1.0, 0.75, 0.25, 0.125, 0.04];
 
 pub fn encoded(image: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {

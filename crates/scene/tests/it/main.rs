@@ -1,6 +1,5 @@
 //! Tests of the scene model and the readers, through files as users have them.
 
-mod bare;
 mod errors;
 mod exr_layers;
 mod gltf;
@@ -16,5 +15,6 @@ mod properties;
 mod real_scenes;
 mod spectra;
 mod stage;
+mod standalone;
 mod support;
 mod tangents;

@@ -54,7 +54,6 @@ fn settings_camera_and_film() {
 #[test]
 fn defaults_are_mitsubas() {
     let scene = sphere("").load();
-    // Mitsuba's `RayEpsilon` is 1500 halves of a float's epsilon.
     assert_eq!(scene.settings, Settings { spp: 4, holes_are_bounces: true, ..Settings::default() });
     assert_eq!(scene.film.resolution, UVec2::new(768, 576));
     assert_eq!((scene.camera.near_clip, scene.camera.far_clip), (0.01, 1e4));

@@ -16,7 +16,7 @@ use raywarp_scene::{LoadOptions, Mesh};
 use crate::images::{RGB, encoded};
 use crate::mitsuba::EVERYTHING;
 use crate::support::*;
-use crate::{bare, gltf};
+use crate::{gltf, standalone};
 
 pub fn any_mesh() -> impl Strategy<Value = Mesh> {
     let number = prop_oneof![-10f32..10.0, proptest::num::f32::NORMAL];
@@ -33,7 +33,7 @@ pub fn any_mesh() -> impl Strategy<Value = Mesh> {
     })
 }
 
-/// Where to cut, how many bytes, and what to put in their place.
+/// An edit of a file: where to cut, how many bytes, and what to put in their place.
 type Edit = (Index, usize, Vec<u8>);
 
 const WORDS: &[&str] = &[
@@ -102,7 +102,7 @@ fn renumbered(bytes: &[u8], changes: Vec<(Index, &str)>) -> Vec<u8> {
     pieces.concat()
 }
 
-/// Says whether it loaded. [`Folder::open_with`] checks that a scene which loads is valid.
+/// Opens a scene, and says whether it loaded. [`Folder::open_with`] checks that a scene which loads is valid.
 fn opens_or_fails_in_one_line(folder: &Folder, name: &str) -> Result<bool, TestCaseError> {
     let error = folder.open_with(name, &LoadOptions { approximate: true, ..Default::default() }).err();
     prop_assert!(!error.iter().any(|error| error.to_string().contains(char::is_control)), "{error:?}");
@@ -221,7 +221,7 @@ proptest! {
 
     #[test]
     fn damaged_models(victim in select(&["a.obj", "My Things.mtl", "a.ply"][..]), damage in damage()) {
-        survives(&bare::folder(), if victim == "a.ply" { victim } else { "a.obj" }, victim, damage)?;
+        survives(&standalone::folder(), if victim == "a.ply" { victim } else { "a.obj" }, victim, damage)?;
     }
 
     #[test]

@@ -127,7 +127,7 @@ pub fn to_obj(mesh: &Mesh) -> Vec<u8> {
     vertices.chain(faces).collect::<String>().into()
 }
 
-/// `storage` is the word of the header's format line.
+/// Encodes a PLY file. `storage` is the word of the header's format line.
 pub fn to_ply(mesh: &Mesh, storage: &str) -> Vec<u8> {
     let fields = ["x", "y", "z", "u", "v"].map(|name| format!("property float {name}\n")).concat();
     let mut file = Vec::from(format!(
@@ -156,7 +156,7 @@ pub fn deflate(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-/// Version 4 is written with floats and version 3 with doubles.
+/// Encodes a `.serialized` file. Version 4 is written with floats, and version 3 with doubles.
 pub fn to_serialized(meshes: &[Mesh], version: u8) -> Vec<u8> {
     let (mut file, mut table) = (Vec::new(), Vec::new());
     for mesh in meshes {

@@ -4,7 +4,7 @@ use glam::{Vec3, Vec4};
 
 use super::header::{Element, Scalar};
 use crate::mesh::VERTEX_COLOR;
-use crate::mesh::model::{float_white, linear_colors};
+use crate::mesh::raw::{float_white, linear_colors};
 use crate::{Attribute, srgb_to_linear};
 
 const COLOR_NAMES: [[&str; 3]; 3] =
@@ -21,8 +21,9 @@ pub struct Channels {
 }
 
 impl Channels {
-    /// Mitsuba makes the attribute `heat` of the fields `heat_0` to `heat_2`, `heat_1` to `heat_3` or `heat_x` to
-    /// `heat_z`, or of the first of these alone. It makes `heat_color` of `heat_r` to `heat_b`.
+    /// Finds the attribute `name` as Mitsuba does. It makes the attribute `heat` of the fields `heat_0` to `heat_2`,
+    /// `heat_1` to `heat_3` or `heat_x` to `heat_z`, or of the first of these alone. It makes `heat_color` of `heat_r`
+    /// to `heat_b`.
     pub fn find(element: &Element, name: &str) -> Option<Self> {
         let suffixed = |stem: &str, suffixes: [char; 3]| match suffixes
             .map(|suffix| element.scalar_field(&format!("{stem}_{suffix}")))
@@ -39,15 +40,16 @@ impl Channels {
         Some(Self { fields, scalar: element.properties[fields[0]].scalar, is_mitsubas: plain.is_none() })
     }
 
-    /// Those of the attributes with these `names` that the element has, with their positions among the names.
-    /// The colours of vertices are left out, since a mesh has a place of its own for them.
+    /// Finds each of the attributes `names` that the element has, with its index among the names. Vertex colours are
+    /// left out, since a mesh has a field of its own for them.
     pub fn of_wanted(element: &Element, names: &[String]) -> Vec<(u32, Self)> {
         let find = |name: &str| Self::find(element, name.strip_prefix(&element.name)?.strip_prefix('_')?);
         let wanted = (0..).zip(names).filter(|(_, name)| *name != VERTEX_COLOR);
         wanted.filter_map(|(number, name)| Some((number, find(name)?))).collect()
     }
 
-    /// As in Mitsuba, floats are linear, and integers are sRGB with the type's greatest value for 1.
+    /// Makes an attribute. As in Mitsuba, floats are linear, and integers are sRGB with the type's greatest value for
+    /// 1.
     pub fn to_attribute(self, mut values: Vec<Vec3>, is_by_face: bool) -> Attribute {
         if let Some(white) = self.scalar.greatest_integer() {
             values.iter_mut().for_each(|value| *value = (*value / white).map(srgb_to_linear));
@@ -55,12 +57,13 @@ impl Channels {
         Attribute { is_by_face, values }
     }
 
-    /// The programs that write `whole` models store sRGB in floats too, and bytes in wider integers.
-    pub fn to_colors(self, values: Vec<Vec3>, whole: bool) -> Vec<Vec4> {
+    /// Makes linear colours. The programs that write `standalone` files store sRGB in floats too, and bytes in wider
+    /// integers.
+    pub fn to_colors(self, values: Vec<Vec3>, standalone: bool) -> Vec<Vec4> {
         let white = match self.scalar.greatest_integer() {
-            Some(white) if !whole || self.scalar == Scalar::U16 => white,
+            Some(white) if !standalone || self.scalar == Scalar::U16 => white,
             Some(_) => 255.0,
-            None if whole && !self.is_mitsubas => float_white(&values),
+            None if standalone && !self.is_mitsubas => float_white(&values),
             None => return values.iter().map(|color| color.extend(1.0)).collect(),
         };
         linear_colors(values, white)

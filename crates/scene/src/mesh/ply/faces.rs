@@ -6,7 +6,7 @@ use raywarp_files::Result;
 use super::Body;
 use super::attribute::Channels;
 use super::header::{Element, Property, Scalar, Storage};
-use crate::mesh::model::{Model, select};
+use crate::mesh::raw::{RawMesh, select};
 use crate::mesh::{Triangulator, fan, strip};
 
 fn list_field(element: &Element, names: &[&str]) -> Option<usize> {
@@ -25,7 +25,7 @@ fn vertex(value: f64, face: usize, vertex_count: u64) -> Result<u32, String> {
     Ok(value as u32)
 }
 
-/// Strips, in which an index of -1 starts another.
+/// Reads triangle strips, in which an index of -1 starts a new strip.
 pub fn read_strips(
     body: &mut Body,
     element: &Element,
@@ -54,26 +54,26 @@ struct Corner {
     color: Vec3,
 }
 
-/// Sets the faces of `model`. If it is the `whole` scene, they may be concave and, as MeshLab writes them,
-/// have their own colour, texture coordinates and texture.
+/// Reads the faces into `raw`. In a `standalone` file they may be concave, and may have their own colour, texture
+/// coordinates and texture, as MeshLab writes them.
 pub fn read_faces(
     body: &mut Body,
     element: &Element,
     (count, vertex_count): (usize, u64),
-    whole: bool,
+    standalone: bool,
     attributes: &[String],
-    model: &mut Model,
+    raw: &mut RawMesh,
 ) -> Result<()> {
     let indices = index_field(element)?;
     if let Some(triangles) = read_plain_triangles(body, element, count) {
-        model.mesh.triangles = triangles;
+        raw.mesh.triangles = triangles;
         return Ok(());
     }
     // A file that has its faces before its vertices gets only their indices read.
-    let whole = whole && model.mesh.positions.len() as u64 == vertex_count;
-    let uv_field = list_field(element, &["texcoord"]).filter(|_| whole);
-    let color = Channels::find(element, "color").filter(|_| whole && model.mesh.colors.is_none());
-    let texture = element.scalar_field("texnumber").filter(|_| whole);
+    let standalone = standalone && raw.mesh.positions.len() as u64 == vertex_count;
+    let uv_field = list_field(element, &["texcoord"]).filter(|_| standalone);
+    let color = Channels::find(element, "color").filter(|_| standalone && raw.mesh.colors.is_none());
+    let texture = element.scalar_field("texnumber").filter(|_| standalone);
     let splits_vertices = uv_field.is_some() || color.is_some();
 
     let (mut triangles, mut triangulator) = (Vec::new(), Triangulator::default());
@@ -96,10 +96,10 @@ pub fn read_faces(
             Ok(())
         })?;
         if let Some(field) = texture {
-            let material = Some(scalars[field] as usize)
-                .filter(|&it| scalars[field] >= 0.0 && it < model.materials.len());
-            if model.runs.last().is_none_or(|run| run.material != material) {
-                model.start_run(triangles.len(), |run| run.material = material);
+            let material =
+                Some(scalars[field] as usize).filter(|&it| scalars[field] >= 0.0 && it < raw.materials.len());
+            if raw.runs.last().is_none_or(|run| run.material != material) {
+                raw.start_run(triangles.len(), |run| run.material = material);
             }
         }
         for (index, point) in polygon.iter_mut().enumerate().filter(|_| splits_vertices) {
@@ -115,9 +115,9 @@ pub fn read_faces(
             }
             *point = *latest;
         }
-        if whole {
+        if standalone {
             let point = |vertex: u32| if splits_vertices { corners[vertex as usize].point } else { vertex };
-            let position = |vertex| model.mesh.positions[point(vertex) as usize];
+            let position = |vertex| raw.mesh.positions[point(vertex) as usize];
             triangulator
                 .split(&polygon, position, &mut triangles)
                 .map_err(|problem| body.invalid(problem))?;
@@ -129,24 +129,24 @@ pub fn read_faces(
         }
     }
     for ((number, channels), values) in wanted.into_iter().zip(face_values) {
-        model.mesh.attributes.insert(number, channels.to_attribute(values, true));
+        raw.mesh.attributes.insert(number, channels.to_attribute(values, true));
     }
     if splits_vertices {
-        model.points = corners.iter().map(|corner| corner.point).collect();
-        model.mesh = select(&model.mesh, &model.points, Vec::new());
+        raw.points = corners.iter().map(|corner| corner.point).collect();
+        raw.mesh = select(&raw.mesh, &raw.points, Vec::new());
     }
     if uv_field.is_some() {
-        model.mesh.uvs = Some(corners.iter().map(|corner| corner.uv).collect());
+        raw.mesh.uvs = Some(corners.iter().map(|corner| corner.uv).collect());
     }
     if let Some(channels) = color {
         let values = corners.iter().map(|corner| corner.color).collect();
-        model.mesh.colors = Some(channels.to_colors(values, whole));
+        raw.mesh.colors = Some(channels.to_colors(values, standalone));
     }
-    model.mesh.triangles = triangles;
+    raw.mesh.triangles = triangles;
     Ok(())
 }
 
-/// The faces, if each is a byte 3 and three little-endian 32-bit indices.
+/// The fast path: reads all faces at once if each is a byte 3 and three little-endian 32-bit indices.
 fn read_plain_triangles(body: &mut Body, element: &Element, count: usize) -> Option<Vec<[u32; 3]>> {
     let plain = matches!(
         element.properties[..],

@@ -133,7 +133,7 @@ impl Header {
                     return Ok(Self { storage, elements, textures, is_blenders, size });
                 }
                 ["format" | "element" | "property" | "end_header", ..] => return Err(malformed()),
-                // Comments, which some exporters write without the keyword.
+                // Anything else is a comment, which some exporters write without the keyword.
                 _ => {}
             }
         }

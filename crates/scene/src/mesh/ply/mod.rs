@@ -14,35 +14,35 @@ use raywarp_files::{Error, Location, Result, quoted};
 
 use self::attribute::Channels;
 use self::header::{Element, Header, Property, Scalar, Storage};
-use super::model::Model;
+use super::raw::RawMesh;
 use crate::Mesh;
 use crate::stage::Recentring;
 
 const UV_NAMES: [[&str; 2]; 4] =
     [["u", "v"], ["s", "t"], ["texture_u", "texture_v"], ["texture_s", "texture_t"]];
 
-/// With `whole`, the file is the whole scene and is read in full. Otherwise it is read as Mitsuba would, with
-/// those of the `attributes` that it has.
+/// Decodes a file. With `standalone` it is read in full, and its positions are recentred. Without, it is read as
+/// Mitsuba would, and keeps each of the named `attributes` that it has.
 pub fn decode(
     bytes: &[u8],
     file: &Location,
-    whole: Option<Recentring>,
+    standalone: Option<Recentring>,
     attributes: &[String],
-) -> Result<Model> {
+) -> Result<RawMesh> {
     let header = Header::parse(bytes, file)?;
     let mut body = Body { storage: header.storage, bytes, rest: &bytes[header.size..], file };
     let vertices = header.elements.iter().find(|element| element.name == "vertex");
     let vertices = vertices.ok_or_else(|| file.invalid("the file has no \"vertex\" element"))?;
-    let mut model = Model { materials: header.textures, is_z_up: header.is_blenders, ..Model::default() };
-    if !model.materials.is_empty() {
-        model.start_run(0, |run| run.material = Some(0));
+    let mut raw = RawMesh { materials: header.textures, is_z_up: header.is_blenders, ..RawMesh::default() };
+    if !raw.materials.is_empty() {
+        raw.start_run(0, |run| run.material = Some(0));
     }
     let mut has_faces = false;
     for element in &header.elements {
         let count = body.plausible_count(element)?;
         match element.name.as_str() {
             "vertex" if std::ptr::eq(element, vertices) => {
-                read_vertices(&mut body, element, count, whole, attributes, &mut model.mesh)?;
+                read_vertices(&mut body, element, count, standalone, attributes, &mut raw.mesh)?;
             }
             "face" | "tristrips" if count > 0 && std::mem::replace(&mut has_faces, true) => {
                 return Err(element.at.unsupported("a second list of faces"));
@@ -52,32 +52,32 @@ pub fn decode(
                     &mut body,
                     element,
                     (count, vertices.count),
-                    whole.is_some(),
+                    standalone.is_some(),
                     attributes,
-                    &mut model,
+                    &mut raw,
                 )?;
             }
             "tristrips" if count > 0 => {
-                model.mesh.triangles = faces::read_strips(&mut body, element, count, vertices.count)?;
+                raw.mesh.triangles = faces::read_strips(&mut body, element, count, vertices.count)?;
             }
             _ => (0..count).try_for_each(|_| body.record(element, |_, _| Ok(())))?,
         }
     }
-    if whole.is_some() && model.points.is_empty() {
-        model.points = (0..model.mesh.positions.len() as u32).collect();
+    if standalone.is_some() && raw.points.is_empty() {
+        raw.points = (0..raw.mesh.positions.len() as u32).collect();
     }
     if !body.rest.iter().all(|&byte| byte.is_ascii_whitespace() || byte == 0) {
         body.rest = body.rest.trim_ascii_start();
         return Err(body.invalid("the file holds more data than its header describes"));
     }
-    Ok(model)
+    Ok(raw)
 }
 
 fn read_vertices(
     body: &mut Body,
     element: &Element,
     count: usize,
-    whole: Option<Recentring>,
+    standalone: Option<Recentring>,
     attributes: &[String],
     mesh: &mut Mesh,
 ) -> Result<()> {
@@ -85,9 +85,9 @@ fn read_vertices(
         element.fields(["x", "y", "z"]).ok_or_else(|| element.at.invalid("the vertices lack x, y or z"))?;
     let normal = element.fields(["nx", "ny", "nz"]);
     let uv = UV_NAMES.iter().find_map(|&names| element.fields(names));
-    let moved = whole.filter(|recentring| *recentring != Recentring::NONE);
+    let moved = standalone.filter(|recentring| *recentring != Recentring::NONE);
 
-    // Other layouts are first brought to the common one.
+    // Any other layout is first converted to a table of little-endian floats.
     let width = element.properties.len();
     let is_float = |property: &Property| property.scalar == Scalar::F32 && property.length.is_none();
     let mut converted: Vec<[u8; 4]>;
@@ -121,7 +121,7 @@ fn read_vertices(
     mesh.normals = normal.map(|fields| columns::<Vec3, 3>(table, width, fields));
     mesh.uvs = uv.map(|fields| columns::<Vec2, 2>(table, width, fields));
     let values = |channels: Channels| columns::<Vec3, 3>(table, width, channels.fields);
-    mesh.colors = Channels::find(element, "color").map(|it| it.to_colors(values(it), whole.is_some()));
+    mesh.colors = Channels::find(element, "color").map(|it| it.to_colors(values(it), standalone.is_some()));
     for (number, channels) in Channels::of_wanted(element, attributes) {
         mesh.attributes.insert(number, channels.to_attribute(values(channels), false));
     }
@@ -136,7 +136,7 @@ fn columns<V: From<[f32; N]>, const N: usize>(table: &[[u8; 4]], width: usize, f
 /// The records that have not been read yet.
 pub struct Body<'a> {
     storage: Storage,
-    /// The whole file, which `rest` ends.
+    /// The whole file, of which `rest` is the end.
     bytes: &'a [u8],
     rest: &'a [u8],
     file: &'a Location,

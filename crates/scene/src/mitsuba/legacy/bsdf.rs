@@ -9,13 +9,13 @@ use crate::mitsuba::texture::SpectralTexture;
 use crate::mitsuba::{Builder, value};
 use crate::{Material, Texture, TextureId};
 
-/// What Mitsuba 0.x multiplies a reflectance by, so that it does not pass 1.
+/// The factor by which Mitsuba 0.x scales a reflectance, so that it does not exceed 1.
 pub fn conserving_factor(reflectance: Vec3) -> f32 {
     if reflectance.max_element() > 1.0 { 0.99 / reflectance.max_element() } else { 1.0 }
 }
 
 impl<'a> Builder<'a> {
-    /// Scales a reflectance that passes 1 down, unless the bsdf asks to keep it.
+    /// Scales down a reflectance that exceeds 1, unless the bsdf asks to keep it.
     pub(in crate::mitsuba) fn conserve_energy(
         &mut self,
         bsdf: &Object,

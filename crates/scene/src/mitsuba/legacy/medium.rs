@@ -12,7 +12,7 @@ use crate::spectral::SpectralColor;
 const PRESET_SCALE: f32 = 100.0;
 
 impl<'a> Builder<'a> {
-    /// The extinction and the albedo of a homogeneous medium. What it does not give is that of a preset.
+    /// The extinction and the albedo of a homogeneous medium. A preset supplies whatever the medium does not give.
     pub(in crate::mitsuba) fn legacy_coefficients(
         &mut self,
         medium: &'a Object,
@@ -35,7 +35,8 @@ impl<'a> Builder<'a> {
         let parts = [&scattering, &absorption];
         let albedo = given("albedo", SpectralColor::combine(parts, |[s, a]| albedo_of(s, s + a)))?;
         let total = given("sigma_t", SpectralColor::combine(parts, |[s, a]| s + a))?;
-        // Light that is scattered forwards counts as not scattered. The phase function is given apart from this.
+        // The property `g` reduces the scattering coefficient, as in similarity theory. It does not set the phase
+        // function.
         let g = given("g", Vec3::from(g).into())?;
         if g == Vec3::ZERO.into() {
             return Ok([total, albedo]);
@@ -49,8 +50,8 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// The box of a grid of this `size`, whose file gives it `bounds`. Mitsuba 0.x has the outermost samples on the
-/// faces of those, so the box of whole voxels is larger by half a voxel on each side.
+/// The box of a grid of this `size`, whose file gives it `bounds`. Mitsuba 0.x puts the outermost samples on the faces
+/// of the bounds, so the box of whole voxels is larger by half a voxel on each side.
 pub fn grid_box(volume: &Object, bounds: Affine3A, size: UVec3) -> Result<Affine3A> {
     volume.ignore(&["send_data"]);
     let bounds = match (volume.get::<DVec3>("min")?, volume.get::<DVec3>("max")?) {

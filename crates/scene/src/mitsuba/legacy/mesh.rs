@@ -10,29 +10,29 @@ use raywarp_files::{Location, Result, quoted};
 
 use super::mtl::Library;
 use crate::assets::{MeshRequest, group};
-use crate::mesh::{self, Format, Model, Run, Smoothing, VERTEX_COLOR};
+use crate::mesh::{self, Format, RawMesh, Run, Smoothing, VERTEX_COLOR};
 use crate::mitsuba::Builder;
 use crate::mitsuba::object::{Class, Object, Property};
 use crate::stage::Recentring;
 use crate::{Geometry, MaterialId, Mesh, MeshId, Shape};
 
-/// A shape's wish for a file.
+/// A shape's request for a mesh file.
 pub struct MeshFile<'a> {
     object: &'a Object,
-    /// The index of the shape, which the file's first part takes and the others copy.
+    /// The index of the shape. It takes the file's first part, and the other parts become copies of it.
     shape: usize,
-    recipe: Recipe,
-    /// The bsdfs that replace materials of the file, by the names of those.
+    key: MeshKey,
+    /// The bsdfs that replace materials of the file, each with the property that names the material.
     replacements: Vec<(&'a Property, MaterialId)>,
     reads_library: bool,
 }
 
-/// All that decides which meshes a file gives.
+/// Everything that decides which meshes a file gives.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Recipe {
+struct MeshKey {
     path: PathBuf,
     format: Format,
-    /// Which of the meshes of a `.serialized` file.
+    /// The index of the mesh in a `.serialized` file.
     part: u32,
     /// The only section of an OBJ file that is wanted, among those that have faces.
     section: Option<usize>,
@@ -46,7 +46,7 @@ struct Recipe {
     has_linear_colors: bool,
 }
 
-/// What a [`Recipe`] gives.
+/// The meshes that a [`MeshKey`] decodes to.
 struct Parts {
     /// Each mesh, with the name of its material.
     meshes: Vec<(Option<String>, Mesh)>,
@@ -55,7 +55,7 @@ struct Parts {
 }
 
 impl<'a> Builder<'a> {
-    /// Notes the file of the shape that is being read.
+    /// Requests the file of the shape that is being read.
     pub(in crate::mitsuba) fn legacy_mesh(&mut self, object: &'a Object, request: MeshRequest) -> Result<()> {
         let MeshRequest { shape, path, format, part, flip_v, flat, .. } = request;
         let is_obj = format == Format::Obj;
@@ -69,7 +69,7 @@ impl<'a> Builder<'a> {
         }
         let reads_library = is_obj && object.get_or("load_materials", true)? && !has_one_material;
         let angle: Option<f32> = object.get("max_smooth_angle")?;
-        let recipe = Recipe {
+        let key = MeshKey {
             path,
             format,
             part,
@@ -81,35 +81,33 @@ impl<'a> Builder<'a> {
             cos_crease: angle.map(|angle| angle.to_radians().cos().to_bits()),
             has_linear_colors: format == Format::Ply && !object.get_or("srgb", true)?,
         };
-        self.legacy_meshes.push(MeshFile { object, shape, recipe, replacements, reads_library });
+        self.legacy_meshes.push(MeshFile { object, shape, key, replacements, reads_library });
         Ok(())
     }
 
     /// Decodes the files in parallel, and gives their shapes meshes and materials.
     pub(in crate::mitsuba) fn load_legacy_meshes(&mut self) -> Result<()> {
-        let wishes = std::mem::take(&mut self.legacy_meshes);
-        let alike = group(&wishes, |wish| &wish.recipe);
+        let requests = std::mem::take(&mut self.legacy_meshes);
+        let alike = group(&requests, |request| &request.key);
         let (recipes, attributes) =
-            (Vec::from_iter(alike.iter().map(|it| &it[0].recipe)), &self.assets.attributes);
+            (Vec::from_iter(alike.iter().map(|it| &it[0].key)), &self.assets.attributes);
         let decoded: Vec<_> = recipes.par_iter().with_max_len(1).map(|it| it.decode(attributes)).collect();
         let mut libraries = HashMap::new();
-        for (wishes, parts) in alike.iter().zip(decoded) {
+        for (requests, parts) in alike.iter().zip(decoded) {
             let Parts { meshes, keeps_normals, library } =
-                parts.map_err(|error| error.named_at(wishes[0].object.location("filename")))?;
+                parts.map_err(|error| error.named_at(requests[0].object.location("filename")))?;
             if meshes.iter().all(|(_, mesh)| mesh.triangles.is_empty()) {
-                self.scene
-                    .notices
-                    .push(format!("{}: the mesh has no faces", wishes[0].recipe.path.display()));
+                self.scene.notices.push(format!("{}: the mesh has no faces", requests[0].key.path.display()));
             }
             let meshes =
                 Vec::from_iter(meshes.into_iter().map(|(name, mesh)| (name, self.scene.add_mesh(mesh))));
-            for wish in wishes {
+            for request in requests {
                 let mut none = Library::default();
-                let library = match library.as_ref().filter(|_| wish.reads_library) {
+                let library = match library.as_ref().filter(|_| request.reads_library) {
                     Some((name, at)) => self.library(name, at, &mut libraries)?,
                     None => &mut none,
                 };
-                self.add_parts(wish, &meshes, keeps_normals, library)?;
+                self.add_parts(request, &meshes, keeps_normals, library)?;
             }
         }
         Ok(())
@@ -117,17 +115,17 @@ impl<'a> Builder<'a> {
 
     fn add_parts(
         &mut self,
-        wish: &MeshFile<'a>,
+        request: &MeshFile<'a>,
         meshes: &[(Option<String>, MeshId)],
         keeps_normals: bool,
         library: &mut Library,
     ) -> Result<()> {
-        let mut whole = self.scene.shapes[wish.shape];
+        let mut whole = self.scene.shapes[request.shape];
         // The winding is that of the transformed vertices, which only the reader of `.serialized` files corrects.
         let is_mirrored = whole.to_world.matrix3.determinant() < 0.0;
-        whole.flip_normals ^= is_mirrored && !keeps_normals && wish.recipe.format != Format::Serialized;
+        whole.flip_normals ^= is_mirrored && !keeps_normals && request.key.format != Format::Serialized;
         let mut replacements: HashMap<_, _> =
-            wish.replacements.iter().map(|it| (&it.0.spelling, it.1)).collect();
+            request.replacements.iter().map(|it| (&it.0.spelling, it.1)).collect();
         for (index, (name, mesh)) in meshes.iter().enumerate() {
             let material = match name.as_ref().map(|name| (name, replacements.remove(name))) {
                 Some((name, None)) => self.library_material(library, name)?,
@@ -139,13 +137,15 @@ impl<'a> Builder<'a> {
                 ..whole
             };
             if index == 0 {
-                self.scene.shapes[wish.shape] = part;
+                self.scene.shapes[request.shape] = part;
             } else {
                 self.scene.shapes.push(part);
-                self.shape_objects.push(wish.object);
+                self.shape_objects.push(request.object);
             }
         }
-        for (property, _) in wish.replacements.iter().filter(|it| replacements.contains_key(&it.0.spelling)) {
+        for (property, _) in
+            request.replacements.iter().filter(|it| replacements.contains_key(&it.0.spelling))
+        {
             let name = quoted(&property.spelling);
             self.notice(
                 &property.at,
@@ -156,32 +156,32 @@ impl<'a> Builder<'a> {
     }
 }
 
-impl Recipe {
+impl MeshKey {
     fn decode(&self, attributes: &[String]) -> Result<Parts> {
         let file = Location::file(&self.path);
         let bytes = files::read_unpacked(&file)?;
-        let mut model = match self.format {
-            Format::Serialized => Model {
+        let mut raw = match self.format {
+            Format::Serialized => RawMesh {
                 mesh: mesh::decode(self.format, &bytes, self.part, attributes, &file)?,
-                ..Model::default()
+                ..RawMesh::default()
             },
-            _ => mesh::decode_model(self.format, &bytes, Recentring::NONE, &file)?,
+            _ => mesh::decode_raw(self.format, &bytes, Recentring::NONE, &file)?,
         };
         drop(bytes);
-        self.adjust_vertices(&mut model.mesh, attributes.iter().any(|name| name == VERTEX_COLOR));
-        let (keeps_normals, library) = (model.mesh.normals.is_some(), model.libraries.pop());
+        self.adjust_vertices(&mut raw.mesh, attributes.iter().any(|name| name == VERTEX_COLOR));
+        let (keeps_normals, library) = (raw.mesh.normals.is_some(), raw.libraries.pop());
         let is_smoothed = !keeps_normals && !self.flat;
         if !is_smoothed && !self.splits_materials && self.section.is_none() {
-            return Ok(Parts { meshes: vec![(None, model.mesh)], keeps_normals, library });
+            return Ok(Parts { meshes: vec![(None, raw.mesh)], keeps_normals, library });
         }
 
-        model.runs = self.runs(&model, is_smoothed);
-        model.cos_crease = self.cos_crease.map(f32::from_bits);
+        raw.runs = self.runs(&raw, is_smoothed);
+        raw.cos_crease = self.cos_crease.map(f32::from_bits);
         if is_smoothed {
-            model.points = points(&model.mesh, self.format == Format::Obj || self.cos_crease.is_some());
+            raw.points = points(&raw.mesh, self.format == Format::Obj || self.cos_crease.is_some());
         }
-        let names = std::mem::take(&mut model.materials);
-        let wanted = model.into_meshes().into_iter().filter(|part| part.0 != Some(UNWANTED));
+        let names = std::mem::take(&mut raw.materials);
+        let wanted = raw.into_meshes().into_iter().filter(|part| part.0 != Some(UNWANTED));
         let mut meshes =
             Vec::from_iter(wanted.map(|(material, mesh)| (material.map(|it| names[it].0.clone()), mesh)));
         if meshes.is_empty() {
@@ -200,15 +200,15 @@ impl Recipe {
         if !keeps_colors || self.format == Format::Obj {
             mesh.colors = None;
         }
-        // They were decoded as sRGB, which this undoes.
+        // The decoder took the colours for sRGB, which this undoes.
         for color in mesh.colors.iter_mut().flatten().filter(|_| self.has_linear_colors) {
             *color = color.map(|value| f32::from(raywarp_color::to_srgb8(value)) / 255.0);
         }
     }
 
-    /// The runs of `model` as Mitsuba sees them. It ignores smoothing groups, and smooths each section apart.
-    fn runs(&self, model: &Model, is_smoothed: bool) -> Vec<Run> {
-        let (spans, last_material) = (model.spans(), model.runs.last().and_then(|run| run.material));
+    /// The runs of `raw` as Mitsuba 0.x sees them. It ignores smoothing groups, and smooths each section separately.
+    fn runs(&self, raw: &RawMesh, is_smoothed: bool) -> Vec<Run> {
+        let (spans, last_material) = (raw.spans(), raw.runs.last().and_then(|run| run.material));
         let sections = spans.chunk_by(|a, b| self.is_collapsed || a.0.section == b.0.section);
         let run = |(number, spans): (usize, &[(Run, usize)])| Run {
             material: match spans[0].0.material {
@@ -224,11 +224,11 @@ impl Recipe {
     }
 }
 
-/// Stands for the material of the faces that are left out.
+/// The material index that marks the faces which are left out.
 const UNWANTED: usize = usize::MAX;
 
-/// For each vertex, the one that it is smoothed with. If the mesh `is_welded`, that is the first with the same
-/// position and texture coordinate.
+/// For each vertex, the vertex that it is smoothed with. If the mesh `is_welded`, that is the first with the same
+/// position and texture coordinates. Otherwise it is the vertex itself.
 fn points(mesh: &Mesh, is_welded: bool) -> Vec<u32> {
     let mut first = HashMap::new();
     let point = |vertex: u32| {

@@ -1,4 +1,4 @@
-//! What Mitsuba 0.5 and 0.6 do otherwise than Mitsuba 3, by the source of 0.6.
+//! Where Mitsuba 0.5 and 0.6 differ from Mitsuba 3, according to the source of 0.6.
 
 mod bsdf;
 mod medium;
@@ -17,10 +17,10 @@ use super::object::{Class, Object};
 use crate::{Camera, FovAxis, Light, Scene, stage};
 
 impl<'a> Builder<'a> {
-    /// A scene without emitters is lit by a sun and a sky.
+    /// Lights a scene that has no emitters. Mitsuba 0.x gives it a sun and a sky.
     pub(super) fn default_sky(&mut self, root: &'a Object) {
-        let has_lamps = self.scene.shapes.iter().any(|shape| shape.emission.is_some());
-        if !has_lamps && self.children(root, Class::Emitter).is_empty() {
+        let has_area_lights = self.scene.shapes.iter().any(|shape| shape.emission.is_some());
+        if !has_area_lights && self.children(root, Class::Emitter).is_empty() {
             let cause =
                 root.at.unsupported("the sun and sky that Mitsuba 0.x gives a scene without emitters");
             self.scene.approximate(cause, "it is an even white sky");
@@ -28,7 +28,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Takes the exposure of an `ldrfilm`. Like its curve, that applies only to a PNG.
+    /// Reads the exposure of an `ldrfilm`, which applies only to PNG output.
     pub(super) fn tone_mapping(&mut self, film: &Object) -> Result<()> {
         film.ignore(&["key", "burn"]);
         let (exposure, gamma): (f32, f32) = (film.get_or("exposure", 0.0)?, film.get_or("gamma", -1.0)?);

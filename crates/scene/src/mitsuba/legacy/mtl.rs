@@ -38,7 +38,7 @@ type Description = HashMap<Slot, Statement>;
 
 #[derive(Default)]
 pub struct Library {
-    /// That of the OBJ file, where images are looked for first.
+    /// The folder of the OBJ file, where images are looked for first.
     folder: PathBuf,
     /// The materials that no face has used yet.
     descriptions: HashMap<String, Description>,
@@ -81,7 +81,7 @@ impl Statement {
     }
 }
 
-/// The result of a search, where a missing file is no error.
+/// Turns the error for a missing file into `None`.
 fn optional(found: Result<PathBuf>) -> Result<Option<PathBuf>> {
     match found {
         Err(error) if error.kind == ErrorKind::Io => Ok(None),
@@ -90,7 +90,7 @@ fn optional(found: Result<PathBuf>) -> Result<Option<PathBuf>> {
 }
 
 impl Builder<'_> {
-    /// The library that an OBJ file names `at` some line, among those that are `known` so far.
+    /// The library that an OBJ file names at the line `at`. It is read unless it is among the `known` ones.
     pub(super) fn library<'k>(
         &mut self,
         name: &str,

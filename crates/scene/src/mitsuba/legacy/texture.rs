@@ -79,7 +79,7 @@ impl<'a> Builder<'a> {
         })
     }
 
-    /// The wrap mode that the property `name` gives one axis, or else that of both.
+    /// The wrap mode that the property `name` gives to one axis, or else the mode for both axes.
     fn wrap(&mut self, texture: &Object, name: &str) -> Result<Wrap> {
         const WRAPS: &[(&str, Option<Wrap>)] = &[
             ("repeat", Some(Wrap::Repeat)),
@@ -98,7 +98,8 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// The power that makes the values of an object's image linear, unless the file's own curve or sRGB's does.
+/// The exponent that makes the values of an object's image linear. There is none if the file's own curve or sRGB's
+/// applies.
 pub fn gamma(object: &Object) -> Result<Option<f32>> {
     if !object.legacy {
         return Ok(None);

@@ -12,18 +12,19 @@ use crate::pbrt::parameters::{Statement, Type};
 
 /// The fewest and the most sides of a tube.
 const SIDES: [u32; 2] = [3, 12];
-/// How far a tube may stray from its curve, at best and at worst, as a share of the length.
-const STRAY: [f32; 2] = [0.001, 0.01];
+/// The least and the greatest tolerance for a tube's distance from its curve, as fractions of the curve's length.
+const DEVIATION: [f32; 2] = [0.001, 0.01];
 /// The most straight pieces in one segment.
 const MAX_STEPS: u32 = 32;
-/// The triangles that a scene's curves may have beyond the fewest.
+/// The number of triangles that a scene's curves may have beyond their coarsest tessellation.
 const SPARE_TRIANGLES: u64 = 1 << 22;
 
-/// A strip for a ribbon. A curve that turns to face each ray becomes a tube of the same mean width.
+/// A curve. A ribbon is tessellated as a strip, and a curve that turns to face each ray as a tube of the same mean
+/// width.
 pub struct Curve {
     segments: Vec<Segment>,
     widths: [f32; 2],
-    /// A ribbon's, at the ends of its segments. A tube has none.
+    /// A ribbon's normals at the ends of its segments. A tube has none.
     normals: Vec<Vec3>,
     length: f32,
     /// The factor by which its transform makes lengths longer, on average.
@@ -70,7 +71,7 @@ impl Curve {
         2 * u64::from(self.sides(tolerance)) * steps.sum::<u64>()
     }
 
-    /// A polygon of n sides is about π² / 4n² of its width from its circle.
+    /// The number of sides of the tube. A polygon of n sides deviates from its circle by about π² / 4n² of its width.
     fn sides(&self, tolerance: f32) -> u32 {
         if !self.normals.is_empty() {
             return 1;
@@ -81,12 +82,13 @@ impl Curve {
 
     fn steps(&self, segment: usize, tolerance: f32) -> u32 {
         let twists = self.normals.get(segment) != self.normals.get(segment + 1);
-        let stray = (tolerance / self.scale).max(STRAY[0] * self.length).min(STRAY[1] * self.length);
-        self.segments[segment].steps(stray).max(if twists { 4 } else { 1 })
+        let deviation =
+            (tolerance / self.scale).max(DEVIATION[0] * self.length).min(DEVIATION[1] * self.length);
+        self.segments[segment].steps(deviation).max(if twists { 4 } else { 1 })
     }
 
-    fn stations(&self, tolerance: f32) -> Vec<Station> {
-        let mut stations: Vec<Station> = Vec::new();
+    fn cross_sections(&self, tolerance: f32) -> Vec<CrossSection> {
+        let mut cross_sections: Vec<CrossSection> = Vec::new();
         for (index, segment) in self.segments.iter().enumerate() {
             let steps = self.steps(index, tolerance);
             for step in u32::from(index > 0)..=steps {
@@ -94,26 +96,31 @@ impl Curve {
                 let tangent = segment.tangent(t);
                 let wanted = match self.normals.get(index..index + 2) {
                     Some(normals) => normals[0].lerp(normals[1], t).cross(tangent),
-                    // A tube follows its last station, so that it does not twist.
-                    None => stations.last().map_or(Vec3::ZERO, |last| last.across),
+                    // A tube keeps the orientation of its last cross-section, so that it does not twist.
+                    None => cross_sections.last().map_or(Vec3::ZERO, |last| last.across),
                 };
                 let across = wanted.reject_from_normalized(tangent).try_normalize();
                 let across = across.unwrap_or_else(|| tangent.any_orthonormal_vector());
                 let u = (index as f32 + t) / self.segments.len() as f32;
-                stations.push(Station { centre: segment.point(t), across, up: tangent.cross(across), u });
+                cross_sections.push(CrossSection {
+                    centre: segment.point(t),
+                    across,
+                    up: tangent.cross(across),
+                    u,
+                });
             }
         }
-        stations
+        cross_sections
     }
 
     fn add_to(&self, mesh: &mut Mesh, tolerance: f32) {
-        let (stations, sides) = (self.stations(tolerance), self.sides(tolerance));
+        let (cross_sections, sides) = (self.cross_sections(tolerance), self.sides(tolerance));
         // A polygon's mean width is its perimeter over π.
         let to_radius = PI / (2.0 * sides as f32 * (PI / sides as f32).sin());
-        let steps = stations.len() as u32 - 1;
+        let steps = cross_sections.len() as u32 - 1;
         add_grid(mesh, UVec2::new(steps, sides), |at| {
-            let Station { centre, across, up, u } =
-                stations[((at.x * steps as f32).round() as u32).min(steps) as usize];
+            let CrossSection { centre, across, up, u } =
+                cross_sections[((at.x * steps as f32).round() as u32).min(steps) as usize];
             let (offset, normal) = if self.normals.is_empty() {
                 let turn = Vec2::from_angle(at.y.fract() * TAU);
                 let outwards = across * turn.x - up * turn.y;
@@ -131,9 +138,9 @@ impl Curve {
 }
 
 /// A cross-section of a curve.
-struct Station {
+struct CrossSection {
     centre: Vec3,
-    /// Two unit vectors, square to the curve and to each other.
+    /// This and `up` are unit vectors, perpendicular to the curve and to each other.
     across: Vec3,
     up: Vec3,
     /// How far along the curve it is, from 0 to 1.
@@ -149,7 +156,7 @@ impl Segment {
         s * s * (s * a + 3.0 * t * b) + t * t * (3.0 * s * c + t * d)
     }
 
-    /// A unit vector.
+    /// The unit tangent at `t`.
     fn tangent(&self, t: f32) -> Vec3 {
         let ([a, b, c, d], s) = (self.0, 1.0 - t);
         let derivative = s * s * (b - a) + 2.0 * s * t * (c - b) + t * t * (d - c);
@@ -161,7 +168,8 @@ impl Segment {
         self.0.windows(2).map(|side| side[0].distance(side[1])).sum()
     }
 
-    /// The straight pieces that keep within a distance of it. A piece strays by an eighth of the second derivative.
+    /// The number of straight pieces that stay within `tolerance` of the segment. A piece deviates by an eighth of the
+    /// second derivative.
     fn steps(&self, tolerance: f32) -> u32 {
         let [a, b, c, d] = self.0;
         let bend = 6.0 * (a - 2.0 * b + c).length().max((b - 2.0 * c + d).length());

@@ -35,7 +35,7 @@ fn add_grid(mesh: &mut Mesh, cells: UVec2, vertex: impl Fn(Vec2) -> Vertex) {
     }
 }
 
-/// A mesh for [`add_grid`] to fill.
+/// An empty mesh for [`add_grid`] to fill.
 fn empty(has_normals: bool) -> Mesh {
     Mesh { normals: has_normals.then(Vec::new), uvs: Some(Vec::new()), ..Mesh::default() }
 }
@@ -56,7 +56,7 @@ pub fn unshared(mesh: &Mesh, triangles: &[[u32; 3]]) -> Mesh {
     }
 }
 
-/// Gives each face pbrt's default texture coordinates. `sizes` are the numbers of triangles in the fan of each.
+/// Gives each face pbrt's default texture coordinates. `sizes` holds the number of triangles in each face's fan.
 pub fn set_default_uvs(mesh: &mut Mesh, sizes: &[usize]) {
     const SQUARE: [[Vec2; 3]; 2] = [[Vec2::ZERO, Vec2::X, Vec2::ONE], [Vec2::ZERO, Vec2::ONE, Vec2::Y]];
     let uvs = sizes.iter().flat_map(|&size| SQUARE.into_iter().cycle().take(size)).flatten().collect();

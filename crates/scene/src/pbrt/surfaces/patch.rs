@@ -11,8 +11,8 @@ use crate::Mesh;
 /// How far the triangles may be from the patches, as a share of the size of the whole mesh.
 const TOLERANCE: f32 = 2e-4;
 
-/// `patches` index the vertices of `mesh`, with their corners at uv (0, 0), (1, 0), (0, 1) and (1, 1).
-/// `spend` is told the number of triangles first.
+/// Tessellates `patches`, which index the vertices of `mesh` and have their corners at uv (0, 0), (1, 0), (0, 1) and
+/// (1, 1). `spend` is first told the number of triangles.
 pub fn tessellate(mesh: &Mesh, patches: &[[u32; 4]], spend: impl FnOnce(u64) -> Result<()>) -> Result<Mesh> {
     let (low, high) =
         mesh.positions.iter().fold((Vec3::MAX, Vec3::MIN), |(low, high), &p| (low.min(p), high.max(p)));

@@ -13,16 +13,16 @@ const SIDES: f32 = 128.0;
 /// A surface of radius 1 around the z axis, from +x through the angle `sweep` towards +y.
 #[derive(Clone, Copy)]
 pub enum Quadric {
-    /// Between two heights.
+    /// The part of a sphere between two heights.
     Sphere { sweep: f32, bottom: f32, top: f32 },
-    /// In the plane z = 0, outside the radius `hole`.
+    /// The part of a disk in the plane z = 0 that is outside the radius `hole`.
     Disk { sweep: f32, hole: f32 },
-    /// From z = 0 to z = 1.
+    /// A cylinder from z = 0 to z = 1.
     Cylinder { sweep: f32 },
 }
 
 impl Quadric {
-    /// The model's geometry, if nothing is cut away.
+    /// The scene model's analytic geometry for this quadric, if nothing is cut away.
     pub fn whole(self) -> Option<Geometry> {
         match self {
             Self::Sphere { sweep: TAU, bottom: -1.0, top: 1.0 } => Some(Geometry::Sphere),
@@ -32,7 +32,7 @@ impl Quadric {
         }
     }
 
-    /// Whether the model's geometry can have this transform.
+    /// Whether the scene model's analytic geometry allows this transform.
     pub fn keeps_form(self, to_world: Affine3A) -> bool {
         let [x, y, z] = Vec3::AXES.map(|axis| to_world.transform_vector3(axis));
         let square = |a: Vec3, b: Vec3| a.normalize().dot(b.normalize()).abs() < 1e-3;
@@ -57,7 +57,7 @@ impl Quadric {
             }
     }
 
-    /// The same for equal quadrics.
+    /// A hashable key that is equal for equal quadrics.
     pub fn key(self) -> [u32; 4] {
         match self {
             Self::Sphere { sweep, bottom, top } => [0.0, sweep, bottom, top],

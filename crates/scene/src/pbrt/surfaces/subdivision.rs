@@ -73,7 +73,8 @@ fn edges(positions: &[Vec3], triangles: &[[u32; 3]]) -> (Vec<Edge>, Vec<[u32; 3]
 /// Each vertex, moved towards its neighbours by `weight(valence)` each. A vertex on a crease follows only its
 /// two neighbours there, and one where creases meet stays.
 fn relaxed(positions: &[Vec3], edges: &[Edge], crease_weight: f32, weight: impl Fn(f32) -> f32) -> Vec<Vec3> {
-    // For all edges and for creases: the sum of the vectors to the neighbours, and their number.
+    // Each vertex has the sum of the vectors to its neighbours, and their number: once over all edges, and once over
+    // creases.
     let mut pulls = vec![[(Vec3::ZERO, 0u32); 2]; positions.len()];
     for edge in edges {
         let [a, b] = edge.ends.map(|vertex| vertex as usize);

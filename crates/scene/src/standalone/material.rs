@@ -1,5 +1,5 @@
-//! Makes a physical material of what an MTL file describes. The format predates those, and exporters fill it
-//! in their own ways, so docs/models.md lists the rules.
+//! Converts an MTL material to a physically based one. The format is older than such materials, and exporters use it in
+//! their own ways, so docs/models.md lists the rules.
 
 use std::collections::BTreeMap;
 use std::f32::consts::TAU;
@@ -7,7 +7,8 @@ use std::f32::consts::TAU;
 use glam::{Affine2, Vec2, Vec3};
 
 use super::mtl::{Description, Slot};
-use crate::mesh::{add_tangents, obj::UNPAINTED};
+use crate::mesh::add_tangents;
+use crate::mesh::obj::NO_COLOR;
 use crate::{
     Channel, Function, Image, ImageId, ImageSampler, Interpolation, Material, MaterialId, Mesh, MeshId,
     MetallicRoughness, Scene, Texture, TextureId, Wrap,
@@ -17,13 +18,13 @@ use crate::{
 pub type Maps = BTreeMap<Slot, ImageId>;
 
 /// The colour of faces that have none.
-const CLAY: Vec3 = Vec3::splat(0.6);
+const DEFAULT_COLOR: Vec3 = Vec3::splat(0.6);
 /// A mesh's v runs upwards, and an image's downwards.
 const FLIP_V: Affine2 = Affine2::from_cols(Vec2::X, Vec2::NEG_Y, Vec2::Y);
 /// The height of a bump map's white over its black, in texels. The format gives it no unit.
 const BUMP_TEXELS: f32 = 2.0;
 
-/// The material and the emission of a mesh.
+/// Adds the material and the emission of a mesh to the scene.
 pub fn build(
     scene: &mut Scene,
     mesh: MeshId,
@@ -31,7 +32,10 @@ pub fn build(
     maps: &Maps,
 ) -> (MaterialId, Option<TextureId>) {
     let diffuse = description.and_then(|it| it.values.get(&Slot::Diffuse));
-    finish_painting(&mut scene[mesh], diffuse.map_or(CLAY, |color| color.clamp(Vec3::ZERO, Vec3::ONE)));
+    fill_vertex_colors(
+        &mut scene[mesh],
+        diffuse.map_or(DEFAULT_COLOR, |color| color.clamp(Vec3::ZERO, Vec3::ONE)),
+    );
     let mut plain = Description::default();
     if scene[mesh].colors.is_none() {
         // A faint gloss shows the shape.
@@ -48,10 +52,10 @@ pub fn build(
     (material, builder.emission())
 }
 
-/// Gives `color` to the vertices that have none, or takes the colours from a mesh where none has one.
-fn finish_painting(mesh: &mut Mesh, color: Vec3) {
-    mesh.colors.take_if(|colors| colors.iter().all(|&it| it == UNPAINTED));
-    mesh.colors.iter_mut().flatten().filter(|it| **it == UNPAINTED).for_each(|it| *it = color.extend(1.0));
+/// Gives `color` to the vertices that have none. If no vertex has one, the mesh loses its vertex colours instead.
+fn fill_vertex_colors(mesh: &mut Mesh, color: Vec3) {
+    mesh.colors.take_if(|colors| colors.iter().all(|&it| it == NO_COLOR));
+    mesh.colors.iter_mut().flatten().filter(|it| **it == NO_COLOR).for_each(|it| *it = color.extend(1.0));
 }
 
 struct Builder<'a> {
@@ -82,7 +86,7 @@ impl Builder<'_> {
         self.add(Texture::Map(texture, Function::Affine { scale, offset: Vec3::splat(offset) }))
     }
 
-    /// The slot's image. `channel` is read unless its statement names one.
+    /// Adds a texture of the slot's image, if it has one. It reads `channel`, unless the statement names another.
     fn image(&mut self, slot: Slot, channel: Channel) -> Option<TextureId> {
         let (&image, map) = self.maps.get(&slot).zip(self.description.maps.get(&slot))?;
         let sampled = self.add(Texture::Sampled(ImageSampler {
@@ -103,7 +107,7 @@ impl Builder<'_> {
         })
     }
 
-    /// The slot's image, or else its value up to 1, or else `default`.
+    /// Adds a texture of the slot's image, or else of its value clamped to 1, or else of `default`.
     fn texture(&mut self, slot: Slot, default: Vec3) -> TextureId {
         let value = self.value(slot).unwrap_or(default).min(Vec3::ONE);
         self.image(slot, Channel::Rgb).unwrap_or_else(|| self.add(Texture::Constant(value)))
@@ -122,11 +126,12 @@ impl Builder<'_> {
 
     fn surface(&mut self) -> Material {
         let is_blenders = self.description.is_blenders;
-        let is_painted = self.scene[self.mesh].colors.is_some() && !self.maps.contains_key(&Slot::Diffuse);
-        let base_color = if is_painted {
+        let has_vertex_colors =
+            self.scene[self.mesh].colors.is_some() && !self.maps.contains_key(&Slot::Diffuse);
+        let base_color = if has_vertex_colors {
             self.add(Texture::VertexColor(Channel::Rgb))
         } else {
-            self.texture(Slot::Diffuse, CLAY)
+            self.texture(Slot::Diffuse, DEFAULT_COLOR)
         };
         let specular = self.value(Slot::Specular).unwrap_or_default();
         let is_physical = [Slot::Roughness, Slot::Metallic, Slot::Sheen, Slot::Clearcoat, Slot::Anisotropy]
@@ -151,7 +156,7 @@ impl Builder<'_> {
         surface.clearcoat_roughness = self.texture(Slot::ClearcoatRoughness, Vec3::ZERO);
         surface.eta = self.number(Slot::Ior).filter(|&eta| eta > 1.0).map_or(1.5, |eta| eta.min(10.0));
         if has_highlight {
-            // A half stands for the plain Fresnel reflection.
+            // A specular level of 0.5 stands for the plain Fresnel reflection.
             let level = self.texture(Slot::Specular, Vec3::ZERO);
             surface.specular_color = self.scale(level, Vec3::splat(2.0), 0.0);
         }
@@ -171,17 +176,17 @@ impl Builder<'_> {
             (surface.transmission, surface.thin_walled) = (self.texture(Slot::Filter, Vec3::ZERO), false);
         } else if !is_blenders && !is_physical && is_dark && self.model() >= 3 && specular.max_element() > 0.5
         {
-            // A mirror.
+            // A dark material with a strong ray-traced reflection is a mirror.
             surface.base_color = self.texture(Slot::Specular, Vec3::ONE);
             (surface.metallic, surface.roughness) = (self.scene.add_scalar(1.0), self.scene.add_scalar(0.0));
         }
-        self.stretch(&mut surface);
+        self.add_anisotropy(&mut surface);
         Material::MetallicRoughness(surface)
     }
 
-    /// `aniso` is Burley's (2012): it multiplies α across the tangent by an aspect, and divides α along it.
-    /// `anisor` is in whole turns.
-    fn stretch(&mut self, surface: &mut MetallicRoughness) {
+    /// Applies `aniso`, which is Burley's (2012): it multiplies α across the tangent by an aspect ratio, and divides α
+    /// along the tangent by it. `anisor` is in whole turns.
+    fn add_anisotropy(&mut self, surface: &mut MetallicRoughness) {
         let amount = self.number(Slot::Anisotropy).unwrap_or(0.0).min(1.0);
         if amount == 0.0 || self.scene[self.mesh].uvs.is_none() {
             return;
@@ -201,7 +206,8 @@ impl Builder<'_> {
     }
 
     fn roughness(&mut self) -> TextureId {
-        // Blender's formula is undone. Otherwise α² = 2 / (Ns + 2), as Walter et al. (2007) match Phong's lobe.
+        // For a file from Blender, this inverts Blender's formula. Otherwise α² = 2 / (Ns + 2), as Walter et al. (2007)
+        // match Phong's lobe.
         let of_exponent = |exponent: f32| match self.description.is_blenders {
             true => (1.0 - (exponent / 1000.0).sqrt()).max(0.0),
             false => (2.0 / (exponent + 2.0)).powf(0.25),
@@ -210,7 +216,7 @@ impl Builder<'_> {
         if !self.has(Slot::Roughness)
             && let Some(gloss) = self.image(Slot::Exponent, Channel::Rgb)
         {
-            // White is the exponent's own roughness, and black is fully rough.
+            // In a gloss map, white gives the exponent's own roughness, and black is fully rough.
             return self.scale(gloss, Vec3::splat(roughness - 1.0), 1.0);
         }
         self.texture(Slot::Roughness, Vec3::splat(roughness))
@@ -279,7 +285,8 @@ impl Builder<'_> {
     }
 }
 
-/// Whether an image that is named as a bump map is a normal map, as most now are: it is blue on average.
+/// Whether an image that is named as a bump map is really a normal map, as most now are. A normal map is blue on
+/// average.
 fn holds_normals(image: &Image) -> bool {
     const STEPS: u32 = 16;
     let at = |step: u32, size: u32| (u64::from(step) * u64::from(size) / u64::from(STEPS)) as u32;

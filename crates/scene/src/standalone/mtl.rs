@@ -90,17 +90,17 @@ impl Slot {
 pub struct Map {
     pub name: String,
     pub at: Location,
-    /// `-o` and `-s`, with v upwards.
+    /// The transform of the options `-o` and `-s`, with v upwards.
     pub to_uv: Affine2,
     pub clamps: bool,
     /// Whether `-blendu` and `-blendv` are off.
     pub is_blocky: [bool; 2],
     pub channel: Option<Channel>,
-    /// `-colorspace`.
+    /// The transfer curve that `-colorspace` names.
     pub encoding: Option<Encoding>,
-    /// `-t`.
+    /// The turbulence that `-t` asks for.
     turbulence: [f32; 3],
-    /// `-mm`: the offset and the gain of its values.
+    /// The offset and the gain that `-mm` applies to the image's values.
     pub range: [f32; 2],
     pub bump_scale: f32,
     /// Whether the [first release](crate::FirstRelease) did not know the statement.
@@ -110,13 +110,13 @@ pub struct Map {
 /// What a library says of one material.
 #[derive(Default)]
 pub struct Description {
-    /// Blender gives several statements a meaning of its own.
+    /// Whether Blender wrote the library. It gives several statements a meaning of its own.
     pub is_blenders: bool,
     pub values: BTreeMap<Slot, Vec3>,
     pub maps: BTreeMap<Slot, Map>,
-    /// The statements that would change its look, and that cannot be rendered.
+    /// The statements that would change the material's appearance, and that cannot be rendered.
     pub unsupported: Vec<(String, Location)>,
-    /// Others that mean something only where there are texture coordinates.
+    /// More such statements, which matter only on a mesh with texture coordinates.
     pub unsupported_with_uvs: Vec<(String, Location)>,
     /// The statements that belong to no known version of the format.
     pub unknown: Vec<(String, Location)>,
@@ -153,7 +153,7 @@ impl Description {
         } else if !rest.is_empty() && !keyword.starts_with('#') {
             let list = match keyword {
                 "disp" | "map_disp" | "decal" | "map_decal" | "map_tr" => &mut self.unsupported_with_uvs,
-                // These stand in for light that is traced here, or ask for antialiasing.
+                // These statements fake light that the path tracer computes, or ask for antialiasing.
                 "map_ka" | "map_ao" | "refl" | "map_refl" | "sharpness" | "map_aat" => return Ok(()),
                 _ => &mut self.unknown,
             };
@@ -192,7 +192,7 @@ fn number(word: &str) -> Option<f32> {
     word.parse().ok().filter(|value: &f32| value.is_finite())
 }
 
-/// Three numbers, or one that stands for all three.
+/// Parses three numbers, or one that stands for all three.
 fn triple(text: &str, at: &Location) -> Result<Vec3> {
     let words = text.split_whitespace().take_while(|word| !word.starts_with('#')).take(3);
     let parse =
@@ -222,7 +222,8 @@ impl Map {
         }
     }
 
-    /// Options may come before the name and after it. The name may hold spaces.
+    /// Parses the argument of a map statement. Options may come before the name and after it, and the name may hold
+    /// spaces.
     fn parse(mut rest: &str, at: &Location) -> Result<Self> {
         let mut map = Self::new("", at);
         let (mut offset, mut scale) = ([0.0; 3], [1.0; 3]);

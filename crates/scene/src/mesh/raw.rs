@@ -1,4 +1,4 @@
-//! All that an OBJ or PLY file says, for when it is the whole scene.
+//! The full contents of an OBJ or PLY file, before they are split by material and given normals.
 
 use glam::{Vec3, Vec3Swizzles, Vec4, vec3};
 use rayon::prelude::*;
@@ -13,19 +13,19 @@ const COS_CREASE: f32 = 0.766;
 /// How faces without normals are shaded.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Smoothing {
-    /// The file does not say.
+    /// The file does not say, so faces are smooth up to the [crease angle](COS_CREASE).
     #[default]
     UpToCreases,
     Flat,
-    /// Smoothly across all faces with this number.
+    /// Faces are smooth with the others of this smoothing group.
     Group(u32),
 }
 
-/// The triangles from `start` to the next run's.
+/// Consecutive triangles with the same properties, from `start` to the start of the next run.
 #[derive(Clone, Copy, Default)]
 pub struct Run {
     pub start: usize,
-    /// An index into [`Model::materials`].
+    /// An index into [`RawMesh::materials`].
     pub material: Option<usize>,
     pub smoothing: Smoothing,
     /// The number of an OBJ file's `g` and `usemtl` statements so far.
@@ -33,10 +33,10 @@ pub struct Run {
 }
 
 #[derive(Default)]
-pub struct Model {
-    /// A normal of zero is one that the file does not give.
+pub struct RawMesh {
+    /// All the faces. A zero normal stands for one that the file does not give.
     pub mesh: Mesh,
-    /// For each vertex, which of the file's positions it has.
+    /// The index of each vertex's position in the file. Vertices with the same index are smoothed together.
     pub points: Vec<u32>,
     /// Triangles before the first run have the default run's properties.
     pub runs: Vec<Run>,
@@ -52,8 +52,8 @@ pub struct Model {
     pub first_line: Option<Location>,
 }
 
-impl Model {
-    /// A tetrahedron around each vertex of `cloud`, about as large as the gaps between them.
+impl RawMesh {
+    /// Puts a tetrahedron around each point of `cloud`, about as large as the gaps between the points.
     pub fn of_points(cloud: &Mesh) -> Self {
         const CORNERS: [Vec3; 4] =
             [Vec3::ONE, vec3(1.0, -1.0, -1.0), vec3(-1.0, 1.0, -1.0), vec3(-1.0, -1.0, 1.0)];
@@ -80,14 +80,14 @@ impl Model {
         Self { mesh, runs: vec![Run { smoothing: Smoothing::Flat, ..Run::default() }], ..Self::default() }
     }
 
-    /// Starts a run at triangle `start`, which is the last run but for `change`.
+    /// Starts a run at triangle `start`. It has the properties of the last run, as altered by `change`.
     pub fn start_run(&mut self, start: usize, change: impl FnOnce(&mut Run)) {
         let mut run = Run { start, ..self.runs.last().copied().unwrap_or_default() };
         change(&mut run);
         self.runs.push(run);
     }
 
-    /// Each run that has triangles, and its end.
+    /// Each run that has triangles, with the index at which it ends.
     pub fn spans(&self) -> Vec<(Run, usize)> {
         let ends = self.runs.iter().map(|run| run.start).chain([self.mesh.triangles.len()]);
         [Run::default()]
@@ -99,7 +99,7 @@ impl Model {
             .collect()
     }
 
-    /// One mesh, with normals, for each material that has faces.
+    /// Splits the faces into one mesh, with normals, for each material.
     pub fn into_meshes(mut self) -> Vec<(Option<usize>, Mesh)> {
         let mut spans = self.spans();
         self.add_normals(&spans);
@@ -122,8 +122,8 @@ impl Model {
         spans.chunk_by(|a, b| a.0.material == b.0.material).map(extract).collect()
     }
 
-    /// Gives each corner that lacks a normal the angle-weighted mean of the faces that are smooth with its own
-    /// there, and splits vertices where that differs. Flat faces keep the zero, for which geometric normals shade.
+    /// Gives each corner that lacks a normal the angle-weighted mean normal of the faces that it is smoothed with, and
+    /// splits vertices whose corners differ. Flat faces keep zero normals, which select the geometric normal.
     fn add_normals(&mut self, spans: &[(Run, usize)]) {
         let mesh = &mut self.mesh;
         let is_complete = mesh.normals.as_ref().is_some_and(|normals| !normals.contains(&Vec3::ZERO));
@@ -138,7 +138,8 @@ impl Model {
         let mut is_taken = vec![false; normals.len()];
 
         let (mut corners, ends) = corners_by_point(triangles.as_flattened(), &self.points, &normals);
-        // Around one point: each smooth patch's first face normal and sum, and each corner's patch and vertex.
+        // These describe one point at a time. A patch is a set of faces that are smoothed together, and holds its first
+        // face's normal and its sum of normals. A member is a corner, with its patch and its vertex.
         let (mut patches, mut members) = (Vec::<(Vec3, Vec3)>::new(), Vec::new());
         for range in ends.windows(2) {
             let around = &mut corners[range[0] as usize..range[1] as usize];
@@ -181,7 +182,7 @@ impl Model {
     }
 }
 
-/// The corners that have no normal, sorted by their points, and the bounds of each point's share.
+/// The corners that have no normal, sorted by their points, and the index at which each point's corners start.
 fn corners_by_point(vertices: &[u32], points: &[u32], normals: &[Vec3]) -> (Vec<u32>, Vec<u32>) {
     let lacking = || {
         let corners = (0u32..).zip(vertices).filter(|&(_, &vertex)| normals[vertex as usize] == Vec3::ZERO);
@@ -202,7 +203,7 @@ fn corners_by_point(vertices: &[u32], points: &[u32], normals: &[Vec3]) -> (Vec<
     (corners, bounds)
 }
 
-/// A mesh of `triangles` over the given vertices of another.
+/// Makes a mesh of `triangles`, whose vertices are the listed `vertices` of `mesh`.
 pub fn select(mesh: &Mesh, vertices: &[u32], triangles: Vec<[u32; 3]>) -> Mesh {
     fn pick<T: Copy>(values: &[T], vertices: &[u32]) -> Vec<T> {
         vertices.iter().map(|&vertex| values[vertex as usize]).collect()
@@ -217,14 +218,14 @@ pub fn select(mesh: &Mesh, vertices: &[u32], triangles: Vec<[u32; 3]>) -> Mesh {
     }
 }
 
-/// Opaque linear colours for sRGB values in which `white` stands for 1.
+/// Converts sRGB values, in which `white` stands for 1, to opaque linear colours.
 pub fn linear_colors(colors: Vec<Vec3>, white: f32) -> Vec<Vec4> {
     let linear =
         |color: Vec3| color.map(|value| srgb_to_linear((value / white).max(0.0)).min(1.0)).extend(1.0);
     colors.into_par_iter().map(linear).collect()
 }
 
-/// What stands for 1 among colours that are written as floats: files use both 1 and 255.
+/// The value that stands for white among colours that are written as floats. Files use both 1 and 255.
 pub fn float_white(colors: &[Vec3]) -> f32 {
     if colors.iter().any(|color| color.max_element() >= 2.0) { 255.0 } else { 1.0 }
 }

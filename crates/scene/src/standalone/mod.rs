@@ -14,7 +14,7 @@ use raywarp_image::Convention;
 use self::material::Maps;
 use self::mtl::{Description, Slot};
 use crate::assets::{Finder, Images};
-use crate::mesh::{self, Format, Model};
+use crate::mesh::{self, Format, RawMesh};
 use crate::stage::{self, Recentring};
 use crate::{Camera, Channel, LoadOptions, Material, Scene, Shape};
 
@@ -26,15 +26,15 @@ pub fn load(file: &Location, format: Format, options: &LoadOptions) -> Result<Sc
         lacks_library: false,
         file,
     };
-    let mut model = reader.model(format, options)?;
-    let names = std::mem::take(&mut model.materials);
+    let mut raw = reader.mesh(format, options)?;
+    let names = std::mem::take(&mut raw.materials);
     let library = match format {
-        Format::Obj => reader.libraries(&model.libraries, &names)?,
+        Format::Obj => reader.libraries(&raw.libraries, &names)?,
         _ => names.iter().map(|(name, at)| (name.clone(), Description::of_photograph(name, at))).collect(),
     };
-    let meshes = model.into_meshes();
+    let meshes = raw.into_meshes();
 
-    let mut looks = Vec::new();
+    let mut appearances = Vec::new();
     for (material, mesh) in &meshes {
         let named = material.map(|material| &names[material]).filter(|(name, _)| !name.is_empty());
         let description = named.and_then(|(name, _)| library.get(name));
@@ -43,12 +43,12 @@ pub fn load(file: &Location, format: Format, options: &LoadOptions) -> Result<Sc
         }
         let maps = description.zip(named).map(|(it, name)| reader.maps(it, name, mesh.uvs.is_some()));
         let maps = maps.transpose()?;
-        looks.push((named, description, maps.unwrap_or_default()));
+        appearances.push((named, description, maps.unwrap_or_default()));
     }
     let Reader { mut scene, finder, images, .. } = reader;
     options.accept(&scene)?;
     images.load(0)?.add_to(&mut scene);
-    for ((_, mesh), (named, description, maps)) in meshes.into_iter().zip(looks) {
+    for ((_, mesh), (named, description, maps)) in meshes.into_iter().zip(appearances) {
         let mesh = scene.add_mesh(mesh);
         let (material, emission) = material::build(&mut scene, mesh, description, &maps);
         if let (Material::Mask { opacity, .. }, Some((name, at))) = (scene[material], named)
@@ -70,47 +70,48 @@ struct Reader<'a> {
     scene: Scene,
     finder: Finder,
     images: Images<'static>,
-    /// Whether a library is missing, which explains any material that is.
+    /// Whether a material library is missing. Its materials are then not reported one by one.
     lacks_library: bool,
 }
 
 impl Reader<'_> {
-    fn model(&mut self, format: Format, options: &LoadOptions) -> Result<Model> {
+    fn mesh(&mut self, format: Format, options: &LoadOptions) -> Result<RawMesh> {
         let bytes = files::read_unpacked(self.file)?;
-        let mut model = mesh::decode_model(format, &bytes, Recentring::NONE, self.file)?;
-        if let Some(recentring) = Recentring::of(&model.mesh.positions) {
-            drop(model);
+        let mut raw = mesh::decode_raw(format, &bytes, Recentring::NONE, self.file)?;
+        if let Some(recentring) = Recentring::of(&raw.mesh.positions) {
+            drop(raw);
             self.scene.notice(self.file, &recentring.to_string());
-            model = mesh::decode_model(format, &bytes, recentring, self.file)?;
+            raw = mesh::decode_raw(format, &bytes, recentring, self.file)?;
         }
-        if let Some(at) = &model.first_line {
+        if let Some(at) = &raw.first_line {
             self.scene.notice(at, "points and lines have no area, and are left out");
         }
-        if model.is_z_up {
+        if raw.is_z_up {
             self.scene.camera.to_world = Camera::look_at(Vec3::ZERO, Vec3::Y, Vec3::Z);
         }
-        if model.mesh.triangles.is_empty() {
-            if model.mesh.positions.is_empty() {
+        if raw.mesh.triangles.is_empty() {
+            if raw.mesh.positions.is_empty() {
                 return Err(self.file.unsupported("a model without faces"));
             }
             self.scene
                 .approximate(self.file.unsupported("a point cloud"), "each point is a small tetrahedron");
             options.accept(&self.scene)?;
-            model = Model::of_points(&model.mesh);
+            raw = RawMesh::of_points(&raw.mesh);
         }
-        Ok(model)
+        Ok(raw)
     }
 
-    /// The materials of all libraries, by their names. The first library that has a name counts. `used` are the
-    /// names that faces have.
+    /// Reads the materials of all libraries, by name. Of two with one name, that of the first library counts. `used`
+    /// lists the names that faces have.
     fn libraries(
         &mut self,
         statements: &[(String, Location)],
         used: &[(String, Location)],
     ) -> Result<HashMap<String, Description>> {
-        // A renamed pair of files keeps the old name in its statement, and some files have no statement.
-        let twin = self.file.path.with_extension("mtl");
-        let twin = crate::assets::name_of(twin.file_name().unwrap_or_default().as_ref());
+        // The fallback is the library with the OBJ file's own name: a renamed pair of files keeps the old name in its
+        // statement, and some files have no statement.
+        let sibling = self.file.path.with_extension("mtl");
+        let sibling = crate::assets::name_of(sibling.file_name().unwrap_or_default().as_ref());
         let mut libraries = Vec::new();
         for (names, at) in statements {
             // The statement holds one name with spaces, or several.
@@ -123,9 +124,9 @@ impl Reader<'_> {
             }
             for (name, mut path) in found {
                 if path.is_none() {
-                    path = self.find(&twin, at)?;
+                    path = self.find(&sibling, at)?;
                     self.lacks_library |= path.is_none();
-                    let instead = path.as_ref().map(|twin| format!("{} is used", twin.display()));
+                    let instead = path.as_ref().map(|sibling| format!("{} is used", sibling.display()));
                     let instead = instead.as_deref().unwrap_or("its materials are grey");
                     self.scene.notice(at, &format!("cannot find {}; {instead}", quoted(name)));
                 }
@@ -134,7 +135,7 @@ impl Reader<'_> {
         }
         if let ([], [(_, at), ..]) = (statements, used) {
             self.finder.is_new_since_first_release = true;
-            libraries.extend(self.find(&twin, at)?.map(|path| (path, at)));
+            libraries.extend(self.find(&sibling, at)?.map(|path| (path, at)));
         }
         let (mut materials, mut read) = (HashMap::new(), HashSet::new());
         for (path, at) in libraries.iter().filter(|(path, _)| read.insert(files::canonical(path))) {
@@ -149,7 +150,8 @@ impl Reader<'_> {
         let mut materials = HashMap::new();
         let bytes = files::read(file).map_err(|error| error.named_at(at))?;
         mtl::parse(&files::text(&bytes), file, &mut materials)?;
-        // Some exporters write the opacity as `Tr`. No material of their libraries would be opaque.
+        // Some exporters write the opacity as `Tr`, which is meant to be the transparency. They are recognised by a
+        // library in which no material would be opaque.
         let transparency = |it: &Description| {
             it.values
                 .get(&Slot::Transparency)
@@ -165,7 +167,8 @@ impl Reader<'_> {
         Ok(materials)
     }
 
-    /// Models are passed around with the paths of their author's disk, so the bare name is looked for too.
+    /// Finds a file, if it exists. Models often keep the paths of their author's disk, so the name is also tried
+    /// without its folders.
     fn find(&mut self, name: &str, at: &Location) -> Result<Option<PathBuf>> {
         let name = name.trim_matches('"');
         let (beside, main) = (files::folder(&at.path), files::folder(&self.file.path));
@@ -180,7 +183,7 @@ impl Reader<'_> {
         Ok(None)
     }
 
-    /// Asks for the images of a material, and reports what it has that cannot be rendered.
+    /// Requests the images of a material, and reports whatever in it cannot be rendered.
     fn maps(
         &mut self,
         description: &Description,

@@ -6,15 +6,15 @@ use glam::{Affine3A, DVec3, UVec2, Vec3};
 use raywarp_files::Result;
 
 use super::Reader;
-use super::document::Part;
+use super::document::Item;
 use super::json::{self, LightKind};
 use crate::{Camera, Falloff, FovAxis, Light, LoadOptions, Projection, stage};
 
 impl Reader<'_> {
-    /// How far above 1 a white surface in the lights may be, in powers of two, before the exposure is lowered.
-    const MOST_STOPS: f32 = 4.0;
+    /// The exposure is lowered if a white surface under the lights would be at least this many stops above 1.
+    const MAX_STOPS: f32 = 4.0;
 
-    /// The place of a node without its scale, as a [`Camera::to_world`]: glTF's cameras and lights face -z.
+    /// The transform of a node without its scale, as a [`Camera::to_world`]. glTF's cameras and lights face -z.
     fn pose(&self, node: usize, origin: DVec3) -> Affine3A {
         let to_world = self.transforms[node];
         let forward = (-to_world.z_axis).normalize_or(DVec3::NEG_Z);
@@ -35,7 +35,7 @@ impl Reader<'_> {
             }
         }
         cameras.sort_by_key(|(_, _, part)| part.index);
-        let name = |&(node, json, _): &(usize, &json::Camera, Part)| {
+        let name = |&(node, json, _): &(usize, &json::Camera, Item)| {
             Some(&self.root.nodes[node].name).filter(|name| !name.is_empty()).unwrap_or(&json.name).clone()
         };
         self.scene.origin.cameras = cameras.iter().map(name).collect();
@@ -71,7 +71,7 @@ impl Reader<'_> {
             return Ok(());
         }
         let [min, max] = self.scene.bounds().unwrap_or_default();
-        // Roughly what falls on the middle of the scene.
+        // This estimates the illuminance at the middle of the scene.
         let mut lux = 0.0;
         for &index in nodes {
             let Some(link) = &self.root.nodes[index].extensions.light else { continue };
@@ -111,7 +111,7 @@ impl Reader<'_> {
         }
         // Exporters that convert watts to lumens make lights some hundred times too bright for a display.
         let stops = (lux / PI).log2().round();
-        if (Self::MOST_STOPS..64.0).contains(&stops) {
+        if (Self::MAX_STOPS..64.0).contains(&stops) {
             self.scene.settings.exposure = -stops;
             let text = format!("the lights give about {lux:.0} lux, so the default is --exposure -{stops}");
             self.scene.notice(self.document.file, &text);

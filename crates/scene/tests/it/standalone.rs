@@ -18,7 +18,7 @@ map_Kd -s 2 4 -o 0.5 -clamp on C:\\Users\\me\\Old Wood.PNG\nbump old wood.png -b
 newmtl glass\nillum 7\nNi 1.33\nTf 0.1 0.05 0.1
 newmtl lamp\nKe 10 5 0\nPr 0.25\nPm 1\nPc 0.5\n";
 
-/// As MeshLab writes a textured scan.
+/// A textured scan, as MeshLab writes one.
 pub const PLY: &str = "ply\nformat ascii 1.0\ncomment TextureFile old wood.png
 element vertex 4\nproperty double x\nproperty double y\nproperty double z
 property uchar red\nproperty uchar green\nproperty uchar blue
