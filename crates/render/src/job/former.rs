@@ -24,13 +24,14 @@ pub fn settings(origin: &Origin) -> impl Iterator<Item = (&'static str, &'static
 /// The first release's model fingerprint, if it could describe `scene`. `arrays` are the hashes of the scene's meshes,
 /// images and grids.
 pub fn model_fingerprint(scene: &Scene, arrays: &[Vec<u8>]) -> Option<Digest> {
-    let Scene { camera, film, settings, materials, textures, lights, media, shapes, instances, .. } = scene;
+    let Scene { camera, film, materials, textures, lights, media, shapes, instances, .. } = scene;
     let has_moved = scene.camera_medium_at.is_some_and(|point| point != camera.to_world.translation.into());
     if has_moved || shapes.iter().any(|shape| shape.solid.is_some()) {
         return None;
     }
     let mut digest = Digest::default();
-    let view: [&dyn Text; 4] = [camera, film, settings, &scene.camera_medium];
+    let view: [&dyn Text; 4] =
+        [camera, film, &(scene.settings, &scene.origin.first_release), &scene.camera_medium];
     for group in [view, [materials, textures, lights, media]] {
         let mut text = String::new();
         tuple(&mut text, "", &group).ok()?;
@@ -191,10 +192,12 @@ records! {
         sheen_color "sheen_color", sheen_roughness "sheen_roughness";
 }
 
-impl Text for Settings {
+impl Text for (Settings, &FirstRelease) {
     fn write(&self, out: &mut String) -> Result {
-        let Self { max_depth, rr_depth, seed, hide_emitters, holes_are_bounces, share_samples, .. } = self;
-        let (initial, rest) = roulette_name(self).split_at(1);
+        let (settings, FirstRelease { ray_offset, .. }) = self;
+        let Settings { max_depth, rr_depth, seed, hide_emitters, holes_are_bounces, share_samples, .. } =
+            settings;
+        let (initial, rest) = roulette_name(settings).split_at(1);
         let roulette = initial.to_uppercase() + rest;
         let labels = "spp max_depth roulette rr_depth seed hide_emitters ray_offset holes_are_bounces share_samples exposure";
         record(
@@ -208,7 +211,7 @@ impl Text for Settings {
                 rr_depth,
                 seed,
                 hide_emitters,
-                &"0.0",
+                ray_offset,
                 holes_are_bounces,
                 share_samples,
                 &"0.0",

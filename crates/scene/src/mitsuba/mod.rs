@@ -135,13 +135,13 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn new(objects: &'a [Object], search: SearchPath) -> Self {
+        let mut scene = Scene::default();
+        scene.settings.holes_are_bounces = true;
+        scene.origin.first_release.ray_offset = 750.0 * f32::EPSILON;
         Self {
             objects,
             search,
-            scene: Scene {
-                settings: crate::Settings { holes_are_bounces: true, ..Default::default() },
-                ..Scene::default()
-            },
+            scene,
             assets: Assets::default(),
             open: Vec::new(),
             shape_objects: Vec::new(),

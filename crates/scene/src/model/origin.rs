@@ -16,18 +16,20 @@ pub struct Origin {
     pub material_names: Vec<(String, MaterialId)>,
     /// The name of each camera that could have been chosen. It may be empty.
     pub cameras: Vec<String>,
-    /// What the first release of raywarp overlooked in these files.
+    /// How the first release of raywarp read these files.
     pub first_release: FirstRelease,
 }
 
-/// What the readers of the first release overlooked in a scene. The checkpoints and shards of that release identify the
-/// scene without it.
+/// Where the readers of the first release differed from today's. The checkpoints and shards of that release identify
+/// the scene as they read it.
 #[derive(Clone, Debug, Default)]
 pub struct FirstRelease {
     /// The entries of [`Origin::files`] that they did not read.
     pub unread_files: BTreeSet<PathBuf>,
     /// Whether they ignored the Mitsuba integrator that now gives the settings, since it is nested or implied.
     pub ignored_integrator: bool,
+    /// The offset that they gave to rays leaving a surface, which the settings no longer have.
+    pub ray_offset: f32,
 }
 
 impl PartialEq for Origin {
