@@ -1,4 +1,4 @@
-//! Numbers on their way to and from NumPy.
+//! Conversion of arrays to and from NumPy.
 
 use pyo3::buffer::{Element, PyBuffer};
 use pyo3::prelude::*;
@@ -62,7 +62,8 @@ impl Array {
     }
 }
 
-/// The numbers of `array`, `N` at a time. A `T` of their own size takes their place, so they are copied only once.
+/// The rows of `array`, each of `N` numbers. If `T` has a row's size, the allocation is reused, so there is only one
+/// copy.
 pub fn rows<E: Element + Default, const N: usize, T: From<[E; N]>>(
     py: Python,
     array: &PyBuffer<E>,
@@ -72,7 +73,7 @@ pub fn rows<E: Element + Default, const N: usize, T: From<[E; N]>>(
     Ok(rows.into_iter().map(T::from).collect())
 }
 
-/// The 4 by 4 matrices of `array`, each of which lists its rows.
+/// The row-major 4 by 4 matrices of `array`.
 pub fn transforms(py: Python, array: &PyBuffer<f32>) -> PyResult<Vec<Affine3A>> {
     let matrices: Vec<[f32; 16]> = rows::<_, 16, _>(py, array)?;
     Ok(matrices.iter().map(|rows| Affine3A::from_mat4(Mat4::from_cols_array(rows).transpose())).collect())

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use raywarp::runtime;
 
 use crate::failure::Result;
-use crate::task::{Watch, detached, watched};
+use crate::task::{Monitor, detached, monitored};
 
 #[pyfunction]
 pub fn devices(py: Python) -> Result<Vec<(String, String, String)>> {
@@ -40,14 +40,14 @@ impl Device {
 }
 
 impl Device {
-    /// Runs `work` as [`watched`] does, and remembers if the device was lost.
+    /// Runs `work` as [`monitored`] does, and records whether the device was lost.
     pub fn run<T: Send>(
         &self,
         py: Python,
         progress: Option<Py<PyAny>>,
-        work: impl FnOnce(&runtime::Device, &mut Watch) -> Result<T> + Send,
+        work: impl FnOnce(&runtime::Device, &mut Monitor) -> Result<T> + Send,
     ) -> Result<T> {
-        watched(py, progress, |watch| work(&self.device, watch))
+        monitored(py, progress, |monitor| work(&self.device, monitor))
             .inspect_err(|failure| _ = self.is_lost.fetch_or(failure.is_device_lost, Ordering::Relaxed))
     }
 }

@@ -85,7 +85,7 @@ impl Body {
     }
 }
 
-/// Places in a body's shadow.
+/// The points of a body's shadow at which light is computed.
 #[pyclass(frozen, module = "raywarp._native")]
 pub struct Screens {
     body: Py<Body>,
@@ -115,19 +115,20 @@ impl Screens {
         let (paths, count, seed) = method;
         let method = if count.is_some() { Method::Photons { count, seed } } else { Method::Gather { paths } };
         let values = self.screens.cells().saturating_mul(wavelengths.len());
-        let (mut fractions, mut errors) = (room_for(values)?, room_for(count.map_or(0, |_| values))?);
-        device.run(py, progress, |device, watch| {
+        let (mut fractions, mut errors) =
+            (try_with_capacity(values)?, try_with_capacity(count.map_or(0, |_| values))?);
+        device.run(py, progress, |device, monitor| {
             let is_stopped = Cell::new(false);
             let supervisor = Supervisor::observed(|event| {
                 if let Event::Progress(done) = event {
-                    is_stopped.set(watch.report(done).is_break());
+                    is_stopped.set(monitor.report(done).is_break());
                 }
                 if is_stopped.get() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             });
             let shadow = Shadow::new(&self.body.get().0, device, Settings { method, scattering })?
                 .supervised(supervisor)?;
             Ok(shadow.stream(&self.screens, &wavelengths, |band, band_errors| {
-                // Photons that are stopped would go on to a rough result for every wavelength.
+                // A stopped photon job would go on to a rough result for every remaining wavelength.
                 if is_stopped.get() {
                     return Err(runtime::Error::Cancelled.into());
                 }
@@ -140,7 +141,7 @@ impl Screens {
     }
 }
 
-fn room_for(values: usize) -> PyResult<Vec<f32>> {
+fn try_with_capacity(values: usize) -> PyResult<Vec<f32>> {
     let mut vector = Vec::new();
     match vector.try_reserve_exact(values) {
         Ok(()) => Ok(vector),

@@ -16,10 +16,10 @@ import_exception!(raywarp.errors, ShaderError);
 import_exception!(raywarp.errors, FileError);
 import_exception!(raywarp.errors, DeviceError);
 
-/// An exception, which can be made without the interpreter's lock.
+/// A Python exception that can be created without holding the GIL.
 pub struct Failure {
     exception: PyErr,
-    /// Whether a device cannot be trusted any more.
+    /// Whether the device must be reopened.
     pub is_device_lost: bool,
 }
 
@@ -39,7 +39,7 @@ impl Failure {
         PyErr::new::<E, _>((message.to_string(), path.to_owned(), line.map(Into::into))).into()
     }
 
-    /// A fault of a file, for errors that do not say whether it could be read at all.
+    /// A `FileError` if the file is missing, and otherwise an `InputError`, for errors that do not distinguish the two.
     fn in_file(message: impl Display, path: &Path, line: Option<u64>) -> Self {
         match line.is_some() || path.is_file() {
             true => Self::at::<InputError>(message, path, line),

@@ -20,7 +20,7 @@ pub fn save(py: Python, path: PathBuf, image: PyBuffer<f32>, exposure: f32, curv
     let (width, height, rgb, tone) =
         (side(&image, 1), side(&image, 0), image.to_vec(py)?, tone(exposure, curve)?);
     detached(py, || {
-        let _claim = raywarp::files::FileLock::new(&path)?;
+        let _lock = raywarp::files::FileLock::new(&path)?;
         Ok(raywarp::image::write_toned(path, width, height, &rgb, tone)?)
     })
 }

@@ -1,4 +1,4 @@
-//! Puts Python's materials into a scene, and takes them out again.
+//! Adds Python's materials to a scene, and replaces them.
 
 use std::collections::HashMap;
 
@@ -15,7 +15,7 @@ use crate::failure::{Failure, Result};
 
 /// A `raywarp.Material`.
 #[derive(FromPyObject)]
-pub struct Recipe {
+pub struct MaterialSpec {
     #[pyo3(attribute("_model"))]
     model: String,
     /// `None` stands for the mesh's colours.
@@ -52,96 +52,96 @@ impl FromPyObject<'_, '_> for Input {
     }
 }
 
-/// Places in a scene's lists.
+/// Entries in a scene's lists.
 #[derive(Default)]
-struct Places {
+struct Slots {
     images: Vec<ImageId>,
     textures: Vec<TextureId>,
     materials: Vec<MaterialId>,
 }
 
-/// The parts of the materials that Python has made. Those of a replaced material are used again, so that a scene
-/// does not grow however often it is changed.
+/// Tracks the images, textures and nested materials of each material from Python. The slots of a replaced material are
+/// reused, so that a scene does not grow however often it is changed.
 #[derive(Default)]
-pub struct Palette {
-    owned: HashMap<MaterialId, Places>,
-    spare: Places,
-    /// What a principled material has where Python sets nothing.
+pub struct MaterialPool {
+    owned: HashMap<MaterialId, Slots>,
+    free: Slots,
+    /// The values of a principled material's parameters that Python does not expose.
     defaults: Option<MetallicRoughness>,
 }
 
-impl Palette {
-    pub fn add(&mut self, scene: &mut Scene, recipe: Recipe) -> MaterialId {
-        let (material, places) = self.make(scene, recipe);
+impl MaterialPool {
+    pub fn add(&mut self, scene: &mut Scene, spec: MaterialSpec) -> MaterialId {
+        let (material, slots) = self.build(scene, spec);
         let id = scene.add_material(material);
-        self.owned.insert(id, places);
+        self.owned.insert(id, slots);
         id
     }
 
     /// Replaces a material, unless that would make the scene invalid, as glass inside a two-sided material does.
-    pub fn replace(&mut self, scene: &mut Scene, id: MaterialId, recipe: Recipe) -> Result<()> {
+    pub fn replace(&mut self, scene: &mut Scene, id: MaterialId, spec: MaterialSpec) -> Result<()> {
         let old =
             *scene.materials.get(id.index()).ok_or_else(|| Failure::input("there is no such material"))?;
-        let (material, places) = self.make(scene, recipe);
+        let (material, slots) = self.build(scene, spec);
         scene[id] = material;
         if let Err(invalid) = scene.validate_without_meshes() {
             scene[id] = old;
-            self.release(scene, places);
+            self.release(scene, slots);
             return Err(invalid.into());
         }
-        if let Some(places) = self.owned.insert(id, places) {
-            self.release(scene, places);
+        if let Some(slots) = self.owned.insert(id, slots) {
+            self.release(scene, slots);
         }
         Ok(())
     }
 
-    fn make(&mut self, scene: &mut Scene, recipe: Recipe) -> (Material, Places) {
+    fn build(&mut self, scene: &mut Scene, spec: MaterialSpec) -> (Material, Slots) {
         let defaults = *self.defaults.get_or_insert_with(|| MetallicRoughness::new(scene));
-        let mut maker =
-            Maker { scene, spare: &mut self.spare, taken: Places::default(), inputs: recipe.inputs };
-        (maker.material(&recipe.model, recipe.ior, defaults), maker.taken)
+        let mut builder =
+            Builder { scene, free: &mut self.free, used: Slots::default(), inputs: spec.inputs };
+        (builder.material(&spec.model, spec.ior, defaults), builder.used)
     }
 
-    /// Fills `places` with what costs nothing to keep or to render.
-    fn release(&mut self, scene: &mut Scene, places: Places) {
+    /// Fills `slots` with trivial values, and marks them as free.
+    fn release(&mut self, scene: &mut Scene, slots: Slots) {
         let blank = Image { width: 1, height: 1, channels: 1, pixels: Pixels::F32(vec![0.0]) };
-        places.images.iter().for_each(|&id| scene[id] = blank.clone());
-        places.textures.iter().for_each(|&id| scene[id] = Texture::Constant(Vec3::ZERO));
-        places
+        slots.images.iter().for_each(|&id| scene[id] = blank.clone());
+        slots.textures.iter().for_each(|&id| scene[id] = Texture::Constant(Vec3::ZERO));
+        slots
             .materials
             .iter()
-            .for_each(|&id| scene[id] = Material::Diffuse { reflectance: places.textures[0] });
-        self.spare.images.extend(places.images);
-        self.spare.textures.extend(places.textures);
-        self.spare.materials.extend(places.materials);
+            .for_each(|&id| scene[id] = Material::Diffuse { reflectance: slots.textures[0] });
+        self.free.images.extend(slots.images);
+        self.free.textures.extend(slots.textures);
+        self.free.materials.extend(slots.materials);
     }
 }
 
-/// Makes the parts of one material.
-struct Maker<'a> {
+/// Builds the textures and images of one material.
+struct Builder<'a> {
     scene: &'a mut Scene,
-    spare: &'a mut Places,
-    taken: Places,
+    free: &'a mut Slots,
+    used: Slots,
     inputs: HashMap<String, Option<Input>>,
 }
 
-/// Puts `$item` in a spare place of the scene's `$list`, or else a new one, and gives its id.
-macro_rules! place {
-    ($maker:ident, $list:ident, $add:ident, $item:expr) => {{
+/// Puts `$item` in a free slot of the scene's `$list`, or else a new one, and returns its id.
+macro_rules! allocate {
+    ($builder:ident, $list:ident, $add:ident, $item:expr) => {{
         let item = $item;
-        let id = match $maker.spare.$list.pop() {
+        let id = match $builder.free.$list.pop() {
             Some(id) => {
-                $maker.scene[id] = item;
+                $builder.scene[id] = item;
                 id
             }
-            None => $maker.scene.$add(item),
+            None => $builder.scene.$add(item),
         };
-        $maker.taken.$list.push(id);
+        $builder.used.$list.push(id);
         id
     }};
 }
 
-impl Maker<'_> {
+impl Builder<'_> {
     fn material(&mut self, model: &str, eta: f32, defaults: MetallicRoughness) -> Material {
         let (color, [zero, one]) = (
             self.input("color"),
@@ -179,7 +179,7 @@ impl Maker<'_> {
             }
             _ => return Material::Null,
         };
-        let side = place!(self, materials, add_material, one_sided);
+        let side = allocate!(self, materials, add_material, one_sided);
         Material::TwoSided { front: side, back: side }
     }
 
@@ -196,7 +196,7 @@ impl Maker<'_> {
         let texture = match self.inputs.remove(name).unwrap_or(Some(Input::Constant(Vec3::ZERO))) {
             Some(Input::Constant(color)) => Texture::Constant(color),
             Some(Input::Image(image)) => {
-                Texture::Sampled(ImageSampler::new(place!(self, images, add_image, image)))
+                Texture::Sampled(ImageSampler::new(allocate!(self, images, add_image, image)))
             }
             None => Texture::VertexColor(Channel::Rgb),
         };
@@ -204,6 +204,6 @@ impl Maker<'_> {
     }
 
     fn texture(&mut self, texture: Texture) -> TextureId {
-        place!(self, textures, add_texture, texture)
+        allocate!(self, textures, add_texture, texture)
     }
 }

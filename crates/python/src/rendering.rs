@@ -1,4 +1,4 @@
-//! Renders a scene again and again, and rebuilds only what has changed.
+//! Repeated renders of a scene, which rebuild only what has changed.
 
 use std::ops::ControlFlow;
 use std::time::Instant;
@@ -10,7 +10,7 @@ use raywarp::{denoise, runtime};
 
 use crate::device::Device;
 use crate::failure::Result;
-use crate::task::Watch;
+use crate::task::Monitor;
 
 /// The arguments of `Scene.render`.
 #[derive(FromPyObject)]
@@ -63,12 +63,12 @@ impl Cache {
         if !self.device.replace(device.clone().unbind()).is_some_and(|old| old.is(device)) {
             self.note(Change::Shapes);
         }
-        let own = (scene.film, scene.settings);
+        let saved = (scene.film, scene.settings);
         request.apply(scene);
-        let result = device.get().run(device.py(), progress, |device, watch| {
-            request.run(self.update(scene, device)?, scene, watch)
+        let result = device.get().run(device.py(), progress, |device, monitor| {
+            request.run(self.update(scene, device)?, scene, monitor)
         });
-        (scene.film, scene.settings) = own;
+        (scene.film, scene.settings) = saved;
         if let Some(notice) = self.renderer.as_ref().and_then(Renderer::notice) {
             let py = device.py();
             py.import("warnings")?
@@ -79,7 +79,7 @@ impl Cache {
 
     fn update(&mut self, scene: &Scene, device: &runtime::Device) -> Result<&Renderer> {
         scene.validate_view()?;
-        // An old renderer goes first, so that two never take memory at once.
+        // The old renderer is dropped first, so that two never take memory at once.
         let mut renderer = match self.renderer.take().filter(|_| self.change < Change::Shapes) {
             Some(renderer) => renderer,
             None => {
@@ -109,17 +109,17 @@ impl Request {
         settings.max_depth = self.max_depth.map_or(settings.max_depth, |depth| depth.try_into().ok());
     }
 
-    fn run(&self, renderer: &Renderer, scene: &Scene, watch: &mut Watch) -> Result<Rendering> {
+    fn run(&self, renderer: &Renderer, scene: &Scene, monitor: &mut Monitor) -> Result<Rendering> {
         let mut film =
             if self.layers || self.denoise { renderer.prepare_with_layers() } else { renderer.prepare() }?;
         let start = Instant::now();
         renderer.add_samples(&mut film, 0..scene.settings.spp, |progress| {
             let spent = self.time.map_or(0.0, |budget| start.elapsed().as_secs_f64() / budget);
-            watch.report(spent.max(progress.paths as f64 / progress.total_paths as f64))?;
+            monitor.report(spent.max(progress.paths as f64 / progress.total_paths as f64))?;
             if spent < 1.0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         let mut rendering = film.develop()?;
-        if self.denoise && watch.report(1.0).is_continue() {
+        if self.denoise && monitor.report(1.0).is_continue() {
             denoise::denoise(&mut rendering)?;
         }
         Ok(rendering)

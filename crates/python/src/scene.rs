@@ -14,7 +14,7 @@ use raywarp::scene::{
 use crate::array::{self, Array, rows, side};
 use crate::device::Device;
 use crate::failure::{Failure, Result};
-use crate::materials::{Input, Palette, Recipe};
+use crate::materials::{Input, MaterialPool, MaterialSpec};
 use crate::rendering::{Cache, Change, Request};
 use crate::task::detached;
 
@@ -53,13 +53,13 @@ impl Mesh {
 #[pyclass(module = "raywarp._native")]
 pub struct Scene {
     scene: scene::Scene,
-    palette: Palette,
+    pool: MaterialPool,
     cache: Cache,
     /// The file's camera. A scene from Python has none, and is framed until it is given a view.
-    own_camera: Option<scene::Camera>,
-    /// All that `look_at` has been told, which goes on top of the scene's own camera and not of the last one.
+    file_camera: Option<scene::Camera>,
+    /// The accumulated arguments of `look_at`. They apply to the file's camera, not to the previous view.
     view: Option<View>,
-    /// The place of the last environment map from Python, for the next to take.
+    /// The image of the last environment map from Python, which the next one overwrites.
     sky: Option<ImageId>,
     /// A group that neither the file nor Python has used yet.
     next_group: u32,
@@ -73,7 +73,7 @@ impl From<scene::Scene> for Scene {
             .filter_map(|shape| shape.group)
             .chain(scene.instances.iter().map(|copy| copy.group));
         let next_group = groups.max().map_or(0, |last| last.0.wrapping_add(1));
-        Self { own_camera: Some(scene.camera), scene, next_group, ..Self::default() }
+        Self { file_camera: Some(scene.camera), scene, next_group, ..Self::default() }
     }
 }
 
@@ -118,7 +118,7 @@ impl Scene {
 
     /// Whether it was built in Python, and has been given no light.
     fn lacks_light(&self) -> bool {
-        self.own_camera.is_none()
+        self.file_camera.is_none()
             && self.scene.lights.is_empty()
             && self.scene.shapes.iter().all(|shape| shape.emission.is_none())
     }
@@ -155,19 +155,19 @@ impl Scene {
             up: up.map(Vec3::from).or(old.up),
             fov: fov.map(f32::to_radians).or(old.fov),
         };
-        self.scene.camera = view.apply(self.own_camera.unwrap_or_default()).map_err(Failure::input)?;
+        self.scene.camera = view.apply(self.file_camera.unwrap_or_default()).map_err(Failure::input)?;
         self.view = Some(view);
         Ok(())
     }
 
-    fn add_material(&mut self, material: Recipe) -> u32 {
+    fn add_material(&mut self, material: MaterialSpec) -> u32 {
         self.cache.note(Change::Materials);
-        self.palette.add(&mut self.scene, material).0
+        self.pool.add(&mut self.scene, material).0
     }
 
-    fn replace_material(&mut self, py: Python, index: u32, material: Recipe) -> Result<()> {
+    fn replace_material(&mut self, py: Python, index: u32, material: MaterialSpec) -> Result<()> {
         self.cache.note(Change::Materials);
-        detached(py, || self.palette.replace(&mut self.scene, MaterialId(index), material))
+        detached(py, || self.pool.replace(&mut self.scene, MaterialId(index), material))
     }
 
     fn add_medium(
@@ -232,7 +232,7 @@ impl Scene {
     }
 
     fn set_environment(&mut self, radiance: Input) {
-        self.scene.lights.retain(|light| !light.is_environment());
+        self.scene.remove_environment();
         let light = match (radiance, self.sky) {
             (Input::Constant(radiance), _) => Light::Constant { radiance },
             (Input::Image(pixels), place) => {
@@ -276,9 +276,9 @@ impl Scene {
         self.cache.note(Change::Lights);
     }
 
-    /// Points a camera that nobody has placed at the shapes.
+    /// Frames the shapes, unless the file or `look_at` has placed the camera.
     fn frame(&mut self, py: Python, resolution: Option<[u32; 2]>) -> Result<()> {
-        if self.own_camera.is_some() || self.view.is_some() {
+        if self.file_camera.is_some() || self.view.is_some() {
             return Ok(());
         }
         let options = LoadOptions {

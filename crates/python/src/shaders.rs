@@ -75,11 +75,11 @@ impl Shader {
         let (py, setup) = (device.py(), Setup { threads, entry, settings: to_settings(settings) });
         let buffers = buffers.into_iter().map(|(name, words)| Ok((name, words.to_vec(py)?.into())));
         let buffers = buffers.collect::<PyResult<_>>()?;
-        device.get().run(py, progress, |device, watch| {
+        device.get().run(py, progress, |device, monitor| {
             let mut job = self.0.bind(&setup, buffers)?;
             let threads = f64::from(job.threads());
             job.run_with(device, |launch| {
-                launch.progress(|finished| watch.report(f64::from(finished) / threads))
+                launch.progress(|finished| monitor.report(f64::from(finished) / threads))
             })?;
             let words = job
                 .into_buffers()

@@ -1,4 +1,4 @@
-//! Runs long work without the interpreter's lock, and lets Ctrl-C or a callback stop it.
+//! Runs long work with the GIL released, and lets Ctrl-C or a callback stop it.
 
 use std::ops::ControlFlow;
 use std::process;
@@ -9,12 +9,12 @@ use pyo3::prelude::*;
 
 use crate::failure::{DeviceError, Result};
 
-/// The time between looks at the interpreter. Each may wait 5 ms for another thread to give up the lock.
+/// The time between polls of the interpreter. Each may wait 5 ms for another thread to release the GIL.
 const INTERVAL: Duration = Duration::from_millis(100);
 
 /// Runs `work` while other Python threads run.
 pub fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    /// The process that has the library's threads. A fork of it would wait for them for ever.
+    /// The process that owns the library's threads. In a fork of it, waiting for them would deadlock.
     static OWNER: OnceLock<u32> = OnceLock::new();
     if *OWNER.get_or_init(process::id) != process::id() {
         let advice =
@@ -24,40 +24,42 @@ pub fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) ->
     py.detach(work)
 }
 
-/// Like [`detached`], for work that reports its progress. It raises what a signal's handler or `callback` has raised.
-pub fn watched<T: Send>(
+/// Like [`detached`], for work that reports its progress. An exception from a signal handler or `callback` is raised
+/// again.
+pub fn monitored<T: Send>(
     py: Python,
     callback: Option<Py<PyAny>>,
-    work: impl FnOnce(&mut Watch) -> Result<T> + Send,
+    work: impl FnOnce(&mut Monitor) -> Result<T> + Send,
 ) -> Result<T> {
-    let mut watch = Watch { callback, last_look: Instant::now(), raised: None };
-    let result = detached(py, || work(&mut watch));
-    if let Some(exception) = watch.raised {
+    let mut monitor = Monitor { callback, last_poll: Instant::now(), raised: None };
+    let result = detached(py, || work(&mut monitor));
+    if let Some(exception) = monitor.raised {
         return Err(exception.into());
     }
     let value = result?;
-    watch.look(py, 1.0)?;
+    monitor.poll(py, 1.0)?;
     Ok(value)
 }
 
-pub struct Watch {
+/// Polls for signals, and calls the progress callback.
+pub struct Monitor {
     callback: Option<Py<PyAny>>,
-    last_look: Instant,
+    last_poll: Instant,
     raised: Option<PyErr>,
 }
 
-impl Watch {
-    /// Takes the part of the work that is done, and says whether to go on. Python runs its handlers of signals only
+impl Monitor {
+    /// Reports the fraction of the work that is done, and returns whether to continue. Python runs signal handlers only
     /// on the main thread, so call this on the thread that started the work.
     pub fn report(&mut self, done: f64) -> ControlFlow<()> {
-        if self.raised.is_none() && self.last_look.elapsed() >= INTERVAL {
-            self.raised = Python::attach(|py| self.look(py, done)).err();
-            self.last_look = Instant::now();
+        if self.raised.is_none() && self.last_poll.elapsed() >= INTERVAL {
+            self.raised = Python::attach(|py| self.poll(py, done)).err();
+            self.last_poll = Instant::now();
         }
         if self.raised.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    fn look(&self, py: Python, done: f64) -> PyResult<()> {
+    fn poll(&self, py: Python, done: f64) -> PyResult<()> {
         py.check_signals()?;
         self.callback.iter().try_for_each(|callback| callback.call1(py, (done.min(1.0),)).map(drop))
     }

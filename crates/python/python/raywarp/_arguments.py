@@ -14,14 +14,14 @@ Floats: TypeAlias = NDArray[np.float32]
 FilePath: TypeAlias = str | os.PathLike[str]
 Progress: TypeAlias = Callable[[float], object]
 Triple: TypeAlias = tuple[float, float, float]
-#: The length of each axis, or a letter where any will do.
+#: The length of each axis, or a letter for any length.
 Shape: TypeAlias = tuple[int | str, ...]
 
-LARGEST = float(np.finfo(np.float32).max)
+FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def numbers(name: str, value: ArrayLike, *shapes: Shape) -> NDArray[Any]:
-    """`value` as an array of real numbers with one of `shapes`, in the type and order that it came in."""
+    """`value` as an array of real numbers with one of `shapes`, keeping its dtype and layout."""
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -43,44 +43,44 @@ def numbers(name: str, value: ArrayLike, *shapes: Shape) -> NDArray[Any]:
 
 
 def within(name: str, array: NDArray[Any], low: float, high: float) -> None:
-    """Refuses an array with a value outside `low` to `high`, NaN included, and says which."""
+    """Raises `InputError`, naming the first value that is NaN or outside `low` to `high`."""
     if array.size == 0 or low <= array.min().item() and array.max().item() <= high:
         return
     exact = array.astype(np.float64)
     index = np.argwhere(~((low <= exact) & (exact <= high)))[0].tolist()
-    if high < LARGEST:
+    if high < FLOAT32_MAX:
         wanted = f"from {low:.10g} to {high:.10g}"
     else:
-        wanted = "finite in 32 bits" + (f" and at least {low:g}" if low > -LARGEST else "")
+        wanted = "finite in 32 bits" + (f" and at least {low:g}" if low > -FLOAT32_MAX else "")
     raise InputError(f"{name}{index or ''} is {array[tuple(index)]}, but must be {wanted}")
 
 
 def floats(
-    name: str, value: ArrayLike, *shapes: Shape, low: float = -LARGEST, high: float = LARGEST
+    name: str, value: ArrayLike, *shapes: Shape, low: float = -FLOAT32_MAX, high: float = FLOAT32_MAX
 ) -> Floats:
-    """`value` as contiguous 32-bit floats. It is copied only if it must be."""
+    """`value` as contiguous 32-bit floats. It is copied only if necessary."""
     array = numbers(name, value, *shapes)
     within(name, array, low, high)
     return np.require(array, np.float32, ["C", "A"])
 
 
 def pixels(name: str, value: ArrayLike, *shapes: Shape) -> NDArray[Any]:
-    """Like `numbers`, for what may be an image."""
+    """Like `numbers`, but refuses an empty image."""
     array = numbers(name, value, *shapes)
     if array.size == 0:
         raise InputError(f"{name} has no pixels")
     return array
 
 
-def number(name: str, value: SupportsFloat, low: float = -LARGEST, high: float = LARGEST) -> float:
+def number(name: str, value: SupportsFloat, low: float = -FLOAT32_MAX, high: float = FLOAT32_MAX) -> float:
     """One number, at its full precision."""
     array = numbers(name, value, ())  # type: ignore[arg-type]
     within(name, array, low, high)
     return float(array)
 
 
-def whole(name: str, value: SupportsIndex | float, low: int = 0, high: int = 2**32 - 1) -> int:
-    """A whole number, which may be written as `1e6`."""
+def integer(name: str, value: SupportsIndex | float, low: int = 0, high: int = 2**32 - 1) -> int:
+    """An integer, which may be written as `1e6`."""
     try:
         result = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)  # type: ignore[arg-type]
     except TypeError:
@@ -91,15 +91,15 @@ def whole(name: str, value: SupportsIndex | float, low: int = 0, high: int = 2**
 
 
 def pair(name: str, value: tuple[int, int], low: int = 0) -> tuple[int, int]:
-    """Two whole numbers."""
+    """Two integers."""
     first, second = numbers(name, value, (2,)).tolist()
-    return whole(f"{name}[0]", first, low), whole(f"{name}[1]", second, low)
+    return integer(f"{name}[0]", first, low), integer(f"{name}[1]", second, low)
 
 
-def wholes(
+def integers(
     name: str, value: ArrayLike, *shapes: Shape, low: int = 0, high: int = 2**32 - 1
 ) -> NDArray[np.uint32]:
-    """`value` as contiguous 32-bit whole numbers, which may come as floats, as from `numpy.loadtxt`."""
+    """`value` as contiguous uint32. It may hold integral floats, as from `numpy.loadtxt`."""
     array = numbers(name, value, *shapes)
     within(name, array, low, high)
     result = np.require(array, np.uint32, ["C", "A"])
@@ -114,6 +114,6 @@ def vector(name: str, value: ArrayLike) -> Triple:
     return x, y, z
 
 
-def color(name: str, value: ArrayLike, high: float = LARGEST) -> Triple:
+def color(name: str, value: ArrayLike, high: float = FLOAT32_MAX) -> Triple:
     """Linear RGB, or one number for grey."""
     return vector(name, np.broadcast_to(floats(name, value, (), (3,), low=0, high=high), 3))

@@ -1,4 +1,4 @@
-"""The devices that compute."""
+"""Listing and opening devices."""
 
 import warnings
 from typing import NamedTuple, TypeAlias
@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 from . import _native
 from .errors import Notice
 
-#: "auto", "cpu", "gpu", or a position or part of a name in `devices()`.
+#: "auto", "cpu", "gpu", or an index or part of a name in `devices()`.
 Selector: TypeAlias = str | int
 
 

@@ -1,4 +1,4 @@
-"""From radiance to files and displays."""
+"""Saving and tone-mapping images."""
 
 from typing import Literal, TypeAlias
 

@@ -9,7 +9,7 @@ from .errors import FileError
 
 #: The real paths of the files that scenes have read.
 _read: set[str] = set()
-#: Those of the files that `save` has written. A program that makes its own textures may make them again.
+#: The real paths that `save` has written. These may be replaced: a program may regenerate its own textures.
 _written: set[str] = set()
 
 

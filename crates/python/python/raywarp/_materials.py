@@ -1,4 +1,4 @@
-"""How surfaces scatter light."""
+"""Materials."""
 
 from typing import Any, Literal, TypeAlias
 
@@ -24,7 +24,7 @@ def _color(name: str, value: Color) -> Texture:
     return floats(name, linear(array), array.shape, low=0, high=1).copy()
 
 
-def _share(name: str, value: ArrayLike) -> Texture:
+def _scalar(name: str, value: ArrayLike) -> Texture:
     array = pixels(name, value, (), ("h", "w"))
     if array.ndim == 0:
         return _arguments.color(name, array, high=1)
@@ -51,8 +51,8 @@ class Material:
     """The base of all materials. Each keeps a copy of its arguments.
 
     A colour is linear RGB, one number for grey, an image of the shape (h, w) or (h, w, 3), or "vertex" for
-    the mesh's own colours. A roughness or another share is a number or an (h, w) image. All run from 0 to 1.
-    In an image of unsigned integers the largest stands for 1, and colours are in sRGB.
+    the mesh's own colours. A roughness or another scalar is a number or an (h, w) image. All run from 0 to 1.
+    In an image of unsigned integers the type's maximum stands for 1, and colours are in sRGB.
     """
 
     _model: str
@@ -75,7 +75,7 @@ class Metal(Material):
     _model = "metal"
 
     def __init__(self, color: Color = 1.0, *, roughness: ArrayLike = 0.0) -> None:
-        self._inputs = {"color": _color("color", color), "roughness": _share("roughness", roughness)}
+        self._inputs = {"color": _color("color", color), "roughness": _scalar("roughness", roughness)}
 
 
 class Glass(Material):
@@ -84,7 +84,7 @@ class Glass(Material):
     _model = "glass"
 
     def __init__(self, color: Color = 1.0, *, roughness: ArrayLike = 0.0, ior: float = 1.5) -> None:
-        self._inputs = {"color": _color("color", color), "roughness": _share("roughness", roughness)}
+        self._inputs = {"color": _color("color", color), "roughness": _scalar("roughness", roughness)}
         self._ior = _ior(ior)
 
 
@@ -105,20 +105,20 @@ class Principled(Material):
         sheen_roughness: ArrayLike = 0.5,
         ior: float = 1.5,
     ) -> None:
-        shares = {
+        scalars = {
             "roughness": roughness,
             "metallic": metallic,
             "clearcoat": clearcoat,
             "clearcoat_roughness": clearcoat_roughness,
             "sheen_roughness": sheen_roughness,
         }
-        self._inputs = {name: _share(name, value) for name, value in shares.items()}
+        self._inputs = {name: _scalar(name, value) for name, value in scalars.items()}
         self._inputs |= {"color": _color("color", color), "sheen": _color("sheen", sheen)}
         self._ior = _ior(ior)
 
 
 class Boundary(Material):
-    """No surface at all: the edge of a volume."""
+    """An invisible surface that bounds a volume."""
 
     _model = "null"
 

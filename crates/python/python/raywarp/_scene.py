@@ -18,13 +18,13 @@ from ._arguments import (
     Triple,
     color,
     floats,
+    integer,
+    integers,
     number,
     numbers,
     pair,
     pixels,
     vector,
-    whole,
-    wholes,
 )
 from ._device import Selector, open_device
 from ._materials import Boundary, Diffuse, Material, linear
@@ -48,7 +48,7 @@ class Scene:
     """Shapes, lights and a camera.
 
     The first render builds an acceleration structure, which later ones keep until a shape is added or the
-    device changes. Threads that share a scene take turns.
+    device changes. Calls from several threads are serialised.
     """
 
     def __init__(self) -> None:
@@ -94,13 +94,13 @@ class Scene:
 
     @property
     def exposure(self) -> float:
-        """The stops at which the file means its picture to be shown, for `save`. It is usually 0."""
+        """The exposure in stops that the file asks for, for `save`. It is usually 0."""
         with self._lock:
             return self._native.exposure()
 
     @property
     def bounds(self) -> tuple[Triple, Triple] | None:
-        """The least and the greatest coordinates of the shapes, if there are any."""
+        """The minimum and maximum corners of the shapes' bounding box, if there are any."""
         with self._lock:
             return self._native.bounds()
 
@@ -153,14 +153,14 @@ class Scene:
             material: A material, or the name of one. By default it is grey, or has `colors`.
             name: A name for the material, by which it can be changed or used again.
             normals: (n, 3) normals for smooth shading.
-            uvs: (n, 2) places in images, with (0, 0) at the top left.
+            uvs: (n, 2) texture coordinates, with (0, 0) at the top left.
             colors: (n, 3) linear colours, or sRGB ones in unsigned integers.
             transform: A (4, 4) matrix with its translation in the last column, or (k, 4, 4) for k instances.
             emission: The radiance that leaves the side from which the faces wind anticlockwise.
         """
         positions = floats("vertices", vertices, ("n", 3))
         count = len(positions)
-        triangles = wholes("faces", faces, ("m", "k"), high=count - 1)
+        triangles = integers("faces", faces, ("m", "k"), high=count - 1)
         corners = triangles.shape[1]
         if corners < 3:
             raise InputError(f"a face needs at least 3 corners, but faces has the shape {triangles.shape}")
@@ -202,13 +202,13 @@ class Scene:
         albedo: ArrayLike = 0.8,
         anisotropy: float = 0.0,
     ) -> None:
-        """Adds a box of smoke or fog. It may hold the camera, and other boxes, which then take its place.
+        """Adds a box of smoke or fog. It may contain the camera, and other boxes, which override it.
 
         Args:
-            density: The extinction for each unit of length: a number, or voxels indexed as [z, y, x].
-            bounds: The least and the greatest corner.
-            albedo: The share of the extinction that is scattering, as a colour.
-            anisotropy: The mean cosine of the scattering. Positive is forwards.
+            density: The extinction per unit length: a number, or voxels indexed as [z, y, x].
+            bounds: The minimum and maximum corners.
+            albedo: The single-scattering albedo, as a colour.
+            anisotropy: The Henyey-Greenstein asymmetry g. Positive is forwards.
         """
         voxels = floats("density", density, (), ("z", "y", "x"), low=0)
         if voxels.size == 0:
@@ -230,7 +230,7 @@ class Scene:
             self._native.add_point_light(vector("position", position), color("intensity", intensity))
 
     def add_sun(self, direction: ArrayLike, irradiance: ArrayLike) -> None:
-        """Adds parallel light, which travels along `direction`."""
+        """Adds a directional light, which travels along `direction`."""
         with self._lock:
             self._native.add_sun(vector("direction", direction), color("irradiance", irradiance))
 
@@ -259,17 +259,17 @@ class Scene:
     ) -> Floats:
         """Renders linear RGB radiance, of the shape (height, width, 3) with the top row first.
 
-        The arguments hold for this call alone, and those that are left out are the scene's own.
+        The arguments apply to this call only, and default to the scene's own settings.
 
         Args:
-            spp: Samples a pixel.
-            time: Seconds after which to stop. Without `spp`, nothing else does.
+            spp: Samples per pixel.
+            time: Seconds after which to stop. Without `spp`, there is no limit on samples.
             resolution: The width and the height. The field of view stays.
             max_depth: The most segments in a path: 2 is direct light, and -1 no limit.
-            seed: Selects the random numbers.
+            seed: The random seed.
             denoise: Whether to use Open Image Denoise, in a package that was built with it.
-            device: "auto", "cpu", "gpu", or a position or part of a name in `devices()`.
-            progress: Is told the part done, about ten times a second. What it raises ends the render.
+            device: "auto", "cpu", "gpu", or an index or part of a name in `devices()`.
+            progress: Called with the fraction done, about ten times a second. An exception ends the render.
         """
         return self._render(False, spp, time, resolution, max_depth, seed, denoise, device, progress)["color"]
 
@@ -303,11 +303,11 @@ class Scene:
         request = {
             "layers": layers,
             "denoise": bool(denoise),
-            "spp": None if spp is None else whole("spp", spp, 1),
+            "spp": None if spp is None else integer("spp", spp, 1),
             "time": None if time is None else number("time", time, 0, 1e9),
             "resolution": None if resolution is None else pair("resolution", resolution, 1),
-            "max_depth": None if max_depth is None else whole("max_depth", max_depth, -1),
-            "seed": None if seed is None else whole("seed", seed),
+            "max_depth": None if max_depth is None else integer("max_depth", max_depth, -1),
+            "seed": None if seed is None else integer("seed", seed),
         }
         with self._lock:
             shape, arrays, invalid_paths = self._native.render(request, open_device(device), progress)

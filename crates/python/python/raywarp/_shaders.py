@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import FilePath, Progress, numbers, pair, whole, wholes
+from ._arguments import FilePath, Progress, integer, integers, numbers, pair
 from ._device import Selector, open_device
 from .errors import InputError
 
@@ -16,14 +16,14 @@ Binding = TypeVar("Binding", bound=str | int)
 
 
 class Cycle(NamedTuple):
-    """Functions that called each other, and what became of them."""
+    """A set of mutually recursive functions, and how it was lowered."""
 
     functions: list[str]
     line: int
     #: Such as "a loop" or "a stack machine".
     became: str
     frame_bytes: int
-    #: The most calls under way at once, if constants prove a bound.
+    #: The maximum recursion depth, if constants prove a bound.
     depth: int | None
 
 
@@ -37,7 +37,7 @@ class Lowered:
     #: The group and binding of a zeroed storage buffer of 16 words, if the host must bind one. Its first word
     #: is not zero after a stack has overflowed.
     status: tuple[int, int] | None
-    #: What else the host's author must know.
+    #: Further requirements on the host program.
     notes: list[str]
 
     @property
@@ -71,10 +71,10 @@ class Shader:
         entry: str | None = None,
         values: Mapping[str, ArrayLike] | None = None,
     ) -> Lowered:
-        """Makes a legal shader for your own host, as `raywarp lower` does. `values` are for overrides."""
+        """Removes the recursion, for your own host, as `raywarp lower` does. `values` are for overrides."""
         binding = None if status is None else pair("status", status)
         code, cycles, status, notes = self._native.lower(
-            to, whole("max_depth", max_depth, 1), binding, entry, _settings(values)
+            to, integer("max_depth", max_depth, 1), binding, entry, _settings(values)
         )
         return Lowered(code, [Cycle(*cycle) for cycle in cycles], status, notes)
 
@@ -99,7 +99,7 @@ class Shader:
             device: As for `Scene.render`.
             progress: As for `Scene.render`.
         """
-        counts = wholes("threads", threads, (), (1,), (2,), (3,)).ravel().tolist()
+        counts = integers("threads", threads, (), (1,), (2,), (3,)).ravel().tolist()
         arrays = {name: _contiguous(name, array) for name, array in buffers.items()}
         words = [(str(name), np.frombuffer(array, np.uint32)) for name, array in arrays.items()]
         results = self._native.run(counts, words, _settings(values), entry, open_device(device), progress)

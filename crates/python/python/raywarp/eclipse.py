@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arguments import FilePath, Floats, Progress, number, numbers, pair, whole
+from ._arguments import FilePath, Floats, Progress, integer, number, numbers, pair
 from ._device import Selector, open_device
 from .errors import InputError, Notice
 
@@ -21,7 +21,7 @@ def _list(name: str, value: ArrayLike) -> list[float]:
 
 
 class Body:
-    """A planet or moon, its air and its star."""
+    """A planet or moon, its atmosphere and its star."""
 
     def __init__(
         self,
@@ -91,9 +91,9 @@ def profile(
 
     Args:
         scattering: Whether scattered light is followed into the shadow.
-        paths: The paths from each place at which scattered light is gathered.
+        paths: The number of paths from each point at which scattered light is gathered.
         photons: Traces this many photons, over all wavelengths, instead of gathering.
-        seed: Selects the photons' random numbers.
+        seed: The photons' random seed.
         device: As for `Scene.render`.
         progress: As for `Scene.render`.
     """
@@ -145,9 +145,9 @@ def _compute(
         raise InputError("paths does not apply with photons")
     nm = _list("wavelengths", wavelengths)
     method = (
-        None if paths is None else whole("paths", paths),
-        None if photons is None else whole("photons", photons, 1, 10**15),
-        whole("seed", seed or 0),
+        None if paths is None else integer("paths", paths),
+        None if photons is None else integer("photons", photons, 1, 10**15),
+        integer("seed", seed or 0),
     )
     fraction, error = screens.compute(nm, method, bool(scattering), open_device(device), progress)
     shape = (len(nm), -1, *columns)

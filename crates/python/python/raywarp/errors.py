@@ -1,4 +1,4 @@
-"""What raywarp raises, and warns of."""
+"""Exceptions and warnings."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ class Error(Exception):
 
 
 class InputError(Error, ValueError):
-    """An argument, or the content of a file, is impossible or past a limit."""
+    """An argument, or the content of a file, is invalid or exceeds a limit."""
 
 
 class UnsupportedError(InputError):
@@ -29,7 +29,7 @@ class FileError(Error, OSError):
 
 
 class DeviceError(Error, RuntimeError):
-    """There is no such device, or it failed. The next call opens it afresh."""
+    """There is no such device, or it failed. The next call reopens it."""
 
 
 class Notice(UserWarning):
