@@ -14,17 +14,17 @@ pub struct Changes {
     pub aerosol: Aerosol,
     /// The height in km up to which cloud or terrain is opaque.
     pub opaque_height: Option<f64>,
-    /// Whether the air goes on bending light.
+    /// Whether the atmosphere keeps its refraction.
     pub refraction: bool,
     /// The star's radius in km.
     pub star_radius: Option<f64>,
     /// The star's distance in km.
     pub star_distance: Option<f64>,
-    /// Makes the star a black body of so many kelvin, unless it is given a spectrum.
+    /// The temperature in kelvin that makes the star a blackbody, unless it is given a spectrum.
     pub star_temperature: Option<f64>,
-    /// A table of nm and values.
+    /// A file with the star's spectrum, as a table of wavelengths in nm and values.
     pub star_spectrum: Option<PathBuf>,
-    /// As for [`Star::set_grey_limb`](crate::Star::set_grey_limb).
+    /// The star's limb darkening, as for [`Star::set_grey_limb`](crate::Star::set_grey_limb).
     pub limb_darkening: Option<Vec<f64>>,
 }
 
@@ -45,7 +45,7 @@ impl Default for Changes {
 }
 
 impl Changes {
-    /// The changed body.
+    /// Applies the changes to `body`.
     pub fn apply(&self, mut body: Body) -> Result<Body> {
         body.opaque_height = self.opaque_height.unwrap_or(body.opaque_height);
         if let Some(dobson) = self.ozone {

@@ -40,7 +40,7 @@ impl Error {
         Self::File { path: path.to_owned(), line, message: message.to_string() }
     }
 
-    /// This error, as a fault of the file `path` unless it is already another's.
+    /// Attributes this error to the file `path`, unless it already names a file.
     pub(crate) fn in_file(self, path: &Path) -> Self {
         match self {
             Self::Invalid(message) => Self::file(path, None, message),

@@ -1,16 +1,17 @@
-//! What a checkpoint of photons belongs to.
+//! The identity of a job of photons, by which a checkpoint is known to belong to it.
 //!
-//! A body is known by what it does to light, and not by how it is described. Its numbers are rounded to 32 bits, which
-//! hides the last bits in which one machine's `exp` differs from another's.
+//! A body is identified by its optical properties, not by how they are described. Its numbers are rounded to 32 bits,
+//! which hides the last bits in which one machine's `exp` differs from another's.
 
 use raywarp_job::{Digest, Identity};
 
 use crate::{Body, Density, Screens, Shadow};
 
-/// The version of the photons' estimator, which checkpoints record. Raise it with any change to the light that they tend to.
+/// The version of the photon tracer's estimator, which checkpoints record. Raise it with any change to the estimator's
+/// mean.
 const ESTIMATOR_VERSION: u32 = 1;
 
-/// The heights at which densities are compared.
+/// The number of steps in height at which densities are compared.
 const HEIGHTS: u32 = 4096;
 
 fn add(digest: &mut Digest, values: impl IntoIterator<Item = f64>) {

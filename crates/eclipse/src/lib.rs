@@ -1,7 +1,7 @@
 //! The light in a planet's shadow, by wavelength. `docs/eclipse.md` describes the physics and the methods.
 //!
-//! A [`Body`] is built in, read from a file or made in code. A [`Shadow`] computes its light on [`Screens`], and
-//! [`products`] turns that into files.
+//! A [`Body`] is built in, read from a file or made in code. A [`Shadow`] computes the light behind it on [`Screens`],
+//! which are surfaces across the shadow, and [`products`] writes that to files.
 //!
 //! ```
 //! use raywarp_eclipse::{Body, Screens, Settings, Shadow};
@@ -16,14 +16,14 @@
 //! ```
 
 mod builtin;
-mod campaign;
 mod changes;
 mod edges;
 mod error;
 mod identity;
-pub mod kernels;
+mod kernels;
 mod methods;
 mod model;
+mod photon_job;
 pub mod products;
 mod read;
 mod screens;

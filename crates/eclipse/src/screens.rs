@@ -12,20 +12,21 @@ use crate::kernels::gather::{View, Views};
 use crate::methods::lattice::place;
 
 /// The most cells at one wavelength.
-const MOST_CELLS: usize = 1 << 24;
+const MAX_CELLS: usize = 1 << 24;
 /// The widest spacing of a profile's offsets, in km.
 const PROFILE_STEP: f64 = 20.0;
-/// The farthest that a map's texel is placed, in distances of the star.
+/// The greatest distance at which a map's texel is placed, in distances of the star.
 const FARTHEST: f64 = 100.0;
 
 /// How the rows of a screen are sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Shape {
-    /// Planes, at the middle of each row.
+    /// The screens are planes, and are sampled at the middle of each row.
     Points,
-    /// Planes, as the mean over each ring.
+    /// The screens are planes, and each row is the mean over its ring.
     Rings,
-    /// Spheres, whose coordinate is the angle between the star and the body, at the middle of each row.
+    /// The screens are spheres, and are sampled at the middle of each row. Their coordinate is the angle between the
+    /// star and the body.
     Spheres,
 }
 
@@ -65,8 +66,8 @@ pub struct Screens {
 impl Screens {
     fn new(shape: Shape, width: usize, rows: usize, column: impl Fn(f64) -> Column) -> Result<Self> {
         require!(
-            width.checked_mul(rows).is_some_and(|cells| (1..=MOST_CELLS).contains(&cells)),
-            "{width} by {rows} cells are asked for, but there must be from 1 to {MOST_CELLS}"
+            width.checked_mul(rows).is_some_and(|cells| (1..=MAX_CELLS).contains(&cells)),
+            "{width} by {rows} cells are asked for, but there must be from 1 to {MAX_CELLS}"
         );
         Ok(Self { shape, columns: (0..width).map(|index| column(index as f64)).collect(), rows })
     }
@@ -112,7 +113,7 @@ impl Screens {
                 body.star.radius
             ))
         })?;
-        within("the grid's width", width as f64, 2.0, MOST_CELLS as f64)?;
+        within("the grid's width", width as f64, 2.0, MAX_CELLS as f64)?;
         within("the grid's length in km", length, 1e-3 * width as f64, 1e13)?;
         let power = (1e3 * length).ln() / (width as f64).ln();
         let edge = |index: usize| 1e-3 * (index as f64).powf(power);
@@ -138,8 +139,8 @@ impl Screens {
                 let (p, s) = radii(middle);
                 *(if p > ratio * s { &mut near } else { &mut far }) = middle;
             }
-            // No place shows the body so large or so small. Then the star keeps its elevation above the nearest
-            // limb, or grows until the ratio is right.
+            // If no place shows the body this large, the star keeps its elevation above the nearest limb. If none shows
+            // it this small, the star is magnified until the ratio is right.
             let (p, s) = radii(far);
             let magnification = (p / (ratio * s)).clamp(1.0, crate::model::LARGEST_STAR / s);
             let s = s * magnification;
@@ -212,7 +213,8 @@ impl Screens {
             && column.distance.hypot(column.coordinate(row + 1.0)) <= body.opaque_radius()
     }
 
-    /// For each cell, what turns the light on it, in km² of the beam at the body, into a fraction of the unshadowed.
+    /// For each cell, the factor that turns the light on it, in km² of the beam at the body, into a fraction of the
+    /// unshadowed light.
     pub(crate) fn scales(&self, body: &Body) -> Vec<f64> {
         let scale = |index| {
             let (column, row) = self.cell(index);
@@ -229,7 +231,7 @@ impl Screens {
         (0..self.cells()).into_par_iter().map(scale).collect()
     }
 
-    /// The views whose weighted sum is each cell, of a body whose air ends at the radius `top`.
+    /// The views whose weighted sums give the cells, for a body whose atmosphere ends at the radius `top`.
     ///
     /// A point inside the air is moved down the shadow to where the air ends.
     pub(crate) fn views(&self, body: &Body, top: f64) -> Views {
@@ -274,7 +276,7 @@ impl Screens {
                 let centroid = 2.0 / 3.0 * (to + from * from / (to + from));
                 add(centroid, share * (to + from));
             } else {
-                // Gauss's rule of two points.
+                // This is two-point Gauss-Legendre quadrature.
                 for offset in [-1.0, 1.0].map(|side| from.lerp(to, 0.5 + side / 12_f64.sqrt())) {
                     add(offset, share * offset);
                 }
@@ -290,11 +292,11 @@ pub(crate) fn round_step(limit: f64) -> f64 {
     [5.0 * decade, 2.0 * decade].into_iter().find(|&step| step <= limit).unwrap_or(decade)
 }
 
-/// What is seen from `point`, which is not inside the sphere of radius `top`.
+/// The view from `point`, which must not be inside the sphere of radius `top`.
 pub(crate) fn view(body: &Body, top: f64, point: DVec2, magnification: f64, weight: f64) -> View {
     let from_star = point + DVec2::X * body.star.distance;
     let separation = from_star.perp_dot(point).abs().atan2(from_star.dot(point));
-    // A metre keeps the kernels from dividing by zero on the sphere itself.
+    // A tangent of at least a metre keeps the kernels from dividing by zero on the sphere itself.
     let tangent = (point.length_squared() - top * top).max(1e-6).sqrt();
     let place: Vec2 = place(body, top, point).as_vec2();
     View {
@@ -302,7 +304,7 @@ pub(crate) fn view(body: &Body, top: f64, point: DVec2, magnification: f64, weig
         elevation: (separation - top.atan2(tangent)) as f32,
         separation: separation as f32,
         star: (magnification * body.star.angular_radius(from_star.length())) as f32,
-        nearness: from_star.length_recip() as f32,
+        inverse_distance: from_star.length_recip() as f32,
         weight: weight as f32,
         place,
     }

@@ -10,46 +10,47 @@ use raywarp_job::{Ending, Event, Next, Supervisor};
 use raywarp_kernel::Buffer;
 use raywarp_runtime::Device;
 
-use crate::campaign::Campaign;
 use crate::error::{Error, Result, require, within};
 use crate::identity::identity;
-use crate::kernels::glow::Glow;
+use crate::kernels::scattered::ScatteredLight;
 use crate::methods::gather::Observers;
-use crate::methods::glow::{Gathered, Gatherer, Goal};
-use crate::methods::lattice::Plan;
-use crate::methods::lens::lens;
+use crate::methods::lattice::LatticePlan;
 use crate::methods::optics::Medium;
-use crate::methods::photons::{Parts, Slab, Tracer};
-use crate::methods::{Meter, bands, median, while_compiling};
+use crate::methods::photons::{Chunk, Parts, Tracer};
+use crate::methods::refraction::refraction_table;
+use crate::methods::scattered::{Gathered, Gatherer, Goal};
+use crate::methods::{Progress, bands, median, while_compiling};
+use crate::photon_job::PhotonJob;
 use crate::{Body, PhotonCounts, Screens};
 
-/// The values that are computed at once, unless one wavelength has more.
-const SLAB_VALUES: usize = 1 << 23;
-/// The most wavelengths whose tables are on the device at once, and the most in all.
+/// The number of values that are computed at once, unless one wavelength has more.
+const CHUNK_VALUES: usize = 1 << 23;
+/// The most wavelengths whose tables are on the device at once.
 const GROUP: usize = 512;
-const MOST_WAVELENGTHS: usize = 100_000;
-/// The photons of each wavelength, if the user does not choose.
+/// The most wavelengths of a job.
+const MAX_WAVELENGTHS: usize = 100_000;
+/// The number of photons of each wavelength, if the user does not choose.
 const DEFAULT_PHOTONS: u64 = 300_000;
 /// The fewest and the most paths that may be asked for from one place.
 const PATHS: (u32, u32) = (8, 1 << 22);
-/// The part of the progress that scattered light stands for.
-const GLOW_PART: f64 = 0.5;
+/// The fraction of the progress that scattered light stands for.
+const SCATTERED_PART: f64 = 0.5;
 /// The thickness, in radii, of the vacuum round an airless body through which photons are traced.
 const VACUUM: f64 = 0.02;
 
 /// How the light that meets the air is computed. The light that misses it is always an integral.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
-    /// Deterministic integrals over what each place sees.
+    /// Quadrature for unscattered light, and backward path tracing with fixed random numbers for scattered light.
     Gather {
-        /// The paths from each place at which scattered light is gathered. It is rounded up to a multiple of 128. By
-        /// default each place gets as many as bring its standard error under 2%.
+        /// The number of paths from each place at which scattered light is gathered. It is rounded up to a multiple of
+        /// 128. By default each place gets as many as bring its standard error under 2%.
         paths: Option<u32>,
     },
-    /// Photons from the star, with standard errors.
+    /// Forward photon tracing from the star, which gives standard errors.
     Photons {
-        /// Their number over all wavelengths, by default 300,000 for each, or as many as a [time](Shadow::supervised)
-        /// allows.
+        /// The number of photons over all wavelengths. By default there are 300,000 for each, or as many as a
+        /// [time](Shadow::supervised) allows.
         count: Option<u64>,
         /// Selects the random numbers.
         seed: u32,
@@ -61,7 +62,7 @@ pub enum Method {
 pub struct Settings {
     /// The method.
     pub method: Method,
-    /// Whether scattered light is followed. It is taken from the beam either way.
+    /// Whether scattered light is traced into the shadow. It is lost from the direct beam either way.
     pub scattering: bool,
 }
 
@@ -87,10 +88,11 @@ pub struct Report {
     pub time: Duration,
     /// What became of the photons.
     pub photons: Option<PhotonCounts>,
-    /// The median standard error of the last job's cells that are darker than 0.5 and that photons reached, as a part of
-    /// their light, averaged over wavelengths.
+    /// The median relative standard error over the last job's cells that photons reached and that are darker than 0.5,
+    /// averaged over wavelengths.
     pub relative_error: Option<f64>,
-    /// The largest standard error of the scattered light that the last job gathered, as a part of the light at its place.
+    /// The largest standard error of the scattered light that the last job gathered, as a fraction of all the light at
+    /// its place.
     pub scattering_uncertainty: Option<f64>,
 }
 
@@ -100,8 +102,8 @@ pub struct Shadow<'a> {
     pub(crate) device: &'a Device,
     pub(crate) settings: Settings,
     pub(crate) supervisor: RefCell<Supervisor<'a>>,
-    /// Whether a job ends once it has checked its input.
-    pub(crate) is_rehearsal: bool,
+    /// Whether this is a dry run, in which a job ends once it has checked its input.
+    pub(crate) is_dry_run: bool,
     report: Cell<Report>,
 }
 
@@ -117,12 +119,12 @@ impl<'a> Shadow<'a> {
             device,
             settings,
             supervisor: RefCell::default(),
-            is_rehearsal: false,
+            is_dry_run: false,
             report: Cell::default(),
         })
     }
 
-    /// Calls `progress` many times a second with the part of a job that is done.
+    /// Calls `progress` many times a second with the fraction of a job that is done.
     #[must_use]
     pub fn with_progress(self, mut progress: impl FnMut(f64) + 'a) -> Self {
         let observer = move |event: Event| {
@@ -147,22 +149,23 @@ impl<'a> Shadow<'a> {
         Ok(Self { supervisor: supervisor.into(), ..self })
     }
 
-    /// Finds out whether `job` would refuse its input, its checkpoint or the name of its file. The job is ended before it
-    /// computes anything, so the device is not used, and the supervisor is given back for the real run.
-    pub fn rehearse<T>(self, job: impl FnOnce(&Self) -> Result<T>) -> Result<Supervisor<'a>> {
-        let shadow = Self { is_rehearsal: true, ..self };
+    /// Makes a dry run, to find out whether `job` would refuse its input, its checkpoint or the name of its file. The
+    /// job is ended before it computes anything, so the device is not used. The supervisor is given back for the real
+    /// run.
+    pub fn dry_run<T>(self, job: impl FnOnce(&Self) -> Result<T>) -> Result<Supervisor<'a>> {
+        let shadow = Self { is_dry_run: true, ..self };
         match job(&shadow) {
             Ok(_) | Err(Error::Device(raywarp_runtime::Error::Cancelled)) => Ok(shadow.into_supervisor()),
             Err(error) => Err(error),
         }
     }
 
-    /// Ends a [rehearsal](Self::rehearse). A job calls this after its checks, and before it first uses the device.
-    pub(crate) fn end_rehearsal(&self) -> Result<()> {
-        if self.is_rehearsal { Err(raywarp_runtime::Error::Cancelled.into()) } else { Ok(()) }
+    /// Ends a [dry run](Self::dry_run). A job calls this after its checks, and before it first uses the device.
+    pub(crate) fn end_dry_run(&self) -> Result<()> {
+        if self.is_dry_run { Err(raywarp_runtime::Error::Cancelled.into()) } else { Ok(()) }
     }
 
-    /// Its supervisor, to be told that the result is saved.
+    /// Gives back the supervisor, so that it can be told that the result is saved.
     pub fn into_supervisor(self) -> Supervisor<'a> {
         self.supervisor.into_inner()
     }
@@ -207,10 +210,10 @@ impl<'a> Shadow<'a> {
             Method::Gather { .. } => self.gather(screens, wavelengths, &mut sink),
             Method::Photons { count, seed } => {
                 let count = self.photons(count, wavelengths.len());
-                let mut campaign = Campaign::open(self, || identity(self, screens, &[wavelengths], seed))?;
-                let job = Job { count, seed, parts: Parts::All, progress: (0.0, 1.0) };
-                self.trace(&mut campaign, screens, wavelengths, job, &mut sink)?;
-                campaign.close();
+                let mut photon_job = PhotonJob::open(self, || identity(self, screens, &[wavelengths], seed))?;
+                let job = PhotonRun { count, seed, parts: Parts::All, progress: (0.0, 1.0) };
+                self.trace(&mut photon_job, screens, wavelengths, job, &mut sink)?;
+                photon_job.close();
                 Ok(())
             }
         }
@@ -220,13 +223,13 @@ impl<'a> Shadow<'a> {
     pub(crate) fn check(&self, wavelengths: &[f64]) -> Result<()> {
         let count = wavelengths.len();
         require!(
-            (1..=MOST_WAVELENGTHS).contains(&count),
-            "there are {count} wavelengths, but must be from 1 to {MOST_WAVELENGTHS}"
+            (1..=MAX_WAVELENGTHS).contains(&count),
+            "there are {count} wavelengths, but must be from 1 to {MAX_WAVELENGTHS}"
         );
         wavelengths.iter().try_for_each(|&nm| self.body.check_wavelength(nm))
     }
 
-    /// The photons of a job on so many `wavelengths`, or `None` if its time decides.
+    /// The number of photons of a job on this many `wavelengths`, or `None` if its time decides.
     fn photons(&self, chosen: Option<u64>, wavelengths: usize) -> Option<u64> {
         let is_timed = self.supervisor.borrow().plan().time.is_some();
         chosen.or((!is_timed).then_some(DEFAULT_PHOTONS * wavelengths as u64))
@@ -235,7 +238,7 @@ impl<'a> Shadow<'a> {
     pub(crate) fn show(&self, done: f64) -> ControlFlow<()> {
         match self.supervisor.borrow_mut().poll(done) {
             Next::Stop => ControlFlow::Break(()),
-            Next::Go | Next::Secure => ControlFlow::Continue(()),
+            Next::Go | Next::Save => ControlFlow::Continue(()),
         }
     }
 
@@ -257,37 +260,44 @@ impl<'a> Shadow<'a> {
         &self,
         screens: &Screens,
         wavelengths: &[f64; 3],
-        colour: &Mixture,
+        mixture: &Mixture,
     ) -> Result<Vec<Light>> {
         let medium = Medium::new(self.body, 0.0);
         if !self.scatters(&medium) {
             return self.compute(screens, wavelengths);
         }
         self.check(wavelengths)?;
-        self.check(&colour.wavelengths)?;
+        self.check(&mixture.wavelengths)?;
         let mut light = Vec::new();
         let Method::Photons { count, seed } = self.settings.method else {
             let (observers, plan) = self.observe(&medium, screens)?;
-            let scatter = |plan| self.scatter(&medium, &plan, colour.wavelengths.clone(), (0.0, GLOW_PART));
+            let scatter =
+                |plan| self.scatter(&medium, &plan, mixture.wavelengths.clone(), (0.0, SCATTERED_PART));
             let gathered = plan.map(scatter).transpose()?;
-            let glow =
-                gathered.map_or_else(Glow::default, |gathered| gathered.mixed(self.body, &colour.weights));
-            let progress = |done| self.show(GLOW_PART.lerp(1.0, done));
+            let scattered_light = gathered
+                .map_or_else(ScatteredLight::default, |gathered| gathered.mixed(self.body, &mixture.weights));
+            let progress = |done| self.show(SCATTERED_PART.lerp(1.0, done));
             let fractions = self.timed(|| {
-                observers.gather(self.device, &lens(self.body, wavelengths)?, &glow, 0..3, progress)
+                observers.gather(
+                    self.device,
+                    &refraction_table(self.body, wavelengths)?,
+                    &scattered_light,
+                    0..3,
+                    progress,
+                )
             })?;
             fractions.chunks(screens.cells()).try_for_each(|band| Light::collect(&mut light)(band, None))?;
             return Ok(light);
         };
-        let count = self.photons(count, wavelengths.len() + colour.wavelengths.len());
+        let count = self.photons(count, wavelengths.len() + mixture.wavelengths.len());
         let halves = [count.map(|count| count / 2), count.map(|count| count.div_ceil(2))];
-        let both = [&wavelengths[..], &colour.wavelengths];
-        let mut campaign = Campaign::open(self, || identity(self, screens, &both, seed))?;
-        let job = Job { count: halves[0], seed, parts: Parts::Unscattered, progress: (0.0, 0.3) };
-        self.trace(&mut campaign, screens, wavelengths, job, &mut Light::collect(&mut light))?;
-        let job = Job { count: halves[1], seed: !seed, parts: Parts::Scattered, progress: (0.3, 1.0) };
-        let mut weights = colour.weights.iter();
-        self.trace(&mut campaign, screens, &colour.wavelengths, job, &mut |fractions, errors| {
+        let both = [&wavelengths[..], &mixture.wavelengths];
+        let mut photon_job = PhotonJob::open(self, || identity(self, screens, &both, seed))?;
+        let job = PhotonRun { count: halves[0], seed, parts: Parts::Unscattered, progress: (0.0, 0.3) };
+        self.trace(&mut photon_job, screens, wavelengths, job, &mut Light::collect(&mut light))?;
+        let job = PhotonRun { count: halves[1], seed: !seed, parts: Parts::Scattered, progress: (0.3, 1.0) };
+        let mut weights = mixture.weights.iter();
+        self.trace(&mut photon_job, screens, &mixture.wavelengths, job, &mut |fractions, errors| {
             for (channel, weight) in light.iter_mut().zip(weights.next().map_or([0.0; 3], Vec3::to_array)) {
                 channel
                     .fractions
@@ -299,7 +309,7 @@ impl<'a> Shadow<'a> {
             }
             Ok(())
         })?;
-        campaign.close();
+        photon_job.close();
         light
             .iter_mut()
             .flat_map(|channel| &mut channel.fractions)
@@ -311,15 +321,19 @@ impl<'a> Shadow<'a> {
         self.settings.scattering && medium.scatters()
     }
 
-    /// The paths that the user chose.
+    /// The number of paths that the user chose, if any.
     pub(crate) fn paths(&self) -> Option<u32> {
         let Method::Gather { paths } = self.settings.method else { return None };
         paths
     }
 
     /// Works out what the cells see, and where to gather their scattered light if that is on.
-    fn observe<'m>(&self, medium: &'m Medium, screens: &Screens) -> Result<(Observers, Option<Plan<'m>>)> {
-        self.end_rehearsal()?;
+    fn observe<'m>(
+        &self,
+        medium: &'m Medium,
+        screens: &Screens,
+    ) -> Result<(Observers, Option<LatticePlan<'m>>)> {
+        self.end_dry_run()?;
         let views = while_compiling(self.device, self.scatters(medium), || {
             let start = Instant::now();
             let views = screens.views(self.body, medium.top());
@@ -329,16 +343,18 @@ impl<'a> Shadow<'a> {
         self.report.update(|report| Report { scattering_uncertainty: None, ..report });
         self.timed(|| {
             let is_needed = self.scatters(medium) && !views.views.is_empty();
-            let plan = is_needed.then(|| Plan::new(medium, &views.views, screens.is_line(medium.top())));
+            let plan =
+                is_needed.then(|| LatticePlan::new(medium, &views.views, screens.is_line(medium.top())));
             Ok((Observers::new(self.device, views)?, plan))
         })
     }
 
-    /// Gathers the scattered light at `wavelengths`, which increase. That takes the progress through `span`.
+    /// Gathers the scattered light at `wavelengths`, which must increase. The progress runs from the start of `span` to
+    /// its end.
     fn scatter(
         &self,
         medium: &Medium,
-        plan: &Plan,
+        plan: &LatticePlan,
         wavelengths: Vec<f64>,
         span: (f64, f64),
     ) -> Result<Gathered> {
@@ -351,8 +367,8 @@ impl<'a> Shadow<'a> {
         Ok(gathered)
     }
 
-    /// What shows the progress of work that takes the whole from the first of `span` to the second.
-    fn meter(&self, span: (f64, f64)) -> impl Meter + use<'_, 'a> {
+    /// The progress callback for a piece of work that takes the whole job from the start of `span` to its end.
+    fn meter(&self, span: (f64, f64)) -> impl Progress + use<'_, 'a> {
         move |done| self.show(span.0.lerp(span.1, done))
     }
 
@@ -360,18 +376,21 @@ impl<'a> Shadow<'a> {
         let medium = Medium::new(self.body, 0.0);
         let (observers, plan) = self.observe(&medium, screens)?;
         for (before, group) in (0..).step_by(GROUP).zip(wavelengths.chunks(GROUP)) {
-            let (mut span, mut glow) =
-                (part((0.0, 1.0), before, &(0..group.len()), wavelengths.len()), Glow::default());
+            let (mut span, mut scattered_light) =
+                (part((0.0, 1.0), before, &(0..group.len()), wavelengths.len()), ScatteredLight::default());
             if let Some(plan) = &plan {
                 let (chosen, middle) =
-                    (self.timed(|| Ok(bands::choose(&medium, group)))?, span.0.lerp(span.1, GLOW_PART));
-                glow = self.scatter(&medium, plan, chosen, (span.0, middle))?.glow(self.body, group);
+                    (self.timed(|| Ok(bands::choose(&medium, group)))?, span.0.lerp(span.1, SCATTERED_PART));
+                scattered_light =
+                    self.scatter(&medium, plan, chosen, (span.0, middle))?.scattered_light(self.body, group);
                 span.0 = middle;
             }
-            let lens = self.timed(|| lens(self.body, group))?;
-            for bands in slabs(group.len(), SLAB_VALUES / screens.cells()) {
+            let refraction_table = self.timed(|| refraction_table(self.body, group))?;
+            for bands in chunks(group.len(), CHUNK_VALUES / screens.cells()) {
                 let meter = self.meter(part(span, 0, &bands, group.len()));
-                let fractions = self.timed(|| observers.gather(self.device, &lens, &glow, bands, meter))?;
+                let fractions = self.timed(|| {
+                    observers.gather(self.device, &refraction_table, &scattered_light, bands, meter)
+                })?;
                 fractions.chunks(screens.cells()).try_for_each(|band| sink(band, None))?;
             }
         }
@@ -380,22 +399,22 @@ impl<'a> Shadow<'a> {
 
     fn trace(
         &self,
-        campaign: &mut Campaign,
+        photon_job: &mut PhotonJob,
         screens: &Screens,
         wavelengths: &[f64],
-        job: Job,
+        job: PhotonRun,
         sink: &mut Sink,
     ) -> Result<()> {
         let medium = Medium::new(self.body, VACUUM);
         let parts = if self.scatters(&medium) { job.parts } else { Parts::Unscattered };
         let mut tracer =
             self.timed(|| Tracer::new(&medium, screens, wavelengths.len(), job.count, parts, job.seed))?;
-        self.end_rehearsal()?;
+        self.end_dry_run()?;
         let sky = match parts {
             Parts::Scattered => Buffer::zeroed(screens.cells()),
-            // On the host, it outlives a lost device.
-            _ => campaign.persevere(|campaign| {
-                let observe = || Observers::new(&campaign.device, screens.views(self.body, medium.top()));
+            // This buffer is copied to the host, so that it outlives a lost device.
+            _ => photon_job.with_recovery(|photon_job| {
+                let observe = || Observers::new(&photon_job.device, screens.views(self.body, medium.top()));
                 self.timed(|| Ok(observe()?.sky.into_vec()?.into()))
             })?,
         };
@@ -403,9 +422,10 @@ impl<'a> Shadow<'a> {
         let mut counts = PhotonCounts::default();
         for (before, group) in (0..).step_by(GROUP).zip(wavelengths.chunks(GROUP)) {
             let tables = self.timed(|| tracer.tables(before, group))?;
-            for bands in slabs(group.len(), tracer.slab) {
+            for bands in chunks(group.len(), tracer.chunk) {
                 let span = part(job.progress, before, &bands, wavelengths.len());
-                let tally = campaign.trace(&mut tracer, &Slab { tables: &tables, bands, sky: &sky }, span)?;
+                let tally =
+                    photon_job.trace(&mut tracer, &Chunk { tables: &tables, bands, sky: &sky }, span)?;
                 counts = counts + tracer.counts(tally);
                 for band in tally.estimates.chunks(screens.cells()) {
                     fractions.splice(.., band.iter().map(|estimate| estimate.x));
@@ -434,11 +454,11 @@ pub(crate) struct Mixture {
 
 /// One run of photons.
 #[derive(Clone, Copy)]
-struct Job {
+struct PhotonRun {
     count: Option<u64>,
     seed: u32,
     parts: Parts,
-    /// The parts of the whole that are done when it starts and when it ends.
+    /// The fractions of the whole job that are done when this run starts and when it ends.
     progress: (f64, f64),
 }
 
@@ -454,17 +474,17 @@ impl Light {
 
 type Sink<'a> = dyn FnMut(&[f32], Option<&[f32]>) -> Result<()> + 'a;
 
-/// The part of `span` that falls to the `bands` that follow the first `before` of `all`.
+/// The part of `span` that belongs to `bands`, which are counted after the first `before` of `all` wavelengths.
 fn part(span: (f64, f64), before: usize, bands: &Range<usize>, all: usize) -> (f64, f64) {
     [bands.start, bands.end].map(|band| span.0.lerp(span.1, (before + band) as f64 / all as f64)).into()
 }
 
-/// The indices below `count`, `size` at a time, or singly if that is 0.
-fn slabs(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+/// Splits the indices below `count` into ranges of `size`, or of 1 if that is 0.
+fn chunks(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
     (0..count).step_by(size.max(1)).map(move |first| first..count.min(first + size.max(1)))
 }
 
-/// Each of `estimates` is a fraction and its standard error.
+/// The median relative error of the shadowed cells. Each of `estimates` is a fraction and its standard error.
 fn median_relative_error(estimates: &[Vec2]) -> Option<f64> {
     let shadowed = estimates.iter().filter(|estimate| estimate.x < 0.5 && estimate.y > 0.0);
     median(shadowed.map(|estimate| estimate.y / estimate.x).collect())

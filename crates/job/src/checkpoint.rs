@@ -21,22 +21,22 @@ use crate::partial::Stamp;
 use crate::{Digest, Error, Identity};
 
 const MAGIC: &[u8] = b"raywarp checkpoint\n";
-/// It covers the jobs' own arrays too.
+/// The version of the format, which covers the jobs' own arrays too.
 const VERSION: u32 = 1;
 const CHECKSUM_BYTES: u64 = 16;
-/// The elements that are converted at a time.
+/// The number of elements that are converted at a time.
 const CHUNK: usize = 1 << 14;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Header {
     #[serde(flatten)]
     pub identity: Identity,
-    /// What the job's partial results are known by.
+    /// When the job was last interrupted, by which its partial results are recognised.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interrupted: Option<Stamp>,
 }
 
-/// Takes a job's arrays.
+/// Writes a job's arrays to a checkpoint.
 pub struct Writer<'a> {
     out: &'a mut dyn Write,
     digest: Digest,
@@ -77,7 +77,7 @@ impl Writer<'_> {
     }
 }
 
-/// Gives a job's arrays back, in the order in which they were written.
+/// Reads a job's arrays from a checkpoint, in the order in which they were written.
 pub struct Reader(Take<BufReader<File>>);
 
 impl Reader {
@@ -153,7 +153,8 @@ pub fn damaged() -> io::Error {
     io::Error::other("it is damaged")
 }
 
-/// The header of the checkpoint at `path` and what `read` makes of the rest, or `None` if there is no such file.
+/// Loads the checkpoint at `path`: its header, and what `read` makes of the rest. There is none if there is no such
+/// file.
 pub(crate) fn load<T>(
     path: &Path,
     identity: &Identity,

@@ -9,18 +9,19 @@ use raywarp_runtime::{Device, Error, Limits, Selector};
 /// A thread that opens devices.
 type Opener = JoinHandle<Result<Vec<Device>, Error>>;
 
-/// A machine with no GPU usually finds that out within this time, and one with a GPU takes several times as long to open it.
+/// A machine without a GPU usually finds that out within this time. One with a GPU takes several times as long to open
+/// it.
 const TIME_TO_FIND_NO_GPU: Duration = Duration::from_millis(60);
 
 /// The devices of a job, which may not be open yet. A GPU's driver takes as long to start as a large scene to build.
 #[derive(Debug)]
 pub struct Devices {
-    /// What is to be opened, until that starts.
+    /// The devices that are to be opened, until opening starts.
     wanted: Option<(Selector, Limits)>,
     /// The thread that opens them, and when it started.
     opening: Option<(Opener, Instant)>,
     open: Result<Vec<Device>, Error>,
-    /// Whether what is not open yet may be a GPU.
+    /// Whether the devices that are not open yet may include a GPU.
     expects_a_gpu: bool,
     may_take_the_cpu: bool,
 }
@@ -49,7 +50,7 @@ impl Devices {
         }
     }
 
-    /// Starts to open them, unless that has been done.
+    /// Starts to open the devices, unless that has been done.
     pub fn start(&mut self) {
         if let Some((selector, limits)) = self.wanted.take() {
             let thread = thread::spawn(move || Device::open_all_with_limits(&selector, limits));
@@ -57,19 +58,20 @@ impl Devices {
         }
     }
 
-    /// Lets a job take the CPU if it is too large for a GPU, as [`Selector::Auto`] does.
+    /// Lets a job fall back to the CPU if it is too large for a GPU, as [`Selector::Auto`] does.
     #[must_use]
     pub fn or_cpu(mut self) -> Self {
         self.may_take_the_cpu = true;
         self
     }
 
-    /// Whether a job may do that.
+    /// Whether a job may fall back to the CPU.
     pub fn may_take_the_cpu(&self) -> bool {
         self.may_take_the_cpu
     }
 
-    /// Whether they are not open yet, and will probably be GPUs. If they have just started to open, it waits a moment.
+    /// Whether the devices are not open yet, and will probably be GPUs. If they have just started to open, this waits a
+    /// moment to see whether they finish.
     pub fn await_a_gpu(&self) -> bool {
         let Some((thread, start)) = self.opening.as_ref().filter(|_| self.expects_a_gpu) else {
             return self.expects_a_gpu && self.wanted.is_some();
@@ -80,7 +82,7 @@ impl Devices {
         !thread.is_finished()
     }
 
-    /// Waits for them. There is at least one.
+    /// Waits for the devices to open. There is at least one.
     pub fn wait(&mut self) -> Result<Vec<Device>, Error> {
         self.start();
         if let Some((thread, _)) = self.opening.take() {
@@ -105,7 +107,7 @@ impl FromIterator<Device> for Devices {
 }
 
 impl Drop for Devices {
-    /// A process that exits while a driver is loading can crash.
+    /// Waits for the opening thread, since a process that exits while a driver is loading can crash.
     fn drop(&mut self) {
         drop(self.opening.take().map(|(thread, _)| thread.join()));
     }

@@ -11,7 +11,7 @@ use twox_hash::XxHash3_128;
 pub struct Digest(XxHash3_128);
 
 impl Digest {
-    /// Adds `bytes` after their number, so that they cannot run into the next.
+    /// Adds `bytes` with a length prefix, so that consecutive values cannot be confused.
     pub fn add(&mut self, bytes: impl AsRef<[u8]>) {
         self.0.write(&(bytes.as_ref().len() as u64).to_le_bytes());
         self.0.write(bytes.as_ref());
@@ -40,20 +40,21 @@ impl fmt::Display for Digest {
     }
 }
 
-/// All that a job's samples depend on. How many there are is no part of it, so a job can be continued.
+/// Everything that a job's samples depend on. Their number is not part of it, so a job can be continued to more.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
     /// What the job is of, such as `scene`.
     subject: String,
     /// Digests of the subject, made in different ways. Any one in common shows that two subjects are the same.
     fingerprints: Vec<String>,
-    /// The digests that the first release made of this subject, where they differ. They overlook something that now
-    /// matters, so they count only for that release's work.
+    /// The fingerprints that the first release made of this subject, where they differ. They may overlook something
+    /// that now matters, so they count only for that release's work.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     former_fingerprints: Vec<String>,
-    /// What the user chose besides, in words that a refusal can quote.
+    /// The user's other choices, in words that a refusal can quote.
     settings: BTreeMap<String, String>,
-    /// The values that the first release took from the same subject, where they differ. They too count only for its work.
+    /// The values that the first release gave to settings, where they differ. They too count only for that release's
+    /// work.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     former_settings: BTreeMap<String, String>,
     /// The versions of the estimator that made the samples. Work of different versions still belongs together.
@@ -67,7 +68,8 @@ fn first_estimator() -> BTreeSet<u32> {
 }
 
 impl Identity {
-    /// The identity of a job on a `subject`, such as `scene`. It is the same subject if any fingerprint is.
+    /// The identity of a job on a `subject`, such as `scene`. Two subjects are the same if they have any fingerprint in
+    /// common.
     pub fn new(subject: &str, fingerprints: impl IntoIterator<Item = Digest>) -> Self {
         let fingerprints = fingerprints.into_iter().map(|digest| digest.to_string()).collect();
         let (former_fingerprints, settings, former_settings) = Default::default();
@@ -104,7 +106,8 @@ impl Identity {
         Self { estimators: versions.into_iter().collect(), ..self }
     }
 
-    /// Those versions. An estimator gets a new one whenever a change alters the value that its samples tend to.
+    /// The versions of the estimator that made the samples. An estimator gets a new version whenever a change alters
+    /// its mean.
     pub fn estimators(&self) -> &BTreeSet<u32> {
         &self.estimators
     }

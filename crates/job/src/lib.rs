@@ -1,8 +1,9 @@
-//! What lets a long computation lose nothing. `docs/long-renders.md` describes it for users.
+//! Time budgets, checkpoints and recovery, so that a long computation loses nothing. `docs/long-renders.md` describes
+//! them for users.
 //!
-//! A [`Supervisor`] holds the user's [`Plan`]: it tells the computation when to stop and when to secure its state, keeps
-//! that state in a [checkpoint] under the computation's [`Identity`], and reopens a lost device. The path tracer and the
-//! photon tracer both run under one.
+//! A [`Supervisor`] holds the user's [`Plan`]. It tells the computation when to stop and when to save its state, keeps
+//! that state in a [checkpoint] under the computation's [`Identity`], and reopens a lost device. The path tracer and
+//! the photon tracer both run under one.
 
 pub mod checkpoint;
 mod devices;

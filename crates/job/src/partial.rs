@@ -1,8 +1,8 @@
 //! Where the partial result of an interrupted job goes.
 //!
-//! It never replaces a file, unless that is an earlier partial result of the same job, all of whose samples it has too.
-//! A job knows those by their time of modification, which it sets to a [`Stamp`] that its checkpoint holds. That works for
-//! files of any format, and a file that anything else has written since has another time.
+//! A partial result replaces no file, except an earlier partial result of the same job, whose samples it includes. A
+//! job recognises its partial results by their time of modification, which it sets to a [`Stamp`] that its checkpoint
+//! holds. That works for files of any format, and a file that anything else has written since has another time.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -56,11 +56,11 @@ pub fn is_partial_name(path: &Path) -> bool {
 /// The partial results of one job.
 #[derive(Debug, Default)]
 pub(crate) struct PartialResults {
-    /// That of the checkpoint from which this run resumed.
+    /// The stamp in the checkpoint from which this run resumed.
     pub earlier: Option<Stamp>,
-    /// That of the checkpoint as it is now.
+    /// The stamp in the checkpoint as it is now.
     pub latest: Option<Stamp>,
-    /// Each output for which this run has chosen a name, that name, and the claim on it if it is a spare one.
+    /// Each output for which this run has chosen a name, with that name, and with the lock on it if it is a spare one.
     choices: Vec<(PathBuf, PathBuf, Option<FileLock>)>,
 }
 
@@ -84,13 +84,13 @@ impl PartialResults {
             return self.choices.push((path.to_owned(), path.to_owned(), None));
         }
         let take = |name: PathBuf| {
-            let claim = if self.is_own(&name) {
+            let lock = if self.is_own(&name) {
                 FileLock::new(&name).map(Some)
             } else {
                 FileLock::for_new_file(&name)
             };
-            // If the name cannot be written, writing it will say why.
-            claim.transpose().map(|claim| (path.to_owned(), name, claim.ok()))
+            // If the name cannot be written, the write itself will report why.
+            lock.transpose().map(|lock| (path.to_owned(), name, lock.ok()))
         };
         let choice = spare_names(path).find_map(take);
         self.choices.extend(choice);
@@ -98,7 +98,7 @@ impl PartialResults {
 
     /// Marks `file`, which was just written for the output `path`, as a partial result of this job.
     pub fn mark(&self, file: &Path, path: &Path) {
-        // A file that cannot be marked is kept by the next run, as another's would be.
+        // A file that cannot be marked is left alone by the next run, as another job's would be.
         let Some(Ok(file)) = file.is_file().then(|| File::options().write(true).open(file)) else { return };
         raywarp_files::copy_access(path, &file);
         let _ = self.latest.and_then(Stamp::time).map(|time| file.set_modified(time));

@@ -14,12 +14,12 @@ use crate::checkpoint::{self, Header, Reader, Writer};
 use crate::partial::{PartialResults, Stamp};
 use crate::{Error, Identity};
 
-/// The losses of a device, with no work secured between them, after which it is given up.
-const MOST_LOSSES: u32 = 5;
-/// The seconds before each attempt to reopen it. A driver's reset takes a few.
+/// The number of losses of a device, with no state saved between them, after which it is given up.
+const MAX_LOSSES: u32 = 5;
+/// The pause in seconds before each attempt to reopen a device. A driver's reset takes a few seconds.
 const REOPENING_PAUSES: [u64; 5] = [0, 1, 2, 4, 8];
-/// Losses shorten the interval no further than this.
-const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+/// Each loss halves the interval between saves, but not below this.
+const MIN_INTERVAL: Duration = Duration::from_secs(1);
 
 /// How a job is to be run. None of it changes what a sample is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,7 +42,7 @@ impl Default for Plan {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Event<'a> {
-    /// The part of this run that is done, from 0 to 1. It comes many times a second.
+    /// The fraction of this run that is done, from 0 to 1. It is sent many times a second.
     Progress(f64),
     /// A line for the user.
     Notice(&'a str),
@@ -75,32 +75,32 @@ impl Ending {
 pub enum Next {
     /// Go on.
     Go,
-    /// Call [`Supervisor::secure`] as soon as it can, and then go on.
-    Secure,
-    /// Do the same, and then end.
+    /// Call [`Supervisor::save_state`] as soon as possible, and then go on.
+    Save,
+    /// Call [`Supervisor::save_state`] as soon as possible, and then end.
     Stop,
 }
 
-/// Watches over one run of a job. The caller makes it, asks for its [`ending`](Self::ending), and saves the result at its
-/// [`destination`](Self::destination). The other methods are the job's.
+/// Supervises one run of a job. The caller creates it, asks for its [`ending`](Self::ending), and saves the result at
+/// its [`destination`](Self::destination). The other methods are for the job.
 pub struct Supervisor<'a> {
     plan: Plan,
     observer: Box<dyn FnMut(Event) -> ControlFlow<()> + 'a>,
-    /// Known once the job has looked for a checkpoint.
+    /// The job's identity, which is known once the job has looked for a checkpoint.
     identity: Option<Identity>,
-    /// The claim on the checkpoint, until the job has ended.
-    claim: Option<FileLock>,
+    /// The lock on the checkpoint, which is held until the job has ended.
+    lock: Option<FileLock>,
     /// The versions of the estimator that made the checkpoint's samples.
     estimators: BTreeSet<u32>,
     partial: PartialResults,
     started: Instant,
-    secured: Instant,
+    last_saved: Instant,
     losses: u32,
     ending: Ending,
 }
 
 impl Default for Supervisor<'_> {
-    /// One that lets a job run to its end, in silence.
+    /// A supervisor that lets a job run to its end, and reports nothing.
     fn default() -> Self {
         Self::observed(|_| ControlFlow::Continue(()))
     }
@@ -110,21 +110,21 @@ impl<'a> Supervisor<'a> {
     /// Checks that the checkpoint can be written, and keeps other jobs from it until this one has ended. Once `observer`
     /// returns `Break`, the job ends as soon as it has a result.
     pub fn new(plan: Plan, observer: impl FnMut(Event) -> ControlFlow<()> + 'a) -> Result<Self, Error> {
-        let claim = plan.checkpoint.as_ref().map(FileLock::new).transpose()?;
-        Ok(Self { plan, claim, ..Self::observed(observer) })
+        let lock = plan.checkpoint.as_ref().map(FileLock::new).transpose()?;
+        Ok(Self { plan, lock, ..Self::observed(observer) })
     }
 
-    /// One with the default plan.
+    /// A supervisor with the default plan, which reports to `observer`.
     pub fn observed(observer: impl FnMut(Event) -> ControlFlow<()> + 'a) -> Self {
         Self {
             plan: Plan::default(),
             observer: Box::new(observer),
             identity: None,
-            claim: None,
+            lock: None,
             estimators: BTreeSet::new(),
             partial: PartialResults::default(),
             started: Instant::now(),
-            secured: Instant::now(),
+            last_saved: Instant::now(),
             losses: 0,
             ending: Ending::default(),
         }
@@ -151,8 +151,8 @@ impl<'a> Supervisor<'a> {
         self.partial.chosen(path).to_owned()
     }
 
-    /// Notes that the result is at the [`destination`](Self::destination) for `path`. `files_of` lists the files that a
-    /// result of some name consists of.
+    /// Records that the result has been written to the [`destination`](Self::destination) for `path`. `files_of` lists
+    /// the files that make up a result of a given name.
     ///
     /// A partial result may then be replaced by the next run from the checkpoint. A finished one makes the job's partial
     /// results needless, and they are removed.
@@ -175,15 +175,15 @@ impl<'a> Supervisor<'a> {
         checkpoint::load(path, &identity(), |_| Ok(())).map(drop)
     }
 
-    /// What `read` makes of the checkpoint, if there is one. `identity` is called only if one is planned.
+    /// Reads the checkpoint with `read`, if there is one. `identity` is called only if the plan names a checkpoint.
     pub fn resume<T>(
         &mut self,
         identity: impl FnOnce() -> Identity,
         read: impl FnOnce(&mut Reader) -> io::Result<T>,
     ) -> Result<Option<T>, Error> {
         let Some(path) = &self.plan.checkpoint else { return Ok(None) };
-        if self.claim.is_none() {
-            self.claim = Some(FileLock::new(path)?);
+        if self.lock.is_none() {
+            self.lock = Some(FileLock::new(path)?);
         }
         let identity = self.identity.insert(identity());
         let Some((header, state)) = checkpoint::load(path, identity, read)? else { return Ok(None) };
@@ -197,15 +197,15 @@ impl<'a> Supervisor<'a> {
 
     /// Starts the clock.
     pub fn start(&mut self) {
-        (self.started, self.secured) = (Instant::now(), Instant::now());
+        (self.started, self.last_saved) = (Instant::now(), Instant::now());
     }
 
-    /// The part of the job's time that is gone, or 0 if it has no limit.
+    /// The fraction of the job's time that has passed, or 0 if it has no limit.
     pub fn time_spent(&self) -> f64 {
         self.plan.time.map_or(0.0, |time| self.started.elapsed().div_duration_f64(time).min(1.0))
     }
 
-    /// Reports that the part `done` of the work is, and says what to do.
+    /// Reports that the fraction `done` of the work is complete, and says what the job should do next.
     pub fn poll(&mut self, done: f64) -> Next {
         let time_spent = self.time_spent();
         self.tell(Event::Progress(done.max(time_spent)));
@@ -214,8 +214,8 @@ impl<'a> Supervisor<'a> {
         }
         if self.is_stopping() {
             Next::Stop
-        } else if self.secured.elapsed() >= self.plan.interval {
-            Next::Secure
+        } else if self.last_saved.elapsed() >= self.plan.interval {
+            Next::Save
         } else {
             Next::Go
         }
@@ -226,15 +226,16 @@ impl<'a> Supervisor<'a> {
         !matches!(self.ending, Ending::Finished)
     }
 
-    /// Gives the user a line.
+    /// Sends a notice of one line to the user.
     pub fn notice(&mut self, line: impl Display) {
         self.tell(Event::Notice(&line.to_string()));
     }
 
-    /// Notes that the job's state is safe on the host, and lets `write` put it in the checkpoint.
+    /// Records that the job's state has been copied to the host, and lets `write` put it in the checkpoint, if there is
+    /// one.
     ///
     /// If that fails the job must stop, since all further work could be lost too. The old checkpoint stays.
-    pub fn secure(&mut self, write: impl FnOnce(&mut Writer) -> io::Result<()>) {
+    pub fn save_state(&mut self, write: impl FnOnce(&mut Writer) -> io::Result<()>) {
         if let Some((path, identity)) = self.plan.checkpoint.as_ref().zip(self.identity.as_ref()) {
             self.estimators.extend(identity.estimators());
             let header = Header {
@@ -246,18 +247,19 @@ impl<'a> Supervisor<'a> {
                 Err(error) => self.fail(error),
             }
         }
-        (self.secured, self.losses) = (Instant::now(), 0);
+        (self.last_saved, self.losses) = (Instant::now(), 0);
     }
 
-    /// A device to go on with after `error`, from the state that was last secured. Only a loss can be mended.
+    /// Reopens `device` after `error`, so that the job can go on from the state that was last saved. Only a lost device
+    /// can be recovered.
     pub fn recover(&mut self, device: &Device, error: runtime::Error) -> Result<Device, runtime::Error> {
         self.losses += 1;
-        if !matches!(error, runtime::Error::Lost { .. }) || self.losses >= MOST_LOSSES {
+        if !matches!(error, runtime::Error::Lost { .. }) || self.losses >= MAX_LOSSES {
             return Err(error);
         }
         self.notice(format_args!("{error}; it is reopened, and given shorter submissions"));
-        // A device that is lost more often than the state is secured would get nowhere.
-        self.plan.interval = (self.plan.interval / 2).max(SHORTEST_INTERVAL).min(self.plan.interval);
+        // A job whose device is lost more often than its state is saved would make no progress.
+        self.plan.interval = (self.plan.interval / 2).max(MIN_INTERVAL).min(self.plan.interval);
         let reopened = REOPENING_PAUSES.into_iter().find_map(|seconds| {
             thread::sleep(Duration::from_secs(seconds));
             device.reopen().ok()
@@ -269,22 +271,22 @@ impl<'a> Supervisor<'a> {
     pub fn fail(&mut self, error: impl Into<Error>) {
         if !matches!(self.ending, Ending::Failed(_)) {
             let error = error.into();
-            // The result may fail to be written too, and this is then the first that the user should hear of.
+            // The cause is reported at once, since writing the result may fail too and hide it.
             self.notice(format_args!("stopping, since {error}"));
             self.ending = Ending::Failed(error);
         }
     }
 
-    /// Notes that the job has done all its work, so that a stop which came too late counts for nothing.
+    /// Records that the job has done all its work, so that a stop which came too late is ignored.
     pub fn finish(&mut self) {
         if !matches!(self.ending, Ending::Failed(_)) {
             self.ending = Ending::Finished;
         }
     }
 
-    /// Notes that the job has ended, however it did, so that another may take up its checkpoint.
+    /// Records that the job has ended, for whatever reason, and unlocks its checkpoint.
     pub fn release(&mut self) {
-        self.claim = None;
+        self.lock = None;
     }
 
     fn tell(&mut self, event: Event) {
@@ -294,7 +296,8 @@ impl<'a> Supervisor<'a> {
     }
 }
 
-/// What to tell the user of a checkpoint whose samples are of the `stored` versions of the estimator, if not all are current.
+/// The notice for a checkpoint whose samples are of the `stored` versions of the estimator, unless all of those are
+/// current.
 fn describe_change(stored: &BTreeSet<u32>, current: &BTreeSet<u32>) -> Option<String> {
     let (other, current) = (stored.difference(current).next()?, current.first()?);
     let relation = if other < current { "first samples predate" } else { "samples follow" };

@@ -13,13 +13,14 @@ use raywarp_scene::{Image, luminance};
 pub const TOLERANCE: f64 = 0.01;
 /// The relative difference that is accepted in the medians of 9 blocks out of 10.
 pub const MEDIAN_TOLERANCE: f64 = 0.03;
-/// The chance that noise alone fails any block.
+/// The probability that noise alone fails any block: the test's significance level.
 const FALSE_ALARM: f64 = 1e-3;
-/// A block darker than this share of the image's mean is judged as if it were that bright.
+/// A block darker than this fraction of the image's mean is judged as if it were that bright.
 const DARK: f64 = 0.01;
 
+/// The number of blocks that an image is cut into, roughly.
 const BLOCKS: f64 = 150.0;
-/// The cells along a side of a block.
+/// The number of cells along a side of a block.
 const CELLS: u32 = 8;
 /// The fewest pixels along a side of a block. A cell of one pixel would share filtered noise with the next.
 const MIN_SIDE: u32 = 2 * CELLS;
@@ -27,10 +28,10 @@ const MIN_SIDE: u32 = 2 * CELLS;
 /// Why two images cannot be compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// They have different sizes.
+    /// The images have different sizes.
     #[error("the image is {}x{}, but the reference is {}x{}", .0.x, .0.y, .1.x, .1.y)]
     Sizes(UVec2, UVec2),
-    /// They do not hold one block.
+    /// The images are smaller than one block.
     #[error("images must be at least {MIN_SIDE}x{MIN_SIDE} to be compared")]
     TooSmall,
 }
@@ -43,9 +44,9 @@ pub struct Comparison {
     pub mean_error: f64,
     /// The number of blocks.
     pub blocks: usize,
-    /// The blocks in which a channel's score is above `score_limit`.
+    /// The number of blocks in which a channel's score is above `score_limit`.
     pub failed_blocks: usize,
-    /// The most standard errors by which a block's mean lies outside [`TOLERANCE`].
+    /// The highest score of any block: the number of standard errors by which its mean lies outside [`TOLERANCE`].
     pub worst_score: f64,
     /// The top left pixel of that block.
     pub worst_block: UVec2,
@@ -110,8 +111,9 @@ pub fn compare(image: &Image, reference: &Image) -> Result<Comparison, Error> {
     })
 }
 
-/// A t that none of `tests` is likely to pass by chance (Bonferroni's correction). It inverts the bound
-/// `P(|T| > t) <= (1 + t²/ν)^(-(ν - 1/2)/2)`, which follows from Wallace's (1959) on the normal deviate.
+/// The critical value of t that none of `tests` is likely to exceed by chance, with Bonferroni's correction. `tests` is
+/// likely to pass by chance (Bonferroni's correction). It inverts the bound `P(|T| > t) <= (1 + t²/ν)^(-(ν - 1/2)/2)`,
+/// which follows from Wallace's (1959) on the normal deviate.
 fn score_limit(tests: usize) -> f64 {
     let freedom = f64::from(CELLS * CELLS - 1);
     (freedom * ((tests as f64 / FALSE_ALARM).powf(2.0 / (freedom - 0.5)) - 1.0)).sqrt()

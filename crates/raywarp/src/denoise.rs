@@ -12,7 +12,7 @@ pub enum Error {
         "this build cannot denoise: install Open Image Denoise 2, and build raywarp with `--features denoise`"
     )]
     NotBuilt,
-    /// What the library said.
+    /// Open Image Denoise failed with this message.
     #[error("Open Image Denoise failed: {0}")]
     Library(String),
 }
@@ -43,7 +43,7 @@ fn filter(_: &Rendering) -> Result<Vec<f32>, Error> {
 #[cfg(feature = "denoise")]
 fn filter(Rendering { image, layers, .. }: &Rendering) -> Result<Vec<f32>, Error> {
     let run = || -> Result<_, oidn::Error> {
-        // Its GPU devices would not know which GPUs are this process's, and may be short of memory.
+        // The library's GPU devices would not know which GPUs this process may use, and may be short of memory.
         let device = oidn::Device::cpu()?;
         let mut filter = oidn::RayTracing::try_new(&device)?;
         filter.hdr(true).image_dimensions(image.width as usize, image.height as usize);

@@ -1,5 +1,9 @@
 //! A path tracer for any GPU or none, on a kernel compiler that anyone can use.
 //!
+//! Most modules here are crates of their own: [`scene`] reads scenes, [`render`] renders them on a [`runtime`] device,
+//! and [`image`] writes the result. [`kernel`] and [`shaders`] are for programs of your own, and [`eclipse`] computes
+//! planets' shadows.
+//!
 //! ```
 //! use raywarp::{render::Renderer, runtime::Device};
 //!

@@ -4,13 +4,13 @@ use super::{AU, FIRST_NM, LAST_NM, gas, haze, tabulated};
 use crate::{Atmosphere, Body, Constituent, Curve, Density, Kind, Phase, Refraction, Spectrum, Star};
 
 const TOP: f64 = 100.0;
-/// The molecules in a m³ at sea level.
+/// The number of molecules in a m³ at sea level.
 const MOLECULES: f64 = 2.547e25;
-/// The molecules over a cm² in a Dobson unit.
+/// The number of molecules over a cm² in a column of one Dobson unit.
 const DOBSON: f64 = 2.687e16;
 
-/// The standard's layers: the geopotential height at which each ends, and its gradient in K / km. The last is
-/// carried on to the top.
+/// The layers of the standard atmosphere: the geopotential height in km at which each ends, and its temperature
+/// gradient in K / km. The last layer is extended to the top.
 const LAYERS: [(f64, f64); 8] = [
     (11.0, -6.5),
     (20.0, 0.0),
@@ -22,7 +22,8 @@ const LAYERS: [(f64, f64); 8] = [
     (TOP, 0.0),
 ];
 
-/// The standard's ozone every 2 km from the surface, in 10¹² molecules a cm³. Above, it falls off exponentially.
+/// The standard atmosphere's ozone every 2 km from the surface, in 10¹² molecules a cm³. Above the table it falls off
+/// exponentially.
 const OZONE_SHAPE: [f64; 26] = [
     1.02, 0.68, 0.58, 0.57, 0.65, 1.13, 2.02, 2.35, 2.95, 4.04, 4.77, 4.86, 4.54, 4.03, 3.24, 2.52, 2.03,
     1.58, 1.22, 0.873, 0.607, 0.398, 0.274, 0.169, 0.103, 0.0664,
@@ -38,9 +39,9 @@ const OZONE_CROSS_SECTION: [f64; 95] = [
     28.6, 26.2, 26.0, 29.4, 31.8, 26.2, 20.8, 17.3, 15.7, 15.6, 18.6, 22.1, 20.6, 14.5, 10.8,
 ];
 
-/// The density over that at sea level, from the hydrostatic equation.
+/// The density of the air relative to sea level, from the hydrostatic equation.
 fn standard_density(height: f64) -> f64 {
-    /// g M / R, in K / km.
+    /// The hydrostatic constant g M / R, in K / km.
     const HYDROSTATIC: f64 = 34.1632;
     let geopotential = height * 6356.766 / (6356.766 + height);
     let (mut base, mut kelvin, mut density) = (0.0, 288.15, 1.0);
@@ -57,13 +58,13 @@ fn standard_density(height: f64) -> f64 {
     density
 }
 
-/// n - 1 of dry air at sea level, by Edlén's formula of 1966.
+/// The refractivity n - 1 of dry air at sea level, by Edlén's formula of 1966.
 fn refractivity(nm: f64) -> f64 {
     let square = (1e3 / nm).powi(2);
     1e-8 * (8342.13 + 2_406_030.0 / (130.0 - square) + 15_997.0 / (38.9 - square))
 }
 
-/// The standard's ozone, up to `top`.
+/// The standard atmosphere's ozone profile, up to the height `top`.
 pub(super) fn ozone_shape(top: f64) -> Density {
     let table = Curve::even(0.0, 50.0, OZONE_SHAPE.into_iter());
     Density::Linear(Curve::sampled(0.0, top, 1000, |height| {
@@ -71,7 +72,7 @@ pub(super) fn ozone_shape(top: f64) -> Density {
     }))
 }
 
-/// Ozone of the shape `density`, with a column of `dobson` units up to `top`.
+/// Ozone with the profile `density`, scaled to a column of `dobson` units up to the height `top`.
 pub(super) fn ozone(dobson: f64, density: Density, top: f64) -> Constituent {
     let scale = 1e-23 * dobson * DOBSON / density.column(top);
     Constituent {

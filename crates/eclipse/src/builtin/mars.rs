@@ -5,20 +5,21 @@ use crate::{Atmosphere, Body, Constituent, Curve, Density, Kind, Phase, Refracti
 
 const TOP: f64 = 120.0;
 const SCALE_HEIGHT: f64 = 11.1;
-/// The molecules in a m³ at the surface, at 610 Pa and 210 K, and in a gas at 0 °C and 1 atm.
+/// The number of molecules in a m³ at the surface, at 610 Pa and 210 K.
 const MOLECULES: f64 = 2.10e23;
+/// The number of molecules in a m³ of gas at 0 °C and 1 atm.
 const LOSCHMIDT: f64 = 2.687e25;
 /// The dust's vertical optical depth, which hardly varies with the wavelength.
 const DUST: f64 = 0.5;
 
-/// n - 1 at the surface, by Cauchy's formula for carbon dioxide.
+/// The refractivity n - 1 at the surface, by Cauchy's formula for carbon dioxide.
 fn refractivity(nm: f64) -> f64 {
     4.39e-4 * (1.0 + 6400.0 / (nm * nm)) * MOLECULES / LOSCHMIDT
 }
 
 pub(super) fn mars() -> Body {
     let density = Density::Exponential(SCALE_HEIGHT);
-    // Iron oxides absorb blue, and what they absorb is not scattered widely.
+    // Iron oxides absorb blue light, so its albedo is lower and its scattering more strongly forwards.
     let albedo = Curve::even(400.0, 700.0, [0.72, 0.84, 0.94, 0.97].into_iter());
     let asymmetry = Curve::even(400.0, 700.0, [0.78, 0.73, 0.68, 0.66].into_iter());
     let extinction = DUST / density.column(TOP);

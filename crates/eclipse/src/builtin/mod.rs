@@ -13,7 +13,7 @@ pub(crate) const AU: f64 = 149_597_870.7;
 const FIRST_NM: f64 = 360.0;
 const LAST_NM: f64 = 830.0;
 
-/// Mean radii in km, and mean distances from the Sun in AU.
+/// The airless bodies, each with its mean radius in km and its mean distance from the Sun in AU.
 const AIRLESS: [(&str, f64, f64); 7] = [
     ("airless", 6371.0, 1.0),
     ("moon", 1737.4, 1.0),
@@ -27,11 +27,11 @@ const AIRLESS: [(&str, f64, f64); 7] = [
 /// How much aerosol there is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aerosol {
-    /// None at all.
+    /// No aerosol.
     None,
-    /// The body's own.
+    /// The body's own aerosol.
     Clear,
-    /// That, and a veil of optical depth 0.1 at 22 km, as after a great eruption.
+    /// The body's own aerosol, and a veil of optical depth 0.1 at 22 km, as after a great eruption.
     Volcanic,
 }
 
@@ -56,7 +56,7 @@ impl Body {
         }
     }
 
-    /// Replaces its ozone by a column of `dobson` units, of the same shape, or of Earth's if it had none.
+    /// Replaces the body's ozone by a column of `dobson` units. It keeps its profile, or gets Earth's if it had none.
     pub fn set_ozone(&mut self, dobson: f64) -> Result<()> {
         within("the ozone column in Dobson units", dobson, 0.0, 1e5)?;
         let own = self.remove(Kind::Ozone);
@@ -79,7 +79,7 @@ impl Body {
         Ok(())
     }
 
-    /// Sets its aerosol.
+    /// Sets the body's aerosol.
     pub fn set_aerosol(&mut self, aerosol: Aerosol) -> Result<()> {
         match aerosol {
             Aerosol::None => drop(self.remove(Kind::Aerosol)),
@@ -106,7 +106,7 @@ impl Body {
     }
 }
 
-/// An aerosol with an optical depth at 550 nm, an Ångström exponent and an albedo.
+/// An aerosol, from its vertical optical depth at 550 nm, its Ångström exponent and its single-scattering albedo.
 fn haze(name: &str, density: Density, top: f64, [depth, exponent, albedo]: [f64; 3]) -> Constituent {
     let extinction = depth / density.column(top);
     Constituent {
@@ -119,12 +119,12 @@ fn haze(name: &str, density: Density, top: f64, [depth, exponent, albedo]: [f64;
     }
 }
 
-/// `function` at every nanometre of the built-in range.
+/// Tabulates `function` at every nanometre of the built-in range.
 fn tabulated(function: impl Fn(f64) -> f64) -> Spectrum {
     Spectrum::Table(crate::Curve::sampled(FIRST_NM, LAST_NM, (LAST_NM - FIRST_NM) as u32, function))
 }
 
-/// A gas that scatters by Rayleigh's law. Where its density is 1 it has `molecules` a m³, and `refractivity`.
+/// A gas with Rayleigh scattering. Where its density is 1, it has `molecules` in a m³ and the given `refractivity`.
 fn gas(
     density: Density,
     refractivity: impl Fn(f64) -> f64,

@@ -10,8 +10,9 @@ const IRRADIANCE: [f64; 48] = [
     1.46, 1.42, 1.37, 1.34, 1.30, 1.29, 1.26, 1.21, 1.19, 1.16, 1.14, 1.12, 1.09, 1.08,
 ];
 
-/// The coefficients of μ⁰ to μ⁵, each a quadratic in 550 nm / λ - 1. They are a least-squares fit to the table of
-/// Neckel and Labs (1994, Solar Physics 153, 91) from 374 to 870 nm, within 0.02 of the central radiance.
+/// The limb darkening: the coefficients of μ⁰ to μ⁵, each a quadratic in 550 nm / λ - 1. They are a least-squares fit
+/// to the table of Neckel and Labs (1994, Solar Physics 153, 91) from 374 to 870 nm, within 0.02 of the central
+/// radiance.
 const LIMB: [[f64; 3]; 6] = [
     [0.2574, -0.4583, 0.2992],
     [1.3720, -0.1135, -1.7977],

@@ -1,4 +1,4 @@
-//! Follows rays through a layered atmosphere.
+//! Traces refracted rays through a spherically layered atmosphere.
 //!
 //! A ray stays in a plane through the body's centre, and keeps its impact parameter b = n r sin z (Bouguer's
 //! invariant). With w = n r and u = w cos z, its equations along the path s are
@@ -14,29 +14,32 @@ use raywarp_kernel::{Bindings, Table};
 
 use super::{cos_sin, deflect, locate};
 
-/// The evenly spaced heights at which the air is tabulated.
+/// The number of *levels*, which are the evenly spaced heights at which the atmosphere is tabulated.
 pub const LEVELS: u32 = 1025;
-/// The bins of a phase function. Bin i starts where 1 - cos is 2 (i / PHASE_BINS)⁴, which resolves forward peaks.
+/// The number of bins of a phase function. function. Bin i starts where 1 - cos is 2 (i / PHASE_BINS)⁴, which resolves
+/// forward peaks.
 pub const PHASE_BINS: u32 = 256;
-/// The optical depth at which a ray is given up, with 1e-26 of its light.
+/// The optical depth at which a ray is terminated. It then has 1e-26 of its light left.
 pub const OPAQUE: f32 = 60.0;
-/// A ray that takes more steps is trapped in a duct, and never leaves.
-const MOST_STEPS: u32 = 4096;
+/// The most steps of a ray. One that needs more is trapped in a duct, and never leaves.
+const MAX_STEPS: u32 = 4096;
 
 /// An atmosphere at some wavelengths.
 #[derive(Bindings, Default)]
 pub struct Air {
     /// The radius of the opaque surface, from which heights count.
     pub radius: f32,
-    /// The height of the top.
+    /// The height of the top of the atmosphere.
     pub thickness: f32,
-    /// The constituents that scatter.
+    /// The number of constituents that scatter.
     pub scatterers: u32,
-    /// By band and level: n - 1, its gradient, the extinction, and the height that one step may span.
+    /// For each band and level: the refractivity n - 1, its gradient, the extinction coefficient, and the height that
+    /// one step may span.
     pub levels: Table<Vec4>,
-    /// By band, level and scatterer: the chance that a collision is a scattering by it.
+    /// For each band, level and scatterer: the probability that a collision is a scattering by that scatterer.
     pub shares: Table<f32>,
-    /// By band, scatterer and bin, with one more to end it: the chance of a lower bin, and the phase function.
+    /// For each band, scatterer and bin: the CDF at the start of the bin, and the phase function in it. One more entry
+    /// ends each CDF.
     pub phases: Table<Vec2>,
 }
 
@@ -56,7 +59,7 @@ pub struct Ray {
 }
 
 impl Ray {
-    /// The point, from the body's centre, times the refractive index.
+    /// The position relative to the body's centre, times the refractive index.
     #[inline]
     pub fn position(self) -> Vec3 {
         self.direction * self.along + self.outward * self.impact
@@ -81,44 +84,44 @@ impl Ray {
     }
 }
 
-/// Why a flight ended.
+/// Why a free flight ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum End {
+pub enum FlightEnd {
     /// The ray left the air.
     Space,
-    /// It met the opaque surface.
+    /// The ray met the opaque surface.
     Ground,
-    /// It used up its optical depth.
+    /// The ray reached its limit of optical depth.
     Collision,
 }
 
-/// A stretch of a ray without scattering.
+/// A free flight: a stretch of a ray without scattering.
 #[derive(Clone, Copy, Debug)]
 pub struct Flight {
-    /// The ray at its end.
+    /// The ray at the end of the flight.
     pub ray: Ray,
-    /// The optical depth along it.
+    /// The optical depth along the flight.
     pub depth: f32,
-    /// Why it ended.
-    pub end: End,
+    /// Why the flight ended.
+    pub end: FlightEnd,
 }
 
 impl Flight {
-    /// The light that reaches space.
+    /// The transmittance to space, which is 0 unless the flight ends there.
     #[inline]
     pub fn escaping(self) -> f32 {
-        if self.end == End::Space { (-self.depth).exp() } else { 0.0 }
+        if self.end == FlightEnd::Space { (-self.depth).exp() } else { 0.0 }
     }
 }
 
 /// A ray at the end of one step of a flight.
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
-    /// Its height.
+    /// The height of the ray.
     pub height: f32,
-    /// Its [`Ray::along`].
+    /// The ray's [`Ray::along`].
     pub along: f32,
-    /// The angle by which it has turned since the flight began.
+    /// The angle by which the ray has been refracted since the flight began.
     pub bend: f32,
     /// The optical depth of this step alone.
     pub depth: f32,
@@ -127,11 +130,11 @@ pub struct Step {
 /// The air at one height, and the rates of change of a ray there.
 #[derive(Clone, Copy)]
 struct Local {
-    /// w - radius.
+    /// The optical radius w = n r, less the body's radius.
     lift: f32,
-    /// du/ds.
+    /// The derivative du/ds.
     rise: f32,
-    /// d(bend)/ds, over b.
+    /// The derivative d(bend)/ds, divided by the impact parameter.
     curvature: f32,
     extinction: f32,
     stride: f32,
@@ -146,7 +149,7 @@ impl Air {
         Ray { height: self.thickness, direction: Vec3::X, outward: Vec3::Y, along, impact: top - depth }
     }
 
-    /// The level at `height`, with a fraction.
+    /// The fractional index of the level at `height`.
     #[inline]
     pub fn level_position(&self, height: f32) -> f32 {
         (height / self.thickness).clamp(0.0, 1.0) * (LEVELS - 1) as f32
@@ -167,9 +170,9 @@ impl Air {
         }
     }
 
-    /// The length of the next step, and the boundary that it reaches, or else `Collision`.
+    /// The length of the next step, and the boundary that it reaches. `Collision` here means that it reaches none.
     #[inline]
-    fn next_step(&self, ray: Ray, here: Local, ground_lift: f32) -> (f32, End) {
+    fn next_step(&self, ray: Ray, here: Local, ground_lift: f32) -> (f32, FlightEnd) {
         let (u, w) = (ray.along, self.radius + here.lift);
         let cosine = u.abs() / w;
         let free = 2.0 * here.stride / (cosine + (cosine * cosine + 2.0 * here.stride / w).sqrt());
@@ -180,29 +183,30 @@ impl Air {
         let top_sum = w + self.radius + self.thickness;
         let at_top = (u * u + (self.thickness - here.lift) * top_sum).max(0.0).sqrt();
         let (length, end) = if u >= 0.0 {
-            ((self.thickness - ray.height) * top_sum / (at_top + u + 1e-20), End::Space)
+            ((self.thickness - ray.height) * top_sum / (at_top + u + 1e-20), FlightEnd::Space)
         } else if at_ground > 0.0 {
-            (ray.height * ground_sum / (at_ground.sqrt() - u), End::Ground)
+            (ray.height * ground_sum / (at_ground.sqrt() - u), FlightEnd::Ground)
         } else if ray.height + here.stride >= self.thickness {
-            (at_top - u, End::Space)
+            (at_top - u, FlightEnd::Space)
         } else {
-            (f32::MAX, End::Collision)
+            (f32::MAX, FlightEnd::Collision)
         };
-        if length <= free { (length.max(0.0), end) } else { (free, End::Collision) }
+        if length <= free { (length.max(0.0), end) } else { (free, FlightEnd::Collision) }
     }
 
-    /// Follows `start` until it leaves the air or has passed the optical depth `limit`, by Simpson's rule.
-    pub fn fly(&self, band: u32, start: Ray, limit: f32) -> Flight {
+    /// Traces `start` until it leaves the atmosphere, meets the ground, or has passed the optical depth `limit`. Steps
+    /// are integrated by Simpson's rule.
+    pub fn propagate(&self, band: u32, start: Ray, limit: f32) -> Flight {
         self.follow(band, start, limit, |_| true)
     }
 
-    /// Like [`Self::fly`], but shows each whole step to `visit`, and gives up if that returns `false`.
+    /// Like [`Self::propagate`], but calls `visit` after each whole step, and stops if that returns `false`.
     #[inline]
     pub fn follow(&self, band: u32, start: Ray, limit: f32, mut visit: impl FnMut(Step) -> bool) -> Flight {
         let ground_lift = self.radius * self.levels[(band * LEVELS) as usize].x;
         let (mut ray, mut here) = (start, self.local(band, start.height));
-        let (mut depth, mut bend, mut end) = (0.0, 0.0, End::Ground);
-        for _ in 0..MOST_STEPS {
+        let (mut depth, mut bend, mut end) = (0.0, 0.0, FlightEnd::Ground);
+        for _ in 0..MAX_STEPS {
             let (step, boundary) = self.next_step(ray, here, ground_lift);
             let (u, w) = (ray.along, self.radius + here.lift);
             let climb = 0.5 * step * (u + 0.25 * step * here.rise) / w;
@@ -219,13 +223,13 @@ impl Air {
                 let part = part_of_step((limit - depth) / gain, here.extinction, there.extinction);
                 ray.height += part * step * (u + 0.5 * part * advance) / w;
                 ray.along += part * advance;
-                (depth, bend, end) = (limit, bend + part * turn, End::Collision);
+                (depth, bend, end) = (limit, bend + part * turn, FlightEnd::Collision);
                 break;
             }
             (ray.height, ray.along) = (height, u + advance);
             (depth, bend, here) = (depth + gain, bend + turn, there);
             let goes_on = visit(Step { height, along: ray.along, bend: bend * ray.impact, depth: gain });
-            if boundary != End::Collision || !goes_on {
+            if boundary != FlightEnd::Collision || !goes_on {
                 end = boundary;
                 break;
             }
@@ -243,20 +247,21 @@ impl Air {
         (band * self.scatterers + scatterer) * (PHASE_BINS + 1)
     }
 
-    /// The chance that a collision at `height` scatters.
+    /// The single-scattering albedo at `height`.
     #[inline]
     pub fn albedo(&self, band: u32, height: f32) -> f32 {
         let first = self.first_share(band, height);
         (0..self.scatterers).map(|scatterer| self.shares[(first + scatterer) as usize]).sum()
     }
 
-    /// The chance, by solid angle, that a collision at the point of `ray` sends it into `direction`.
+    /// The albedo times the phase function, for light that travels along `ray` and is scattered at its point into
+    /// `direction`.
     #[inline]
     pub fn scattering(&self, band: u32, ray: Ray, direction: Vec3) -> f32 {
         self.scattering_through(band, ray.height, ray.direction.distance(direction))
     }
 
-    /// The same at `height`, between directions that are `chord` apart.
+    /// The albedo times the phase function at `height`, between unit directions that are `chord` apart.
     #[inline]
     pub fn scattering_through(&self, band: u32, height: f32, chord: f32) -> f32 {
         let (first, mut sum) = (self.first_share(band, height), 0.0);
@@ -273,7 +278,8 @@ impl Air {
         self.phases[(self.first_bin(band, scatterer) + bin) as usize].y
     }
 
-    /// The ray that leaves a collision, unless it is absorbed. `choice` and `point` are uniform numbers.
+    /// Samples the ray that leaves a collision, unless the light is absorbed. `choice` and `point` are uniform random
+    /// numbers.
     #[inline]
     pub fn scatter(&self, band: u32, ray: Ray, choice: f32, point: Vec2) -> Option<Ray> {
         let first = self.first_share(band, ray.height);
@@ -288,28 +294,29 @@ impl Air {
         if scatterer == self.scatterers {
             return None;
         }
-        let chance_below = |bin: u32| self.phases[(self.first_bin(band, scatterer) + bin) as usize].x;
+        let cdf_at = |bin: u32| self.phases[(self.first_bin(band, scatterer) + bin) as usize].x;
         let (mut bin, mut half) = (0, PHASE_BINS / 2);
         while half > 0 {
-            if chance_below(bin + half) <= point.x {
+            if cdf_at(bin + half) <= point.x {
                 bin += half;
             }
             half /= 2;
         }
-        let (low, high) = (chance_below(bin), chance_below(bin + 1));
+        let (low, high) = (cdf_at(bin), cdf_at(bin + 1));
         let (from, to) = (bin_versine(bin), bin_versine(bin + 1));
         let versine = from + (to - from) * (point.x - low) / (high - low);
         Some(ray.towards(deflect(ray.direction, versine, point.y).normalize()))
     }
 }
 
-/// 1 - cos at the start of a phase function's bin.
+/// The versine, 1 - cos, of the scattering angle at the start of a phase function's bin.
 #[inline]
 pub fn bin_versine(bin: u32) -> f32 {
     2.0 * (bin as f32 / PHASE_BINS as f32).powi(4)
 }
 
-/// The part of a step that holds `share` of its optical depth, if the extinction is linear along it.
+/// The fraction of a step that holds `share` of its optical depth, if the extinction runs linearly from `first` to
+/// `last`.
 #[inline]
 pub fn part_of_step(share: f32, first: f32, last: f32) -> f32 {
     let start = (first + 1e-30) / (first + last + 2e-30);

@@ -10,20 +10,21 @@ use glam::{Vec2, Vec3};
 use raywarp_kernel::{Bindings, Data, Table, kernel};
 use raywarp_sampling::angles::angle_of;
 
-use super::glow::Glow;
+use super::scattered::ScatteredLight;
 use super::star::{Band, TERMS, Visible};
 use super::{KERNELS, cos_sin, locate};
 
-/// The intervals in one segment of a band's table of rays. Within a segment, rays are evenly spaced in position.
+/// The number of intervals in one segment of a band's refraction table. Within a segment, rays are evenly spaced in
+/// position.
 pub const SEGMENT_RAYS: u32 = 16;
-/// The entries in each half of the table of rings.
+/// The number of entries in each half of the table of ring integrals.
 pub const RINGS: u32 = 256;
-/// The rays across one layer of the limb.
+/// The number of rays across one layer of the limb.
 const LIMB_RAYS: u32 = 256;
-/// The panels of quadrature for rings that sweep across the whole star, and the most in one segment.
+/// The number of quadrature panels for rings that sweep across the whole star, and the most panels in one segment.
 const PANELS: (f32, f32) = (5.0, 64.0);
 
-/// What an observer sees. The host works it out in `f64`.
+/// The geometry of the body and the star from one observer. The host computes it in `f64`.
 #[derive(Clone, Copy, Data, Debug, Default)]
 pub struct View {
     /// The length of a tangent to the top of the air.
@@ -35,50 +36,53 @@ pub struct View {
     /// The star's angular radius.
     pub star: f32,
     /// The inverse of the star's distance.
-    pub nearness: f32,
+    pub inverse_distance: f32,
     /// The view's share of its cell.
     pub weight: f32,
-    /// Its coordinates in the table of scattered light.
+    /// The observer's coordinates in the table of scattered light.
     pub place: Vec2,
 }
 
 /// The views of every cell.
 #[derive(Bindings, Default)]
 pub struct Views {
-    /// The index of each cell's first view, and then their number.
+    /// The index of each cell's first view, followed by the total number of views.
     pub starts: Table<u32>,
-    /// The views.
+    /// The views, in the order of their cells.
     pub views: Table<View>,
 }
 
-/// The tables that every wavelength shares.
+/// The quadrature rules and ring integrals, which all wavelengths share.
 #[derive(Bindings, Default)]
-pub struct Rules {
-    /// For w = 1 - (i / (RINGS - 1))², the integrals of (1 - w sin² t)^(k/2) over a quarter turn. Then the same
-    /// with 1 / w for w, as far as the root is real, and divided by √w. Two more words pad each entry.
+pub struct Quadrature {
+    /// The ring integrals. For w = 1 - (i / (RINGS - 1))², the first half holds the integrals of (1 - w sin² t)^(k/2)
+    /// over a quarter turn. The second half has 1 / w in place of w, stops where the root is no longer real, and is
+    /// divided by √w. Two more words pad each entry.
     pub rings: Table<[f32; TERMS + 2]>,
-    /// Nodes and weights on 0..1 for one panel of the air.
+    /// The nodes and weights on 0..1 for one panel of an integral across the atmosphere.
     pub air: Table<Vec2>,
-    /// The same for the open sky. They crowd at the ends, where integrands start as square roots.
+    /// The nodes and weights for an integral across the open sky. They cluster at the ends, where integrands start as
+    /// square roots.
     pub sky: Table<Vec2>,
 }
 
-/// A ray that crosses the air.
+/// A ray that passes through the limb of the atmosphere.
 #[derive(Clone, Copy, Data, Debug)]
-pub struct Passage {
-    /// From 0 for the lowest ray to 1 for the highest. See [`depth_at`].
+pub struct LimbRay {
+    /// The ray's position in the table, from 0 for the lowest ray to 1 for the highest. See [`depth_at`].
     pub position: f32,
-    /// The angle by which it turns.
+    /// The total angle of refraction.
     pub bend: f32,
-    /// Its optical depth.
+    /// The optical depth along the whole ray.
     pub depth: f32,
-    /// The largest bend of any ray from here up.
-    pub most_bend: f32,
-    /// The least from here down.
-    pub least_bend: f32,
+    /// The largest bend of this ray and all higher ones.
+    pub max_bend: f32,
+    /// The smallest bend of this ray and all lower ones.
+    pub min_bend: f32,
 }
 
-/// How far below the top the impact parameter is at a `position`, if that of the lowest ray is `span` below it.
+/// The depth of a ray's impact parameter below the top of the atmosphere, at a `position` in the table. `span` is that
+/// depth for the lowest ray.
 ///
 /// Positions crowd at both ends, where the light changes as a square root or a logarithm of the height.
 #[inline]
@@ -87,30 +91,31 @@ pub fn depth_at(span: f32, position: f32) -> f32 {
     span * root * root
 }
 
-/// The air as a lens.
+/// The bend and the optical depth of the rays through the limb, at some wavelengths.
 #[derive(Bindings, Default)]
-pub struct Lens {
+pub struct RefractionTable {
     /// The radius of the top of the air.
     pub top: f32,
-    /// The wavelengths.
+    /// The constants of each wavelength.
     pub bands: Table<Band>,
-    /// The index of each band's first ray, and then their number.
+    /// The index of each band's first ray, followed by the total number of rays.
     pub starts: Table<u32>,
-    /// By band, the rays from the lowest up. It is empty where there is no air.
-    pub passages: Table<Passage>,
+    /// The rays of each band, from the lowest up. It is empty for an airless body.
+    pub limb_rays: Table<LimbRay>,
 }
 
-/// The ray to an observer whose impact parameter is `depth` below the top.
+/// An observer's line of sight through the limb.
 #[derive(Clone, Copy)]
-pub struct Sight {
-    /// The distance to its lowest point.
+pub struct LineOfSight {
+    /// The distance from the observer to the line's lowest point.
     pub length: f32,
-    /// Its angle below the top of the air.
+    /// The line's angle below the top of the atmosphere.
     pub drop: f32,
 }
 
-impl Sight {
-    /// For an observer with a `tangent` to the sphere of radius `top`.
+impl LineOfSight {
+    /// The line whose impact parameter is `depth` below the sphere of radius `top`, for an observer whose `tangent` to
+    /// that sphere has this length.
     #[inline]
     pub fn new(top: f32, tangent: f32, depth: f32) -> Self {
         let length = (tangent * tangent + depth * (2.0 * top - depth)).sqrt();
@@ -118,7 +123,7 @@ impl Sight {
         Self { length, drop: 2.0 * angle_of(Vec2::new(length + tangent, depth)) }
     }
 
-    /// The depth of the ray at the angle `drop`.
+    /// The inverse of [`Self::new`]: the depth of the line at the angle `drop`.
     #[inline]
     pub fn depth(top: f32, tangent: f32, drop: f32) -> f32 {
         let half = cos_sin(0.5 * drop);
@@ -133,11 +138,11 @@ fn haversine(angle: f32) -> f32 {
     0.25 * square * (1.0 - square * (1.0 / 12.0 - square * (1.0 / 360.0 - square * (1.0 / 20160.0))))
 }
 
-/// The star as one observer sees it. A ring is named by its *gap*, θ' - δ.
+/// The star's disc as one observer sees it. A ring is identified by its *gap*, θ' - δ.
 #[derive(Clone, Copy)]
 struct Disc {
     view: View,
-    /// 1 / hav(angular radius).
+    /// The inverse of the haversine of the star's angular radius.
     scale: f32,
     sin_separation: f32,
 }
@@ -148,10 +153,10 @@ impl Disc {
         Self { view, scale: 1.0 / haversine(view.star), sin_separation: cos_sin(view.separation).y }
     }
 
-    /// The gap of `sight` after `bend`, which counts for less the nearer it happens to the star.
+    /// The gap of `sight` after it is refracted by `bend`. A bend counts for less the nearer to the star it happens.
     #[inline]
-    fn gap(self, sight: Sight, bend: f32) -> f32 {
-        -self.view.elevation - sight.drop - bend * (1.0 - sight.length * self.view.nearness)
+    fn gap(self, sight: LineOfSight, bend: f32) -> f32 {
+        -self.view.elevation - sight.drop - bend * (1.0 - sight.length * self.view.inverse_distance)
     }
 
     /// A and B in μ² = A - B sin²(φ / 2), where φ counts from the ring's point that is nearest the star.
@@ -165,13 +170,13 @@ impl Disc {
 
     /// The integral of each power of μ round a ring, over the star's solid angle.
     #[inline]
-    fn around(self, rules: &Rules, gap: f32) -> [f32; TERMS] {
+    fn around(self, quadrature: &Quadrature, gap: f32) -> [f32; TERMS] {
         let (ring, mut moments) = (self.ring(gap), [0.0; TERMS]);
         if ring.x > 0.0 {
             let ratio = ring.x.min(ring.y) / ring.x.max(ring.y);
             let (entry, fraction) = locate((1.0 - ratio).max(0.0).sqrt() * (RINGS - 1) as f32, RINGS);
             let (entry, factor) = if ring.y > ring.x { (entry + RINGS, ratio.sqrt()) } else { (entry, 1.0) };
-            let (low, high) = (rules.rings[entry as usize], rules.rings[entry as usize + 1]);
+            let (low, high) = (quadrature.rings[entry as usize], quadrature.rings[entry as usize + 1]);
             let (factor, mu) = (factor * self.scale * FRAC_1_PI, ring.x.sqrt());
             let at = |k: usize| (low[k] + (high[k] - low[k]) * fraction) * factor * mu.powi(k as i32);
             moments = [at(0), at(1), at(2), at(3), at(4), at(5)];
@@ -181,7 +186,7 @@ impl Disc {
 
     /// Adds the view's share of the disc that is clear of the air to `visible`.
     #[inline]
-    fn add_open_sky(self, rules: &Rules, visible: &mut Visible) {
+    fn add_open_sky(self, quadrature: &Quadrature, visible: &mut Visible) {
         let View { elevation, separation, star, weight, .. } = self.view;
         if elevation >= star {
             visible.area += weight;
@@ -195,10 +200,12 @@ impl Disc {
             if from >= to {
                 continue;
             }
-            for node in rules.sky.iter() {
+            for node in quadrature.sky.iter() {
                 let gap = from + (to - from) * node.x;
-                let (moments, measure) =
-                    (self.around(rules, gap), weight * (to - from) * node.y * cos_sin(separation + gap).y);
+                let (moments, measure) = (
+                    self.around(quadrature, gap),
+                    weight * (to - from) * node.y * cos_sin(separation + gap).y,
+                );
                 visible.area += measure * moments[0];
                 for (power, excess) in visible.excess.iter_mut().enumerate() {
                     *excess += measure * (moments[power] - moments[0] * 2.0 / (power + 2) as f32);
@@ -208,48 +215,51 @@ impl Disc {
     }
 }
 
-/// One band of a [`Lens`], as one observer sees it. A ray is named by its *rank*: its index in the band's table, with
-/// a fraction.
+/// One band of a [`RefractionTable`], as one observer sees it. A ray is identified by its *rank*, which is its fractional index in
+/// the band's table.
 #[derive(Clone, Copy)]
-struct Lookout {
+struct BandView {
     disc: Disc,
     band: Band,
-    /// The index of the band's lowest ray, and the rank of its highest.
+    /// The index of the band's lowest ray.
     first: u32,
+    /// The rank of the band's highest ray.
     last: u32,
 }
 
-impl Lens {
+impl RefractionTable {
     #[inline]
-    fn lookout(&self, view: View, band: u32) -> Lookout {
+    fn band_view(&self, view: View, band: u32) -> BandView {
         let (first, end) = (self.starts[band as usize], self.starts[band as usize + 1]);
-        Lookout { disc: Disc::new(view), band: self.bands[band as usize], first, last: end - first - 1 }
+        BandView { disc: Disc::new(view), band: self.bands[band as usize], first, last: end - first - 1 }
     }
 
     #[inline]
-    fn sight(&self, from: Lookout, position: f32) -> Sight {
-        Sight::new(self.top, from.disc.view.tangent, depth_at(from.band.span, position))
+    fn sight(&self, from: BandView, position: f32) -> LineOfSight {
+        LineOfSight::new(self.top, from.disc.view.tangent, depth_at(from.band.span, position))
     }
 
     /// The position, the bend and the optical depth of the ray at `rank`.
     #[inline]
-    fn passage(&self, from: Lookout, rank: f32) -> Vec3 {
+    fn limb_ray(&self, from: BandView, rank: f32) -> Vec3 {
         let (entry, fraction) = locate(rank, from.last + 1);
         let fields = |entry: u32| {
-            let passage = self.passages[(from.first + entry) as usize];
-            Vec3::new(passage.position, passage.bend, passage.depth)
+            let limb_ray = self.limb_rays[(from.first + entry) as usize];
+            Vec3::new(limb_ray.position, limb_ray.bend, limb_ray.depth)
         };
         fields(entry).lerp(fields(entry + 1), fraction)
     }
 
-    /// A rank above all rays whose gap is under `edge`, or else one below all whose gap is over it.
+    /// Finds where the gap crosses `edge`. With `above`, the rank is above all rays whose gap is smaller. Without, it
+    /// is below all rays whose gap is larger.
     ///
-    /// The gap grows with height, save in caustics such as the tropopause's, which the bend's envelopes cover.
+    /// The gap grows with height, except in caustics such as the tropopause's, so the search uses monotonic envelopes
+    /// of the bend.
     #[inline]
-    fn crossing(&self, from: Lookout, edge: f32, above: bool) -> f32 {
+    fn crossing(&self, from: BandView, edge: f32, above: bool) -> f32 {
         let envelope = |entry: u32| {
-            let passage = self.passages[(from.first + entry) as usize];
-            Vec2::new(passage.position, if above { passage.most_bend } else { passage.least_bend })
+            let limb_ray = self.limb_rays[(from.first + entry) as usize];
+            Vec2::new(limb_ray.position, if above { limb_ray.max_bend } else { limb_ray.min_bend })
         };
         let excess = |ray: Vec2| from.disc.gap(self.sight(from, ray.x), ray.y) - edge;
         let (mut low, mut high) = (0, from.last);
@@ -269,19 +279,26 @@ impl Lens {
         low as f32 + (part - excess(lower.lerp(upper, part)) / slope).clamp(0.0, 1.0)
     }
 
-    /// The light of the rays from the rank `low` to `high`, in one segment. Across the star, the gap changes by `width`.
+    /// Integrates the light of the rays from the rank `low` to `high`, which are in one segment. Across the star, the
+    /// gap changes by `width`.
     #[inline]
-    fn through_segment(&self, rules: &Rules, from: Lookout, (low, high): (f32, f32), width: f32) -> f32 {
-        let (lowest, highest) = (self.passage(from, low), self.passage(from, high));
+    fn through_segment(
+        &self,
+        quadrature: &Quadrature,
+        from: BandView,
+        (low, high): (f32, f32),
+        width: f32,
+    ) -> f32 {
+        let (lowest, highest) = (self.limb_ray(from, low), self.limb_ray(from, high));
         let gap = |ray: Vec3| from.disc.gap(self.sight(from, ray.x), ray.y);
         let sweep = (gap(highest) - gap(lowest)).abs() / width;
         let panels = (PANELS.0 * sweep).ceil().clamp(1.0, PANELS.1);
         let mut sum = 0.0;
         for panel in 0..panels as u32 {
-            for node in rules.air.iter() {
-                let ray = self.passage(from, low + (high - low) * (panel as f32 + node.x) / panels);
+            for node in quadrature.air.iter() {
+                let ray = self.limb_ray(from, low + (high - low) * (panel as f32 + node.x) / panels);
                 let (sight, impact) = (self.sight(from, ray.x), self.top - depth_at(from.band.span, ray.x));
-                let ring = from.band.weighted(1.0, from.disc.around(rules, from.disc.gap(sight, ray.y)));
+                let ring = from.band.weighted(1.0, from.disc.around(quadrature, from.disc.gap(sight, ray.y)));
                 sum += node.y * ray.x * (1.0 - ray.x) * (1.0 + ray.x) * impact / sight.length
                     * (-ray.z).exp()
                     * ring;
@@ -289,16 +306,17 @@ impl Lens {
         }
         // Differences of ranks keep more digits than those of positions.
         let entry = (from.first + (low as u32).min(from.last - 1)) as usize;
-        sum * (high - low) * (self.passages[entry + 1].position - self.passages[entry].position) / panels
+        sum * (high - low) * (self.limb_rays[entry + 1].position - self.limb_rays[entry].position) / panels
     }
 
     /// The light that comes through the air.
     #[inline]
-    fn through_air(&self, rules: &Rules, from: Lookout) -> f32 {
+    fn through_air(&self, quadrature: &Quadrature, from: BandView) -> f32 {
         let View { tangent, elevation, separation, star, .. } = from.disc.view;
         let (highest, lowest) =
-            (-elevation, from.disc.gap(self.sight(from, 0.0), self.passages[from.first as usize].most_bend));
-        // From the top down, rings cross the star, may lie on it or miss it, and cross it again inverted.
+            (-elevation, from.disc.gap(self.sight(from, 0.0), self.limb_rays[from.first as usize].max_bend));
+        // From the top down, rings first cross the star, then lie wholly on it or miss it, and then cross its inverted
+        // image.
         let inner = star - 2.0 * separation;
         let (mut sum, mut ceiling) = (0.0, from.last as f32);
         for part in 0..3 {
@@ -315,33 +333,33 @@ impl Lens {
             ceiling = rank;
             while rank < end {
                 let next = end.min(((rank as u32 / SEGMENT_RAYS + 1) * SEGMENT_RAYS) as f32);
-                sum += self.through_segment(rules, from, (rank, next), (upper - lower).max(0.2 * star));
+                sum += self.through_segment(quadrature, from, (rank, next), (upper - lower).max(0.2 * star));
                 rank = next;
             }
         }
-        // sin θ dθ = b db / (r l).
+        // The variable of integration changes by sin θ dθ = b db / (r l).
         sum * 4.0 * from.band.span / self.top.hypot(tangent)
     }
 }
 
 /// The part of the star that each cell sees clear of the air.
 #[kernel]
-pub fn open_sky(cell: u32, rules: &Rules, cells: &Views, visible: &mut Visible) {
+pub fn open_sky(cell: u32, quadrature: &Quadrature, cells: &Views, visible: &mut Visible) {
     let mut sum = Visible::default();
     for index in cells.starts[cell as usize]..cells.starts[cell as usize + 1] {
-        Disc::new(cells.views[index as usize]).add_open_sky(rules, &mut sum);
+        Disc::new(cells.views[index as usize]).add_open_sky(quadrature, &mut sum);
     }
     *visible = sum;
 }
 
-/// The fraction of unshadowed light, by band from `first_band`, and cell.
+/// Computes the fraction of the unshadowed light, for each band from `first_band` on and each cell.
 #[kernel]
 #[allow(clippy::too_many_arguments)]
 pub fn gather(
     thread: u32,
-    rules: &Rules,
-    lens: &Lens,
-    glow: &Glow,
+    quadrature: &Quadrature,
+    refraction_table: &RefractionTable,
+    scattered_light: &ScatteredLight,
     cells: &Views,
     sky: &[Visible],
     first_band: u32,
@@ -349,16 +367,16 @@ pub fn gather(
 ) {
     let count = sky.len() as u32;
     let (band, cell) = (first_band + thread / count, (thread % count) as usize);
-    let mut sum = lens.bands[band as usize].light(sky[cell]);
+    let mut sum = refraction_table.bands[band as usize].light(sky[cell]);
     for index in cells.starts[cell]..cells.starts[cell + 1] {
         let (view, mut light) = (cells.views[index as usize], 0.0);
-        if !lens.passages.is_empty() {
-            light += lens.through_air(rules, lens.lookout(view, band));
+        if !refraction_table.limb_rays.is_empty() {
+            light += refraction_table.through_air(quadrature, refraction_table.band_view(view, band));
         }
-        if !glow.logs.is_empty() {
-            let squared_distance = lens.top * lens.top + view.tangent * view.tangent;
-            let dimming = glow.star_distance * view.nearness;
-            light += glow.at(band, view.place) / (squared_distance * dimming * dimming);
+        if !scattered_light.logs.is_empty() {
+            let squared_distance = refraction_table.top * refraction_table.top + view.tangent * view.tangent;
+            let dimming = scattered_light.star_distance * view.inverse_distance;
+            light += scattered_light.at(band, view.place) / (squared_distance * dimming * dimming);
         }
         sum += view.weight * light;
     }
@@ -370,7 +388,7 @@ pub fn gather(
 pub struct Limb {
     /// The depth of the solid surface below the top of the air.
     pub depth: f32,
-    /// The layers between them, of equal angular height.
+    /// The number of layers between the surface and the top, which have equal angular heights.
     pub layers: u32,
 }
 
@@ -378,46 +396,51 @@ impl Limb {
     /// The angle below the top of the air that is `part` of the way up `layer`, counted from the ground.
     #[inline]
     pub fn drop_at(self, top: f32, tangent: f32, layer: u32, part: f32) -> f32 {
-        Sight::new(top, tangent, self.depth).drop * (1.0 - (layer as f32 + part) / self.layers as f32)
+        LineOfSight::new(top, tangent, self.depth).drop * (1.0 - (layer as f32 + part) / self.layers as f32)
     }
 }
 
-/// The mean radiance of the refracted star over one layer of the limb, `azimuth` round from the star's side, as a
-/// fraction of the star's mean radiance. It is by cell and band, and every cell has one view.
+/// Computes the mean radiance of the refracted star over one layer of the limb, `azimuth` round from the star's side,
+/// as a fraction of the star's mean radiance. There is a result for each cell and band, and every cell has one view.
 #[kernel]
 pub fn limb(
     thread: u32,
-    lens: &Lens,
+    refraction_table: &RefractionTable,
     cells: &Views,
     limb: Limb,
     layer: u32,
     azimuth: f32,
     radiance: &mut f32,
 ) {
-    let count = lens.bands.len() as u32;
+    let count = refraction_table.bands.len() as u32;
     let (view, band) = (cells.views[(thread / count) as usize], thread % count);
-    let from = lens.lookout(view, band);
+    let from = refraction_table.band_view(view, band);
     let (disc, own) = (from.disc, from.band);
     let half = cos_sin(0.5 * azimuth);
     let (mut sum, mut entry) = (0.0, 0);
     // Rays stay in their plane, which mostly misses the star.
     if 2.0 * half.x * half.y * disc.sin_separation < view.star {
         for ray in 0..LIMB_RAYS {
-            let drop = limb.drop_at(lens.top, view.tangent, layer, (ray as f32 + 0.5) / LIMB_RAYS as f32);
-            let depth = Sight::depth(lens.top, view.tangent, drop);
+            let drop = limb.drop_at(
+                refraction_table.top,
+                view.tangent,
+                layer,
+                (ray as f32 + 0.5) / LIMB_RAYS as f32,
+            );
+            let depth = LineOfSight::depth(refraction_table.top, view.tangent, drop);
             if depth < own.span {
                 let position = (1.0 - (depth / own.span).sqrt()).sqrt();
-                let start = |entry: u32| lens.passages[(from.first + entry) as usize].position;
+                let start = |entry: u32| refraction_table.limb_rays[(from.first + entry) as usize].position;
                 while entry + SEGMENT_RAYS < from.last && start(entry + SEGMENT_RAYS) < position {
                     entry += SEGMENT_RAYS;
                 }
                 let rank = entry as f32 + (position - start(entry)) / (start(entry + 1) - start(entry));
-                let passage = lens.passage(from, rank);
-                let gap = disc.gap(Sight::new(lens.top, view.tangent, depth), passage.y);
+                let limb_ray = refraction_table.limb_ray(from, rank);
+                let gap = disc.gap(LineOfSight::new(refraction_table.top, view.tangent, depth), limb_ray.y);
                 let (ring, sine) = (disc.ring(gap), if gap < -view.separation { half.x } else { half.y });
                 let mu_squared = ring.x - ring.y * sine * sine;
                 if mu_squared > 0.0 {
-                    sum += (-passage.z).exp() * own.radiance(mu_squared.sqrt());
+                    sum += (-limb_ray.z).exp() * own.radiance(mu_squared.sqrt());
                 }
             }
         }

@@ -1,15 +1,15 @@
 //! The code that runs on the CPU and on GPUs alike.
 //!
-//! Lengths are in km, and the star lies along -x. A *band* is a wavelength's index in the tables of one launch.
-//! Everything is `f32`, so it works with heights, depths and differences of angles, never with two radii or two
-//! directions that nearly cancel.
+//! Lengths are in km, and the star lies along -x. A *band* is a wavelength's index in the tables of one launch. All
+//! arithmetic is in `f32`, so the kernels work with heights, depths and differences of angles, and never subtract two
+//! radii or two directions that nearly cancel.
 
 pub mod air;
-pub mod daylight;
+pub mod direct;
 pub mod gather;
-pub mod glow;
-pub mod guide;
+pub mod guiding;
 pub mod photons;
+pub mod scattered;
 pub mod star;
 pub mod tally;
 pub mod walk;
@@ -35,7 +35,8 @@ pub fn deflect(axis: Vec3, versine: f32, turns: f32) -> Vec3 {
     Frame::around(axis).to_world((circle(turns) * sine).extend(1.0 - versine))
 }
 
-/// The index below `position` in a table of `len` entries, and how far it is from there to the next.
+/// Splits a fractional `position` in a table of `len` entries into the index below it and the fraction of the way to
+/// the next.
 #[inline]
 pub fn locate(position: f32, len: u32) -> (u32, f32) {
     let index = (position as u32).min(len - 2);

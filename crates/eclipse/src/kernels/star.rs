@@ -7,24 +7,25 @@ use raywarp_kernel::Data;
 
 use super::deflect;
 
-/// The coefficients in a law of limb darkening.
+/// The number of coefficients in a law of limb darkening.
 pub const TERMS: usize = 6;
 
 /// A part of the disc, in a form that holds for any limb darkening.
 #[derive(Clone, Copy, Data, Debug, Default)]
 pub struct Visible {
-    /// Its share of the area.
+    /// The fraction of the disc's area.
     pub area: f32,
-    /// Its integral of each power of μ, less that of as much of the whole disc. So the whole disc is exactly 1.
+    /// The part's integral of each power of μ, less `area` times the whole disc's. In this form the whole disc gives
+    /// exactly 1.
     pub excess: [f32; TERMS],
 }
 
-/// What each wavelength has of its own.
+/// The constants of one wavelength.
 #[derive(Clone, Copy, Data, Debug)]
 pub struct Band {
     /// The coefficients of μ⁰ to μ⁵ in the star's radiance, whose mean over the disc is 1.
     pub limb: [f32; TERMS],
-    /// How far below the top of the air the lowest impact parameter is that misses the ground.
+    /// The depth below the top of the atmosphere of the lowest impact parameter that misses the ground.
     pub span: f32,
     /// Pads the band to whole vectors.
     pub unused: f32,
@@ -50,7 +51,8 @@ impl Band {
         (visible.area + self.weighted(1.0, visible.excess)).clamp(0.0, 1.0)
     }
 
-    /// A uniform direction in the disc round `axis` whose radius has the given 1 - cos, and its radiance.
+    /// Samples a direction uniformly in the disc round `axis` whose angular radius has the given `versine`, and returns
+    /// it with its radiance.
     #[inline]
     pub fn sample(self, axis: Vec3, versine: f32, point: Vec2) -> (Vec3, f32) {
         (deflect(axis, versine * point.x, point.y), self.radiance((1.0 - point.x).sqrt()))

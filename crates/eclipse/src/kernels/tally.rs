@@ -1,9 +1,10 @@
-//! Sums photons where they cross the screens.
+//! Surface-crossing tallies: the sums of the photons' weights where they cross the screens.
 //!
-//! Sums are 64-bit integers, so they are exact in any order. A photon of full weight is 2³⁰ units, which leaves
-//! nearly all additions a single atomic operation, and weights are rounded at random, so the faintest still count.
+//! Sums are 64-bit fixed-point integers, so they are exact in any order. A photon of full weight is 2³⁰ units, so
+//! nearly every addition is a single atomic operation. Weights are rounded stochastically, so the faintest still count.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use glam::{Vec2, Vec3};
 use raywarp_kernel::{Bindings, Data, Spec, Table, kernel};
@@ -12,32 +13,33 @@ use raywarp_sampling::angles::angle_of;
 use super::KERNELS;
 use super::star::{Band, Visible};
 
-/// The photons that one thread tallies on one screen. They are neighbours in height, so that near the body they
-/// fall in one cell, and are summed before they are added.
+/// The length of a *run*: the photons that one thread tallies on one screen. They are neighbours in height, so near the
+/// body they fall in one cell, and are summed before the atomic addition.
 pub const RUN: u32 = 64;
-/// The copies of each counter, over which threads spread.
+/// The number of copies of each counter, over which threads spread their additions.
 pub const COUNTER_COPIES: u32 = 256;
 /// The number of counters.
 pub const COUNTERS: u32 = 7;
-/// The cosine below which a ray counts as if it crossed a screen at this one, which keeps its weight finite.
+/// The least cosine of the angle at which a ray crosses a screen. Smaller ones are clamped to it, which keeps weights
+/// finite.
 const GRAZING: f32 = 1e-3;
 
 /// What is counted besides the light in the cells.
 #[derive(Clone, Copy)]
 pub enum Counter {
-    /// Photons that were made.
+    /// The photons that were emitted.
     Photons,
-    /// Those whose unscattered light left the air.
+    /// The photons whose unscattered light left the atmosphere.
     Crossed,
-    /// The cells that this light crossed.
+    /// The cells that their unscattered light crossed.
     Cells,
     /// The units of light that entered the air.
     Entered,
-    /// Those that left it.
+    /// The units of light that left the atmosphere.
     Escaped,
-    /// Those that met the ground.
+    /// The units of light that met the ground.
     Grounded,
-    /// Those that the air absorbed.
+    /// The units of light that the atmosphere absorbed.
     Absorbed,
 }
 
@@ -62,7 +64,7 @@ pub fn count(counters: &[AtomicU32], thread: u32, counter: Counter, amount: u64)
     add(counters, counter as u32 * COUNTER_COPIES + thread % COUNTER_COPIES, amount);
 }
 
-/// Rounds `weight` up with the chance of its fraction, given the uniform number `dither`.
+/// Rounds `weight` stochastically, using the uniform number `dither`.
 #[inline]
 pub fn units(weight: f32, dither: f32) -> u64 {
     weight as u64 + u64::from(dither < weight.fract())
@@ -71,9 +73,9 @@ pub fn units(weight: f32, dither: f32) -> u64 {
 /// Light that leaves the air.
 #[derive(Clone, Copy, Data, Debug, Default)]
 pub struct Exit {
-    /// Where it does.
+    /// The point at which it leaves the atmosphere.
     pub position: Vec3,
-    /// Its units.
+    /// Its weight, in fixed-point units.
     pub weight: f32,
     /// Its direction.
     pub direction: Vec3,
@@ -88,7 +90,7 @@ pub struct Screen {
     pub distance: f32,
     /// The offset, or on a sphere the separation of star and body, at which the first ring starts.
     pub start: f32,
-    /// The rings in a unit of that coordinate.
+    /// The number of rings in a unit of that coordinate.
     pub density: f32,
 }
 
@@ -98,15 +100,16 @@ pub struct Detector {
     /// Whether the screens are spheres round the body, and not planes across the axis.
     pub spherical: Spec<bool>,
     /// The inverse of the star's distance.
-    pub nearness: f32,
-    /// The rings of each screen.
+    pub inverse_distance: f32,
+    /// The number of rings of each screen.
     pub rows: u32,
     /// The screens.
     pub screens: Table<Screen>,
 }
 
 impl Detector {
-    /// The coordinate at which `exit` crosses a screen, and the secant of its angle to it, or else 0.
+    /// The coordinate at which `exit` crosses a screen, and the secant of its angle to the screen's normal. Both are 0
+    /// if it misses.
     #[inline]
     fn crossing(&self, distance: f32, exit: Exit) -> Vec2 {
         let Exit { position, direction, .. } = exit;
@@ -116,7 +119,8 @@ impl Detector {
                 (outwards * outwards + (distance * distance - position.length_squared()).max(0.0)).sqrt();
             let point = position + direction * (root - outwards);
             let across = Vec2::new(point.y, point.z).length();
-            let separation = angle_of(Vec2::new(point.x + distance * distance * self.nearness, across));
+            let separation =
+                angle_of(Vec2::new(point.x + distance * distance * self.inverse_distance, across));
             return Vec2::new(separation, 1.0 / (root / distance).max(GRAZING));
         }
         let (start, slope) = (Vec2::new(position.y, position.z), Vec2::new(direction.y, direction.z));
@@ -133,7 +137,7 @@ impl Detector {
     }
 }
 
-/// Adds photons to `sums`, which are by stream, row and screen. Each stream has `runs` runs of `exits`.
+/// Adds photons to `sums`, which is indexed by stream, row and screen. Each stream has `runs` runs of `exits`.
 ///
 /// Neighbouring threads take one run to neighbouring screens, so they read the same photon and write side by side.
 #[kernel]
@@ -172,8 +176,9 @@ pub fn deposit(
     count(counters, thread, Counter::Cells, u64::from(cells));
 }
 
-/// The fraction of unshadowed light and its standard error, by band from `first_band`, and cell. It is the mean of
-/// the band's `batches` streams of `photons` each, and the light of the open `sky`. It clears the sums.
+/// Computes the fraction of the unshadowed light and its standard error, for each band from `first_band` on and each
+/// cell, and clears the sums. The fraction is the light of the open `sky`, plus the mean of the band's `batches`
+/// streams of `photons` each.
 #[kernel]
 #[allow(clippy::too_many_arguments)]
 pub fn resolve(
@@ -189,7 +194,7 @@ pub fn resolve(
 ) {
     let cells = scales.len() as u32;
     let (band, cell) = (thread / cells, thread % cells);
-    // Welford's recurrence.
+    // Welford's recurrence gives the mean and the variance of the batches.
     let (mut mean, mut squares) = (0.0, 0.0);
     for batch in 0..batches {
         let index = ((band * batches + batch) * cells + cell) as usize;
@@ -203,4 +208,17 @@ pub fn resolve(
     let open = bands[(first_band + band) as usize].light(sky[cell as usize]);
     *estimate =
         Vec2::new(open, 0.0) + Vec2::new(mean, error) * (4_294_967_296.0 / photons * scales[cell as usize]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sums_carry_past_32_bits() {
+        let words = [AtomicU32::new(0), AtomicU32::new(0)];
+        (0..1000).for_each(|_| add(&words, 0, 0x1_f000_0001));
+        let [low, high] = words.map(|word| u64::from(word.into_inner()));
+        assert_eq!(high << 32 | low, 1000 * 0x1_f000_0001);
+    }
 }

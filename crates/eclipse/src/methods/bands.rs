@@ -1,4 +1,4 @@
-//! Chooses the wavelengths at which scattered light is gathered. That at the others is interpolated.
+//! Chooses the wavelengths at which scattered light is gathered. At the other wavelengths it is interpolated.
 
 use rayon::prelude::*;
 
@@ -7,17 +7,17 @@ use crate::kernels::air::{LEVELS, PHASE_BINS};
 
 /// The widest spacing of the chosen wavelengths, as a logarithm.
 const SPACING: f64 = 0.06;
-/// The most by which the logarithm of any of a wavelength's [traits](Model::traits) may be missed.
+/// The largest error of interpolation in any of a wavelength's [features](Model::features), which are logarithms.
 const TOLERANCE: f64 = 0.016;
-/// The levels of the air between two of the heights at which it is looked at.
+/// The model samples the atmosphere at every this many levels.
 const STRIDE: usize = 8;
-/// The bins of a phase function at which it is looked at, from 2 degrees to 175.
+/// The bins at which the model samples a phase function, from 2 degrees to 175.
 const BINS: [u32; 4] = [PHASE_BINS / 8, 3 * PHASE_BINS / 8, 3 * PHASE_BINS / 4, PHASE_BINS - 1];
 
 /// A cheap model of how scattered light varies with the wavelength: single scattering along straight rays.
 struct Model<'a> {
     medium: &'a Medium<'a>,
-    /// By constituent and height: its density, and its integrals along a grazing ray and straight up.
+    /// For each constituent and height: its density, and the integrals of that along a grazing ray and straight up.
     columns: Vec<Vec<[f64; 3]>>,
 }
 
@@ -40,9 +40,9 @@ impl<'a> Model<'a> {
         Self { medium, columns: columns.collect() }
     }
 
-    /// The logarithms of the light that is scattered through some angles: by day, in a grazing ray, and in twilight,
-    /// which passes along two such rays and is scattered by thin air between.
-    fn traits(&self, nm: f64) -> Vec<f64> {
+    /// The logarithms of the light that is scattered through each of [`BINS`] in three cases: by day, along a grazing
+    /// ray, and in twilight, which passes along two grazing rays and is scattered by thin air between them.
+    fn features(&self, nm: f64) -> Vec<f64> {
         let parts = Vec::from_iter(self.medium.parts.iter().map(|(part, _)| {
             let (scattering, phase) = (part.scattering.at(nm), phase_table(&part.phase, nm));
             (
@@ -66,7 +66,7 @@ impl<'a> Model<'a> {
     }
 }
 
-/// The wavelengths to gather at for the sake of `wanted`, in increasing order. They are among those wanted.
+/// Chooses among the `wanted` wavelengths those from which the rest can be interpolated, in increasing order.
 pub fn choose(medium: &Medium, wanted: &[f64]) -> Vec<f64> {
     let mut all = wanted.to_vec();
     all.sort_by(f64::total_cmp);
@@ -75,12 +75,12 @@ pub fn choose(medium: &Medium, wanted: &[f64]) -> Vec<f64> {
         return all;
     }
     let model = Model::new(medium);
-    let traits: Vec<Vec<f64>> = all.par_iter().map(|&nm| model.traits(nm)).collect();
+    let features: Vec<Vec<f64>> = all.par_iter().map(|&nm| model.features(nm)).collect();
     let spans = |first: usize, last: usize| {
         let is_close = |middle: usize| {
             let part = part_way(all[first], all[last], all[middle]);
-            let ends = traits[first].iter().zip(&traits[last]);
-            ends.zip(&traits[middle])
+            let ends = features[first].iter().zip(&features[last]);
+            ends.zip(&features[middle])
                 .all(|((low, high), own)| (low + (high - low) * part - own).abs() <= TOLERANCE)
         };
         (all[last] / all[first]).ln() <= SPACING && (first + 1..last).all(is_close)
@@ -92,12 +92,13 @@ pub fn choose(medium: &Medium, wanted: &[f64]) -> Vec<f64> {
     std::iter::successors(Some(0), next).map(|index| all[index]).collect()
 }
 
-/// How far `nm` is from `first` to `last`, in the logarithm, in which power laws are straight.
+/// The fraction of the way from `first` to `last` at which `nm` lies, on a logarithmic scale, on which power laws are
+/// straight.
 fn part_way(first: f64, last: f64, nm: f64) -> f64 {
     (nm / first).ln() / (last / first).ln()
 }
 
-/// The position of `nm` among the `chosen` wavelengths, with a fraction.
+/// The fractional index of `nm` among the `chosen` wavelengths.
 pub fn position(chosen: &[f64], nm: f64) -> f32 {
     match chosen.partition_point(|&other| other < nm) {
         0 => 0.0,

@@ -8,17 +8,18 @@ use raywarp_kernel::Buffer;
 use raywarp_runtime::Device;
 
 use crate::error::Result;
-use crate::kernels::gather::{Lens, RINGS, Rules, Views, gather, open_sky};
-use crate::kernels::glow::Glow;
+use crate::kernels::gather::{Quadrature, RINGS, RefractionTable, Views, gather, open_sky};
+use crate::kernels::scattered::ScatteredLight;
 use crate::kernels::star::{TERMS, Visible};
 
-/// The nodes in one panel of an integral across the air, and in one across the open sky.
+/// The number of quadrature nodes in one panel of an integral across the atmosphere.
 const AIR_NODES: u32 = 5;
+/// The number of quadrature nodes in an integral across the open sky.
 const SKY_NODES: u32 = 16;
-/// The values from which a launch repays compiling its kernel for a CPU's SIMD lanes.
-const WORTH_LANES: usize = 1 << 16;
+/// The number of results from which a launch repays compiling its kernel for a CPU's SIMD lanes.
+const MIN_VALUES_FOR_SIMD: usize = 1 << 16;
 
-/// The nodes and weights of Gauss and Legendre's rule on 0..1, by Newton's method.
+/// The nodes and weights of Gauss-Legendre quadrature on 0..1, found by Newton's method.
 fn gauss(count: u32) -> impl Iterator<Item = (f64, f64)> {
     let order = f64::from(count);
     (0..count).map(move |index| {
@@ -35,14 +36,15 @@ fn gauss(count: u32) -> impl Iterator<Item = (f64, f64)> {
     })
 }
 
-/// Gauss's rule after the substitution (1 - cos πx) / 2, which takes a square root at either end away.
-fn crowded(count: u32) -> impl Iterator<Item = Vec2> {
+/// Gauss-Legendre quadrature after the substitution (1 - cos πx) / 2, which removes a square-root singularity at either
+/// end.
+fn clustered(count: u32) -> impl Iterator<Item = Vec2> {
     gauss(count).map(|(x, weight)| {
         Vec2::new((FRAC_PI_2 * x).sin().powi(2) as f32, (weight * FRAC_PI_2 * (PI * x).sin()) as f32)
     })
 }
 
-fn rules() -> Rules {
+fn quadrature() -> Quadrature {
     let nodes = Vec::from_iter(gauss(48).map(|(x, weight)| ((FRAC_PI_2 * x).sin_cos(), FRAC_PI_2 * weight)));
     let entry = |index: u32| {
         let ratio = 1.0 - (f64::from(index % RINGS) / f64::from(RINGS - 1)).powi(2);
@@ -58,16 +60,16 @@ fn rules() -> Rules {
         }
         moments.map(|moment| moment as f32)
     };
-    Rules {
+    Quadrature {
         rings: (0..2 * RINGS).map(entry).collect(),
         air: gauss(AIR_NODES).map(|(x, weight)| Vec2::new(x as f32, weight as f32)).collect(),
-        sky: crowded(SKY_NODES).collect(),
+        sky: clustered(SKY_NODES).collect(),
     }
 }
 
-/// What the cells of some screens see, whatever the wavelength.
+/// The views from the cells of some screens, which do not depend on the wavelength.
 pub struct Observers {
-    rules: Rules,
+    quadrature: Quadrature,
     pub views: Views,
     /// The part of the star that is clear of the air.
     pub sky: Buffer<Visible>,
@@ -75,26 +77,34 @@ pub struct Observers {
 
 impl Observers {
     pub fn new(device: &Device, views: Views) -> Result<Self> {
-        let (rules, mut sky) = (rules(), Buffer::zeroed(views.starts.len() - 1));
-        device.launch(super::launch(sky.len()), open_sky::call(&rules, &views, &mut sky))?;
-        Ok(Self { rules, views, sky })
+        let (quadrature, mut sky) = (quadrature(), Buffer::zeroed(views.starts.len() - 1));
+        device.launch(super::launch(sky.len()), open_sky::call(&quadrature, &views, &mut sky))?;
+        Ok(Self { quadrature, views, sky })
     }
 
-    /// The light of some of the `bands` of `lens` and `glow`, by band and cell. It tells `progress` the part done.
+    /// Computes the light for each of `bands` and each cell, and reports the fraction that is done to `progress`.
     pub fn gather(
         &self,
         device: &Device,
-        lens: &Lens,
-        glow: &Glow,
+        refraction_table: &RefractionTable,
+        scattered_light: &ScatteredLight,
         bands: Range<usize>,
-        progress: impl super::Meter,
+        progress: impl super::Progress,
     ) -> Result<Vec<f32>> {
         let mut fractions = Buffer::zeroed(bands.len() * self.sky.len());
-        let device = if fractions.len() < WORTH_LANES { device } else { &device.widest() };
+        let device = if fractions.len() < MIN_VALUES_FOR_SIMD { device } else { &device.widest() };
         let launch = super::reporting(fractions.len(), progress).cost(1.0);
         device.launch(
             launch,
-            gather::call(&self.rules, lens, glow, &self.views, &self.sky, bands.start as u32, &mut fractions),
+            gather::call(
+                &self.quadrature,
+                refraction_table,
+                scattered_light,
+                &self.views,
+                &self.sky,
+                bands.start as u32,
+                &mut fractions,
+            ),
         )?;
         Ok(fractions.into_vec()?)
     }

@@ -9,22 +9,22 @@ use glam::{DVec2, FloatExt, IVec2, UVec2, Vec2};
 use super::optics::Medium;
 use crate::Body;
 use crate::kernels::gather::View;
-use crate::kernels::glow::{Lattice, Node};
+use crate::kernels::scattered::{Lattice, Node};
 
 /// The widest spacing of the coarsest level, in each coordinate of a place.
 const SPACING: Vec2 = Vec2::new(0.6, 0.14);
-/// The levels after the coarsest, on a lattice of many rows and of one.
+/// The number of levels after the coarsest: on a lattice of many rows, and on a lattice of one row.
 const LEVELS: (u32, u32) = (5, 7);
 
-/// The angle in which twilight fades.
+/// The *twilight angle*: the change in the star's depression over which twilight fades.
 pub fn twilight(body: &Body, top: f64) -> f64 {
     0.4 * (top / body.opaque_radius() - 1.0).sqrt()
 }
 
-/// The second coordinate of a place, from the body's angular `size` and the `angle` from the axis, in angles of twilight.
-/// It is 0 on the axis and about 1 where the star sets, and changes fastest near those two.
+/// The second coordinate of a place, from the body's angular `size` and the `angle` from the axis, both in twilight
+/// angles. It is 0 on the axis and about 1 where the star sets, and changes fastest near those two.
 fn lateral(size: f64, angle: f64) -> f64 {
-    // A sum of three inverse hyperbolic sines, with one logarithm.
+    // This is a sum of three inverse hyperbolic sines, computed with one logarithm.
     let stretched = |angle: f64| {
         let exp_asinh = |x: f64| (x.abs() + (1.0 + x * x).sqrt()).powi(x.signum() as i32);
         (exp_asinh(angle - size) * exp_asinh(angle) * exp_asinh(angle + size)).ln()
@@ -32,8 +32,8 @@ fn lateral(size: f64, angle: f64) -> f64 {
     stretched(angle) / stretched((1.0 + size * size).sqrt())
 }
 
-/// The coordinates of `point` in which scattered light is smooth: one for the body's apparent size, and one for the
-/// angle from the shadow's axis.
+/// The *place* of `point`: two coordinates in which scattered light is smooth. One follows the body's apparent size,
+/// and the other the angle from the shadow's axis.
 pub fn place(body: &Body, top: f64, point: DVec2) -> DVec2 {
     if body.atmosphere.is_none() {
         return DVec2::ZERO;
@@ -56,20 +56,20 @@ fn point(medium: &Medium, place: Vec2) -> DVec2 {
 }
 
 /// The lattice that covers some views.
-pub struct Plan<'a> {
+pub struct LatticePlan<'a> {
     medium: &'a Medium<'a>,
-    /// The finest level.
+    /// The nodes of the finest level.
     pub lattice: Lattice,
-    /// The number of that level.
+    /// The number of the finest level.
     pub finest: u32,
-    /// The places of the views, if they are in line.
+    /// The places of the views, if they all lie on one screen.
     line: Option<Vec<Vec2>>,
-    /// For each node, how many nodes away the nearest view is along the further coordinate.
+    /// For each node, the Chebyshev distance to the nearest view, in nodes.
     clearances: Vec<u32>,
 }
 
-impl<'a> Plan<'a> {
-    /// The views are in `line` if they lie on one screen, in order. Then so do the nodes, in one row.
+impl<'a> LatticePlan<'a> {
+    /// Plans the lattice for `views`. With `line` they lie on one screen, in order, and the lattice has one row.
     pub fn new(medium: &'a Medium, views: &[View], line: bool) -> Self {
         let places = || views.iter().map(|view| view.place);
         let high = places().fold(Vec2::splat(1e-9), Vec2::max);
@@ -82,7 +82,7 @@ impl<'a> Plan<'a> {
         let line = line.then(|| places().collect());
         let mut plan = Self { medium, lattice, finest, line, clearances: Vec::new() };
 
-        // A distance transform, in one pass each way.
+        // The clearances are a distance transform, which takes one pass each way.
         let mut clearances = vec![u32::MAX - 1; plan.len()];
         for place in places() {
             clearances[plan.index(lattice.position(place).round().as_uvec2())] = 0;
@@ -106,7 +106,7 @@ impl<'a> Plan<'a> {
         (node.x * self.lattice.size.y + node.y) as usize
     }
 
-    /// The distance between the nodes of `level`, in those of the finest.
+    /// The distance between the nodes of `level`, in nodes of the finest level.
     pub fn stride(&self, level: u32) -> u32 {
         1 << (self.finest - level)
     }
@@ -118,7 +118,7 @@ impl<'a> Plan<'a> {
         (0..size.x).step_by(stride).flat_map(row)
     }
 
-    /// `node`, and the eight nodes that are `stride` from it, as far as the lattice goes.
+    /// Yields `node`, and the up to eight nodes of the lattice that are `stride` from it.
     pub fn around(&self, node: UVec2, stride: u32) -> impl Iterator<Item = UVec2> + use<> {
         let size = self.lattice.size;
         let step = move |index: i32| IVec2::new(index / 3 - 1, index % 3 - 1) * stride as i32;
@@ -166,10 +166,12 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// Interpolates the odd multiples of `stride` among `values` from the even ones, which bound so many `intervals`.
+/// Interpolates the values at odd multiples of `stride` from those at even multiples, which bound this many
+/// `intervals`.
 fn subdivide(values: &mut [f32], stride: usize, intervals: usize) {
     for interval in 0..intervals {
-        // Lagrange's weights, in sixteenths, from the first of the nearest four values, or as many as there are.
+        // These are the Lagrange weights, in sixteenths, of the nearest four values or as many as there are, and the
+        // index of the first of those.
         let (first, weights): (usize, &[f32]) = match (intervals, interval) {
             (1, _) => (0, &[8.0, 8.0]),
             (2, 0) => (0, &[6.0, 12.0, -2.0]),
@@ -181,7 +183,7 @@ fn subdivide(values: &mut [f32], stride: usize, intervals: usize) {
         let known = |index: usize| values[2 * stride * index];
         let cubic =
             weights.iter().zip(first..).map(|(weight, index)| weight * known(index)).sum::<f32>() / 16.0;
-        // A cliff in the light must not make the cubic overshoot beside it.
+        // The clamp keeps a step in the light from making the cubic overshoot beside it.
         let (before, after) = (known(interval), known(interval + 1));
         values[(2 * interval + 1) * stride] = cubic.clamp(before.min(after) - 0.1, before.max(after) + 0.1);
     }

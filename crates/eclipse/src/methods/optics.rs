@@ -13,9 +13,9 @@ use crate::{Body, Constituent, Density, Phase, Spectrum};
 /// How long the steps of a ray may be.
 #[derive(Clone, Copy)]
 pub struct Stepping {
-    /// The part of the height in which the air changes by a factor of e that one step may span.
+    /// The fraction of the local scale height that one step may span.
     fineness: f64,
-    /// The part of the whole air's height that it may span.
+    /// The fraction of the whole atmosphere's height that one step may span.
     longest: f64,
     /// The optical depth of a grazing ray under which changes in the extinction do not matter.
     negligible: f64,
@@ -23,8 +23,8 @@ pub struct Stepping {
 
 /// Steps that give a ray's bend and optical depth closely.
 pub const FINE: Stepping = Stepping { fineness: 0.3, longest: 0.4 * 0.3, negligible: 0.01 };
-/// Steps for gathering scattered light. It hardly depends on the exact bend, but in twilight it comes from the
-/// thinnest air.
+/// Steps for gathering scattered light, which hardly depends on the exact bend, but in twilight comes from the thinnest
+/// air.
 pub const COARSE: Stepping = Stepping { fineness: 0.8, longest: 0.08, negligible: 1e-6 };
 
 /// The densities of a body's air, from its opaque surface to a top.
@@ -32,7 +32,7 @@ pub struct Medium<'a> {
     pub body: &'a Body,
     pub radius: f64,
     pub thickness: f64,
-    /// The refracting gas by level, less what is left at the top, so that n has no jump there.
+    /// The density of the refracting gas at each level, less its density at the top, so that n has no jump there.
     gas: Vec<f64>,
     /// Each constituent, with its density by level.
     pub parts: Vec<(&'a Constituent, Vec<f64>)>,
@@ -40,18 +40,18 @@ pub struct Medium<'a> {
 
 /// The air at one wavelength, by level.
 pub struct Optics {
-    /// n - 1.
+    /// The refractivity n - 1.
     pub refractivity: Vec<f64>,
     pub extinction: Vec<f64>,
 }
 
 impl<'a> Medium<'a> {
-    /// The air of `body`. One with none gets a vacuum of `vacuum` radii.
+    /// Samples the atmosphere of `body`. An airless body gets a shell of vacuum that is `vacuum` radii thick.
     pub fn new(body: &'a Body, vacuum: f64) -> Self {
         Self::sampled(body, vacuum, LEVELS)
     }
 
-    /// The same at so many `levels`. Only that of [`Self::new`] can make the kernels' [`Air`].
+    /// Samples the atmosphere at this many `levels`. The kernels' [`Air`] needs the number that [`Self::new`] uses.
     pub fn sampled(body: &'a Body, vacuum: f64, levels: u32) -> Self {
         let (radius, air) = (body.opaque_radius(), body.atmosphere.as_ref());
         let thickness = air.map_or(vacuum * radius, |air| air.height - body.opaque_height);
@@ -105,7 +105,8 @@ impl<'a> Medium<'a> {
         (0..values.len()).map(slope).collect()
     }
 
-    /// n r at each level, less the radius: the impact parameter of a ray that is level there.
+    /// The *lift* at each level: n r less the body's radius. n r is the impact parameter of a ray that is horizontal
+    /// there.
     pub fn lifts(&self, optics: &Optics) -> Vec<f64> {
         let heights = (0..).map(|level| f64::from(level) * self.spacing());
         optics
@@ -116,7 +117,7 @@ impl<'a> Medium<'a> {
             .collect()
     }
 
-    /// How far below the top the lowest impact parameter is whose ray misses the ground.
+    /// The depth below the top of the lowest impact parameter whose ray misses the ground.
     pub fn span(&self, optics: &Optics) -> f64 {
         self.thickness - self.lifts(optics).into_iter().fold(f64::INFINITY, f64::min)
     }
@@ -188,7 +189,8 @@ impl<'a> Medium<'a> {
     }
 }
 
-/// A phase function as steps, normalised, with the chance of scattering by less than each.
+/// Tabulates a phase function as a normalised step function. Each entry holds the CDF at the start of a bin, and the
+/// value in the bin.
 pub fn phase_table(phase: &Phase, nm: f64) -> Vec<Vec2> {
     let function = phase.at(nm);
     let (mut table, mut total) = (Vec::new(), 0.0);

@@ -3,8 +3,9 @@
 //! Each wavelength's photons form independent batches, whose spread gives the standard error. Within a batch they
 //! are stratified, so the error is smaller than that of independent photons.
 //!
-//! A *slab* is the wavelengths that are traced at once. It gets its photons in [`Volley`]s, each of some launches, its
-//! *rounds*. Any rounds give an unbiased [`Tally`], and all of a volley's a stratified one.
+//! A *chunk* is the set of wavelengths that are traced at once. It gets its photons in [passes](Pass), each of which
+//! consists of several launches, its *rounds*. Any subset of the rounds gives an unbiased [`Tally`], and all the rounds
+//! of a pass give a stratified one.
 
 use std::f64::consts::TAU;
 use std::ops::Range;
@@ -23,41 +24,42 @@ use crate::kernels::tally::{
     COUNTER_COPIES, COUNTERS, Counter, Detector, Exit, RUN, Screen, deposit, resolve,
 };
 
-/// The sums that are kept at once, at 8 bytes each, unless the fewest batches of one wavelength need more.
+/// The number of sums that are kept at once, at 8 bytes each, unless the fewest batches of one wavelength need more.
 const SUMS: usize = 1 << 23;
 /// The fewest and the most batches of a wavelength.
 const BATCHES: (usize, usize) = (8, 32);
-/// The photons of one round, at 64 bytes each.
+/// The number of photons in one round, at 64 bytes each.
 const ROUND_PHOTONS: usize = 1 << 19;
-/// The photons of one round for each core of a CPU, which keep a round to about a second.
+/// The number of photons in one round for each core of a CPU, which keeps a round to about a second.
 const CORE_PHOTONS: usize = 1 << 14;
 /// The most photons in a batch, which keeps even the brightest cell's sum within 64 bits.
 pub const BATCH_PHOTONS: u64 = 1 << 30;
-/// The words of all counters.
+/// The number of words that all counters take.
 pub const COUNTER_WORDS: usize = 2 * (COUNTERS * COUNTER_COPIES) as usize;
-/// The units in about the heaviest photon that passes over the limb.
+/// The weight, in fixed-point units, of about the heaviest photon that passes over the limb.
 const FULL_WEIGHT: f64 = (1_u64 << 30) as f64;
-/// The share of the photons that is aimed over the limb, when the others can scatter.
+/// The fraction of the photons that pass over the limb, if the others can scatter.
 const LIMB_SHARE: f64 = 0.85;
-/// More than any ray that matters is bent after its last scattering, in radians.
+/// An upper bound on the bend of any ray that matters after its last scattering, in radians.
 const BEND_ALLOWANCE: f64 = 0.05;
 
 /// What became of the photons, as the device counted it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct PhotonCounts {
-    /// The photons that were made.
+    /// The photons that were emitted.
     pub photons: u64,
-    /// Those that crossed the air, and went on with some of their light unscattered.
+    /// The photons that crossed the atmosphere with some of their light unscattered.
     pub crossed: u64,
-    /// The cells that those then crossed.
+    /// The cells that those photons then crossed.
     pub cells: u64,
     /// The light that entered the air, as the area of the beam that carries it, in km², averaged over wavelengths.
     pub entered: f64,
-    /// The part of it that left for space, likewise.
+    /// The light that left for space, in the same unit.
     pub escaped: f64,
-    /// The part that met the ground.
+    /// The light that met the ground, in the same unit.
     pub grounded: f64,
-    /// The part that the air absorbed. With scattering off, that is all that it took from the beam.
+    /// The light that the atmosphere absorbed, in the same unit. With scattering off, that is all the light that it
+    /// took from the beam.
     pub absorbed: f64,
 }
 
@@ -93,35 +95,36 @@ pub struct Tables {
 }
 
 /// The wavelengths that are traced at once, and the light of the open sky.
-pub struct Slab<'a> {
+pub struct Chunk<'a> {
     pub tables: &'a Tables,
-    /// Among those of `tables`.
+    /// The indices of the wavelengths in `tables`.
     pub bands: Range<usize>,
     pub sky: &'a Buffer<Visible>,
 }
 
-/// Photons for each stream of a slab, which are stratified together. Checkpoints hold its fields in this order.
+/// A set of photons for each stream of a chunk, which are stratified together. Checkpoints hold its fields in this
+/// order.
 #[derive(Clone, Copy, Data, Debug)]
-pub struct Volley {
-    /// The photons of a stream.
+pub struct Pass {
+    /// The number of photons of a stream.
     pub photons: u32,
-    /// The streams below this number have one more.
+    /// The streams below this number have one photon more.
     fuller_streams: u32,
     seed: u32,
-    /// The runs that each stream has in a round.
+    /// The number of runs that each stream has in a round.
     runs: u32,
     pub rounds: u32,
-    /// The rounds that have been launched.
+    /// The number of rounds that have been launched.
     pub done: u32,
 }
 
-impl Volley {
-    /// The photons of a stream so far, on average.
+impl Pass {
+    /// The mean number of photons that a stream has had so far.
     pub fn traced(self) -> f64 {
         f64::from(self.photons) * (f64::from(self.done) / f64::from(self.rounds))
     }
 
-    /// The numbers of the rounds that remain, in an order whose every start is evenly spread.
+    /// The numbers of the rounds that remain. They are in bit-reversed order, so any prefix is evenly spread.
     pub fn remaining(self) -> impl Iterator<Item = u32> {
         let all = self.rounds.next_power_of_two();
         let reversed = (0..all).map(move |turn| turn.reverse_bits().unbounded_shr(32 - all.ilog2()));
@@ -129,19 +132,19 @@ impl Volley {
     }
 }
 
-/// A volley that is under way, with its sums.
-pub struct Interim {
-    pub volley: Volley,
+/// A pass that is under way, with its sums.
+pub struct PartialPass {
+    pub pass: Pass,
     pub sums: Vec<u32>,
     pub counters: Vec<u32>,
 }
 
-/// What the photons of a slab have shown.
+/// The result of a chunk's photons.
 #[derive(Default)]
 pub struct Tally {
-    /// The volleys that it is made of.
-    pub volleys: u32,
-    /// Their photons for each stream.
+    /// The number of passes in it.
+    pub passes: u32,
+    /// The number of photons of each stream, over those passes.
     pub photons: f64,
     /// The total of each [`Counter`].
     pub counts: [f64; COUNTERS as usize],
@@ -150,12 +153,12 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Takes in independent photons of the same slab.
-    pub fn absorb(&mut self, other: Self) {
-        if self.volleys == 0 {
+    /// Merges in the tally of further, independent photons of the same chunk.
+    pub fn merge(&mut self, other: Self) {
+        if self.passes == 0 {
             return *self = other;
         }
-        self.volleys += other.volleys;
+        self.passes += other.passes;
         self.photons += other.photons;
         self.counts.iter_mut().zip(other.counts).for_each(|(own, other)| *own += other);
         let share = (other.photons / self.photons) as f32;
@@ -166,19 +169,20 @@ impl Tally {
     }
 }
 
-/// Traces the photons of one job, a slab at a time.
+/// Traces the photons of one job, a chunk at a time.
 pub struct Tracer<'a> {
     medium: &'a Medium<'a>,
     scattering: bool,
     source: Source,
     detector: Detector,
-    /// The photons that each stream is to get, and the streams that get one more. Without, time decides.
+    /// The number of photons that each stream is to get, and the number of streams that get one more. Without a quota,
+    /// time decides.
     pub quota: Option<(u32, u32)>,
-    /// The streams of a wavelength.
+    /// The number of streams of a wavelength.
     pub batches: usize,
     wavelengths: usize,
-    /// The most wavelengths in a slab.
-    pub slab: usize,
+    /// The most wavelengths in a chunk.
+    pub chunk: usize,
     scales: Buffer<f32>,
     exits: Buffer<[Exit; 2]>,
     sums: Buffer<u32>,
@@ -206,13 +210,13 @@ impl<'a> Tracer<'a> {
                 "{photons} photons are asked for, but {wavelengths} wavelengths take from {least} to {most}"
             );
         }
-        let slab =
+        let chunk =
             (SUMS / (cells * batches)).min(ROUND_PHOTONS / (batches * RUN as usize)).clamp(1, wavelengths);
 
         let limb_share = if scattering { LIMB_SHARE } else { 1.0 };
         let source = Source {
             versine: star.versine(star.distance) as f32,
-            nearness: star.distance.recip() as f32,
+            inverse_distance: star.distance.recip() as f32,
             limb_share: limb_share as f32,
             units: (FULL_WEIGHT * limb_share / (2.0 * TAU * medium.top() * medium.thickness)) as f32,
             spread: spread(medium, screens),
@@ -226,7 +230,7 @@ impl<'a> Tracer<'a> {
         };
         let detector = Detector {
             spherical: Spec(screens.is_spherical()),
-            nearness: source.nearness,
+            inverse_distance: source.inverse_distance,
             rows: screens.height() as u32,
             screens: screens.columns.iter().map(screen).collect(),
         };
@@ -239,15 +243,15 @@ impl<'a> Tracer<'a> {
             quota: photons.map(|photons| ((photons / streams) as u32, (photons % streams) as u32)),
             batches,
             wavelengths,
-            slab,
+            chunk,
             scales: screens.scales(medium.body).into_iter().map(|scale| (scale * unit) as f32).collect(),
             exits: Buffer::zeroed(0),
-            sums: Buffer::zeroed(2 * slab * batches * cells),
+            sums: Buffer::zeroed(2 * chunk * batches * cells),
             counters: Buffer::zeroed(COUNTER_WORDS),
         })
     }
 
-    /// Prepares for the wavelengths that start with the job's `first`.
+    /// Builds the tables for `wavelengths`, which start at the index `first` among the job's.
     pub fn tables(&self, first: usize, wavelengths: &[f64]) -> Result<Tables> {
         Ok(Tables {
             first,
@@ -256,27 +260,27 @@ impl<'a> Tracer<'a> {
         })
     }
 
-    /// Plans a slab's volley number `number`, of `photons` for each stream and one more for the `fuller_streams`.
-    pub fn volley(&self, device: &Device, number: u32, photons: u32, fuller_streams: u32) -> Volley {
+    /// Plans a chunk's pass `number`, with `photons` for each stream and one more for each of the `fuller_streams`.
+    pub fn pass(&self, device: &Device, number: u32, photons: u32, fuller_streams: u32) -> Pass {
         const GOLDEN_RATIO: u32 = 0x9e37_79b9;
         let cores = device.gang().map_or(usize::MAX, |_| rayon::current_num_threads());
         let most_runs = u32::MAX as usize / self.detector.screens.len();
         let round_runs =
             (ROUND_PHOTONS.min(cores.saturating_mul(CORE_PHOTONS)) / RUN as usize).min(most_runs);
         let stream_runs = (photons + fuller_streams.min(1)).div_ceil(RUN);
-        let rounds = stream_runs.div_ceil((round_runs / (self.slab * self.batches)).max(1) as u32);
+        let rounds = stream_runs.div_ceil((round_runs / (self.chunk * self.batches)).max(1) as u32);
         let seed = self.source.seed.wrapping_add(number.wrapping_mul(GOLDEN_RATIO));
-        Volley { photons, fuller_streams, seed, runs: stream_runs.div_ceil(rounds), rounds, done: 0 }
+        Pass { photons, fuller_streams, seed, runs: stream_runs.div_ceil(rounds), rounds, done: 0 }
     }
 
-    /// Launches round `number` of `volley`.
-    pub fn advance(&mut self, device: &Device, slab: &Slab, volley: &mut Volley, number: u32) -> Result<()> {
-        let Volley { photons, fuller_streams, seed, runs, rounds, .. } = *volley;
-        let (tables, batches, first_band) = (slab.tables, self.batches as u32, slab.bands.start as u32);
+    /// Launches round `number` of `pass`.
+    pub fn advance(&mut self, device: &Device, chunk: &Chunk, pass: &mut Pass, number: u32) -> Result<()> {
+        let Pass { photons, fuller_streams, seed, runs, rounds, .. } = *pass;
+        let (tables, batches, first_band) = (chunk.tables, self.batches as u32, chunk.bands.start as u32);
         let first_stream = (tables.first as u32 + first_band) * batches;
         let round =
             Round { first_stream, first_band, batches, photons, fuller_streams, runs, number, rounds };
-        let all_runs = slab.bands.len() * self.batches * runs as usize;
+        let all_runs = chunk.bands.len() * self.batches * runs as usize;
         if self.exits.len() < all_runs * RUN as usize {
             self.exits = Buffer::zeroed(all_runs * RUN as usize);
         }
@@ -292,22 +296,23 @@ impl<'a> Tracer<'a> {
         device.launch(super::launch(all_runs * RUN as usize).cost(1.0), call)?;
         let call = deposit::call(&self.detector, runs, &self.exits, &mut self.sums, &mut self.counters);
         device.launch(super::launch(all_runs * self.detector.screens.len()).cost(1.0), call)?;
-        volley.done += 1;
+        pass.done += 1;
         Ok(())
     }
 
-    /// What the rounds of `volley` have shown, with the light of the open sky. The next volley can then start.
-    pub fn resolve(&mut self, device: &Device, slab: &Slab, volley: Volley) -> Result<Tally> {
-        let mut estimates = Buffer::zeroed(self.values(slab));
+    /// The tally of the rounds of `pass` so far, with the light of the open sky. It clears the sums for the next
+    /// pass.
+    pub fn resolve(&mut self, device: &Device, chunk: &Chunk, pass: Pass) -> Result<Tally> {
+        let mut estimates = Buffer::zeroed(self.values(chunk));
         let launch = super::launch(estimates.len()).cost(self.batches as f64);
         device.launch(
             launch,
             resolve::call(
                 self.batches as u32,
-                volley.traced() as f32,
-                slab.bands.start as u32,
-                &slab.tables.bands,
-                slab.sky,
+                pass.traced() as f32,
+                chunk.bands.start as u32,
+                &chunk.tables.bands,
+                chunk.sky,
                 &self.scales,
                 &mut self.sums,
                 &mut estimates,
@@ -319,36 +324,36 @@ impl<'a> Tracer<'a> {
             let copies = counter * COUNTER_COPIES as usize..(counter + 1) * COUNTER_COPIES as usize;
             copies.map(|copy| u128::from(high[copy]) << 32 | u128::from(low[copy])).sum::<u128>() as f64
         });
-        Ok(Tally { volleys: 1, photons: volley.traced(), counts, estimates: estimates.into_vec()? })
+        Ok(Tally { passes: 1, photons: pass.traced(), counts, estimates: estimates.into_vec()? })
     }
 
-    /// The number of estimates in a tally of `slab`.
-    fn values(&self, slab: &Slab) -> usize {
-        slab.bands.len() * self.scales.len()
+    /// The number of estimates in a tally of `chunk`.
+    fn values(&self, chunk: &Chunk) -> usize {
+        chunk.bands.len() * self.scales.len()
     }
 
-    /// Copies the sums of `volley` to the host.
-    pub fn interim(&self, volley: Volley) -> Result<Interim> {
-        Ok(Interim { volley, sums: self.sums.read()?.to_vec(), counters: self.counters.read()?.to_vec() })
+    /// Copies the sums of `pass` to the host.
+    pub fn partial(&self, pass: Pass) -> Result<PartialPass> {
+        Ok(PartialPass { pass, sums: self.sums.read()?.to_vec(), counters: self.counters.read()?.to_vec() })
     }
 
-    /// Takes up the sums of `interim`, or else none, and forgets what any device holds.
-    pub fn restore(&mut self, interim: Option<&Interim>) {
+    /// Restores the sums of `partial`, or else zeroes them, and drops what any device holds.
+    pub fn restore(&mut self, partial: Option<&PartialPass>) {
         self.exits = Buffer::zeroed(0);
-        (self.sums, self.counters) = match interim {
-            Some(interim) => (interim.sums.clone().into(), interim.counters.clone().into()),
+        (self.sums, self.counters) = match partial {
+            Some(partial) => (partial.sums.clone().into(), partial.counters.clone().into()),
             None => (Buffer::zeroed(self.sums.len()), Buffer::zeroed(COUNTER_WORDS)),
         };
     }
 
-    /// Whether what a checkpoint holds for `slab` was made with these `batches`, and has the right size.
-    pub fn fits(&self, slab: &Slab, batches: u32, tally: &Tally, interim: Option<&Interim>) -> bool {
+    /// Whether what a checkpoint holds for `chunk` was made with these `batches`, and has the right size.
+    pub fn fits(&self, chunk: &Chunk, batches: u32, tally: &Tally, partial: Option<&PartialPass>) -> bool {
         batches as usize == self.batches
-            && (tally.volleys == 0 || tally.estimates.len() == self.values(slab))
-            && interim.is_none_or(|interim| interim.sums.len() == self.sums.len())
+            && (tally.passes == 0 || tally.estimates.len() == self.values(chunk))
+            && partial.is_none_or(|partial| partial.sums.len() == self.sums.len())
     }
 
-    /// A slab's part of the job's counts.
+    /// A chunk's contribution to the job's counts.
     pub fn counts(&self, tally: &Tally) -> PhotonCounts {
         let total = |counter: Counter| tally.counts[counter as usize];
         let photons = tally.photons * (self.batches * self.wavelengths) as f64;
@@ -365,8 +370,8 @@ impl<'a> Tracer<'a> {
     }
 }
 
-/// The range of 1 - cos in which scattered rays are aimed: evenly within the body's angle from the farthest screen,
-/// and out to the widest angle at which one can reach any.
+/// The parameters of [`Source::spread`]. Scattered rays are spread evenly within the body's angular size from the
+/// farthest screen, and reach the widest angle at which one can hit any screen.
 fn spread(medium: &Medium, screens: &Screens) -> Vec2 {
     let top = medium.top();
     let refracts = medium.body.atmosphere.as_ref().is_some_and(|air| air.refraction.is_some());

@@ -5,8 +5,9 @@ use super::{Curve, Spectrum};
 use crate::error::{Result, require, within};
 
 /// The most constituents in an atmosphere.
-const MOST_CONSTITUENTS: usize = 16;
-/// The most that is left of the refractivity at the top, where the air must join the vacuum with no jump.
+const MAX_CONSTITUENTS: usize = 16;
+/// The largest fraction of the surface refractivity that may be left at the top, where the atmosphere must join the
+/// vacuum with no jump.
 const THIN: f64 = 0.01;
 
 /// The air of a body.
@@ -23,13 +24,13 @@ pub struct Atmosphere {
 /// A refractive index: n - 1 is the product of the two fields.
 #[derive(Clone, Debug)]
 pub struct Refraction {
-    /// n - 1 where the density is 1.
+    /// The refractivity n - 1 where the density is 1.
     pub refractivity: Spectrum,
-    /// The density.
+    /// The density of the refracting gas.
     pub density: Density,
 }
 
-/// What the options that change an atmosphere take a constituent for.
+/// The class of a constituent, by which the options that change an atmosphere select it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -44,24 +45,24 @@ pub enum Kind {
 /// Something in the air that scatters or absorbs.
 #[derive(Clone, Debug)]
 pub struct Constituent {
-    /// What messages call it.
+    /// Its name in messages.
     pub name: String,
-    /// What it is.
+    /// Its class.
     pub kind: Kind,
     /// Its density, in any unit.
     pub density: Density,
     /// Its scattering coefficient per km, where the density is 1.
     pub scattering: Spectrum,
-    /// Its absorption coefficient, likewise.
+    /// Its absorption coefficient per km, where the density is 1.
     pub absorption: Spectrum,
-    /// Where it scatters to.
+    /// Its phase function.
     pub phase: Phase,
 }
 
 /// A function of the height.
 #[derive(Clone, Debug)]
 pub enum Density {
-    /// 1 at the surface, and falling by a factor of e in this height. Infinity makes it uniform.
+    /// An exponential profile with this scale height, which is 1 at the surface. Infinity makes it uniform.
     Exponential(f64),
     /// A Gaussian layer whose peak is 1.
     Layer {
@@ -90,7 +91,7 @@ impl Density {
         }
     }
 
-    /// Its integral from the surface to `top`, in km.
+    /// The column density: the integral from the surface to `top`, in km.
     pub fn column(&self, top: f64) -> f64 {
         const STEPS: u32 = 8192;
         let step = top / f64::from(STEPS);
@@ -121,19 +122,19 @@ impl Density {
     }
 }
 
-/// A phase function. Its scale is free.
+/// A phase function. It need not be normalised.
 #[derive(Clone, Debug)]
 pub enum Phase {
-    /// Rayleigh's, with this depolarisation ratio.
+    /// Rayleigh's phase function, with this depolarisation ratio.
     Rayleigh(f64),
-    /// Henyey and Greenstein's, with this mean cosine.
+    /// The Henyey-Greenstein phase function, with this asymmetry parameter g.
     HenyeyGreenstein(Spectrum),
     /// Wavelengths in increasing order, each with a table from 0 to 180 degrees. A single one serves for all.
     Table(Vec<(f64, Curve)>),
 }
 
 impl Phase {
-    /// The function of 1 - cos at a wavelength.
+    /// The phase function at a wavelength, as a function of 1 - cos of the scattering angle.
     pub(crate) fn at(&self, nm: f64) -> Box<dyn Fn(f64) -> f64 + '_> {
         match self {
             Self::Rayleigh(ratio) => {
@@ -198,8 +199,8 @@ impl Atmosphere {
         within("the height of the air in km", self.height, 1e-5 * radius, 100.0 * radius)?;
         let count = self.constituents.len();
         require!(
-            count <= MOST_CONSTITUENTS,
-            "the air has {count} constituents, and the limit is {MOST_CONSTITUENTS}"
+            count <= MAX_CONSTITUENTS,
+            "the air has {count} constituents, and the limit is {MAX_CONSTITUENTS}"
         );
         if let Some(Refraction { refractivity, density }) = &self.refraction {
             refractivity.check_sign("the refractivity")?;

@@ -7,7 +7,7 @@ use crate::error::{Result, require};
 pub struct Curve(Vec<(f64, f64)>);
 
 impl Curve {
-    /// From two or more finite points, in increasing or decreasing order.
+    /// Makes a curve from two or more finite points, in increasing or decreasing order.
     pub fn new(mut points: Vec<(f64, f64)>) -> Result<Self> {
         require!(points.len() >= 2, "a table needs two rows or more, not {}", points.len());
         for &(x, y) in &points {
@@ -26,7 +26,7 @@ impl Curve {
         Ok(Self(points))
     }
 
-    /// From two or more values that are evenly spaced from `first` to `last`.
+    /// Makes a curve from two or more values that are evenly spaced from `first` to `last`.
     pub(crate) fn even(first: f64, last: f64, values: impl ExactSizeIterator<Item = f64>) -> Self {
         let steps = (values.len() - 1) as f64;
         Self(
@@ -37,7 +37,7 @@ impl Curve {
         )
     }
 
-    /// `function` at `steps + 1` evenly spaced points.
+    /// Tabulates `function` at `steps + 1` evenly spaced points.
     pub(crate) fn sampled(first: f64, last: f64, steps: u32, function: impl Fn(f64) -> f64) -> Self {
         let at = |i| function(first + (last - first) * f64::from(i) / f64::from(steps));
         Self::even(first, last, (0..steps + 1).map(at))
@@ -100,7 +100,7 @@ impl Spectrum {
         }
     }
 
-    /// The value, or an error that calls the spectrum `what` if it has none at `nm`.
+    /// The value at `nm`. If there is none, the error calls the spectrum `what`.
     pub fn check(&self, what: &str, nm: f64) -> Result<f64> {
         if let Self::Table(curve) = self {
             check_range(what, nm, curve.range())?;

@@ -13,7 +13,8 @@ pub struct Star {
     pub distance: f64,
     /// Its spectrum, in any unit. It weights colours and magnitudes; fractions of light do not depend on it.
     pub spectrum: Spectrum,
-    /// Up to six coefficients of its radiance as a polynomial in μ, from the constant term up. Their scale is free.
+    /// Its limb darkening: up to six coefficients of its radiance as a polynomial in μ, from the constant term up. They
+    /// need not be normalised.
     pub limb_darkening: Vec<Spectrum>,
 }
 
@@ -28,7 +29,7 @@ impl Star {
         (self.radius / distance).asin()
     }
 
-    /// 1 - cos of its angular radius from `distance`, which is its solid angle over 2π.
+    /// The versine, 1 - cos, of its angular radius from `distance`, which is its solid angle over 2π.
     pub(crate) fn versine(&self, distance: f64) -> f64 {
         2.0 * (0.5 * self.angular_radius(distance)).sin().powi(2)
     }

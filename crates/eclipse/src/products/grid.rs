@@ -7,11 +7,11 @@ use glam::Vec3;
 use raywarp_color::rgb_response;
 
 use super::netcdf::{self, Variable, write_values};
-use super::{Out, colour, error_path, format_of, monotonic, write_as};
+use super::{Out, color, error_path, format_of, monotonic, write_as};
 use crate::error::{Result, require};
 use crate::{Screens, Shadow};
 
-/// The power of its luminance at which a PNG shows each colour, so that the umbra is not black.
+/// The exponent that a PNG applies to each colour's luminance, so that the umbra is not black.
 const COMPRESSION: f32 = 0.25;
 
 /// Writes the light on planar `screens`, while it is computed.
@@ -113,7 +113,7 @@ impl Grid<'_, '_> {
 
     fn npy(&self, out: Out, mut error_out: Option<Out>) -> Result<()> {
         let shape = (self.wavelengths.len(), self.screens.height(), self.screens.width());
-        // Version 1.0, with the description padded to a header of 128 bytes.
+        // This is version 1.0 of the format, with the description padded to a header of 128 bytes.
         let description =
             format!("{:117}\n", format!("{{'descr': '<f4', 'fortran_order': False, 'shape': {shape:?}, }}"));
         let header = [b"\x93NUMPY\x01\x00\x76\x00", description.as_bytes()].concat();
@@ -130,18 +130,18 @@ impl Grid<'_, '_> {
 
     fn picture(&self, path: &Path, compressed: bool) -> Result<()> {
         let Self { shadow, screens, wavelengths } = *self;
-        let mut weights = colour::weights(&shadow.body.star, wavelengths, rgb_response)?.into_iter();
-        let mut colours = vec![Vec3::ZERO; screens.cells()];
+        let mut weights = color::weights(&shadow.body.star, wavelengths, rgb_response)?.into_iter();
+        let mut colors = vec![Vec3::ZERO; screens.cells()];
         shadow.stream(screens, wavelengths, |fractions, _| {
-            colour::add(&mut colours, fractions, weights.next().unwrap_or_default());
+            color::add(&mut colors, fractions, weights.next().unwrap_or_default());
             Ok(())
         })?;
-        let shown = |&colour: &Vec3| match colour::luminance(colour) {
-            luminance if compressed && luminance > 0.0 => colour * luminance.powf(COMPRESSION - 1.0),
-            _ => colour,
+        let shown = |&color: &Vec3| match raywarp_color::luminance(color) {
+            luminance if compressed && luminance > 0.0 => color * luminance.powf(COMPRESSION - 1.0),
+            _ => color,
         };
         let rgb = Vec::from_iter(
-            colours.rchunks(screens.width()).flatten().flat_map(|colour| shown(colour).to_array()),
+            colors.rchunks(screens.width()).flatten().flat_map(|color| shown(color).to_array()),
         );
         Ok(raywarp_image::write(
             shadow.destination(path),

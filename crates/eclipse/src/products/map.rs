@@ -12,14 +12,14 @@ use raywarp_kernel::Buffer;
 use tiff::encoder::TiffEncoder;
 use tiff::encoder::colortype::RGB32Float;
 
-use super::{colour, error_path, format_of, write};
+use super::{color, error_path, format_of, write};
 use crate::error::{Result, require, within};
 use crate::kernels::gather::{self as kernel, Limb};
-use crate::kernels::glow::{Glow, Sector};
-use crate::methods::glow::{Gatherer, Goal};
-use crate::methods::lattice::Plan;
-use crate::methods::lens::lens;
+use crate::kernels::scattered::{ScatteredLight, Sector};
+use crate::methods::lattice::LatticePlan;
 use crate::methods::optics::Medium;
+use crate::methods::refraction::refraction_table;
+use crate::methods::scattered::{Gatherer, Goal};
 use crate::shadow::Mixture;
 use crate::{Light, Screens, Shadow, Star};
 
@@ -27,12 +27,12 @@ use crate::{Light, Screens, Shadow, Star};
 pub const MAP_WAVELENGTHS: [f64; 3] = [680.0, 550.0, 440.0];
 /// The luminous power that CosmoScout gives its star, in lumens.
 const LUMINOUS_POWER: f64 = 3.75e28;
-/// The azimuths at which the limb's scattered light is gathered. Number i is at π (i / (AZIMUTHS - 1))².
+/// The number of azimuths at which the limb's scattered light is gathered. Azimuth i is at π (i / (AZIMUTHS - 1))².
 const AZIMUTHS: usize = 8;
-/// The paths for each, unless the user chooses.
+/// The number of paths from each node for each azimuth, unless the user chooses.
 const SECTOR_PATHS: u32 = 128;
 /// The most values in a limb map, which keeps it within TIFF's 4 GiB.
-const MOST_LIMB_VALUES: f64 = 1e9;
+const MAX_LIMB_VALUES: f64 = 1e9;
 
 /// Writes square pages of RGB, given with the bottom row first, one row to a strip as CosmoScout reads them.
 fn write_pages(path: &Path, size: usize, pages: impl Iterator<Item = Result<Vec<f32>>>) -> Result<()> {
@@ -70,10 +70,10 @@ impl Scattered {
                 weights: vec![Vec3::Z, Vec3::Y, Vec3::X],
             });
         }
-        // The light is taken to be linear between these, and level outside them.
+        // The light is taken to be linear between these wavelengths, and constant outside them.
         let wavelengths = Vec::from_iter((0..9).map(|step| 440.0 + 30.0 * f64::from(step)));
         let visible = Vec::from_iter((80..=140).map(|step| 5.0 * f64::from(step)));
-        let fine = colour::weights(star, &visible, rgb_response)?;
+        let fine = color::weights(star, &visible, rgb_response)?;
         let weight = |node: &f64| {
             let share = |nm: &f64| (1.0 - (nm.clamp(440.0, 680.0) - node).abs() / 30.0).max(0.0) as f32;
             visible.iter().zip(&fine).map(|(nm, weight)| share(nm) * weight).sum()
@@ -91,7 +91,7 @@ pub fn compute_map(shadow: &Shadow, size: usize, scattered: Scattered) -> Result
     )
 }
 
-/// Writes that map as a TIFF. Standard errors go to [`error_path`].
+/// Computes a shadow map and writes it as a TIFF. Standard errors go to [`error_path`].
 pub fn write_map(shadow: &Shadow, size: usize, scattered: Scattered, path: &Path) -> Result<()> {
     format_of(path, "a map", &["tif", "tiff"])?;
     let light = compute_map(shadow, size, scattered)?;
@@ -125,19 +125,19 @@ pub fn write_limb_map(
         "the number of values in the limb map",
         3.0 * (size as f64).powi(3) * f64::from(layers),
         1.0,
-        MOST_LIMB_VALUES,
+        MAX_LIMB_VALUES,
     )?;
     shadow.check(&MAP_WAVELENGTHS)?;
-    shadow.end_rehearsal()?;
+    shadow.end_dry_run()?;
 
     let medium = Medium::new(body, 0.0);
     let views = Screens::map(body, size)?.views(body, medium.top());
-    let lens = lens(body, &MAP_WAVELENGTHS)?;
+    let refraction_table = refraction_table(body, &MAP_WAVELENGTHS)?;
     let limb = Limb { depth: (medium.top() - body.radius) as f32, layers };
     let (scattering, mixture) = (shadow.scatters(&medium), scattered.mixture(&body.star)?);
-    let plan = Plan::new(&medium, &views.views, false);
+    let plan = LatticePlan::new(&medium, &views.views, false);
     let gatherer = Gatherer::new(&medium, &plan, mixture.wavelengths.clone())?;
-    let gather_layer = |layer: u32, done: f64| -> Result<Vec<Glow>> {
+    let gather_layer = |layer: u32, done: f64| -> Result<Vec<ScatteredLight>> {
         let gather = |index: usize| {
             let sector = Sector { limb, layer, azimuth: PI * (index as f32 / (AZIMUTHS - 1) as f32).powi(2) };
             let goal = Goal { sector: Some(sector), paths: shadow.paths().or(Some(SECTOR_PATHS)) };
@@ -150,7 +150,7 @@ pub fn write_limb_map(
     let star_luminance =
         (LUMINOUS_POWER / (sphere * std::f64::consts::PI * (1e3 * body.star.radius).powi(2))) as f32;
     let illuminance = (LUMINOUS_POWER / (sphere * (1e3 * body.star.distance).powi(2))) as f32;
-    let (mut glows, pages) = (Vec::new(), size * layers as usize);
+    let (mut by_azimuth, pages) = (Vec::new(), size * layers as usize);
     let page = |page: usize| {
         let done = page as f64 / pages as f64;
         if shadow.show(done).is_break() {
@@ -159,17 +159,19 @@ pub fn write_limb_map(
         shadow.timed(|| {
             let (layer, turn) = ((page / size) as u32, ((page % size) as f32 + 0.5) / size as f32);
             if page.is_multiple_of(size) {
-                glows = gather_layer(layer, done)?;
+                by_azimuth = gather_layer(layer, done)?;
             }
             let mut radiance = Buffer::zeroed(3 * size * size);
             device.launch(
                 crate::methods::launch(radiance.len()),
-                kernel::limb::call(&lens, &views, limb, layer, PI * turn, &mut radiance),
+                kernel::limb::call(&refraction_table, &views, limb, layer, PI * turn, &mut radiance),
             )?;
             let position = turn.sqrt() * (AZIMUTHS - 1) as f32;
             let luminance = |(index, radiance): (usize, &f32)| {
-                let at = |glow: &Glow| glow.at(index as u32 % 3, views.views[index / 3].place);
-                let around = glows.get(position as usize..position as usize + 2);
+                let at = |scattered_light: &ScatteredLight| {
+                    scattered_light.at(index as u32 % 3, views.views[index / 3].place)
+                };
+                let around = by_azimuth.get(position as usize..position as usize + 2);
                 let scattered = around.map_or(0.0, |pair| {
                     at(&pair[0]).powf(1.0 - position.fract()) * at(&pair[1]).powf(position.fract())
                 });

@@ -1,7 +1,7 @@
 //! The files that are made from a shadow. Each takes its format from its name's extension, is checked before the
 //! work starts, and appears whole or not at all.
 
-mod colour;
+mod color;
 mod grid;
 mod map;
 mod moon;
@@ -41,7 +41,8 @@ pub fn error_path(path: &Path) -> PathBuf {
     path.with_extension(format!("error.{}", path.extension().unwrap_or_default().display()))
 }
 
-/// The files that photons give for the name `path`: that one, and [`error_path`] in a format that needs it.
+/// The files that the `photons` method writes for the name `path`: that file, and its [`error_path`] if the format has
+/// no room for errors.
 pub fn files_of_photons(path: &Path) -> Vec<PathBuf> {
     match raywarp_files::extension(path).as_str() {
         "npy" | "csv" | "tif" | "tiff" => vec![path.to_owned(), error_path(path)],
@@ -49,8 +50,8 @@ pub fn files_of_photons(path: &Path) -> Vec<PathBuf> {
     }
 }
 
-/// The indices that make `values` a coordinate, which is strictly monotonic: all of them in turn if it is so already, or
-/// else those that sort it and drop its repeats.
+/// The indices that make `values` strictly monotonic, as a coordinate must be. They are all the indices in turn if the
+/// values already are, or else those that sort them and drop repeats.
 fn monotonic(values: &[f64]) -> Vec<usize> {
     let mut indices = Vec::from_iter(0..values.len());
     if !values.is_sorted_by(|a, b| a > b) {

@@ -5,7 +5,7 @@ use std::path::Path;
 use glam::{DVec2, DVec3, Vec3};
 use raywarp_color::rgb_response;
 
-use super::{Profile, colour, format_of};
+use super::{Profile, color, format_of};
 use crate::Shadow;
 use crate::error::{Result, within};
 
@@ -15,9 +15,9 @@ const PASSBANDS: [DVec3; 2] = [DVec3::new(445.0, 551.0, 658.0), DVec3::new(94.0,
 const FRAME: f64 = 1.1;
 /// The luminance at which a PNG shows the median of the disc, unless an exposure is given.
 const MIDDLE_GREY: f32 = 0.09;
-/// The exposure that leaves a moon in full light nearly white.
-const LEAST_EXPOSURE: f32 = 4.0;
-/// The points across the disc at which it is averaged.
+/// The lowest automatic exposure, which leaves a moon in full light nearly white.
+const MIN_EXPOSURE: f32 = 4.0;
+/// The number of points across the disc at which its light is averaged.
 const AVERAGED: usize = 512;
 
 /// A full moon, whose disc is evenly bright out of the shadow, as the real one nearly is.
@@ -38,11 +38,11 @@ pub struct Moon {
 /// How much fainter the whole moon is than out of the shadow, in magnitudes. It is infinite if no light is left.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Dimming {
-    /// In the B band.
+    /// The dimming in the B band.
     pub b: f64,
-    /// In the V band.
+    /// The dimming in the V band.
     pub v: f64,
-    /// In the R band.
+    /// The dimming in the R band.
     pub r: f64,
 }
 
@@ -57,17 +57,17 @@ impl Moon {
         let wavelengths = Vec::from_iter((38..=80).map(|step| 10.0 * f64::from(step)));
         let passbands = |nm: f64| (-4.0 * ((nm - PASSBANDS[0]) / PASSBANDS[1]).powf(2.0)).exp2();
         let weights = [
-            colour::weights(&shadow.body.star, &wavelengths, rgb_response)?,
-            colour::weights(&shadow.body.star, &wavelengths, passbands)?,
+            color::weights(&shadow.body.star, &wavelengths, rgb_response)?,
+            color::weights(&shadow.body.star, &wavelengths, passbands)?,
         ];
         let profile = Profile::compute(shadow, self.distance, &wavelengths)?;
-        let [colours, bands] = weights.map(|weights| {
+        let [colors, bands] = weights.map(|weights| {
             let mut sums = vec![Vec3::ZERO; profile.offsets.len()];
             profile
                 .light
                 .iter()
                 .zip(weights)
-                .for_each(|(light, weight)| colour::add(&mut sums, &light.fractions, weight));
+                .for_each(|(light, weight)| color::add(&mut sums, &light.fractions, weight));
             sums
         });
 
@@ -75,17 +75,17 @@ impl Moon {
             self.pixels(&profile, by_offset, AVERAGED).filter(|pixel| pixel.1 >= 0.5).map(|pixel| pixel.0)
         };
         let exposure = self.exposure.map_or(1.0, |exposure| exposure as f32);
-        let mut luminances = Vec::from_iter(on_disc(&colours).map(colour::luminance));
+        let mut luminances = Vec::from_iter(on_disc(&colors).map(raywarp_color::luminance));
         luminances.sort_by(f32::total_cmp);
         let median = luminances[luminances.len() / 2];
         let automatic = format == "png" && self.exposure.is_none() && median > 0.0;
-        let exposure = if automatic { (MIDDLE_GREY / median).max(LEAST_EXPOSURE) } else { exposure };
-        let shown = |(colour, cover): (Vec3, f32)| {
-            let colour = colour * exposure;
+        let exposure = if automatic { (MIDDLE_GREY / median).max(MIN_EXPOSURE) } else { exposure };
+        let shown = |(color, cover): (Vec3, f32)| {
+            let color = color * exposure;
             // A soft shoulder on the brightest channel keeps the hue of the rim, which clipping would whiten.
-            (if automatic { colour / (1.0 + colour.max_element()) } else { colour } * cover).to_array()
+            (if automatic { color / (1.0 + color.max_element()) } else { color } * cover).to_array()
         };
-        let rgb = Vec::from_iter(self.pixels(&profile, &colours, self.size).flat_map(shown));
+        let rgb = Vec::from_iter(self.pixels(&profile, &colors, self.size).flat_map(shown));
         raywarp_image::write(shadow.destination(path), self.size as u32, self.size as u32, &rgb)?;
 
         let mean = on_disc(&bands).map(|light| light.as_dvec3()).sum::<DVec3>() / luminances.len() as f64;
@@ -93,7 +93,8 @@ impl Moon {
         Ok(Dimming { b, v, r })
     }
 
-    /// For each pixel of a picture, the value there of a function of the profile's offsets, and how much the disc covers.
+    /// For each pixel of a picture of this `size`: the value there of `by_offset`, which has an entry for each offset
+    /// of the profile, and the disc's coverage of the pixel.
     fn pixels(
         &self,
         profile: &Profile,

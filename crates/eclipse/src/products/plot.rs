@@ -9,23 +9,24 @@ use super::{Observation, Profile};
 const SIZE: IVec2 = IVec2::new(720, 460);
 /// The top left and bottom right corners of the axes.
 const CORNERS: (Vec2, Vec2) = (Vec2::new(56.5, 56.5), Vec2::new(690.5, 410.5));
-/// The most powers of ten that are shown, and the most wavelengths that the key names.
-const MOST_DECADES: f32 = 12.0;
-const MOST_KEYS: usize = 12;
+/// The most powers of ten that are shown.
+const MAX_DECADES: f32 = 12.0;
+/// The most wavelengths that the legend names.
+const MAX_KEYS: usize = 12;
 const INK: Vec3 = Vec3::splat(0.01);
 const RULE: Vec3 = Vec3::splat(0.75);
 
 /// The wavelength's own hue, dark enough to be read on white.
 fn hue(nm: f64) -> Vec3 {
-    let colour = rgb_response(nm.clamp(400.0, 640.0)).as_vec3().max(Vec3::ZERO);
+    let color = rgb_response(nm.clamp(400.0, 640.0)).as_vec3().max(Vec3::ZERO);
     let brightness = 0.75 - 0.5 * ((nm as f32 - 640.0) / 100.0).clamp(0.0, 1.0);
-    colour / colour.max_element() * Vec3::new(brightness, 0.3, 0.8)
+    color / color.max_element() * Vec3::new(brightness, 0.3, 0.8)
 }
 
 pub fn draw(profile: &Profile, observations: &[Observation]) -> Canvas {
     let values = profile.light.iter().flat_map(|light| light.fractions.iter().copied());
     let values = values.chain(observations.iter().map(|seen| seen.fraction as f32));
-    let decades = (-values.filter(|&value| value > 0.0).fold(0.1, f32::min).log10()).ceil().min(MOST_DECADES);
+    let decades = (-values.filter(|&value| value > 0.0).fold(0.1, f32::min).log10()).ceil().min(MAX_DECADES);
     let extent = profile.offsets[profile.offsets.len() - 1];
     let (first, last) = CORNERS;
     let point = |offset: f64, fraction: f32| {
@@ -62,8 +63,8 @@ pub fn draw(profile: &Profile, observations: &[Observation]) -> Canvas {
     canvas.line([first, first.with_y(last.y), last], 1.0, INK);
 
     let mut key = last - Vec2::new(130.0, 18.0);
-    let mut add_key = |canvas: &mut Canvas, text: &str, length: f32, width: f32, colour: Vec3| {
-        canvas.line([key - length * Vec2::X, key + length * Vec2::X], width, colour);
+    let mut add_key = |canvas: &mut Canvas, text: &str, length: f32, width: f32, color: Vec3| {
+        canvas.line([key - length * Vec2::X, key + length * Vec2::X], width, color);
         canvas.label(key + 20.0 * Vec2::X, 0.0, text, INK);
         key.y -= 18.0;
     };
@@ -74,7 +75,7 @@ pub fn draw(profile: &Profile, observations: &[Observation]) -> Canvas {
         let points =
             profile.offsets.iter().zip(&light.fractions).map(|(&offset, &fraction)| point(offset, fraction));
         canvas.line(points.step_by(profile.offsets.len().div_ceil(2000)), 2.0, hue(nm));
-        if band.is_multiple_of(profile.wavelengths.len().div_ceil(MOST_KEYS)) {
+        if band.is_multiple_of(profile.wavelengths.len().div_ceil(MAX_KEYS)) {
             add_key(&mut canvas, &format!("{} nm", nm as f32), 12.0, 2.0, hue(nm));
         }
     }

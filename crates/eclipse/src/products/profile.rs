@@ -19,7 +19,7 @@ pub struct Profile {
     pub offsets: Vec<f64>,
     /// The wavelengths in nm.
     pub wavelengths: Vec<f64>,
-    /// The light at each.
+    /// The light at each wavelength.
     pub light: Vec<Light>,
 }
 
@@ -61,7 +61,7 @@ impl Profile {
         }
     }
 
-    /// Computes it, `distance` km behind the body's centre.
+    /// Computes the profile `distance` km behind the body's centre.
     pub fn compute(shadow: &Shadow, distance: f64, wavelengths: &[f64]) -> Result<Self> {
         let screens = Screens::profile(shadow.body, distance)?;
         crate::error::within(
@@ -80,7 +80,7 @@ impl Profile {
         })
     }
 
-    /// The offsets on either side of `offset` km, by the index of the first, and how far it is to the second.
+    /// The index of the last tabulated offset before `offset` km, and the fraction of the way from there to the next.
     pub(super) fn locate(&self, offset: f64) -> (usize, f32) {
         let position = (offset / self.offsets[1]).min((self.offsets.len() - 1) as f64);
         let index = (position as usize).min(self.offsets.len() - 2);

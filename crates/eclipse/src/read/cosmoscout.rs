@@ -11,7 +11,7 @@ use super::table::Table;
 use crate::error::{Result, require};
 use crate::{Atmosphere, Body, Constituent, Curve, Density, Error, Kind, Phase, Refraction, Spectrum, Star};
 
-/// How the keys start that only size CosmoScout's own tables and integrals.
+/// The prefixes of the keys that only set the sizes of CosmoScout's own tables and integrals.
 const NUMERICAL_KEYS: [&str; 7] = [
     "irradianceTexture",
     "maxSunZenithAngle",
@@ -99,15 +99,15 @@ pub(super) fn read(path: &Path, log: &Log) -> Result<Body> {
     };
     let refraction = settings.refraction.unwrap_or(true).then_some(refraction);
 
-    // The Sun of CosmoScout's shadow generator.
+    // This is the Sun of CosmoScout's shadow generator.
     let mut star = Star { radius: 696_340.0, ..Star::sun(1e-3 * settings.sun_distance) };
     star.set_grey_limb(&[0.4, 0.6]);
     let atmosphere = Some(Atmosphere { height, refraction, constituents });
     Ok(Body { atmosphere, ..Body::airless(&super::stem(path), 1e-3 * ground, star) })
 }
 
-/// A table's path is relative to CosmoScout's root, which is some folder above the settings. It may also have been
-/// copied to lie beside them.
+/// Finds a table. Its path is relative to CosmoScout's root, which is some folder above the settings, or else it has
+/// been copied to lie beside them.
 fn find(settings: &Path, name: &str) -> PathBuf {
     let name = name.replace('\\', "/");
     let whole = std::path::absolute(settings).unwrap_or_else(|_| settings.to_owned());
@@ -115,7 +115,7 @@ fn find(settings: &Path, name: &str) -> PathBuf {
     from_root.unwrap_or_else(|| super::beside(settings, name.rsplit('/').next().unwrap_or_default()))
 }
 
-/// Each row is a wavelength, and values at evenly spaced angles.
+/// Reads a phase function. Each row holds a wavelength, and values at evenly spaced angles.
 fn read_phase(path: &Path) -> Result<Phase> {
     let table = Table::read(path)?.ascending()?;
     if table.rows[0].values.len() < 3 {

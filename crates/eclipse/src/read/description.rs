@@ -125,7 +125,7 @@ impl StarEntry {
 }
 
 impl ConstituentEntry {
-    /// Why some or all of it does nothing to the light, if that is so.
+    /// Why some or all of the constituent has no effect on the light, if that is so.
     fn idle_part(&self) -> Option<&'static str> {
         if self.scattering_per_km.is_some() {
             None

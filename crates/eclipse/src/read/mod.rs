@@ -41,7 +41,7 @@ impl Body {
 pub struct ReadReport {
     /// The paths of the tables that it names.
     pub tables: Vec<PathBuf>,
-    /// What the user should be told, a line each.
+    /// The notices for the user, of one line each.
     pub notices: Vec<String>,
 }
 
@@ -50,7 +50,7 @@ pub struct ReadReport {
 struct Log(RefCell<ReadReport>);
 
 impl Log {
-    /// Adds the `path` of a table, and gives it back.
+    /// Records the `path` of a table, and returns it.
     fn table(&self, path: PathBuf) -> PathBuf {
         self.0.borrow_mut().tables.push(path.clone());
         path

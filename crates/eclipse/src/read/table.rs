@@ -14,7 +14,7 @@ pub(crate) struct Row {
 /// What a table's first column holds.
 #[derive(Clone, Copy, PartialEq)]
 enum First {
-    /// Its values, as there is no other column.
+    /// The table's values, since there is no other column.
     Values,
     /// Heights, which may be below the surface.
     Heights,
@@ -55,7 +55,8 @@ fn is_annotated_row(line: &str) -> bool {
     cells.len() > 1 && ends_in_number(cells[0]) && cells[1..].iter().all(|cell| cell.parse::<f64>().is_ok())
 }
 
-/// The separator of the data. A comma is none where another is present, and may then be the decimal mark.
+/// The separator of the data. A comma is chosen only if no semicolon or tab is present, since it may be the decimal
+/// mark.
 fn separator(data: &[&str], one_column: bool) -> u8 {
     let present = |mark: &u8| data.iter().any(|line| line.trim().contains(char::from(*mark)));
     let marks: &[u8] =
@@ -69,7 +70,7 @@ impl Table {
         Self::parse(path, First::Other)
     }
 
-    /// The same where the first column holds heights.
+    /// Reads a table of two columns or more whose first column holds heights.
     pub fn read_by_height(path: &Path) -> Result<Self> {
         Self::parse(path, First::Heights)
     }
@@ -81,8 +82,8 @@ impl Table {
         Ok(table.rows.iter().map(|row| row.values[0]).collect())
     }
 
-    /// Titles and headers may come first. Empty rows, empty columns and `#` comments may be anywhere, and
-    /// notes may follow the numbers of a row.
+    /// Parses a table. Titles and headers may come first. Empty rows, empty columns and `#` comments may be anywhere,
+    /// and notes may follow the numbers of a row.
     fn parse(path: &Path, first: First) -> Result<Self> {
         let text = super::text(path)?.replace("\r\n", "\n").replace('\r', "\n");
         let has_content =
@@ -116,7 +117,7 @@ impl Table {
         }
         match table.rows.as_slice() {
             rows @ [_, _, ..] => {
-                // The row that differs from most is the faulty one.
+                // The median length counts as right, so that the error names the row that differs from most.
                 let mut counts = Vec::from_iter(rows.iter().map(|row| row.values.len()));
                 table.expect_columns(*counts.select_nth_unstable(rows.len() / 2).1)?;
             }
@@ -143,7 +144,7 @@ impl Table {
         }
     }
 
-    /// The table with its first column increasing. That must increase or decrease throughout.
+    /// Puts the first column in increasing order. It must increase or decrease throughout.
     pub fn ascending(mut self) -> Result<Self> {
         let step = |pair: &[Row]| pair[1].values[0] - pair[0].values[0];
         let descends = 2 * self.rows.windows(2).filter(|pair| step(pair) < 0.0).count() >= self.rows.len();

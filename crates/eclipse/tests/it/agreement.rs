@@ -90,12 +90,3 @@ fn every_photon_is_counted_and_a_seed_repeats_itself() {
         assert_eq!(first, shadow.compute(&screens, &[500.0, 600.0, 700.0]).unwrap());
     }
 }
-
-#[test]
-fn sums_carry_past_32_bits() {
-    use std::sync::atomic::AtomicU32;
-    let words = [AtomicU32::new(0), AtomicU32::new(0)];
-    (0..1000).for_each(|_| raywarp_eclipse::kernels::tally::add(&words, 0, 0x1_f000_0001));
-    let [low, high] = words.map(|word| u64::from(word.into_inner()));
-    assert_eq!(high << 32 | low, 1000 * 0x1_f000_0001);
-}

@@ -1,13 +1,14 @@
-//! The probe's kernels. Each gives a word that depends on all of its work, so that none can be left out.
+//! The probe's microbenchmarks. Each returns a word that depends on all of its work, so that no compiler can remove
+//! any.
 
 use raywarp_kernel::{Spec, kernel, kernels, regroup};
 
 kernels!();
 
-/// The instructions in one round of [`stir`].
+/// The number of instructions in one round of [`stir`].
 pub const ROUND: u32 = 4;
 
-/// Work that takes other instructions for each `N`, so that no compiler can merge two branches.
+/// Integer work whose instructions differ for each `N`, so that no compiler can merge two branches.
 fn stir<const N: u32>(mut x: u32, rounds: u32) -> u32 {
     for _ in 0..rounds {
         x = x.wrapping_mul(0x2c1b_3c6d + 2 * N).wrapping_add(N);
@@ -16,7 +17,7 @@ fn stir<const N: u32>(mut x: u32, rounds: u32) -> u32 {
     x
 }
 
-/// Two branches, on which runs of `1 << agreement` threads agree.
+/// Takes one of two branches at each step. Runs of `1 << agreement` threads take the same one.
 #[kernel]
 pub fn two_branches(thread: u32, agreement: u32, rounds: Spec<u32>, steps: u32, answer: &mut u32) {
     let mut x = thread;
@@ -27,7 +28,7 @@ pub fn two_branches(thread: u32, agreement: u32, rounds: Spec<u32>, steps: u32, 
     *answer = x;
 }
 
-/// A branch that no thread takes, which the compiler knows if it `is_static`.
+/// Has a branch that no thread takes. With `is_static`, the compiler knows that.
 #[kernel]
 pub fn switched_off(
     thread: u32,
@@ -82,7 +83,7 @@ impl<T: Bank> Bank for Twice<T> {
 type Bank16 = Twice<Twice<Twice<Twice<u32>>>>;
 type Bank64 = Twice<Twice<Bank16>>;
 
-fn crowd<T: Bank>(mut x: u32, rounds: u32) -> u32 {
+fn keep_live<T: Bank>(mut x: u32, rounds: u32) -> u32 {
     let mut bank = T::fill(&mut x);
     for _ in 0..rounds {
         bank.mix(&mut x);
@@ -90,8 +91,8 @@ fn crowd<T: Bank>(mut x: u32, rounds: u32) -> u32 {
     x
 }
 
-/// Dependent reads of `table`, whose length is a power of 2, beside a branch with this many `live` values that no
-/// thread takes while `flag` is 0.
+/// Makes dependent reads of `table`, whose length is a power of 2. Beside them is a branch with this many `live`
+/// values, which no thread takes while `flag` is 0.
 #[kernel]
 pub fn reads(thread: u32, table: &[u32], flag: u32, live: Spec<u32>, answer: &mut u32) {
     let mut x = thread;
@@ -99,12 +100,12 @@ pub fn reads(thread: u32, table: &[u32], flag: u32, live: Spec<u32>, answer: &mu
         x = x.wrapping_mul(0x2c1b_3c6d).wrapping_add(table[(x >> 8) as usize & (table.len() - 1)]);
         if flag > step {
             x = match live.0 {
-                16 => crowd::<Bank16>(x, flag),
-                32 => crowd::<Twice<Bank16>>(x, flag),
-                64 => crowd::<Bank64>(x, flag),
-                128 => crowd::<Twice<Bank64>>(x, flag),
-                256 => crowd::<Twice<Twice<Bank64>>>(x, flag),
-                _ => crowd::<u32>(x, flag),
+                16 => keep_live::<Bank16>(x, flag),
+                32 => keep_live::<Twice<Bank16>>(x, flag),
+                64 => keep_live::<Bank64>(x, flag),
+                128 => keep_live::<Twice<Bank64>>(x, flag),
+                256 => keep_live::<Twice<Twice<Bank64>>>(x, flag),
+                _ => keep_live::<u32>(x, flag),
             };
         }
     }
@@ -134,7 +135,7 @@ pub fn local_array(thread: u32, words: Spec<u32>, answer: &mut u32) {
     };
 }
 
-/// Sixteen times, one of sixteen branches at random.
+/// Takes one of sixteen branches at random, sixteen times over.
 #[kernel]
 pub fn many_branches(thread: u32, rounds: Spec<u32>, regroups: Spec<bool>, answer: &mut u32) {
     let (mut x, rounds) = (thread, rounds.0);

@@ -17,7 +17,7 @@ pub use self::plot::plot;
 /// A launch grows until it takes this long, which hides the cost of launching.
 const LONG_ENOUGH: Duration = Duration::from_millis(20);
 const THREADS: [u32; 8] = [1 << 8, 1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18, 1 << 20, 1 << 22];
-/// The instructions that a thread runs in the experiments on one branch.
+/// The number of instructions that a thread runs in the experiments on one branch.
 const INSTRUCTIONS: u32 = 1 << 14;
 
 /// Why a measurement failed.
@@ -27,7 +27,7 @@ pub enum Error {
     /// The device failed.
     #[error(transparent)]
     Device(#[from] runtime::Error),
-    /// It computed something other than the CPU did.
+    /// The device with this name computed other answers than the CPU.
     #[error("{0} gives wrong answers, so its times mean nothing")]
     WrongAnswer(String),
 }
@@ -37,11 +37,11 @@ pub enum Error {
 pub struct Chart {
     /// What was measured.
     pub title: &'static str,
-    /// What the ratios are.
+    /// The label of the vertical axis, which says what the ratios are.
     pub ratio: &'static str,
-    /// What they were measured against.
+    /// The label of the horizontal axis, which names the quantity that was varied.
     pub quantity: &'static str,
-    /// Its values.
+    /// The values of that quantity.
     pub values: Vec<u32>,
     /// For each line, its name and a ratio at each value.
     pub lines: Vec<(String, Vec<f64>)>,
@@ -66,7 +66,7 @@ fn time<K>(
         device.finish().map(|()| start.elapsed())
     };
     let (device, mut expected) = (&device.widest(), Buffer::zeroed(THREADS[0] as usize));
-    // This compiles the kernel.
+    // The first launch compiles the kernel.
     launch(device, &mut expected)?;
     launch(&Device::cpu(), &mut expected)?;
     let mut answers = Buffer::zeroed(0);

@@ -31,7 +31,7 @@ fn draw(canvas: &mut Canvas, corner: Vec2, chart: &Chart) {
     let ratios =
         chart.lines.iter().flat_map(|(_, ratios)| ratios).map(|ratio| ratio.log2().clamp(-20.0, 20.0));
     let (low, high) = ratios.fold((0.0, 1.0), |(low, high), log: f64| (log.min(low), log.max(high)));
-    // A ratio just past a line gets no further one.
+    // A ratio that is just past a grid line does not extend the axis to the next one.
     let (low, high) = ((low + 0.05).floor(), (high - 0.05).ceil());
     let point = |value: u32, ratio: f64| {
         let across = (f64::from(value) / f64::from(least)).ln() / (f64::from(most) / f64::from(least)).ln();

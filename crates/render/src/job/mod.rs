@@ -273,14 +273,14 @@ impl Run<'_> {
             if crew.spp() == wanted || supervisor.is_stopping() {
                 let totals = crew.into_totals()?;
                 self.secured = None;
-                supervisor.secure(|out| totals.write(out));
+                supervisor.save_state(|out| totals.write(out));
                 return Ok(totals.develop());
             }
             if is_cpu_alone {
-                supervisor.secure(|out| crew.film().write(out));
+                supervisor.save_state(|out| crew.film().write(out));
             } else {
                 let totals = self.secured.insert(crew.totals()?);
-                supervisor.secure(|out| totals.write(out));
+                supervisor.save_state(|out| totals.write(out));
             }
             // A checkpoint that cannot be saved stops the job.
             if matches!(supervisor.ending(), Ending::Failed(_)) {

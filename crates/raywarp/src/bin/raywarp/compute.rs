@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::outputs::Outputs;
 use crate::{Failure, tell};
 
-/// The branches and loops that `--profile` lists.
+/// The number of branches and loops that `--profile` lists.
 pub const PROFILE_ROWS: usize = 30;
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// The command's outputs, so far only its statistics.
+    /// Starts the list of the command's outputs, with its statistics file if there is one.
     pub fn outputs(&self) -> Result<Outputs, Failure> {
         let mut outputs = Outputs::default();
         self.stats.iter().try_for_each(|path| outputs.claim("the statistics", path))?;
@@ -51,7 +51,8 @@ impl Arguments {
         self.save_stats_of_all(std::slice::from_ref(device), own)
     }
 
-    /// The same for devices that worked side by side.
+    /// Saves the combined statistics of devices that worked side by side, with the keys of the object `own`, if they
+    /// were asked for.
     pub fn save_stats_of_all(&self, devices: &[Device], mut own: Value) -> Result<(), Failure> {
         let Some(path) = &self.stats else { return Ok(()) };
         own["device"] = json!(names(devices));
@@ -72,7 +73,7 @@ impl Arguments {
     }
 }
 
-/// The names of `devices`, as one.
+/// The names of `devices`, joined by plus signs.
 pub fn names(devices: &[Device]) -> String {
     Vec::from_iter(devices.iter().map(Device::name)).join(" + ")
 }

@@ -62,7 +62,7 @@ fn row(label: &str, lines: impl IntoIterator<Item = String>) -> Result<(), Failu
     labels.zip(lines).try_for_each(|(label, line)| print(format_args!("{label:13}{}", line.trim_end())))
 }
 
-/// `1 mesh, 2,000 triangles`, without what there is none of.
+/// Formats counts as a list such as `1 mesh, 2,000 triangles`. Counts of 0 are left out.
 fn list<'a>(counts: impl IntoIterator<Item = (u64, &'a str)>) -> Option<String> {
     let phrase = |(count, noun): (u64, &str)| match noun {
         _ if count == 1 => format!("1 {noun}"),
@@ -147,7 +147,8 @@ fn peak_so_far() -> Option<u64> {
     Some(kibibytes.trim().parse::<u64>().ok()? << 10)
 }
 
-/// `loading` is the peak while the scene was read, which for some files is above any that comes later.
+/// The lines on the memory of a render. `loading` is the peak while the scene was read, which for some files is higher
+/// than any later one.
 fn memory(scene: &Scene, layers: bool, loading: u64) -> [String; 3] {
     let estimate = if layers { Memory::estimate_with_layers } else { Memory::estimate };
     let [gpu, cpu] = [Layout::Gpu, Layout::of(&Device::cpu().widest())].map(|layout| estimate(scene, layout));

@@ -10,7 +10,7 @@ use crate::outputs::Outputs;
 use crate::progress::Meter;
 use crate::{Failure, signals, tell};
 
-/// The steps of the progress bar.
+/// The number of steps of the progress bar.
 const STEPS: u64 = 1_000_000;
 
 #[derive(clap::Args)]
@@ -33,7 +33,8 @@ impl Arguments {
         self.time.is_some() || self.checkpoint.is_some()
     }
 
-    /// One that shows progress until it is dropped, and stops its job at a signal. Its checkpoint joins the `outputs`.
+    /// A supervisor that shows progress until it is dropped, and stops its job at a signal. Its checkpoint is added to
+    /// `outputs`.
     pub fn supervisor(&self, outputs: &mut Outputs) -> Result<Supervisor<'static>, Failure> {
         self.checkpoint.iter().try_for_each(|path| outputs.add("the checkpoint", path))?;
         let interval = self.checkpoint_interval.unwrap_or(Plan::default().interval);
@@ -58,8 +59,8 @@ impl Arguments {
         Ok(Supervisor::new(plan, observer)?)
     }
 
-    /// Says so if the result is not all that was asked for. It was to go to `asked`, and is in `written`. With no `goal`
-    /// there was only a time.
+    /// Tells the user if the result is not all that was asked for. It was to go to `asked`, and is in `written`.
+    /// Without `has_goal` the job had only a time limit, so running out of time is no shortfall.
     pub fn conclude(
         &self,
         ending: Ending,
@@ -83,11 +84,11 @@ impl Arguments {
     }
 }
 
-/// A bare number is seconds.
+/// Parses a time. A bare number is in seconds.
 fn parse_time(text: &str) -> Result<Duration, &'static str> {
     let time = match text.trim().parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        // To the library, M is months.
+        // The text is put in lower case, since `humantime` takes M for months.
         Err(_) => humantime::parse_duration(&text.to_lowercase()).ok(),
     };
     time.filter(|time| !time.is_zero()).ok_or("expected a positive time, such as 30s, 10m or 1h30m")

@@ -56,8 +56,8 @@ pub fn run(Arguments { parts, output, picture }: &Arguments) -> Result<(), Failu
 
 /// `part` itself, or if it is a folder the EXR files in it.
 ///
-/// Those leave out the partial results that interrupted renders have put beside shards. They also leave out `output`,
-/// as the result of an earlier merge, unless it holds only some of a render's samples.
+/// A folder's partial results, which interrupted renders have put beside shards, are left out. So is `output`, as the
+/// result of an earlier merge, unless it holds only some of a render's samples.
 fn shards_in(part: &Path, output: &Path) -> Result<Vec<PathBuf>, Failure> {
     if !part.is_dir() {
         return Ok(vec![part.to_owned()]);

@@ -9,23 +9,23 @@ use raywarp::scene::Scene;
 
 use crate::Failure;
 
-/// Other jobs are kept from the files until this is dropped.
+/// A command's output files. They stay locked against other jobs until this is dropped.
 #[derive(Default)]
 pub struct Outputs {
-    /// What each is for, such as `the image`, and its path.
+    /// The purpose of each output, such as `the image`, and its path.
     files: Vec<(String, PathBuf)>,
-    claims: Vec<FileLock>,
+    locks: Vec<FileLock>,
 }
 
 impl Outputs {
-    /// Adds an output, checks that it can be written, and claims it.
+    /// Adds an output, checks that it can be written, and locks it.
     pub fn claim(&mut self, purpose: impl Display, path: &Path) -> Result<(), Failure> {
         self.add(purpose, path)?;
-        self.claims.push(FileLock::new(path)?);
+        self.locks.push(FileLock::new(path)?);
         Ok(())
     }
 
-    /// Adds an output that something else claims.
+    /// Adds an output that something else locks.
     pub fn add(&mut self, purpose: impl Display, path: &Path) -> Result<(), Failure> {
         if let Some((other, _)) = self.find(path) {
             return Err(format!("{} cannot hold both {other} and {purpose}", path.display()).into());
@@ -34,10 +34,12 @@ impl Outputs {
         Ok(())
     }
 
-    /// Claims a new name in the working folder: that of the `scene`, or of its folder if it is just `scene.xml`, with a
-    /// number if need be. `files_of` lists all the outputs that a name stands for, each with its purpose.
+    /// Chooses and locks a new name in the working folder: that of the `scene`, or of its folder if it is just
+    /// `scene.xml`, with a number if need be. `files_of` lists all the outputs that a name stands for, each with its
+    /// purpose.
     ///
-    /// None of them exists, since an existing file could be a long render, or one of the scene's own textures.
+    /// The name is one for which none of those outputs exists, since an existing file could be a long render, or one of
+    /// the scene's own textures.
     pub fn claim_new(
         &mut self,
         scene: Option<&Path>,
@@ -51,9 +53,9 @@ impl Outputs {
         let (mut path, mut number) = (PathBuf::from(format!("{name}.{extension}")), 1);
         loop {
             let files = files_of(&path);
-            let claims = files.iter().map(|(_, file)| FileLock::for_new_file(file));
-            if let Some(claims) = claims.collect::<Result<Option<Vec<_>>, _>>()? {
-                self.claims.extend(claims);
+            let locks = files.iter().map(|(_, file)| FileLock::for_new_file(file));
+            if let Some(locks) = locks.collect::<Result<Option<Vec<_>>, _>>()? {
+                self.locks.extend(locks);
                 files.iter().try_for_each(|(purpose, file)| self.add(purpose, file))?;
                 return Ok(path);
             }
@@ -74,7 +76,7 @@ impl Outputs {
         .into())
     }
 
-    /// The same for all the files of `scene`.
+    /// Refuses to go on if an output is one of the files of `scene`.
     pub fn protect_scene(&self, scene: &Scene) -> Result<(), Failure> {
         self.protect("a file of the scene", &scene.origin.files)
     }

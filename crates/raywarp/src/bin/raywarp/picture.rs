@@ -9,11 +9,11 @@ use raywarp::render::{Label, Rendering};
 use crate::{Failure, tell};
 
 /// Beyond this many stops, every picture is black or white.
-pub const MOST_STOPS: f32 = 100.0;
+pub const MAX_STOPS: f32 = 100.0;
 
 /// How radiance is shown, in a PNG or a window.
 #[derive(clap::Args)]
-pub struct Look {
+pub struct ToneArguments {
     /// Brighten a PNG by this many stops, or darken it [default: the scene's, which is usually 0]
     #[arg(long, value_name = "STOPS", allow_negative_numbers = true, value_parser = parse_exposure)]
     exposure: Option<f32>,
@@ -22,8 +22,8 @@ pub struct Look {
     tone: Option<Curve>,
 }
 
-impl Look {
-    /// `exposure` is the scene's.
+impl ToneArguments {
+    /// The tone mapping that the flags ask for. `exposure` is the scene's, which is the default.
     pub fn tone(&self, exposure: f32) -> Tone {
         Tone { exposure: self.exposure.unwrap_or(exposure), curve: self.tone.unwrap_or_default() }
     }
@@ -33,7 +33,7 @@ impl Look {
 #[group(id = "picture")]
 pub struct Arguments {
     #[command(flatten)]
-    look: Look,
+    tone_mapping: ToneArguments,
     /// Remove the noise with Open Image Denoise, in a build that has the feature `denoise`
     #[arg(long)]
     pub denoise: bool,
@@ -43,7 +43,8 @@ impl Arguments {
     /// Finds out, before the work, whether [`Self::save`] would fail or ignore a flag.
     pub fn check(&self, path: &Path) -> Result<Format, Failure> {
         let format = raywarp::image::check(path)?;
-        if format != Format::Png && (self.look.exposure.is_some() || self.look.tone.is_some()) {
+        if format != Format::Png && (self.tone_mapping.exposure.is_some() || self.tone_mapping.tone.is_some())
+        {
             return Err(format!(
                 "{} would hold radiance as it is: --exposure and --tone are for a PNG",
                 path.display()
@@ -74,13 +75,13 @@ impl Arguments {
     ) -> Result<(), Failure> {
         match label.filter(|_| !self.denoise && Format::of(path) == Ok(Format::Exr)) {
             Some(label) => label.save(rendering, path)?,
-            None => rendering.save_toned(path, self.look.tone(exposure))?,
+            None => rendering.save_toned(path, self.tone_mapping.tone(exposure))?,
         }
         Ok(())
     }
 }
 
-/// Says so if some of the paths of `rendering` were lost.
+/// Warns the user if some of the paths of `rendering` were invalid.
 pub fn warn_of_invalid_paths(Rendering { paths, invalid_paths, .. }: &Rendering) {
     if *invalid_paths > 0 {
         tell(format_args!(
@@ -90,6 +91,6 @@ pub fn warn_of_invalid_paths(Rendering { paths, invalid_paths, .. }: &Rendering)
 }
 
 fn parse_exposure(text: &str) -> Result<f32, String> {
-    let stops = text.trim().parse().ok().filter(|stops: &f32| stops.abs() <= MOST_STOPS);
-    stops.ok_or_else(|| format!("expected a number of stops from -{MOST_STOPS} to {MOST_STOPS}"))
+    let stops = text.trim().parse().ok().filter(|stops: &f32| stops.abs() <= MAX_STOPS);
+    stops.ok_or_else(|| format!("expected a number of stops from -{MAX_STOPS} to {MAX_STOPS}"))
 }

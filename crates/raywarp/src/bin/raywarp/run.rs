@@ -74,7 +74,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         buffers.iter().map(load).collect()
     };
     let ((shader, (layouts, given)), load_s) = timed(|| Ok::<_, Failure>((Shader::load(&shader)?, load()?)))?;
-    // The job changes its buffers.
+    // The job changes its buffers, so the profiled run needs fresh copies.
     let spare = profile.then(load).transpose()?;
     let setup = Setup { threads, entry, settings };
     let (mut job, build_s) = timed(|| shader.bind(&setup, given))?;

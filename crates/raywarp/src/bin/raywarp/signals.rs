@@ -1,7 +1,8 @@
 //! Ctrl-C, SIGTERM, and the SIGHUP of a closed terminal.
 //!
-//! While a job has something to save, the first signal asks for the result so far, and a second ends the process at once.
-//! At any other time the first does. Either way the process leaves no draft or lock file, and ends by that signal.
+//! While a job has something to save, the first signal asks for the result so far, and a second ends the process at
+//! once. At any other time the first signal ends it. Either way the process leaves no temporary or lock file, and ends
+//! by that signal.
 
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,14 +15,14 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::{flag, low_level};
 
 /// Signals within this time of the first count as one. `timeout` and schedulers signal both a process and its group.
-const ECHO: Duration = Duration::from_millis(200);
+const DEBOUNCE: Duration = Duration::from_millis(200);
 const POLL: Duration = Duration::from_millis(20);
 
 /// The number of the last signal that came, or 0.
 static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
-/// Whether Ctrl-C or SIGTERM has come since this was cleared. SIGHUP is never a second signal: a terminal that closes may
-/// send several, and nobody is there to insist.
-static IS_INSISTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+/// Whether Ctrl-C or SIGTERM has come since this was cleared. SIGHUP never counts as a second signal, since a terminal
+/// that closes may send several.
+static IS_REPEATED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 /// Whether a job will notice a signal, and save its work.
 static IS_DEFERRED: AtomicBool = AtomicBool::new(false);
 
@@ -35,18 +36,19 @@ pub fn listen() {
     thread::spawn(|| {
         wait_until(has_come);
         if IS_DEFERRED.load(Relaxed) {
-            thread::sleep(ECHO);
-            IS_INSISTED.store(false, Relaxed);
-            wait_until(|| IS_INSISTED.load(Relaxed));
+            thread::sleep(DEBOUNCE);
+            IS_REPEATED.store(false, Relaxed);
+            wait_until(|| IS_REPEATED.load(Relaxed));
         }
         pass_on();
     });
 }
 
-/// Leaves the first signal to the caller from now on, who must watch [`has_come`].
+/// From now on, the first signal does not end the process. The caller must watch [`has_come`].
 pub fn defer() {
     if !IS_DEFERRED.swap(true, Relaxed) {
-        // A script turns Ctrl-C off for what it runs in the background, and can still ask for the result with `kill -INT`.
+        // A script makes what it runs in the background ignore Ctrl-C, but can still ask for the result with `kill
+        // -INT`.
         [SIGINT, SIGTERM].into_iter().for_each(catch);
     }
 }
@@ -64,11 +66,11 @@ pub fn pass_on() {
     }
 }
 
-/// A signal that cannot be caught keeps its usual effect.
+/// Installs the handlers for `signal`. If that fails, the signal keeps its usual effect.
 fn catch(signal: c_int) {
     let _ = flag::register_usize(signal, RECEIVED.clone(), signal as usize);
     if [SIGINT, SIGTERM].contains(&signal) {
-        let _ = flag::register(signal, IS_INSISTED.clone());
+        let _ = flag::register(signal, IS_REPEATED.clone());
     }
 }
 

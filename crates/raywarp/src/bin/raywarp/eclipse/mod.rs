@@ -14,7 +14,7 @@ use self::options::{Options, Wavelengths, parse_extent, parse_size};
 use crate::compute::timed;
 use crate::{Failure, print, tell};
 
-/// The standard error of scattered light, as a part of the light, above which the stated accuracy may not hold.
+/// The relative standard error of scattered light above which the stated accuracy may not hold.
 const NOTABLE_UNCERTAINTY: f64 = 0.02;
 
 #[derive(clap::Subcommand)]
@@ -107,7 +107,7 @@ pub fn run(command: &Command) -> Result<(), Failure> {
     let (body, load_s) = timed(|| options.body(&outputs))?;
     let write = |shadow: &Shadow| command.write(&body, shadow, path);
     let unused = Device::scalar();
-    let supervisor = Shadow::new(&body, &unused, settings)?.supervised(supervisor)?.rehearse(write)?;
+    let supervisor = Shadow::new(&body, &unused, settings)?.supervised(supervisor)?.dry_run(write)?;
 
     let device = options.compute.open()?;
     let shadow = Shadow::new(&body, &device, settings)?.supervised(supervisor)?;

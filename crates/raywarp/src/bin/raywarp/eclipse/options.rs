@@ -10,7 +10,7 @@ use crate::outputs::Outputs;
 use crate::{Failure, compute, job, tell};
 
 /// The most wavelengths that a range is expanded to.
-const MOST_WAVELENGTHS: f64 = 1e5;
+const MAX_WAVELENGTHS: f64 = 1e5;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -110,7 +110,7 @@ impl Options {
         Ok(Settings { method, scattering: self.scattering == Switch::On })
     }
 
-    /// The body, with the flags applied, unless one of `outputs` is among its files.
+    /// Loads the body and applies the flags. It is an error if one of `outputs` is among its files.
     pub fn body(&self, outputs: &Outputs) -> Result<Body, Failure> {
         let changes = Changes {
             ozone: self.ozone,
@@ -159,8 +159,8 @@ impl FromStr for Wavelengths {
             return Err("a range is FIRST:END:STEP, such as 380:740:1".into());
         };
         let count = ((end - first) / step - 1e-9).ceil();
-        if !(1.0..=MOST_WAVELENGTHS).contains(&count) {
-            return Err(format!("a range must reach its end in 1 to {MOST_WAVELENGTHS} steps"));
+        if !(1.0..=MAX_WAVELENGTHS).contains(&count) {
+            return Err(format!("a range must reach its end in 1 to {MAX_WAVELENGTHS} steps"));
         }
         Ok(Self((0..count as u32).map(|index| first + f64::from(index) * step).collect()))
     }

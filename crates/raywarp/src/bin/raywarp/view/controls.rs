@@ -10,23 +10,26 @@ use winit::keyboard::{KeyCode, PhysicalKey};
 
 use super::pose::Pose;
 
-/// The radians that a drag over the window's height turns the camera by, in an orbit and on the spot.
+/// The angle in radians by which a drag over the window's height orbits the camera.
 const ORBIT_ANGLE: f32 = 2.0;
+/// The angle in radians by which such a drag turns the camera on the spot.
 const LOOK_ANGLE: f32 = 1.5;
-/// The factor on the distance for a notch of the wheel, and the pixels on a touchpad that count as a notch.
+/// The factor on the distance to the target for one notch of the wheel.
 const NOTCH: f32 = 0.9;
+/// The pixels of scrolling on a touchpad that count as one notch.
 const NOTCH_PIXELS: f32 = 40.0;
 /// The speed of flight, in distances to the target a second, and the factor on it with Shift.
 const SPEED: f32 = 0.4;
-const HASTE: f32 = 4.0;
+const FAST_FACTOR: f32 = 4.0;
 
 pub struct Controls {
     pub pose: Pose,
     pub shift: bool,
     pointer: Option<Vec2>,
     button: Option<MouseButton>,
-    /// The direction of each key of flight that is down, and the time up to which they have acted.
+    /// The direction of each movement key that is held down.
     held: HashMap<KeyCode, Vec3>,
+    /// The time up to which the held keys have moved the camera.
     flown: Instant,
 }
 
@@ -86,13 +89,14 @@ impl Controls {
     /// Moves as far as the keys have taken the camera since the last call, and returns whether any is still down.
     pub fn fly(&mut self) -> bool {
         let seconds = std::mem::replace(&mut self.flown, Instant::now()).elapsed().as_secs_f32();
-        let speed = if self.shift { HASTE * SPEED } else { SPEED };
+        let speed = if self.shift { FAST_FACTOR * SPEED } else { SPEED };
         self.pose.shift(seconds * speed * self.held.values().sum::<Vec3>().normalize_or_zero());
         !self.held.is_empty()
     }
 }
 
-/// Keys of flight go by their place on the keyboard, whatever its layout.
+/// The direction in which a key moves the camera. Keys are identified by their place on the keyboard, whatever its
+/// layout.
 fn flight(key: KeyCode) -> Option<Vec3> {
     Some(match key {
         KeyCode::KeyW | KeyCode::ArrowUp => Vec3::Z,

@@ -22,13 +22,13 @@ use winit::event_loop::EventLoop;
 use self::picture::Frame;
 use self::refine::Work;
 use self::source::{Source, Stage};
-use self::window::Viewer;
+use self::window::ViewerWindow;
 use self::worker::Worker;
 use crate::compute::{self, timed};
-use crate::picture::Look;
+use crate::picture::ToneArguments;
 use crate::{Failure, input};
 
-/// The samples a pixel at which the picture is left alone, unless `--spp` is given.
+/// The number of samples a pixel at which refinement stops, unless `--spp` is given.
 const DEFAULT_SPP: u32 = 4096;
 
 #[derive(clap::Args)]
@@ -38,36 +38,36 @@ pub struct Arguments {
     #[command(flatten)]
     input: input::Arguments,
     #[command(flatten)]
-    look: Look,
+    tone_mapping: ToneArguments,
     #[command(flatten)]
     compute: compute::Arguments,
 }
 
 /// What the other threads tell the window.
-enum News {
-    /// There is more to see.
+enum Message {
+    /// A new frame is ready.
     Frame(Frame),
-    /// The scene's files changed, and this is what became of them.
+    /// The scene's files changed. This is the reloaded scene, or why it cannot be loaded.
     Reloaded(Result<Box<Stage>, String>),
-    /// What became of a request to save.
+    /// The outcome of a request to save, for the user.
     Saved(String),
     /// The device failed.
     Failed(Failure),
 }
 
-pub fn run(Arguments { input, look, compute }: Arguments) -> Result<(), Failure> {
-    let events = EventLoop::<News>::with_user_event().build().map_err(no_display)?;
+pub fn run(Arguments { input, tone_mapping, compute }: Arguments) -> Result<(), Failure> {
+    let events = EventLoop::<Message>::with_user_event().build().map_err(no_display)?;
     let outputs = compute.outputs()?;
     let (path, spp) = (input.path.clone(), input.spp.unwrap_or(DEFAULT_SPP));
     let ((source, stage), load_s) = timed(|| Source::open(input, &compute, &outputs))?;
     let device = source.device.clone();
     let (requests, inbox) = mpsc::channel();
-    let tone = look.tone(stage.scene.settings.exposure);
-    let mut viewer = Viewer::new(path.as_deref(), &stage, tone, requests);
+    let tone = tone_mapping.tone(stage.scene.settings.exposure);
+    let mut viewer = ViewerWindow::new(path.as_deref(), &stage, tone, requests);
 
     let messenger = || {
         let proxy = events.create_proxy();
-        move |news| drop(proxy.send_event(news))
+        move |message| drop(proxy.send_event(message))
     };
     let (worker, reloads) = (Worker::new(path, stage, spp, messenger()), messenger());
     let worker = thread::spawn(move || worker.run(&inbox));

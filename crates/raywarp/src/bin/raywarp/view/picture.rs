@@ -11,9 +11,9 @@ use raywarp::scene::glam::{UVec2, Vec3};
 #[derive(Clone, Default)]
 pub struct Frame {
     pub size: UVec2,
-    /// 0x00RRGGBB, with the top row first.
+    /// The pixels as 0x00RRGGBB, with the top row first.
     pub pixels: Vec<u32>,
-    /// The samples that every pixel has. It is 0 while some are coarse.
+    /// The number of samples that every pixel has. It is 0 while some pixels are coarse.
     pub spp: u32,
 }
 
@@ -38,7 +38,7 @@ impl Picture {
         self.tone
     }
 
-    /// Shows the same radiance in another way.
+    /// Changes the tone mapping, and applies it to the radiance so far.
     pub fn set_tone(&mut self, tone: Tone) {
         self.tone = tone;
         let pixels = self.frame.pixels.par_iter_mut().zip(&self.radiance);
@@ -50,7 +50,8 @@ impl Picture {
         self.radiance.as_flattened()
     }
 
-    /// Paints `band`, which is the `rows` of an image `height` high, stretched as that image would be to fill the frame.
+    /// Paints `band`, which holds the `rows` of an image `height` pixels high, scaled as that image would be to fill
+    /// the frame.
     pub fn paint(&mut self, band: &Image, rows: Range<u32>, height: u32) {
         let (size, tone, rgb) = (self.frame.size, self.tone, band.to_rgb());
         let radiance = rgb.as_chunks().0;
@@ -72,7 +73,7 @@ impl Picture {
 }
 
 impl Frame {
-    /// Stretches it over `pixels`, which are `size` large.
+    /// Scales the frame to fill `pixels`, an image of this `size`.
     pub fn fill(&self, pixels: &mut [u32], size: UVec2) {
         if self.size == size {
             return pixels.copy_from_slice(&self.pixels);
@@ -87,7 +88,7 @@ impl Frame {
     }
 }
 
-/// The one of `others` cells that holds the middle of cell `index` of `count`.
+/// Nearest-neighbour resampling: which of `others` cells holds the middle of cell `index` of `count`.
 fn nearest(index: u32, count: u32, others: u32) -> u32 {
     ((2 * u64::from(index) + 1) * u64::from(others) / (2 * u64::from(count))) as u32
 }

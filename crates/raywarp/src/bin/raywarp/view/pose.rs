@@ -8,11 +8,12 @@ use raywarp::scene::{Camera, Projection, View};
 
 /// How near, in radians, the camera may come to looking along `up`.
 const POLE_GAP: f32 = 0.01;
-/// The least distance to the target, as a part of its coordinates. Any nearer, and rounding would turn the camera.
+/// The least distance to the target, as a fraction of the target's distance from the origin. Any nearer, and rounding
+/// would turn the camera.
 const NEAREST: f32 = 1e-3;
 const FARTHEST: f32 = 1e12;
 /// The cosine of the widest angle from its axis at which a camera counts as aimed at something.
-const AIMED: f32 = 0.995;
+const COS_AIMED: f32 = 0.995;
 
 /// A camera that turns about `up`, and orbits `target`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,7 +21,7 @@ pub struct Pose {
     eye: Vec3,
     target: Vec3,
     up: Vec3,
-    /// In radians. An orthographic camera has none.
+    /// The field of view in radians. An orthographic camera has none.
     fov: Option<f32>,
     /// 1, or -1 for a camera that mirrors.
     handedness: f32,
@@ -31,7 +32,8 @@ impl Pose {
     fn new(camera: &Camera, distance: f32) -> Self {
         let [right, up, forward] =
             [Vec3::X, Vec3::Y, Vec3::Z].map(|axis| camera.to_world.transform_vector3(axis).normalize());
-        // Files do not say which way is up, but unless the camera is rolled, it is an axis across its right.
+        // Files do not say which way is up. Unless the camera is rolled, it is a coordinate axis that is perpendicular
+        // to the camera's right.
         let axes = [Vec3::Y, Vec3::NEG_Y, Vec3::Z, Vec3::NEG_Z, Vec3::X, Vec3::NEG_X];
         let vertical = axes.into_iter().find(|axis| axis.dot(right).abs() < 1e-3 && axis.dot(up) > 0.1);
         let eye = camera.to_world.translation.into();
@@ -47,13 +49,15 @@ impl Pose {
         }
     }
 
-    /// The pose of `camera`, which sees a surface `depth` ahead in a scene with these `bounds`. Unless its `target` is
-    /// known, that is as far as the middle of the scene if it is aimed at that from outside, and otherwise on the surface.
+    /// The pose of `camera`, which sees a surface `depth` ahead in a scene with these `bounds`.
+    ///
+    /// Unless the `target` is known, it is put as far away as the middle of the scene if the camera is aimed at that
+    /// from outside, and otherwise on the surface.
     pub fn of(camera: &Camera, [min, max]: [Vec3; 2], depth: Option<f32>, target: Option<Vec3>) -> Self {
         let (eye, forward) = (Vec3::from(camera.to_world.translation), Vec3::from(camera.to_world.z_axis));
         let to_middle = min.midpoint(max) - eye;
         let is_aimed =
-            eye.clamp(min, max) != eye && to_middle.normalize_or_zero().dot(forward.normalize()) > AIMED;
+            eye.clamp(min, max) != eye && to_middle.normalize_or_zero().dot(forward.normalize()) > COS_AIMED;
         let known = target.map(|target| eye.distance(target));
         let distance = known.or(depth.filter(|_| !is_aimed)).unwrap_or(to_middle.length());
         Self::new(camera, if distance > 0.0 { distance.max(NEAREST * eye.length()) } else { 1.0 })

@@ -1,4 +1,4 @@
-//! Renders a view in steps that are short enough to stop between.
+//! Progressive refinement: renders a view in steps that are short enough to stop between.
 //!
 //! The first step is the whole view, as coarse as it must be. Then the resolution doubles until it is the window's,
 //! and then the samples grow. A step that would be too long is cut into bands of rows, each with a film of its own.
@@ -15,20 +15,21 @@ use super::source::Stage;
 
 /// The seconds that a step should take.
 const STEP: f64 = 0.04;
-/// The paths a second that are assumed until some are measured.
+/// The rate, in paths a second, that is assumed until one is measured.
 const FIRST_RATE: f64 = 1e5;
 /// The widest that a pixel gets, in pixels of the window.
 const COARSEST: u32 = 32;
-/// Developing a film can take as long as a step, so that waits until its samples have grown by this factor.
-const WORTH_SHOWING: f64 = 1.1;
+/// The picture is updated only once its samples have grown by this factor, since developing a film can take as long as
+/// a step.
+const REDISPLAY_FACTOR: f64 = 1.1;
 
 /// What a step did to the picture.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Painted {
     Nothing,
-    /// A band, with more to come.
+    /// It painted a band, and more are to come.
     Part,
-    /// The last band.
+    /// It painted the last band.
     All,
 }
 
@@ -41,11 +42,11 @@ pub struct Work {
 
 pub struct Refiner {
     pub work: Work,
-    most_spp: u32,
-    /// Paths a second: a geometric mean, in which the last step counts for half.
+    max_spp: u32,
+    /// The rate in paths a second, as a running geometric mean in which the last step counts for half.
     rate: f64,
     /// The width of a pixel, in pixels of the window.
-    coarseness: u32,
+    pixel_size: u32,
     resolution: UVec2,
     band_height: u32,
     /// The bands' films so far, from the top.
@@ -58,12 +59,12 @@ pub struct Refiner {
 
 impl Refiner {
     /// A refiner with nothing to do.
-    pub fn new(most_spp: u32) -> Self {
+    pub fn new(max_spp: u32) -> Self {
         Self {
             work: Work::default(),
-            most_spp,
+            max_spp,
             rate: FIRST_RATE,
-            coarseness: 1,
+            pixel_size: 1,
             resolution: UVec2::ONE,
             band_height: 1,
             films: Vec::new(),
@@ -79,8 +80,8 @@ impl Refiner {
     /// Starts afresh. The next step paints all of `picture`.
     pub fn restart(&mut self, picture: &mut Picture) {
         let size = picture.frame.size;
-        let coarseness = (size.as_dvec2().element_product() / (STEP * self.rate)).sqrt().ceil() as u32;
-        self.start_level(size, coarseness.clamp(1, COARSEST));
+        let pixel_size = (size.as_dvec2().element_product() / (STEP * self.rate)).sqrt().ceil() as u32;
+        self.start_level(size, pixel_size.clamp(1, COARSEST));
         self.band_height = self.resolution.y;
         picture.frame.spp = 0;
     }
@@ -95,7 +96,7 @@ impl Refiner {
             scene.film.resolution = self.resolution;
             scene.film.crop =
                 Some(Crop { offset: UVec2::new(0, top), size: self.resolution.with_y(rows.end - top) });
-            scene.settings.spp = if self.coarseness == 1 { self.most_spp } else { 1 };
+            scene.settings.spp = if self.pixel_size == 1 { self.max_spp } else { 1 };
             renderer.update_view(scene)?;
             self.films.push(renderer.prepare()?);
         }
@@ -107,7 +108,8 @@ impl Refiner {
         self.rate = (self.rate * paths as f64 / seconds).sqrt();
 
         let spp = self.round.end;
-        let is_shown = spp == self.most_spp || f64::from(spp) >= WORTH_SHOWING * f64::from(picture.frame.spp);
+        let is_shown =
+            spp == self.max_spp || f64::from(spp) >= REDISPLAY_FACTOR * f64::from(picture.frame.spp);
         if is_shown {
             picture.paint(&film.develop()?.image, rows.clone(), self.resolution.y);
         }
@@ -115,13 +117,13 @@ impl Refiner {
             self.band += 1;
             return Ok(if is_shown { Painted::Part } else { Painted::Nothing });
         }
-        if self.coarseness > 1 {
-            self.start_level(picture.frame.size, self.coarseness / 2);
+        if self.pixel_size > 1 {
+            self.start_level(picture.frame.size, self.pixel_size / 2);
             return Ok(Painted::All);
         }
         let affordable = STEP * self.rate / (f64::from(self.resolution.x) * f64::from(self.band_height));
         let end = spp.saturating_add((affordable as u32).clamp(1, spp));
-        (self.band, self.round) = (0, spp..end.min(self.most_spp));
+        (self.band, self.round) = (0, spp..end.min(self.max_spp));
         if !is_shown {
             return Ok(Painted::Nothing);
         }
@@ -129,9 +131,9 @@ impl Refiner {
         Ok(Painted::All)
     }
 
-    fn start_level(&mut self, size: UVec2, coarseness: u32) {
-        self.coarseness = coarseness;
-        self.resolution = size.map(|side| side.div_ceil(coarseness));
+    fn start_level(&mut self, size: UVec2, pixel_size: u32) {
+        self.pixel_size = pixel_size;
+        self.resolution = size.map(|side| side.div_ceil(pixel_size));
         let most_rows = ((STEP * self.rate / f64::from(self.resolution.x)) as u32).max(1);
         self.band_height = self.resolution.y.div_ceil(self.resolution.y.div_ceil(most_rows));
         self.films.clear();

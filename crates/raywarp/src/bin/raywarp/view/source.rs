@@ -11,21 +11,23 @@ use raywarp::runtime::{Device, Schedule};
 use raywarp::scene::glam::{UVec2, Vec3};
 use raywarp::scene::{Camera, Crop, Scene};
 
-use super::News;
+use super::Message;
 use super::pose::Pose;
 use crate::outputs::Outputs;
 use crate::{Failure, compute, input, tell};
 
-/// The time between looks at the files. Unlike notifications, looking works on network drives, and however an editor saves.
+/// The interval at which the files are polled. Unlike notifications, polling works on network drives, and however an
+/// editor saves.
 const INTERVAL: Duration = Duration::from_millis(200);
 /// The least time between tries of a broken scene, which may be waiting for a file that is not watched yet.
 const RETRY: Duration = Duration::from_secs(1);
-/// Waits are at least this many times as long as the looking or trying, so that a huge scene costs no more.
-const THRIFT: u32 = 10;
+/// Each wait is at least this many times as long as the poll or the load before it, which bounds the load on the
+/// machine for a huge scene.
+const IDLE_FACTOR: u32 = 10;
 
 /// A scene that is ready to render.
 pub struct Stage {
-    /// It has no meshes, which the renderer no longer needs.
+    /// The scene without its meshes, which the renderer no longer needs.
     pub scene: Scene,
     pub renderer: Renderer,
     /// The camera as it was loaded, and its pose.
@@ -36,7 +38,7 @@ pub struct Stage {
 impl Stage {
     fn new(mut scene: Scene, target: Option<Vec3>, device: &Device) -> Result<Self, Failure> {
         scene.notices.iter().for_each(|notice| tell(format_args!("note: {notice}")));
-        // Trying other schedules would stop the picture while they compile.
+        // The schedule is fixed, since trying others would freeze the picture while they compile.
         let mut renderer = Renderer::new(&scene, device)?.with_schedule(Schedule::Single);
         scene.meshes = Vec::new();
         // This also compiles and uploads, while the old scene can still be steered.
@@ -94,15 +96,15 @@ impl Source {
     }
 
     /// Sends the scene after each change to its files, or each new reason why it cannot be loaded.
-    pub fn watch(mut self, send: impl Fn(News)) {
+    pub fn watch(mut self, send: impl Fn(Message)) {
         let (mut seen, mut wait) = (self.stamps.clone(), INTERVAL);
         let mut fault: Option<(String, Instant)> = None;
         while !self.stamps.is_empty() {
             thread::sleep(wait);
             let start = Instant::now();
             let now: Stamps = self.stamps.keys().map(|path| (path.clone(), stamp(path))).collect();
-            wait = INTERVAL.max(THRIFT * start.elapsed());
-            // A file that is still being written differs from one look to the next.
+            wait = INTERVAL.max(IDLE_FACTOR * start.elapsed());
+            // A file that is still being written differs from one poll to the next.
             let is_still = std::mem::replace(&mut seen, now) == seen;
             if !is_still || seen == self.stamps && fault.as_ref().is_none_or(|(_, retry)| start < *retry) {
                 continue;
@@ -111,15 +113,15 @@ impl Source {
             match self.input.load().and_then(|scene| self.stage(scene)) {
                 Ok(stage) => {
                     fault = None;
-                    send(News::Reloaded(Ok(Box::new(stage))));
+                    send(Message::Reloaded(Ok(Box::new(stage))));
                 }
                 Err(failure) => {
                     let message = format!("error: {failure}");
                     if fault.is_none_or(|(old, _)| old != message) {
                         tell(&message);
-                        send(News::Reloaded(Err(message.clone())));
+                        send(Message::Reloaded(Err(message.clone())));
                     }
-                    fault = Some((message, Instant::now() + RETRY.max(THRIFT * start.elapsed())));
+                    fault = Some((message, Instant::now() + RETRY.max(IDLE_FACTOR * start.elapsed())));
                 }
             }
         }

@@ -17,7 +17,7 @@ use winit::event_loop::{ActiveEventLoop, ControlFlow};
 use winit::keyboard::{Key, NamedKey};
 use winit::window::{Window, WindowId};
 
-use super::News;
+use super::Message;
 use super::controls::Controls;
 use super::overlay::{GREY, Overlay, RED};
 use super::picture::Frame;
@@ -25,7 +25,7 @@ use super::pose::Pose;
 use super::source::Stage;
 use super::worker::Request;
 use crate::Failure;
-use crate::picture::MOST_STOPS;
+use crate::picture::MAX_STOPS;
 
 pub const HELP: &str = "\
 Left drag    orbit              W A S D Q E  fly, faster with Shift
@@ -38,13 +38,14 @@ H            show or hide this  P            save a PNG, with Shift an EXR";
 const TICK: Duration = Duration::from_millis(15);
 /// How long a remark stays in the window.
 const REMARK_TIME: Duration = Duration::from_secs(3);
-/// What one press of a key does: stops of exposure, and a factor on the width of the view.
+/// The change of exposure for one press of a key, in stops.
 const EXPOSURE_STEP: f32 = 0.5;
+/// The factor on the width of the view for one press of a key.
 const ZOOM_STEP: f32 = 1.1;
-/// The most of a screen's width and height that a new window takes.
+/// The largest fraction of a screen's width and height that a new window takes.
 const SCREEN_SHARE: f32 = 0.9;
 
-pub struct Viewer {
+pub struct ViewerWindow {
     name: String,
     requests: Sender<Request>,
     surface: Option<Surface<Rc<Window>, Rc<Window>>>,
@@ -60,13 +61,13 @@ pub struct Viewer {
     title: String,
     /// Why the scene's files cannot be loaded.
     fault: Option<String>,
-    /// A line of text, and when it goes.
+    /// A line of text that is shown for a while, and when it disappears.
     remark: Option<(String, Instant)>,
     shows_help: bool,
     outcome: Result<(), Failure>,
 }
 
-impl Viewer {
+impl ViewerWindow {
     pub fn new(path: Option<&Path>, stage: &Stage, tone: Tone, requests: Sender<Request>) -> Self {
         let mut viewer = Self {
             name: path.map_or("smallpt".into(), |path| path.display().to_string()),
@@ -111,7 +112,7 @@ impl Viewer {
         Ok(())
     }
 
-    /// A minimised window has no size, and keeps its picture.
+    /// Takes a new size. A minimised window has none, and keeps its picture.
     fn resize(&mut self, size: PhysicalSize<u32>) {
         if pixels(size).min_element() > 0 {
             self.size = pixels(size);
@@ -156,7 +157,7 @@ impl Viewer {
         self.remark = Some((text, Instant::now() + REMARK_TIME));
     }
 
-    /// A worker that is gone has sent its reason, or panicked, which ends the viewer too.
+    /// Sends a request to the worker. If the worker is gone, it has failed or panicked, and the viewer ends too.
     fn request(&mut self, request: Request) {
         if self.requests.send(request).is_err() && self.outcome.is_ok() {
             self.outcome = Err("rendering has stopped".into());
@@ -191,7 +192,7 @@ impl Viewer {
     }
 
     fn expose(&mut self, stops: f32) {
-        self.tone.exposure = (self.tone.exposure + stops).clamp(-MOST_STOPS, MOST_STOPS);
+        self.tone.exposure = (self.tone.exposure + stops).clamp(-MAX_STOPS, MAX_STOPS);
         self.request(Request::Tone(self.tone));
     }
 
@@ -202,7 +203,7 @@ impl Viewer {
     }
 }
 
-impl ApplicationHandler<News> for Viewer {
+impl ApplicationHandler<Message> for ViewerWindow {
     fn resumed(&mut self, events: &ActiveEventLoop) {
         if self.surface.is_none() {
             let opened = self.open(events);
@@ -226,10 +227,10 @@ impl ApplicationHandler<News> for Viewer {
         }
     }
 
-    fn user_event(&mut self, _: &ActiveEventLoop, news: News) {
-        match news {
-            News::Frame(frame) => self.frame = frame,
-            News::Reloaded(Ok(stage)) => {
+    fn user_event(&mut self, _: &ActiveEventLoop, message: Message) {
+        match message {
+            Message::Frame(frame) => self.frame = frame,
+            Message::Reloaded(Ok(stage)) => {
                 // A camera that the user has moved stays where it is.
                 if self.controls.pose == self.home {
                     self.controls.pose = stage.pose;
@@ -238,9 +239,9 @@ impl ApplicationHandler<News> for Viewer {
                 self.request(Request::Stage(stage));
                 self.remark("reloaded".into());
             }
-            News::Reloaded(Err(fault)) => self.fault = Some(fault),
-            News::Saved(outcome) => self.remark(outcome),
-            News::Failed(failure) => self.outcome = Err(failure),
+            Message::Reloaded(Err(fault)) => self.fault = Some(fault),
+            Message::Saved(outcome) => self.remark(outcome),
+            Message::Failed(failure) => self.outcome = Err(failure),
         }
         self.redraw();
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use raywarp::image::Tone;
 use raywarp::scene::glam::UVec2;
 
-use super::News;
+use super::Message;
 use super::picture::Picture;
 use super::pose::Pose;
 use super::refine::{Painted, Refiner, Work};
@@ -22,13 +22,13 @@ const BAND_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What the window asks for.
 pub enum Request {
-    /// A new picture, of this size.
+    /// Start a new picture, from this pose and of this size.
     Show(Pose, UVec2),
-    /// Another scene for the pictures to come.
+    /// Use this scene from now on.
     Stage(Box<Stage>),
-    /// Another look for this picture.
+    /// Show the same picture with this tone mapping.
     Tone(Tone),
-    /// A file with this extension, once every pixel has a sample.
+    /// Save a file with this extension, once every pixel has a sample.
     Save(&'static str),
 }
 
@@ -43,7 +43,7 @@ pub struct Worker<F> {
     send: F,
 }
 
-impl<F: Fn(News)> Worker<F> {
+impl<F: Fn(Message)> Worker<F> {
     pub fn new(scene_path: Option<PathBuf>, stage: Stage, spp: u32, send: F) -> Self {
         let (pose, picture, refiner) = (stage.pose, Picture::default(), Refiner::new(spp));
         Self {
@@ -61,7 +61,7 @@ impl<F: Fn(News)> Worker<F> {
     /// Works until the window is gone or the device fails.
     pub fn run(mut self, inbox: &Receiver<Request>) -> Work {
         if let Err(failure) = self.serve(inbox) {
-            (self.send)(News::Failed(failure));
+            (self.send)(Message::Failed(failure));
         }
         self.refiner.work
     }
@@ -69,12 +69,12 @@ impl<F: Fn(News)> Worker<F> {
     fn serve(&mut self, inbox: &Receiver<Request>) -> Result<(), Failure> {
         let mut is_moving = false;
         loop {
-            let patience = match (self.refiner.is_finished(), is_moving) {
+            let timeout = match (self.refiner.is_finished(), is_moving) {
                 (true, _) => Duration::MAX,
                 (false, true) => SETTLE,
                 (false, false) => Duration::ZERO,
             };
-            let first = match inbox.recv_timeout(patience) {
+            let first = match inbox.recv_timeout(timeout) {
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
                 received => received.ok(),
             };
@@ -114,14 +114,14 @@ impl<F: Fn(News)> Worker<F> {
             || painted == Painted::Part && self.last_frame.elapsed() >= BAND_INTERVAL
         {
             self.last_frame = Instant::now();
-            (self.send)(News::Frame(self.picture.frame.clone()));
+            (self.send)(Message::Frame(self.picture.frame.clone()));
         }
         while self.picture.frame.spp > 0
             && let Some(extension) = self.saves.pop()
         {
             let outcome = self.save(extension).unwrap_or_else(|failure| format!("error: {failure}"));
             tell(&outcome);
-            (self.send)(News::Saved(outcome));
+            (self.send)(Message::Saved(outcome));
         }
         Ok(())
     }

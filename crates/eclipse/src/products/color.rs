@@ -20,12 +20,7 @@ pub fn weights(star: &Star, wavelengths: &[f64], response: impl Fn(f64) -> DVec3
     Ok(weights.iter().map(|weight| (weight / white).as_vec3()).collect())
 }
 
-/// The luminance of linear sRGB.
-pub fn luminance(colour: Vec3) -> f32 {
-    colour.dot(Vec3::new(0.2126, 0.7152, 0.0722))
-}
-
 /// Adds one wavelength's fractions to `colours`.
-pub fn add(colours: &mut [Vec3], fractions: &[f32], weight: Vec3) {
-    colours.iter_mut().zip(fractions).for_each(|(colour, fraction)| *colour += weight * *fraction);
+pub fn add(colors: &mut [Vec3], fractions: &[f32], weight: Vec3) {
+    colors.iter_mut().zip(fractions).for_each(|(color, fraction)| *color += weight * *fraction);
 }

@@ -1,4 +1,5 @@
-//! Makes the table that [guides](crate::kernels::guide) paths, by a rough solution of the transfer equation.
+//! Builds the table for [path guiding](crate::kernels::guiding), by a coarse discrete-ordinates solution of the
+//! radiative transfer equation.
 //!
 //! A ray's geometry does not depend on where the star is. So one fan of rays from each height gives the matrix that
 //! carries light from a column of the table to those further into the night, and one sweep solves for all orders.
@@ -9,33 +10,34 @@ use glam::{Vec2, Vec3, Vec4};
 use rayon::prelude::*;
 use raywarp_sampling::warp::SPHERE_PDF;
 
-use super::daylight::{leaving, positions, tabulated_levels};
+use super::direct::{leaving, positions, tabulated_levels};
 use crate::kernels::air::{Air, LEVELS, OPAQUE};
-use crate::kernels::daylight::Daylight;
-use crate::kernels::guide::{self, Guide, Horizon};
+use crate::kernels::direct::DirectLight;
+use crate::kernels::guiding::{self as kernel, GuidingTable, Horizon};
 
-const ROWS: usize = guide::ROWS as usize;
-const COLUMNS: usize = guide::COLUMNS as usize;
-const ELEVATIONS: usize = guide::ELEVATIONS as usize;
-/// The depressions that the table covers before and after sunset, in angles of twilight.
+const ROWS: usize = kernel::ROWS as usize;
+const COLUMNS: usize = kernel::COLUMNS as usize;
+const ELEVATIONS: usize = kernel::ELEVATIONS as usize;
+/// The range of depressions that the table covers before and after sunset, in twilight angles.
 const RANGE: (f32, f32) = (8.0, 24.0);
-/// The azimuths of a fan, from the star's side to the other.
+/// The number of azimuths of a fan, from the star's side to the opposite one.
 const AZIMUTHS: usize = 6;
-/// The orders of scattering that are followed within one column.
+/// The number of orders of scattering that are iterated within one column.
 const LOCAL_ORDERS: u32 = 4;
-/// The least and the most fluence in the table.
+/// The lowest and the highest fluence in the table.
 const FLUENCE: (f32, f32) = (1e-24, 3.0);
-/// The most factors of e by which scattered light fades in the angle of twilight. This stands in for diffusion through
+/// The most e-foldings by which scattered light may fade over one twilight angle. This stands in for diffusion through
 /// cloud, whose free paths are too short to cross a column.
 const FASTEST_FADING: f32 = 6.0;
-/// The vertical optical depth below which light is taken to diffuse.
+/// Light is taken to diffuse where the vertical optical depth above it exceeds this.
 const THICK: f32 = 2.0;
-/// The part of a distribution of elevations that is spread evenly over its bins, in case the table has missed some light.
+/// The fraction of each distribution of elevations that is spread evenly over its bins. This defensive sampling covers
+/// light that the table has missed.
 const DEFENSIVE: f32 = 0.05;
 /// The width of the azimuths from which twilight comes.
 const TWILIGHT_WIDTH: f32 = 0.2;
 
-/// Values by row.
+/// One value for each row of the table.
 type Column = [f32; ROWS];
 
 /// The collisions in one step of a ray.
@@ -43,7 +45,7 @@ struct Stretch {
     row: usize,
     /// The angle that the ray has gone round the body, in columns.
     travel: f32,
-    /// By the ray's azimuth, the fluence that it brings back to its start for a fluence of 1 here.
+    /// For each azimuth of the ray, the fluence that it brings back to its start if the fluence here is 1.
     gains: [f32; AZIMUTHS],
 }
 
@@ -51,16 +53,17 @@ struct Stretch {
 struct Solver<'a> {
     air: &'a Air,
     band: u32,
-    /// The guide without its tables.
-    shape: &'a Guide,
-    /// The level of each row, and the row of each level.
+    /// The guiding table's scalar fields. Its arrays are empty.
+    shape: &'a GuidingTable,
+    /// The level of each row.
     levels: Vec<u32>,
+    /// The fractional row of each level.
     rows: Vec<f32>,
     /// The cosine of each azimuth, and the angle that it stands for on both sides.
     azimuths: [(f32, f32); AZIMUTHS],
 }
 
-/// One band's part of the tables of a [`Guide`].
+/// One band's part of the tables of a [`GuidingTable`].
 #[derive(Default)]
 struct Tables {
     peaked: u32,
@@ -70,21 +73,27 @@ struct Tables {
     elevations: Vec<f32>,
 }
 
-/// The guide for all bands of `air`, in which `twilight` is the angle over which daylight fades.
-pub fn guide(air: &Air, daylight: &Daylight, twilight: f32) -> Guide {
+/// Builds the guiding table for all bands of `air`. `twilight` is the angle over which daylight fades.
+pub fn guiding(air: &Air, direct_light: &DirectLight, twilight: f32) -> GuidingTable {
     let (first, last) = (-(RANGE.0 * twilight).min(FRAC_PI_2), (RANGE.1 * twilight).min(FRAC_PI_2));
     let (density, twilight) = ((COLUMNS - 1) as f32 / (last - first), twilight.min(0.5));
-    let shape = Guide { first, density, twilight, nearness: daylight.nearness, ..Guide::default() };
+    let shape = GuidingTable {
+        first,
+        density,
+        twilight,
+        inverse_distance: direct_light.inverse_distance,
+        ..GuidingTable::default()
+    };
     let azimuths = std::array::from_fn(|index| {
         let position = (index as f32 + 0.5) / AZIMUTHS as f32;
         ((PI * position * position).cos(), 2.0 * TAU * position / AZIMUTHS as f32)
     });
     let solve = |band| {
-        let levels = tabulated_levels(air, band, guide::ROWS);
-        Solver { air, band, shape: &shape, rows: positions(&levels), levels, azimuths }.tables(daylight)
+        let levels = tabulated_levels(air, band, kernel::ROWS);
+        Solver { air, band, shape: &shape, rows: positions(&levels), levels, azimuths }.tables(direct_light)
     };
-    let bands: Vec<Tables> = (0..daylight.bands.len() as u32).into_par_iter().map(solve).collect();
-    Guide {
+    let bands: Vec<Tables> = (0..direct_light.bands.len() as u32).into_par_iter().map(solve).collect();
+    GuidingTable {
         peaked: bands.iter().map(|band| band.peaked).collect(),
         levels: bands.iter().flat_map(|band| &band.levels).copied().collect(),
         fluences: bands.iter().flat_map(|band| &band.fluences).copied().collect(),
@@ -122,25 +131,25 @@ impl Solver<'_> {
         air.follow(band, ray, f32::MAX, |step| {
             let after = Vec3::new(step.height, elevation(step.along), step.bend);
             let [height, rising, bend] = before.lerp(after, 1.0 / step.depth.max(2.0)).to_array();
-            let chance = -transmittance * (-step.depth).exp_m1();
+            let probability = -transmittance * (-step.depth).exp_m1();
             // The least angle keeps a narrow forward peak from standing for a whole bin.
             let vertical =
                 (2.0 * (0.5 * (rising + shape.twilight)).sin()).powi(2) + 0.25 * shape.twilight.powi(2);
             let level_part = 2.0 * rising.cos();
             let gains = self.azimuths.map(|(cosine, width)| {
                 let chord = (vertical + level_part * (1.0 - cosine)).sqrt();
-                chance * (high - low) * width * air.scattering_through(band, height, chord)
+                probability * (high - low) * width * air.scattering_through(band, height, chord)
             });
             let row = (self.rows[(air.level_position(height) + 0.5) as usize] + 0.5) as usize;
             stretches.push(Stretch { row, travel: (rising - start + bend) * shape.density, gains });
-            (before, transmittance) = (after, transmittance - chance);
+            (before, transmittance) = (after, transmittance - probability);
             transmittance > 1e-6
         });
         stretches
     }
 
-    /// For each number of columns that light moves into the night, and each row that it leaves, the fluence that it gives
-    /// each row.
+    /// The transport matrices. For each number of columns that light moves into the night, and each row that it leaves,
+    /// they hold the fluence that it gives to each row.
     fn transport(&self, beams: &[Vec<Stretch>]) -> Vec<[Column; ROWS]> {
         let mut matrices = vec![[[0.0; ROWS]; ROWS]];
         for (index, beam) in beams.iter().enumerate() {
@@ -159,7 +168,8 @@ impl Solver<'_> {
         matrices
     }
 
-    /// By row: the vertical optical depth above it, and the part of diffusing light that reaches it from the next row up.
+    /// For each row: the vertical optical depth above it, and the fraction of diffusing light that reaches it from the
+    /// next row up.
     fn depths(&self) -> [(f32, f32); ROWS] {
         let (air, mut depth, mut rows) = (self.air, 0.0, [(0.0, 0.0); ROWS]);
         for (row, pair) in self.levels.windows(2).enumerate().rev() {
@@ -174,8 +184,8 @@ impl Solver<'_> {
         rows
     }
 
-    /// By column, the fluences of all light and of scattered light.
-    fn sweep(&self, daylight: &Daylight, beams: &[Vec<Stretch>]) -> Vec<(Column, Column)> {
+    /// Sweeps from day to night. The result holds, for each column, the fluences of all light and of scattered light.
+    fn sweep(&self, direct_light: &DirectLight, beams: &[Vec<Stretch>]) -> Vec<(Column, Column)> {
         let (matrices, depths, air, band) = (self.transport(beams), self.depths(), self.air, self.band);
         let carry = |sums: &mut Column, matrix: &[Column; ROWS], fluences: &Column| {
             matrix.iter().zip(fluences).for_each(|(response, &fluence)| add_scaled(sums, fluence, response));
@@ -188,8 +198,8 @@ impl Solver<'_> {
             let (sine, cosine) = self.depression(index.saturating_sub(lead)).sin_cos();
             let direct: Column = std::array::from_fn(|row| {
                 let ray = leaving(air, band, self.height(self.levels[row]), 0.0);
-                let star = Vec3::new(cosine, -sine, 0.0) + ray.position() * daylight.nearness;
-                daylight.arriving(air, band, ray, star).1
+                let star = Vec3::new(cosine, -sine, 0.0) + ray.position() * direct_light.inverse_distance;
+                direct_light.arriving(air, band, ray, star).1
             });
             let before = columns.last().map_or([0.0; ROWS], |(_, diffuse)| *diffuse);
             let (mut all, mut diffuse) = ([0.0; ROWS], [0.0; ROWS]);
@@ -211,7 +221,7 @@ impl Solver<'_> {
         columns.split_off(lead)
     }
 
-    /// [`Guide::peaked`] and [`Guide::levels`].
+    /// This band's entries of [`GuidingTable::peaked`] and [`GuidingTable::levels`].
     fn scatterers(&self) -> (u32, Vec<Vec4>) {
         let Self { air, band, shape, .. } = *self;
         let peak = |scatterer: u32| air.phase(band, scatterer, shape.twilight);
@@ -228,16 +238,17 @@ impl Solver<'_> {
         (peaked, (0..).zip(&self.rows).map(entry).collect())
     }
 
-    fn tables(&self, daylight: &Daylight) -> Tables {
+    fn tables(&self, direct_light: &DirectLight) -> Tables {
         let beam = |index: usize| self.beam(index / ELEVATIONS, (index % ELEVATIONS) as u32);
         let beams = Vec::from_iter((0..ROWS * ELEVATIONS).map(beam));
-        let (columns, twilight) = (self.sweep(daylight, &beams), self.shape.twilight);
+        let (columns, twilight) = (self.sweep(direct_light, &beams), self.shape.twilight);
         let fluence = |row: usize, column: usize| columns[column.min(COLUMNS - 1)].0[row.min(ROWS - 1)];
-        // Each row follows as many copies of its first value, so that it can be shifted by up to its whole length.
+        // Each row is preceded by as many copies of its first value, so that it can be shifted by up to its whole
+        // length.
         let padded = Vec::from_iter((0..ROWS).map(|row| {
             Vec::from_iter((0..2 * COLUMNS).map(|column| fluence(row, column.saturating_sub(COLUMNS))))
         }));
-        // The light of a beam on the star's side, by column.
+        // This gives the light that a beam brings from the star's side, for each column.
         let light = |beam: &Vec<Stretch>| {
             let mut sums = [0.0; COLUMNS];
             for stretch in beam {

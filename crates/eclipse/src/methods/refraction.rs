@@ -1,7 +1,8 @@
 //! Tabulates the bend and the optical depth of the rays that cross the air.
 //!
-//! They come from Abel integrals over the radius in `f64`, which share nothing with the stepping of photons but the air
-//! itself. The table is made of [segments](SEGMENT_RAYS), each halved until it is straight enough between its rays.
+//! Both come from Abel integrals over the radius in `f64`, which share no code with the stepping of photons. The table
+//! is made of [segments](SEGMENT_RAYS), each of which is halved until linear interpolation between its rays is accurate
+//! enough.
 
 use std::collections::VecDeque;
 use std::f64::consts::PI;
@@ -12,25 +13,27 @@ use rayon::prelude::*;
 use super::optics::Medium;
 use crate::Body;
 use crate::error::Result;
-use crate::kernels::gather::{Lens, Passage, SEGMENT_RAYS};
+use crate::kernels::gather::{LimbRay, RefractionTable, SEGMENT_RAYS};
 
-/// The heights at which the air is sampled.
+/// The number of heights at which the atmosphere is sampled.
 const LEVELS: u32 = 8193;
-/// The steps in an integral along a ray.
+/// The number of steps in an integral along a ray.
 const RAY_STEPS: u32 = 256;
-/// The segments that a table starts with, and the most that it has.
+/// The number of segments that a table starts with, and the most that it may have.
 const SEGMENTS: (usize, usize) = (8, 256);
-/// The narrowest segment, as a part of all positions.
+/// The narrowest segment, as a fraction of the range of positions.
 const NARROWEST: f64 = 1.0 / 16384.0;
-/// The optical depth beyond which no light matters, and the most that a table holds.
+/// The optical depth beyond which no light matters.
 const DARK: f64 = 32.0;
+/// The largest optical depth that a table holds.
 const DEEPEST: f64 = 200.0;
-/// The error of interpolation in the optical depth, and its change across a segment, that call for halving.
+/// A segment is halved if the error of interpolating its optical depth exceeds the first value, or the change across it
+/// exceeds the second.
 const DEPTH_TOLERANCE: (f64, f64) = (2e-3, 4.0);
-/// The same error in the bend, as parts of the bend and of the star's angular radius.
+/// The tolerance for the error of interpolating the bend, as fractions of the bend and of the star's angular radius.
 const BEND_TOLERANCE: (f64, f64) = (5e-5, 5e-4);
 
-/// A ray at a [position](Passage::position).
+/// A ray at a [position](LimbRay::position).
 #[derive(Clone, Copy)]
 struct Ray {
     position: f64,
@@ -41,13 +44,14 @@ struct Ray {
 /// The air at one wavelength, by level.
 struct Layers<'a> {
     medium: &'a Medium<'a>,
-    /// n r less the radius, and the least of it from each level up.
+    /// The *lift* at each level, which is n r less the body's radius.
     lifts: Vec<f64>,
+    /// The least lift from each level up.
     least_lifts: Vec<f64>,
     /// The second difference of the lifts from each level to the next, or 0 at a kink. Over a duct, where the lift hardly
     /// changes with the height, this decides the bend.
     curvatures: Vec<f64>,
-    /// n - 1, and the vertical optical depth to the top.
+    /// The refractivity n - 1 at each level, and the vertical optical depth from there to the top.
     columns: Vec<[f64; 2]>,
 }
 
@@ -152,36 +156,36 @@ impl<'a> Layers<'a> {
     }
 }
 
-/// The table of one wavelength.
-fn passages(medium: &Medium, nm: f64) -> Vec<Passage> {
-    let passage = |ray: Ray| {
+/// Tabulates the rays of one wavelength.
+fn limb_rays(medium: &Medium, nm: f64) -> Vec<LimbRay> {
+    let limb_ray = |ray: Ray| {
         let [position, bend, depth] = [ray.position, ray.bend, ray.depth].map(|value| value as f32);
-        Passage { position, bend, depth, most_bend: bend, least_bend: bend }
+        LimbRay { position, bend, depth, max_bend: bend, min_bend: bend }
     };
-    let mut table = Vec::from_iter(Layers::new(medium, nm).rays().into_iter().map(passage));
+    let mut table = Vec::from_iter(Layers::new(medium, nm).rays().into_iter().map(limb_ray));
     for low in 0..table.len() - 1 {
         let high = table.len() - 2 - low;
-        table[high].most_bend = table[high].most_bend.max(table[high + 1].most_bend);
-        table[low + 1].least_bend = table[low + 1].least_bend.min(table[low].least_bend);
+        table[high].max_bend = table[high].max_bend.max(table[high + 1].max_bend);
+        table[low + 1].min_bend = table[low + 1].min_bend.min(table[low].min_bend);
     }
     table
 }
 
-/// The air of `body` as a lens at `wavelengths`.
-pub fn lens(body: &Body, wavelengths: &[f64]) -> Result<Lens> {
+/// Tabulates the rays through the limb of `body` at `wavelengths`.
+pub fn refraction_table(body: &Body, wavelengths: &[f64]) -> Result<RefractionTable> {
     let medium = Medium::sampled(body, 0.0, if body.atmosphere.is_some() { LEVELS } else { 2 });
     let traced = if medium.thickness > 0.0 { wavelengths } else { &[] };
-    let tables: Vec<Vec<Passage>> = traced.par_iter().map(|&nm| passages(&medium, nm)).collect();
+    let tables: Vec<Vec<LimbRay>> = traced.par_iter().map(|&nm| limb_rays(&medium, nm)).collect();
     let mut starts = vec![0];
     tables.iter().for_each(|table| starts.push(starts[starts.len() - 1] + table.len() as u32));
     let (top, bands) = (medium.top() as f32, medium.bands(wavelengths)?.into());
-    Ok(Lens { top, bands, starts: starts.into(), passages: tables.concat().into() })
+    Ok(RefractionTable { top, bands, starts: starts.into(), limb_rays: tables.concat().into() })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernels::air::{End, OPAQUE};
+    use crate::kernels::air::{FlightEnd, OPAQUE};
     use crate::kernels::gather::depth_at;
     use crate::methods::optics::{COARSE, FINE};
     use crate::{Density, Refraction, Spectrum};
@@ -190,7 +194,7 @@ mod tests {
     fn a_ray_that_grazes_the_sea_bends_66_arcminutes() {
         let earth = Body::named("earth").unwrap();
         assert!((Medium::new(&earth, 0.0).optics(550.0).refractivity[0] - 2.778e-4).abs() < 5e-8);
-        let minutes = 60.0 * lens(&earth, &[550.0]).unwrap().passages[0].bend.to_degrees();
+        let minutes = 60.0 * refraction_table(&earth, &[550.0]).unwrap().limb_rays[0].bend.to_degrees();
         assert!((minutes - 66.0).abs() < 0.15, "{minutes}");
     }
 
@@ -200,8 +204,8 @@ mod tests {
         let (refractivity, density) = (Spectrum::Constant(3e-3), Density::Exponential(6.0));
         let air = body.atmosphere.as_mut().unwrap();
         (air.refraction, air.constituents) = (Some(Refraction { refractivity, density }), Vec::new());
-        let lens = lens(&body, &[550.0]).unwrap();
-        let span = f64::from(lens.bands[0].span);
+        let refraction_table = refraction_table(&body, &[550.0]).unwrap();
+        let span = f64::from(refraction_table.bands[0].span);
 
         let excess = |height: f64| 3e-3 * (-height / 6.0).exp();
         let lift = |height: f64| height + (6000.0 + height) * excess(height);
@@ -215,8 +219,8 @@ mod tests {
             let exact =
                 (0..4000).map(|step| integrand((f64::from(step) + 0.5) / 4000.0)).sum::<f64>() / 4000.0;
             let position = (1.0 - ((100.0 - lift(lowest)) / span).sqrt()).sqrt() as f32;
-            let above = lens.passages.partition_point(|passage| passage.position < position);
-            let (low, high) = (lens.passages[above - 1], lens.passages[above]);
+            let above = refraction_table.limb_rays.partition_point(|limb_ray| limb_ray.position < position);
+            let (low, high) = (refraction_table.limb_rays[above - 1], refraction_table.limb_rays[above]);
             let bend = low.bend.lerp(high.bend, (position - low.position) / (high.position - low.position));
             assert!((f64::from(bend) / exact - 1.0).abs() < 2e-3, "from {lowest} km: {bend}, not {exact}");
         }
@@ -225,12 +229,17 @@ mod tests {
     #[test]
     fn no_step_passes_over_a_thin_layer() {
         let body = Body::read(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/layered.toml")).unwrap();
-        let (air, lens) = (Medium::new(&body, 0.0).air(&[600.0], COARSE), lens(&body, &[600.0]).unwrap());
-        for passage in lens.passages.iter().filter(|passage| passage.position > 0.015) {
-            let flight = air.fly(0, air.entering(depth_at(lens.bands[0].span, passage.position)), OPAQUE);
+        let (air, refraction_table) =
+            (Medium::new(&body, 0.0).air(&[600.0], COARSE), refraction_table(&body, &[600.0]).unwrap());
+        for limb_ray in refraction_table.limb_rays.iter().filter(|limb_ray| limb_ray.position > 0.015) {
+            let flight = air.propagate(
+                0,
+                air.entering(depth_at(refraction_table.bands[0].span, limb_ray.position)),
+                OPAQUE,
+            );
             assert!(
-                (flight.depth - passage.depth).abs() < 0.03 * passage.depth + 2e-3,
-                "{flight:?} {passage:?}"
+                (flight.depth - limb_ray.depth).abs() < 0.03 * limb_ray.depth + 2e-3,
+                "{flight:?} {limb_ray:?}"
             );
         }
     }
@@ -239,18 +248,23 @@ mod tests {
     fn stepped_rays_match_the_integrals() {
         for name in ["earth", "mars"] {
             let body = Body::named(name).unwrap();
-            let (air, lens) = (Medium::new(&body, 0.0).air(&[550.0], FINE), lens(&body, &[550.0]).unwrap());
-            for passage in lens.passages.iter().filter(|passage| passage.position > 0.015) {
-                let flight = air.fly(0, air.entering(depth_at(lens.bands[0].span, passage.position)), OPAQUE);
+            let (air, refraction_table) =
+                (Medium::new(&body, 0.0).air(&[550.0], FINE), refraction_table(&body, &[550.0]).unwrap());
+            for limb_ray in refraction_table.limb_rays.iter().filter(|limb_ray| limb_ray.position > 0.015) {
+                let flight = air.propagate(
+                    0,
+                    air.entering(depth_at(refraction_table.bands[0].span, limb_ray.position)),
+                    OPAQUE,
+                );
                 let bend = -flight.ray.direction.y.asin();
-                assert_eq!(flight.end, End::Space, "{name}: {passage:?}");
+                assert_eq!(flight.end, FlightEnd::Space, "{name}: {limb_ray:?}");
                 assert!(
-                    (bend - passage.bend).abs() < 0.01 * passage.bend + 1e-6,
-                    "{name}: {bend} {passage:?}"
+                    (bend - limb_ray.bend).abs() < 0.01 * limb_ray.bend + 1e-6,
+                    "{name}: {bend} {limb_ray:?}"
                 );
                 assert!(
-                    (flight.depth - passage.depth).abs() < 1e-3 * passage.depth + 2e-4,
-                    "{name}: {flight:?} {passage:?}"
+                    (flight.depth - limb_ray.depth).abs() < 1e-3 * limb_ray.depth + 2e-4,
+                    "{name}: {flight:?} {limb_ray:?}"
                 );
             }
         }

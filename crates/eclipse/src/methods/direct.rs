@@ -1,4 +1,4 @@
-//! Tabulates the unscattered starlight inside the air.
+//! Tabulates the direct beam: the unscattered starlight inside the atmosphere.
 
 use std::f32::consts::FRAC_PI_2;
 
@@ -7,20 +7,20 @@ use rayon::prelude::*;
 
 use super::optics::Medium;
 use crate::error::Result;
-use crate::kernels::air::{Air, End, LEVELS, OPAQUE, Ray};
-use crate::kernels::daylight::{DIRECTIONS, Daylight, HEIGHTS};
+use crate::kernels::air::{Air, FlightEnd, LEVELS, OPAQUE, Ray};
+use crate::kernels::direct::{DIRECTIONS, DirectLight, HEIGHTS};
 
-/// The light of `medium`'s star in `air`, which holds `wavelengths`.
-pub fn daylight(medium: &Medium, air: &Air, wavelengths: &[f64]) -> Result<Daylight> {
+/// Tabulates the light of `medium`'s star in `air`, which holds the tables for `wavelengths`.
+pub fn direct_light(medium: &Medium, air: &Air, wavelengths: &[f64]) -> Result<DirectLight> {
     let band = |band: u32| {
         let levels = tabulated_levels(air, band, HEIGHTS);
         (positions(&levels), Vec::from_iter(levels.iter().flat_map(|&level| rays(air, band, level))))
     };
     let (positions, rays): (Vec<_>, Vec<_>) = (0..wavelengths.len() as u32).into_par_iter().map(band).unzip();
     let star = &medium.body.star;
-    Ok(Daylight {
+    Ok(DirectLight {
         versine: star.versine(star.distance) as f32,
-        nearness: star.distance.recip() as f32,
+        inverse_distance: star.distance.recip() as f32,
         bands: medium.bands(wavelengths)?.into(),
         positions: positions.concat().into(),
         rays: rays.concat().into(),
@@ -36,7 +36,7 @@ pub fn leaving(air: &Air, band: u32, height: f32, sine: f32) -> Ray {
     Ray { height, direction, outward, along: w * sine, impact: w * cosine }
 }
 
-/// For each level of the air, its position among the tabulated `levels`.
+/// The fractional index of each level of the atmosphere among the tabulated `levels`.
 pub fn positions(levels: &[u32]) -> Vec<f32> {
     let between = |(pair, row): (&[u32], u32)| {
         let (low, high) = (pair[0], pair[1]);
@@ -45,8 +45,8 @@ pub fn positions(levels: &[u32]) -> Vec<f32> {
     levels.windows(2).zip(0..).flat_map(between).chain([(levels.len() - 1) as f32]).collect()
 }
 
-/// The levels for a table of light with so many `rows`, from the ground to the top. They are closer near the ground, and
-/// in layers, where the light is far from linear in the height.
+/// Chooses the levels for a table of light with this many `rows`, from the ground to the top. They are closer together
+/// near the ground and inside layers, where the light is far from linear in the height.
 pub fn tabulated_levels(air: &Air, band: u32, rows: u32) -> Vec<u32> {
     let last = LEVELS - 1;
     let faint = 0.1 / (air.radius * air.thickness).sqrt();
@@ -83,12 +83,12 @@ fn rays(air: &Air, band: u32, level: u32) -> Vec<Vec4> {
     let range = ((FRAC_PI_2 - horizon) / near).asinh();
     let trace = |index: u32| {
         let sine = (horizon + near * (range * index as f32 / (DIRECTIONS - 1) as f32).sinh()).sin();
-        let flight = air.fly(band, leaving(air, band, height(level), sine), OPAQUE);
-        let depth = if flight.end == End::Space { flight.depth } else { OPAQUE };
+        let flight = air.propagate(band, leaving(air, band, height(level), sine), OPAQUE);
+        let depth = if flight.end == FlightEnd::Space { flight.depth } else { OPAQUE };
         Vec4::new(flight.ray.direction.y, sine, (depth + 1e-6).ln(), 0.0)
     };
     let mut rays = Vec::from_iter((0..DIRECTIONS).map(trace));
-    // The search needs an order, which caustics and rays that were given up would break.
+    // The kernel's binary search needs increasing values, which caustics and terminated rays would break.
     for index in (0..rays.len() - 1).rev() {
         let above = rays[index + 1];
         rays[index].x = rays[index].x.min(above.x - 0.5 * (above.y - rays[index].y) - 1e-7);

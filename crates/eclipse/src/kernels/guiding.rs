@@ -1,10 +1,11 @@
 //! Path guiding for scattered light.
 //!
-//! Deep in the shadow, light has come round the body in a few long hops through thin air, which a plain random walk
-//! all but never follows. So paths are steered by a rough table of the light in the air: collisions are placed where
-//! it is bright, and directions are chosen towards its source. The table's errors cost variance, and add no bias.
+//! Deep in the shadow, light has come round the body in a few long free flights through thin air, which an unguided
+//! random walk almost never samples. So a rough table of the fluence in the atmosphere guides both the distance
+//! sampling, which places collisions where the table is bright, and the choice of directions. Errors in the table add
+//! variance, but no bias.
 //!
-//! It is indexed by height, and by the star's *depression*, its angle below the local horizontal.
+//! The table is indexed by height and by the star's *depression*, which is its angle below the local horizontal.
 
 use std::f32::consts::FRAC_1_PI;
 
@@ -16,53 +17,53 @@ use raywarp_sampling::warp::{SPHERE_PDF, circle};
 use super::air::{Air, LEVELS, Ray, Step, part_of_step};
 use super::{locate, mix};
 
-/// The heights in the table, which crowd in layers.
+/// The number of heights in the table. They are closer together inside layers.
 pub const ROWS: u32 = 32;
-/// The depressions, which are evenly spaced.
+/// The number of depressions in the table. They are evenly spaced.
 pub const COLUMNS: u32 = 96;
-/// The bins of a direction's elevation. It is a power of two.
+/// The number of bins of a direction's elevation. It is a power of two.
 pub const ELEVATIONS: u32 = 32;
-/// The bins that lie below the horizon.
+/// The number of those bins that lie below the horizon.
 const GROUND_BINS: f32 = 6.0;
-/// The directions that the phase function and the table each propose at a collision.
+/// The number of candidate directions that the phase function and the table each propose at a collision.
 const CANDIDATES: u32 = 2;
-/// A ray is given up when all that could lie further along it is under this part of the light found so far.
+/// A ray march stops when all that could lie further along is below this fraction of the light found so far.
 const REMAINDER: f32 = 1e-4;
 
 /// A rough table of the light in the air, for an irradiance of 1 on the body.
 #[derive(Bindings, Default)]
-pub struct Guide {
+pub struct GuidingTable {
     /// The depression of the first column.
     pub first: f32,
-    /// The columns in a radian.
+    /// The number of columns in a radian of depression.
     pub density: f32,
     /// The inverse of the star's distance.
-    pub nearness: f32,
-    /// The angle in which twilight fades.
+    pub inverse_distance: f32,
+    /// The angle over which twilight fades.
     pub twilight: f32,
-    /// By band, the scatterer with the highest forward peak.
+    /// For each band, the scatterer with the highest forward peak.
     pub peaked: Table<u32>,
-    /// By band and level of the air: its row, with a fraction, and the chances that a collision is a scattering with
-    /// such a peak, and with none. One more word pads each entry.
+    /// For each band and level of the atmosphere: its fractional row, and the probabilities that a collision is a
+    /// forward-peaked scattering and an isotropic one. One more word pads each entry.
     pub levels: Table<Vec4>,
-    /// By band, row and column: the fluence there, in the next column, and in those of the next row.
+    /// For each band, row and column: the fluence there and in the next column, and then the same two in the next row.
     pub fluences: Table<Vec4>,
-    /// By band, row and column: the fluence of scattered light, and the [width](Azimuths) of the azimuths from which
-    /// it comes. That is 0 in thick cloud, where directions are not guided.
+    /// For each band, row and column: the fluence of scattered light, and the [width](WrappedCauchy) of its distribution of
+    /// azimuths. The width is 0 in thick cloud, where directions are not guided.
     pub diffuse: Table<Vec2>,
-    /// By band, row, column and bin, with one more to end it: the part of that light that comes from lower bins.
+    /// For each band, row and column: the CDF of that light over the bins of elevation, with one more entry to end it.
     pub elevations: Table<f32>,
 }
 
 /// The wrapped Cauchy distribution of an azimuth about 0.
 #[derive(Clone, Copy)]
-pub struct Azimuths {
-    /// tan(azimuth / 2) at the quartiles. 1 is uniform.
+pub struct WrappedCauchy {
+    /// The value of tan(azimuth / 2) at the quartiles. A width of 1 gives a uniform distribution.
     pub width: f32,
 }
 
-impl Azimuths {
-    /// The cosine and sine of an azimuth. Numbers from -1 to 1 give azimuths from -π to π.
+impl WrappedCauchy {
+    /// Samples the cosine and sine of an azimuth.. Numbers from -1 to 1 give azimuths from -π to π.
     #[inline]
     pub fn sample(self, number: f32) -> Vec2 {
         let half = (circle(0.25 * number) * Vec2::new(1.0, self.width)).normalize();
@@ -76,7 +77,7 @@ impl Azimuths {
     }
 }
 
-/// The sine of the horizon's elevation. The bins of elevations narrow towards it from both sides.
+/// The horizon, as the sine of its elevation. The bins of elevation narrow towards it from both sides.
 #[derive(Clone, Copy)]
 pub struct Horizon {
     sine: f32,
@@ -116,39 +117,41 @@ impl Horizon {
     }
 }
 
-/// What the table says of the light along a ray, and one of its steps, chosen in proportion to its share.
+/// The result of a ray march through the table: the light along the ray, and one step that was sampled in proportion to
+/// its share.
 #[derive(Clone, Copy)]
-pub struct March {
+pub struct RayMarch {
     /// The radiance: the integral of the source function over the ray's collisions.
     pub light: f32,
     /// The ray at the start of the chosen step.
     start: Step,
-    /// The chance that light which enters that step collides in it.
+    /// The probability that light which enters that step collides in it.
     opacity: f32,
-    /// The source at the first and the last of those collisions.
+    /// The source function at the first and the last of those collisions.
     sources: Vec2,
 }
 
-impl March {
-    /// The collision of `ray` for a uniform number, and its weight. There must be some `light`.
+impl RayMarch {
+    /// Samples a collision within the chosen step from a uniform `number`, and returns it with its weight. `light` must
+    /// be positive.
     #[inline]
     pub fn collide(self, air: &Air, band: u32, ray: Ray, number: f32) -> (Ray, f32) {
         let shares = self.sources / (self.sources.x + self.sources.y);
         let part = part_of_step(number, shares.x, shares.y);
         let start = Ray { height: self.start.height, along: self.start.along, ..ray }.bent(self.start.bend);
-        let flight = air.fly(band, start, -(-(part * self.opacity).min(0.999_999)).ln_1p());
+        let flight = air.propagate(band, start, -(-(part * self.opacity).min(0.999_999)).ln_1p());
         (flight.ray, self.light / mix(self.sources.x, self.sources.y, part))
     }
 }
 
 /// The direction in which a path goes on from a collision.
 #[derive(Clone, Copy)]
-pub struct Turn {
-    /// The direction.
+pub struct DirectionSample {
+    /// The sampled direction.
     pub direction: Vec3,
     /// The factor on the path's weight.
     pub weight: f32,
-    /// The radiance that the table expects the collision to scatter, of light that has been scattered before.
+    /// The multiply scattered radiance that the table expects the collision to send along the path.
     pub light: f32,
 }
 
@@ -159,20 +162,21 @@ fn rough_arcsine(sine: f32) -> f32 {
     sine * (1.0 + square * (1.0 / 6.0 + 0.35 * square * square))
 }
 
-impl Guide {
+impl GuidingTable {
     /// The entry of [`Self::levels`] for `height`.
     #[inline]
     fn level(&self, air: &Air, band: u32, height: f32) -> Vec4 {
         self.levels[(band * LEVELS + (air.level_position(height) + 0.5) as u32) as usize]
     }
 
-    /// The star's depression at `radius` from the centre, where the sine of its elevation is `sine` but for parallax.
+    /// The star's depression at `radius` from the centre. `sine` is the sine of its elevation before the correction for
+    /// parallax.
     #[inline]
     fn depression(&self, radius: f32, sine: f32) -> f32 {
-        rough_arcsine(radius * self.nearness - sine)
+        rough_arcsine(radius * self.inverse_distance - sine)
     }
 
-    /// The column of `depression`, with a fraction.
+    /// The fractional column of `depression`.
     #[inline]
     fn column(&self, depression: f32) -> f32 {
         ((depression - self.first) * self.density).clamp(0.0, (COLUMNS - 1) as f32)
@@ -185,9 +189,10 @@ impl Guide {
         mix(mix(corners.x, corners.y, across), mix(corners.z, corners.w, across), up)
     }
 
-    /// Sums the table along `ray`, with the star in the direction `star`. The step is chosen by reservoir sampling.
+    /// Marches `ray` through the table, with the star in the direction `star`, and picks one step by reservoir
+    /// sampling.
     #[inline]
-    pub fn march(&self, air: &Air, band: u32, ray: Ray, star: Vec3, numbers: &mut Stream) -> March {
+    pub fn march(&self, air: &Air, band: u32, ray: Ray, star: Vec3, numbers: &mut Stream) -> RayMarch {
         let (ahead, across) = (ray.direction.dot(star), ray.outward.dot(star));
         // By day the light comes from the star, and by night from the horizon above it.
         let aside = (1.0 - ahead * ahead - across * across).max(0.0).sqrt();
@@ -204,7 +209,7 @@ impl Guide {
             self.fluence(band, level.x, depression) * (level.y * peak + level.z * SPHERE_PDF)
         };
         let mut before = Step { height: ray.height, along: ray.along, bend: 0.0, depth: 0.0 };
-        let mut march = March { light: 0.0, start: before, opacity: 0.0, sources: Vec2::ONE };
+        let mut march = RayMarch { light: 0.0, start: before, opacity: 0.0, sources: Vec2::ONE };
         let (mut first, mut transmittance) = (source(before), 1.0);
         air.follow(band, ray, f32::MAX, |after| {
             let (last, passing) = (source(after), (-after.depth).exp());
@@ -224,7 +229,7 @@ impl Guide {
         march
     }
 
-    /// The sine of an elevation, from the distribution that starts at the index `first`.
+    /// Samples the sine of an elevation from the CDF that starts at the index `first`.
     #[inline]
     fn elevation(&self, first: u32, horizon: Horizon, numbers: &mut Stream) -> f32 {
         let (number, mut bin, mut half) = (numbers.number(), 0, ELEVATIONS / 2);
@@ -237,18 +242,25 @@ impl Guide {
         horizon.edge(bin) + (horizon.edge(bin + 1) - horizon.edge(bin)) * numbers.number()
     }
 
-    /// Chooses a direction at the collision `ray`, about in proportion to the phase function times the table's light.
+    /// Samples a direction at the collision `ray`, roughly in proportion to the phase function times the table's light.
     ///
-    /// Each of the two proposes candidates, which are weighted by multiple importance sampling, and one is kept by
-    /// resampled importance sampling.
+    /// The phase function and the table each propose candidates. These are weighted by multiple importance sampling
+    /// (MIS), and one is kept by resampled importance sampling (RIS).
     #[inline]
-    pub fn turn(&self, air: &Air, band: u32, ray: Ray, star: Vec3, numbers: &mut Stream) -> Turn {
+    pub fn sample_direction(
+        &self,
+        air: &Air,
+        band: u32,
+        ray: Ray,
+        star: Vec3,
+        numbers: &mut Stream,
+    ) -> DirectionSample {
         let up = ray.position().normalize();
         let column = self.column(self.depression(air.radius + ray.height, up.dot(star)));
         let row = self.level(air, band, ray.height).x;
         let cell = (band * ROWS + (row + 0.5) as u32) * COLUMNS + (column + 0.5) as u32;
         let (diffuse, first) = (self.diffuse[cell as usize], cell * (ELEVATIONS + 1));
-        let (horizon, azimuths) = (Horizon::new(air, ray.height), Azimuths { width: diffuse.y });
+        let (horizon, azimuths) = (Horizon::new(air, ray.height), WrappedCauchy { width: diffuse.y });
         let sideways = up.cross(star).normalize_or_zero();
         let (starwards, albedo) = (sideways.cross(up), air.albedo(band, ray.height));
         let is_guided = azimuths.width > 0.0 && sideways != Vec3::ZERO;
@@ -279,6 +291,6 @@ impl Guide {
                 (direction, chosen_density) = (candidate, density);
             }
         }
-        Turn { direction, weight: total / chosen_density, light: total * diffuse.x }
+        DirectionSample { direction, weight: total / chosen_density, light: total * diffuse.x }
     }
 }
