@@ -17,6 +17,7 @@ pub mod host;
 mod native;
 mod object;
 mod stack;
+mod union;
 
 pub use accelerator::{Accelerator, Intersection, Placement};
 pub use bindings::{Bindings, Spec};
@@ -27,6 +28,7 @@ pub use native::{Gang, GangFunctions, Native};
 pub use object::{Dyn, DynList, Linkable};
 pub use raywarp_macros::{Bindings, Data, Linkable, kernel, kernels, unbounded};
 pub use stack::Stack;
+pub use union::Union;
 
 /// Says that threads with the same `key` take the same way from here on, and would do well to run side by side.
 ///

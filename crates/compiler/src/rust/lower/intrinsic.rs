@@ -62,6 +62,11 @@ impl Lowerer<'_> {
                 self.regroups += 1;
                 return Ok(Vec::new());
             }
+            "read_union" => return Ok(self.read_union(&pointee(0), result)?),
+            "write_union" => {
+                self.write_union(&pointee(0), words[1], &arguments[3], words[2])?;
+                return Ok(Vec::new());
+            }
             "uninitialised" => return Ok(self.undefined(result)?),
             "derived_default" => return self.derived_default(result),
             _ => return Err(self.error(format!("`{name}` has no body")).into()),

@@ -96,6 +96,9 @@ impl Shared<'_> {
             Some(Head::Array) if let Some((element, length)) = self.elements(ty) => {
                 self.array(ty, element, length.unwrap_or(0), span)
             }
+            _ if cx.is_builtin(ty, "Union") => {
+                Ok(Layout::of_words(&vec![ir::Type::U32; self.record(ty, 0, span)?.words as usize]))
+            }
             _ if cx.has_own(ty, "Drop") => {
                 Err(Error::new(span, format!("kernels cannot hold a `{}`, which has `Drop`", cx.show(ty)))
                     .help("call a method in its place"))

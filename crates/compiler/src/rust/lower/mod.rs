@@ -19,6 +19,7 @@ mod pattern;
 mod place;
 mod recursion;
 mod shape;
+mod union;
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};

@@ -69,6 +69,18 @@ impl<T, const N: usize> Default for Stack<T, N> { fn default() -> Self { Self::n
 
 fn element_unchecked<T>(slice: &mut [T], i: u32) -> &mut T { &mut subslice(slice, i, 1)[0] }
 
+struct Union<const N: usize>([u32; N]);
+
+#[intrinsic] fn read_union<U, T>(union: &U) -> T {}
+#[intrinsic] fn write_union<U, T>(union: &mut U, offset: u32, allowed: u32, value: T) {}
+
+impl<const N: usize> Union<N> {
+    fn new<T>(value: T) -> Self { let mut union: Self = uninitialised(); union.set(value); union }
+    fn get<T>(&self) -> T { read_union(self) }
+    fn set<T>(&mut self, value: T) { write_union(self, 0, 1, value) }
+    fn set_at<T>(&mut self, offset: u32, value: T, allowed: u32) { write_union(self, offset, allowed, value) }
+}
+
 /// The one ordering that every device has.
 enum Ordering { Relaxed }
 

@@ -13,7 +13,7 @@ pub const STD_PRELUDE: &str = "prelude";
 pub const TRAITS: [&str; 4] = ["Iterator", "DoubleEndedIterator", "Ord", "PartialOrd"];
 
 /// The types that the prelude has whole, so that `members.txt` does not list them.
-const WHOLE: [&str; 5] = ["Accelerator", "Dyn", "DynList", "Native", "Stack"];
+const WHOLE: [&str; 6] = ["Accelerator", "Dyn", "DynList", "Native", "Stack", "Union"];
 
 /// Modules, and the names of the prelude that a glob import of each brings.
 const EXPORTS: [(&str, &str); 19] = [
@@ -43,7 +43,7 @@ const EXPORTS: [(&str, &str); 19] = [
     ("iter", "DoubleEndedIterator ExactSizeIterator IntoIterator Iterator Product Sum"),
     (
         "kernel raywarp_kernel",
-        "Accelerator Dyn DynList Intersection Native Spec Stack Table glam is_native regroup",
+        "Accelerator Dyn DynList Intersection Native Spec Stack Table Union glam is_native regroup",
     ),
     ("marker", "Copy PhantomData"),
     ("mem", "replace swap take"),
