@@ -1,4 +1,4 @@
-//! Textures against a direct reading of their definition.
+//! Compares textures with a direct reading of their definition.
 
 use std::f32::consts::{PI, TAU};
 
@@ -101,11 +101,11 @@ fn slopes_are_derivatives() {
         if texture.sampler().unwrap().wrap.contains(&Wrap::Black) {
             continue;
         }
-        // These lie clear of the texels' centres and edges.
+        // These points lie clear of the texels' centres and edges.
         for uv in [Vec2::new(0.11, -0.41), Vec2::new(0.69, 0.39), Vec2::new(-0.01, -1.02)] {
             let at = |offset: Vec2| luminance(textures.evaluate(id, uv + 1e-3 * offset));
             let expected = Vec2::new(at(Vec2::X) - at(-Vec2::X), at(Vec2::Y) - at(-Vec2::Y)) / 2e-3;
-            let actual = textures.look_up(id, uv).slope;
+            let actual = textures.on_surface(id, &Surface { uv, ..SURFACE }).slope;
             assert!(actual.abs_diff_eq(expected, 2e-3), "{texture:?} at {uv}: {actual}, not {expected}");
         }
     }
@@ -206,7 +206,7 @@ fn computed_scalars_have_slopes() {
     for (id, texture) in (0..).zip(&scene.textures) {
         let at = |offset: Vec2| textures.evaluate(id, uv + 1e-3 * offset).x;
         let expected = Vec2::new(at(Vec2::X) - at(-Vec2::X), at(Vec2::Y) - at(-Vec2::Y)) / 2e-3;
-        let actual = textures.look_up(id, uv).slope;
+        let actual = textures.on_surface(id, &Surface { uv, ..SURFACE }).slope;
         let tolerance = 1e-2 * expected.length().max(1.0);
         assert!(actual.abs_diff_eq(expected, tolerance), "{id} is {texture:?}: {actual}, not {expected}");
     }

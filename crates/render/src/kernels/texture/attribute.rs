@@ -1,13 +1,13 @@
 //! The attributes of meshes, which follow the images in the textures' words.
 //!
 //! First comes a pair of words for each shape: where its mesh's entries start and end. An entry is an attribute's
-//! number, the first word of its values, and whether they are by face. A triangle then has one value, and otherwise
-//! one for each corner, since devices do not hold the indices of vertices.
+//! number, the first word of its values, and whether they are by face. A triangle has one value if they
+//! are, and otherwise one for each corner, since devices do not hold the indices of vertices.
 
 use glam::{UVec2, Vec3};
 use raywarp_scene::{Attribute, Geometry, Mesh, Scene, Texture};
 
-use super::{Site, Step, Textures, VERTEX_COLOR};
+use super::{Point, Step, Textures, VERTEX_COLOR};
 
 const ENTRY_WORDS: usize = 3;
 
@@ -16,6 +16,7 @@ pub(super) fn step(start: u32, number: u32) -> Step {
     Step { flags: VERTEX_COLOR, start, size: UVec2::splat(number), ..Step::default() }
 }
 
+/// Whether any texture of the scene reads an attribute.
 pub(super) fn is_read(scene: &Scene) -> bool {
     scene.textures.iter().any(|texture| matches!(texture, Texture::Attribute(_)))
 }
@@ -31,6 +32,7 @@ fn value_words(mesh: &Mesh, attribute: &Attribute) -> usize {
     mesh.triangles.len() * if attribute.is_by_face { 3 } else { 9 }
 }
 
+/// Appends the attributes of all meshes to `words`, if any texture reads one.
 pub(super) fn pack(scene: &Scene, words: &mut Vec<u32>) {
     if !is_read(scene) {
         return;
@@ -65,9 +67,10 @@ fn pack_mesh(mesh: &Mesh, words: &mut Vec<u32>) -> [u32; 2] {
 }
 
 impl Textures {
+    /// The value of the step's attribute at a point, which is 0 on a shape that lacks it.
     #[inline]
-    pub(super) fn attribute(&self, step: &Step, site: Site) -> Vec3 {
-        let pair = (step.start + 2 * site.shape) as usize;
+    pub(super) fn attribute(&self, step: &Step, point: Point) -> Vec3 {
+        let pair = (step.start + 2 * point.shape) as usize;
         let (mut entry, end) = (self.words[pair] as usize, self.words[pair + 1] as usize);
         while entry < end && self.words[entry] != step.size.x {
             entry += ENTRY_WORDS;
@@ -77,11 +80,11 @@ impl Textures {
         }
         let (corner_words, face_words) = if self.words[entry + 2] == 0 { (3, 9) } else { (0, 3) };
         let corner = |number: u32| {
-            let first = (self.words[entry + 1] + site.face * face_words + number * corner_words) as usize;
+            let first = (self.words[entry + 1] + point.face * face_words + number * corner_words) as usize;
             let channel = |offset: usize| f32::from_bits(self.words[first + offset]);
             Vec3::new(channel(0), channel(1), channel(2))
         };
         let first = corner(0);
-        first + site.barycentric.x * (corner(1) - first) + site.barycentric.y * (corner(2) - first)
+        first + point.barycentric.x * (corner(1) - first) + point.barycentric.y * (corner(2) - first)
     }
 }

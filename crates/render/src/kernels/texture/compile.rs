@@ -1,4 +1,4 @@
-//! From the scene's textures to steps, on the host.
+//! Compiles the scene's textures to steps, on the host.
 
 use std::cmp::Reverse;
 
@@ -56,10 +56,10 @@ impl Textures {
     }
 }
 
-/// At least one step.
+/// The steps of a texture or of a part of one. There is at least one.
 struct Program {
     steps: Vec<Step>,
-    /// It uses the slots below this.
+    /// The number of slots that the steps use, from slot 0 on.
     slots: u32,
 }
 
@@ -68,7 +68,7 @@ impl Program {
         Self { steps: vec![step], slots: 0 }
     }
 
-    /// The last step, or a new one if that has any flag from `flag` on.
+    /// A step to which the operation `flag` can be added: the last one, unless that already does this or a later operation.
     fn step_for(&mut self, flag: u32) -> &mut Step {
         if self.steps.last().is_some_and(|last| last.flags >= flag) {
             self.steps.push(Step { flags: PREVIOUS, ..Step::default() });
@@ -114,7 +114,7 @@ impl Program {
         self
     }
 
-    /// The step of a program that has only an operand, perhaps scaled.
+    /// The program's only step, if that just reads an operand and perhaps scales it.
     fn as_operand(&self) -> Option<Step> {
         Some(self.steps[0]).filter(|step| self.steps.len() == 1 && step.flags < MULTIPLY)
     }
@@ -132,7 +132,7 @@ impl Program {
         self
     }
 
-    /// Runs the part that needs most slots first, while all are free (Sethi and Ullman, 1970).
+    /// The mix of two parts by a third. The part that needs most slots runs first, while all are free (Sethi and Ullman, 1970).
     fn mix(parts: [Self; 3]) -> Self {
         let mut parts = Vec::from_iter((0..).zip(parts));
         parts.sort_by_key(|(_, part)| Reverse(part.slots));
@@ -146,6 +146,7 @@ impl Program {
         whole
     }
 
+    /// Keeps the program's value in `slot`.
     fn save(&mut self, slot: u32) {
         let step = self.step_for(SAVE);
         step.flags |= SAVE;
@@ -153,7 +154,7 @@ impl Program {
         self.slots = self.slots.max(slot + 1);
     }
 
-    /// Goes on with `other`, whose slots start at `first`.
+    /// Appends the steps of `other`, with its slots renumbered to start at `first`.
     fn append(&mut self, other: Self, first: u32) {
         let shifted = |step: Step| Step { numbers: step.numbers + 0x1111 * first, ..step };
         self.steps.extend(other.steps.into_iter().map(shifted));
@@ -165,9 +166,9 @@ impl Program {
 struct Compiler<'a> {
     scene: &'a Scene,
     atlas: &'a Atlas,
-    /// For each texture that is a volume, its position among those.
+    /// For each texture that is a volume, its position among the volume textures.
     grid_numbers: &'a [u32],
-    /// The step that replaces the first texture coordinates.
+    /// Inside a projected texture, the step that computes the coordinates to use in place of the first uv set.
     projection: Option<Step>,
 }
 

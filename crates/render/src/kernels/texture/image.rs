@@ -1,4 +1,4 @@
-//! Reads images between their texels.
+//! Nearest and bilinear filtering of images, with their wrap modes.
 
 use glam::{Vec2, Vec3};
 
@@ -11,7 +11,7 @@ use super::{
 struct Span {
     first: u32,
     second: u32,
-    /// The weight of the second.
+    /// The weight of the second texel.
     weight: f32,
     /// The weight's derivative by the position in texels.
     slope: f32,
@@ -26,7 +26,7 @@ pub(super) fn fraction(x: f32) -> f32 {
 }
 
 impl Textures {
-    /// The step's image at `uv`, with the slope of its channels' sum by `weights`.
+    /// The step's image at `uv`, with the slope of the sum of its channels times `weights`.
     #[inline]
     pub(super) fn filter(&self, step: &Step, uv: Vec2, weights: Vec3) -> Lookup {
         let x = self.span::<0>(step.flags, uv.x, step.size.x);
@@ -65,7 +65,7 @@ impl Textures {
         }
     }
 
-    /// Wraps the coordinate rather than the texels' indices, which saves four integer divisions.
+    /// The texels around `coordinate`. It wraps the coordinate rather than the texels' indices, which saves four integer divisions.
     #[inline]
     fn span<const AXIS: u32>(&self, flags: u32, coordinate: f32, size: u32) -> Span {
         let (inside, slope) = if self.has(flags, CLAMP << AXIS) {
@@ -91,7 +91,7 @@ impl Textures {
         }
     }
 
-    /// With no branch between the four loads, their latencies overlap.
+    /// Loads and decodes four texels. With no branch between the loads, their latencies overlap.
     #[inline]
     fn texels(&self, step: &Step, indices: [u32; 4]) -> [Vec3; 4] {
         let (flags, start) = (step.flags, step.start);
@@ -120,7 +120,7 @@ impl Textures {
         }
     }
 
-    /// The entry for a word's low byte in the table that starts at `values`.
+    /// Decodes the low byte of `word`, by the table of byte values that starts at `values`.
     #[inline]
     fn byte(&self, values: u32, word: u32) -> f32 {
         self.float(values + (word & 255))

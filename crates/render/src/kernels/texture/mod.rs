@@ -1,8 +1,10 @@
 //! Textures, filtered in software so that every device gives the same values.
 //!
-//! A texture is a list of steps that work on one value. One loop runs them, so a shader has a single
-//! image look-up however textures are combined. The host folds constants and fuses steps, which
-//! leaves most textures with one.
+//! A texture is compiled to a list of steps, each of which takes an operand and transforms it. One loop interprets the steps, so
+//! a shader has a single image look-up however textures are combined. The host folds constants and fuses steps, which leaves
+//! most textures with one step.
+//!
+//! Values here are linear RGB, and may stand for normals or scalars too. Whoever reads one as a colour converts it.
 
 mod attribute;
 mod compile;
@@ -20,86 +22,97 @@ pub use pack::TexturesTooLarge;
 pub(crate) use pack::memory;
 use project::Coordinates;
 
-// The flags of a step. First, where its operand comes from: it is a constant if none is set.
+// The flags of a step. The first group says where its operand comes from. If none of them is set, the operand is a constant.
 const CHECKERBOARD: u32 = 1 << 0;
-/// Texels of one word, with red in the low byte.
+/// An image with one word for each texel, and red in the low byte.
 const RGB_BYTES: u32 = 1 << 1;
-/// Four texels to a word, with the first in the low byte.
+/// An image with four texels in each word, and the first in the low byte.
 const GREY_BYTES: u32 = 1 << 2;
 const RGB_FLOATS: u32 = 1 << 3;
 const GREY_FLOATS: u32 = 1 << 4;
 const IMAGE: u32 = RGB_BYTES | GREY_BYTES | RGB_FLOATS | GREY_FLOATS;
-/// The mesh's colour or, if the step has a `start`, one of its [attributes](attribute).
+/// The mesh's vertex colour or, if the step has a `start`, one of its [attributes](attribute).
 const VERTEX_COLOR: u32 = 1 << 5;
 const VERTEX_ALPHA: u32 = 1 << 6;
 /// The value of the step before.
 const PREVIOUS: u32 = 1 << 7;
-/// The first slot's value.
+/// The value in the step's first slot.
 const SAVED: u32 = 1 << 8;
-/// The mix of the first two slots' values by the third's.
+/// The mix of the values in the step's first two slots, weighted by the value in its third.
 const MIXED: u32 = 1 << 9;
-/// A grid of voxels. The step's `start` says which.
+/// A grid of voxels. The step's `start` is the grid's index.
 const VOLUME: u32 = 1 << 10;
-/// Comes with `PREVIOUS`. The step only works out the coordinates of set [`PROJECTED`], for the next one.
+/// The step only computes the uv set [`PROJECTED`] for the next step. It has `PREVIOUS` too, and so passes the value on.
 const PROJECT: u32 = 1 << 11;
 
-// How an image is read. Each wrap mode has a flag for u, and the next one for v.
+// These flags say how an image is read. Each wrap mode has a flag for u, and the next bit for v.
+/// The image's bytes are linear, and not sRGB.
 const LINEAR_BYTES: u32 = 1 << 12;
 const NEAREST: u32 = 1 << 13;
 const MIRROR: u32 = 1 << 14;
 const CLAMP: u32 = 1 << 16;
-/// Comes with `CLAMP`.
+/// The image is black beyond its edges. The step has `CLAMP` too.
 const BLACK: u32 = 1 << 18;
+/// The step reads another uv set than the first.
 const OTHER_UVS: u32 = 1 << 20;
 
-// What is then done to the operand, in this order.
+// These flags say what is then done to the operand, in this order.
+/// Scales and offsets each channel.
 const AFFINE: u32 = 1 << 21;
 /// Multiplies by the value of the step before.
 const MULTIPLY: u32 = 1 << 22;
 /// Adds up the channels.
 const SUM: u32 = 1 << 23;
+/// Clamps each channel to a range. This and the next five flags are a [`Function`](raywarp_scene::Function) each.
 const BOUND: u32 = 1 << 24;
 const THRESHOLD: u32 = 1 << 25;
 const SQUARE: u32 = 1 << 26;
 const SQUARE_ROOT: u32 = 1 << 27;
 const POWER: u32 = 1 << 28;
 const EXTINCTION: u32 = 1 << 29;
-/// Keeps the value in the fourth slot.
+/// Keeps the value in the step's fourth slot.
 const SAVE: u32 = 1 << 30;
+/// The step is not the texture's last.
 const CONTINUES: u32 = 1 << 31;
 
 /// The number of the uv set that a projection gives.
 const PROJECTED: u32 = 15;
 
-/// Enough for [`Scene::MAX_TEXTURE_PARTS`](raywarp_scene::Scene::MAX_TEXTURE_PARTS): an eighth takes 81 parts.
+/// The number of slots for intermediate values. A texture needs 81 parts to use an eighth slot, which is past
+/// [`Scene::MAX_TEXTURE_PARTS`](raywarp_scene::Scene::MAX_TEXTURE_PARTS).
 const SLOTS: usize = 7;
 
+/// One instruction of a compiled texture.
 #[derive(Clone, Copy, Debug, Default, Data)]
 struct Step {
     flags: u32,
-    /// The image's first word.
+    /// The index of the image's first word. Other kinds of operand give it a meaning of their own.
     start: u32,
+    /// The image's width and height.
     size: UVec2,
     /// The columns of the affine map from the surface's uv.
     to_uv: [Vec2; 3],
-    /// A constant, the squares of a checkerboard, or else the scale and the offset of `AFFINE`.
+    /// A constant operand, the two colours of a checkerboard, or else the scale and the offset of `AFFINE`.
     colors: [Vec3; 2],
-    /// Those of `BOUND`, `THRESHOLD` or `POWER`.
+    /// The arguments of `BOUND`, `THRESHOLD` or `POWER`.
     arguments: Vec2,
-    /// Four slots' numbers and then the uv set's, in four bits each.
+    /// The numbers of the step's four slots, and then the number of its uv set, in four bits each.
     numbers: u32,
+    /// The index of the next step, if this one `CONTINUES`.
     next: u32,
 }
 
 /// The textures of a scene, under the scene's own ids.
 #[derive(Debug, Bindings)]
 pub struct Textures {
-    /// The first step of each texture, then all later ones.
+    /// The first step of each texture, and then all later steps.
     steps: Table<Step>,
+    /// The texels of the images, and the attributes of the meshes.
     words: Table<u32>,
+    /// The placement of each volume texture's grid.
     grids: Table<Placed>,
     volumes: Volumes,
-    /// Every flag that some step has. A shader holds no code for the others.
+    /// The union of the steps' flags. A shader holds no code for the others.
     present: Spec<u32>,
     /// Whether some step reads a mesh's attribute.
     has_attributes: Spec<bool>,
@@ -107,7 +120,8 @@ pub struct Textures {
 
 /// What textures know of a point, beside its texture coordinates.
 #[derive(Clone, Copy, Default)]
-struct Site {
+struct Point {
+    /// The vertex colour and its alpha.
     color: Vec4,
     position: Vec3,
     /// The position's derivatives by u and by v.
@@ -117,13 +131,13 @@ struct Site {
     barycentric: Vec2,
 }
 
-/// A texture around a point.
+/// The value of a texture at a point, and its gradient.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lookup {
-    /// The linear colour.
+    /// The value, as linear RGB.
     pub color: Vec3,
-    /// The derivatives of its luminance by the surface's uv, to which only bilinear images add. Products
-    /// and functions of colours that are not grey make it approximate.
+    /// The derivatives of the value's luminance by the surface's uv, for bump maps. Only bilinear images add to them.
+    /// They are approximate for products and functions of colours that are not grey.
     pub slope: Vec2,
 }
 
@@ -167,22 +181,16 @@ impl Lookup {
 }
 
 impl Textures {
-    /// The linear colour of a texture that depends on nothing but a surface's `uv`, as those of lights do.
+    /// The linear RGB value of a texture that depends on nothing but a surface's `uv`, as those of lights do.
     #[inline]
     pub fn evaluate(&self, texture: u32, uv: Vec2) -> Vec3 {
-        self.look_up(texture, uv).color
+        self.run(texture, |_| uv, Point { color: Vec4::ONE, ..Point::default() }).color
     }
 
-    /// The colour of such a texture, and its slope.
-    #[inline]
-    pub fn look_up(&self, texture: u32, uv: Vec2) -> Lookup {
-        self.run(texture, |_| uv, Site { color: Vec4::ONE, ..Site::default() })
-    }
-
-    /// The colour and the slope of any texture.
+    /// The value and the slope of any texture, at a point on a surface.
     #[inline]
     pub fn on_surface(&self, texture: u32, surface: &Surface) -> Lookup {
-        let site = Site {
+        let point = Point {
             color: surface.vertex.color,
             position: surface.position,
             tangents: [surface.dp_du, surface.dp_dv],
@@ -190,7 +198,7 @@ impl Textures {
             face: surface.face,
             barycentric: surface.vertex.barycentric,
         };
-        self.run(texture, |set| surface.uv_set(set), site)
+        self.run(texture, |set| surface.uv_set(set), point)
     }
 
     #[inline]
@@ -198,8 +206,9 @@ impl Textures {
         self.present.0 & any_of != 0 && flags & any_of != 0
     }
 
+    /// Interprets the steps of a texture. `uv_set` gives the coordinates of the uv set with some number.
     #[inline]
-    fn run(&self, texture: u32, uv_set: impl Fn(u32) -> Vec2, site: Site) -> Lookup {
+    fn run(&self, texture: u32, uv_set: impl Fn(u32) -> Vec2, point: Point) -> Lookup {
         let mut saved = [Lookup::default(); SLOTS];
         let (mut index, mut previous) = (texture, Lookup::default());
         let mut projected = Coordinates::default();
@@ -207,7 +216,7 @@ impl Textures {
             let step = &self.steps[index as usize];
             let flags = step.flags;
             if self.has(flags, PROJECT) {
-                projected = Coordinates::project(step, site);
+                projected = Coordinates::project(step, point);
             }
             let set = if self.has(flags, OTHER_UVS) { step.number(4) } else { 0 };
             let is_projected = self.present.0 & PROJECT != 0 && set == PROJECTED;
@@ -232,12 +241,12 @@ impl Textures {
                 Lookup { color: value.color, slope: value.slope * weights.element_sum() }
             } else if self.has(flags, VERTEX_COLOR) {
                 let is_attribute = self.has_attributes.0 && step.start != 0;
-                Lookup::flat(if is_attribute { self.attribute(step, site) } else { site.color.truncate() })
+                Lookup::flat(if is_attribute { self.attribute(step, point) } else { point.color.truncate() })
             } else if self.has(flags, VERTEX_ALPHA) {
-                Lookup::flat(Vec3::splat(site.color.w))
+                Lookup::flat(Vec3::splat(point.color.w))
             } else if self.has(flags, VOLUME) {
                 let grid = &self.grids[step.start as usize];
-                Lookup::flat(self.volumes.look_up(grid, grid.point(site.position)))
+                Lookup::flat(self.volumes.look_up(grid, grid.point(point.position)))
             } else {
                 let odd = self.has(flags, CHECKERBOARD) && (fraction(uv.x) > 0.5) != (fraction(uv.y) > 0.5);
                 Lookup::flat(if odd { step.colors[1] } else { step.colors[0] })
@@ -262,7 +271,7 @@ impl Textures {
         }
     }
 
-    /// The step's [`Function`](raywarp_scene::Function), if it has one that is not linear.
+    /// Applies the step's [`Function`](raywarp_scene::Function), if it has one that is not linear.
     #[inline]
     fn apply_function(&self, step: &Step, input: Lookup) -> Lookup {
         let (flags, x, argument) = (step.flags, input.color, step.arguments.x);

@@ -1,25 +1,25 @@
-//! Texture coordinates from a point's place in space.
+//! Planar, cylindrical and spherical mappings, which give texture coordinates from a point's position.
 
 use std::f32::consts::{FRAC_1_PI, TAU};
 
 use glam::{Affine3A, Vec2, Vec3};
 use raywarp_scene::Mapping;
 
-use super::{PREVIOUS, PROJECT, Site, Step};
+use super::{PREVIOUS, PROJECT, Point, Step};
 
 const PLANAR: u32 = 0;
 const CYLINDRICAL: u32 = 1;
 const SPHERICAL: u32 = 2;
 
-/// Projected coordinates around a point.
+/// The projected texture coordinates of a point.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Coordinates {
     pub uv: Vec2,
-    /// Their derivatives by the surface's u and by its v.
+    /// The derivatives of `uv` by the surface's u and by its v.
     derivatives: [Vec2; 2],
 }
 
-/// The step that projects. It keeps the transform where others keep their own and their colours.
+/// The step that projects. It stores `to_local` in the fields that other steps use for their uv transform and their colours.
 pub(super) fn step(to_local: Affine3A, mapping: Mapping) -> Step {
     let [x, y, z, translation] = to_local.to_cols_array_2d().map(Vec3::from);
     Step {
@@ -37,12 +37,12 @@ pub(super) fn step(to_local: Affine3A, mapping: Mapping) -> Step {
 
 impl Coordinates {
     #[inline]
-    pub fn project(step: &Step, site: Site) -> Self {
+    pub fn project(step: &Step, at: Point) -> Self {
         let local = |world: Vec3| {
             let flat = step.to_uv[0] * world.x + step.to_uv[1] * world.y + step.to_uv[2] * world.z;
             flat.extend(step.colors[0].dot(world))
         };
-        let (point, tangents) = (local(site.position) + step.colors[1], site.tangents.map(local));
+        let (point, tangents) = (local(at.position) + step.colors[1], at.tangents.map(local));
         if step.start == PLANAR {
             return Self { uv: point.truncate(), derivatives: tangents.map(|tangent| tangent.truncate()) };
         }
