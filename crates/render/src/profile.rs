@@ -9,7 +9,7 @@ use raywarp_scene::{Image, Pixels, Scene, srgb_to_linear};
 
 use crate::kernels::film::Pass;
 use crate::kernels::focus::Foci;
-use crate::kernels::material::{Model, Visitor, visit_models};
+use crate::kernels::material::key_names;
 use crate::kernels::schedule::{trace_camera_ray, trace_path};
 use crate::{Error, Film, accel, guiding};
 
@@ -125,9 +125,9 @@ impl Profile {
 
     /// Tables of the `rows` parts of the kernel that idle most, of the materials, and of the stages.
     pub fn report(&self, rows: usize) -> String {
-        let mut names = Names(vec!["no surface".into()]);
-        visit_models(&mut names);
-        let mut text = self.lanes.report(rows, |key| names.0.get(key as usize).cloned().unwrap_or_default());
+        let names = [&["no surface"], &key_names()[..]].concat();
+        let mut text =
+            self.lanes.report(rows, |key| names.get(key as usize).unwrap_or(&"general model").to_string());
         text += "\n   ms  Stage\n";
         for (name, time) in &self.stages {
             text += &format!("{:5.1}  {name}\n", 1e3 * time.as_secs_f64());
@@ -148,15 +148,4 @@ fn timed(
     launch(paths)?;
     device.finish()?;
     Ok(start.elapsed())
-}
-
-/// The name of each key by which paths regroup.
-struct Names(Vec<String>);
-
-impl Visitor for Names {
-    fn visit<M: Model>(&mut self, number: u32) {
-        self.0.resize(self.0.len().max(number as usize + 2), String::new());
-        self.0[number as usize + 1] =
-            std::any::type_name::<M>().rsplit("::").next().unwrap_or_default().into();
-    }
 }

@@ -1,5 +1,6 @@
 //! Prepares a scene, and renders it in passes.
 
+mod custom;
 mod edit;
 
 use std::ops::{ControlFlow, Range};
@@ -8,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use raywarp_runtime::{Device, Schedule};
 use raywarp_scene::{Crop, Scene};
 
+use crate::kernels::material::Replacement;
 use crate::kernels::path::World;
 use crate::pass::Passes;
 use crate::totals::Totals;
@@ -27,6 +29,8 @@ pub struct Progress {
 /// A sample depends only on the scene, its settings, the pixel and the sample's number.
 pub struct Renderer {
     world: World,
+    /// The models of other crates that stand in for some of the scene's materials.
+    replacements: Vec<Replacement>,
     notice: Option<String>,
     window: Crop,
     spp: u32,
@@ -40,6 +44,7 @@ impl Renderer {
         Ok(Self {
             notice: audit::check_ray_queries(&mut world, device)?,
             world,
+            replacements: Vec::new(),
             worker: Mutex::new(Worker::new(device, Schedule::Auto)),
             window: scene.film.window(),
             spp: scene.settings.spp,

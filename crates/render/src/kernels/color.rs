@@ -2,7 +2,7 @@
 
 use std::ops::{Add, AddAssign, Div, Mul, MulAssign, Sub};
 
-use glam::Vec3;
+use glam::{Vec3, Vec4};
 use raywarp_kernel::Data;
 
 /// A value of this size or more has overflowed. Below it, no number of samples can overflow a sum.
@@ -92,6 +92,31 @@ impl Color {
     #[inline]
     pub fn abs(self) -> Self {
         Self { channels: self.channels.abs() }
+    }
+
+    /// Each channel clamped to the range from 0 to 1.
+    #[inline]
+    pub fn saturate(self) -> Self {
+        Self { channels: self.channels.saturate() }
+    }
+
+    /// The square root of each channel.
+    #[inline]
+    pub fn sqrt(self) -> Self {
+        Self { channels: self.channels.sqrt() }
+    }
+
+    /// The linear interpolation that is `self` at a `weight` of 0, and `other` at 1.
+    #[inline]
+    pub fn lerp(self, other: Self, weight: f32) -> Self {
+        Self { channels: self.channels.lerp(other.channels, weight) }
+    }
+
+    /// Applies `function`, which must work lane by lane, to the channels of two colours. A `Vec4` is one SIMD register in
+    /// rustc's code, which makes its roots and quotients cheap. A spare lane holds 1, and a shader drops it.
+    #[inline]
+    pub(crate) fn zip_lanes(self, other: Self, function: impl Fn(Vec4, Vec4) -> Vec4) -> Self {
+        Self { channels: function(self.channels.extend(1.0), other.channels.extend(1.0)).truncate() }
     }
 
     /// Applies `function` to each channel.

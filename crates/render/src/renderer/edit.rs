@@ -41,8 +41,9 @@ impl Renderer {
     pub fn update_materials(&mut self, scene: &Scene) -> Result<(), Error> {
         self.check_shapes(scene)?;
         self.world.textures = Textures::new(scene)?;
+        self.world.materials = Materials::with_replacements(scene, &self.replacements);
+        let scene = &*self.with_stand_ins(scene);
         self.world.media.update_sides(scene);
-        self.world.materials = Materials::new(scene);
         self.world.material_of_shape = scene.shapes.iter().map(|shape| shape.material.0).collect();
         self.world.find_contacts(scene);
         self.world.place_camera(scene);
@@ -53,7 +54,7 @@ impl Renderer {
     /// boundary of each shape.
     pub fn update_lights(&mut self, scene: &Scene) -> Result<(), Error> {
         scene.validate()?;
-        let media = Media::new(scene)?;
+        let media = Media::new(&self.with_stand_ins(scene))?;
         self.update_materials(scene)?;
         self.world.media = media;
         self.world.place_camera(scene);

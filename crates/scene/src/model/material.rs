@@ -4,7 +4,7 @@ use glam::Vec3;
 
 use super::{MaterialId, Scene, TextureId};
 
-/// A scattering model.
+/// A BSDF, or a wrapper around other materials.
 ///
 /// Materials that do not transmit are black from behind unless they are inside a
 /// [`TwoSided`](Material::TwoSided). A scalar parameter takes its texture's [`luminance`](super::luminance).
@@ -76,7 +76,7 @@ pub enum Material {
     CoatedConductor {
         /// The real part of the metal's index of refraction, relative to what is outside the coat.
         eta: TextureId,
-        /// The imaginary part of that.
+        /// The imaginary part of the metal's index of refraction.
         k: TextureId,
         /// The metal's roughness, or `None` if it is smooth. Its distribution is not Beckmann's.
         roughness: Option<Roughness>,
@@ -144,7 +144,7 @@ pub enum Material {
         /// The material that they shade.
         material: MaterialId,
     },
-    /// Light passes unchanged.
+    /// A null surface, through which light passes unchanged.
     Null,
 }
 
@@ -160,7 +160,7 @@ pub struct Principled {
     pub anisotropic: TextureId,
     /// The share of metal.
     pub metallic: TextureId,
-    /// The share of the rest that is glass. A material transmits unless this is the constant 0.
+    /// The share of what is not metal that is glass. A material transmits unless this is the constant 0.
     pub spec_trans: TextureId,
     /// The index of refraction inside over that outside.
     pub eta: f32,
@@ -172,9 +172,9 @@ pub struct Principled {
     pub sheen_tint: TextureId,
     /// How far the diffuse lobe is flattened, to look like scattering under the surface.
     pub flatness: TextureId,
-    /// The strength of a second, colourless reflection.
+    /// The strength of the clear coat, which is a second, colourless reflection.
     pub clearcoat: TextureId,
-    /// The sharpness of that.
+    /// The sharpness of the clear coat's reflection.
     pub clearcoat_gloss: TextureId,
 }
 
@@ -223,27 +223,27 @@ pub struct MetallicRoughness {
     pub eta: f32,
     /// A scalar factor on the dielectric's reflection.
     pub specular: TextureId,
-    /// A factor on the dielectric's reflection head-on. It may pass 1.
+    /// A factor on the dielectric's reflection at normal incidence. It may pass 1.
     pub specular_color: TextureId,
     /// The scalar share of the light in the dielectric that passes through instead of being diffused.
     pub transmission: TextureId,
     /// Whether the surface is a thin sheet, or else the boundary of a solid, which refracts.
     pub thin_walled: bool,
-    /// The scalar strength of a clear layer of index 1.5 over all else.
+    /// The scalar strength of the clear coat, which is a layer of index 1.5 over all else.
     pub clearcoat: TextureId,
-    /// The scalar square root of that layer's α.
+    /// The scalar square root of the clear coat's α.
     pub clearcoat_roughness: TextureId,
-    /// That layer's own normals and their scale, as in [`Material::TangentNormalMap`]. Maps around
-    /// the material do not tilt the layer.
+    /// The clear coat's own normals and their scale, as in [`Material::TangentNormalMap`]. Maps around
+    /// the material do not tilt the clear coat.
     pub clearcoat_normals: Option<(TextureId, f32)>,
-    /// The colour of a layer of fibres.
+    /// The colour of the sheen, which is a layer of fibres.
     pub sheen_color: TextureId,
-    /// The scalar roughness of those.
+    /// The scalar roughness of the sheen.
     pub sheen_roughness: TextureId,
 }
 
 impl MetallicRoughness {
-    /// An index so high that `specular_color` is the reflectance head-on. glTF writes it as an `ior` of 0.
+    /// An index so high that `specular_color` is the reflectance at normal incidence. glTF writes it as an `ior` of 0.
     pub const SPECULAR_GLOSSINESS_ETA: f32 = 1e6;
 
     /// glTF's default material, a rough white metal, whose constants are added to `scene`.
@@ -272,11 +272,11 @@ impl MetallicRoughness {
 /// A layer of dielectric, filled with a medium whose extinction is 1.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Coat {
-    /// Its index of refraction over that outside.
+    /// The layer's index of refraction over that outside.
     pub eta: f32,
     /// `None` for a smooth top. The distribution is not Beckmann's.
     pub roughness: Option<Roughness>,
-    /// The optical depth straight through it.
+    /// The optical depth straight through the layer.
     pub thickness: f32,
     /// The medium's single-scattering albedo.
     pub albedo: Vec3,
@@ -287,7 +287,7 @@ pub struct Coat {
 }
 
 impl Default for Coat {
-    /// pbrt-v4's.
+    /// The defaults of pbrt-v4.
     fn default() -> Self {
         Self { eta: 1.5, roughness: None, thickness: 0.01, albedo: Vec3::ZERO, g: 0.0, max_depth: 10 }
     }
@@ -296,7 +296,7 @@ impl Default for Coat {
 /// The microfacets of a rough surface.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Roughness {
-    /// The distribution of their normals.
+    /// The distribution of the microfacets' normals.
     pub distribution: Distribution,
     /// The scalar α along the tangent ∂p/∂u, used as it is.
     pub alpha_u: TextureId,
@@ -307,9 +307,9 @@ pub struct Roughness {
 /// A distribution of microfacet normals (Walter et al. 2007).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Distribution {
-    /// Gaussian slopes.
+    /// Beckmann's distribution, whose slopes are Gaussian.
     Beckmann,
-    /// Trowbridge and Reitz's, with longer tails.
+    /// The GGX or Trowbridge-Reitz distribution, which has longer tails.
     Ggx,
     /// GGX with height-correlated shadowing (Heitz 2014), as in pbrt-v4. It loses a little less energy.
     CorrelatedGgx,
@@ -357,6 +357,12 @@ impl Material {
             | Self::Null => true,
             _ => false,
         }
+    }
+
+    /// Whether light can pass through a valid material or through any of its parts.
+    pub fn has_transmitting_part(&self, scene: &Scene) -> bool {
+        self.transmits(scene)
+            || self.children().into_iter().any(|child| scene[child].has_transmitting_part(scene))
     }
 
     /// The index of refraction behind a valid material, if it or one of its parts is the boundary of a solid that light enters.

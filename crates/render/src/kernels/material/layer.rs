@@ -1,78 +1,83 @@
-//! What the coated models share: their records' common part, and the random walks that fill their tables.
+//! The layer of dielectric that pbrt's coated models have, and the random walks through it that fill their tables.
 //!
 //! pbrt-v4 walks through the layer at every evaluation. Here the host does so beforehand, by the same rules.
 
 use glam::{UVec2, Vec2, Vec3, Vec4};
-use raywarp_scene::{Coat, Distribution, Roughness, Scene, TextureId};
+use raywarp_scene::{Coat, Distribution, Roughness};
 
-use super::grid::Split;
-use super::microfacet::Microfacets;
-use super::prepare::are_equal;
-use super::record::{COAT_VARIES, HAZY};
-use super::{Builder, Draft};
+use super::albedo_table::Split;
+use super::lobes::Microfacets;
+use super::prepare::Builder;
+use super::setup::Setup;
 use crate::kernels::medium::Phase;
 use crate::kernels::sampler::Sampler;
-use crate::kernels::texture::luminance;
 
 /// The isotropic α that loses about as much light from `direction` as `alpha` does.
 #[inline]
-pub fn seen_alpha(alpha: Vec2, direction: Vec3) -> f32 {
+pub fn effective_alpha(alpha: Vec2, direction: Vec3) -> f32 {
     let squares = alpha * alpha;
     (direction * direction).dot(squares.extend(0.5 * squares.element_sum())).sqrt()
 }
 
-/// The one α that a table needs for `roughness`, which is 0 if that is smooth, or `None` if it needs all.
-pub fn fixed_alpha(scene: &Scene, roughness: Option<Roughness>) -> Option<f32> {
-    let Some(Roughness { alpha_u, alpha_v, .. }) = roughness else { return Some(0.0) };
-    let alpha = scene.constant(alpha_u).filter(|_| are_equal(scene, alpha_u, alpha_v))?;
-    Some(luminance(alpha).max(1e-4))
+/// The index of refraction by which a coat bends the light of a lobe under it. One below 1 would hide the lobe from some views.
+#[inline]
+pub fn submerged_eta(eta: f32) -> f32 {
+    eta.max(1.0)
+}
+
+/// The one α that a table needs for `roughness`, which is 0 for a smooth surface. It is `None` if the table needs every α.
+pub fn fixed_alpha(builder: &Builder, roughness: Option<Roughness>) -> Option<f32> {
+    let Some(roughness) = roughness else { return Some(0.0) };
+    builder.constant_alpha(roughness.alpha_u).filter(|_| !builder.is_anisotropic(roughness))
 }
 
 /// A [`Coat`], on the host.
 #[derive(Clone, Copy)]
 pub struct Layer {
     pub coat: Coat,
+    /// Whether its microfacets have height-correlated shadowing.
     pub correlated: bool,
     /// The [`fixed_alpha`] of its top.
     pub alpha: Option<f32>,
-    /// The walks for each entry of a table. One with many rows averages their noise out, and would take long.
+    /// The number of walks for each entry of a table. A table with many rows takes fewer, since its rows average the noise out.
     pub walks: u32,
 }
 
 impl Layer {
-    /// Also starts a material with these `colors`, whose first specular lobe is the top of the coat.
-    pub fn draft(
-        builder: &Builder,
-        colors: &[TextureId],
-        coat: Coat,
-        base: Option<Roughness>,
-    ) -> (Self, Draft) {
+    /// The layer of `coat`, over a base with the roughness `base`.
+    pub fn new(builder: &Builder, coat: Coat, base: Option<Roughness>) -> Self {
         // Facets between equal indices scatter nothing.
         let top = coat.roughness.filter(|_| coat.eta != 1.0);
         let correlated = top.or(base).is_some_and(|rough| rough.distribution == Distribution::CorrelatedGgx);
-        let alpha = fixed_alpha(builder.scene, top);
-        let axes = [alpha, fixed_alpha(builder.scene, base)].iter().filter(|alpha| alpha.is_none()).count();
-        let layer = Self { coat, correlated, alpha, walks: [2048, 512, 128][axes] };
-        let mut draft = builder.draft(colors, top);
-        draft.parameters.eta = coat.eta;
-        draft.parameters.features |= if layer.alpha.is_none() { COAT_VARIES } else { 0 };
-        draft.parameters.features |= if coat.albedo == Vec3::ZERO { 0 } else { HAZY };
-        (layer, draft)
+        let alpha = fixed_alpha(builder, top);
+        let axes = [alpha, fixed_alpha(builder, base)].iter().filter(|alpha| alpha.is_none()).count();
+        Self { coat: Coat { roughness: top, ..coat }, correlated, alpha, walks: [2048, 512, 128][axes] }
     }
 
-    /// All that its tables depend on.
+    /// The options of a material whose specular lobe is the top of this layer.
+    pub fn setup(&self) -> Setup {
+        Setup { roughness: self.coat.roughness, eta: self.coat.eta, ..Setup::default() }
+    }
+
+    /// Whether the layer's medium scatters light.
+    pub fn is_hazy(&self) -> bool {
+        self.coat.albedo != Vec3::ZERO
+    }
+
+    /// The values that the layer's tables depend on.
     pub fn key(&self) -> Vec<f32> {
         let Coat { eta, thickness, albedo, g, max_depth, .. } = self.coat;
         let top = [eta, self.alpha.unwrap_or(-1.0), self.correlated.into()];
         [&top[..], &[thickness, g, max_depth as f32], &albedo.to_array()].concat()
     }
 
-    /// `None` for an α of 0.
+    /// The layer's microfacets at a roughness of `alpha`, or `None` if that is 0.
     pub fn facets(&self, alpha: f32) -> Option<Microfacets> {
-        (alpha > 0.0).then_some(Microfacets::ggx(alpha, self.correlated))
+        (alpha > 0.0)
+            .then_some(Microfacets { correlated: self.correlated, ..Microfacets::ggx(Vec2::splat(alpha)) })
     }
 
-    /// The means of what `tally` makes of walks under a top of roughness `alpha`. Each starts at the base.
+    /// The means of what `tally` makes of walks under a top of roughness `alpha`. Each walk starts at the base.
     pub fn average<const N: usize>(&self, alpha: f32, tally: impl Fn(Walk) -> [Vec4; N]) -> [Vec4; N] {
         let mut sums = [Vec4::ZERO; N];
         for index in 0..self.walks {
@@ -94,7 +99,7 @@ impl Layer {
     }
 }
 
-/// Light on its way through the layer.
+/// A random walk of light through the layer.
 pub struct Walk {
     coat: Coat,
     top: Option<Microfacets>,
@@ -102,12 +107,13 @@ pub struct Walk {
     dimension: u32,
     height: f32,
     pub direction: Vec3,
+    /// The throughput, in the linear RGB that the tables store.
     pub weight: Vec3,
-    /// The times that it has scattered since it came in.
+    /// The number of scattering events since the light came in.
     pub events: u32,
-    /// Whether the medium has scattered it.
+    /// Whether the medium has scattered the light.
     pub scattered: bool,
-    /// Whether the top has reflected it totally.
+    /// Whether the light has met total internal reflection at the top.
     pub trapped: bool,
 }
 
@@ -115,12 +121,13 @@ impl Walk {
     /// Past this many events nothing is left, unless nothing absorbs and the walk would be endless.
     const MOST_EVENTS: u32 = 256;
 
+    /// The next pair of uniform numbers.
     pub fn random(&mut self) -> Vec2 {
         self.dimension += 1;
         self.sampler.point(self.dimension)
     }
 
-    /// Comes in through the top instead, and gives the fraction that the top reflects.
+    /// Restarts the walk as light that comes in through the top, and gives the fraction that the top reflects.
     pub fn enter(&mut self, to_viewer: Vec3) -> f32 {
         let split = Split::new(self.top, to_viewer, self.coat.eta, self.random());
         (self.height, self.direction) = (self.coat.thickness, split.refracted.direction);
@@ -128,7 +135,8 @@ impl Walk {
         split.returned()
     }
 
-    /// Goes on until it meets the base, or says that it never will. `escape` sees what leaves on the way.
+    /// Walks on until the light meets the base, and returns false if it never will. `escape` is given the weight of the light
+    /// that leaves through the top on the way.
     pub fn reach_base(&mut self, mut escape: impl FnMut(&Self, Vec3)) -> bool {
         while self.events < self.coat.max_depth.min(Self::MOST_EVENTS) && self.weight.max_element() > 1e-4 {
             self.events += 1;
@@ -148,7 +156,7 @@ impl Walk {
         false
     }
 
-    /// Moves to the next boundary, or says that the medium has scattered the light first.
+    /// Moves the light to the next boundary, unless the medium scatters it first. Returns whether the medium did.
     fn cross_medium(&mut self) -> bool {
         let Coat { thickness, albedo, g, .. } = self.coat;
         let end = if self.direction.z < 0.0 { 0.0 } else { thickness };

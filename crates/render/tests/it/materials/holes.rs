@@ -6,7 +6,7 @@ use raywarp_scene::{Material, Texture};
 use super::{COLOR, Prepared, SURFACE, examples, with_wrappers};
 
 #[test]
-fn transparency_is_the_chance_of_a_hole() {
+fn transparency_is_the_probability_of_a_hole() {
     let mut scene = with_wrappers(examples(COLOR));
     assert!(Prepared::new(scene.clone()).materials.has_holes());
     let [weight, opacity] = [0.2, 0.7].map(|value| {
@@ -28,7 +28,7 @@ fn transparency_is_the_chance_of_a_hole() {
     }
 
     let Prepared { scene, textures, materials } = Prepared::new(scene);
-    assert!(!materials.is_see_through(whole.0));
+    assert!(!materials.passes_light(whole.0));
     for (id, material) in (0..).zip(&scene.materials) {
         let choices = (0..1000).map(|stratum| (stratum as f32 + 0.5) / 1000.0);
         let holes =
@@ -36,6 +36,6 @@ fn transparency_is_the_chance_of_a_hole() {
         let (expected, actual) =
             (holes.count() as f32 / 1000.0, materials.transparency(&textures, id, &SURFACE));
         assert!((actual - expected).abs() < 5e-3, "{material:?} passes {actual}, not {expected}");
-        assert_eq!(materials.is_see_through(id), expected > 0.0, "{material:?}");
+        assert_eq!(materials.passes_light(id), expected > 0.0 || materials.is_pane(id), "{material:?}");
     }
 }

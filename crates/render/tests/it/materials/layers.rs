@@ -1,4 +1,4 @@
-//! The coated models against random walks between the materials that they are made of.
+//! Compares the coated models with random walks between the materials that they are made of.
 
 use glam::{Vec2, Vec3};
 use raywarp_render::kernels::frame::Frame;
@@ -8,12 +8,12 @@ use super::Prepared;
 use crate::chi_square::Random;
 
 const WALKS: u32 = 12_000;
-// The materials of each case.
+// The ids of the three materials in the scene of each case.
 const TOP: u32 = 0;
 const BASE: u32 = 1;
 const COATED: u32 = 2;
 
-/// Where light leaves, and how much of it. The rules are those of pbrt-v4's `LayeredBxDF`.
+/// The direction in which a walk leaves the coat, and its weight. The rules are those of pbrt-v4's `LayeredBxDF`.
 fn walk(
     parts: &Prepared,
     coat: &Coat,
@@ -63,7 +63,7 @@ fn measure(view: Vec3, mut sample: impl FnMut(f32, &mut Random) -> Option<(Vec3,
     (albedo / WALKS as f32, near / albedo.x)
 }
 
-/// `metal` is `None` for a diffuse base. Alphas of 0 are smooth.
+/// The scene of one case, whose coat has the roughness `top`. `metal` is the base's roughness, or `None` for a diffuse base. Alphas of 0 are smooth.
 fn case(top: [f32; 2], metal: Option<[f32; 2]>, coat: Coat) -> (Prepared, Coat) {
     let mut scene = Scene::default();
     let mut roughness = |alphas: [f32; 2]| {

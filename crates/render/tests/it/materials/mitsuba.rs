@@ -1,4 +1,4 @@
-//! Values against those of Mitsuba, which `tests/data/materials/tabulate.py` recorded.
+//! Compares the BSDFs' values with those of Mitsuba, which `tests/data/materials/tabulate.py` recorded.
 
 use glam::{DVec3, Vec2, Vec3};
 use raywarp_render::kernels::surface::Surface;
@@ -8,7 +8,7 @@ use super::{Prepared, SURFACE, close};
 
 const STRATA: u32 = 8192;
 
-/// The value and the mean weight of the delta lobes, over all choices.
+/// The BSDF's value and the weight of its delta lobes, each averaged over the choices that blends and masks make.
 fn scattering(prepared: &Prepared, material: u32, point: &[f32]) -> (Vec3, Vec3) {
     let surface = Surface {
         geometric_normal: Vec3::new(0.1, 0.0, 1.0).normalize(),

@@ -1,15 +1,17 @@
 //! Tests that every registered material takes, alone and inside wrappers.
 
+mod custom;
 mod devices;
 mod energy;
 mod holes;
 mod layers;
+mod lobes;
 mod mitsuba;
 mod normal_maps;
 mod sampling;
 
 use glam::{Affine2, Vec2, Vec3};
-use raywarp_render::kernels::material::{Bsdf, Materials, Model, Visitor, visit_models};
+use raywarp_render::kernels::material::{self, Bsdf, Materials};
 use raywarp_render::kernels::surface::{Surface, VertexValues};
 use raywarp_render::kernels::texture::Textures;
 use raywarp_scene::{Image, Interpolation, Material, MaterialId, Pixels, Scene, Texture, Wrap};
@@ -30,45 +32,26 @@ pub const SURFACE: Surface = Surface {
     vertex: VertexValues::absent(Vec2::ZERO),
 };
 
-/// Viewers overhead, aslant and near the horizon, then two behind the surface.
+/// Five directions towards a viewer: overhead, aslant, near the horizon, and then two behind the surface.
 fn views() -> [Vec3; 5] {
     let view = |cos: f32, azimuth| (Vec2::from_angle(azimuth) * (1.0 - cos * cos).sqrt()).extend(cos);
     [Vec3::Z, view(0.7, 1.0), view(0.2, -2.3), view(-0.9, 2.0), view(-0.4, 4.0)]
 }
 
-/// Collects the examples of all models.
-struct Enrolment {
-    scene: Scene,
-    color: Vec3,
-    claims: Vec<Claims>,
-}
-
-/// What a model says of its examples.
-#[derive(Clone, Copy)]
-struct Claims {
-    is_reciprocal: bool,
-    albedo: [f32; 2],
-}
-
-impl Visitor for Enrolment {
-    fn visit<M: Model>(&mut self, _number: u32) {
-        let examples = M::examples(&mut self.scene, self.color);
-        assert!(!examples.is_empty(), "{} has no examples", std::any::type_name::<M>());
-        self.claims
-            .extend(examples.iter().map(|_| Claims { is_reciprocal: M::IS_RECIPROCAL, albedo: M::ALBEDO }));
-        self.scene.materials.extend(examples);
-    }
-}
-
-/// The examples of all registered models.
+/// A scene with the examples of all registered models, whose tints are `color`.
 fn examples(color: Vec3) -> Scene {
-    examples_and_claims(color).0
+    examples_and_albedos(color).0
 }
 
-fn examples_and_claims(color: Vec3) -> (Scene, Vec<Claims>) {
-    let mut enrolment = Enrolment { scene: Scene::default(), color, claims: Vec::new() };
-    visit_models(&mut enrolment);
-    (enrolment.scene, enrolment.claims)
+/// The scene of [`examples`], and for each material the range of albedos that its model claims.
+fn examples_and_albedos(color: Vec3) -> (Scene, Vec<[f32; 2]>) {
+    let (mut scene, mut albedos) = (Scene::default(), Vec::new());
+    for (number, model) in material::examples(&mut scene, color).into_iter().enumerate() {
+        assert!(!model.materials.is_empty(), "model {number} has no examples");
+        albedos.extend(vec![model.albedo_range; model.materials.len()]);
+        scene.materials.extend(model.materials);
+    }
+    (scene, albedos)
 }
 
 /// Adds each kind of wrapper, around the first rough examples that reflect and that transmit.

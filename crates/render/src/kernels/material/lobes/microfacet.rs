@@ -6,45 +6,67 @@
 use std::f32::consts::{FRAC_1_PI, FRAC_2_SQRT_PI};
 
 use glam::{Vec2, Vec3};
+use raywarp_kernel::Data;
 
 use crate::kernels::warp;
 
-/// A distribution of facet normals.
-#[derive(Clone, Copy, Debug)]
+/// A distribution of microfacet normals, with Smith's masking and shadowing.
+#[derive(Clone, Copy, Debug, Data)]
 pub struct Microfacets {
     /// The roughness along x and y.
-    pub alpha: Vec2,
-    /// Beckmann's distribution, or else GGX.
-    pub beckmann: bool,
-    /// Whether a facet that the viewer sees is the likelier to be lit for its height (Heitz, "Understanding
-    /// the Masking-Shadowing Function in Microfacet-Based BRDFs", 2014).
-    pub correlated: bool,
+    pub(crate) alpha: Vec2,
+    /// Whether the distribution is Beckmann's, or else GGX.
+    pub(crate) beckmann: bool,
+    /// Whether masking and shadowing are height-correlated, or else separable (Heitz, "Understanding the
+    /// Masking-Shadowing Function in Microfacet-Based BRDFs", 2014).
+    pub(crate) correlated: bool,
     /// Whether sampling leaves out facets of GGX that are sure to reflect into the surface (Eto and Tokuyoshi,
-    /// "Bounded VNDF Sampling for Smith-GGX Reflections", 2023). It cannot refract then.
-    pub bounded: bool,
+    /// "Bounded VNDF Sampling for Smith-GGX Reflections", 2023). Such a lobe must not refract.
+    pub(crate) bounded: bool,
 }
 
-/// The facets that join the viewer to a light. All is 0 if there are none.
+/// The facets that scatter one direction into another. Every field is 0 if there are none.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Facet {
-    /// The cosine between their normal and the viewer.
+pub(super) struct Facet {
+    /// The cosine between the facets' normal and the viewer.
     pub cos: f32,
     /// The density by solid angle of the light's direction, if every sampled facet sent rays to its side.
     pub pdf: f32,
-    /// The fraction of them that is not in shadow, times that of all visible facets that is sampled.
-    pub lit: f32,
+    /// The lobe's value over `pdf`, without the Fresnel term: the fraction of these facets that is not in shadow, times the
+    /// fraction of all visible facets that sampling draws from.
+    pub shadowing: f32,
 }
 
 impl Microfacets {
-    /// Isotropic GGX, with every visible facet sampled.
+    /// The least roughness, which is Mitsuba's. It keeps the densities finite.
+    pub const MIN_ALPHA: f32 = 1e-4;
+
+    /// The GGX (Trowbridge-Reitz) distribution, with the roughness `alpha` along x and y.
     #[inline]
-    pub fn ggx(alpha: f32, correlated: bool) -> Self {
-        Self { alpha: Vec2::splat(alpha), beckmann: false, correlated, bounded: false }
+    pub fn ggx(alpha: Vec2) -> Self {
+        Self {
+            alpha: alpha.max(Vec2::splat(Self::MIN_ALPHA)),
+            beckmann: false,
+            correlated: false,
+            bounded: false,
+        }
+    }
+
+    /// Beckmann's distribution, with the roughness `alpha` along x and y.
+    #[inline]
+    pub fn beckmann(alpha: Vec2) -> Self {
+        Self { beckmann: true, ..Self::ggx(alpha) }
+    }
+
+    /// The same distribution with height-correlated masking and shadowing, which loses a little less energy.
+    #[inline]
+    pub fn correlated(self) -> Self {
+        Self { correlated: true, ..self }
     }
 
     /// The facets that reflect `to_viewer` into `to_light`, or refract it if the light is below.
     #[inline]
-    pub fn between(self, to_viewer: Vec3, to_light: Vec3, eta: f32) -> Facet {
+    pub(super) fn between(self, to_viewer: Vec3, to_light: Vec3, eta: f32) -> Facet {
         let eta = if to_light.z < 0.0 { eta } else { 1.0 };
         let half = to_viewer + to_light * eta;
         let scale = 1f32.copysign(half.z) / half.length_squared().max(1e-20).sqrt();
@@ -55,13 +77,13 @@ impl Microfacets {
         }
         let normal_pdf = self.density(normal) * self.visibility(to_viewer) * cos;
         let jacobian = cos_light.abs() * (eta * scale) * (eta * scale);
-        let (pdf, lit) = (normal_pdf * jacobian, self.lit(to_viewer, to_light));
+        let (pdf, shadowing) = (normal_pdf * jacobian, self.shadowing(to_viewer, to_light));
         if self.bounded {
             let length = (to_viewer * self.alpha.extend(1.0)).length();
             let sampled = (self.bound(to_viewer) * to_viewer.z + length) / (to_viewer.z + length);
-            return Facet { cos, pdf: pdf / sampled, lit: lit * sampled };
+            return Facet { cos, pdf: pdf / sampled, shadowing: shadowing * sampled };
         }
-        Facet { cos, pdf, lit }
+        Facet { cos, pdf, shadowing }
     }
 
     /// The part of the spherical cap below its equator that bounded sampling keeps.
@@ -72,9 +94,9 @@ impl Microfacets {
         (1.0 - alpha * alpha) * width * width / (width * width + height * height)
     }
 
-    /// The fraction of the visible facets that face the light and are not hidden from it.
+    /// G2 / G1: of the visible facets that face the light, the fraction that is not in shadow.
     #[inline]
-    pub fn lit(self, to_viewer: Vec3, to_light: Vec3) -> f32 {
+    pub(crate) fn shadowing(self, to_viewer: Vec3, to_light: Vec3) -> f32 {
         let lit = self.visibility(to_light) * to_light.z.abs();
         if self.correlated {
             let seen = self.visibility(to_viewer) * to_viewer.z;
@@ -84,9 +106,9 @@ impl Microfacets {
         }
     }
 
-    /// A facet's normal, in proportion to the area that the viewer sees of it.
+    /// Draws a facet's normal from the distribution of visible normals (VNDF).
     #[inline]
-    pub fn sample(self, to_viewer: Vec3, uv: Vec2) -> Vec3 {
+    pub(crate) fn sample(self, to_viewer: Vec3, uv: Vec2) -> Vec3 {
         // Stretching the surface makes its roughness 1.
         let stretch = self.alpha.extend(1.0);
         let view = (to_viewer * stretch).normalize();
@@ -99,7 +121,7 @@ impl Microfacets {
         (normal.truncate() * self.alpha).extend(normal.z.max(1e-10)).normalize()
     }
 
-    /// D: the area of facets by the solid angle of their normals, on a unit area of the surface.
+    /// The normal distribution function D: the area of facets by the solid angle of their normals, on a unit area of the surface.
     #[inline]
     fn density(self, normal: Vec3) -> f32 {
         let across = (normal.truncate() / self.alpha).length_squared();
@@ -127,7 +149,7 @@ impl Microfacets {
     }
 }
 
-/// A visible normal of Beckmann's distribution of roughness 1, with a z of 1 (Jakob, "An Improved
+/// Draws a visible normal of Beckmann's distribution of roughness 1, with a z of 1 (Jakob, "An Improved
 /// Visible Normal Sampling Routine for the Beckmann Distribution", 2014).
 #[inline]
 fn visible_beckmann_normal(view: Vec3, uv: Vec2) -> Vec3 {

@@ -1,23 +1,22 @@
-//! Tables over the view's cosine and up to two roughnesses: how the host fills them and kernels read them.
+//! Tables of directional albedos, over the view's cosine and up to two roughnesses. The host fills them, and kernels read them.
 //!
 //! Entries are evenly spaced in the square roots of the cosine and of α, which both run from 0 to 1. Each
-//! has one or more planes of four numbers.
+//! entry has one or more planes of four numbers.
 
 use glam::{Vec2, Vec3, Vec4};
 use rayon::prelude::*;
 
-use super::fresnel;
-use super::microfacet::Microfacets;
+use super::lobes::{Microfacets, fresnel, reflect};
 
 const COSINES: u32 = 24;
 const ROWS: u32 = 16;
 
-/// Two neighbours along one axis.
+/// The two entries around a value, along one axis.
 #[derive(Clone, Copy, Debug, Default)]
 struct Axis {
     first: u32,
     step: u32,
-    /// The weight of the second.
+    /// The weight of the second entry.
     weight: f32,
 }
 
@@ -34,7 +33,7 @@ impl Axis {
         entry(self.first).lerp(entry(self.first + self.step), self.weight)
     }
 
-    /// Reads one neighbour only, where the table lacks this axis.
+    /// Like [`Self::blend`], but reads only one entry if the table lacks this axis.
     #[inline]
     fn blend_rows(self, entry: impl Fn(u32) -> Vec4) -> Vec4 {
         let first = entry(self.first);
@@ -42,17 +41,17 @@ impl Axis {
     }
 }
 
-/// A table at some roughnesses.
+/// A table, narrowed down to the rows around some roughnesses.
 #[derive(Clone, Copy, Debug)]
-pub struct Grid {
+pub struct AlbedoTable {
     start: u32,
     planes: u32,
     inner: Axis,
     outer: Axis,
 }
 
-impl Grid {
-    /// The table at `start`. An α is `None` if the table was made for one value of it.
+impl AlbedoTable {
+    /// The table that begins at `start`. An α is `None` if the table was made for one value of it.
     #[inline]
     pub fn new(start: u32, planes: u32, inner: Option<f32>, outer: Option<f32>) -> Self {
         let row = COSINES * planes;
@@ -69,7 +68,7 @@ impl Grid {
         self.across_rows(|row| view.blend(|column| tables[(row + column + plane) as usize]))
     }
 
-    /// A plane that is the same for all views.
+    /// The value of a plane that is the same for all views.
     #[inline]
     pub fn for_any_view(self, tables: &[Vec4], plane: u32) -> Vec4 {
         self.across_rows(|row| tables[(row + plane) as usize])
@@ -81,23 +80,25 @@ impl Grid {
     }
 }
 
-/// Fills a table. Each α has its `fixed` value, or else takes every one. `row` gets the inner and the outer α.
+/// Fills a table. Each α has its `fixed` value, or else has a row for each of a range of values. `row` computes the entries
+/// for an inner and an outer α.
 pub fn tabulate<const PLANES: usize>(
     fixed: [Option<f32>; 2],
     row: impl Fn([f32; 2]) -> Vec<[Vec4; PLANES]> + Sync,
 ) -> Vec<Vec4> {
-    let every = || Vec::from_iter((0..ROWS).map(|index| node(index, ROWS).max(1e-4)));
+    let every = || Vec::from_iter((0..ROWS).map(|index| node(index, ROWS).max(Microfacets::MIN_ALPHA)));
     let [inner, outer] = fixed.map(|alpha| alpha.map_or_else(every, |alpha| vec![alpha]));
     let alphas =
         Vec::from_iter(outer.iter().flat_map(|&outer| inner.iter().map(move |&inner| [inner, outer])));
     alphas.par_iter().map(|&alphas| row(alphas).into_flattened()).collect::<Vec<_>>().concat()
 }
 
+/// The cosine or the α of one of the `count` entries along an axis.
 fn node(index: u32, count: u32) -> f32 {
     (index as f32 / (count - 1) as f32).powi(2)
 }
 
-/// The entries of a row, from the direction to each one's viewer.
+/// Computes each entry of a row from the direction towards its viewer.
 pub fn for_each_view<T: Send>(entry: impl Fn(Vec3) -> T + Sync) -> Vec<T> {
     let view = |cos: f32| Vec3::new((1.0 - cos * cos).sqrt(), 0.0, cos);
     (0..COSINES).into_par_iter().map(|index| entry(view(node(index, COSINES).max(1e-4)))).collect()
@@ -112,7 +113,7 @@ pub fn mean(row: impl Iterator<Item = Vec4>) -> Vec4 {
 
 /// The mean of a function over the unit square.
 pub fn integrate(function: impl Fn(Vec2) -> Vec4) -> Vec4 {
-    // Two Fibonacci numbers, which make an even lattice.
+    // Two consecutive Fibonacci numbers make an even lattice.
     const POINTS: u32 = 987;
     const STEP: u32 = 610;
     let point = |index: u32| (Vec2::new(index as f32, (index * STEP % POINTS) as f32) + 0.5) / POINTS as f32;
@@ -123,16 +124,17 @@ pub fn integrate(function: impl Fn(Vec2) -> Vec4) -> Vec4 {
 pub struct Split {
     /// The cosine between the facet's normal and the viewer.
     pub cos: f32,
-    /// The dielectric's Fresnel term there.
+    /// The Fresnel reflectance of a dielectric at that cosine.
     pub reflectance: f32,
     pub reflected: Branch,
     pub refracted: Branch,
 }
 
+/// The reflected or the refracted ray of a [`Split`].
 pub struct Branch {
     pub direction: Vec3,
-    /// The fraction that clears the other facets.
-    pub lit: f32,
+    /// The fraction of the ray that the other facets do not shadow.
+    pub shadowing: f32,
 }
 
 impl Split {
@@ -141,24 +143,24 @@ impl Split {
         let normal = facets.map_or(Vec3::Z, |facets| facets.sample(to_viewer, uv));
         let cos = to_viewer.dot(normal).max(0.0);
         let branch = |direction: Vec3, side: f32| {
-            let lit = facets.map_or(1.0, |facets| facets.lit(to_viewer, direction));
-            Branch { direction, lit: if direction.z * side > 0.0 { lit } else { 0.0 } }
+            let shadowing = facets.map_or(1.0, |facets| facets.shadowing(to_viewer, direction));
+            Branch { direction, shadowing: if direction.z * side > 0.0 { shadowing } else { 0.0 } }
         };
         Self {
             cos,
             reflectance: fresnel::dielectric(cos, eta),
-            reflected: branch(2.0 * cos * normal - to_viewer, 1.0),
+            reflected: branch(reflect(to_viewer, normal, cos), 1.0),
             refracted: branch(fresnel::refract(to_viewer, normal, cos, eta), -1.0),
         }
     }
 
     /// The fraction of the ray that is reflected and gets away.
     pub fn returned(&self) -> f32 {
-        self.reflectance * self.reflected.lit
+        self.reflectance * self.reflected.shadowing
     }
 
     /// The fraction of the ray that is refracted and gets away.
     pub fn transmitted(&self) -> f32 {
-        (1.0 - self.reflectance) * self.refracted.lit
+        (1.0 - self.reflectance) * self.refracted.shadowing
     }
 }
