@@ -1,4 +1,4 @@
-//! Boxes as the builder uses them.
+//! Axis-aligned bounding boxes, as the builders use them.
 
 use glam::Vec3A;
 
@@ -48,13 +48,13 @@ impl Aabb {
         (self.max - self.min).max(Vec3A::ZERO)
     }
 
-    /// The largest size of a coordinate on each axis.
+    /// The largest magnitude of a coordinate on each axis.
     #[inline]
     pub fn magnitude(self) -> Vec3A {
         self.min.abs().max(self.max.abs())
     }
 
-    /// Half the surface area, to which the chance that a random ray meets the box is proportional.
+    /// Half the surface area. The surface area heuristic (SAH) takes a ray's chance of hitting the box as proportional to it.
     #[inline]
     pub fn half_area(self) -> f32 {
         let size = self.size();

@@ -1,20 +1,22 @@
-//! The records of instances, and their boxes in the world.
+//! Prepares instances: their transforms for the kernels, and their boxes for the top-level BVH.
 
 use glam::{Mat3, Vec3, Vec3A};
 use rayon::prelude::*;
 
 use super::aabb::Aabb;
 use super::binary::{self, Node};
+use super::parallel::collect;
 use super::plan::Placement;
-use super::{BuildError, MAX_COORDINATE, MAX_SCALE, collect};
+use super::{BuildError, MAX_COORDINATE, MAX_SCALE};
 use crate::kernels::geometry::instance::{Entrance, Instance, magnify};
 use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::ray::RELATIVE_MARGIN;
 
-/// An instance's box is that around the boxes this many levels down its tree. Turning the root's box would leave
-/// much more empty space.
+/// An instance's box encloses the transformed boxes this many levels down its BVH. Under a rotation, the root's box alone would
+/// leave more empty space.
 const BOX_LEVELS: u32 = 5;
 
+/// The instances as kernels read them. Each has the index of its BVH as its root.
 pub fn records(placements: &[Placement]) -> Result<Vec<Instance>, BuildError> {
     let records = collect(placements.par_iter().map(|placement| {
         let (to_world, (first_shape, is_flipped)) = (Mat3::from(placement.to_world.matrix3), placement.shape);
@@ -22,7 +24,7 @@ pub fn records(placements: &[Placement]) -> Result<Vec<Instance>, BuildError> {
         Instance {
             entrance: Entrance { origin: placement.to_world.translation.into(), to_local },
             to_world,
-            root: placement.tree as u32,
+            root: placement.bvh as u32,
             first_shape,
             facing: if is_flipped { -1.0 } else { 1.0 },
         }
@@ -40,9 +42,9 @@ fn out_of_range(instance: &Instance) -> BuildError {
     BuildError::InstanceOutOfRange { position: instance.entrance.origin.to_string() }
 }
 
-/// Makes a primitive of each instance. `shared` has every tree but the world's.
+/// Writes the primitive of each instance to `out`. `shared` has the bottom-level BVHs.
 pub fn place(instances: &[Instance], shared: &[Vec<Node>], out: &mut [Primitive]) -> Result<(), BuildError> {
-    let boxes = Vec::from_iter(shared.iter().map(|tree| top_boxes(tree, BOX_LEVELS)));
+    let boxes = Vec::from_iter(shared.iter().map(|bvh| top_boxes(bvh, BOX_LEVELS)));
     let placed = instances.par_iter().map(|instance| bounds(instance, &boxes[instance.root as usize - 1]));
     for (index, (out, bounds)) in out.iter_mut().zip(Vec::from_par_iter(placed)).enumerate() {
         let Aabb { min, max } = bounds?;
@@ -52,22 +54,23 @@ pub fn place(instances: &[Instance], shared: &[Vec<Node>], out: &mut [Primitive]
     Ok(())
 }
 
-/// A box in the world around some boxes of the instance's tree.
+/// A world-space box around some boxes of the instance's BVH.
 fn bounds(instance: &Instance, local: &[Aabb]) -> Result<Aabb, BuildError> {
     let all = local.iter().map(|&local| in_world(instance, local)).fold(Aabb::EMPTY, Aabb::union);
     let is_in_range = local.is_empty() || all.magnitude().cmple(Vec3A::splat(MAX_COORDINATE)).all();
     if is_in_range { Ok(all) } else { Err(out_of_range(instance)) }
 }
 
-fn top_boxes(tree: &[Node], levels: u32) -> Vec<Aabb> {
-    if levels == 0 || tree.len() <= 1 {
-        return tree.iter().take(1).map(Node::bounds).collect();
+/// The boxes of the nodes that lie `levels` below the root, and of the leaves above them.
+fn top_boxes(bvh: &[Node], levels: u32) -> Vec<Aabb> {
+    if levels == 0 || bvh.len() <= 1 {
+        return bvh.iter().take(1).map(Node::bounds).collect();
     }
-    let (left, right) = binary::children(tree);
+    let (left, right) = binary::children(bvh);
     [top_boxes(left, levels - 1), top_boxes(right, levels - 1)].concat()
 }
 
-/// A box around a box of the instance's tree, with room for the rounding of a ray on its way in.
+/// A world-space box around one box of the instance's BVH, padded for the rounding of a ray's transform to object space.
 fn in_world(instance: &Instance, local: Aabb) -> Aabb {
     let (to_world, origin) = (&instance.to_world, instance.entrance.origin);
     let error = RELATIVE_MARGIN * (origin.abs() + magnify(to_world, local.magnitude().into()).max_element());

@@ -1,42 +1,43 @@
-//! Decides which shapes are copied into world space, and which share a tree through instances.
+//! Decides which shapes are copied into world space, and which share a bottom-level BVH through instances.
 //!
-//! Copies are quicker to trace, and a scene with no instance has simpler kernels. So whatever repeats is copied,
+//! Copies are quicker to trace, and a scene with no instance has simpler kernels. So repeated shapes are copied,
 //! the cheapest first, until the copies reach a budget.
 
 use std::collections::BTreeMap;
 
 use glam::{Affine3A, Mat3A};
-use raywarp_scene::{Geometry, Instance, Mesh, MeshId, Scene, Shape};
+use raywarp_scene::{Geometry, Instance, Mesh, MeshId, Roundness, Scene, Shape};
 
-/// The primitives that copies may add to any scene. A larger one may grow by half.
+/// The primitives that copies may add to any scene. A scene with more than twice as many may grow by half.
 const FREE_COPIES: usize = 1 << 20;
 
-/// The most primitives whose copy takes about the memory of an instance.
+/// A copy of this many primitives takes about the memory of an instance, so it is not charged to the budget.
 const TRIVIAL_SIZE: usize = 2;
 
-/// A shape in the space of its tree, and its position in the scene's list.
+/// A shape's index in the scene's list, and the shape in the space of its BVH.
 pub type Member = (u32, Shape);
 
-/// One use of a shared tree.
+/// One instance of a bottom-level BVH.
 pub struct Placement {
-    /// The tree's position in [`Plan::trees`].
-    pub tree: usize,
+    /// The BVH's index in [`Plan::bvhs`].
+    pub bvh: usize,
     pub to_world: Affine3A,
-    /// The position of the ordinary shape that this stands for, and whether it reverses its normals. An instance
-    /// of a group has 0 and false.
+    /// The index of the ungrouped shape that this stands for, and whether that shape flips its normals. An instance of a group
+    /// has 0 and false.
     pub shape: (u32, bool),
 }
 
-/// The shapes of each tree, the world's first, and where the others appear.
+/// The shapes of each BVH, starting with the top-level one, and the instances of the others.
 pub struct Plan {
-    pub trees: Vec<Vec<Member>>,
+    pub bvhs: Vec<Vec<Member>>,
     pub placements: Vec<Placement>,
 }
 
-/// Something that appears more than once.
+/// Shapes that may appear more than once.
 enum Repeat<'a> {
+    /// The shapes of a group, and its instances.
     Group(Vec<Member>, Vec<&'a Instance>),
-    /// The ordinary shapes that have one mesh.
+    /// The ungrouped shapes that have the same mesh.
     Mesh(Vec<Member>),
 }
 
@@ -53,27 +54,27 @@ pub fn size(scene: &Scene, shape: &Shape) -> usize {
 }
 
 impl Plan {
-    /// `budget` is the most primitives that copies may add, if not the usual number.
+    /// `budget` is the most primitives that copies may add, or `None` for the default.
     pub fn new(scene: &Scene, budget: Option<usize>) -> Self {
-        let mut plan = Self { trees: vec![Vec::new()], placements: Vec::new() };
+        let mut plan = Self { bvhs: vec![Vec::new()], placements: Vec::new() };
         let numbered = (0..).zip(scene.shapes.iter().copied());
-        let mut ordinary = Vec::from_iter(numbered.filter(|(_, shape)| shape.group.is_none()));
+        let mut ungrouped = Vec::from_iter(numbered.filter(|(_, shape)| shape.group.is_none()));
         let mut repeats = Vec::new();
         for (members, instances) in groups(scene) {
-            // Spheres and cylinders must be round in world space.
+            // A shape that must stay round can be stretched only through an instance.
             if members.iter().any(is_round) && !instances.iter().all(|instance| keeps_angles(instance)) {
                 plan.share(Repeat::Group(members, instances));
             } else if let [only] = instances[..] {
-                ordinary.extend(copies(&members, only));
+                ungrouped.extend(copies(&members, only));
             } else {
                 repeats.push(Repeat::Group(members, instances));
             }
         }
         let mut users = BTreeMap::<MeshId, Vec<Member>>::new();
-        for (index, shape) in ordinary {
+        for (index, shape) in ungrouped {
             match shape.geometry {
                 Geometry::Mesh(id) => users.entry(id).or_default().push((index, shape)),
-                _ => plan.trees[0].push((index, shape)),
+                _ => plan.bvhs[0].push((index, shape)),
             }
         }
         repeats.extend(users.into_values().map(Repeat::Mesh));
@@ -90,36 +91,36 @@ impl Plan {
                 None => plan.share(repeat),
             }
         }
-        plan.trees[0].sort_by_key(|member| member.0);
+        plan.bvhs[0].sort_by_key(|member| member.0);
         plan
     }
 
     fn copy(&mut self, repeat: Repeat) {
         match repeat {
             Repeat::Group(members, instances) => {
-                self.trees[0].extend(instances.into_iter().flat_map(|instance| copies(&members, instance)));
+                self.bvhs[0].extend(instances.into_iter().flat_map(|instance| copies(&members, instance)));
             }
-            Repeat::Mesh(users) => self.trees[0].extend(users),
+            Repeat::Mesh(users) => self.bvhs[0].extend(users),
         }
     }
 
     fn share(&mut self, repeat: Repeat) {
-        let tree = self.trees.len();
+        let bvh = self.bvhs.len();
         match repeat {
             Repeat::Group(members, instances) => {
                 let place =
-                    |instance: &Instance| Placement { tree, to_world: instance.to_world, shape: (0, false) };
+                    |instance: &Instance| Placement { bvh, to_world: instance.to_world, shape: (0, false) };
                 self.placements.extend(instances.into_iter().map(place));
-                self.trees.push(members);
+                self.bvhs.push(members);
             }
             Repeat::Mesh(users) => {
                 self.placements.extend(users.iter().map(|(index, shape)| Placement {
-                    tree,
+                    bvh,
                     to_world: shape.to_world,
                     shape: (*index, shape.flip_normals),
                 }));
                 let Shape { geometry, material, .. } = users[0].1;
-                self.trees.push(vec![(0, Shape::new(geometry, Affine3A::IDENTITY, material))]);
+                self.bvhs.push(vec![(0, Shape::new(geometry, Affine3A::IDENTITY, material))]);
             }
         }
     }
@@ -163,7 +164,7 @@ fn copies<'a>(members: &'a [Member], instance: &'a Instance) -> impl Iterator<It
 }
 
 fn is_round((_, shape): &Member) -> bool {
-    matches!(shape.geometry, Geometry::Sphere | Geometry::Cylinder)
+    shape.geometry.analytic().is_some_and(|analytic| analytic.roundness != Roundness::Any)
 }
 
 fn keeps_angles(instance: &Instance) -> bool {

@@ -5,14 +5,15 @@ use raywarp_kernel::{Data, kernel};
 
 use super::KERNELS;
 use super::camera::Camera;
+use super::geometry::traversal::{CompressedBvh, Traversal};
 use super::geometry::{Geometry, Hit, Ray};
 use super::sampler::Sampler;
 use super::warp;
 
-/// The rays of each thread, at most.
+/// The most bounces in one walk.
 const BOUNCES: u32 = 4;
 
-/// Two hits agree within this share of their distance, on top of their margins.
+/// Two hits agree within this fraction of their distance, on top of their margins.
 const TOLERANCE: f32 = 1e-4;
 
 /// What one thread found.
@@ -28,7 +29,7 @@ fn agree(geometry: &Geometry, ray: &Ray, expected: Option<Hit>, found: Option<Hi
     let (Some(expected), Some(found)) = (expected, found) else {
         return expected.is_some() == found.is_some();
     };
-    if found.primitive as usize >= geometry.primitives.len() {
+    if geometry.traversal.get().primitive_on_gpu(found.primitive).is_none() {
         return false;
     }
     let (one, other) = (geometry.surface(ray, &expected), geometry.surface(ray, &found));
@@ -37,8 +38,16 @@ fn agree(geometry: &Geometry, ray: &Ray, expected: Option<Hit>, found: Option<Hi
 }
 
 /// Follows a random walk from the camera or, on every other thread, from anywhere in the scene's bounds.
+///
+/// `geometry` uses ray queries, and `software` is its own software BVH.
 #[kernel]
-pub(crate) fn audit(thread: u32, geometry: &Geometry, camera: &Camera, tally: &mut Tally) {
+pub(crate) fn audit(
+    thread: u32,
+    geometry: &Geometry,
+    software: &CompressedBvh,
+    camera: &Camera,
+    tally: &mut Tally,
+) {
     let mut random = Sampler::new(0, UVec2::ZERO, thread).stream(0);
     let mut pair = || Vec2::new(random.number(), random.number());
     let mut ray = camera.ray(pair() * camera.resolution.as_vec2(), pair());
@@ -48,7 +57,7 @@ pub(crate) fn audit(thread: u32, geometry: &Geometry, camera: &Camera, tally: &m
     }
     let mut counts = Tally::default();
     for _ in 0..BOUNCES {
-        let expected = geometry.trace_compressed(0, &ray, false);
+        let expected = software.trace(geometry, &ray, false);
         // A shadow ray ends either well before that hit, or well beyond it.
         let is_long = pair().x < 0.5;
         let t_max = expected.map_or(ray.t_max, |hit| hit.t * if is_long { 1.5 } else { 0.5 });

@@ -20,6 +20,7 @@ pub mod path;
 mod roulette;
 pub mod schedule;
 mod shadow;
+pub(crate) mod shape;
 pub mod surface;
 pub(crate) mod survey;
 pub mod texture;

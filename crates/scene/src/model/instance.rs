@@ -6,21 +6,21 @@ use glam::Affine3A;
 
 use super::{InvalidScene, Scene, Shape};
 
-/// Names the shapes whose [`Shape::group`] it is. Any number will do.
+/// Identifies the group of the shapes that have it as their [`Shape::group`]. Any number will do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub struct GroupId(pub u32);
 
 /// A copy of every shape of a group.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Instance {
-    /// The shapes. There may be none.
+    /// The group that is copied. It may have no shapes.
     pub group: GroupId,
     /// The group's space to world space. It may mirror, stretch and shear shapes of every kind.
     pub to_world: Affine3A,
 }
 
 impl Instance {
-    /// The ordinary shape that this instance makes of one of its group.
+    /// The ungrouped shape, in world space, that this instance makes of one of its group's shapes.
     pub fn place(&self, shape: &Shape) -> Shape {
         Shape { to_world: self.to_world * shape.to_world, group: None, ..*shape }
     }
@@ -30,7 +30,7 @@ impl Scene {
     /// The most shapes that [`Self::place_grouped_emitters`] makes.
     pub const MAX_PLACED_EMITTERS: usize = 1 << 22;
 
-    /// The positions in [`Self::shapes`] of each group's shapes, in ascending order.
+    /// The indices in [`Self::shapes`] of each group's shapes, in ascending order.
     pub fn groups(&self) -> HashMap<GroupId, Vec<usize>> {
         let mut groups = HashMap::<_, Vec<_>>::new();
         for (index, shape) in self.shapes.iter().enumerate() {
@@ -41,8 +41,8 @@ impl Scene {
         groups
     }
 
-    /// Every shape that the world holds, in world space, with its position in [`Self::shapes`]: those
-    /// of no group, and then those of each instance.
+    /// Every shape that the world holds, in world space, with its index in [`Self::shapes`]: first the
+    /// ungrouped shapes, and then the copies that each instance makes.
     pub fn placed_shapes(&self) -> impl Iterator<Item = (usize, Shape)> {
         let groups = self.groups();
         let copies = self.instances.iter().flat_map(move |instance| {
@@ -52,14 +52,14 @@ impl Scene {
         self.shapes.iter().copied().enumerate().filter(|(_, shape)| shape.group.is_none()).chain(copies)
     }
 
-    /// Replaces each emitting shape of a group by an ordinary shape for each instance, since every light
-    /// must be a shape of its own. Other shapes keep their positions. [`load`](crate::load) does this.
+    /// Replaces each emitting shape of a group by an ungrouped shape for each instance, since every light
+    /// must be a shape of its own. Other shapes keep their indices. [`load`](crate::load) does this.
     pub fn place_grouped_emitters(&mut self) -> Result<(), InvalidScene> {
         let mut emitters = HashMap::<_, Vec<_>>::new();
         for (index, shape) in self.shapes.iter_mut().enumerate() {
             if let (Some(group), Some(_)) = (shape.group, shape.emission) {
                 emitters.entry(group).or_default().push((index, *shape));
-                // It stays so if the group has no instance.
+                // If the group has no instance, nothing replaces this shape, and it must not emit.
                 shape.emission = None;
             }
         }

@@ -26,7 +26,7 @@ pub use origin::{FirstRelease, Origin};
 pub use raywarp_color::{Spectrum, luminance, srgb_to_linear};
 pub use raywarp_image::{Encoding, Image, Pixels};
 pub use settings::{Guiding, Integrator, Roulette, Settings};
-pub use shape::{Attribute, Geometry, Mesh, Shape};
+pub use shape::{Analytic, Attribute, Geometry, Mesh, Roundness, Shape};
 pub use spectra::{Quantity, Spectra};
 pub use texture::{Channel, Function, ImageSampler, Interpolation, Mapping, Texture, Wrap};
 pub use validate::InvalidScene;

@@ -19,18 +19,18 @@ pub struct Shape {
     pub emission: Option<TextureId>,
     /// Whether the other side emits as well.
     pub emits_both_sides: bool,
-    /// Whether it only lights other things, as a point light does, and is seen neither directly nor in mirrors.
+    /// Whether the emission only lights other things, as a point light does, and is seen neither directly nor in mirrors.
     pub hides_emission: bool,
     /// Whether camera rays pass through the side behind the geometric normal. All other rays meet both sides.
     pub hides_back: bool,
-    /// The media on its sides. Without this a ray stays in the medium that it is in.
+    /// The media on the surface's two sides. Without this a ray stays in the medium that it is in.
     pub boundary: Option<Boundary>,
-    /// What it holds, where its format cannot name the medium outside.
+    /// The solid that the surface encloses, for formats that cannot name the medium outside.
     pub solid: Option<Solid>,
     /// Whether the geometric and shading normals are both reversed.
     pub flip_normals: bool,
-    /// A shape of a group appears only in that group's [instances](super::Instance), and its `to_world`
-    /// leads to the group's space. It cannot emit: see
+    /// The group that the shape belongs to. A shape of a group appears only in that group's [instances](super::Instance),
+    /// and its `to_world` leads to the group's space. It cannot emit: see
     /// [`Scene::place_grouped_emitters`](super::Scene::place_grouped_emitters).
     pub group: Option<GroupId>,
 }
@@ -75,6 +75,45 @@ pub enum Geometry {
     Cylinder,
 }
 
+impl Geometry {
+    /// The facts about an analytic shape, or `None` for a mesh.
+    pub fn analytic(self) -> Option<Analytic> {
+        let (name, roundness, heights) = match self {
+            Self::Mesh(_) => return None,
+            Self::Sphere => ("sphere", Roundness::AllAxes, [-1.0, 1.0]),
+            Self::Disk => ("disk", Roundness::Any, [0.0, 0.0]),
+            Self::Cylinder => ("cylinder", Roundness::AboutZ, [0.0, 1.0]),
+        };
+        Some(Analytic {
+            name,
+            roundness,
+            bounds: [Vec3::NEG_ONE.with_z(heights[0]), Vec3::ONE.with_z(heights[1])],
+        })
+    }
+}
+
+/// The facts about a [`Geometry`] that is not made of triangles.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Analytic {
+    /// The shape's name in messages.
+    pub name: &'static str,
+    /// The transforms that the shape allows.
+    pub roundness: Roundness,
+    /// The least and the greatest corner of its bounding box, in object space.
+    pub bounds: [Vec3; 2],
+}
+
+/// What an analytic shape requires of its [`Shape::to_world`]. An [instance](super::Instance) may stretch any shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Roundness {
+    /// Any invertible transform will do.
+    Any,
+    /// The transform must keep the axes perpendicular, and scale x and y alike.
+    AboutZ,
+    /// The transform must keep the axes perpendicular, and scale all of them alike.
+    AllAxes,
+}
+
 /// Indexed triangles. Some may have no area.
 ///
 /// The geometric normal of triangle `[a, b, c]` is `(b - a) × (c - a)` in object space, so a mirrored
@@ -96,7 +135,7 @@ pub struct Mesh {
     /// A tangent for each vertex, which normal maps and anisotropy follow in place of ∂p/∂u. As in glTF, the
     /// bitangent is `w * normal × xyz` in object space.
     pub tangents: Option<Vec<Vec4>>,
-    /// Further values for [`Texture::Attribute`](super::Texture::Attribute) to read, under any numbers.
+    /// Further values for [`Texture::Attribute`](super::Texture::Attribute) to read, each under a number of the reader's choice.
     pub attributes: BTreeMap<u32, Attribute>,
     /// The vertex indices of each triangle.
     pub triangles: Vec<[u32; 3]>,
@@ -128,7 +167,7 @@ impl Mesh {
 
     /// The cube `[-1, 1]³`, facing outwards, with all of `[0, 1]²` on each side as Mitsuba lays it out.
     pub fn cube() -> Self {
-        // The directions in which u and v grow on each side.
+        // These are the directions in which u and v grow on each side.
         const SIDES: [(Vec3, Vec3); 6] = [
             (Vec3::Z, Vec3::X),
             (Vec3::NEG_X, Vec3::NEG_Z),

@@ -6,8 +6,8 @@ use glam::{Affine3A, UVec2, Vec3};
 use rayon::prelude::*;
 
 use super::{
-    Attribute, Camera, Film, Filter, Geometry, Grid, Image, Instance, Light, Medium, Mesh, Projection, Scene,
-    Settings, Shape, Texture, Volume,
+    Attribute, Camera, Film, Filter, Geometry, Grid, Image, Instance, Light, Medium, Mesh, Projection,
+    Roundness, Scene, Settings, Shape, Texture, Volume,
 };
 
 /// The first broken invariant that [`Scene::validate`] found.
@@ -295,18 +295,20 @@ impl Shape {
         invertible(self.to_world)?;
         let (square, lengths) = axes(self.to_world);
         let round = square && alike(lengths.x, lengths.y);
-        match self.geometry {
-            Geometry::Mesh(mesh) => in_range("mesh", mesh.0, &scene.meshes)?,
-            Geometry::Sphere => {
+        if let Geometry::Mesh(mesh) = self.geometry {
+            in_range("mesh", mesh.0, &scene.meshes)?;
+        }
+        match self.geometry.analytic().map(|analytic| (analytic.name, analytic.roundness)) {
+            Some((name, Roundness::AllAxes)) => {
                 require!(
                     round && alike(lengths.x, lengths.z),
-                    "the transform of a sphere must scale all axes alike"
+                    "the transform of a {name} must scale all axes alike"
                 );
             }
-            Geometry::Cylinder => {
-                require!(round, "the transform of a cylinder must keep it round and upright");
+            Some((name, Roundness::AboutZ)) => {
+                require!(round, "the transform of a {name} must keep it round and upright");
             }
-            Geometry::Disk => {}
+            Some((_, Roundness::Any)) | None => {}
         }
         Ok(())
     }

@@ -52,9 +52,7 @@ impl Scene {
                         .for_each(|&it| visit(shape.to_world.transform_point3(it)));
                 }
                 Geometry::Mesh(mesh) => boxes[mesh.index()],
-                Geometry::Sphere => [Vec3::NEG_ONE, Vec3::ONE],
-                Geometry::Disk => [Vec3::NEG_ONE.with_z(0.0), Vec3::ONE.with_z(0.0)],
-                Geometry::Cylinder => [Vec3::NEG_ONE.with_z(0.0), Vec3::ONE],
+                other => other.analytic().map_or(EMPTY, |analytic| analytic.bounds),
             };
             visit_box(bounds, shape.to_world, visit);
         };

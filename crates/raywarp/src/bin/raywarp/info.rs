@@ -107,15 +107,16 @@ fn geometry(scene: &Scene) -> Vec<String> {
         |shape: &Shape| triangles(shape) * shape.group.map_or(1, |it| copies.get(&it).copied().unwrap_or(0));
     let placed: u64 = scene.shapes.iter().map(placed).sum();
     let unique = scene.meshes.iter().map(|mesh| mesh.triangles.len() as u64).sum();
-    let analytic = |kind| scene.shapes.iter().filter(|shape| shape.geometry == kind).count() as u64;
-    let parts = list([
-        (unique, "triangle"),
-        (scene.meshes.len() as u64, "mesh"),
-        (analytic(Geometry::Sphere), "sphere"),
-        (analytic(Geometry::Disk), "disk"),
-        (analytic(Geometry::Cylinder), "cylinder"),
-        (scene.instances.len() as u64, "instance"),
-    ]);
+    let mut analytic = BTreeMap::new();
+    for shape in scene.shapes.iter().filter_map(|shape| shape.geometry.analytic()) {
+        *analytic.entry(shape.name).or_default() += 1;
+    }
+    let parts = list(
+        [(unique, "triangle"), (scene.meshes.len() as u64, "mesh")]
+            .into_iter()
+            .chain(analytic.into_iter().map(|(name, count)| (count, name)))
+            .chain([(scene.instances.len() as u64, "instance")]),
+    );
     let repeats = (placed != unique).then(|| format!("{} triangles with all copies", HumanCount(placed)));
     [parts.unwrap_or("none".into())].into_iter().chain(repeats).collect()
 }

@@ -1,4 +1,4 @@
-//! Instances: rays go into the space of a shared tree, and surfaces come out of it.
+//! Instances of bottom-level BVHs. Rays are transformed into object space, and surfaces out of it.
 
 use glam::{Mat3, Vec3};
 use raywarp_kernel::Data;
@@ -7,18 +7,18 @@ use super::primitive::Primitive;
 use super::ray::{ROUNDING, Ray};
 use crate::kernels::surface::Surface;
 
-/// The way from world space to the space of a tree.
+/// The transform from world space to object space.
 #[derive(Clone, Copy, Debug, Default, Data)]
 pub struct Entrance {
-    /// Where the tree's origin lies in the world. Subtracting it first keeps an instance precise however far
+    /// The origin of object space, in world space. Subtracting it first keeps an instance precise however far
     /// it is from the world's origin.
     pub origin: Vec3,
-    /// World-space vectors to those of the tree.
+    /// The linear part of the transform.
     pub to_local: Mat3,
 }
 
 impl Entrance {
-    /// The same points at the same `t`, so its direction is not a unit vector.
+    /// The ray in object space. It has the same points at the same `t`, so its direction is not a unit vector.
     #[inline]
     pub fn local(&self, ray: &Ray) -> Ray {
         let origin = self.to_local * (ray.origin - self.origin);
@@ -26,23 +26,23 @@ impl Entrance {
     }
 }
 
-/// A placed copy of a tree.
+/// One appearance of a bottom-level BVH in the world.
 #[derive(Clone, Copy, Debug, Default, Data)]
 pub struct Instance {
-    /// The way in.
     pub entrance: Entrance,
-    /// The tree's vectors to world space.
+    /// The linear part of the transform to world space.
     pub to_world: Mat3,
-    /// The position of the tree's root among the nodes.
+    /// The index of the BVH's root among the nodes.
     pub root: u32,
-    /// What is added to the number of each shape. It is not 0 where ordinary shapes share a mesh.
+    /// What is added to the shape index of each primitive. It is 0 for an instance of a group. For an ungrouped shape that
+    /// shares its mesh with others, it is that shape's index.
     pub first_shape: u32,
-    /// -1 if such a shape reverses its normals, and otherwise 1.
+    /// -1 if the instance stands for an ungrouped shape that flips its normals, and otherwise 1.
     pub facing: f32,
 }
 
 impl Primitive {
-    /// The position in the scene's list of its shape, for a ray that met it through `instance` or in world space.
+    /// The index in the scene's list of the primitive's shape, for a ray that reached it through `instance` or in world space.
     #[inline]
     pub fn shape_through(&self, instance: Option<Instance>) -> u32 {
         instance.map_or(self.shape(), |instance| instance.shape(self))
@@ -50,29 +50,29 @@ impl Primitive {
 }
 
 impl Instance {
-    /// A normal in world space. Its length is that of `local` over the stretch in its direction.
+    /// Transforms a normal to world space. Its length is divided by the instance's stretch along it.
     #[inline]
     pub fn normal(&self, local: Vec3) -> Vec3 {
         self.entrance.to_local.transpose() * (self.facing * local)
     }
 
-    /// -1 if the cross product of a normal and a tangent changes sides on the way to the world, and 1 if not.
+    /// -1 if the transform to world space reverses the cross product of a normal and a tangent, and otherwise 1.
     #[inline]
     pub fn handedness(&self) -> f32 {
         if self.to_world.determinant() < 0.0 { -self.facing } else { self.facing }
     }
 
-    /// The position in the scene's list of the shape to which one of the tree's primitives belongs.
+    /// The index in the scene's list of the shape to which one of the BVH's primitives belongs.
     #[inline]
     pub fn shape(&self, primitive: &Primitive) -> u32 {
         self.first_shape + primitive.shape()
     }
 
-    /// Brings a surface that has only its geometric normal to world space.
+    /// Transforms a surface to world space, before it has any vertex attributes.
     ///
-    /// The margin covers the error within the tree, the rounding of the point on its way out, and that of
-    /// the next ray's origin on its way back in. Only the last grows with an uneven scale. Hardware need
-    /// not subtract the instance's origin first, so there that adds to it.
+    /// The margin covers three errors: that in object space, the rounding of the point's transform to world space, and the
+    /// rounding of the next ray's transform back. Only the last grows with a non-uniform scale. Ray tracing hardware need not
+    /// subtract the instance's origin first, so with `is_hardware` the origin adds to the last error too.
     #[inline]
     pub fn place(&self, surface: &mut Surface, is_hardware: bool) {
         let (local_normal, normal) = (surface.geometric_normal, self.normal(surface.geometric_normal));

@@ -1,61 +1,54 @@
-//! What the leaves of a tree hold.
+//! The primitives in the leaves of a BVH, and their vertex attributes.
 
 use glam::{Vec2, Vec3, Vec4};
 use raywarp_kernel::Data;
 
-/// A triangle or an analytic shape in the space of its tree, or an instance, in three 16-byte loads.
+use crate::kernels::shape::ShapeTypes;
+
+/// A triangle, an analytic shape or an instance, in the space of its BVH. It takes three 16-byte loads.
 ///
-/// | Kind | `a` | `b` | `c` |
+/// | Kind | `a` | `b` and `c` | `face` |
 /// |---|---|---|---|
-/// | triangle | a corner | a corner | a corner |
-/// | sphere, disk | the centre | the x axis | the y axis |
-/// | cylinder | the centre of the base | the x axis | the z axis |
-/// | instance | the least corner of its box | the greatest corner | |
+/// | Triangle | A vertex | The other vertices | Its index in its mesh |
+/// | Analytic shape | Its origin | Two of its [axes](crate::kernels::shape::AnalyticShape::axes) | The number of its type |
+/// | Instance | The least corner of its box | `b` is the greatest corner | The index of the `Instance` |
 #[derive(Clone, Copy, Debug, Default, PartialEq, Data)]
 pub struct Primitive {
-    /// See the table above.
     pub a: Vec3,
-    /// The kind and the flags, above the shape's position in the scene's list.
+    /// The kind and the flags in the high bits, and the shape's index in the scene's list in the low bits.
     pub tag: u32,
-    /// See the table above.
     pub b: Vec3,
-    /// The triangle's position in its mesh, or that of the [`Instance`](super::instance::Instance).
     pub face: u32,
-    /// See the table above.
     pub c: Vec3,
-    /// The position of the triangle's [`Attributes`], or [`Self::NO_ATTRIBUTES`].
+    /// The index of a triangle's [`Attributes`], or [`Self::NO_ATTRIBUTES`].
     pub attributes: u32,
 }
 
 impl Primitive {
     /// The kind of a triangle.
     pub const TRIANGLE: u32 = 0;
-    /// The kind of a sphere.
-    pub const SPHERE: u32 = 1 << 29;
-    /// The kind of a disk.
-    pub const DISK: u32 = 2 << 29;
-    /// The kind of a cylinder.
-    pub const CYLINDER: u32 = 3 << 29;
-    /// The kind of an instance of another tree. No hit names one.
-    pub const INSTANCE: u32 = 4 << 29;
+    /// The kind of an [analytic shape](crate::kernels::shape).
+    pub const ANALYTIC: u32 = 1 << 30;
+    /// The kind of an instance of a bottom-level BVH. No hit names such a primitive.
+    pub const INSTANCE: u32 = 2 << 30;
     /// The flag that reverses the geometric normal.
     pub const FLIPPED: u32 = 1 << 28;
     /// The flag of an analytic shape whose axes are left-handed.
     pub const MIRRORED: u32 = 1 << 27;
-    /// The flag of a primitive that rays meet through instances, and not in world space.
+    /// The flag of a primitive in a bottom-level BVH, which rays reach through instances.
     pub const INSTANCED: u32 = 1 << 26;
-    /// The bits of a tag that number the shape.
-    pub const SHAPE_BITS: u32 = (1 << 26) - 1;
+    /// The bits of a tag that hold the shape's index.
+    const SHAPE_BITS: u32 = (1 << 26) - 1;
     /// Marks a triangle whose mesh has nothing but positions.
     pub const NO_ATTRIBUTES: u32 = u32::MAX;
 
-    /// One of the five kinds.
+    /// [`Self::TRIANGLE`], [`Self::ANALYTIC`] or [`Self::INSTANCE`].
     #[inline]
     pub fn kind(&self) -> u32 {
-        self.tag & (7 << 29)
+        self.tag & (3 << 30)
     }
 
-    /// The shape's position in the scene's list.
+    /// The shape's index in the scene's list.
     #[inline]
     pub fn shape(&self) -> u32 {
         self.tag & Self::SHAPE_BITS
@@ -68,31 +61,29 @@ impl Primitive {
     }
 }
 
-/// The values at a triangle's corners. They fill one cache line, so a hit follows no vertex indices.
+/// A triangle's vertex attributes. They fill one cache line, and are copied for each triangle so that a hit follows no indices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Data)]
 #[repr(C, align(64))]
 pub struct Attributes {
     /// Shading normals, of unit length or zero, already reversed if the shape asks for it.
     pub normals: [Vec3; 3],
-    /// The position of the triangle's first [`Extra`], or [`Primitive::NO_ATTRIBUTES`].
+    /// The index of the triangle's first [`Extra`], or [`Primitive::NO_ATTRIBUTES`].
     pub extras: u32,
     /// Texture coordinates.
     pub uvs: [Vec2; 3],
 }
 
-/// A rarer value at each of a triangle's corners. A triangle has none, or all that the scene's [`Features`]
-/// name: its colours, its tangents, and then its further texture coordinates, two sets at a time.
+/// A rarer attribute of a triangle's three vertices.
+///
+/// A triangle has either no extras, or all that the scene's [`Features`] name. Their order is colours, tangents, and then further
+/// texture coordinates, two sets to an extra.
 pub type Extra = [Vec4; 3];
 
-/// What a scene's geometry uses. Code for the rest stays out of its shaders.
+/// The features that a scene's geometry uses. Its shaders hold no code for the others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Data)]
 pub struct Features {
-    /// Whether there is a sphere.
-    pub spheres: bool,
-    /// Whether there is a disk.
-    pub disks: bool,
-    /// Whether there is a cylinder.
-    pub cylinders: bool,
+    /// The types of analytic shape that occur.
+    pub shapes: ShapeTypes,
     /// Whether a mesh has shading normals.
     pub normals: bool,
     /// Whether a mesh has texture coordinates.
@@ -111,7 +102,7 @@ impl Features {
     /// Whether there is a shape that is not made of triangles.
     #[inline]
     pub fn analytic(&self) -> bool {
-        self.spheres || self.disks || self.cylinders
+        !self.shapes.is_empty()
     }
 
     /// How many [`Extra`]s a triangle has, if it has any.

@@ -1,4 +1,4 @@
-//! The rays that leave a surface, or go on through it.
+//! Spawns the rays that leave a surface or continue through it, without self-intersection.
 
 use glam::Vec3;
 
@@ -6,11 +6,11 @@ use super::ray::{ROUNDING, Ray};
 use super::skip::Skip;
 use crate::kernels::surface::Surface;
 
-/// A ray that goes straight through a surface starts again this share of its way before it. Another surface in the same
-/// place may be far larger, and so have a far larger error than this one's margin.
-const RUN_UP: f32 = 1.0 / 16.0;
+/// A ray that goes straight through a surface restarts before it, by this fraction of the distance that it has come. A
+/// coincident surface may be far larger, and so have an error far beyond the first surface's margin.
+const BACK_OFF: f32 = 1.0 / 16.0;
 
-/// Rays at a lower cosine to the normal count as at this one.
+/// The cosine between a ray and a normal is clamped to this, so that distances stay finite at grazing angles.
 const LEAST_COSINE: f32 = 1e-3;
 
 impl Surface {
@@ -20,20 +20,20 @@ impl Surface {
         Ray::new(self.origin_for(direction, self.margin), direction)
     }
 
-    /// The ray that stops just short of `target`, and so misses the surface on which that lies.
+    /// The ray that stops just short of `target`, and so misses the surface on which the target lies.
     #[inline]
     pub fn spawn_towards(&self, target: Vec3) -> Ray {
         Ray::between(self.origin_for(target - self.position, self.margin), target)
     }
 
-    /// The rest of a `ray` that met this point at the distance `t`. It still finds other surfaces in the same place.
+    /// The continuation of a `ray` that hit this point at the distance `t`. It still finds coincident surfaces.
     #[inline]
     pub fn pass(&self, ray: &Ray, t: f32) -> Ray {
         let slack = self.along(ray.direction, self.margin + ROUNDING * t);
         let (start, end, earlier) = if t - slack >= ray.skip.reach {
-            ((t - slack - RUN_UP * t).max(ray.skip.reach), t + slack, Skip::NONE)
+            ((t - slack - BACK_OFF * t).max(ray.skip.reach), t + slack, Skip::NONE)
         } else if ray.skip.is_full() {
-            // It steps over whatever else is here, so that no ray goes round in circles.
+            // With no room for another crossing, the ray steps over all other surfaces here, or it could hit them forever.
             let beyond = (t + slack).max(ray.skip.reach);
             (beyond, beyond + slack, Skip::NONE)
         } else {
@@ -48,10 +48,10 @@ impl Surface {
         }
     }
 
-    /// The ray along `direction` of a path that came by `arrival` and met this point at the distance `t`.
+    /// The ray along `direction` of a path that came by `arrival` and hit this point at the distance `t`.
     ///
-    /// If it goes back, it starts `offset` off the surface, which may be less than the margin. If it goes through, it
-    /// starts before the surface, and so finds others in the same place.
+    /// A reflected ray starts `offset` off the surface, which may be less than the margin. A transmitted ray starts before the
+    /// surface, and so finds coincident surfaces.
     #[inline]
     pub(crate) fn depart(&self, arrival: &Ray, t: f32, offset: f32, direction: Vec3) -> Ray {
         let (mut height, mut earlier) = (offset, Skip::NONE);
@@ -74,7 +74,7 @@ impl Surface {
         (self.geometric_normal.dot(arrival) < 0.0) == (self.geometric_normal.dot(departure) < 0.0)
     }
 
-    /// How far a ray along `direction` goes to rise by `height`.
+    /// The distance in which a ray along `direction` gains `height` over the surface.
     #[inline]
     pub(crate) fn along(&self, direction: Vec3, height: f32) -> f32 {
         height / self.geometric_normal.dot(direction).abs().max(LEAST_COSINE)
@@ -85,7 +85,7 @@ impl Surface {
         Skip::crossing(self.shape, self.geometric_normal.dot(direction) > 0.0)
     }
 
-    /// The point at `height` on the side that `direction` leads to.
+    /// The point at `height` over the surface, on the side that `direction` points to.
     #[inline]
     pub(crate) fn origin_for(&self, direction: Vec3, height: f32) -> Vec3 {
         let height = if self.geometric_normal.dot(direction) < 0.0 { -height } else { height };

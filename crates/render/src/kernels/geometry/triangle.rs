@@ -1,25 +1,25 @@
-//! Triangles: a watertight test, and the surface at a hit.
-//!
-//! The test follows Woop, Benthin and Wald, "Watertight Ray/Triangle Intersection", 2013: shear space
-//! so that the ray is an axis, and ask whether the triangle's image covers the origin.
+//! Triangles: the intersection of one ray with one triangle, and the surface at a hit.
 
 use glam::{Vec2, Vec3};
 
 use super::primitive::{Attributes, Features, Primitive};
 use super::ray::{Hit, ROUNDING, Ray};
+use super::watertight::{self, EdgeFunctions};
 use crate::kernels::frame::Frame;
 use crate::kernels::surface::{Surface, VertexValues};
 
-/// The largest margin that a sliver asks for, as a share of its length.
+/// The largest margin of a sliver triangle, as a fraction of its length.
 const SLIVER_MARGIN: f32 = 1.0 / 1024.0;
 
-/// Two vectors perpendicular to a ray. Dot products with them replace the paper's permutation of axes,
-/// which a GPU would pay for at every vertex. Their cross product points along the ray.
+/// The transform into the space of the [`watertight`] test, in which a ray is the z axis.
+///
+/// Dot products with these rows replace the paper's permutation of the axes, which a GPU would pay for at every vertex. `x` and
+/// `y` are perpendicular to the ray, and their cross product points along it.
 #[derive(Clone, Copy, Debug)]
 pub struct Shear {
     x: Vec3,
     y: Vec3,
-    /// Gives the `t` of a point on the ray.
+    /// The dot product with this row is the `t` of a point on the ray.
     z: Vec3,
 }
 
@@ -41,8 +41,10 @@ impl Shear {
         }
     }
 
-    /// A vertex must land on the same point for each triangle that shares it. Spelling out the fused
-    /// operations leaves a shader compiler no choice that it could make differently for each corner.
+    /// The sheared x and y of a point, which is relative to the ray's origin.
+    ///
+    /// A vertex must land on the same point for each triangle that shares it. Spelling out the fused operations leaves a shader
+    /// compiler no choice that it could make differently for each triangle.
     #[inline]
     fn project(&self, point: Vec3) -> Vec2 {
         Vec2::new(
@@ -52,33 +54,33 @@ impl Shear {
     }
 }
 
-/// Where `ray` meets the triangle, which is primitive number `index`, and whether it runs along the normal that the
-/// order of the corners gives.
+/// Where `ray` hits the triangle, which the hit names as `index`, and whether the ray runs along the normal of its winding.
 #[inline]
 pub fn intersect(triangle: &Primitive, index: u32, ray: &Ray, shear: &Shear) -> Option<(Hit, bool)> {
     let (a, b, c) = (triangle.a - ray.origin, triangle.b - ray.origin, triangle.c - ray.origin);
     let (p, q, r) = (shear.project(a), shear.project(b), shear.project(c));
-    // An edge's side is the sign of `left - right`. A compiler may fuse that difference with either
-    // product, and neighbours would then disagree about their edge. It cannot fuse a comparison.
-    let left = Vec3::new(q.x * r.y, r.x * p.y, p.x * q.y);
-    let right = Vec3::new(q.y * r.x, r.y * p.x, p.y * q.x);
-    let is_along = left.cmpge(right).all();
-    if !(is_along | left.cmple(right).all()) {
+    let edges = EdgeFunctions::new([p.x, q.x, r.x], [p.y, q.y, r.y]);
+    let (is_covered, is_along) = edges.cover();
+    if !is_covered {
         return None;
     }
-    let areas = (left - right).abs();
-    let area = areas.x + areas.y + areas.z;
-    let weights = areas * (1.0 / area);
-    let t = (weights.x * a + weights.y * b + weights.z * c).dot(shear.z);
-    if (area > 0.0) & (t > 0.0) & (t < ray.t_max) {
-        Some((Hit { t, primitive: index, u: weights.y, v: weights.z, ..Hit::NONE }, is_along))
+    // A fused difference may have the wrong sign, which would put the point outside the triangle.
+    let [e0, e1, e2] = edges.values();
+    let values = [e0.abs(), e1.abs(), e2.abs()];
+    let depths = [a.dot(shear.z), b.dot(shear.z), c.dot(shear.z)];
+    let ([_, u, v], t) = watertight::locate(values, watertight::normaliser(values), depths);
+    // Without area `t` is NaN, but a shader compiler may assume that nothing is.
+    let has_area = values[0] + values[1] + values[2] > 0.0;
+    if has_area & (t > 0.0) & (t < ray.t_max) {
+        Some((Hit { t, primitive: index, u, v, ..Hit::NONE }, is_along))
     } else {
         None
     }
 }
 
-/// How close to a triangle's plane [`intersect`] may put a point on the wrong side. `size` is the largest coordinate of
-/// an edge, and `width` is twice the area over the square of that.
+/// The distance from a triangle's plane within which [`intersect`] may put a point on the wrong side.
+///
+/// `size` is the largest component of an edge, and `width` is twice the triangle's area divided by the square of `size`.
 #[inline]
 pub fn test_error(size: f32, width: f32) -> f32 {
     (ROUNDING + (2.0 * f32::EPSILON / width.max(1e-15)).min(SLIVER_MARGIN)) * size
@@ -108,9 +110,9 @@ pub fn surface(triangle: &Primitive, ray: &Ray, hit: &Hit) -> Surface {
     }
 }
 
-/// Gives the result of [`surface`] its mesh's normals and texture coordinates.
+/// Interpolates a triangle's shading normals and texture coordinates into the result of [`surface`].
 ///
-/// Where the normals cancel, the triangle's own remains. Where the texture coordinates enclose no area,
+/// Where the normals cancel, the geometric normal is used for shading. Where the texture coordinates enclose no area,
 /// the derivatives are a basis around that normal, as in Mitsuba.
 #[inline]
 pub fn interpolate(surface: &mut Surface, attributes: &Attributes, features: &Features) {

@@ -1,0 +1,303 @@
+//! The GPU's traversal of a compressed 8-wide BVH, after Ylitie, Karras and Laine (2017).
+//!
+//! An instance takes the place of a [node](super::compressed_node). So instances too are visited from near to far, and one loop
+//! walks both the top-level BVH and the bottom-level ones.
+
+use glam::Vec3;
+use raywarp_kernel::{Bindings, Data, Linkable, Spec, Stack, Table};
+
+use super::Traversal;
+use super::compressed_node::{HiddenConstants, Node};
+use crate::kernels::KERNELS;
+use crate::kernels::geometry::primitive::{Attributes, Features, Primitive};
+use crate::kernels::geometry::triangle::Shear;
+use crate::kernels::geometry::{Geometry, Hit, Ray};
+
+/// The most levels in a BVH, those of its instances included. The traversal's stack holds at most one entry for each.
+pub(crate) const MAX_DEPTH: usize = 64;
+
+/// The layout for a GPU.
+#[derive(Bindings, Linkable)]
+pub(crate) struct CompressedBvh {
+    /// The nodes of the top-level BVH and of all bottom-level ones. Their roots come first, starting with the top level's.
+    pub nodes: Table<Node>,
+    /// The primitives, in the order of the leaves.
+    pub primitives: Table<Primitive>,
+    pub attributes: Table<Attributes>,
+    /// Whether the BVH is so deep that the threads of a warp finish far apart.
+    pub is_deep: Spec<bool>,
+    pub constants: HiddenConstants,
+}
+
+impl CompressedBvh {
+    /// Traces a ray through the BVH whose root is the node at index `root`.
+    #[inline]
+    pub(super) fn trace_from(&self, geometry: &Geometry, root: u32, ray: &Ray, any_hit: bool) -> Option<Hit> {
+        let mut stack = NodeStack::new();
+        let mut state = RayState::start(geometry, root, ray, any_hit);
+        while state.step(self, geometry, &mut stack) {}
+        state.hit().found()
+    }
+
+    /// A copy that shares nothing with the original, on the host or on a device.
+    pub fn duplicate(&self) -> Self {
+        Self {
+            nodes: self.nodes.to_vec().into(),
+            primitives: self.primitives.to_vec().into(),
+            attributes: self.attributes.to_vec().into(),
+            ..*self
+        }
+    }
+}
+
+impl Traversal for CompressedBvh {
+    #[inline]
+    fn trace(&self, geometry: &Geometry, ray: &Ray, any_hit: bool) -> Option<Hit> {
+        self.trace_from(geometry, 0, ray, any_hit)
+    }
+
+    /// In a deep BVH one loop traces `shadow` and then `ray`, so that no thread waits for its warp between the two.
+    #[inline]
+    fn trace_both(&self, geometry: &Geometry, shadow: Option<Ray>, ray: &Ray) -> (Option<Hit>, Option<Hit>) {
+        if !self.is_deep.0 {
+            return self.trace_in_turn(geometry, shadow, ray);
+        }
+        let mut stack = NodeStack::new();
+        let mut state = RayState::start(geometry, 0, &shadow.unwrap_or(*ray), shadow.is_some());
+        let mut blocker = Hit::NONE;
+        loop {
+            if !state.step(self, geometry, &mut stack) {
+                if !state.any_hit {
+                    break;
+                }
+                blocker = state.hit();
+                state = RayState::start(geometry, 0, ray, false);
+            }
+        }
+        (blocker.found(), state.hit().found())
+    }
+
+    #[inline]
+    fn primitive(&self, index: u32) -> Primitive {
+        self.primitives[index as usize]
+    }
+
+    #[inline]
+    fn primitive_on_gpu(&self, index: u32) -> Option<Primitive> {
+        Some(*self.primitives.get(index as usize)?)
+    }
+
+    #[inline]
+    fn attributes(&self, index: u32) -> Attributes {
+        self.attributes[index as usize]
+    }
+}
+
+/// The children of one node that a ray has yet to visit.
+#[derive(Clone, Copy, Debug, Default, Data)]
+struct NodeGroup {
+    /// The node's [`Node::first_child`].
+    first: u32,
+    /// The slots to visit in the low byte, and all slots that hold a node in the high byte.
+    slots: u32,
+}
+
+/// The groups that a ray has postponed. An empty group marks the point at which the ray leaves an instance.
+type NodeStack = Stack<NodeGroup, MAX_DEPTH>;
+
+impl NodeGroup {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.slots & 0xff == 0
+    }
+
+    /// Removes the child that comes first in a ray's [`RaySetup::slot_order`], and returns its index.
+    #[inline]
+    fn take_first(&mut self, slot_order: u32) -> u32 {
+        let slot = prefer(prefer(prefer(self.slots & 0xff, slot_order), slot_order >> 8), slot_order >> 16);
+        self.slots ^= slot;
+        self.first + (self.slots >> 24 & (slot - 1)).count_ones()
+    }
+}
+
+/// The `slots` that are also `preferred`, or all of them if none is.
+#[inline]
+fn prefer(slots: u32, preferred: u32) -> u32 {
+    if slots & preferred != 0 { slots & preferred } else { slots }
+}
+
+/// What the box and triangle tests precompute from a ray's direction.
+#[derive(Clone, Copy, Debug)]
+struct RaySetup {
+    inverse: Vec3,
+    shear: Shear,
+    /// A byte for each axis, which holds the slots on the side that is visited first.
+    slot_order: u32,
+}
+
+impl RaySetup {
+    #[inline]
+    fn of(ray: &Ray, is_far_first: bool, features: &Features) -> Self {
+        let inverse = ray.inverse_direction();
+        let x: u32 = if inverse.x < 0.0 { 0xaa } else { 0x55 };
+        let y: u32 = if inverse.y < 0.0 { 0xcc } else { 0x33 };
+        let z: u32 = if inverse.z < 0.0 { 0xf0 } else { 0x0f };
+        Self {
+            inverse,
+            shear: Shear::new(ray.direction, inverse, features),
+            slot_order: (z | y << 8 | x << 16) ^ if is_far_first { 0xff_ffff } else { 0 },
+        }
+    }
+}
+
+/// The state of one ray's traversal. Every step takes the same stack, which is empty at the start and again at the end.
+#[derive(Clone, Copy, Debug)]
+struct RayState {
+    /// The ray as it was given.
+    world_ray: Ray,
+    /// The ray in the space of the current BVH, cut short at the closest hit so far.
+    ray: Ray,
+    setup: RaySetup,
+    /// The instance that the ray entered last.
+    instance: u32,
+    /// Whether the first hit ends the traversal.
+    any_hit: bool,
+    group: NodeGroup,
+    /// The primitives that are yet to be tested, as bits of the last node's `contents` without its low byte.
+    pending: u32,
+    /// All the primitives of the last node, in the same form as `pending`.
+    present: u32,
+    first_primitive: u32,
+    hit_primitive: u32,
+    hit_u: f32,
+    hit_v: f32,
+    hit_instance: u32,
+}
+
+impl RayState {
+    /// The state of a ray that is about to visit the node at index `root`.
+    #[inline]
+    fn start(geometry: &Geometry, root: u32, ray: &Ray, any_hit: bool) -> Self {
+        Self {
+            world_ray: *ray,
+            ray: *ray,
+            setup: RaySetup::of(ray, any_hit && ray.is_open(), &geometry.features.0),
+            instance: 0,
+            any_hit,
+            group: NodeGroup { first: root, slots: 1 },
+            pending: 0,
+            present: 0,
+            first_primitive: 0,
+            hit_primitive: Hit::NONE.primitive,
+            hit_u: 0.0,
+            hit_v: 0.0,
+            hit_instance: 0,
+        }
+    }
+
+    /// Visits a node, unless the last one has primitives left, and tests primitives. Returns false once the traversal is over.
+    ///
+    /// In a deep BVH a step tests two primitives at most, since more would keep a warp waiting for its fullest leaf.
+    #[inline]
+    fn step(&mut self, bvh: &CompressedBvh, geometry: &Geometry, stack: &mut NodeStack) -> bool {
+        if self.pending == 0 {
+            self.visit_node(bvh, &geometry.features.0, stack);
+        }
+        if !bvh.is_deep.0 {
+            while self.pending != 0 {
+                let index = self.take_primitive();
+                self.test_primitive(geometry, stack, index, bvh.primitives[index as usize]);
+            }
+        } else if self.pending != 0 {
+            // Both loads start before either test. A lone primitive is tested twice, which is quicker than a branch.
+            let first = self.take_primitive();
+            let second = if self.pending != 0 { self.take_primitive() } else { first };
+            let pair = (bvh.primitives[first as usize], bvh.primitives[second as usize]);
+            self.test_primitive(geometry, stack, first, pair.0);
+            self.test_primitive(geometry, stack, second, pair.1);
+        }
+        (self.pending | self.group.slots & 0xff | stack.len() as u32) != 0
+    }
+
+    /// Visits the next node, if one is left.
+    #[inline]
+    fn visit_node(&mut self, bvh: &CompressedBvh, features: &Features, stack: &mut NodeStack) {
+        if self.group.is_empty() {
+            let Some(group) = stack.pop() else { return };
+            self.group = group;
+            if features.instances && group.is_empty() {
+                let Some(group) = stack.pop() else { return };
+                self.group = group;
+                self.change_space(self.world_ray, features);
+            }
+        }
+        let node = bvh.nodes[self.group.take_first(self.setup.slot_order) as usize];
+        if !self.group.is_empty() {
+            stack.push(self.group);
+        }
+        if features.instances && node.is_instance() {
+            stack.push(NodeGroup::default());
+            self.group = NodeGroup { first: node.first_child, slots: 1 };
+            self.instance = node.first_primitive;
+            self.change_space(node.entrance().local(&self.world_ray), features);
+            return;
+        }
+        let hits = node.intersect(&self.ray, self.setup.inverse, bvh.constants);
+        self.group = NodeGroup { first: node.first_child, slots: node.contents << 24 | hits & 0xff };
+        self.pending = hits >> 8;
+        self.present = node.contents >> 8;
+        self.first_primitive = node.first_primitive;
+    }
+
+    /// Continues with `ray`, which is the same ray in another space.
+    #[inline]
+    fn change_space(&mut self, ray: Ray, features: &Features) {
+        self.ray = Ray { t_max: self.ray.t_max, ..ray };
+        self.setup = RaySetup::of(&ray, self.any_hit && self.ray.is_open(), features);
+    }
+
+    /// Removes the first pending primitive, and returns its index.
+    #[inline]
+    fn take_primitive(&mut self) -> u32 {
+        let below = self.pending - 1;
+        let index = self.first_primitive + (self.present & below & !self.pending).count_ones();
+        self.pending &= below;
+        index
+    }
+
+    /// Tests `primitive`, which lies at `index`, and records any hit on it.
+    #[inline]
+    fn test_primitive(
+        &mut self,
+        geometry: &Geometry,
+        stack: &mut NodeStack,
+        index: u32,
+        primitive: Primitive,
+    ) {
+        if let Some(hit) = geometry.intersect(&primitive, index, self.instance, &self.ray, &self.setup.shear)
+        {
+            self.ray.t_max = hit.t;
+            self.hit_primitive = index;
+            self.hit_u = hit.u;
+            self.hit_v = hit.v;
+            self.hit_instance = self.instance;
+            if self.any_hit {
+                self.pending = 0;
+                self.group.slots = 0;
+                stack.clear();
+            }
+        }
+    }
+
+    /// The closest hit so far.
+    #[inline]
+    fn hit(&self) -> Hit {
+        Hit {
+            t: self.ray.t_max,
+            primitive: self.hit_primitive,
+            u: self.hit_u,
+            v: self.hit_v,
+            instance: self.hit_instance,
+        }
+    }
+}
