@@ -89,7 +89,7 @@ fn intersect(origin: Vec3, direction: Vec3) -> Hit {
     hit
 }
 
-/// The share of light that glass reflects, and the direction of the rest. `ratio` is that of the indices.
+/// The Fresnel reflectance of glass, and the refracted direction. `ratio` is that of the indices of refraction.
 fn fresnel(direction: Vec3, normal: Vec3, ratio: f32) -> (f32, Vec3) {
     let near = -direction.dot(normal);
     let far = (1.0 - ratio * ratio * (1.0 - near * near)).max(0.0).sqrt();

@@ -31,7 +31,7 @@ pub fn shared(path: &str) -> Option<PathBuf> {
     Some(file)
 }
 
-/// A newly opened GPU, be it a software adapter, or `None` after saying that the test is skipped.
+/// A newly opened GPU, which may be a software adapter, or `None` after saying that the test is skipped.
 #[cfg(feature = "gpu")]
 pub fn gpu() -> Option<raywarp_runtime::Device> {
     limited_gpu(raywarp_runtime::Limits::NONE)
@@ -71,8 +71,8 @@ pub fn unpack_scene(name: &str) -> Option<TempDir> {
     Some(folder)
 }
 
-/// The CPU's SIMD lanes. A processor that has none is no fault of the machine's set-up, so this says that it
-/// skipped them but never fails.
+/// The CPU's SIMD device, or `None` after saying that the test is skipped. A processor without the instructions is not
+/// a set-up error, so this does not panic under `RAYWARP_NO_SKIP`.
 #[cfg(feature = "gpu")]
 pub fn lanes() -> Option<raywarp_runtime::Device> {
     let widest = raywarp_runtime::Device::cpu().widest();
@@ -83,8 +83,8 @@ pub fn lanes() -> Option<raywarp_runtime::Device> {
     Some(widest)
 }
 
-/// A GPU with ray queries, be it a software adapter. Many GPUs have none, so this says that it skipped them but
-/// fails only as [`gpu`] does.
+/// A GPU with ray queries, which may be a software adapter, or `None` after saying that the test is skipped. Many GPUs
+/// lack them, so this panics only where [`gpu`] does.
 #[cfg(feature = "gpu")]
 pub fn ray_queries() -> Option<raywarp_runtime::Device> {
     let device =
@@ -96,7 +96,7 @@ pub fn ray_queries() -> Option<raywarp_runtime::Device> {
     Some(device)
 }
 
-/// The CPU's SIMD lanes, in each instruction set that it has.
+/// A SIMD device for each instruction set that the CPU has.
 #[cfg(feature = "gpu")]
 pub fn every_lanes() -> Vec<raywarp_runtime::Device> {
     let mut devices = Vec::from_iter(

@@ -9,7 +9,7 @@ use raywarp_testing::{gpu, lanes};
 use crate::oracle::{Scattered, Unscattered};
 use crate::{GATHER, body, data, gather, light};
 
-/// The stated errors without and with scattering, as parts of the light plus `FAINTEST`.
+/// The documented errors without and with scattering, relative to the light plus `FAINTEST`.
 const UNSCATTERED: f64 = 0.01;
 const SCATTERED: f64 = 0.1;
 const FAINTEST: f64 = 1e-12;
@@ -27,7 +27,7 @@ fn relative_error(value: f32, exact: f64) -> f64 {
 }
 
 /// About `count` indices of `fractions`, evenly spread over the changes in their logarithm.
-fn telling(fractions: &[f32], count: u32) -> Vec<usize> {
+fn informative_indices(fractions: &[f32], count: u32) -> Vec<usize> {
     let change = |pair: &[f32]| ((pair[1] + 1e-13) / (pair[0] + 1e-13)).ln().abs() + 1e-3;
     let (step, mut sum) = (fractions.windows(2).map(change).sum::<f32>() / count as f32, f32::MAX);
     let is_due = |&index: &usize| {
@@ -57,8 +57,8 @@ fn unscattered_light_matches_the_oracle() {
             let compute =
                 |device| Shadow::new(&world, device, GATHER).unwrap().compute(&screens, &[nm]).unwrap();
             let results = Vec::from_iter(devices.iter().map(|device| compute(device).remove(0).fractions));
-            for index in telling(&results[0], 10) {
-                // Where the light starts abruptly, its place is what can be accurate.
+            for index in informative_indices(&results[0], 10) {
+                // At a discontinuity, the bound is on its position and not on the value.
                 let offset = screens.offsets()[index];
                 let shift = 1e-3 * (world.radius - offset).abs() + 1e-5 * world.radius;
                 let exact = |shift: f64| oracle.at(DVec2::new(distance, (offset + shift).abs()));

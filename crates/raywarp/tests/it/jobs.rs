@@ -41,7 +41,7 @@ fn layered(scene: &Scene) -> Job<'_> {
     job
 }
 
-/// Secures the state at every chance.
+/// Saves the state at every opportunity.
 fn eager(checkpoint: Option<&Path>) -> Plan {
     Plan { checkpoint: checkpoint.map(Into::into), interval: Duration::ZERO, ..Plan::default() }
 }

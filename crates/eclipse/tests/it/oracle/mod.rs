@@ -20,7 +20,7 @@ struct Air {
     top: f64,
     /// By level: n - 1, and the extinction.
     levels: Vec<(f64, f64)>,
-    /// The steps of a ray that rises through the whole air.
+    /// The number of steps for a ray that rises through the whole atmosphere.
     steps: f64,
 }
 
@@ -70,7 +70,8 @@ impl Air {
         Point { position, direction, depth: from.depth + length * extinction }
     }
 
-    /// Follows a ray, and shows `visit` each step's ends and length. The result is where it leaves for space, if it does.
+    /// Follows a ray, and calls `visit` with each step's ends and length. Returns where it leaves the atmosphere, if it
+    /// does.
     fn trace(
         &self,
         position: DVec3,

@@ -46,7 +46,8 @@ fn step_cosine(step: usize) -> f64 {
     (PI * step as f64 / ANGLES as f64).cos()
 }
 
-/// The chance of scattering by less than each step of angle. A table must be the same at all wavelengths.
+/// The CDF of the scattering angle, at each step of angle. A tabulated phase function must be the same at all
+/// wavelengths.
 fn cumulative(phase: &Phase, nm: f64) -> Vec<f64> {
     let value = |cosine: f64| match phase {
         Phase::Rayleigh(ratio) => 1.0 + cosine * cosine * (1.0 - ratio) / (1.0 + ratio),
@@ -73,7 +74,8 @@ pub struct Scattered<'a> {
 }
 
 impl<'a> Scattered<'a> {
-    /// `steps` is the number of a ray that rises through the whole air. `fading` only steers the paths.
+    /// `steps` is the number of steps for a ray that rises through the whole atmosphere. `fading` affects only the
+    /// variance.
     pub fn new(body: &'a Body, nm: f64, steps: f64, fading: f64) -> Self {
         let air = Air::new(body, nm, steps);
         let sky = |row: usize| {
@@ -175,7 +177,7 @@ impl<'a> Scattered<'a> {
         Some((self.air.advance(from, part * length), total / importance))
     }
 
-    /// For each constituent, the chance that it scatters a collision at `position`.
+    /// For each constituent, the probability that it scatters a collision at `position`.
     fn shares(&self, position: DVec3) -> Vec<f64> {
         let height = position.length() - self.body.radius;
         let parts = || self.body.atmosphere.iter().flat_map(|air| &air.constituents);
@@ -186,7 +188,7 @@ impl<'a> Scattered<'a> {
         scattering.iter().map(|part| part / extinction).collect()
     }
 
-    /// The chance, by solid angle, of scattering through the angle with `cosine`.
+    /// The pdf, by solid angle, of scattering through the angle with `cosine`.
     fn scattering(&self, shares: &[f64], cosine: f64) -> f64 {
         let step = ((cosine.clamp(-1.0, 1.0).acos() / PI * ANGLES as f64) as usize).min(ANGLES - 1);
         let chances =

@@ -38,7 +38,7 @@ impl Running {
         self
     }
 
-    /// Sends a signal, and gives the one by which the process ended, and its messages.
+    /// Sends a signal, and returns the signal that ended the process, and its messages.
     fn stop(mut self, name: &str) -> (Option<i32>, String) {
         self.signal(name);
         let mut stderr = String::new();

@@ -17,7 +17,7 @@ impl Folder {
         words.nth(1).unwrap().parse::<f64>().unwrap() * 1e3_f64.powi(power as i32)
     }
 
-    /// The most that a render on the CPU had resident.
+    /// The peak resident memory of a render on the CPU.
     fn peak_bytes(&self, flags: &str) -> f64 {
         let image = self.0.path().join("a.exr");
         let _ = fs::remove_file(&image);

@@ -14,7 +14,7 @@ const SHADER: &str = "@group(0) @binding(0) var<storage, read_write> a: array<u3
 @group(0) @binding(1) var<storage, read_write> b: array<u32>;
 @compute @workgroup_size(1) fn main() { b[0] = a[0] + 1; }";
 
-/// One with an input of every kind.
+/// A folder with an input of every kind.
 fn folder() -> Folder {
     let folder = Folder::with_fixtures();
     for name in ["wood.png", "a-cost.png"] {

@@ -15,7 +15,7 @@ const CHANGE: &str = "predate a change to the estimator";
 const SHEETS: [(&str, &str); 4] = [("xml", ""), ("pbrt", ""), ("obj", ""), ("gltf", "--layers")];
 
 impl Folder {
-    /// One that holds those files.
+    /// A folder that holds the stored files.
     pub fn with_fixtures() -> Self {
         let folder = Self::new();
         for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/version-1")).unwrap()
