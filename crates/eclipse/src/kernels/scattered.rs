@@ -1,8 +1,8 @@
 //! The scattered light at a point, by backward Monte Carlo path tracing with [path guiding](super::guiding).
 //!
 //! A path's first ray comes from four uniform numbers: one for its impact parameter, one for its azimuth, and two for a
-//! point of the star. Their space is stratified. [`estimate_strata`] estimates the light of each stratum from the guiding
-//! table, and [`gather_scattered`] samples the strata in proportion to those estimates.
+//! point of the star. Their space is stratified. [`estimate_strata()`] estimates the light of each stratum from the
+//! guiding table, and [`gather_scattered()`] samples the strata in proportion to those estimates.
 
 use glam::{UVec2, UVec4, Vec2, Vec3, Vec4};
 use raywarp_kernel::{Bindings, Data, Stack, Table, kernel};

@@ -66,7 +66,7 @@ fn write(path: &Path, fill: impl FnOnce(Out) -> Result<()>) -> Result<()> {
     write_as(path, |out| fill(out).map(|()| path.to_owned()))
 }
 
-/// Like [`write`], but the file takes the name that `fill` returns.
+/// Like [`write()`], but the file takes the name that `fill` returns.
 fn write_as(path: &Path, fill: impl FnOnce(Out) -> Result<PathBuf>) -> Result<()> {
     let mut failure = None;
     let written = raywarp_files::write_atomically_as(path, |out| match fill(out) {
