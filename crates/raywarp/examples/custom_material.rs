@@ -92,7 +92,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let size = scene.film.resolution;
     scene.film.resize((size * 512 / size.max_element()).max(UVec2::ONE));
-    scene.settings.spp = 64;
+    scene.settings.spp = 256;
 
     let (mut diffuse, mut textures) = (Vec::new(), vec![0; scene.materials.len()]);
     for (index, material) in scene.materials.iter().enumerate() {

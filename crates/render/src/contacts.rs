@@ -6,7 +6,7 @@
 use glam::{Vec2, Vec3};
 use rayon::prelude::*;
 use raywarp_kernel::Spec;
-use raywarp_scene::{self as scene, MaterialId, Scene, Shape};
+use raywarp_scene::{self as scene, Scene, Shape};
 
 use crate::kernels::contact::{Contact, Contacts, LIKELY_ERROR, Role, orientation_bit};
 use crate::kernels::geometry::ray::ROUNDING;
@@ -38,7 +38,9 @@ pub(crate) fn find(scene: &Scene, geometry: &Geometry, materials: &Materials) ->
     let shapes = sample_shapes(scene);
     let count = (PROBES / shapes.len().max(1)).clamp(PROBES_OF_SHAPE[0], PROBES_OF_SHAPE[1]);
     let clear_faces = |shape: &Shape| match shape.geometry {
-        scene::Geometry::Mesh(mesh) if transmits(scene, shape.material) => scene[mesh].triangles.len(),
+        scene::Geometry::Mesh(mesh) if scene[shape.material].has_transmitting_part(scene) => {
+            scene[mesh].triangles.len()
+        }
         _ => 0,
     };
     let all_clear_faces: usize = shapes.iter().map(clear_faces).sum();
@@ -79,20 +81,15 @@ pub(crate) fn find(scene: &Scene, geometry: &Geometry, materials: &Materials) ->
     for contact in &mut contacts {
         (contact.touches, contact.yields) = (widen(contact.touches), contact.yields.map(widen));
     }
-    let touch =
-        |(shape, contact): (&Shape, &Contact)| contact.touches != 0 && transmits(scene, shape.material);
+    let touch = |(shape, contact): (&Shape, &Contact)| {
+        contact.touches != 0 && scene[shape.material].has_transmitting_part(scene)
+    };
     Contacts {
         exist: Spec(contacts.iter().any(|contact| contact.touches != 0)),
         reorder: Spec(contacts.iter().any(|contact| contact.yields != [0; 2])),
         may_be_crossed: !is_thorough || scene.shapes.iter().zip(&contacts).any(touch),
         of_shape: contacts.into(),
     }
-}
-
-/// Whether light can get through a material, or through any of its parts.
-fn transmits(scene: &Scene, material: MaterialId) -> bool {
-    scene[material].transmits(scene)
-        || scene[material].children().into_iter().any(|part| transmits(scene, part))
 }
 
 /// Whether the backs of two shapes look like their fronts, and like each other.

@@ -22,6 +22,8 @@ pub struct Bsdf<'a> {
     pub(super) features: u32,
     /// What the model keeps of the point.
     pub(super) state: State,
+    /// A general model has none of these lobes. It keeps its spread in `diffuse_probability`, which has the same effect on
+    /// next-event estimation and on guiding.
     pub(super) lobes: Lobes,
     /// The index of refraction beyond the surface, over that on the viewer's side.
     pub(super) eta: f32,

@@ -3,10 +3,12 @@
 //! Kernels have no generic closures, so each kind of call is a small struct. A shader holds a branch for each model that the
 //! scene has and that answers the call.
 
+use std::marker::PhantomData;
+
 use glam::Vec3;
 use raywarp_kernel::is_native;
 
-use super::lobe_model::{Axes, Features, LobeModel, Lobes};
+use super::lobe_model::{Axes, Features, LobeModel};
 use super::lobes::{DiffuseColor, Fresnel};
 use super::models::{Visitor, visit_lobe_models};
 use super::record::{Fetched, State};
@@ -66,6 +68,14 @@ impl Materials {
     }
 }
 
+impl Bsdf<'_> {
+    /// Replaces the parameters in the state by what the lobe model [makes of them](LobeModel::new), and sets the lobes.
+    #[inline(always)]
+    pub(super) fn instantiate_lobe_model(self) -> Self {
+        self.materials.dispatch(self.flags, self.features, Instantiate(PhantomData), self)
+    }
+}
+
 /// The lobe model of a [`Bsdf`], whichever that is. It gives the shared lobes their colours.
 #[derive(Clone, Copy)]
 pub struct AnyModel<'a>(pub &'a Bsdf<'a>);
@@ -74,12 +84,6 @@ impl AnyModel<'_> {
     #[inline(always)]
     fn ask<C: Call>(&self, call: C, default: C::Answer) -> C::Answer {
         self.0.materials.dispatch(self.0.flags, self.0.features, call, default)
-    }
-
-    /// Replaces the parameters in the BSDF's state by [the model](LobeModel::new), and gives that state and the lobes.
-    #[inline(always)]
-    pub fn instantiate(&self) -> (State, Lobes) {
-        self.ask(Instantiate(self.0), (self.0.state, self.0.lobes))
     }
 
     /// See [`LobeModel::albedo`].
@@ -157,15 +161,17 @@ impl Call for Orient<'_> {
     }
 }
 
-struct Instantiate<'a>(&'a Bsdf<'a>);
+/// Its answer is the whole BSDF, which it changes in place.
+struct Instantiate<'a>(PhantomData<Bsdf<'a>>);
 
-impl Call for Instantiate<'_> {
-    type Answer = (State, Lobes);
+impl<'a> Call for Instantiate<'a> {
+    type Answer = Bsdf<'a>;
 
     #[inline(always)]
-    fn call<M: LobeModel>(&self, features: Features, (state, lobes): &mut (State, Lobes)) {
-        let model = M::new(state.get::<M::Parameters>(), &self.0.context(features), lobes);
-        state.set(model);
+    fn call<M: LobeModel>(&self, features: Features, bsdf: &mut Bsdf<'a>) {
+        let context = bsdf.context(features);
+        let model = M::new(bsdf.state.get::<M::Parameters>(), &context, &mut bsdf.lobes);
+        bsdf.state.set(model);
     }
 }
 

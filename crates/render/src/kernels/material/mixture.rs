@@ -17,10 +17,10 @@ use super::lobes::{
     BsdfSample, CoatLobe, DiffuseLobe, Evaluation, Lobe, Microfacets, Scattered, SpecularLobe, sample_gtr1,
 };
 
-impl Bsdf<'_> {
+impl<'a> Bsdf<'a> {
     /// What the model with these `features` knows of the point.
     #[inline]
-    pub(super) fn context<'a>(&'a self, features: Features<'a>) -> Context<'a> {
+    pub(super) fn context(&self, features: Features<'a>) -> Context<'a> {
         Context {
             to_viewer: self.to_viewer,
             alpha: self.lobes.alpha,

@@ -108,8 +108,10 @@ impl Materials {
         if self.has(flags, TEXTURED) {
             let (in_use, mut index) = (&self.present.0.bindings, material);
             loop {
-                let Binding { texture, target, next } = self.bindings[index as usize];
-                let lookup = textures.on_surface(texture, surface);
+                let binding = &self.bindings[index as usize];
+                let lookup = textures.on_surface(binding.texture, surface);
+                // Loading these only now keeps two registers free while the texture is filtered.
+                let (target, next) = (binding.target, binding.next);
                 let rgb = if self.has(flags, BUMP_MAP) { lookup.slope.extend(0.0) } else { lookup.color };
                 let scalar = luminance(rgb);
                 parameters.set_at(target, rgb, in_use.rgb_offsets);

@@ -4,7 +4,6 @@ use glam::Vec3;
 use raywarp_kernel::Data;
 use raywarp_scene::{Material, MaterialId};
 
-use super::dispatch::AnyModel;
 use super::flags::{
     ANISOTROPIC, BLEND, BUMP_MAP, MIRRORED, NORMAL_MAP, ROUGH, TANGENT_MAP, THIN, TILTED, TRANSMITS,
     TWO_SIDED, WRAPPER,
@@ -87,8 +86,7 @@ impl Materials {
             record.eta = if self.has(record.flags, ROUGH) { fresnel::rough_eta(eta) } else { eta };
         }
 
-        let mut bsdf = self.unshaded_bsdf(&record, surface, to_viewer, orientation);
-        (bsdf.state, bsdf.lobes) = AnyModel(&bsdf).instantiate();
+        let mut bsdf = self.oriented_bsdf(&record, surface, to_viewer, orientation).instantiate_lobe_model();
         if bsdf.is_general() {
             (bsdf.state, bsdf.lobes.diffuse_probability) =
                 bsdf.instantiate_general(textures, material, surface);
@@ -124,7 +122,7 @@ impl Materials {
 
     /// The BSDF of a material that is no wrapper, with its frame in place and its parameters still in its state.
     #[inline(always)]
-    fn unshaded_bsdf(
+    fn oriented_bsdf(
         &self,
         record: &Fetched,
         surface: &Surface,
