@@ -5,8 +5,8 @@ use std::sync::Arc;
 use raywarp_kernel::{Buffer, Dyn};
 use raywarp_runtime::{self as runtime, Device};
 
+use crate::kernels::World;
 use crate::kernels::audit::audit;
-use crate::kernels::path::World;
 
 /// The number of random walks that are traced both by ray queries and in software.
 const WALKS: u32 = 1 << 14;

@@ -25,6 +25,14 @@ pub enum Error {
     /// The media are past a limit.
     #[error(transparent)]
     Media(#[from] MediaError),
+    /// The scene has light that its integrator would leave out.
+    #[error("the {integrator} cannot render {feature}")]
+    Unsupported {
+        /// The integrator's name.
+        integrator: &'static str,
+        /// What it cannot render.
+        feature: &'static str,
+    },
     /// The film is past [`Film::MAX_PIXELS`].
     #[error("an image of {width}x{height} is past the limit of {} pixels", Film::MAX_PIXELS)]
     FilmTooLarge {
@@ -36,7 +44,7 @@ pub enum Error {
     /// A shard's samples are not among the scene's.
     #[error("a shard must be some of the render's {spp} samples, and {samples:?} is not")]
     NoSuchSamples {
-        /// Those that were asked for.
+        /// The samples that were asked for.
         samples: Range<u32>,
         /// The samples of the whole render.
         spp: u32,

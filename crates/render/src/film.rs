@@ -4,31 +4,42 @@ use std::io;
 
 use glam::UVec2;
 use raywarp_job::checkpoint::Writer;
-use raywarp_kernel::Buffer;
 use raywarp_kernel::host::{Call, TransferError};
+use raywarp_kernel::{Buffer, Data};
 use raywarp_runtime::{self as runtime, Launch};
 use raywarp_scene::Crop;
 
-use crate::kernels::film::{Layout, Outcome, Pass, Sum, add_pass, add_squares};
+use crate::kernels::aov::add_aovs;
+use crate::kernels::film::{Accumulator, add_pass, add_squares};
 use crate::kernels::filter::Filter;
-use crate::kernels::guides::add_guides;
-use crate::kernels::path::World;
+use crate::kernels::pass::Layout;
+use crate::kernels::{Estimate, Pass, World};
+use crate::splats::Splats;
 use crate::totals::{self, LAYERED_PLANES, Totals};
 use crate::{Error, Rendering};
 
 /// The side of the squares of cells that are rendered together.
 const TILE: u32 = 8;
-/// The most camera rays that one thread follows for the guides, which keeps it short.
-const GUIDE_RAYS: u32 = 16;
+/// The most camera rays that one thread follows for the AOVs, which keeps it short.
+const AOV_RAYS: u32 = 16;
+
+/// What a film keeps beside the radiance of camera paths.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Contents {
+    pub layers: bool,
+    pub splats: bool,
+}
 
 /// The sums of the samples rendered so far. They stay on the device, and their size does not depend on
 /// the number of samples.
 #[derive(Debug)]
 pub struct Film {
-    window: Crop,
-    pub(crate) layout: Layout,
-    /// Those of the radiance, and then of any layers: its square, the albedo, the normal and the depth.
-    sums: Vec<Buffer<Sum>>,
+    /// The order of the cells, and the samples that were traced last.
+    pub(crate) pass: Pass,
+    /// The accumulators of the radiance, and then of any layers: its square, the albedo, the normal and the depth.
+    planes: Vec<Buffer<Accumulator>>,
+    /// The words of the sums of the splats, or none.
+    pub(crate) splats: Buffer<u32>,
     /// The samples that every pixel has.
     pub(crate) spp: u64,
     /// Whether a failure has left the sums with only a part of some pass.
@@ -46,18 +57,18 @@ impl Film {
         if pixels > Self::MAX_PIXELS { Err(Error::FilmTooLarge { width, height }) } else { Ok(pixels) }
     }
 
-    /// An empty film with at least `sums` sums, unless it would have more than `spp` to a pixel. If `scattered`,
-    /// any run of its cells is an even sample of the image, and so predicts the cost of the next.
+    /// An empty film with at least so many `accumulators`, unless that would be more than `spp` to a pixel. If
+    /// `scattered`, any run of its cells is an even sample of the image, and so predicts the cost of the next.
     pub(crate) fn new(
         window: Crop,
         filter: &Filter,
-        sums: u32,
+        accumulators: u32,
         spp: u32,
         scattered: bool,
-        layers: bool,
+        contents: Contents,
     ) -> Result<Self, Error> {
         let pixels = Self::check(window)?;
-        let lanes = sums.div_ceil(pixels as u32).next_power_of_two().min(spp);
+        let accumulators = accumulators.div_ceil(pixels as u32).next_power_of_two().min(spp);
         let size = window.size + 2 * filter.border();
         let across = size.x.div_ceil(TILE);
         let mut tiles = Vec::from_iter(0..across * size.y.div_ceil(TILE));
@@ -76,15 +87,36 @@ impl Film {
                 }
             }
         }
-        let layout = Layout { cells: cells.into(), positions: positions.into(), width: window.size.x, lanes };
-        let planes = 0..if layers { LAYERED_PLANES } else { 1 };
-        let sums = planes.map(|_| Buffer::zeroed(pixels as usize * lanes as usize)).collect();
-        Ok(Self { window, layout, sums, spp: 0, is_torn: false })
+        let layout = Layout {
+            cells: cells.into(),
+            positions: positions.into(),
+            corner: window.offset,
+            size: window.size,
+            accumulators,
+            has_layers: contents.layers,
+        };
+        let planes = 0..if contents.layers { LAYERED_PLANES } else { 1 };
+        Ok(Self {
+            pass: Pass { first_sample: 0, samples: 0, stamp: 0, layout },
+            planes: planes.map(|_| Buffer::zeroed(pixels as usize * accumulators as usize)).collect(),
+            splats: Buffer::zeroed(if contents.splats {
+                Splats::length(pixels, contents.layers) as usize
+            } else {
+                0
+            }),
+            spp: 0,
+            is_torn: false,
+        })
     }
 
     /// The number of pixels.
     pub fn pixels(&self) -> u64 {
-        self.window.size.element_product().into()
+        self.pass.layout.size.element_product().into()
+    }
+
+    /// The number of cells: the pixels, and any border around them.
+    pub(crate) fn cells(&self) -> u64 {
+        self.pass.layout.cells.len() as u64
     }
 
     /// The samples that every pixel has so far.
@@ -97,66 +129,70 @@ impl Film {
         Ok(self.totals()?.develop())
     }
 
-    /// Adds the `values` of a traced pass. `run` launches each kernel, or only compiles it.
+    /// Adds the `estimates` of the pass that was traced last. `run` launches each kernel, or only compiles it.
     pub(crate) fn add(
         &mut self,
         run: impl Fn(Launch, Call) -> Result<(), runtime::Error>,
         world: &World,
-        pass: Pass,
-        values: &Buffer<Outcome>,
+        estimates: &Buffer<Estimate>,
     ) -> Result<(), Error> {
-        let (layout, threads) = (&self.layout, self.sums[0].len() as u32);
-        let launch = |pass: Pass| {
-            let threads = if pass.samples == 0 { 0 } else { threads };
-            Launch::new(threads).short_threads().cost(pass.samples.div_ceil(layout.lanes).max(1).into())
+        let (pass, layout, threads) = (&self.pass, &self.pass.layout, self.planes[0].len() as u32);
+        let launch = |samples: u32| {
+            let threads = if samples == 0 { 0 } else { threads };
+            Launch::new(threads).short_threads().cost(samples.div_ceil(layout.accumulators).max(1).into())
         };
-        run(launch(pass), add_pass::call(layout, &world.filter, pass, values, &mut self.sums[0]))?;
-        let [_, squares, albedo, normal, depth] = &mut self.sums[..] else { return Ok(()) };
-        run(launch(pass), add_squares::call(layout, &world.filter, pass, values, squares))?;
-        let most = GUIDE_RAYS * layout.lanes;
-        for first in (0..pass.samples.max(1)).step_by(most as usize) {
-            let part = Pass {
-                first_sample: pass.first_sample + first,
-                samples: most.min(pass.samples - first),
-                ..pass
-            };
-            run(
-                launch(part),
-                add_guides::call(world, layout, self.window.offset, part, albedo, normal, depth),
-            )?;
+        run(launch(pass.samples), add_pass::call(pass, &world.filter, estimates, &mut self.planes[0]))?;
+        let [_, squares, albedo, normal, depth] = &mut self.planes[..] else { return Ok(()) };
+        run(launch(pass.samples), add_squares::call(pass, &world.filter, estimates, squares))?;
+        let most = AOV_RAYS * layout.accumulators;
+        for offset in (0..pass.samples.max(1)).step_by(most as usize) {
+            let (first, count) = (pass.first_sample + offset, most.min(pass.samples - offset));
+            run(launch(count), add_aovs::call(world, layout, (first, first + count), albedo, normal, depth))?;
         }
         Ok(())
     }
 
     /// A copy of the sums.
     pub(crate) fn totals(&self) -> Result<Totals, Error> {
-        let copy = |sums: &Buffer<Sum>| {
-            let mut plane = Vec::new();
-            plane
-                .try_reserve_exact(sums.len())
-                .map_err(|_| TransferError::OutOfMemory { elements: sums.len() })?;
-            sums.read_in_pieces(|piece| plane.extend_from_slice(piece)).map(|()| plane)
-        };
-        let planes = self.sums.iter().map(copy).collect::<Result<_, _>>().map_err(runtime::Error::from)?;
-        Ok(Totals { size: self.window.size, lanes: self.layout.lanes, spp: self.spp, planes })
+        let planes = self.planes.iter().map(copy).collect::<Result<_, _>>()?;
+        let Layout { size, accumulators, has_layers, .. } = self.pass.layout;
+        Ok(Totals {
+            size,
+            accumulators,
+            spp: self.spp,
+            planes,
+            splats: Splats { words: copy(&self.splats)?, has_layers },
+        })
     }
 
     /// The sums themselves. The device's copy of each plane is freed as soon as it is fetched.
     pub(crate) fn into_totals(self) -> Result<Totals, Error> {
-        let Self { window, layout: Layout { lanes, .. }, spp, .. } = self;
-        drop(self.layout);
-        let planes = self.sums.into_iter().map(Buffer::into_vec).collect::<Result<_, _>>();
-        Ok(Totals { size: window.size, lanes, spp, planes: planes.map_err(runtime::Error::from)? })
+        let Layout { size, accumulators, has_layers, .. } = self.pass.layout;
+        drop(self.pass);
+        let planes = self.planes.into_iter().map(Buffer::into_vec).collect::<Result<_, _>>();
+        let (planes, words) =
+            planes.and_then(|planes| Ok((planes, self.splats.into_vec()?))).map_err(runtime::Error::from)?;
+        Ok(Totals { size, accumulators, spp: self.spp, planes, splats: Splats { words, has_layers } })
     }
 
     /// Writes the sums to a checkpoint, without a copy of them.
     pub(crate) fn write(&self, out: &mut Writer) -> io::Result<()> {
-        totals::write(out, self.spp, self.layout.lanes, &self.sums)
+        totals::write(out, self.spp, self.pass.layout.accumulators, &self.planes, &self.splats)
     }
 
-    /// Replaces the sums by `totals`, which are of the same pixels and layers.
+    /// Replaces the sums by `totals`, which are of the same pixels and contents.
     pub(crate) fn restore(&mut self, totals: Totals) {
-        let Totals { spp, planes, .. } = totals.with_lanes(self.layout.lanes);
-        (self.spp, self.sums) = (spp, planes.into_iter().map(Buffer::from).collect());
+        let Totals { spp, planes, splats, .. } = totals.with_accumulators(self.pass.layout.accumulators);
+        (self.spp, self.planes, self.splats) =
+            (spp, planes.into_iter().map(Buffer::from).collect(), splats.words.into());
     }
+}
+
+fn copy<T: Data + Clone>(buffer: &Buffer<T>) -> Result<Vec<T>, runtime::Error> {
+    let mut values = Vec::new();
+    values
+        .try_reserve_exact(buffer.len())
+        .map_err(|_| TransferError::OutOfMemory { elements: buffer.len() })?;
+    buffer.read_in_pieces(|piece| values.extend_from_slice(piece))?;
+    Ok(values)
 }

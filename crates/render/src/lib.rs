@@ -1,4 +1,4 @@
-//! The raywarp path tracer.
+//! The raywarp renderer: a path tracer, a light tracer, and the parts from which to write other integrators.
 //!
 //! ```
 //! use raywarp_render::Renderer;
@@ -17,23 +17,27 @@ mod contacts;
 mod error;
 mod film;
 mod guiding;
+mod integrator;
 mod job;
 pub mod kernels;
 mod lights;
 mod memory;
-mod pass;
+mod passes;
 mod profile;
 mod renderer;
 mod rendering;
+mod splats;
 mod totals;
 mod world;
 
 pub use error::Error;
 pub use film::Film;
+pub use integrator::{Integrator, Launcher, Work};
 pub use job::{Job, Label, Outcome, Samples, merge};
 pub use memory::Memory;
+pub use passes::Progress;
 pub use profile::Profile;
-pub use renderer::{Progress, Renderer};
+pub use renderer::Renderer;
 pub use rendering::{Layers, Rendering};
 
 /// The version of the renderer's estimator, which checkpoints and shards record.

@@ -1,13 +1,14 @@
 //! The memory that a render will take, before anything is built.
 
 use raywarp_runtime::Device;
-use raywarp_scene::{Image, Light, Mesh, Pixels, Scene};
+use raywarp_scene::{Image, Integrator, Light, Mesh, Pixels, Scene};
 
 use crate::accel::{self, Footprint, Layout};
-use crate::kernels::film::Sum;
+use crate::kernels::film::Accumulator;
 use crate::kernels::texture;
+use crate::splats::Splats;
 use crate::totals::LAYERED_PLANES;
-use crate::{guiding, lights};
+use crate::{integrator, lights, passes};
 
 /// What the tables of materials, lights and media hold for each shape.
 const BYTES_A_SHAPE: u64 = 16;
@@ -34,7 +35,7 @@ pub struct Memory {
     pub paths: u64,
     /// The most that the process holds at once, from when the scene is loaded. On the CPU that includes all of the above.
     pub host_peak: u64,
-    /// The same for a render that is resumed, or outlasts the [interval](raywarp_job::Plan::interval) at which the film is
+    /// The host's peak for a render that is resumed, or outlasts the [interval](raywarp_job::Plan::interval) at which the film is
     /// copied from a GPU. On the CPU it is no more.
     pub long_host_peak: u64,
 }
@@ -45,7 +46,7 @@ impl Memory {
         Self::new(scene, layout, 1, CHANNELS)
     }
 
-    /// The same for a render with [`Layers`](crate::Layers).
+    /// The estimate for a render with [`Layers`](crate::Layers).
     pub fn estimate_with_layers(scene: &Scene, layout: Layout) -> Self {
         Self::new(scene, layout, LAYERED_PLANES as u64, LAYERED_CHANNELS)
     }
@@ -64,18 +65,23 @@ impl Memory {
         let lights = emitters + environment_bytes(scene);
 
         let pixels = scene.film.window().size.as_dvec2().element_product() as u64;
-        let (plane, order) = (pixels * size_of::<Sum>() as u64, pixels * size_of::<[u32; 2]>() as u64);
-        let (sums, image) = (planes * plane, pixels * channels * size_of::<f32>() as u64);
-        let paths = crate::pass::memory(pixels, scene.settings.spp, is_on_cpu);
+        let (plane, order) =
+            (pixels * size_of::<Accumulator>() as u64, pixels * size_of::<[u32; 2]>() as u64);
+        let ((bytes_of_path, training), splats) = match scene.settings.integrator {
+            Integrator::Path => (integrator::path_tracer_memory(scene), 0),
+            Integrator::Light => ((0, 0), Splats::length(pixels, planes > 1) * size_of::<u32>() as u64),
+        };
+        let (sums, image) = (planes * plane + splats, pixels * channels * size_of::<f32>() as u64);
+        let paths = passes::memory(pixels, scene.settings.spp, bytes_of_path, is_on_cpu);
 
         // The host holds the scene as it was loaded, and all that is built from it, to the end.
         let held = PROGRAM_BYTES + loaded_bytes(scene) + built + shapes + textures + lights;
         let building = held + scratch.max(retained + emitter_scratch);
-        let running = held + retained + COMPILER_BYTES + guiding::memory(scene);
+        let running = held + retained + COMPILER_BYTES + training;
         let [short, long] = if is_on_cpu {
             // SIMD lanes read copies of the tables, and the film is fetched from them a plane at a time.
             let copy = |bytes| if Device::cpu().widest().is_native() { 0 } else { bytes };
-            let film = sums + (order + copy(order) + paths).max(copy(plane)).max(image);
+            let film = sums + (order + copy(order) + paths).max(copy(plane.max(splats))).max(image);
             [running + copy(tables + shapes + textures + lights) + film; 2]
         } else {
             // A copy of the film is kept until the next one is complete.

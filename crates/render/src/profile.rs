@@ -1,17 +1,15 @@
 //! Where a render spends its work.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use glam::Vec3;
-use raywarp_kernel::Buffer;
-use raywarp_runtime::{self as runtime, Device, DeviceKind, Launch, Pacer, Schedule};
+use raywarp_runtime::{self as runtime, Device, DeviceKind, Schedule};
 use raywarp_scene::{Image, Pixels, Scene, srgb_to_linear};
 
-use crate::kernels::film::Pass;
-use crate::kernels::focus::Foci;
+use crate::integrator::{self, Measurements, Observer};
 use crate::kernels::material::key_names;
-use crate::kernels::schedule::{trace_camera_ray, trace_path};
-use crate::{Error, Film, accel, guiding};
+use crate::passes::Passes;
+use crate::{Error, accel};
 
 /// The paths that are counted, unless one sample of each pixel is more.
 const GPU_PATHS: u64 = 1 << 22;
@@ -25,7 +23,7 @@ const RAMP: [[f32; 3]; 5] =
 #[derive(Clone, Debug)]
 pub struct Profile {
     /// The active lanes of the kernel that follows paths from their first hit. The CPU here walks the GPU's form of the
-    /// tree, so that traversal counts too.
+    /// BVH, so that traversal counts too.
     pub lanes: runtime::Profile,
     /// The name and time of each stage, as it runs without counting.
     pub stages: Vec<(String, Duration)>,
@@ -40,62 +38,29 @@ impl Profile {
         let is_cpu = device.info().kind == DeviceKind::Cpu;
         let world =
             &crate::world::build(scene, if is_cpu { accel::Layout::Gpu } else { accel::Layout::of(device) })?;
-        let is_guided = guiding::first_sample(world) < scene.settings.spp;
-        let foci = &if is_guided { guiding::learn(device, world)? } else { Foci::default() };
-        let window = scene.film.window();
-        let layout = &Film::new(window, &world.filter, 1, 1, !is_cpu, false)?.layout;
+        let (spp, window) = (scene.settings.spp, scene.film.window());
+        // Only a wavefront has a launch for each stage, so that is what is compiled for the timing.
+        let mut passes =
+            Passes::new(device, Schedule::Wavefront, integrator::built_in(scene.settings.integrator));
+        let film = &mut passes.prepare(world, window, spp, false, None)?;
         let budget = if device.info().kind == DeviceKind::Discrete { GPU_PATHS } else { CPU_PATHS };
-        let samples = (budget / layout.cells.len() as u64).clamp(1, scene.settings.spp.into()) as u32;
-        let (pass, paths) =
-            (Pass { samples, stamp: 1, ..Pass::default() }, layout.cells.len() as u32 * samples);
+        let count = (budget / film.cells()).clamp(1, spp.into()) as u32;
+        // The samples are from the render's second phase if it has one, since most of its samples are.
+        let first = Some(passes.integrator.end_of_phase(world, 0)).filter(|&end| end < spp).unwrap_or(0);
 
-        let (mut hits, mut outcomes) = (Buffer::zeroed(paths as usize), Buffer::zeroed(paths as usize));
-        let [mut of_rays, mut lanes] = [(); 2].map(|()| runtime::Profile::by_thread());
-        let rays = |paths: u32| Launch::new(paths).short_threads();
-        let rest = |paths: u32, schedule| {
-            Launch::new(paths).whole(&Pacer::new(device), paths.into()).schedule(schedule)
-        };
-        device.launch(
-            rays(paths).profile(&mut of_rays),
-            trace_camera_ray::call(world, layout, pass, &mut hits),
-        )?;
-        let schedule = if schedule == Schedule::Auto { Schedule::Single } else { schedule };
-        device.launch(
-            rest(paths, schedule).profile(&mut lanes),
-            trace_path::call(world, foci, layout, pass, &hits, &mut outcomes),
-        )?;
+        let mut found = Measurements::default();
+        passes.trace(world, film, first..first + count, 0, Observer::Time(&mut found))?;
+        passes.schedule = if schedule == Schedule::Auto { Schedule::Single } else { schedule };
+        passes.trace(world, film, first..first + count, 0, Observer::Count(&mut found))?;
 
-        let time = timed(device, paths, |paths| {
-            device.launch(rays(paths), trace_camera_ray::call(world, layout, pass, &mut hits))
-        })?;
-        let mut stages = vec![("camera rays".to_owned(), time)];
-        // Only a wavefront has a launch for each stage.
-        let before = device.stage_times();
-        let time = timed(device, paths, |paths| {
-            device.launch(
-                rest(paths, Schedule::Wavefront),
-                trace_path::call(world, foci, layout, pass, &hits, &mut outcomes),
-            )
-        })?;
-        for (number, stage) in device.stage_times().into_iter().enumerate() {
-            let name = ["starting paths", "shading", "shadow rays and bounces"]
-                .get(number)
-                .copied()
-                .unwrap_or("other");
-            stages.push((
-                name.to_owned(),
-                stage.time - before.get(number).map_or(Duration::ZERO, |old| old.time),
-            ));
-        }
-        if stages[1..].iter().all(|(_, time)| time.is_zero()) {
-            stages.splice(1.., [("the rest of the paths".to_owned(), time)]);
-        }
-
-        let by_path = [of_rays.thread_costs, lanes.thread_costs.take()].map(Option::unwrap_or_default);
+        let Measurements { short, paths: mut lanes, stages } = found;
+        let by_thread =
+            short.into_iter().map(|profile| profile.thread_costs).chain([lanes.thread_costs.take()]);
+        let by_thread = Vec::from_iter(by_thread.flatten());
         let cost = |pixel: u32| {
-            let first = layout.first_path(layout.own_cell(&world.filter, pixel), pass);
-            let costs = by_path.iter().flat_map(|costs| &costs[first as usize..][..samples as usize]);
-            costs.map(|&cost| cost as f32).sum::<f32>() / samples as f32
+            let first = film.pass.first_thread(film.pass.layout.cell_of(&world.filter, pixel));
+            let costs = by_thread.iter().flat_map(|costs| &costs[first as usize..][..count as usize]);
+            costs.map(|&cost| cost as f32).sum::<f32>() / count as f32
         };
         let pixels = Pixels::F32((0..window.size.element_product()).map(cost).collect());
         Ok(Self {
@@ -134,18 +99,4 @@ impl Profile {
         }
         text
     }
-}
-
-/// The time that `launch` takes for this many paths, after a launch of none has compiled its kernel.
-fn timed(
-    device: &Device,
-    paths: u32,
-    mut launch: impl FnMut(u32) -> Result<(), runtime::Error>,
-) -> Result<Duration, Error> {
-    launch(0)?;
-    device.finish()?;
-    let start = Instant::now();
-    launch(paths)?;
-    device.finish()?;
-    Ok(start.elapsed())
 }

@@ -9,20 +9,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use raywarp_runtime::{Device, Schedule};
 use raywarp_scene::{Crop, Scene};
 
+use crate::kernels::World;
 use crate::kernels::material::Replacement;
-use crate::kernels::path::World;
-use crate::pass::Passes;
-use crate::totals::Totals;
-use crate::{Error, Film, Rendering, accel, audit, world};
-
-/// How far [`Renderer::add_samples`] has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Progress {
-    /// The paths that are done.
-    pub paths: u64,
-    /// The paths that were asked for.
-    pub total_paths: u64,
-}
+use crate::passes::Passes;
+use crate::{Error, Film, Integrator, Progress, Rendering, accel, audit, integrator, world};
 
 /// A scene in the form that one device's kernels read. It keeps no reference to the scene.
 ///
@@ -34,7 +24,9 @@ pub struct Renderer {
     notice: Option<String>,
     window: Crop,
     spp: u32,
-    worker: Mutex<Worker>,
+    /// The built-in integrator that is in use, unless it is one of the user's.
+    built_in: Option<raywarp_scene::Integrator>,
+    passes: Mutex<Passes>,
 }
 
 impl Renderer {
@@ -45,9 +37,14 @@ impl Renderer {
             notice: audit::check_ray_queries(&mut world, device)?,
             world,
             replacements: Vec::new(),
-            worker: Mutex::new(Worker::new(device, Schedule::Auto)),
+            passes: Mutex::new(Passes::new(
+                device,
+                Schedule::Auto,
+                integrator::built_in(scene.settings.integrator),
+            )),
             window: scene.film.window(),
             spp: scene.settings.spp,
+            built_in: Some(scene.settings.integrator),
         })
     }
 
@@ -58,7 +55,15 @@ impl Renderer {
 
     /// Sets how a GPU schedules the paths, which changes no image.
     pub fn with_schedule(self, schedule: Schedule) -> Self {
-        self.worker().passes.schedule = schedule;
+        self.passes().schedule = schedule;
+        self
+    }
+
+    /// Renders with an integrator of your own, in place of the one that the scene's settings name.
+    pub fn with_integrator(mut self, integrator: impl Integrator + 'static) -> Self {
+        self.passes().integrator = Box::new(integrator);
+        self.built_in = None;
+        self.world.keep_skips();
         self
     }
 
@@ -74,14 +79,14 @@ impl Renderer {
         film.develop()
     }
 
-    /// Compiles the kernel, uploads the scene, and gives an empty film.
+    /// Compiles the kernels, uploads the scene, and gives an empty film.
     pub fn prepare(&self) -> Result<Film, Error> {
-        self.worker().prepare(&self.world, self.window, self.spp, false, None)
+        self.passes().prepare(&self.world, self.window, self.spp, false, None)
     }
 
     /// Like [`Self::prepare`], but the film keeps [`Layers`](crate::Layers) too.
     pub fn prepare_with_layers(&self) -> Result<Film, Error> {
-        self.worker().prepare(&self.world, self.window, self.spp, true, None)
+        self.passes().prepare(&self.world, self.window, self.spp, true, None)
     }
 
     /// Adds the samples numbered `samples` to every pixel of `film`, and waits for them.
@@ -94,66 +99,15 @@ impl Renderer {
         samples: Range<u32>,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        self.worker().add_samples(&self.world, film, samples, progress)
+        self.passes().add_samples(&self.world, film, samples, progress)
     }
 
-    fn worker(&self) -> MutexGuard<'_, Worker> {
-        self.worker.lock().unwrap_or_else(PoisonError::into_inner)
+    fn passes(&self) -> MutexGuard<'_, Passes> {
+        self.passes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// The form of a scene's geometry that `device` traces.
 pub(crate) fn layout_for(device: &Device) -> accel::Layout {
     accel::Layout::of(&device.widest())
-}
-
-/// One device's part of a renderer. Several can share a world.
-pub(crate) struct Worker {
-    device: Device,
-    passes: Passes,
-}
-
-impl Worker {
-    pub fn new(device: &Device, schedule: Schedule) -> Self {
-        let device = device.widest();
-        Self { passes: Passes::new(&device, schedule), device }
-    }
-
-    /// See [`Renderer::prepare`]. The film starts as `start`, if there is one.
-    pub fn prepare(
-        &mut self,
-        world: &World,
-        window: Crop,
-        spp: u32,
-        layers: bool,
-        start: Option<Totals>,
-    ) -> Result<Film, Error> {
-        let film = self.passes.prepare(world, window, spp, layers, start)?;
-        self.device.finish()?;
-        Ok(film)
-    }
-
-    /// See [`Renderer::add_samples`].
-    pub fn add_samples(
-        &mut self,
-        world: &World,
-        film: &mut Film,
-        samples: Range<u32>,
-        mut progress: impl FnMut(Progress) -> ControlFlow<()>,
-    ) -> Result<(), Error> {
-        let pixels = film.pixels();
-        let total_paths = pixels * samples.len() as u64;
-        let (mut rest, mut done, mut stopped) = (samples, 0, false);
-        while !rest.is_empty() && !stopped {
-            let mut report =
-                |paths| stopped |= progress(Progress { paths: done + paths, total_paths }).is_break();
-            let count = self.passes.run(world, film, rest.clone(), &mut report)?;
-            film.spp += u64::from(count);
-            rest.start += count;
-            done += pixels * u64::from(count);
-        }
-        self.device.finish()?;
-        let _ = progress(Progress { paths: done, total_paths });
-        Ok(())
-    }
 }

@@ -2,7 +2,7 @@
 
 use glam::{UVec2, Vec2, Vec3};
 use raywarp_kernel::Spec;
-use raywarp_scene::Scene;
+use raywarp_scene::{Integrator, Scene};
 
 use crate::kernels::camera::Camera;
 use crate::kernels::filter::Filter;
@@ -10,9 +10,9 @@ use crate::kernels::geometry::Ray;
 use crate::kernels::geometry::ray::ROUNDING;
 use crate::kernels::material::Materials;
 use crate::kernels::medium::{Media, Surroundings};
-use crate::kernels::path::{HiddenBacks, Rules, Viewpoint, World};
 use crate::kernels::texture::Textures;
 use crate::kernels::warp;
+use crate::kernels::world::{HiddenBacks, PathSettings, Viewpoint, World};
 use crate::{Error, accel, contacts, lights};
 
 /// An offset of this share of the width of the view is too small to show.
@@ -47,7 +47,8 @@ pub(crate) fn build(scene: &Scene, layout: accel::Layout) -> Result<World, Error
         camera: Camera::new(&scene.camera, scene.film.resolution),
         viewpoint: Viewpoint::in_the_open(scene),
         filter: Filter::new(&scene.film, &scene.settings),
-        rules: Rules::new(&scene.settings),
+        settings: PathSettings::new(&scene.settings),
+        always_skips: false,
     };
     world.place_camera(scene);
     Ok(world)
@@ -96,14 +97,24 @@ impl World {
         }
         self.viewpoint = viewpoint;
         self.geometry.skips = Spec(
-            self.materials.transmit() && self.contacts.may_be_crossed
-                || self.has_holes()
-                || self.materials.has_panes() && (self.has_panes() || self.lights.has_unreachable())
-                || self.hides_any()
-                || self.media.nest()
-                || self.contacts.reorder.0
-                || self.viewpoint.limits_offsets.0,
+            self.always_skips || scene.settings.integrator != Integrator::Path || self.path_tracer_skips(),
         );
+    }
+
+    /// Lets rays have skips in any scene from now on.
+    pub(crate) fn keep_skips(&mut self) {
+        (self.always_skips, self.geometry.skips) = (true, Spec(true));
+    }
+
+    /// Whether the path tracer may give a ray a skip, by passing or crossing a surface.
+    fn path_tracer_skips(&self) -> bool {
+        self.materials.transmit() && self.contacts.may_be_crossed
+            || self.has_holes()
+            || self.materials.has_panes() && (self.has_panes() || self.lights.has_unreachable())
+            || self.hides_any()
+            || self.media.nest()
+            || self.contacts.reorder.0
+            || self.viewpoint.limits_offsets.0
     }
 
     /// Camera rays from all over the film, its edges included, and from the rim of the lens.

@@ -1,21 +1,21 @@
-//! A focus as a Gaussian, and the sums from which it gets a better one.
+//! A focal region as a Gaussian, and the moments from which a better one is fitted.
 
 use std::f32::consts::TAU;
 use std::ops::AddAssign;
 
 use glam::{Mat3, Vec2, Vec3};
 
-use crate::kernels::focus::{Focus, Triangular, View};
+use crate::kernels::guiding::focal::{FocalRegion, Triangular, View};
 
-/// The square of a focus's extent, in standard deviations.
+/// The square of a region's extent, in standard deviations.
 const EXTENT2: f32 = 7.0;
 /// Beyond this squared radius, the Gaussian counts as 0.
 const REACH2: f32 = 2.5;
 /// No variance is below this share of their sum, which keeps the matrices well conditioned.
 const FLATTEST: f32 = 1e-3;
 
-/// The focus with this centre and covariance, and rates of 1. The covariance is in units of `unit` squared.
-pub(super) fn focus(centre: Vec3, covariance: Mat3, unit: f32) -> Focus {
+/// The region with this centre and covariance, and rates of 1. The covariance is in units of `unit` squared.
+pub(super) fn region(centre: Vec3, covariance: Mat3, unit: f32) -> FocalRegion {
     let trace = covariance.diagonal().element_sum();
     let Mat3 { x_axis: x, y_axis: y, z_axis: z } =
         (covariance + Mat3::IDENTITY * (FLATTEST * trace)) * EXTENT2;
@@ -31,7 +31,7 @@ pub(super) fn focus(centre: Vec3, covariance: Mat3, unit: f32) -> Focus {
         below: Vec3::new(matrix.x_axis.y, matrix.x_axis.z, matrix.y_axis.z),
     };
     let softening = trace / (radius * radius);
-    Focus {
+    FocalRegion {
         centre,
         inverse_radius: (radius * unit).recip(),
         to_ball: triangular(from_ball.inverse()),
@@ -42,10 +42,10 @@ pub(super) fn focus(centre: Vec3, covariance: Mat3, unit: f32) -> Focus {
     }
 }
 
-/// The density by solid angle of rays aimed at the focus's Gaussian. Unlike the kernel's, it lets a focus grow towards
+/// The density by solid angle of rays that are drawn from the region's Gaussian. Unlike the kernel's, it lets a region grow towards
 /// rays that just miss it.
-pub(super) fn density(focus: &Focus, view: &View, direction: Vec3) -> f32 {
-    match view.crossing(focus, direction) {
+pub(super) fn density(region: &FocalRegion, view: &View, direction: Vec3) -> f32 {
+    match view.crossing(region, direction) {
         (radius2 @ ..REACH2, area @ 0.0..) => {
             (-0.5 * EXTENT2 * radius2).exp() * (EXTENT2 / TAU) * area / view.distance()
         }
@@ -53,7 +53,7 @@ pub(super) fn density(focus: &Focus, view: &View, direction: Vec3) -> f32 {
     }
 }
 
-/// Weighted sums over the points at which rays pass a focus, relative to its centre and in units of its radius.
+/// Weighted sums over the points at which rays pass a region, relative to its centre and in units of its radius.
 #[derive(Clone, Copy)]
 pub(super) struct Moments {
     pub weight: f32,
@@ -68,21 +68,21 @@ fn outer(v: Vec3) -> Mat3 {
 impl Moments {
     pub const ZERO: Self = Self { weight: 0.0, first: Vec3::ZERO, second: Mat3::ZERO };
 
-    /// Those of one ray. Where along it the light came from is unknown, so it is spread as the Gaussian is. Rays that
+    /// The moments of one ray. Where along it the light came from is unknown, so it is spread as the Gaussian is. Rays that
     /// leave the scene through a window thus agree on the window, and those to a mirror on the image behind it.
-    pub fn of(focus: &Focus, view: &View, direction: Vec3, weight: f32) -> Self {
-        let step = focus.to_ball.times(direction);
+    pub fn of(region: &FocalRegion, view: &View, direction: Vec3, weight: f32) -> Self {
+        let step = region.to_ball.times(direction);
         let slowness = step.length_squared().recip();
-        let point = focus.from_ball.times(step * (step.dot(view.to_centre) * slowness) - view.to_centre);
+        let point = region.from_ball.times(step * (step.dot(view.to_centre) * slowness) - view.to_centre);
         let second = outer(point) + outer(direction) * (slowness / EXTENT2);
         Self { weight, first: point * weight, second: second * weight }
     }
 
-    /// The focus that fits them, if they were taken around `old`. No deviation is below `least`.
-    pub fn fitted(&self, old: &Focus, least: f32) -> Focus {
+    /// The region that fits these moments, which were taken around `old`. No deviation is below `least`.
+    pub fn fitted(&self, old: &FocalRegion, least: f32) -> FocalRegion {
         let (mean, radius) = (self.first / self.weight, old.inverse_radius.recip());
         let covariance = self.second / self.weight - outer(mean) + Mat3::IDENTITY * (least / radius).powi(2);
-        focus(old.centre + mean * radius, covariance, radius)
+        region(old.centre + mean * radius, covariance, radius)
     }
 }
 

@@ -1,8 +1,8 @@
 //! A render that may be long: on several devices, for a time, from a checkpoint, or as one shard of many.
 
-mod crew;
 mod former;
 mod identity;
+mod pool;
 mod shard;
 
 use std::cell::LazyCell;
@@ -14,11 +14,12 @@ use raywarp_job::{Devices, Ending, Supervisor};
 use raywarp_runtime::{self as runtime, Device};
 use raywarp_scene::{LoadOptions, Scene};
 
-use self::crew::{Crew, Setback, Worlds};
+use self::pool::{DeviceFailure, DevicePool, Worlds};
 pub use self::shard::{Label, merge};
 use crate::accel::Layout;
+use crate::film::Contents;
 use crate::totals::Totals;
-use crate::{Error, Film, Rendering, memory};
+use crate::{Error, Film, Rendering, integrator, memory};
 
 /// A scene whose tables take fewer bytes than this is built in a few milliseconds.
 const SMALL_SCENE_BYTES: u64 = 1 << 20;
@@ -32,7 +33,7 @@ pub enum Samples {
     All,
     /// As many as there is time for.
     Endless,
-    /// These of the scene's, for [`merge`].
+    /// A range of the scene's samples, for [`merge`].
     Shard(Range<u32>),
 }
 
@@ -58,12 +59,12 @@ pub enum Samples {
 pub struct Job<'a> {
     /// What is rendered.
     pub scene: &'a Scene,
-    /// Which samples.
+    /// The samples to render.
     pub samples: Samples,
     /// Whether the image gets [`Layers`](crate::Layers).
     pub layers: bool,
     /// The options that the scene was loaded with. Give them only if nothing has changed since but its samples, seed, depth,
-    /// roulette and sharing of samples. Its checkpoints and shards then hold on other machines and in later releases too.
+    /// integrator, roulette, guiding and sharing of samples. Its checkpoints and shards then hold on other machines and in later releases too.
     pub loaded_with: Option<LoadOptions>,
     /// How a GPU schedules the paths, which changes no image.
     pub schedule: raywarp_runtime::Schedule,
@@ -77,13 +78,13 @@ pub struct Outcome {
     pub rendering: Rendering,
     /// The samples in it, of which there is at least one.
     pub samples: Range<u32>,
-    /// For a shard, what saves it as one.
+    /// If the image is a shard, the label that saves it as one.
     pub label: Option<Label>,
     /// The devices, after any change of them.
     pub devices: Vec<Device>,
     /// The paths that this run traced, and did not take from a checkpoint.
     pub new_paths: u64,
-    /// Their rays.
+    /// The rays of those paths.
     pub new_rays: u64,
     /// The time that the acceleration structure and the tables took.
     pub build_time: Duration,
@@ -114,7 +115,7 @@ impl<'a> Job<'a> {
         let shard_of = matches!(self.samples, Samples::Shard(_)).then(|| (*identity).clone());
         let secured = supervisor.resume(
             || (*identity).clone().with("first sample", samples.start),
-            |file| match Totals::read(file, self.scene.film.window().size, self.layers)? {
+            |file| match Totals::read(file, self.scene.film.window().size, self.contents())? {
                 totals if totals.spp <= samples.len() as u64 => Ok(totals),
                 totals => Err(io::Error::other(format!(
                     "it has {} samples a pixel, and only {} are asked for",
@@ -134,7 +135,7 @@ impl<'a> Job<'a> {
         let may_take_the_cpu = devices.may_take_the_cpu();
         let mut devices = devices.wait()?;
         devices.iter().filter_map(Device::notice).for_each(|notice| supervisor.notice(notice));
-        let rendering = run.persevere(&mut devices, may_take_the_cpu, supervisor)?;
+        let rendering = run.render_with_recovery(&mut devices, may_take_the_cpu, supervisor)?;
 
         let pixels = u64::from(self.scene.film.window().size.element_product());
         let samples = run.samples.start..run.samples.start + (rendering.paths / pixels) as u32;
@@ -179,6 +180,13 @@ impl<'a> Job<'a> {
         Ok(worlds)
     }
 
+    fn contents(&self) -> Contents {
+        Contents {
+            layers: self.layers,
+            splats: integrator::built_in(self.scene.settings.integrator).splats(),
+        }
+    }
+
     fn range(&self) -> Result<Range<u32>, Error> {
         self.scene.validate_view()?;
         Film::check(self.scene.film.window())?;
@@ -201,13 +209,13 @@ struct Run<'a> {
     worlds: Worlds<'a>,
     /// The last good state. While the CPU renders alone there is none, since its film cannot be lost.
     secured: Option<Totals>,
-    /// There is none before the first sample.
+    /// The time that the samples have taken. It is `None` before the first sample.
     render_time: Option<Duration>,
 }
 
 impl Run<'_> {
     /// Renders, and after each failure of a device goes on from the last good state with whatever still works.
-    fn persevere(
+    fn render_with_recovery(
         &mut self,
         devices: &mut Vec<Device>,
         may_take_the_cpu: bool,
@@ -225,8 +233,8 @@ impl Run<'_> {
             });
             let (index, error) = match attempt {
                 Ok(rendering) => return Ok(rendering),
-                Err(Setback { device, error: Error::Device(error) }) => (device, error),
-                Err(setback) => return Err(setback.error),
+                Err(DeviceFailure { device, error: Error::Device(error) }) => (device, error),
+                Err(failure) => return Err(failure.error),
             };
             let is_gpu = devices[index].gang().is_none();
             match supervisor.recover(&devices[index], error) {
@@ -251,10 +259,14 @@ impl Run<'_> {
     }
 
     /// Renders until the job is done or stopped, and secures its state whenever the supervisor asks.
-    fn attempt(&mut self, devices: &[Device], supervisor: &mut Supervisor) -> Result<Rendering, Setback> {
+    fn attempt(
+        &mut self,
+        devices: &[Device],
+        supervisor: &mut Supervisor,
+    ) -> Result<Rendering, DeviceFailure> {
         let is_cpu_alone = matches!(devices, [only] if only.gang().is_some());
         let start = if is_cpu_alone { self.secured.take() } else { self.secured.clone() };
-        let mut crew = Crew::prepare(self.job, &self.worlds, devices, self.samples.end, start)?;
+        let mut pool = DevicePool::prepare(self.job, &self.worlds, devices, self.samples.end, start)?;
         if self.render_time.is_none() {
             supervisor.start();
         }
@@ -262,29 +274,29 @@ impl Run<'_> {
         loop {
             let start = Instant::now();
             let worked =
-                crew.work(self.samples.clone(), |spp| supervisor.poll((spp - old) / (wanted as f64 - old)));
+                pool.work(self.samples.clone(), |spp| supervisor.poll((spp - old) / (wanted as f64 - old)));
             *self.render_time.get_or_insert_default() += start.elapsed();
-            if let Err(setback) = worked {
-                if is_cpu_alone && crew.spp() > 0 && !crew.film().is_torn {
-                    self.secured = crew.into_totals().ok();
+            if let Err(failure) = worked {
+                if is_cpu_alone && pool.spp() > 0 && !pool.film().is_torn {
+                    self.secured = pool.into_totals().ok();
                 }
-                return Err(setback);
+                return Err(failure);
             }
-            if crew.spp() == wanted || supervisor.is_stopping() {
-                let totals = crew.into_totals()?;
+            if pool.spp() == wanted || supervisor.is_stopping() {
+                let totals = pool.into_totals()?;
                 self.secured = None;
                 supervisor.save_state(|out| totals.write(out));
                 return Ok(totals.develop());
             }
             if is_cpu_alone {
-                supervisor.save_state(|out| crew.film().write(out));
+                supervisor.save_state(|out| pool.film().write(out));
             } else {
-                let totals = self.secured.insert(crew.totals()?);
+                let totals = self.secured.insert(pool.totals()?);
                 supervisor.save_state(|out| totals.write(out));
             }
             // A checkpoint that cannot be saved stops the job.
             if matches!(supervisor.ending(), Ending::Failed(_)) {
-                return Ok(self.secured.take().map_or_else(|| crew.into_totals(), Ok)?.develop());
+                return Ok(self.secured.take().map_or_else(|| pool.into_totals(), Ok)?.develop());
             }
         }
     }

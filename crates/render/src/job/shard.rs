@@ -46,7 +46,7 @@ impl Label {
         Self { identity, samples, spp: settings.spp, exposure: settings.exposure, shares_samples }
     }
 
-    /// That of the shard at `path`, whose pixels are not read.
+    /// The label of the shard at `path`, whose pixels are not read.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         Ok(record(path.as_ref(), &raywarp_image::read_attributes(&path)?)?.label)
     }
@@ -70,7 +70,7 @@ impl Label {
     }
 }
 
-/// Of the record and the pixels, so that a tool may compress the file without loss.
+/// The checksum covers the record and the pixels, and not the bytes of the file, so that a tool may compress the file without loss.
 fn checksum(file: &Channels) -> String {
     let mut digest = Digest::default();
     digest.add(file.attributes.get(RECORD_ATTRIBUTE).map_or("", String::as_str));
@@ -106,7 +106,7 @@ fn newest<'a, 'b>(shards: &'a [(&'b Path, Record)]) -> Result<(&'b Path, &'a Lab
 }
 
 /// Puts the shards in order, and checks from their headers alone that they are the whole of one render.
-fn survey<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<Vec<(&'a Path, Record)>, Error> {
+fn check_whole<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<Vec<(&'a Path, Record)>, Error> {
     let read = |path| Ok((path, record(path, &raywarp_image::read_attributes(path)?)?));
     let mut shards: Vec<(&Path, Record)> = paths.map(read).collect::<Result<_, Error>>()?;
     shards.sort_by_key(|(_, record)| record.label.samples.start);
@@ -146,13 +146,13 @@ fn survey<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<Vec<(&'a Path, Re
 
 /// Means of some samples, in double precision.
 #[derive(Default)]
-struct Blend {
+struct RunningMeans {
     samples: f64,
     /// As [`Rendering::planes`], but for the variance, which is the sum of squared deviations from the mean.
     planes: Vec<Vec<f64>>,
 }
 
-impl Blend {
+impl RunningMeans {
     fn add(&mut self, shard: &Rendering, samples: f64) {
         let planes = Vec::from_iter(shard.planes().map(values));
         self.planes.resize_with(planes.len(), Vec::new);
@@ -191,8 +191,8 @@ impl Blend {
 ///
 /// It holds one shard in memory at a time.
 pub fn merge(paths: &[impl AsRef<Path>]) -> Result<(Rendering, Label), Error> {
-    let shards = survey(paths.iter().map(AsRef::as_ref))?;
-    let (mut blend, mut shape, mut rays, mut invalid_paths) = (Blend::default(), None, 0, 0);
+    let shards = check_whole(paths.iter().map(AsRef::as_ref))?;
+    let (mut means, mut shape, mut rays, mut invalid_paths) = (RunningMeans::default(), None, 0, 0);
     for (path, record) in &shards {
         let file = Channels::read(path)?;
         let is_sound = file.attributes.get(CHECKSUM_ATTRIBUTE) == Some(&checksum(&file));
@@ -201,15 +201,15 @@ pub fn merge(paths: &[impl AsRef<Path>]) -> Result<(Rendering, Label), Error> {
             is_sound && *shape.get_or_insert(own) == own
         });
         let shard = shard.ok_or_else(|| refusal(path, "it is damaged, or has been edited"))?;
-        blend.add(&shard, record.label.samples.len() as f64);
+        means.add(&shard, record.label.samples.len() as f64);
         (rays, invalid_paths) =
             (record.rays.saturating_add(rays), record.invalid_paths.saturating_add(invalid_paths));
     }
-    let ((width, height, _), spp) = (shape.unwrap_or_default(), blend.samples as u32);
+    let ((width, height, _), spp) = (shape.unwrap_or_default(), means.samples as u32);
     let paths = u64::from(width) * u64::from(height) * u64::from(spp);
     let (_, model) = newest(&shards)?;
     let estimators = shards.iter().flat_map(|(_, record)| record.label.estimators()).copied();
     let identity = model.identity.clone().by_estimators(estimators);
     let label = Label { identity, samples: 0..spp, spp, ..*model };
-    Ok((Rendering { paths, rays, invalid_paths, ..blend.finish(width, height) }, label))
+    Ok((Rendering { paths, rays, invalid_paths, ..means.finish(width, height) }, label))
 }

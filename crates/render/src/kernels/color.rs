@@ -119,6 +119,21 @@ impl Color {
         Self { channels: function(self.channels.extend(1.0), other.channels.extend(1.0)).truncate() }
     }
 
+    /// The value of one channel, which the uniform number `u` chooses by `probabilities` that add up to 1, and a new uniform
+    /// number that is independent of the choice.
+    #[inline]
+    pub fn choose_channel(self, probabilities: Self, u: f32) -> (f32, f32) {
+        let (values, shares) = (self.channels, probabilities.channels);
+        let (value, below, share) = if u < shares.x {
+            (values.x, 0.0, shares.x)
+        } else if u < shares.x + shares.y || shares.z == 0.0 {
+            (values.y, shares.x, shares.y)
+        } else {
+            (values.z, shares.x + shares.y, shares.z)
+        };
+        (value, (u - below) / share.max(f32::MIN_POSITIVE))
+    }
+
     /// Applies `function` to each channel.
     #[inline]
     pub fn map(self, function: impl Fn(f32) -> f32) -> Self {

@@ -4,7 +4,7 @@ use super::sampler::Sampler;
 
 /// The low bits of a use's number come below the depth in a dimension's number, and the rest above it.
 const LOW_BITS: u32 = 3;
-/// The depths that have dimensions of their own. Deeper ones start again from 0.
+/// The depths that have dimensions of their own. No path comes near them, since Russian roulette ends it first.
 const DEPTH_BITS: u32 = 24;
 
 /// What a path uses random numbers for. New uses go at the end, so that the others keep their numbers and images stay the
@@ -45,6 +45,6 @@ impl Use {
     #[inline]
     pub fn at(self, depth: u32) -> u32 {
         let (low, high) = (self as u32 % (1 << LOW_BITS), self as u32 >> LOW_BITS);
-        (depth % (1 << DEPTH_BITS)) << LOW_BITS | low | high << (LOW_BITS + DEPTH_BITS)
+        depth << LOW_BITS | low | high << (LOW_BITS + DEPTH_BITS)
     }
 }

@@ -30,12 +30,14 @@ enum Profile {
 
 /// A separable pixel filter.
 #[derive(Bindings, Debug)]
-pub struct Filter {
+pub(crate) struct Filter {
     profile: Spec<Profile>,
     is_shared: Spec<bool>,
     seed: u32,
-    /// In pixels.
+    /// The distance in pixels at which the filter falls to 0.
     radius: f32,
+    /// The integral of the profile along one axis, in pixels.
+    area: f32,
     /// A tabulated profile, from the centre to the radius.
     heights: Curve,
     /// Takes a distance from the centre that has a tent's density to one that has the profile's. That is nearly straight
@@ -50,7 +52,7 @@ impl Filter {
         let is_shared = settings.share_samples
             && film.resolution.max_element() + 2 <= scene::Film::MAX_SIDE
             && film.filter != scene::Filter::Box;
-        let (profile, radius, (heights, distances)) = match film.filter {
+        let (profile, radius, (heights, distances)): (_, _, (Curve, Curve)) = match film.filter {
             scene::Filter::Box => (Profile::Box, 0.5, Default::default()),
             scene::Filter::Tent { radius: 1.0 } if is_shared => (Profile::Bilinear, 1.0, Default::default()),
             scene::Filter::Tent { radius } => (Profile::Tent, radius, Default::default()),
@@ -62,8 +64,16 @@ impl Filter {
                 (Profile::Tabulated, radius, tabulate(|x| 1.0 - bell(x) / bell(1.0)))
             }
         };
+        let area = match profile {
+            Profile::Box => 1.0,
+            Profile::Tent | Profile::Bilinear => radius,
+            Profile::Tabulated => {
+                let height = |step: usize| heights.at((step as f32 + 0.5) / STEPS as f32);
+                2.0 * radius * (0..STEPS).map(height).sum::<f32>() / STEPS as f32
+            }
+        };
         let (profile, is_shared, seed) = (Spec(profile), Spec(is_shared), settings.seed);
-        Self { profile, is_shared, seed, radius, heights, distances }
+        Self { profile, is_shared, seed, radius, area, heights, distances }
     }
 
     /// The width of the border of cells: pixel (0, 0) has cell (`border`, `border`).
@@ -107,7 +117,39 @@ impl Filter {
         Some((is_after, Vec2::select(is_after, 1.0 - second, second)))
     }
 
-    /// The weight of a point between two centres for the second.
+    /// The distance in pixels, along either axis, at which the filter falls to 0.
+    #[inline]
+    pub fn radius(&self) -> f32 {
+        self.radius
+    }
+
+    /// For a splat at `point` on a film of this `size`: chooses one pixel in proportion to the filter's value there, by
+    /// uniform numbers. It also gives the sum of the filter's values over all pixels, which is the splat's weight.
+    #[inline]
+    pub fn choose_pixel(&self, point: Vec2, size: UVec2, uv: Vec2) -> Option<(UVec2, f32)> {
+        let ((x, across), (y, down)) =
+            (self.choose_along(point.x, size.x, uv.x), self.choose_along(point.y, size.y, uv.y));
+        (across > 0.0 && down > 0.0).then_some((UVec2::new(x, y), across * down))
+    }
+
+    /// [`Self::choose_pixel`] along one axis, which has so many `pixels`.
+    #[inline]
+    fn choose_along(&self, position: f32, pixels: u32, u: f32) -> (u32, f32) {
+        if matches!(self.profile.0, Profile::Box) {
+            return (position as u32, f32::from(position >= 0.0 && position < pixels as f32));
+        }
+        let (first, end) =
+            ((position + 0.5 - self.radius) as u32, ((position + 0.5 + self.radius) as u32).min(pixels));
+        let value = |pixel: u32| self.half((pixel as f32 + 0.5 - position).abs());
+        let total: f32 = (first..end).map(value).sum();
+        let (mut chosen, mut rest) = (first, u * total);
+        while chosen + 1 < end && rest >= value(chosen) {
+            (chosen, rest) = (chosen + 1, rest - value(chosen));
+        }
+        (chosen, total / self.area)
+    }
+
+    /// The weight that a point between two centres has for the second.
     #[inline]
     fn weight(&self, at: f32) -> f32 {
         let (before, after) = (self.half(at), self.half(1.0 - at));

@@ -1,33 +1,40 @@
 //! The code that runs for each path, on the CPU and on GPUs alike.
 //!
-//! Other crates' kernels can call it, after `kernels!(raywarp_render::kernels)`.
+//! Another crate's kernels can call it after `kernels!(raywarp_render::kernels)`. `docs/extending.md` shows how to write an
+//! integrator or a material with it.
 
+pub(crate) mod aov;
 pub(crate) mod audit;
-pub mod camera;
+pub(crate) mod camera;
 pub mod color;
-pub mod contact;
+pub(crate) mod contact;
 mod curve;
-pub mod dimension;
-pub mod film;
-pub mod filter;
-pub mod focus;
+mod dimension;
+pub(crate) mod film;
+pub(crate) mod filter;
 pub mod geometry;
-pub mod guides;
+pub(crate) mod guiding;
+pub(crate) mod integrator;
 pub mod light;
 pub mod material;
 pub mod medium;
-pub mod path;
-mod roulette;
-pub mod schedule;
-mod shadow;
+pub(crate) mod pass;
 pub(crate) mod shape;
+pub(crate) mod splat;
 pub mod surface;
-pub(crate) mod survey;
 pub mod texture;
-mod vertex;
-pub mod volume;
-mod world;
+mod transport;
+pub(crate) mod volume;
+pub(crate) mod world;
 
-pub use raywarp_sampling::{angles, distribution, frame, sampler, warp};
+pub(crate) use raywarp_sampling::{angles, distribution};
+pub use raywarp_sampling::{frame, sampler, warp};
+
+pub use self::camera::{Camera, Projected};
+pub use self::color::Color;
+pub use self::dimension::Use;
+pub use self::pass::{Estimate, Pass};
+pub use self::transport::{Crossing, ShadowRay, SurfaceVertex, Vertex, Walk, power_heuristic};
+pub use self::world::{PathSettings, World};
 
 raywarp_kernel::kernels!(raywarp_sampling);

@@ -6,15 +6,16 @@ use glam::{Affine3A, Mat3, Vec3};
 use rayon::prelude::*;
 use raywarp_scene::{Geometry, Material, MaterialId, Scene, Shape, Texture, TextureId};
 
+use super::bvh::{self, Member};
 use super::means::{Means, parts};
 use super::quadtree::Square;
-use super::sources::{Faces, glow, parallelogram};
-use super::tree::{self, Glow, Member};
-use super::{Nearby, brightness, emitter};
+use super::sources::{Faces, bounds_of, parallelogram};
+use super::{Nearby, emitter};
 use crate::kernels::geometry::instance::Entrance;
 use crate::kernels::light::area::{Corners, Placement, RareCorners};
+use crate::kernels::light::bounds::{LightBounds, brightness};
 use crate::kernels::light::quadtree::Quad;
-use crate::kernels::light::{Emitter, Finish, NONE, Source};
+use crate::kernels::light::{Emitter, Modulation, NONE, Source};
 
 /// The emitters that copying repeated meshes into world space may add. Copies are chosen more wisely than shared ones.
 const FREE_COPIES: usize = 1 << 16;
@@ -26,8 +27,8 @@ const SQUARES_OF_SHAPE: [usize; 2] = [16, 1 << 15];
 /// A sphere is sampled better by solid angle than by area, unless its texture is this uneven.
 const LEAST_GAIN_ON_SPHERE: f64 = 3.0;
 
-/// The bytes of a face in the tree, and those that it takes on top while the tree is built.
-const TREE_BYTES: [usize; 2] = [100, 300];
+/// The bytes of a face in the BVH, and those that it takes on top while the BVH is built.
+const BVH_BYTES: [usize; 2] = [100, 300];
 
 /// Shapes with the same emitters in their own spaces, by their positions in the scene's list.
 struct Family {
@@ -105,10 +106,11 @@ pub(super) fn memory(scene: &Scene) -> [u64; 2] {
     let (mut kept, mut scratch, mut textured) = (0, 0, 0);
     for family in families(scene) {
         let [texture, coat] = textures(scene, &scene.shapes[family.shapes[0]]);
-        let finish = texture.or(coat).map_or(0, |_| size_of::<Finish>() + size_of::<Corners>() + rare);
-        kept += family.emitters() * (size_of::<Emitter>() + size_of::<u32>() + TREE_BYTES[0] + finish);
+        let modulation =
+            texture.or(coat).map_or(0, |_| size_of::<Modulation>() + size_of::<Corners>() + rare);
+        kept += family.emitters() * (size_of::<Emitter>() + size_of::<u32>() + BVH_BYTES[0] + modulation);
         kept += if family.is_shared { family.shapes.len() * size_of::<Placement>() } else { 0 };
-        scratch += family.emitters() * TREE_BYTES[1];
+        scratch += family.emitters() * BVH_BYTES[1];
         textured += usize::from(texture.is_some());
     }
     [kept + (textured * SQUARES_OF_SHAPE[1]).min(SQUARES) * size_of::<Quad>(), scratch]
@@ -152,13 +154,13 @@ struct Gatherer<'a> {
 }
 
 impl Gatherer<'_> {
-    /// Adds the emitters of the shape at position `index`, placed as `shape` is, and gives those that belong in a tree.
+    /// Adds the emitters of the shape at position `index`, placed as `shape` is, and gives those that belong in a BVH.
     fn add(&mut self, index: usize, shape: Shape) -> Vec<Member> {
         let (faces, [texture, coat]) = (Faces::of(self.scene, shape), textures(self.scene, &shape));
         let color = shape.emission.and_then(|id| self.scene.constant(id)).unwrap_or(Vec3::ONE);
         let squares = texture.map(|texture| self.divide(&faces, texture));
         let (lights, mut members) = (&mut self.lights, Vec::<Member>::new());
-        let finish = |quadtree| Finish {
+        let modulation = |quadtree| Modulation {
             texture: texture.map_or(NONE, |id| id.0),
             quadtree,
             coat: coat.map_or(NONE, |id| id.0),
@@ -168,7 +170,7 @@ impl Gatherer<'_> {
         // Faces that are not worth sampling share one emitter, which only rays find.
         let unsampled = Emitter {
             density: 0.0,
-            finish: if is_plain { NONE } else { lights.add_finish(finish(NONE)) },
+            modulation: if is_plain { NONE } else { lights.add_modulation(modulation(NONE)) },
             emits_both_sides: shape.emits_both_sides,
             is_hidden: shape.hides_emission,
             ..emitter(Source::Unsampled, color)
@@ -186,7 +188,7 @@ impl Gatherer<'_> {
             let mut own = unsampled;
             let quadtree = square.map_or(NONE, |square| square.write(&mut lights.quads));
             if quadtree != NONE {
-                own.finish = lights.add_finish(finish(quadtree));
+                own.modulation = lights.add_modulation(modulation(quadtree));
             }
             match &mut source {
                 Source::Sphere(sphere) => sphere.is_sampled_whole |= quadtree != NONE,
@@ -207,13 +209,13 @@ impl Gatherer<'_> {
                 }
                 _ => {}
             }
-            let mut glow = glow(&source, area * radiance);
+            let mut bounds = bounds_of(&source, area * radiance);
             if shape.emits_both_sides {
-                glow = Glow::round(glow.centre, glow.radius, glow.intensity);
+                bounds = LightBounds::round(bounds.centre, bounds.radius, bounds.intensity);
             }
             let emitter = lights.add(Emitter { density: area.recip() as f32, source, ..own });
             lights.emitter_of_face.push(emitter);
-            members.push(Member { glow, emitter });
+            members.push(Member { bounds, emitter });
             last_area = area;
         }
         members
@@ -241,13 +243,13 @@ impl Gatherer<'_> {
         all().map(square).collect()
     }
 
-    /// Adds the emitters of the first of `shapes` in its own space, with a tree of their own, and a placement for each shape.
+    /// Adds the emitters of the first of `shapes` in its own space, with a BVH of their own, and a placement for each shape.
     fn share(&mut self, shapes: &[usize]) {
         let mut members =
             self.add(shapes[0], Shape { to_world: Affine3A::IDENTITY, ..self.scene.shapes[shapes[0]] });
         let lights = &mut self.lights;
-        let whole = tree::bound(&members).0;
-        let root = lights.tree.add(&mut members, &mut lights.emitters);
+        let whole = bvh::bound(&members).0;
+        let root = lights.bvh.add(&mut members, &mut lights.emitters);
         lights.placement_of_shape.resize(self.scene.shapes.len(), NONE);
         for &index in shapes {
             lights.faces_of_shape[index] = lights.faces_of_shape[shapes[0]];
@@ -273,9 +275,12 @@ impl Gatherer<'_> {
             let stretch = ((linear.transpose() * linear).abs() * Vec3::ONE).max_element().sqrt();
             let sides = if self.scene.shapes[index].emits_both_sides { 1.0 } else { 0.25 };
             let intensity = sides * whole.intensity * volume_scale.powf(2.0 / 3.0);
-            let glow =
-                Glow::round(to_world.transform_point3(whole.centre), whole.radius * stretch, intensity);
-            lights.push(emitter(Source::Placed(position), Vec3::ONE), glow);
+            let bounds = LightBounds::round(
+                to_world.transform_point3(whole.centre),
+                whole.radius * stretch,
+                intensity,
+            );
+            lights.push(emitter(Source::Placed(position), Vec3::ONE), bounds);
         }
     }
 }

@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use raywarp_kernel::Spec;
 use raywarp_scene::Image;
 
-use super::brightness;
 use crate::kernels::distribution::Distribution;
 use crate::kernels::light::EnvironmentMap;
+use crate::kernels::light::bounds::brightness;
 
 /// The finest grid of cells. A cell is a third as wide as the sun.
 const MAX_CELLS: UVec2 = UVec2::new(2048, 1024);
@@ -19,7 +19,7 @@ const FEW_CELLS: u32 = 128 * 64;
 /// A coarser grid may raise the mean square of the samples by this factor, since it is faster to search.
 const NOISE_ALLOWANCE: f64 = 1.05;
 
-/// The map, which is yet to be given its `chance`, and its luminance integrated over the sphere.
+/// The map, which is yet to be given its `probability`, and its luminance integrated over the sphere.
 pub(super) fn build(
     image: &Image,
     scale: f32,
@@ -56,7 +56,7 @@ pub(super) fn build(
         to_map: to_world.inverse(),
         rows: Distribution::new(&row_weights, grid.size.y as usize),
         cells: Distribution::new(&cell_weights, grid.size.x as usize),
-        chance: 0.0,
+        probability: 0.0,
     };
     (map, integral)
 }

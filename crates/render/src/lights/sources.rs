@@ -7,11 +7,11 @@ use glam::{Mat3, Vec2, Vec3, Vec4};
 use raywarp_scene::{Geometry, Mesh, Scene, Shape};
 
 use super::means::Footprint;
-use super::tree::Glow;
 use crate::kernels::geometry::instance::magnify;
 use crate::kernels::geometry::ray::ROUNDING;
 use crate::kernels::geometry::triangle::test_error;
 use crate::kernels::light::area::{Corners, Cylinder, Disk, Patch, RareCorners, Sphere};
+use crate::kernels::light::bounds::LightBounds;
 use crate::kernels::light::{NONE, Source};
 
 /// Two triangles form a parallelogram if a corner is out by no more than this share of the shorter edge.
@@ -156,7 +156,7 @@ impl<'a> Faces<'a> {
 }
 
 /// The bounds of a surface whose area times its radiance is `intensity`.
-pub(super) fn glow(source: &Source, intensity: f64) -> Glow {
+pub(super) fn bounds_of(source: &Source, intensity: f64) -> LightBounds {
     match *source {
         Source::Patch(Patch { corner, edge_u, edge_v, normal, is_triangle, .. }) => {
             let middle = (edge_u + edge_v) / if is_triangle { 3.0 } else { 2.0 };
@@ -164,18 +164,18 @@ pub(super) fn glow(source: &Source, intensity: f64) -> Glow {
                 .map(|point| point.distance(middle))
                 .into_iter()
                 .fold(0.0, f32::max);
-            Glow { centre: corner + middle, radius, axis: normal, spread: 0.0, intensity }
+            LightBounds { centre: corner + middle, radius, axis: normal, spread: 0.0, intensity }
         }
         Source::Disk(Disk { centre, axis_x, axis_y, normal }) => {
             let radius =
                 (axis_x.length_squared().max(axis_y.length_squared()) + axis_x.dot(axis_y).abs()).sqrt();
-            Glow { centre, radius, axis: normal, spread: 0.0, intensity }
+            LightBounds { centre, radius, axis: normal, spread: 0.0, intensity }
         }
         // A convex body shows a quarter of its area, on average.
-        Source::Sphere(sphere) => Glow::round(sphere.centre, sphere.radius, intensity / 4.0),
+        Source::Sphere(sphere) => LightBounds::round(sphere.centre, sphere.radius, intensity / 4.0),
         Source::Cylinder(Cylinder { base, to_world, .. }) => {
             let half = to_world.z_axis / 2.0;
-            Glow::round(base + half, (half + to_world.x_axis).length(), intensity / 4.0)
+            LightBounds::round(base + half, (half + to_world.x_axis).length(), intensity / 4.0)
         }
         _ => unreachable!("{source:?} has no surface"),
     }

@@ -7,9 +7,9 @@ use crate::kernels::camera::Camera;
 use crate::kernels::filter::Filter;
 use crate::kernels::material::Materials;
 use crate::kernels::medium::Media;
-use crate::kernels::path::Rules;
 use crate::kernels::texture::Textures;
-use crate::{Error, lights};
+use crate::kernels::world::PathSettings;
+use crate::{Error, integrator, lights};
 
 /// Each method takes the scene that the renderer was made from, after a change to it. Images are then those of
 /// a new renderer for that scene, so [prepare](Self::prepare) a new film. After an error nothing has changed.
@@ -30,7 +30,11 @@ impl Renderer {
         scene.validate_view()?;
         self.world.camera = Camera::new(&scene.camera, scene.film.resolution);
         self.world.filter = Filter::new(&scene.film, &scene.settings);
-        self.world.rules = Rules::new(&scene.settings);
+        self.world.settings = PathSettings::new(&scene.settings);
+        if self.built_in.is_some_and(|old| old != scene.settings.integrator) {
+            self.built_in = Some(scene.settings.integrator);
+            self.passes().integrator = integrator::built_in(scene.settings.integrator);
+        }
         self.world.place_camera(scene);
         (self.window, self.spp) = (scene.film.window(), scene.settings.spp);
         Ok(())

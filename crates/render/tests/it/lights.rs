@@ -4,9 +4,9 @@ use std::f32::consts::{FRAC_PI_2, PI};
 
 use glam::{Affine3A, Mat3, Quat, UVec2, Vec2, Vec3, vec3};
 use raywarp_render::Renderer;
+use raywarp_render::kernels::World;
 use raywarp_render::kernels::geometry::Ray;
-use raywarp_render::kernels::light::{Arrival, Facing, Viewer};
-use raywarp_render::kernels::path::World;
+use raywarp_render::kernels::light::{Incident, PackedNormal, ReferencePoint};
 use raywarp_render::kernels::sampler::Sampler;
 use raywarp_render::kernels::warp;
 use raywarp_runtime::Device;
@@ -14,12 +14,14 @@ use raywarp_scene::{Falloff, Geometry, Light, Scene, Texture};
 
 use crate::stage::*;
 
-const ORIGIN: Viewer = Viewer { position: Vec3::ZERO, facing: Facing::ALL };
+const ORIGIN: ReferencePoint = ReferencePoint { position: Vec3::ZERO, lit_side: PackedNormal::NONE };
 
 /// The light that a ray from the origin finds, and how far away.
-fn find(world: &World, direction: Vec3) -> (Arrival, Option<f32>) {
+fn find(world: &World, direction: Vec3) -> (Incident, Option<f32>) {
     let ray = Ray::new(Vec3::ZERO, direction);
-    let Some(hit) = world.geometry.trace(&ray, false) else { return (world.lights.escaped(direction), None) };
+    let Some(hit) = world.geometry.trace(&ray, false) else {
+        return (world.lights.escaped(Vec3::ZERO, direction), None);
+    };
     let surface = world.geometry.surface(&ray, &hit);
     (world.lights.emitted(&world.textures, ORIGIN, direction, &surface).unwrap_or_default(), Some(hit.t))
 }
@@ -36,18 +38,22 @@ pub fn check_sampling(scene: &Scene) {
     for index in 0..SAMPLES {
         let sampler = Sampler::new(0, UVec2::ZERO, index);
         let direction = warp::sphere(sampler.point(0));
-        uniform[octant(direction)] += find(world, direction).0.radiance / warp::SPHERE_PDF;
+        uniform[octant(direction)] += find(world, direction).0.radiance.to_rgb() / warp::SPHERE_PDF;
 
-        let Some(sample) = world.lights.sample(&world.textures, ORIGIN, sampler.point_bits(1)) else {
+        let Some(sample) = world.lights.sample_incident(&world.textures, ORIGIN, sampler.point_bits(1))
+        else {
             continue;
         };
         let (found, distance) = find(world, sample.direction);
         let reach = sample.position.map_or(f32::MAX, Vec3::length);
         if distance.is_none_or(|distance| distance > 0.999 * reach) {
-            let weight = sample.weight * world.lights.resolve(sample.deferred);
+            let weight = (sample.weight * world.lights.resolve(sample.deferred)).to_rgb();
             sampled[octant(sample.direction)] += weight;
             let agree = (found.pdf / sample.pdf - 1.0).abs() < 1e-2
-                && found.radiance.abs_diff_eq(weight * sample.pdf, 1e-2 * found.radiance.length());
+                && found
+                    .radiance
+                    .to_rgb()
+                    .abs_diff_eq(weight * sample.pdf, 1e-2 * found.radiance.to_rgb().length());
             mismatches += u32::from(!agree);
         }
     }
@@ -125,7 +131,7 @@ fn an_equal_area_map_is_laid_out_as_in_pbrt() {
         (vec3(1.0, 0.2, -1.0), 86.0),
     ];
     for (direction, texel) in texels {
-        assert_eq!(find(renderer.world(), direction.normalize()).0.radiance.x, texel, "{direction}");
+        assert_eq!(find(renderer.world(), direction.normalize()).0.radiance.to_rgb().x, texel, "{direction}");
     }
 }
 

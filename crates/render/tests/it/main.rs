@@ -8,6 +8,7 @@ mod emitters;
 mod geometry;
 mod guiding;
 mod large;
+mod light_tracer;
 mod lights;
 mod materials;
 mod media;

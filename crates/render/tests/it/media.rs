@@ -110,7 +110,7 @@ fn the_phase_function_is_sampled_with_its_density() {
             let uv = Sampler::new(0, UVec2::ZERO, index).point(0);
             let cosine = phase.sample(uv).dot(phase.forward);
             (cosines, squares) = (cosines + cosine, squares + cosine * cosine);
-            total += phase.evaluate(warp::sphere(uv)) / warp::SPHERE_PDF;
+            total += phase.eval(warp::sphere(uv)) / warp::SPHERE_PDF;
         }
         // Its Legendre moments are the powers of the anisotropy.
         let (found, expected) = (

@@ -32,7 +32,6 @@ pub struct Settings {
 
 /// A method of estimating the light that reaches the camera.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
 pub enum Integrator {
     /// Path tracing from the camera, with next-event estimation and multiple importance sampling.
     Path,

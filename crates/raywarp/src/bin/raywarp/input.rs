@@ -29,6 +29,9 @@ pub struct Arguments {
     /// Selects the random numbers [default: the scene's]
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
+    /// How the light is estimated [default: path]
+    #[arg(long, value_name = "NAME")]
+    integrator: Option<Integrator>,
     /// The rule of Russian roulette, which ends weak paths [default: auto, unless the scene sets `rr_depth`]
     #[arg(long, value_name = "RULE")]
     roulette: Option<Roulette>,
@@ -60,6 +63,14 @@ pub struct Arguments {
     /// A latitude-longitude image to light the scene, or `studio`, or `none` [default: the scene's]
     #[arg(long, value_name = "FILE", help_heading = STAGE)]
     environment: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Integrator {
+    /// Path tracing from the camera
+    Path,
+    /// Light tracing, which shows caustics and leaves smooth mirrors and glass black
+    Light,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -105,6 +116,11 @@ impl Arguments {
         let settings = &mut scene.settings;
         settings.spp = self.spp.unwrap_or(settings.spp);
         settings.seed = self.seed.unwrap_or(settings.seed);
+        settings.integrator = match self.integrator {
+            Some(Integrator::Path) => scene::Integrator::Path,
+            Some(Integrator::Light) => scene::Integrator::Light,
+            None => settings.integrator,
+        };
         settings.roulette = match self.roulette {
             Some(Roulette::Auto | Roulette::Plain) => scene::Roulette::Auto,
             Some(Roulette::Mitsuba) => scene::Roulette::Mitsuba,

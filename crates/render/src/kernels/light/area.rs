@@ -119,9 +119,9 @@ pub(crate) struct Placement {
     pub to_world: Mat3,
     /// The factor by which it enlarges volumes.
     pub volume_scale: f32,
-    /// The root of the patches' [tree](super::tree).
+    /// The root of the patches' [BVH](super::bvh).
     pub root: u32,
-    /// Where it hangs in the scene's tree.
+    /// Where it hangs in the scene's BVH.
     pub link: u32,
 }
 
@@ -159,7 +159,7 @@ pub(crate) struct Sphere {
     pub to_local: Mat3,
     /// 1 if it faces outwards, and -1 if inwards.
     pub facing: f32,
-    /// Whether all of it is sampled, and not only the part that a viewer outside sees.
+    /// Whether all of it is sampled, and not only the part that a point outside sees.
     pub is_sampled_whole: bool,
 }
 
@@ -179,11 +179,11 @@ impl Sphere {
     }
 
     /// A point on a sphere that faces outwards, uniform in the solid angle that the sphere fills as seen
-    /// from `viewer` (Shirley and Wang, 1994). From inside, the point faces away.
+    /// from `origin` (Shirley and Wang, 1994). From inside, the point faces away.
     #[inline]
-    pub fn sample_visible(self, viewer: Vec3, sample: Vec2, is_textured: bool) -> Surface {
-        let outwards = viewer - self.centre;
-        let sin2_max = self.sin2_of_outline(viewer);
+    pub fn sample_visible(self, origin: Vec3, sample: Vec2, is_textured: bool) -> Surface {
+        let outwards = origin - self.centre;
+        let sin2_max = self.sin2_of_outline(origin);
         let versine = sample.x * versine_of(sin2_max);
         let sin2 = versine * (2.0 - versine);
         // The direction at that angle from the centre meets the sphere at the angle α from its nearest point.
@@ -194,16 +194,16 @@ impl Sphere {
         self.point(frame.to_world((warp::circle(sample.y) * sin_alpha).extend(cos_alpha)), is_textured)
     }
 
-    /// The solid angle that the sphere fills as seen from `viewer`.
+    /// The solid angle that the sphere fills as seen from `origin`.
     #[inline]
-    pub fn solid_angle(self, viewer: Vec3) -> f32 {
-        TAU * versine_of(self.sin2_of_outline(viewer))
+    pub fn solid_angle(self, origin: Vec3) -> f32 {
+        TAU * versine_of(self.sin2_of_outline(origin))
     }
 
     #[inline]
-    fn sin2_of_outline(self, viewer: Vec3) -> f32 {
+    fn sin2_of_outline(self, origin: Vec3) -> f32 {
         let radius2 = self.radius * self.radius;
-        radius2 / viewer.distance_squared(self.centre).max(radius2)
+        radius2 / origin.distance_squared(self.centre).max(radius2)
     }
 
     /// The point along `outwards`, which gets its `uv` only if the sphere `is_textured`.

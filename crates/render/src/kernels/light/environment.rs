@@ -5,8 +5,9 @@ use std::f32::consts::PI;
 use glam::{Mat3, UVec2, Vec2, Vec3};
 use raywarp_kernel::{Bindings, Spec, Table};
 
-use super::Arrival;
+use super::Incident;
 use crate::kernels::angles::{angle_of, turns_of};
+use crate::kernels::color::Color;
 use crate::kernels::distribution::Distribution;
 use crate::kernels::warp;
 
@@ -16,9 +17,9 @@ use crate::kernels::warp;
 /// image x runs from the centre of the first column all the way round, and y from the first row, at the
 /// upper pole, to the last. An equal-area image covers the square from edge to edge.
 #[derive(Bindings, Debug, Default)]
-pub struct EnvironmentMap {
+pub(crate) struct EnvironmentMap {
     pub(crate) equal_area: Spec<bool>,
-    /// Row by row, each with its first texel repeated at the end, so that no look-up wraps.
+    /// The linear RGB radiance, row by row, each row with its first texel repeated at the end, so that no look-up wraps.
     pub(crate) texels: Table<Vec3>,
     /// The intervals between texels, across and down. In an equal-area image, the texels themselves.
     pub(crate) intervals: UVec2,
@@ -29,8 +30,8 @@ pub struct EnvironmentMap {
     pub(crate) rows: Distribution,
     /// The cells of each row.
     pub(crate) cells: Distribution,
-    /// The chance that the map is the light chosen.
-    pub(crate) chance: f32,
+    /// The probability that the map is the light chosen.
+    pub(crate) probability: f32,
 }
 
 impl EnvironmentMap {
@@ -54,9 +55,9 @@ impl EnvironmentMap {
 
     /// What a ray sees that leaves the scene along `direction`.
     #[inline]
-    pub fn look_up(&self, direction: Vec3) -> Arrival {
+    pub fn look_up(&self, direction: Vec3) -> Incident {
         let (at, pdf) = self.locate(direction);
-        Arrival { radiance: self.radiance(at), pdf }
+        Incident { radiance: self.radiance(at), pdf }
     }
 
     /// The map coordinates of `direction`, and its density.
@@ -87,14 +88,19 @@ impl EnvironmentMap {
     #[inline]
     fn pdf(&self, probability: f32, sin_theta: f32, stretch: f32) -> f32 {
         let grid = self.grid();
-        let by_area = self.chance * probability * grid.x * grid.y;
+        let by_area = self.probability * probability * grid.x * grid.y;
         let solid_angle = if self.equal_area.0 { 4.0 * PI } else { 2.0 * PI * PI * sin_theta.max(1e-7) };
         by_area * stretch * stretch * stretch / solid_angle
     }
 
     /// The radiance at map coordinates.
     #[inline]
-    pub fn radiance(&self, at: Vec2) -> Vec3 {
+    pub fn radiance(&self, at: Vec2) -> Color {
+        Color::from_rgb(self.interpolate(at))
+    }
+
+    #[inline]
+    fn interpolate(&self, at: Vec2) -> Vec3 {
         let position = at * self.intervals.as_vec2();
         let texel = position.as_uvec2().min(self.intervals - 1);
         let weight = position - texel.as_vec2();

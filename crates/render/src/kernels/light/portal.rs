@@ -4,6 +4,8 @@ use glam::{Mat3, Vec3};
 use raywarp_kernel::{Bindings, Data, Spec, Table};
 use raywarp_scene::{Light, Scene};
 
+use crate::kernels::color::Color;
+
 #[derive(Clone, Copy, Data, Debug)]
 struct Portal {
     corner: Vec3,
@@ -14,7 +16,7 @@ struct Portal {
 
 /// Every [`Light::Portal`] of a scene.
 #[derive(Bindings, Debug)]
-pub struct Portals {
+pub(crate) struct Portals {
     exist: Spec<bool>,
     count: u32,
     list: Table<Portal>,
@@ -35,9 +37,9 @@ impl Portals {
 
     /// The factor on the environment, as it is seen from `origin` along `direction`.
     #[inline]
-    pub fn factor(&self, origin: Vec3, direction: Vec3) -> Vec3 {
+    pub fn factor(&self, origin: Vec3, direction: Vec3) -> Color {
         if !self.exist.0 {
-            return Vec3::ONE;
+            return Color::ONE;
         }
         let mut sum = Vec3::ZERO;
         for index in 0..self.count {
@@ -49,6 +51,6 @@ impl Portals {
                 sum += portal.factor;
             }
         }
-        sum
+        Color::from_rgb(sum)
     }
 }

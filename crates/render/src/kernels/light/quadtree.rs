@@ -11,9 +11,9 @@ use crate::kernels::warp;
 /// A square that is cut in four.
 #[derive(Clone, Copy, Data, Debug, Default)]
 pub(crate) struct Quad {
-    /// The chance of the half with the lower x.
+    /// The probability of the half with the lower x.
     pub left: f32,
-    /// Within that half and within the other, the chance of the quarter with the lower y.
+    /// Within that half and within the other, the probability of the quarter with the lower y.
     pub low: Vec2,
     pub padding: u32,
     /// The positions of the quarters' own quads, by rows, or [`NONE`] for one that is sampled evenly.
@@ -31,9 +31,9 @@ impl Quad {
     fn quarter(&self, is_left: bool, is_low: bool) -> (u32, f32) {
         let (children, low) = (self.children, self.low(is_left));
         let (first, second) = if is_low { (children.x, children.y) } else { (children.z, children.w) };
-        let chance =
+        let probability =
             (if is_left { self.left } else { 1.0 - self.left }) * if is_low { low } else { 1.0 - low };
-        (if is_left { first } else { second }, 4.0 * chance)
+        (if is_left { first } else { second }, 4.0 * probability)
     }
 }
 

@@ -1,7 +1,7 @@
-//! What happens to a ray between surfaces.
+//! Participating media: distance sampling and transmittance.
 //!
 //! A homogeneous medium has closed forms. In a grid, rays use spectral tracking (Kutz et al., 2017) and shadow rays
-//! ratio tracking (Novák et al., 2014). Where the channels' extinctions differ, chances follow the path's throughput,
+//! ratio tracking (Novák et al., 2014). Where the channels' extinctions differ, probabilities follow the path's throughput,
 //! which keeps its weights bounded.
 
 mod majorants;
@@ -17,13 +17,14 @@ pub use self::nesting::{Interface, Surroundings};
 use self::nesting::{Sides, Substance};
 pub use self::phase::Phase;
 pub use self::prepare::MediaError;
+use super::color::Color;
 use super::geometry::Ray;
 use super::sampler::{Sampler, Stream};
 use super::volume::{Placed, Volumes};
 
 /// In place of a medium's number: there is none.
 pub const VACUUM: u32 = u32::MAX;
-/// Likewise: a ray stays in the medium that it is in.
+/// In place of a medium's number: a ray stays in the medium that it is in.
 const UNCHANGED: u32 = u32::MAX - 1;
 
 /// Past this optical depth nothing gets through, and the exponential is still a normal number.
@@ -38,12 +39,13 @@ struct Kinds {
     grid: bool,
     scattering: bool,
     emission: bool,
-    /// An albedo or an emission that varies.
+    /// Whether some albedo or emission varies.
     more_grids: bool,
     /// The bits that number a substance, or 0 if there are no solids.
     substance_bits: u32,
 }
 
+/// One medium. Its colours are in linear RGB.
 #[derive(Clone, Copy, Data, Debug)]
 struct Record {
     extinction: Vec3,
@@ -73,20 +75,28 @@ pub struct Media {
     grids: Table<Grids>,
     volumes: Volumes,
     majorants: Table<f32>,
-    /// One for each shape.
+    /// The media on the two sides of each shape.
     sides: Table<Sides>,
     substances: Table<Substance>,
 }
 
-/// What a medium did to a ray.
+/// The outcome of sampling the distance at which a ray scatters in a medium.
 #[derive(Clone, Copy, Debug)]
-pub struct Flight {
-    /// The path's throughput after it.
-    pub throughput: Vec3,
-    /// The light that the path gains on the way.
-    pub emitted: Vec3,
+pub struct MediumSample {
+    /// The path's throughput at that distance, or at the ray's end.
+    pub throughput: Color,
+    /// The light that the medium emits on the way, times the path's throughput.
+    pub emitted: Color,
     /// The distance at which the ray scatters, unless it gets to its end.
-    pub scatters_at: Option<f32>,
+    pub distance: Option<f32>,
+}
+
+impl Record {
+    /// The extinction, the albedo and the emission, each before the factor of any grid.
+    #[inline]
+    fn colors(&self) -> (Color, Color, Color) {
+        (Color::from_rgb(self.extinction), Color::from_rgb(self.albedo), Color::from_rgb(self.emission))
+    }
 }
 
 impl Media {
@@ -98,7 +108,7 @@ impl Media {
 
     /// The number of vertices within which nearly every random walk finds its way out of `medium`, or 0 if nothing bounds it.
     #[inline]
-    pub(super) fn longest_walk(&self, medium: u32) -> u32 {
+    pub(crate) fn longest_walk(&self, medium: u32) -> u32 {
         self.records[medium as usize].longest_walk
     }
 
@@ -108,108 +118,123 @@ impl Media {
         Phase { forward, anisotropy: self.records[medium as usize].anisotropy }
     }
 
-    /// Follows `ray` through `medium`, for a path with this `throughput`, by one `dimension` of its sampler.
+    /// Whether any medium emits light.
+    pub(crate) fn emit(&self) -> bool {
+        self.kinds.0.emission
+    }
+
+    /// Samples the distance at which `ray` scatters in `medium`, for a path with this `throughput`, by one `dimension` of
+    /// the path's sampler.
     #[inline(always)]
-    pub fn fly(&self, medium: u32, ray: &Ray, throughput: Vec3, sampler: Sampler, dimension: u32) -> Flight {
-        let (kinds, mut flight) =
-            (self.kinds.0, Flight { throughput, emitted: Vec3::ZERO, scatters_at: None });
+    pub fn sample_distance(
+        &self,
+        medium: u32,
+        ray: &Ray,
+        throughput: Color,
+        sampler: Sampler,
+        dimension: u32,
+    ) -> MediumSample {
+        let (kinds, mut sample) =
+            (self.kinds.0, MediumSample { throughput, emitted: Color::ZERO, distance: None });
         if self.exist() && medium != VACUUM {
             let record = &self.records[medium as usize];
             match record.grids {
                 Some(grids) if kinds.grid => {
-                    self.fly_in_grid(&mut flight, record, grids, ray, sampler.stream(dimension))
+                    self.sample_grid(&mut sample, record, grids, ray, sampler.stream(dimension))
                 }
                 _ if kinds.homogeneous => {
-                    self.fly_evenly(&mut flight, record, ray.t_max, sampler.number(dimension))
+                    self.sample_homogeneous(&mut sample, record, ray.t_max, sampler.number(dimension))
                 }
                 _ => {}
             }
         }
-        flight
+        sample
     }
 
     /// An estimate of the share of light that gets along `ray` through `medium`.
     #[inline(always)]
-    pub fn transmittance(&self, medium: u32, ray: &Ray, random: Stream) -> Vec3 {
+    pub fn transmittance(&self, medium: u32, ray: &Ray, random: Stream) -> Color {
         if !self.exist() || medium == VACUUM {
-            return Vec3::ONE;
+            return Color::ONE;
         }
         let record = &self.records[medium as usize];
         let Some(grids) = record.grids.filter(|_| self.kinds.0.grid) else {
-            return attenuation(record.extinction, ray.t_max);
+            return attenuation(record.colors().0, ray.t_max);
         };
-        let (grids, mut left) = (&self.grids[grids as usize], Vec3::ONE);
+        let (grids, mut left) = (&self.grids[grids as usize], Color::ONE);
         grids.cells.track(&self.majorants, &grids.extinction, ray, random, |at, u| {
-            let extinction = record.extinction * self.volumes.look_up(&grids.extinction, at.point);
-            left *= (1.0 - extinction / at.majorant).max(Vec3::ZERO);
-            let chance = (left.max_element() / FAINT).min(1.0);
-            left = if u < chance { left / chance } else { Vec3::ZERO };
-            u >= chance
+            let extinction = record.colors().0 * self.look_up(&grids.extinction, at.point);
+            left *= (Color::ONE - extinction / at.majorant).max(Color::ZERO);
+            let survival = (left.max_channel() / FAINT).min(1.0);
+            left = if u < survival { left / survival } else { Color::ZERO };
+            u >= survival
         });
         left
     }
 
     #[inline]
-    fn fly_evenly(&self, flight: &mut Flight, record: &Record, length: f32, u: f32) {
-        let through = attenuation(record.extinction, length);
+    fn look_up(&self, grid: &Placed, point: Vec3) -> Color {
+        Color::from_rgb(self.volumes.look_up(grid, point))
+    }
+
+    #[inline]
+    fn sample_homogeneous(&self, sample: &mut MediumSample, record: &Record, length: f32, u: f32) {
+        let (extinction, albedo, emission) = record.colors();
+        let through = attenuation(extinction, length);
         if self.kinds.0.emission {
-            flight.emitted = flight.throughput * record.emission * (1.0 - record.albedo) * (1.0 - through);
+            sample.emitted = sample.throughput * emission * (Color::ONE - albedo) * (Color::ONE - through);
         }
-        if !self.kinds.0.scattering || record.albedo == Vec3::ZERO {
-            flight.throughput *= through;
+        if !self.kinds.0.scattering || albedo.is_zero() {
+            sample.throughput *= through;
             return;
         }
         // Each channel draws the distance for its share of the throughput.
-        let shares = flight.throughput / flight.throughput.element_sum().max(f32::MIN_POSITIVE);
-        let (rate, below, share) = if u < shares.x {
-            (record.extinction.x, 0.0, shares.x)
-        } else if u < shares.x + shares.y || shares.z == 0.0 {
-            (record.extinction.y, shares.x, shares.y)
-        } else {
-            (record.extinction.z, shares.x + shares.y, shares.z)
-        };
-        let depth = -(1.0 - (u - below) / share.max(f32::MIN_POSITIVE)).max(f32::EPSILON / 2.0).ln();
+        let shares = sample.throughput / sample.throughput.sum().max(f32::MIN_POSITIVE);
+        let (rate, u) = extinction.choose_channel(shares, u);
+        let depth = -(1.0 - u).max(f32::EPSILON / 2.0).ln();
         let (value, density) = if depth < rate * length {
-            flight.scatters_at = Some(depth / rate);
-            let density = record.extinction * attenuation(record.extinction, depth / rate);
-            (density * record.albedo, density)
+            sample.distance = Some(depth / rate);
+            let density = extinction * attenuation(extinction, depth / rate);
+            (density * albedo, density)
         } else {
             (through, through)
         };
-        flight.throughput *= value / shares.dot(density).max(f32::MIN_POSITIVE);
+        sample.throughput *= value / (shares * density).sum().max(f32::MIN_POSITIVE);
     }
 
     #[inline(always)]
-    fn fly_in_grid(&self, flight: &mut Flight, record: &Record, grids: u32, ray: &Ray, random: Stream) {
+    fn sample_grid(&self, sample: &mut MediumSample, record: &Record, grids: u32, ray: &Ray, random: Stream) {
         let grids = &self.grids[grids as usize];
-        let (mut throughput, mut emitted) = (flight.throughput, Vec3::ZERO);
+        let (mut throughput, mut emitted) = (sample.throughput, Color::ZERO);
         let stop = grids.cells.track(&self.majorants, &grids.extinction, ray, random, |at, u| {
             let factor = |grid: &Placed| {
                 if self.kinds.0.more_grids && grid.exists() {
-                    self.volumes.look_up(grid, grid.point(ray.origin + ray.direction * at.t))
+                    self.look_up(grid, grid.point(ray.at(at.t)))
                 } else {
-                    Vec3::ONE
+                    Color::ONE
                 }
             };
-            let extinction = record.extinction * self.volumes.look_up(&grids.extinction, at.point);
-            let real = throughput * (extinction / at.majorant).min(Vec3::ONE);
-            let albedo = record.albedo * factor(&grids.albedo);
+            let (extinction, albedo, emission) = record.colors();
+            let extinction = extinction * self.look_up(&grids.extinction, at.point);
+            let real = throughput * (extinction / at.majorant).min(Color::ONE);
+            let albedo = albedo * factor(&grids.albedo);
             if self.kinds.0.emission {
-                emitted += real * (1.0 - albedo) * record.emission * factor(&grids.emission);
+                emitted += real * (Color::ONE - albedo) * emission * factor(&grids.emission);
             }
-            // Absorption takes no part in the choice, and lowers the weight of either outcome instead.
+            // Absorption takes no part in the choice between a real and a null collision. It lowers the weight of both.
             let (scattered, passed) = (real * albedo, throughput - real);
-            let total = scattered.element_sum() + passed.element_sum();
-            let scatters = u * total < scattered.element_sum();
+            let total = scattered.sum() + passed.sum();
+            let scatters = u * total < scattered.sum();
             let chosen = if scatters { scattered } else { passed };
-            throughput = chosen * (total / chosen.element_sum().max(f32::MIN_POSITIVE));
+            throughput = chosen * (total / chosen.sum().max(f32::MIN_POSITIVE));
             scatters || total < f32::MIN_POSITIVE
         });
-        *flight = Flight { throughput, emitted, scatters_at: stop.filter(|_| self.kinds.0.scattering) };
+        *sample = MediumSample { throughput, emitted, distance: stop.filter(|_| self.kinds.0.scattering) };
     }
 }
 
+/// The transmittance of a homogeneous medium, by the Beer-Lambert law.
 #[inline]
-fn attenuation(extinction: Vec3, length: f32) -> Vec3 {
-    (-(extinction * length).min(Vec3::splat(OPAQUE))).exp()
+fn attenuation(extinction: Color, length: f32) -> Color {
+    (extinction * length).map(|depth| (-depth.min(OPAQUE)).exp())
 }

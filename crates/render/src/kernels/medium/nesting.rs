@@ -1,6 +1,6 @@
 //! What surrounds a ray: a medium that a shape has named, and the [solids](raywarp_scene::Solid) that the ray is inside.
 //!
-//! Solids nest and overlap by a stack, as in Schmidt and Budge, "Simple Nested Dielectrics in Ray Traced Images", 2002.
+//! Solids nest and overlap by a stack, the *interior list* of Schmidt and Budge, "Simple Nested Dielectrics in Ray Traced Images", 2002.
 //! The one that was entered last fills the space that they share.
 
 use glam::UVec4;
@@ -27,7 +27,7 @@ pub(super) struct Sides {
     pub substance: u32,
 }
 
-/// What a ray is in.
+/// The medium and the solids that a ray is in.
 #[derive(Clone, Copy, Data, Debug, PartialEq)]
 pub struct Surroundings {
     /// The medium that the last shape named. It fills the space outside all solids.

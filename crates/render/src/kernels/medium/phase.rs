@@ -17,13 +17,13 @@ pub struct Phase {
 impl Phase {
     /// How widely it scatters: from 0 for one direction to 1 for all alike.
     #[inline]
-    pub fn breadth(&self) -> f32 {
+    pub fn spread(&self) -> f32 {
         (1.0 - self.anisotropy.abs()) * (1.0 - self.anisotropy.abs())
     }
 
     /// The value for a ray that goes on along `direction`, which is also its density by solid angle.
     #[inline]
-    pub fn evaluate(self, direction: Vec3) -> f32 {
+    pub fn eval(self, direction: Vec3) -> f32 {
         let g = self.anisotropy;
         // This is 1 + g² - 2g cos θ, without the cancellation in a sharp peak.
         let base = (direction - self.forward * g).length_squared();

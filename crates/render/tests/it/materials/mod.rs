@@ -43,6 +43,11 @@ fn examples(color: Vec3) -> Scene {
     examples_and_albedos(color).0
 }
 
+/// The examples of all registered models, and each kind of wrapper.
+pub fn every_material() -> Scene {
+    with_wrappers(examples(COLOR))
+}
+
 /// The scene of [`examples`], and for each material the range of albedos that its model claims.
 fn examples_and_albedos(color: Vec3) -> (Scene, Vec<[f32; 2]>) {
     let (mut scene, mut albedos) = (Scene::default(), Vec::new());

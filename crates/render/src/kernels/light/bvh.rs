@@ -1,5 +1,5 @@
-//! Chooses among the lights nearby by what each could give one point, after Conty Estevez and Kulla, "Importance
-//! Sampling of Many Lights with Adaptive Tree Splitting", 2018.
+//! The light BVH. It chooses among the lights nearby by what each could give one point, after Conty Estevez and Kulla, "Importance
+//! Sampling of Many Lights with Adaptive LightBvh Splitting", 2018.
 //!
 //! Nodes have four children, and their bounds are spheres, both of positions and of normals. So weighing a child
 //! takes a few products and no angles.
@@ -17,27 +17,27 @@ pub(crate) const LEAF: u32 = 1 << 31;
 /// Past a choice this unlikely, too few bits of the random number are left, and a new one takes over.
 const FEW_BITS: f32 = 1.0 / 4096.0;
 
-/// A point that takes light.
+/// A point for which a light is chosen.
 #[derive(Clone, Copy, Debug)]
-pub struct Viewer {
+pub struct ReferencePoint {
     /// Where it is.
     pub position: Vec3,
-    /// The side from which it takes light.
-    pub facing: Facing,
+    /// The normal on the side from which it takes light.
+    pub lit_side: PackedNormal,
 }
 
 /// A normal in one word, so that a path can carry it: 10 signed bits for each axis.
 #[derive(Clone, Copy, Debug)]
-pub struct Facing(u32);
+pub struct PackedNormal(u32);
 
-impl Facing {
-    /// Takes light from all sides.
-    pub const ALL: Self = Self(0);
+impl PackedNormal {
+    /// No normal: the point takes light from all sides.
+    pub const NONE: Self = Self(0);
     const SCALE: f32 = 511.0;
     /// A bound on the length of the rounding error.
     const ERROR: f32 = 2.0 / Self::SCALE;
 
-    /// Takes light from the side to which a unit vector points, or from all sides if that is zero.
+    /// Packs a unit vector, or zero.
     #[inline]
     pub fn new(normal: Vec3) -> Self {
         let bits = (normal * Self::SCALE).as_ivec3().as_uvec3() & 1023;
@@ -46,7 +46,7 @@ impl Facing {
 
     /// The vector that it was made from, but for rounding.
     #[inline]
-    pub fn normal(self) -> Vec3 {
+    pub fn unpack(self) -> Vec3 {
         let bits = self.0 as i32;
         IVec3::new(bits >> 22, bits << 10 >> 22, bits << 20 >> 22).as_vec3() * (1.0 / Self::SCALE)
     }
@@ -54,7 +54,7 @@ impl Facing {
     /// A vector and a number, whose `vector · direction + number` is at least the cosine towards a direction.
     #[inline]
     fn bound(self) -> (Vec3, f32) {
-        (self.normal(), if self.0 == 0 { 1.0 } else { Self::ERROR })
+        (self.unpack(), if self.0 == 0 { 1.0 } else { Self::ERROR })
     }
 }
 
@@ -70,39 +70,40 @@ pub(crate) struct Node {
     pub spread: Vec4,
     /// How far any light lies behind the centre, along its own normal.
     pub setback: Vec4,
-    /// It is 0 where there is no child.
+    /// Each child's share of the node's intensity, which is 0 where there is no child.
     pub intensity: Vec4,
     /// Positions of nodes, or of emitters with [`LEAF`].
     pub children: UVec4,
 }
 
-/// The lights that are not at infinity.
+/// The BVH of the lights that are not at infinity.
 #[derive(Bindings, Debug, Default)]
-pub(crate) struct Tree {
+pub(crate) struct LightBvh {
     /// The position of the scene's root or, with [`LEAF`], of its only emitter.
     pub root: u32,
-    /// Those of the scene's tree, and of the trees that [placements](super::area::Placement) share.
+    /// The nodes of the scene's BVH, and of the BVHs that [placements](super::area::Placement) share.
     pub nodes: Table<Node>,
     /// For each node, four times its parent's position plus its place there. A root has [`NONE`].
     pub links: Table<u32>,
 }
 
-/// An emitter that [`Tree::choose`] chose.
+/// An emitter that [`LightBvh::choose`] chose.
 pub(crate) struct Pick {
     pub emitter: u32,
-    pub chance: f32,
+    pub probability: f32,
     /// What is left of the random number: uniform in `[0, 1)`.
     pub remainder: f32,
 }
 
 impl Node {
-    /// Each child's chance. One is 0 only if none of its light can reach `viewer`.
+    /// Each child's probability. One is 0 only if none of its light can reach `point`. With no point they follow the intensities.
     #[inline(always)]
-    fn chances(&self, kinds: Kinds, viewer: Viewer) -> Vec4 {
-        let (normal, lift) = viewer.facing.bound();
-        let x = self.centre[0] - viewer.position.x;
-        let y = self.centre[1] - viewer.position.y;
-        let z = self.centre[2] - viewer.position.z;
+    fn probabilities(&self, kinds: Kinds, point: Option<ReferencePoint>) -> Vec4 {
+        let Some(point) = point else { return self.intensity };
+        let (normal, lift) = point.lit_side.bound();
+        let x = self.centre[0] - point.position.x;
+        let y = self.centre[1] - point.position.y;
+        let z = self.centre[2] - point.position.z;
         // Close up, a group is no point: its cosines and its distance level off.
         let distance2 = x * x + y * y + z * z + self.softening;
         let near = distance2.sqrt().recip();
@@ -116,53 +117,66 @@ impl Node {
     }
 }
 
-impl Tree {
-    /// An emitter under the node at position `root` for the uniform number `u`, unless the choice runs into lights that all face away. `noise` is any
-    /// random word.
+impl LightBvh {
+    /// An emitter under the node at position `root` for the uniform number `u`, unless the choice runs into lights that all
+    /// face away. `noise` is any random word.
     #[inline(always)]
-    pub fn choose(&self, kinds: Kinds, root: u32, viewer: Viewer, u: f32, noise: u32) -> Option<Pick> {
-        let (mut next, mut chance, mut u, mut spent) = (if kinds.deep_tree { root } else { 0 }, 1.0, u, 1.0);
+    pub fn choose(
+        &self,
+        kinds: Kinds,
+        root: u32,
+        point: Option<ReferencePoint>,
+        u: f32,
+        noise: u32,
+    ) -> Option<Pick> {
+        let (mut next, mut probability, mut u, mut spent) =
+            (if kinds.deep_bvh { root } else { 0 }, 1.0, u, 1.0);
         loop {
             let node = &self.nodes[next as usize];
-            let chances = node.chances(kinds, viewer);
-            let (second, third) = (chances.x + chances.y, chances.x + chances.y + chances.z);
-            let (below, share, child) = if u < chances.x {
-                (0.0, chances.x, node.children.x)
+            let probabilities = node.probabilities(kinds, point);
+            let (second, third) =
+                (probabilities.x + probabilities.y, probabilities.x + probabilities.y + probabilities.z);
+            let (below, share, child) = if u < probabilities.x {
+                (0.0, probabilities.x, node.children.x)
             } else if u < second {
-                (chances.x, chances.y, node.children.y)
+                (probabilities.x, probabilities.y, node.children.y)
             } else if u < third {
-                (second, chances.z, node.children.z)
+                (second, probabilities.z, node.children.z)
             } else {
-                (third, chances.w, node.children.w)
+                (third, probabilities.w, node.children.w)
             };
             if share < f32::MIN_POSITIVE {
                 return None;
             }
-            (next, chance, spent) = (child, chance * share, spent * share);
+            (next, probability, spent) = (child, probability * share, spent * share);
             u = ((u - below) / share).min(BELOW_ONE);
-            if kinds.deep_tree && spent < FEW_BITS {
+            if kinds.deep_bvh && spent < FEW_BITS {
                 (u, spent) = (to_unit(hash(noise ^ hash(next))), 1.0);
             }
-            if !kinds.deep_tree || next & LEAF != 0 {
-                return Some(Pick { emitter: next - LEAF, chance, remainder: u });
+            if !kinds.deep_bvh || next & LEAF != 0 {
+                return Some(Pick { emitter: next - LEAF, probability, remainder: u });
             }
         }
     }
 
-    /// The chance that [`Self::choose`] gives the emitter that hangs at `link`.
+    /// The probability that [`Self::choose`] gives the emitter that hangs at `link`.
     #[inline(always)]
-    pub fn chance(&self, kinds: Kinds, viewer: Viewer, link: u32) -> f32 {
-        let (mut link, mut chance) = (link, 1.0);
+    pub fn probability(&self, kinds: Kinds, point: ReferencePoint, link: u32) -> f32 {
+        let (mut link, mut probability) = (link, 1.0);
         while link != NONE {
-            let chances =
-                self.nodes[if kinds.deep_tree { link as usize / 4 } else { 0 }].chances(kinds, viewer);
-            let (even, odd) = if link & 2 == 0 { (chances.x, chances.y) } else { (chances.z, chances.w) };
-            chance *= if link & 1 == 0 { even } else { odd };
-            if !kinds.deep_tree {
+            let probabilities = self.nodes[if kinds.deep_bvh { link as usize / 4 } else { 0 }]
+                .probabilities(kinds, Some(point));
+            let (even, odd) = if link & 2 == 0 {
+                (probabilities.x, probabilities.y)
+            } else {
+                (probabilities.z, probabilities.w)
+            };
+            probability *= if link & 1 == 0 { even } else { odd };
+            if !kinds.deep_bvh {
                 break;
             }
             link = self.links[link as usize / 4];
         }
-        chance
+        probability
     }
 }

@@ -9,9 +9,9 @@ const LONG_PATH: u32 = 256;
 /// as that power. Under a constant chance they would grow exponentially, and their variance could be infinite.
 const LONG_PATH_DECAY: f32 = 3.0;
 
-/// A rule for a path's chance of going on.
+/// A rule for a path's survival probability.
 #[derive(Clone, Copy, Data, Debug)]
-pub(super) struct Roulette {
+pub(crate) struct Roulette {
     /// The first vertex at which it is played.
     start: u32,
     /// One over the throughput below which a path may end.
@@ -23,8 +23,8 @@ pub(super) struct Roulette {
 impl Roulette {
     pub fn new(settings: &Settings) -> Self {
         match settings.roulette {
-            // Ending a path saves less than a ray's worth of noise until it is about this weak. An earlier start
-            // would strengthen the fireflies of caustics.
+            // Ending a path adds more variance than the time saved makes up for, until its throughput is below about
+            // 1 / 3.5. An earlier start would strengthen the fireflies of caustics.
             scene::Roulette::Auto => Self { start: 3, scale: 3.5, most: 1.0 },
             scene::Roulette::Mitsuba => Self { start: settings.rr_depth, scale: 1.0, most: 0.95 },
         }

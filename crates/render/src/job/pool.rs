@@ -1,4 +1,4 @@
-//! The devices of a job at work. Each has a film of its own, and takes runs of samples as it needs them.
+//! The pool of devices that work on a job. Each has a film of its own, and takes runs of samples as it needs them.
 
 use std::ops::{ControlFlow, Range};
 use std::panic::resume_unwind;
@@ -12,16 +12,17 @@ use raywarp_scene::Scene;
 
 use super::Job;
 use crate::accel::Layout;
-use crate::kernels::path::World;
-use crate::renderer::{Worker, layout_for};
+use crate::kernels::World;
+use crate::passes::Passes;
+use crate::renderer::layout_for;
 use crate::totals::Totals;
-use crate::{Error, Film};
+use crate::{Error, Film, integrator};
 
 /// The seconds of work that one of several devices takes at a time. A GPU drains between runs, and a pause waits for them.
 const RUN_SECONDS: f64 = 0.25;
 
-/// The failure of the device at some position.
-pub struct Setback {
+/// An error, with the position in the job's list of the device that met it.
+pub struct DeviceFailure {
     pub device: usize,
     pub error: Error,
 }
@@ -54,12 +55,12 @@ impl<'a> Worlds<'a> {
     }
 
     /// Checks the ray queries of each device that has them, and gives a notice for each on which they are turned off.
-    pub fn check_ray_queries(&mut self, devices: &[Device]) -> Result<Vec<String>, Setback> {
+    pub fn check_ray_queries(&mut self, devices: &[Device]) -> Result<Vec<String>, DeviceFailure> {
         let mut notices = Vec::new();
         for (_, world) in &mut self.built {
             for (index, device) in devices.iter().enumerate() {
                 let notice = crate::audit::check_ray_queries(world, device);
-                notices.extend(notice.map_err(|error| Setback { device: index, error: error.into() })?);
+                notices.extend(notice.map_err(|error| DeviceFailure { device: index, error: error.into() })?);
             }
         }
         Ok(notices)
@@ -71,14 +72,15 @@ impl<'a> Worlds<'a> {
     }
 }
 
-struct Hand<'a> {
+/// One device of a pool.
+struct Member<'a> {
     world: &'a World,
-    worker: Worker,
+    passes: Passes,
     film: Film,
 }
 
-/// Deals the samples out in order. Every run that is dealt is finished, so those that are done have no gap.
-struct Dealer {
+/// Assigns runs of samples in order. Every run that is assigned is finished, so the samples that are done have no gap.
+struct Scheduler {
     rest: Range<u32>,
     is_paused: bool,
     /// The samples a second of each device, or 0 until that is known.
@@ -87,8 +89,8 @@ struct Dealer {
     spp: Vec<f64>,
 }
 
-impl Dealer {
-    fn deal(&mut self, device: usize) -> Option<Range<u32>> {
+impl Scheduler {
+    fn assign(&mut self, device: usize) -> Option<Range<u32>> {
         if self.is_paused || self.rest.is_empty() {
             return None;
         }
@@ -103,13 +105,14 @@ impl Dealer {
     }
 }
 
-pub struct Crew<'a> {
-    hands: Vec<Hand<'a>>,
-    dealer: Mutex<Dealer>,
+/// The devices of a job, each with its film.
+pub struct DevicePool<'a> {
+    members: Vec<Member<'a>>,
+    scheduler: Mutex<Scheduler>,
 }
 
-fn lock(dealer: &Mutex<Dealer>) -> MutexGuard<'_, Dealer> {
-    dealer.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(scheduler: &Mutex<Scheduler>) -> MutexGuard<'_, Scheduler> {
+    scheduler.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs `first` on the first of `items` on this thread, and `other` on each of the rest on a thread of its own.
@@ -117,7 +120,7 @@ fn each<I: Send, T: Send>(
     items: impl IntoIterator<Item = I>,
     first: impl FnOnce(I) -> Result<T, Error>,
     other: impl Fn(I) -> Result<T, Error> + Sync,
-) -> Result<Vec<T>, Setback> {
+) -> Result<Vec<T>, DeviceFailure> {
     thread::scope(|scope| {
         let (mut items, other) = (items.into_iter(), &other);
         let own = items.next();
@@ -125,11 +128,11 @@ fn each<I: Send, T: Send>(
         let others =
             threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
         let results = own.map(first).into_iter().chain(others).enumerate();
-        results.map(|(device, result)| result.map_err(|error| Setback { device, error })).collect()
+        results.map(|(device, result)| result.map_err(|error| DeviceFailure { device, error })).collect()
     })
 }
 
-impl<'a> Crew<'a> {
+impl<'a> DevicePool<'a> {
     /// Compiles and uploads on every device, for sample numbers below `end`. The first film starts as `start`.
     pub fn prepare(
         job: &Job,
@@ -137,61 +140,69 @@ impl<'a> Crew<'a> {
         devices: &[Device],
         end: u32,
         start: Option<Totals>,
-    ) -> Result<Self, Setback> {
+    ) -> Result<Self, DeviceFailure> {
         let prepare = |device: &Device, start| {
-            let (world, mut worker) = (worlds.of(device), Worker::new(device, job.schedule));
-            let film = worker.prepare(world, job.scene.film.window(), end, job.layers, start)?;
-            Ok(Hand { world, worker, film })
+            let (world, mut passes) = (
+                worlds.of(device),
+                Passes::new(device, job.schedule, integrator::built_in(job.scene.settings.integrator)),
+            );
+            let film = passes.prepare(world, job.scene.film.window(), end, job.layers, start)?;
+            Ok(Member { world, passes, film })
         };
-        let hands = each(devices, |first| prepare(first, start), |other| prepare(other, None))?;
-        let dealer = Dealer { rest: 0..0, is_paused: false, speeds: vec![0.0; hands.len()], spp: Vec::new() };
-        Ok(Self { hands, dealer: dealer.into() })
+        let members = each(devices, |first| prepare(first, start), |other| prepare(other, None))?;
+        let scheduler =
+            Scheduler { rest: 0..0, is_paused: false, speeds: vec![0.0; members.len()], spp: Vec::new() };
+        Ok(Self { members, scheduler: scheduler.into() })
     }
 
-    /// Renders those of `samples` that the films lack, until `poll`, which is told the samples so far, wants a pause.
-    pub fn work(&mut self, samples: Range<u32>, mut poll: impl FnMut(f64) -> Next) -> Result<(), Setback> {
-        let (dealer, is_alone) = (&self.dealer, self.hands.len() == 1);
+    /// Renders the `samples` that the films lack, until `poll`, which is told the samples so far, wants a pause.
+    pub fn work(
+        &mut self,
+        samples: Range<u32>,
+        mut poll: impl FnMut(f64) -> Next,
+    ) -> Result<(), DeviceFailure> {
+        let (scheduler, is_alone) = (&self.scheduler, self.members.len() == 1);
         let done = self.spp() as u32;
         {
-            let mut dealer = lock(dealer);
-            (dealer.rest, dealer.is_paused) = (samples.start + done..samples.end, false);
-            dealer.spp = self.hands.iter().map(|hand| hand.film.spp as f64).collect();
+            let mut scheduler = lock(scheduler);
+            (scheduler.rest, scheduler.is_paused) = (samples.start + done..samples.end, false);
+            scheduler.spp = self.members.iter().map(|member| member.film.spp as f64).collect();
         }
         let supervise = || {
-            let spp = lock(dealer).spp.iter().sum();
+            let spp = lock(scheduler).spp.iter().sum();
             if poll(spp) == Next::Go {
                 return ControlFlow::Continue(());
             }
-            lock(dealer).is_paused = true;
-            // A device that is alone has been dealt everything, and can stop anywhere.
+            lock(scheduler).is_paused = true;
+            // A device that is alone has been assigned everything, and can stop anywhere.
             if is_alone { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let worked = each(
-            self.hands.iter_mut().enumerate(),
-            |(index, hand)| hand.work(index, dealer, supervise),
-            |(index, hand)| hand.work(index, dealer, || ControlFlow::Continue(())),
+            self.members.iter_mut().enumerate(),
+            |(index, member)| member.work(index, scheduler, supervise),
+            |(index, member)| member.work(index, scheduler, || ControlFlow::Continue(())),
         );
         worked.map(drop)
     }
 
     /// The samples in all the films.
     pub fn spp(&self) -> u64 {
-        self.hands.iter().map(|hand| hand.film.spp).sum()
+        self.members.iter().map(|member| member.film.spp).sum()
     }
 
     /// The first device's film.
     pub fn film(&self) -> &Film {
-        &self.hands[0].film
+        &self.members[0].film
     }
 
     /// Fetches copies of the films, and adds them up.
-    pub fn totals(&self) -> Result<Totals, Setback> {
-        each(self.hands.iter().map(|hand| &hand.film), Film::totals, Film::totals).map(add_up)
+    pub fn totals(&self) -> Result<Totals, DeviceFailure> {
+        each(self.members.iter().map(|member| &member.film), Film::totals, Film::totals).map(add_up)
     }
 
     /// Frees the memory of the paths, and then fetches the films and adds them up.
-    pub fn into_totals(self) -> Result<Totals, Setback> {
-        let films = Vec::from_iter(self.hands.into_iter().map(|hand| hand.film));
+    pub fn into_totals(self) -> Result<Totals, DeviceFailure> {
+        let films = Vec::from_iter(self.members.into_iter().map(|member| member.film));
         each(films, Film::into_totals, Film::into_totals).map(add_up)
     }
 }
@@ -202,22 +213,22 @@ fn add_up(mut all: Vec<Totals>) -> Totals {
     totals
 }
 
-impl Hand<'_> {
+impl Member<'_> {
     fn work(
         &mut self,
         index: usize,
-        dealer: &Mutex<Dealer>,
+        scheduler: &Mutex<Scheduler>,
         mut supervise: impl FnMut() -> ControlFlow<()>,
     ) -> Result<(), Error> {
         loop {
-            let Some(samples) = lock(dealer).deal(index) else { return Ok(()) };
+            let Some(samples) = lock(scheduler).assign(index) else { return Ok(()) };
             let (start, before, pixels) = (Instant::now(), self.film.spp as f64, self.film.pixels() as f64);
-            let added = self.worker.add_samples(self.world, &mut self.film, samples, |progress| {
-                lock(dealer).spp[index] = before + progress.paths as f64 / pixels;
+            let added = self.passes.add_samples(self.world, &mut self.film, samples, |progress| {
+                lock(scheduler).spp[index] = before + progress.paths as f64 / pixels;
                 supervise()
             });
-            added.inspect_err(|_| lock(dealer).is_paused = true)?;
-            lock(dealer).speeds[index] =
+            added.inspect_err(|_| lock(scheduler).is_paused = true)?;
+            lock(scheduler).speeds[index] =
                 (self.film.spp as f64 - before) / start.elapsed().as_secs_f64().max(1e-6);
         }
     }

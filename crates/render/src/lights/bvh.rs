@@ -1,59 +1,20 @@
-//! Builds the [`Tree`] of the lights nearby.
+//! Builds the [`LightBvh`] of the lights nearby.
 
-use std::f32::consts::PI;
-
-use glam::{Affine3A, Mat3, Vec3, Vec4};
+use glam::{Vec3, Vec4};
 use rayon::prelude::*;
 
 use crate::kernels::geometry::ray::RELATIVE_MARGIN;
-use crate::kernels::light::tree::{LEAF, Node, Tree};
+use crate::kernels::light::bounds::LightBounds;
+use crate::kernels::light::bvh::{LEAF, LightBvh, Node};
 use crate::kernels::light::{Emitter, NONE};
 
 /// Groups of fewer lights than this are not worth a task of their own.
 const GRAIN: usize = 2048;
 
-/// Where a light is and how it shines, or the same for a group of them.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Glow {
-    pub centre: Vec3,
-    /// The radius of a sphere around all of it.
-    pub radius: f32,
-    /// No light leaves along a unit vector `v` unless `axis · v + spread` is positive.
-    pub axis: Vec3,
-    pub spread: f32,
-    /// In luminance, towards where that sum is 1.
-    pub intensity: f64,
-}
-
-impl Glow {
-    /// A light that shines alike in all directions.
-    pub fn round(centre: Vec3, radius: f32, intensity: f64) -> Self {
-        Self { centre, radius, axis: Vec3::ZERO, spread: 1.0, intensity }
-    }
-
-    /// A light that shines from its origin along its +z. The bound is wider than the cone, whose edge may be bright.
-    pub fn cone(to_world: Affine3A, half_angle: f32, intensity: f64) -> Self {
-        let (centre, axes) = (to_world.translation.into(), Mat3::from(to_world.matrix3));
-        let metric = axes.transpose() * axes;
-        if !(metric / metric.z_axis.z).abs_diff_eq(Mat3::IDENTITY, 0.01) {
-            return Self::round(centre, 0.0, intensity);
-        }
-        let cosine = (1.3 * half_angle + 0.05).min(PI).cos();
-        let scale = (1.0 - cosine).recip();
-        Self {
-            centre,
-            radius: 0.0,
-            axis: axes.z_axis.normalize() * scale,
-            spread: -cosine * scale,
-            intensity,
-        }
-    }
-}
-
-/// An emitter in a tree.
+/// An emitter in a BVH.
 #[derive(Clone, Copy)]
 pub(super) struct Member {
-    pub glow: Glow,
+    pub bounds: LightBounds,
     /// Its position in the list.
     pub emitter: u32,
 }
@@ -61,7 +22,7 @@ pub(super) struct Member {
 enum Branch {
     Emitter(u32),
     /// The children, each with its bounds and its setback.
-    Node(Vec<(Glow, f32, Branch)>),
+    Node(Vec<(LightBounds, f32, Branch)>),
 }
 
 fn branch(members: &mut [Member]) -> Branch {
@@ -78,15 +39,15 @@ fn branch(members: &mut [Member]) -> Branch {
         groups.splice(at..at, [first, second]);
     }
     let child = |group: &mut [Member]| {
-        let (glow, setback) = bound(group);
-        (glow, setback, branch(group))
+        let (bounds, setback) = bound(group);
+        (bounds, setback, branch(group))
     };
     Branch::Node(groups.into_par_iter().with_min_len(fewest).map(child).collect())
 }
 
 /// A light's position and its axis, which are what it is sorted by.
 fn coordinates(member: &Member) -> [Vec3; 2] {
-    [member.glow.centre, member.glow.axis]
+    [member.bounds.centre, member.bounds.axis]
 }
 
 /// The ranges of some lights' [`coordinates`].
@@ -107,7 +68,7 @@ impl Extent {
         Self {
             low: [0, 1].map(|kind| self.low[kind].min(at[kind])),
             high: [0, 1].map(|kind| self.high[kind].max(at[kind])),
-            intensity: self.intensity + member.glow.intensity,
+            intensity: self.intensity + member.bounds.intensity,
             count: self.count + 1,
         }
     }
@@ -148,26 +109,29 @@ fn split(members: &mut [Member]) -> (&mut [Member], &mut [Member]) {
 }
 
 /// The bounds of a group, and its [setback](Node::setback).
-pub(super) fn bound(members: &[Member]) -> (Glow, f32) {
+pub(super) fn bound(members: &[Member]) -> (LightBounds, f32) {
     let extent = members.iter().fold(Extent::EMPTY, Extent::with);
     let (centre, axis) = (extent.middle(0), extent.middle(1));
-    let greatest = |value: &dyn Fn(&Glow) -> f32| {
-        members.iter().map(|member| value(&member.glow)).fold(f32::MIN, f32::max)
+    let greatest = |value: &dyn Fn(&LightBounds) -> f32| {
+        members.iter().map(|member| value(&member.bounds)).fold(f32::MIN, f32::max)
     };
-    let radius = greatest(&|glow| glow.centre.distance(centre) + glow.radius);
-    let spread = greatest(&|glow| glow.axis.distance(axis) + glow.spread);
+    let radius = greatest(&|bounds| bounds.centre.distance(centre) + bounds.radius);
+    let spread = greatest(&|bounds| bounds.axis.distance(axis) + bounds.spread);
     // A light with an axis and a size is flat, so its size adds nothing along that axis.
-    let setback = greatest(&|glow| {
-        let offset = centre - glow.centre;
-        glow.axis.dot(offset) + glow.spread.abs() * (offset.length() + glow.radius)
+    let setback = greatest(&|bounds| {
+        let offset = centre - bounds.centre;
+        bounds.axis.dot(offset) + bounds.spread.abs() * (offset.length() + bounds.radius)
     });
     // Softening lengthens distances by up to half of the radius.
     let setback = setback - 0.5 * radius * spread.min(0.0);
     let margin = RELATIVE_MARGIN * (centre.abs().max_element() + radius);
-    (Glow { centre, radius: radius + margin, axis, spread, intensity: extent.intensity }, setback + margin)
+    (
+        LightBounds { centre, radius: radius + margin, axis, spread, intensity: extent.intensity },
+        setback + margin,
+    )
 }
 
-/// The nodes of one or more trees.
+/// The nodes of one or more BVHs.
 #[derive(Default)]
 pub(super) struct Writer {
     nodes: Vec<Node>,
@@ -177,15 +141,15 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    /// Adds a tree of `members`, which all shine, and gives its root. Each emitter gets the link at which it hangs.
+    /// Adds a BVH of `members`, which all shine, and gives its root. Each emitter gets the link at which it hangs.
     pub fn add(&mut self, members: &mut [Member], emitters: &mut [Emitter]) -> u32 {
-        self.is_directed |= members.iter().any(|member| member.glow.axis != Vec3::ZERO);
+        self.is_directed |= members.iter().any(|member| member.bounds.axis != Vec3::ZERO);
         if members.is_empty() { LEAF } else { self.write(branch(members), NONE, emitters) }
     }
 
-    /// All that was added, with the scene's tree at `root`.
-    pub fn finish(self, root: u32) -> Tree {
-        Tree { root, nodes: self.nodes.into(), links: self.links.into() }
+    /// All that was added, with the scene's BVH at `root`.
+    pub fn finish(self, root: u32) -> LightBvh {
+        LightBvh { root, nodes: self.nodes.into(), links: self.links.into() }
     }
 
     /// Adds a branch that hangs at `link`, and gives its entry in [`Node::children`].
@@ -202,16 +166,16 @@ impl Writer {
         self.nodes.push(node);
         self.links.push(link);
         // Only ratios matter, and these cannot overflow.
-        let total: f64 = children.iter().map(|(glow, ..)| glow.intensity).sum();
-        for (place, (glow, setback, child)) in children.into_iter().enumerate() {
+        let total: f64 = children.iter().map(|(bounds, ..)| bounds.intensity).sum();
+        for (place, (bounds, setback, child)) in children.into_iter().enumerate() {
             let set =
                 |lanes: &mut [Vec4; 3], value: Vec3| (0..3).for_each(|axis| lanes[axis][place] = value[axis]);
-            set(&mut node.centre, glow.centre);
-            set(&mut node.axis, glow.axis);
+            set(&mut node.centre, bounds.centre);
+            set(&mut node.axis, bounds.axis);
             (node.radius[place], node.spread[place], node.setback[place]) =
-                (glow.radius, glow.spread, setback);
-            node.softening[place] += 0.25 * glow.radius * glow.radius;
-            node.intensity[place] = (glow.intensity / total) as f32;
+                (bounds.radius, bounds.spread, setback);
+            node.softening[place] += 0.25 * bounds.radius * bounds.radius;
+            node.intensity[place] = (bounds.intensity / total) as f32;
             node.children[place] = self.write(child, (4 * position + place) as u32, emitters);
         }
         self.nodes[position] = node;

@@ -1,0 +1,125 @@
+//! Launches an integrator's kernels, for a render or for a profile.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use raywarp_kernel::host::Call;
+use raywarp_runtime::{Device, Launch, Pacer, Profile, Schedule};
+
+use crate::Error;
+use crate::kernels::Pass;
+
+/// The names of the stages between the [`regroup`](raywarp_kernel::regroup)s of the path tracer.
+const STAGES: [&str; 3] = ["starting paths", "shading", "shadow rays and bounces"];
+
+/// Launches a kernel with a thread for each sample of each cell of a pass.
+pub struct Launcher<'a> {
+    pub(crate) device: &'a Device,
+    pub(crate) schedule: Schedule,
+    pub(crate) pass: &'a Pass,
+    /// The samples of the passes after this one, or 0 if that is unknown.
+    pub(crate) samples_to_come: u32,
+    /// Measures the speed of the kernel that traces paths, by which passes are sized.
+    pub(crate) pacer: &'a Pacer,
+    /// Lets the short kernels of a pass run as one submission.
+    pub(crate) short_pacer: &'a Pacer,
+    pub(crate) observer: Observer<'a>,
+}
+
+/// What is done with each launch beside running it.
+pub(crate) enum Observer<'a> {
+    /// The function is told how many threads have ended.
+    Progress(&'a mut dyn FnMut(u32)),
+    /// Its active lanes and its threads' instructions are counted.
+    Count(&'a mut Measurements),
+    /// Its stages are timed.
+    Time(&'a mut Measurements),
+}
+
+/// What a profile has found out about the launches of a pass.
+#[derive(Default)]
+pub(crate) struct Measurements {
+    /// The counts of the short kernels.
+    pub short: Vec<Profile>,
+    /// The counts of the kernel that traces paths.
+    pub paths: Profile,
+    /// The name and the time of each stage.
+    pub stages: Vec<(String, Duration)>,
+}
+
+impl<'a> Launcher<'a> {
+    /// The device, for launches of other sizes.
+    pub fn device(&self) -> &'a Device {
+        self.device
+    }
+
+    /// Launches the kernel that traces the paths. Its threads may run for any time, and may [regroup](raywarp_kernel::regroup).
+    /// Its speed decides the size of later passes, so call this once for each pass.
+    pub fn launch(&mut self, call: Call) -> Result<(), Error> {
+        let (device, launch) = (self.device, self.paced()());
+        match &mut self.observer {
+            Observer::Progress(progress) => {
+                let report = |done| {
+                    progress(done);
+                    ControlFlow::Continue(())
+                };
+                device.launch(launch.progress(report), call)?;
+            }
+            Observer::Count(found) => {
+                found.paths = Profile::by_thread();
+                device.launch(launch.profile(&mut found.paths), call)?;
+            }
+            Observer::Time(found) => {
+                let before = device.stage_times();
+                let whole = timed(device, launch, call)?;
+                let stage = |(number, stage): (usize, &raywarp_runtime::StageTime)| {
+                    let name = STAGES.get(number).copied().unwrap_or("other");
+                    (name.to_owned(), stage.time - before.get(number).map_or(Duration::ZERO, |old| old.time))
+                };
+                // Only a wavefront has a launch for each stage.
+                let stages = Vec::from_iter(device.stage_times().iter().enumerate().map(stage));
+                match stages.iter().all(|(_, time)| time.is_zero()) {
+                    true => found.stages.push(("the rest of the paths".to_owned(), whole)),
+                    false => found.stages.extend(stages),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Launches a kernel whose every thread ends within a few milliseconds. A profile lists it under `name`.
+    pub fn launch_short(&mut self, name: &str, call: Call) -> Result<(), Error> {
+        let threads = self.pass.threads();
+        let launch = Launch::new(threads as u32).short_threads().cost(1.0);
+        // If the paths fit one submission, so does this.
+        let launch =
+            if threads <= self.pacer.allowed() { launch.whole(self.short_pacer, threads) } else { launch };
+        match &mut self.observer {
+            Observer::Progress(_) => self.device.launch(launch, call)?,
+            Observer::Count(found) => {
+                self.device.launch(launch.profile(found.short.push_mut(Profile::by_thread())), call)?
+            }
+            Observer::Time(found) => found.stages.push((name.to_owned(), timed(self.device, launch, call)?)),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn samples_to_come(&self) -> u32 {
+        self.samples_to_come
+    }
+
+    /// Makes the settings of [`Self::launch`], on any thread.
+    pub(crate) fn paced<'b>(&self) -> impl Fn() -> Launch<'b> + Sync + use<'a, 'b> {
+        let (threads, schedule, pacer) = (self.pass.threads(), self.schedule, self.pacer);
+        let later = self.pass.layout.cells.len() as u64 * u64::from(self.samples_to_come);
+        move || Launch::new(threads as u32).whole(pacer, threads).schedule(schedule).followed_by(later)
+    }
+}
+
+fn timed(device: &Device, launch: Launch, call: Call) -> Result<Duration, Error> {
+    device.finish()?;
+    let start = Instant::now();
+    device.launch(launch, call)?;
+    device.finish()?;
+    Ok(start.elapsed())
+}

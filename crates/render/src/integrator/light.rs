@@ -1,0 +1,46 @@
+//! The host of the [light tracer](crate::kernels::integrator::light).
+
+use super::{Integrator, Work};
+use crate::Error;
+use crate::kernels::World;
+use crate::kernels::guiding::Guide;
+use crate::kernels::integrator::light::trace_light_path;
+use crate::kernels::medium::VACUUM;
+
+pub(super) struct LightTracer;
+
+impl Integrator for LightTracer {
+    fn trace(&mut self, work: &mut Work) -> Result<(), Error> {
+        let unguided = &Guide::default();
+        work.launcher.launch(trace_light_path::call(
+            work.world,
+            unguided,
+            work.pass,
+            work.splats,
+            work.estimates,
+        ))
+    }
+
+    fn prepare(&mut self, work: &mut Work) -> Result<(), Error> {
+        check(work.world).map_err(|feature| Error::Unsupported { integrator: "light tracer", feature })?;
+        self.trace(work)
+    }
+
+    fn splats(&self) -> bool {
+        true
+    }
+}
+
+/// Names the light in `world` at which no light path can start, if there is any.
+fn check(world: &World) -> Result<(), &'static str> {
+    if world.media.emit() {
+        return Err("a medium that emits");
+    }
+    let bounds = world.geometry.bounds;
+    let outside = bounds.max + (bounds.max - bounds.min).length().max(1.0);
+    let is_boundless = world.media.medium(world.surroundings_of(outside)) != VACUUM;
+    if is_boundless && (world.lights.kinds.0.at_infinity || world.lights.has_environment()) {
+        return Err("a light at infinity beyond a medium that has no boundary");
+    }
+    Ok(())
+}

@@ -1,0 +1,307 @@
+//! The path tracer.
+//!
+//! At each vertex a path samples a light, which is next-event estimation, and samples the BSDF for a direction to go on in.
+//! Multiple importance sampling (MIS) weighs the two by the power heuristic. A [`Guide`] may draw some of either sample.
+
+use raywarp_kernel::{kernel, regroup};
+
+use super::OVERFLOW;
+use crate::kernels::KERNELS;
+use crate::kernels::color::Color;
+use crate::kernels::dimension::Use;
+use crate::kernels::geometry::Hit;
+use crate::kernels::guiding::{Guide, GuideState, LocalGuide};
+use crate::kernels::light::{Incident, PackedNormal, ReferencePoint};
+use crate::kernels::pass::{Estimate, Pass};
+use crate::kernels::transport::{ShadowRay, SurfaceVertex, Vertex, Walk, power_heuristic};
+use crate::kernels::world::World;
+
+/// The `pdf` of a direction that next-event estimation cannot give.
+const SPECULAR: f32 = 0.0;
+/// The `pdf` of a ray that still runs as it left the camera. It counts as specular.
+const UNBENT: f32 = -1.0;
+
+/// Traces the ray with which each path leaves the camera. Neighbouring rays run through the BVH together, so they cost far
+/// less here than among the later rays of other paths.
+#[kernel]
+pub(crate) fn trace_camera_ray(thread: u32, world: &World, pass: &Pass, hit: &mut Hit) {
+    *hit = world.geometry.trace(&pass.camera_walk(world, thread).ray, false).unwrap_or(Hit::NONE);
+}
+
+/// Follows each path from its first hit to its end.
+///
+/// A turn of the loop shades a vertex, and then traces its shadow ray together with the next ray. Whatever ends the path
+/// ends it within that turn, so a thread never spends a turn on a last shadow ray or on a ray that escaped.
+#[kernel]
+pub(crate) fn trace_path(
+    thread: u32,
+    world: &World,
+    guide: &Guide,
+    pass: &Pass,
+    first_hits: &[Hit],
+    estimate: &mut Estimate,
+) {
+    let (mut path, mut rays) = (Path::new(world, pass.camera_walk(world, thread)), 1);
+    let mut hit = first_hits[thread as usize].found();
+    loop {
+        regroup(hit.map_or(0, |hit| 1 + world.material_key(&hit)));
+        let step = path.shade(world, guide, hit);
+        if !step.continues {
+            if step.shadow.is_none() {
+                break;
+            }
+            path.walk.ray.t_max = 0.0;
+        }
+
+        regroup(0);
+        let (blocker, next) = world.geometry.trace_both(step.shadow.map(|shadow| shadow.ray), &path.walk.ray);
+        rays += u32::from(step.shadow.is_some()) + u32::from(step.continues);
+        if let Some(shadow) = step.shadow {
+            path.illuminate(world, &shadow, blocker);
+        }
+        hit = next;
+        if !step.continues {
+            break;
+        }
+        if hit.is_none() && !world.media.exist() && !path.walk.is_probing(world) {
+            path.escape(world);
+            break;
+        }
+    }
+    *estimate = pass.estimate(path.radiance(), rays);
+}
+
+/// A path from the camera.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Path {
+    pub walk: Walk,
+    /// The density by solid angle of the segment's direction, or [`SPECULAR`], or [`UNBENT`].
+    pub pdf: f32,
+    /// The side from which the last vertex took light.
+    pub lit_side: PackedNormal,
+    /// Whether the path ends with its first segment, whatever the scene's settings say.
+    pub is_one_segment: bool,
+    /// The light found so far.
+    radiance: Color,
+    /// The index of refraction around the ray, over that around the camera.
+    eta: f32,
+    /// Whether only smooth mirrors and glass have bent the path, so that it shows the camera a sharp image.
+    is_specular: bool,
+    guiding: GuideState,
+}
+
+/// What is left to do after [`Path::shade`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Step {
+    /// A shadow ray to trace, and then to give to [`Path::illuminate`].
+    pub shadow: Option<ShadowRay>,
+    /// Whether the walk has a new ray to trace.
+    pub continues: bool,
+    /// The [spread](Vertex::spread) of the vertex, if there was one.
+    pub spread: f32,
+}
+
+impl Step {
+    const END: Self = Self { shadow: None, continues: false, spread: 0.0 };
+    const GO_ON: Self = Self { shadow: None, continues: true, spread: 0.0 };
+}
+
+impl Path {
+    /// The path of a `walk` that is leaving the camera.
+    #[inline(always)]
+    pub fn new(world: &World, mut walk: Walk) -> Self {
+        if world.settings.max_depth == 0 {
+            walk.throughput = Color::ZERO;
+        }
+        Self {
+            walk,
+            pdf: UNBENT,
+            lit_side: PackedNormal::NONE,
+            is_one_segment: false,
+            radiance: Color::ZERO,
+            eta: 1.0,
+            is_specular: true,
+            guiding: GuideState::UNGUIDED,
+        }
+    }
+
+    /// Takes in what the walk's ray found, and scatters there or in the medium on the way.
+    #[inline(always)]
+    pub fn shade(&mut self, world: &World, guide: &Guide, hit: Option<Hit>) -> Step {
+        if world.media.exist() {
+            let (vertex, emitted) = self.walk.cross_medium(world, hit);
+            self.radiance += emitted;
+            if let Some(vertex) = vertex {
+                return if self.is_last_segment(world) {
+                    Step::END
+                } else {
+                    self.scatter(world, guide, &vertex)
+                };
+            }
+        }
+        let Some(hit) = hit else {
+            if self.walk.turns_back(world) {
+                return Step::GO_ON;
+            }
+            self.escape(world);
+            return Step::END;
+        };
+        let Some(crossing) = self.walk.arrive(world, &hit) else { return Step::GO_ON };
+        if crossing.overflows(world) {
+            self.radiance = Color::splat(OVERFLOW);
+            return Step::END;
+        }
+        let (surface, direction) = (&crossing.surface, crossing.arrival.direction);
+        let is_hidden = self.walk.is_hidden(world, &crossing);
+        if !is_hidden
+            && let Some(light) =
+                world.lights.emitted(&world.textures, self.last_vertex(world), direction, surface)
+        {
+            self.receive(light, false);
+        }
+        let (is_void, has_unlit) = (crossing.is_void(world), world.materials.has_unlit());
+        if is_void && self.pdf > 0.0 {
+            // Shadow rays stop here, so this ray alone finds the light beyond.
+            self.pdf = SPECULAR;
+        }
+        if !is_hidden && !is_void {
+            if self.is_last_segment(world) && !world.is_see_through(surface.shape) && !has_unlit {
+                return Step::END;
+            }
+            let vertex = SurfaceVertex::new(world, crossing, self.walk.number(world, Use::Layer));
+            if has_unlit && self.is_specular {
+                self.radiance += self.walk.throughput * vertex.bsdf.glow();
+            }
+            if !vertex.is_hole(world) {
+                let may_be_last = world.has_holes() || world.has_panes() || has_unlit;
+                if !(may_be_last && self.is_last_segment(world)) {
+                    return self.scatter(world, guide, &vertex);
+                }
+                // The last segment cannot scatter, but it goes on through thin glass.
+                if !vertex.is_pane(world) {
+                    return Step::END;
+                }
+                self.walk.throughput *= vertex.bsdf.clarity();
+            }
+        }
+        self.walk.pass_through(&crossing);
+        Step { continues: self.walk.is_alive(), ..Step::END }
+    }
+
+    /// Takes in the light of a shadow ray, given any one hit along it.
+    #[inline(always)]
+    pub fn illuminate(&mut self, world: &World, shadow: &ShadowRay, blocker: Option<Hit>) {
+        if let Some(light) = shadow.resolve(world, blocker) {
+            self.radiance += light;
+        }
+    }
+
+    /// The light found so far. It is not [valid](Color::is_valid) if any step went wrong.
+    #[inline]
+    pub fn radiance(&self) -> Color {
+        if self.walk.throughput.is_valid() { self.radiance } else { self.walk.throughput }
+    }
+
+    /// Gives the light found so far, and forgets it.
+    #[inline]
+    pub fn take_radiance(&mut self) -> Color {
+        let radiance = self.radiance;
+        self.radiance = Color::ZERO;
+        radiance
+    }
+
+    /// Takes in the light of the environment, for a ray that has left the scene.
+    #[inline]
+    fn escape(&mut self, world: &World) {
+        if !(world.settings.hide_emitters.0 && self.pdf == UNBENT) {
+            self.receive(world.lights.escaped(self.walk.segment_start(world), self.walk.ray.direction), true);
+        }
+    }
+
+    /// Adds light that the ray has hit, weighed against next-event estimation's chance of finding it.
+    #[inline]
+    fn receive(&mut self, light: Incident, is_environment: bool) {
+        let light_pdf = self.guiding.light_pdf(light.pdf, is_environment);
+        let mis_weight = if self.pdf > 0.0 { power_heuristic(self.pdf, light_pdf) } else { 1.0 };
+        self.radiance += self.walk.throughput * light.radiance * mis_weight;
+    }
+
+    /// The largest channel of the throughput, without refraction's scaling of radiance, which leaving the solid undoes.
+    #[inline]
+    fn strength(&self) -> f32 {
+        self.walk.throughput.max_channel() * self.eta * self.eta
+    }
+
+    #[inline]
+    fn is_last_segment(&self, world: &World) -> bool {
+        self.is_one_segment || self.walk.depth + 1 >= world.settings.max_depth
+    }
+
+    /// The last vertex, as the choice of a light saw it.
+    #[inline]
+    fn last_vertex(&self, world: &World) -> ReferencePoint {
+        ReferencePoint { position: self.walk.segment_start(world), lit_side: self.lit_side }
+    }
+
+    #[inline(always)]
+    fn scatter(&mut self, world: &World, guide: &Guide, vertex: &impl Vertex) -> Step {
+        let (point, guide) = (vertex.reference_point(), guide.at(vertex, self.strength()));
+        let shadow =
+            if vertex.is_connectible() { self.next_event(world, vertex, point, &guide) } else { None };
+        let continues = self.sample_direction(world, vertex, point, &guide)
+            && self.walk.survives(world, vertex, self.strength() * self.guiding.expected_contribution);
+        Step { shadow, continues, spread: vertex.spread() }
+    }
+
+    /// Next-event estimation: samples a light, and gives the shadow ray to it.
+    #[inline(always)]
+    fn next_event(
+        &self,
+        world: &World,
+        vertex: &impl Vertex,
+        point: ReferencePoint,
+        guide: &LocalGuide,
+    ) -> Option<ShadowRay> {
+        let (sampler, dimension) = (self.walk.sampler, self.walk.dimension(world, Use::Light));
+        let (light, guided_pdf) = guide.sample_light(world, point, sampler.point_bits(dimension))?;
+        let scattering = vertex.eval_pdf(light.direction);
+        if scattering.value.is_zero() {
+            return None;
+        }
+        let direction_pdf = guide.mis_pdf(scattering.pdf, guided_pdf);
+        let mis_weight = if light.pdf > 0.0 { power_heuristic(light.pdf, direction_pdf) } else { 1.0 };
+        let factor = self.walk.throughput * scattering.value * mis_weight;
+        Some(ShadowRay::new(world, vertex, &light, factor, sampler.stream(dimension)))
+    }
+
+    /// Samples the next ray, and says whether there is one.
+    #[inline(always)]
+    fn sample_direction(
+        &mut self,
+        world: &World,
+        vertex: &impl Vertex,
+        point: ReferencePoint,
+        guide: &LocalGuide,
+    ) -> bool {
+        let (uv, guided) = guide.sample_direction(self.walk.point(world, Use::Direction));
+        let Some(mut sample) = vertex.sample_or_take(self.walk.number(world, Use::Lobe), uv, guided) else {
+            self.lit_side = point.lit_side;
+            return false;
+        };
+        if self.walk.passes_pane(world, vertex, &sample) {
+            self.walk.throughput *= guide.unguided_share().recip();
+            return true;
+        }
+        guide.reweigh(&mut sample, &mut self.guiding);
+        let stays_unbent = world.settings.hide_emitters.0
+            && self.pdf == UNBENT
+            && vertex.straight_through(&sample).is_some();
+        if !stays_unbent {
+            self.pdf = if sample.delta { SPECULAR } else { sample.pdf };
+        }
+        self.walk.scatter(world, vertex, &sample);
+        (self.lit_side, self.eta) = (point.lit_side, self.eta * sample.eta);
+        self.is_specular &= sample.delta;
+        true
+    }
+}

@@ -1,0 +1,122 @@
+//! Splats: contributions that any thread may add to any pixel.
+//!
+//! They are summed as 128-bit fixed-point integers. Integer addition is associative, so the sums do not depend on the order
+//! of the threads or on how samples are divided into passes. The range is so wide that no scene needs a scale.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use glam::{UVec2, Vec2, Vec3};
+
+use super::color::Color;
+use super::pass::Pass;
+use super::world::World;
+
+/// The words of a sum, which is in two's complement with its lowest word first.
+pub(crate) const SUM_WORDS: u32 = 4;
+/// The bits of a sum that lie below its binary point.
+pub(crate) const FRACTION_BITS: u32 = 56;
+/// A splat of this size or more has overflowed. It is 2⁵², so a sum holds half a million of the largest.
+const LARGEST_SPLAT: f32 = 4_503_599_627_370_496.0;
+
+/// The position of the first of a pixel's sums, which are red, green and blue, and then with layers their squares.
+///
+/// The sum at position 0 counts the splats that were not valid.
+#[inline]
+pub(crate) fn first_sum(pixel: u32, has_layers: bool) -> u32 {
+    1 + pixel * sums_of_pixel(has_layers)
+}
+
+/// The number of sums that a pixel has.
+#[inline]
+pub(crate) fn sums_of_pixel(has_layers: bool) -> u32 {
+    if has_layers { 6 } else { 3 }
+}
+
+impl Pass {
+    /// Whether a splat at a point of the film, in pixels from its top left corner, can reach a pixel that is rendered.
+    #[inline]
+    pub fn sees(&self, world: &World, film_point: Vec2) -> bool {
+        let (point, radius) = (film_point - self.layout.corner.as_vec2() - 0.5, world.filter.radius());
+        point.min_element() > -radius && (point - self.layout.size.as_vec2()).max_element() < radius - 1.0
+    }
+
+    /// Adds a light path's contribution at a point of the film. `value` includes the camera's
+    /// [importance](super::Projected::importance), and the film averages over the light paths of all threads.
+    ///
+    /// The uniform numbers `uv` choose one pixel by the pixel filter, so a splat costs the same under any filter.
+    #[inline(always)]
+    pub fn splat(&self, world: &World, splats: &[AtomicU32], film_point: Vec2, value: Color, uv: Vec2) {
+        let layout = &self.layout;
+        let Some((pixel, weight)) =
+            world.filter.choose_pixel(film_point - layout.corner.as_vec2(), layout.size, uv)
+        else {
+            return;
+        };
+        let paths = (layout.size + UVec2::splat(2 * world.filter.border())).as_vec2().element_product();
+        let value = value * (weight / paths);
+        if !value.is_valid() || value.abs().max_channel() >= LARGEST_SPLAT {
+            add_shifted(splats, 0, 1, 0, false);
+            return;
+        }
+        let (first, rgb) = (first_sum(pixel.y * layout.size.x + pixel.x, layout.has_layers), value.to_rgb());
+        let squares = (rgb * rgb).min(Vec3::splat(LARGEST_SPLAT));
+        for sum in 0..sums_of_pixel(layout.has_layers) {
+            let (values, channel) = (if sum < 3 { rgb } else { squares }, sum % 3);
+            add(
+                splats,
+                first + sum,
+                if channel == 0 {
+                    values.x
+                } else if channel == 1 {
+                    values.y
+                } else {
+                    values.z
+                },
+            );
+        }
+    }
+}
+
+/// Adds `value` to the sum at position `sum`, but for its bits below the sum's lowest.
+#[inline]
+fn add(splats: &[AtomicU32], sum: u32, value: f32) {
+    // A float is its 24-bit significand times two to the power of its exponent field less 150.
+    const UNSHIFTED: u32 = 150 - FRACTION_BITS;
+    let bits = value.to_bits();
+    let (exponent, significand) = (bits >> 23 & 0xff, bits & 0x7f_ffff | 0x80_0000);
+    let dropped = (UNSHIFTED - exponent.min(UNSHIFTED)).min(24);
+    add_shifted(splats, sum, significand >> dropped, exponent.max(UNSHIFTED) - UNSHIFTED, bits >> 31 != 0);
+}
+
+/// Adds `magnitude << shift` to the sum at position `sum`, or subtracts it. Whichever thread makes a word wrap carries
+/// into the next, so the sum is right once all threads have ended.
+#[inline]
+fn add_shifted(splats: &[AtomicU32], sum: u32, magnitude: u32, shift: u32, is_negative: bool) {
+    let (mut word, mut term, mut next) =
+        (shift / 32, magnitude << (shift % 32), magnitude >> 1 >> (31 - shift % 32));
+    while word < SUM_WORDS && term | next != 0 {
+        let signed = if is_negative { term.wrapping_neg() } else { term };
+        let old = splats[(sum * SUM_WORDS + word) as usize].fetch_add(signed, Ordering::Relaxed);
+        let has_wrapped = if is_negative { old < term } else { old.wrapping_add(term) < old };
+        (word, term, next) = (word + 1, next + u32::from(has_wrapped), 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rayon::prelude::*;
+
+    use super::*;
+    use crate::kernels::sampler::{hash, to_unit};
+
+    #[test]
+    fn sums_are_exact_in_any_order_and_over_the_whole_range() {
+        let value =
+            |number: u32| (to_unit(hash(number)) - 0.45) * 2f32.powi((hash(!number) % 110) as i32 - 65);
+        let words = [0; SUM_WORDS as usize].map(AtomicU32::new);
+        (0..100_000).into_par_iter().for_each(|number| add(&words, 0, value(number)));
+        let found = words.iter().rfold(0, |sum, word| sum << 32 | u128::from(word.load(Ordering::Relaxed)));
+        let exact = |number| (f64::from(value(number)) * 2f64.powi(FRACTION_BITS as i32)) as i128;
+        assert_eq!(found as i128, (0..100_000).map(exact).sum());
+    }
+}

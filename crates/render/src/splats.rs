@@ -1,0 +1,59 @@
+//! A film's [splats](crate::kernels::splat) on the host.
+
+use glam::DVec3;
+use rayon::prelude::*;
+
+use crate::kernels::splat::{FRACTION_BITS, SUM_WORDS, first_sum, sums_of_pixel};
+
+const WORDS: usize = SUM_WORDS as usize;
+
+/// The words of the fixed-point sums of all pixels. It is empty for an integrator that does not splat.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Splats {
+    pub words: Vec<u32>,
+    pub has_layers: bool,
+}
+
+fn decode(words: &[u32]) -> i128 {
+    words.iter().rfold(0, |sum, &word| sum << 32 | i128::from(word))
+}
+
+impl Splats {
+    /// The number of words for a film of so many pixels.
+    pub fn length(pixels: u64, has_layers: bool) -> u64 {
+        (1 + pixels * u64::from(sums_of_pixel(has_layers))) * u64::from(SUM_WORDS)
+    }
+
+    /// Adds the sums of other samples of the same pixels.
+    pub fn absorb(&mut self, other: &Self) {
+        self.words.par_chunks_mut(WORDS).zip(other.words.par_chunks(WORDS)).for_each(|(own, theirs)| {
+            let sum = decode(own).wrapping_add(decode(theirs));
+            own.iter_mut().zip((0..).step_by(32)).for_each(|(word, shift)| *word = (sum >> shift) as u32);
+        });
+    }
+
+    /// The number of splats that were not finite or too large, and so were left out.
+    pub fn invalid(&self) -> u64 {
+        self.sum(0) as u64
+    }
+
+    /// The sum of a pixel's splats.
+    pub fn radiance(&self, pixel: usize) -> DVec3 {
+        self.rgb(pixel, 0)
+    }
+
+    /// The sum of the squares of a pixel's splats, on a film with layers.
+    pub fn squares(&self, pixel: usize) -> DVec3 {
+        self.rgb(pixel, 3)
+    }
+
+    fn rgb(&self, pixel: usize, offset: usize) -> DVec3 {
+        let first = first_sum(pixel as u32, self.has_layers) as usize + offset;
+        DVec3::from_array([0, 1, 2].map(|channel| self.sum(first + channel) as f64))
+            / (1u64 << FRACTION_BITS) as f64
+    }
+
+    fn sum(&self, position: usize) -> i128 {
+        self.words.get(position * WORDS..(position + 1) * WORDS).map_or(0, decode)
+    }
+}
