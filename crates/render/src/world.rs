@@ -108,7 +108,7 @@ impl World {
 
     /// Whether the path tracer may give a ray a skip, by passing or crossing a surface.
     fn path_tracer_skips(&self) -> bool {
-        self.materials.transmit() && self.contacts.may_be_crossed
+        self.materials.has_transmission() && self.contacts.may_be_crossed
             || self.has_holes()
             || self.materials.has_panes() && (self.has_panes() || self.lights.has_unreachable())
             || self.hides_any()

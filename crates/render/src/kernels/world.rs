@@ -150,7 +150,7 @@ impl World {
     /// Whether a shadow ray may start before a surface, or within its margin. In a shader this is a constant.
     #[inline]
     pub(crate) fn shadows_skip(&self) -> bool {
-        self.materials.scatter_through() || self.viewpoint.limits_offsets.0
+        self.materials.has_rough_transmission() || self.viewpoint.limits_offsets.0
     }
 
     /// The two sides of `surface`, for a `ray` in `surroundings` that met it at the distance `t`.

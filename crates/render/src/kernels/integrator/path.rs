@@ -170,7 +170,7 @@ impl Path {
             }
             let vertex = SurfaceVertex::new(world, crossing, self.walk.number(world, Use::Layer));
             if has_unlit && self.is_specular {
-                self.radiance += self.walk.throughput * vertex.bsdf.glow();
+                self.radiance += self.walk.throughput * vertex.bsdf.unlit_color();
             }
             if !vertex.is_hole(world) {
                 let may_be_last = world.has_holes() || world.has_panes() || has_unlit;
@@ -181,7 +181,7 @@ impl Path {
                 if !vertex.is_pane(world) {
                     return Step::END;
                 }
-                self.walk.throughput *= vertex.bsdf.clarity();
+                self.walk.throughput *= vertex.bsdf.straight_transmittance();
             }
         }
         self.walk.pass_through(&crossing);

@@ -95,15 +95,15 @@ impl Bsdf<'_> {
         model && !self.has(TILTED) && !(self.has(TRANSMITS) && self.has(MIRRORED))
     }
 
-    /// Whether it has a lobe that is not a delta lobe, so that next-event estimation can find light.
+    /// Whether it has a lobe that is not a delta lobe, so that connecting it to a light or to the camera can help.
     #[inline]
-    pub fn is_smooth(&self) -> bool {
+    pub fn is_connectible(&self) -> bool {
         self.lobes.diffuse_probability > 0.0 || self.has(ROUGH) || self.has_coat()
     }
 
     /// How widely it scatters: from 0 for a mirror to 1 for a matte surface.
     #[inline]
-    pub fn breadth(&self) -> f32 {
+    pub fn spread(&self) -> f32 {
         let Lobes { alpha, diffuse_probability, .. } = self.lobes;
         let specular = if self.has(ROUGH) { (4.0 * alpha.x * alpha.y).min(1.0) } else { 0.0 };
         diffuse_probability + (1.0 - diffuse_probability) * specular
@@ -117,7 +117,7 @@ impl Bsdf<'_> {
 
     /// The axis of the hemisphere from which it takes light, or zero if light can come from outside any such hemisphere.
     #[inline]
-    pub fn facing(&self) -> Vec3 {
+    pub fn lit_side(&self) -> Vec3 {
         if self.has(TRANSMITS | COAT_OWN_NORMAL) { Vec3::ZERO } else { self.frame.normal }
     }
 
@@ -129,26 +129,26 @@ impl Bsdf<'_> {
 
     /// The fraction of the light from straight behind that comes through unbent, as through thin glass or a hole.
     #[inline]
-    pub fn clarity(&self) -> Color {
-        if self.is_clear() { self.eval_base(-self.to_viewer, true).value } else { Color::ZERO }
+    pub fn straight_transmittance(&self) -> Color {
+        if self.transmits_straight() { self.eval_base(-self.to_viewer, true).value } else { Color::ZERO }
     }
 
     /// Whether its specular lobe is a delta lobe that transmits light straight on.
     #[inline]
-    pub fn is_clear(&self) -> bool {
+    pub fn transmits_straight(&self) -> bool {
         self.has(TRANSMITS) && !self.has(ROUGH) && (self.has(THIN) || self.eta == 1.0) && !self.is_general()
     }
 
     /// Whether it is the boundary of a solid that refracts most of the light that it does not reflect.
     #[inline]
-    pub fn is_glass(&self) -> bool {
+    pub fn is_refractive(&self) -> bool {
         let refracts = self.has(TRANSMITS) && !self.has(THIN) && self.eta != 1.0;
         refracts && (self.lobes.diffuse_probability < 0.1 || self.is_general())
     }
 
     /// Whether it treats `direction` as transmitted, which depends on the shading normal.
     #[inline]
-    pub fn is_beyond(&self, direction: Vec3) -> bool {
+    pub fn is_transmission(&self, direction: Vec3) -> bool {
         self.has(TRANSMITS) && self.frame.normal.dot(direction) < 0.0
     }
 
@@ -160,7 +160,7 @@ impl Bsdf<'_> {
 
     /// The colour of an unlit material, which only the camera sees. It is black for all others.
     #[inline]
-    pub fn glow(&self) -> Color {
+    pub fn unlit_color(&self) -> Color {
         AnyModel(self).unlit_color()
     }
 

@@ -94,7 +94,7 @@ impl Materials {
         self.keys.get(material as usize).map_or(0, |&key| key)
     }
 
-    /// Whether any material has an [unlit colour](Bsdf::glow). In a shader this is a constant.
+    /// Whether any material has an [unlit colour](Bsdf::unlit_color). In a shader this is a constant.
     #[inline]
     pub fn has_unlit(&self) -> bool {
         self.present.0.has_unlit
@@ -103,12 +103,12 @@ impl Materials {
     /// Whether any material spreads the light that it transmits, so that a shadow ray may leave by its far side. In a shader
     /// this is a constant.
     #[inline]
-    pub(super) fn scatter_through(&self) -> bool {
+    pub(super) fn has_rough_transmission(&self) -> bool {
         self.present.0.has_rough_transmission
     }
 
     /// Whether light can get through any material.
-    pub(crate) fn transmit(&self) -> bool {
+    pub(crate) fn has_transmission(&self) -> bool {
         self.present.0.flags & flags::TRANSMITS != 0
     }
 

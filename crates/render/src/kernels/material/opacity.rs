@@ -20,7 +20,7 @@ const NESTED: u32 = 1 << 2;
 const FORKED: u32 = 1 << 3;
 /// The material may have holes.
 const HOLES: u32 = 1 << 4;
-/// Some part of the material may be [clear](super::Bsdf::is_clear), and is no hole.
+/// Some part of the material may [transmit straight on](super::Bsdf::transmits_straight), and is no hole.
 const PANE: u32 = 1 << 5;
 
 /// A thin sheet of at most this roughness counts as smooth, as in pbrt-v4. No ray would find the sun through it otherwise.
@@ -52,7 +52,7 @@ impl Materials {
         self.present.0.opacity_flags & PANE != 0
     }
 
-    /// Whether `material` may have a [clarity](super::Bsdf::clarity) where it has no hole.
+    /// Whether `material` may have a [straight transmittance](super::Bsdf::straight_transmittance) where it has no hole.
     #[inline]
     pub fn is_pane(&self, material: u32) -> bool {
         self.has_panes() && self.opacities[material as usize].flags & PANE != 0

@@ -127,7 +127,7 @@ pub(crate) fn transmittance(
                 surface.face(ray.direction);
                 let bsdf = world.bsdf(&surface, &ray, &interface, random.number());
                 if !bsdf.is_hole() {
-                    share += bsdf.clarity();
+                    share += bsdf.straight_transmittance();
                 }
             }
             (through, surfaces) = (through * share, surfaces + 1);

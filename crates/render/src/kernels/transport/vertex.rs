@@ -120,7 +120,7 @@ impl<'a> SurfaceVertex<'a> {
     #[inline(always)]
     pub(crate) fn new(world: &'a World, crossing: Crossing, choice: f32) -> Self {
         let bsdf = world.bsdf(&crossing.surface, &crossing.arrival, &crossing.interface, choice);
-        Self { crossing, bsdf, is_sealed: world.has_shading_normals() && !bsdf.is_glass() }
+        Self { crossing, bsdf, is_sealed: world.has_shading_normals() && !bsdf.is_refractive() }
     }
 
     /// The radiance that the surface emits back along the ray.
@@ -141,7 +141,7 @@ impl<'a> SurfaceVertex<'a> {
     /// Whether the BSDF and the true surface disagree on which side `direction` leads to.
     #[inline]
     fn leaks(&self, direction: Vec3) -> bool {
-        self.is_sealed && self.is_crossed(direction) != self.bsdf.is_beyond(direction)
+        self.is_sealed && self.is_crossed(direction) != self.bsdf.is_transmission(direction)
     }
 
     #[inline]
@@ -158,17 +158,17 @@ impl Vertex for SurfaceVertex<'_> {
 
     #[inline]
     fn is_connectible(&self) -> bool {
-        self.bsdf.is_smooth()
+        self.bsdf.is_connectible()
     }
 
     #[inline]
     fn lit_side(&self) -> Vec3 {
-        self.bsdf.facing()
+        self.bsdf.lit_side()
     }
 
     #[inline]
     fn spread(&self) -> f32 {
-        self.bsdf.breadth()
+        self.bsdf.spread()
     }
 
     #[inline]
@@ -206,7 +206,8 @@ impl Vertex for SurfaceVertex<'_> {
 
     #[inline]
     fn straight_through(&self, sample: &BsdfSample) -> Option<Crossing> {
-        let is_straight = sample.delta && self.bsdf.is_clear() && self.bsdf.is_beyond(sample.direction);
+        let is_straight =
+            sample.delta && self.bsdf.transmits_straight() && self.bsdf.is_transmission(sample.direction);
         is_straight.then_some(self.crossing)
     }
 

@@ -56,7 +56,7 @@ fn scatter(
     let evaluation = bsdf.eval_pdf(warp::sphere(probe.light));
     results[0] = evaluation.value.to_rgb();
     results[1].x = evaluation.pdf;
-    results[4].x = if bsdf.is_smooth() { 1.0 } else { 0.0 };
+    results[4].x = if bsdf.is_connectible() { 1.0 } else { 0.0 };
     if let Some(sample) = bsdf.sample(probe.choices.y, probe.direction) {
         results[1].y = sample.pdf;
         results[2] = sample.direction;

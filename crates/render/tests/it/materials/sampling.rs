@@ -12,7 +12,7 @@ fn directions_pass_the_chi_square_test() {
     let prepared = Prepared::new(with_wrappers(examples(COLOR)));
     prepared.check(|id, view| {
         let bsdf = prepared.bsdf(id, view);
-        if !bsdf.is_smooth() {
+        if !bsdf.is_connectible() {
             return Ok(());
         }
         chi_square::check(
@@ -32,7 +32,7 @@ fn samples_agree_with_evaluation() {
     prepared.check(|id, view| {
         let (bsdf, mut random) = (prepared.bsdf(id, view), Random::default());
         for sample in (0..300).filter_map(|_| bsdf.sample(random.number(), random.pair())) {
-            if !sample.direction.is_normalized() || (!sample.delta && !bsdf.is_smooth()) {
+            if !sample.direction.is_normalized() || (!sample.delta && !bsdf.is_connectible()) {
                 return Err(format!("it gives {sample:?}"));
             }
             if !sample.delta {
@@ -45,7 +45,7 @@ fn samples_agree_with_evaluation() {
                     1e-3,
                     1e-5,
                 )?;
-            } else if !bsdf.is_smooth() {
+            } else if !bsdf.is_connectible() {
                 close("the value", bsdf.eval_pdf(sample.direction).value.to_rgb(), Vec3::ZERO, 0.0, 0.0)?;
             }
         }
