@@ -87,7 +87,7 @@ pub struct Properties {
     /// What the model does on the back of the surface.
     pub sides: Sides,
     /// Whether the model in [`TransportMode::Importance`] is exactly the adjoint of that in [`TransportMode::Radiance`]. If
-    /// not, paths from the lights evaluate the latter with the directions swapped, which is always right but slower.
+    /// not, paths from the lights evaluate the latter with the directions swapped, which is slower.
     pub is_reciprocal: bool,
     /// Whether the model does not care where the x axis of its frame points, which saves computing the surface's tangent.
     pub is_isotropic: bool,

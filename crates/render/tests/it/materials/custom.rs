@@ -12,11 +12,13 @@ use raywarp_render::kernels::material::{BsdfSample, Model, Properties, ShadingPo
 use raywarp_render::kernels::warp;
 use raywarp_render::{Renderer, Rendering};
 use raywarp_runtime::Device;
-use raywarp_scene::{Geometry, Image, Material, MaterialId, Scene, Shape, Solid, Texture, TextureId};
+use raywarp_scene::{
+    Geometry, Image, Integrator, Material, MaterialId, Scene, Shape, Solid, Texture, TextureId,
+};
 use raywarp_testing::{every_lanes, gpu};
 
 use super::{COLOR, SURFACE};
-use crate::stage::{WHITE, add_lamp, empty, glass, place, rectangle};
+use crate::stage::{WHITE, add_lamp, assert_near, empty, glass, place, rectangle};
 
 kernels!(raywarp_render::kernels);
 
@@ -24,6 +26,7 @@ kernels!(raywarp_render::kernels);
 #[derive(Bindings, Linkable)]
 struct Lambertian {
     texture: u32,
+    claims_reciprocity: bool,
 }
 
 impl Model for Lambertian {
@@ -59,7 +62,7 @@ impl Model for Lambertian {
     }
 
     fn properties(&self) -> Properties {
-        Properties { sides: Sides::Front, is_reciprocal: true, is_isotropic: true }
+        Properties { sides: Sides::Front, is_reciprocal: self.claims_reciprocity, is_isotropic: true }
     }
 }
 
@@ -146,7 +149,13 @@ impl Stage {
         (self.scene[self.paint], self.scene[self.inner_glass]) = (unlike, unlike);
         let mut renderer = Renderer::new(&self.scene, device).unwrap();
         renderer.replace_materials(&self.scene, [self.paint, self.inner_glass], Glass { eta: 1.7 }).unwrap();
-        renderer.replace_material(&self.scene, self.paint, Lambertian { texture: self.texture.0 }).unwrap();
+        renderer
+            .replace_material(
+                &self.scene,
+                self.paint,
+                Lambertian { texture: self.texture.0, claims_reciprocity: true },
+            )
+            .unwrap();
         renderer
     }
 }
@@ -169,8 +178,8 @@ fn assert_same(found: &Image, expected: &Image) {
 
 #[test]
 fn custom_copies_of_built_in_models_give_their_image_on_every_device() {
-    let expected = render_with_aovs(&Renderer::new(&stage().scene, &Device::cpu()).unwrap());
-    for device in [Device::cpu()].into_iter().chain(every_lanes()).chain(gpu()) {
+    let expected = render_with_aovs(&Renderer::new(&stage().scene, &Device::scalar()).unwrap());
+    for device in [Device::scalar()].into_iter().chain(every_lanes()).chain(gpu()) {
         let found = render_with_aovs(&stage().customise(&device));
         assert_same(&found.image, &expected.image);
         let [found, expected] = [&found, &expected].map(|rendering| rendering.layers.as_ref().unwrap());
@@ -180,13 +189,32 @@ fn custom_copies_of_built_in_models_give_their_image_on_every_device() {
 }
 
 #[test]
+fn the_light_tracer_takes_custom_models_whether_or_not_they_claim_reciprocity() {
+    let lit_by_light_paths = || {
+        let mut stage = stage();
+        (stage.scene.settings.integrator, stage.scene.settings.spp) = (Integrator::Light, 256);
+        stage
+    };
+    let expected = Renderer::new(&lit_by_light_paths().scene, &Device::scalar()).unwrap().render().unwrap();
+    let mut stage = lit_by_light_paths();
+    let mut renderer = stage.customise(&Device::scalar());
+    assert_same(&renderer.render().unwrap().image, &expected.image);
+
+    // Without the claim, light paths draw other directions, so only the means agree.
+    let model = Lambertian { texture: stage.texture.0, claims_reciprocity: false };
+    renderer.replace_material(&stage.scene, stage.paint, model).unwrap();
+    let total = |rendering: Rendering| rendering.image.to_rgb().iter().sum::<f32>();
+    assert_near(total(renderer.render().unwrap()), total(expected), 0.002);
+}
+
+#[test]
 fn replacements_outlast_edits() {
     let (mut builtin, mut custom) = (stage(), stage());
-    let mut renderer = custom.customise(&Device::cpu());
+    let mut renderer = custom.customise(&Device::scalar());
     for stage in [&mut builtin, &mut custom] {
         stage.scene[stage.texture] = Texture::Constant(COLOR);
     }
-    let expected = Renderer::new(&builtin.scene, &Device::cpu()).unwrap().render().unwrap();
+    let expected = Renderer::new(&builtin.scene, &Device::scalar()).unwrap().render().unwrap();
     for update in [Renderer::update_materials, Renderer::update_lights] {
         update(&mut renderer, &custom.scene).unwrap();
         assert_same(&renderer.render().unwrap().image, &expected.image);
@@ -196,7 +224,7 @@ fn replacements_outlast_edits() {
 #[test]
 fn a_refused_replacement_changes_nothing() {
     let Stage { scene, paint, .. } = stage();
-    let mut renderer = Renderer::new(&scene, &Device::cpu()).unwrap();
+    let mut renderer = Renderer::new(&scene, &Device::scalar()).unwrap();
     let before = renderer.render().unwrap().image;
     let other_shapes = Scene { shapes: Vec::new(), ..scene.clone() };
     for (scene, material, eta, message) in [
@@ -214,7 +242,7 @@ fn a_refused_replacement_changes_nothing() {
 #[test]
 fn a_model_is_reciprocal_only_where_its_wrappers_leave_it_so() {
     let mut stage = stage();
-    let mut renderer = stage.customise(&Device::cpu());
+    let mut renderer = stage.customise(&Device::scalar());
     let claims = |renderer: &Renderer| {
         let world = renderer.world();
         // These are the paint, and then its four wrappers.
