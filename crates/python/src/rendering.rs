@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use pyo3::prelude::*;
 use raywarp::render::{Renderer, Rendering};
-use raywarp::scene::Scene;
+use raywarp::scene::{Guiding, Integrator, Scene};
 use raywarp::{denoise, runtime};
 
 use crate::device::Device;
@@ -24,6 +24,9 @@ pub struct Request {
     /// -1 is no limit.
     max_depth: Option<i64>,
     seed: Option<u32>,
+    /// Whether the integrator is the light tracer, and not the path tracer.
+    traces_light: Option<bool>,
+    guiding: Option<bool>,
 }
 
 /// What has changed since the last render. Each includes those before it.
@@ -106,6 +109,10 @@ impl Request {
         settings.spp = self.spp.or(self.time.and(Some(u32::MAX))).unwrap_or(settings.spp);
         settings.share_samples &= !self.denoise;
         settings.seed = self.seed.unwrap_or(settings.seed);
+        let integrator = |traces_light| if traces_light { Integrator::Light } else { Integrator::Path };
+        settings.integrator = self.traces_light.map_or(settings.integrator, integrator);
+        settings.guiding =
+            self.guiding.map_or(settings.guiding, |is_on| if is_on { Guiding::On } else { Guiding::Off });
         settings.max_depth = self.max_depth.map_or(settings.max_depth, |depth| depth.try_into().ok());
     }
 

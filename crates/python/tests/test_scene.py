@@ -307,3 +307,16 @@ def test_save_replaces_no_file_that_a_scene_has_read(tmp_path: Path) -> None:
     raywarp.Scene.load(model, environment=sky)
     raywarp.save(sky, np.ones((1, 3)))
     assert sky.read_bytes().startswith(b"PF\n3 1\n")
+
+
+def test_the_integrator_and_guiding_are_the_commands(command: Callable[[str], None], tmp_path: Path) -> None:
+    command("render --spp 3 --resolution 20x12 --integrator light --guiding off --device cpu -o command.pfm")
+    scene = Scene.smallpt()
+    by_paths = scene.render(3, resolution=(20, 12), device="cpu")
+    by_light = scene.render(3, resolution=(20, 12), integrator="light", guiding=False, device="cpu")
+    raywarp.save(tmp_path / "python.pfm", by_light)
+    assert (tmp_path / "python.pfm").read_bytes() == (tmp_path / "command.pfm").read_bytes()
+    assert not np.array_equal(by_paths, by_light)
+    assert np.array_equal(by_paths, scene.render(3, resolution=(20, 12), device="cpu"))
+    with pytest.raises(raywarp.errors.InputError, match="integrator"):
+        scene.render(1, integrator="bdpt")

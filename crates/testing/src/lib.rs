@@ -1,5 +1,7 @@
 //! Helpers for tests that need something which a fresh machine lacks.
 
+pub mod chi_square;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -5,7 +5,7 @@ import itertools
 import threading
 import warnings
 from collections.abc import Mapping
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +29,8 @@ from ._arguments import (
 from ._device import Selector, open_device
 from ._materials import Boundary, Diffuse, Material, linear
 from .errors import InputError, Notice
+
+Integrator = Literal["path", "light"]
 
 #: The cube from 0 to 1, with its faces outwards.
 _CORNERS = list(itertools.product([0, 1], repeat=3))
@@ -253,6 +255,8 @@ class Scene:
         resolution: tuple[int, int] | None = None,
         max_depth: int | None = None,
         seed: int | None = None,
+        integrator: Integrator | None = None,
+        guiding: bool | None = None,
         denoise: bool = False,
         device: Selector = "auto",
         progress: Progress | None = None,
@@ -267,11 +271,15 @@ class Scene:
             resolution: The width and the height. The field of view stays.
             max_depth: The most segments in a path: 2 is direct light, and -1 no limit.
             seed: The random seed.
+            integrator: "path", or "light" for light tracing, which leaves smooth mirrors and glass black.
+            guiding: Whether paths may be guided to windows and bright patches.
             denoise: Whether to use Open Image Denoise, in a package that was built with it.
             device: "auto", "cpu", "gpu", or an index or part of a name in `devices()`.
             progress: Called with the fraction done, about ten times a second. An exception ends the render.
         """
-        return self._render(False, spp, time, resolution, max_depth, seed, denoise, device, progress)["color"]
+        return self._render(
+            False, spp, time, resolution, max_depth, seed, integrator, guiding, denoise, device, progress
+        )["color"]
 
     def render_layers(
         self,
@@ -281,12 +289,16 @@ class Scene:
         resolution: tuple[int, int] | None = None,
         max_depth: int | None = None,
         seed: int | None = None,
+        integrator: Integrator | None = None,
+        guiding: bool | None = None,
         denoise: bool = False,
         device: Selector = "auto",
         progress: Progress | None = None,
     ) -> dict[str, Floats]:
         """Like `render`, but gives "color", "albedo", "normal", "variance" and a 2-D "depth"."""
-        return self._render(True, spp, time, resolution, max_depth, seed, denoise, device, progress)
+        return self._render(
+            True, spp, time, resolution, max_depth, seed, integrator, guiding, denoise, device, progress
+        )
 
     def _render(
         self,
@@ -296,10 +308,14 @@ class Scene:
         resolution: tuple[int, int] | None,
         max_depth: int | None,
         seed: int | None,
+        integrator: Integrator | None,
+        guiding: bool | None,
         denoise: bool,
         device: Selector,
         progress: Progress | None,
     ) -> dict[str, Floats]:
+        if integrator not in (None, *get_args(Integrator)):
+            raise InputError(f"integrator must be one of {get_args(Integrator)}, not {integrator!r}")
         request = {
             "layers": layers,
             "denoise": bool(denoise),
@@ -308,6 +324,8 @@ class Scene:
             "resolution": None if resolution is None else pair("resolution", resolution, 1),
             "max_depth": None if max_depth is None else integer("max_depth", max_depth, -1),
             "seed": None if seed is None else integer("seed", seed),
+            "traces_light": None if integrator is None else integrator == "light",
+            "guiding": None if guiding is None else bool(guiding),
         }
         with self._lock:
             shape, arrays, invalid_paths = self._native.render(request, open_device(device), progress)

@@ -119,6 +119,34 @@ fn a_resumed_render_is_the_unbroken_one_to_the_bit() {
 }
 
 #[test]
+fn splats_resume_to_the_bit_and_add_up_over_devices_and_shards() {
+    let (folder, mut scene) = (TempDir::new().unwrap(), small_box(12));
+    scene.settings.integrator = raywarp::scene::Integrator::Light;
+    let whole = run(&layered(&scene), Device::scalar()).rendering;
+    let plan = eager(Some(&folder.path().join("state")));
+    let stopped = layered(&scene).run(Device::scalar(), &mut stop_at(0.0, plan.clone())).unwrap();
+    assert!(stopped.samples.end < 12);
+    let resumed = layered(&scene).run(Device::scalar(), &mut stop_at(2.0, plan)).unwrap();
+    assert_eq!(planes(&resumed.rendering), planes(&whole));
+    assert_same(
+        &run(&layered(&scene), Devices::from_iter([Device::scalar(), Device::scalar()])).rendering,
+        &whole,
+    );
+
+    let shard = |samples: std::ops::Range<u32>| {
+        let (mut job, path) = (Job::new(&scene), folder.path().join(format!("{}.exr", samples.start)));
+        job.samples = Samples::Shard(samples);
+        let outcome = run(&job, Device::scalar());
+        outcome.label.unwrap().save(&outcome.rendering, &path).unwrap();
+        path
+    };
+    assert_same(
+        &merge(&[shard(0..5), shard(5..12)]).unwrap().0,
+        &run(&Job::new(&scene), Device::scalar()).rendering,
+    );
+}
+
+#[test]
 fn a_checkpoint_saved_under_way_resumes_to_the_unbroken_image() {
     let (folder, scene) = (TempDir::new().unwrap(), small_box(100));
     let [state, copy] = ["state", "copy"].map(|name| folder.path().join(name));

@@ -41,7 +41,7 @@ pub fn of(job: &Job) -> Identity {
     let (files, former_files) = files.unzip();
     let (size, on) = (film.resolution, |is_on| if is_on { "on" } else { "off" });
     // The settings are all that may be changed after loading. Whatever else changes a sample is among the options.
-    Identity::new("scene", files.into_iter().chain([model]))
+    let mut identity = Identity::new("scene", files.into_iter().chain([model]))
         .with_former_fingerprints(former_files.flatten().into_iter().chain(former_model))
         .with_former_settings(former::settings(origin))
         .by_estimators([crate::ESTIMATOR_VERSION])
@@ -50,18 +50,23 @@ pub fn of(job: &Job) -> Identity {
         .with("greatest depth", settings.max_depth.map_or(-1, i64::from))
         .with("roulette", roulette_name(settings))
         .with("setting for layers", on(job.layers))
-        .with("sharing of samples", on(settings.share_samples))
+        .with("sharing of samples", on(settings.share_samples));
+    // Settings that the first release lacked are named only where they differ from what it did.
+    if settings.integrator == Integrator::Light {
+        identity = identity.with("integrator", "light");
+    }
+    if settings.roulette == Roulette::Mitsuba && settings.is_guided() {
+        identity = identity.with("guiding", "on");
+    }
+    identity
 }
 
-/// The name under which stored files record how paths are traced: the integrator, Russian roulette and guiding.
+/// The name under which stored files record the rule of Russian roulette. It also tells whether the default rule was guided.
 pub fn roulette_name(settings: &Settings) -> &'static str {
-    match (settings.integrator, settings.roulette, settings.is_guided()) {
-        (Integrator::Path, Roulette::Auto, true) => "auto",
-        (Integrator::Path, Roulette::Auto, false) => "plain",
-        (Integrator::Path, Roulette::Mitsuba, false) => "mitsuba",
-        (Integrator::Path, Roulette::Mitsuba, true) => "mitsuba, with guiding",
-        (_, Roulette::Auto, _) => "auto, for light tracing",
-        (_, Roulette::Mitsuba, _) => "mitsuba, for light tracing",
+    match settings.roulette {
+        Roulette::Mitsuba => "mitsuba",
+        _ if settings.is_guided() => "auto",
+        _ => "plain",
     }
 }
 
@@ -152,8 +157,9 @@ fn model_fingerprint(scene: &Scene, arrays: &[Vec<u8>]) -> Digest {
     let mut digest = Digest::default();
     add_values(&mut digest, camera);
     add_values(&mut digest, film);
-    // Neither the number of samples nor the exposure changes a sample. [`roulette_name`] covers guiding.
-    add_values(&mut digest, &Settings { spp: 0, exposure: 0.0, guiding: Guiding::Auto, ..*settings });
+    // Neither the number of samples nor the exposure changes a sample, and the identity names roulette and guiding itself.
+    let (roulette, guiding) = (Roulette::Auto, Guiding::Auto);
+    add_values(&mut digest, &Settings { spp: 0, exposure: 0.0, roulette, guiding, ..*settings });
     let moved_from = camera_medium_at.filter(|&point| point != camera.to_world.translation.into());
     add_values(&mut digest, &(camera_medium, moved_from));
     let lists = [

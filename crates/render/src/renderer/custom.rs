@@ -13,7 +13,7 @@ impl Renderer {
     ///
     /// `scene` is the scene that the renderer was made from. Wrappers around the material, such as masks and normal maps,
     /// still apply. The replacement outlasts [`Self::update_materials`], and ends only if the material is replaced again.
-    /// After an error nothing has changed. `docs/extending-materials.md` is the guide.
+    /// After an error nothing has changed. `docs/extending.md` is the guide.
     pub fn replace_material(
         &mut self,
         scene: &Scene,

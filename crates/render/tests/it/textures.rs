@@ -10,8 +10,8 @@ use raywarp_scene::{
     TextureId, Wrap,
 };
 
-use crate::chi_square::Random;
 use crate::materials::SURFACE;
+use raywarp_testing::chi_square::Random;
 
 /// A scene with a texture of noise for each size, format, filter and wrap mode.
 pub fn images(to_uv: Affine2) -> Scene {

@@ -45,6 +45,8 @@ pub enum Integrator {
 pub enum Roulette {
     /// The rule that gives the least error in a given time, over many scenes.
     Auto,
+    /// The rule of [`Self::Auto`], under which [`Guiding::Auto`] is off.
+    Plain,
     /// From [`Settings::rr_depth`] on, a path goes on with the chance of its throughput, and at most 0.95.
     Mitsuba,
 }
@@ -52,7 +54,7 @@ pub enum Roulette {
 /// Whether the path tracer learns where the light comes from, and sends more of its rays there if that promises less noise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Guiding {
-    /// On, unless the rule is [`Roulette::Mitsuba`], which asks for the paths that Mitsuba traces.
+    /// On under [`Roulette::Auto`]. The other rules ask for plain path tracing.
     Auto,
     /// On under any rule.
     On,

@@ -35,7 +35,7 @@ pub struct Arguments {
     /// The rule of Russian roulette, which ends weak paths [default: auto, unless the scene sets `rr_depth`]
     #[arg(long, value_name = "RULE")]
     roulette: Option<Roulette>,
-    /// Whether paths are guided to windows and bright patches [default: on, unless the rule is Mitsuba's]
+    /// Whether paths are guided to windows and bright patches [default: on under `--roulette auto`]
     #[arg(long, value_name = "SWITCH")]
     guiding: Option<Guiding>,
     /// Gives the scene's parameter $NAME a value
@@ -77,7 +77,7 @@ enum Integrator {
 enum Roulette {
     /// For the least error in a given time
     Auto,
-    /// The same as `--roulette auto --guiding off`
+    /// The same rule, with guiding off unless it is asked for
     Plain,
     /// As Mitsuba 3 does, to compare paths a second
     Mitsuba,
@@ -122,14 +122,15 @@ impl Arguments {
             None => settings.integrator,
         };
         settings.roulette = match self.roulette {
-            Some(Roulette::Auto | Roulette::Plain) => scene::Roulette::Auto,
+            Some(Roulette::Auto) => scene::Roulette::Auto,
+            Some(Roulette::Plain) => scene::Roulette::Plain,
             Some(Roulette::Mitsuba) => scene::Roulette::Mitsuba,
             None => settings.roulette,
         };
-        settings.guiding = match (self.guiding, self.roulette) {
-            (Some(Guiding::On), _) => scene::Guiding::On,
-            (Some(Guiding::Off), _) | (None, Some(Roulette::Plain)) => scene::Guiding::Off,
-            (None, _) => settings.guiding,
+        settings.guiding = match self.guiding {
+            Some(Guiding::On) => scene::Guiding::On,
+            Some(Guiding::Off) => scene::Guiding::Off,
+            None => settings.guiding,
         };
         settings.max_depth = self.max_depth.map_or(settings.max_depth, |depth| depth.try_into().ok());
         Ok(scene)

@@ -26,6 +26,8 @@ fn a_checkpoint_follows_its_scene_and_no_other() {
         ("scene.xml --max-depth 3", "depth is -1, not 3"),
         ("scene.xml --resolution 4x4", "resolution is 3x2, not 4x4"),
         ("scene.xml --roulette mitsuba", "roulette"),
+        ("scene.xml --guiding off", "its roulette is auto, not plain"),
+        ("scene.xml --integrator light", "its integrator is the default, not light"),
         ("scene.xml --layers", "layers"),
         ("scene.xml --samples 1..4", "first sample"),
         ("scene.xml --spp 2", "it has 4 samples"),

@@ -25,7 +25,7 @@ use crate::kernels::texture::Textures;
 pub const GENERAL: usize = LOBE_MODELS;
 
 /// A BSDF model of any kind. [`Renderer::replace_material`](crate::Renderer::replace_material) puts one into a scene, and
-/// `docs/extending-materials.md` is the guide to writing one.
+/// `docs/extending.md` is the guide to writing one.
 ///
 /// Directions are unit vectors that point away from the surface, in the frame of the [`ShadingPoint`]. Its z axis is the
 /// shading normal on the viewer's side, so `to_viewer.z` is positive, and light with a negative z is transmitted.

@@ -25,7 +25,7 @@ impl Roulette {
         match settings.roulette {
             // Ending a path adds more variance than the time saved makes up for, until its throughput is below about
             // 1 / 3.5. An earlier start would strengthen the fireflies of caustics.
-            scene::Roulette::Auto => Self { start: 3, scale: 3.5, most: 1.0 },
+            scene::Roulette::Auto | scene::Roulette::Plain => Self { start: 3, scale: 3.5, most: 1.0 },
             scene::Roulette::Mitsuba => Self { start: settings.rr_depth, scale: 1.0, most: 0.95 },
         }
     }

@@ -5,7 +5,7 @@ use raywarp_render::accel::{self, BuildError, Layout};
 use raywarp_render::kernels::geometry::Ray;
 
 use super::{Target, aim, on_every_target, soup, with_ray_queries};
-use crate::chi_square::Random;
+use raywarp_testing::chi_square::Random;
 
 type Triangle = [Vec3; 3];
 

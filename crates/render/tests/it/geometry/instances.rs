@@ -7,7 +7,7 @@ use raywarp_render::kernels::surface::{Surface, VertexValues};
 use raywarp_scene::{Geometry, GroupId, Instance, Mesh, Scene};
 
 use super::{Target, add_shape, aim, instanced, on_every_target, scene_of, with_ray_queries};
-use crate::chi_square::Random;
+use raywarp_testing::chi_square::Random;
 
 /// A cube with random values of every kind at its vertices.
 fn painted_cube(random: &mut Random) -> Mesh {

@@ -17,7 +17,7 @@ use raywarp_render::kernels::warp;
 use raywarp_runtime::Device;
 use raywarp_scene::{GroupId, Instance, MaterialId, Mesh, Scene, Shape};
 
-use crate::chi_square::Random;
+use raywarp_testing::chi_square::Random;
 
 /// A device, and the layout to trace on it.
 struct Target(Device, Layout);

@@ -8,7 +8,7 @@ use raywarp_render::kernels::surface::Surface;
 use raywarp_scene::{Geometry, Mesh, Scene, Shape};
 
 use super::{Target, add_shape, aim, on_every_target, scene_of};
-use crate::chi_square::Random;
+use raywarp_testing::chi_square::Random;
 
 /// The point and the normal of a shape at `uv`, in the world. A mesh is [`Mesh::rectangle`].
 fn evaluate(shape: &Shape, uv: Vec2) -> (Vec3, Vec3) {

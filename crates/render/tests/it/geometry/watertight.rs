@@ -5,7 +5,7 @@ use raywarp_render::kernels::geometry::Ray;
 use raywarp_scene::{Geometry, Scene};
 
 use super::{Target, add_shape, aim, instanced, on_every_target, soup, with_ray_queries};
-use crate::chi_square::Random;
+use raywarp_testing::chi_square::Random;
 
 /// The surface of `[-1, 1]³`, with `steps` by `steps` squares on each face.
 fn cube(steps: i32, place: impl Fn(Vec3) -> Vec3) -> Vec<[Vec3; 3]> {

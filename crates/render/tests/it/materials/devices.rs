@@ -10,8 +10,8 @@ use raywarp_runtime::Device;
 use raywarp_scene::{Material, Scene, TextureId};
 
 use super::{COLOR, Prepared, close, examples, with_wrappers};
-use crate::chi_square::Random;
 use crate::textures::{expressions, images};
+use raywarp_testing::chi_square::Random;
 
 kernels!(raywarp_render::kernels);
 

@@ -6,7 +6,7 @@ use raywarp_render::kernels::warp;
 use raywarp_scene::{Material, Texture};
 
 use super::{COLOR, Prepared, close, examples, examples_and_albedos, views, with_wrappers};
-use crate::chi_square::{Random, integral};
+use raywarp_testing::chi_square::{Random, integral};
 
 /// The fractions of the energy that the non-delta lobes and the delta lobes scatter, estimated by sampling.
 fn albedo(bsdf: &Bsdf) -> (Vec3, Vec3) {

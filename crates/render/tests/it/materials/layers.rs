@@ -5,7 +5,7 @@ use raywarp_render::kernels::frame::Frame;
 use raywarp_scene::{Coat, Distribution, Material, Roughness, Scene};
 
 use super::Prepared;
-use crate::chi_square::Random;
+use raywarp_testing::chi_square::Random;
 
 const WALKS: u32 = 12_000;
 // The ids of the three materials in the scene of each case.

@@ -7,7 +7,7 @@ use raywarp_render::kernels::material::lobes::fresnel::{Conductor, Dielectric};
 use raywarp_render::kernels::material::lobes::{CoatLobe, DiffuseLobe, Lobe, Microfacets, Mix, SpecularLobe};
 
 use super::{COLOR, close, views};
-use crate::chi_square::{self, Random};
+use raywarp_testing::chi_square::{self, Random};
 
 fn lobes() -> Vec<(&'static str, Box<dyn Lobe>)> {
     let (color, glass) = (Color::from_rgb(COLOR), Dielectric { eta: 1.5 });

@@ -5,7 +5,7 @@ use raywarp_render::kernels::warp::BELOW_ONE;
 use raywarp_scene::Texture;
 
 use super::{COLOR, Prepared, close, examples, with_wrappers};
-use crate::chi_square::{self, Random};
+use raywarp_testing::chi_square::{self, Random};
 
 #[test]
 fn directions_pass_the_chi_square_test() {

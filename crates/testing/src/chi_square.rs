@@ -14,6 +14,7 @@ const CELLS: usize = BANDS * SECTORS;
 pub struct Random(u64);
 
 impl Random {
+    /// The next number in `[0, 1)`.
     pub fn number(&mut self) -> f32 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -21,6 +22,7 @@ impl Random {
         (mixed >> 40) as f32 / (1 << 24) as f32
     }
 
+    /// The next two numbers.
     pub fn pair(&mut self) -> Vec2 {
         Vec2::new(self.number(), self.number())
     }

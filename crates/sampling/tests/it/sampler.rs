@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::f64::consts::{FRAC_PI_4, PI};
 
 use glam::{UVec2, Vec2};
-use raywarp_render::kernels::sampler::Sampler;
 use raywarp_sampling::angles::angle_of;
 use raywarp_sampling::distribution::Distribution;
+use raywarp_sampling::sampler::Sampler;
 
 fn sampler(pixel: u32, index: u32) -> Sampler {
     Sampler::new(7, UVec2::new(pixel % 64, pixel / 64), index)

@@ -3,9 +3,9 @@
 use std::f32::consts::{FRAC_1_PI, PI, TAU};
 
 use glam::{Vec2, Vec3};
-use raywarp_render::kernels::warp;
+use raywarp_sampling::warp;
 
-use crate::chi_square::{self, Random};
+use raywarp_testing::chi_square::{self, Random};
 
 #[test]
 fn directions_follow_their_densities() -> Result<(), String> {

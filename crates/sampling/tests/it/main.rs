@@ -1,0 +1,4 @@
+//! Tests of the sampler and the warps.
+
+mod sampler;
+mod warps;
