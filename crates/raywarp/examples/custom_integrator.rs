@@ -30,7 +30,7 @@ fn preview(thread: u32, world: &World, pass: &Pass, reach: f32, estimate: &mut E
         if let Some(light) =
             world.lights.sample_incident(&world.textures, vertex.reference_point(), fractions)
         {
-            let factor = walk.throughput * vertex.eval_pdf(light.direction).value;
+            let factor = walk.throughput * vertex.evaluate(light.direction).value;
             radiance +=
                 ShadowRay::new(world, &vertex, &light, factor, walk.sampler.stream(dimension)).trace(world);
             rays += 1;

@@ -11,7 +11,7 @@ use std::f32::consts::PI;
 use raywarp::kernel::glam::{UVec2, Vec2, Vec3};
 use raywarp::kernel::{Bindings, Linkable, Table, kernels};
 use raywarp::render::Renderer;
-use raywarp::render::kernels::color::Color;
+use raywarp::render::kernels::Color;
 use raywarp::render::kernels::material::lobes::{DiffuseLobe, Lobe};
 use raywarp::render::kernels::material::{BsdfSample, Model, ShadingPoint, TransportMode};
 use raywarp::render::kernels::warp;

@@ -50,7 +50,7 @@ fn look(world: &World, pixel: UVec2, sample: u32) -> Aovs {
             is_first = false;
         }
         aovs.albedo = (tint * bsdf.albedo()).min(Color::ONE);
-        if bsdf.is_connectible() {
+        if bsdf.is_smooth() {
             break;
         }
         let (lobe, direction) = (sampler.number(Use::Lobe.at(step)), sampler.point(Use::Direction.at(step)));

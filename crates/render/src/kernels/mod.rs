@@ -6,7 +6,7 @@
 pub(crate) mod aov;
 pub(crate) mod audit;
 pub(crate) mod camera;
-pub mod color;
+pub(crate) mod color;
 pub(crate) mod contact;
 mod curve;
 mod dimension;
@@ -21,7 +21,7 @@ pub mod medium;
 pub(crate) mod pass;
 pub(crate) mod shape;
 pub(crate) mod splat;
-pub mod surface;
+pub(crate) mod surface;
 pub mod texture;
 mod transport;
 pub(crate) mod volume;
@@ -34,6 +34,7 @@ pub use self::camera::{Camera, Projected};
 pub use self::color::Color;
 pub use self::dimension::Use;
 pub use self::pass::{Estimate, Pass};
+pub use self::surface::{Surface, VertexValues};
 pub use self::transport::{Crossing, ShadowRay, SurfaceVertex, Vertex, Walk, power_heuristic};
 pub use self::world::{PathSettings, World};
 

@@ -25,7 +25,7 @@ fn direct_light(thread: u32, world: &World, pass: &Pass, estimate: &mut Estimate
         if let Some(light) =
             world.lights.sample_incident(&world.textures, vertex.reference_point(), fractions)
         {
-            let factor = vertex.eval_pdf(light.direction).value;
+            let factor = vertex.evaluate(light.direction).value;
             radiance +=
                 ShadowRay::new(world, &vertex, &light, factor, walk.sampler.stream(dimension)).trace(world);
         }

@@ -3,7 +3,7 @@
 use std::f32::consts::{PI, TAU};
 
 use glam::{Affine2, Affine3A, IVec2, Vec2, Vec3, Vec4};
-use raywarp_render::kernels::surface::Surface;
+use raywarp_render::kernels::Surface;
 use raywarp_render::kernels::texture::{Textures, luminance};
 use raywarp_scene::{
     Channel, Encoding, Function, Image, ImageSampler, Interpolation, Mapping, Pixels, Scene, Texture,

@@ -139,7 +139,7 @@ impl LightPath {
             return;
         }
         let Some(end) = vertex.seen_from(world, image.ray.origin) else { return };
-        let scattered = vertex.eval_pdf(-image.ray.direction).value;
+        let scattered = vertex.evaluate(-image.ray.direction).value;
         if scattered.is_zero() {
             return;
         }

@@ -170,7 +170,7 @@ impl Path {
             }
             let vertex = SurfaceVertex::new(world, crossing, self.walk.number(world, Use::Layer));
             if has_unlit && self.is_specular {
-                self.radiance += self.walk.throughput * vertex.bsdf.unlit_color();
+                self.radiance += self.walk.throughput * vertex.bsdf.glow();
             }
             if !vertex.is_hole(world) {
                 let may_be_last = world.has_holes() || world.has_panes() || has_unlit;
@@ -264,7 +264,7 @@ impl Path {
     ) -> Option<ShadowRay> {
         let (sampler, dimension) = (self.walk.sampler, self.walk.dimension(world, Use::Light));
         let (light, guided_pdf) = guide.sample_light(world, point, sampler.point_bits(dimension))?;
-        let scattering = vertex.eval_pdf(light.direction);
+        let scattering = vertex.evaluate(light.direction);
         if scattering.value.is_zero() {
             return None;
         }

@@ -48,18 +48,18 @@ impl Bsdf<'_> {
     /// The BSDF times the cosine, for light that comes from `direction`. Delta lobes are left out.
     #[inline]
     pub fn eval(&self, direction: Vec3) -> Color {
-        self.eval_pdf(direction).value
+        self.evaluate(direction).value
     }
 
     /// The density, by solid angle, with which [`Self::sample`] gives `direction`.
     #[inline]
     pub fn pdf(&self, direction: Vec3) -> f32 {
-        self.eval_pdf(direction).pdf
+        self.evaluate(direction).pdf
     }
 
     /// Both [`Self::eval`] and [`Self::pdf`], for the price of one.
     #[inline]
-    pub fn eval_pdf(&self, direction: Vec3) -> Evaluation {
+    pub fn evaluate(&self, direction: Vec3) -> Evaluation {
         let to_light = self.frame.to_local(direction);
         if self.is_general() { self.eval_general(to_light) } else { self.eval_mixture(to_light) }
     }
@@ -96,8 +96,9 @@ impl Bsdf<'_> {
     }
 
     /// Whether it has a lobe that is not a delta lobe, so that connecting it to a light or to the camera can help.
+    /// The name is that of Mitsuba's flag, which speaks of the function and not of the surface.
     #[inline]
-    pub fn is_connectible(&self) -> bool {
+    pub fn is_smooth(&self) -> bool {
         self.lobes.diffuse_probability > 0.0 || self.has(ROUGH) || self.has_coat()
     }
 
@@ -160,7 +161,7 @@ impl Bsdf<'_> {
 
     /// The colour of an unlit material, which only the camera sees. It is black for all others.
     #[inline]
-    pub fn unlit_color(&self) -> Color {
+    pub fn glow(&self) -> Color {
         AnyModel(self).unlit_color()
     }
 

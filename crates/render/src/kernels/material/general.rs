@@ -146,7 +146,7 @@ impl ShadingPoint<'_> {
 pub trait DynModel: Linkable {
     /// The model's inputs, and its spread.
     fn instantiate(&self, point: &ShadingPoint) -> (State, f32);
-    fn eval_pdf(&self, state: State, to_viewer: Vec3, to_light: Vec3, mode: TransportMode) -> Evaluation;
+    fn evaluate(&self, state: State, to_viewer: Vec3, to_light: Vec3, mode: TransportMode) -> Evaluation;
     fn sample(
         &self,
         state: State,
@@ -171,7 +171,7 @@ impl<M: Model> DynModel for Erased<M> {
         (State::new(inputs), self.model.spread(&inputs).clamp(0.0, 1.0))
     }
 
-    fn eval_pdf(&self, state: State, to_viewer: Vec3, to_light: Vec3, mode: TransportMode) -> Evaluation {
+    fn evaluate(&self, state: State, to_viewer: Vec3, to_light: Vec3, mode: TransportMode) -> Evaluation {
         let inputs = state.get::<M::Inputs>();
         let value = self.model.eval(&inputs, to_viewer, to_light, mode);
         Evaluation { value, pdf: self.model.pdf(&inputs, to_viewer, to_light) }
@@ -241,7 +241,7 @@ impl Bsdf<'_> {
     #[inline]
     pub(super) fn eval_general(&self, to_light: Vec3) -> Evaluation {
         let own = self.materials.general.with(self.features as usize, |model| {
-            model.eval_pdf(self.state, self.to_viewer, to_light, self.mode)
+            model.evaluate(self.state, self.to_viewer, to_light, self.mode)
         });
         self.restrict(to_light, own.unwrap_or_default(), false)
     }

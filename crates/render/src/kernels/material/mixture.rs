@@ -161,7 +161,7 @@ impl<'a> Bsdf<'a> {
         if coat.has_own_normal && to_light.dot(self.untilted_normal) <= 0.0 {
             return Evaluation::default();
         }
-        let own = coat.eval_pdf(self.to_viewer, to_light, self.mode).chosen_with(self.lobes.coat_probability);
+        let own = coat.evaluate(self.to_viewer, to_light, self.mode).chosen_with(self.lobes.coat_probability);
         if self.has(TILTED) && !coat.has_own_normal { self.shade_tilt(to_light, own) } else { own }
     }
 }

@@ -94,7 +94,7 @@ impl Materials {
         self.keys.get(material as usize).map_or(0, |&key| key)
     }
 
-    /// Whether any material has an [unlit colour](Bsdf::unlit_color). In a shader this is a constant.
+    /// Whether any material has an [unlit colour](Bsdf::glow). In a shader this is a constant.
     #[inline]
     pub fn has_unlit(&self) -> bool {
         self.present.0.has_unlit

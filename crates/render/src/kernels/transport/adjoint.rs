@@ -105,12 +105,12 @@ impl<'a> AdjointVertex<'a> {
 
 impl Vertex for AdjointVertex<'_> {
     #[inline(always)]
-    fn eval_pdf(&self, direction: Vec3) -> Evaluation {
-        let forward = self.forward.eval_pdf(direction);
+    fn evaluate(&self, direction: Vec3) -> Evaluation {
+        let forward = self.forward.evaluate(direction);
         if self.is_symmetric {
             return forward;
         }
-        let value = self.swap_cosines(self.reversed(direction).eval_pdf(self.to_light()).value, direction);
+        let value = self.swap_cosines(self.reversed(direction).evaluate(self.to_light()).value, direction);
         // The BSDF gives no sample where it is black.
         let (sampled, share) =
             (if forward.value.is_zero() { 0.0 } else { forward.pdf }, self.defensive_share());
@@ -137,7 +137,7 @@ impl Vertex for AdjointVertex<'_> {
         if sample.delta {
             sample.weight = self.delta_weight(&sample) / (1.0 - self.defensive_share());
         } else {
-            let Evaluation { value, pdf } = self.eval_pdf(sample.direction);
+            let Evaluation { value, pdf } = self.evaluate(sample.direction);
             (sample.weight, sample.pdf) = (value / pdf.max(1e-20), pdf);
         }
         (!sample.weight.is_zero()).then_some(sample)

@@ -26,7 +26,7 @@ pub trait Vertex {
     fn spread(&self) -> f32;
 
     /// The BSDF times the cosine, or the phase function, and the density with which [`Self::sample`] gives `direction`.
-    fn eval_pdf(&self, direction: Vec3) -> Evaluation;
+    fn evaluate(&self, direction: Vec3) -> Evaluation;
 
     /// Like [`Self::sample`], but a direction that is `given` stands for one that was drawn.
     fn sample_or_take(&self, u: f32, uv: Vec2, given: Option<Vec3>) -> Option<BsdfSample>;
@@ -158,7 +158,7 @@ impl Vertex for SurfaceVertex<'_> {
 
     #[inline]
     fn is_connectible(&self) -> bool {
-        self.bsdf.is_connectible()
+        self.bsdf.is_smooth()
     }
 
     #[inline]
@@ -172,8 +172,8 @@ impl Vertex for SurfaceVertex<'_> {
     }
 
     #[inline]
-    fn eval_pdf(&self, direction: Vec3) -> Evaluation {
-        if self.leaks(direction) { Evaluation::default() } else { self.bsdf.eval_pdf(direction) }
+    fn evaluate(&self, direction: Vec3) -> Evaluation {
+        if self.leaks(direction) { Evaluation::default() } else { self.bsdf.evaluate(direction) }
     }
 
     #[inline]
@@ -253,7 +253,7 @@ impl Vertex for MediumVertex {
     }
 
     #[inline]
-    fn eval_pdf(&self, direction: Vec3) -> Evaluation {
+    fn evaluate(&self, direction: Vec3) -> Evaluation {
         let pdf = self.phase.eval(direction);
         Evaluation { value: Color::splat(pdf), pdf }
     }

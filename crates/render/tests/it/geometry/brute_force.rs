@@ -4,7 +4,7 @@ use glam::{DVec2, Vec3};
 use raywarp_render::accel::{self, BuildError, Layout};
 use raywarp_render::kernels::geometry::Ray;
 
-use super::{Target, aim, on_every_target, soup, with_ray_queries};
+use super::{RandomGeometry, Target, aim, on_every_target, soup, with_ray_queries};
 use raywarp_testing::chi_square::Random;
 
 type Triangle = [Vec3; 3];

@@ -3,7 +3,7 @@
 use glam::{Affine3A, Vec3, vec3};
 use raywarp_scene::{Geometry, Mesh, Scene};
 
-use super::{Target, add_shape, aim, instanced, on_every_target, with_ray_queries};
+use super::{RandomGeometry, Target, add_shape, aim, instanced, on_every_target, with_ray_queries};
 use raywarp_testing::chi_square::Random;
 
 /// Four sheets in one plane: a square, its reverse with the other diagonal, a disk, and a far larger square.

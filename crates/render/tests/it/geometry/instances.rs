@@ -3,10 +3,10 @@
 use glam::{Affine3A, Vec2, Vec3, Vec4, vec3};
 use raywarp_render::accel::{self, BuildError, Layout};
 use raywarp_render::kernels::geometry::Ray;
-use raywarp_render::kernels::surface::{Surface, VertexValues};
+use raywarp_render::kernels::{Surface, VertexValues};
 use raywarp_scene::{Geometry, GroupId, Instance, Mesh, Scene};
 
-use super::{Target, add_shape, aim, instanced, on_every_target, scene_of, with_ray_queries};
+use super::{RandomGeometry, Target, add_shape, aim, instanced, on_every_target, scene_of, with_ray_queries};
 use raywarp_testing::chi_square::Random;
 
 /// A cube with random values of every kind at its vertices.

@@ -1,8 +1,8 @@
 //! The kernel through which the tests trace.
 
 use raywarp_kernel::{kernel, kernels};
+use raywarp_render::kernels::Surface;
 use raywarp_render::kernels::geometry::{Geometry, Hit, Ray};
-use raywarp_render::kernels::surface::Surface;
 
 kernels!(raywarp_render::kernels);
 

@@ -11,8 +11,8 @@ mod watertight;
 use glam::{Affine3A, Quat, Vec3};
 use raywarp_kernel::Buffer;
 use raywarp_render::accel::{self, Layout, Options};
+use raywarp_render::kernels::Surface;
 use raywarp_render::kernels::geometry::{Geometry, Hit, Ray};
-use raywarp_render::kernels::surface::Surface;
 use raywarp_render::kernels::warp;
 use raywarp_runtime::Device;
 use raywarp_scene::{GroupId, Instance, MaterialId, Mesh, Scene, Shape};
@@ -104,8 +104,15 @@ impl Target {
     }
 }
 
-impl Random {
+/// Random values for placing shapes and rays.
+trait RandomGeometry {
     /// A point of `[-1, 1]³`.
+    fn point(&mut self) -> Vec3;
+    fn direction(&mut self) -> Vec3;
+    fn rotation(&mut self) -> Quat;
+}
+
+impl RandomGeometry for Random {
     fn point(&mut self) -> Vec3 {
         2.0 * self.pair().extend(self.number()) - 1.0
     }

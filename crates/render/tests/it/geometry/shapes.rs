@@ -3,11 +3,11 @@
 use std::f32::consts::{PI, TAU};
 
 use glam::{Affine3A, Mat3, Vec2, Vec3, vec2, vec3};
+use raywarp_render::kernels::Surface;
 use raywarp_render::kernels::geometry::Ray;
-use raywarp_render::kernels::surface::Surface;
 use raywarp_scene::{Geometry, Mesh, Scene, Shape};
 
-use super::{Target, add_shape, aim, on_every_target, scene_of};
+use super::{RandomGeometry, Target, add_shape, aim, on_every_target, scene_of};
 use raywarp_testing::chi_square::Random;
 
 /// The point and the normal of a shape at `uv`, in the world. A mesh is [`Mesh::rectangle`].

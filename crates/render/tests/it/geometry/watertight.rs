@@ -4,7 +4,7 @@ use glam::{Affine3A, IVec3, Quat, Vec3};
 use raywarp_render::kernels::geometry::Ray;
 use raywarp_scene::{Geometry, Scene};
 
-use super::{Target, add_shape, aim, instanced, on_every_target, soup, with_ray_queries};
+use super::{RandomGeometry, Target, add_shape, aim, instanced, on_every_target, soup, with_ray_queries};
 use raywarp_testing::chi_square::Random;
 
 /// The surface of `[-1, 1]³`, with `steps` by `steps` squares on each face.
@@ -99,11 +99,8 @@ fn check_leaving(target: &Target, scene: &Scene, is_flat: bool, arrivals: impl F
         // A shadow ray, to the point and back from it.
         if normal.dot(arrival.direction).abs() > 0.05 {
             let back = surface.spawn_towards(arrival.origin);
-            let source = raywarp_render::kernels::surface::Surface {
-                position: arrival.origin,
-                margin: 0.0,
-                ..surface
-            };
+            let source =
+                raywarp_render::kernels::Surface { position: arrival.origin, margin: 0.0, ..surface };
             departures.extend([back, source.spawn_towards(surface.position)]);
         }
     }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use glam::{Affine2, Vec2, Vec3, vec3};
 use raywarp_kernel::{Bindings, Linkable, kernels};
-use raywarp_render::kernels::color::Color;
+use raywarp_render::kernels::Color;
 use raywarp_render::kernels::material::lobes::fresnel::Dielectric;
 use raywarp_render::kernels::material::lobes::{Lobe, SpecularLobe};
 use raywarp_render::kernels::material::{BsdfSample, Model, Properties, ShadingPoint, Sides, TransportMode};

@@ -3,9 +3,9 @@
 use glam::{Affine2, Vec2, Vec3};
 use raywarp_kernel::{Buffer, Data, kernel, kernels};
 use raywarp_render::kernels::material::Materials;
-use raywarp_render::kernels::surface::{Surface, VertexValues};
 use raywarp_render::kernels::texture::Textures;
 use raywarp_render::kernels::warp;
+use raywarp_render::kernels::{Surface, VertexValues};
 use raywarp_runtime::Device;
 use raywarp_scene::{Material, Scene, TextureId};
 
@@ -53,10 +53,10 @@ fn scatter(
     };
     let bsdf =
         materials.bsdf(textures, probe.material, &surface, warp::sphere(probe.viewer), probe.choices.x);
-    let evaluation = bsdf.eval_pdf(warp::sphere(probe.light));
+    let evaluation = bsdf.evaluate(warp::sphere(probe.light));
     results[0] = evaluation.value.to_rgb();
     results[1].x = evaluation.pdf;
-    results[4].x = if bsdf.is_connectible() { 1.0 } else { 0.0 };
+    results[4].x = if bsdf.is_smooth() { 1.0 } else { 0.0 };
     if let Some(sample) = bsdf.sample(probe.choices.y, probe.direction) {
         results[1].y = sample.pdf;
         results[2] = sample.direction;

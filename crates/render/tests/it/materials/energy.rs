@@ -43,7 +43,7 @@ fn no_material_glows_in_the_furnace() {
         }
         let eta = eta(&bsdf);
         let scale = |direction: Vec3| if direction.z * view.z < 0.0 { eta * eta } else { 1.0 };
-        let evaluated = integral(|direction| bsdf.eval_pdf(direction).value.to_rgb() * scale(direction));
+        let evaluated = integral(|direction| bsdf.evaluate(direction).value.to_rgb() * scale(direction));
         close("the sampled albedo", smooth, evaluated, 0.0, 0.01)
     });
 }

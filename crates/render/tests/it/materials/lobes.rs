@@ -1,7 +1,7 @@
 //! The library's lobes, each by itself, as a model of another crate uses them.
 
 use glam::{Vec2, Vec3};
-use raywarp_render::kernels::color::Color;
+use raywarp_render::kernels::Color;
 use raywarp_render::kernels::material::TransportMode::{Importance, Radiance};
 use raywarp_render::kernels::material::lobes::fresnel::{Conductor, Dielectric};
 use raywarp_render::kernels::material::lobes::{CoatLobe, DiffuseLobe, Lobe, Microfacets, Mix, SpecularLobe};

@@ -1,7 +1,7 @@
 //! Compares the BSDFs' values with those of Mitsuba, which `tests/data/materials/tabulate.py` recorded.
 
 use glam::{DVec3, Vec2, Vec3};
-use raywarp_render::kernels::surface::Surface;
+use raywarp_render::kernels::Surface;
 use raywarp_scene::LoadOptions;
 
 use super::{Prepared, SURFACE, close};
@@ -22,7 +22,7 @@ fn scattering(prepared: &Prepared, material: u32, point: &[f32]) -> (Vec3, Vec3)
     for u in (0..STRATA).map(|stratum| (stratum as f32 + 0.5) / STRATA as f32) {
         // No material here has delta lobes to pick from inside a blend, so one number serves both choices.
         let bsdf = prepared.materials.bsdf(&prepared.textures, material, &surface, to_viewer, u);
-        value += bsdf.eval_pdf(to_light).value.to_rgb().as_dvec3();
+        value += bsdf.evaluate(to_light).value.to_rgb().as_dvec3();
         delta += bsdf
             .sample(u, Vec2::splat(0.3))
             .filter(|sample| sample.delta)

@@ -12,8 +12,8 @@ mod sampling;
 
 use glam::{Affine2, Vec2, Vec3};
 use raywarp_render::kernels::material::{self, Bsdf, Materials};
-use raywarp_render::kernels::surface::{Surface, VertexValues};
 use raywarp_render::kernels::texture::Textures;
+use raywarp_render::kernels::{Surface, VertexValues};
 use raywarp_scene::{Image, Interpolation, Material, MaterialId, Pixels, Scene, Texture, Wrap};
 
 const COLOR: Vec3 = Vec3::new(0.9, 0.6, 0.3);

@@ -1,7 +1,7 @@
 //! Normal maps in glTF's tangent space.
 
 use glam::{Vec2, Vec3};
-use raywarp_render::kernels::surface::Surface;
+use raywarp_render::kernels::Surface;
 use raywarp_scene::{Material, Scene, Texture};
 
 use super::{Prepared, SURFACE, close, views};

@@ -12,7 +12,7 @@ fn directions_pass_the_chi_square_test() {
     let prepared = Prepared::new(with_wrappers(examples(COLOR)));
     prepared.check(|id, view| {
         let bsdf = prepared.bsdf(id, view);
-        if !bsdf.is_connectible() {
+        if !bsdf.is_smooth() {
             return Ok(());
         }
         chi_square::check(
@@ -21,7 +21,7 @@ fn directions_pass_the_chi_square_test() {
                     .filter(|sample| !sample.delta)
                     .map(|sample| sample.direction)
             },
-            |direction| bsdf.eval_pdf(direction).pdf,
+            |direction| bsdf.evaluate(direction).pdf,
         )
     });
 }
@@ -32,11 +32,11 @@ fn samples_agree_with_evaluation() {
     prepared.check(|id, view| {
         let (bsdf, mut random) = (prepared.bsdf(id, view), Random::default());
         for sample in (0..300).filter_map(|_| bsdf.sample(random.number(), random.pair())) {
-            if !sample.direction.is_normalized() || (!sample.delta && !bsdf.is_connectible()) {
+            if !sample.direction.is_normalized() || (!sample.delta && !bsdf.is_smooth()) {
                 return Err(format!("it gives {sample:?}"));
             }
             if !sample.delta {
-                let evaluation = bsdf.eval_pdf(sample.direction);
+                let evaluation = bsdf.evaluate(sample.direction);
                 close("the density", Vec3::splat(sample.pdf), Vec3::splat(evaluation.pdf), 1e-3, 1e-5)?;
                 close(
                     "the weight",
@@ -45,8 +45,8 @@ fn samples_agree_with_evaluation() {
                     1e-3,
                     1e-5,
                 )?;
-            } else if !bsdf.is_connectible() {
-                close("the value", bsdf.eval_pdf(sample.direction).value.to_rgb(), Vec3::ZERO, 0.0, 0.0)?;
+            } else if !bsdf.is_smooth() {
+                close("the value", bsdf.evaluate(sample.direction).value.to_rgb(), Vec3::ZERO, 0.0, 0.0)?;
             }
         }
         Ok(())
@@ -92,7 +92,7 @@ fn extreme_inputs_give_finite_results() {
             for view in directions {
                 let bsdf = prepared.bsdf(id, view);
                 for direction in directions.into_iter().flat_map(|to| [to, -to]) {
-                    let result = bsdf.eval_pdf(direction);
+                    let result = bsdf.evaluate(direction);
                     let all = result.value.to_rgb().extend(result.pdf);
                     assert!(
                         all.is_finite() && all.min_element() >= 0.0,

@@ -98,7 +98,7 @@ impl<F: Fresnel> CoatLobe<F> {
 
 impl<F: Fresnel> Lobe for CoatLobe<F> {
     #[inline]
-    fn eval_pdf(&self, to_viewer: Vec3, to_light: Vec3, _mode: TransportMode) -> Evaluation {
+    fn evaluate(&self, to_viewer: Vec3, to_light: Vec3, _mode: TransportMode) -> Evaluation {
         let Facet { cos, pdf, shadowing } = self.facet_between(to_viewer, to_light);
         if pdf == 0.0 {
             return Evaluation::default();
@@ -115,7 +115,7 @@ impl<F: Fresnel> Lobe for CoatLobe<F> {
             self.microfacets.sample(viewer, uv)
         };
         let to_light = self.leave(reflect(viewer, normal, viewer.dot(normal)))?;
-        Scattered::unrefracted(to_light).weigh(self.eval_pdf(to_viewer, to_light, mode))
+        Scattered::unrefracted(to_light).weigh(self.evaluate(to_viewer, to_light, mode))
     }
 }
 

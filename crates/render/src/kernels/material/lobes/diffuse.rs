@@ -52,7 +52,7 @@ impl<C: DiffuseColor> DiffuseLobe<C> {
         Scattered::unrefracted(if is_transmitted { above.with_z(-above.z) } else { above })
     }
 
-    /// Like [`Lobe::eval_pdf`], with a `factor` on the value.
+    /// Like [`Lobe::evaluate`], with a `factor` on the value.
     #[inline]
     pub(crate) fn eval_scaled(&self, to_viewer: Vec3, to_light: Vec3, factor: f32) -> Evaluation {
         let cosine_pdf = (if self.transmits { to_light.z.abs() } else { to_light.z.max(0.0) }) * FRAC_1_PI;
@@ -68,7 +68,7 @@ impl<C: DiffuseColor> DiffuseLobe<C> {
 
 impl<C: DiffuseColor> Lobe for DiffuseLobe<C> {
     #[inline]
-    fn eval_pdf(&self, to_viewer: Vec3, to_light: Vec3, _mode: TransportMode) -> Evaluation {
+    fn evaluate(&self, to_viewer: Vec3, to_light: Vec3, _mode: TransportMode) -> Evaluation {
         if to_light.z < 0.0 && !self.transmits {
             return Evaluation::default();
         }
@@ -78,6 +78,6 @@ impl<C: DiffuseColor> Lobe for DiffuseLobe<C> {
     #[inline]
     fn sample(&self, to_viewer: Vec3, u: f32, uv: Vec2, mode: TransportMode) -> Option<BsdfSample> {
         let scattered = self.scatter(u, 1.0, uv);
-        scattered.weigh(self.eval_pdf(to_viewer, scattered.direction, mode))
+        scattered.weigh(self.evaluate(to_viewer, scattered.direction, mode))
     }
 }

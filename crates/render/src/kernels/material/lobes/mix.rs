@@ -20,9 +20,9 @@ pub struct Mix<A, B> {
 
 impl<A: Lobe, B: Lobe> Lobe for Mix<A, B> {
     #[inline]
-    fn eval_pdf(&self, to_viewer: Vec3, to_light: Vec3, mode: TransportMode) -> Evaluation {
-        let first = self.first.eval_pdf(to_viewer, to_light, mode);
-        let second = self.second.eval_pdf(to_viewer, to_light, mode);
+    fn evaluate(&self, to_viewer: Vec3, to_light: Vec3, mode: TransportMode) -> Evaluation {
+        let first = self.first.evaluate(to_viewer, to_light, mode);
+        let second = self.second.evaluate(to_viewer, to_light, mode);
         Evaluation {
             value: first.value.lerp(second.value, self.weight),
             pdf: first.pdf * (1.0 - self.weight) + second.pdf * self.weight,
@@ -41,6 +41,6 @@ impl<A: Lobe, B: Lobe> Lobe for Mix<A, B> {
             return Some(BsdfSample { pdf: sample.pdf * probability, ..sample });
         }
         let scattered = Scattered { direction: sample.direction, eta: sample.eta, is_delta: false };
-        scattered.weigh(self.eval_pdf(to_viewer, sample.direction, mode))
+        scattered.weigh(self.evaluate(to_viewer, sample.direction, mode))
     }
 }

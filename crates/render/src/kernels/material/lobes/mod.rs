@@ -24,7 +24,7 @@ use crate::kernels::color::Color;
 /// A BSDF or a part of one, at one point.
 pub trait Lobe {
     /// Both [`Self::eval`] and [`Self::pdf`], which share most of their work.
-    fn eval_pdf(&self, to_viewer: Vec3, to_light: Vec3, mode: TransportMode) -> Evaluation;
+    fn evaluate(&self, to_viewer: Vec3, to_light: Vec3, mode: TransportMode) -> Evaluation;
 
     /// Draws a direction from uniform numbers in `[0, 1)`: `u` makes any discrete choice, and `uv` picks the direction.
     /// `None` means that the light is absorbed.
@@ -33,13 +33,13 @@ pub trait Lobe {
     /// The BSDF times the cosine at the light. A delta lobe is black here.
     #[inline]
     fn eval(&self, to_viewer: Vec3, to_light: Vec3, mode: TransportMode) -> Color {
-        self.eval_pdf(to_viewer, to_light, mode).value
+        self.evaluate(to_viewer, to_light, mode).value
     }
 
     /// The density, by solid angle, with which [`Self::sample`] gives `to_light`. It is 0 for a delta lobe.
     #[inline]
     fn pdf(&self, to_viewer: Vec3, to_light: Vec3) -> f32 {
-        self.eval_pdf(to_viewer, to_light, TransportMode::Radiance).pdf
+        self.evaluate(to_viewer, to_light, TransportMode::Radiance).pdf
     }
 }
 

@@ -103,7 +103,7 @@ impl<F: Fresnel> SpecularLobe<F> {
 
 impl<F: Fresnel> Lobe for SpecularLobe<F> {
     #[inline]
-    fn eval_pdf(&self, to_viewer: Vec3, to_light: Vec3, mode: TransportMode) -> Evaluation {
+    fn evaluate(&self, to_viewer: Vec3, to_light: Vec3, mode: TransportMode) -> Evaluation {
         if to_light.z < 0.0 && !self.transmits {
             return Evaluation::default();
         }
