@@ -33,10 +33,26 @@ impl CompressedBvh {
     /// Traces a ray through the BVH whose root is the node at index `root`.
     #[inline]
     pub(super) fn trace_from(&self, geometry: &Geometry, root: u32, ray: &Ray, any_hit: bool) -> Option<Hit> {
-        let mut stack = NodeStack::new();
-        let mut state = RayState::start(geometry, root, ray, any_hit);
-        while state.step(self, geometry, &mut stack) {}
-        state.hit().found()
+        self.traverse::<false>(geometry, root, ray, any_hit, ray).1.found()
+    }
+
+    /// Traces the `first` ray. With `CONTINUES`, if that is an any-hit ray, the same loop goes on to the closest hit of the `second`.
+    ///
+    /// Gives the hit of the first ray if the loop went on, and the hit of the last ray that it traced.
+    #[inline]
+    fn traverse<const CONTINUES: bool>(&self, geometry: &Geometry, root: u32, first: &Ray, any_hit: bool, second: &Ray) -> (Hit, Hit) {
+        let (mut stack, mut earlier) = (NodeStack::new(), Hit::NONE);
+        let mut state = RayState::start(geometry, root, first, any_hit);
+        loop {
+            if !state.step(self, geometry, &mut stack) {
+                if !(CONTINUES && state.any_hit) {
+                    break;
+                }
+                earlier = state.hit();
+                state = RayState::start(geometry, root, second, false);
+            }
+        }
+        (earlier, state.hit())
     }
 
     /// A copy that shares nothing with the original, on the host or on a device.
@@ -62,19 +78,8 @@ impl Traversal for CompressedBvh {
         if !self.is_deep.0 {
             return self.trace_in_turn(geometry, shadow, ray);
         }
-        let mut stack = NodeStack::new();
-        let mut state = RayState::start(geometry, 0, &shadow.unwrap_or(*ray), shadow.is_some());
-        let mut blocker = Hit::NONE;
-        loop {
-            if !state.step(self, geometry, &mut stack) {
-                if !state.any_hit {
-                    break;
-                }
-                blocker = state.hit();
-                state = RayState::start(geometry, 0, ray, false);
-            }
-        }
-        (blocker.found(), state.hit().found())
+        let (blocker, hit) = self.traverse::<true>(geometry, 0, &shadow.unwrap_or(*ray), shadow.is_some(), ray);
+        (blocker.found(), hit.found())
     }
 
     #[inline]
