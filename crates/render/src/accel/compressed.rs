@@ -32,7 +32,7 @@ const CELL_MARGIN: f32 = 1.0 / 32.0;
 
 /// Builds the BVH, and gives its bounds. It takes the attributes out of `flat`.
 pub fn build(flat: &mut Flattened) -> Result<(CompressedBvh, Bounds), BuildError> {
-    let binary = binary::build_all(&mut flat.primitives, &flat.ranges, &flat.instances, 1)?;
+    let binary = binary::build_all(&mut flat.primitives, &flat.ranges, &flat.instances)?;
     let collapsed = collapse::collapse::<8>(&binary, &flat.primitives, COSTS)?;
     let (nodes, primitives) = encode(&collapsed, &flat.primitives, &flat.instances)?;
     let bvh = CompressedBvh {

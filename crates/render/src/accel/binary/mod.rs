@@ -2,7 +2,6 @@
 //!
 //! Each leaf holds one [reference](reference) to a primitive. The result does not depend on the number of threads.
 
-mod cluster;
 mod pieces;
 pub(super) mod reference;
 mod reinsert;
@@ -23,10 +22,9 @@ use crate::kernels::geometry::instance::Instance;
 use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::traversal::compressed::MAX_DEPTH;
 
-/// A spatial split is tried where the sides of the best object split overlap by this fraction of the
-/// scene's area, and by [`NODE_OVERLAP`] of their parent's.
+/// A spatial split is tried where the sides of the best object split overlap by this fraction of the scene's area. It is the α of
+/// Stich, Friedrich and Dietrich.
 const SCENE_OVERLAP: f32 = 3e-5;
-const NODE_OVERLAP: f32 = 0.02;
 
 /// A spatial split must cost less than this fraction of the object split, since it deepens the BVH.
 const SPATIAL_GAIN: f32 = 0.9;
@@ -95,27 +93,22 @@ pub fn primitives(subtree: &[Node]) -> impl Iterator<Item = usize> {
 
 /// Builds a BVH for each of the `ranges` of `primitives`. The first is the top-level BVH, which also holds the `instances`: their
 /// primitives are written to the blanks after its range.
-pub fn build_all(
-    primitives: &mut [Primitive],
-    ranges: &[Range<usize>],
-    instances: &[Instance],
-    batch: usize,
-) -> Result<Vec<Vec<Node>>, BuildError> {
+pub fn build_all(primitives: &mut [Primitive], ranges: &[Range<usize>], instances: &[Instance]) -> Result<Vec<Vec<Node>>, BuildError> {
     let bottom_level = ranges[1..].par_iter().with_max_len(1).map(|range| {
         // There may be thousands of these BVHs, so the time to improve each is kept in proportion to its size.
         let top_nodes = reinsert::TOP_NODES.min(range.len() / 64);
-        reinsert::improve(build(primitives, range.clone(), batch)?, top_nodes)
+        reinsert::improve(build(primitives, range.clone())?, top_nodes)
     });
     let mut bvhs: Vec<_> = bottom_level.collect::<Result<_, _>>()?;
     let (shapes, all) = (ranges[0].end, ranges[0].end + instances.len());
     instances::place(instances, &bvhs, &mut primitives[shapes..all])?;
-    bvhs.insert(0, reinsert::improve(build(primitives, 0..all, batch)?, reinsert::TOP_NODES)?);
+    bvhs.insert(0, reinsert::improve(build(primitives, 0..all)?, reinsert::TOP_NODES)?);
     Ok(bvhs)
 }
 
 /// The BVH of those primitives in `range` that a ray can hit. Any instances must come last. No leaf is more than [`MAX_DEPTH`]
 /// levels below the root.
-fn build(primitives: &[Primitive], range: Range<usize>, batch: usize) -> Result<Pieces, BuildError> {
+fn build(primitives: &[Primitive], range: Range<usize>) -> Result<Pieces, BuildError> {
     // Spatial splits may add half as many references again, and more in a small scene.
     let (first, own) = (range.start, &primitives[range]);
     let count = own.len();
@@ -130,7 +123,7 @@ fn build(primitives: &[Primitive], range: Range<usize>, batch: usize) -> Result<
     let least_overlap = SCENE_OVERLAP * detail_area(&references[..len], extent.bounds);
     let shapes = own.partition_point(|primitive| primitive.kind() != Primitive::INSTANCE);
     let first_instance = (shapes < count).then_some((first + shapes) as u32);
-    let builder = Builder { primitives, first_instance, batch, least_overlap };
+    let builder = Builder { primitives, first_instance, least_overlap };
     Ok(builder.build_pieces(Set { buffer: &mut references, len, extent, depth: 0 }))
 }
 
@@ -236,7 +229,6 @@ struct Builder<'a> {
     primitives: &'a [Primitive],
     /// The index of the first instance. Instances are never split, since a ray would traverse all of one for each of its parts.
     first_instance: Option<u32>,
-    batch: usize,
     /// The half area by which the sides of an object split must overlap for a spatial split to be tried.
     least_overlap: f32,
 }
@@ -260,7 +252,6 @@ impl Builder<'_> {
                 let (left, right) = (Node::leaf(first), Node::leaf(second));
                 nodes.extend([Node::above(&left, &right), left, right]);
             }
-            few if self.may_cluster(&set) => cluster::build(few, nodes),
             _ => {
                 let root = nodes.len();
                 nodes.push(Node::default());
@@ -274,15 +265,6 @@ impl Builder<'_> {
         }
     }
 
-    /// Whether the set is too small for a spatial split or for batches to matter, and has depth to spare.
-    #[inline]
-    fn may_cluster(&self, set: &Set) -> bool {
-        set.len <= cluster::MOST
-            && (self.batch == 1 || set.len <= self.batch)
-            && set.extent.bounds.half_area() <= self.least_overlap
-            && set.depth + cluster::MOST <= MAX_DEPTH
-    }
-
     fn divide<'a>(&self, mut set: Set<'a>) -> [Set<'a>; 2] {
         // Once only halving can keep the BVH within its depth, nothing else is tried.
         let levels_needed = set.buffer.len().next_power_of_two().ilog2() as usize;
@@ -293,16 +275,15 @@ impl Builder<'_> {
 
     fn split(&self, set: &mut Set) -> Option<Sides> {
         let (Extent { bounds, centres }, room) = (set.extent, set.buffer.len() - set.len);
-        let object = split::object(set.references(), bounds, centres, self.batch);
+        let object = split::object(set.references(), bounds, centres);
         let overlap = object.map_or(bounds, |split| split.bounds[0].intersection(split.bounds[1]));
         let cost =
-            object.map_or(bounds.half_area() * set.len.div_ceil(self.batch) as f32, |split| split.cost);
+            object.map_or(bounds.half_area() * set.len as f32, |split| split.cost);
         if room > 0
-            && set.len > self.batch
             && !overlap.is_empty()
-            && overlap.half_area() > self.least_overlap.max(NODE_OVERLAP * bounds.half_area())
+            && overlap.half_area() > self.least_overlap
             && self.first_instance.is_none_or(|first| set.references().iter().all(|f| f.primitive() < first))
-            && let Some(spatial) = split::spatial(set.references(), self.primitives, bounds, self.batch)
+            && let Some(spatial) = split::spatial(set.references(), self.primitives, bounds)
             && spatial.cost < SPATIAL_GAIN * cost
             && spatial.counts[0] + spatial.counts[1] <= set.buffer.len()
         {

@@ -149,13 +149,10 @@ impl<const N: usize> Bins<N> {
         self.bounds[axis][bin] = self.bounds[axis][bin].union(bounds);
     }
 
-    /// The cheapest plane with something on both sides, where a power-of-two `batch` of references costs as one.
+    /// The plane of least SAH cost that has references on both sides. `ends` counts the references that end in each bin.
     #[inline]
-    fn best(&self, ends: &[[u32; N]; 3], grid: Grid, batch: usize) -> Option<Split> {
-        let cost = |bounds: Aabb, count: u32| {
-            let batches = (count + batch as u32 - 1) >> batch.trailing_zeros();
-            if count == 0 { f32::INFINITY } else { bounds.half_area() * batches as f32 }
-        };
+    fn best(&self, ends: &[[u32; N]; 3], grid: Grid) -> Option<Split> {
+        let cost = |bounds: Aabb, count: u32| if count == 0 { f32::INFINITY } else { bounds.half_area() * count as f32 };
         let mut best = (f32::INFINITY, 0, 0);
         for (axis, ends) in ends.iter().enumerate() {
             let (mut costs_above, mut bounds, mut count) = ([0.0; N], Aabb::EMPTY, 0);
@@ -186,12 +183,12 @@ impl<const N: usize> Bins<N> {
 
 /// The best object split of references that lie in `bounds` and have their centres in `centres`. There is none if all
 /// centres coincide.
-pub fn object(references: &[Reference], bounds: Aabb, centres: Aabb, batch: usize) -> Option<Split> {
+pub fn object(references: &[Reference], bounds: Aabb, centres: Aabb) -> Option<Split> {
     match references.len() {
-        ..=6 => object_with::<4>(references, bounds, centres, batch),
-        7..=32 => object_with::<8>(references, bounds, centres, batch),
-        33..=256 => object_with::<16>(references, bounds, centres, batch),
-        _ => object_with::<32>(references, bounds, centres, batch),
+        ..=6 => object_with::<4>(references, bounds, centres),
+        7..=32 => object_with::<8>(references, bounds, centres),
+        33..=256 => object_with::<16>(references, bounds, centres),
+        _ => object_with::<32>(references, bounds, centres),
     }
 }
 
@@ -200,7 +197,6 @@ fn object_with<const N: usize>(
     references: &[Reference],
     bounds: Aabb,
     centres: Aabb,
-    batch: usize,
 ) -> Option<Split> {
     let grid = Grid::new(centres, N);
     let bins = Bins::<N>::of(references, bounds, |bins, reference, weight| {
@@ -209,7 +205,7 @@ fn object_with<const N: usize>(
             bins.starts[axis][bin % N] += weight;
         }
     });
-    bins.best(&bins.starts, grid, batch)
+    bins.best(&bins.starts, grid)
 }
 
 /// The best spatial split of references that lie in `bounds`.
@@ -217,11 +213,10 @@ pub fn spatial(
     references: &[Reference],
     primitives: &[Primitive],
     bounds: Aabb,
-    batch: usize,
 ) -> Option<Split> {
     match references.len() {
-        ..=256 => spatial_with::<8>(references, primitives, bounds, batch),
-        _ => spatial_with::<16>(references, primitives, bounds, batch),
+        ..=256 => spatial_with::<8>(references, primitives, bounds),
+        _ => spatial_with::<16>(references, primitives, bounds),
     }
 }
 
@@ -230,7 +225,6 @@ fn spatial_with<const N: usize>(
     references: &[Reference],
     primitives: &[Primitive],
     bounds: Aabb,
-    batch: usize,
 ) -> Option<Split> {
     let grid = Grid::new(bounds, N);
     let bins = Bins::<N>::of(references, bounds, |bins, reference, weight| {
@@ -248,5 +242,5 @@ fn spatial_with<const N: usize>(
             bins.ends[axis][end] += weight;
         }
     });
-    bins.best(&bins.ends, grid, batch)
+    bins.best(&bins.ends, grid)
 }

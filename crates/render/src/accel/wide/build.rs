@@ -23,7 +23,7 @@ pub(in crate::accel) fn build(flat: &mut Flattened, width: usize) -> Result<(Bvh
         triangle_cost: 0.0,
         instance_nodes: false,
     };
-    let binary = binary::build_all(&mut flat.primitives, &flat.ranges, &flat.instances, 4)?;
+    let binary = binary::build_all(&mut flat.primitives, &flat.ranges, &flat.instances)?;
     let collapse = if width == WIDEST { collapse::collapse::<WIDEST> } else { collapse::collapse::<8> };
     let collapsed = collapse(&binary, &flat.primitives, costs)?;
     let singles =
