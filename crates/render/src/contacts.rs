@@ -15,40 +15,42 @@ use crate::kernels::material::Materials;
 use crate::kernels::surface::Surface;
 use crate::kernels::warp;
 
-/// The probes for a whole scene, and the fewest and most for one shape.
+/// The number of probes for a whole scene.
 const PROBES: usize = 1 << 14;
+/// The fewest and the most probes for one shape.
 const PROBES_OF_SHAPE: [usize; 2] = [4, 256];
 
-/// The most further probes for the faces of shapes that transmit. Light could leak through a contact of theirs that is missed.
+/// The most further probes for the faces of shapes that transmit. Light could leak through a missed contact of such a face.
 const PROBES_OF_FACES: usize = 1 << 16;
 
 /// A shape that touches others in this many [orientations](orientation_bit) is taken to do so in all.
 const MANY_ORIENTATIONS: u32 = 8;
 
-/// The most surfaces that a probe meets.
+/// The most surfaces that one probe hits.
 const MOST_SURFACES: usize = 7;
 
-/// Two surfaces whose normals have a smaller cosine cross each other, and do not touch.
+/// Two surfaces whose normals have a smaller cosine than this cross each other, and do not touch.
 const PARALLEL: f32 = 0.99;
 
-/// The contacts of a valid scene, whose geometry is built.
+/// Finds the contacts of a valid scene, given its built `geometry`.
 pub(crate) fn find(scene: &Scene, geometry: &Geometry, materials: &Materials) -> Contacts {
     let contact = |shape: &Shape| Contact { role: role(scene, materials, shape), ..Contact::default() };
     let mut contacts = Vec::from_iter(scene.shapes.iter().map(contact));
     let shapes = sample_shapes(scene);
     let count = (PROBES / shapes.len().max(1)).clamp(PROBES_OF_SHAPE[0], PROBES_OF_SHAPE[1]);
-    let clear_faces = |shape: &Shape| match shape.geometry {
+    let transmitting_faces = |shape: &Shape| match shape.geometry {
         scene::Geometry::Mesh(mesh) if scene[shape.material].has_transmitting_part(scene) => {
             scene[mesh].triangles.len()
         }
         _ => 0,
     };
-    let all_clear_faces: usize = shapes.iter().map(clear_faces).sum();
-    let is_thorough = all_clear_faces <= PROBES_OF_FACES
+    let all_transmitting_faces: usize = shapes.iter().map(transmitting_faces).sum();
+    let is_thorough = all_transmitting_faces <= PROBES_OF_FACES
         && shapes.len() >= scene.shapes.len()
         && scene.instances.is_empty();
     let probe_shape = |shape: &Shape| {
-        let count = count.max(clear_faces(shape).div_ceil(all_clear_faces.div_ceil(PROBES_OF_FACES).max(1)));
+        let count = count
+            .max(transmitting_faces(shape).div_ceil(all_transmitting_faces.div_ceil(PROBES_OF_FACES).max(1)));
         let points = (0..count)
             .into_par_iter()
             .with_min_len(256)
@@ -92,13 +94,14 @@ pub(crate) fn find(scene: &Scene, geometry: &Geometry, materials: &Materials) ->
     }
 }
 
-/// Whether the backs of two shapes look like their fronts, and like each other.
+/// Whether two shapes look the same as each other from either side, so that their order cannot show.
 fn look_alike(scene: &Scene, one: &Shape, other: &Shape) -> bool {
-    let is_mirrored =
+    let is_symmetric =
         matches!(scene[one.material], scene::Material::TwoSided { front, back } if front == back);
-    one.material == other.material && is_mirrored
+    one.material == other.material && is_symmetric
 }
 
+/// The role of a shape, from its emission and its material.
 fn role(scene: &Scene, materials: &Materials, shape: &Shape) -> Role {
     let material = &scene[shape.material];
     if shape.emission.is_none()
@@ -150,8 +153,10 @@ fn point_on(scene: &Scene, shape: &Shape, number: usize, count: usize) -> Option
     Some((shape.to_world.transform_point3(point), normal))
 }
 
-/// Whether two surfaces that a ray cannot tell apart also lie in one place, as closely as their own coordinates tell. Along an
-/// axis that is far more closely, and a ray that cleared the other surface by its error would step over a real gap.
+/// Whether two surfaces that a ray cannot tell apart also coincide to within the precision of their own coordinates.
+///
+/// That precision is far finer for a plane along the axes. If such planes have a real gap, a ray must not be offset by the other
+/// surface's error, since it would step over the gap.
 fn have_no_gap(own: &Surface, other: &Surface) -> bool {
     let normal = own.geometric_normal.abs();
     let slant = (normal.element_sum() - normal.max_element()).min(1.0);
@@ -159,7 +164,7 @@ fn have_no_gap(own: &Surface, other: &Surface) -> bool {
         <= own.margin + slant * LIKELY_ERROR * other.margin
 }
 
-/// Whether neither side of a place of contact is the inside of one of the two shapes.
+/// Whether both sides of a contact are in the open, and not inside one of the two shapes.
 fn is_exposed(geometry: &Geometry, [own, other]: &[Surface; 2]) -> bool {
     [1.0, -1.0].into_iter().all(|side| {
         let direction = own.geometric_normal * side;
@@ -170,7 +175,7 @@ fn is_exposed(geometry: &Geometry, [own, other]: &[Surface; 2]) -> bool {
     })
 }
 
-/// The ordered pairs of surfaces that touch around `point`.
+/// The ordered pairs of surfaces that touch at `point`, found by a short ray along `normal`.
 fn pairs_at(geometry: &Geometry, point: Vec3, normal: Vec3) -> Vec<[Surface; 2]> {
     let height = 8.0 * ROUNDING * geometry.bounds.reach();
     let mut ray = Ray { t_max: 2.0 * height, ..Ray::new(point + height * normal, -normal) };

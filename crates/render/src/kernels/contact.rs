@@ -1,7 +1,7 @@
-//! Which of several surfaces in the same place a ray meets first.
+//! Decides which of several coincident surfaces a ray hits first, so that they do not z-fight.
 //!
-//! Rounding alone would decide that, differently for each ray. The host finds the shapes that touch, and a ray that hits
-//! one where another should come first looks for that one.
+//! Rounding alone would decide that, differently for each ray. So the host finds the shapes that touch, and ranks them. A ray that
+//! hits a surface which may be outranked goes on to look for the higher one.
 
 use glam::Vec3;
 use raywarp_kernel::{Bindings, Data, Spec, Table};
@@ -9,18 +9,19 @@ use raywarp_kernel::{Bindings, Data, Spec, Table};
 use super::geometry::Ray;
 use super::surface::Surface;
 
-/// The share of its margin that a point's error seldom exceeds. A margin is a bound for the worst case, and on a huge
-/// ground a visible gap may be narrower than that.
+/// The fraction of its margin that a point's error seldom exceeds. A margin is a bound for the worst case, and on a huge
+/// ground a visible gap may be narrower than the margin.
 pub(crate) const LIKELY_ERROR: f32 = 1.0 / 8.0;
 
-/// What a shape is to those that it touches.
+/// The part that a shape plays where it touches another.
 #[derive(Clone, Copy, Data, Debug, Default, PartialEq)]
 pub(crate) enum Role {
     /// The boundary of a medium or of solid glass. It yields to whatever the solid rests on.
     Boundary,
+    /// Any other surface.
     #[default]
     Opaque,
-    /// A light, or a sheet with holes or of thin glass. It lies on top.
+    /// A light, or a sheet with holes or of thin glass. It lies on top of what it touches.
     Decal,
 }
 
@@ -28,39 +29,41 @@ pub(crate) enum Role {
 #[derive(Clone, Copy, Data, Debug, Default)]
 pub(crate) struct Contact {
     pub role: Role,
-    /// Where it touches any.
+    /// The orientations in which the shape touches another.
     pub touches: u32,
-    /// Where another comes first for a ray that meets its front, and for one that meets its back.
+    /// The orientations in which another shape outranks it: for a ray that hits its front, and for one that hits its back.
     pub yields: [u32; 2],
-    /// How far rounding may move the surfaces that it touches.
+    /// The rounding error of the surfaces that the shape touches.
     pub margin: f32,
 }
 
 /// The contacts of a scene's shapes.
 #[derive(Bindings, Debug)]
 pub struct Contacts {
-    /// Whether any shape touches another, and whether any yields to another.
+    /// Whether any shape touches another.
     pub(crate) exist: Spec<bool>,
+    /// Whether any shape is outranked by one that it touches.
     pub(crate) reorder: Spec<bool>,
-    /// Whether a surface that transmits touches another, or there were too many to rule that out.
+    /// Whether a surface that transmits touches another, or the scene has too many such surfaces to rule that out.
     pub(crate) may_be_crossed: bool,
     pub(crate) of_shape: Table<Contact>,
 }
 
-/// How far a path has come in finding the first of the surfaces in one place. Each look is a ray of the path like any other,
-/// so a kernel needs no second traversal for it.
+/// The state of a path's search for the highest ranked of some coincident surfaces.
+///
+/// Each probe is a ray of the path like any other, so a kernel needs no second call of the traversal for it.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Contest {
-    /// There is none under way.
+    /// No search is under way.
     Open,
     /// The ray has `passed` some surfaces, of which the first had this [`rank`](Role::rank), and looks for a higher one.
     Probing { rank: u32, passed: u32 },
-    /// There was none, and the ray goes back to the surface.
+    /// No surface ranked higher, and the ray goes back to the first one.
     Settled,
 }
 
 impl Contest {
-    /// If it is probing, lets `ray` find again the surfaces that it has passed.
+    /// Ends the search, and lets `ray` hit again the surfaces that it passed while probing.
     #[inline]
     pub fn settle(self, ray: &mut Ray) -> Self {
         if let Self::Probing { passed, .. } = self {
@@ -73,7 +76,7 @@ impl Contest {
 }
 
 impl Role {
-    /// Of two surfaces in one place, that with the higher rank is met first. Of two alike, it is the one seen from the front.
+    /// The rank of a surface in this role. Of two coincident surfaces, a ray hits the higher ranked first.
     #[inline]
     pub fn rank(self, is_from_behind: bool) -> u32 {
         let front = u32::from(!is_from_behind);
@@ -85,8 +88,8 @@ impl Role {
     }
 }
 
-/// Sorts unit normals into 26 classes, of which each of the six along an axis has its own. So a glass that stands on a
-/// table is in contact at its base alone.
+/// The bit of a unit normal's class, out of 26. Each of the six directions along the axes has a narrow class of its own, so a glass
+/// that stands on a table is in contact at its base alone.
 #[inline]
 pub(crate) fn orientation_bit(normal: Vec3) -> u32 {
     let step = |component: f32| u32::from(component > -0.05) + u32::from(component > 0.05);
@@ -94,7 +97,7 @@ pub(crate) fn orientation_bit(normal: Vec3) -> u32 {
 }
 
 impl Contacts {
-    /// The margin that a ray which leaves `surface` needs to clear those that touch it.
+    /// The offset that a ray needs as it leaves `surface`, to clear the surfaces that touch it.
     #[inline]
     pub(super) fn margin(&self, surface: &Surface) -> f32 {
         if !self.exist.0 {
@@ -104,8 +107,9 @@ impl Contacts {
         if contact.touches & orientation_bit(surface.geometric_normal) != 0 { contact.margin } else { 0.0 }
     }
 
-    /// What becomes of a `contest` when `ray` meets `surface` at the distance `t`. If it is then [open](Contest::Open), that
-    /// surface comes first. Otherwise `ray` is the next one to trace.
+    /// Advances the search, given that `ray` has hit `surface` at the distance `t`.
+    ///
+    /// If the result is [`Contest::Open`], the path should shade that surface. Otherwise it should trace `ray` again.
     #[inline]
     pub(super) fn judge(&self, contest: Contest, ray: &mut Ray, t: f32, surface: &Surface) -> Contest {
         let (contact, normal) = (&self.of_shape[surface.shape as usize], surface.geometric_normal);

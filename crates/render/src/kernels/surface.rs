@@ -1,14 +1,14 @@
-//! The point where a ray meets a shape.
+//! The differential geometry at a point on a shape.
 
 use glam::{Vec2, Vec3, Vec4};
 use raywarp_kernel::Data;
 
 use super::geometry::Ray;
 
-/// The cosine towards the viewer to which a shading normal is bent that would show the viewer the wrong side.
+/// A shading normal that would show a ray the wrong side is bent until it has this cosine to the ray.
 const BENT_COSINE: f32 = 0.02;
 
-/// What materials and lights know of a point on a shape. Vectors are in world space.
+/// A point on a shape, as materials and lights see it. It is pbrt's `SurfaceInteraction`. Vectors are in world space.
 #[derive(Clone, Copy, Debug, Data)]
 pub struct Surface {
     /// The point.
@@ -19,17 +19,17 @@ pub struct Surface {
     pub shading_normal: Vec3,
     /// Texture coordinates.
     pub uv: Vec2,
-    /// The position's derivative by `uv.x`.
+    /// The position's derivative with respect to `uv.x`.
     pub dp_du: Vec3,
-    /// The position's derivative by `uv.y`.
+    /// The position's derivative with respect to `uv.y`.
     pub dp_dv: Vec3,
-    /// How far off the surface a ray must start, so that rounding cannot put it on the wrong side.
+    /// A bound on the position's error along the normal. A ray that starts this far off the surface is on the intended side.
     pub margin: f32,
-    /// The shape's position in the scene's list.
+    /// The shape's index in the scene's list.
     pub shape: u32,
-    /// The triangle's position in its mesh, or 0 on an analytic shape.
+    /// The triangle's index in its mesh, or 0 on an analytic shape.
     pub face: u32,
-    /// The mesh's rarer attributes.
+    /// The mesh's rarer vertex attributes.
     pub vertex: VertexValues,
 }
 
@@ -46,13 +46,13 @@ impl Surface {
         }
     }
 
-    /// Slides the point within its plane to where `ray` crosses that. On a huge primitive, the ray is the more precise.
+    /// Slides the point within its plane to where `ray` crosses the plane. On a huge primitive that is the more precise position.
     #[inline]
     pub(super) fn move_onto(&mut self, ray: &Ray) {
         let normal = self.geometric_normal;
         let crossing = ray.at(normal.dot(self.position - ray.origin) / normal.dot(ray.direction));
         let step = crossing - self.position;
-        // At a grazing angle the crossing is the less precise, or no number.
+        // At a grazing angle the crossing is less precise than the point, or is NaN.
         if step.abs().cmplt(Vec3::splat(self.margin)).all() {
             self.position = crossing - normal * normal.dot(step);
         }
@@ -70,7 +70,7 @@ impl Surface {
     }
 }
 
-/// What a [`Mesh`](raywarp_scene::Mesh) may give beside normals and its first texture coordinates.
+/// The interpolated vertex attributes of a [`Mesh`](raywarp_scene::Mesh), other than its normals and first texture coordinates.
 #[derive(Clone, Copy, Debug, PartialEq, Data)]
 pub struct VertexValues {
     /// Linear RGB and opacity.
@@ -79,14 +79,14 @@ pub struct VertexValues {
     pub extra_uvs: [Vec2; 3],
     /// The tangent for normal maps, of any length, or zero.
     pub tangent: Vec3,
-    /// The bitangent that goes with it, of any length, or zero.
+    /// The bitangent that goes with `tangent`, of any length, or zero.
     pub bitangent: Vec3,
-    /// On a triangle, the weights of its second and third corners.
+    /// On a triangle, the barycentric coordinates of its second and third vertices.
     pub barycentric: Vec2,
 }
 
 impl VertexValues {
-    /// The values on a shape that has none, where the texture coordinates are `uv`.
+    /// The values on a shape that has no such attributes, where the texture coordinates are `uv`.
     #[inline]
     pub const fn absent(uv: Vec2) -> Self {
         Self {

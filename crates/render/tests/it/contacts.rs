@@ -1,4 +1,4 @@
-//! Surfaces in the same place, surfaces very close together, and light that must not cross any of them.
+//! Renders of coincident and nearly coincident surfaces, which must neither z-fight nor leak light.
 
 use std::f32::consts::{FRAC_PI_2, PI};
 
@@ -8,7 +8,7 @@ use raywarp_testing::gpu;
 
 use crate::stage::*;
 
-/// Turns a scene with its camera, so that no plane lies along the axes.
+/// Rotates a scene with its camera, so that no plane lies along the axes.
 fn turn(mut scene: Scene) -> Scene {
     let rotation = Affine3A::from_quat(Quat::from_euler(glam::EulerRot::XYZ, 0.4, -0.7, 1.1));
     scene.shapes.iter_mut().for_each(|shape| shape.to_world = rotation * shape.to_world);
@@ -137,7 +137,7 @@ fn contact_shadow(ground: impl FnOnce(&mut Scene) -> (Geometry, Affine3A)) -> Sc
 
 #[test]
 fn a_contact_shadow_does_not_depend_on_the_size_of_the_ground() {
-    // One less the form factor of the disk, from below its middle.
+    // The expected radiance is 1 minus the disk's form factor, as seen from below its middle.
     let expected = 4.0 / 104.0;
     for size in [1.0, 1000.0] {
         let square = contact_shadow(|scene| (rectangle(scene), place(size, Vec3::ZERO)));
@@ -234,7 +234,7 @@ fn a_lamp_does_not_shadow_itself_at_a_grazing_angle() {
     let square = rectangle(&mut scene);
     let upright = place_of * place(0.1, vec3(-0.05, 0.0, 5.0)) * Affine3A::from_rotation_y(FRAC_PI_2);
     add_lamp(&mut scene, square, upright, WHITE);
-    // Its area times both cosines, over π times the square of its distance.
+    // The radiance is the lamp's area times both cosines, over π times the square of its distance.
     let expected = 0.04 * 0.01 / (PI * 25.0);
     assert_near(mean(&scene), expected, 0.01);
     assert_near(mean(&turn(scene)), expected, 0.01);

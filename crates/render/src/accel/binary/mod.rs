@@ -93,7 +93,11 @@ pub fn primitives(subtree: &[Node]) -> impl Iterator<Item = usize> {
 
 /// Builds a BVH for each of the `ranges` of `primitives`. The first is the top-level BVH, which also holds the `instances`: their
 /// primitives are written to the blanks after its range.
-pub fn build_all(primitives: &mut [Primitive], ranges: &[Range<usize>], instances: &[Instance]) -> Result<Vec<Vec<Node>>, BuildError> {
+pub fn build_all(
+    primitives: &mut [Primitive],
+    ranges: &[Range<usize>],
+    instances: &[Instance],
+) -> Result<Vec<Vec<Node>>, BuildError> {
     let bottom_level = ranges[1..].par_iter().with_max_len(1).map(|range| {
         // There may be thousands of these BVHs, so the time to improve each is kept in proportion to its size.
         let top_nodes = reinsert::TOP_NODES.min(range.len() / 64);
@@ -277,8 +281,7 @@ impl Builder<'_> {
         let (Extent { bounds, centres }, room) = (set.extent, set.buffer.len() - set.len);
         let object = split::object(set.references(), bounds, centres);
         let overlap = object.map_or(bounds, |split| split.bounds[0].intersection(split.bounds[1]));
-        let cost =
-            object.map_or(bounds.half_area() * set.len as f32, |split| split.cost);
+        let cost = object.map_or(bounds.half_area() * set.len as f32, |split| split.cost);
         if room > 0
             && !overlap.is_empty()
             && overlap.half_area() > self.least_overlap

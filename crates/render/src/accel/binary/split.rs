@@ -152,7 +152,9 @@ impl<const N: usize> Bins<N> {
     /// The plane of least SAH cost that has references on both sides. `ends` counts the references that end in each bin.
     #[inline]
     fn best(&self, ends: &[[u32; N]; 3], grid: Grid) -> Option<Split> {
-        let cost = |bounds: Aabb, count: u32| if count == 0 { f32::INFINITY } else { bounds.half_area() * count as f32 };
+        let cost = |bounds: Aabb, count: u32| {
+            if count == 0 { f32::INFINITY } else { bounds.half_area() * count as f32 }
+        };
         let mut best = (f32::INFINITY, 0, 0);
         for (axis, ends) in ends.iter().enumerate() {
             let (mut costs_above, mut bounds, mut count) = ([0.0; N], Aabb::EMPTY, 0);
@@ -193,11 +195,7 @@ pub fn object(references: &[Reference], bounds: Aabb, centres: Aabb) -> Option<S
 }
 
 #[inline(never)]
-fn object_with<const N: usize>(
-    references: &[Reference],
-    bounds: Aabb,
-    centres: Aabb,
-) -> Option<Split> {
+fn object_with<const N: usize>(references: &[Reference], bounds: Aabb, centres: Aabb) -> Option<Split> {
     let grid = Grid::new(centres, N);
     let bins = Bins::<N>::of(references, bounds, |bins, reference, weight| {
         for (axis, bin) in grid.bins(reference.bounds().centre()).into_iter().enumerate() {
@@ -209,11 +207,7 @@ fn object_with<const N: usize>(
 }
 
 /// The best spatial split of references that lie in `bounds`.
-pub fn spatial(
-    references: &[Reference],
-    primitives: &[Primitive],
-    bounds: Aabb,
-) -> Option<Split> {
+pub fn spatial(references: &[Reference], primitives: &[Primitive], bounds: Aabb) -> Option<Split> {
     match references.len() {
         ..=256 => spatial_with::<8>(references, primitives, bounds),
         _ => spatial_with::<16>(references, primitives, bounds),

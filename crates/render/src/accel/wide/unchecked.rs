@@ -266,3 +266,47 @@ impl<'a, S: Simd, V: Vector<S>, const N: usize> Visit<'a, S, V, N> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch, f32x8};
+
+    use super::*;
+
+    const BLOCK_WORDS: usize = ROWS * 8;
+
+    /// Feeds a queue and a column with offsets that are far out of range, as a bug elsewhere might.
+    fn visit_with_stray_offsets<S: Simd>(simd: S) {
+        let (words, mut keys, mut children) = (Vec::from_iter(0..3 * BLOCK_WORDS as u32), [7; 40], [9; 40]);
+        let (mut queue, mut rows) = (BlockQueue::<32>::EMPTY, RowColumn::default());
+        queue.reset(3, keys.len());
+        for stray in [0, 3, 1 << 20, u32::MAX] {
+            queue.extend([f32x8::word(simd, stray); 4], 0xff);
+        }
+        rows.set_all(0, f32x8::word(simd, 1000));
+        let mut visit =
+            queue.visit::<S, f32x8<S>>(simd, &words, Entries { keys: &mut keys, children: &mut children });
+        for index in 0..32 {
+            let block = visit.block(index);
+            let last_word = if index < 8 { BLOCK_WORDS - 1 } else { words.len() - 1 };
+            assert_eq!(block.row(rows.get(0))[7], last_word as u32);
+            visit.push(index, ChildHits::new(0xff, f32x8::word(simd, 0), f32x8::word(simd, 5)));
+            assert_eq!(visit.pop_nearest(index).1, 5);
+        }
+        assert!(queue.new_tops().iter().all(|&top| (WINDOW..=keys.len()).contains(&(top as usize))));
+    }
+
+    #[test]
+    fn stray_offsets_stay_in_bounds() {
+        dispatch!(Level::baseline(), simd => visit_with_stray_offsets(simd));
+    }
+
+    #[test]
+    #[should_panic(expected = "last_block")]
+    fn a_queue_refuses_a_smaller_bvh() {
+        let (mut queue, entries) =
+            (BlockQueue::<32>::EMPTY, Entries { keys: &mut [0; 40], children: &mut [0; 40] });
+        queue.reset(2, 40);
+        dispatch!(Level::baseline(), simd => { queue.visit::<_, f32x8<_>>(simd, &[0; BLOCK_WORDS], entries); });
+    }
+}

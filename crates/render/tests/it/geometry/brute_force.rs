@@ -1,4 +1,4 @@
-//! Traversal against a test of every triangle in 64-bit floats.
+//! Compares traversal with a brute-force test of every triangle in 64-bit floats.
 
 use glam::{DVec2, Vec3};
 use raywarp_render::accel::{self, BuildError, Layout};
@@ -9,7 +9,7 @@ use raywarp_testing::chi_square::Random;
 
 type Triangle = [Vec3; 3];
 
-/// How a ray's line passes a triangle, and how far 32-bit floats may be from that.
+/// How a ray's line passes a triangle, and how far 32-bit floats may err in finding that.
 struct Passage {
     /// The distance from the line to the nearest edge; negative if it passes outside.
     clearance: f64,
@@ -48,7 +48,7 @@ impl Passage {
 }
 
 /// Traces rays at the triangles: from near and far, along the axes, and cut short. No ray may pass a triangle
-/// that it certainly meets, or hit one that it certainly does not. Returns the share of rays that hit.
+/// that it certainly hits, or hit one that it certainly misses. Returns the fraction of rays that hit.
 fn check(target: &Target, triangles: &[Triangle]) -> f32 {
     let mut random = Random::default();
     let rays = Vec::from_iter((0..400).map(|index| {
@@ -67,8 +67,8 @@ fn check(target: &Target, triangles: &[Triangle]) -> f32 {
     }));
     let found = target.trace(&target.build(&soup(triangles)), &rays);
     for (ray, found) in rays.iter().zip(&found) {
-        let reach = found.map_or(ray.t_max, |(hit, _)| hit.t);
-        let missed = triangles.iter().find(|triangle| Passage::new(ray, triangle).is_certain_before(reach));
+        let t_max = found.map_or(ray.t_max, |(hit, _)| hit.t);
+        let missed = triangles.iter().find(|triangle| Passage::new(ray, triangle).is_certain_before(t_max));
         assert_eq!(missed, None, "{ray:?} found {found:?}");
         let Some((hit, surface)) = found else { continue };
         let passage = Passage::new(ray, &triangles[surface.face as usize]);
@@ -134,7 +134,7 @@ fn long_thin_triangles(target: &Target) {
     assert!(check(target, &triangles) > 0.6);
 }
 
-fn a_deep_tree(target: &Target) {
+fn a_deep_bvh(target: &Target) {
     let triangles = scatter(40 * 70, 0.3, |index, point| 2f32.powi(index as i32 / 40 - 35) * (point + 2.0));
     assert!(check(target, &triangles) > 0.6);
 }
@@ -163,14 +163,14 @@ on_every_target!(
     degenerate_triangles,
     duplicate_and_flat_triangles,
     long_thin_triangles,
-    a_deep_tree,
+    a_deep_bvh,
     nothing_to_hit,
     rays_that_are_not_numbers
 );
 with_ray_queries!(
     any_scale_and_place,
     degenerate_triangles,
-    a_deep_tree,
+    a_deep_bvh,
     nothing_to_hit,
     rays_that_are_not_numbers
 );

@@ -1,6 +1,7 @@
-//! Rays that go on through a surface, and others in the same place.
+//! Rays that continue through a surface must hit each coincident surface once.
 
 use glam::{Affine3A, Vec3, vec3};
+use raywarp_render::kernels::geometry::Ray;
 use raywarp_scene::{Geometry, Mesh, Scene};
 
 use super::{RandomGeometry, Target, add_shape, aim, instanced, on_every_target, with_ray_queries};
@@ -22,7 +23,7 @@ fn sheets(to_world: Affine3A) -> Scene {
     scene
 }
 
-/// The shapes that each ray meets, in ascending order.
+/// The shapes that each ray hits, in ascending order.
 fn crossings(target: &Target, scene: &Scene, to_world: Affine3A) -> Vec<Vec<u32>> {
     let (geometry, mut random) = (target.build(scene), Random::default());
     let mut rays = Vec::from_iter((0..256).map(|_| {
@@ -63,7 +64,20 @@ fn a_ray_that_passes_into_a_round_shape_finds_its_far_side(target: &Target) {
     }
 }
 
+fn time_changes_no_hit_and_passes_to_the_next_ray(target: &Target) {
+    // Instances keep the scene from being traced by brute force.
+    for scene in [sheets(Affine3A::IDENTITY), instanced(sheets(Affine3A::IDENTITY), Affine3A::IDENTITY)] {
+        let early = aim(vec3(0.1, 0.2, 3.0), Vec3::ZERO);
+        let late = Ray { time: 0.75, ..early };
+        let found = target.trace(&target.build(&scene), &[early, late]);
+        let [(expected, _), (hit, surface)] = [found[0].unwrap(), found[1].unwrap()];
+        assert_eq!((hit.t, hit.primitive), (expected.t, expected.primitive));
+        assert_eq!([surface.pass(&late, hit.t).time, late.up_to(Some(hit)).time], [0.75; 2]);
+    }
+}
+
 on_every_target!(
+    time_changes_no_hit_and_passes_to_the_next_ray,
     a_ray_meets_each_surface_in_one_place_once,
     a_ray_that_passes_into_a_round_shape_finds_its_far_side
 );

@@ -24,13 +24,13 @@ fn painted_cube(random: &mut Random) -> Mesh {
     }
 }
 
-/// Turns, stretches, and half of the time mirrors.
+/// A random transform that rotates, stretches, and half of the time mirrors.
 fn uneven(random: &mut Random, reach: f32) -> Affine3A {
     let scale = (1.0 + 0.7 * random.point()) * if random.number() < 0.5 { -1.0 } else { 1.0 };
     Affine3A::from_scale_rotation_translation(scale, random.rotation(), reach * random.point())
 }
 
-/// Groups that hold every kind of shape, ordinary shapes that share a mesh, and some that repeat nothing.
+/// A scene with groups of every kind of shape, ungrouped shapes that share a mesh, and shapes that appear once.
 fn crowd(random: &mut Random) -> Scene {
     let mut scene = Scene::default();
     let meshes = [painted_cube(random), Mesh::cube(), Mesh::rectangle()];
@@ -39,8 +39,8 @@ fn crowd(random: &mut Random) -> Scene {
         [(painted, 3), (plain, 3), (Geometry::Disk, 3), (Geometry::Sphere, 9), (Geometry::Cylinder, 9)];
     let grouped =
         members.into_iter().chain([(flat, 9), (flat, 4)]).map(|(kind, group)| (kind, Some(GroupId(group))));
-    let ordinary = [painted; 20].into_iter().chain([flat, Geometry::Sphere]).map(|kind| (kind, None));
-    for (index, (kind, group)) in grouped.chain(ordinary).enumerate() {
+    let ungrouped = [painted; 20].into_iter().chain([flat, Geometry::Sphere]).map(|kind| (kind, None));
+    for (index, (kind, group)) in grouped.chain(ungrouped).enumerate() {
         let to_world = match kind {
             Geometry::Sphere | Geometry::Cylinder => Affine3A::from_translation(2.0 * random.point()),
             _ => uneven(random, if group.is_some() { 2.0 } else { 12.0 }),

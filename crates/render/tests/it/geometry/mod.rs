@@ -1,4 +1,4 @@
-//! Traversal and surfaces, in both layouts on the CPU and on a GPU.
+//! Tests of traversal and of surfaces, in every layout, on the CPU and on a GPU.
 
 mod brute_force;
 mod coincident;
@@ -32,7 +32,7 @@ macro_rules! on_every_target {
             use crate::geometry::Target;
 
             #[test]
-            fn simd() {
+            fn single_rays() {
                 super::$check(&Target(Device::cpu(), Layout::Native));
             }
 
@@ -60,7 +60,7 @@ macro_rules! on_every_target {
 use on_every_target;
 
 /// Makes one test that runs these functions with ray queries. They share a device, since lavapipe takes a second to
-/// ready each for building trees.
+/// ready each for building acceleration structures.
 macro_rules! with_ray_queries {
     ($($check:ident),*) => {
         #[test]
@@ -75,23 +75,23 @@ macro_rules! with_ray_queries {
 use with_ray_queries;
 
 impl Target {
-    /// Instances whatever repeats.
+    /// Builds a geometry in which every repeated shape is instanced.
     fn build(&self, scene: &Scene) -> Geometry {
         accel::build_with(scene, self.1, Options { copies: Some(0) }).unwrap()
     }
 
-    /// Each ray's nearest hit, after checking that a search for any hit agrees on whether there is one.
+    /// Each ray's closest hit, after checking that an any-hit traversal agrees on whether there is one.
     fn trace(&self, geometry: &Geometry, rays: &[Ray]) -> Vec<Option<(Hit, Surface)>> {
-        let [nearest, any] = [false, true].map(|any_hit| {
+        let [closest, any] = [false, true].map(|any_hit| {
             let (input, mut found) = (Buffer::from(rays.to_vec()), Buffer::zeroed(rays.len()));
             self.0
                 .launch(rays.len() as u32, kernel::probe::call(geometry, any_hit, &input, &mut found))
                 .unwrap();
             found.into_vec().unwrap()
         });
-        for ((ray, nearest), any) in rays.iter().zip(&nearest).zip(any) {
-            assert_eq!(nearest.is_some(), any.is_some(), "{ray:?}");
-            let Some((hit, surface)) = nearest else { continue };
+        for ((ray, closest), any) in rays.iter().zip(&closest).zip(any) {
+            assert_eq!(closest.is_some(), any.is_some(), "{ray:?}");
+            let Some((hit, surface)) = closest else { continue };
             assert!(0.0 < hit.t && hit.t < ray.t_max, "{ray:?} {hit:?}");
             assert!(
                 surface.geometric_normal.is_normalized() && surface.shading_normal.is_normalized(),
@@ -100,7 +100,7 @@ impl Target {
             let vectors = [surface.position, surface.dp_du, surface.dp_dv, surface.uv.extend(surface.margin)];
             assert!(vectors.iter().all(|vector| vector.is_finite()), "{surface:?}");
         }
-        nearest
+        closest
     }
 }
 
@@ -142,13 +142,14 @@ fn scene_of(mesh: Mesh, to_world: Affine3A) -> Scene {
     scene
 }
 
+/// A scene of one mesh, whose triangles share no vertex indices.
 fn soup(triangles: &[[Vec3; 3]]) -> Scene {
     let corners = (0..triangles.len() as u32).map(|face| [3 * face, 3 * face + 1, 3 * face + 2]);
     let mesh = Mesh { positions: triangles.concat(), triangles: corners.collect(), ..Mesh::default() };
     scene_of(mesh, Affine3A::IDENTITY)
 }
 
-/// The scene's shapes as an instance. Its twin in the same place, and some shapes with no triangles, keep the
+/// The scene's shapes as an instance. A second instance in the same place, and some shapes with no triangles, keep the
 /// builder from copying it.
 fn instanced(mut scene: Scene, to_world: Affine3A) -> Scene {
     let (nothing, group) = (raywarp_scene::Geometry::Mesh(scene.add_mesh(Mesh::default())), GroupId(0));

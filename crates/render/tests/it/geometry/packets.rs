@@ -1,4 +1,4 @@
-//! Rays that run side by side share a search in SIMD lanes, and must find just what they would among strangers.
+//! In SIMD lanes, coherent rays are traced as packets. Each must get exactly the hit that it gets among incoherent rays.
 
 use super::*;
 
@@ -32,16 +32,16 @@ fn a_hit_does_not_depend_on_the_neighbouring_rays() {
         }));
     }
     let scattered = |index: usize| index % BUNDLES * BUNDLE + index / BUNDLES;
-    let strangers = Vec::from_iter((0..rays.len()).map(|index| rays[scattered(index)]));
+    let incoherent = Vec::from_iter((0..rays.len()).map(|index| rays[scattered(index)]));
 
     for device in raywarp_testing::every_lanes() {
         let target = Target(device.clone(), Layout::of(&device));
         let geometry = target.build(&scene);
-        let (together, apart) = (target.trace(&geometry, &rays), target.trace(&geometry, &strangers));
+        let (together, apart) = (target.trace(&geometry, &rays), target.trace(&geometry, &incoherent));
         let key =
             |found: &Option<(Hit, Surface)>| found.map(|(hit, surface)| (hit.t, hit.u, hit.v, surface.face));
         for (index, found) in apart.iter().enumerate() {
-            assert_eq!(key(&together[scattered(index)]), key(found), "{:?}", strangers[index]);
+            assert_eq!(key(&together[scattered(index)]), key(found), "{:?}", incoherent[index]);
         }
         let on_wall = apart.iter().flatten().filter(|(_, surface)| surface.face >= 3000).count();
         assert!(on_wall > 1000 && apart.iter().flatten().count() > on_wall + 1000);

@@ -1,4 +1,4 @@
-//! Surfaces against the parameterisations that the scene model documents.
+//! Compares surfaces with the parameterisations that the scene model documents.
 
 use std::f32::consts::{PI, TAU};
 
@@ -123,7 +123,7 @@ fn quarter_point(target: &Target, normals: Option<Vec<Vec3>>, uvs: Option<Vec<Ve
     (scene.shapes[0], found[0].unwrap().1)
 }
 
-fn corner_normals_are_interpolated(target: &Target) {
+fn vertex_normals_are_interpolated(target: &Target) {
     let normals = [vec3(0.0, 0.0, 5.0), vec3(1.0, 0.0, 1.0), vec3(0.0, 0.1, 0.2)];
     let (shape, surface) = quarter_point(target, Some(normals.into()), None);
     let [a, b, c] = normals.map(|normal| normal_in_world(&shape, normal));
@@ -149,6 +149,6 @@ fn useless_attributes_fall_back_on_the_triangle(target: &Target) {
 on_every_target!(
     surfaces_follow_their_parameterisations,
     shapes_end_where_they_should,
-    corner_normals_are_interpolated,
+    vertex_normals_are_interpolated,
     useless_attributes_fall_back_on_the_triangle
 );

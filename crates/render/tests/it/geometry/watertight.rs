@@ -22,7 +22,7 @@ fn cube(steps: i32, place: impl Fn(Vec3) -> Vec3) -> Vec<[Vec3; 3]> {
     triangles
 }
 
-/// Placements that are kind and unkind to rounding.
+/// Transforms that range from exact ones to those with large rounding errors.
 fn placements(random: &mut Random) -> [Affine3A; 5] {
     [(1.0, 0.0, false), (1.0, 0.0, true), (1e-9, 0.0, true), (1e9, 3.0, true), (0.37, 500.0, true)].map(
         |(scale, shift, turned)| {
@@ -51,7 +51,7 @@ fn placements_and_instances(random: &mut Random) -> Vec<(Affine3A, Option<Affine
     [placements.map(|placement| (placement, None)), instances].concat()
 }
 
-/// The scene as it is or as an instance, and the map from its space to the world.
+/// Makes the scene an instance if one is given. Also gives the map from its space to the world.
 fn within(scene: Scene, instance: Option<Affine3A>) -> (Scene, impl Fn(Vec3) -> Vec3) {
     let scene = match instance {
         Some(to_world) => instanced(scene, to_world),
@@ -60,7 +60,7 @@ fn within(scene: Scene, instance: Option<Affine3A>) -> (Scene, impl Fn(Vec3) -> 
     (scene, move |point| instance.unwrap_or_default().transform_point3(point))
 }
 
-fn no_ray_escapes_through_an_edge_or_a_corner(target: &Target) {
+fn no_ray_escapes_through_an_edge_or_a_vertex(target: &Target) {
     let mut random = Random::default();
     for (to_world, instance) in placements_and_instances(&mut random) {
         for (steps, roundness) in [(1, 0.0), (2, 1.0), (8, 0.0), (9, 1.0)] {
@@ -96,7 +96,7 @@ fn check_leaving(target: &Target, scene: &Scene, is_flat: bool, arrivals: impl F
             * if is_flat && random.number() < 0.5 { -1.0 } else { 1.0 };
         departures
             .push(surface.spawn((normal.cross(random.direction()).normalize() + rise * normal).normalize()));
-        // A shadow ray, to the point and back from it.
+        // Shadow rays to the point and back from it must miss as well.
         if normal.dot(arrival.direction).abs() > 0.05 {
             let back = surface.spawn_towards(arrival.origin);
             let source =
@@ -143,7 +143,7 @@ fn a_ray_does_not_hit_the_shape_that_it_leaves(target: &Target) {
 }
 
 on_every_target!(
-    no_ray_escapes_through_an_edge_or_a_corner,
+    no_ray_escapes_through_an_edge_or_a_vertex,
     a_ray_does_not_hit_the_triangle_that_it_leaves,
     a_ray_does_not_hit_the_shape_that_it_leaves
 );

@@ -40,7 +40,14 @@ impl CompressedBvh {
     ///
     /// Gives the hit of the first ray if the loop went on, and the hit of the last ray that it traced.
     #[inline]
-    fn traverse<const CONTINUES: bool>(&self, geometry: &Geometry, root: u32, first: &Ray, any_hit: bool, second: &Ray) -> (Hit, Hit) {
+    fn traverse<const CONTINUES: bool>(
+        &self,
+        geometry: &Geometry,
+        root: u32,
+        first: &Ray,
+        any_hit: bool,
+        second: &Ray,
+    ) -> (Hit, Hit) {
         let (mut stack, mut earlier) = (NodeStack::new(), Hit::NONE);
         let mut state = RayState::start(geometry, root, first, any_hit);
         loop {
@@ -78,7 +85,8 @@ impl Traversal for CompressedBvh {
         if !self.is_deep.0 {
             return self.trace_in_turn(geometry, shadow, ray);
         }
-        let (blocker, hit) = self.traverse::<true>(geometry, 0, &shadow.unwrap_or(*ray), shadow.is_some(), ray);
+        let (blocker, hit) =
+            self.traverse::<true>(geometry, 0, &shadow.unwrap_or(*ray), shadow.is_some(), ray);
         (blocker.found(), hit.found())
     }
 
