@@ -3,7 +3,7 @@
 //! It probes a sample of points on each shape, and every face that transmits. A contact that is missed leaves the order of
 //! its surfaces to rounding.
 
-use glam::{Vec2, Vec3};
+use glam::{Affine3A, Vec2, Vec3};
 use rayon::prelude::*;
 use raywarp_kernel::Spec;
 use raywarp_scene::{self as scene, Scene, Shape};
@@ -13,7 +13,7 @@ use crate::kernels::geometry::ray::ROUNDING;
 use crate::kernels::geometry::{Geometry, Ray};
 use crate::kernels::material::Materials;
 use crate::kernels::surface::Surface;
-use crate::kernels::warp;
+use crate::lights::sources::Faces;
 
 /// The number of probes for a whole scene.
 const PROBES: usize = 1 << 14;
@@ -51,10 +51,12 @@ pub(crate) fn find(scene: &Scene, geometry: &Geometry, materials: &Materials) ->
     let probe_shape = |shape: &Shape| {
         let count = count
             .max(transmitting_faces(shape).div_ceil(all_transmitting_faces.div_ceil(PROBES_OF_FACES).max(1)));
+        // An instance may stretch a round shape, which can then be sampled only in object space.
+        let faces = Faces::of(scene, Shape { to_world: Affine3A::IDENTITY, ..*shape });
         let points = (0..count)
             .into_par_iter()
             .with_min_len(256)
-            .filter_map(|number| point_on(scene, shape, number, count));
+            .filter_map(|number| probe_point(shape, &faces, number, count));
         let places = Vec::from_par_iter(points.map(|(point, normal)| pairs_at(geometry, point, normal)));
         let is_covered = 4 * places.iter().filter(|pairs| !pairs.is_empty()).count() >= 3 * places.len();
         // Where one opaque body rests on another, neither face can be seen.
@@ -130,27 +132,14 @@ fn sample_shapes(scene: &Scene) -> Vec<Shape> {
     ordinary.step_by(stride(scene.shapes.len())).chain(placed.take(2 * most)).collect()
 }
 
-/// One of `count` points that are spread over a shape's faces, and the normal there.
-fn point_on(scene: &Scene, shape: &Shape, number: usize, count: usize) -> Option<(Vec3, Vec3)> {
+/// Point `number` of `count` that are spread over a shape, and the normal there. `faces` are the shape's, in object space.
+fn probe_point(shape: &Shape, faces: &Faces, number: usize, count: usize) -> Option<(Vec3, Vec3)> {
     // The additive recurrence of the plastic number spreads any run of points evenly over the square.
-    let at = (Vec2::new(0.754_877_7, 0.569_840_3) * number as f32 + 0.37).fract();
-    let (point, normal) = match shape.geometry {
-        scene::Geometry::Mesh(mesh) => {
-            let mesh = &scene[mesh];
-            let corners = mesh.triangles.get(number * mesh.triangles.len() / count)?;
-            let ([a, b, c], weights) =
-                (corners.map(|corner| mesh.positions[corner as usize]), warp::triangle(at));
-            (
-                a + (b - a) * weights.x + (c - a) * weights.y,
-                (b - a).try_normalize()?.cross((c - a).try_normalize()?),
-            )
-        }
-        scene::Geometry::Sphere => (warp::sphere(at), warp::sphere(at)),
-        scene::Geometry::Disk => (warp::disk(at).extend(0.0), Vec3::Z),
-        scene::Geometry::Cylinder => (warp::circle(at.x).extend(at.y), warp::circle(at.x).extend(0.0)),
-    };
-    let normal = (shape.to_world.matrix3.inverse().transpose() * normal).try_normalize()?;
-    Some((shape.to_world.transform_point3(point), normal))
+    let sample = (Vec2::new(0.754_877_7, 0.569_840_3) * number as f32 + 0.37).fract();
+    let face = Some(number * faces.count() / count).filter(|&face| face < faces.count())?;
+    let point = faces.point(face, sample)?;
+    let normal = (shape.to_world.matrix3.inverse().transpose() * point.geometric_normal).try_normalize()?;
+    Some((shape.to_world.transform_point3(point.position), normal))
 }
 
 /// Whether two surfaces that a ray cannot tell apart also coincide to within the precision of their own coordinates.
@@ -177,7 +166,7 @@ fn is_exposed(geometry: &Geometry, [own, other]: &[Surface; 2]) -> bool {
 
 /// The ordered pairs of surfaces that touch at `point`, found by a short ray along `normal`.
 fn pairs_at(geometry: &Geometry, point: Vec3, normal: Vec3) -> Vec<[Surface; 2]> {
-    let height = 8.0 * ROUNDING * geometry.bounds.reach();
+    let height = 8.0 * ROUNDING * geometry.bounds.magnitude();
     let mut ray = Ray { t_max: 2.0 * height, ..Ray::new(point + height * normal, -normal) };
     let mut found = Vec::new();
     while found.len() < MOST_SURFACES

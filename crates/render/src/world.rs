@@ -93,7 +93,7 @@ impl World {
             // A power of two is the same whichever layout was traced.
             viewpoint.most_offset = (HIDDEN_OFFSET * near_width).log2().floor().exp2();
             viewpoint.limits_offsets =
-                Spec(2.0 * ROUNDING * self.geometry.bounds.reach() > viewpoint.most_offset);
+                Spec(2.0 * ROUNDING * self.geometry.bounds.magnitude() > viewpoint.most_offset);
         }
         self.viewpoint = viewpoint;
         self.geometry.skips = Spec(

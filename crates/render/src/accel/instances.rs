@@ -8,9 +8,10 @@ use super::binary::{self, Node};
 use super::parallel::collect;
 use super::plan::Placement;
 use super::{BuildError, MAX_COORDINATE, MAX_SCALE};
-use crate::kernels::geometry::instance::{Entrance, Instance, magnify};
+use crate::kernels::geometry::instance::Instance;
 use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::ray::RELATIVE_MARGIN;
+use crate::kernels::geometry::transform::{Transform, abs_product};
 
 /// An instance's box encloses the transformed boxes this many levels down its BVH. Under a rotation, the root's box alone would
 /// leave more empty space.
@@ -19,19 +20,18 @@ const BOX_LEVELS: u32 = 5;
 /// The instances as kernels read them. Each has the index of its BVH as its root.
 pub fn records(placements: &[Placement]) -> Result<Vec<Instance>, BuildError> {
     let records = collect(placements.par_iter().map(|placement| {
-        let (to_world, (first_shape, is_flipped)) = (Mat3::from(placement.to_world.matrix3), placement.shape);
-        let to_local = to_world.as_dmat3().inverse().as_mat3();
+        let (first_shape, is_flipped) = placement.shape;
         Instance {
-            entrance: Entrance { origin: placement.to_world.translation.into(), to_local },
-            to_world,
+            transform: Transform::new(placement.to_world),
             root: placement.bvh as u32,
             first_shape,
             facing: if is_flipped { -1.0 } else { 1.0 },
         }
     }))?;
     let is_moderate = |matrix: Mat3| matrix.to_cols_array().iter().all(|element| element.abs() <= MAX_SCALE);
-    let is_extreme =
-        |record: &&Instance| !(is_moderate(record.to_world) && is_moderate(record.entrance.to_local));
+    let is_extreme = |record: &&Instance| {
+        !(is_moderate(record.transform.to_world) && is_moderate(record.transform.to_object.linear))
+    };
     match records.par_iter().find_first(is_extreme) {
         Some(extreme) => Err(out_of_range(extreme)),
         None => Ok(records),
@@ -39,7 +39,7 @@ pub fn records(placements: &[Placement]) -> Result<Vec<Instance>, BuildError> {
 }
 
 fn out_of_range(instance: &Instance) -> BuildError {
-    BuildError::InstanceOutOfRange { position: instance.entrance.origin.to_string() }
+    BuildError::InstanceOutOfRange { position: instance.transform.to_object.origin.to_string() }
 }
 
 /// Writes the primitive of each instance to `out`. `shared` has the bottom-level BVHs.
@@ -72,8 +72,9 @@ fn top_boxes(bvh: &[Node], levels: u32) -> Vec<Aabb> {
 
 /// A world-space box around one box of the instance's BVH, padded for the rounding of a ray's transform to object space.
 fn in_world(instance: &Instance, local: Aabb) -> Aabb {
-    let (to_world, origin) = (&instance.to_world, instance.entrance.origin);
-    let error = RELATIVE_MARGIN * (origin.abs() + magnify(to_world, local.magnitude().into()).max_element());
-    let half_size = magnify(to_world, 0.5 * Vec3::from(local.size()));
+    let (to_world, origin) = (&instance.transform.to_world, instance.transform.to_object.origin);
+    let error =
+        RELATIVE_MARGIN * (origin.abs() + abs_product(to_world, local.magnitude().into()).max_element());
+    let half_size = abs_product(to_world, 0.5 * Vec3::from(local.size()));
     Aabb::point(origin + *to_world * Vec3::from(local.centre())).padded((half_size + error).into())
 }

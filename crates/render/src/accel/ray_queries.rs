@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use glam::{Affine3A, Mat3};
+use glam::Affine3A;
 use rayon::prelude::*;
 use raywarp_kernel::{Accelerator, Placement};
 
@@ -13,6 +13,7 @@ use super::parallel::GRAIN;
 use super::{BuildError, compressed};
 use crate::kernels::geometry::instance::Instance;
 use crate::kernels::geometry::primitive::Primitive;
+use crate::kernels::geometry::transform::Transform;
 use crate::kernels::geometry::traversal::{CompressedBvh, RayQueries};
 
 /// The sizes of the meshes that a driver gets without scaling.
@@ -35,12 +36,12 @@ pub fn build(flat: &mut Flattened, mut software: CompressedBvh) -> Result<RayQue
         triangles.par_iter().with_min_len(GRAIN).map(|t| [t.a / unit, t.b / unit, t.c / unit]).collect()
     };
     let meshes = triangles.iter().zip(&units).map(vertices).collect();
-    let world = Instance { to_world: Mat3::IDENTITY, root: 0, ..Instance::default() };
+    let world = Instance { transform: Transform::new(Affine3A::IDENTITY), root: 0, ..Instance::default() };
     let placements = Vec::from_iter(flat.instances.iter().chain([&world]).map(|instance| {
-        let linear = instance.to_world * units[instance.root as usize];
+        let linear = instance.transform.to_world * units[instance.root as usize];
         Placement {
             mesh: instance.root,
-            to_world: Affine3A::from_mat3_translation(linear, instance.entrance.origin),
+            to_world: Affine3A::from_mat3_translation(linear, instance.transform.to_object.origin),
         }
     }));
 

@@ -53,16 +53,16 @@ pub struct Contacts {
 ///
 /// Each probe is a ray of the path like any other, so a kernel needs no second call of the traversal for it.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Contest {
+pub(super) enum TieBreak {
     /// No search is under way.
-    Open,
+    Idle,
     /// The ray has `passed` some surfaces, of which the first had this [`rank`](Role::rank), and looks for a higher one.
     Probing { rank: u32, passed: u32 },
     /// No surface ranked higher, and the ray goes back to the first one.
     Settled,
 }
 
-impl Contest {
+impl TieBreak {
     /// Ends the search, and lets `ray` hit again the surfaces that it passed while probing.
     #[inline]
     pub fn settle(self, ray: &mut Ray) -> Self {
@@ -109,35 +109,41 @@ impl Contacts {
 
     /// Advances the search, given that `ray` has hit `surface` at the distance `t`.
     ///
-    /// If the result is [`Contest::Open`], the path should shade that surface. Otherwise it should trace `ray` again.
+    /// If the result is [`TieBreak::Idle`], the path should shade that surface. Otherwise it should trace `ray` again.
     #[inline]
-    pub(super) fn judge(&self, contest: Contest, ray: &mut Ray, t: f32, surface: &Surface) -> Contest {
+    pub(super) fn break_tie(
+        &self,
+        tie_break: TieBreak,
+        ray: &mut Ray,
+        t: f32,
+        surface: &Surface,
+    ) -> TieBreak {
         let (contact, normal) = (&self.of_shape[surface.shape as usize], surface.geometric_normal);
         let is_from_behind = normal.dot(ray.direction) > 0.0;
         let rank = contact.role.rank(is_from_behind);
-        match contest {
-            Contest::Open => {
+        match tie_break {
+            TieBreak::Idle => {
                 let yields = if is_from_behind { contact.yields[1] } else { contact.yields[0] };
                 if yields & orientation_bit(normal) == 0 || ray.skip.is_full() {
-                    return Contest::Open;
+                    return TieBreak::Idle;
                 }
                 *ray = surface.pass(ray, t);
-                Contest::Probing { rank, passed: 1 }
+                TieBreak::Probing { rank, passed: 1 }
             }
-            Contest::Probing { rank: rank_to_beat, passed } => {
+            TieBreak::Probing { rank: rank_to_beat, passed } => {
                 if t < ray.skip.reach + surface.along(ray.direction, 2.0 * LIKELY_ERROR * surface.margin) {
                     if rank > rank_to_beat {
-                        contest.settle(ray);
-                        return Contest::Open;
+                        tie_break.settle(ray);
+                        return TieBreak::Idle;
                     }
                     if !ray.skip.is_full() {
                         *ray = surface.pass(ray, t);
-                        return Contest::Probing { rank: rank_to_beat, passed: passed + 1 };
+                        return TieBreak::Probing { rank: rank_to_beat, passed: passed + 1 };
                     }
                 }
-                contest.settle(ray)
+                tie_break.settle(ray)
             }
-            Contest::Settled => Contest::Open,
+            TieBreak::Settled => TieBreak::Idle,
         }
     }
 }

@@ -34,9 +34,26 @@ pub struct Surface {
 }
 
 impl Surface {
+    /// A point that was sampled on a shape and not hit by a ray. It has no derivatives, and names no shape.
+    #[inline]
+    pub(crate) fn sampled(position: Vec3, normal: Vec3, uv: Vec2, margin: f32) -> Self {
+        Self {
+            position,
+            geometric_normal: normal,
+            shading_normal: normal,
+            uv,
+            dp_du: Vec3::ZERO,
+            dp_dv: Vec3::ZERO,
+            margin,
+            shape: 0,
+            face: 0,
+            vertex: VertexValues::absent(uv),
+        }
+    }
+
     /// Bends the shading normal, if need be, until it shows a ray along `direction` the same side as the true surface does.
     #[inline]
-    pub(super) fn face(&mut self, direction: Vec3) {
+    pub(super) fn bend_shading_normal(&mut self, direction: Vec3) {
         let (geometric, shading) = (self.geometric_normal, self.shading_normal);
         let side = geometric.dot(direction) * geometric.dot(shading);
         if side * shading.dot(direction) <= 0.0 {

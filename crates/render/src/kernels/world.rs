@@ -125,7 +125,7 @@ impl World {
     #[inline]
     pub(crate) fn bend_normal(&self, mut surface: Surface, direction: Vec3) -> Surface {
         if self.has_shading_normals() {
-            surface.face(direction);
+            surface.bend_shading_normal(direction);
         }
         surface
     }

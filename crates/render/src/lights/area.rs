@@ -11,7 +11,7 @@ use super::means::{Means, parts};
 use super::quadtree::Square;
 use super::sources::{Faces, bounds_of, parallelogram};
 use super::{Nearby, emitter};
-use crate::kernels::geometry::instance::Entrance;
+use crate::kernels::geometry::transform::Transform;
 use crate::kernels::light::area::{Corners, Placement, RareCorners};
 use crate::kernels::light::bounds::{LightBounds, brightness};
 use crate::kernels::light::quadtree::Quad;
@@ -24,8 +24,8 @@ const FREE_COPIES: usize = 1 << 16;
 const SQUARES: usize = 1 << 18;
 const SQUARES_OF_SHAPE: [usize; 2] = [16, 1 << 15];
 
-/// A sphere is sampled better by solid angle than by area, unless its texture is this uneven.
-const LEAST_GAIN_ON_SPHERE: f64 = 3.0;
+/// A shape that can be sampled by solid angle is sampled by its texture only if that is this uneven.
+const LEAST_GAIN_OVER_SOLID_ANGLE: f64 = 3.0;
 
 /// The bytes of a face in the BVH, and those that it takes on top while the BVH is built.
 const BVH_BYTES: [usize; 2] = [100, 300];
@@ -191,7 +191,7 @@ impl Gatherer<'_> {
                 own.modulation = lights.add_modulation(modulation(quadtree));
             }
             match &mut source {
-                Source::Sphere(sphere) => sphere.is_sampled_whole |= quadtree != NONE,
+                Source::BySolidAngle(pose) if quadtree != NONE => source = Source::ByArea(*pose),
                 Source::Patch(patch) if !is_plain => {
                     patch.corners = lights.corners.len() as u32;
                     lights.corners.push(faces.corners(index as u32, face, patch.normal));
@@ -235,8 +235,8 @@ impl Gatherer<'_> {
         let square = |face: usize| {
             let Some((source, area)) = faces.source(face) else { return divide(face, f64::INFINITY) };
             let mut square = divide(face, total / area / self.squares as f64);
-            if matches!(source, Source::Sphere(sphere) if !sphere.is_sampled_whole) {
-                square.require_gain(LEAST_GAIN_ON_SPHERE);
+            if matches!(source, Source::BySolidAngle(_)) {
+                square.require_gain(LEAST_GAIN_OVER_SOLID_ANGLE);
             }
             square
         };
@@ -258,15 +258,10 @@ impl Gatherer<'_> {
             }
             let to_world = self.scene.shapes[index].to_world;
             let (linear, position) = (Mat3::from(to_world.matrix3), lights.placements.len() as u32);
-            let entrance = Entrance {
-                origin: to_world.translation.into(),
-                to_local: linear.as_dmat3().inverse().as_mat3(),
-            };
             let volume_scale = linear.as_dmat3().determinant().abs();
             lights.placement_of_shape[index] = position;
             lights.placements.push(Placement {
-                entrance,
-                to_world: linear,
+                transform: Transform::new(to_world),
                 volume_scale: volume_scale as f32,
                 root,
                 link: NONE,

@@ -5,7 +5,7 @@ mod bvh;
 mod environment;
 mod means;
 mod quadtree;
-mod sources;
+pub(crate) mod sources;
 
 use glam::Vec3;
 use raywarp_kernel::Spec;
@@ -167,12 +167,8 @@ pub(crate) fn build(scene: &Scene) -> Lights {
             Source::Placed(position) => {
                 (kinds.placed, nearby.placements[position as usize].link) = (true, emitter.link)
             }
-            Source::Sphere(sphere) => {
-                kinds.sphere = true;
-                kinds.whole_sphere |= sphere.is_sampled_whole;
-            }
-            Source::Disk(_) => kinds.disk = true,
-            Source::Cylinder(_) => kinds.cylinder = true,
+            Source::ByArea(pose) => kinds.by_area.insert(pose.number),
+            Source::BySolidAngle(pose) => kinds.by_solid_angle.insert(pose.number),
             Source::Model(_) => {}
             Source::EnvironmentMap => kinds.environment_map = true,
         }

@@ -1,26 +1,27 @@
 //! The faces of an emitting shape, as sources of light.
 
-use std::f32::consts::FRAC_1_PI;
-use std::f64::consts::{PI, TAU};
-
 use glam::{Mat3, Vec2, Vec3, Vec4};
 use raywarp_scene::{Geometry, Mesh, Scene, Shape};
 
 use super::means::Footprint;
-use crate::kernels::geometry::instance::magnify;
 use crate::kernels::geometry::ray::ROUNDING;
-use crate::kernels::geometry::triangle::test_error;
-use crate::kernels::light::area::{Corners, Cylinder, Disk, Patch, RareCorners, Sphere};
+use crate::kernels::geometry::transform::abs_product;
+use crate::kernels::geometry::triangle::intersection_error;
+use crate::kernels::light::area::{Corners, Patch, RareCorners};
 use crate::kernels::light::bounds::LightBounds;
 use crate::kernels::light::{NONE, Source};
+use crate::kernels::shape::Pose;
+use crate::kernels::surface::Surface;
 
 /// Two triangles form a parallelogram if a corner is out by no more than this share of the shorter edge.
 const SKEW: f32 = 1e-5;
 
 /// The faces of a shape, in the space that its `to_world` leads to.
-pub(super) struct Faces<'a> {
+pub(crate) struct Faces<'a> {
     shape: Shape,
+    /// A shape has either a mesh or a pose.
     mesh: Option<&'a Mesh>,
+    pose: Option<Pose>,
     axes: Mat3,
     normal_to_world: Mat3,
 }
@@ -29,7 +30,7 @@ impl<'a> Faces<'a> {
     pub fn of(scene: &'a Scene, shape: Shape) -> Self {
         let mesh = if let Geometry::Mesh(id) = shape.geometry { Some(&scene[id]) } else { None };
         let axes = Mat3::from(shape.to_world.matrix3);
-        Self { shape, mesh, axes, normal_to_world: axes.inverse().transpose() }
+        Self { shape, mesh, pose: Pose::of(&shape), axes, normal_to_world: axes.inverse().transpose() }
     }
 
     pub fn count(&self) -> usize {
@@ -43,33 +44,23 @@ impl<'a> Faces<'a> {
 
     /// A face and its area, unless it has none.
     pub fn source(&self, face: usize) -> Option<(Source, f64)> {
-        let (origin, axes) = (Vec3::from(self.shape.to_world.translation), self.axes);
-        let radius = axes.x_axis.length();
-        Some(match self.shape.geometry {
-            Geometry::Mesh(_) => return self.triangle(face),
-            Geometry::Sphere => {
-                let is_sampled_whole = self.shape.flip_normals || self.shape.emits_both_sides;
-                let sphere = Sphere {
-                    centre: origin,
-                    radius,
-                    to_local: axes.inverse(),
-                    facing: self.facing(),
-                    is_sampled_whole,
-                };
-                (Source::Sphere(sphere), 4.0 * PI * f64::from(radius).powi(2))
-            }
-            Geometry::Disk => {
-                let cross = axes.x_axis.as_dvec3().cross(axes.y_axis.as_dvec3());
-                let normal =
-                    cross.normalize().as_vec3() * if self.shape.reverses_winding() { -1.0 } else { 1.0 };
-                let disk = Disk { centre: origin, axis_x: axes.x_axis, axis_y: axes.y_axis, normal };
-                (Source::Disk(disk), PI * cross.length())
-            }
-            Geometry::Cylinder => {
-                let cylinder = Cylinder { base: origin, to_world: axes, curvature: self.facing() / radius };
-                (Source::Cylinder(cylinder), TAU * f64::from(radius) * f64::from(axes.z_axis.length()))
-            }
+        let Some(pose) = self.pose else { return self.triangle(face) };
+        let shines_only_outwards = !self.shape.flip_normals && !self.shape.emits_both_sides;
+        pose.with_type(|shape| {
+            let is_by_solid_angle = shines_only_outwards && shape.samples_solid_angle();
+            Some((
+                if is_by_solid_angle { Source::BySolidAngle(pose) } else { Source::ByArea(pose) },
+                shape.area(&pose),
+            ))
         })
+    }
+
+    /// The point of a face to which a `sample` of the unit square maps, uniformly by area. A face without area has none.
+    pub fn point(&self, face: usize, sample: Vec2) -> Option<Surface> {
+        match (self.pose, self.source(face)?.0) {
+            (_, Source::Patch(patch)) => Some(patch.sample(sample, false)),
+            (pose, _) => pose.map(|pose| pose.with_type(|shape| shape.sample(&pose, sample, false))),
+        }
     }
 
     /// A triangle emits to the side of its plane that its shading normals point to.
@@ -82,11 +73,13 @@ impl<'a> Faces<'a> {
         let normal = if is_reversed { -plain } else { plain };
 
         let size = (b - a).abs().max((c - a).abs()).max_element();
-        let reach =
-            magnify(&self.axes, local.into_iter().fold(Vec3::ZERO, |most, corner| most.max(corner.abs())));
+        let reach = abs_product(
+            &self.axes,
+            local.into_iter().fold(Vec3::ZERO, |most, corner| most.max(corner.abs())),
+        );
         let rounding =
             ROUNDING * (reach + Vec3::from(self.shape.to_world.translation).abs()).dot(normal.abs());
-        let margin = rounding + test_error(size, (cross.length() / f64::from(size).powi(2)) as f32);
+        let margin = rounding + intersection_error(size, (cross.length() / f64::from(size).powi(2)) as f32);
         let patch = Patch {
             corner: a,
             edge_u: b - a,
@@ -133,25 +126,18 @@ impl<'a> Faces<'a> {
     }
 
     /// The part of a face onto which the square with these corners, by rows, is mapped when the face is sampled.
-    pub fn footprint(&self, face: usize, square: [Vec2; 4]) -> Footprint<'a> {
-        match self.shape.geometry {
-            Geometry::Sphere => {
-                Footprint::plain(square.map(|at| at.with_y((1.0 - 2.0 * at.y).acos() * FRAC_1_PI)))
-            }
-            Geometry::Disk => Footprint::plain(square.map(|at| at.with_x(at.x.sqrt()))),
-            Geometry::Cylinder => Footprint::plain(square),
-            Geometry::Mesh(_) => {
-                let folded =
-                    square.map(|at| if at.x + at.y > 1.0 { Vec2::new(1.0 - at.y, 1.0 - at.x) } else { at });
-                let uvs = |set| {
-                    let [a, b, c] = self.uvs(face, set);
-                    folded.map(|at| a + (b - a) * at.x + (c - a) * at.y)
-                };
-                let middle = folded.iter().sum::<Vec2>() / 4.0;
-                let weights = Vec3::new(1.0 - middle.x - middle.y, middle.x, middle.y);
-                Footprint { uvs: [0, 1, 2, 3].map(uvs), place: self.mesh.map(|mesh| (mesh, face, weights)) }
-            }
+    pub(super) fn footprint(&self, face: usize, square: [Vec2; 4]) -> Footprint<'a> {
+        if let Some(pose) = self.pose {
+            return Footprint::plain(pose.with_type(|shape| square.map(|at| shape.uv_of_sample(at))));
         }
+        let folded = square.map(|at| if at.x + at.y > 1.0 { Vec2::new(1.0 - at.y, 1.0 - at.x) } else { at });
+        let uvs = |set| {
+            let [a, b, c] = self.uvs(face, set);
+            folded.map(|at| a + (b - a) * at.x + (c - a) * at.y)
+        };
+        let middle = folded.iter().sum::<Vec2>() / 4.0;
+        let weights = Vec3::new(1.0 - middle.x - middle.y, middle.x, middle.y);
+        Footprint { uvs: [0, 1, 2, 3].map(uvs), place: self.mesh.map(|mesh| (mesh, face, weights)) }
     }
 }
 
@@ -166,16 +152,8 @@ pub(super) fn bounds_of(source: &Source, intensity: f64) -> LightBounds {
                 .fold(0.0, f32::max);
             LightBounds { centre: corner + middle, radius, axis: normal, spread: 0.0, intensity }
         }
-        Source::Disk(Disk { centre, axis_x, axis_y, normal }) => {
-            let radius =
-                (axis_x.length_squared().max(axis_y.length_squared()) + axis_x.dot(axis_y).abs()).sqrt();
-            LightBounds { centre, radius, axis: normal, spread: 0.0, intensity }
-        }
-        // A convex body shows a quarter of its area, on average.
-        Source::Sphere(sphere) => LightBounds::round(sphere.centre, sphere.radius, intensity / 4.0),
-        Source::Cylinder(Cylinder { base, to_world, .. }) => {
-            let half = to_world.z_axis / 2.0;
-            LightBounds::round(base + half, (half + to_world.x_axis).length(), intensity / 4.0)
+        Source::ByArea(pose) | Source::BySolidAngle(pose) => {
+            pose.with_type(|shape| shape.light_bounds(&pose, intensity))
         }
         _ => unreachable!("{source:?} has no surface"),
     }

@@ -2,7 +2,7 @@
 //!
 //! A stack is not sorted. Each entry has a 16-bit *key* for the distance to the child's box, and the ray goes on to the least key
 //! in the *window* of the top eight entries, which one instruction finds. An
-//! [unbounded](crate::kernels::geometry::Ray::is_open) any-hit ray has keys that fall with the distance.
+//! [unbounded](crate::kernels::geometry::Ray::is_unbounded) any-hit ray has keys that fall with the distance.
 //!
 //! The stacks of all rays lie one after another in the same arrays. A *top* is the index there above a stack's last entry.
 

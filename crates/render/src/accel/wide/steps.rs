@@ -147,7 +147,7 @@ impl<'a, S: Simd, V: Vector<S>> Tracer<'a, S, V> {
     fn in_current_space(&self, ray: usize, world_ray: Ray) -> (Ray, Option<Instance>) {
         let instance =
             self.is_in_instance(ray).then(|| self.bvh.instances[self.state.instance.0[ray] as usize]);
-        (instance.map_or(world_ray, |instance| instance.entrance.local(&world_ray)), instance)
+        (instance.map_or(world_ray, |instance| instance.transform.to_object.ray(&world_ray)), instance)
     }
 
     /// Visits a child that is no block: tests an analytic shape, enters an instance, or with [`DONE`] leaves one. Returns false if
@@ -165,7 +165,11 @@ impl<'a, S: Simd, V: Vector<S>> Tracer<'a, S, V> {
         let single = &bvh.singles[(child ^ SINGLE) as usize];
         if single.kind() == Primitive::INSTANCE {
             let instance = &bvh.instances[single.face as usize];
-            if self.state.change_space::<S, V>(self.simd, ray, &instance.entrance.local(&world_ray())) {
+            if self.state.change_space::<S, V>(
+                self.simd,
+                ray,
+                &instance.transform.to_object.ray(&world_ray()),
+            ) {
                 (self.state.outer_top.0[ray], self.state.instance.0[ray]) = (cursor.top, single.face);
                 cursor.top = self.stacks.nest(cursor.top, instance.root);
             }

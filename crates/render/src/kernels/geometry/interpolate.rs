@@ -15,7 +15,7 @@ impl Geometry {
         let features = self.features.0;
         let primitive = self.traversal.get().primitive(hit.primitive);
         let instance = self.instance(&primitive, hit.instance);
-        let local = instance.map_or(*ray, |instance| instance.entrance.local(ray));
+        let local = instance.map_or(*ray, |instance| instance.transform.to_object.ray(ray));
         let mut surface = if features.analytic() && primitive.kind() != Primitive::TRIANGLE {
             shape::surface(&primitive, &local, hit, &features)
         } else {
@@ -56,7 +56,8 @@ impl Geometry {
         }
         if features.tangents {
             let local = extra(u32::from(features.colors));
-            let tangent = instance.map_or(local.truncate(), |instance| instance.to_world * local.truncate());
+            let tangent =
+                instance.map_or(local.truncate(), |instance| instance.transform.to_world * local.truncate());
             let side = local.w * instance.map_or(1.0, |instance| instance.handedness());
             surface.vertex.tangent = tangent.normalize_or_zero();
             surface.vertex.bitangent = side * surface.shading_normal.cross(surface.vertex.tangent);

@@ -10,6 +10,7 @@ pub(crate) mod primitive;
 pub(crate) mod ray;
 mod skip;
 mod spawn;
+pub(crate) mod transform;
 pub(crate) mod traversal;
 pub(crate) mod triangle;
 pub(crate) mod watertight;
@@ -34,7 +35,7 @@ pub struct Bounds {
 
 impl Bounds {
     /// The largest magnitude of a coordinate within the box.
-    pub(crate) fn reach(&self) -> f32 {
+    pub(crate) fn magnitude(&self) -> f32 {
         self.min.abs().max(self.max.abs()).max_element()
     }
 }
@@ -79,7 +80,7 @@ impl Geometry {
     /// The result of [`Self::shape`] in a GPU's layouts, and `None` in a CPU's. It leaves no code if the result is unused.
     #[inline]
     pub(crate) fn shape_on_gpu(&self, hit: &Hit) -> Option<u32> {
-        let primitive = self.traversal.get().primitive_on_gpu(hit.primitive)?;
-        Some(primitive.shape_through(self.instance(&primitive, hit.instance)))
+        let primitive = self.traversal.get().primitive_on_gpu(hit.primitive);
+        primitive.map(|primitive| primitive.shape_through(self.instance(&primitive, hit.instance)))
     }
 }

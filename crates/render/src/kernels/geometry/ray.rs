@@ -75,7 +75,7 @@ impl Ray {
     /// Whether the ray has no end. An any-hit traversal of such a ray visits far nodes first, since what blocks the sky is more
     /// often a wall than the clutter around the origin.
     #[inline]
-    pub(crate) fn is_open(&self) -> bool {
+    pub(crate) fn is_unbounded(&self) -> bool {
         self.t_max >= f32::MAX
     }
 

@@ -82,7 +82,7 @@ pub fn intersect(triangle: &Primitive, index: u32, ray: &Ray, shear: &Shear) -> 
 ///
 /// `size` is the largest component of an edge, and `width` is twice the triangle's area divided by the square of `size`.
 #[inline]
-pub fn test_error(size: f32, width: f32) -> f32 {
+pub fn intersection_error(size: f32, width: f32) -> f32 {
     (ROUNDING + (2.0 * f32::EPSILON / width.max(1e-15)).min(SLIVER_MARGIN)) * size
 }
 
@@ -103,7 +103,7 @@ pub fn surface(triangle: &Primitive, ray: &Ray, hit: &Hit) -> Surface {
         uv: Vec2::new(hit.u, hit.v),
         dp_du: edge_u,
         dp_dv: edge_v,
-        margin: ROUNDING * triangle.a.abs().dot(normal.abs()) + test_error(size, width),
+        margin: ROUNDING * triangle.a.abs().dot(normal.abs()) + intersection_error(size, width),
         shape: triangle.shape(),
         face: triangle.face,
         vertex: VertexValues::absent(Vec2::new(hit.u, hit.v)),

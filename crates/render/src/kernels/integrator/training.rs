@@ -113,7 +113,7 @@ pub(crate) fn trace_training_path(
             lit_side: path.lit_side.unpack(),
             pdf,
             direction: ray.direction,
-            length: if ray.is_open() { 0.0 } else { ray.t_max },
+            length: if ray.is_unbounded() { 0.0 } else { ray.t_max },
         };
         next = segment(path.walk.ray, if path.walk.depth > depth { path.pdf } else { 0.0 });
         shadow = step.shadow;

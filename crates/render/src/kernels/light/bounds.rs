@@ -24,6 +24,11 @@ impl LightBounds {
         Self { centre, radius, axis: Vec3::ZERO, spread: 1.0, intensity }
     }
 
+    /// A convex surface whose area times its radiance is `intensity`. On average it shows a quarter of its area.
+    pub fn convex(centre: Vec3, radius: f32, intensity: f64) -> Self {
+        Self::round(centre, radius, intensity / 4.0)
+    }
+
     /// A light that shines from its origin along its +z. The bound is wider than the cone, whose edge may be bright.
     pub fn cone(to_world: Affine3A, half_angle: f32, intensity: f64) -> Self {
         let (centre, axes) = (to_world.translation.into(), Mat3::from(to_world.matrix3));

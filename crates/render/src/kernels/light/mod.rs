@@ -13,7 +13,7 @@ mod surfaces;
 use glam::{UVec2, Vec2, Vec3};
 use raywarp_kernel::{Bindings, Data, DynList, Spec, Table};
 
-use self::area::{Corners, Cylinder, Disk, Patch, Placement, RareCorners, Sphere};
+use self::area::{Corners, Patch, Placement, RareCorners};
 use self::bvh::LightBvh;
 pub use self::bvh::{PackedNormal, ReferencePoint};
 pub use self::emission::Emission;
@@ -25,6 +25,7 @@ pub(crate) use self::surfaces::Modulation;
 use super::color::Color;
 use super::distribution::Distribution;
 use super::sampler::{to_fraction, to_unit};
+use super::shape::{Pose, ShapeTypes};
 use super::texture::Textures;
 
 /// The position of nothing in a table.
@@ -37,10 +38,10 @@ pub(crate) struct Kinds {
     pub corners: bool,
     pub rare_corners: bool,
     pub placed: bool,
-    pub sphere: bool,
-    pub whole_sphere: bool,
-    pub disk: bool,
-    pub cylinder: bool,
+    /// The types of analytic shape that occur in a [`Source::ByArea`].
+    pub by_area: ShapeTypes,
+    /// The types that occur in a [`Source::BySolidAngle`].
+    pub by_solid_angle: ShapeTypes,
     pub environment_map: bool,
     pub texture: bool,
     pub quadtree: bool,
@@ -64,7 +65,7 @@ pub(crate) struct Kinds {
 impl Kinds {
     #[inline]
     fn area(self) -> bool {
-        self.patch || self.sphere || self.disk || self.cylinder
+        self.patch || !self.by_area.is_empty() || !self.by_solid_angle.is_empty()
     }
 
     #[inline]
@@ -100,9 +101,10 @@ impl Emitter {
 #[derive(Clone, Copy, Data, Debug)]
 pub(crate) enum Source {
     Patch(Patch),
-    Sphere(Sphere),
-    Disk(Disk),
-    Cylinder(Cylinder),
+    /// An analytic shape that is sampled uniformly over its area.
+    ByArea(Pose),
+    /// An analytic shape that next-event estimation samples uniformly over the solid angle that it subtends.
+    BySolidAngle(Pose),
     /// The position of a [`Placement`].
     Placed(u32),
     /// A surface that is too dark or too small to be chosen.

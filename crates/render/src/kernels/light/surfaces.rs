@@ -3,7 +3,7 @@
 use glam::{Vec2, Vec3};
 use raywarp_kernel::Data;
 
-use super::area::{Placement, Sphere};
+use super::area::Placement;
 use super::bvh::LEAF;
 use super::{
     Choice, Deferred, Emitter, Incident, LightSample, Lights, NONE, PackedNormal, ReferencePoint, Source,
@@ -29,7 +29,10 @@ pub(crate) struct Modulation {
 /// A reference point in the space of a placement. Its normal is dropped, since the placement's transform may skew it.
 #[inline]
 fn localise(placement: &Placement, point: ReferencePoint) -> ReferencePoint {
-    ReferencePoint { position: placement.local(point.position), lit_side: PackedNormal::NONE }
+    ReferencePoint {
+        position: placement.transform.to_object.point(point.position),
+        lit_side: PackedNormal::NONE,
+    }
 }
 
 impl Lights {
@@ -66,9 +69,9 @@ impl Lights {
         }
         if kinds.quadtree {
             let sample = match emitter.source {
-                Source::Sphere(_) if kinds.sphere => Sphere::locate(surface.uv),
-                Source::Disk(_) if kinds.disk => Vec2::new(surface.uv.x * surface.uv.x, surface.uv.y),
-                Source::Cylinder(_) if kinds.cylinder => surface.uv,
+                Source::ByArea(pose) if !kinds.by_area.is_empty() => {
+                    kinds.by_area.dispatch(pose.number, |shape| shape.sample_of_uv(surface.uv))?
+                }
                 _ => surface.vertex.barycentric,
             };
             probability *= quadtree::density(&self.quads, self.modulation(emitter).quadtree, sample);
@@ -113,7 +116,7 @@ impl Lights {
 
     /// A point on the chosen surface, and the factor by which its density exceeds that of an even choice on that surface.
     ///
-    /// The point is drawn by area, but a sphere may be drawn by the solid angle that it fills as seen from `seen_from`.
+    /// The point is drawn by area, but a [`Source::BySolidAngle`] is drawn by its solid angle at any `seen_from`.
     #[inline(always)]
     pub(super) fn sample_point(&self, choice: Choice, seen_from: Option<Vec3>) -> Option<(Surface, f32)> {
         let (kinds, emitter) = (self.kinds.0, &self.emitters[choice.emitter as usize]);
@@ -136,14 +139,15 @@ impl Lights {
                 }
                 point
             }
-            Source::Sphere(sphere) if kinds.sphere => match seen_from {
-                Some(origin) if !(kinds.whole_sphere && sphere.is_sampled_whole) => {
-                    sphere.sample_visible(origin, sample, is_textured)
-                }
-                _ => sphere.sample_whole(sample, is_textured),
-            },
-            Source::Disk(disk) if kinds.disk => disk.sample(sample, is_textured),
-            Source::Cylinder(cylinder) if kinds.cylinder => cylinder.sample(sample),
+            Source::BySolidAngle(pose) if !kinds.by_solid_angle.is_empty() => {
+                kinds.by_solid_angle.dispatch(pose.number, |shape| match seen_from {
+                    Some(origin) => shape.sample_visible(&pose, origin, sample, is_textured),
+                    None => shape.sample(&pose, sample, is_textured),
+                })?
+            }
+            Source::ByArea(pose) if !kinds.by_area.is_empty() => {
+                kinds.by_area.dispatch(pose.number, |shape| shape.sample(&pose, sample, is_textured))?
+            }
             _ => return None,
         };
         if kinds.placed && choice.placement != NONE {
@@ -227,8 +231,9 @@ impl Lights {
     #[inline]
     fn pdf(&self, emitter: &Emitter, origin: Vec3, distance2: f32, cosine: f32) -> f32 {
         match emitter.source {
-            Source::Sphere(sphere) if self.kinds.0.sphere && !sphere.is_sampled_whole => {
-                sphere.solid_angle(origin).recip()
+            Source::BySolidAngle(pose) if !self.kinds.0.by_solid_angle.is_empty() => {
+                let types = &self.kinds.0.by_solid_angle;
+                types.dispatch(pose.number, |shape| shape.solid_angle(&pose, origin).recip()).unwrap_or(0.0)
             }
             _ => emitter.density * distance2 / cosine.abs().max(1e-12),
         }

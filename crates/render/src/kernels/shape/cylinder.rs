@@ -1,13 +1,18 @@
 //! The open cylinder. Its primitive holds the centre of the base, the x axis, whose length is the radius, and the z axis, whose
 //! length is the height.
 
+use std::f64::consts::TAU;
+
 use glam::{Mat3, Vec2, Vec3};
 use raywarp_scene::Geometry;
 
 use super::quadric::{Polar, ellipse_extent, sphere_roots};
-use super::{AnalyticShape, LocalSurface, MISS};
+use super::{AnalyticShape, LocalSurface, MISS, Pose};
 use crate::kernels::geometry::Bounds;
 use crate::kernels::geometry::primitive::Primitive;
+use crate::kernels::light::bounds::LightBounds;
+use crate::kernels::surface::Surface;
+use crate::kernels::warp;
 
 pub(super) struct Cylinder;
 
@@ -63,5 +68,22 @@ impl AnalyticShape for Cylinder {
             dp_du: radius * polar.around(x, y),
             dp_dv: cylinder.c,
         }
+    }
+
+    fn area(&self, cylinder: &Pose) -> f64 {
+        TAU * f64::from(cylinder.scale) * f64::from(cylinder.axes.z_axis.length())
+    }
+
+    fn light_bounds(&self, cylinder: &Pose, intensity: f64) -> LightBounds {
+        let half = cylinder.axes.z_axis / 2.0;
+        LightBounds::convex(cylinder.origin + half, (half + cylinder.axes.x_axis).length(), intensity)
+    }
+
+    #[inline]
+    fn sample(&self, cylinder: &Pose, sample: Vec2, _: bool) -> Surface {
+        let (axes, around) = (cylinder.axes, warp::circle(sample.x));
+        let radial = axes.x_axis * around.x + axes.y_axis * around.y;
+        let size = axes.x_axis.abs().max(axes.z_axis.abs());
+        cylinder.point(radial + axes.z_axis * sample.y, radial * cylinder.scale.recip(), sample, size)
     }
 }

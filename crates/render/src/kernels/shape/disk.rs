@@ -1,12 +1,17 @@
 //! The disk, which a transform may make an ellipse. Its primitive holds the centre, and the x and y axes.
 
-use glam::{Vec2, Vec3};
+use std::f64::consts::PI;
+
+use glam::{Mat3, Vec2, Vec3};
 use raywarp_scene::Geometry;
 
 use super::quadric::{Polar, ellipse_extent};
-use super::{AnalyticShape, LocalSurface, MISS};
+use super::{AnalyticShape, LocalSurface, MISS, Pose};
 use crate::kernels::geometry::Bounds;
 use crate::kernels::geometry::primitive::Primitive;
+use crate::kernels::light::bounds::LightBounds;
+use crate::kernels::surface::Surface;
+use crate::kernels::warp;
 
 pub(super) struct Disk;
 
@@ -42,6 +47,45 @@ impl AnalyticShape for Disk {
             dp_du: polar.outward(disk.b, disk.c),
             dp_dv: polar.radius * polar.around(disk.b, disk.c),
         }
+    }
+
+    /// The z axis does not affect a disk, so the unit normal takes its place.
+    fn pose_axes(&self, to_world: Mat3) -> Mat3 {
+        let normal = to_world.x_axis.as_dvec3().cross(to_world.y_axis.as_dvec3()).normalize().as_vec3();
+        Mat3::from_cols(
+            to_world.x_axis,
+            to_world.y_axis,
+            if to_world.determinant() < 0.0 { -normal } else { normal },
+        )
+    }
+
+    fn area(&self, disk: &Pose) -> f64 {
+        PI * disk.axes.x_axis.as_dvec3().cross(disk.axes.y_axis.as_dvec3()).length()
+    }
+
+    fn light_bounds(&self, disk: &Pose, intensity: f64) -> LightBounds {
+        let Mat3 { x_axis: x, y_axis: y, z_axis: normal } = disk.axes;
+        let radius = (x.length_squared().max(y.length_squared()) + x.dot(y).abs()).sqrt();
+        LightBounds { centre: disk.origin, radius, axis: normal * disk.facing, spread: 0.0, intensity }
+    }
+
+    /// The concentric map keeps samples better stratified, but the polar map gives the texture coordinates.
+    #[inline]
+    fn sample(&self, disk: &Pose, sample: Vec2, needs_uv: bool) -> Surface {
+        let uv = if needs_uv { self.uv_of_sample(sample) } else { Vec2::ZERO };
+        let at = if needs_uv { warp::circle(uv.y) * uv.x } else { warp::disk(sample) };
+        let (x, y) = (disk.axes.x_axis, disk.axes.y_axis);
+        disk.point(x * at.x + y * at.y, disk.axes.z_axis, uv, x.abs().max(y.abs()))
+    }
+
+    #[inline]
+    fn uv_of_sample(&self, sample: Vec2) -> Vec2 {
+        Vec2::new(sample.x.sqrt(), sample.y)
+    }
+
+    #[inline]
+    fn sample_of_uv(&self, uv: Vec2) -> Vec2 {
+        Vec2::new(uv.x * uv.x, uv.y)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Analytic shapes, which rays intersect exactly and not as triangles.
+//! Analytic shapes, which are intersected and sampled exactly, and not as triangles.
 //!
 //! Each type of shape is one file here, which implements [`AnalyticShape`], and one line in [`ShapeTypes::dispatch`]. It also needs
 //! a variant of the scene model's [`Geometry`].
@@ -15,12 +15,16 @@ use raywarp_scene::{Geometry, Shape};
 use super::geometry::primitive::{Features, Primitive};
 use super::geometry::ray::ROUNDING;
 use super::geometry::{Bounds, Hit, Ray};
+use super::light::bounds::LightBounds;
 use super::surface::{Surface, VertexValues};
 
 /// The distance that stands for a miss. No ray reaches it, since it is negative.
 const MISS: f32 = -1.0;
 
-/// A type of analytic shape. The implementing type has no fields, and each method is given the data of one shape.
+/// A type of analytic shape.
+///
+/// The implementing type has no fields. The methods for intersection are given one shape as a [`Primitive`], and those for sampling
+/// as a [`Pose`].
 pub(crate) trait AnalyticShape {
     /// The type's variant in the scene model.
     fn geometry(&self) -> Geometry;
@@ -41,6 +45,91 @@ pub(crate) trait AnalyticShape {
 
     /// The surface at `point`, which is relative to the primitive's `a` and lies on the shape but for rounding.
     fn surface(&self, primitive: &Primitive, point: Vec3) -> LocalSurface;
+
+    /// The matrix that a [`Pose`] keeps as `axes`, from the linear part of the shape's transform.
+    fn pose_axes(&self, to_world: Mat3) -> Mat3 {
+        to_world
+    }
+
+    /// The area of the surface.
+    fn area(&self, pose: &Pose) -> f64;
+
+    /// The bounds of the shape as a light. `intensity` is its area times its radiance.
+    fn light_bounds(&self, pose: &Pose, intensity: f64) -> LightBounds;
+
+    /// Maps a `sample` of the unit square to a point on the shape, uniformly by area.
+    ///
+    /// With `needs_uv` the point must have the texture coordinates of [`Self::uv_of_sample`]. Without it, any uniform map will do.
+    fn sample(&self, pose: &Pose, sample: Vec2, needs_uv: bool) -> Surface;
+
+    /// The texture coordinates of the point that [`Self::sample`] gives.
+    fn uv_of_sample(&self, sample: Vec2) -> Vec2 {
+        sample
+    }
+
+    /// The inverse of [`Self::uv_of_sample`].
+    #[inline]
+    fn sample_of_uv(&self, uv: Vec2) -> Vec2 {
+        uv
+    }
+
+    /// Whether the type implements [`Self::sample_visible`] and [`Self::solid_angle`], for a shape that faces outwards.
+    fn samples_solid_angle(&self) -> bool {
+        false
+    }
+
+    /// Maps a `sample` to a point that can be seen from `origin`, uniformly by solid angle.
+    #[inline]
+    fn sample_visible(&self, pose: &Pose, _origin: Vec3, sample: Vec2, needs_uv: bool) -> Surface {
+        self.sample(pose, sample, needs_uv)
+    }
+
+    /// The solid angle that the shape subtends at `origin`.
+    #[inline]
+    fn solid_angle(&self, _pose: &Pose, _origin: Vec3) -> f32 {
+        0.0
+    }
+}
+
+/// An analytic shape in world space, in the form that sampling reads.
+#[derive(Clone, Copy, Data, Debug)]
+pub(crate) struct Pose {
+    /// The number of the shape's type.
+    pub number: u32,
+    origin: Vec3,
+    /// The result of [`AnalyticShape::pose_axes`].
+    axes: Mat3,
+    /// The length of the transform's x axis, which is the radius of a round shape.
+    scale: f32,
+    /// -1 if the shape flips its normals, and otherwise 1.
+    facing: f32,
+}
+
+impl Pose {
+    /// The pose of an analytic shape, or `None` for a mesh.
+    pub fn of(shape: &Shape) -> Option<Self> {
+        let (number, to_world) = (ShapeTypes::number_of(shape.geometry)?, Mat3::from(shape.to_world.matrix3));
+        Some(Self {
+            number,
+            origin: shape.to_world.translation.into(),
+            axes: ShapeTypes::ALL.dispatch(number, |own| own.pose_axes(to_world))?,
+            scale: to_world.x_axis.length(),
+            facing: if shape.flip_normals { -1.0 } else { 1.0 },
+        })
+    }
+
+    /// Calls `visit` with the shape's type. This is for host code, since a shader would hold the code of every type.
+    pub fn with_type<R>(&self, visit: impl FnOnce(&dyn AnalyticShape) -> R) -> R {
+        ShapeTypes::ALL.dispatch(self.number, visit).expect("a pose has the number of a registered type")
+    }
+
+    /// The sampled point at `offset` from the origin, given its unflipped `normal`. `size` bounds the axes that the offset was
+    /// computed from.
+    #[inline]
+    fn point(&self, offset: Vec3, normal: Vec3, uv: Vec2, size: Vec3) -> Surface {
+        let margin = ROUNDING * (self.origin.abs() + 4.0 * size).max_element();
+        Surface::sampled(self.origin + offset, normal * self.facing, uv, margin)
+    }
 }
 
 /// The part of a [`Surface`] that depends on the type of shape.

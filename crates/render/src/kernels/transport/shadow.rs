@@ -124,7 +124,7 @@ pub(crate) fn transmittance(
                 if interface.is_void {
                     return None;
                 }
-                surface.face(ray.direction);
+                surface.bend_shading_normal(ray.direction);
                 let bsdf = world.bsdf(&surface, &ray, &interface, random.number());
                 if !bsdf.is_hole() {
                     share += bsdf.straight_transmittance();

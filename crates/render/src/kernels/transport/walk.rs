@@ -4,7 +4,7 @@ use glam::{Vec2, Vec3};
 
 use super::vertex::{Crossing, MediumVertex, SurfaceVertex, Vertex};
 use crate::kernels::color::Color;
-use crate::kernels::contact::Contest;
+use crate::kernels::contact::TieBreak;
 use crate::kernels::dimension::Use;
 use crate::kernels::geometry::{Hit, Ray};
 use crate::kernels::material::BsdfSample;
@@ -32,15 +32,15 @@ pub struct Walk {
     /// The medium and the solids in which the ray starts.
     surroundings: Surroundings,
     /// The state of the search for the first of several coincident surfaces.
-    contest: Contest,
+    tie_break: TieBreak,
 }
 
 impl Walk {
     /// The walk that starts along `ray`, in these `surroundings`.
     #[inline(always)]
     pub fn new(ray: Ray, surroundings: Surroundings, sampler: Sampler) -> Self {
-        let (throughput, contest) = (Color::ONE, Contest::Open);
-        Self { ray, throughput, depth: 0, sampler, passed: 0, travelled: 0.0, surroundings, contest }
+        let (throughput, tie_break) = (Color::ONE, TieBreak::Idle);
+        Self { ray, throughput, depth: 0, sampler, passed: 0, travelled: 0.0, surroundings, tie_break }
     }
 
     /// The walk that leaves the camera through a point of the film, in pixels from its top left corner.
@@ -125,7 +125,7 @@ impl Walk {
     #[inline(always)]
     pub(crate) fn cross_medium(&mut self, world: &World, hit: Option<Hit>) -> (Option<MediumVertex>, Color) {
         // The rays that sort out coincident surfaces cover ground that the walk has already crossed.
-        let is_new = !world.contacts.reorder.0 || matches!(self.contest, Contest::Open);
+        let is_new = !world.contacts.reorder.0 || matches!(self.tie_break, TieBreak::Idle);
         if !world.media.exist() || !is_new {
             return (None, Color::ZERO);
         }
@@ -145,7 +145,7 @@ impl Walk {
     /// Whether the ray only looks for another surface in the place of the last one, so that a miss does not end the walk.
     #[inline]
     pub(crate) fn is_probing(&self, world: &World) -> bool {
-        world.contacts.reorder.0 && matches!(self.contest, Contest::Probing { .. })
+        world.contacts.reorder.0 && matches!(self.tie_break, TieBreak::Probing { .. })
     }
 
     /// After a miss: whether the ray was [probing](Self::is_probing), and must now be traced back to the last surface.
@@ -153,7 +153,7 @@ impl Walk {
     pub(crate) fn turns_back(&mut self, world: &World) -> bool {
         let is_probing = self.is_probing(world);
         if is_probing {
-            self.contest = self.contest.settle(&mut self.ray);
+            self.tie_break = self.tie_break.settle(&mut self.ray);
         }
         is_probing
     }
@@ -164,8 +164,8 @@ impl Walk {
         let surface = world.unbent_surface(&self.ray, hit);
         if world.contacts.reorder.0 {
             let origin = self.ray.origin;
-            self.contest = world.contacts.judge(self.contest, &mut self.ray, hit.t, &surface);
-            if !matches!(self.contest, Contest::Open) {
+            self.tie_break = world.contacts.break_tie(self.tie_break, &mut self.ray, hit.t, &surface);
+            if !matches!(self.tie_break, TieBreak::Idle) {
                 self.travelled += (self.ray.origin - origin).dot(self.ray.direction);
                 return None;
             }

@@ -97,7 +97,7 @@ impl Traversal for CompressedBvh {
 
     #[inline]
     fn primitive_on_gpu(&self, index: u32) -> Option<Primitive> {
-        Some(*self.primitives.get(index as usize)?)
+        self.primitives.get(index as usize).copied()
     }
 
     #[inline]
@@ -194,7 +194,7 @@ impl RayState {
         Self {
             world_ray: *ray,
             ray: *ray,
-            setup: RaySetup::of(ray, any_hit && ray.is_open(), &geometry.features.0),
+            setup: RaySetup::of(ray, any_hit && ray.is_unbounded(), &geometry.features.0),
             instance: 0,
             any_hit,
             group: NodeGroup { first: root, slots: 1 },
@@ -252,7 +252,7 @@ impl RayState {
             stack.push(NodeGroup::default());
             self.group = NodeGroup { first: node.first_child, slots: 1 };
             self.instance = node.first_primitive;
-            self.change_space(node.entrance().local(&self.world_ray), features);
+            self.change_space(node.instance_transform().ray(&self.world_ray), features);
             return;
         }
         let hits = node.intersect(&self.ray, self.setup.inverse, bvh.constants);
@@ -266,7 +266,7 @@ impl RayState {
     #[inline]
     fn change_space(&mut self, ray: Ray, features: &Features) {
         self.ray = Ray { t_max: self.ray.t_max, ..ray };
-        self.setup = RaySetup::of(&ray, self.any_hit && self.ray.is_open(), features);
+        self.setup = RaySetup::of(&ray, self.any_hit && self.ray.is_unbounded(), features);
     }
 
     /// Removes the first pending primitive, and returns its index.

@@ -8,8 +8,9 @@ use glam::{Mat3, UVec2, UVec4, Vec3};
 use raywarp_kernel::Data;
 
 use crate::kernels::geometry::Ray;
-use crate::kernels::geometry::instance::{Entrance, Instance};
+use crate::kernels::geometry::instance::Instance;
 use crate::kernels::geometry::ray::BOX_SLACK;
+use crate::kernels::geometry::transform::ToObject;
 
 /// The most primitives in one slot of a node.
 pub(crate) const LEAF_SIZE: u32 = 3;
@@ -57,8 +58,8 @@ impl Node {
     /// The node that stands for the instance at `index`. It holds the instance's transform in place of boxes, the root of its BVH
     /// as `first_child`, and `index` as `first_primitive`.
     pub fn of_instance(instance: &Instance, index: u32) -> Self {
-        let Entrance { origin, to_local } = instance.entrance;
-        let planes = to_local.to_cols_array_2d().map(|[x, y, z]| [x, y, z, 0.0].map(f32::to_bits).into());
+        let ToObject { origin, linear } = instance.transform.to_object;
+        let planes = linear.to_cols_array_2d().map(|[x, y, z]| [x, y, z, 0.0].map(f32::to_bits).into());
         let (first_child, first_primitive) = (instance.root, index);
         Self { origin, spacing_x: -1.0, first_child, first_primitive, planes, ..Self::default() }
     }
@@ -76,11 +77,11 @@ impl Node {
 
     /// The transform in the node of an instance.
     #[inline]
-    pub(super) fn entrance(&self) -> Entrance {
+    pub(super) fn instance_transform(&self) -> ToObject {
         let axis =
             |bits: UVec4| Vec3::new(f32::from_bits(bits.x), f32::from_bits(bits.y), f32::from_bits(bits.z));
-        let to_local = Mat3::from_cols(axis(self.planes[0]), axis(self.planes[1]), axis(self.planes[2]));
-        Entrance { origin: self.origin, to_local }
+        let linear = Mat3::from_cols(axis(self.planes[0]), axis(self.planes[1]), axis(self.planes[2]));
+        ToObject { origin: self.origin, linear }
     }
 
     /// The grid's spacing on each axis.
