@@ -14,8 +14,8 @@ const WALKS: u32 = 1 << 14;
 /// One ray in this many may disagree. Rays that graze an edge do so by rounding alone.
 const RAYS_PER_DISAGREEMENT: u32 = 2000;
 
-/// Turns the world's ray queries off unless `device` finds the same hits with them as in the software BVH. If it turns them off, it
-/// returns a notice that says why.
+/// Turns the world's ray queries off unless `device` finds the same hits with them as in the software BVH. If
+/// it turns them off, it returns a notice that says why.
 pub(crate) fn check_ray_queries(
     world: &mut World,
     device: &Device,
@@ -36,7 +36,8 @@ pub(crate) fn check_ray_queries(
             }
             Ok(format!("disagree with the software BVH on {wrong} of {rays} rays of this scene"))
         }
-        // The caller must open the device again. The queries are turned off all the same, so that they do not lose it twice.
+        // The caller must open the device again. The queries are turned off all the same, so that they do not
+        // lose it twice.
         Err(error @ runtime::Error::Lost { .. }) => Err(error),
         Err(error) => Ok(format!("failed ({error})")),
     };

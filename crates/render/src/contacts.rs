@@ -1,7 +1,7 @@
 //! Finds the shapes that touch: sheets back to back, a decal on a wall, a glass on a table.
 //!
-//! It probes a sample of points on each shape, and every face that transmits. A contact that is missed leaves the order of
-//! its surfaces to rounding.
+//! It probes a sample of points on each shape, and every face that transmits. A contact that is missed leaves
+//! the order of its surfaces to rounding.
 
 use glam::{Affine3A, Vec2, Vec3};
 use rayon::prelude::*;
@@ -20,7 +20,8 @@ const PROBES: usize = 1 << 14;
 /// The fewest and the most probes for one shape.
 const PROBES_OF_SHAPE: [usize; 2] = [4, 256];
 
-/// The most further probes for the faces of shapes that transmit. Light could leak through a missed contact of such a face.
+/// The most further probes for the faces of shapes that transmit. Light could leak through a missed contact of
+/// such a face.
 const PROBES_OF_FACES: usize = 1 << 16;
 
 /// A shape that touches others in this many [orientations](orientation_bit) is taken to do so in all.
@@ -132,7 +133,8 @@ fn sample_shapes(scene: &Scene) -> Vec<Shape> {
     ordinary.step_by(stride(scene.shapes.len())).chain(placed.take(2 * most)).collect()
 }
 
-/// Point `number` of `count` that are spread over a shape, and the normal there. `faces` are the shape's, in object space.
+/// Point `number` of `count` that are spread over a shape, and the normal there. `faces` are the shape's, in
+/// object space.
 fn probe_point(shape: &Shape, faces: &Faces, number: usize, count: usize) -> Option<(Vec3, Vec3)> {
     // The additive recurrence of the plastic number spreads any run of points evenly over the square.
     let sample = (Vec2::new(0.754_877_7, 0.569_840_3) * number as f32 + 0.37).fract();
@@ -144,8 +146,8 @@ fn probe_point(shape: &Shape, faces: &Faces, number: usize, count: usize) -> Opt
 
 /// Whether two surfaces that a ray cannot tell apart also coincide to within the precision of their own coordinates.
 ///
-/// That precision is far finer for a plane along the axes. If such planes have a real gap, a ray must not be offset by the other
-/// surface's error, since it would step over the gap.
+/// That precision is far finer for a plane along the axes. If such planes have a real gap, a ray must not be
+/// offset by the other surface's error, since it would step over the gap.
 fn have_no_gap(own: &Surface, other: &Surface) -> bool {
     let normal = own.geometric_normal.abs();
     let slant = (normal.element_sum() - normal.max_element()).min(1.0);

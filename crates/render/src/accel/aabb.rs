@@ -54,7 +54,8 @@ impl Aabb {
         self.min.abs().max(self.max.abs())
     }
 
-    /// Half the surface area. The surface area heuristic (SAH) takes a ray's chance of hitting the box as proportional to it.
+    /// Half the surface area. The surface area heuristic (SAH) takes a ray's chance of hitting the box as
+    /// proportional to it.
     #[inline]
     pub fn half_area(self) -> f32 {
         let size = self.size();

@@ -31,7 +31,8 @@ pub struct TinyScene {
 }
 
 impl TinyScene {
-    /// Pairs the triangles into quads. Returns `None` if the scene is too large or empty, or has instances or tiny triangles.
+    /// Pairs the triangles into quads. Returns `None` if the scene is too large or empty, or has instances or
+    /// tiny triangles.
     pub fn of(flat: &Flattened) -> Option<Self> {
         if flat.primitives.len() > 2 * MAX_QUADS + MAX_ANALYTIC || !flat.instances.is_empty() {
             return None;
@@ -91,8 +92,8 @@ fn vertices(triangle: &Primitive) -> [Vec3; 3] {
     [triangle.a, triangle.b, triangle.c]
 }
 
-/// The vertices of the `first` triangle, starting with the one that the `second` lacks. Returns `None` unless the two belong to one
-/// shape, form a parallelogram and face the same way.
+/// The vertices of the `first` triangle, starting with the one that the `second` lacks. Returns `None` unless
+/// the two belong to one shape, form a parallelogram and face the same way.
 fn parallelogram(first: &Primitive, second: &Primitive) -> Option<[Vec3; 3]> {
     let (mut own, others) = (vertices(first), vertices(second));
     let lone = own.iter().position(|vertex| !others.contains(vertex))?;
@@ -123,8 +124,8 @@ fn quad(first: &Primitive, vertices: [Vec3; 3]) -> Quad {
     Quad { height, coordinates: slopes.map(affine), size: size as f32, rising }
 }
 
-/// A triangle's element of [`BruteForce::barycentrics`]. Its vertices are vertices of the quad, so every coefficient is a multiple
-/// of a half.
+/// A triangle's element of [`BruteForce::barycentrics`]. Its vertices are vertices of the quad, so every
+/// coefficient is a multiple of a half.
 fn barycentrics(triangle: &Primitive, quad: [Vec3; 3]) -> [Vec3; 2] {
     let places = [DVec3::new(-1.0, -1.0, 0.0), DVec3::new(1.0, -1.0, 0.0), DVec3::new(-1.0, 1.0, 0.0)];
     let place =

@@ -32,7 +32,8 @@ pub struct Costs {
 pub struct WideNode {
     /// The index of the binary BVH.
     bvh: u32,
-    /// The index of each child's root in the binary BVH. The node of an instance has no children, and keeps its own index first.
+    /// The index of each child's root in the binary BVH. The node of an instance has no children, and keeps its
+    /// own index first.
     roots: [u32; WIDEST],
     len: u8,
     /// A bit for each child that is a leaf.
@@ -95,8 +96,8 @@ impl<'a> Collapsed<'a> {
     }
 }
 
-/// A subtree's row in the table of costs. Element `i` is its least cost as at most `i + 1` children of a wide node. The last
-/// element is its cost as a leaf, which is infinite if it cannot be one.
+/// A subtree's row in the table of costs. Element `i` is its least cost as at most `i + 1` children of a wide
+/// node. The last element is its cost as a leaf, which is infinite if it cannot be one.
 type Row<const WIDTH: usize> = [f32; WIDTH];
 
 /// The indices of a binary subtree's root and of its [`Row`]. Only inner nodes have rows.
@@ -203,8 +204,8 @@ impl CostModel<'_> {
         root.bounds().half_area() * (self.costs.leaf_cost + root.leaves as f32 * self.costs.triangle_cost)
     }
 
-    /// Fills in the rows of a subtree's inner nodes, in preorder, and returns its root's row. `fits` says that an ancestor
-    /// fits in a leaf, and so this subtree does too.
+    /// Fills in the rows of a subtree's inner nodes, in preorder, and returns its root's row. `fits` says that
+    /// an ancestor fits in a leaf, and so this subtree does too.
     fn evaluate<const WIDTH: usize>(
         &self,
         subtree: &[Node],

@@ -26,8 +26,8 @@ const COSTS: Costs = Costs {
 /// The most levels in a BVH that all threads of a warp get through in about the same time.
 const SHALLOW_DEPTH: usize = 3;
 
-/// The fraction of a grid cell by which boxes grow before they are rounded outwards. The traversal's rounding moves a plane by
-/// less than a quarter of this.
+/// The fraction of a grid cell by which boxes grow before they are rounded outwards. The traversal's rounding
+/// moves a plane by less than a quarter of this.
 const CELL_MARGIN: f32 = 1.0 / 32.0;
 
 /// Builds the BVH, and gives its bounds. It takes the attributes out of `flat`.
@@ -95,8 +95,8 @@ fn bounds(child: &Child) -> Aabb {
 
 /// Assigns children to slots, and writes the slots of those that are nodes to `inner_slots`.
 ///
-/// Each node should get the slot of the octant that it lies in, since that sets the order of traversal. Leaves are tested at once,
-/// so they take whichever slots are left.
+/// Each node should get the slot of the octant that it lies in, since that sets the order of traversal. Leaves
+/// are tested at once, so they take whichever slots are left.
 fn assign_slots<'a>(
     children: impl Iterator<Item = Child<'a>>,
     inner_slots: &mut [u8; 8],

@@ -1,7 +1,7 @@
 //! Estimates the size of a scene's BVH, by building one for each of a few small parts of the scene.
 //!
-//! No constant would do. On the CPU a leaf of fixed size holds a dozen triangles of a smooth mesh, but only one or two of
-//! foliage or hair.
+//! No constant would do. On the CPU a leaf of fixed size holds a dozen triangles of a smooth mesh, but only one
+//! or two of foliage or hair.
 
 use glam::{Affine3A, Vec3};
 use rayon::prelude::*;

@@ -175,8 +175,8 @@ impl Job<'_> {
         });
     }
 
-    /// The linear part of the shape's transform, scaled so that no product of its elements overflows. The second result is -1 if
-    /// the shape reverses its windings, and otherwise 1.
+    /// The linear part of the shape's transform, scaled so that no product of its elements overflows. The
+    /// second result is -1 if the shape reverses its windings, and otherwise 1.
     fn directions(&self) -> (Mat3A, f32) {
         let linear = self.shape.to_world.matrix3;
         let size = linear.to_cols_array().iter().fold(f32::MIN_POSITIVE, |size, x| size.max(x.abs()));

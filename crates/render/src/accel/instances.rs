@@ -13,8 +13,8 @@ use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::ray::RELATIVE_MARGIN;
 use crate::kernels::geometry::transform::{Transform, abs_product};
 
-/// An instance's box encloses the transformed boxes this many levels down its BVH. Under a rotation, the root's box alone would
-/// leave more empty space.
+/// An instance's box encloses the transformed boxes this many levels down its BVH. Under a rotation, the root's
+/// box alone would leave more empty space.
 const BOX_LEVELS: u32 = 5;
 
 /// The instances as kernels read them. Each has the index of its BVH as its root.
@@ -70,7 +70,8 @@ fn top_boxes(bvh: &[Node], levels: u32) -> Vec<Aabb> {
     [top_boxes(left, levels - 1), top_boxes(right, levels - 1)].concat()
 }
 
-/// A world-space box around one box of the instance's BVH, padded for the rounding of a ray's transform to object space.
+/// A world-space box around one box of the instance's BVH, padded for the rounding of a ray's transform to
+/// object space.
 fn in_world(instance: &Instance, local: Aabb) -> Aabb {
     let (to_world, origin) = (&instance.transform.to_world, instance.transform.to_object.origin);
     let error =

@@ -3,7 +3,7 @@
 //! 1. `plan` assigns each shape to the top-level BVH, in world space, or to a bottom-level BVH that instances share.
 //! 2. `flatten` and `instances` turn the shapes and instances into primitives.
 //! 3. `binary` builds a binary BVH over the primitives of each.
-//! 4. `collapse` makes wide BVHs of those.
+//! 4. `collapse` turns each binary BVH into a wide one.
 //! 5. `compressed`, `ray_queries`, `wide` or `brute_force` writes them in one layout.
 
 mod aabb;

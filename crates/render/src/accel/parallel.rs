@@ -39,8 +39,8 @@ pub fn split_at_offsets<'a, T>(mut items: &'a mut [T], offsets: &[usize]) -> Vec
     offsets.windows(2).filter_map(|pair| items.split_off_mut(..pair[1] - pair[0])).collect()
 }
 
-/// Asks the kernel to back `memory` with huge pages. Rays jump all over a BVH, and with small pages most jumps would miss the TLB
-/// as well as the cache.
+/// Asks the kernel to back `memory` with huge pages. Rays jump all over a BVH, and with small pages most jumps
+/// would miss the TLB as well as the cache.
 #[cfg(target_os = "linux")]
 fn ask_for_huge_pages<T>(memory: &mut [T]) {
     const HUGE_PAGE: usize = 2 << 20;

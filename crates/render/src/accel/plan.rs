@@ -22,8 +22,8 @@ pub struct Placement {
     /// The BVH's index in [`Plan::bvhs`].
     pub bvh: usize,
     pub to_world: Affine3A,
-    /// The index of the ungrouped shape that this stands for, and whether that shape flips its normals. An instance of a group
-    /// has 0 and false.
+    /// The index of the ungrouped shape that this stands for, and whether that shape flips its normals. An
+    /// instance of a group has 0 and false.
     pub shape: (u32, bool),
 }
 

@@ -59,8 +59,8 @@ pub fn build(flat: &mut Flattened, mut software: CompressedBvh) -> Result<RayQue
     })
 }
 
-/// Takes the primitives out of `flat`. Gives the triangles of each BVH, and a scene with the same instances and only the analytic
-/// shapes.
+/// Takes the primitives out of `flat`. Gives the triangles of each BVH, and a scene with the same instances and
+/// only the analytic shapes.
 fn separate(flat: &mut Flattened) -> (Vec<Vec<Primitive>>, Flattened) {
     let (primitives, mut triangles) = (std::mem::take(&mut flat.primitives), Vec::new());
     let mut analytic = Flattened { instances: flat.instances.clone(), ..Flattened::default() };
@@ -98,8 +98,8 @@ fn cluster(triangles: &mut [Primitive]) {
 
 /// The unit of length in which the driver gets a mesh with these bounds.
 ///
-/// A driver may multiply three lengths, which overflows or underflows at scales that a scene may have. The unit is a power of two,
-/// so dividing by it rounds no vertex.
+/// A driver may multiply three lengths, which overflows or underflows at scales that a scene may have. The unit
+/// is a power of two, so dividing by it rounds no vertex.
 fn unit(bounds: Aabb) -> f32 {
     let size = bounds.size().max_element();
     if size == 0.0 || ORDINARY_SIZES.contains(&size) {

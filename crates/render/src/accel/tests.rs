@@ -105,8 +105,8 @@ impl Census {
     }
 }
 
-/// Checks that every node is reached once, that the BVH is not too deep, and that every part of every triangle lies in the boxes
-/// of a path to it.
+/// Checks that every node is reached once, that the BVH is not too deep, and that every part of every triangle
+/// lies in the boxes of a path to it.
 fn validate(scene: &Scene, layout: Layout) -> Census {
     let (mut census, everywhere) = (Census::default(), Aabb { min: Vec3A::MIN, max: Vec3A::MAX });
     let nodes = if let Some(width) = layout.cpu_width() {

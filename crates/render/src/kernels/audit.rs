@@ -33,7 +33,7 @@ fn agree(geometry: &Geometry, ray: &Ray, expected: Option<Hit>, found: Option<Hi
         return false;
     }
     let (one, other) = (geometry.surface(ray, &expected), geometry.surface(ray, &found));
-    let tolerance = one.along(ray.direction, one.margin + other.margin + TOLERANCE * expected.t);
+    let tolerance = one.distance_to_rise(ray.direction, one.margin + other.margin + TOLERANCE * expected.t);
     (expected.t - found.t).abs() <= tolerance && one.position.distance(other.position) <= 2.0 * tolerance
 }
 

@@ -1,7 +1,7 @@
 //! Decides which of several coincident surfaces a ray hits first, so that they do not z-fight.
 //!
-//! Rounding alone would decide that, differently for each ray. So the host finds the shapes that touch, and ranks them. A ray that
-//! hits a surface which may be outranked goes on to look for the higher one.
+//! Rounding alone would decide that, differently for each ray. So the host finds the shapes that touch, and
+//! ranks them. A ray that hits a surface which may be outranked goes on to look for the higher one.
 
 use glam::Vec3;
 use raywarp_kernel::{Bindings, Data, Spec, Table};
@@ -9,8 +9,8 @@ use raywarp_kernel::{Bindings, Data, Spec, Table};
 use super::geometry::Ray;
 use super::surface::Surface;
 
-/// The fraction of its margin that a point's error seldom exceeds. A margin is a bound for the worst case, and on a huge
-/// ground a visible gap may be narrower than the margin.
+/// The fraction of its margin that a point's error seldom exceeds. A margin is a bound for the worst case, and
+/// on a huge ground a visible gap may be narrower than the margin.
 pub(crate) const LIKELY_ERROR: f32 = 1.0 / 8.0;
 
 /// The part that a shape plays where it touches another.
@@ -31,7 +31,8 @@ pub(crate) struct Contact {
     pub role: Role,
     /// The orientations in which the shape touches another.
     pub touches: u32,
-    /// The orientations in which another shape outranks it: for a ray that hits its front, and for one that hits its back.
+    /// The orientations in which another shape outranks it: for a ray that hits its front, and for one that
+    /// hits its back.
     pub yields: [u32; 2],
     /// The rounding error of the surfaces that the shape touches.
     pub margin: f32,
@@ -56,7 +57,8 @@ pub struct Contacts {
 pub(super) enum TieBreak {
     /// No search is under way.
     Idle,
-    /// The ray has `passed` some surfaces, of which the first had this [`rank`](Role::rank), and looks for a higher one.
+    /// The ray has `passed` some surfaces, of which the first had this [`rank`](Role::rank), and looks for a
+    /// higher one.
     Probing { rank: u32, passed: u32 },
     /// No surface ranked higher, and the ray goes back to the first one.
     Settled,
@@ -88,8 +90,8 @@ impl Role {
     }
 }
 
-/// The bit of a unit normal's class, out of 26. Each of the six directions along the axes has a narrow class of its own, so a glass
-/// that stands on a table is in contact at its base alone.
+/// The bit of a unit normal's class, out of 26. Each of the six directions along the axes has a narrow class of
+/// its own, so a glass that stands on a table is in contact at its base alone.
 #[inline]
 pub(crate) fn orientation_bit(normal: Vec3) -> u32 {
     let step = |component: f32| u32::from(component > -0.05) + u32::from(component > 0.05);
@@ -131,7 +133,9 @@ impl Contacts {
                 TieBreak::Probing { rank, passed: 1 }
             }
             TieBreak::Probing { rank: rank_to_beat, passed } => {
-                if t < ray.skip.reach + surface.along(ray.direction, 2.0 * LIKELY_ERROR * surface.margin) {
+                if t < ray.skip.reach
+                    + surface.distance_to_rise(ray.direction, 2.0 * LIKELY_ERROR * surface.margin)
+                {
                     if rank > rank_to_beat {
                         tie_break.settle(ray);
                         return TieBreak::Idle;

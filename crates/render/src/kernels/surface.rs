@@ -23,7 +23,8 @@ pub struct Surface {
     pub dp_du: Vec3,
     /// The position's derivative with respect to `uv.y`.
     pub dp_dv: Vec3,
-    /// A bound on the position's error along the normal. A ray that starts this far off the surface is on the intended side.
+    /// A bound on the position's error along the normal. A ray that starts this far off the surface is on the
+    /// intended side.
     pub margin: f32,
     /// The shape's index in the scene's list.
     pub shape: u32,
@@ -51,7 +52,8 @@ impl Surface {
         }
     }
 
-    /// Bends the shading normal, if need be, until it shows a ray along `direction` the same side as the true surface does.
+    /// Bends the shading normal, if need be, until it shows a ray along `direction` the same side as the true
+    /// surface does.
     #[inline]
     pub(super) fn bend_shading_normal(&mut self, direction: Vec3) {
         let (geometric, shading) = (self.geometric_normal, self.shading_normal);
@@ -63,7 +65,8 @@ impl Surface {
         }
     }
 
-    /// Slides the point within its plane to where `ray` crosses the plane. On a huge primitive that is the more precise position.
+    /// Slides the point within its plane to where `ray` crosses the plane. On a huge primitive that is the more
+    /// precise position.
     #[inline]
     pub(super) fn move_onto(&mut self, ray: &Ray) {
         let normal = self.geometric_normal;
@@ -87,7 +90,8 @@ impl Surface {
     }
 }
 
-/// The interpolated vertex attributes of a [`Mesh`](raywarp_scene::Mesh), other than its normals and first texture coordinates.
+/// The interpolated vertex attributes of a [`Mesh`](raywarp_scene::Mesh), other than its normals and first
+/// texture coordinates.
 #[derive(Clone, Copy, Debug, PartialEq, Data)]
 pub struct VertexValues {
     /// Linear RGB and opacity.

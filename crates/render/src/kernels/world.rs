@@ -163,7 +163,7 @@ impl World {
         surroundings: Surroundings,
     ) -> Interface {
         let enters = surface.geometric_normal.dot(ray.direction) < 0.0;
-        let is_in_contact = t < ray.skip.reach + surface.along(ray.direction, surface.margin);
+        let is_in_contact = t < ray.skip.reach + surface.distance_to_rise(ray.direction, surface.margin);
         self.media.interface(surface.shape, enters, is_in_contact && ray.skip.reach > 0.0, surroundings)
     }
 

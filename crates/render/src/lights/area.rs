@@ -24,7 +24,7 @@ const FREE_COPIES: usize = 1 << 16;
 const SQUARES: usize = 1 << 18;
 const SQUARES_OF_SHAPE: [usize; 2] = [16, 1 << 15];
 
-/// A shape that can be sampled by solid angle is sampled by its texture only if that is this uneven.
+/// A shape is sampled by its texture in place of its solid angle only if the texture is this uneven.
 const LEAST_GAIN_OVER_SOLID_ANGLE: f64 = 3.0;
 
 /// The bytes of a face in the BVH, and those that it takes on top while the BVH is built.

@@ -57,10 +57,11 @@ impl<'a> Faces<'a> {
 
     /// The point of a face to which a `sample` of the unit square maps, uniformly by area. A face without area has none.
     pub fn point(&self, face: usize, sample: Vec2) -> Option<Surface> {
-        match (self.pose, self.source(face)?.0) {
-            (_, Source::Patch(patch)) => Some(patch.sample(sample, false)),
-            (pose, _) => pose.map(|pose| pose.with_type(|shape| shape.sample(&pose, sample, false))),
+        if let Some(pose) = self.pose {
+            return Some(pose.with_type(|shape| shape.sample(&pose, sample, false)));
         }
+        let (Source::Patch(patch), _) = self.triangle(face)? else { return None };
+        Some(patch.sample(sample, false))
     }
 
     /// A triangle emits to the side of its plane that its shading normals point to.

@@ -19,7 +19,8 @@ pub struct Shape {
     pub emission: Option<TextureId>,
     /// Whether the other side emits as well.
     pub emits_both_sides: bool,
-    /// Whether the emission only lights other things, as a point light does, and is seen neither directly nor in mirrors.
+    /// Whether the emission only lights other things, as a point light does, and is seen neither directly nor
+    /// in mirrors.
     pub hides_emission: bool,
     /// Whether camera rays pass through the side behind the geometric normal. All other rays meet both sides.
     pub hides_back: bool,
@@ -29,8 +30,8 @@ pub struct Shape {
     pub solid: Option<Solid>,
     /// Whether the geometric and shading normals are both reversed.
     pub flip_normals: bool,
-    /// The group that the shape belongs to. A shape of a group appears only in that group's [instances](super::Instance),
-    /// and its `to_world` leads to the group's space. It cannot emit: see
+    /// The group that the shape belongs to. A shape of a group appears only in that group's
+    /// [instances](super::Instance), and its `to_world` leads to the group's space. It cannot emit: see
     /// [`Scene::place_grouped_emitters`](super::Scene::place_grouped_emitters).
     pub group: Option<GroupId>,
 }
@@ -135,7 +136,8 @@ pub struct Mesh {
     /// A tangent for each vertex, which normal maps and anisotropy follow in place of ∂p/∂u. As in glTF, the
     /// bitangent is `w * normal × xyz` in object space.
     pub tangents: Option<Vec<Vec4>>,
-    /// Further values for [`Texture::Attribute`](super::Texture::Attribute) to read, each under a number of the reader's choice.
+    /// Further values for [`Texture::Attribute`](super::Texture::Attribute) to read, each under a number of the
+    /// reader's choice.
     pub attributes: BTreeMap<u32, Attribute>,
     /// The vertex indices of each triangle.
     pub triangles: Vec<[u32; 3]>,

@@ -22,8 +22,8 @@ use crate::kernels::geometry::instance::Instance;
 use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::traversal::compressed::MAX_DEPTH;
 
-/// A spatial split is tried where the sides of the best object split overlap by this fraction of the scene's area. It is the α of
-/// Stich, Friedrich and Dietrich.
+/// A spatial split is tried where the sides of the best object split overlap by this fraction of the scene's
+/// area. It is the α of Stich, Friedrich and Dietrich.
 const SCENE_OVERLAP: f32 = 3e-5;
 
 /// A spatial split must cost less than this fraction of the object split, since it deepens the BVH.
@@ -91,8 +91,8 @@ pub fn primitives(subtree: &[Node]) -> impl Iterator<Item = usize> {
     subtree.iter().filter(|node| node.leaves == 1).map(|node| node.payload as usize)
 }
 
-/// Builds a BVH for each of the `ranges` of `primitives`. The first is the top-level BVH, which also holds the `instances`: their
-/// primitives are written to the blanks after its range.
+/// Builds a BVH for each of the `ranges` of `primitives`. The first is the top-level BVH, which also holds the
+/// `instances`: their primitives are written to the blanks after its range.
 pub fn build_all(
     primitives: &mut [Primitive],
     ranges: &[Range<usize>],
@@ -110,8 +110,8 @@ pub fn build_all(
     Ok(bvhs)
 }
 
-/// The BVH of those primitives in `range` that a ray can hit. Any instances must come last. No leaf is more than [`MAX_DEPTH`]
-/// levels below the root.
+/// The BVH of those primitives in `range` that a ray can hit. Any instances must come last. No leaf is more
+/// than [`MAX_DEPTH`] levels below the root.
 fn build(primitives: &[Primitive], range: Range<usize>) -> Result<Pieces, BuildError> {
     // Spatial splits may add half as many references again, and more in a small scene.
     let (first, own) = (range.start, &primitives[range]);
@@ -131,7 +131,8 @@ fn build(primitives: &[Primitive], range: Range<usize>) -> Result<Pieces, BuildE
     Ok(builder.build_pieces(Set { buffer: &mut references, len, extent, depth: 0 }))
 }
 
-/// The half area of the region that holds most primitives. Unlike the scene's bounds, a vast floor or sky does not inflate it.
+/// The half area of the region that holds most primitives. Unlike the scene's bounds, a vast floor or sky does
+/// not inflate it.
 fn detail_area(references: &[Reference], all: Aabb) -> f32 {
     // A sparse sample is unlikely to meet the few outliers.
     let step = references.len().div_ceil(256);
@@ -231,7 +232,8 @@ impl<'a> Set<'a> {
 
 struct Builder<'a> {
     primitives: &'a [Primitive],
-    /// The index of the first instance. Instances are never split, since a ray would traverse all of one for each of its parts.
+    /// The index of the first instance. Instances are never split, since a ray would traverse all of one for
+    /// each of its parts.
     first_instance: Option<u32>,
     /// The half area by which the sides of an object split must overlap for a spatial split to be tried.
     least_overlap: f32,
@@ -296,7 +298,8 @@ impl Builder<'_> {
         Some(partition(set.references(), &|reference| object.is_below(reference)))
     }
 
-    /// Makes a spatial split. It cuts the references that straddle the plane, except those that cost less whole on one side.
+    /// Makes a spatial split. It cuts the references that straddle the plane, except those that cost less whole
+    /// on one side.
     fn split_space(&self, set: &mut Set, split: &Split) -> Sides {
         let (axis, position) = (split.axis, split.position());
         let crosses = |reference: &Reference| {

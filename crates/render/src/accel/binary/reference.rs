@@ -1,4 +1,5 @@
-//! Primitive references, which the builder sorts. Each is a box around a primitive, or around a part that spatial splits cut off.
+//! Primitive references, which the builder sorts. Each is a box around a primitive, or around a part that
+//! spatial splits cut off.
 
 use glam::{Vec3A, Vec4};
 
@@ -65,7 +66,8 @@ fn tolerance(bounds: Aabb) -> Vec3A {
     f32::EPSILON * (bounds.magnitude() + 4.0 * bounds.size().max_element())
 }
 
-/// Cuts the part of a primitive within `bounds` by a plane, and gives the boxes below and above it. Either may be empty.
+/// Cuts the part of a primitive within `bounds` by a plane, and gives the boxes below and above it. Either may
+/// be empty.
 #[inline]
 pub fn clip(primitive: &Primitive, bounds: Aabb, axis: usize, position: f32) -> [Aabb; 2] {
     let (on_axis, plane) = (Vec3A::AXES[axis].cmpeq(Vec3A::ONE), Vec3A::splat(position));

@@ -62,7 +62,8 @@ pub fn improve(bvh: Pieces, top_nodes: usize) -> Result<Vec<Node>, BuildError> {
     concatenate(runs)
 }
 
-/// Copies the `count` largest inner nodes and their children into obvhs's form. Also gives the subtree below each copied node.
+/// Copies the `count` largest inner nodes and their children into obvhs's form. Also gives the subtree below
+/// each copied node.
 fn open_largest(bvh: Subtree, count: usize) -> (Bvh2, Vec<Subtree>) {
     let leaf = |node: &Node, part: usize| {
         Bvh2Node::new(obvhs::aabb::Aabb::new(node.min.into(), node.max.into()), 1, part as u32)

@@ -149,7 +149,8 @@ impl<const N: usize> Bins<N> {
         self.bounds[axis][bin] = self.bounds[axis][bin].union(bounds);
     }
 
-    /// The plane of least SAH cost that has references on both sides. `ends` counts the references that end in each bin.
+    /// The plane of least SAH cost that has references on both sides. `ends` counts the references that end in
+    /// each bin.
     #[inline]
     fn best(&self, ends: &[[u32; N]; 3], grid: Grid) -> Option<Split> {
         let cost = |bounds: Aabb, count: u32| {

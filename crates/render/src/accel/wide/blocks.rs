@@ -1,6 +1,7 @@
 //! The memory layout of the CPU's BVH.
 //!
-//! The BVH is a list of *blocks*. A block is a node or a leaf of triangles, and has seven rows, each of one SIMD vector:
+//! The BVH is a list of *blocks*. A block is a node or a leaf of triangles, and has seven rows, each of one
+//! SIMD vector:
 //!
 //! | Row | Node | Leaf |
 //! |---|---|---|
@@ -22,10 +23,12 @@ pub const IDS_ROW: usize = 4;
 /// The most lanes in a row.
 pub const WIDEST: usize = 16;
 
-/// The flag of a child that is a leaf of triangles. Its other bits number the block. A child without any flag is a node.
+/// The flag of a child that is a leaf of triangles. Its other bits number the block. A child without any flag
+/// is a node.
 pub const LEAF: u32 = 1 << 31;
-/// The flag of a child, or of a hit's primitive, that is an analytic shape or an instance. Its other bits are an index among the
-/// BVH's singles. A hit's primitive without this flag numbers a triangle's lane, counting through all blocks.
+/// The flag of a child, or of a hit's primitive, that is an analytic shape or an instance. Its other bits are
+/// an index among the BVH's singles. A hit's primitive without this flag numbers a triangle's lane, counting
+/// through all blocks.
 pub const SINGLE: u32 = 1 << 30;
 
 /// A cache line of words.
@@ -35,7 +38,8 @@ pub struct Line(pub [u32; 16]);
 
 // SAFETY: a `Line` is an array of `u32`, for which all zeros are valid.
 unsafe impl bytemuck::Zeroable for Line {}
-// SAFETY: a `Line` is an array of `u32`, for which any bits are valid. Its size equals its alignment, so it has no padding.
+// SAFETY: a `Line` is an array of `u32`, for which any bits are valid. Its size equals its alignment, so it has
+// no padding.
 unsafe impl bytemuck::Pod for Line {}
 
 /// The triangle that a hit's primitive names, in blocks of this `width`.

@@ -44,7 +44,8 @@ pub(in crate::accel) fn build(flat: &mut Flattened, width: usize) -> Result<(Bvh
     Ok((bvh, collapsed.bounds()))
 }
 
-/// Whether each child of the first `nodes` blocks is one of those nodes, one of the leaves after them, or one of the singles.
+/// Whether each child of the first `nodes` blocks is one of those nodes, one of the leaves after them, or one
+/// of the singles.
 ///
 /// The traversal clamps a block's number where a bounds check would cost time, so it would not report a stray one.
 fn has_valid_children(bvh: &Bvh, nodes: usize) -> bool {
@@ -62,7 +63,8 @@ fn has_valid_children(bvh: &Bvh, nodes: usize) -> bool {
         .all(|node| node[CHILDREN_ROW * bvh.width..].iter().all(is_valid))
 }
 
-/// The blocks of all nodes, and then those of all leaves. `singles` has the indices of the primitives that are no triangles.
+/// The blocks of all nodes, and then those of all leaves. `singles` has the indices of the primitives that are
+/// not triangles.
 fn write_blocks(
     collapsed: &Collapsed,
     primitives: &[Primitive],
@@ -131,7 +133,8 @@ pub(in crate::accel) struct LeafVertices {
 }
 
 impl LeafVertices {
-    /// Adds a triangle's vertices, and gives a byte for each one's lane. Returns `None` if the leaf would have more than `most`.
+    /// Adds a triangle's vertices, and gives a byte for each one's lane. Returns `None` if the leaf would have
+    /// more than `most`.
     #[inline]
     pub fn add(&mut self, triangle: &Primitive, most: usize) -> Option<u32> {
         let mut lanes = 0;

@@ -8,8 +8,8 @@ use super::steps::Tracer;
 use super::vectors::{Vector, prefetch, transpose};
 use crate::kernels::geometry::primitive::{Attributes, Primitive};
 
-/// Takes the index of a primitive in each lane, and gives the [`Primitive`]. Triangles and singles have separate loops, which
-/// lets each word go straight to its output.
+/// Takes the index of a primitive in each lane, and gives the [`Primitive`]. Triangles and singles have
+/// separate loops, which lets each word go straight to its output.
 #[inline(always)]
 pub fn primitives<S: Simd, V: Vector<S>>(Tracer { bvh, words, .. }: Tracer<S, V>, gangs: &mut [Gang]) {
     for Gang { lanes, inputs, outputs } in gangs {
@@ -29,7 +29,8 @@ pub fn primitives<S: Simd, V: Vector<S>>(Tracer { bvh, words, .. }: Tracer<S, V>
     }
 }
 
-/// Takes the index of a triangle's attributes in each lane, and gives the [`Attributes`]. An idle lane gets arbitrary ones.
+/// Takes the index of a triangle's attributes in each lane, and gives the [`Attributes`]. An idle lane gets
+/// arbitrary ones.
 #[inline(always)]
 pub fn attributes<S: Simd, V: Vector<S>>(Tracer { bvh, simd, .. }: Tracer<S, V>, gangs: &mut [Gang]) {
     let Some(last) = bvh.attributes.len().checked_sub(1) else { return };

@@ -1,4 +1,5 @@
-//! The CPU's wide BVH. A ray is tested against all the boxes of a node, or all the triangles of a leaf, in one SIMD vector.
+//! The CPU's wide BVH. A ray is tested against all the boxes of a node, or all the triangles of a leaf, in one
+//! SIMD vector.
 //!
 //! | Module | Its job |
 //! |---|---|
@@ -66,7 +67,8 @@ pub(super) fn best_width() -> usize {
     8
 }
 
-/// Evaluates `$job` with a [`Tracer`] for `$bvh`, which uses the best instructions that `$level` and the BVH's width allow.
+/// Evaluates `$job` with a [`Tracer`] for `$bvh`, which uses the best instructions that `$level` and the BVH's
+/// width allow.
 macro_rules! with_tracer {
     ($bvh:expr, $level:expr, $tracer:ident => $job:expr) => {{
         let (mut scratch, level): (_, Level) = (Scratch::for_bvh(SCRATCH.take(), $bvh), $level);

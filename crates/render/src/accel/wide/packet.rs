@@ -1,7 +1,8 @@
 //! Packet traversal, for a vector of coherent rays such as a camera's.
 //!
-//! One test in interval arithmetic finds the boxes that any of the rays may hit, and each triangle is tested against all rays at
-//! once. The triangle test rounds as it does for a single ray, so a ray's hit does not depend on its packet.
+//! One test in interval arithmetic finds the boxes that any of the rays may hit, and each triangle is tested
+//! against all rays at once. The triangle test rounds as it does for a single ray, so a ray's hit does not
+//! depend on its packet.
 
 use fearless_simd::prelude::*;
 
@@ -21,7 +22,8 @@ const MAX_LEAVES: u32 = 12;
 /// The bounds of a packet's rays on one axis.
 #[derive(Clone, Copy, Default)]
 struct Interval {
-    /// The rows of the planes that the rays meet first and last, each with the origin that makes the test most conservative.
+    /// The rows of the planes that the rays meet first and last, each with the origin that makes the test most
+    /// conservative.
     planes: [(Row, f32); 2],
     /// The least and the greatest reciprocal of a direction.
     inverses: [f32; 2],
@@ -33,14 +35,15 @@ struct Closest<V> {
     words: [V; 4],
     /// The `tag` and the `face` of the triangle. They identify one that spatial splits have put into several leaves.
     ids: [V; 2],
-    /// A bit for each ray that has hit two different triangles at one distance. Which of them counts depends on the order.
+    /// A bit for each ray that has hit two different triangles at one distance. Which of them counts depends on
+    /// the order.
     ties: u32,
 }
 
 /// Finds the closest hits of the vector of started rays from number `first` on, which leave `origin`.
 ///
-/// Gives a bit for each ray that must still be traced by itself. Returns `None`, with no ray changed, if the rays are not coherent
-/// or reach an instance or an analytic shape.
+/// Gives a bit for each ray that must still be traced by itself. Returns `None`, with no ray changed, if the
+/// rays are not coherent or reach an instance or an analytic shape.
 #[inline(always)]
 pub fn trace<S: Simd, V: Vector<S>>(tracer: &mut Tracer<S, V>, first: usize, origin: [V; 3]) -> Option<u32> {
     let (simd, mut intervals, mut vertex_rows) = (tracer.simd, [Interval::default(); 3], [Row::default(); 3]);

@@ -1,10 +1,11 @@
 //! The traversal stacks, which hold the children that each ray has yet to visit.
 //!
-//! A stack is not sorted. Each entry has a 16-bit *key* for the distance to the child's box, and the ray goes on to the least key
-//! in the *window* of the top eight entries, which one instruction finds. An
+//! A stack is not sorted. Each entry has a 16-bit *key* for the distance to the child's box, and the ray goes
+//! on to the least key in the *window* of the top eight entries, which one instruction finds. An
 //! [unbounded](crate::kernels::geometry::Ray::is_unbounded) any-hit ray has keys that fall with the distance.
 //!
-//! The stacks of all rays lie one after another in the same arrays. A *top* is the index there above a stack's last entry.
+//! The stacks of all rays lie one after another in the same arrays. A *top* is the index there above a stack's
+//! last entry.
 
 use std::ops::Range;
 
@@ -65,7 +66,8 @@ impl Entries<'_> {
     #[inline(always)]
     pub fn write<S: Simd, V: Vector<S>>(self, hits: ChildHits<V>) {
         let (keys, children) = (hits.distances.keys(), hits.children.to_bits());
-        // Few rays hit more children than a window holds, and a stack that stays in one cache line leaves room for the others.
+        // Few rays hit more children than a window holds, and a stack that stays in one cache line leaves room
+        // for the others.
         self.keys[..WINDOW].copy_from_slice(&keys[..WINDOW]);
         self.children[..WINDOW].copy_from_slice(&children.as_slice()[..WINDOW]);
         if hits.mask.count_ones() as usize > WINDOW {
@@ -75,8 +77,8 @@ impl Entries<'_> {
         }
     }
 
-    /// Removes the entry with the least key from a window, and moves the last entry into its place. Gives the removed key, for
-    /// [`within`], and its child.
+    /// Removes the entry with the least key from a window, and moves the last entry into its place. Gives the
+    /// removed key, for [`within`], and its child.
     #[inline(always)]
     pub fn pop_nearest<S: Simd>(self, simd: S) -> (u32, u32) {
         let Self { keys, children } = self;
@@ -163,8 +165,8 @@ impl Stacks<'_> {
         (tops.to_bits() - self.bottoms(rays).to_bits()).simd_ge(WINDOW as u32).to_bitmask() as u32
     }
 
-    /// Follows a pop whose key was beyond `limit`: discards windows until one has a key within it. Gives the child to visit, or
-    /// [`DONE`], and the new top.
+    /// Follows a pop whose key was beyond `limit`: discards windows until one has a key within it. Gives the
+    /// child to visit, or [`DONE`], and the new top.
     #[inline(always)]
     pub fn discard_windows<S: Simd, V: Vector<S>>(
         &mut self,
@@ -183,7 +185,8 @@ impl Stacks<'_> {
         (DONE, top)
     }
 
-    /// Pushes any `hits`, and pops the next child that lies within `limit`. Gives that child, or [`DONE`], and the new top.
+    /// Pushes any `hits`, and pops the next child that lies within `limit`. Gives that child, or [`DONE`], and
+    /// the new top.
     #[inline(always)]
     pub fn advance<S: Simd, V: Vector<S>>(
         &mut self,
@@ -204,7 +207,8 @@ impl Stacks<'_> {
         }
     }
 
-    /// Starts a new stack above `top`, for a bottom-level BVH, with `root` as its one entry. Gives the top of the new stack.
+    /// Starts a new stack above `top`, for a bottom-level BVH, with `root` as its one entry. Gives the top of
+    /// the new stack.
     #[inline(always)]
     pub fn nest(&mut self, top: u32, root: u32) -> u32 {
         let (entry, Entries { keys, children }) = ((top + SENTINELS) as usize, &mut self.entries);

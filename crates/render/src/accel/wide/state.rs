@@ -26,7 +26,8 @@ const NEAREST_BOX: f32 = 1e-36;
 /// The units in the last place that stretch any float by at least [`BOX_SLACK`].
 const SLACK_ULPS: u32 = (2.0 * (BOX_SLACK - 1.0) / f32::EPSILON) as u32;
 
-/// A word for each ray. The extra cache line puts one ray's words in different columns into different sets of the cache.
+/// A word for each ray. The extra cache line puts one ray's words in different columns into different sets of
+/// the cache.
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
 pub struct Column(pub [u32; RAYS + WIDEST]);
@@ -76,7 +77,8 @@ impl<V> RayVector<V> {
         }
     }
 
-    /// Loads the rays from `lane` on. `words` holds a gang's [`StaticRay`](crate::kernels::geometry::traversal::wide::StaticRay)s.
+    /// Loads the rays from `lane` on. `words` holds a gang's
+    /// [`StaticRay`](crate::kernels::geometry::traversal::wide::StaticRay)s.
     #[inline(always)]
     pub fn load<S: Simd>(simd: S, words: &[[u32; Gang::LANES]], lane: usize) -> Self
     where
@@ -101,8 +103,8 @@ pub struct AxisSetup<T, R> {
     pub inverse: T,
     near_offset: T,
     far_offset: T,
-    /// The triangle test permutes the axes so that the ray's dominant one is last. This is the row of a leaf that holds the
-    /// coordinates on the permuted axis.
+    /// The triangle test permutes the axes so that the ray's dominant one is last. This is the row of a leaf
+    /// that holds the coordinates on the permuted axis.
     pub vertex_row: R,
     /// The ray's origin on the permuted axis.
     pub origin: T,
@@ -211,15 +213,15 @@ impl<V> Sheared<V> {
         V: Vector<S>,
     {
         let ([w, u, v], t) = watertight::locate(self.edges, normaliser, self.depths);
-        // The edge functions have exact signs, so these comparisons do the work of `EdgeFunctions::cover` in fewer instructions. A
-        // triangle without area fails them, since its `t` is NaN.
+        // The edge functions have exact signs, so these comparisons do the work of `EdgeFunctions::cover` in
+        // fewer instructions. A triangle without area fails them, since its `t` is NaN.
         TriangleHits { lanes: w.min(u).min(v).simd_ge(0.0) & t.simd_gt(0.0), t, u, v }
     }
 }
 
 impl State {
-    /// Prepares the rays from number `first` on to visit the root. Gives a bit for each ray that can hit anything, and their
-    /// [limits](super::steps::Cursor::limit).
+    /// Prepares the rays from number `first` on to visit the root. Gives a bit for each ray that can hit
+    /// anything, and their [limits](super::steps::Cursor::limit).
     #[inline(always)]
     pub fn start<S: Simd, V: Vector<S>>(
         &mut self,
@@ -256,8 +258,8 @@ impl State {
         (is_finite & has_length, t_max * BOX_SLACK)
     }
 
-    /// Continues a ray as `transformed`, which is the same ray in another space. Returns false, and changes nothing, if the ray
-    /// has overflowed there.
+    /// Continues a ray as `transformed`, which is the same ray in another space. Returns false, and changes
+    /// nothing, if the ray has overflowed there.
     #[inline(always)]
     pub fn change_space<S: Simd, V: Vector<S>>(&mut self, simd: S, ray: usize, transformed: &Ray) -> bool {
         let (mut axes, is_finite) = set_up(simd, RayVector::<V>::splat(simd, transformed));
@@ -324,8 +326,8 @@ impl State {
     }
 }
 
-/// Reads floats as signed integers, which compare with less latency. Positive floats keep their order, and negative ones stay
-/// negative.
+/// Reads floats as signed integers, which compare with less latency. Positive floats keep their order, and
+/// negative ones stay negative.
 #[inline(always)]
 fn ints<S: Simd, V: Vector<S>>(floats: V) -> <V::Bits as SimdInt<S>>::Signed {
     floats.to_bits().bitcast()

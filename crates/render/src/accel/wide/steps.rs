@@ -87,8 +87,8 @@ impl<'a, S: Simd, V: Vector<S>> Tracer<'a, S, V> {
         Block::new(self.simd, self.words, number)
     }
 
-    /// Records the closest of a ray's `hits` in the leaf with the number `leaf`, and gives the ray's new limit. Returns `None` if
-    /// the ray skips them all. There must be a hit. `world_ray` gives the ray in world space.
+    /// Records the closest of a ray's `hits` in the leaf with the number `leaf`, and gives the ray's new limit.
+    /// Returns `None` if the ray skips them all. There must be a hit. `world_ray` gives the ray in world space.
     #[inline(always)]
     pub fn record_closest(
         &mut self,
@@ -150,8 +150,8 @@ impl<'a, S: Simd, V: Vector<S>> Tracer<'a, S, V> {
         (instance.map_or(world_ray, |instance| instance.transform.to_object.ray(&world_ray)), instance)
     }
 
-    /// Visits a child that is no block: tests an analytic shape, enters an instance, or with [`DONE`] leaves one. Returns false if
-    /// the traversal is over. `world_ray` gives the ray in world space.
+    /// Visits a child that is not a block: tests an analytic shape, enters an instance, or with [`DONE`] leaves
+    /// one. Returns false if the traversal is over. `world_ray` gives the ray in world space.
     #[inline(always)]
     pub fn visit_other(&mut self, cursor: &mut Cursor, world_ray: impl Fn() -> Ray) -> bool {
         let (ray, child, bvh) = (cursor.ray as usize % RAYS, cursor.child, self.bvh);

@@ -1,8 +1,8 @@
 //! Stream traversal, which traces the rays of all a core's gangs together.
 //!
-//! One ray's steps depend on each other, through branches that the CPU cannot predict and blocks that are not in its cache. So each
-//! *round* here takes one step for many rays, sorted by the kind of step, and prefetches for the rays further on. New rays take
-//! the places of those that finish.
+//! One ray's steps depend on each other, through branches that the CPU cannot predict and blocks that are not
+//! in its cache. So each *round* here takes one step for many rays, sorted by the kind of step, and prefetches
+//! for the rays further on. New rays take the places of those that finish.
 
 use std::mem::MaybeUninit;
 
@@ -112,7 +112,8 @@ impl Default for Queues {
     }
 }
 
-/// Takes an any-hit and a closest-hit [`StaticRay`] in each lane, and gives a [`Hit`] for each. A ray of no length is a miss.
+/// Takes an any-hit and a closest-hit [`StaticRay`] in each lane, and gives a [`Hit`] for each. A ray of no
+/// length is a miss.
 #[inline(always)]
 pub fn trace<S: Simd, V: Vector<S>>(mut tracer: Tracer<S, V>, queues: &mut Queues, gangs: &mut [Gang]) {
     start(&mut tracer, &mut queues.waiting, gangs);
@@ -251,8 +252,8 @@ fn visit_nodes<S: Simd, V: Vector<S>, const BATCH: usize>(
 
 /// Tests each ray against the triangles of its leaf. Hits are recorded afterwards, so that no branch depends on a test.
 ///
-/// One test is too long a chain of dependencies for the processor to overlap with the next. So the loop is software-pipelined:
-/// each iteration does a different third of the test for three rays.
+/// One test is too long a chain of dependencies for the processor to overlap with the next. So the loop is
+/// software-pipelined: each iteration does a different third of the test for three rays.
 #[inline(always)]
 fn visit_leaves<S: Simd, V: Vector<S>>(
     mut tracer: Tracer<S, V>,
@@ -282,7 +283,8 @@ fn visit_leaves<S: Simd, V: Vector<S>>(
         newer = state.shear_leaf(queue.rays[index + 2], visit.block(index + 2));
     }
     for entry in &found[..count] {
-        // SAFETY: the loop above writes the element at `count` before each increment, so all elements below `count` are initialised.
+        // SAFETY: the loop above writes the element at `count` before each increment, so all elements below
+        // `count` are initialised.
         let (hits, index) = unsafe { entry.assume_init_ref() };
         let (ray, leaf) = (leaves.rays[index % ROUND], leaves.blocks()[index % ROUND]);
         if let Some(limit) = tracer.record_closest(ray, leaf, hits, || world_ray(gangs, ray)) {

@@ -1,8 +1,9 @@
 //! The traversal's accesses to memory that have no bounds check.
 //!
-//! Its inner loops read rows of blocks and entries of stacks at computed offsets, where checks would cost time. Each type here keeps
-//! such offsets in private fields, and clamps them as they are stored, a whole vector at a time. Everything that this module
-//! exports is safe to call with any arguments: a bug elsewhere can give wrong hits or a panic, but no access out of bounds.
+//! Its inner loops read rows of blocks and entries of stacks at computed offsets, where checks would cost time.
+//! Each type here keeps such offsets in private fields, and clamps them as they are stored, a whole vector at a
+//! time. Everything that this module exports is safe to call with any arguments: a bug elsewhere can give wrong
+//! hits or a panic, but no access out of bounds.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -104,7 +105,8 @@ impl<'a, S: Simd, V: Vector<S>> Block<'a, S, V> {
     #[inline(always)]
     pub fn row(self, row: Row) -> &'a [u32] {
         let start = row.0 as usize * (V::LEN / EIGHTHS as usize);
-        // SAFETY: by the invariant of `Row`, `start` is at most `(ROWS - 1) * V::LEN`. The block has `ROWS * V::LEN` words.
+        // SAFETY: by the invariant of `Row`, `start` is at most `(ROWS - 1) * V::LEN`. The block has
+        // `ROWS * V::LEN` words.
         unsafe { self.words.get_unchecked(start..start + V::LEN) }
     }
 
@@ -158,7 +160,8 @@ impl<const N: usize> BlockQueue<N> {
         self.len = 0;
     }
 
-    /// Appends the lanes of `mask`. The vectors hold the bits of the rays, the blocks' numbers, the tops and the limits.
+    /// Appends the lanes of `mask`. The vectors hold the bits of the rays, the blocks' numbers, the tops and
+    /// the limits.
     #[inline(always)]
     pub fn extend<S: Simd, V: Vector<S>>(&mut self, [rays, blocks, tops, limits]: [V; 4], mask: u32) {
         let lanes = self.len..self.len + V::LEN;
@@ -171,8 +174,8 @@ impl<const N: usize> BlockQueue<N> {
         self.len += mask.count_ones() as usize;
     }
 
-    /// Writes `count` copies of the last ray beyond the end, so that a loop may run past it. Visiting a copy repeats the work of
-    /// the original.
+    /// Writes `count` copies of the last ray beyond the end, so that a loop may run past it. Visiting a copy
+    /// repeats the work of the original.
     #[inline(always)]
     pub fn pad(&mut self, count: usize) {
         let Some(last) = self.len.checked_sub(1) else { return };
@@ -192,8 +195,8 @@ impl<const N: usize> BlockQueue<N> {
         &self.new_tops
     }
 
-    /// Joins the queue to the `words` of all blocks and the `entries` of all stacks. Panics if they are smaller than the sizes
-    /// that it was [reset](Self::reset) for.
+    /// Joins the queue to the `words` of all blocks and the `entries` of all stacks. Panics if they are smaller
+    /// than the sizes that it was [reset](Self::reset) for.
     #[inline(always)]
     pub fn visit<'a, S: Simd, V: Vector<S>>(
         &'a mut self,
@@ -210,7 +213,8 @@ impl<const N: usize> BlockQueue<N> {
 
 /// A [`BlockQueue`] with the memory that its offsets point into.
 ///
-/// Invariant: `words` holds the queue's last block, and both arrays of `entries` have at least `last_top + WIDEST` elements.
+/// Invariant: `words` holds the queue's last block, and both arrays of `entries` have at least
+/// `last_top + WIDEST` elements.
 pub struct Visit<'a, S, V, const N: usize> {
     queue: &'a mut BlockQueue<N>,
     simd: S,

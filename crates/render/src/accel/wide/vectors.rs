@@ -46,7 +46,8 @@ pub trait Vector<S: Simd>: SimdFloat<S, Element = f32> + Real<Bool = <Self as Si
     /// Gathers lanes of `self`. Each of `lanes` holds the number of its source lane, in the bits from `SHIFT` on.
     fn permute<const SHIFT: u32>(self, lanes: Self) -> Self;
 
-    /// Moves the lanes of `mask` to the front. Unlike `compress`, it leaves the other lanes arbitrary, which is quicker.
+    /// Moves the lanes of `mask` to the front. Unlike `compress`, it leaves the other lanes arbitrary, which is
+    /// quicker.
     fn pack(self, mask: u32) -> Self;
 
     /// The key of the distance in each lane. Any further keys are arbitrary.

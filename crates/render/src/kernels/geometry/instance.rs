@@ -13,15 +13,16 @@ pub struct Instance {
     pub transform: Transform,
     /// The index of the BVH's root among the nodes.
     pub root: u32,
-    /// What is added to the shape index of each primitive. It is 0 for an instance of a group. For an ungrouped shape that
-    /// shares its mesh with others, it is that shape's index.
+    /// What is added to the shape index of each primitive. It is 0 for an instance of a group. For an ungrouped
+    /// shape that shares its mesh with others, it is that shape's index.
     pub first_shape: u32,
     /// -1 if the instance stands for an ungrouped shape that flips its normals, and otherwise 1.
     pub facing: f32,
 }
 
 impl Primitive {
-    /// The index in the scene's list of the primitive's shape, for a ray that reached it through `instance` or in world space.
+    /// The index in the scene's list of the primitive's shape, for a ray that reached it through `instance` or
+    /// in world space.
     #[inline]
     pub fn shape_through(&self, instance: Option<Instance>) -> u32 {
         instance.map_or(self.shape(), |instance| instance.shape(self))
@@ -47,7 +48,8 @@ impl Instance {
         self.first_shape + primitive.shape()
     }
 
-    /// Transforms a surface to world space, before it has any vertex attributes. See [`Transform::surface`] for `is_hardware`.
+    /// Transforms a surface to world space, before it has any vertex attributes. See [`Transform::surface`] for
+    /// `is_hardware`.
     #[inline]
     pub fn place(&self, surface: &mut Surface, is_hardware: bool) {
         self.transform.surface(surface, is_hardware);

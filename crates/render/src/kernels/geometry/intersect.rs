@@ -9,7 +9,8 @@ use super::{Geometry, Hit, Ray, Skip, triangle};
 use crate::kernels::shape;
 
 impl Geometry {
-    /// The instance at `index`, through which a ray reached `primitive`, or `None` if the primitive lies in world space.
+    /// The instance at `index`, through which a ray reached `primitive`, or `None` if the primitive lies in
+    /// world space.
     #[inline]
     pub(super) fn instance(&self, primitive: &Primitive, index: u32) -> Option<Instance> {
         let is_instanced = self.features.0.instances && primitive.tag & Primitive::INSTANCED != 0;
@@ -18,7 +19,8 @@ impl Geometry {
 
     /// Where `ray` hits a triangle or an analytic shape, which the hit names as `index`.
     ///
-    /// The ray is in the primitive's space. If that is not world space, `instance` is the index of the instance that led there.
+    /// The ray is in the primitive's space. If that is not world space, `instance` is the index of the instance
+    /// that led there.
     #[inline]
     pub(super) fn intersect(
         &self,

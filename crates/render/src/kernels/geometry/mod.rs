@@ -1,7 +1,7 @@
 //! The scene's surfaces, and the rays that are traced against them.
 //!
-//! [`Geometry`] is the interface. Behind it, one of the layouts in `traversal` finds the primitives along a ray, `intersect`
-//! tests them, and `interpolate` computes the [`Surface`](super::surface::Surface) at a hit.
+//! [`Geometry`] is the interface. Behind it, one of the layouts in `traversal` finds the primitives along a
+//! ray, `intersect` tests them, and `interpolate` computes the [`Surface`](super::surface::Surface) at a hit.
 
 pub(crate) mod instance;
 mod interpolate;
@@ -63,8 +63,8 @@ impl Geometry {
         self.traversal.get().trace(self, ray, any_hit)
     }
 
-    /// Any hit along `shadow`, if there is such a ray, and the closest hit along `ray`. This is quicker than two calls of
-    /// [`Self::trace`], both on a GPU and in SIMD lanes.
+    /// Any hit along `shadow`, if there is such a ray, and the closest hit along `ray`. This is quicker than
+    /// two calls of [`Self::trace`], both on a GPU and in SIMD lanes.
     #[inline]
     pub fn trace_both(&self, shadow: Option<Ray>, ray: &Ray) -> (Option<Hit>, Option<Hit>) {
         self.traversal.get().trace_both(self, shadow, ray)
@@ -77,7 +77,8 @@ impl Geometry {
         primitive.shape_through(self.instance(&primitive, hit.instance))
     }
 
-    /// The result of [`Self::shape`] in a GPU's layouts, and `None` in a CPU's. It leaves no code if the result is unused.
+    /// The result of [`Self::shape`] in a GPU's layouts, and `None` in a CPU's. It leaves no code if the result
+    /// is unused.
     #[inline]
     pub(crate) fn shape_on_gpu(&self, hit: &Hit) -> Option<u32> {
         let primitive = self.traversal.get().primitive_on_gpu(hit.primitive);

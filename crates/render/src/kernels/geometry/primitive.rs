@@ -61,7 +61,8 @@ impl Primitive {
     }
 }
 
-/// A triangle's vertex attributes. They fill one cache line, and are copied for each triangle so that a hit follows no indices.
+/// A triangle's vertex attributes. They fill one cache line, and are copied for each triangle so that a hit
+/// follows no indices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Data)]
 #[repr(C, align(64))]
 pub struct Attributes {
@@ -75,8 +76,8 @@ pub struct Attributes {
 
 /// A rarer attribute of a triangle's three vertices.
 ///
-/// A triangle has either no extras, or all that the scene's [`Features`] name. Their order is colours, tangents, and then further
-/// texture coordinates, two sets to an extra.
+/// A triangle has either no extras, or all that the scene's [`Features`] name. Their order is colours,
+/// tangents, and then further texture coordinates, two sets to an extra.
 pub type Extra = [Vec4; 3];
 
 /// The features that a scene's geometry uses. Its shaders hold no code for the others.

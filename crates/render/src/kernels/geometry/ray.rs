@@ -8,7 +8,8 @@ use super::skip::Skip;
 /// A bound on the error that a dozen operations leave in a coordinate, as a fraction of the largest number in them.
 pub const ROUNDING: f32 = 8.0 * f32::EPSILON;
 
-/// A looser bound on the rounding error of a computed point, as a fraction of the largest coordinate that it was computed from.
+/// A looser bound on the rounding error of a computed point, as a fraction of the largest coordinate that it
+/// was computed from.
 pub const RELATIVE_MARGIN: f32 = 16.0 * f32::EPSILON;
 
 /// Box tests stretch their far distance by this factor. It covers their own rounding error (Ize, "Robust BVH Ray
@@ -72,8 +73,8 @@ impl Ray {
         self.origin + self.direction * t
     }
 
-    /// Whether the ray has no end. An any-hit traversal of such a ray visits far nodes first, since what blocks the sky is more
-    /// often a wall than the clutter around the origin.
+    /// Whether the ray has no end. An any-hit traversal of such a ray visits far nodes first, since what blocks
+    /// the sky is more often a wall than the clutter around the origin.
     #[inline]
     pub(crate) fn is_unbounded(&self) -> bool {
         self.t_max >= f32::MAX
@@ -87,7 +88,8 @@ impl Ray {
     }
 }
 
-/// An intersection of a ray with a primitive. [`Geometry::surface`](super::Geometry::surface) computes the surface there.
+/// An intersection of a ray with a primitive. [`Geometry::surface`](super::Geometry::surface) computes the
+/// surface there.
 #[derive(Clone, Copy, Debug, PartialEq, Data)]
 pub struct Hit {
     /// The distance along the ray.

@@ -55,8 +55,8 @@ impl Skip {
         self.crossings.cmpeq(UVec3::splat(crossing)).any()
     }
 
-    /// The crossing of `primitive` by a ray. `is_along` says whether the ray runs along the normal of the primitive's winding or
-    /// axes, before any flip.
+    /// The crossing of `primitive` by a ray. `is_along` says whether the ray runs along the normal of the
+    /// primitive's winding or axes, before any flip.
     #[inline]
     pub(crate) fn through(primitive: &Primitive, instance: Option<Instance>, is_along: bool) -> u32 {
         let is_flipped =
@@ -64,7 +64,8 @@ impl Skip {
         Self::crossing(primitive.shape_through(instance), is_along != is_flipped)
     }
 
-    /// The distances beyond which a ray can hit `primitive`: `x` for a hit against its unflipped normal, and `y` for one along it.
+    /// The distances beyond which a ray can hit `primitive`: `x` for a hit against its unflipped normal, and
+    /// `y` for one along it.
     #[inline]
     pub(crate) fn t_min(&self, primitive: &Primitive, instance: Option<Instance>) -> Vec2 {
         let t_min = |is_along| {

@@ -29,11 +29,12 @@ impl Surface {
     /// The continuation of a `ray` that hit this point at the distance `t`. It still finds coincident surfaces.
     #[inline]
     pub fn pass(&self, ray: &Ray, t: f32) -> Ray {
-        let slack = self.along(ray.direction, self.margin + ROUNDING * t);
+        let slack = self.distance_to_rise(ray.direction, self.margin + ROUNDING * t);
         let (start, end, earlier) = if t - slack >= ray.skip.reach {
             ((t - slack - BACK_OFF * t).max(ray.skip.reach), t + slack, Skip::NONE)
         } else if ray.skip.is_full() {
-            // With no room for another crossing, the ray steps over all other surfaces here, or it could hit them forever.
+            // With no room for another crossing, the ray steps over all other surfaces here, or it could hit
+            // them forever.
             let beyond = (t + slack).max(ray.skip.reach);
             (beyond, beyond + slack, Skip::NONE)
         } else {
@@ -50,8 +51,8 @@ impl Surface {
 
     /// The ray along `direction` of a path that came by `arrival` and hit this point at the distance `t`.
     ///
-    /// A reflected ray starts `offset` off the surface, which may be less than the margin. A transmitted ray starts before the
-    /// surface, and so finds coincident surfaces.
+    /// A reflected ray starts `offset` off the surface, which may be less than the margin. A transmitted ray
+    /// starts before the surface, and so finds coincident surfaces.
     #[inline]
     pub(crate) fn depart(&self, arrival: &Ray, t: f32, offset: f32, direction: Vec3) -> Ray {
         let (mut height, mut earlier) = (offset, Skip::NONE);
@@ -63,7 +64,7 @@ impl Surface {
                 earlier = if is_in_contact { arrival.skip } else { Skip::NONE };
             }
         }
-        let reach = self.along(direction, (self.margin - height).max(0.0));
+        let reach = self.distance_to_rise(direction, (self.margin - height).max(0.0));
         let skip = earlier.with(self.crossing(direction), reach);
         Ray { skip, time: arrival.time, ..Ray::new(self.origin_for(direction, height), direction) }
     }
@@ -76,7 +77,7 @@ impl Surface {
 
     /// The distance in which a ray along `direction` gains `height` over the surface.
     #[inline]
-    pub(crate) fn along(&self, direction: Vec3, height: f32) -> f32 {
+    pub(crate) fn distance_to_rise(&self, direction: Vec3, height: f32) -> f32 {
         height / self.geometric_normal.dot(direction).abs().max(LEAST_COSINE)
     }
 

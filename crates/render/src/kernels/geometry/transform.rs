@@ -9,8 +9,8 @@ use crate::kernels::surface::Surface;
 /// The transform from world space to object space.
 #[derive(Clone, Copy, Debug, Default, Data)]
 pub struct ToObject {
-    /// The origin of object space, in world space. Subtracting it first keeps an object precise however far it is from the world's
-    /// origin.
+    /// The origin of object space, in world space. Subtracting it first keeps an object precise however far it
+    /// is from the world's origin.
     pub origin: Vec3,
     pub linear: Mat3,
 }
@@ -48,11 +48,13 @@ impl Transform {
         self.to_object.linear.transpose() * local
     }
 
-    /// Transforms a surface to world space, except for its shading normal and vertex attributes. Gives the stretch along its normal.
+    /// Transforms a surface to world space, except for its shading normal and vertex attributes. Gives the
+    /// stretch along its normal.
     ///
-    /// The new margin covers three errors: that in object space, the rounding of the point's transform to world space, and the
-    /// rounding of the next ray's transform back. Only the last grows with a non-uniform scale. Ray tracing hardware need not
-    /// subtract the origin first, so with `is_hardware` the origin adds to the last error too.
+    /// The new margin covers three errors: that in object space, the rounding of the point's transform to world
+    /// space, and the rounding of the next ray's transform back. Only the last grows with a non-uniform scale.
+    /// Ray tracing hardware need not subtract the origin first, so with `is_hardware` the origin adds to the
+    /// last error too.
     #[inline]
     pub fn surface(&self, surface: &mut Surface, is_hardware: bool) -> f32 {
         let (origin, local_normal) = (self.to_object.origin, surface.geometric_normal);
@@ -71,7 +73,8 @@ impl Transform {
     }
 }
 
-/// The product of `size` with the absolute values of `matrix`. It bounds the terms of `matrix * vector` for any vector within `±size`.
+/// The product of `size` with the absolute values of `matrix`. It bounds the terms of `matrix * vector` for any
+/// vector within `±size`.
 #[inline]
 pub fn abs_product(matrix: &Mat3, size: Vec3) -> Vec3 {
     matrix.x_axis.abs() * size.x + matrix.y_axis.abs() * size.y + matrix.z_axis.abs() * size.z

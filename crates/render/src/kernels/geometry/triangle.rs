@@ -13,8 +13,8 @@ const SLIVER_MARGIN: f32 = 1.0 / 1024.0;
 
 /// The transform into the space of the [`watertight`] test, in which a ray is the z axis.
 ///
-/// Dot products with these rows replace the paper's permutation of the axes, which a GPU would pay for at every vertex. `x` and
-/// `y` are perpendicular to the ray, and their cross product points along it.
+/// Dot products with these rows replace the paper's permutation of the axes, which a GPU would pay for at every
+/// vertex. `x` and `y` are perpendicular to the ray, and their cross product points along it.
 #[derive(Clone, Copy, Debug)]
 pub struct Shear {
     x: Vec3,
@@ -43,8 +43,8 @@ impl Shear {
 
     /// The sheared x and y of a point, which is relative to the ray's origin.
     ///
-    /// A vertex must land on the same point for each triangle that shares it. Spelling out the fused operations leaves a shader
-    /// compiler no choice that it could make differently for each triangle.
+    /// A vertex must land on the same point for each triangle that shares it. Spelling out the fused operations
+    /// leaves a shader compiler no choice that it could make differently for each triangle.
     #[inline]
     fn project(&self, point: Vec3) -> Vec2 {
         Vec2::new(
@@ -54,7 +54,8 @@ impl Shear {
     }
 }
 
-/// Where `ray` hits the triangle, which the hit names as `index`, and whether the ray runs along the normal of its winding.
+/// Where `ray` hits the triangle, which the hit names as `index`, and whether the ray runs along the normal of
+/// its winding.
 #[inline]
 pub fn intersect(triangle: &Primitive, index: u32, ray: &Ray, shear: &Shear) -> Option<(Hit, bool)> {
     let (a, b, c) = (triangle.a - ray.origin, triangle.b - ray.origin, triangle.c - ray.origin);
@@ -80,7 +81,8 @@ pub fn intersect(triangle: &Primitive, index: u32, ray: &Ray, shear: &Shear) -> 
 
 /// The distance from a triangle's plane within which [`intersect`] may put a point on the wrong side.
 ///
-/// `size` is the largest component of an edge, and `width` is twice the triangle's area divided by the square of `size`.
+/// `size` is the largest component of an edge, and `width` is twice the triangle's area divided by the square
+/// of `size`.
 #[inline]
 pub fn intersection_error(size: f32, width: f32) -> f32 {
     (ROUNDING + (2.0 * f32::EPSILON / width.max(1e-15)).min(SLIVER_MARGIN)) * size

@@ -1,7 +1,8 @@
 //! The watertight ray-triangle test, for one triangle or for a SIMD vector of them.
 //!
-//! It follows Woop, Benthin and Wald, "Watertight Ray/Triangle Intersection", 2013. The caller shears space so that the ray is the
-//! z axis, in whichever way suits its memory layout. The test then asks whether the triangle's projection covers the origin.
+//! It follows Woop, Benthin and Wald, "Watertight Ray/Triangle Intersection", 2013. The caller shears space so
+//! that the ray is the z axis, in whichever way suits its memory layout. The test then asks whether the
+//! triangle's projection covers the origin.
 
 use std::ops::{Add, BitAnd, BitOr, Mul, Sub};
 
@@ -57,8 +58,8 @@ impl<R: Real> EdgeFunctions<R> {
 
     /// Whether the ray's line passes through the triangle, and if so whether none of the functions is negative.
     ///
-    /// This compares the products and does not subtract them. A shader compiler may fuse a difference with either product, and
-    /// two triangles would then disagree about the edge that they share.
+    /// This compares the products and does not subtract them. A shader compiler may fuse a difference with
+    /// either product, and two triangles would then disagree about the edge that they share.
     #[inline(always)]
     pub fn cover(&self) -> (R::Bool, R::Bool) {
         let is_positive = all_at_least(self.left, self.right);
@@ -77,8 +78,8 @@ fn all_at_least<R: Real>(a: [R; 3], b: [R; 3]) -> R::Bool {
     a[0].is_at_least(b[0]) & a[1].is_at_least(b[1]) & a[2].is_at_least(b[2])
 }
 
-/// The factor that turns the [values](EdgeFunctions::values) of the edge functions into barycentric coordinates. It is infinite
-/// for a triangle that has no area or is seen edge on.
+/// The factor that turns the [values](EdgeFunctions::values) of the edge functions into barycentric
+/// coordinates. It is infinite for a triangle that has no area or is seen edge on.
 ///
 /// It is a step of its own so that the CPU's traversal can do other work during the division.
 #[inline(always)]
@@ -86,8 +87,8 @@ pub(crate) fn normaliser<R: Real>(values: [R; 3]) -> R {
     (values[0] + values[1] + values[2]).reciprocal()
 }
 
-/// The barycentric coordinates and the `t` of the point where the ray's line meets the triangle's plane. `depths` holds the `t` of
-/// each vertex's projection onto the ray.
+/// The barycentric coordinates and the `t` of the point where the ray's line meets the triangle's plane.
+/// `depths` holds the `t` of each vertex's projection onto the ray.
 #[inline(always)]
 pub(crate) fn locate<R: Real>(values: [R; 3], normaliser: R, depths: [R; 3]) -> ([R; 3], R) {
     let weights = [values[0] * normaliser, values[1] * normaliser, values[2] * normaliser];

@@ -1,5 +1,5 @@
-//! The open cylinder. Its primitive holds the centre of the base, the x axis, whose length is the radius, and the z axis, whose
-//! length is the height.
+//! The open cylinder. Its primitive holds the centre of the base, the x axis, whose length is the radius, and
+//! the z axis, whose length is the height.
 
 use std::f64::consts::TAU;
 

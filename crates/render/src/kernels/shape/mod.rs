@@ -1,7 +1,7 @@
 //! Analytic shapes, which are intersected and sampled exactly, and not as triangles.
 //!
-//! Each type of shape is one file here, which implements [`AnalyticShape`], and one line in [`ShapeTypes::dispatch`]. It also needs
-//! a variant of the scene model's [`Geometry`].
+//! Each type of shape is one file here, which implements [`AnalyticShape`], and one line in
+//! [`ShapeTypes::dispatch`]. It also needs a variant of the scene model's [`Geometry`].
 
 mod cylinder;
 mod disk;
@@ -23,8 +23,8 @@ const MISS: f32 = -1.0;
 
 /// A type of analytic shape.
 ///
-/// The implementing type has no fields. The methods for intersection are given one shape as a [`Primitive`], and those for sampling
-/// as a [`Pose`].
+/// The implementing type has no fields. The methods for intersection are given one shape as a [`Primitive`],
+/// and those for sampling as a [`Pose`].
 pub(crate) trait AnalyticShape {
     /// The type's variant in the scene model.
     fn geometry(&self) -> Geometry;
@@ -37,8 +37,8 @@ pub(crate) trait AnalyticShape {
     /// A box around a primitive, neither of whose axes is zero. The builder pads it for rounding.
     fn bounds(&self, primitive: &Primitive) -> Bounds;
 
-    /// The distance to the first hit of a ray, or [`MISS`]. `origin` is relative to the primitive's `a`, and `direction` is a unit
-    /// vector.
+    /// The distance to the first hit of a ray, or [`MISS`]. `origin` is relative to the primitive's `a`, and
+    /// `direction` is a unit vector.
     ///
     /// A hit against the unflipped normal counts only beyond `t_min.x`, and a hit along it only beyond `t_min.y`.
     fn distance(&self, primitive: &Primitive, origin: Vec3, direction: Vec3, t_min: Vec2) -> f32;
@@ -59,7 +59,8 @@ pub(crate) trait AnalyticShape {
 
     /// Maps a `sample` of the unit square to a point on the shape, uniformly by area.
     ///
-    /// With `needs_uv` the point must have the texture coordinates of [`Self::uv_of_sample`]. Without it, any uniform map will do.
+    /// With `needs_uv` the point must have the texture coordinates of [`Self::uv_of_sample`]. Without it, any
+    /// uniform map will do.
     fn sample(&self, pose: &Pose, sample: Vec2, needs_uv: bool) -> Surface;
 
     /// The texture coordinates of the point that [`Self::sample`] gives.
@@ -123,8 +124,8 @@ impl Pose {
         ShapeTypes::ALL.dispatch(self.number, visit).expect("a pose has the number of a registered type")
     }
 
-    /// The sampled point at `offset` from the origin, given its unflipped `normal`. `size` bounds the axes that the offset was
-    /// computed from.
+    /// The sampled point at `offset` from the origin, given its unflipped `normal`. `size` bounds the axes that
+    /// the offset was computed from.
     #[inline]
     fn point(&self, offset: Vec3, normal: Vec3, uv: Vec2, size: Vec3) -> Surface {
         let margin = ROUNDING * (self.origin.abs() + 4.0 * size).max_element();
@@ -135,8 +136,8 @@ impl Pose {
 /// The part of a [`Surface`] that depends on the type of shape.
 #[derive(Default)]
 pub(crate) struct LocalSurface {
-    /// The point relative to the primitive's `a`. It is projected onto the shape, so that its error does not depend on how far
-    /// the ray came.
+    /// The point relative to the primitive's `a`. It is projected onto the shape, so that its error does not
+    /// depend on how far the ray came.
     point: Vec3,
     /// The unit normal, before any flip.
     normal: Vec3,
@@ -153,7 +154,8 @@ impl ShapeTypes {
     /// Every type, for host code.
     pub const ALL: Self = Self(u32::MAX);
 
-    /// Calls `visit` with the type that has this `number`, which must be in the set. Returns `None` if no type has the number.
+    /// Calls `visit` with the type that has this `number`, which must be in the set. Returns `None` if no type
+    /// has the number.
     ///
     /// Where the set is a `Spec`, a shader holds code for its members alone, and a set of one costs no branch.
     #[inline(always)]
@@ -203,7 +205,8 @@ pub(crate) fn bounds(primitive: &Primitive) -> Option<Bounds> {
     ShapeTypes::ALL.dispatch(primitive.face, |shape| shape.bounds(primitive))
 }
 
-/// Where `ray` first hits an analytic primitive, which the hit names as `index`. See [`AnalyticShape::distance`] for `t_min`.
+/// Where `ray` first hits an analytic primitive, which the hit names as `index`. See
+/// [`AnalyticShape::distance`] for `t_min`.
 #[inline]
 pub(crate) fn intersect(
     primitive: &Primitive,

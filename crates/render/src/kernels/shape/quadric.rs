@@ -7,8 +7,8 @@ use glam::{Vec2, Vec3};
 use super::MISS;
 use crate::kernels::angles::turns_of;
 
-/// The distances at which a line with a unit direction enters and leaves a sphere about the origin. Both are [`MISS`] if it
-/// passes by.
+/// The distances at which a line with a unit direction enters and leaves a sphere about the origin. Both are
+/// [`MISS`] if it passes by.
 ///
 /// Measuring from the line's closest point avoids the cancellation in the usual discriminant (Haines et al., "Precision
 /// Improvements for Ray/Sphere Intersection", 2019).

@@ -88,7 +88,8 @@ impl AnalyticShape for Sphere {
         true
     }
 
-    /// Samples the cone that the sphere subtends (Shirley and Wang, 1994). From inside the sphere, the point faces away.
+    /// Samples the cone that the sphere subtends (Shirley and Wang, 1994). From inside the sphere, the point
+    /// faces away.
     #[inline]
     fn sample_visible(&self, sphere: &Pose, origin: Vec3, sample: Vec2, needs_uv: bool) -> Surface {
         let sin2_max = sin2_of_cone(sphere, origin);

@@ -1,4 +1,5 @@
-//! In SIMD lanes, coherent rays are traced as packets. Each must get exactly the hit that it gets among incoherent rays.
+//! In SIMD lanes, coherent rays are traced as packets. Each must get exactly the hit that it gets among
+//! incoherent rays.
 
 use super::*;
 

@@ -1,8 +1,8 @@
 //! Traversal of a tiny scene in SIMD lanes: every ray is tested against every primitive, with no BVH and no branch.
 //!
-//! A cheap test against [quads](Quad) finds the closest triangle. It costs a third as much as the watertight test, but cannot be
-//! trusted near an edge. So each quad is enlarged by the test's error, and a ray whose closest hit lies that near to an edge, or
-//! to its own origin, is traced again with the watertight test.
+//! A cheap test against [quads](Quad) finds the closest triangle. It costs a third as much as the watertight
+//! test, but cannot be trusted near an edge. So each quad is enlarged by the test's error, and a ray whose
+//! closest hit lies that near to an edge, or to its own origin, is traced again with the watertight test.
 
 use glam::{Vec2, Vec3};
 use raywarp_kernel::{Bindings, Data, Linkable, Spec, Table, is_native};

@@ -1,7 +1,7 @@
 //! The GPU's traversal of a compressed 8-wide BVH, after Ylitie, Karras and Laine (2017).
 //!
-//! An instance takes the place of a [node](super::compressed_node). So instances too are visited from near to far, and one loop
-//! walks both the top-level BVH and the bottom-level ones.
+//! An instance takes the place of a [node](super::compressed_node). So instances too are visited from near to
+//! far, and one loop walks both the top-level BVH and the bottom-level ones.
 
 use glam::Vec3;
 use raywarp_kernel::{Bindings, Data, Linkable, Spec, Stack, Table};
@@ -19,7 +19,8 @@ pub(crate) const MAX_DEPTH: usize = 64;
 /// The layout for a GPU.
 #[derive(Bindings, Linkable)]
 pub(crate) struct CompressedBvh {
-    /// The nodes of the top-level BVH and of all bottom-level ones. Their roots come first, starting with the top level's.
+    /// The nodes of the top-level BVH and of all bottom-level ones. Their roots come first, starting with the
+    /// top level's.
     pub nodes: Table<Node>,
     /// The primitives, in the order of the leaves.
     pub primitives: Table<Primitive>,
@@ -36,7 +37,8 @@ impl CompressedBvh {
         self.traverse::<false>(geometry, root, ray, any_hit, ray).1.found()
     }
 
-    /// Traces the `first` ray. With `CONTINUES`, if that is an any-hit ray, the same loop goes on to the closest hit of the `second`.
+    /// Traces the `first` ray. With `CONTINUES`, if that is an any-hit ray, the same loop goes on to the
+    /// closest hit of the `second`.
     ///
     /// Gives the hit of the first ray if the loop went on, and the hit of the last ray that it traced.
     #[inline]
@@ -208,7 +210,8 @@ impl RayState {
         }
     }
 
-    /// Visits a node, unless the last one has primitives left, and tests primitives. Returns false once the traversal is over.
+    /// Visits a node, unless the last one has primitives left, and tests primitives. Returns false once the
+    /// traversal is over.
     ///
     /// In a deep BVH a step tests two primitives at most, since more would keep a warp waiting for its fullest leaf.
     #[inline]

@@ -1,8 +1,8 @@
 //! A node of the compressed 8-wide BVH, and the test of a ray against its children's boxes.
 //!
-//! The node follows Ylitie, Karras and Laine, "Efficient Incoherent Ray Traversal on GPUs Through Compressed Wide BVHs", 2017,
-//! but gives each slot fixed bits in the hit mask. A child that is hit then costs one OR with a constant, and population counts
-//! turn bits into indices afterwards.
+//! The node follows Ylitie, Karras and Laine, "Efficient Incoherent Ray Traversal on GPUs Through Compressed
+//! Wide BVHs", 2017, but gives each slot fixed bits in the hit mask. A child that is hit then costs one OR with
+//! a constant, and population counts turn bits into indices afterwards.
 
 use glam::{Mat3, UVec2, UVec4, Vec3};
 use raywarp_kernel::Data;
@@ -20,7 +20,8 @@ const MANTISSA_BIAS: f32 = 32768.0;
 
 /// Two constants of the box test, which reach the shader as uniforms.
 ///
-/// If NVIDIA's compiler saw their values, it would choose instructions of the unit that the comparisons already keep busy.
+/// If NVIDIA's compiler saw their values, it would choose instructions of the unit that the comparisons already
+/// keep busy.
 #[derive(Clone, Copy, Debug, Data)]
 pub(crate) struct HiddenConstants {
     mantissa_bias: u32,
@@ -55,8 +56,8 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    /// The node that stands for the instance at `index`. It holds the instance's transform in place of boxes, the root of its BVH
-    /// as `first_child`, and `index` as `first_primitive`.
+    /// The node that stands for the instance at `index`. It holds the instance's transform in place of boxes,
+    /// the root of its BVH as `first_child`, and `index` as `first_primitive`.
     pub fn of_instance(instance: &Instance, index: u32) -> Self {
         let ToObject { origin, linear } = instance.transform.to_object;
         let planes = linear.to_cols_array_2d().map(|[x, y, z]| [x, y, z, 0.0].map(f32::to_bits).into());
@@ -90,8 +91,8 @@ impl Node {
         Vec3::new(self.spacing_x, f32::from_bits(self.spacing_yz), f32::from_bits(self.spacing_yz << 16))
     }
 
-    /// The bits of [`Self::contents`] that belong to children whose boxes the ray hits. `inverse` holds the reciprocals of its
-    /// direction.
+    /// The bits of [`Self::contents`] that belong to children whose boxes the ray hits. `inverse` holds the
+    /// reciprocals of its direction.
     #[inline]
     pub(super) fn intersect(&self, ray: &Ray, inverse: Vec3, constants: HiddenConstants) -> u32 {
         let (step, start) = (self.spacing() * inverse, (self.origin - ray.origin) * inverse);
@@ -131,11 +132,11 @@ impl Slabs {
         Self { near, far, step, start, biased_start: step.mul_add(-MANTISSA_BIAS, start), constants }
     }
 
-    /// The bits of the distance to a slot's plane. Read as signed integers, positive floats keep their order and negative ones
-    /// stay negative, and some GPUs compare three integers in one instruction.
+    /// The bits of the distance to a slot's plane. Read as signed integers, positive floats keep their order
+    /// and negative ones stay negative, and some GPUs compare three integers in one instruction.
     ///
-    /// Two bytes of a word become floats by being placed in a mantissa, and two by a conversion, so that neither unit of the GPU
-    /// is the bottleneck. Without `mul_add`, a driver refactors the sum into more work.
+    /// Two bytes of a word become floats by being placed in a mantissa, and two by a conversion, so that
+    /// neither unit of the GPU is the bottleneck. Without `mul_add`, a driver refactors the sum into more work.
     #[inline]
     fn distance<const SLOT: u32>(&self, planes: UVec2) -> i32 {
         let (word, byte) = (if SLOT < 4 { planes.x } else { planes.y }, SLOT % 4);

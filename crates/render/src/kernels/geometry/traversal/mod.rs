@@ -26,8 +26,9 @@ use super::{Geometry, Hit, Ray};
 
 /// An acceleration structure, which owns the scene's primitives and finds them along rays.
 ///
-/// The `geometry` that the methods take is the one that holds the structure. It supplies the instances and the intersection
-/// tests. Each structure numbers the primitives in its own way, so a [`Hit`] has no meaning for another structure.
+/// The `geometry` that the methods take is the one that holds the structure. It supplies the instances and the
+/// intersection tests. Each structure numbers the primitives in its own way, so a [`Hit`] has no meaning for
+/// another structure.
 pub(crate) trait Traversal: Linkable {
     /// Implements [`Geometry::trace`].
     fn trace(&self, geometry: &Geometry, ray: &Ray, any_hit: bool) -> Option<Hit>;
@@ -62,7 +63,8 @@ pub(crate) trait Traversal: Linkable {
     /// The vertex attributes that a [`Primitive::attributes`] names.
     fn attributes(&self, index: u32) -> Attributes;
 
-    /// Whether ray tracing hardware transforms rays into instances, with its own rounding. In a shader this is a constant.
+    /// Whether ray tracing hardware transforms rays into instances, with its own rounding. In a shader this is
+    /// a constant.
     #[inline]
     fn uses_hardware(&self) -> bool {
         false

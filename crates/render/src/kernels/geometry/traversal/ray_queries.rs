@@ -10,12 +10,13 @@ use crate::kernels::geometry::{Geometry, Hit, Ray};
 /// The layout for a GPU that has ray tracing hardware.
 #[derive(Bindings, Linkable)]
 pub(crate) struct RayQueries {
-    /// The driver's structure. It has a mesh for each BVH, a placement for each instance, and a last placement for the world.
+    /// The driver's structure. It has a mesh for each BVH, a placement for each instance, and a last placement
+    /// for the world.
     pub accelerator: Accelerator,
     /// For each placement, the index of its mesh's first triangle among the primitives of `software`.
     pub first_triangles: Table<u32>,
-    /// A complete BVH of the scene. Its tables go on with a BVH of the analytic shapes alone, and then with the triangles in the
-    /// accelerator's order.
+    /// A complete BVH of the scene. Its tables go on with a BVH of the analytic shapes alone, and then with the
+    /// triangles in the accelerator's order.
     pub software: CompressedBvh,
     /// The index of the root of the analytic shapes' BVH among the nodes of `software`.
     pub analytic_root: u32,

@@ -1,7 +1,8 @@
 //! The kernels' side of the CPU's wide BVH.
 //!
-//! The traversal is native code, in [`accel::wide`](crate::accel::wide). A kernel that rustc compiled calls it directly, one
-//! ray at a time. A kernel in SIMD lanes makes a [`Native`] call, which hands over the rays of all a core's gangs at once.
+//! The traversal is native code, in [`accel::wide`](crate::accel::wide). A kernel that rustc compiled calls it
+//! directly, one ray at a time. A kernel in SIMD lanes makes a [`Native`] call, which hands over the rays of
+//! all a core's gangs at once.
 
 use glam::Vec3;
 use raywarp_kernel::{Bindings, Data, Gang, GangFunctions, Linkable, Native, is_native};
