@@ -77,8 +77,8 @@ impl Geometry {
         primitive.shape_through(self.instance(&primitive, hit.instance))
     }
 
-    /// The result of [`Self::shape`] in a GPU's layouts, and `None` in a CPU's. It leaves no code if the result
-    /// is unused.
+    /// The result of [`Self::shape`] in a GPU's layouts, and `None` in a CPU's. It cannot fail, so a driver drops
+    /// its code if the result is unused.
     #[inline]
     pub(crate) fn shape_on_gpu(&self, hit: &Hit) -> Option<u32> {
         let primitive = self.traversal.get().primitive_on_gpu(hit.primitive);
