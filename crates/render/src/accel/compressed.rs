@@ -13,6 +13,7 @@ use crate::kernels::geometry::Bounds;
 use crate::kernels::geometry::instance::Instance;
 use crate::kernels::geometry::primitive::Primitive;
 use crate::kernels::geometry::traversal::CompressedBvh;
+use crate::kernels::geometry::traversal::compressed::SHORT_STACK;
 use crate::kernels::geometry::traversal::compressed_node::{LEAF_SIZE, Node};
 
 const COSTS: Costs = Costs {
@@ -40,6 +41,7 @@ pub fn build(flat: &mut Flattened) -> Result<(CompressedBvh, Bounds), BuildError
         primitives: primitives.into(),
         attributes: std::mem::take(&mut flat.attributes).into(),
         is_deep: Spec(collapsed.depth > SHALLOW_DEPTH),
+        fits_short_stack: Spec(collapsed.depth <= SHORT_STACK),
         constants: Default::default(),
     };
     Ok((bvh, collapsed.bounds()))

@@ -16,7 +16,7 @@ pub(crate) mod triangle;
 pub(crate) mod watertight;
 
 use glam::Vec3;
-use raywarp_kernel::{Bindings, Data, Dyn, Spec, Table};
+use raywarp_kernel::{Bindings, Data, Dyn, Spec, Table, is_native};
 
 use self::instance::Instance;
 use self::primitive::{Extra, Features};
@@ -81,6 +81,10 @@ impl Geometry {
     /// its code if the result is unused.
     #[inline]
     pub(crate) fn shape_on_gpu(&self, hit: &Hit) -> Option<u32> {
+        // rustc could not remove the virtual call, and its code never sorts threads.
+        if is_native() {
+            return None;
+        }
         let primitive = self.traversal.get().primitive_on_gpu(hit.primitive);
         primitive.map(|primitive| primitive.shape_through(self.instance(&primitive, hit.instance)))
     }

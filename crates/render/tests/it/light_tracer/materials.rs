@@ -39,7 +39,6 @@ fn check_each(mut scene: Scene, device: &Device, blocks: UVec2) {
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     noises.sort_by(f64::total_cmp);
-    println!("NOISE {count} {} {:.4?}", noises.len(), noises);
     assert!(noises.len() > count / 3 && noises[noises.len() * 3 / 4] < 0.02, "{noises:?}");
 }
 
@@ -62,7 +61,7 @@ fn seen_directly(is_flat: bool) {
 fn seen_on_a_wall(is_flat: bool) {
     let device = Device::cpu();
     for side in [1.0, -1.0] {
-        let mut scene = plate(is_flat, 4);
+        let mut scene = plate(is_flat, 6);
         let rectangle = rectangle(&mut scene);
         for half in [1.0, -1.0] {
             let (slope, centre) = (vec3(-0.4, 0.0, 0.35 * half), vec3(0.7, 0.0, 0.85 * half));

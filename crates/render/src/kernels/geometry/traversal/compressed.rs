@@ -15,6 +15,9 @@ use crate::kernels::geometry::{Geometry, Hit, Ray};
 
 /// The most levels in a BVH, those of its instances included. The traversal's stack holds at most one entry for each.
 pub(crate) const MAX_DEPTH: usize = 64;
+/// The stack that serves nearly every scene. A shader clears its stack in every thread, so the full one would cost short
+/// paths up to a quarter of their time.
+pub(crate) const SHORT_STACK: usize = 16;
 
 /// The layout for a GPU.
 #[derive(Bindings, Linkable)]
@@ -27,6 +30,8 @@ pub(crate) struct CompressedBvh {
     pub attributes: Table<Attributes>,
     /// Whether the BVH is so deep that the threads of a warp finish far apart.
     pub is_deep: Spec<bool>,
+    /// Whether the BVH has at most [`SHORT_STACK`] levels.
+    pub fits_short_stack: Spec<bool>,
     pub constants: HiddenConstants,
 }
 
@@ -50,7 +55,24 @@ impl CompressedBvh {
         any_hit: bool,
         second: &Ray,
     ) -> (Hit, Hit) {
-        let (mut stack, mut earlier) = (NodeStack::new(), Hit::NONE);
+        if self.fits_short_stack.0 {
+            self.traverse_with::<CONTINUES, SHORT_STACK>(geometry, root, first, any_hit, second)
+        } else {
+            self.traverse_with::<CONTINUES, MAX_DEPTH>(geometry, root, first, any_hit, second)
+        }
+    }
+
+    /// [`Self::traverse`] with a stack of `N` entries.
+    #[inline]
+    fn traverse_with<const CONTINUES: bool, const N: usize>(
+        &self,
+        geometry: &Geometry,
+        root: u32,
+        first: &Ray,
+        any_hit: bool,
+        second: &Ray,
+    ) -> (Hit, Hit) {
+        let (mut stack, mut earlier) = (NodeStack::<N>::new(), Hit::NONE);
         let mut state = RayState::start(geometry, root, first, any_hit);
         loop {
             if !state.step(self, geometry, &mut stack) {
@@ -118,7 +140,7 @@ struct NodeGroup {
 }
 
 /// The groups that a ray has postponed. An empty group marks the point at which the ray leaves an instance.
-type NodeStack = Stack<NodeGroup, MAX_DEPTH>;
+type NodeStack<const N: usize> = Stack<NodeGroup, N>;
 
 impl NodeGroup {
     #[inline]
@@ -215,7 +237,12 @@ impl RayState {
     ///
     /// In a deep BVH a step tests two primitives at most, since more would keep a warp waiting for its fullest leaf.
     #[inline]
-    fn step(&mut self, bvh: &CompressedBvh, geometry: &Geometry, stack: &mut NodeStack) -> bool {
+    fn step<const N: usize>(
+        &mut self,
+        bvh: &CompressedBvh,
+        geometry: &Geometry,
+        stack: &mut NodeStack<N>,
+    ) -> bool {
         if self.pending == 0 {
             self.visit_node(bvh, &geometry.features.0, stack);
         }
@@ -237,7 +264,12 @@ impl RayState {
 
     /// Visits the next node, if one is left.
     #[inline]
-    fn visit_node(&mut self, bvh: &CompressedBvh, features: &Features, stack: &mut NodeStack) {
+    fn visit_node<const N: usize>(
+        &mut self,
+        bvh: &CompressedBvh,
+        features: &Features,
+        stack: &mut NodeStack<N>,
+    ) {
         if self.group.is_empty() {
             let Some(group) = stack.pop() else { return };
             self.group = group;
@@ -283,10 +315,10 @@ impl RayState {
 
     /// Tests `primitive`, which lies at `index`, and records any hit on it.
     #[inline]
-    fn test_primitive(
+    fn test_primitive<const N: usize>(
         &mut self,
         geometry: &Geometry,
-        stack: &mut NodeStack,
+        stack: &mut NodeStack<N>,
         index: u32,
         primitive: Primitive,
     ) {
