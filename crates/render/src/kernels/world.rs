@@ -108,7 +108,9 @@ impl World {
     /// surface does.
     #[inline]
     pub fn surface(&self, ray: &Ray, hit: &Hit) -> Surface {
-        self.bend_normal(self.unbent_surface(ray, hit), ray.direction)
+        let mut surface = self.unbent_surface(ray, hit);
+        self.bend_normal(&mut surface, ray.direction);
+        surface
     }
 
     /// The surface that `ray` meets at a hit, with the shading normal that the shape gives it.
@@ -123,11 +125,10 @@ impl World {
 
     /// Bends the shading normal, if need be, until it shows a ray along `direction` the same side as the true surface does.
     #[inline]
-    pub(crate) fn bend_normal(&self, mut surface: Surface, direction: Vec3) -> Surface {
+    pub(crate) fn bend_normal(&self, surface: &mut Surface, direction: Vec3) {
         if self.has_shading_normals() {
             surface.bend_shading_normal(direction);
         }
-        surface
     }
 
     /// The ray along `direction` of a path that came by `arrival` and met `surface` at the distance `t`.

@@ -4,6 +4,7 @@ use glam::{Vec2, Vec3, Vec4};
 
 use super::instance::Instance;
 use super::primitive::Primitive;
+use super::traversal::Traversal;
 use super::{Geometry, Hit, Ray, triangle};
 use crate::kernels::shape;
 use crate::kernels::surface::Surface;
@@ -12,8 +13,14 @@ impl Geometry {
     /// The surface at a hit that [`Self::trace`] found along `ray`.
     #[inline]
     pub fn surface(&self, ray: &Ray, hit: &Hit) -> Surface {
+        self.traversal.get().surface(self, ray, hit)
+    }
+
+    /// Implements [`Traversal::surface`] for any `traversal`.
+    #[inline]
+    pub(super) fn interpolate<T: Traversal + ?Sized>(&self, traversal: &T, ray: &Ray, hit: &Hit) -> Surface {
         let features = self.features.0;
-        let primitive = self.traversal.get().primitive(hit.primitive);
+        let primitive = traversal.primitive(hit.primitive);
         let instance = self.instance(&primitive, hit.instance);
         let local = instance.map_or(*ray, |instance| instance.transform.to_object.ray(ray));
         let mut surface = if features.analytic() && primitive.kind() != Primitive::TRIANGLE {
@@ -22,12 +29,12 @@ impl Geometry {
             triangle::surface(&primitive, &local, hit)
         };
         if let Some(instance) = instance {
-            instance.place(&mut surface, self.traversal.get().uses_hardware());
+            instance.place(&mut surface, traversal.uses_hardware());
             surface.shape = instance.shape(&primitive);
         }
         let has_attributes = features.normals || features.uvs || features.extras() != 0;
         if has_attributes && primitive.attributes != Primitive::NO_ATTRIBUTES {
-            let mut attributes = self.traversal.get().attributes(primitive.attributes);
+            let mut attributes = traversal.attributes(primitive.attributes);
             // Each normal is normalised in world space before interpolation, as it is in a mesh that was copied there.
             if let Some(instance) = instance {
                 let placed = |normal: Vec3| instance.normal(normal).normalize_or_zero();

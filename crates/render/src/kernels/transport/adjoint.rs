@@ -73,8 +73,8 @@ impl<'a> AdjointVertex<'a> {
     #[inline(always)]
     fn reversed(&self, direction: Vec3) -> SurfaceVertex<'a> {
         let crossing = self.forward.crossing;
-        let unbent = Surface { shading_normal: crossing.unbent_normal, ..crossing.surface };
-        let surface = self.world.bend_normal(unbent, -direction);
+        let mut surface = Surface { shading_normal: crossing.unbent_normal, ..crossing.surface };
+        self.world.bend_normal(&mut surface, -direction);
         let arrival = Ray { direction: -direction, ..crossing.arrival };
         SurfaceVertex::new(self.world, Crossing { surface, arrival, ..crossing }, self.choice)
     }

@@ -81,14 +81,15 @@ impl Crossing {
     #[inline(always)]
     pub(super) fn new(
         world: &World,
-        surface: Surface,
+        mut surface: Surface,
         arrival: Ray,
         t: f32,
         surroundings: Surroundings,
     ) -> Self {
         let interface = world.interface(&surface, &arrival, t, surroundings);
         let unbent_normal = surface.shading_normal;
-        Self { surface: world.bend_normal(surface, arrival.direction), arrival, t, interface, unbent_normal }
+        world.bend_normal(&mut surface, arrival.direction);
+        Self { surface, arrival, t, interface, unbent_normal }
     }
 
     /// Whether the surface lies within a solid that fills the space on both its sides, so that it is no boundary at all.

@@ -23,6 +23,7 @@ pub(crate) use self::ray_queries::RayQueries;
 pub(crate) use self::wide::WideBvh;
 use super::primitive::{Attributes, Primitive};
 use super::{Geometry, Hit, Ray};
+use crate::kernels::surface::Surface;
 
 /// An acceleration structure, which owns the scene's primitives and finds them along rays.
 ///
@@ -49,6 +50,12 @@ pub(crate) trait Traversal: Linkable {
     ) -> (Option<Hit>, Option<Hit>) {
         let blocker = shadow.and_then(|shadow| self.trace(geometry, &shadow, true));
         (blocker, if ray.t_max > 0.0 { self.trace(geometry, ray, false) } else { None })
+    }
+
+    /// Implements [`Geometry::surface`]. As a method it makes one virtual call in rustc's code, and inlines the fetches.
+    #[inline]
+    fn surface(&self, geometry: &Geometry, ray: &Ray, hit: &Hit) -> Surface {
+        geometry.interpolate(self, ray, hit)
     }
 
     /// The primitive that a [`Hit::primitive`] names.
