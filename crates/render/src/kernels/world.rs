@@ -114,7 +114,7 @@ impl World {
     }
 
     /// The surface that `ray` meets at a hit, with the shading normal that the shape gives it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn unbent_surface(&self, ray: &Ray, hit: &Hit) -> Surface {
         let mut surface = self.geometry.surface(ray, hit);
         if self.viewpoint.limits_offsets.0 {

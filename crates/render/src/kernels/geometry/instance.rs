@@ -50,7 +50,7 @@ impl Instance {
 
     /// Transforms a surface to world space, before it has any vertex attributes. See [`Transform::surface`] for
     /// `is_hardware`.
-    #[inline]
+    #[inline(always)]
     pub fn place(&self, surface: &mut Surface, is_hardware: bool) {
         self.transform.surface(surface, is_hardware);
         surface.geometric_normal *= self.facing;

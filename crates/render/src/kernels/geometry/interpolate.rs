@@ -51,7 +51,7 @@ impl Geometry {
     }
 
     /// Interpolates the triangle's extras, which start at index `first`.
-    #[inline]
+    #[inline(always)]
     fn interpolate_extras(&self, surface: &mut Surface, first: u32, hit: &Hit, instance: Option<Instance>) {
         let features = self.features.0;
         let extra = |number: u32| -> Vec4 {

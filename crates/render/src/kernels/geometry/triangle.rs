@@ -89,7 +89,7 @@ pub fn intersection_error(size: f32, width: f32) -> f32 {
 }
 
 /// The surface at a hit on a triangle without attributes.
-#[inline]
+#[inline(always)]
 pub fn surface(triangle: &Primitive, ray: &Ray, hit: &Hit) -> Surface {
     let (edge_u, edge_v) = (triangle.b - triangle.a, triangle.c - triangle.a);
     // Edges of about unit size keep the square of their cross product in range at any scale.
@@ -116,7 +116,7 @@ pub fn surface(triangle: &Primitive, ray: &Ray, hit: &Hit) -> Surface {
 ///
 /// Where the normals cancel, the geometric normal is used for shading. Where the texture coordinates enclose no area,
 /// the derivatives are a basis around that normal, as in Mitsuba.
-#[inline]
+#[inline(always)]
 pub fn interpolate(surface: &mut Surface, attributes: &Attributes, features: &Features) {
     let (u, v) = (surface.uv.x, surface.uv.y);
     if features.normals {

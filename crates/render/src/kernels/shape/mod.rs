@@ -230,7 +230,7 @@ pub(crate) fn intersect(
 }
 
 /// The surface at a hit on an analytic primitive.
-#[inline]
+#[inline(always)]
 pub(crate) fn surface(primitive: &Primitive, ray: &Ray, hit: &Hit, features: &Features) -> Surface {
     let point = (ray.origin - primitive.a) + hit.t * ray.direction;
     let local =

@@ -48,7 +48,7 @@ pub(crate) trait Traversal: Linkable {
         shadow: Option<Ray>,
         ray: &Ray,
     ) -> (Option<Hit>, Option<Hit>) {
-        let blocker = shadow.and_then(|shadow| self.trace(geometry, &shadow, true));
+        let blocker = if let Some(shadow) = &shadow { self.trace(geometry, shadow, true) } else { None };
         (blocker, if ray.t_max > 0.0 { self.trace(geometry, ray, false) } else { None })
     }
 
