@@ -19,10 +19,11 @@ fn preview(thread: u32, world: &World, pass: &Pass, reach: f32, estimate: &mut E
     let (mut walk, mut radiance, mut rays) = (pass.camera_walk(world, thread), Color::ZERO, 0);
     while walk.depth < 8 {
         rays += 1;
-        let Some(vertex) = walk.next_surface(world) else {
+        let Some(crossing) = walk.next_surface(world) else {
             radiance += walk.throughput * world.lights.escaped(walk.ray.origin, walk.ray.direction).radiance;
             break;
         };
+        let vertex = walk.vertex(world, &crossing);
         radiance += walk.throughput * vertex.emitted(world);
 
         let dimension = walk.dimension(world, Use::Light);

@@ -18,7 +18,8 @@ kernels!(raywarp_render::kernels);
 #[kernel]
 fn direct_light(thread: u32, world: &World, pass: &Pass, estimate: &mut Estimate) {
     let (mut walk, mut radiance) = (pass.camera_walk(world, thread), Color::ZERO);
-    if let Some(vertex) = walk.next_surface(world) {
+    if let Some(crossing) = walk.next_surface(world) {
+        let vertex = walk.vertex(world, &crossing);
         radiance = vertex.emitted(world);
         let dimension = walk.dimension(world, Use::Light);
         let fractions = walk.sampler.point_bits(dimension);
@@ -39,9 +40,13 @@ fn times(thread: u32, world: &World, pass: &Pass, estimate: &mut Estimate) {
     let mut walk = pass.camera_walk(world, thread);
     let (time, mut drift, mut vertices) = (walk.ray.time, 0.0, 0.0);
     while walk.depth < 4
-        && let Some(vertex) = walk.next_surface(world)
-        && let Some(sample) = vertex.sample(walk.number(world, Use::Lobe), walk.point(world, Use::Direction))
+        && let Some(crossing) = walk.next_surface(world)
     {
+        let vertex = walk.vertex(world, &crossing);
+        let Some(sample) = vertex.sample(walk.number(world, Use::Lobe), walk.point(world, Use::Direction))
+        else {
+            break;
+        };
         walk.scatter(world, &vertex, &sample);
         (drift, vertices) = (drift + (walk.ray.time - time).abs(), vertices + 1.0);
     }

@@ -101,7 +101,7 @@ impl LightPath {
             return false;
         }
         if !crossing.is_void(world) {
-            let vertex = AdjointVertex::new(world, crossing, self.walk.number(world, Use::Layer));
+            let vertex = AdjointVertex::new(world, &crossing, self.walk.number(world, Use::Layer));
             if !vertex.is_hole() {
                 return self.scatter(world, film, &vertex);
             }

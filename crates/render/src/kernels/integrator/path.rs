@@ -13,7 +13,7 @@ use crate::kernels::geometry::Hit;
 use crate::kernels::guiding::{Guide, GuideState, LocalGuide};
 use crate::kernels::light::{Incident, PackedNormal, ReferencePoint};
 use crate::kernels::pass::{Estimate, Pass};
-use crate::kernels::transport::{ShadowRay, SurfaceVertex, Vertex, Walk, power_heuristic};
+use crate::kernels::transport::{ShadowRay, Vertex, Walk, power_heuristic};
 use crate::kernels::world::World;
 
 /// The `pdf` of a direction that next-event estimation cannot give.
@@ -168,7 +168,7 @@ impl Path {
             if self.is_last_segment(world) && !world.is_see_through(surface.shape) && !has_unlit {
                 return Step::END;
             }
-            let vertex = SurfaceVertex::new(world, crossing, self.walk.number(world, Use::Layer));
+            let vertex = self.walk.vertex(world, &crossing);
             if has_unlit && self.is_specular {
                 self.radiance += self.walk.throughput * vertex.bsdf.glow();
             }

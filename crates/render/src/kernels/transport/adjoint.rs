@@ -19,7 +19,6 @@ use crate::kernels::frame::Frame;
 use crate::kernels::geometry::Ray;
 use crate::kernels::material::{BsdfSample, Evaluation, TransportMode};
 use crate::kernels::medium::Surroundings;
-use crate::kernels::surface::Surface;
 use crate::kernels::warp;
 use crate::kernels::world::World;
 
@@ -44,7 +43,7 @@ pub(crate) struct AdjointVertex<'a> {
 impl<'a> AdjointVertex<'a> {
     /// `choice` is a uniform number that picks among the parts of masks and blends.
     #[inline(always)]
-    pub fn new(world: &'a World, crossing: Crossing, choice: f32) -> Self {
+    pub fn new(world: &'a World, crossing: &'a Crossing, choice: f32) -> Self {
         let mut forward = SurfaceVertex::new(world, crossing, choice);
         forward.bsdf = forward.bsdf.with_mode(TransportMode::Importance);
         let is_flat = !world.has_shading_normals()
@@ -69,14 +68,13 @@ impl<'a> AdjointVertex<'a> {
         self.forward.crossing.surface.geometric_normal.dot(direction).abs()
     }
 
-    /// The vertex as a camera path finds it that comes from `direction`.
+    /// The BSDF times the cosine towards the light, for a camera path that comes from `direction`.
     #[inline(always)]
-    fn reversed(&self, direction: Vec3) -> SurfaceVertex<'a> {
-        let crossing = self.forward.crossing;
-        let mut surface = Surface { shading_normal: crossing.unbent_normal, ..crossing.surface };
-        self.world.bend_normal(&mut surface, -direction);
-        let arrival = Ray { direction: -direction, ..crossing.arrival };
-        SurfaceVertex::new(self.world, Crossing { surface, arrival, ..crossing }, self.choice)
+    fn reversed(&self, direction: Vec3) -> Color {
+        let mut crossing = *self.forward.crossing;
+        (crossing.arrival.direction, crossing.surface.shading_normal) = (-direction, crossing.unbent_normal);
+        self.world.bend_normal(&mut crossing.surface, -direction);
+        SurfaceVertex::new(self.world, &crossing, self.choice).evaluate(self.to_light()).value
     }
 
     /// Turns a camera path's factor for light that leaves along `direction` into a light path's.
@@ -110,7 +108,7 @@ impl Vertex for AdjointVertex<'_> {
         if self.is_symmetric {
             return forward;
         }
-        let value = self.swap_cosines(self.reversed(direction).evaluate(self.to_light()).value, direction);
+        let value = self.swap_cosines(self.reversed(direction), direction);
         // The BSDF gives no sample where it is black.
         let (sampled, share) =
             (if forward.value.is_zero() { 0.0 } else { forward.pdf }, self.defensive_share());

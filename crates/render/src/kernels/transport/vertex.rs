@@ -109,25 +109,28 @@ impl Crossing {
 #[derive(Clone, Copy, Debug)]
 pub struct SurfaceVertex<'a> {
     /// The surface, and the ray that met it.
-    pub crossing: Crossing,
+    pub crossing: &'a Crossing,
     /// How the surface scatters light back along that ray.
     pub bsdf: Bsdf<'a>,
-    /// Whether light must be kept from crossing the true surface where the shading normal leans.
-    is_sealed: bool,
+    /// Whether the shading normal may lean away from the true one. In a shader this is a constant.
+    may_lean: bool,
 }
 
 impl<'a> SurfaceVertex<'a> {
     /// `choice` is a uniform number that picks among the parts of masks and blends.
     #[inline(always)]
-    pub(crate) fn new(world: &'a World, crossing: Crossing, choice: f32) -> Self {
-        let bsdf = world.bsdf(&crossing.surface, &crossing.arrival, &crossing.interface, choice);
-        Self { crossing, bsdf, is_sealed: world.has_shading_normals() && !bsdf.is_refractive() }
+    pub(crate) fn new(world: &'a World, crossing: &'a Crossing, choice: f32) -> Self {
+        Self {
+            crossing,
+            bsdf: world.bsdf(&crossing.surface, &crossing.arrival, &crossing.interface, choice),
+            may_lean: world.has_shading_normals(),
+        }
     }
 
     /// The radiance that the surface emits back along the ray.
     #[inline]
     pub fn emitted(&self, world: &World) -> Color {
-        let Crossing { surface, arrival, .. } = self.crossing;
+        let Crossing { surface, arrival, .. } = *self.crossing;
         let point = ReferencePoint { position: arrival.origin, lit_side: PackedNormal::NONE };
         let light = world.lights.emitted(&world.textures, point, arrival.direction, &surface);
         light.map_or(Color::ZERO, |light| light.radiance)
@@ -139,10 +142,13 @@ impl<'a> SurfaceVertex<'a> {
         world.has_holes() && self.bsdf.is_hole()
     }
 
-    /// Whether the BSDF and the true surface disagree on which side `direction` leads to.
+    /// Whether the BSDF and the true surface disagree on which side `direction` leads to. Clear glass is exempt, since light
+    /// crosses it anyway.
     #[inline]
     fn leaks(&self, direction: Vec3) -> bool {
-        self.is_sealed && self.is_crossed(direction) != self.bsdf.is_transmission(direction)
+        self.may_lean
+            && !self.bsdf.is_refractive()
+            && self.is_crossed(direction) != self.bsdf.is_transmission(direction)
     }
 
     #[inline]
@@ -192,7 +198,7 @@ impl Vertex for SurfaceVertex<'_> {
 
     #[inline]
     fn spawn(&self, world: &World, direction: Vec3) -> (Ray, Surroundings) {
-        let Crossing { surface, arrival, t, interface, .. } = &self.crossing;
+        let Crossing { surface, arrival, t, interface, .. } = self.crossing;
         let surroundings = if self.is_crossed(direction) { interface.beyond } else { interface.before };
         (world.spawn(surface, arrival, *t, direction), surroundings)
     }
@@ -209,7 +215,7 @@ impl Vertex for SurfaceVertex<'_> {
     fn straight_through(&self, sample: &BsdfSample) -> Option<Crossing> {
         let is_straight =
             sample.delta && self.bsdf.transmits_straight() && self.bsdf.is_transmission(sample.direction);
-        is_straight.then_some(self.crossing)
+        is_straight.then(|| *self.crossing)
     }
 
     #[inline]

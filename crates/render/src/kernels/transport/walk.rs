@@ -74,7 +74,7 @@ impl Walk {
     ///
     /// It passes through holes and whatever the scene hides from the camera, and it ignores media.
     #[inline(always)]
-    pub fn next_surface<'a>(&mut self, world: &'a World) -> Option<SurfaceVertex<'a>> {
+    pub fn next_surface(&mut self, world: &World) -> Option<Crossing> {
         loop {
             let Some(hit) = world.geometry.trace(&self.ray, false) else {
                 if self.turns_back(world) {
@@ -83,14 +83,18 @@ impl Walk {
                 return None;
             };
             let Some(crossing) = self.arrive(world, &hit) else { continue };
-            if !crossing.is_void(world) && !self.is_hidden(world, &crossing) {
-                let vertex = SurfaceVertex::new(world, crossing, self.number(world, Use::Layer));
-                if !vertex.is_hole(world) {
-                    return Some(vertex);
-                }
+            let is_absent = crossing.is_void(world) || self.is_hidden(world, &crossing);
+            if !(is_absent || world.has_holes() && self.vertex(world, &crossing).is_hole(world)) {
+                return Some(crossing);
             }
             self.pass_through(&crossing);
         }
+    }
+
+    /// The vertex at a `crossing` that the walk has come to. This reads the material's textures.
+    #[inline(always)]
+    pub fn vertex<'a>(&self, world: &'a World, crossing: &'a Crossing) -> SurfaceVertex<'a> {
+        SurfaceVertex::new(world, crossing, self.number(world, Use::Layer))
     }
 
     /// Starts a new segment, which leaves `vertex` along `sample`.
