@@ -16,7 +16,7 @@ fn load(name: &str, spp: u32) -> Option<(Scene, Image)> {
     Some((scene, reference))
 }
 
-fn break_tie(scene: &Scene, reference: &Image, device: &Device) -> Comparison {
+fn judge(scene: &Scene, reference: &Image, device: &Device) -> Comparison {
     let rendering = Renderer::new(scene, device).unwrap().render().unwrap();
     assert_eq!(rendering.invalid_paths, 0);
     let result = compare(&rendering.image, reference).unwrap();

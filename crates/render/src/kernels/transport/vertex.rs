@@ -215,7 +215,7 @@ impl Vertex for SurfaceVertex<'_> {
     fn straight_through(&self, sample: &BsdfSample) -> Option<Crossing> {
         let is_straight =
             sample.delta && self.bsdf.transmits_straight() && self.bsdf.is_transmission(sample.direction);
-        is_straight.then(|| *self.crossing)
+        is_straight.then_some(*self.crossing)
     }
 
     #[inline]
