@@ -120,12 +120,12 @@ fn a_resumed_render_is_the_unbroken_one_to_the_bit() {
 
 #[test]
 fn splats_resume_to_the_bit_and_add_up_over_devices_and_shards() {
-    let (folder, mut scene) = (TempDir::new().unwrap(), small_box(12));
+    let (folder, mut scene) = (TempDir::new().unwrap(), small_box(100));
     scene.settings.integrator = raywarp::scene::Integrator::Light;
     let whole = run(&layered(&scene), Device::scalar()).rendering;
     let plan = eager(Some(&folder.path().join("state")));
     let stopped = layered(&scene).run(Device::scalar(), &mut stop_at(0.0, plan.clone())).unwrap();
-    assert!(stopped.samples.end < 12);
+    assert!(stopped.samples.end < 100);
     let resumed = layered(&scene).run(Device::scalar(), &mut stop_at(2.0, plan)).unwrap();
     assert_eq!(planes(&resumed.rendering), planes(&whole));
     assert_same(
@@ -141,7 +141,7 @@ fn splats_resume_to_the_bit_and_add_up_over_devices_and_shards() {
         path
     };
     assert_same(
-        &merge(&[shard(0..5), shard(5..12)]).unwrap().0,
+        &merge(&[shard(0..40), shard(40..100)]).unwrap().0,
         &run(&Job::new(&scene), Device::scalar()).rendering,
     );
 }

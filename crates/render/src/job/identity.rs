@@ -61,11 +61,12 @@ pub fn of(job: &Job) -> Identity {
     identity
 }
 
-/// The name under which stored files record the rule of Russian roulette. It also tells whether the default rule was guided.
+/// The name under which stored files record the rule of Russian roulette. "plain" is the default rule in a path tracer
+/// that is not guided.
 pub fn roulette_name(settings: &Settings) -> &'static str {
     match settings.roulette {
         Roulette::Mitsuba => "mitsuba",
-        _ if settings.is_guided() => "auto",
+        _ if settings.is_guided() || settings.integrator != Integrator::Path => "auto",
         _ => "plain",
     }
 }
