@@ -64,7 +64,8 @@ pub struct Job<'a> {
     /// Whether the image gets [`Layers`](crate::Layers).
     pub layers: bool,
     /// The options that the scene was loaded with. Give them only if nothing has changed since but its samples, seed, depth,
-    /// integrator, roulette, guiding and sharing of samples. Its checkpoints and shards then hold on other machines and in later releases too.
+    /// integrator, roulette, guiding and sharing of samples. Its checkpoints and shards then hold
+    /// on other machines and in later releases too.
     pub loaded_with: Option<LoadOptions>,
     /// How a GPU schedules the paths, which changes no image.
     pub schedule: raywarp_runtime::Schedule,

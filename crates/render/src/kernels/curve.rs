@@ -8,7 +8,7 @@ const PIECES: u32 = 64;
 
 #[derive(Bindings, Debug, Default)]
 pub struct Curve {
-    /// Each one's first value, and its rise.
+    /// The first value of each piece, and the rise to its last.
     pieces: Table<Vec2>,
 }
 

@@ -17,7 +17,8 @@ use crate::kernels::light::bounds::{LightBounds, brightness};
 use crate::kernels::light::quadtree::Quad;
 use crate::kernels::light::{Emitter, Modulation, NONE, Source};
 
-/// The emitters that copying repeated meshes into world space may add. Copies are chosen more wisely than shared ones.
+/// The emitters that copying repeated meshes into world space may add. The light BVH bounds copies more tightly
+/// than shared faces.
 const FREE_COPIES: usize = 1 << 16;
 
 /// The squares that the quadtrees of a scene may have, and the fewest and most for one shape.
@@ -38,13 +39,14 @@ struct Family {
 }
 
 impl Family {
-    /// The faces that become emitters.
+    /// The number of emitters that the family becomes.
     fn emitters(&self) -> usize {
         if self.is_shared { self.faces + self.shapes.len() } else { self.faces * self.shapes.len() }
     }
 }
 
-/// The emitting shapes of a scene. Those of a family are copied, the cheapest first, until the copies reach a budget.
+/// The emitting shapes of a scene. The shapes of a family are copied, the cheapest family first,
+/// until the copies reach a budget.
 fn families(scene: &Scene) -> Vec<Family> {
     let (mut of_mesh, mut families) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     for (index, shape) in scene.shapes.iter().enumerate() {

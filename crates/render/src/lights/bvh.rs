@@ -15,7 +15,7 @@ const GRAIN: usize = 2048;
 #[derive(Clone, Copy)]
 pub(super) struct Member {
     pub bounds: LightBounds,
-    /// Its position in the list.
+    /// The emitter's position in the scene's list of emitters.
     pub emitter: u32,
 }
 
@@ -82,7 +82,8 @@ impl Extent {
     }
 }
 
-/// Cuts two or more lights in the middle of the coordinate that leaves the halves most alike within, by intensity.
+/// Splits two or more lights at the middle of one coordinate. It takes the split whose halves have the least extent in position
+/// and in direction, weighted by their intensity.
 fn split(members: &mut [Member]) -> (&mut [Member], &mut [Member]) {
     let whole = members.iter().fold(Extent::EMPTY, Extent::with);
     let is_above =

@@ -20,7 +20,7 @@ const CELLS_OF_TABLE: [usize; 2] = [1 << 12, 1 << 22];
 pub(super) struct Footprint<'a> {
     /// For each set of texture coordinates, points whose hull holds the part.
     pub uvs: [[Vec2; 4]; 4],
-    /// On a mesh: that, the triangle, and the weights of the triangle's corners in the middle of the part.
+    /// On a mesh: the mesh, the triangle, and the weights of the triangle's corners in the middle of the part.
     pub place: Option<(&'a Mesh, usize, Vec3)>,
 }
 
@@ -30,7 +30,7 @@ impl Footprint<'_> {
         Self { uvs: [uvs; 4], place: None }
     }
 
-    /// The value in its middle of what the mesh has for each vertex, unless it has none.
+    /// A vertex attribute of the mesh, interpolated in the middle of the footprint, unless the mesh lacks it.
     fn interpolate<T: Copy + Add<Output = T> + Mul<f32, Output = T>>(
         &self,
         values: impl Fn(&Mesh) -> Option<&Vec<T>>,
@@ -51,13 +51,13 @@ impl Footprint<'_> {
         self.interpolate(|mesh| Some(&mesh.attributes[&number].values))
     }
 
-    /// All of `[0, 1]²`.
+    /// The footprint that covers all of `[0, 1]²`.
     pub fn whole() -> Self {
         Self::plain([Vec2::ZERO, Vec2::X, Vec2::Y, Vec2::ONE])
     }
 }
 
-/// What a texture is like over a [`Footprint`].
+/// The mean of a texture over a [`Footprint`].
 #[derive(Clone, Copy)]
 pub(super) struct Mean {
     pub brightness: f64,
@@ -74,7 +74,7 @@ struct SummedAreas {
 /// The tables of some textures' images.
 pub(super) struct Means<'a> {
     scene: &'a Scene,
-    /// Under an image and whether it is the alpha that is read.
+    /// The key is an image, and whether the table is of its alpha.
     tables: HashMap<(ImageId, bool), SummedAreas>,
     checkerboard: SummedAreas,
 }
@@ -115,7 +115,7 @@ impl<'a> Means<'a> {
         images.iter().map(|&(image, _)| cells_of(&scene[image]) * size_of::<f64>() as u64).sum()
     }
 
-    /// That of one of the textures. One that is computed takes the means of its parts.
+    /// The mean of a texture over a footprint. A computed texture works on the means of its parts.
     pub fn over(&self, texture: TextureId, footprint: &Footprint) -> Mean {
         let mut span = 0.0;
         Mean { brightness: luminance(self.color(texture, footprint, &mut span).abs()).into(), span }
@@ -249,7 +249,7 @@ impl SummedAreas {
 /// The integral from `low` to `high` along an axis of `size` cells that continues by `wrap`, as a sum of integrals from 0
 /// to points within the axis. Each term is such a point and its weight.
 fn terms(low: f64, high: f64, size: f64, wrap: Wrap) -> [(f64, f64); 3] {
-    // The integral from 0 to x is a multiple of that over the whole axis, and one of that up to a point.
+    // The integral from 0 to x is a multiple of the integral over the whole axis, plus a multiple of one up to a point on it.
     let split = |x: f64| match wrap {
         Wrap::Repeat => (x.div_euclid(size), (x.rem_euclid(size), 1.0)),
         Wrap::Mirror => {

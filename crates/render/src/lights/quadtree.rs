@@ -6,10 +6,10 @@ use super::means::Mean;
 use crate::kernels::light::NONE;
 use crate::kernels::light::quadtree::Quad;
 
-/// The side of the smallest square. A hit's place on a surface is known little better.
+/// The side of the smallest square, which is near the precision of a hit's place on a surface.
 const LEAST_SIDE: f32 = 1.0 / 16384.0;
 
-/// A square that spans fewer texels than this is as good as even.
+/// A square that spans fewer texels than this is sampled uniformly.
 const LEAST_SPAN: f32 = 0.5;
 
 /// A square stays whole unless cutting it lowers the mean square of its samples by this factor.
@@ -17,7 +17,7 @@ const LEAST_GAIN: f64 = 1.05;
 
 /// A square of an emitter's unit square.
 pub(super) struct Square {
-    /// The mean of its texture's brightness, and of the square of that.
+    /// The first and second moments of the texture's brightness over the square.
     pub mean: f64,
     mean_square: f64,
     quarters: Option<Box<[Square; 4]>>,
@@ -44,7 +44,7 @@ impl Square {
         square
     }
 
-    /// Makes it whole again, unless its quarters lower the mean square of its samples by more than this factor.
+    /// Merges its quarters again, unless they lower the mean square of its samples by more than this factor.
     pub fn require_gain(&mut self, gain: f64) {
         if self.mean_square <= gain * self.mean * self.mean {
             self.quarters = None;

@@ -1,8 +1,11 @@
 //! Lights that have no surface. An emitting surface is a [`Shape`](super::Shape).
 
+use std::f32::consts::PI;
+
 use glam::{Affine3A, Mat3, Vec3};
 
-use super::{ImageId, TextureId};
+use super::validate::{Check, alike, appearance, emitted, invertible, positive, require};
+use super::{ImageId, Scene, TextureId};
 
 /// A light at a point or at infinity.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
@@ -126,4 +129,59 @@ impl Light {
                 | Self::Portal { .. }
         )
     }
+
+    /// What kind of light it is, in the words of a message, such as `spot light`.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Point { .. } | Self::Ranged { cutoff_angle: PI, .. } => "point light",
+            Self::Spot { .. } | Self::Ranged { .. } => "spot light",
+            Self::Goniometric { .. } => "goniometric light",
+            Self::Distant { .. } => "distant light",
+            Self::Portal { .. } => "portal",
+            Self::Constant { .. } | Self::EnvironmentMap { .. } | Self::EqualAreaMap { .. } => "environment",
+        }
+    }
+
+    pub(crate) fn check(&self, scene: &Scene) -> Check {
+        let is_source = |light: &Self| light.is_environment() && !matches!(light, Self::Portal { .. });
+        if is_source(self) {
+            let environments = scene.lights.iter().filter(|light| is_source(light));
+            require!(environments.count() <= 1, "a scene can have only one environment light");
+        }
+        match *self {
+            Self::Point { position, intensity } => {
+                require!(position.is_finite(), "its position is not finite");
+                emitted(intensity)
+            }
+            Self::Spot { to_world, intensity, beam_angle, cutoff_angle, texture, .. } => {
+                cone(beam_angle, cutoff_angle)?;
+                texture.map_or(Ok(()), |id| appearance::emitting(scene, id))?;
+                invertible(to_world).and(emitted(intensity))
+            }
+            Self::Ranged { position, direction, intensity, beam_angle, cutoff_angle, range } => {
+                Self::Point { position, intensity }.check(scene)?;
+                unit(direction).and(cone(beam_angle, cutoff_angle)).and(positive("range", range))
+            }
+            Self::Goniometric { to_world, intensity, texture } => {
+                appearance::emitting(scene, texture).and(invertible(to_world)).and(emitted(intensity))
+            }
+            Self::Distant { direction, irradiance } => unit(direction).and(emitted(irradiance)),
+            Self::Portal { to_world, factor } => invertible(to_world).and(emitted(factor)),
+            Self::Constant { radiance } => emitted(radiance),
+            Self::EnvironmentMap { scale, to_world, .. } | Self::EqualAreaMap { scale, to_world, .. } => {
+                invertible(Affine3A::from_mat3(to_world)).and(emitted(Vec3::splat(scale)))
+            }
+        }
+    }
+}
+
+fn cone(beam_angle: f32, cutoff_angle: f32) -> Check {
+    let ordered = 0.0 <= beam_angle && beam_angle <= cutoff_angle && cutoff_angle <= PI;
+    require!(ordered, "its angles must have 0 <= beam <= cutoff <= 180 degrees");
+    Ok(())
+}
+
+fn unit(direction: Vec3) -> Check {
+    require!(alike(direction.length(), 1.0), "its direction is not a unit vector");
+    Ok(())
 }

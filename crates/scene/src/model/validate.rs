@@ -31,8 +31,9 @@ macro_rules! require {
         }
     };
 }
+pub(super) use require;
 
-mod appearance;
+pub(super) mod appearance;
 
 impl Scene {
     /// The most textures that one texture may be computed from, itself and repeats included.
@@ -97,12 +98,12 @@ fn in_range<T>(kind: &str, id: u32, list: &[T]) -> Check {
     Ok(())
 }
 
-fn positive(name: &str, value: f32) -> Check {
+pub(super) fn positive(name: &str, value: f32) -> Check {
     require!(value > 0.0 && value.is_finite(), "the {name} must be positive, but is {value}");
     Ok(())
 }
 
-fn emitted(color: Vec3) -> Check {
+pub(super) fn emitted(color: Vec3) -> Check {
     require!(
         color.is_finite() && color.min_element() >= 0.0,
         "it emits {color}, which is negative or not finite"
@@ -110,7 +111,7 @@ fn emitted(color: Vec3) -> Check {
     Ok(())
 }
 
-fn invertible(to_world: Affine3A) -> Check {
+pub(super) fn invertible(to_world: Affine3A) -> Check {
     require!(to_world.is_finite() && to_world.inverse().is_finite(), "its transform cannot be inverted");
     Ok(())
 }
@@ -126,7 +127,7 @@ fn axes(to_world: Affine3A) -> (bool, Vec3) {
 
 const TOLERANCE: f32 = 5e-3;
 
-fn alike(a: f32, b: f32) -> bool {
+pub(super) fn alike(a: f32, b: f32) -> bool {
     (a / b - 1.0).abs() < TOLERANCE
 }
 
@@ -317,50 +318,5 @@ impl Shape {
 impl Instance {
     pub(crate) fn check(&self) -> Check {
         invertible(self.to_world)
-    }
-}
-
-fn cone(beam_angle: f32, cutoff_angle: f32) -> Check {
-    let ordered = 0.0 <= beam_angle && beam_angle <= cutoff_angle && cutoff_angle <= PI;
-    require!(ordered, "its angles must have 0 <= beam <= cutoff <= 180 degrees");
-    Ok(())
-}
-
-fn unit(direction: Vec3) -> Check {
-    require!(alike(direction.length(), 1.0), "its direction is not a unit vector");
-    Ok(())
-}
-
-impl Light {
-    pub(crate) fn check(&self, scene: &Scene) -> Check {
-        let is_source = |light: &Self| light.is_environment() && !matches!(light, Self::Portal { .. });
-        if is_source(self) {
-            let environments = scene.lights.iter().filter(|light| is_source(light));
-            require!(environments.count() <= 1, "a scene can have only one environment light");
-        }
-        match *self {
-            Self::Point { position, intensity } => {
-                require!(position.is_finite(), "its position is not finite");
-                emitted(intensity)
-            }
-            Self::Spot { to_world, intensity, beam_angle, cutoff_angle, texture, .. } => {
-                cone(beam_angle, cutoff_angle)?;
-                texture.map_or(Ok(()), |id| appearance::emitting(scene, id))?;
-                invertible(to_world).and(emitted(intensity))
-            }
-            Self::Ranged { position, direction, intensity, beam_angle, cutoff_angle, range } => {
-                Self::Point { position, intensity }.check(scene)?;
-                unit(direction).and(cone(beam_angle, cutoff_angle)).and(positive("range", range))
-            }
-            Self::Goniometric { to_world, intensity, texture } => {
-                appearance::emitting(scene, texture).and(invertible(to_world)).and(emitted(intensity))
-            }
-            Self::Distant { direction, irradiance } => unit(direction).and(emitted(irradiance)),
-            Self::Portal { to_world, factor } => invertible(to_world).and(emitted(factor)),
-            Self::Constant { radiance } => emitted(radiance),
-            Self::EnvironmentMap { scale, to_world, .. } | Self::EqualAreaMap { scale, to_world, .. } => {
-                invertible(Affine3A::from_mat3(to_world)).and(emitted(Vec3::splat(scale)))
-            }
-        }
     }
 }

@@ -7,7 +7,7 @@ use raywarp::render::Memory;
 use raywarp::render::accel::Layout;
 use raywarp::runtime::Device;
 use raywarp::scene::glam::Vec3;
-use raywarp::scene::{Geometry, Light, Projection, Scene, Shape};
+use raywarp::scene::{Geometry, Projection, Scene, Shape};
 
 use crate::{Failure, input, print};
 
@@ -124,15 +124,7 @@ fn geometry(scene: &Scene) -> Vec<String> {
 fn lights(scene: &Scene) -> Option<String> {
     let mut counts = BTreeMap::new();
     for light in &scene.lights {
-        let kind = match light {
-            Light::Point { .. } | Light::Ranged { cutoff_angle: std::f32::consts::PI, .. } => "point light",
-            Light::Spot { .. } | Light::Ranged { .. } => "spot light",
-            Light::Goniometric { .. } => "goniometric light",
-            Light::Portal { .. } => "portal",
-            Light::Distant { .. } => "distant light",
-            _ => "environment",
-        };
-        *counts.entry(kind).or_default() += 1;
+        *counts.entry(light.kind()).or_default() += 1;
     }
     counts.insert(
         "emitting shape",

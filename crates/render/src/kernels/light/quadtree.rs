@@ -13,7 +13,7 @@ use crate::kernels::warp;
 pub(crate) struct Quad {
     /// The probability of the half with the lower x.
     pub left: f32,
-    /// Within that half and within the other, the probability of the quarter with the lower y.
+    /// Within the left half and within the right, the probability of the quarter with the lower y.
     pub low: Vec2,
     pub padding: u32,
     /// The positions of the quarters' own quads, by rows, or [`NONE`] for one that is sampled evenly.

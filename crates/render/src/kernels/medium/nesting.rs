@@ -52,7 +52,7 @@ pub struct Interface {
 }
 
 impl Surroundings {
-    /// In a medium, and inside no solid.
+    /// The surroundings of a ray that is in `medium`, and inside no solid.
     pub(crate) fn within(medium: Option<MediumId>) -> Self {
         Self { named: medium.map_or(VACUUM, |id| id.0), stack: UVec4::ZERO }
     }

@@ -27,7 +27,7 @@ pub enum MediaError {
         "medium {medium} is {depth:e} mean free paths across at its densest, and the limit is {MAX_OPTICAL_DEPTH:e}"
     )]
     TooDense {
-        /// Its position in the scene's list.
+        /// The medium's position in the scene's list.
         medium: usize,
         /// Its greatest extinction, times the sum of its sides.
         depth: f32,

@@ -67,7 +67,7 @@ impl Texture {
 }
 
 /// Checks the texture of a light that has no surface.
-pub(super) fn emitting(scene: &Scene, texture: TextureId) -> Check {
+pub(crate) fn emitting(scene: &Scene, texture: TextureId) -> Check {
     in_range("texture", texture.0, &scene.textures)?;
     scene[texture].check_parts(scene)?;
     require!(scene.follows_uv(texture), "a light's texture can depend only on the first texture coordinates");
