@@ -9,9 +9,6 @@ use raywarp_runtime::{Device, Launch, Pacer, Profile, Schedule};
 use crate::Error;
 use crate::kernels::Pass;
 
-/// The names of the stages between the [`regroup`](raywarp_kernel::regroup)s of the path tracer.
-const STAGES: [&str; 3] = ["starting paths", "shading", "shadow rays and bounces"];
-
 /// Launches a kernel with a thread for each sample of each cell of a pass.
 pub struct Launcher<'a> {
     pub(crate) device: &'a Device,
@@ -56,6 +53,11 @@ impl<'a> Launcher<'a> {
     /// Launches the kernel that traces the paths. Its threads may run for any time, and may [regroup](raywarp_kernel::regroup).
     /// Its speed decides the size of later passes, so call this once for each pass.
     pub fn launch(&mut self, call: Call) -> Result<(), Error> {
+        self.launch_with_stages(&[], call)
+    }
+
+    /// [`Self::launch`], with the names under which a profile lists the kernel's start and the stage after each regroup.
+    pub(crate) fn launch_with_stages(&mut self, names: &[&str], call: Call) -> Result<(), Error> {
         let (device, launch) = (self.device, self.paced()());
         match &mut self.observer {
             Observer::Progress(progress) => {
@@ -73,7 +75,7 @@ impl<'a> Launcher<'a> {
                 let before = device.stage_times();
                 let whole = timed(device, launch, call)?;
                 let stage = |(number, stage): (usize, &raywarp_runtime::StageTime)| {
-                    let name = STAGES.get(number).copied().unwrap_or("other");
+                    let name = names.get(number).copied().unwrap_or("other");
                     (name.to_owned(), stage.time - before.get(number).map_or(Duration::ZERO, |old| old.time))
                 };
                 // Only a wavefront has a launch for each stage.

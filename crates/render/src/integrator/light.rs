@@ -7,18 +7,18 @@ use crate::kernels::guiding::Guide;
 use crate::kernels::integrator::light::trace_light_path;
 use crate::kernels::medium::VACUUM;
 
+/// The stages of [`trace_light_path`].
+const STAGES: &[&str] = &["camera rays and emission", "bounces", "shading and connections"];
+
 pub(super) struct LightTracer;
 
 impl Integrator for LightTracer {
     fn trace(&mut self, work: &mut Work) -> Result<(), Error> {
         let unguided = &Guide::default();
-        work.launcher.launch(trace_light_path::call(
-            work.world,
-            unguided,
-            work.pass,
-            work.splats,
-            work.estimates,
-        ))
+        work.launcher.launch_with_stages(
+            STAGES,
+            trace_light_path::call(work.world, unguided, work.pass, work.splats, work.estimates),
+        )
     }
 
     fn prepare(&mut self, work: &mut Work) -> Result<(), Error> {

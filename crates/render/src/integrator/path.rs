@@ -13,6 +13,9 @@ use crate::kernels::guiding::Guide;
 use crate::kernels::integrator::path::{trace_camera_ray, trace_path};
 use crate::{Error, guiding};
 
+/// The stages of [`trace_path`].
+const STAGES: &[&str] = &["starting paths", "shading", "shadow rays and bounces"];
+
 pub(super) struct PathTracer {
     /// The first hit of each path of a pass.
     first_hits: Buffer<Hit>,
@@ -84,7 +87,10 @@ impl Integrator for PathTracer {
         work.launcher
             .launch_short("camera rays", trace_camera_ray::call(world, pass, &mut self.first_hits))?;
         let guide = self.guide.as_ref().filter(|_| is_guided).unwrap_or(&unguided);
-        work.launcher.launch(trace_path::call(world, guide, pass, &self.first_hits, work.estimates))
+        work.launcher.launch_with_stages(
+            STAGES,
+            trace_path::call(world, guide, pass, &self.first_hits, work.estimates),
+        )
     }
 
     fn prepare(&mut self, work: &mut Work) -> Result<(), Error> {
