@@ -235,3 +235,24 @@ fn add_words<T: Data>(digest: &mut Digest, values: &[T]) {
         digest.add(bytemuck::cast_slice::<u32, u8>(&words));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use glam::{Affine3A, Vec3};
+    use raywarp_scene::{Geometry, Light, Material, Shape, Texture};
+
+    use super::*;
+
+    /// Users' checkpoints of scenes built in code hold this hash, so a change to the model must not alter it.
+    #[test]
+    fn the_model_fingerprint_stays_as_it_is_stored() {
+        let mut scene = Scene::default();
+        let reflectance = scene.add_texture(Texture::Constant(Vec3::splat(0.5)));
+        let material = scene.add_material(Material::Diffuse { reflectance });
+        let geometry = Geometry::Mesh(scene.add_mesh(Mesh::rectangle()));
+        scene.shapes.push(Shape::new(geometry, Affine3A::IDENTITY, material));
+        scene.lights.push(Light::Point { position: Vec3::Z, intensity: Vec3::ONE });
+        let arrays = [hash_each(&scene.meshes, add_mesh), Vec::new(), Vec::new()];
+        assert_eq!(model_fingerprint(&scene, &arrays).to_string(), "934fde4562526f1d8d7e7a08f8fc9181");
+    }
+}
