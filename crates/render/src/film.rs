@@ -114,11 +114,6 @@ impl Film {
         self.pass.layout.size.element_product().into()
     }
 
-    /// The number of cells: the pixels, and any border around them.
-    pub(crate) fn cells(&self) -> u64 {
-        self.pass.layout.cells.len() as u64
-    }
-
     /// The samples that every pixel has so far.
     pub fn spp(&self) -> u64 {
         self.spp

@@ -115,7 +115,7 @@ impl Passes {
         let new_film = |window| Film::new(window, &world.filter, accumulators, spp, scattered, contents);
         let mut film = new_film(window)?;
         start.into_iter().for_each(|totals| film.restore(totals));
-        self.reserve((film.cells() * u64::from(spp)).min(self.sizes.reserved));
+        self.reserve((film.pass.cells() * u64::from(spp)).min(self.sizes.reserved));
 
         // The film's kernels compile beside the integrator's, for a small film of their own. A failure recurs at their launch.
         let (device, room) = (self.device.clone(), self.estimates.len());
@@ -141,7 +141,7 @@ impl Passes {
         samples: Range<u32>,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        let (pixels, cells) = (film.pixels(), film.cells());
+        let (pixels, cells) = (film.pixels(), film.pass.cells());
         let total_paths = pixels * samples.len() as u64;
         let (mut rest, mut done, mut stopped) = (samples, 0, false);
         while !rest.is_empty() && !stopped {
@@ -194,10 +194,11 @@ impl Passes {
     /// How many of the `wanted` samples the next pass takes.
     fn size_of_pass(&self, film: &Film, wanted: u32) -> u32 {
         // Passes start small, so that a render which is stopped early stops at once.
-        let grown = (3 * film.spp).max(film.pass.layout.accumulators.into()).saturating_mul(film.cells());
+        let grown =
+            (3 * film.spp).max(film.pass.layout.accumulators.into()).saturating_mul(film.pass.cells());
         let paths = self.sizes.paths.map_or_else(|| self.pacer.allowed(), |paths| paths.min(grown));
         // They are of equal size, since a small last one would leave the device half idle.
-        wanted.div_ceil(wanted.div_ceil((paths.min(MOST_PATHS) / film.cells()).max(1) as u32))
+        wanted.div_ceil(wanted.div_ceil((paths.min(MOST_PATHS) / film.pass.cells()).max(1) as u32))
     }
 
     /// Makes room for a pass of this many paths.

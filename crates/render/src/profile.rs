@@ -44,7 +44,7 @@ impl Profile {
             Passes::new(device, Schedule::Wavefront, integrator::built_in(scene.settings.integrator));
         let film = &mut passes.prepare(world, window, spp, false, None)?;
         let budget = if device.info().kind == DeviceKind::Discrete { GPU_PATHS } else { CPU_PATHS };
-        let count = (budget / film.cells()).clamp(1, spp.into()) as u32;
+        let count = (budget / film.pass.cells()).clamp(1, spp.into()) as u32;
         // The samples are from the render's second phase if it has one, since most of its samples are.
         let first = Some(passes.integrator.end_of_phase(world, 0)).filter(|&end| end < spp).unwrap_or(0);
 

@@ -106,14 +106,10 @@ impl<'a> Launcher<'a> {
         Ok(())
     }
 
-    pub(crate) fn samples_to_come(&self) -> u32 {
-        self.samples_to_come
-    }
-
     /// Makes the settings of [`Self::launch`], on any thread.
     pub(crate) fn paced<'b>(&self) -> impl Fn() -> Launch<'b> + Sync + use<'a, 'b> {
         let (threads, schedule, pacer) = (self.pass.threads(), self.schedule, self.pacer);
-        let later = self.pass.layout.cells.len() as u64 * u64::from(self.samples_to_come);
+        let later = self.pass.cells() * u64::from(self.samples_to_come);
         move || Launch::new(threads as u32).whole(pacer, threads).schedule(schedule).followed_by(later)
     }
 }

@@ -44,7 +44,7 @@ impl PathTracer {
     /// to compile, it fails again at its launch.
     fn compile(&mut self, work: &mut Work) -> Result<(), Error> {
         let (world, pass, device) = (work.world, work.pass, work.launcher.device());
-        let (paced, samples_to_come) = (work.launcher.paced(), work.launcher.samples_to_come());
+        let (paced, samples_to_come) = (work.launcher.paced(), work.launcher.samples_to_come);
         // The code of SIMD lanes depends on whether a buffer that it reads is small.
         let room = self.first_hits.len();
         thread::scope(|scope| {

@@ -64,12 +64,6 @@ impl Color {
         self.channels.max_element()
     }
 
-    /// The smallest channel.
-    #[inline]
-    pub fn min_channel(self) -> f32 {
-        self.channels.min_element()
-    }
-
     /// The sum of the channels.
     #[inline]
     pub fn sum(self) -> f32 {

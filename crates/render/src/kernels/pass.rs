@@ -72,9 +72,14 @@ impl Pass {
         self.layout.positions[cell as usize] * self.samples
     }
 
+    /// The number of cells, on the host.
+    pub(crate) fn cells(&self) -> u64 {
+        self.layout.cells.len() as u64
+    }
+
     /// The number of threads, on the host.
     pub(crate) fn threads(&self) -> u64 {
-        self.layout.cells.len() as u64 * u64::from(self.samples)
+        self.cells() * u64::from(self.samples)
     }
 }
 

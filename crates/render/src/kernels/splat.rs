@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use glam::{UVec2, Vec2, Vec3};
+use glam::{Vec2, Vec3};
 
 use super::color::Color;
 use super::pass::Pass;
@@ -52,8 +52,7 @@ impl Pass {
         else {
             return;
         };
-        let paths = (layout.size + UVec2::splat(2 * world.filter.border())).as_vec2().element_product();
-        let value = value * (weight / paths);
+        let value = value * (weight / layout.cells.len() as f32);
         if !value.is_valid() || value.abs().max_channel() >= LARGEST_SPLAT {
             add_shifted(splats, 0, 1, 0, false);
             return;

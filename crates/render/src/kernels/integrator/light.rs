@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicU32;
 
 use raywarp_kernel::{kernel, regroup};
 
-use super::OVERFLOW;
 use super::path::Path;
+use super::{OVERFLOW, shading_key};
 use crate::kernels::KERNELS;
 use crate::kernels::color::Color;
 use crate::kernels::dimension::Use;
@@ -42,7 +42,7 @@ pub(crate) fn trace_light_path(
             regroup(0);
             let hit = world.geometry.trace(&path.walk.ray, false);
             path.rays += 1;
-            regroup(hit.map_or(0, |hit| 1 + world.material_key(&hit)));
+            regroup(shading_key(world, hit));
             if !path.shade(world, film, hit) {
                 break;
             }

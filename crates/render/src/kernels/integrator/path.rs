@@ -5,7 +5,7 @@
 
 use raywarp_kernel::{kernel, regroup};
 
-use super::OVERFLOW;
+use super::{OVERFLOW, shading_key};
 use crate::kernels::KERNELS;
 use crate::kernels::color::Color;
 use crate::kernels::dimension::Use;
@@ -44,7 +44,7 @@ pub(crate) fn trace_path(
     let (mut path, mut rays) = (Path::new(world, pass.camera_walk(world, thread)), 1);
     let mut hit = first_hits[thread as usize].found();
     loop {
-        regroup(hit.map_or(0, |hit| 1 + world.material_key(&hit)));
+        regroup(shading_key(world, hit));
         let step = path.shade(world, guide, hit);
         if !step.continues {
             if step.shadow.is_none() {
