@@ -8,6 +8,7 @@ use raywarp_scene::Scene;
 
 use super::{Integrator, Work};
 use crate::kernels::World;
+use crate::kernels::bidirectional::Strategy;
 use crate::kernels::geometry::Hit;
 use crate::kernels::guiding::Guide;
 use crate::kernels::integrator::path::{trace_camera_ray, trace_path};
@@ -21,6 +22,8 @@ pub(super) struct PathTracer {
     first_hits: Buffer<Hit>,
     /// The guide for the world that was prepared last, once it has been trained.
     guide: Option<Guide>,
+    /// The light paths with which its paths share their light.
+    strategy: Strategy,
     is_compiled: bool,
 }
 
@@ -31,7 +34,12 @@ pub(crate) fn memory(scene: &Scene) -> (u64, u64) {
 
 impl PathTracer {
     pub fn new() -> Self {
-        Self { first_hits: Buffer::zeroed(0), guide: None, is_compiled: false }
+        Self { first_hits: Buffer::zeroed(0), guide: None, strategy: Strategy::default(), is_compiled: false }
+    }
+
+    /// Leaves a share of the light to the light paths of `strategy`, if that asks for one.
+    pub fn share_with(&mut self, strategy: &Strategy) {
+        self.strategy = if strategy.is_shared() { strategy.clone() } else { Strategy::default() };
     }
 
     fn make_room(&mut self, work: &Work) {
@@ -46,7 +54,7 @@ impl PathTracer {
         let (world, pass, device) = (work.world, work.pass, work.launcher.device());
         let (paced, samples_to_come) = (work.launcher.paced(), work.launcher.samples_to_come);
         // The code of SIMD lanes depends on whether a buffer that it reads is small.
-        let room = self.first_hits.len();
+        let (room, strategy) = (self.first_hits.len(), &self.strategy);
         thread::scope(|scope| {
             scope.spawn(|| {
                 device.compile(
@@ -61,13 +69,14 @@ impl PathTracer {
                         (Guide::new(Vec::new(), world.lights.has_environment()), Buffer::zeroed(room));
                     device.compile(
                         paced(),
-                        trace_path::call(world, &guide, pass, &hits, &mut Buffer::zeroed(0)),
+                        trace_path::call(world, &guide, strategy, pass, &hits, &mut Buffer::zeroed(0)),
                     )
                 });
             }
             work.launcher.launch(trace_path::call(
                 world,
                 &Guide::default(),
+                strategy,
                 pass,
                 &self.first_hits,
                 work.estimates,
@@ -89,7 +98,7 @@ impl Integrator for PathTracer {
         let guide = self.guide.as_ref().filter(|_| is_guided).unwrap_or(&unguided);
         work.launcher.launch_with_stages(
             STAGES,
-            trace_path::call(world, guide, pass, &self.first_hits, work.estimates),
+            trace_path::call(world, guide, &self.strategy, pass, &self.first_hits, work.estimates),
         )
     }
 

@@ -5,6 +5,7 @@
 
 pub(crate) mod aov;
 pub(crate) mod audit;
+pub(crate) mod bidirectional;
 pub(crate) mod camera;
 pub(crate) mod color;
 pub(crate) mod contact;
@@ -35,7 +36,7 @@ pub use self::color::Color;
 pub use self::dimension::Use;
 pub use self::pass::{Estimate, Pass};
 pub use self::surface::{Surface, VertexValues};
-pub use self::transport::{Crossing, ShadowRay, SurfaceVertex, Vertex, Walk, power_heuristic};
+pub use self::transport::{Crossing, ShadowRay, Site, SurfaceVertex, Vertex, Walk, power_heuristic};
 pub use self::world::{PathSettings, World};
 
 raywarp_kernel::kernels!(raywarp_sampling);

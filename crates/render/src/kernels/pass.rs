@@ -61,7 +61,7 @@ impl Pass {
 
     /// The cell and the sample's number of a thread. The threads of one cell are neighbours.
     #[inline]
-    fn locate(&self, thread: u32) -> (UVec2, u32) {
+    pub(crate) fn locate(&self, thread: u32) -> (UVec2, u32) {
         let packed = self.layout.cells[(thread / self.samples) as usize];
         (UVec2::new(packed & 0xffff, packed >> 16), self.first_sample + thread % self.samples)
     }

@@ -35,6 +35,7 @@ pub struct Bounds {
 
 impl Bounds {
     /// The largest magnitude of a coordinate within the box.
+    #[inline]
     pub(crate) fn magnitude(&self) -> f32 {
         self.min.abs().max(self.max.abs()).max_element()
     }

@@ -94,17 +94,18 @@ impl LocalGuide<'_> {
     }
 
     /// Samples a light, or a guided direction to the environment, for random fractions in units of 2⁻³². It also gives the
-    /// density of guided path directions there, for [`Self::mis_pdf`].
+    /// density of guided path directions there, for [`Self::mis_pdf`], and the density that the light has without the guide.
     #[inline(always)]
     pub fn sample_light(
         &self,
         world: &World,
         point: ReferencePoint,
         fractions: UVec2,
-    ) -> Option<(LightSample, f32)> {
+    ) -> Option<(LightSample, f32, f32)> {
         let (lights, regions) = (&world.lights, &self.guide.regions);
         if !self.guide.guides_shadow_rays.0 {
-            return Some((lights.sample_incident(&world.textures, point, fractions)?, 0.0));
+            let light = lights.sample_incident(&world.textures, point, fractions)?;
+            return Some((light, 0.0, light.pdf));
         }
         let (uv, probability) =
             (Vec2::new(to_unit(fractions.x), to_unit(fractions.y)), self.mixture.probabilities.y);
@@ -123,7 +124,7 @@ impl LocalGuide<'_> {
         }
         let (times, over) =
             if is_environment { (if is_guided { 1.0 } else { light.pdf }, pdf) } else { (1.0, unguided) };
-        Some((LightSample { weight: light.weight * (times / over), pdf, ..light }, guided.x))
+        Some((LightSample { weight: light.weight * (times / over), pdf, ..light }, guided.x, light.pdf))
     }
 
     /// The density of a path direction, as MIS counts it. Unless shadow rays are guided too, the weights lose nothing by

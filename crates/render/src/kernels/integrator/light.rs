@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU32;
 
 use raywarp_kernel::{kernel, regroup};
 
+use super::partner::Alone;
 use super::path::Path;
 use super::{OVERFLOW, shading_key};
 use crate::kernels::KERNELS;
@@ -29,7 +30,7 @@ pub(crate) fn trace_light_path(
     splats: &[AtomicU32],
     estimate: &mut Estimate,
 ) {
-    let (mut camera_path, mut rays) = (Path::new(world, pass.camera_walk(world, thread)), 1);
+    let (mut camera_path, mut rays) = (Path::new(world, pass.camera_walk(world, thread), Alone), 1);
     camera_path.is_one_segment = true;
     while camera_path.shade(world, unguided, world.geometry.trace(&camera_path.walk.ray, false)).continues {
         rays += 1;

@@ -1,6 +1,7 @@
 //! The kernels of the built-in integrators. Their hosts are in [`crate::integrator`].
 
 pub(crate) mod light;
+pub(crate) mod partner;
 pub(crate) mod path;
 pub(crate) mod training;
 

@@ -2,11 +2,16 @@
 //!
 //! At each vertex a path samples a light, which is next-event estimation, and samples the BSDF for a direction to go on in.
 //! Multiple importance sampling (MIS) weighs the two by the power heuristic. A [`Guide`] may draw some of either sample.
+//! Where there are light paths too, a [`Partner`] takes their share of the light off.
 
+use glam::Vec3;
 use raywarp_kernel::{kernel, regroup};
 
+use super::partner::{Partner, Sharing};
 use super::{OVERFLOW, shading_key};
 use crate::kernels::KERNELS;
+use crate::kernels::bidirectional::Strategy;
+use crate::kernels::bidirectional::target::Arrival;
 use crate::kernels::color::Color;
 use crate::kernels::dimension::Use;
 use crate::kernels::geometry::Hit;
@@ -37,11 +42,13 @@ pub(crate) fn trace_path(
     thread: u32,
     world: &World,
     guide: &Guide,
+    strategy: &Strategy,
     pass: &Pass,
     first_hits: &[Hit],
     estimate: &mut Estimate,
 ) {
-    let (mut path, mut rays) = (Path::new(world, pass.camera_walk(world, thread)), 1);
+    let partner = Sharing::new(strategy, pass.locate(thread).1);
+    let (mut path, mut rays) = (Path::new(world, pass.camera_walk(world, thread), partner), 1);
     let mut hit = first_hits[thread as usize].found();
     loop {
         regroup(shading_key(world, hit));
@@ -73,8 +80,9 @@ pub(crate) fn trace_path(
 
 /// A path from the camera.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Path {
+pub(crate) struct Path<P: Partner> {
     pub walk: Walk,
+    pub partner: P,
     /// The density by solid angle of the segment's direction, or [`SPECULAR`], or [`UNBENT`].
     pub pdf: f32,
     /// The side from which the last vertex took light.
@@ -106,15 +114,16 @@ impl Step {
     const GO_ON: Self = Self { shadow: None, continues: true, spread: 0.0 };
 }
 
-impl Path {
+impl<P: Partner> Path<P> {
     /// The path of a `walk` that is leaving the camera.
     #[inline(always)]
-    pub fn new(world: &World, mut walk: Walk) -> Self {
+    pub fn new(world: &World, mut walk: Walk, partner: P) -> Self {
         if world.settings.max_depth == 0 {
             walk.throughput = Color::ZERO;
         }
         Self {
             walk,
+            partner,
             pdf: UNBENT,
             lit_side: PackedNormal::NONE,
             is_one_segment: false,
@@ -157,12 +166,13 @@ impl Path {
             && let Some(light) =
                 world.lights.emitted(&world.textures, self.last_vertex(world), direction, surface)
         {
-            self.receive(light, false);
+            self.receive(world, light, Some(surface.position));
         }
         let (is_void, has_unlit) = (crossing.is_void(world), world.materials.has_unlit());
         if is_void && self.pdf > 0.0 {
             // Shadow rays stop here, so this ray alone finds the light beyond.
             self.pdf = SPECULAR;
+            self.partner.lose_next_event();
         }
         if !is_hidden && !is_void {
             if self.is_last_segment(world) && !world.is_see_through(surface.shape) && !has_unlit {
@@ -214,16 +224,19 @@ impl Path {
     #[inline]
     fn escape(&mut self, world: &World) {
         if !(world.settings.hide_emitters.0 && self.pdf == UNBENT) {
-            self.receive(world.lights.escaped(self.walk.segment_start(world), self.walk.ray.direction), true);
+            let light = world.lights.escaped(self.walk.segment_start(world), self.walk.ray.direction);
+            self.receive(world, light, None);
         }
     }
 
-    /// Adds light that the ray has hit, weighed against next-event estimation's chance of finding it.
+    /// Adds light that the ray has hit, at a `position` or at infinity, weighed against the other techniques.
     #[inline]
-    fn receive(&mut self, light: Incident, is_environment: bool) {
-        let light_pdf = self.guiding.light_pdf(light.pdf, is_environment);
+    fn receive(&mut self, world: &World, light: Incident, position: Option<Vec3>) {
+        let light_pdf = self.guiding.light_pdf(light.pdf, position.is_none());
         let mis_weight = if self.pdf > 0.0 { power_heuristic(self.pdf, light_pdf) } else { 1.0 };
-        self.radiance += self.walk.throughput * light.radiance * mis_weight;
+        let arrival = Arrival::new(self.walk.segment_start(world), self.walk.ray.direction, position);
+        let share = self.partner.share_of_hit(&arrival, light.pdf);
+        self.radiance += self.walk.throughput * light.radiance * (mis_weight * share);
     }
 
     /// The largest channel of the throughput, without refraction's scaling of radiance, which leaving the solid undoes.
@@ -245,6 +258,7 @@ impl Path {
 
     #[inline(always)]
     fn scatter(&mut self, world: &World, guide: &Guide, vertex: &impl Vertex) -> Step {
+        self.partner.visit(world, &self.walk, vertex);
         let (point, guide) = (vertex.reference_point(), guide.at(vertex, self.strength()));
         let shadow =
             if vertex.is_connectible() { self.next_event(world, vertex, point, &guide) } else { None };
@@ -256,21 +270,32 @@ impl Path {
     /// Next-event estimation: samples a light, and gives the shadow ray to it.
     #[inline(always)]
     fn next_event(
-        &self,
+        &mut self,
         world: &World,
         vertex: &impl Vertex,
         point: ReferencePoint,
         guide: &LocalGuide,
     ) -> Option<ShadowRay> {
         let (sampler, dimension) = (self.walk.sampler, self.walk.dimension(world, Use::Light));
-        let (light, guided_pdf) = guide.sample_light(world, point, sampler.point_bits(dimension))?;
+        let (light, guided_pdf, unguided_pdf) =
+            guide.sample_light(world, point, sampler.point_bits(dimension))?;
         let scattering = vertex.evaluate(light.direction);
         if scattering.value.is_zero() {
             return None;
         }
         let direction_pdf = guide.mis_pdf(scattering.pdf, guided_pdf);
         let mis_weight = if light.pdf > 0.0 { power_heuristic(light.pdf, direction_pdf) } else { 1.0 };
-        let factor = self.walk.throughput * scattering.value * mis_weight;
+        let arrival = Arrival::new(point.position, light.direction, light.position);
+        let light_pdf = (light.pdf > 0.0).then_some(unguided_pdf);
+        let share = self.partner.share_of_next_event(
+            world,
+            &self.walk,
+            vertex,
+            scattering.value,
+            &arrival,
+            light_pdf,
+        );
+        let factor = self.walk.throughput * scattering.value * (mis_weight * share);
         Some(ShadowRay::new(world, vertex, &light, factor, sampler.stream(dimension)))
     }
 
@@ -292,6 +317,7 @@ impl Path {
             self.walk.throughput *= guide.unguided_share().recip();
             return true;
         }
+        self.partner.leave(world, &self.walk, vertex, &sample);
         guide.reweigh(&mut sample, &mut self.guiding);
         let stays_unbent = world.settings.hide_emitters.0
             && self.pdf == UNBENT

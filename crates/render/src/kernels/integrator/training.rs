@@ -3,6 +3,7 @@
 use glam::{UVec2, Vec3};
 use raywarp_kernel::{Data, kernel};
 
+use super::partner::Alone;
 use super::path::Path;
 use crate::kernels::KERNELS;
 use crate::kernels::color::Color;
@@ -81,7 +82,7 @@ pub(crate) fn trace_training_path(
     // The seed is not the image's, so that the guide does not depend on the image's samples.
     let sampler = Sampler::new(hash(!world.settings.seed), block, thread / (BLOCKS * BLOCKS));
     let point = (block.as_vec2() + sampler.point(Use::Pixel.at(0))) * world.camera.resolution.as_vec2();
-    let mut path = Path::new(world, Walk::from_camera(world, point / BLOCKS as f32, sampler));
+    let mut path = Path::new(world, Walk::from_camera(world, point / BLOCKS as f32, sampler), Alone);
 
     let (mut found, mut kept) = (Contribution::default(), PathRecord::default());
     let mut random = sampler.stream(Use::Pixel.at(0));

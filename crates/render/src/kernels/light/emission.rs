@@ -20,12 +20,12 @@ pub struct Emission {
     pub ray: Ray,
     /// The power along the ray over the ray's density, but for the factor of [`Lights::attenuation`].
     pub power: Color,
-    origin: Origin,
+    pub(super) origin: Origin,
 }
 
 /// The light that a path started at, as far as [`Lights::attenuation`] needs to know.
 #[derive(Clone, Copy, Debug)]
-enum Origin {
+pub(super) enum Origin {
     Surface,
     Model(ModelId),
     Environment,
@@ -91,9 +91,7 @@ impl Lights {
     pub fn attenuation(&self, emission: &Emission, vertex: Vec3) -> Color {
         match emission.origin {
             Origin::Surface => Color::ONE,
-            Origin::Model(id) => Color::splat(
-                self.models.with(id.kind as usize, |kind| kind.attenuation(id.index, vertex)).unwrap_or(1.0),
-            ),
+            Origin::Model(id) => Color::splat(self.model_attenuation(id, vertex)),
             Origin::Environment => self.portals.factor(vertex, -emission.ray.direction),
         }
     }

@@ -3,6 +3,7 @@
 pub(crate) mod area;
 pub(crate) mod bounds;
 pub(crate) mod bvh;
+mod departure;
 mod emission;
 mod environment;
 pub(crate) mod models;
@@ -16,6 +17,7 @@ use raywarp_kernel::{Bindings, Data, DynList, Spec, Table};
 use self::area::{Corners, Patch, Placement, RareCorners};
 use self::bvh::LightBvh;
 pub use self::bvh::{PackedNormal, ReferencePoint};
+pub(crate) use self::departure::Departure;
 pub use self::emission::Emission;
 pub(crate) use self::environment::EnvironmentMap;
 use self::models::{Kind, ModelId, Slide};
@@ -202,26 +204,55 @@ impl Lights {
         fractions: UVec2,
     ) -> Option<LightSample> {
         let (choice, fraction) = self.choose(Some(point), fractions)?;
-        let emitter = &self.emitters[choice.emitter as usize];
-        match emitter.source {
+        match self.emitters[choice.emitter as usize].source {
             Source::Model(id) if !self.models.is_empty() => {
-                let slide = self.slide(textures, emitter);
-                let sample = self.models.with(id.kind as usize, |kind| {
-                    kind.sample_incident(id.index, slide, point.position, choice.sample)
-                })??;
-                Some(LightSample { weight: emitter.color() / choice.probability * sample.weight, ..sample })
+                let sample = self.sample_model(textures, choice, id, point.position)?;
+                let weight = sample.weight * self.model_attenuation(id, point.position);
+                (!weight.is_zero()).then_some(LightSample { weight, ..sample })
             }
             Source::EnvironmentMap if self.kinds.0.environment_map => {
-                let (direction, at, pdf) = self.environment_map.sample(UVec2::new(fraction, fractions.y));
-                let (weight, deferred) = (Color::splat(pdf.recip()), Deferred { at });
-                Some(LightSample { direction, position: None, weight, deferred, pdf })
+                Some(self.sample_environment(UVec2::new(fraction, fractions.y)))
             }
-            _ if self.kinds.0.area() => self.sample_surface(
-                textures,
-                self.choose_face(choice, Some(point), fractions.x)?,
-                point.position,
-            ),
+            _ if self.kinds.0.area() => {
+                let choice = self.choose_face(choice, Some(point), fractions.x)?;
+                let (surface, probability) = self.sample_point(choice, Some(point.position))?;
+                self.light_from(textures, choice, &surface, probability, point.position)
+            }
             _ => None,
+        }
+    }
+
+    /// The light that the chosen [model](models) gives `point`, but for its attenuation.
+    #[inline(always)]
+    fn sample_model(
+        &self,
+        textures: &Textures,
+        choice: Choice,
+        id: ModelId,
+        point: Vec3,
+    ) -> Option<LightSample> {
+        let emitter = &self.emitters[choice.emitter as usize];
+        let slide = self.slide(textures, emitter);
+        let sample = self
+            .models
+            .with(id.kind as usize, |kind| kind.sample_incident(id.index, slide, point, choice.sample))??;
+        Some(LightSample { weight: emitter.color() / choice.probability * sample.weight, ..sample })
+    }
+
+    #[inline]
+    fn model_attenuation(&self, id: ModelId, point: Vec3) -> f32 {
+        self.models.with(id.kind as usize, |kind| kind.attenuation(id.index, point)).unwrap_or(1.0)
+    }
+
+    #[inline(always)]
+    fn sample_environment(&self, fractions: UVec2) -> LightSample {
+        let (direction, at, pdf) = self.environment_map.sample(fractions);
+        LightSample {
+            direction,
+            position: None,
+            weight: Color::splat(pdf.recip()),
+            deferred: Deferred { at },
+            pdf,
         }
     }
 

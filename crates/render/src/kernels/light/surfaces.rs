@@ -54,19 +54,15 @@ impl Lights {
             Source::Patch(patch) if kinds.patch => patch.normal,
             _ => surface.shading_normal,
         };
-        let (mut probability, mut local_point) = (self.nearby_probability, point);
+        let (mut placement, mut area_scale) = (NONE, 1.0);
         if kinds.placed && self.placement_of_shape[surface.shape as usize] != NONE && emitter.density > 0.0 {
-            let placement = &self.placements[self.placement_of_shape[surface.shape as usize] as usize];
-            let (normal, area_scale) = placement.normal(front);
-            probability *= self.bvh.probability(kinds, point, placement.link) / area_scale;
-            (front, local_point) = (normal, localise(placement, point));
+            placement = self.placement_of_shape[surface.shape as usize];
+            (front, area_scale) = self.placements[placement as usize].normal(front);
         }
         if !self.shines(emitter, front, direction) || self.hides(emitter) {
             return None;
         }
-        if kinds.bvh {
-            probability *= self.bvh.probability(kinds, local_point, emitter.link);
-        }
+        let mut probability = self.choice_probability(emitter, placement, point) / area_scale;
         if kinds.quadtree {
             let sample = match emitter.source {
                 Source::ByArea(pose) if !kinds.by_area.is_empty() => {
@@ -82,6 +78,18 @@ impl Lights {
             radiance: self.radiance(textures, emitter, surface, direction),
             pdf: probability * self.pdf(emitter, point.position, distance2, cosine),
         })
+    }
+
+    /// The probability that next-event estimation at `point` chooses a surface, which may belong to a `placement`.
+    #[inline(always)]
+    pub(super) fn choice_probability(&self, emitter: &Emitter, placement: u32, point: ReferencePoint) -> f32 {
+        let (kinds, mut probability, mut point) = (self.kinds.0, self.nearby_probability, point);
+        if kinds.placed && placement != NONE {
+            let placement = &self.placements[placement as usize];
+            probability *= self.bvh.probability(kinds, point, placement.link);
+            point = localise(placement, point);
+        }
+        if kinds.bvh { probability * self.bvh.probability(kinds, point, emitter.link) } else { probability }
     }
 
     /// Whether the shape at this position in the scene's list emits.
@@ -156,15 +164,16 @@ impl Lights {
         Some((point, probability))
     }
 
-    /// A point on the chosen surface, as a light for a vertex at `origin`.
+    /// The `point` and `probability` of [`Self::sample_point`], as a light for a vertex at `origin`.
     #[inline(always)]
-    pub(super) fn sample_surface(
+    pub(super) fn light_from(
         &self,
         textures: &Textures,
         choice: Choice,
+        point: &Surface,
+        probability: f32,
         origin: Vec3,
     ) -> Option<LightSample> {
-        let (point, probability) = self.sample_point(choice, Some(origin))?;
         let (emitter, offset) = (&self.emitters[choice.emitter as usize], point.position - origin);
         let distance2 = offset.length_squared();
         if !self.shines(emitter, point.geometric_normal, offset) || distance2 < f32::MIN_POSITIVE {
@@ -176,7 +185,7 @@ impl Lights {
         Some(LightSample {
             direction,
             position: Some(point.origin_for(-direction, point.margin + ROUNDING * distance)),
-            weight: self.radiance(textures, emitter, &point, direction) * pdf.recip(),
+            weight: self.radiance(textures, emitter, point, direction) * pdf.recip(),
             deferred: Deferred::NOTHING,
             pdf: if self.hides(emitter) { 0.0 } else { pdf },
         })
@@ -229,7 +238,7 @@ impl Lights {
 
     /// The density by solid angle of an evenly drawn point on a surface, which is seen at `cosine` to its normal.
     #[inline]
-    fn pdf(&self, emitter: &Emitter, origin: Vec3, distance2: f32, cosine: f32) -> f32 {
+    pub(super) fn pdf(&self, emitter: &Emitter, origin: Vec3, distance2: f32, cosine: f32) -> f32 {
         match emitter.source {
             Source::BySolidAngle(pose) if !self.kinds.0.by_solid_angle.is_empty() => {
                 let types = &self.kinds.0.by_solid_angle;

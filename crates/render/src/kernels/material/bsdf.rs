@@ -4,7 +4,7 @@ use glam::{Vec2, Vec3};
 
 use super::Materials;
 use super::dispatch::AnyModel;
-use super::flags::{COAT_OWN_NORMAL, MIRRORED, ROUGH, TANGENT_MAP, THIN, TILTED, TRANSMITS};
+use super::flags::{BLEND, COAT_OWN_NORMAL, MIRRORED, ROUGH, TANGENT_MAP, THIN, TILTED, TRANSMITS};
 use super::lobe_model::Lobes;
 use super::lobes::{BsdfSample, Evaluation, TransportMode};
 use super::record::State;
@@ -100,6 +100,12 @@ impl Bsdf<'_> {
     #[inline]
     pub fn is_smooth(&self) -> bool {
         self.lobes.diffuse_probability > 0.0 || self.has(ROUGH) || self.has_coat()
+    }
+
+    /// Whether it is one part of a mask or blend, so that another path may find another BSDF at the same point.
+    #[inline]
+    pub(crate) fn is_part(&self) -> bool {
+        self.has(BLEND)
     }
 
     /// How widely it scatters: from 0 for a mirror to 1 for a matte surface.

@@ -80,7 +80,7 @@ impl Materials {
             }
             material = if is_second { wrapper.second } else { wrapper.first };
         };
-        record.flags |= wrappers & (TILTED | MIRRORED);
+        record.flags |= wrappers & (TILTED | MIRRORED | BLEND);
         if let Some(outer_eta) = outer_eta {
             let eta = record.eta / outer_eta;
             record.eta = if self.has(record.flags, ROUGH) { fresnel::rough_eta(eta) } else { eta };

@@ -118,6 +118,27 @@ impl Media {
         Phase { forward, anisotropy: self.records[medium as usize].anisotropy }
     }
 
+    /// The scattering coefficient of `medium` at a `point`.
+    #[inline]
+    pub(crate) fn scattering(&self, medium: u32, point: Vec3) -> Color {
+        let record = &self.records[medium as usize];
+        let (extinction, albedo, _) = record.colors();
+        let Some(grids) = record.grids.filter(|_| self.kinds.0.grid) else { return extinction * albedo };
+        let grids = &self.grids[grids as usize];
+        let density = self.look_up(&grids.extinction, grids.extinction.point(point));
+        extinction * albedo * density * self.optional_factor(&grids.albedo, point)
+    }
+
+    /// The factor that a grid of the albedo or the emission has at a `point` of the world, or 1 if there is no such grid.
+    #[inline]
+    fn optional_factor(&self, grid: &Placed, point: Vec3) -> Color {
+        if self.kinds.0.more_grids && grid.exists() {
+            self.look_up(grid, grid.point(point))
+        } else {
+            Color::ONE
+        }
+    }
+
     /// Whether any medium emits light.
     pub(crate) fn emit(&self) -> bool {
         self.kinds.0.emission
@@ -207,13 +228,7 @@ impl Media {
         let grids = &self.grids[grids as usize];
         let (mut throughput, mut emitted) = (sample.throughput, Color::ZERO);
         let stop = grids.cells.track(&self.majorants, &grids.extinction, ray, random, |at, u| {
-            let factor = |grid: &Placed| {
-                if self.kinds.0.more_grids && grid.exists() {
-                    self.look_up(grid, grid.point(ray.at(at.t)))
-                } else {
-                    Color::ONE
-                }
-            };
+            let factor = |grid: &Placed| self.optional_factor(grid, ray.at(at.t));
             let (extinction, albedo, emission) = record.colors();
             let extinction = extinction * self.look_up(&grids.extinction, at.point);
             let real = throughput * (extinction / at.majorant).min(Color::ONE);

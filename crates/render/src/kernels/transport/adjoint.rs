@@ -13,7 +13,7 @@ use std::f32::consts::FRAC_1_PI;
 
 use glam::{Vec2, Vec3};
 
-use super::vertex::{Crossing, SurfaceVertex, Vertex};
+use super::vertex::{Crossing, Site, SurfaceVertex, Vertex};
 use crate::kernels::color::Color;
 use crate::kernels::frame::Frame;
 use crate::kernels::geometry::Ray;
@@ -55,6 +55,13 @@ impl<'a> AdjointVertex<'a> {
     #[inline]
     pub fn is_hole(&self) -> bool {
         self.forward.is_hole(self.world)
+    }
+
+    /// Whether it is thin glass that a shadow ray to a point, a spot or a sun passes through, though other rays bounce.
+    #[inline]
+    pub fn passes_shadow_rays(&self) -> bool {
+        self.world.materials.is_pane(self.world.material(self.forward.crossing.surface.shape))
+            && !self.forward.bsdf.is_hole()
     }
 
     #[inline]
@@ -147,13 +154,23 @@ impl Vertex for AdjointVertex<'_> {
     }
 
     #[inline]
+    fn site(&self, world: &World) -> Site {
+        self.forward.site(world)
+    }
+
+    #[inline]
+    fn presence(&self, world: &World) -> f32 {
+        self.forward.presence(world)
+    }
+
+    #[inline]
     fn is_connectible(&self) -> bool {
         self.forward.is_connectible()
     }
 
     #[inline]
     fn lit_side(&self) -> Vec3 {
-        Vec3::ZERO
+        self.forward.lit_side()
     }
 
     #[inline]

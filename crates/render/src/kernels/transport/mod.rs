@@ -10,7 +10,7 @@ pub(super) use adjoint::AdjointVertex;
 pub(super) use roulette::Roulette;
 pub use shadow::ShadowRay;
 pub(super) use shadow::{Passage, transmittance};
-pub use vertex::{Crossing, SurfaceVertex, Vertex};
+pub use vertex::{Crossing, Site, SurfaceVertex, Vertex};
 pub use walk::Walk;
 
 /// The weight, in multiple importance sampling (MIS), of a sample that was drawn with the positive density `used` and could

@@ -90,7 +90,7 @@ impl ShadowRay {
 
 impl Passage {
     #[inline]
-    fn may_pass(self, world: &World, hit: &Hit) -> bool {
+    pub fn may_pass(self, world: &World, hit: &Hit) -> bool {
         (self.holes || self.panes) && world.materials.passes_light(world.material(world.geometry.shape(hit)))
     }
 }

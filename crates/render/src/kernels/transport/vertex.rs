@@ -16,6 +16,13 @@ pub trait Vertex {
     /// Where it is.
     fn position(&self) -> Vec3;
 
+    /// What it is, apart from how it scatters.
+    fn site(&self, world: &World) -> Site;
+
+    /// The chance that a path which comes here finds a vertex and not a hole. It is 0 where no path can find a
+    /// [connectible](Self::is_connectible) one.
+    fn presence(&self, world: &World) -> f32;
+
     /// Whether it has a lobe that is no delta function, so that connecting it to a light or the camera can help.
     fn is_connectible(&self) -> bool;
 
@@ -58,6 +65,32 @@ pub trait Vertex {
     #[inline]
     fn reference_point(&self) -> ReferencePoint {
         ReferencePoint { position: self.position(), lit_side: PackedNormal::new(self.lit_side()) }
+    }
+}
+
+/// The place of a vertex, on a surface or in a medium.
+#[derive(Clone, Copy, Debug)]
+pub struct Site {
+    /// Where it is.
+    pub position: Vec3,
+    /// The normal of the true surface, or zero in a medium.
+    pub normal: Vec3,
+    /// The medium's scattering coefficient, or 1 on a surface.
+    pub scattering: Color,
+    is_in_medium: bool,
+}
+
+impl Site {
+    /// Whether it is in a medium.
+    #[inline]
+    pub fn is_in_medium(&self) -> bool {
+        self.is_in_medium
+    }
+
+    /// The magnitude of the cosine between `direction` and the true surface, or 1 in a medium.
+    #[inline]
+    pub fn cosine(&self, direction: Vec3) -> f32 {
+        if self.is_in_medium { 1.0 } else { self.normal.dot(direction).abs() }
     }
 }
 
@@ -164,6 +197,24 @@ impl Vertex for SurfaceVertex<'_> {
     }
 
     #[inline]
+    fn site(&self, _: &World) -> Site {
+        let Surface { position, geometric_normal, .. } = self.crossing.surface;
+        Site { position, normal: geometric_normal, scattering: Color::ONE, is_in_medium: false }
+    }
+
+    #[inline]
+    fn presence(&self, world: &World) -> f32 {
+        let surface = &self.crossing.surface;
+        if !self.bsdf.is_part() {
+            f32::from(self.is_connectible())
+        } else if self.bsdf.is_hole() {
+            0.0
+        } else {
+            1.0 - world.materials.transparency(&world.textures, world.material(surface.shape), surface)
+        }
+    }
+
+    #[inline]
     fn is_connectible(&self) -> bool {
         self.bsdf.is_smooth()
     }
@@ -242,6 +293,17 @@ impl Vertex for MediumVertex {
     #[inline]
     fn position(&self) -> Vec3 {
         self.position
+    }
+
+    #[inline]
+    fn site(&self, world: &World) -> Site {
+        let scattering = world.media.scattering(world.media.medium(self.surroundings), self.position);
+        Site { position: self.position, normal: Vec3::ZERO, scattering, is_in_medium: true }
+    }
+
+    #[inline]
+    fn presence(&self, _: &World) -> f32 {
+        1.0
     }
 
     #[inline]

@@ -34,7 +34,7 @@ pub(crate) trait LightModel: Data + Linkable {
     /// On the host: the model of `light`, if that is of this kind.
     fn prepare(light: &Light) -> Option<(Self, Description)>;
 
-    /// The light that arrives at `point`, for next-event estimation. `uv` holds uniform numbers.
+    /// The light that arrives at `point`, but for its [attenuation](Self::attenuation). `uv` holds uniform numbers.
     fn sample_incident(&self, slide: Slide, point: Vec3, uv: Vec2) -> Option<LightSample>;
 
     /// A ray that leaves the light, and its power over its density. `scene` holds all surfaces, and `position` and

@@ -52,9 +52,7 @@ impl LightModel for Ranged {
 
     #[inline]
     fn sample_incident(&self, _: Slide, point: Vec3, _: Vec2) -> Option<LightSample> {
-        point::incident(self.position, point, |direction| {
-            Color::splat(self.beam(direction) * self.attenuation(point))
-        })
+        point::incident(self.position, point, |direction| Color::splat(self.beam(direction)))
     }
 
     #[inline]

@@ -1,0 +1,82 @@
+//! Targets: the places at which light paths are aimed.
+//!
+//! A light path runs through a point that is drawn from a target. The points have the density of a Plummer sphere, which is
+//! Student's t in three dimensions. It has a heavy tail, so light that a target was not fitted to is still sampled well, and
+//! its integral along a ray has a closed form.
+
+use std::f32::consts::FRAC_1_PI;
+
+use glam::{Vec2, Vec3};
+use raywarp_kernel::Data;
+
+use crate::kernels::frame::Frame;
+use crate::kernels::sampler::Stream;
+use crate::kernels::warp;
+
+/// The number of targets in a [strategy](super::Strategy).
+pub(crate) const TARGETS: usize = 8;
+
+/// One component of the mixture from which light paths take their points.
+#[derive(Clone, Copy, Data, Debug, Default)]
+pub(crate) struct Target {
+    pub centre: Vec3,
+    /// Half of the rays from a distant light pass within this distance of the centre.
+    pub radius: f32,
+    /// The direction from which most light comes. The points are stratified across it.
+    pub axis: Vec3,
+    /// The share of the light paths that are aimed at it.
+    pub probability: f32,
+}
+
+/// Light on its way from a light source, at one point.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Arrival {
+    pub position: Vec3,
+    /// The unit vector towards the light.
+    pub to_light: Vec3,
+    /// The inverse of the distance to the light, which is 0 for a light at infinity.
+    pub nearness: f32,
+}
+
+impl Arrival {
+    /// The light at `position` that comes from along `to_light`: from a `source`, or else from infinity.
+    #[inline]
+    pub fn new(position: Vec3, to_light: Vec3, source: Option<Vec3>) -> Self {
+        let nearness =
+            source.map_or(0.0, |source| source.distance_squared(position).max(1e-30).sqrt().recip());
+        Self { position, to_light, nearness }
+    }
+
+    /// The squared distance between `point` and the line of the light.
+    #[inline]
+    pub fn miss2(&self, point: Vec3) -> f32 {
+        (point - self.position).cross(self.to_light).length_squared()
+    }
+}
+
+impl Target {
+    /// A point, for uniform numbers `uv` and more `random` ones.
+    #[inline]
+    pub fn sample(&self, uv: Vec2, mut random: Stream) -> Vec3 {
+        let across = warp::disk(uv);
+        // The median of three numbers has the density 1 - x² on [-1, 1].
+        let (a, b, c) = (random.number(), random.number(), random.number());
+        let median = 2.0 * a.max(b).min(a.min(b).max(c)) - 1.0;
+        let stretch = |square: f32| (1.0 - square).max(1e-7).sqrt().recip();
+        let local = across.extend(median * stretch(median * median)) * stretch(across.length_squared());
+        self.centre + Frame::around(self.axis).to_world(local) * self.radius
+    }
+
+    /// The number of its rays through a unit area that faces the light, for each light path. It leaves out the choice of
+    /// the light and of the point on it, which is that of next-event estimation.
+    #[inline]
+    pub fn density(&self, arrival: &Arrival) -> f32 {
+        let spread2 = self.radius * self.radius + arrival.miss2(self.centre);
+        // These are the centre's distance along the ray and its softened distance from the light, over the point's.
+        let along = 1.0 - (self.centre - arrival.position).dot(arrival.to_light) * arrival.nearness;
+        let nearness2 = arrival.nearness * arrival.nearness;
+        let sum = (along * along + spread2 * nearness2).sqrt() + along.abs();
+        let root = self.radius * if along >= 0.0 { sum / spread2 } else { nearness2 / sum };
+        0.25 * FRAC_1_PI * self.probability * root * root
+    }
+}
