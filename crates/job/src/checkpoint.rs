@@ -108,6 +108,11 @@ impl Reader {
         self.array()?.pop().ok_or_else(damaged)
     }
 
+    /// Whether all arrays have been read.
+    pub fn is_at_end(&self) -> bool {
+        self.0.limit() == 0
+    }
+
     fn bytes<const N: usize>(&mut self) -> io::Result<[u8; N]> {
         let mut bytes = [0; N];
         self.0.read_exact(&mut bytes).map(|()| bytes)

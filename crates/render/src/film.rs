@@ -1,6 +1,7 @@
 //! The samples of a render so far, and the image that they make.
 
 use std::io;
+use std::time::Duration;
 
 use glam::UVec2;
 use raywarp_job::checkpoint::Writer;
@@ -38,6 +39,8 @@ pub struct Film {
     pub(crate) pass: Pass,
     /// The accumulators of the radiance, and then of any layers: its square, the albedo, the normal and the depth.
     planes: Vec<Buffer<Accumulator>>,
+    /// The time that the integrator took to study the scene for this film.
+    pub(crate) pilot_time: Duration,
     /// The words of the sums of the splats, or none.
     pub(crate) splats: Buffer<u32>,
     /// The samples that every pixel has.
@@ -104,6 +107,7 @@ impl Film {
             } else {
                 0
             }),
+            pilot_time: Duration::ZERO,
             spp: 0,
             is_torn: false,
         })
@@ -175,11 +179,13 @@ impl Film {
         totals::write(out, self.spp, self.pass.layout.accumulators, &self.planes, &self.splats)
     }
 
-    /// Replaces the sums by `totals`, which are of the same pixels and contents.
+    /// Replaces the sums by `totals`, which are of the same pixels and layers.
     pub(crate) fn restore(&mut self, totals: Totals) {
         let Totals { spp, planes, splats, .. } = totals.with_accumulators(self.pass.layout.accumulators);
-        (self.spp, self.planes, self.splats) =
-            (spp, planes.into_iter().map(Buffer::from).collect(), splats.words.into());
+        (self.spp, self.planes) = (spp, planes.into_iter().map(Buffer::from).collect());
+        if !splats.words.is_empty() {
+            self.splats = splats.words.into();
+        }
     }
 }
 

@@ -23,6 +23,7 @@ pub mod kernels;
 mod lights;
 mod memory;
 mod passes;
+mod pilot;
 mod profile;
 mod renderer;
 mod rendering;

@@ -68,7 +68,7 @@ impl Memory {
         let (plane, order) =
             (pixels * size_of::<Accumulator>() as u64, pixels * size_of::<[u32; 2]>() as u64);
         let ((bytes_of_path, training), splats) = match scene.settings.integrator {
-            Integrator::Path => (integrator::path_tracer_memory(scene), 0),
+            Integrator::Auto | Integrator::Path => (integrator::path_tracer_memory(scene), 0),
             Integrator::Light => ((0, 0), Splats::length(pixels, planes > 1) * size_of::<u32>() as u64),
         };
         let (sums, image) = (planes * plane + splats, pixels * channels * size_of::<f32>() as u64);

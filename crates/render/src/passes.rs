@@ -2,6 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 use std::thread;
+use std::time::Instant;
 
 use glam::UVec2;
 use raywarp_kernel::Buffer;
@@ -111,9 +112,13 @@ impl Passes {
         start: Option<Totals>,
     ) -> Result<Film, Error> {
         let (accumulators, scattered) = (self.sizes.accumulators, self.sizes.paths.is_none());
+        let started = Instant::now();
+        self.integrator.plan(world, window);
+        let pilot_time = started.elapsed();
         let contents = Contents { layers, splats: self.integrator.splats() };
         let new_film = |window| Film::new(window, &world.filter, accumulators, spp, scattered, contents);
         let mut film = new_film(window)?;
+        film.pilot_time = pilot_time;
         start.into_iter().for_each(|totals| film.restore(totals));
         self.reserve((film.pass.cells() * u64::from(spp)).min(self.sizes.reserved));
 
@@ -197,6 +202,7 @@ impl Passes {
         let grown =
             (3 * film.spp).max(film.pass.layout.accumulators.into()).saturating_mul(film.pass.cells());
         let paths = self.sizes.paths.map_or_else(|| self.pacer.allowed(), |paths| paths.min(grown));
+        let paths = (paths as f32 / self.integrator.cost().max(1.0)) as u64;
         // They are of equal size, since a small last one would leave the device half idle.
         wanted.div_ceil(wanted.div_ceil((paths.min(MOST_PATHS) / film.pass.cells()).max(1) as u32))
     }

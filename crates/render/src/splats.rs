@@ -26,6 +26,10 @@ impl Splats {
 
     /// Adds the sums of other samples of the same pixels.
     pub fn absorb(&mut self, other: &Self) {
+        if self.words.is_empty() {
+            self.clone_from(other);
+            return;
+        }
         self.words.par_chunks_mut(WORDS).zip(other.words.par_chunks(WORDS)).for_each(|(own, theirs)| {
             let sum = decode(own).wrapping_add(decode(theirs));
             own.iter_mut().zip((0..).step_by(32)).for_each(|(word, shift)| *word = (sum >> shift) as u32);
@@ -35,6 +39,11 @@ impl Splats {
     /// The number of splats that were not finite or too large, and so were left out.
     pub fn invalid(&self) -> u64 {
         self.sum(0) as u64
+    }
+
+    /// The rays of the light paths that belong to no camera path.
+    pub fn rays(&self) -> u64 {
+        (self.sum(0) >> 64) as u64
     }
 
     /// The sum of a pixel's splats.

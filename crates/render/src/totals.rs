@@ -8,7 +8,6 @@ use raywarp_job::checkpoint::{Reader, Writer, damaged};
 use raywarp_kernel::{Buffer, Data};
 
 use crate::Rendering;
-use crate::film::Contents;
 use crate::kernels::film::Accumulator;
 use crate::splats::Splats;
 
@@ -115,7 +114,7 @@ impl Totals {
             ];
         let mut own = Self { size: self.size, accumulators, spp: 0, planes, splats: Splats::default() };
         own.absorb(&self);
-        Self { splats: self.splats, ..own }
+        own
     }
 
     /// Adds other samples of the same pixels and planes.
@@ -136,7 +135,7 @@ impl Totals {
     }
 
     pub fn rays(&self) -> u64 {
-        self.planes[0].iter().map(|sum| u64::from(sum.rays)).sum()
+        self.planes[0].iter().map(|sum| u64::from(sum.rays)).sum::<u64>() + self.splats.rays()
     }
 
     /// The means. With no samples they are black.
@@ -175,11 +174,11 @@ impl Totals {
         write(out, self.spp, self.accumulators, &self.planes, &self.splats.words)
     }
 
-    pub fn read(file: &mut Reader, size: UVec2, contents: Contents) -> io::Result<Self> {
+    pub fn read(file: &mut Reader, size: UVec2, has_layers: bool) -> io::Result<Self> {
         let (spp, accumulators): (u64, u32) = file.value()?;
         let sums = u64::from(size.x) * u64::from(size.y) * u64::from(accumulators);
         let mut planes = Vec::new();
-        for _ in 0..if contents.layers { LAYERED_PLANES } else { 1 } {
+        for _ in 0..if has_layers { LAYERED_PLANES } else { 1 } {
             let plane = file.mapped_array(|(sum, residue): (Vec3, Vec3)| Accumulator {
                 sum,
                 residue,
@@ -191,12 +190,12 @@ impl Totals {
             planes.push(plane);
         }
         planes[0].iter_mut().zip(file.array()?).for_each(|(sum, counts)| (sum.rays, sum.invalid) = counts);
-        let words = if contents.splats { file.array()? } else { Vec::new() };
-        if contents.splats
-            && words.len() as u64 != Splats::length(size.as_dvec2().element_product() as u64, contents.layers)
+        let words = if file.is_at_end() { Vec::new() } else { file.array()? };
+        if ![0, Splats::length(size.as_dvec2().element_product() as u64, has_layers)]
+            .contains(&(words.len() as u64))
         {
             return Err(damaged());
         }
-        Ok(Self { size, accumulators, spp, planes, splats: Splats { words, has_layers: contents.layers } })
+        Ok(Self { size, accumulators, spp, planes, splats: Splats { words, has_layers } })
     }
 }

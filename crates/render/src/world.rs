@@ -9,7 +9,7 @@ use crate::kernels::filter::Filter;
 use crate::kernels::geometry::Ray;
 use crate::kernels::geometry::ray::ROUNDING;
 use crate::kernels::material::Materials;
-use crate::kernels::medium::{Media, Surroundings};
+use crate::kernels::medium::{Media, Surroundings, VACUUM};
 use crate::kernels::texture::Textures;
 use crate::kernels::warp;
 use crate::kernels::world::{HiddenBacks, PathSettings, Viewpoint, World};
@@ -96,9 +96,19 @@ impl World {
                 Spec(2.0 * ROUNDING * self.geometry.bounds.magnitude() > viewpoint.most_offset);
         }
         self.viewpoint = viewpoint;
-        self.geometry.skips = Spec(
-            self.always_skips || scene.settings.integrator != Integrator::Path || self.path_tracer_skips(),
-        );
+        let light_paths_skip = match scene.settings.integrator {
+            Integrator::Path => false,
+            Integrator::Auto => self.media.exist(),
+            Integrator::Light => true,
+        };
+        self.geometry.skips = Spec(self.always_skips || light_paths_skip || self.path_tracer_skips());
+    }
+
+    /// Whether a medium fills the space around all surfaces.
+    pub(crate) fn has_boundless_medium(&self) -> bool {
+        let bounds = self.geometry.bounds;
+        let outside = bounds.max + (bounds.max - bounds.min).length().max(1.0);
+        self.media.medium(self.surroundings_of(outside)) != VACUUM
     }
 
     /// Lets rays have skips in any scene from now on.

@@ -106,6 +106,32 @@ impl<'a> Launcher<'a> {
         Ok(())
     }
 
+    /// Launches so many `threads` of a kernel that has no thread for each cell. With `is_short`, each ends within a few
+    /// milliseconds. A profile lists its time under `name`.
+    pub(crate) fn launch_beside(
+        &mut self,
+        name: &str,
+        threads: u32,
+        is_short: bool,
+        call: Call,
+    ) -> Result<(), Error> {
+        let launch = Launch::new(threads).cost(1.0).schedule(self.schedule);
+        let later =
+            u64::from(threads) * u64::from(self.samples_to_come) / u64::from(self.pass.samples.max(1));
+        let launch = if is_short { launch.short_threads() } else { launch.followed_by(later) };
+        match &mut self.observer {
+            Observer::Time(found) => {
+                let time = timed(self.device, launch, call)?;
+                match found.stages.iter_mut().find(|(own, _)| own == name) {
+                    Some((_, before)) => *before += time,
+                    None => found.stages.push((name.to_owned(), time)),
+                }
+            }
+            _ => self.device.launch(launch, call)?,
+        }
+        Ok(())
+    }
+
     /// Makes the settings of [`Self::launch`], on any thread.
     pub(crate) fn paced<'b>(&self) -> impl Fn() -> Launch<'b> + Sync + use<'a, 'b> {
         let (threads, schedule, pacer) = (self.pass.threads(), self.schedule, self.pacer);

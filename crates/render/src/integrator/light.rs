@@ -1,23 +1,36 @@
 //! The host of the [light tracer](crate::kernels::integrator::light).
 
+use super::auto::Grids;
 use super::{Integrator, Work};
 use crate::Error;
 use crate::kernels::World;
+use crate::kernels::bidirectional::Strategy;
 use crate::kernels::guiding::Guide;
 use crate::kernels::integrator::light::trace_light_path;
-use crate::kernels::medium::VACUUM;
 
 /// The stages of [`trace_light_path`].
-const STAGES: &[&str] = &["camera rays and emission", "bounces", "shading and connections"];
+const STAGES: &[&str] = &["camera rays and emission", "connections and bounces", "shading"];
 
 pub(super) struct LightTracer;
 
 impl Integrator for LightTracer {
     fn trace(&mut self, work: &mut Work) -> Result<(), Error> {
-        let unguided = &Guide::default();
+        let (unguided, strategy) = (&Guide::default(), &Strategy::of_light_tracer());
+        let Grids { heads, links, spots, viewers } = &Grids::new(0, 0);
         work.launcher.launch_with_stages(
             STAGES,
-            trace_light_path::call(work.world, unguided, work.pass, work.splats, work.estimates),
+            trace_light_path::call(
+                work.world,
+                unguided,
+                strategy,
+                work.pass,
+                heads,
+                links,
+                spots,
+                viewers,
+                work.splats,
+                work.estimates,
+            ),
         )
     }
 
@@ -36,10 +49,7 @@ fn check(world: &World) -> Result<(), &'static str> {
     if world.media.emit() {
         return Err("a medium that emits");
     }
-    let bounds = world.geometry.bounds;
-    let outside = bounds.max + (bounds.max - bounds.min).length().max(1.0);
-    let is_boundless = world.media.medium(world.surroundings_of(outside)) != VACUUM;
-    if is_boundless && (world.lights.kinds.0.at_infinity || world.lights.has_environment()) {
+    if world.has_boundless_medium() && (world.lights.kinds.0.at_infinity || world.lights.has_environment()) {
         return Err("a light at infinity beyond a medium that has no boundary");
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! The interface between the renderer and an integrator, and the integrators that come with it.
 
+mod auto;
 mod launcher;
 mod light;
 mod path;
@@ -22,6 +23,14 @@ use crate::kernels::{Estimate, Pass, World};
 pub trait Integrator: Send {
     /// Stores an estimate for each thread of the pass, and adds any splats.
     fn trace(&mut self, work: &mut Work) -> Result<(), Error>;
+
+    /// Studies `world` before a film is made of its pixels in `window`, and so before any other method is called for that film.
+    fn plan(&mut self, _world: &World, _window: scene::Crop) {}
+
+    /// The time that a pass takes, over that of the kernel which [`Launcher::launch`] runs. Passes are that much smaller.
+    fn cost(&self) -> f32 {
+        1.0
+    }
 
     /// Starts a new film, perhaps of a changed world, with a pass that has no threads. Launching the kernels for it compiles
     /// them and uploads the scene.
@@ -59,6 +68,7 @@ pub struct Work<'a> {
 /// The integrator that a scene's settings name.
 pub(crate) fn built_in(name: scene::Integrator) -> Box<dyn Integrator> {
     match name {
+        scene::Integrator::Auto => Box::new(auto::Auto::new()),
         scene::Integrator::Path => Box::new(path::PathTracer::new()),
         scene::Integrator::Light => Box::new(light::LightTracer),
     }

@@ -52,9 +52,11 @@ pub fn of(job: &Job) -> Identity {
         .with("setting for layers", on(job.layers))
         .with("sharing of samples", on(settings.share_samples));
     // Settings that the first release lacked are named only where they differ from what it did.
-    if settings.integrator == Integrator::Light {
-        identity = identity.with("integrator", "light");
-    }
+    identity = match settings.integrator {
+        Integrator::Path => identity,
+        Integrator::Light => identity.with("integrator", "light"),
+        Integrator::Auto => identity.with("integrator", "auto"),
+    };
     if settings.roulette == Roulette::Mitsuba && settings.is_guided() {
         identity = identity.with("guiding", "on");
     }
@@ -66,7 +68,7 @@ pub fn of(job: &Job) -> Identity {
 pub fn roulette_name(settings: &Settings) -> &'static str {
     match settings.roulette {
         Roulette::Mitsuba => "mitsuba",
-        _ if settings.is_guided() || settings.integrator != Integrator::Path => "auto",
+        _ if settings.is_guided() || settings.integrator == Integrator::Light => "auto",
         _ => "plain",
     }
 }
@@ -158,9 +160,9 @@ fn model_fingerprint(scene: &Scene, arrays: &[Vec<u8>]) -> Digest {
     let mut digest = Digest::default();
     add_values(&mut digest, camera);
     add_values(&mut digest, film);
-    // Neither the number of samples nor the exposure changes a sample, and the identity names roulette and guiding itself.
-    let (roulette, guiding) = (Roulette::Auto, Guiding::Auto);
-    add_values(&mut digest, &Settings { spp: 0, exposure: 0.0, roulette, guiding, ..*settings });
+    // Neither the number of samples nor the exposure changes a sample, and the identity names the rest of these itself.
+    let (integrator, roulette, guiding) = (Integrator::Path, Roulette::Auto, Guiding::Auto);
+    add_values(&mut digest, &Settings { spp: 0, exposure: 0.0, integrator, roulette, guiding, ..*settings });
     let moved_from = camera_medium_at.filter(|&point| point != camera.to_world.translation.into());
     add_values(&mut digest, &(camera_medium, moved_from));
     let lists = [

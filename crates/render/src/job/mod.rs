@@ -17,9 +17,8 @@ use raywarp_scene::{LoadOptions, Scene};
 use self::pool::{DeviceFailure, DevicePool, Worlds};
 pub use self::shard::{Label, merge};
 use crate::accel::Layout;
-use crate::film::Contents;
 use crate::totals::Totals;
-use crate::{Error, Film, Rendering, integrator, memory};
+use crate::{Error, Film, Rendering, memory};
 
 /// A scene whose tables take fewer bytes than this is built in a few milliseconds.
 const SMALL_SCENE_BYTES: u64 = 1 << 20;
@@ -89,7 +88,7 @@ pub struct Outcome {
     pub new_rays: u64,
     /// The time that the acceleration structure and the tables took.
     pub build_time: Duration,
-    /// The time that the samples took, without compiling, uploading or saving.
+    /// The time that the pilot and the samples took, without compiling, uploading or saving.
     pub render_time: Duration,
 }
 
@@ -116,7 +115,7 @@ impl<'a> Job<'a> {
         let shard_of = matches!(self.samples, Samples::Shard(_)).then(|| (*identity).clone());
         let secured = supervisor.resume(
             || (*identity).clone().with("first sample", samples.start),
-            |file| match Totals::read(file, self.scene.film.window().size, self.contents())? {
+            |file| match Totals::read(file, self.scene.film.window().size, self.layers)? {
                 totals if totals.spp <= samples.len() as u64 => Ok(totals),
                 totals => Err(io::Error::other(format!(
                     "it has {} samples a pixel, and only {} are asked for",
@@ -179,13 +178,6 @@ impl<'a> Job<'a> {
             worlds.build(Layout::Gpu)?;
         }
         Ok(worlds)
-    }
-
-    fn contents(&self) -> Contents {
-        Contents {
-            layers: self.layers,
-            splats: integrator::built_in(self.scene.settings.integrator).splats(),
-        }
     }
 
     fn range(&self) -> Result<Range<u32>, Error> {
@@ -271,6 +263,7 @@ impl Run<'_> {
         if self.render_time.is_none() {
             supervisor.start();
         }
+        *self.render_time.get_or_insert_default() += pool.film().pilot_time;
         let (wanted, old) = (self.samples.len() as u64, self.old_spp as f64);
         loop {
             let start = Instant::now();

@@ -31,6 +31,8 @@ pub enum Use {
     Time,
     /// The direction in which a light path leaves its light.
     Emission,
+    /// The pixels to which a connection is splatted, and what lies on its way.
+    Splat,
     /// Left to integrators of other crates. It stays last.
     Custom,
 }

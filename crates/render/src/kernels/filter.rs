@@ -123,30 +123,31 @@ impl Filter {
         self.radius
     }
 
-    /// For a splat at `point` on a film of this `size`: chooses one pixel in proportion to the filter's value there, by
-    /// uniform numbers. It also gives the sum of the filter's values over all pixels, which is the splat's weight.
+    /// The most pixels that one splat is added to.
     #[inline]
-    pub fn choose_pixel(&self, point: Vec2, size: UVec2, uv: Vec2) -> Option<(UVec2, f32)> {
-        let ((x, across), (y, down)) =
-            (self.choose_along(point.x, size.x, uv.x), self.choose_along(point.y, size.y, uv.y));
-        (across > 0.0 && down > 0.0).then_some((UVec2::new(x, y), across * down))
+    pub fn pixels_of_splat(&self) -> u32 {
+        if matches!(self.profile.0, Profile::Box) { 1 } else { 4 }
     }
 
-    /// [`Self::choose_pixel`] along one axis, which has so many `pixels`.
+    /// For a splat at a `position` along an axis of so many `pixels`: two pixels, each with its weight. The uniform number `u`
+    /// chooses each from every second pixel, in proportion to the filter's value. A filter of radius 1 leaves no choice.
     #[inline]
-    fn choose_along(&self, position: f32, pixels: u32, u: f32) -> (u32, f32) {
+    pub fn choose_pixels(&self, position: f32, pixels: u32, u: f32) -> [(u32, f32); 2] {
         if matches!(self.profile.0, Profile::Box) {
-            return (position as u32, f32::from(position >= 0.0 && position < pixels as f32));
+            return [(position as u32, f32::from(position >= 0.0 && position < pixels as f32)), (0, 0.0)];
         }
         let (first, end) =
             ((position + 0.5 - self.radius) as u32, ((position + 0.5 + self.radius) as u32).min(pixels));
         let value = |pixel: u32| self.half((pixel as f32 + 0.5 - position).abs());
-        let total: f32 = (first..end).map(value).sum();
-        let (mut chosen, mut rest) = (first, u * total);
-        while chosen + 1 < end && rest >= value(chosen) {
-            (chosen, rest) = (chosen + 1, rest - value(chosen));
-        }
-        (chosen, total / self.area)
+        let choose = |first: u32| {
+            let total: f32 = (first..end).step_by(2).map(value).sum();
+            let (mut chosen, mut rest) = (first, u * total);
+            while chosen + 2 < end && rest >= value(chosen) {
+                (chosen, rest) = (chosen + 2, rest - value(chosen));
+            }
+            (chosen, total / self.area)
+        };
+        [choose(first), choose(first + 1)]
     }
 
     /// The weight that a point between two centres has for the second.

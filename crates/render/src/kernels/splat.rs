@@ -20,7 +20,7 @@ const LARGEST_SPLAT: f32 = 4_503_599_627_370_496.0;
 
 /// The position of the first of a pixel's sums, which are red, green and blue, and then with layers their squares.
 ///
-/// The sum at position 0 counts the splats that were not valid.
+/// The sum at position 0 holds two counts: in its low half the splats that were not valid, and in its high half rays.
 #[inline]
 pub(crate) fn first_sum(pixel: u32, has_layers: bool) -> u32 {
     1 + pixel * sums_of_pixel(has_layers)
@@ -43,21 +43,51 @@ impl Pass {
     /// Adds a light path's contribution at a point of the film. `value` includes the camera's
     /// [importance](super::Projected::importance), and the film averages over the light paths of all threads.
     ///
-    /// The uniform numbers `uv` choose one pixel by the pixel filter, so a splat costs the same under any filter.
+    /// The uniform numbers `uv` choose up to four pixels by the pixel filter, so a splat costs little under any filter.
     #[inline(always)]
     pub fn splat(&self, world: &World, splats: &[AtomicU32], film_point: Vec2, value: Color, uv: Vec2) {
+        self.filter_splat(world, splats, film_point, value * self.share_of_thread(), uv);
+    }
+
+    /// The part of a sample that one thread has.
+    #[inline]
+    pub(crate) fn share_of_thread(&self) -> f32 {
+        (self.layout.cells.len() as f32).recip()
+    }
+
+    /// Like [`Self::splat`], for a `value` that is added to a sample as it is.
+    #[inline(always)]
+    pub(crate) fn filter_splat(
+        &self,
+        world: &World,
+        splats: &[AtomicU32],
+        film_point: Vec2,
+        value: Color,
+        uv: Vec2,
+    ) {
+        let (point, size) = (film_point - self.layout.corner.as_vec2(), self.layout.size);
+        let (columns, rows) = (
+            world.filter.choose_pixels(point.x, size.x, uv.x),
+            world.filter.choose_pixels(point.y, size.y, uv.y),
+        );
+        for corner in 0..world.filter.pixels_of_splat() {
+            let (x, across) = if corner % 2 == 0 { columns[0] } else { columns[1] };
+            let (y, down) = if corner < 2 { rows[0] } else { rows[1] };
+            if across * down > 0.0 {
+                self.add_splat(splats, y * size.x + x, value * (across * down));
+            }
+        }
+    }
+
+    /// Adds `value` to a sample of one `pixel`. The pixels that are rendered are numbered row by row.
+    #[inline(always)]
+    pub(crate) fn add_splat(&self, splats: &[AtomicU32], pixel: u32, value: Color) {
         let layout = &self.layout;
-        let Some((pixel, weight)) =
-            world.filter.choose_pixel(film_point - layout.corner.as_vec2(), layout.size, uv)
-        else {
-            return;
-        };
-        let value = value * (weight / layout.cells.len() as f32);
         if !value.is_valid() || value.abs().max_channel() >= LARGEST_SPLAT {
-            add_shifted(splats, 0, 1, 0, false);
+            count_invalid(splats);
             return;
         }
-        let (first, rgb) = (first_sum(pixel.y * layout.size.x + pixel.x, layout.has_layers), value.to_rgb());
+        let (first, rgb) = (first_sum(pixel, layout.has_layers), value.to_rgb());
         let squares = (rgb * rgb).min(Vec3::splat(LARGEST_SPLAT));
         for sum in 0..sums_of_pixel(layout.has_layers) {
             let (values, channel) = (if sum < 3 { rgb } else { squares }, sum % 3);
@@ -74,6 +104,18 @@ impl Pass {
             );
         }
     }
+}
+
+/// Counts a light path or a splat that was not valid.
+#[inline]
+pub(crate) fn count_invalid(splats: &[AtomicU32]) {
+    add_shifted(splats, 0, 1, 0, false);
+}
+
+/// Counts rays that belong to no [estimate](super::Estimate).
+#[inline]
+pub(crate) fn count_rays(splats: &[AtomicU32], rays: u32) {
+    add_shifted(splats, 0, rays, 64, false);
 }
 
 /// Adds `value` to the sum at position `sum`, but for its bits below the sum's lowest.

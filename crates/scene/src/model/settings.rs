@@ -33,11 +33,14 @@ pub struct Settings {
 /// A method of estimating the light that reaches the camera.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Integrator {
-    /// Path tracing from the camera, with next-event estimation and multiple importance sampling.
+    /// Path tracing from the camera, with next-event estimation and multiple importance sampling. It is unbiased.
     Path,
     /// Light tracing: paths start at the lights, and each vertex is connected to the camera. It finds caustics that the
     /// camera sees directly, and leaves smooth mirrors and glass black.
     Light,
+    /// Path tracing, joined by light tracing and photon merging where a pilot finds that they pay, or that they bring light
+    /// which camera paths never find. Merging blurs that light by about a pixel, and less with every sample.
+    Auto,
 }
 
 /// A rule for Russian roulette.
@@ -70,14 +73,14 @@ impl Settings {
             Guiding::On => true,
             Guiding::Off => false,
         };
-        is_on && self.integrator == Integrator::Path
+        is_on && self.integrator != Integrator::Light
     }
 }
 
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            integrator: Integrator::Path,
+            integrator: Integrator::Auto,
             spp: 64,
             max_depth: None,
             roulette: Roulette::Auto,

@@ -29,7 +29,7 @@ pub struct Arguments {
     /// Selects the random numbers [default: the scene's]
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
-    /// How the light is estimated [default: path]
+    /// How the light is estimated [default: auto]
     #[arg(long, value_name = "NAME")]
     integrator: Option<Integrator>,
     /// The rule of Russian roulette, which ends weak paths [default: auto, unless the scene sets `rr_depth`]
@@ -67,7 +67,9 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Integrator {
-    /// Path tracing from the camera
+    /// All the light: camera paths, and light paths too where they pay
+    Auto,
+    /// Camera paths alone, which are unbiased and miss the caustics of points, spots and suns
     Path,
     /// Light tracing, which shows caustics and leaves smooth mirrors and glass black
     Light,
@@ -117,6 +119,7 @@ impl Arguments {
         settings.spp = self.spp.unwrap_or(settings.spp);
         settings.seed = self.seed.unwrap_or(settings.seed);
         settings.integrator = match self.integrator {
+            Some(Integrator::Auto) => scene::Integrator::Auto,
             Some(Integrator::Path) => scene::Integrator::Path,
             Some(Integrator::Light) => scene::Integrator::Light,
             None => settings.integrator,

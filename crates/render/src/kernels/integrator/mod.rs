@@ -1,6 +1,8 @@
 //! The kernels of the built-in integrators. Their hosts are in [`crate::integrator`].
 
+pub(crate) mod gathering;
 pub(crate) mod light;
+pub(crate) mod light_path;
 pub(crate) mod partner;
 pub(crate) mod path;
 pub(crate) mod training;

@@ -27,7 +27,7 @@ pub struct ReferencePoint {
 }
 
 /// A normal in one word, so that a path can carry it: 10 signed bits for each axis.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Data, Debug, Default)]
 pub struct PackedNormal(u32);
 
 impl PackedNormal {

@@ -107,6 +107,11 @@ impl Materials {
         self.present.0.has_rough_transmission
     }
 
+    /// Whether any material may have a delta lobe.
+    pub(crate) fn has_specular(&self) -> bool {
+        self.present.0.has_specular || !self.general.is_empty()
+    }
+
     /// Whether light can get through any material.
     pub(crate) fn has_transmission(&self) -> bool {
         self.present.0.flags & flags::TRANSMITS != 0
