@@ -175,6 +175,12 @@ impl<'a> Supervisor<'a> {
         checkpoint::load(path, &identity(), |_| Ok(())).map(drop)
     }
 
+    /// Whether there is a checkpoint, and [`Self::resume`] would take it.
+    pub fn has_checkpoint_of(&self, identity: impl FnOnce() -> Identity) -> bool {
+        let exists = self.plan.checkpoint.as_ref().is_some_and(|path| path.exists());
+        exists && self.check(identity).is_ok()
+    }
+
     /// Reads the checkpoint with `read`, if there is one. `identity` is called only if the plan names a checkpoint.
     pub fn resume<T>(
         &mut self,

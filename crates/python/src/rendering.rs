@@ -24,8 +24,8 @@ pub struct Request {
     /// -1 is no limit.
     max_depth: Option<i64>,
     seed: Option<u32>,
-    /// Whether the integrator is the light tracer, and not the path tracer.
-    traces_light: Option<bool>,
+    /// "auto", "path" or "light".
+    integrator: Option<String>,
     guiding: Option<bool>,
 }
 
@@ -109,8 +109,12 @@ impl Request {
         settings.spp = self.spp.or(self.time.and(Some(u32::MAX))).unwrap_or(settings.spp);
         settings.share_samples &= !self.denoise;
         settings.seed = self.seed.unwrap_or(settings.seed);
-        let integrator = |traces_light| if traces_light { Integrator::Light } else { Integrator::Path };
-        settings.integrator = self.traces_light.map_or(settings.integrator, integrator);
+        settings.integrator = match self.integrator.as_deref() {
+            Some("auto") => Integrator::Auto,
+            Some("path") => Integrator::Path,
+            Some("light") => Integrator::Light,
+            _ => settings.integrator,
+        };
         settings.guiding =
             self.guiding.map_or(settings.guiding, |is_on| if is_on { Guiding::On } else { Guiding::Off });
         settings.max_depth = self.max_depth.map_or(settings.max_depth, |depth| depth.try_into().ok());

@@ -17,7 +17,7 @@ use crate::kernels::pass::Layout;
 use crate::kernels::{Estimate, Pass, World};
 use crate::splats::Splats;
 use crate::totals::{self, LAYERED_PLANES, Totals};
-use crate::{Error, Rendering};
+use crate::{Error, Rendering, Workload};
 
 /// The side of the squares of cells that are rendered together.
 const TILE: u32 = 8;
@@ -39,7 +39,8 @@ pub struct Film {
     pub(crate) pass: Pass,
     /// The accumulators of the radiance, and then of any layers: its square, the albedo, the normal and the depth.
     planes: Vec<Buffer<Accumulator>>,
-    /// The time that the integrator took to study the scene for this film.
+    /// What the integrator has planned for this film, and the time that it took to do so.
+    pub(crate) workload: Workload,
     pub(crate) pilot_time: Duration,
     /// The words of the sums of the splats, or none.
     pub(crate) splats: Buffer<u32>,
@@ -107,6 +108,7 @@ impl Film {
             } else {
                 0
             }),
+            workload: Workload::default(),
             pilot_time: Duration::ZERO,
             spp: 0,
             is_torn: false,
@@ -121,6 +123,11 @@ impl Film {
     /// The samples that every pixel has so far.
     pub fn spp(&self) -> u64 {
         self.spp
+    }
+
+    /// The light paths that join the camera paths of each sample. It is 0 where they do not pay.
+    pub fn light_paths(&self) -> u32 {
+        self.workload.light_paths
     }
 
     /// Fetches the sums and averages them. A film without samples is black.

@@ -1,4 +1,4 @@
-//! The raywarp renderer: a path tracer, a light tracer, and the parts from which to write other integrators.
+//! The raywarp renderer: a path tracer that light paths join where they pay, and the parts from which to write other integrators.
 //!
 //! ```
 //! use raywarp_render::Renderer;
@@ -33,7 +33,9 @@ mod world;
 
 pub use error::Error;
 pub use film::Film;
-pub use integrator::{Integrator, Launcher, Work};
+#[doc(hidden)]
+pub use integrator::forced_light_paths;
+pub use integrator::{Integrator, Launcher, Work, Workload};
 pub use job::{Job, Label, Outcome, Samples, merge};
 pub use memory::Memory;
 pub use passes::Progress;

@@ -113,12 +113,12 @@ impl Passes {
     ) -> Result<Film, Error> {
         let (accumulators, scattered) = (self.sizes.accumulators, self.sizes.paths.is_none());
         let started = Instant::now();
-        self.integrator.plan(world, window);
+        let workload = self.integrator.plan(world, window);
         let pilot_time = started.elapsed();
         let contents = Contents { layers, splats: self.integrator.splats() };
         let new_film = |window| Film::new(window, &world.filter, accumulators, spp, scattered, contents);
         let mut film = new_film(window)?;
-        film.pilot_time = pilot_time;
+        (film.workload, film.pilot_time) = (workload, pilot_time);
         start.into_iter().for_each(|totals| film.restore(totals));
         self.reserve((film.pass.cells() * u64::from(spp)).min(self.sizes.reserved));
 
@@ -202,7 +202,7 @@ impl Passes {
         let grown =
             (3 * film.spp).max(film.pass.layout.accumulators.into()).saturating_mul(film.pass.cells());
         let paths = self.sizes.paths.map_or_else(|| self.pacer.allowed(), |paths| paths.min(grown));
-        let paths = (paths as f32 / self.integrator.cost().max(1.0)) as u64;
+        let paths = (paths as f32 / (1.0 + film.workload.extra_cost.max(0.0))) as u64;
         // They are of equal size, since a small last one would leave the device half idle.
         wanted.div_ceil(wanted.div_ceil((paths.min(MOST_PATHS) / film.pass.cells()).max(1) as u32))
     }

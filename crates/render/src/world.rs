@@ -38,6 +38,7 @@ pub(crate) fn build(scene: &Scene, layout: accel::Layout) -> Result<World, Error
     let mut world = World {
         geometry,
         contacts,
+        suspects: crate::pilot::suspects(scene),
         backs: HiddenBacks::new(scene),
         material_of_shape: scene.shapes.iter().map(|shape| shape.material.0).collect(),
         materials,
@@ -59,6 +60,7 @@ impl Viewpoint {
         Self {
             surroundings: Surroundings::within(scene.camera_medium),
             straddles: Spec(false),
+            is_in_solid: Spec(false),
             limits_offsets: Spec(false),
             most_offset: 0.0,
         }
@@ -66,10 +68,11 @@ impl Viewpoint {
 }
 
 impl World {
-    /// Finds the contacts anew, after a change of materials. [`Self::place_camera`] must follow.
+    /// Finds the contacts and the suspects anew, after a change of materials. [`Self::place_camera`] must follow.
     pub(crate) fn find_contacts(&mut self, scene: &Scene) {
         self.geometry.skips = Spec(true);
         self.contacts = contacts::find(scene, &self.geometry, &self.materials);
+        self.suspects = crate::pilot::suspects(scene);
     }
 
     /// Works out the [`Viewpoint`], once all else is up to date.
@@ -85,6 +88,7 @@ impl World {
             let around_eye = self.around_eye(viewpoint.surroundings);
             let differs = |ray: &Ray| self.surroundings_at(ray.origin, eye, around_eye) != around_eye;
             (viewpoint.surroundings, viewpoint.straddles) = (around_eye, Spec(rays.iter().any(differs)));
+            viewpoint.is_in_solid = Spec(around_eye.is_in_solid() || viewpoint.straddles.0);
         }
         let width = |ray: &Ray| Some(self.camera.view_width(ray.at(self.geometry.trace(ray, false)?.t)));
         let mut widths = Vec::from_iter(rays.iter().filter_map(width));

@@ -30,7 +30,7 @@ from ._device import Selector, open_device
 from ._materials import Boundary, Diffuse, Material, linear
 from .errors import InputError, Notice
 
-Integrator = Literal["path", "light"]
+Integrator = Literal["auto", "path", "light"]
 
 #: The cube from 0 to 1, with its faces outwards.
 _CORNERS = list(itertools.product([0, 1], repeat=3))
@@ -271,7 +271,8 @@ class Scene:
             resolution: The width and the height. The field of view stays.
             max_depth: The most segments in a path: 2 is direct light, and -1 no limit.
             seed: The random seed.
-            integrator: "path", or "light" for light tracing, which leaves smooth mirrors and glass black.
+            integrator: "auto", the default, for all the light; "path" for unbiased camera paths alone; or "light" for
+                light tracing, which leaves smooth mirrors and glass black.
             guiding: Whether paths may be guided to windows and bright patches.
             denoise: Whether to use Open Image Denoise, in a package that was built with it.
             device: "auto", "cpu", "gpu", or an index or part of a name in `devices()`.
@@ -324,7 +325,7 @@ class Scene:
             "resolution": None if resolution is None else pair("resolution", resolution, 1),
             "max_depth": None if max_depth is None else integer("max_depth", max_depth, -1),
             "seed": None if seed is None else integer("seed", seed),
-            "traces_light": None if integrator is None else integrator == "light",
+            "integrator": integrator,
             "guiding": None if guiding is None else bool(guiding),
         }
         with self._lock:

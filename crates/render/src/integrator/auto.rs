@@ -1,24 +1,77 @@
 //! The default integrator: the path tracer, and the light paths that a [pilot](crate::pilot) finds worth their time.
 
+use std::thread;
+
 use raywarp_kernel::Buffer;
+use raywarp_kernel::host::Call;
 use raywarp_scene::Crop;
 
 use super::path::PathTracer;
-use super::{Integrator, Work};
+use super::{Integrator, Work, Workload};
 use crate::Error;
-use crate::kernels::World;
-use crate::kernels::bidirectional::Scope;
 use crate::kernels::bidirectional::gather::{Links, Spot, Viewer, lists};
+use crate::kernels::bidirectional::{Scope, Strategy};
 use crate::kernels::guiding::Guide;
 use crate::kernels::integrator::gathering::{Batch, clear_list, find_gather_point, link_gather_point};
 use crate::kernels::integrator::light::trace_aimed_light_path;
-use crate::pilot::{self, Plan};
+use crate::kernels::{Pass, World};
+use crate::pilot::{self, Choice};
 
 /// The most gather points in a batch of several samples: as many as fill a GPU, or stay in a CPU's caches.
 const GPU_BATCH: u32 = 1 << 21;
 const CPU_BATCH: u32 = 1 << 18;
 /// The most light paths in a batch of several samples.
 const MOST_PATHS: u32 = 1 << 30;
+
+/// The kernels of a batch, in their order.
+#[derive(Clone, Copy)]
+enum Step {
+    FindPoints,
+    ClearLists,
+    LinkPoints,
+    TraceLightPaths,
+}
+
+impl Step {
+    fn all(strategy: &Strategy) -> &'static [Self] {
+        match (strategy.scope.0, strategy.merges.0) {
+            (Scope::Nothing, _) => &[],
+            (_, false) => &[Self::TraceLightPaths],
+            (_, true) => &[Self::FindPoints, Self::ClearLists, Self::LinkPoints, Self::TraceLightPaths],
+        }
+    }
+
+    /// Its name in a profile, and its threads for each sample.
+    fn describe(self, strategy: &Strategy, points: u32) -> (&'static str, u32) {
+        match self {
+            Self::FindPoints => ("gather points", points),
+            Self::ClearLists => ("their grids", lists(points)),
+            Self::LinkPoints => ("their grids", points),
+            Self::TraceLightPaths => ("light paths", strategy.paths),
+        }
+    }
+
+    /// Gives `run` the call of its kernel.
+    fn call<T>(
+        self,
+        (world, strategy, pass, batch): (&World, &Strategy, &Pass, Batch),
+        Grids { heads, links, spots, viewers }: &mut Grids,
+        splats: &mut Buffer<u32>,
+        run: impl FnOnce(Call) -> T,
+    ) -> T {
+        let unguided = &Guide::default();
+        run(match self {
+            Self::FindPoints => {
+                find_gather_point::call(world, unguided, strategy, pass, batch, spots, viewers)
+            }
+            Self::ClearLists => clear_list::call(heads),
+            Self::LinkPoints => link_gather_point::call(world, strategy, batch, spots, heads, links),
+            Self::TraceLightPaths => trace_aimed_light_path::call(
+                world, strategy, pass, batch, heads, links, spots, viewers, splats,
+            ),
+        })
+    }
+}
 
 /// The buffers of the [gather points](crate::kernels::bidirectional::gather) of a batch.
 pub(super) struct Grids {
@@ -32,7 +85,7 @@ impl Grids {
     /// Room for so many `samples`, each with so many gather `points`.
     pub fn new(samples: u32, points: u32) -> Self {
         let count = samples as usize * points as usize;
-        let heads = Buffer::zeroed(samples as usize * lists(points) as usize);
+        let heads = Buffer::zeroed(if count == 0 { 0 } else { samples as usize * lists(points) as usize });
         Self {
             heads,
             links: Buffer::zeroed(count),
@@ -44,96 +97,86 @@ impl Grids {
 
 pub(super) struct Auto {
     path_tracer: PathTracer,
-    plan: Plan,
+    /// What stands in for the pilot's choice, in a test.
+    forced: Option<Choice>,
+    strategy: Strategy,
     /// The gather points of each sample, or 0 without merging.
     points: u32,
+    /// The most samples in a batch.
+    batch_size: u32,
     grids: Grids,
 }
 
+/// The default integrator, with so many light paths for each camera path whether they pay or not. It is for tests of MIS.
+pub fn forced_light_paths(ratio: f32, merges: bool) -> impl Integrator {
+    Auto::new(Some(Choice { scope: Scope::Shared, merges, ratio }))
+}
+
 impl Auto {
-    pub fn new() -> Self {
-        Self { path_tracer: PathTracer::new(), plan: Plan::default(), points: 0, grids: Grids::new(0, 0) }
-    }
-
-    fn has_light_paths(&self) -> bool {
-        self.plan.strategy.scope.0 != Scope::Nothing
-    }
-
-    /// The most samples in a batch.
-    fn batch_size(&self, work: &Work) -> u32 {
-        let points = if work.launcher.device().gang().is_some() { CPU_BATCH } else { GPU_BATCH };
-        points.checked_div(self.points).unwrap_or(u32::MAX).min(MOST_PATHS / self.plan.strategy.paths).max(1)
+    pub fn new(forced: Option<Choice>) -> Self {
+        Self {
+            path_tracer: PathTracer::new(),
+            forced,
+            strategy: Strategy::default(),
+            points: 0,
+            batch_size: 1,
+            grids: Grids::new(0, 0),
+        }
     }
 
     /// Traces the light paths of so many `samples`, from the one with the number `first_sample`.
     fn trace_batch(&mut self, work: &mut Work, first_sample: u32, samples: u32) -> Result<(), Error> {
-        let (world, pass, strategy, launcher) =
-            (work.world, work.pass, &self.plan.strategy, &mut work.launcher);
-        let (batch, points) = (Batch { first_sample, points: self.points }, samples * self.points);
-        if self.grids.spots.len() < points as usize {
-            self.grids = Grids::new(samples, self.points);
-        }
-        let Grids { heads, links, spots, viewers } = &mut self.grids;
-        if strategy.merges.0 {
-            let unguided = &Guide::default();
-            let find = find_gather_point::call(world, unguided, strategy, pass, batch, spots, viewers);
-            launcher.launch_beside("gather points", points, false, find)?;
-            launcher.launch_beside(
-                "emptying grids",
-                samples * lists(self.points),
-                true,
-                clear_list::call(heads),
-            )?;
-            let link = link_gather_point::call(world, strategy, batch, spots, heads, links);
-            launcher.launch_beside("filling grids", points, true, link)?;
-        }
-        let trace = trace_aimed_light_path::call(
-            world,
-            strategy,
-            pass,
-            batch,
-            heads,
-            links,
-            spots,
-            viewers,
-            work.splats,
-        );
-        launcher.launch_beside("light paths", samples * strategy.paths, false, trace)
+        let (strategy, points) = (&self.strategy, self.points);
+        Step::all(strategy).iter().try_for_each(|step| {
+            let (name, threads) = step.describe(strategy, points);
+            let arguments = (work.world, strategy, work.pass, Batch { first_sample, points });
+            let launch = |call: Call| work.launcher.launch_beside(name, samples * threads, call);
+            step.call(arguments, &mut self.grids, work.splats, launch)
+        })
     }
 }
 
 impl Integrator for Auto {
-    fn plan(&mut self, world: &World, window: Crop) {
-        self.plan = pilot::plan(world, window);
-        let strategy = &self.plan.strategy;
-        self.path_tracer.share_with(strategy);
+    fn plan(&mut self, world: &World, window: Crop) -> Workload {
+        let (strategy, cost) = pilot::plan(world, window, self.forced).unwrap_or((Strategy::default(), 1.0));
+        self.path_tracer.share_with(&strategy);
         self.points =
             if strategy.merges.0 { window.size.element_product().div_ceil(strategy.stride) } else { 0 };
-        self.grids = Grids::new(self.points.min(1), self.points);
+        self.strategy = strategy;
+        Workload { extra_cost: cost - 1.0, light_paths: self.strategy.paths }
     }
 
     fn prepare(&mut self, work: &mut Work) -> Result<(), Error> {
-        self.path_tracer.prepare(work)?;
-        if self.has_light_paths() { self.trace_batch(work, 0, 0) } else { Ok(()) }
+        let (device, strategy, points) = (work.launcher.device(), &self.strategy, self.points);
+        let most_points = if device.gang().is_some() { CPU_BATCH } else { GPU_BATCH };
+        let limits = [most_points.checked_div(points), MOST_PATHS.checked_div(strategy.paths)];
+        let size = limits.into_iter().flatten().fold(work.launcher.samples_to_come, u32::min).max(1);
+        (self.batch_size, self.grids) = (size, Grids::new(size, points));
+
+        // The kernels compile beside the path tracer's, for buffers of the same sizes. A failure recurs at their launch.
+        let arguments = (work.world, strategy, work.pass, Batch { first_sample: 0, points });
+        let (beside, words) = (&work.launcher.beside(), work.splats.len());
+        thread::scope(|scope| {
+            for step in Step::all(strategy).iter().filter(|_| !device.is_native()) {
+                let (mut grids, mut splats) = (Grids::new(size, points), Buffer::zeroed(words));
+                let compile = move |call: Call| device.compile(beside(0), call);
+                scope.spawn(move || step.call(arguments, &mut grids, &mut splats, compile));
+            }
+            self.path_tracer.prepare(work)
+        })?;
+        self.trace_batch(work, 0, 0)
     }
 
     fn trace(&mut self, work: &mut Work) -> Result<(), Error> {
         self.path_tracer.trace(work)?;
-        if !self.has_light_paths() {
-            return Ok(());
-        }
-        let (first, count, size) = (work.pass.first_sample, work.pass.samples, self.batch_size(work));
+        let (first, count, size) = (work.pass.first_sample, work.pass.samples, self.batch_size);
         (0..count)
             .step_by(size as usize)
             .try_for_each(|offset| self.trace_batch(work, first + offset, size.min(count - offset)))
     }
 
-    fn cost(&self) -> f32 {
-        self.plan.cost
-    }
-
     fn splats(&self) -> bool {
-        self.has_light_paths()
+        self.strategy.scope.0 != Scope::Nothing
     }
 
     fn end_of_phase(&self, world: &World, sample: u32) -> u32 {

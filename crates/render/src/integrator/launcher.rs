@@ -106,19 +106,10 @@ impl<'a> Launcher<'a> {
         Ok(())
     }
 
-    /// Launches so many `threads` of a kernel that has no thread for each cell. With `is_short`, each ends within a few
+    /// Launches so many `threads` of a kernel that has no thread for each cell, and whose every thread ends within a few
     /// milliseconds. A profile lists its time under `name`.
-    pub(crate) fn launch_beside(
-        &mut self,
-        name: &str,
-        threads: u32,
-        is_short: bool,
-        call: Call,
-    ) -> Result<(), Error> {
-        let launch = Launch::new(threads).cost(1.0).schedule(self.schedule);
-        let later =
-            u64::from(threads) * u64::from(self.samples_to_come) / u64::from(self.pass.samples.max(1));
-        let launch = if is_short { launch.short_threads() } else { launch.followed_by(later) };
+    pub(crate) fn launch_beside(&mut self, name: &str, threads: u32, call: Call) -> Result<(), Error> {
+        let launch = self.beside()(threads);
         match &mut self.observer {
             Observer::Time(found) => {
                 let time = timed(self.device, launch, call)?;
@@ -130,6 +121,15 @@ impl<'a> Launcher<'a> {
             _ => self.device.launch(launch, call)?,
         }
         Ok(())
+    }
+
+    /// Makes the settings of [`Self::launch_beside`] for a number of threads, on any thread.
+    pub(crate) fn beside<'b>(&self) -> impl Fn(u32) -> Launch<'b> + Sync + use<'b> {
+        let (schedule, passes) = (self.schedule, self.samples_to_come / self.pass.samples.max(1));
+        move |threads| {
+            let later = u64::from(threads) * u64::from(passes);
+            Launch::new(threads).short_threads().cost(1.0).schedule(schedule).followed_by(later)
+        }
     }
 
     /// Makes the settings of [`Self::launch`], on any thread.

@@ -8,6 +8,7 @@ mod path;
 use raywarp_kernel::Buffer;
 use raywarp_scene as scene;
 
+pub use self::auto::forced_light_paths;
 pub use self::launcher::Launcher;
 pub(crate) use self::launcher::{Measurements, Observer};
 pub(crate) use self::path::memory as path_tracer_memory;
@@ -25,11 +26,8 @@ pub trait Integrator: Send {
     fn trace(&mut self, work: &mut Work) -> Result<(), Error>;
 
     /// Studies `world` before a film is made of its pixels in `window`, and so before any other method is called for that film.
-    fn plan(&mut self, _world: &World, _window: scene::Crop) {}
-
-    /// The time that a pass takes, over that of the kernel which [`Launcher::launch`] runs. Passes are that much smaller.
-    fn cost(&self) -> f32 {
-        1.0
+    fn plan(&mut self, _world: &World, _window: scene::Crop) -> Workload {
+        Workload::default()
     }
 
     /// Starts a new film, perhaps of a changed world, with a pass that has no threads. Launching the kernels for it compiles
@@ -50,6 +48,16 @@ pub trait Integrator: Send {
     }
 }
 
+/// What an integrator does beside the kernel that [`Launcher::launch`] runs. The default is nothing.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Workload {
+    /// The time that it takes, over that kernel's. Passes are that much smaller.
+    pub extra_cost: f32,
+    /// The light paths that it traces for each sample of the film.
+    pub light_paths: u32,
+}
+
 /// One pass, with the arguments for its kernels.
 #[non_exhaustive]
 pub struct Work<'a> {
@@ -68,7 +76,7 @@ pub struct Work<'a> {
 /// The integrator that a scene's settings name.
 pub(crate) fn built_in(name: scene::Integrator) -> Box<dyn Integrator> {
     match name {
-        scene::Integrator::Auto => Box::new(auto::Auto::new()),
+        scene::Integrator::Auto => Box::new(auto::Auto::new(None)),
         scene::Integrator::Path => Box::new(path::PathTracer::new()),
         scene::Integrator::Light => Box::new(light::LightTracer),
     }

@@ -29,7 +29,7 @@ use serde::Serialize;
 
 use super::{Job, former};
 
-/// The identity of `job`. It reads the scene's files if the job has their options.
+/// The identity of `job`, but for its [integrator](with_integrator). It reads the scene's files if the job has their options.
 pub fn of(job: &Job) -> Identity {
     let Scene { film, settings, origin, meshes, images, grids, .. } = job.scene;
     let of_files = || job.loaded_with.as_ref().and_then(|options| file_fingerprints(origin, options).ok());
@@ -52,15 +52,20 @@ pub fn of(job: &Job) -> Identity {
         .with("setting for layers", on(job.layers))
         .with("sharing of samples", on(settings.share_samples));
     // Settings that the first release lacked are named only where they differ from what it did.
-    identity = match settings.integrator {
-        Integrator::Path => identity,
-        Integrator::Light => identity.with("integrator", "light"),
-        Integrator::Auto => identity.with("integrator", "auto"),
-    };
     if settings.roulette == Roulette::Mitsuba && settings.is_guided() {
         identity = identity.with("guiding", "on");
     }
     identity
+}
+
+/// Completes an identity. The first release had only the path tracer, so that goes unnamed.
+pub fn with_integrator(identity: &Identity, integrator: Integrator) -> Identity {
+    let identity = identity.clone();
+    match integrator {
+        Integrator::Path => identity,
+        Integrator::Light => identity.with("integrator", "light"),
+        Integrator::Auto => identity.with("integrator", "auto"),
+    }
 }
 
 /// The name under which stored files record the rule of Russian roulette. "plain" is the default rule in a path tracer

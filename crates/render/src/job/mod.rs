@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use raywarp_job::{Devices, Ending, Supervisor};
 use raywarp_runtime::{self as runtime, Device};
-use raywarp_scene::{LoadOptions, Scene};
+use raywarp_scene::{Integrator, LoadOptions, Scene};
 
 use self::pool::{DeviceFailure, DevicePool, Worlds};
 pub use self::shard::{Label, merge};
@@ -84,8 +84,10 @@ pub struct Outcome {
     pub devices: Vec<Device>,
     /// The paths that this run traced, and did not take from a checkpoint.
     pub new_paths: u64,
-    /// The rays of those paths.
+    /// The rays of those paths, and of their light paths.
     pub new_rays: u64,
+    /// The light paths that joined the camera paths of each sample, on the first device.
+    pub light_paths: u32,
     /// The time that the acceleration structure and the tables took.
     pub build_time: Duration,
     /// The time that the pilot and the samples took, without compiling, uploading or saving.
@@ -110,7 +112,17 @@ impl<'a> Job<'a> {
 
     fn render(&self, mut devices: Devices, supervisor: &mut Supervisor) -> Result<Outcome, Error> {
         let samples = self.range()?;
-        let identity = LazyCell::new(|| identity::of(self));
+        let (identity, mut integrator) =
+            (LazyCell::new(|| identity::of(self)), self.scene.settings.integrator);
+        if integrator == Integrator::Auto
+            && supervisor.has_checkpoint_of(|| identity.clone().with("first sample", samples.start))
+        {
+            supervisor.notice(
+                "the checkpoint was made by the integrator \"path\", so the render goes on with that",
+            );
+            integrator = Integrator::Path;
+        }
+        let identity = LazyCell::new(|| identity::with_integrator(&identity, integrator));
         // The files are read now, since they may change during the render.
         let shard_of = matches!(self.samples, Samples::Shard(_)).then(|| (*identity).clone());
         let secured = supervisor.resume(
@@ -131,7 +143,16 @@ impl<'a> Job<'a> {
         }
 
         let worlds = self.build_while_opening(&mut devices)?;
-        let mut run = Run { job: self, samples, old_spp, worlds, secured, render_time: None };
+        let mut run = Run {
+            job: self,
+            integrator,
+            samples,
+            old_spp,
+            worlds,
+            secured,
+            render_time: None,
+            light_paths: 0,
+        };
         let may_take_the_cpu = devices.may_take_the_cpu();
         let mut devices = devices.wait()?;
         devices.iter().filter_map(Device::notice).for_each(|notice| supervisor.notice(notice));
@@ -153,6 +174,7 @@ impl<'a> Job<'a> {
             label: shard_of.map(|identity| Label::new(identity, samples.clone(), self.scene)),
             new_paths: rendering.paths - old_spp * pixels,
             new_rays: rendering.rays.saturating_sub(old_rays),
+            light_paths: run.light_paths,
             build_time: run.worlds.build_time,
             render_time: run.render_time.unwrap_or_default(),
             rendering,
@@ -196,6 +218,9 @@ impl<'a> Job<'a> {
 /// The state of a job that outlives its devices.
 struct Run<'a> {
     job: &'a Job<'a>,
+    integrator: Integrator,
+    /// See [`Outcome::light_paths`].
+    light_paths: u32,
     samples: Range<u32>,
     /// The samples that came from a checkpoint.
     old_spp: u64,
@@ -259,11 +284,13 @@ impl Run<'_> {
     ) -> Result<Rendering, DeviceFailure> {
         let is_cpu_alone = matches!(devices, [only] if only.gang().is_some());
         let start = if is_cpu_alone { self.secured.take() } else { self.secured.clone() };
-        let mut pool = DevicePool::prepare(self.job, &self.worlds, devices, self.samples.end, start)?;
+        let mut pool =
+            DevicePool::prepare(self.job, self.integrator, &self.worlds, devices, self.samples.end, start)?;
         if self.render_time.is_none() {
             supervisor.start();
         }
         *self.render_time.get_or_insert_default() += pool.film().pilot_time;
+        self.light_paths = pool.film().light_paths();
         let (wanted, old) = (self.samples.len() as u64, self.old_spp as f64);
         loop {
             let start = Instant::now();

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use raywarp_job::Next;
 use raywarp_runtime::Device;
-use raywarp_scene::Scene;
+use raywarp_scene::{Integrator, Scene};
 
 use super::Job;
 use crate::accel::Layout;
@@ -136,16 +136,15 @@ impl<'a> DevicePool<'a> {
     /// Compiles and uploads on every device, for sample numbers below `end`. The first film starts as `start`.
     pub fn prepare(
         job: &Job,
+        integrator: Integrator,
         worlds: &'a Worlds,
         devices: &[Device],
         end: u32,
         start: Option<Totals>,
     ) -> Result<Self, DeviceFailure> {
         let prepare = |device: &Device, start| {
-            let (world, mut passes) = (
-                worlds.of(device),
-                Passes::new(device, job.schedule, integrator::built_in(job.scene.settings.integrator)),
-            );
+            let (world, mut passes) =
+                (worlds.of(device), Passes::new(device, job.schedule, integrator::built_in(integrator)));
             let film = passes.prepare(world, job.scene.film.window(), end, job.layers, start)?;
             Ok(Member { world, passes, film })
         };

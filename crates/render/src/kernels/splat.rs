@@ -88,20 +88,9 @@ impl Pass {
             return;
         }
         let (first, rgb) = (first_sum(pixel, layout.has_layers), value.to_rgb());
-        let squares = (rgb * rgb).min(Vec3::splat(LARGEST_SPLAT));
-        for sum in 0..sums_of_pixel(layout.has_layers) {
-            let (values, channel) = (if sum < 3 { rgb } else { squares }, sum % 3);
-            add(
-                splats,
-                first + sum,
-                if channel == 0 {
-                    values.x
-                } else if channel == 1 {
-                    values.y
-                } else {
-                    values.z
-                },
-            );
+        add_channels(splats, first, rgb);
+        if layout.has_layers {
+            add_channels(splats, first + 3, (rgb * rgb).min(Vec3::splat(LARGEST_SPLAT)));
         }
     }
 }
@@ -109,37 +98,82 @@ impl Pass {
 /// Counts a light path or a splat that was not valid.
 #[inline]
 pub(crate) fn count_invalid(splats: &[AtomicU32]) {
-    add_shifted(splats, 0, 1, 0, false);
+    Term::shifted(0, 1, 0, false).add(splats);
 }
 
 /// Counts rays that belong to no [estimate](super::Estimate).
 #[inline]
 pub(crate) fn count_rays(splats: &[AtomicU32], rays: u32) {
-    add_shifted(splats, 0, rays, 64, false);
+    Term::shifted(0, rays, 64, false).add(splats);
 }
 
-/// Adds `value` to the sum at position `sum`, but for its bits below the sum's lowest.
+/// Adds `values` to three sums from the position `first` on. A thread waits long for an atomic's result, so it asks for those of
+/// all three before it uses one.
 #[inline]
-fn add(splats: &[AtomicU32], sum: u32, value: f32) {
-    // A float is its 24-bit significand times two to the power of its exponent field less 150.
-    const UNSHIFTED: u32 = 150 - FRACTION_BITS;
-    let bits = value.to_bits();
-    let (exponent, significand) = (bits >> 23 & 0xff, bits & 0x7f_ffff | 0x80_0000);
-    let dropped = (UNSHIFTED - exponent.min(UNSHIFTED)).min(24);
-    add_shifted(splats, sum, significand >> dropped, exponent.max(UNSHIFTED) - UNSHIFTED, bits >> 31 != 0);
+fn add_channels(splats: &[AtomicU32], first: u32, values: Vec3) {
+    let mut terms = [Term::of(first, values.x), Term::of(first + 1, values.y), Term::of(first + 2, values.z)];
+    while terms[0].is_left() | terms[1].is_left() | terms[2].is_left() {
+        let old = [terms[0].add_word(splats), terms[1].add_word(splats), terms[2].add_word(splats)];
+        terms = [terms[0].rest(old[0]), terms[1].rest(old[1]), terms[2].rest(old[2])];
+    }
 }
 
-/// Adds `magnitude << shift` to the sum at position `sum`, or subtracts it. Whichever thread makes a word wrap carries
-/// into the next, so the sum is right once all threads have ended.
-#[inline]
-fn add_shifted(splats: &[AtomicU32], sum: u32, magnitude: u32, shift: u32, is_negative: bool) {
-    let (mut word, mut term, mut next) =
-        (shift / 32, magnitude << (shift % 32), magnitude >> 1 >> (31 - shift % 32));
-    while word < SUM_WORDS && term | next != 0 {
-        let signed = if is_negative { term.wrapping_neg() } else { term };
-        let old = splats[(sum * SUM_WORDS + word) as usize].fetch_add(signed, Ordering::Relaxed);
-        let has_wrapped = if is_negative { old < term } else { old.wrapping_add(term) < old };
-        (word, term, next) = (word + 1, next + u32::from(has_wrapped), 0);
+/// What is yet to be added to a sum. Whichever thread makes a word wrap carries into the next, so the sum is right once all
+/// threads have ended.
+#[derive(Clone, Copy)]
+struct Term {
+    /// The position of the next word to add to, among the words of all sums.
+    word: u32,
+    /// The magnitudes for that word and for the one above it.
+    low: u32,
+    high: u32,
+    is_negative: bool,
+}
+
+impl Term {
+    /// `magnitude << shift`, for the sum at position `sum`.
+    #[inline]
+    fn shifted(sum: u32, magnitude: u32, shift: u32, is_negative: bool) -> Self {
+        let (low, high) = (magnitude << (shift % 32), magnitude >> 1 >> (31 - shift % 32));
+        Self { word: sum * SUM_WORDS + shift / 32, low, high, is_negative }
+    }
+
+    /// `value`, but for its bits below the sum's lowest.
+    #[inline]
+    fn of(sum: u32, value: f32) -> Self {
+        // A float is its 24-bit significand times two to the power of its exponent field less 150.
+        const UNSHIFTED: u32 = 150 - FRACTION_BITS;
+        let bits = value.to_bits();
+        let (exponent, significand) = (bits >> 23 & 0xff, bits & 0x7f_ffff | 0x80_0000);
+        let dropped = (UNSHIFTED - exponent.min(UNSHIFTED)).min(24);
+        Self::shifted(sum, significand >> dropped, exponent.max(UNSHIFTED) - UNSHIFTED, bits >> 31 != 0)
+    }
+
+    #[inline]
+    fn is_left(self) -> bool {
+        self.low | self.high != 0
+    }
+
+    /// Adds the low word, and gives what the sum's word was before.
+    #[inline]
+    fn add_word(self, splats: &[AtomicU32]) -> u32 {
+        let signed = if self.is_negative { self.low.wrapping_neg() } else { self.low };
+        if signed != 0 { splats[self.word as usize].fetch_add(signed, Ordering::Relaxed) } else { 0 }
+    }
+
+    /// What is left after [`Self::add_word`] has given `old`.
+    #[inline]
+    fn rest(self, old: u32) -> Self {
+        let has_wrapped = if self.is_negative { old < self.low } else { old.wrapping_add(self.low) < old };
+        let low = if (self.word + 1) % SUM_WORDS == 0 { 0 } else { self.high + u32::from(has_wrapped) };
+        Self { word: self.word + 1, low, high: 0, ..self }
+    }
+
+    #[inline]
+    fn add(mut self, splats: &[AtomicU32]) {
+        while self.is_left() {
+            self = self.rest(self.add_word(splats));
+        }
     }
 }
 
@@ -154,10 +188,15 @@ mod tests {
     fn sums_are_exact_in_any_order_and_over_the_whole_range() {
         let value =
             |number: u32| (to_unit(hash(number)) - 0.45) * 2f32.powi((hash(!number) % 110) as i32 - 65);
-        let words = [0; SUM_WORDS as usize].map(AtomicU32::new);
-        (0..100_000).into_par_iter().for_each(|number| add(&words, 0, value(number)));
-        let found = words.iter().rfold(0, |sum, word| sum << 32 | u128::from(word.load(Ordering::Relaxed)));
-        let exact = |number| (f64::from(value(number)) * 2f64.powi(FRACTION_BITS as i32)) as i128;
-        assert_eq!(found as i128, (0..100_000).map(exact).sum());
+        let words = [0; 3 * SUM_WORDS as usize].map(AtomicU32::new);
+        let channels = |number: u32| Vec3::from([0, 1, 2].map(|channel| value(3 * number + channel)));
+        (0..100_000).into_par_iter().for_each(|number| add_channels(&words, 0, channels(number)));
+        for (channel, words) in words.chunks(SUM_WORDS as usize).enumerate() {
+            let found =
+                words.iter().rfold(0, |sum, word| sum << 32 | u128::from(word.load(Ordering::Relaxed)));
+            let exact =
+                |number| (f64::from(channels(number)[channel]) * 2f64.powi(FRACTION_BITS as i32)) as i128;
+            assert_eq!(found as i128, (0..100_000).map(exact).sum());
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! A scene, as the kernels read it.
 
-use glam::Vec3;
+use glam::{Vec3, Vec4};
 use raywarp_kernel::{Bindings, Spec, Table};
 use raywarp_scene::{Scene, Settings};
 
@@ -27,6 +27,8 @@ pub struct World {
     pub(crate) material_of_shape: Table<u32>,
     /// The shapes that the camera sees from one side only.
     pub(crate) backs: HiddenBacks,
+    /// The balls around shapes that may cast a caustic, for the [pilot](crate::pilot). No kernel reads them.
+    pub(crate) suspects: Table<Vec4>,
     /// The materials.
     pub materials: Materials,
     /// The textures of materials and lights.
@@ -55,6 +57,8 @@ pub(crate) struct Viewpoint {
     pub(crate) surroundings: Surroundings,
     /// Whether some of its rays start in other surroundings, as where the near plane cuts through water.
     pub(crate) straddles: Spec<bool>,
+    /// Whether some of its rays may start inside a solid.
+    pub(crate) is_in_solid: Spec<bool>,
     /// Whether some primitive is so much larger than what the camera sees that an offset by its margin would show.
     pub(crate) limits_offsets: Spec<bool>,
     /// The largest offset of a ray from its surface that is too small to show.
@@ -203,6 +207,12 @@ impl World {
             ray = surface.pass(&ray, hit.t);
         }
         surroundings
+    }
+
+    /// The length of the diagonal of a box around all surfaces.
+    #[inline]
+    pub(crate) fn width(&self) -> f32 {
+        self.geometry.bounds.min.distance(self.geometry.bounds.max)
     }
 
     /// The material of the shape at this position in the scene's list.

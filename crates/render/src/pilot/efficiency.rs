@@ -31,7 +31,7 @@ const LEAST_VARIANCE: f32 = 0.02;
 /// Light is hard for camera paths if their samples of it are this many times its pixel.
 const HARD: f32 = 16.0;
 /// The most finds from which the variance is predicted.
-const MOST_FINDS: usize = 4096;
+const MOST_FINDS: usize = 2048;
 
 /// The time of each step, in rays of a camera path with their shading.
 mod cost {
@@ -44,19 +44,20 @@ mod cost {
     pub const LOOK_UP: f32 = 0.3;
 }
 
-/// A strategy but for its targets, with what is predicted of it.
+/// The main settings of a strategy.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Candidate {
+pub(crate) struct Choice {
     pub scope: Scope,
     pub merges: bool,
     /// The light paths for each camera path.
     pub ratio: f32,
-    /// See [`Strategy::stride`].
-    pub stride: u32,
-    /// The time of a sample, over that of plain path tracing.
-    pub cost: f32,
-    /// How many times sooner than plain path tracing it reaches the same error.
-    pub gain: f32,
+}
+
+impl Choice {
+    /// See [`Strategy::stride`]. Faint light needs few gather points, as it needs few light paths.
+    pub fn stride(self) -> u32 {
+        (0.25 / self.ratio).max(1.0) as u32
+    }
 }
 
 /// Some of the indirect light in the image. Its figures are relative to the brightness of its pixel.
@@ -98,36 +99,54 @@ pub(super) struct Model {
 
 impl Model {
     /// The model from the camera paths of a pilot, and from one round of its light paths, which followed `strategy`.
-    pub fn new(camera: &CameraPaths, (strategy, light_paths): (Strategy, Findings)) -> Self {
+    pub fn new(camera: &CameraPaths, strategy: Strategy, light_paths: Findings) -> Self {
         let paths = strategy.paths as f32;
-        let from_camera = camera.findings.finds.par_iter().map(|find| {
-            let light_paths =
-                if find.densities.joining == Vec2::ZERO { 0.0 } else { strategy.light_paths(&find.arrival) };
-            (find, find.value * Densities { light_paths, ..find.densities }.camera_weight())
-        });
-        let from_lights = light_paths.finds.par_iter().map(|find| {
-            (find, find.value * find.densities.light_weight(find.own / find.densities.light_paths))
-        });
-        let weighed = Vec::from_par_iter(from_camera.chain(from_lights));
-        let scales = scales(&weighed, paths);
-
-        let (mut lights, mut fixed_variance) = (Vec::new(), LEAST_VARIANCE);
-        for (&Find { block, value, arrival, densities: Densities { camera, joining, .. }, own }, weighed) in
-            weighed
-        {
-            let (share, sample) = (weighed * scales[block] / paths, value * scales[block]);
-            if joining == Vec2::ZERO {
-                fixed_variance += DIRECT_SHARE * share * sample;
-            } else if share > 0.0 && share.is_finite() {
-                lights.push(Light { share, measure: sample * own.sqrt(), arrival, camera, joining });
-            }
-        }
+        let weigh_from_camera = |find: &Find| {
+            let is_direct = find.densities.joining == Vec2::ZERO;
+            let light_paths = if is_direct { 0.0 } else { strategy.light_paths(&find.arrival, true) };
+            find.value * Densities { light_paths, ..find.densities }.camera_weight()
+        };
+        let from_camera =
+            camera.findings.finds.par_iter().map(|chunk| Vec::from_iter(chunk.iter().map(weigh_from_camera)));
+        let from_camera = Vec::from_par_iter(from_camera);
+        let weighed = || {
+            let weigh =
+                |find: &Find| find.value * find.densities.light_weight(find.own / find.densities.light_paths);
+            let from_lights = light_paths.finds.iter().flatten().map(move |find| (find, weigh(find)));
+            let all = camera
+                .findings
+                .finds
+                .iter()
+                .flatten()
+                .zip(from_camera.iter().flatten().copied())
+                .chain(from_lights);
+            all.filter(|(_, value)| *value > 0.0 && value.is_finite())
+        };
+        let scales = scales(weighed(), paths);
+        // This gives each find's share of the image, and its size as a sample.
+        let relative = || {
+            weighed().map(|(find, value)| {
+                (find, value * scales[find.block] / paths, find.value * scales[find.block])
+            })
+        };
+        let direct = relative().filter(|(find, ..)| find.densities.joining == Vec2::ZERO);
+        let fixed_variance =
+            LEAST_VARIANCE + DIRECT_SHARE * direct.map(|(_, share, sample)| share * sample).sum::<f32>();
+        let indirect = || {
+            relative().filter(|(find, ..)| find.densities.joining != Vec2::ZERO).map(
+                |(find, share, sample)| {
+                    let Densities { camera, joining, .. } = find.densities;
+                    Light { share, measure: sample * find.own.sqrt(), arrival: find.arrival, camera, joining }
+                },
+            )
+        };
+        let lights = thin_out(indirect);
         let each = |count: u32| count as f32 / paths;
         let (light_rays, mergings) = (each(light_paths.rays), each(light_paths.merging_work));
-        let connections = each(light_paths.finds.len() as u32) - mergings;
+        let connections = each(light_paths.finds.iter().map(Vec::len).sum::<usize>() as u32) - mergings;
         Self {
             strategy,
-            lights: thin_out(lights),
+            lights,
             fixed_variance,
             camera_costs: (
                 cost::START + each(camera.findings.rays),
@@ -150,57 +169,52 @@ impl Model {
         self.lights.iter().map(place).collect()
     }
 
+    /// The time of a sample, over that of plain path tracing.
+    pub fn cost(&self, choice: Choice) -> f32 {
+        let ((path, point), (light_path, mergings)) = (self.camera_costs, self.light_costs);
+        let merging =
+            if choice.merges { point / choice.stride() as f32 + choice.ratio * mergings } else { 0.0 };
+        (if choice.scope == Scope::Shared { cost::SHARING } else { 1.0 })
+            + (choice.ratio * light_path + merging) / path
+    }
+
     /// The best use of light paths that are aimed at `targets`, unless that is none.
-    pub fn best(&self, targets: &Targets) -> Option<Candidate> {
-        let strategy = Strategy { targets: *targets, ..self.strategy.clone() };
-        let densities = Vec::from_iter(self.lights.iter().map(|light| strategy.light_paths(&light.arrival)));
-        let variance = |scope: Scope, techniques: Vec2, ratio: f32| {
+    pub fn best(&self, targets: &Targets) -> Option<Choice> {
+        let strategy = Strategy { targets: *targets, ..self.strategy };
+        let densities = Vec::from_iter(
+            self.lights.iter().map(|light| strategy.light_paths(&light.arrival, light.camera > 0.0)),
+        );
+        let variance = |Choice { scope, merges, ratio }: Choice| {
+            let factors = Vec2::new(1.0, merges.into()) * ratio * ratio;
             let term = |(light, density): (&Light, &f32)| {
                 let is_joined = scope == Scope::Shared || light.camera == 0.0;
-                light.share
-                    * light.sample(if is_joined {
-                        ratio * ratio * density * light.joining.dot(techniques)
-                    } else {
-                        0.0
-                    })
+                light.share * light.sample(if is_joined { density * light.joining.dot(factors) } else { 0.0 })
             };
             self.fixed_variance + self.lights.iter().zip(&densities).map(term).sum::<f32>()
         };
-        let plain = variance(Scope::Nothing, Vec2::ZERO, 0.0);
-        let candidate = |(scope, merges, power): (Scope, bool, i32)| {
-            let ratio = 2f32.powi(power);
-            // Faint light needs few gather points, as it needs few light paths.
-            let stride = (0.25 / ratio).max(1.0) as u32;
-            let ((path, point), (light_path, mergings)) = (self.camera_costs, self.light_costs);
-            let sharing = if scope == Scope::Shared { cost::SHARING } else { 1.0 };
-            let cost = sharing
-                + (ratio * light_path + f32::from(merges) * (point / stride as f32 + ratio * mergings))
-                    / path;
-            let gain = plain / (cost * variance(scope, Vec2::new(1.0, merges.into()), ratio));
-            Candidate { scope, merges, ratio, stride, cost, gain }
-        };
+        let plain = variance(Choice { scope: Scope::Nothing, merges: false, ratio: 0.0 });
+        // Each choice comes with how many times sooner than plain path tracing it reaches the same error.
         let [unbiased, merging] = [false, true].map(|merges| {
-            let options = [Scope::Unreachable, Scope::Shared]
-                .map(|scope| RATIOS.map(move |power| (scope, merges, power)));
-            let all = Vec::from_par_iter(
-                Vec::from_iter(options.into_iter().flatten()).into_par_iter().map(candidate),
+            let of_scope = |scope| RATIOS.map(move |power| Choice { scope, merges, ratio: 2f32.powi(power) });
+            let choices = of_scope(Scope::Unreachable).chain(of_scope(Scope::Shared));
+            let all = Vec::from_iter(
+                choices.map(|choice| (choice, plain / (self.cost(choice) * variance(choice)))),
             );
-            let most = all.iter().map(|own| own.gain).fold(0.0, f32::max);
-            all.into_iter()
-                .filter(|own| own.gain * TOLERANCE >= most)
-                .min_by(|a, b| a.cost.total_cmp(&b.cost))
+            let most = all.iter().map(|&(_, gain)| gain).fold(0.0, f32::max);
+            let good = all.into_iter().filter(|&(_, gain)| gain * TOLERANCE >= most);
+            good.min_by(|a, b| self.cost(a.0).total_cmp(&self.cost(b.0)))
         });
-        let better = |old: Option<Candidate>, new: Option<Candidate>| {
-            new.filter(|new| new.gain > LEAST_GAIN * old.map_or(1.0, |old| old.gain)).or(old)
+        let better = |old: Option<(Choice, f32)>, new: Option<(Choice, f32)>| {
+            new.filter(|new| new.1 > LEAST_GAIN * old.map_or(1.0, |old| old.1)).or(old)
         };
-        better(better(None, unbiased), merging)
+        better(better(None, unbiased), merging).map(|(choice, _)| choice)
     }
 }
 
 /// The inverse of the brightness of each block, from the `weighed` values that so many camera `paths` and light paths found.
-fn scales(weighed: &[(&Find, f32)], paths: f32) -> [f32; BLOCKS] {
+fn scales<'a>(weighed: impl Iterator<Item = (&'a Find, f32)>, paths: f32) -> [f32; BLOCKS] {
     let mut means = [0.0; BLOCKS];
-    for (find, value) in weighed.iter().filter(|(_, value)| value.is_finite()) {
+    for (find, value) in weighed {
         means[find.block] += value * BLOCKS as f32 / paths;
     }
     let mut lit = Vec::from_iter(means.into_iter().filter(|&mean| mean > 0.0));
@@ -211,14 +225,14 @@ fn scales(weighed: &[(&Find, f32)], paths: f32) -> [f32; BLOCKS] {
 }
 
 /// At most about [`MOST_FINDS`] of `lights`, which stand for all. The brighter and the harder one is, the likelier it is kept.
-fn thin_out(lights: Vec<Light>) -> Vec<Light> {
+fn thin_out<I: Iterator<Item = Light>>(lights: impl Fn() -> I) -> Vec<Light> {
     let weight = |light: &Light| f64::from(light.share * light.sample(0.0).clamp(1.0, HARD));
-    let (step, mut rest) = (lights.iter().map(weight).sum::<f64>() / MOST_FINDS as f64, 0.5);
+    let (step, mut rest) = (lights().map(|light| weight(&light)).sum::<f64>() / MOST_FINDS as f64, 0.5);
     let keep = |light: Light| {
         let chance = (weight(&light) / step).min(1.0);
         let is_kept = rest + chance >= 1.0;
         rest += chance - f64::from(is_kept);
         is_kept.then_some(Light { share: light.share / chance as f32, ..light })
     };
-    lights.into_iter().filter_map(keep).collect()
+    lights().filter_map(keep).collect()
 }

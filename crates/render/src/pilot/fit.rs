@@ -9,8 +9,8 @@ use crate::kernels::bidirectional::target::{TARGETS, Target};
 pub(super) type Targets = [Target; TARGETS];
 
 /// The most places that a fit reads.
-const MOST_PLACES: usize = 512;
-const ROUNDS: u32 = 12;
+const MOST_PLACES: usize = 384;
+const ROUNDS: u32 = 10;
 /// Each target is fitted as if it had this many places more, at a quarter of the radius of all. So one that few places
 /// support stays wide.
 const PRIOR_PLACES: f32 = 0.5;
@@ -27,24 +27,30 @@ pub(super) struct Place {
     pub weight: f32,
 }
 
-/// The targets for a scene of which only camera paths are known. Most light paths go to mirrors and glass.
-pub(super) fn first_targets(world: &World, camera: &CameraPaths) -> Targets {
+/// The targets for a scene of which only camera paths are known, and perhaps some `hidden` light. Most light paths go to
+/// mirrors and glass.
+pub(super) fn first_targets(world: &World, camera: &CameraPaths, hidden: &[Place]) -> Targets {
     let (found, least) = (&camera.findings, camera.strategy.footprint.width);
-    mix(world, [(0.6, fit(&found.casters, 4, least)), (0.36, fit(&found.vertices, 3, least))])
+    let hidden = fit(hidden, 3, 0.25 * least);
+    let count = if hidden.is_empty() { 3 } else { 2 };
+    mix(
+        world,
+        [(0.6, hidden), (0.6, fit(&found.casters, count, least)), (0.36, fit(&found.vertices, count, least))],
+    )
 }
 
 /// The targets for the `hard` light that the pilot has found.
 pub(super) fn targets(world: &World, camera: &CameraPaths, hard: &[Place]) -> Targets {
     let (found, least) = (&camera.findings, camera.strategy.footprint.width);
-    let suspects = if found.casters.is_empty() { &found.vertices } else { &found.casters };
+    let broad = if found.casters.is_empty() { &found.vertices } else { &found.casters };
     let share = 1.0 - BROAD_SHARE - SCENE_SHARE;
-    mix(world, [(share, fit(hard, TARGETS - 2, 0.25 * least)), (BROAD_SHARE, fit(suspects, 1, least))])
+    mix(world, [(share, fit(hard, TARGETS - 2, 0.25 * least)), (BROAD_SHARE, fit(broad, 1, least))])
 }
 
-/// One mixture of the whole scene and of two `groups`, each with its share. An empty group leaves its share to the others.
-fn mix(world: &World, groups: [(f32, Vec<Target>); 2]) -> Targets {
+/// One mixture of the whole scene and of some `groups`, each with its share. An empty group leaves its share to the others.
+fn mix(world: &World, groups: impl IntoIterator<Item = (f32, Vec<Target>)>) -> Targets {
     let bounds = world.geometry.bounds;
-    let radius = (0.25 * bounds.min.distance(bounds.max)).max(1e-12);
+    let radius = (0.25 * world.width()).max(1e-12);
     let scene =
         Target { centre: bounds.min.midpoint(bounds.max), radius, axis: Vec3::Z, probability: SCENE_SHARE };
     let mut all = vec![scene];

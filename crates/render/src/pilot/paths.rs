@@ -4,19 +4,21 @@ use std::sync::atomic::AtomicU32;
 
 use glam::{UVec2, Vec2, Vec3};
 use rayon::prelude::*;
+use raywarp_kernel::Spec;
 use raywarp_scene::Crop;
 
 use super::fit::{Place, Targets};
-use crate::kernels::bidirectional::Strategy;
 use crate::kernels::bidirectional::gather::{GatherPoints, Grid, Links, Spot, Viewer, lists};
 use crate::kernels::bidirectional::mis::{Bounce, Densities};
-use crate::kernels::bidirectional::target::Arrival;
+use crate::kernels::bidirectional::target::{Arrival, TARGETS, Target};
+use crate::kernels::bidirectional::{Scope, Strategy};
 use crate::kernels::guiding::Guide;
 use crate::kernels::integrator::gathering::Gatherer;
 use crate::kernels::integrator::light_path::{Contribution, LightPath, Receiver, aim, light_sampler};
 use crate::kernels::integrator::partner::{Partner, Sharing};
 use crate::kernels::integrator::path::Path;
 use crate::kernels::material::BsdfSample;
+use crate::kernels::medium::Surroundings;
 use crate::kernels::sampler::{Sampler, hash};
 use crate::kernels::{Color, Use, Vertex, Walk, World};
 
@@ -25,8 +27,11 @@ const SIDE: u32 = 8;
 pub(super) const BLOCKS: usize = (SIDE * SIDE) as usize;
 /// The most rays of a camera path that are followed.
 const MOST_STEPS: u32 = 64;
+/// The most light paths that try the shapes which may cast a caustic, in all and for one shape.
+const SUSPECT_PATHS: u32 = 1 << 13;
+const PATHS_A_SUSPECT: u32 = 256;
 /// The paths that one thread takes at a time.
-const CHUNK: u32 = 128;
+const CHUNK: u32 = 64;
 
 /// Light that one technique has found along one path.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +49,8 @@ pub(super) struct Find {
 /// What the paths of one kind have found, and the work that it took.
 #[derive(Default)]
 pub(super) struct Findings {
-    pub finds: Vec<Find>,
+    /// The finds of each chunk of paths.
+    pub finds: Vec<Vec<Find>>,
     pub rays: u32,
     /// For camera paths, the rays that finding their gather points takes. For light paths, the mergings.
     pub merging_work: u32,
@@ -52,6 +58,8 @@ pub(super) struct Findings {
     pub vertices: Vec<Place>,
     /// Those of them at which a sharp bounce can throw a caustic onto an earlier one.
     pub casters: Vec<Place>,
+    /// What the light paths started in, without repeats in a row.
+    pub surroundings: Vec<Surroundings>,
     points: Vec<(Spot, Viewer)>,
 }
 
@@ -59,18 +67,20 @@ impl Findings {
     /// Runs `trace` for so many `paths`, and joins what they find in the order of their numbers.
     fn gather(paths: u32, trace: impl Fn(u32, &mut Self) + Sync) -> Self {
         let chunk = |first: u32| {
-            let mut own = Self::default();
+            let mut own = Self { finds: vec![Vec::new()], ..Self::default() };
             (first..paths.min(first + CHUNK)).for_each(|number| trace(number, &mut own));
             own
         };
         let mut all = Self::default();
         for own in Vec::from_par_iter((0..paths).into_par_iter().step_by(CHUNK as usize).map(chunk)) {
-            all.finds.extend(own.finds.into_iter().filter(|find| find.value > 0.0 && find.value.is_finite()));
+            all.finds.extend(own.finds);
             (all.rays, all.merging_work) = (all.rays + own.rays, all.merging_work + own.merging_work);
             all.vertices.extend(own.vertices);
             all.casters.extend(own.casters);
+            all.surroundings.extend(own.surroundings);
             all.points.extend(own.points);
         }
+        all.surroundings.dedup();
         all
     }
 }
@@ -178,21 +188,54 @@ impl CameraPaths {
 
     /// Traces a `round` of light paths at `targets`, and gives the strategy that they followed too.
     pub fn trace_light_paths(&self, world: &World, targets: Targets, round: u32) -> (Strategy, Findings) {
-        let strategy = Strategy { targets, ..self.strategy.clone() };
+        let strategy = Strategy { targets, ..self.strategy };
+        let trace =
+            |number, findings: &mut _| self.trace_light_path(world, &strategy, round, number, findings);
+        let findings = Findings::gather(strategy.paths, trace);
+        (strategy, findings)
+    }
+
+    /// Aims some light paths at each of the world's [suspects](super::suspects), and gives the first vertices of the light
+    /// that they find and camera paths cannot.
+    pub fn try_suspects(&self, world: &World) -> Vec<Place> {
+        let each = (SUSPECT_PATHS / world.suspects.len().max(1) as u32).min(PATHS_A_SUSPECT);
+        let findings = Findings::gather(each * world.suspects.len() as u32, |number, findings| {
+            let ball = world.suspects[(number / each) as usize];
+            let target =
+                Target { centre: ball.truncate(), radius: 0.5 * ball.w, axis: Vec3::Z, probability: 0.0 };
+            let mut strategy =
+                Strategy { scope: Spec(Scope::Unreachable), targets: [target; TARGETS], ..self.strategy };
+            strategy.targets[0].probability = 1.0;
+            self.trace_light_path(world, &strategy, u32::MAX - 1, number, findings);
+        });
+        let place = |find: &Find| Place {
+            position: find.arrival.position,
+            to_light: find.arrival.to_light,
+            weight: find.value,
+        };
+        findings.finds.iter().flatten().map(place).collect()
+    }
+
+    fn trace_light_path(
+        &self,
+        world: &World,
+        strategy: &Strategy,
+        round: u32,
+        number: u32,
+        findings: &mut Findings,
+    ) {
         let Self { heads, links, spots, viewers, .. } = self;
         let points = (GatherPoints { heads, links, spots, viewers }, self.grid);
-        let findings = Findings::gather(strategy.paths, |number, findings| {
-            let sampler = light_sampler(seed(world, round), 0, strategy.paths, number);
-            let Some(departure) = aim(world, &strategy, sampler) else { return };
-            let (mut path, before) =
-                (LightPath::new(world, &strategy, points, departure, (0, sampler)), findings.finds.len());
-            path.trace(world, &mut Collector { camera: self, findings });
-            findings.rays += path.rays;
-            for find in &mut findings.finds[before..] {
-                find.arrival = departure.arrival(path.first_vertex);
-            }
-        });
-        (strategy, findings)
+        let (sampler, before) =
+            (light_sampler(seed(world, round), 0, strategy.paths, number), findings.finds[0].len());
+        let Some(departure) = aim(world, strategy, sampler) else { return };
+        let mut path = LightPath::new(world, strategy, points, departure, (0, sampler));
+        path.trace(world, &mut Collector { camera: self, findings });
+        findings.surroundings.push(path.surroundings);
+        findings.rays += path.rays;
+        for find in &mut findings.finds[0][before..] {
+            find.arrival = departure.arrival(path.first_vertex);
+        }
     }
 }
 
@@ -207,7 +250,7 @@ fn follow(world: &World, unguided: &Guide, mut path: Path<Recorder>, block: usiz
             densities,
             own: densities.camera,
         };
-        path.partner.findings.finds.extend(light.map(find));
+        path.partner.findings.finds[0].extend(light.filter(|_| value > 0.0).map(find));
     };
     for _ in 0..MOST_STEPS {
         path.partner.findings.merging_work += u32::from(path.partner.gatherer.sharing.side.is_sharp);
@@ -241,7 +284,7 @@ impl Collector<'_> {
 
     fn note(&mut self, block: usize, Contribution { value, densities, own }: Contribution, scale: f32) {
         let (value, own) = (value.sum() * scale / densities.light_weight(own), own * densities.light_paths);
-        self.findings.finds.push(Find { block, value, arrival: Arrival::default(), densities, own });
+        self.findings.finds[0].push(Find { block, value, arrival: Arrival::default(), densities, own });
     }
 }
 

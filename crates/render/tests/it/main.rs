@@ -1,5 +1,6 @@
 //! Tests of the renderer.
 
+mod agreement;
 mod attributes;
 mod contacts;
 mod edits;
@@ -8,6 +9,7 @@ mod geometry;
 mod guiding;
 mod integrators;
 mod large;
+mod light_paths;
 mod light_tracer;
 mod lights;
 mod materials;

@@ -4,11 +4,11 @@ use glam::{Affine2, Affine3A, DVec3, Mat3, Quat, UVec2, Vec3, vec3};
 use raywarp_render::{Renderer, Rendering};
 use raywarp_runtime::Device;
 use raywarp_scene::{
-    Camera, Film, Filter, FovAxis, Geometry, Image, Light, Material, MaterialId, Mesh, Pixels, Projection,
-    Scene, Shape, Texture,
+    Camera, Film, Filter, FovAxis, Geometry, Image, Integrator, Light, Material, MaterialId, Mesh, Pixels,
+    Projection, Scene, Shape, Texture,
 };
 
-/// A scene without shapes, whose camera at `height` on the z axis sees the square `[-extent, extent]²`.
+/// A scene for the path tracer, without shapes, whose camera at `height` on the z axis sees the square `[-extent, extent]²`.
 pub fn empty(height: f32, extent: f32, side: u32, spp: u32) -> Scene {
     let camera = Camera {
         to_world: Camera::look_at(Vec3::Z * height, Vec3::ZERO, Vec3::Y),
@@ -17,7 +17,7 @@ pub fn empty(height: f32, extent: f32, side: u32, spp: u32) -> Scene {
     };
     let film = Film { resolution: UVec2::splat(side), crop: None, filter: Filter::Box };
     let mut scene = Scene { camera, film, ..Scene::default() };
-    scene.settings.spp = spp;
+    (scene.settings.spp, scene.settings.integrator) = (spp, Integrator::Path);
     scene
 }
 

@@ -69,10 +69,10 @@ impl<'a> Builder<'a> {
             return self.read(inner, Self::integrator);
         }
         if OTHER_SOLVERS.contains(&plugin) {
-            self.notice(&integrator.at, &format!("{integrator} is replaced by the path tracer"));
+            self.notice(&integrator.at, &format!("{integrator} is replaced by raywarp's own"));
             integrator.properties.iter().for_each(|tuning| tuning.used.set(true));
         } else if !PATH_TRACERS.contains(&plugin) && !VOLUME_TRACERS.contains(&plugin) {
-            self.substitute(integrator, "the path tracer is used");
+            self.substitute(integrator, "raywarp's own is used");
         }
         integrator.ignore(TUNING);
         if integrator.legacy && integrator.get_or("strict_normals", false)? {

@@ -72,10 +72,10 @@ impl Builder {
             "bdpt" | "lightpath" | "mlt" | "sppm" => {
                 self.scene
                     .notices
-                    .push(format!("{}: the path tracer stands in for {integrator}", integrator.at));
+                    .push(format!("{}: raywarp's own integrator stands in for {integrator}", integrator.at));
                 integrator.ignore_all();
             }
-            _ => self.substitute(integrator, "the path tracer is used"),
+            _ => self.substitute(integrator, "raywarp's own is used"),
         }
         Ok(())
     }

@@ -169,7 +169,7 @@ fn unsupported_features_are_refused_or_approximated_on_request() {
     );
     assert_eq!(
         folder.error(),
-        "scene.xml:4: the integrator \"aov\" is not supported; with --approximate, the path tracer is used \
+        "scene.xml:4: the integrator \"aov\" is not supported; with --approximate, raywarp's own is used \
          (`raywarp info` lists 2 more)"
     );
     let options = LoadOptions { approximate: true, ..LoadOptions::default() };

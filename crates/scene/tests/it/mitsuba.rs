@@ -22,7 +22,7 @@ fn settings_camera_and_film() {
     assert_eq!(
         scene.settings,
         Settings {
-            integrator: raywarp_scene::Integrator::Path,
+            integrator: raywarp_scene::Integrator::Auto,
             guiding: raywarp_scene::Guiding::Auto,
             spp: 16,
             max_depth: Some(7),

@@ -173,6 +173,7 @@ fn report(outcome: &Outcome, path: &Path, load_s: f64, compute: &compute::Argume
         "height": height,
         "spp": samples.len(),
         "paths": new_paths,
+        "light_paths": u64::from(outcome.light_paths) * new_paths / (u64::from(width) * u64::from(height)),
         "rays": outcome.new_rays,
         "invalid_paths": rendering.invalid_paths,
     });

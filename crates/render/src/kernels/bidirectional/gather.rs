@@ -26,6 +26,8 @@ const LEVELS_AN_OCTAVE: f32 = 2.0;
 const IN_MEDIUM: u32 = 1 << 16;
 /// The lists of a grid for each gather point. Eight lists make a block, for the two by two by two cells that share a hash.
 const LISTS_A_POINT: u32 = 4;
+/// The cells from the camera within which a float tells them apart.
+const FARTHEST_CELL: f32 = 8e6;
 
 /// Where a gather point is. A light vertex reads this of every point in its list, and the rest only of those in reach.
 #[derive(Clone, Copy, Data, Debug, Default)]
@@ -114,6 +116,10 @@ impl Grid {
     pub fn link(&self, world: &World, heads: &[AtomicU32], position: u32, spot: Spot) -> Links {
         let (at, mut links) = (self.coordinates(world, spot.position, spot.level), [0; 8]);
         let lowest = (at - 0.5).floor();
+        // Further out, neighbouring cells would have the same coordinates, and a list could become a ring.
+        if !at.abs().cmplt(Vec3::splat(FARTHEST_CELL)).all() {
+            return links;
+        }
         for parity in 0..8u32 {
             let step = (UVec3::new(parity, parity >> 1, parity >> 2) ^ lowest.as_ivec3().as_uvec3()) & 1;
             let corner = lowest + step.as_vec3();
@@ -146,42 +152,56 @@ impl Grid {
     }
 }
 
-impl GatherPoints<'_> {
-    /// Gives `merge` the viewer of each gather point that has `site` within its radius.
-    #[inline(always)]
-    pub fn for_each_near(
-        &self,
-        world: &World,
-        strategy: &Strategy,
-        grid: Grid,
-        site: &Site,
-        mut merge: impl FnMut(Viewer),
-    ) {
+/// The search for the gather points that have a light path's vertex within their radius.
+pub(crate) struct Search {
+    /// The level of the list that is being read, and the last level to read.
+    level: u32,
+    last_level: u32,
+    /// The list's place in its block.
+    parity: u32,
+    /// One more than the position of the next point in the list, or 0 at its end.
+    next: u32,
+    radius2: f32,
+}
+
+impl Search {
+    /// The search around `site`.
+    #[inline]
+    pub fn new(world: &World, strategy: &Strategy, grid: Grid, site: &Site) -> Self {
         // A point within reach may lie at a distance from the camera that gives it the next level.
         let widening = strategy.widening(world, site);
         let reach = grid.radius_at(level_of(widening, site) + 1) * strategy.footprint.nearness;
         let slack = reach * if site.is_in_medium() { super::MEDIUM_WIDENING } else { 1.0 };
-        for level in level_of((widening - slack).max(0.5), site)..=level_of(widening + slack, site) {
-            let list = grid.list(grid.coordinates(world, site.position, level).floor(), level);
-            let (mut next, radius) = (self.heads[list as usize], grid.radius_at(level));
-            loop {
-                // Threads skip the points that are out of reach in a loop of their own, and then merge together.
-                let (mut found, mut offset) = (0, Vec3::ZERO);
-                while next != 0 && found == 0 {
-                    let spot = self.spots[next as usize - 1];
-                    offset = spot.position - site.position;
-                    if spot.level == level && offset.length_squared() < radius * radius {
-                        found = next;
-                    }
-                    next = self.links[next as usize - 1][list as usize % 8];
+        let (first_level, last_level) =
+            (level_of((widening - slack).max(0.5), site), level_of(widening + slack, site));
+        Self { level: first_level - 1, last_level, parity: 0, next: 0, radius2: 0.0 }
+    }
+
+    /// The viewer of the next point. The threads of a GPU skip the points that are out of reach in here, and then merge together.
+    #[inline(always)]
+    pub fn next(&mut self, world: &World, points: GatherPoints, grid: Grid, site: &Site) -> Option<Viewer> {
+        loop {
+            let (mut found, mut offset) = (0, Vec3::ZERO);
+            while self.next != 0 && found == 0 {
+                let spot = points.spots[self.next as usize - 1];
+                offset = spot.position - site.position;
+                if spot.level == self.level && offset.length_squared() < self.radius2 {
+                    found = self.next;
                 }
-                if found == 0 {
-                    break;
-                }
-                let viewer = self.viewers[found as usize - 1];
+                self.next = points.links[self.next as usize - 1][self.parity as usize % 8];
+            }
+            if found != 0 {
+                let viewer = points.viewers[found as usize - 1];
                 if !is_other_layer(site.normal, viewer.normal.unpack(), offset) {
-                    merge(viewer);
+                    return Some(viewer);
                 }
+            } else if self.level < self.last_level {
+                self.level += 1;
+                let list = grid.list(grid.coordinates(world, site.position, self.level).floor(), self.level);
+                (self.parity, self.next) = (list % 8, points.heads[list as usize]);
+                self.radius2 = grid.radius_at(self.level) * grid.radius_at(self.level);
+            } else {
+                return None;
             }
         }
     }

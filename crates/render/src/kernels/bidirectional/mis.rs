@@ -115,9 +115,12 @@ impl Densities {
 }
 
 impl Strategy {
-    /// [`Densities::light_paths`] for a path that begins with `arrival`.
+    /// [`Densities::light_paths`] for a path that begins with `arrival`, and that camera paths can find if it `is_reachable`.
     #[inline(always)]
-    pub fn light_paths(&self, arrival: &Arrival) -> f32 {
+    pub fn light_paths(&self, arrival: &Arrival, is_reachable: bool) -> f32 {
+        if self.is_boundless.0 && is_reachable && arrival.nearness == 0.0 {
+            return 0.0;
+        }
         square(self.density(arrival) * self.footprint.width * self.footprint.width)
     }
 }
@@ -189,7 +192,7 @@ impl CameraSide {
     /// The densities of the path that ends in a light which next-event estimation samples with `light_pdf`.
     #[inline(always)]
     pub fn densities(&self, strategy: &Strategy, arrival: &Arrival, light_pdf: Option<f32>) -> Densities {
-        let light_paths = if self.joining == Vec2::ZERO { 0.0 } else { strategy.light_paths(arrival) };
+        let light_paths = if self.joining == Vec2::ZERO { 0.0 } else { strategy.light_paths(arrival, true) };
         Densities { camera: self.next_event + hitting(light_pdf), joining: self.joining, light_paths }
     }
 }
@@ -203,6 +206,8 @@ pub(crate) struct LightSide {
     densities: Densities,
     /// Whether the first segment has crossed a surface at which shadow rays stop.
     pub lacks_next_event: bool,
+    /// Whether the path carries nothing that camera paths can find.
+    is_reserved: bool,
 }
 
 impl LightSide {
@@ -215,7 +220,9 @@ impl LightSide {
     #[inline(always)]
     pub fn arrive(&mut self, strategy: &Strategy, arrival: &Arrival, light_pdf: Option<f32>) {
         (self.densities.camera, self.densities.light_paths) =
-            (hitting(light_pdf), strategy.light_paths(arrival));
+            (hitting(light_pdf), strategy.light_paths(arrival, false));
+        self.is_reserved = matches!(strategy.scope.0, Scope::Unreachable)
+            || strategy.is_boundless.0 && arrival.nearness == 0.0;
     }
 
     /// The state after a `bounce` at `site`, but for any merging there. `to_light` is the way back, if this is the first
@@ -269,12 +276,104 @@ impl LightSide {
     pub fn survival(&self, strategy: &Strategy) -> f32 {
         const LEAST: f32 = 1.0 / 16.0;
         let Densities { camera, light_paths, .. } = self.densities;
-        match strategy.scope.0 {
-            Scope::Shared if camera > 0.0 => {
-                (2.0 * PI * strategy.footprint.large_area * (light_paths / camera).sqrt()).clamp(LEAST, 1.0)
-            }
-            Scope::Unreachable if camera > 0.0 => 0.0,
-            _ => 1.0,
+        if camera == 0.0 || strategy.is_unweighed() {
+            1.0
+        } else if self.is_reserved {
+            0.0
+        } else {
+            (2.0 * PI * strategy.footprint.large_area * (light_paths / camera).sqrt()).clamp(LEAST, 1.0)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use raywarp_kernel::Spec;
+
+    use super::*;
+    use crate::kernels::bidirectional::Footprint;
+    use crate::kernels::bidirectional::target::{TARGETS, Target};
+    use crate::kernels::sampler::{Sampler, Stream};
+    use crate::kernels::warp;
+
+    /// A vertex, with its bounce and its directions to the camera's side and to the light's.
+    type Corner = (Site, Bounce, Vec3, Vec3);
+
+    /// Up to six vertices from the camera on: on surfaces and in media, with delta, sharp and wide bounces.
+    fn random_path(random: &mut Stream) -> Vec<Corner> {
+        let count = 1 + (6.0 * random.number()) as usize;
+        let corner = |_| {
+            let [position, normal, back, on] =
+                [(); 4].map(|()| warp::sphere(Vec2::new(random.number(), random.number())));
+            let (kind, width) = (random.number(), 10f32.powf(3.0 * random.number() - 2.5));
+            let site = if kind < 0.2 {
+                Site::in_medium(200.0 * position, Color::ONE)
+            } else {
+                Site::on_surface(200.0 * position, normal)
+            };
+            (site, Bounce { width: if kind > 0.7 { 0.0 } else { width } }, back, on)
+        };
+        (0..count).map(corner).collect()
+    }
+
+    #[test]
+    fn the_weights_that_camera_paths_and_light_paths_give_one_path_add_up_to_one() {
+        let world = &crate::world::build(&raywarp_scene::smallpt(), crate::accel::Layout::Gpu).unwrap();
+        let (mut random, mut joined) = (Sampler::default().stream(0), 0);
+        for _ in 0..20_000 {
+            let strategy = &Strategy {
+                scope: Spec(Scope::Shared),
+                merges: Spec(true),
+                paths: 1 << (20.0 * random.number()) as u32,
+                targets: [Target { centre: Vec3::ZERO, radius: 200.0, axis: Vec3::Z, probability: 0.125 };
+                    TARGETS],
+                footprint: Footprint { width: 3.0, nearness: 0.01, ..Footprint::default() },
+                first_radius: 2.0,
+                stride: 1,
+                ..Strategy::default()
+            };
+            let (path, sample) = (random_path(&mut random), (100.0 * random.number()) as u32);
+            let light_pdf = Some(100.0 * random.number()).filter(|&pdf| pdf < 70.0);
+            let &(first, first_bounce, _, to_light) = path.last().unwrap();
+            let arrival = Arrival { position: first.position, to_light, nearness: 0.01 };
+
+            let mut cameras = vec![CameraSide::new(strategy, sample)];
+            for (depth, &(site, bounce, back, on)) in path.iter().enumerate() {
+                cameras.push(cameras[depth].after(
+                    world,
+                    strategy,
+                    &site,
+                    bounce,
+                    (depth == 0).then_some(back),
+                    on,
+                ));
+            }
+            let is_reachable = light_pdf.is_some() || first_bounce.width > 0.0;
+            let camera_weight = cameras[path.len()].densities(strategy, &arrival, light_pdf).camera_weight();
+            let (mut light, mut light_weight) = (LightSide::new(strategy, sample), 0.0);
+            light.arrive(strategy, &arrival, light_pdf);
+            for (depth, &(site, bounce, back, on)) in path.iter().enumerate().rev() {
+                let is_first = depth + 1 == path.len();
+                light = light.after(&site, bounce, is_first.then_some(on));
+                if is_first && !site.is_in_medium() {
+                    continue;
+                }
+                let own = match depth {
+                    0 => light.add_connection(world, strategy, &site, bounce, back),
+                    _ => light.add_merging(world, strategy, &site, bounce),
+                };
+                if cameras[depth].is_sharp {
+                    light_weight += light.densities(cameras[depth].so_far()).light_weight(own);
+                }
+            }
+            if is_reachable || light_weight > 0.0 {
+                assert!(
+                    (camera_weight + light_weight - 1.0).abs() < 1e-4,
+                    "{camera_weight} + {light_weight}: {path:?}"
+                );
+                joined += u32::from((0.1..0.9).contains(&light_weight));
+            }
+        }
+        assert!(joined > 1000, "only {joined} paths were shared");
     }
 }

@@ -13,6 +13,7 @@ use glam::{Vec2, Vec3};
 use raywarp_kernel::{Bindings, Data, Spec};
 
 use self::target::{Arrival, TARGETS, Target};
+use super::medium::Surroundings;
 use super::sampler::Stream;
 use super::transport::Site;
 use super::warp::BELOW_ONE;
@@ -48,8 +49,12 @@ pub(crate) struct Strategy {
     /// The number of light paths for each sample.
     pub paths: u32,
     pub targets: [Target; TARGETS],
-    /// Whether light paths start at lights at infinity too.
-    pub starts_at_infinity: bool,
+    /// Whether a medium has no boundary. No light from infinity would cross it, so a sun's is dimmed as if it had crossed the
+    /// scene's width before its first surface. Light paths then carry only what camera paths cannot find of that light.
+    pub is_boundless: Spec<bool>,
+    /// Whether all light paths start in the same `surroundings`, which spares each the rays that find its own.
+    pub lights_share_surroundings: Spec<bool>,
+    pub surroundings: Surroundings,
     pub footprint: Footprint,
     /// The radius of merging at the first sample, in widths of a pixel.
     pub first_radius: f32,
@@ -123,7 +128,7 @@ impl Strategy {
         for index in 0..TARGETS {
             sum += self.targets[index].density(arrival);
         }
-        if self.starts_at_infinity || arrival.nearness > 0.0 { sum * self.paths as f32 } else { 0.0 }
+        sum * self.paths as f32
     }
 
     /// The area of `site` that a pixel covers, in the unit of the [`Footprint`].

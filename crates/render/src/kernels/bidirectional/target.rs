@@ -80,3 +80,36 @@ impl Target {
         0.25 * FRAC_1_PI * self.probability * root * root
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use glam::UVec2;
+
+    use super::*;
+    use crate::kernels::sampler::Sampler;
+
+    /// Rays through a target's points, each weighed by the inverse of its density, must measure a window's true area.
+    #[test]
+    fn the_density_is_that_of_the_rays_through_its_points() {
+        let target =
+            Target { centre: Vec3::new(0.3, -0.2, 0.4), radius: 0.7, axis: Vec3::X, probability: 1.0 };
+        // The window is the unit disk in the plane z = 0. The last light lies between it and the target's centre.
+        for source in [None, Some(Vec3::new(1.0, 0.5, 3.0)), Some(Vec3::new(0.2, 0.0, 0.25))] {
+            let (count, mut area) = (1 << 18, 0.0);
+            for sampler in (0..count).map(|number| Sampler::new(0, UVec2::ZERO, number)) {
+                let point = target.sample(sampler.point(0), sampler.stream(0));
+                let to_light = source.map_or(Vec3::new(0.6, 0.0, 0.8), |source| (source - point).normalize());
+                let crossing = point - to_light * (point.z / to_light.z);
+                if to_light.z > 0.0 && crossing.length() < 1.0 {
+                    area += f64::from(
+                        (target.density(&Arrival::new(crossing, to_light, source)) * to_light.z).recip(),
+                    );
+                }
+            }
+            assert!(
+                (area / f64::from(count) / std::f64::consts::PI - 1.0).abs() < 0.02,
+                "{source:?}: {area}"
+            );
+        }
+    }
+}

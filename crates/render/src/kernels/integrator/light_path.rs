@@ -5,12 +5,14 @@ use raywarp_kernel::regroup;
 
 use super::{OVERFLOW, shading_key};
 use crate::kernels::bidirectional::Strategy;
-use crate::kernels::bidirectional::gather::{GatherPoints, Grid};
+use crate::kernels::bidirectional::gather::{GatherPoints, Grid, Search, Viewer};
 use crate::kernels::bidirectional::mis::{Bounce, Densities, LightSide};
+use crate::kernels::camera::Projected;
 use crate::kernels::color::Color;
 use crate::kernels::dimension::Use;
 use crate::kernels::geometry::{Hit, Ray};
 use crate::kernels::light::Departure;
+use crate::kernels::medium::Surroundings;
 use crate::kernels::sampler::{Sampler, hash};
 use crate::kernels::transport::{AdjointVertex, Passage, Site, Vertex, Walk, transmittance};
 use crate::kernels::world::World;
@@ -44,6 +46,8 @@ pub(crate) trait Receiver {
 #[derive(Clone, Copy, Debug)]
 struct Connection {
     ray: Ray,
+    /// The ray that tells whether anything is in the way.
+    shadow: Ray,
     film_point: Vec2,
     light: Contribution,
     /// The sampler's dimension for it.
@@ -68,6 +72,8 @@ pub(crate) struct LightPath<'a> {
     walk: Walk,
     pub departure: Departure,
     side: LightSide,
+    /// What it started in.
+    pub surroundings: Surroundings,
     /// The first vertex, once there is one.
     pub first_vertex: Vec3,
     /// The number of rays traced.
@@ -105,9 +111,24 @@ impl<'a> LightPath<'a> {
         (sample, sampler): (u32, Sampler),
     ) -> Self {
         let ray = Ray { time: sampler.number(Use::Time.at(0)), ..departure.emission.ray };
-        let walk = Walk::new(ray, world.surroundings_of(ray.origin), sampler);
+        let surroundings = if strategy.lights_share_surroundings.0 {
+            strategy.surroundings
+        } else {
+            world.surroundings_of(ray.origin)
+        };
+        let walk = Walk::new(ray, surroundings, sampler);
         let side = LightSide::new(strategy, sample);
-        Self { strategy, points, grid, walk, departure, side, first_vertex: Vec3::ZERO, rays: 0 }
+        Self {
+            strategy,
+            points,
+            grid,
+            walk,
+            departure,
+            side,
+            surroundings,
+            first_vertex: Vec3::ZERO,
+            rays: 0,
+        }
     }
 
     /// Follows the path to its end, and says whether every step went right.
@@ -116,13 +137,13 @@ impl<'a> LightPath<'a> {
     #[inline(always)]
     pub fn trace(&mut self, world: &World, receiver: &mut impl Receiver) -> bool {
         let mut step = Step { connection: None, continues: world.settings.max_depth >= 2 };
-        while step.continues || step.connection.is_some() {
+        loop {
             if !step.continues {
                 self.walk.ray.t_max = 0.0;
             }
             regroup(0);
             let (blocker, hit) =
-                world.geometry.trace_both(step.connection.map(|own| own.ray), &self.walk.ray);
+                world.geometry.trace_both(step.connection.map(|own| own.shadow), &self.walk.ray);
             self.rays += u32::from(step.connection.is_some()) + u32::from(step.continues);
             if let Some(connection) = step.connection {
                 self.resolve(world, receiver, &connection, blocker);
@@ -132,6 +153,9 @@ impl<'a> LightPath<'a> {
             }
             regroup(shading_key(world, hit));
             step = self.shade(world, receiver, hit);
+            if !step.continues && step.connection.is_none() {
+                break;
+            }
         }
         self.walk.throughput.is_valid()
     }
@@ -140,7 +164,9 @@ impl<'a> LightPath<'a> {
     #[inline(always)]
     fn shade(&mut self, world: &World, receiver: &mut impl Receiver, hit: Option<Hit>) -> Step {
         let step = |continues: bool| Step { connection: None, continues };
-        if let (Some(vertex), _) = self.walk.cross_medium(world, hit) {
+        if !self.is_in_boundless_medium()
+            && let (Some(vertex), _) = self.walk.cross_medium(world, hit)
+        {
             return self.scatter(world, receiver, &vertex, false);
         }
         let Some(hit) = hit else { return step(self.walk.turns_back(world)) };
@@ -178,6 +204,12 @@ impl<'a> LightPath<'a> {
         let mut power = self.departure.emission.power;
         if is_first {
             power *= world.lights.attenuation(&self.departure.emission, site.position);
+            if self.is_in_boundless_medium() {
+                let (ray, surroundings) = vertex.spawn(world, -self.walk.ray.direction);
+                let (ray, random) =
+                    (Ray { t_max: world.width(), ..ray }, self.walk.sampler.stream(Use::Distance.at(0)));
+                power *= world.media.transmittance(world.media.medium(surroundings), &ray, random);
+            }
             self.first_vertex = site.position;
             if !self.strategy.is_unweighed() {
                 let light_pdf = world.lights.incident_pdf(&self.departure, vertex.reference_point());
@@ -185,13 +217,11 @@ impl<'a> LightPath<'a> {
             }
         }
         let is_joined = !is_first || site.is_in_medium() && self.strategy.is_shared();
-        let mut connection = None;
-        if vertex.is_connectible() && (is_joined || self.strategy.is_unweighed()) {
-            connection = self.connect(world, receiver, vertex, &site, power * self.walk.throughput);
-            if self.strategy.merges.0 {
-                self.merge(world, receiver, vertex, &site, power * self.walk.throughput);
-            }
-        }
+        let connection = if vertex.is_connectible() && (is_joined || self.strategy.is_unweighed()) {
+            self.join(world, receiver, vertex, &site, power * self.walk.throughput)
+        } else {
+            None
+        };
         let has_room = self.walk.depth + 3 <= world.settings.max_depth;
         let (u, uv) = (self.walk.number(world, Use::Lobe), self.walk.point(world, Use::Direction));
         let Some(sample) = vertex.sample(u, uv) else { return Step { connection, continues: false } };
@@ -218,52 +248,100 @@ impl<'a> LightPath<'a> {
         }
     }
 
+    /// Whether the path is still on its way in from infinity, through a [boundless](Strategy::is_boundless) medium.
+    #[inline]
+    fn is_in_boundless_medium(&self) -> bool {
+        self.strategy.is_boundless.0 && self.walk.depth == 0 && !self.departure.is_nearby
+    }
+
     #[inline]
     fn side_after(&self, site: &Site, bounce: Bounce) -> LightSide {
         self.side.after(site, bounce, (self.walk.depth == 0).then_some(-self.walk.ray.direction))
     }
 
-    /// The connection that takes to the camera what `vertex` scatters of this `power`.
+    /// Takes what `vertex` scatters of this `power` to the gather points around it, and gives its connection to the camera.
+    /// All of them share one copy of the code that evaluates the BSDF.
     #[inline(always)]
-    fn connect(
+    fn join(
         &self,
         world: &World,
-        receiver: &impl Receiver,
+        receiver: &mut impl Receiver,
         vertex: &impl Vertex,
         site: &Site,
         power: Color,
     ) -> Option<Connection> {
-        let walk = &self.walk;
-        let image =
-            world.camera.project(site.position, world.camera.sample_lens(walk.sampler, walk.depth))?;
-        if !receiver.sees(world, image.film_point) {
+        let (walk, strategy, mut connection) = (&self.walk, self.strategy, None);
+        let mut image =
+            world.camera.project(site.position, world.camera.sample_lens(walk.sampler, walk.depth));
+        image = image.filter(|image| receiver.sees(world, image.film_point));
+        let mut search = Search::new(world, strategy, self.grid, site);
+        loop {
+            let viewer = match image {
+                Some(image) => Viewer { direction: -image.ray.direction, ..Viewer::default() },
+                None if strategy.merges.0 => match search.next(world, self.points, self.grid, site) {
+                    Some(viewer) => viewer,
+                    None => break,
+                },
+                None => break,
+            };
+            let scattered = vertex.evaluate(viewer.direction).value;
+            let bounce = Bounce::new(site, viewer.direction, scattered);
+            let mut side = self.side_after(site, bounce);
+            let own = match image {
+                Some(_) => side.add_connection(world, strategy, site, bounce, viewer.direction),
+                None => side.add_merging(world, strategy, site, bounce),
+            };
+            let densities = side.densities(viewer.joining);
+            let weight = if strategy.is_unweighed() { 1.0 } else { densities.light_weight(own) };
+            let light = Contribution { value: power * scattered * weight, densities, own };
+            if let Some(image) = image {
+                connection = self.connect(world, vertex, &image, light, weight);
+            } else if viewer.segments + walk.depth < world.settings.max_depth && !light.value.is_zero() {
+                // A gather point's importance is for each unit of the surface's area, and not of the area that it sees.
+                let value = light.value * viewer.importance / site.cosine(viewer.direction).max(1e-6);
+                receiver.merge(viewer.pixel, Contribution { value, ..light });
+            }
+            if !strategy.merges.0 {
+                break;
+            }
+            image = None;
+        }
+        connection
+    }
+
+    /// The connection that takes `light` of this MIS `weight` from `vertex` to its `image`.
+    #[inline(always)]
+    fn connect(
+        &self,
+        world: &World,
+        vertex: &impl Vertex,
+        image: &Projected,
+        light: Contribution,
+        weight: f32,
+    ) -> Option<Connection> {
+        let (walk, chance) = (&self.walk, (weight / FAINT_WEIGHT).sqrt().min(1.0));
+        if light.value.is_zero() || walk.number(world, Use::Pixel) >= chance {
             return None;
         }
-        let (end, to_camera) = (vertex.seen_from(world, image.ray.origin)?, -image.ray.direction);
-        let scattered = vertex.evaluate(to_camera).value;
-        let bounce = Bounce::new(site, to_camera, scattered);
-        let mut side = self.side_after(site, bounce);
-        let own = side.add_connection(world, self.strategy, site, bounce, to_camera);
-        let densities = side.densities(Vec2::ZERO);
-        let weight = if self.strategy.is_unweighed() { 1.0 } else { densities.light_weight(own) };
-        let chance = (weight / FAINT_WEIGHT).sqrt().min(1.0);
-        if scattered.is_zero() || walk.number(world, Use::Pixel) >= chance {
-            return None;
-        }
+        let ray =
+            Ray { time: walk.ray.time, ..image.ray }.aimed_at(vertex.seen_from(world, image.ray.origin)?);
+        // That ray ends a margin short of the surface. On a huge primitive another surface may lie within the margin.
+        let shadow = if world.viewpoint.limits_offsets.0 {
+            vertex.spawn(world, -ray.direction).0.aimed_at(ray.origin)
+        } else {
+            ray
+        };
         Some(Connection {
-            ray: Ray { time: walk.ray.time, ..image.ray }.aimed_at(end),
+            ray,
+            shadow,
             film_point: image.film_point,
-            light: Contribution {
-                value: power * scattered * (image.importance * weight / chance),
-                densities,
-                own,
-            },
+            light: Contribution { value: light.value * (image.importance / chance), ..light },
             dimension: walk.dimension(world, Use::Splat),
             spare_segments: world.settings.max_depth - (walk.depth + 2),
         })
     }
 
-    /// Gives `receiver` what gets along a `connection`, given any one hit on its ray.
+    /// Gives `receiver` what gets along a `connection`, given any one hit on its shadow ray.
     #[inline(always)]
     fn resolve(
         &self,
@@ -280,7 +358,9 @@ impl<'a> LightPath<'a> {
             (world.surroundings_of_camera_ray(ray.origin), self.walk.sampler.stream(connection.dimension));
         let through = match blocker {
             None => world.media.transmittance(world.media.medium(surroundings), &ray, random),
-            Some(hit) if passage.may_pass(world, &hit) || world.hides_any() || world.media.nest() => {
+            Some(hit)
+                if passage.may_pass(world, &hit) || world.hides_any() || world.viewpoint.is_in_solid.0 =>
+            {
                 match transmittance(world, ray, surroundings, random, passage) {
                     Some((through, surfaces))
                         if !world.settings.holes_are_bounces.0 || surfaces <= connection.spare_segments =>
@@ -294,33 +374,5 @@ impl<'a> LightPath<'a> {
         };
         let light = Contribution { value: connection.light.value * through, ..connection.light };
         receiver.connect(world, connection.film_point, light, self.walk.sampler.point(connection.dimension));
-    }
-
-    /// Gives `receiver` what `vertex` scatters of this `power` towards each gather point around it.
-    #[inline(always)]
-    fn merge(
-        &self,
-        world: &World,
-        receiver: &mut impl Receiver,
-        vertex: &impl Vertex,
-        site: &Site,
-        power: Color,
-    ) {
-        self.points.for_each_near(world, self.strategy, self.grid, site, |viewer| {
-            if viewer.segments + self.walk.depth >= world.settings.max_depth {
-                return;
-            }
-            let scattered = vertex.evaluate(viewer.direction).value;
-            let bounce = Bounce::new(site, viewer.direction, scattered);
-            let mut side = self.side_after(site, bounce);
-            let own = side.add_merging(world, self.strategy, site, bounce);
-            let densities = side.densities(viewer.joining);
-            // The gather point's importance is for each unit of the surface's area, and not of the area that the viewer sees.
-            let factor = densities.light_weight(own) / site.cosine(viewer.direction).max(1e-6);
-            let value = power * scattered * viewer.importance * factor;
-            if !value.is_zero() {
-                receiver.merge(viewer.pixel, Contribution { value, densities, own });
-            }
-        });
     }
 }

@@ -23,7 +23,8 @@ pub(crate) struct Departure {
     density: f32,
     /// The cosine between the ray and a surface that emits it.
     cosine: f32,
-    is_nearby: bool,
+    /// Whether the light is not at infinity.
+    pub is_nearby: bool,
 }
 
 impl Departure {

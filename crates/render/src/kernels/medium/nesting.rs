@@ -51,7 +51,19 @@ pub struct Interface {
     pub overflows: bool,
 }
 
+impl Default for Surroundings {
+    /// A vacuum.
+    fn default() -> Self {
+        Self::within(None)
+    }
+}
+
 impl Surroundings {
+    /// Whether it is inside any solid.
+    pub(crate) fn is_in_solid(self) -> bool {
+        self.stack != UVec4::ZERO
+    }
+
     /// The surroundings of a ray that is in `medium`, and inside no solid.
     pub(crate) fn within(medium: Option<MediumId>) -> Self {
         Self { named: medium.map_or(VACUUM, |id| id.0), stack: UVec4::ZERO }

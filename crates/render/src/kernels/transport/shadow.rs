@@ -56,7 +56,7 @@ impl ShadowRay {
             contribution *= world.lights.portals.factor(vertex.position(), light.direction);
         } else if world.media.exist() {
             // No sunlight would get through a medium without end. As in pbrt and Mitsuba, it crosses the scene's width.
-            ray.t_max = world.geometry.bounds.min.distance(world.geometry.bounds.max);
+            ray.t_max = world.width();
         }
         Self { ray, pdf: light.pdf, contribution, deferred: light.deferred, surroundings, random }
     }

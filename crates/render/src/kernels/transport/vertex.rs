@@ -81,6 +81,16 @@ pub struct Site {
 }
 
 impl Site {
+    #[inline]
+    pub(crate) fn on_surface(position: Vec3, normal: Vec3) -> Self {
+        Self { position, normal, scattering: Color::ONE, is_in_medium: false }
+    }
+
+    #[inline]
+    pub(crate) fn in_medium(position: Vec3, scattering: Color) -> Self {
+        Self { position, normal: Vec3::ZERO, scattering, is_in_medium: true }
+    }
+
     /// Whether it is in a medium.
     #[inline]
     pub fn is_in_medium(&self) -> bool {
@@ -198,8 +208,7 @@ impl Vertex for SurfaceVertex<'_> {
 
     #[inline]
     fn site(&self, _: &World) -> Site {
-        let Surface { position, geometric_normal, .. } = self.crossing.surface;
-        Site { position, normal: geometric_normal, scattering: Color::ONE, is_in_medium: false }
+        Site::on_surface(self.crossing.surface.position, self.crossing.surface.geometric_normal)
     }
 
     #[inline]
@@ -298,7 +307,7 @@ impl Vertex for MediumVertex {
     #[inline]
     fn site(&self, world: &World) -> Site {
         let scattering = world.media.scattering(world.media.medium(self.surroundings), self.position);
-        Site { position: self.position, normal: Vec3::ZERO, scattering, is_in_medium: true }
+        Site::in_medium(self.position, scattering)
     }
 
     #[inline]

@@ -8,11 +8,22 @@ use raywarp_runtime::Device;
 use raywarp_scene::{Boundary, Falloff, Field, Geometry, Integrator, Light, Material, Medium, Mesh, Scene};
 use raywarp_testing::{every_lanes, gpu};
 
-use super::{add_ceiling_lamp, check, check_on, corner};
+use super::{add_ceiling_lamp, check_on, corner};
+use crate::light_paths;
 use crate::stage::*;
 
 const COLOR: Vec3 = vec3(1.0, 0.6, 0.3);
 const ABOVE: Vec3 = vec3(0.2, 0.4, 1.2);
+
+/// Compares the path tracer with the light tracer, and with light paths that join it.
+#[track_caller]
+fn check(scene: Scene) {
+    light_paths::check_connections(&scene);
+    if scene.camera_medium.is_none() {
+        light_paths::check_merging(&scene);
+    }
+    super::check(scene);
+}
 
 fn lit_by(light: impl FnOnce(&mut Scene) -> Light) -> Scene {
     let mut scene = corner();
@@ -127,7 +138,7 @@ fn copies_of_an_emitting_mesh_that_share_its_faces() {
     check(scene);
 }
 
-fn every_kind_at_once() -> Scene {
+pub fn every_kind_at_once() -> Scene {
     let mut scene = lit_by(|scene| spot(scene, Falloff::Linear));
     scene.lights.extend([sun(), ranged(0.4, 0.8), Light::Constant { radiance: Vec3::splat(0.3) }]);
     add_ceiling_lamp(&mut scene);
@@ -151,7 +162,7 @@ fn the_greatest_depth_counts_the_same_segments() {
     }
 }
 
-fn fog(scene: &mut Scene) -> raywarp_scene::MediumId {
+pub fn fog(scene: &mut Scene) -> raywarp_scene::MediumId {
     let field = |color| Field { color, volume: None };
     let (extinction, albedo) = (field(vec3(0.4, 0.7, 1.0)), field(Vec3::splat(0.8)));
     scene.add_medium(Medium { extinction, albedo, emission: field(Vec3::ZERO), anisotropy: 0.4 })

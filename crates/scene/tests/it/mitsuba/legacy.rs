@@ -65,7 +65,7 @@ fn differences_from_old_mitsuba_get_a_notice() {
     let scene = folder.load();
     assert_eq!(
         folder.relative(scene.notices.join("\n")),
-        "scene.xml:2: the integrator \"bdpt\" is replaced by the path tracer\n\
+        "scene.xml:2: the integrator \"bdpt\" is replaced by raywarp's own\n\
          scene.xml:3: a PNG gets raywarp's tone curve and sRGB, not the curve of this ldrfilm\n\
          scene.xml:4: the shape \"disk\" makes no use of \"radius\""
     );

@@ -118,6 +118,6 @@ fn film_sampler_and_integrator() {
     assert_eq!((scene.settings.spp, scene.settings.seed, scene.settings.max_depth), (12, 7, Some(1)));
     assert_eq!(
         folder.relative(scene.notices.join("\n")),
-        "scene.pbrt:3: the path tracer stands in for the integrator \"bdpt\""
+        "scene.pbrt:3: raywarp's own integrator stands in for the integrator \"bdpt\""
     );
 }
