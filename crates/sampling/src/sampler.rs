@@ -3,11 +3,16 @@
 //! Every dimension is its own Owen-scrambled Sobol sequence of one or two coordinates, in its own
 //! shuffled order (Burley, "Practical Hash-based Owen Scrambling", 2020). So dimensions are plentiful, there
 //! is no table, and every aligned run of 2ᵏ samples is stratified, whatever the total.
+//!
+//! Two such dimensions are not stratified together. Where that matters, the sampler also gives the points of a rank-1 lattice
+//! sequence (Hickernell et al., "Extensible Lattice Sequences for Quasi-Monte Carlo Quadrature", 2000), whose dimensions are.
 
 use glam::{UVec2, Vec2};
 use raywarp_kernel::is_native;
 
 const GOLDEN_RATIO: u32 = 0x9e37_79b9;
+/// The generating vector (1, this) gives an even lattice in the square for 2ᵏ points, whatever k.
+const LATTICE_SLOPE: u32 = 0x69e5_b1a5;
 
 /// The numbers of one sample of one pixel. Asking twice for a dimension gives the same number.
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,6 +63,24 @@ impl Sampler {
         } else {
             UVec2::new(x.reverse_bits(), y.reverse_bits())
         }
+    }
+
+    /// A point of a randomly shifted lattice, in units of 2⁻³².
+    ///
+    /// Every odd `multiplier` gives each aligned run of 2ᵏ samples the same even lattice, in another order. So the multipliers
+    /// of two dimensions decide how well those are stratified together. With `None` the pixel has a random one.
+    #[inline]
+    pub fn lattice_bits(self, dimension: u32, multiplier: Option<u32>) -> UVec2 {
+        let shift = UVec2::new(self.seed(dimension, 1), self.seed(dimension, 2));
+        let x = self.reversed_index.wrapping_mul(multiplier.unwrap_or(self.seed(dimension, 0) | 1));
+        UVec2::new(x.wrapping_add(shift.x), x.wrapping_mul(LATTICE_SLOPE).wrapping_add(shift.y))
+    }
+
+    /// The sampler for one of the `parts` into which this sample is split. The parts of all samples make one sequence.
+    #[inline]
+    pub fn split(self, part: u32, parts: u32) -> Self {
+        let index = self.reversed_index.reverse_bits().wrapping_mul(parts).wrapping_add(part);
+        Self { reversed_index: index.reverse_bits(), ..self }
     }
 
     /// Independent numbers, for a use that needs any number of them.

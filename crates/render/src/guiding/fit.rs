@@ -5,11 +5,10 @@
 
 use glam::{Mat3, Vec2, Vec3};
 
-use super::ellipsoid;
+use super::region::{self, Region};
 use super::training_set::{BrightPath, Statistics, TrainingSet};
 use crate::kernels::geometry::Bounds;
-use crate::kernels::guiding::Guide;
-use crate::kernels::guiding::focal::{FocalRegion, REGIONS};
+use crate::kernels::guiding::focal::REGIONS;
 use crate::kernels::integrator::training::Segment;
 use crate::kernels::sampler::{hash, to_unit};
 
@@ -85,7 +84,7 @@ impl<'a> Seeder<'a> {
     }
 
     /// A new region that lies in the way of much of the second moment that is `left`. What it catches is taken off `left`.
-    fn seed(&self, left: &mut [f32], draw: u32) -> Option<FocalRegion> {
+    fn seed(&self, left: &mut [f32], draw: u32) -> Option<Region> {
         let size = FIRST_SIZE * self.long_segment;
         let passes = |segment: &Segment, centre: Vec3| {
             let offset = (centre - segment.origin) / size;
@@ -101,12 +100,12 @@ impl<'a> Seeder<'a> {
             .zip(left)
             .filter(|(segment, _)| passes(segment, centre))
             .for_each(|(_, left)| *left *= 0.1);
-        Some(ellipsoid::region(centre, Mat3::IDENTITY, size))
+        Some(region::region(centre, Mat3::IDENTITY, size))
     }
 }
 
-/// The guide for `training_set`, unless it would divide its second moment by less than `least_gain`.
-pub(super) fn guide(training_set: &TrainingSet, bounds: Bounds, least_gain: f32) -> Option<Guide> {
+/// The regions for `training_set`, unless they would divide its second moment by less than `least_gain`.
+pub(super) fn regions(training_set: &TrainingSet, bounds: Bounds, least_gain: f32) -> Option<Vec<Region>> {
     let seeder = Seeder::new(training_set, bounds)?;
     let first_demand = FIRST_DEMAND * Vec2::new(1.0, training_set.has_environment.into());
     let (mut regions, mut demands, mut evaluation) =
@@ -118,11 +117,11 @@ pub(super) fn guide(training_set: &TrainingSet, bounds: Bounds, least_gain: f32)
         }
         let least = LEAST_SHARE * evaluation.moment();
         let improve =
-            |((region, demand), Statistics { moments, saving, cost }): ((&FocalRegion, Vec2), Statistics)| {
+            |((region, demand), Statistics { moments, saving, cost }): ((&Region, Vec2), Statistics)| {
                 let growth = (saving / cost.max(Vec2::splat(f32::MIN_POSITIVE))).sqrt();
                 let demand = (demand * growth.clamp(FASTEST_GROWTH.recip(), FASTEST_GROWTH)).min(MOST_DEMAND);
                 (moments.weight > least)
-                    .then(|| (moments.fitted(region, LEAST_SIZE * seeder.long_segment), demand))
+                    .then(|| (moments.fitted(&region.shape, LEAST_SIZE * seeder.long_segment), demand))
             };
         let (mut shapes, mut wanted): (Vec<_>, Vec<_>) =
             regions.iter().zip(demands).zip(evaluation.statistics).filter_map(improve).unzip();
@@ -133,11 +132,9 @@ pub(super) fn guide(training_set: &TrainingSet, bounds: Bounds, least_gain: f32)
 
         // The shapes have rates of 1.
         let rated = shapes.iter().zip(training_set.demands(&shapes)).zip(wanted);
-        let rated =
-            rated.map(|((&shape, unit), wanted)| (FocalRegion { rates: wanted / unit, ..shape }, wanted));
+        let rated = rated.map(|((&shape, unit), wanted)| (shape.with_rates(wanted / unit), wanted));
         (regions, demands) = rated.filter(|(region, _)| region.rates.is_finite()).unzip();
         evaluation = training_set.evaluate(&regions);
     }
-    (first_moment >= least_gain * evaluation.moment())
-        .then(|| Guide::new(regions, training_set.has_environment))
+    (first_moment >= least_gain * evaluation.moment()).then_some(regions)
 }

@@ -8,8 +8,8 @@ use std::ops::AddAssign;
 use glam::Vec2;
 use rayon::prelude::*;
 
-use super::ellipsoid::{self, Moments};
-use crate::kernels::guiding::focal::{self, FocalRegion, REGIONS, View};
+use super::region::{self, Moments, Region, wanted_probabilities};
+use crate::kernels::guiding::focal::{REGIONS, View};
 use crate::kernels::integrator::training::Segment;
 
 /// Guiding takes samples away from the BSDF. Only this share of that loss counts, since Russian roulette makes up for the rest.
@@ -35,16 +35,6 @@ pub(super) struct TrainingSet {
     pub has_environment: bool,
 }
 
-/// How a segment's origin sees each region, and the guiding probabilities that the regions ask of it.
-fn wanted_probabilities(segment: &Segment, regions: &[FocalRegion]) -> ([View; REGIONS], [Vec2; REGIONS]) {
-    let (mut views, mut shares) = ([View::default(); REGIONS], [Vec2::ZERO; REGIONS]);
-    for ((region, view), share) in regions.iter().zip(&mut views).zip(&mut shares) {
-        *view = region.view(segment.origin);
-        *share = region.rates * (view.exposure(region, segment.lit_side) * view.distance());
-    }
-    (views, shares)
-}
-
 fn total(shares: &[Vec2; REGIONS]) -> f32 {
     shares.iter().sum::<Vec2>().element_sum()
 }
@@ -60,16 +50,16 @@ struct Effect<'a> {
 }
 
 impl<'a> Effect<'a> {
-    fn on(segment: &'a Segment, is_shadow: bool, regions: &[FocalRegion]) -> Self {
+    fn on(segment: &'a Segment, is_shadow: bool, regions: &[Region]) -> Self {
         let (views, wanted) = wanted_probabilities(segment, regions);
-        let scales = focal::scales(wanted.iter().sum(), segment.spread);
+        let scales = region::scales(wanted.iter().sum(), segment.spread);
         let (cost, finders) =
             if is_shadow { (Vec2::Y, Vec2::ZERO) } else { (DIRECTION_COST * Vec2::X, Vec2::X) };
         // Both kinds of guided ray can find the environment.
         let finders = if segment.length == 0.0 { Vec2::ONE } else { finders };
         let mut added = [Vec2::ZERO; REGIONS];
         for (index, region) in regions.iter().enumerate().filter(|_| finders != Vec2::ZERO) {
-            let density = ellipsoid::density(region, &views[index], segment.direction);
+            let density = region::density(&region.shape, &views[index], segment.direction);
             added[index] = wanted[index] * scales * finders * (density / segment.pdf);
         }
         let taken = wanted.map(|share| share * scales * cost);
@@ -117,7 +107,7 @@ impl Evaluation {
 
 impl TrainingSet {
     /// The mean guiding probabilities that each region asks of a vertex.
-    pub fn demands(&self, regions: &[FocalRegion]) -> [Vec2; REGIONS] {
+    pub fn demands(&self, regions: &[Region]) -> [Vec2; REGIONS] {
         let mut sums = [Vec2::ZERO; REGIONS];
         for segment in &self.typical {
             sums.iter_mut()
@@ -127,7 +117,7 @@ impl TrainingSet {
         sums.map(|sum| sum / self.typical.len() as f32)
     }
 
-    pub fn evaluate(&self, regions: &[FocalRegion]) -> Evaluation {
+    pub fn evaluate(&self, regions: &[Region]) -> Evaluation {
         let (mut left, mut statistics) = (vec![0.0; self.paths.len()], [Statistics::ZERO; REGIONS]);
         let chunks = self.paths.par_chunks(CHUNK).zip(left.par_chunks_mut(CHUNK));
         for part in Vec::from_par_iter(chunks.map(|(paths, left)| evaluate_chunk(paths, regions, left))) {
@@ -138,7 +128,7 @@ impl TrainingSet {
 }
 
 /// The statistics of `regions` for some paths, and in `left` the second moment that is left of each.
-fn evaluate_chunk(paths: &[BrightPath], regions: &[FocalRegion], left: &mut [f32]) -> [Statistics; REGIONS] {
+fn evaluate_chunk(paths: &[BrightPath], regions: &[Region], left: &mut [f32]) -> [Statistics; REGIONS] {
     let (mut statistics, mut effects) = ([Statistics::ZERO; REGIONS], Vec::new());
     for (BrightPath { moment, segments: [bounces @ .., shadow], .. }, left) in paths.iter().zip(left) {
         let segments = bounces.iter().map(|segment| (segment, false)).chain([(shadow, true)]);
@@ -159,7 +149,7 @@ fn evaluate_chunk(paths: &[BrightPath], regions: &[FocalRegion], left: &mut [f32
                     own.saving += effect.added[index] * share;
                     let weight = effect.added[index].element_sum() * boosted;
                     own.moments +=
-                        Moments::of(region, &effect.views[index], effect.segment.direction, weight);
+                        Moments::of(&region.shape, &effect.views[index], effect.segment.direction, weight);
                 }
             }
         }

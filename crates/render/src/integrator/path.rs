@@ -65,8 +65,7 @@ impl PathTracer {
             if guiding::first_sample(world) < samples_to_come {
                 scope.spawn(|| guiding::compile(device, world));
                 scope.spawn(|| {
-                    let (guide, hits) =
-                        (Guide::new(Vec::new(), world.lights.has_environment()), Buffer::zeroed(room));
+                    let (guide, hits) = (Guide::blank(world.lights.has_environment()), Buffer::zeroed(room));
                     device.compile(
                         paced(),
                         trace_path::call(world, &guide, strategy, pass, &hits, &mut Buffer::zeroed(0)),

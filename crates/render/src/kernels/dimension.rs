@@ -49,4 +49,24 @@ impl Use {
         let (low, high) = (self as u32 % (1 << LOW_BITS), self as u32 >> LOW_BITS);
         depth << LOW_BITS | low | high << (LOW_BITS + DEPTH_BITS)
     }
+
+    /// The [lattice's multiplier](Sampler::lattice_bits) for this use at a depth, if it has one of its own.
+    ///
+    /// Their low 12 bits come from a component-by-component search for the least worst-case error with 2⁴ to 2¹² points (Cools
+    /// et al., "Constructing Embedded Lattice Rules for Multivariate Integration", 2006), in which each depth weighs 0.55
+    /// times as much as the one before. Their other bits are random.
+    #[inline(always)]
+    pub(crate) fn multiplier(self, depth: u32) -> Option<u32> {
+        let [first, second, third, fourth, fifth] = match self {
+            Self::Direction => [0x7922_e001, 0x8306_b76f, 0xc152_a389, 0xf351_93bb, 0x08ec_1613],
+            Self::Light => [0x24e7_a2cb, 0xd2ac_61bd, 0xf2da_b36b, 0x3fcd_739b, 0x4fd4_2473],
+            Self::Lobe => [0xde78_77c3, 0x6c5f_1221, 0x45ee_6253, 0xd3e4_5437, 0x41ca_372b],
+            Self::Roulette => [0x68c1_418f, 0xa4d1_f259, 0x8cb2_253b, 0x15f3_0605, 0x070e_1327_u32],
+            _ => return None,
+        };
+        let early = if depth == 0 { first } else { second };
+        let late = if depth == 2 { third } else { fourth };
+        let listed = if depth < 2 { early } else { late };
+        (depth <= 4).then_some(if depth == 4 { fifth } else { listed })
+    }
 }

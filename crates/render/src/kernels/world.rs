@@ -2,7 +2,7 @@
 
 use glam::{Vec3, Vec4};
 use raywarp_kernel::{Bindings, Spec, Table};
-use raywarp_scene::{Scene, Settings};
+use raywarp_scene::{self as scene, Scene, Settings};
 
 use super::camera::Camera;
 use super::contact::Contacts;
@@ -90,6 +90,8 @@ pub struct PathSettings {
     pub(crate) roulette: Roulette,
     /// Whether the path tracer may be [guided](super::guiding).
     pub(crate) is_guided: bool,
+    /// Whether a guide may also decide Russian roulette and splitting.
+    pub(crate) learns_roulette: bool,
     pub(crate) hide_emitters: Spec<bool>,
     pub(crate) holes_are_bounces: Spec<bool>,
 }
@@ -101,6 +103,7 @@ impl PathSettings {
             roulette: Roulette::new(settings),
             seed: settings.seed,
             is_guided: settings.is_guided(),
+            learns_roulette: settings.roulette == scene::Roulette::Auto,
             hide_emitters: Spec(settings.hide_emitters),
             holes_are_bounces: Spec(settings.holes_are_bounces),
         }

@@ -18,6 +18,10 @@ const MAX_CELLS: UVec2 = UVec2::new(2048, 1024);
 const FEW_CELLS: u32 = 128 * 64;
 /// A coarser grid may raise the mean square of the samples by this factor, since it is faster to search.
 const NOISE_ALLOWANCE: f64 = 1.05;
+/// This share of the mean brightness is taken off each cell's, since BSDF sampling finds even light well (Karlík et al., "MIS
+/// Compensation", 2019). A cell keeps at least the second share of its own, for places that see only the dim parts of the sky.
+const COMPENSATION: f64 = 0.5;
+const LEAST_KEPT: f64 = 0.2;
 
 /// The map, which is yet to be given its `probability`, and its luminance integrated over the sphere.
 pub(super) fn build(
@@ -38,12 +42,17 @@ pub(super) fn build(
     });
 
     let grid = Grid::of_texels(&texels, intervals, equal_area).coarsest();
-    let cell_weights = Vec::from_iter(grid.weighted().map(|moments| moments.x));
+    let solid_angle = if equal_area { 4.0 * PI } else { 2.0 * PI * PI };
+    let integral =
+        grid.weighted().map(|moments| moments.x).sum::<f64>() * solid_angle / grid.moments.len() as f64;
+
+    let left_to_bsdf = COMPENSATION * integral / (4.0 * PI);
+    let compensate = |(weighted, moments): (DVec2, &DVec2)| {
+        weighted.x * (1.0 - left_to_bsdf / moments.x.max(f64::MIN_POSITIVE)).max(LEAST_KEPT)
+    };
+    let cell_weights = Vec::from_iter(grid.weighted().zip(&grid.moments).map(compensate));
     let rows = cell_weights.chunks(grid.size.x as usize);
     let row_weights = Vec::from_iter(rows.map(|row| row.iter().sum::<f64>()));
-    let solid_angle = if equal_area { 4.0 * PI } else { 2.0 * PI * PI };
-    let integral = row_weights.iter().sum::<f64>() * solid_angle / cell_weights.len() as f64;
-
     let to_first_column = Mat3::from_rotation_z(std::f32::consts::PI / image.width as f32);
     let to_light = Mat3::from_cols(Vec3::NEG_Z, Vec3::X, Vec3::Y) * to_first_column;
     let to_world = if equal_area { light_to_world } else { light_to_world * to_light };

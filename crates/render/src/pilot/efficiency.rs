@@ -15,8 +15,9 @@ use crate::kernels::bidirectional::{Scope, Strategy};
 
 /// The ratios of light paths to camera paths that are tried are the powers of two in this range.
 const RATIOS: std::ops::RangeInclusive<i32> = -6..=4;
-/// Light paths, and then merging, must each be this many times as efficient as doing without.
-const LEAST_GAIN: f32 = 1.25;
+/// Light paths, and then merging, must be this many times as efficient as doing without.
+const LEAST_GAIN: f32 = 1.3;
+const LEAST_MERGING_GAIN: f32 = 1.1;
 /// Of strategies that are this close to the most efficient one, that with the quickest samples is taken.
 const TOLERANCE: f32 = 1.04;
 
@@ -95,6 +96,9 @@ pub(super) struct Model {
     camera_costs: (f32, f32),
     /// The costs of a light path and of its mergings.
     light_costs: (f32, f32),
+    /// Whether some light is beyond camera paths, and the camera sees places that no connection reaches. Only merging would
+    /// find such light there, and the pilot has too few paths to rule it out.
+    needs_merging: bool,
 }
 
 impl Model {
@@ -145,6 +149,7 @@ impl Model {
         let (light_rays, mergings) = (each(light_paths.rays), each(light_paths.merging_work));
         let connections = each(light_paths.finds.iter().map(Vec::len).sum::<usize>() as u32) - mergings;
         Self {
+            needs_merging: camera.has_gather_points() && lights.iter().any(|light| light.camera == 0.0),
             strategy,
             lights,
             fixed_variance,
@@ -178,14 +183,15 @@ impl Model {
             + (choice.ratio * light_path + merging) / path
     }
 
-    /// The best use of light paths that are aimed at `targets`, unless that is none.
-    pub fn best(&self, targets: &Targets) -> Option<Choice> {
+    /// The best use of light paths that are aimed at `targets`, unless that is none. See [`Strategy::camera_worth`].
+    pub fn best(&self, targets: &Targets, camera_worth: f32) -> Option<Choice> {
         let strategy = Strategy { targets: *targets, ..self.strategy };
         let densities = Vec::from_iter(
             self.lights.iter().map(|light| strategy.light_paths(&light.arrival, light.camera > 0.0)),
         );
+        // Each variance here is `camera_worth` times the true one.
         let variance = |Choice { scope, merges, ratio }: Choice| {
-            let factors = Vec2::new(1.0, merges.into()) * ratio * ratio;
+            let factors = Vec2::new(1.0, merges.into()) * (ratio / camera_worth).powi(2);
             let term = |(light, density): (&Light, &f32)| {
                 let is_joined = scope == Scope::Shared || light.camera == 0.0;
                 light.share * light.sample(if is_joined { density * light.joining.dot(factors) } else { 0.0 })
@@ -204,10 +210,10 @@ impl Model {
             let good = all.into_iter().filter(|&(_, gain)| gain * TOLERANCE >= most);
             good.min_by(|a, b| self.cost(a.0).total_cmp(&self.cost(b.0)))
         });
-        let better = |old: Option<(Choice, f32)>, new: Option<(Choice, f32)>| {
-            new.filter(|new| new.1 > LEAST_GAIN * old.map_or(1.0, |old| old.1)).or(old)
-        };
-        better(better(None, unbiased), merging).map(|(choice, _)| choice)
+        let (unbiased, merging) =
+            (unbiased.filter(|own| own.1 > LEAST_GAIN), merging.filter(|own| own.1 > LEAST_GAIN));
+        let least = unbiased.filter(|_| !self.needs_merging).map_or(0.0, |own| LEAST_MERGING_GAIN * own.1);
+        merging.filter(|own| own.1 > least).or(unbiased).map(|(choice, _)| choice)
     }
 }
 

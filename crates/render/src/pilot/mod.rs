@@ -22,6 +22,7 @@ pub(crate) use self::efficiency::Choice;
 use self::efficiency::Model;
 use self::paths::CameraPaths;
 pub(crate) use self::suspects::suspects;
+use crate::guiding;
 use crate::kernels::World;
 use crate::kernels::bidirectional::{Footprint, Scope, Strategy};
 
@@ -49,7 +50,7 @@ pub(crate) fn plan(world: &World, window: Crop, forced: Option<Choice>) -> Optio
         return None;
     }
     let (pixels, footprint) = (window.size.element_product(), footprint::measure(world, window));
-    let is_boundless = Spec(world.has_boundless_medium());
+    let (is_boundless, camera_worth) = (Spec(world.has_boundless_medium()), guiding::expected_gain(world));
     let trace_from_camera = |paths: u32| {
         // The pilot's pixels are as many as its camera paths, and that much wider.
         let width = footprint.width * (pixels as f32 / paths as f32).sqrt();
@@ -57,6 +58,7 @@ pub(crate) fn plan(world: &World, window: Crop, forced: Option<Choice>) -> Optio
             scope: Spec(Scope::Shared),
             merges: Spec(true),
             paths,
+            camera_worth: 1.0,
             is_boundless,
             footprint: Footprint { width, ..footprint },
             first_radius: TYPICAL_RADIUS,
@@ -80,7 +82,7 @@ pub(crate) fn plan(world: &World, window: Crop, forced: Option<Choice>) -> Optio
     };
     let mut model = trace_from_lights(&camera, fit::first_targets(world, &camera, &hidden), 0);
     let mut targets = fit::targets(world, &camera, &model.hard_light());
-    let choose = |model: &Model, targets: &_| forced.or_else(|| model.best(targets));
+    let choose = |model: &Model, targets: &_| forced.or_else(|| model.best(targets, camera_worth));
     choose(&model, &targets)?;
     if !may_hide_light && forced.is_none() {
         camera = trace_from_camera(large);
@@ -99,6 +101,7 @@ pub(crate) fn plan(world: &World, window: Crop, forced: Option<Choice>) -> Optio
         scope: Spec(scope),
         merges: Spec(merges),
         paths: (ratio * pixels as f32).clamp(PATHS.0, PATHS.1) as u32,
+        camera_worth,
         targets,
         is_boundless,
         lights_share_surroundings: Spec(surroundings.len() == 1),

@@ -186,6 +186,10 @@ impl CameraPaths {
         Self { window, strategy, findings, grid, heads, links, spots, viewers }
     }
 
+    pub fn has_gather_points(&self) -> bool {
+        !self.spots.is_empty()
+    }
+
     /// Traces a `round` of light paths at `targets`, and gives the strategy that they followed too.
     pub fn trace_light_paths(&self, world: &World, targets: Targets, round: u32) -> (Strategy, Findings) {
         let strategy = Strategy { targets, ..self.strategy };

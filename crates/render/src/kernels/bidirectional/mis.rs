@@ -121,7 +121,7 @@ impl Strategy {
         if self.is_boundless.0 && is_reachable && arrival.nearness == 0.0 {
             return 0.0;
         }
-        square(self.density(arrival) * self.footprint.width * self.footprint.width)
+        square(self.density(arrival) * self.footprint.width * self.footprint.width / self.camera_worth)
     }
 }
 

@@ -48,6 +48,8 @@ pub(crate) struct Strategy {
     pub merges: Spec<bool>,
     /// The number of light paths for each sample.
     pub paths: u32,
+    /// MIS counts a camera sample as this many plain paths, since guiding and splitting make it denser where it matters.
+    pub camera_worth: f32,
     pub targets: [Target; TARGETS],
     /// Whether a medium has no boundary. No light from infinity would cross it, so a sun's is dimmed as if it had crossed the
     /// scene's width before its first surface. Light paths then carry only what camera paths cannot find of that light.
@@ -86,7 +88,7 @@ impl Footprint {
 impl Strategy {
     /// The strategy of the light tracer.
     pub fn of_light_tracer() -> Self {
-        Self { scope: Spec(Scope::Everything), ..Self::default() }
+        Self { scope: Spec(Scope::Everything), camera_worth: 1.0, ..Self::default() }
     }
 
     /// Whether camera paths leave a share of their light to light paths. In a shader this is a constant.

@@ -1,7 +1,8 @@
 //! The path tracer.
 //!
 //! At each vertex a path samples a light, which is next-event estimation, and samples the BSDF for a direction to go on in.
-//! Multiple importance sampling (MIS) weighs the two by the power heuristic. A [`Guide`] may draw some of either sample.
+//! Multiple importance sampling (MIS) weighs the two by the balance heuristic. A [`Guide`] may draw some of either sample,
+//! split a sample into several paths, and decide Russian roulette.
 //! Where there are light paths too, a [`Partner`] takes their share of the light off.
 
 use glam::Vec3;
@@ -15,10 +16,10 @@ use crate::kernels::bidirectional::target::Arrival;
 use crate::kernels::color::Color;
 use crate::kernels::dimension::Use;
 use crate::kernels::geometry::Hit;
-use crate::kernels::guiding::{Guide, GuideState, LocalGuide};
+use crate::kernels::guiding::{Choices, Guide, GuideState, LocalGuide};
 use crate::kernels::light::{Incident, PackedNormal, ReferencePoint};
 use crate::kernels::pass::{Estimate, Pass};
-use crate::kernels::transport::{ShadowRay, Vertex, Walk, power_heuristic};
+use crate::kernels::transport::{Roulette, ShadowRay, Vertex, Walk, balance_heuristic};
 use crate::kernels::world::World;
 
 /// The `pdf` of a direction that next-event estimation cannot give.
@@ -33,10 +34,7 @@ pub(crate) fn trace_camera_ray(thread: u32, world: &World, pass: &Pass, hit: &mu
     *hit = world.geometry.trace(&pass.camera_walk(world, thread).ray, false).unwrap_or(Hit::NONE);
 }
 
-/// Follows each path from its first hit to its end.
-///
-/// A turn of the loop shades a vertex, and then traces its shadow ray together with the next ray. Whatever ends the path
-/// ends it within that turn, so a thread never spends a turn on a last shadow ray or on a ray that escaped.
+/// Follows the paths of each sample from their common first hit to their ends.
 #[kernel]
 pub(crate) fn trace_path(
     thread: u32,
@@ -47,9 +45,32 @@ pub(crate) fn trace_path(
     first_hits: &[Hit],
     estimate: &mut Estimate,
 ) {
-    let partner = Sharing::new(strategy, pass.locate(thread).1);
-    let (mut path, mut rays) = (Path::new(world, pass.camera_walk(world, thread), partner), 1);
-    let mut hit = first_hits[thread as usize].found();
+    let (mut sum, mut rays, mut part) = (Color::ZERO, 1, 0);
+    loop {
+        let ((cell, sample), hit) = (pass.locate(thread), first_hits[thread as usize].found());
+        let tile = guide.tile(world, cell);
+        let parts = if hit.is_some() || world.media.exist() { tile.paths } else { 1 };
+        let mut path = Path::new(world, pass.camera_walk(world, thread), Sharing::new(strategy, sample));
+        if guide.is_trained() {
+            path.walk.sampler = path.walk.sampler.split(part, parts);
+            (path.radiance, path.guiding.importance) = (sum, tile.importance);
+        }
+        rays += follow(world, guide, &mut path, hit);
+        (sum, part) = (path.radiance(), part + 1);
+        if !guide.is_trained() || part >= parts {
+            *estimate = pass.estimate(sum * (parts as f32).recip(), rays);
+            break;
+        }
+    }
+}
+
+/// Follows a path from its first `hit` to its end, and gives the number of rays that it traced.
+///
+/// A turn of the loop shades a vertex, and then traces its shadow ray together with the next ray. Whatever ends the path
+/// ends it within that turn, so a thread never spends a turn on a last shadow ray or on a ray that escaped.
+#[inline(always)]
+fn follow(world: &World, guide: &Guide, path: &mut Path<Sharing>, mut hit: Option<Hit>) -> u32 {
+    let mut rays = 0;
     loop {
         regroup(shading_key(world, hit));
         let step = path.shade(world, guide, hit);
@@ -75,7 +96,7 @@ pub(crate) fn trace_path(
             break;
         }
     }
-    *estimate = pass.estimate(path.radiance(), rays);
+    rays
 }
 
 /// A path from the camera.
@@ -95,7 +116,7 @@ pub(crate) struct Path<P: Partner> {
     eta: f32,
     /// Whether only smooth mirrors and glass have bent the path, so that it shows the camera a sharp image.
     is_specular: bool,
-    guiding: GuideState,
+    pub guiding: GuideState,
 }
 
 /// What is left to do after [`Path::shade`].
@@ -105,13 +126,13 @@ pub(crate) struct Step {
     pub shadow: Option<ShadowRay>,
     /// Whether the walk has a new ray to trace.
     pub continues: bool,
-    /// The [spread](Vertex::spread) of the vertex, if there was one.
-    pub spread: f32,
+    /// What the guide chose at the vertex, if there was one.
+    pub choices: Option<Choices>,
 }
 
 impl Step {
-    const END: Self = Self { shadow: None, continues: false, spread: 0.0 };
-    const GO_ON: Self = Self { shadow: None, continues: true, spread: 0.0 };
+    const END: Self = Self { shadow: None, continues: false, choices: None };
+    const GO_ON: Self = Self { shadow: None, continues: true, choices: None };
 }
 
 impl<P: Partner> Path<P> {
@@ -233,7 +254,7 @@ impl<P: Partner> Path<P> {
     #[inline]
     fn receive(&mut self, world: &World, light: Incident, position: Option<Vec3>) {
         let light_pdf = self.guiding.light_pdf(light.pdf, position.is_none());
-        let mis_weight = if self.pdf > 0.0 { power_heuristic(self.pdf, light_pdf) } else { 1.0 };
+        let mis_weight = if self.pdf > 0.0 { balance_heuristic(self.pdf, light_pdf) } else { 1.0 };
         let arrival = Arrival::new(self.walk.segment_start(world), self.walk.ray.direction, position);
         let share = self.partner.share_of_hit(&arrival, light.pdf);
         self.radiance += self.walk.throughput * light.radiance * (mis_weight * share);
@@ -241,7 +262,7 @@ impl<P: Partner> Path<P> {
 
     /// The largest channel of the throughput, without refraction's scaling of radiance, which leaving the solid undoes.
     #[inline]
-    fn strength(&self) -> f32 {
+    pub fn strength(&self) -> f32 {
         self.walk.throughput.max_channel() * self.eta * self.eta
     }
 
@@ -259,32 +280,54 @@ impl<P: Partner> Path<P> {
     #[inline(always)]
     fn scatter(&mut self, world: &World, guide: &Guide, vertex: &impl Vertex) -> Step {
         self.partner.visit(world, &self.walk, vertex);
-        let (point, guide) = (vertex.reference_point(), guide.at(vertex, self.strength()));
-        let shadow =
-            if vertex.is_connectible() { self.next_event(world, vertex, point, &guide) } else { None };
-        let continues = self.sample_direction(world, vertex, point, &guide)
-            && self.walk.survives(world, vertex, self.strength() * self.guiding.expected_contribution);
-        Step { shadow, continues, spread: vertex.spread() }
+        let (point, mut guide) = (vertex.reference_point(), guide.at(vertex, self.strength()));
+        let uv = self.walk.lattice_point(world, Use::Roulette);
+        let chance = guide.shadow_ray_chance(self.strength() * self.guiding.importance);
+        let is_lit = vertex.is_connectible() && uv.y < chance;
+        let shadow = if is_lit { self.next_event(world, vertex, point, &mut guide, chance) } else { None };
+        let continues = self.sample_direction(world, vertex, point, &mut guide)
+            && self.survives(world, vertex, &guide, uv.x);
+        Step { shadow, continues, choices: Some(guide.choices) }
     }
 
-    /// Next-event estimation: samples a light, and gives the shadow ray to it.
+    /// Plays Russian roulette, by the uniform number `u`, once the path has left `vertex`.
+    #[inline(always)]
+    fn survives(&mut self, world: &World, vertex: &impl Vertex, guide: &LocalGuide, u: f32) -> bool {
+        let (strength, depth, longest_walk) = (self.strength(), self.walk.depth, vertex.longest_walk(world));
+        let chance = match guide.survival(strength * self.guiding.importance) {
+            Some(chance) if longest_walk.is_none() && vertex.is_connectible() => {
+                // The path has earned its weight, so the mirrors and the glass that come next must not take it for weak.
+                self.guiding.expected_contribution = chance / strength.max(1e-20);
+                Roulette::limit(depth, chance)
+            }
+            _ => world.settings.roulette.survival(
+                depth,
+                strength * self.guiding.expected_contribution,
+                longest_walk,
+            ),
+        };
+        self.walk.survives_with(chance, u)
+    }
+
+    /// Next-event estimation: samples a light, and gives the shadow ray to it. The vertex had this `chance` of doing so.
     #[inline(always)]
     fn next_event(
         &mut self,
         world: &World,
         vertex: &impl Vertex,
         point: ReferencePoint,
-        guide: &LocalGuide,
+        guide: &mut LocalGuide,
+        chance: f32,
     ) -> Option<ShadowRay> {
         let (sampler, dimension) = (self.walk.sampler, self.walk.dimension(world, Use::Light));
         let (light, guided_pdf, unguided_pdf) =
-            guide.sample_light(world, point, sampler.point_bits(dimension))?;
+            guide.sample_light(world, point, self.walk.lattice_bits(world, Use::Light))?;
         let scattering = vertex.evaluate(light.direction);
         if scattering.value.is_zero() {
             return None;
         }
         let direction_pdf = guide.mis_pdf(scattering.pdf, guided_pdf);
-        let mis_weight = if light.pdf > 0.0 { power_heuristic(light.pdf, direction_pdf) } else { 1.0 };
+        let mis_weight = if light.pdf > 0.0 { balance_heuristic(light.pdf, direction_pdf) } else { 1.0 };
         let arrival = Arrival::new(point.position, light.direction, light.position);
         let light_pdf = (light.pdf > 0.0).then_some(unguided_pdf);
         let share = self.partner.share_of_next_event(
@@ -295,7 +338,7 @@ impl<P: Partner> Path<P> {
             &arrival,
             light_pdf,
         );
-        let factor = self.walk.throughput * scattering.value * (mis_weight * share);
+        let factor = self.walk.throughput * scattering.value * (mis_weight * share / chance);
         Some(ShadowRay::new(world, vertex, &light, factor, sampler.stream(dimension)))
     }
 
@@ -306,10 +349,11 @@ impl<P: Partner> Path<P> {
         world: &World,
         vertex: &impl Vertex,
         point: ReferencePoint,
-        guide: &LocalGuide,
+        guide: &mut LocalGuide,
     ) -> bool {
-        let (uv, guided) = guide.sample_direction(self.walk.point(world, Use::Direction));
-        let Some(mut sample) = vertex.sample_or_take(self.walk.number(world, Use::Lobe), uv, guided) else {
+        let (uv, guided) = guide.sample_direction(self.walk.lattice_point(world, Use::Direction));
+        let Some(mut sample) = vertex.sample_or_take(self.walk.lattice_point(world, Use::Lobe).x, uv, guided)
+        else {
             self.lit_side = point.lit_side;
             return false;
         };

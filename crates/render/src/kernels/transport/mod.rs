@@ -13,6 +13,14 @@ pub(super) use shadow::{Passage, transmittance};
 pub use vertex::{Crossing, Site, SurfaceVertex, Vertex};
 pub use walk::Walk;
 
+/// The weight, by the balance heuristic, of a sample that was drawn with the positive density `used` and could also have been
+/// drawn with `other`. It is smoother than the [`power_heuristic`], which suits stratified samples.
+#[inline]
+pub(crate) fn balance_heuristic(used: f32, other: f32) -> f32 {
+    let used = used.min(1e36);
+    used / (used + other.min(1e36)).max(1e-36)
+}
+
 /// The weight, in multiple importance sampling (MIS), of a sample that was drawn with the positive density `used` and could
 /// also have been drawn with `other` (Veach and Guibas, "Optimally Combining Sampling Techniques", 1995).
 #[inline]

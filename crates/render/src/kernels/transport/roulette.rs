@@ -30,6 +30,12 @@ impl Roulette {
         }
     }
 
+    /// The chance of going on from vertex number `vertex` on a surface, for a path whose `chance` was learned.
+    #[inline]
+    pub fn limit(vertex: u32, chance: f32) -> f32 {
+        if vertex >= LONG_PATH { chance.min(1.0 - LONG_PATH_DECAY / vertex as f32) } else { chance }
+    }
+
     /// The chance of going on from vertex number `vertex`, counting from 1, for a path of this `strength`.
     ///
     /// In a medium, `longest_walk` is the number of vertices that it may take to get out. Until then only a weak path ends.

@@ -1,6 +1,6 @@
 //! A random walk through a scene, from the camera or from a light.
 
-use glam::{Vec2, Vec3};
+use glam::{UVec2, Vec2, Vec3};
 
 use super::vertex::{Crossing, MediumVertex, SurfaceVertex, Vertex};
 use crate::kernels::color::Color;
@@ -9,7 +9,7 @@ use crate::kernels::dimension::Use;
 use crate::kernels::geometry::{Hit, Ray};
 use crate::kernels::material::BsdfSample;
 use crate::kernels::medium::Surroundings;
-use crate::kernels::sampler::Sampler;
+use crate::kernels::sampler::{Sampler, to_unit};
 use crate::kernels::world::World;
 
 /// What every kind of path carries from one vertex to the next. A shader keeps only the fields that its scene needs.
@@ -54,8 +54,26 @@ impl Walk {
     /// The sampler's dimension for one use of random numbers. Each ray of a walk has dimensions of its own.
     #[inline]
     pub fn dimension(&self, world: &World, purpose: Use) -> u32 {
+        purpose.at(self.ray_number(world))
+    }
+
+    #[inline]
+    fn ray_number(&self, world: &World) -> u32 {
         let may_pass = world.has_holes() || world.has_panes() || world.hides_any() || world.media.nest();
-        purpose.at(if may_pass { self.depth + self.passed } else { self.depth })
+        if may_pass { self.depth + self.passed } else { self.depth }
+    }
+
+    /// The current ray's point for one use, in units of 2⁻³², from a lattice that stratifies the first bounces together.
+    #[inline(always)]
+    pub(crate) fn lattice_bits(&self, world: &World, purpose: Use) -> UVec2 {
+        self.sampler.lattice_bits(self.dimension(world, purpose), purpose.multiplier(self.ray_number(world)))
+    }
+
+    /// The same point in `[0, 1)²`.
+    #[inline(always)]
+    pub(crate) fn lattice_point(&self, world: &World, purpose: Use) -> Vec2 {
+        let bits = self.lattice_bits(world, purpose);
+        Vec2::new(to_unit(bits.x), to_unit(bits.y))
     }
 
     /// The current ray's number in `[0, 1)` for one use.
@@ -109,8 +127,13 @@ impl Walk {
     /// expected contribution, relative to that of one that has lost nothing.
     #[inline]
     pub fn survives(&mut self, world: &World, vertex: &impl Vertex, strength: f32) -> bool {
-        let u = self.number(world, Use::Roulette);
         let chance = world.settings.roulette.survival(self.depth, strength, vertex.longest_walk(world));
+        self.survives_with(chance, self.number(world, Use::Roulette))
+    }
+
+    /// Plays Russian roulette with this `chance` of survival, for the uniform number `u`.
+    #[inline]
+    pub(crate) fn survives_with(&mut self, chance: f32, u: f32) -> bool {
         if u < chance {
             self.throughput *= chance.recip();
         }

@@ -1,11 +1,14 @@
-//! A focal region as a Gaussian, and the moments from which a better one is fitted.
+//! A focal region as the fit sees it: a Gaussian, the rays that vertices send to it, and the moments that give a better one.
+//!
+//! A `Vec2` here holds a figure for the directions of paths in x, and the same figure for shadow rays in y.
 
 use std::f32::consts::TAU;
 use std::ops::AddAssign;
 
 use glam::{Mat3, Vec2, Vec3};
 
-use crate::kernels::guiding::focal::{FocalRegion, Triangular, View};
+use crate::kernels::guiding::focal::{FocalRegion, REGIONS, Triangular, View};
+use crate::kernels::integrator::training::Segment;
 
 /// The square of a region's extent, in standard deviations.
 const EXTENT2: f32 = 7.0;
@@ -14,8 +17,56 @@ const REACH2: f32 = 2.5;
 /// No variance is below this share of their sum, which keeps the matrices well conditioned.
 const FLATTEST: f32 = 1e-3;
 
+/// The highest guiding probabilities that the fit gives a vertex.
+const MOST_GUIDED: Vec2 = Vec2::new(0.35, 0.85);
+
+/// An ellipsoid, and a model of how often a vertex samples it which knows nothing of what is in the way.
+#[derive(Clone, Copy)]
+pub(super) struct Region {
+    pub shape: FocalRegion,
+    /// What is added to squared distances in radii, so that its solid angle levels off close up.
+    softening: f32,
+    /// The guiding probabilities for each unit of [exposure](Self::exposure).
+    pub rates: Vec2,
+}
+
+impl Region {
+    pub fn with_rates(self, rates: Vec2) -> Self {
+        Self { rates, ..self }
+    }
+
+    /// Roughly the projected solid angle of the region, for a `vertex` that has this `view` of it.
+    fn exposure(&self, vertex: &Segment, view: &View) -> f32 {
+        let offset = (self.shape.centre - vertex.origin) * self.shape.inverse_radius;
+        let has_side = vertex.lit_side != Vec3::ZERO;
+        let height = if has_side { vertex.lit_side.dot(offset) } else { 0.6 * offset.abs().max_element() };
+        // The centre may lie a little behind a surface that still sees some of the region.
+        let (lift, spread) = (0.3 * self.softening.sqrt(), offset.length_squared() + self.softening);
+        (height + lift).max(0.0) * view.distance() / (spread * spread)
+    }
+}
+
+/// How a segment's origin sees each region, and the guiding probabilities that the regions ask of it.
+pub(super) fn wanted_probabilities(
+    segment: &Segment,
+    regions: &[Region],
+) -> ([View; REGIONS], [Vec2; REGIONS]) {
+    let (mut views, mut shares) = ([View::default(); REGIONS], [Vec2::ZERO; REGIONS]);
+    for ((region, view), share) in regions.iter().zip(&mut views).zip(&mut shares) {
+        *view = region.shape.view(segment.origin);
+        *share = region.rates * region.exposure(segment, view);
+    }
+    (views, shares)
+}
+
+/// The factors that keep the `wanted` guiding probabilities within [`MOST_GUIDED`], at a vertex of this
+/// [spread](crate::kernels::Vertex::spread).
+pub(super) fn scales(wanted: Vec2, spread: f32) -> Vec2 {
+    MOST_GUIDED / wanted.max(MOST_GUIDED) * Vec2::new(spread, 1.0)
+}
+
 /// The region with this centre and covariance, and rates of 1. The covariance is in units of `unit` squared.
-pub(super) fn region(centre: Vec3, covariance: Mat3, unit: f32) -> FocalRegion {
+pub(super) fn region(centre: Vec3, covariance: Mat3, unit: f32) -> Region {
     let trace = covariance.diagonal().element_sum();
     let Mat3 { x_axis: x, y_axis: y, z_axis: z } =
         (covariance + Mat3::IDENTITY * (FLATTEST * trace)) * EXTENT2;
@@ -30,16 +81,13 @@ pub(super) fn region(centre: Vec3, covariance: Mat3, unit: f32) -> FocalRegion {
         diagonal: matrix.diagonal(),
         below: Vec3::new(matrix.x_axis.y, matrix.x_axis.z, matrix.y_axis.z),
     };
-    let softening = trace / (radius * radius);
-    FocalRegion {
+    let shape = FocalRegion {
         centre,
         inverse_radius: (radius * unit).recip(),
         to_ball: triangular(from_ball.inverse()),
-        softening,
-        lift: 0.3 * softening.sqrt(),
         from_ball: triangular(from_ball),
-        rates: Vec2::ONE,
-    }
+    };
+    Region { shape, softening: trace / (radius * radius), rates: Vec2::ONE }
 }
 
 /// The density by solid angle of rays that are drawn from the region's Gaussian. Unlike the kernel's, it lets a region grow towards
@@ -79,7 +127,7 @@ impl Moments {
     }
 
     /// The region that fits these moments, which were taken around `old`. No deviation is below `least`.
-    pub fn fitted(&self, old: &FocalRegion, least: f32) -> FocalRegion {
+    pub fn fitted(&self, old: &FocalRegion, least: f32) -> Region {
         let (mean, radius) = (self.first / self.weight, old.inverse_radius.recip());
         let covariance = self.second / self.weight - outer(mean) + Mat3::IDENTITY * (least / radius).powi(2);
         region(old.centre + mean * radius, covariance, radius)
