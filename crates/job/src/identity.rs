@@ -57,6 +57,9 @@ pub struct Identity {
     /// work.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     former_settings: BTreeMap<String, String>,
+    /// The words for a setting that is [left out](Self::with).
+    #[serde(skip)]
+    implied: BTreeMap<&'static str, &'static str>,
     /// The versions of the estimator that made the samples. Work of different versions still belongs together.
     #[serde(default = "first_estimator")]
     pub(crate) estimators: BTreeSet<u32>,
@@ -79,6 +82,7 @@ impl Identity {
             former_fingerprints,
             settings,
             former_settings,
+            implied: BTreeMap::new(),
             estimators: first_estimator(),
         }
     }
@@ -119,14 +123,22 @@ impl Identity {
         self
     }
 
+    /// Names the `value` that a setting has where it is left out, for the [`difference`](Self::difference) from this identity.
+    #[must_use]
+    pub fn implying(mut self, name: &'static str, value: &'static str) -> Self {
+        self.implied.insert(name, value);
+        self
+    }
+
     /// How stored work with this identity differs from `wanted`, as a clause such as `its seed is 1, not 0`.
     pub fn difference(&self, wanted: &Self) -> Option<String> {
         if self.subject != wanted.subject {
             return Some(format!("it is of a {}, not of a {}", self.subject.escape_debug(), wanted.subject));
         }
         for name in self.settings.keys().chain(wanted.settings.keys()) {
-            let [own, other] = [self, wanted]
-                .map(|identity| identity.settings.get(name).map_or("the default", String::as_str));
+            let implied = wanted.implied.get(name.as_str()).copied().unwrap_or("the default");
+            let [own, other] =
+                [self, wanted].map(|identity| identity.settings.get(name).map_or(implied, String::as_str));
             let was = |one: &Self, old: &Self, value| {
                 old.is_of_first_release()
                     && one.former_settings.get(name).is_some_and(|former| former == value)

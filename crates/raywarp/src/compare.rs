@@ -56,6 +56,8 @@ pub struct Comparison {
     pub median_error: f64,
     /// The mean over pixels and channels of `(value - reference)² / (reference² + 0.01)`.
     pub relative_mse: f64,
+    /// The same mean without the worst thousandth of the pixels, which a few fireflies cannot decide.
+    pub trimmed_relative_mse: f64,
 }
 
 impl Comparison {
@@ -99,8 +101,12 @@ pub fn compare(image: &Image, reference: &Image) -> Result<Comparison, Error> {
         let [ours, theirs] = [image, reference].map(|image| image.texel(at.x, at.y).as_dvec3());
         ((ours - theirs).powf(2.0) / (theirs * theirs + 0.01)).element_sum() / 3.0
     });
+    let mut squared_errors = Vec::from_iter(squared_errors);
+    squared_errors.sort_unstable_by(f64::total_cmp);
+    let mean_of_least = |count: usize| squared_errors[..count].iter().sum::<f64>() / count as f64;
     Ok(Comparison {
-        relative_mse: squared_errors.sum::<f64>() / size.as_dvec2().element_product(),
+        relative_mse: mean_of_least(squared_errors.len()),
+        trimmed_relative_mse: mean_of_least(squared_errors.len() - squared_errors.len() / 1000),
         mean_error: (mean - reference_mean) / reference_mean.abs().max(floor),
         blocks: blocks.len(),
         failed_blocks: scores.iter().filter(|(score, _)| *score > score_limit).count(),
@@ -111,8 +117,8 @@ pub fn compare(image: &Image, reference: &Image) -> Result<Comparison, Error> {
     })
 }
 
-/// The critical value of t that none of `tests` is likely to exceed by chance, with Bonferroni's correction. `tests` is
-/// likely to pass by chance (Bonferroni's correction). It inverts the bound `P(|T| > t) <= (1 + t²/ν)^(-(ν - 1/2)/2)`,
+/// The critical value of t that none of `tests` is likely to exceed by chance, with Bonferroni's correction.
+/// It inverts the bound `P(|T| > t) <= (1 + t²/ν)^(-(ν - 1/2)/2)`,
 /// which follows from Wallace's (1959) on the normal deviate.
 fn score_limit(tests: usize) -> f64 {
     let freedom = f64::from(CELLS * CELLS - 1);

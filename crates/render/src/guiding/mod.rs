@@ -52,6 +52,8 @@ const LEAST_GAIN: f32 = 1.1;
 const SMALL_SCENE: u32 = 1000;
 /// About how many plain paths a guided sample is worth, with its splitting.
 const TYPICAL_GAIN: f32 = 2.5;
+/// A guided sample takes at most about this many times as long as a plain one.
+pub(crate) const MOST_SLOWDOWN: f64 = 5.0;
 
 /// The samples that come before training, so that a short render never pays for it.
 fn samples_before(size: u32, resolution: UVec2) -> u32 {

@@ -14,7 +14,7 @@ const START_COST: f64 = 0.1;
 /// The most paths of a sample. Their number is a power of 2, which keeps them stratified.
 const MOST_PATHS: u32 = 16;
 /// Splitting makes a sample of the whole film at most this many times as long.
-const MOST_SLOWDOWN: f64 = 2.5;
+const MOST_COST: f64 = 2.5;
 /// The variance that splitting leaves, since it comes from the camera ray, as a share of one path's.
 const UNSPLIT_SHARE: f64 = 0.03;
 
@@ -97,7 +97,7 @@ impl Tiles {
             terms.fold([0.0; 2], |sum, term| [sum[0] + term[0], sum[1] + term[1]])
         };
         let mut best = (vec![1; COUNT], variance_and_cost(&[1; COUNT]));
-        let (most_need, most_cost) = (needs.iter().copied().fold(0.0, f64::max), MOST_SLOWDOWN * best.1[1]);
+        let (most_need, most_cost) = (needs.iter().copied().fold(0.0, f64::max), MOST_COST * best.1[1]);
         for step in (1..=32).filter(|_| may_split && most_need > 0.0) {
             let rate = (f64::from(step) / 4.0).exp2() / most_need;
             let paths = needs.iter().map(|need| ((need * rate) as u32).clamp(1, MOST_PATHS));

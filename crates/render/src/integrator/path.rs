@@ -90,6 +90,7 @@ impl Integrator for PathTracer {
         let is_guided = pass.first_sample >= guiding::first_sample(world);
         if is_guided && self.guide.is_none() {
             self.guide = Some(guiding::train(work.launcher.device(), world)?);
+            work.launcher.pacer.slow_down(guiding::MOST_SLOWDOWN);
         }
         self.make_room(work);
         work.launcher

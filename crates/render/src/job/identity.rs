@@ -60,12 +60,17 @@ pub fn of(job: &Job) -> Identity {
 
 /// Completes an identity. The first release had only the path tracer, so that goes unnamed.
 pub fn with_integrator(identity: &Identity, integrator: Integrator) -> Identity {
-    let identity = identity.clone();
+    let identity = naming_the_path_tracer(identity);
     match integrator {
         Integrator::Path => identity,
         Integrator::Light => identity.with("integrator", "light"),
         Integrator::Auto => identity.with("integrator", "auto"),
     }
+}
+
+/// The same identity, by which a refusal calls an unnamed integrator `path`.
+pub fn naming_the_path_tracer(identity: &Identity) -> Identity {
+    identity.clone().implying("integrator", "path")
 }
 
 /// The name under which stored files record the rule of Russian roulette. "plain" is the default rule in a path tracer

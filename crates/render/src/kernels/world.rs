@@ -103,7 +103,7 @@ impl PathSettings {
             roulette: Roulette::new(settings),
             seed: settings.seed,
             is_guided: settings.is_guided(),
-            learns_roulette: settings.roulette == scene::Roulette::Auto,
+            learns_roulette: settings.roulette != scene::Roulette::Mitsuba,
             hide_emitters: Spec(settings.hide_emitters),
             holes_are_bounces: Spec(settings.holes_are_bounces),
         }

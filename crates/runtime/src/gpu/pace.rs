@@ -42,6 +42,12 @@ impl Pacer {
         self.threads(1.0)
     }
 
+    /// Takes in that later work may take `factor` times as long as what has been measured.
+    pub fn slow_down(&self, factor: f64) {
+        let mut pace = lock(&self.0);
+        (pace.allowed, pace.epoch) = (pace.allowed / factor, pace.epoch + 1);
+    }
+
     pub(crate) fn threads(&self, cost: f64) -> u64 {
         lock(&self.0).threads(cost)
     }
@@ -201,6 +207,17 @@ mod tests {
             pace.begin(None, &[uniform], new_data);
             assert!(longest(&launch(&mut pace, 10_000_000, 1.0, 1e5, thread_seconds)) <= 0.06);
         }
+    }
+
+    #[test]
+    fn a_pacer_that_is_warned_of_slower_work_does_not_overrun() {
+        let pacer = Pacer(Arc::new(Pace::new(DeviceKind::Discrete, Limits::NONE).into()));
+        launch(&mut lock(&pacer.0), 100_000_000, 1.0, 1e5, 1e-3);
+        let in_flight = lock(&pacer.0).sample(5_000_000, 1.0);
+        pacer.slow_down(4.0);
+        lock(&pacer.0).learn(in_flight, AIM);
+        let times = launch(&mut lock(&pacer.0), 100_000_000, 1.0, 1e5, 4e-3);
+        assert!((0.04..=0.06).contains(&longest(&times)), "{times:?}");
     }
 
     #[test]

@@ -32,6 +32,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         "medians_agree": result.medians_agree(),
         "median_error": result.median_error,
         "relative_mse": result.relative_mse,
+        "trimmed_relative_mse": result.trimmed_relative_mse,
     });
     print(format_args!("{report:#}"))?;
     let agree = if arguments.medians { result.medians_agree() } else { result.means_agree() };

@@ -27,7 +27,8 @@ fn a_checkpoint_follows_its_scene_and_no_other() {
         ("scene.xml --resolution 4x4", "resolution is 3x2, not 4x4"),
         ("scene.xml --roulette mitsuba", "roulette"),
         ("scene.xml --guiding off", "its roulette is auto, not plain"),
-        ("scene.xml --integrator light", "its integrator is the default, not light"),
+        ("scene.xml --integrator light", "its integrator is auto, not light"),
+        ("scene.xml --integrator path", "its integrator is auto, not path"),
         ("scene.xml --layers", "layers"),
         ("scene.xml --samples 1..4", "first sample"),
         ("scene.xml --spp 2", "it has 4 samples"),
@@ -66,6 +67,7 @@ fn merge_names_what_does_not_fit() {
         ("wide", "--samples 2..6"),
         ("seed", "--samples 3..6 --seed 1"),
         ("scene", "--samples 3..6 -D sky=1"),
+        ("path", "--samples 3..6 --integrator path"),
         ("plain", ""),
     ] {
         folder.succeed(&format!("render sky.xml --spp 9 --device scalar {flags} -o {name}.exr"));
@@ -79,6 +81,7 @@ fn merge_names_what_does_not_fit() {
         ("parts/b.exr parts/b.exr", &["overlaps", "3..6"]),
         ("seed.exr", &["seed.exr", "seed is 1"]),
         ("scene.exr", &["scene.exr", "another scene"]),
+        ("path.exr", &["path.exr", "its integrator is path, not auto"]),
         ("plain.exr", &["plain.exr", "not a shard"]),
         ("bad.exr", &["bad.exr", "damaged"]),
         ("sky.xml", &["sky.xml"]),
