@@ -2,8 +2,9 @@
 """Measures how much sooner the default integrator reaches an error than `--integrator path` does.
 
 Each renders every scene for the same time, with several seeds. The error is the mean relative squared error
-of all pixels, so bias and fireflies count in full. The reference is a long render by the default integrator
-with a seed of its own. It is kept for later runs, and its own error counts against every entrant.
+of all pixels, so bias and fireflies count in full. The ratios in brackets leave out the worst thousandth of the
+pixels. The reference is a long render by the default integrator with a seed of its own. It is kept for later
+runs, and its own error counts against every entrant.
 
 The exit status is 1 if an image of the default integrator has another mean than the reference.
 """
@@ -29,6 +30,7 @@ def main() -> int:
     add("--seconds", type=float, default=2.0, help="for each render (default: %(default)s)")
     add("--reference-seconds", type=float, default=40.0, help="(default: %(default)s)")
     add("--seeds", type=int, default=2, help="(default: %(default)s)")
+    add("--environment", type=Path, metavar="FILE", help="lights every scene")
     add("--before", type=Path, metavar="BINARY", help="an earlier raywarp, to compare with its defaults too")
     options = measure.parse_scenes(parser)
     entrants = [(options.raywarp, None), (options.raywarp, "path")]
@@ -39,23 +41,30 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         image = Path(folder) / "image.exr"
         for name, scene in options.scenes.items():
-            reference, job = options.references / f"{name}.exr", {"device": options.device}
+            reference, job = (
+                options.references / f"{name}.exr",
+                {"device": options.device, "environment": options.environment},
+            )
             if not reference.exists():
                 long = {"time": f"{options.reference_seconds}s", "resolution": options.resolution}
                 measure.render(options.raywarp, scene, reference, False, seed=REFERENCE_SEED, **job, **long)
             job |= {"resolution": measure.exr_resolution(reference), "time": f"{options.seconds}s"}
-            # The product of error and time, which does not depend on the time, for each entrant.
-            products: list[float] = []
+            # The product of error and time, whole and trimmed, for each entrant.
+            products: list[list[float]] = []
             for binary, integrator in entrants:
                 by_seed = []
                 for seed in range(options.seeds):
-                    timing = measure.render(binary, scene, image, False, integrator=integrator, seed=seed, **job)
+                    timing = measure.render(
+                        binary, scene, image, False, integrator=integrator, seed=seed, **job
+                    )
                     comparison = measure.compare(options.raywarp, image, reference)
-                    by_seed.append(comparison.relative_mse * timing.render_s)
+                    errors = comparison.relative_mse, comparison.trimmed_relative_mse
+                    by_seed.append([error * timing.render_s for error in errors])
                     all_agree &= bool(products) or abs(comparison.mean_error) < MEAN_TOLERANCE
-                products.append(statistics.mean(by_seed))
-            gains = [figure(product / products[0]) for product in products[1:]]
-            rows.append([name, f"{products[0] / options.seconds:.2e}", *gains])
+                products.append([statistics.mean(column) for column in zip(*by_seed, strict=True)])
+            (whole, trimmed), *others = products
+            gains = [f"{figure(other[0] / whole)} ({figure(other[1] / trimmed)})" for other in others]
+            rows.append([name, f"{whole / options.seconds:.2e}", *gains])
             print(*rows[-1], file=sys.stderr, flush=True)
     print(table(["Scene", "Error", "Against `path`", "Against the earlier one"][: len(entrants) + 1], rows))
     return 0 if all_agree else 1

@@ -56,6 +56,7 @@ class Comparison:
     medians_agree: bool
     median_error: float
     relative_mse: float
+    trimmed_relative_mse: float
 
 
 @dataclass(frozen=True)

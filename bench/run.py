@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Times raywarp beside Mitsuba 3 on a folder of scenes, checks the images, and prints Markdown tables.
 
-Both renderers get the same resolution, depth and samples, and otherwise keep their defaults. Neither's time
-includes loading or compiling. The exit status is 1 if a scene fails to render or an image disagrees.
+Both renderers get the same resolution, depth and samples, raywarp traces camera paths alone, and otherwise
+both keep their defaults. Neither's time includes loading or compiling.
+The exit status is 1 if a scene fails to render or an image disagrees.
 """
 
 import argparse
@@ -72,8 +73,9 @@ def benchmark(result: Result, scene: Path, folder: Path, options: argparse.Names
     """Fills in `result`, as far as it gets."""
     binary, image = options.raywarp, folder / f"{result.name}.exr"
     job = {"spp": options.spp, "resolution": options.resolution, "max_depth": options.max_depth}
+    ours = {"device": options.device, "integrator": "path"}
     runs = [
-        measure.render(binary, scene, image, device=options.device, roulette=options.roulette, **job)
+        measure.render(binary, scene, image, True, roulette=options.roulette, **ours, **job)
         for _ in range(options.runs)
     ]
     result.timing = measure.summarise(runs)
@@ -89,9 +91,7 @@ def benchmark(result: Result, scene: Path, folder: Path, options: argparse.Names
     if options.references is not None:
         reference, image = options.references / image.name, folder / f"{result.name}-converged.exr"
         size = measure.exr_resolution(reference)
-        measure.render(
-            binary, scene, image, device=options.device, spp=options.reference_spp, resolution=size
-        )
+        measure.render(binary, scene, image, True, spp=options.reference_spp, resolution=size, **ours)
         result.against_reference = measure.compare(binary, image, reference)
 
 

@@ -177,6 +177,11 @@ pub(crate) fn load<T>(
     }
 }
 
+/// The identity of the checkpoint at `path`, if it can be read.
+pub(crate) fn identity(path: &Path) -> Option<Identity> {
+    Reader::open(path).ok().map(|(_, header)| header.identity)
+}
+
 /// Replaces the checkpoint at `path`, or else leaves it as it was.
 pub(crate) fn save(
     path: &Path,

@@ -123,6 +123,10 @@ impl Identity {
         self
     }
 
+    pub(crate) fn has(&self, setting: &str) -> bool {
+        self.settings.contains_key(setting)
+    }
+
     /// Names the `value` that a setting has where it is left out, for the [`difference`](Self::difference) from this identity.
     #[must_use]
     pub fn implying(mut self, name: &'static str, value: &'static str) -> Self {

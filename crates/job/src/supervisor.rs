@@ -175,10 +175,10 @@ impl<'a> Supervisor<'a> {
         checkpoint::load(path, &identity(), |_| Ok(())).map(drop)
     }
 
-    /// Whether there is a checkpoint, and [`Self::resume`] would take it.
-    pub fn has_checkpoint_of(&self, identity: impl FnOnce() -> Identity) -> bool {
-        let exists = self.plan.checkpoint.as_ref().is_some_and(|path| path.exists());
-        exists && self.check(identity).is_ok()
+    /// Whether there is a sound checkpoint whose identity leaves out the setting of this `name`.
+    pub fn checkpoint_lacks(&self, name: &str) -> bool {
+        let identity = self.plan.checkpoint.as_deref().and_then(checkpoint::identity);
+        identity.is_some_and(|identity| !identity.has(name))
     }
 
     /// Reads the checkpoint with `read`, if there is one. `identity` is called only if the plan names a checkpoint.

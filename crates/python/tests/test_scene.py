@@ -320,3 +320,16 @@ def test_the_integrator_and_guiding_are_the_commands(command: Callable[[str], No
     assert np.array_equal(by_paths, scene.render(3, resolution=(20, 12), device="cpu"))
     with pytest.raises(raywarp.errors.InputError, match="integrator"):
         scene.render(1, integrator="bdpt")
+
+
+def test_the_default_integrator_renders_a_sunlit_pool() -> None:
+    scene = Scene()
+    floor = np.array(SQUARE, dtype=float) * 30
+    scene.add_mesh(floor, TRIANGLES, Diffuse(0.5))
+    scene.add_mesh(floor + np.array([0, 0, 0.05]), TRIANGLES, Glass(ior=1.33))
+    scene.add_sun((0.6, 0, -0.8), 3)
+    scene.look_at((0, 0, 10), (0, 0, 0), fov=5)
+    layers = scene.render_layers(16, resolution=(64, 64), device="cpu")
+    # The closed form is in the renderer's own test of this scene.
+    assert_allclose(layers["color"].mean(), 0.2706, rtol=0.01)
+    assert not scene.render(1, resolution=(8, 8), integrator="path", device="cpu").any()

@@ -273,7 +273,7 @@ class Scene:
             seed: The random seed.
             integrator: "auto", the default, for all the light; "path" for unbiased camera paths alone; or "light" for
                 light tracing, which leaves smooth mirrors and glass black.
-            guiding: Whether paths may be guided to windows and bright patches.
+            guiding: Whether paths may be guided, ended and split by what training finds.
             denoise: Whether to use Open Image Denoise, in a package that was built with it.
             device: "auto", "cpu", "gpu", or an index or part of a name in `devices()`.
             progress: Called with the fraction done, about ten times a second. An exception ends the render.

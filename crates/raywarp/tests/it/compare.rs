@@ -47,3 +47,13 @@ fn unsuitable_sizes_are_refused() {
     assert!(matches!(compare(&noisy(16, 0, ramp), &noisy(17, 0, ramp)), Err(Error::Sizes(..))));
     assert!(matches!(compare(&noisy(15, 0, ramp), &noisy(15, 0, ramp)), Err(Error::TooSmall)));
 }
+
+#[test]
+fn the_trimmed_error_leaves_out_a_thousandth_of_the_pixels() {
+    let errors = |fireflies: u32| {
+        let sparkling = |at: UVec2| if at.y == 0 && at.x < fireflies { 100.0 } else { 1.0 };
+        let result = compare(&noisy(100, 0, sparkling), &noisy(100, 0, |_| 1.0)).unwrap();
+        [result.relative_mse > 0.0, result.trimmed_relative_mse > 0.0]
+    };
+    assert_eq!([0, 10, 11].map(errors), [[false, false], [true, false], [true, true]]);
+}

@@ -120,8 +120,23 @@ fn a_resumed_render_is_the_unbroken_one_to_the_bit() {
 
 #[test]
 fn splats_resume_to_the_bit_and_add_up_over_devices_and_shards() {
-    let (folder, mut scene) = (TempDir::new().unwrap(), small_box(100));
+    let mut scene = small_box(100);
     scene.settings.integrator = raywarp::scene::Integrator::Light;
+    check_splats(scene);
+}
+
+#[test]
+fn so_do_the_light_paths_of_the_default_integrator() {
+    // No camera path finds this light's caustics.
+    let mut scene = small_box(100);
+    let position = scene.camera.to_world.transform_point3(Vec3::Z * 200.0);
+    scene.lights.push(Light::Point { position, intensity: Vec3::splat(1000.0) });
+    assert!(Renderer::new(&scene, &Device::scalar()).unwrap().prepare().unwrap().light_paths() > 0);
+    check_splats(scene);
+}
+
+fn check_splats(scene: Scene) {
+    let folder = TempDir::new().unwrap();
     let whole = run(&layered(&scene), Device::scalar()).rendering;
     let plan = eager(Some(&folder.path().join("state")));
     let stopped = layered(&scene).run(Device::scalar(), &mut stop_at(0.0, plan.clone())).unwrap();
@@ -254,9 +269,24 @@ fn merged(mut job: Job, ends: &[u32]) -> Rendering {
 
 #[test]
 fn eight_shards_are_one_render() {
-    let scene = small_box(64);
+    let mut scene = small_box(64);
+    scene.settings.integrator = raywarp::scene::Integrator::Path;
     let whole = run(&layered(&scene), Device::scalar()).rendering;
     assert_same(&merged(layered(&scene), &[1, 2, 9, 16, 32, 33, 60, 64]), &whole);
+}
+
+#[test]
+fn with_light_paths_only_the_estimate_of_the_variance_differs() {
+    let scene = small_box(64);
+    let mut whole = run(&layered(&scene), Device::scalar()).rendering;
+    let merged = merged(layered(&scene), &[1, 2, 9, 16, 32, 33, 60, 64]);
+    let (found, expected) =
+        (&merged.layers.as_ref().unwrap().variance, &mut whole.layers.as_mut().unwrap().variance);
+    let mut ratios = Vec::from_iter(found.to_rgb().iter().zip(expected.to_rgb()).map(|(a, b)| a / b));
+    ratios.sort_by(f32::total_cmp);
+    assert!((ratios[ratios.len() / 2] - 1.0).abs() < 0.05, "{ratios:?}");
+    expected.clone_from(found);
+    assert_same(&merged, &whole);
 }
 
 #[test]

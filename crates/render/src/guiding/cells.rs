@@ -22,8 +22,8 @@ use crate::kernels::integrator::training::Segment;
 const SHADOW_RAY_COST: f32 = 0.2;
 /// The factors on the chances of Russian roulette, for paths and for shadow rays. A measured moment is mostly too low, and
 /// roulette also undoes some stratification, so ending too few costs less than ending too many.
-const PATH_CAUTION: f32 = 2.0;
-const SHADOW_RAY_CAUTION: f32 = 3.0;
+const PATH_CAUTION: f32 = 2.5;
+const SHADOW_RAY_CAUTION: f32 = 4.0;
 
 /// The vertices for which a cell's parent [stands in](smooth), for the chances of techniques and for Russian roulette.
 const TECHNIQUE_PRIOR: f32 = 384.0;

@@ -47,10 +47,14 @@ const LEARNING_PASSES: u32 = 2;
 /// The predicted gain that makes up for weighing the regions at every vertex. The true gain is mostly larger, since the
 /// prediction leaves out the brightest paths, and counts the square of the mean as variance.
 const LEAST_GAIN: f32 = 1.1;
+/// Without regions, the cells pay for their look-ups if their choice of lights divides the variance by this much, or if paths
+/// have this many vertices, of which Russian roulette can save some.
+const LEAST_PROGRESS: f64 = 1.15;
+const LONG_PATHS: f64 = 3.0;
 
 /// A scene below this [size](accel::size) has such cheap rays that training weighs far more.
 const SMALL_SCENE: u32 = 1000;
-/// About how many plain paths a guided sample is worth, with its splitting.
+/// About how many plain paths a guided sample is worth.
 const TYPICAL_GAIN: f32 = 2.5;
 /// A guided sample takes at most about this many times as long as a plain one.
 pub(crate) const MOST_SLOWDOWN: f64 = 5.0;
@@ -108,7 +112,7 @@ fn sums_for(guide: &Guide) -> Buffer<u32> {
     Buffer::zeroed(2 * SUMS * guide.cells.len())
 }
 
-/// The guide for `world`.
+/// The guide for `world`, which is the default unless it promises less variance in a given time.
 pub(crate) fn train(device: &Device, world: &World) -> Result<Guide, runtime::Error> {
     let mut trainer = Trainer::new(device, world);
     trainer.trace()?;
@@ -119,8 +123,14 @@ pub(crate) fn train(device: &Device, world: &World) -> Result<Guide, runtime::Er
         trainer.learn_cells(&vertices, &regions, &exposure)?;
         exposure = trainer.tiles.exposure().map(|better| better.in_unit(exposure.unit)).unwrap_or(exposure);
     }
-    trainer.guide.tiles = trainer.tiles.allocate(&exposure, world.settings.learns_roulette).into();
-    Ok(trainer.guide)
+    let Trainer { mut guide, tiles, .. } = trainer;
+    let allocated = tiles.allocate(&exposure, world.settings.learns_roulette);
+    let pays = guide.has_regions
+        || allocated.iter().any(|tile| tile.paths > 1)
+        || guide.plays_roulette && world.geometry.size >= SMALL_SCENE && tiles.mean_cost() > LONG_PATHS
+        || tiles.progress(&exposure, PATHS) > LEAST_PROGRESS;
+    guide.tiles = allocated.into();
+    Ok(if pays { guide } else { Guide::default() })
 }
 
 /// A guide in training, and the buffers of its passes.

@@ -15,6 +15,8 @@ const START_COST: f64 = 0.1;
 const MOST_PATHS: u32 = 16;
 /// Splitting makes a sample of the whole film at most this many times as long.
 const MOST_COST: f64 = 2.5;
+/// The least predicted gain for which samples are split. Less would make them slower, and the render no quicker.
+const LEAST_GAIN: f64 = 1.2;
 /// The variance that splitting leaves, since it comes from the camera ray, as a share of one path's.
 const UNSPLIT_SHARE: f64 = 0.03;
 
@@ -98,13 +100,14 @@ impl Tiles {
         };
         let mut best = (vec![1; COUNT], variance_and_cost(&[1; COUNT]));
         let (most_need, most_cost) = (needs.iter().copied().fold(0.0, f64::max), MOST_COST * best.1[1]);
+        let mut to_beat = best.1[0] * best.1[1] / LEAST_GAIN;
         for step in (1..=32).filter(|_| may_split && most_need > 0.0) {
             let rate = (f64::from(step) / 4.0).exp2() / most_need;
             let paths = needs.iter().map(|need| ((need * rate) as u32).clamp(1, MOST_PATHS));
             let paths = Vec::from_iter(paths.map(|paths| 1 << paths.ilog2()));
             let [variance, cost] = variance_and_cost(&paths);
-            if cost <= most_cost && variance * cost < best.1[0] * best.1[1] {
-                best = (paths, [variance, cost]);
+            if cost <= most_cost && variance * cost < to_beat {
+                (best, to_beat) = ((paths, [variance, cost]), variance * cost);
             }
         }
         let (paths, [variance, cost]) = best;
@@ -114,21 +117,37 @@ impl Tiles {
         paths.into_iter().zip(&exposure.importances).map(tile).collect()
     }
 
-    /// The cost of a path in each tile, and the root of its relative variance over that cost.
-    ///
-    /// Few paths estimate a variance badly. So two halves of the pairs each make an estimate, and the differences between tiles
-    /// are believed only as far as those two agree on them.
-    fn needs(&self, exposure: &Exposure) -> (Vec<f64>, Vec<f64>) {
+    /// The mean cost of a path, in vertices.
+    pub fn mean_cost(&self) -> f64 {
+        self.pairs.iter().map(|[_, cost]| cost).sum::<f64>() / self.pairs.len() as f64
+    }
+
+    /// The relative variance of the first so many `paths`, over that of the last so many.
+    pub fn progress(&self, exposure: &Exposure, paths: usize) -> f64 {
+        let (squares, _) = self.relative_squares(exposure);
+        ratio([&squares[..paths / 2], &squares[squares.len() - paths / 2..]].map(|part| part.iter().sum()))
+    }
+
+    /// Each pair's estimate of the relative variance, capped at [`NOISIEST`], and their mean without the cap.
+    fn relative_squares(&self, exposure: &Exposure) -> (Vec<f64>, f64) {
         let scales =
             exposure.importances.iter().map(|importance| f64::from(importance / exposure.unit).powi(2));
         let relative =
             || self.pairs.iter().zip(scales.clone().cycle()).map(|([square, _], scale)| square * scale);
         let mean = relative().sum::<f64>() / self.pairs.len() as f64;
-        let cap = NOISIEST * mean;
+        (relative().map(|square| square.min(NOISIEST * mean)).collect(), mean)
+    }
+
+    /// The cost of a path in each tile, and the root of its relative variance over that cost.
+    ///
+    /// Few paths estimate a variance badly. So two halves of the pairs each make an estimate, and the differences between tiles
+    /// are believed only as far as those two agree on them.
+    fn needs(&self, exposure: &Exposure) -> (Vec<f64>, Vec<f64>) {
+        let (squares, mean) = self.relative_squares(exposure);
         let mut halves = [vec![[0.0; 2]; COUNT], vec![[0.0; 2]; COUNT]];
-        for (pair, (square, [_, cost])) in relative().zip(&self.pairs).enumerate() {
+        for (pair, (square, [_, cost])) in squares.iter().zip(&self.pairs).enumerate() {
             let sums = &mut halves[(pair / COUNT).count_ones() as usize % 2][pair % COUNT];
-            *sums = [sums[0] + square.min(cap), sums[1] + cost];
+            *sums = [sums[0] + square, sums[1] + cost];
         }
         let rows = (self.pairs.len() / COUNT) as f64;
         let costs = Vec::from_iter(halves[0].iter().zip(&halves[1]).map(|(a, b)| (a[1] + b[1]) / rows));

@@ -114,12 +114,7 @@ impl<'a> Job<'a> {
         let samples = self.range()?;
         let (identity, mut integrator) =
             (LazyCell::new(|| identity::of(self)), self.scene.settings.integrator);
-        if integrator == Integrator::Auto
-            && supervisor.has_checkpoint_of(|| identity.clone().with("first sample", samples.start))
-        {
-            supervisor.notice(
-                "the checkpoint was made by the integrator \"path\", so the render goes on with that",
-            );
+        if integrator == Integrator::Auto && supervisor.checkpoint_lacks("integrator") {
             integrator = Integrator::Path;
         }
         let identity = LazyCell::new(|| identity::with_integrator(&identity, integrator));
@@ -137,6 +132,11 @@ impl<'a> Job<'a> {
             },
         )?;
         let (old_spp, old_rays) = secured.as_ref().map_or((0, 0), |totals| (totals.spp, totals.rays()));
+        if integrator != self.scene.settings.integrator {
+            supervisor.notice(
+                "the checkpoint was made by the integrator \"path\", so the render goes on with that",
+            );
+        }
         if secured.is_some() {
             supervisor
                 .notice(format_args!("resuming from the checkpoint, which has {old_spp} samples a pixel"));
@@ -168,7 +168,11 @@ impl<'a> Job<'a> {
                 Some(_) => supervisor.estimators(),
                 None => identity.estimators(),
             };
-            identity.clone().by_estimators(estimators.clone())
+            // The default integrator may complete the first release's shards, unless it finds light that those lack.
+            let has_no_light_paths = run.light_paths == 0 && samples.len() as u64 > old_spp;
+            let has_same_mean = has_no_light_paths || !run.worlds.may_hide_light();
+            let former = (integrator == Integrator::Auto && has_same_mean).then_some(("integrator", "path"));
+            identity.clone().by_estimators(estimators.clone()).with_former_settings(former)
         });
         Ok(Outcome {
             label: shard_of.map(|identity| Label::new(identity, samples.clone(), self.scene)),

@@ -48,6 +48,11 @@ impl<'a> Worlds<'a> {
         Ok(())
     }
 
+    /// Whether the scene has a light that no ray can hit, so that camera paths may miss some of its light.
+    pub fn may_hide_light(&self) -> bool {
+        self.built.iter().any(|(_, world)| world.lights.has_unreachable())
+    }
+
     /// Drops the layouts that none of `devices` reads, and builds those that are missing.
     pub fn suit(&mut self, devices: &[Device]) -> Result<(), Error> {
         self.built.retain(|(layout, _)| devices.iter().any(|device| layout_for(device) == *layout));

@@ -112,7 +112,9 @@ fn check_whole<'a>(paths: impl Iterator<Item = &'a Path>) -> Result<Vec<(&'a Pat
     shards.sort_by_key(|(_, record)| record.label.samples.start);
     let (model_path, model) = newest(&shards)?;
     for (path, Record { label, .. }) in &shards {
-        if let Some(difference) = label.identity.difference(&super::identity::naming_the_path_tracer(&model.identity)) {
+        if let Some(difference) =
+            label.identity.difference(&super::identity::naming_the_path_tracer(&model.identity))
+        {
             return Err(refusal(
                 path,
                 format!("it does not belong with {}: {difference}", model_path.display()),

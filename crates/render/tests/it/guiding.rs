@@ -3,7 +3,7 @@
 use std::f32::consts::{PI, TAU};
 use std::ops::{ControlFlow, Range};
 
-use glam::{Affine3A, Mat3, UVec2, Vec3, vec3};
+use glam::{Affine3A, Mat3, UVec2, Vec2, Vec3, vec3};
 use raywarp_render::{Renderer, Rendering};
 use raywarp_runtime::Device;
 use raywarp_scene::{Crop, Geometry, Guiding, Light, Material, Mesh, Scene};
@@ -124,6 +124,36 @@ fn bounces_find_a_lamp_behind_glass() {
 #[test]
 fn white_walls_make_no_fireflies() {
     check(under_a_sky(0.95), &Device::cpu(), radiance(0.95), 5.0);
+}
+
+#[test]
+fn shadow_rays_learn_which_lights_are_blocked() {
+    let mut scene = cavity(0.5);
+    let point =
+        |position: Vec3, power: f32| Light::Point { position, intensity: Vec3::splat(power * PI * HOLE) };
+    let outside = |number: u32| point(Vec2::from_angle(0.4 * number as f32).extend(-0.5) * 2.0, 5.0);
+    scene.lights.extend((0..15).map(outside).chain([point(Vec3::ZERO, 1.0)]));
+    check(scene, &Device::cpu(), radiance(0.5), 2.0);
+}
+
+#[test]
+fn samples_are_split_where_the_noise_is() {
+    // From outside, the sphere is black and the sky has no noise, and the wall behind the hole has much.
+    let mut scene = under_a_sky(0.5);
+    scene.camera = empty(3.0, 2.0, SIDE, 1).camera;
+    for device in [Device::cpu()].into_iter().chain(gpu()) {
+        let mut render_at = |offset: UVec2, guiding: Guiding, samples: u32| {
+            (scene.film.crop, scene.settings.guiding) =
+                (Some(Crop { offset, size: UVec2::splat(8) }), guiding);
+            some_samples(&scene, &device, FIRST_GUIDED..FIRST_GUIDED + samples)
+        };
+        let [hole, plain] =
+            [Guiding::On, Guiding::Off].map(|guiding| render_at(UVec2::splat(60), guiding, 512));
+        assert_near(moments(&hole).0, radiance(0.5), 0.03);
+        assert!(hole.rays > 4 * plain.rays && 4.0 * moments(&hole).1 < moments(&plain).1);
+        let shell = render_at(UVec2::splat(44), Guiding::On, 16);
+        assert!(moments(&shell).0 == 0.0 && shell.rays < 2 * shell.paths);
+    }
 }
 
 #[test]

@@ -6,8 +6,8 @@ use glam::{Affine3A, Mat3, UVec2, Vec3, vec3};
 use raywarp_render::Renderer;
 use raywarp_runtime::Device;
 use raywarp_scene::{
-    Crop, Falloff, Filter, FovAxis, Geometry, Light, Material, Projection, Roulette, Scene, Settings,
-    Texture, smallpt,
+    Crop, Falloff, Filter, FovAxis, Geometry, Integrator, Light, Material, Projection, Roulette, Scene,
+    Settings, Texture, smallpt,
 };
 use raywarp_testing::gpu;
 
@@ -188,7 +188,7 @@ fn clipping_planes_are_flat() {
 fn small_box(width: u32, height: u32, spp: u32) -> Scene {
     let mut scene = smallpt();
     scene.film.resize(UVec2::new(width, height));
-    scene.settings.spp = spp;
+    (scene.settings.spp, scene.settings.integrator) = (spp, Integrator::Path);
     scene
 }
 

@@ -97,3 +97,33 @@ fn angles_match_the_maths_library() {
     }
     assert_eq!(angle_of(Vec2::ZERO), 0.0);
 }
+
+#[test]
+fn aligned_runs_of_a_lattice_are_even_in_each_coordinate_and_in_the_square() {
+    for (pixel, multiplier, start) in
+        [(0, Some(1), 0), (1, Some(0x8306_b76f), 256), (999, None, u32::MAX - 255)]
+    {
+        let points = || (start..=start + 255).map(|index| sampler(pixel, index).lattice_bits(3, multiplier));
+        for (cells, shifts) in [(256, [24, 32]), (256, [32, 24]), (64, [29, 29])] {
+            let cell = |point: UVec2| (u64::from(point.x) >> shifts[0], u64::from(point.y) >> shifts[1]);
+            assert_eq!(points().map(cell).collect::<HashSet<_>>().len(), cells);
+        }
+    }
+}
+
+#[test]
+fn a_lattice_is_unbiased() {
+    let disk =
+        |s: Sampler| f64::from((s.lattice_bits(2, None).as_dvec2() / 2f64.powi(32)).length_squared() < 1.0);
+    for (samples, limit) in [(1, 1.1), (16, 0.7), (100, 0.5), (256, 0.35)] {
+        let (bias, noise) = errors(samples, FRAC_PI_4, FRAC_PI_4 * (1.0 - FRAC_PI_4), disk);
+        assert!(noise < limit && bias < 4.0 * noise, "{bias} and {noise} at {samples} samples");
+    }
+}
+
+#[test]
+fn the_parts_of_split_samples_make_one_sequence() {
+    for index in 0..64 {
+        assert_eq!(sampler(5, index / 4).split(index % 4, 4).point(3), sampler(5, index).point(3));
+    }
+}

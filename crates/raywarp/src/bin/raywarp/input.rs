@@ -35,7 +35,7 @@ pub struct Arguments {
     /// The rule of Russian roulette, which ends weak paths [default: auto, unless the scene sets `rr_depth`]
     #[arg(long, value_name = "RULE")]
     roulette: Option<Roulette>,
-    /// Whether paths are guided to windows and bright patches [default: on under `--roulette auto`]
+    /// Whether paths are guided, ended and split by what training finds [default: on under `--roulette auto`]
     #[arg(long, value_name = "SWITCH")]
     guiding: Option<Guiding>,
     /// Gives the scene's parameter $NAME a value

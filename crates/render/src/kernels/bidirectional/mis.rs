@@ -329,6 +329,7 @@ mod tests {
                     TARGETS],
                 footprint: Footprint { width: 3.0, nearness: 0.01, ..Footprint::default() },
                 first_radius: 2.0,
+                camera_worth: 2.5,
                 stride: 1,
                 ..Strategy::default()
             };
