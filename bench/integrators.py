@@ -2,9 +2,9 @@
 """Measures how much sooner the default integrator reaches an error than `--integrator path` does.
 
 Each renders every scene for the same time, with several seeds. The error is the mean relative squared error
-of all pixels, so bias and fireflies count in full. The ratios in brackets leave out the worst thousandth of the
-pixels. The reference is a long render by the default integrator with a seed of its own. It is kept for later
-runs, and its own error counts against every entrant.
+of all pixels, so bias and fireflies count in full. The ratios in brackets leave out the worst thousandth
+of the pixels. The reference is a long render by the default integrator with a seed of its own. It is kept for
+later runs, and its own error counts against every entrant.
 
 The exit status is 1 if an image of the default integrator has another mean than the reference.
 """

@@ -271,8 +271,8 @@ class Scene:
             resolution: The width and the height. The field of view stays.
             max_depth: The most segments in a path: 2 is direct light, and -1 no limit.
             seed: The random seed.
-            integrator: "auto", the default, for all the light; "path" for unbiased camera paths alone; or "light" for
-                light tracing, which leaves smooth mirrors and glass black.
+            integrator: "auto", the default, for all the light; "path" for unbiased camera paths; or
+                "light" for light tracing, which leaves smooth mirrors and glass black.
             guiding: Whether paths may be guided, ended and split by what training finds.
             denoise: Whether to use Open Image Denoise, in a package that was built with it.
             device: "auto", "cpu", "gpu", or an index or part of a name in `devices()`.

@@ -22,8 +22,8 @@ use crate::kernels::integrator::training::Segment;
 const SHADOW_RAY_COST: f32 = 0.2;
 /// The factors on the chances of Russian roulette, for paths and for shadow rays. A measured moment is mostly too low, and
 /// roulette also undoes some stratification, so ending too few costs less than ending too many.
-const PATH_CAUTION: f32 = 2.5;
-const SHADOW_RAY_CAUTION: f32 = 4.0;
+const PATH_CAUTION: f32 = 2.0;
+const SHADOW_RAY_CAUTION: f32 = 3.0;
 
 /// The vertices for which a cell's parent [stands in](smooth), for the chances of techniques and for Russian roulette.
 const TECHNIQUE_PRIOR: f32 = 384.0;
@@ -56,6 +56,8 @@ pub(super) struct Learner {
     /// The chances that each cell has now.
     chances: Vec<Chances>,
     pub cells: Vec<Cell>,
+    /// Whether another pass will learn from the cells, so that every region must keep some directions.
+    explores: bool,
 }
 
 impl Learner {
@@ -80,7 +82,8 @@ impl Learner {
         }
         let is_used = [true, has_environment].map(|may| array::from_fn(|index| may && index < regions.len()));
         let totals = vec![[0.0; SUMS + 1]; parents.len()];
-        let mut learner = Self { parents, is_used, totals, chances: Vec::new(), cells: Vec::new() };
+        let mut learner =
+            Self { parents, is_used, totals, chances: Vec::new(), cells: Vec::new(), explores: true };
         let start = |means: &[f32; 2 * REGIONS + 1]| {
             let (directions, shadow_rays) = (&means[..REGIONS], &means[REGIONS..2 * REGIONS]);
             let rest = |shares: &[f32]| 1.0 - shares.iter().sum::<f32>();
@@ -99,7 +102,8 @@ impl Learner {
     }
 
     /// Takes in the `words` of the sums of a pass that used the present cells, and improves those.
-    pub fn learn(&mut self, words: &[u32]) {
+    pub fn learn(&mut self, words: &[u32], is_last_pass: bool) {
+        self.explores = !is_last_pass;
         for ((totals, chances), words) in
             self.totals.iter_mut().zip(&self.chances).zip(words.chunks(2 * SUMS))
         {
@@ -134,7 +138,8 @@ impl Learner {
     /// The cell that comes nearest to the `wanted` chances while it starves no technique, and the chances that it has.
     fn quantise(&self, wanted: &Chances) -> (Cell, Chances) {
         let (of_regions, of_strata) = wanted.shadow_rays.split_at(REGIONS);
-        let directions = shares(&wanted.directions[..REGIONS], self.is_used[0], DIRECTION_SHARES);
+        let limits = if self.explores { DIRECTION_SHARES } else { (0.0, DIRECTION_SHARES.1) };
+        let directions = shares(&wanted.directions[..REGIONS], self.is_used[0], limits);
         let shadow_rays = shares(of_regions, self.is_used[1], SHADOW_RAY_SHARES);
         let even = (EVEN_RAYS * of_strata.iter().sum::<f32>() + 0.02) / STRATA as f32;
         let weights: [f32; STRATA] = array::from_fn(|stratum| of_strata[stratum] + even);
@@ -194,7 +199,7 @@ fn shares(wanted: &[f32], is_used: [bool; REGIONS], (least, most): (f32, f32)) -
     let raised: [f32; REGIONS] =
         array::from_fn(|index| if is_used[index] { wanted[index] + least } else { 0.0 });
     let scale = 256.0 * most / raised.iter().sum::<f32>().max(most);
-    let bytes = raised.map(|share| if share > 0.0 { (share * scale).round().max(1.0) as u8 } else { 0 });
+    let bytes = raised.map(|share| (share * scale).round().max(f32::from(share > 0.0 && least > 0.0)) as u8);
     let word = |first: usize| u32::from_le_bytes(array::from_fn(|index| bytes[first + index]));
     Shares { bytes: UVec2::new(word(0), word(4)) }
 }

@@ -185,8 +185,8 @@ impl<'a> Trainer<'a> {
         // The sums of all passes must have one unit.
         self.round.inverse_unit = exposure.unit.recip();
         self.set_cells(&learner.cells);
-        for _ in 0..LEARNING_PASSES {
-            learner.learn(self.trace()?.read()?);
+        for pass in 1..=LEARNING_PASSES {
+            learner.learn(self.trace()?.read()?, pass == LEARNING_PASSES);
             self.set_cells(&learner.cells);
         }
         self.guide.plays_roulette = self.world.settings.learns_roulette;

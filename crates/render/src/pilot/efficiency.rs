@@ -166,10 +166,17 @@ impl Model {
 
     /// The first vertices of the light that camera paths find badly or never, each weighed by its share of the image.
     pub fn hard_light(&self) -> Vec<Place> {
+        let weight = |light: &Light| light.share * (light.sample(0.0) / HARD).min(1.0);
+        let total = |is_lost| {
+            self.lights.iter().filter(|light| (light.camera == 0.0) == is_lost).map(weight).sum::<f32>()
+        };
+        let (lost, found) = (total(true), total(false));
+        // However faint the lost light is beside the rest, the targets must not let go of it while it matters.
+        let boost = if lost * LOST > self.fixed_variance { (0.5 * found / lost).max(1.0) } else { 1.0 };
         let place = |light: &Light| Place {
             position: light.arrival.position,
             to_light: light.arrival.to_light,
-            weight: light.share * (light.sample(0.0) / HARD).min(1.0),
+            weight: weight(light) * if light.camera == 0.0 { boost } else { 1.0 },
         };
         self.lights.iter().map(place).collect()
     }
@@ -232,7 +239,9 @@ fn scales<'a>(weighed: impl Iterator<Item = (&'a Find, f32)>, paths: f32) -> [f3
 
 /// At most about [`MOST_FINDS`] of `lights`, which stand for all. The brighter and the harder one is, the likelier it is kept.
 fn thin_out<I: Iterator<Item = Light>>(lights: impl Fn() -> I) -> Vec<Light> {
-    let weight = |light: &Light| f64::from(light.share * light.sample(0.0).clamp(1.0, HARD));
+    let hardness =
+        |light: &Light| if light.camera > 0.0 { light.sample(0.0).clamp(1.0, HARD) } else { HARD * HARD };
+    let weight = |light: &Light| f64::from(light.share * hardness(light));
     let (step, mut rest) = (lights().map(|light| weight(&light)).sum::<f64>() / MOST_FINDS as f64, 0.5);
     let keep = |light: Light| {
         let chance = (weight(&light) / step).min(1.0);

@@ -146,8 +146,9 @@ fn filters_blur_an_edge_by_their_profiles() {
 #[test]
 fn sharing_samples_lessens_the_variance() {
     let mut scene = furnace(0.7);
-    scene.film.resize(UVec2::splat(64));
-    scene.settings = Settings { spp: 16, roulette: Roulette::Mitsuba, rr_depth: 1, ..scene.settings };
+    // With more samples, stratification would hide some of the gain.
+    scene.film.resize(UVec2::splat(256));
+    scene.settings = Settings { spp: 1, roulette: Roulette::Mitsuba, rr_depth: 1, ..scene.settings };
     for filter in [Filter::Tent { radius: 1.0 }, Filter::Gaussian { stddev: 0.5, radius: 2.0 }] {
         scene.film.filter = filter;
         let [shared, alone] = [true, false].map(|share_samples| {

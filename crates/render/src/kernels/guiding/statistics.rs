@@ -1,6 +1,6 @@
 //! The sums that a training pass keeps for each [cell](super::grid).
 //!
-//! A *moment* here is the square of the light that one ray found, relative to the brightness of the path's tile. The sums are
+//! A *moment* here is the square of the light that a ray found, with the rest of its path, relative to the brightness of the path's tile. The sums are
 //! 64-bit fixed-point integers, so they do not depend on the order of the threads.
 
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -43,16 +43,16 @@ pub(crate) struct Visit {
     sensitivity: f32,
     arriving: f32,
     leaving: f32,
-    /// The moment of the shadow ray.
+    /// The light that the shadow ray found.
     pub sampled: f32,
-    /// The moment of the light that the next ray hit.
+    /// The light that the next ray hit.
     pub hit: f32,
 }
 
 /// Totals over the later vertices of a path.
 #[derive(Default)]
 pub(crate) struct Beyond {
-    moment: f32,
+    light: f32,
     cost: f32,
 }
 
@@ -83,25 +83,22 @@ impl Visit {
     /// Adds the visit to its cell's `sums`, and then to what lies `beyond` the vertex before. Visits come last first.
     #[inline(always)]
     pub fn add_to(&self, sums: &[AtomicU32], beyond: &mut Beyond) {
-        (beyond.moment, beyond.cost) = (beyond.moment + self.hit, beyond.cost + 1.0);
+        (beyond.light, beyond.cost) = (beyond.light + self.hit, beyond.cost + 1.0);
         if self.cell != NONE {
             let first = self.cell as usize * SUMS;
             add(sums, first + VERTICES, 1.0);
             add(sums, first + ARRIVING, self.arriving * self.arriving);
-            add(sums, first + SHADOW_RAYS + (self.techniques >> 8) as usize, self.sampled);
+            add(sums, first + SHADOW_RAYS + (self.techniques >> 8) as usize, self.sampled * self.sampled);
             if self.leaving > 0.0 {
+                let moment = beyond.light * beyond.light;
                 add(sums, first + PATHS, 1.0);
                 add(sums, first + LEAVING, self.leaving * self.leaving);
-                add(sums, first + BEYOND, beyond.moment);
+                add(sums, first + BEYOND, moment);
                 add(sums, first + COST, beyond.cost);
-                add(
-                    sums,
-                    first + DIRECTIONS + (self.techniques & 255) as usize,
-                    beyond.moment * self.sensitivity,
-                );
+                add(sums, first + DIRECTIONS + (self.techniques & 255) as usize, moment * self.sensitivity);
             }
         }
-        beyond.moment += self.sampled;
+        beyond.light += self.sampled;
     }
 }
 

@@ -125,7 +125,7 @@ pub(crate) fn trace_training_path(
     let (mut random, mut segments) = (path.walk.sampler.stream(Use::Pixel.at(0)), 0.0_f32);
     let (mut visits, mut steps) = ([Visit::NONE; MOST_STEPS], 0);
     let (importance, mut visit) = (path.guiding.importance, Visit::NONE);
-    let moment = |light: f32| (light * round.inverse_unit * importance).powi(2);
+    let relative = |light: f32| light * round.inverse_unit * importance;
     let [mut oldest, mut older, mut newer, mut next, mut to_light] = [Segment::default(); 5];
     let mut shadow: Option<ShadowRay> = None;
     while steps < MOST_STEPS {
@@ -135,7 +135,7 @@ pub(crate) fn trace_training_path(
         }
         let (depth, bounces) = (path.walk.depth, findings.contribution.vertices);
         visit.sampled =
-            moment(findings.note(path.take_radiance(), bounces, [oldest, older, newer, to_light]));
+            relative(findings.note(path.take_radiance(), bounces, [oldest, older, newer, to_light]));
         if path.walk.ray.t_max == 0.0 {
             (visits[steps], steps) = (visit, steps + 1);
             break;
@@ -150,8 +150,11 @@ pub(crate) fn trace_training_path(
 
         let arriving = path.strength() * importance;
         let step = path.shade(world, guide, hit);
-        visit.hit =
-            moment(findings.note(path.take_radiance(), bounces, [oldest, older, newer, Segment::default()]));
+        visit.hit = relative(findings.note(
+            path.take_radiance(),
+            bounces,
+            [oldest, older, newer, Segment::default()],
+        ));
         (visits[steps], steps) = (visit, steps + 1);
         let leaving = if step.continues { path.strength() * importance } else { 0.0 };
         visit = step.choices.map_or(Visit::NONE, |choices| Visit::new(&choices, arriving, leaving));

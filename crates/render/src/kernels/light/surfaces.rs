@@ -15,6 +15,9 @@ use crate::kernels::material::coat_reflectance;
 use crate::kernels::surface::Surface;
 use crate::kernels::texture::{Textures, luminance};
 
+/// Below this cosine an emitter is seen edge on, as from its own plane, where rounding would decide which side shows.
+const EDGE_ON: f32 = 1e-5;
+
 /// How an emitter's light varies over its surface and with direction. Each field may be [`NONE`].
 #[derive(Clone, Copy, Data, Debug)]
 pub(crate) struct Modulation {
@@ -181,7 +184,11 @@ impl Lights {
         }
         let nearness = distance2.sqrt().recip();
         let (direction, distance) = (offset * nearness, distance2 * nearness);
-        let pdf = probability * self.pdf(emitter, origin, distance2, point.geometric_normal.dot(direction));
+        let cosine = point.geometric_normal.dot(direction);
+        if cosine.abs() < EDGE_ON {
+            return None;
+        }
+        let pdf = probability * self.pdf(emitter, origin, distance2, cosine);
         Some(LightSample {
             direction,
             position: Some(point.origin_for(-direction, point.margin + ROUNDING * distance)),

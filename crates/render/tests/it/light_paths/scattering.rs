@@ -12,17 +12,19 @@ use crate::materials::every_material;
 use crate::stage::*;
 
 /// A white floor, and a wall beside it. A lamp faces the wall, from which the floor gets most of its
-/// light. The floor is the first shape, and the wall the second.
+/// light. The floor is the first shape, and the wall the second. It slopes so that a mirror shows the wall, and there is ground
+/// below it for glass to show.
 fn floor_and_wall(mut scene: Scene, spp: u32) -> Scene {
     let Scene { camera, film, settings, .. } = empty(3.0, 0.8, 32, spp);
     (scene.camera, scene.film, scene.settings) = (camera, film, settings);
     let rectangle = rectangle(&mut scene);
-    add_shape(&mut scene, rectangle, Affine3A::IDENTITY, 0.8);
+    add_shape(&mut scene, rectangle, Affine3A::from_rotation_y(-0.35), 0.8);
     let upright =
         |x: f32, angle: f32| Affine3A::from_translation(vec3(x, 0.0, 1.0)) * Affine3A::from_rotation_y(angle);
     add_shape(&mut scene, rectangle, upright(-1.1, 1.6), 0.8);
     let over_floor = upright(-0.2, -1.57) * Affine3A::from_scale(vec3(0.5, 0.8, 1.0));
     add_lamp(&mut scene, rectangle, Affine3A::from_translation(Vec3::Z * 0.5) * over_floor, WHITE);
+    add_shape(&mut scene, rectangle, place(2.0, Vec3::Z * -0.6), 0.8);
     scene.settings.max_depth = Some(5);
     scene
 }
