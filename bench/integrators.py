@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
 """Measures how much sooner the default integrator reaches an error than `--integrator path` does.
 
-Each renders every scene for the same time, with several seeds. The error is the mean relative squared error
-of all pixels, so bias and fireflies count in full. The ratios in brackets leave out the worst thousandth
-of the pixels. The reference is a long render by the default integrator with a seed of its own. It is kept for
-later runs, and its own error counts against every entrant.
+Each renders every scene for the same time, with several seeds. The error is the mean relative squared error,
+without the worst thousandth of the pixels. The ratios in brackets count all pixels, and so every firefly. The
+reference is a long render by the default integrator with a seed of its own. It is kept for later runs, and
+its own error counts against every entrant.
 
 The exit status is 1 if an image of the default integrator has another mean than the reference.
 """
@@ -63,8 +63,8 @@ def main() -> int:
                     all_agree &= bool(products) or abs(comparison.mean_error) < MEAN_TOLERANCE
                 products.append([statistics.mean(column) for column in zip(*by_seed, strict=True)])
             (whole, trimmed), *others = products
-            gains = [f"{figure(other[0] / whole)} ({figure(other[1] / trimmed)})" for other in others]
-            rows.append([name, f"{whole / options.seconds:.2e}", *gains])
+            gains = [f"{figure(other[1] / trimmed)} ({figure(other[0] / whole)})" for other in others]
+            rows.append([name, f"{trimmed / options.seconds:.2e}", *gains])
             print(*rows[-1], file=sys.stderr, flush=True)
     print(table(["Scene", "Error", "Against `path`", "Against the earlier one"][: len(entrants) + 1], rows))
     return 0 if all_agree else 1

@@ -165,7 +165,7 @@ impl Term {
     #[inline]
     fn rest(self, old: u32) -> Self {
         let has_wrapped = if self.is_negative { old < self.low } else { old.wrapping_add(self.low) < old };
-        let low = if (self.word + 1) % SUM_WORDS == 0 { 0 } else { self.high + u32::from(has_wrapped) };
+        let low = if self.word % SUM_WORDS == SUM_WORDS - 1 { 0 } else { self.high + u32::from(has_wrapped) };
         Self { word: self.word + 1, low, high: 0, ..self }
     }
 

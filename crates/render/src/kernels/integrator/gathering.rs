@@ -101,6 +101,7 @@ impl Partner for Gatherer<'_> {
 
 /// Follows a camera path for as long as its bounces are sharp, and stores its gather point. `unguided` is an empty guide.
 #[kernel]
+#[expect(clippy::too_many_arguments, reason = "each buffer is a binding of its own")]
 pub(crate) fn find_gather_point(
     thread: u32,
     world: &World,

@@ -48,6 +48,7 @@ impl Receiver for Splatter<'_> {
 
 /// Traces one of the light paths that `strategy` asks of each sample of a `batch`.
 #[kernel]
+#[expect(clippy::too_many_arguments, reason = "each buffer is a binding of its own")]
 pub(crate) fn trace_aimed_light_path(
     thread: u32,
     world: &World,
@@ -77,6 +78,7 @@ pub(crate) fn trace_aimed_light_path(
 /// The light tracer: traces one light path, and one camera ray for the lights that the camera sees directly. `unguided` is
 /// an empty guide, and there are no gather points.
 #[kernel]
+#[expect(clippy::too_many_arguments, reason = "each buffer is a binding of its own")]
 pub(crate) fn trace_light_path(
     thread: u32,
     world: &World,
