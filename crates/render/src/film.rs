@@ -127,7 +127,7 @@ impl Film {
 
     /// The light paths that join the camera paths of each sample. It is 0 where they do not pay.
     pub fn light_paths(&self) -> u32 {
-        self.workload.light_paths
+        self.workload.strategy.paths
     }
 
     /// Fetches the sums and averages them. A film without samples is black.

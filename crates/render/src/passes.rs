@@ -115,7 +115,7 @@ impl Passes {
         let started = Instant::now();
         let workload = self.integrator.plan(world, window);
         let pilot_time = started.elapsed();
-        let contents = Contents { layers, splats: self.integrator.splats() };
+        let contents = Contents { layers, splats: self.integrator.splats() || workload.strategy.paths > 0 };
         let new_film = |window| Film::new(window, &world.filter, accumulators, spp, scattered, contents);
         let mut film = new_film(window)?;
         (film.workload, film.pilot_time) = (workload, pilot_time);
@@ -226,6 +226,7 @@ impl Passes {
         let Self { device, schedule, pacer, short_pacer, estimates, integrator, .. } = self;
         let (pass, schedule) = (&film.pass, *schedule);
         let launcher = Launcher { device, schedule, pass, samples_to_come, pacer, short_pacer, observer };
-        method(&mut **integrator, &mut Work { world, pass, estimates, splats: &mut film.splats, launcher })
+        let (splats, strategy) = (&mut film.splats, &film.workload.strategy);
+        method(&mut **integrator, &mut Work { world, pass, estimates, splats, strategy, launcher })
     }
 }

@@ -93,17 +93,23 @@ impl Grids {
             viewers: Buffer::zeroed(count),
         }
     }
+
+    /// The samples that it has room for, each with so many gather `points`.
+    fn room(&self, points: u32) -> u32 {
+        let in_spots = (self.spots.len() as u32).checked_div(points);
+        in_spots.map_or(u32::MAX, |samples| samples.min(self.heads.len() as u32 / lists(points)))
+    }
+}
+
+/// The gather points of each sample, or 0 without merging.
+fn points_of_sample(Work { strategy, pass, .. }: &Work) -> u32 {
+    if strategy.merges.0 { pass.layout.size.element_product().div_ceil(strategy.stride) } else { 0 }
 }
 
 pub(super) struct Auto {
     path_tracer: PathTracer,
     /// What stands in for the pilot's choice, in a test.
     forced: Option<Choice>,
-    strategy: Strategy,
-    /// The gather points of each sample, or 0 without merging.
-    points: u32,
-    /// The most samples in a batch.
-    batch_size: u32,
     grids: Grids,
 }
 
@@ -114,19 +120,12 @@ pub fn forced_light_paths(ratio: f32, merges: bool) -> impl Integrator {
 
 impl Auto {
     pub fn new(forced: Option<Choice>) -> Self {
-        Self {
-            path_tracer: PathTracer::new(),
-            forced,
-            strategy: Strategy::default(),
-            points: 0,
-            batch_size: 1,
-            grids: Grids::new(0, 0),
-        }
+        Self { path_tracer: PathTracer::new(), forced, grids: Grids::new(0, 0) }
     }
 
     /// Traces the light paths of so many `samples`, from the one with the number `first_sample`.
     fn trace_batch(&mut self, work: &mut Work, first_sample: u32, samples: u32) -> Result<(), Error> {
-        let (strategy, points) = (&self.strategy, self.points);
+        let (strategy, points) = (work.strategy, points_of_sample(work));
         Step::all(strategy).iter().try_for_each(|step| {
             let (name, threads) = step.describe(strategy, points);
             let arguments = (work.world, strategy, work.pass, Batch { first_sample, points });
@@ -139,19 +138,15 @@ impl Auto {
 impl Integrator for Auto {
     fn plan(&mut self, world: &World, window: Crop) -> Workload {
         let (strategy, cost) = pilot::plan(world, window, self.forced).unwrap_or((Strategy::default(), 1.0));
-        self.path_tracer.share_with(&strategy);
-        self.points =
-            if strategy.merges.0 { window.size.element_product().div_ceil(strategy.stride) } else { 0 };
-        self.strategy = strategy;
-        Workload { extra_cost: cost - 1.0, light_paths: self.strategy.paths }
+        Workload { extra_cost: cost - 1.0, strategy }
     }
 
     fn prepare(&mut self, work: &mut Work) -> Result<(), Error> {
-        let (device, strategy, points) = (work.launcher.device(), &self.strategy, self.points);
+        let (device, strategy, points) = (work.launcher.device(), work.strategy, points_of_sample(work));
         let most_points = if device.gang().is_some() { CPU_BATCH } else { GPU_BATCH };
         let limits = [most_points.checked_div(points), MOST_PATHS.checked_div(strategy.paths)];
         let size = limits.into_iter().flatten().fold(work.launcher.samples_to_come, u32::min).max(1);
-        (self.batch_size, self.grids) = (size, Grids::new(size, points));
+        self.grids = Grids::new(size, points);
 
         // The kernels compile beside the path tracer's, for buffers of the same sizes. A failure recurs at their launch.
         let arguments = (work.world, strategy, work.pass, Batch { first_sample: 0, points });
@@ -169,14 +164,16 @@ impl Integrator for Auto {
 
     fn trace(&mut self, work: &mut Work) -> Result<(), Error> {
         self.path_tracer.trace(work)?;
-        let (first, count, size) = (work.pass.first_sample, work.pass.samples, self.batch_size);
+        let points = points_of_sample(work);
+        // The grids were made for the film that was prepared last, which may be a smaller one.
+        if self.grids.room(points) == 0 {
+            self.grids = Grids::new(1, points);
+        }
+        let size = self.grids.room(points).min(MOST_PATHS / work.strategy.paths.max(1));
+        let (first, count) = (work.pass.first_sample, work.pass.samples);
         (0..count)
             .step_by(size as usize)
             .try_for_each(|offset| self.trace_batch(work, first + offset, size.min(count - offset)))
-    }
-
-    fn splats(&self) -> bool {
-        self.strategy.scope.0 != Scope::Nothing
     }
 
     fn end_of_phase(&self, world: &World, sample: u32) -> u32 {

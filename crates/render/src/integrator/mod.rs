@@ -13,6 +13,7 @@ pub use self::launcher::Launcher;
 pub(crate) use self::launcher::{Measurements, Observer};
 pub(crate) use self::path::memory as path_tracer_memory;
 use crate::Error;
+use crate::kernels::bidirectional::Strategy;
 use crate::kernels::{Estimate, Pass, World};
 
 /// A method of estimating the light that reaches the camera, as its host sees it: the code that launches its kernels.
@@ -54,8 +55,8 @@ pub trait Integrator: Send {
 pub struct Workload {
     /// The time that it takes, over that kernel's. Passes are that much smaller.
     pub extra_cost: f32,
-    /// The light paths that it traces for each sample of the film.
-    pub light_paths: u32,
+    /// How the default integrator uses light paths. Each film has its own, since one renderer may fill several by turns.
+    pub(crate) strategy: Strategy,
 }
 
 /// One pass, with the arguments for its kernels.
@@ -69,6 +70,8 @@ pub struct Work<'a> {
     pub estimates: &'a mut Buffer<Estimate>,
     /// The sums for [`Pass::splat`]. It is empty unless the integrator [splats](Integrator::splats).
     pub splats: &'a mut Buffer<u32>,
+    /// The film's [`Workload::strategy`].
+    pub(crate) strategy: &'a Strategy,
     /// Launches a kernel with a thread for each sample of each cell.
     pub launcher: Launcher<'a>,
 }

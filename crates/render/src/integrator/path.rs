@@ -22,8 +22,6 @@ pub(super) struct PathTracer {
     first_hits: Buffer<Hit>,
     /// The guide for the world that was prepared last, once it has been trained.
     guide: Option<Guide>,
-    /// The light paths with which its paths share their light.
-    strategy: Strategy,
     is_compiled: bool,
 }
 
@@ -32,14 +30,14 @@ pub(crate) fn memory(scene: &Scene) -> (u64, u64) {
     (size_of::<Hit>() as u64, guiding::memory(scene))
 }
 
+/// The light paths to which camera paths leave a share of their light. Where they leave none, one kernel serves every strategy.
+fn sharing(work: &Work) -> Strategy {
+    if work.strategy.is_shared() { *work.strategy } else { Strategy::default() }
+}
+
 impl PathTracer {
     pub fn new() -> Self {
-        Self { first_hits: Buffer::zeroed(0), guide: None, strategy: Strategy::default(), is_compiled: false }
-    }
-
-    /// Leaves a share of the light to the light paths of `strategy`, if that asks for one.
-    pub fn share_with(&mut self, strategy: &Strategy) {
-        self.strategy = if strategy.is_shared() { strategy.clone() } else { Strategy::default() };
+        Self { first_hits: Buffer::zeroed(0), guide: None, is_compiled: false }
     }
 
     fn make_room(&mut self, work: &Work) {
@@ -54,7 +52,7 @@ impl PathTracer {
         let (world, pass, device) = (work.world, work.pass, work.launcher.device());
         let (paced, samples_to_come) = (work.launcher.paced(), work.launcher.samples_to_come);
         // The code of SIMD lanes depends on whether a buffer that it reads is small.
-        let (room, strategy) = (self.first_hits.len(), &self.strategy);
+        let (room, strategy) = (self.first_hits.len(), &sharing(work));
         thread::scope(|scope| {
             scope.spawn(|| {
                 device.compile(
@@ -95,10 +93,11 @@ impl Integrator for PathTracer {
         self.make_room(work);
         work.launcher
             .launch_short("camera rays", trace_camera_ray::call(world, pass, &mut self.first_hits))?;
-        let guide = self.guide.as_ref().filter(|_| is_guided).unwrap_or(&unguided);
+        let (guide, strategy) =
+            (self.guide.as_ref().filter(|_| is_guided).unwrap_or(&unguided), sharing(work));
         work.launcher.launch_with_stages(
             STAGES,
-            trace_path::call(world, guide, &self.strategy, pass, &self.first_hits, work.estimates),
+            trace_path::call(world, guide, &strategy, pass, &self.first_hits, work.estimates),
         )
     }
 

@@ -42,7 +42,7 @@ pub(crate) enum Scope {
 }
 
 /// How a render uses light paths. The default has none, and a shader then holds no code for them.
-#[derive(Bindings, Clone, Debug, Default)]
+#[derive(Bindings, Clone, Copy, Debug, Default)]
 pub(crate) struct Strategy {
     pub scope: Spec<Scope>,
     pub merges: Spec<bool>,

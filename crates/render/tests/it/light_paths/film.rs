@@ -33,6 +33,27 @@ fn the_image_does_not_depend_on_how_the_samples_are_divided() {
 }
 
 #[test]
+fn films_of_one_renderer_keep_their_own_plans() {
+    // The last crop shows only the void beside the pool, and gets no light paths.
+    let mut scene = pool(1.0, Vec3::X, 32, 2);
+    let ends = [(0, 32), (0, 8), (8, 8), (24, 8)];
+    let crops = ends.map(|(x, width)| Crop { offset: UVec2::new(x, 0), size: UVec2::new(width, 32) });
+    let mut renderer = Renderer::new(&scene, &Device::cpu()).unwrap();
+    let (mut films, mut expected) = (Vec::new(), Vec::new());
+    for crop in crops {
+        scene.film.crop = Some(crop);
+        renderer.update_view(&scene).unwrap();
+        expected.push(renderer.render().unwrap().image);
+        films.push(renderer.prepare().unwrap());
+    }
+    assert!(films[0].light_paths() > 0 && films.iter().any(|film| film.light_paths() == 0));
+    for (mut film, expected) in films.into_iter().zip(expected) {
+        renderer.add_samples(&mut film, 0..2, |_| ControlFlow::Continue(())).unwrap();
+        assert_eq!(film.develop().unwrap().image, expected);
+    }
+}
+
+#[test]
 fn a_crop_agrees_in_the_mean() {
     let whole = pool(3.0, Vec3::ZERO, 64, 16);
     let mut part = whole.clone();

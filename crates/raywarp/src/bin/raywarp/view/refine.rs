@@ -100,12 +100,13 @@ impl Refiner {
             renderer.update_view(scene)?;
             self.films.push(renderer.prepare()?);
         }
-        let film = &mut self.films[self.band as usize];
+        // Preparing runs a pilot, whose time does not fall with the size of a band. Counting it would make bands ever thinner.
+        let (film, tracing) = (&mut self.films[self.band as usize], Instant::now());
         stage.renderer.add_samples(film, self.round.clone(), |_| ControlFlow::Continue(()))?;
         let (paths, seconds) =
             (film.pixels() * self.round.len() as u64, start.elapsed().as_secs_f64().max(1e-6));
         self.work = Work { paths: self.work.paths + paths, seconds: self.work.seconds + seconds };
-        self.rate = (self.rate * paths as f64 / seconds).sqrt();
+        self.rate = (self.rate * paths as f64 / tracing.elapsed().as_secs_f64().max(1e-6)).sqrt();
 
         let spp = self.round.end;
         let is_shown =
