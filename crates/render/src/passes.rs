@@ -11,7 +11,7 @@ use raywarp_runtime::{Device, DeviceKind, Launch, Pacer, Schedule};
 use raywarp_scene::Crop;
 
 use crate::film::Contents;
-use crate::integrator::{Integrator, Launcher, Observer, Work};
+use crate::integrator::{Integrator, Launcher, Observer, Stop, Work};
 use crate::kernels::{Estimate, World};
 use crate::totals::Totals;
 use crate::{Error, Film};
@@ -131,7 +131,8 @@ impl Passes {
                 let compile = |launch: Launch, call: Call| device.compile(launch, call);
                 scope.spawn(move || spare.add(compile, world, &Buffer::zeroed(room)));
             }
-            self.with_work(world, &mut film, spp, Observer::Progress(&mut |_| {}), Integrator::prepare)
+            let observer = Observer::Progress(&mut |_| ControlFlow::Continue(()), Stop::AfterPass);
+            self.with_work(world, &mut film, spp, observer, Integrator::prepare)
         })?;
         film.add(|launch, call| device.launch(launch, call), world, &self.estimates)?;
         device.finish()?;
@@ -144,6 +145,7 @@ impl Passes {
         world: &World,
         film: &mut Film,
         samples: Range<u32>,
+        stop: Stop,
         mut progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(), Error> {
         let (pixels, cells) = (film.pixels(), film.pass.cells());
@@ -158,17 +160,20 @@ impl Passes {
             let mut report = |threads: u32| {
                 let paths = done + u64::from(threads) * pixels / cells;
                 stopped |= progress(Progress { paths, total_paths }).is_break();
+                if stopped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             };
             let traced = self.trace(
                 world,
                 film,
                 rest.start..rest.start + count,
                 samples_to_come,
-                Observer::Progress(&mut report),
+                Observer::Progress(&mut report, stop),
             );
             // Splats go straight into the film.
             traced.inspect_err(|_| film.is_torn |= !film.splats.is_empty())?;
-            report(cells as u32 * count);
+            if report(cells as u32 * count).is_break() && stop == Stop::AtOnce {
+                return Err(raywarp_runtime::Error::Cancelled.into());
+            }
             let added = film.add(|launch, call| self.device.launch(launch, call), world, &self.estimates);
             added.inspect_err(|_| film.is_torn = true)?;
             film.spp += u64::from(count);

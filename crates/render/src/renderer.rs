@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use raywarp_runtime::{Device, Schedule};
 use raywarp_scene::{Crop, Scene};
 
+use crate::integrator::Stop;
 use crate::kernels::World;
 use crate::kernels::material::Replacement;
 use crate::passes::Passes;
@@ -99,7 +100,18 @@ impl Renderer {
         samples: Range<u32>,
         progress: impl FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<(), Error> {
-        self.passes().add_samples(&self.world, film, samples, progress)
+        self.passes().add_samples(&self.world, film, samples, Stop::AfterPass, progress)
+    }
+
+    /// Like [`Self::add_samples`], but `Break` gives up the pass under way, with the device's error
+    /// [`Cancelled`](raywarp_runtime::Error::Cancelled). That suits a viewer whose camera has moved.
+    pub fn add_samples_or_cancel(
+        &self,
+        film: &mut Film,
+        samples: Range<u32>,
+        progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<(), Error> {
+        self.passes().add_samples(&self.world, film, samples, Stop::AtOnce, progress)
     }
 
     fn passes(&self) -> MutexGuard<'_, Passes> {

@@ -25,12 +25,20 @@ pub struct Launcher<'a> {
 
 /// What is done with each launch beside running it.
 pub(crate) enum Observer<'a> {
-    /// The function is told how many threads have ended.
-    Progress(&'a mut dyn FnMut(u32)),
+    /// The function is told how many of the pass's threads have ended, and what it returns takes effect as the [`Stop`] says.
+    Progress(&'a mut dyn FnMut(u32) -> ControlFlow<()>, Stop),
     /// Its active lanes and its threads' instructions are counted.
     Count(&'a mut Measurements),
     /// Its stages are timed.
     Time(&'a mut Measurements),
+}
+
+/// When tracing stops, once that is asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stop {
+    AfterPass,
+    /// The pass under way is lost, and the film with it.
+    AtOnce,
 }
 
 /// What a profile has found out about the launches of a pass.
@@ -60,10 +68,10 @@ impl<'a> Launcher<'a> {
     pub(crate) fn launch_with_stages(&mut self, names: &[&str], call: Call) -> Result<(), Error> {
         let (device, launch) = (self.device, self.paced()());
         match &mut self.observer {
-            Observer::Progress(progress) => {
-                let report = |done| {
-                    progress(done);
-                    ControlFlow::Continue(())
+            Observer::Progress(progress, stop) => {
+                let report = |done| match (progress(done), *stop) {
+                    (flow, Stop::AtOnce) => flow,
+                    (_, Stop::AfterPass) => ControlFlow::Continue(()),
                 };
                 device.launch(launch.progress(report), call)?;
             }
@@ -97,7 +105,7 @@ impl<'a> Launcher<'a> {
         let launch =
             if threads <= self.pacer.allowed() { launch.whole(self.short_pacer, threads) } else { launch };
         match &mut self.observer {
-            Observer::Progress(_) => self.device.launch(launch, call)?,
+            Observer::Progress(..) => self.device.launch(launch, call)?,
             Observer::Count(found) => {
                 self.device.launch(launch.profile(found.short.push_mut(Profile::by_thread())), call)?
             }
@@ -117,6 +125,10 @@ impl<'a> Launcher<'a> {
                     Some((_, before)) => *before += time,
                     None => found.stages.push((name.to_owned(), time)),
                 }
+            }
+            Observer::Progress(progress, Stop::AtOnce) => {
+                let done = self.pass.threads() as u32;
+                self.device.launch(launch.progress(|_| progress(done)), call)?
             }
             _ => self.device.launch(launch, call)?,
         }

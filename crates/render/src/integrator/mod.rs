@@ -10,7 +10,7 @@ use raywarp_scene as scene;
 
 pub use self::auto::forced_light_paths;
 pub use self::launcher::Launcher;
-pub(crate) use self::launcher::{Measurements, Observer};
+pub(crate) use self::launcher::{Measurements, Observer, Stop};
 pub(crate) use self::path::memory as path_tracer_memory;
 use crate::Error;
 use crate::kernels::bidirectional::Strategy;

@@ -12,6 +12,7 @@ use raywarp_scene::{Integrator, Scene};
 
 use super::Job;
 use crate::accel::Layout;
+use crate::integrator::Stop;
 use crate::kernels::World;
 use crate::passes::Passes;
 use crate::renderer::layout_for;
@@ -227,10 +228,11 @@ impl Member<'_> {
         loop {
             let Some(samples) = lock(scheduler).assign(index) else { return Ok(()) };
             let (start, before, pixels) = (Instant::now(), self.film.spp as f64, self.film.pixels() as f64);
-            let added = self.passes.add_samples(self.world, &mut self.film, samples, |progress| {
-                lock(scheduler).spp[index] = before + progress.paths as f64 / pixels;
-                supervise()
-            });
+            let added =
+                self.passes.add_samples(self.world, &mut self.film, samples, Stop::AfterPass, |progress| {
+                    lock(scheduler).spp[index] = before + progress.paths as f64 / pixels;
+                    supervise()
+                });
             added.inspect_err(|_| lock(scheduler).is_paused = true)?;
             lock(scheduler).speeds[index] =
                 (self.film.spp as f64 - before) / start.elapsed().as_secs_f64().max(1e-6);

@@ -24,6 +24,20 @@ const SCENE: &str = r#"<scene version="3.0.0">
     <include filename="light.xml"/>
 </scene>"#;
 
+/// A floor under sunlit water, which is black without light paths.
+const POOL: &str = r#"<scene version="3.0.0">
+    <sensor type="perspective">
+        <float name="fov" value="40"/>
+        <transform name="to_world"><lookat origin="0,0,2" target="0,0,0" up="0,1,0"/></transform>
+    </sensor>
+    <emitter type="directional"><vector name="direction" value="0.6,0,-0.8"/></emitter>
+    <shape type="rectangle"/>
+    <shape type="rectangle">
+        <transform name="to_world"><translate z="0.05"/></transform>
+        <bsdf type="dielectric"/>
+    </shape>
+</scene>"#;
+
 fn light(radiance: &str) -> String {
     format!(
         "<scene version='3.0.0'><emitter type='constant'><rgb name='radiance' value='{radiance}'/></emitter></scene>"
@@ -131,6 +145,22 @@ impl Desktop {
         [1, 3].map(|index| Vec3::from_slice(&point(index)))
     }
 
+    /// Waits for a finished picture of this `size`, checks that its flags make `render` give the same, and gives its mean.
+    fn mean_as_rendered(&mut self, size: &str) -> f32 {
+        // A save may come before the last sample.
+        let (flags, saved) = wait_for(|| {
+            let (flags, errors) = (self.save("shift+p"), self.text("errors"));
+            Some((flags, errors.lines().last()?.strip_suffix(&format!(": {size}, 2 spp"))?.to_owned()))
+        });
+        assert!(flags.ends_with(&format!("--resolution {size}")), "{flags}");
+        self.folder.succeed(&format!("render room.xml --spp 2 --device scalar -o again.exr {flags}"));
+        let (shown, again) = (self.folder.pixels(&saved), self.folder.pixels("again.exr"));
+        let count = shown.len() as f32;
+        let error = shown.iter().zip(again).map(|(shown, again)| (shown - again).abs()).sum::<f32>() / count;
+        assert!(error < 1e-4, "{error}");
+        shown.iter().sum::<f32>() / count
+    }
+
     /// Waits until a pixel of the screen has this colour. The server keeps its screen in an XWD file, which ends
     /// with the pixels.
     #[track_caller]
@@ -183,21 +213,21 @@ fn the_camera_follows_the_controls_and_its_flags_give_the_same_picture() {
 
     desktop.drag(1, 15, -5);
     desktop.act("key bracketleft getwindowfocus windowsize --sync 100 130");
-    // A save may come before the last sample.
-    wait_for(|| {
-        let flags = desktop.save("shift+p");
-        let saved = desktop.text("errors").lines().last()?.strip_suffix(": 100x130, 2 spp")?.to_owned();
-        assert!(flags.ends_with("--resolution 100x130"), "{flags}");
-        desktop.folder.succeed(&format!("render room.xml --spp 2 --device scalar -o again.exr {flags}"));
-        let pixels = desktop.folder.pixels(&saved).into_iter().zip(desktop.folder.pixels("again.exr"));
-        let error = pixels.map(|(shown, again)| (shown - again).abs()).sum::<f32>() / (3.0 * 100.0 * 130.0);
-        assert!(error < 1e-4, "{error}");
-        Some(())
-    });
+    assert!(desktop.mean_as_rendered("100x130") > 0.1);
     assert!(desktop.folder.names().contains(&"room-7.png".into()), "no save replaces another");
 
     desktop.xdotool("key Escape");
     assert!(wait_for(|| desktop.viewer.0.try_wait().unwrap()).success());
+}
+
+#[test]
+fn a_caustic_is_shown_as_it_is_rendered() {
+    let Some(mut desktop) = Desktop::open() else { return };
+    desktop.folder.write("room.xml", POOL);
+    wait_for(|| (desktop.pose()[0] == 2.0 * Vec3::Z).then_some(()));
+    desktop.drag(2, 2, 0);
+    desktop.act("getwindowfocus windowsize --sync 200 150");
+    assert!(desktop.mean_as_rendered("200x150") > 0.03);
 }
 
 #[test]

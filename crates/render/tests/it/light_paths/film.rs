@@ -3,8 +3,8 @@
 use std::ops::{ControlFlow, Range};
 
 use glam::{UVec2, Vec3};
-use raywarp_render::{Renderer, Rendering};
-use raywarp_runtime::Device;
+use raywarp_render::{Error, Progress, Renderer, Rendering};
+use raywarp_runtime::{self as runtime, Device};
 use raywarp_scene::{Crop, Filter, Scene};
 use raywarp_testing::gpu;
 
@@ -50,6 +50,23 @@ fn films_of_one_renderer_keep_their_own_plans() {
     for (mut film, expected) in films.into_iter().zip(expected) {
         renderer.add_samples(&mut film, 0..2, |_| ControlFlow::Continue(())).unwrap();
         assert_eq!(film.develop().unwrap().image, expected);
+    }
+}
+
+#[test]
+fn a_cancelled_pass_adds_no_sample_and_spoils_no_later_film() {
+    for device in [Device::cpu()].into_iter().chain(gpu()) {
+        let renderer = Renderer::new(&pool(3.0, Vec3::ZERO, 16, 1), &device).unwrap();
+        let expected = renderer.render().unwrap().image;
+        // The first report is of camera paths, and the later ones of light paths.
+        for reports in [0, 2] {
+            let (mut film, mut rest) = (renderer.prepare().unwrap(), 0..reports);
+            let go_on =
+                |_: Progress| rest.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()));
+            let outcome = renderer.add_samples_or_cancel(&mut film, 0..1, go_on);
+            assert!(matches!(outcome, Err(Error::Device(runtime::Error::Cancelled))), "{outcome:?}");
+            assert_eq!((film.spp(), &renderer.render().unwrap().image), (0, &expected));
+        }
     }
 }
 

@@ -2,13 +2,15 @@
 //!
 //! The first step is the whole view, as coarse as it must be. Then the resolution doubles until it is the window's,
 //! and then the samples grow. A step that would be too long is cut into bands of rows, each with a film of its own.
+//! A view with light paths is never cut, since a thin band catches few of them. Its long steps can be cancelled.
 
 use std::ops::{ControlFlow, Range};
 use std::time::Instant;
 
 use raywarp::render::{Error, Film};
-use raywarp::scene::Crop;
+use raywarp::runtime;
 use raywarp::scene::glam::UVec2;
+use raywarp::scene::{Crop, Integrator};
 
 use super::picture::Picture;
 use super::source::Stage;
@@ -86,23 +88,24 @@ impl Refiner {
         picture.frame.spp = 0;
     }
 
-    /// Renders a little more.
-    pub fn step(&mut self, stage: &mut Stage, picture: &mut Picture) -> Result<Painted, Error> {
+    /// Renders a little more. If `go_on` returns `Break`, the step is lost, and the refiner must be restarted.
+    pub fn step(
+        &mut self,
+        stage: &mut Stage,
+        picture: &mut Picture,
+        mut go_on: impl FnMut() -> ControlFlow<()>,
+    ) -> Result<Painted, Error> {
         let start = Instant::now();
-        let top = self.band * self.band_height;
-        let rows = top..self.resolution.y.min(top + self.band_height);
         if self.round.start == 0 {
-            let (scene, renderer) = (&mut stage.scene, &mut stage.renderer);
-            scene.film.resolution = self.resolution;
-            scene.film.crop =
-                Some(Crop { offset: UVec2::new(0, top), size: self.resolution.with_y(rows.end - top) });
-            scene.settings.spp = if self.pixel_size == 1 { self.max_spp } else { 1 };
-            renderer.update_view(scene)?;
-            self.films.push(renderer.prepare()?);
+            let film = self.prepare_band(stage)?;
+            self.films.push(film);
         }
-        // Preparing runs a pilot, whose time does not fall with the size of a band. Counting it would make bands ever thinner.
-        let (film, tracing) = (&mut self.films[self.band as usize], Instant::now());
-        stage.renderer.add_samples(film, self.round.clone(), |_| ControlFlow::Continue(()))?;
+        // Preparing runs a pilot, whose time does not fall with the pixels. Counting it would make the picture ever coarser.
+        let (rows, film, tracing) = (self.rows(), &mut self.films[self.band as usize], Instant::now());
+        match stage.renderer.add_samples_or_cancel(film, self.round.clone(), |_| go_on()) {
+            Err(Error::Device(runtime::Error::Cancelled)) => return Ok(Painted::Nothing),
+            added => added?,
+        }
         let (paths, seconds) =
             (film.pixels() * self.round.len() as u64, start.elapsed().as_secs_f64().max(1e-6));
         self.work = Work { paths: self.work.paths + paths, seconds: self.work.seconds + seconds };
@@ -130,6 +133,39 @@ impl Refiner {
         }
         picture.frame.spp = spp;
         Ok(Painted::All)
+    }
+
+    /// The rows of the band that is next.
+    fn rows(&self) -> Range<u32> {
+        let top = self.band * self.band_height;
+        top..self.resolution.y.min(top + self.band_height)
+    }
+
+    /// The film of the next band. The first grows to the whole view if that has light paths.
+    fn prepare_band(&mut self, Stage { scene, renderer, .. }: &mut Stage) -> Result<Film, Error> {
+        scene.film.resolution = self.resolution;
+        scene.settings.spp = if self.pixel_size == 1 { self.max_spp } else { 1 };
+        let asked = scene.settings.integrator;
+        let mut prepare = |rows: Range<u32>, integrator| {
+            let size = self.resolution.with_y(rows.len() as u32);
+            scene.film.crop = Some(Crop { offset: UVec2::new(0, rows.start), size });
+            scene.settings.integrator = integrator;
+            let updated = renderer.update_view(scene);
+            scene.settings.integrator = asked;
+            updated.and_then(|()| renderer.prepare())
+        };
+        if asked != Integrator::Auto || self.band_height == self.resolution.y {
+            return prepare(self.rows(), asked);
+        }
+        if self.band == 0 {
+            let whole = prepare(0..self.resolution.y, asked)?;
+            if whole.light_paths() > 0 {
+                self.band_height = self.resolution.y;
+                return Ok(whole);
+            }
+        }
+        // The pilot has found the path tracer best for the view, so no band needs a pilot of its own.
+        prepare(self.rows(), Integrator::Path)
     }
 
     fn start_level(&mut self, size: UVec2, pixel_size: u32) {

@@ -1,7 +1,8 @@
 //! The thread that renders what the window asks for.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, TryRecvError};
 use std::time::{Duration, Instant};
 
 use raywarp::image::Tone;
@@ -30,6 +31,18 @@ pub enum Request {
     Tone(Tone),
     /// Save a file with this extension, once every pixel has a sample.
     Save(&'static str),
+}
+
+/// Moves requests from `inbox` to those that are `waiting`, and breaks if the picture in progress is no longer wanted.
+fn collect(inbox: &Receiver<Request>, waiting: &mut Vec<Request>) -> ControlFlow<()> {
+    while !matches!(waiting.last(), Some(Request::Show(..) | Request::Stage(_))) {
+        match inbox.try_recv() {
+            Ok(request) => waiting.push(request),
+            Err(TryRecvError::Empty) => return ControlFlow::Continue(()),
+            Err(TryRecvError::Disconnected) => break,
+        }
+    }
+    ControlFlow::Break(())
 }
 
 pub struct Worker<F> {
@@ -67,9 +80,10 @@ impl<F: Fn(Message)> Worker<F> {
     }
 
     fn serve(&mut self, inbox: &Receiver<Request>) -> Result<(), Failure> {
-        let mut is_moving = false;
+        let (mut is_moving, mut waiting) = (false, Vec::new());
         loop {
             let timeout = match (self.refiner.is_finished(), is_moving) {
+                _ if !waiting.is_empty() => Duration::ZERO,
                 (true, _) => Duration::MAX,
                 (false, true) => SETTLE,
                 (false, false) => Duration::ZERO,
@@ -80,7 +94,7 @@ impl<F: Fn(Message)> Worker<F> {
             };
             let old_tone = self.picture.tone();
             let (mut tone, mut size) = (old_tone, None);
-            for request in first.into_iter().chain(inbox.try_iter()) {
+            for request in waiting.drain(..).chain(first).chain(inbox.try_iter()) {
                 match request {
                     Request::Show(pose, asked) => (self.pose, size) = (pose, Some(asked)),
                     Request::Stage(stage) => {
@@ -100,14 +114,16 @@ impl<F: Fn(Message)> Worker<F> {
                 self.picture.resize(size);
                 self.refiner.restart(&mut self.picture);
             }
-            self.step(tone != old_tone)?;
+            // A view's first step always ends, or a drag would show nothing.
+            let go_on = || if is_moving { ControlFlow::Continue(()) } else { collect(inbox, &mut waiting) };
+            self.step(tone != old_tone, go_on)?;
         }
     }
 
-    fn step(&mut self, is_changed: bool) -> Result<(), Failure> {
+    fn step(&mut self, is_changed: bool, go_on: impl FnMut() -> ControlFlow<()>) -> Result<(), Failure> {
         let painted = match self.refiner.is_finished() {
             true => Painted::Nothing,
-            false => self.refiner.step(&mut self.stage, &mut self.picture)?,
+            false => self.refiner.step(&mut self.stage, &mut self.picture, go_on)?,
         };
         if is_changed
             || painted == Painted::All
