@@ -115,7 +115,7 @@ impl Passes {
         let started = Instant::now();
         let workload = self.integrator.plan(world, window);
         let pilot_time = started.elapsed();
-        let contents = Contents { layers, splats: self.integrator.splats() || workload.strategy.paths > 0 };
+        let contents = Contents { layers, splats: self.integrator.splats() };
         let new_film = |window| Film::new(window, &world.filter, accumulators, spp, scattered, contents);
         let mut film = new_film(window)?;
         (film.workload, film.pilot_time) = (workload, pilot_time);
@@ -160,7 +160,11 @@ impl Passes {
             let mut report = |threads: u32| {
                 let paths = done + u64::from(threads) * pixels / cells;
                 stopped |= progress(Progress { paths, total_paths }).is_break();
-                if stopped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                if stopped && stop == Stop::AtOnce {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
             };
             let traced = self.trace(
                 world,
@@ -169,11 +173,11 @@ impl Passes {
                 samples_to_come,
                 Observer::Progress(&mut report, stop),
             );
+            let traced = traced.and_then(|()| {
+                report(cells as u32 * count).continue_value().ok_or(raywarp_runtime::Error::Cancelled.into())
+            });
             // Splats go straight into the film.
             traced.inspect_err(|_| film.is_torn |= !film.splats.is_empty())?;
-            if report(cells as u32 * count).is_break() && stop == Stop::AtOnce {
-                return Err(raywarp_runtime::Error::Cancelled.into());
-            }
             let added = film.add(|launch, call| self.device.launch(launch, call), world, &self.estimates);
             added.inspect_err(|_| film.is_torn = true)?;
             film.spp += u64::from(count);

@@ -106,10 +106,17 @@ fn points_of_sample(Work { strategy, pass, .. }: &Work) -> u32 {
     if strategy.merges.0 { pass.layout.size.element_product().div_ceil(strategy.stride) } else { 0 }
 }
 
+/// The most samples in a batch, as far as their light paths go.
+fn most_samples(strategy: &Strategy) -> u32 {
+    MOST_PATHS.checked_div(strategy.paths).unwrap_or(u32::MAX)
+}
+
 pub(super) struct Auto {
     path_tracer: PathTracer,
     /// What stands in for the pilot's choice, in a test.
     forced: Option<Choice>,
+    /// Whether the film that was planned last has light paths.
+    splats: bool,
     grids: Grids,
 }
 
@@ -120,7 +127,7 @@ pub fn forced_light_paths(ratio: f32, merges: bool) -> impl Integrator {
 
 impl Auto {
     pub fn new(forced: Option<Choice>) -> Self {
-        Self { path_tracer: PathTracer::new(), forced, grids: Grids::new(0, 0) }
+        Self { path_tracer: PathTracer::new(), forced, splats: false, grids: Grids::new(0, 0) }
     }
 
     /// Traces the light paths of so many `samples`, from the one with the number `first_sample`.
@@ -138,14 +145,15 @@ impl Auto {
 impl Integrator for Auto {
     fn plan(&mut self, world: &World, window: Crop) -> Workload {
         let (strategy, cost) = pilot::plan(world, window, self.forced).unwrap_or((Strategy::default(), 1.0));
+        self.splats = strategy.paths > 0;
         Workload { extra_cost: cost - 1.0, strategy }
     }
 
     fn prepare(&mut self, work: &mut Work) -> Result<(), Error> {
         let (device, strategy, points) = (work.launcher.device(), work.strategy, points_of_sample(work));
         let most_points = if device.gang().is_some() { CPU_BATCH } else { GPU_BATCH };
-        let limits = [most_points.checked_div(points), MOST_PATHS.checked_div(strategy.paths)];
-        let size = limits.into_iter().flatten().fold(work.launcher.samples_to_come, u32::min).max(1);
+        let fitting = most_points.checked_div(points).unwrap_or(u32::MAX);
+        let size = fitting.min(most_samples(strategy)).min(work.launcher.samples_to_come).max(1);
         self.grids = Grids::new(size, points);
 
         // The kernels compile beside the path tracer's, for buffers of the same sizes. A failure recurs at their launch.
@@ -169,11 +177,15 @@ impl Integrator for Auto {
         if self.grids.room(points) == 0 {
             self.grids = Grids::new(1, points);
         }
-        let size = self.grids.room(points).min(MOST_PATHS / work.strategy.paths.max(1));
+        let size = self.grids.room(points).min(most_samples(work.strategy));
         let (first, count) = (work.pass.first_sample, work.pass.samples);
         (0..count)
             .step_by(size as usize)
             .try_for_each(|offset| self.trace_batch(work, first + offset, size.min(count - offset)))
+    }
+
+    fn splats(&self) -> bool {
+        self.splats
     }
 
     fn end_of_phase(&self, world: &World, sample: u32) -> u32 {

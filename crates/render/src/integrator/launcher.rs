@@ -25,7 +25,8 @@ pub struct Launcher<'a> {
 
 /// What is done with each launch beside running it.
 pub(crate) enum Observer<'a> {
-    /// The function is told how many of the pass's threads have ended, and what it returns takes effect as the [`Stop`] says.
+    /// The function is told how many of the pass's threads have ended, and its `Break` cancels the launch. It gives one only
+    /// with [`Stop::AtOnce`], so only then is it asked during [`Launcher::launch_beside`] too.
     Progress(&'a mut dyn FnMut(u32) -> ControlFlow<()>, Stop),
     /// Its active lanes and its threads' instructions are counted.
     Count(&'a mut Measurements),
@@ -68,13 +69,7 @@ impl<'a> Launcher<'a> {
     pub(crate) fn launch_with_stages(&mut self, names: &[&str], call: Call) -> Result<(), Error> {
         let (device, launch) = (self.device, self.paced()());
         match &mut self.observer {
-            Observer::Progress(progress, stop) => {
-                let report = |done| match (progress(done), *stop) {
-                    (flow, Stop::AtOnce) => flow,
-                    (_, Stop::AfterPass) => ControlFlow::Continue(()),
-                };
-                device.launch(launch.progress(report), call)?;
-            }
+            Observer::Progress(progress, _) => device.launch(launch.progress(progress), call)?,
             Observer::Count(found) => {
                 found.paths = Profile::by_thread();
                 device.launch(launch.profile(&mut found.paths), call)?;
