@@ -1,9 +1,11 @@
 //! One launch API over every kind of device.
 
+use std::ops::RangeInclusive;
 use std::panic::resume_unwind;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
 
+use raywarp_compiler::ir::SubgroupOp;
 use raywarp_kernel::host::{Arguments, Call, ItemPath, Prepared, Target};
 use raywarp_simd::InstructionSet;
 
@@ -41,6 +43,8 @@ struct Shared {
     target: Target,
     /// The instruction set in whose SIMD lanes the CPU runs IR. With none, it uses the interpreter.
     lanes: Option<InstructionSet>,
+    /// The lanes in one of the interpreter's subgroups.
+    subgroup_size: u32,
     /// What [`Device::widest`] gives, if that is another device.
     wider: Option<Device>,
     programs: Cache<Variant, Program>,
@@ -62,6 +66,7 @@ impl Shared {
             libraries: Libraries::default(),
             target,
             lanes: None,
+            subgroup_size: 1,
             wider: None,
             programs: Cache::default(),
             ledger: Ledger::default(),
@@ -126,7 +131,24 @@ impl Device {
 
     /// The CPU, interpreting the IR that a GPU would get. It is slow, and checks every access.
     pub fn interpreter() -> Self {
-        Self(Arc::new(Shared::new(DeviceInfo::on_cpu("interpreter"), Target::Compiled)))
+        Self::interpreter_with_subgroups(32)
+    }
+
+    /// The interpreter with another size of subgroup than 32, to test that a kernel is right at any. `size` is rounded up
+    /// to a power of two, and is at most 128.
+    pub fn interpreter_with_subgroups(size: u32) -> Self {
+        let subgroup_size = size.min(SubgroupOp::MOST_LANES).next_power_of_two();
+        Self(Arc::new(Shared {
+            subgroup_size,
+            ..Shared::new(DeviceInfo::on_cpu("interpreter"), Target::Compiled)
+        }))
+    }
+
+    /// The sizes that a subgroup may have. Some GPUs choose one for each kernel. Under rustc a thread is a subgroup.
+    pub fn subgroup_sizes(&self) -> RangeInclusive<u32> {
+        let on_cpu = self.lanes().map_or(self.0.subgroup_size, |lanes| lanes as u32);
+        let [fewest, most] = self.0.gpu.as_ref().and_then(|gpu| gpu.subgroups()).unwrap_or([on_cpu; 2]);
+        fewest..=most
     }
 
     /// The device that `selector` picks. The names `interpreter`, `scalar` and `avx2` pick the devices that those
@@ -381,7 +403,7 @@ impl Device {
             None if let Some(set) = self.0.lanes => {
                 gangs::launch(self.0.id, set, &self.0.ledger, launch, program, arguments)
             }
-            None => interpret::launch(self.0.id, launch, program, arguments),
+            None => interpret::launch(self.0.id, self.0.subgroup_size, launch, program, arguments),
         }
     }
 

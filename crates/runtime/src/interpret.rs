@@ -19,6 +19,7 @@ pub(crate) const WORKGROUP_WORDS: u32 = 4096;
 
 pub(crate) fn launch(
     device: u64,
+    subgroup_size: u32,
     launch: &mut Launch,
     program: &Program,
     mut arguments: Arguments,
@@ -34,13 +35,16 @@ pub(crate) fn launch(
     if let Some((mut module, suspension)) = suspended.flatten() {
         share_elements(&mut module);
         passes::simplify(&mut module);
-        let mut host = Suspended { name: program.name(), module, uniforms, buffers, state: Vec::new() };
+        let mut host =
+            Suspended { name: program.name(), subgroup_size, module, uniforms, buffers, state: Vec::new() };
         // The interpreter runs whole workgroups.
         let suspension = Suspension { together: workgroup_size, ..suspension };
         return persistent::run(&mut host, launch, &suspension, workgroup_size, ROOM, &Default::default());
     }
     let watch = Arc::<Watch>::default();
-    let interpreter = Interpreter::new(module, uniforms, &buffers).watched(launch.stack_limit, watch.flag());
+    let interpreter = Interpreter::new(module, uniforms, &buffers)
+        .with_subgroups(subgroup_size)
+        .watched(launch.stack_limit, watch.flag());
     let execute = |range| interpreter.run(range).map_err(|fault| error(program.name(), fault));
     threads::run(launch, &watch, |range| range, execute)
 }
@@ -67,6 +71,7 @@ fn error(kernel: &str, fault: Fault) -> Error {
 /// Runs a suspended kernel as a GPU would, on the calling thread.
 struct Suspended<'a> {
     name: &'a str,
+    subgroup_size: u32,
     module: Module,
     uniforms: &'a [u32],
     buffers: Vec<&'a [AtomicU32]>,
@@ -90,6 +95,7 @@ impl Host for Suspended<'_> {
             ([self.uniforms, &controls].concat(), [&self.buffers[..], &[&self.state[..]]].concat());
         let start = Instant::now();
         Interpreter::new(&self.module, &uniforms, &buffers)
+            .with_subgroups(self.subgroup_size)
             .run(0..count)
             .map_err(|fault| error(self.name, fault))?;
         header.0 = std::array::from_fn(|word| self.state[word].load(Ordering::Relaxed));

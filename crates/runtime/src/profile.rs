@@ -111,7 +111,7 @@ impl Profile {
         program: &Program,
         arguments: Arguments,
     ) -> Result<(), Error> {
-        if device.gpu().is_some_and(|gpu| !gpu.has_subgroups()) {
+        if device.gpu().is_some_and(|gpu| gpu.subgroups().is_none()) {
             return Err(Error::arguments(
                 program.name(),
                 format!("{} cannot count its active lanes", device.name()),

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use raywarp_compiler::ir::{Access, MemoryId, MemoryKind, Module, RayQuery, Stmt, VerifiedModule};
+use raywarp_compiler::ir::{Access, MemoryId, MemoryKind, Module, Operation, VerifiedModule};
 use raywarp_compiler::passes::Target;
 use raywarp_kernel::host::{Argument, Arguments};
 
@@ -31,12 +31,8 @@ impl Program {
     /// Verifies `module`.
     pub fn new(module: Module) -> Result<Self, Error> {
         let module = module.verified().map_err(Error::compile)?;
-        let is_foreign = |stmt: &Stmt| {
-            stmt.any(
-                &|stmt| matches!(stmt, Stmt::Foreign { operation, .. } if RayQuery::of(*operation).is_none()),
-            )
-        };
-        let calls_natives = module.functions.iter().flat_map(|function| &function.body).any(is_foreign);
+        let calls_natives =
+            module.operations().iter().any(|operation| matches!(operation, Operation::Host(_)));
         let has_ray_queries = !module.accelerators().is_empty();
         let (is_interleaved, unshared, schedules, simd, kernels) = Default::default();
         Ok(Self {

@@ -79,7 +79,9 @@ impl Exchange {
         self.for_each_lane(lanes, |[offset, a, b]| match op {
             AtomicOp::Load => cell(offset).load(Relaxed),
             AtomicOp::Add => cell(offset).fetch_add(a, Relaxed),
-            _ => cell(offset).update(Relaxed, Relaxed, |old| op.evaluate(old, [a, b])),
+            _ => cell(offset).update(Relaxed, Relaxed, |old| {
+                op.evaluate(raywarp_compiler::ir::CellType::U32, old.into(), [a, b].map(u64::from)) as u32
+            }),
         });
     }
 }

@@ -10,17 +10,21 @@
 //!   at run time lives in a [`Memory`], and each access names its memory statically.
 //! - **Control flow is structured,** with labelled exits. Calls may be recursive.
 
+mod atomic;
 mod builder;
 mod op;
-mod query;
+mod operation;
+mod subgroup;
 mod text;
 mod verified;
 mod verify;
 mod walk;
 
+pub use atomic::{AtomicOp, CellType};
 pub use builder::Builder;
-pub use op::{AtomicOp, Op};
-pub use query::RayQuery;
+pub use op::Op;
+pub use operation::Operation;
+pub use subgroup::{ActiveLane, SubgroupOp};
 pub use text::ParseError;
 pub use verified::VerifiedModule;
 pub(crate) use verify::NESTING_LIMIT;
@@ -223,6 +227,11 @@ impl Function {
         Reg(self.registers.len() as u32 - 1)
     }
 
+    /// The type of the cell of an atomic operation whose result is in `to`.
+    pub fn cell_type(&self, to: &[Reg]) -> Option<CellType> {
+        CellType::of(to.iter().map(|&reg| self.type_of(Value::Reg(reg))))
+    }
+
     /// The type of an operand in this function.
     pub fn type_of(&self, value: Value) -> Type {
         match value {
@@ -267,8 +276,8 @@ pub enum Stmt {
     Load { to: Vec<Reg>, from: Address },
     /// Writes consecutive words.
     Store { to: Address, values: Vec<Value> },
-    /// A relaxed atomic operation on a `U32`. `to` receives the old value.
-    Atomic { to: Reg, op: AtomicOp, cell: Address, operands: Vec<Value> },
+    /// A relaxed atomic operation. `to` receives the old value, and so gives the [type](CellType) of the cell.
+    Atomic { to: Vec<Reg>, op: AtomicOp, cell: Address, operands: Vec<Value> },
     /// `to = function(arguments)`.
     Call { to: Vec<Reg>, function: FunctionId, arguments: Vec<Value>, site: SiteId },
     /// Runs one of two branches.
@@ -295,9 +304,8 @@ pub enum Stmt {
     Fence,
     /// Does nothing, but says that threads with the same key, a `U32`, would do well to go on side by side.
     Regroup { key: Value, site: SiteId },
-    /// An operation that the IR does not model, such as sampling a texture. Only the front end that chose its number
-    /// knows what it does. A `pure` one has no effect, and reads nothing that can change.
-    Foreign { to: Vec<Reg>, operation: u32, operands: Vec<Value>, pure: bool },
+    /// An operation that passes do not look into. A `pure` one has no effect, and reads nothing that can change.
+    Foreign { to: Vec<Reg>, operation: Operation, operands: Vec<Value>, pure: bool },
 }
 
 impl Stmt {

@@ -30,6 +30,7 @@ macro_rules! operations {
         }
     };
 }
+pub(super) use operations;
 
 operations! {
     /// A pure operation. Operands and result have one type unless a variant says otherwise, and integers wrap.
@@ -103,26 +104,6 @@ operations! {
         Fma "fma" 3,
         /// The second operand if the first, a `Bool`, is true; otherwise the third.
         Select "select" 3,
-    }
-}
-
-operations! {
-    /// What a [`Stmt::Atomic`](super::Stmt::Atomic) does to its cell.
-    AtomicOp {
-        Load "load" 0,
-        Swap "swap" 1,
-        Add "add" 1,
-        Sub "sub" 1,
-        And "and" 1,
-        Or "or" 1,
-        Xor "xor" 1,
-        Min "min" 1,
-        Max "max" 1,
-        /// Stores the second operand if the cell equals the first. It never fails spuriously.
-        CompareSwap "compare_swap" 2,
-        /// Counts the active SIMD lanes, and raises the cell to that count. In place of the cell's old value, the first
-        /// active lane gets the count and the others get 0.
-        Census "census" 0,
     }
 }
 
@@ -268,25 +249,5 @@ fn convert(from: Type, to: Type, bits: u32) -> u32 {
         (Type::U32 | Type::Bool, Type::F32) => (bits as f32).to_bits(),
         (_, Type::Bool) => (bits != 0).into(),
         _ => bits,
-    }
-}
-
-impl AtomicOp {
-    /// The cell's new value, when a single lane does the operation.
-    pub fn evaluate(self, old: u32, [a, b]: [u32; 2]) -> u32 {
-        match self {
-            Self::Load => old,
-            Self::Swap => a,
-            Self::Add => old.wrapping_add(a),
-            Self::Sub => old.wrapping_sub(a),
-            Self::And => old & a,
-            Self::Or => old | a,
-            Self::Xor => old ^ a,
-            Self::Min => old.min(a),
-            Self::Max => old.max(a),
-            Self::CompareSwap if old == a => b,
-            Self::CompareSwap => old,
-            Self::Census => old.max(1),
-        }
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::{
-    Access, Address, Function, Label, MemoryKind, Module, Op, Reg, SiteId, Stmt, Type, Value, falls_through,
+    Access, Address, CellType, Function, Label, MemoryKind, Module, Op, Operation, Reg, SiteId, Stmt,
+    SubgroupOp, Type, Value, falls_through,
 };
 
 /// How deeply statements may nest. Passes recurse that deep.
@@ -116,10 +117,18 @@ impl<'a> Verifier<'a> {
             }
             Stmt::Load { from, .. } => self.access(from).map(drop),
             Stmt::Store { to, .. } => require(self.access(to)? != Access::Read, "the memory takes no stores"),
-            Stmt::Atomic { op, cell, operands, .. } => {
+            Stmt::Atomic { op, cell, .. } => {
                 require(self.access(cell)? == Access::Atomic, "the memory is not atomic")?;
-                require(operands.len() == op.arity(), "the number of operands is wrong")?;
-                require(reads.iter().chain(&writes).all(|&ty| ty == Type::U32), "atomics work on u32")
+                let ty = CellType::of(writes.iter().copied()).filter(|&ty| op.suits(ty));
+                let is_wide = ty.ok_or("the types do not fit the operation")?.is_wide();
+                require(reads[1..] == writes.repeat(op.arity()), "the operands do not fit the cell")?;
+                require(!is_wide || (cell.stride | cell.offset) % 2 == 0, "a 64-bit cell is not aligned")
+            }
+            &Stmt::Foreign { operation: Operation::Subgroup(op), pure, .. } => {
+                let has_groups = self.module.workgroup_size.is_some();
+                require(has_groups || op != SubgroupOp::Converge, "converging needs a group size")?;
+                require(pure != op.is_exchange(), "only the size and the lane are pure")?;
+                require(op.results(&reads) == Some(writes), "the types do not fit the operation")
             }
             Stmt::Call { function, site, .. } => {
                 let callee =

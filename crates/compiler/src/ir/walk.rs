@@ -49,8 +49,11 @@ impl Stmt {
     /// The registers that the statement itself assigns.
     pub fn assigned(&self) -> &[Reg] {
         match self {
-            Self::Op { to, .. } | Self::Atomic { to, .. } => std::slice::from_ref(to),
-            Self::Load { to, .. } | Self::Call { to, .. } | Self::Foreign { to, .. } => to,
+            Self::Op { to, .. } => std::slice::from_ref(to),
+            Self::Load { to, .. }
+            | Self::Atomic { to, .. }
+            | Self::Call { to, .. }
+            | Self::Foreign { to, .. } => to,
             _ => &[],
         }
     }
@@ -60,7 +63,7 @@ impl Stmt {
         match self {
             Self::Load { to, from } => Some((*from, to.len())),
             Self::Store { to, values } => Some((*to, values.len())),
-            Self::Atomic { cell, .. } => Some((*cell, 1)),
+            Self::Atomic { to, cell, .. } => Some((*cell, to.len())),
             _ => None,
         }
     }
@@ -118,6 +121,19 @@ impl Function {
             }
         });
         callees
+    }
+
+    /// For each register, whether any statement reads it.
+    pub fn read_registers(&self) -> Vec<bool> {
+        let mut read = vec![false; self.registers.len()];
+        walk(&self.body, &mut |stmt| {
+            for operand in stmt.operands() {
+                if let Value::Reg(reg) = operand {
+                    read[reg.index()] = true;
+                }
+            }
+        });
+        read
     }
 
     /// For each register, whether it is *fixed*: assigned at one place, and read only by later statements of

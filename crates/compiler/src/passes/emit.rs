@@ -119,7 +119,7 @@ impl Builder {
     /// Adds `value` to the cell atomically, and returns the cell's old value.
     pub(super) fn atomic_add(&mut self, cell: Address, value: impl Into<Value>) -> Value {
         let (to, op) = (self.function.register(Type::U32), crate::ir::AtomicOp::Add);
-        self.block.push(Stmt::Atomic { to, op, cell, operands: vec![value.into()] });
+        self.block.push(Stmt::Atomic { to: vec![to], op, cell, operands: vec![value.into()] });
         to.into()
     }
 

@@ -18,8 +18,11 @@ pub(super) fn graft(code: &mut Builder, function: &Function) -> (Vec<Reg>, Vec<S
             }
         }
         match stmt {
-            Stmt::Op { to, .. } | Stmt::Atomic { to, .. } => to.0 += first,
-            Stmt::Load { to, .. } | Stmt::Call { to, .. } | Stmt::Foreign { to, .. } => {
+            Stmt::Op { to, .. } => to.0 += first,
+            Stmt::Load { to, .. }
+            | Stmt::Atomic { to, .. }
+            | Stmt::Call { to, .. }
+            | Stmt::Foreign { to, .. } => {
                 to.iter_mut().for_each(|reg| reg.0 += first);
             }
             _ => {}

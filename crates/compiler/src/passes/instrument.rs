@@ -5,8 +5,8 @@
 
 use super::specialise::specialise;
 use crate::ir::{
-    Access, Address, AtomicOp, Builder, Case, Function, FunctionId, MemoryId, MemoryKind, Module, Op, Site,
-    SiteId, Stmt, Type, Value, falls_through,
+    Access, Address, AtomicOp, Builder, Case, Function, FunctionId, MemoryId, MemoryKind, Module, Op,
+    Operation, Site, SiteId, Stmt, Type, Value, falls_through,
 };
 
 /// While the module is simplified, the start of a place is marked by a foreign operation. Its number is this constant
@@ -133,7 +133,7 @@ fn counter(counts: MemoryId, places: u32, spent: Option<Address>) -> Function {
     }
     let (lanes, cell) =
         (code.function.register(Type::U32), word(counts, 0, places * Instrumented::PLACE_WORDS));
-    code.block.push(Stmt::Atomic { to: lanes, op: AtomicOp::Census, cell, operands: Vec::new() });
+    code.block.push(Stmt::Atomic { to: vec![lanes], op: AtomicOp::Census, cell, operands: Vec::new() });
     code.when(Op::Ne, lanes, 0, |code| {
         for (offset, amount) in [(0, Value::u32(1)), (2, lanes.into())] {
             let old = code.atomic_add(word(counts, place, offset), amount);
@@ -146,7 +146,7 @@ fn counter(counts: MemoryId, places: u32, spent: Option<Address>) -> Function {
 
 fn place_of(stmt: &Stmt) -> Option<u32> {
     match *stmt {
-        Stmt::Foreign { operation, .. } => operation.checked_sub(PLACE),
+        Stmt::Foreign { operation: Operation::Host(number), .. } => number.checked_sub(PLACE),
         _ => None,
     }
 }
@@ -177,7 +177,7 @@ struct Marker<'a> {
 
 impl Marker<'_> {
     fn place(&mut self, site: Option<SiteId>, arm: Arm) -> Stmt {
-        let operation = PLACE + self.places.len() as u32;
+        let operation = Operation::Host(PLACE + self.places.len() as u32);
         self.places.push(Place {
             site: site.map(|site| self.sites[site.index()].clone()),
             arm,

@@ -3,8 +3,8 @@
 //! The modules are in layers, and each imports only from those before it:
 //!
 //! 1. Tools: `emit`, `inline`, `calls`, `liveness`, `split`, `error`, and `state`, which is the contract with a host.
-//! 2. Optimisations and analyses: `propagate`, `prune`, `simplify`, `specialise`, `bounds`, `cancellation`, `structure`
-//!    and `instrument`.
+//! 2. Optimisations and analyses: `propagate`, `prune`, `simplify`, `specialise`, `bounds`, `cancellation`, `structure`,
+//!    `narrow` and `instrument`.
 //! 3. `recursion`, which makes loops of recursive calls.
 //! 4. `suspension` and `regroup`, which run a kernel on persistent threads.
 
@@ -16,6 +16,7 @@ mod error;
 mod inline;
 mod instrument;
 mod liveness;
+mod narrow;
 mod propagate;
 mod prune;
 mod recursion;
@@ -33,6 +34,7 @@ pub use cancellation::keep_cancellations;
 pub(crate) use emit::expand;
 pub use error::CutError;
 pub use instrument::{Arm, Instrumented, Place, instrument};
+pub use narrow::narrow_atomics;
 pub use recursion::{Cycle, Lowering, lower_recursion};
 pub use regroup::{Gains, Part, Regrouping, Stage, Swapping, Wavefront};
 pub use simplify::simplify;

@@ -39,6 +39,7 @@ impl Body {
             Expression::CallResult(_)
                 | Expression::AtomicResult { .. }
                 | Expression::SubgroupOperationResult { .. }
+                | Expression::SubgroupBallotResult
                 | Expression::RayQueryProceedResult
         );
         let needs_emit = !is_result && !expression.needs_pre_emit();

@@ -14,6 +14,7 @@ pub(super) fn write(globals: &mut Globals) -> naga::EntryPoint {
     let mut out = Builder::new(globals, "main");
     let id = out.argument(triple, Some(Binding::BuiltIn(BuiltIn::WorkGroupId)));
     let local_index = out.argument(word, Some(Binding::BuiltIn(BuiltIn::LocalInvocationIndex)));
+    out.record_lanes();
     let [last_thread, block_shift, blocks, stride, first_slot, slots, row] =
         std::array::from_fn(|word| out.uniform(word));
     let multiply_add = |out: &mut Builder, a, b, c| {

@@ -9,7 +9,7 @@ use naga::{Barrier, Block, Expression, Statement, SwitchCase, SwitchValue};
 use super::builder::{Builder, Expr};
 use super::globals::Globals;
 use super::{Dispatch, may_fail};
-use crate::ir::{Address, Case, Function, FunctionId, Op, RayQuery, Reg, SiteId, Stmt, Type, Value, walk};
+use crate::ir::{Address, Case, Function, FunctionId, Op, Operation, Reg, SiteId, Stmt, Type, Value};
 
 /// SPIR-V allows no more parameters. A function that has more takes them in one struct.
 const PARAMETER_LIMIT: usize = 255;
@@ -54,14 +54,7 @@ struct Writer<'a, 'b> {
 
 impl<'a, 'b> Writer<'a, 'b> {
     fn new(globals: &'a mut Globals<'b>, function: &'a Function) -> Self {
-        let mut read = vec![false; function.registers.len()];
-        walk(&function.body, &mut |stmt| {
-            for operand in stmt.operands() {
-                if let Value::Reg(reg) = operand {
-                    read[reg.index()] = true;
-                }
-            }
-        });
+        let read = function.read_registers();
         Self {
             out: Builder::new(globals, &function.name),
             function,
@@ -81,16 +74,16 @@ impl<'a, 'b> Writer<'a, 'b> {
         }
     }
 
-    fn foreign(&mut self, to: &[Reg], operation: u32, operands: &[Value]) {
+    fn foreign(&mut self, to: &[Reg], operation: Operation, operands: &[Value]) {
         let operands = self.values(operands);
-        let Builder { globals, body, .. } = &mut self.out;
-        let results = match &mut globals.host {
-            Some(host) => host.foreign(&mut globals.out, body, operation, &operands),
-            None => {
-                let query =
-                    RayQuery::of(operation).expect("only an embedded kernel has other foreign operations");
-                self.out.ray_query(query, &operands).to_vec()
+        let results = match operation {
+            Operation::Host(number) => {
+                let Builder { globals, body, .. } = &mut self.out;
+                let host = globals.host.as_mut().expect("only an embedded kernel has a host's operations");
+                host.foreign(&mut globals.out, body, number, &operands)
             }
+            Operation::RayQuery(accelerator) => self.out.ray_query(accelerator, &operands).to_vec(),
+            Operation::Subgroup(op) => self.out.subgroup(op, self.type_of(to[0]), &operands),
         };
         for (&reg, value) in to.iter().zip(results) {
             self.assign(reg, value);
@@ -218,15 +211,15 @@ impl<'a, 'b> Writer<'a, 'b> {
             }
             Stmt::Atomic { to, op, cell, operands } => {
                 let (place, operands) = (self.place(cell), self.values(operands));
-                if let Some(old) = self.out.atomic(&place, *op, &operands, self.read[to.index()]) {
-                    self.assign(*to, old);
+                let ty = self.function.cell_type(to).expect("the module is verified");
+                let is_wanted = to.iter().any(|reg| self.read[reg.index()]);
+                for (&reg, word) in to.iter().zip(self.out.atomic(&place, *op, ty, &operands, is_wanted)) {
+                    self.assign(reg, word);
                 }
             }
             Stmt::Call { to, function, arguments, .. } => self.call(to, *function, arguments),
             Stmt::Foreign { to, operation, operands, .. } => self.foreign(to, *operation, operands),
-            Stmt::Barrier(_) => {
-                self.out.push(Statement::ControlBarrier(Barrier::STORAGE | Barrier::WORK_GROUP))
-            }
+            Stmt::Barrier(_) => self.out.body.push(Statement::ControlBarrier(self.out.globals.barrier)),
             Stmt::Fence => self.out.push(Statement::MemoryBarrier(Barrier::STORAGE | Barrier::WORK_GROUP)),
             Stmt::Regroup { .. } => {}
             Stmt::Return(_) if self.is_embedded => self.leave(),

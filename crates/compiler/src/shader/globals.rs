@@ -8,8 +8,9 @@ use naga::{
 };
 
 use super::layout::{FIRST_STORAGE_BINDING, STATUS_BINDING, UNIFORM_BINDING};
+use super::subgroup::Lanes;
 use super::{Binding, Host, Layout, Shader};
-use crate::ir::{Access, MemoryId, MemoryKind, Type};
+use crate::ir::{Access, CellType, MemoryId, MemoryKind, Stmt, Type};
 
 pub(super) type Global = Handle<GlobalVariable>;
 
@@ -29,6 +30,10 @@ pub(super) struct Globals<'a> {
     pub privates: Vec<Option<Global>>,
     /// The record of failed checks, if the kernel has checks.
     pub failure: Option<Failure>,
+    /// The subgroup's built-in values, once a function has needed them.
+    pub lanes: Option<Lanes>,
+    /// The kinds of memory whose stores a barrier makes visible.
+    pub barrier: naga::Barrier,
     /// The functions written so far.
     pub functions: Vec<Handle<naga::Function>>,
 }
@@ -56,11 +61,24 @@ impl<'a> Globals<'a> {
         let read_only = AddressSpace::Storage { access: StorageAccess::LOAD };
         let space = if layout.uniforms_in_storage { read_only } else { AddressSpace::Uniform };
         let uniforms = variable(&mut out, "uniforms", words, space, Some(UNIFORM_BINDING));
-        let status =
-            storage(&mut out, "status", Binding { access: Access::Atomic, width: 1 }, STATUS_BINDING);
+        let status = storage(
+            &mut out,
+            "status",
+            Binding { access: Access::Atomic, width: 1, cell: CellType::U32 },
+            STATUS_BINDING,
+        );
         let numbered = layout.bindings.iter().zip(FIRST_STORAGE_BINDING..);
-        let bindings =
-            numbered.map(|(&binding, number)| storage(&mut out, "buffer", binding, number)).collect();
+        // Across a fence, one workgroup reads what another has stored, so those buffers must bypass a core's cache.
+        let mut statements = shader.module.functions.iter().flat_map(|function| &function.body);
+        let is_coherent =
+            shader.features.coherent_buffers && statements.any(|stmt| stmt.any(&|stmt| *stmt == Stmt::Fence));
+        let bindings = Vec::from_iter(numbered.map(|(&binding, number)| {
+            let global = storage(&mut out, "buffer", binding, number);
+            let decorations = &mut out.global_variables[global].memory_decorations;
+            decorations
+                .set(naga::MemoryDecorations::COHERENT, is_coherent && binding.access == Access::Shared);
+            global
+        }));
         let numbered = shader
             .module
             .accelerators()
@@ -87,7 +105,7 @@ impl<'a> Globals<'a> {
             let (ty, space) = match memory.kind {
                 MemoryKind::Private { words } => (array(&mut out, width, Some(words)), AddressSpace::Private),
                 MemoryKind::Workgroup { words, atomic: true } => {
-                    (atomics(&mut out, Some(words)), AddressSpace::WorkGroup)
+                    (atomics(&mut out, CellType::U32, Some(words)), AddressSpace::WorkGroup)
                 }
                 MemoryKind::Workgroup { words, .. } => {
                     (array(&mut out, width, Some(words)), AddressSpace::WorkGroup)
@@ -103,6 +121,9 @@ impl<'a> Globals<'a> {
             });
             Failure { failed, site }
         });
+        // Waiting for the stores to a buffer is slow, and needless if no thread can read them.
+        let mut barrier = naga::Barrier::WORK_GROUP;
+        barrier.set(naga::Barrier::STORAGE, shader.may_read_stores());
         let (bindings, accelerators, functions) = Default::default();
         Self {
             shader,
@@ -114,6 +135,8 @@ impl<'a> Globals<'a> {
             accelerators,
             privates,
             failure,
+            lanes: None,
+            barrier,
             functions,
         }
     }
@@ -180,9 +203,18 @@ fn array(out: &mut naga::Module, width: u32, length: Option<u32>) -> Handle<naga
     array_of(out, base, width, length)
 }
 
-fn atomics(out: &mut naga::Module, length: Option<u32>) -> Handle<naga::Type> {
-    let base = intern(out, TypeInner::Atomic(Scalar::U32));
-    array_of(out, base, 1, length)
+/// The scalar of a binding's atomics.
+pub(super) fn cell_scalar(cell: CellType) -> Scalar {
+    match cell {
+        CellType::U32 | CellType::I32 => Scalar::U32,
+        CellType::F32 => Scalar::F32,
+        CellType::U64 | CellType::I64 => Scalar::U64,
+    }
+}
+
+fn atomics(out: &mut naga::Module, cell: CellType, length: Option<u32>) -> Handle<naga::Type> {
+    let base = intern(out, TypeInner::Atomic(cell_scalar(cell)));
+    array_of(out, base, if cell.is_wide() { 2 } else { 1 }, length)
 }
 
 fn array_of(
@@ -197,14 +229,17 @@ fn array_of(
 }
 
 fn storage(out: &mut naga::Module, name: &str, binding: Binding, number: u32) -> Global {
-    let ty =
-        if binding.access == Access::Atomic { atomics(out, None) } else { array(out, binding.width, None) };
+    let ty = if binding.access == Access::Atomic {
+        atomics(out, binding.cell, None)
+    } else {
+        array(out, binding.width, None)
+    };
     let mut access = StorageAccess::LOAD;
     access.set(StorageAccess::STORE, binding.access != Access::Read);
     variable(out, name, ty, AddressSpace::Storage { access }, Some(number))
 }
 
-fn variable(
+pub(super) fn variable(
     out: &mut naga::Module,
     name: &str,
     ty: Handle<naga::Type>,

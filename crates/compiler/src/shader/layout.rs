@@ -1,6 +1,6 @@
 //! The contract between a shader and its host: the bindings of group 0, and what each holds.
 
-use crate::ir::{Access, Module, SiteId};
+use crate::ir::{Access, CellType, Module, SiteId};
 
 /// The binding of the uniform words: a [`Dispatch`], the kernel's own, then the start of each
 /// [packed](Placement::Packed) memory.
@@ -48,6 +48,8 @@ pub struct Binding {
     pub access: Access,
     /// The words in one of its vectors: 1, 2 or 4.
     pub width: u32,
+    /// The type of its atomics, if it is atomic. They are 32-bit unsigned unless the device does better with another type.
+    pub cell: CellType,
 }
 
 impl Binding {
@@ -56,9 +58,10 @@ impl Binding {
         let access = match (self.access, other.access) {
             (a, b) if a == b => a,
             (Access::Atomic, _) | (_, Access::Atomic) => return None,
+            (Access::Shared, _) | (_, Access::Shared) => Access::Shared,
             _ => Access::Own,
         };
-        Some(Self { access, width: self.width.min(other.width) })
+        (self.cell == other.cell).then(|| Self { access, width: self.width.min(other.width), ..self })
     }
 }
 

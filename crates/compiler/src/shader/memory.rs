@@ -1,14 +1,11 @@
-//! Loads, stores and atomics, a vector at a time, wherever the layout has put the memory.
+//! Loads and stores, a vector at a time, wherever the layout has put the memory.
 
-use naga::{
-    AtomicFunction, CollectiveOperation, Expression, Handle, PredeclaredType, Scalar, Statement,
-    SubgroupOperation, SwitchCase, SwitchValue,
-};
+use naga::{Expression, Handle, Statement, SwitchCase, SwitchValue, TypeInner};
 
 use super::builder::{Builder, Expr};
-use super::globals::Global;
+use super::globals::{Global, cell_scalar, intern};
 use super::{Layout, Placement};
-use crate::ir::{Address, AtomicOp, MemoryId, MemoryKind, Op, Type};
+use crate::ir::{Address, CellType, MemoryId, MemoryKind, Op};
 
 /// An [`Address`] whose index has been evaluated.
 pub(super) struct Place {
@@ -99,70 +96,14 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// Does an atomic operation. Returns the cell's old value, if it is `wanted` or comes for free.
-    pub fn atomic(&mut self, place: &Place, op: AtomicOp, operands: &[Expr], wanted: bool) -> Option<Expr> {
-        self.access(place, 0, 1, &mut |this, pointer| {
-            let fun = match op {
-                AtomicOp::Load => return Some(this.load(pointer)),
-                AtomicOp::CompareSwap => return Some(this.compare_swap(pointer, operands[0], operands[1])),
-                AtomicOp::Census => return Some(this.census(pointer)),
-                AtomicOp::Swap if !wanted => {
-                    this.store(pointer, operands[0]);
-                    return None;
-                }
-                AtomicOp::Swap => AtomicFunction::Exchange { compare: None },
-                AtomicOp::Add => AtomicFunction::Add,
-                AtomicOp::Sub => AtomicFunction::Subtract,
-                AtomicOp::And => AtomicFunction::And,
-                AtomicOp::Or => AtomicFunction::InclusiveOr,
-                AtomicOp::Xor => AtomicFunction::ExclusiveOr,
-                AtomicOp::Min => AtomicFunction::Min,
-                AtomicOp::Max => AtomicFunction::Max,
-            };
-            let ty = this.globals.scalar(Type::U32);
-            let result = wanted.then(|| this.expr(Expression::AtomicResult { ty, comparison: false }));
-            this.push(Statement::Atomic { pointer, fun, value: operands[0], result });
-            result
-        })
-    }
-
-    fn census(&mut self, pointer: Expr) -> Expr {
-        let (ty, argument) = (self.globals.scalar(Type::U32), self.u32(1));
-        let [lanes, rank] =
-            [CollectiveOperation::Reduce, CollectiveOperation::ExclusiveScan].map(|collective_op| {
-                let (op, result) =
-                    (SubgroupOperation::Add, self.expr(Expression::SubgroupOperationResult { ty }));
-                self.push(Statement::SubgroupCollectiveOperation { op, collective_op, argument, result });
-                result
-            });
-        let zero = self.u32(0);
-        let is_first = self.on_words(Op::Eq, rank, zero);
-        self.when(is_first, |this| {
-            this.push(Statement::Atomic { pointer, fun: AtomicFunction::Max, value: lanes, result: None });
-        });
-        self.select(is_first, lanes, zero)
-    }
-
-    /// Metal's exchange may fail although the cell held `expected`, so this tries until the outcome is real.
-    fn compare_swap(&mut self, pointer: Expr, expected: Expr, value: Expr) -> Expr {
-        let ty = self
-            .globals
-            .out
-            .generate_predeclared_type(PredeclaredType::AtomicCompareExchangeWeakResult(Scalar::U32));
-        let word = self.globals.scalar(Type::U32);
-        let variable = self.local(None, word);
-        let body = self.nested(|this| {
-            let result = this.expr(Expression::AtomicResult { ty, comparison: true });
-            let fun = AtomicFunction::Exchange { compare: Some(expected) };
-            this.push(Statement::Atomic { pointer, fun, value, result: Some(result) });
-            let (old, exchanged) = (this.member(result, 0), this.member(result, 1));
-            this.store(variable, old);
-            let differed = this.on_words(Op::Ne, old, expected);
-            let settled = this.op(Op::Or, Type::Bool, Type::Bool, &[exchanged, differed]);
-            this.when(settled, |this| this.push(Statement::Break));
-        });
-        self.push(Statement::Loop { body, continuing: naga::Block::new(), break_if: None });
-        self.load(variable)
+    /// Gives `act` a pointer to the atomic at `place`, and that atomic's type. What `act` returns must have that type.
+    pub fn at_cell(
+        &mut self,
+        place: &Place,
+        mut act: impl FnMut(&mut Self, Expr, CellType) -> Option<Expr>,
+    ) -> Option<Expr> {
+        let cell = self.globals.shader.cells[place.memory.index()];
+        self.access(place, 0, place.width, &mut |this, pointer| act(this, pointer, cell))
     }
 
     /// Gives `act` a pointer to the word at `position` of the access, or to its whole vector if `width` is
@@ -200,7 +141,10 @@ impl Builder<'_, '_> {
                 act_in(self, self.globals.bindings[binding], vector)
             }
             Some(Placement::Paged { first, pages, page_words }) => {
-                let ty = self.globals.words(width);
+                let ty = match self.globals.shader.cells[memory] {
+                    CellType::U32 => self.globals.words(width),
+                    cell => intern(&mut self.globals.out, TypeInner::Scalar(cell_scalar(cell))),
+                };
                 self.in_page(first..first + pages, page_words / place.width, vector, ty, &mut act_in)
             }
             None => {

@@ -3,23 +3,27 @@
 //! [`Shader::new`] does what depends on the kernel alone. A host then decides on a [`Layout`] that suits its
 //! device and buffers, and [`Shader::to_naga`] writes the module for it.
 
+mod atomic;
 mod body;
 mod builder;
 mod embed;
 mod entry;
+mod features;
 mod function;
 mod globals;
 mod layout;
 mod memory;
 mod ops;
 mod query;
+mod subgroup;
 
 pub use body::Body;
 pub use embed::Host;
+pub use features::{Features, Lacking};
 pub use layout::{Binding, Dispatch, Layout, Placement, Status};
 pub use query::GEOMETRY_TRIANGLES;
 
-use crate::ir::{Access, MemoryKind, Module, Site, Stmt, walk};
+use crate::ir::{Access, CellType, MemoryKind, Module, Site, Stmt, walk};
 use crate::passes;
 
 /// The module calls a function that is already running, which no GPU can.
@@ -40,10 +44,13 @@ pub struct Shader {
     widths: Vec<Option<u32>>,
     /// For each function, whether a check can fail while it runs.
     can_fail: Vec<bool>,
+    features: Features,
+    /// For each memory, the type of its atomics in the shader: `U32`, `F32` or `U64`.
+    cells: Vec<CellType>,
 }
 
 impl Shader {
-    /// Runs the passes on a verified module.
+    /// Runs the passes on a verified module. One with 64-bit atomics needs [`Self::with_features`] next.
     pub fn new(mut module: Module) -> Result<Self, RecursionError> {
         passes::simplify(&mut module);
         passes::keep_cancellations(&mut module);
@@ -60,9 +67,11 @@ impl Shader {
                 _ if let Some((address, _)) = stmt.access() => {
                     let width = widths[address.memory.index()].get_or_insert(4);
                     *width = vector_width(address.stride).min(*width);
-                    // Threads share workgroup memory, so each store must be of whole vectors.
-                    if let (Stmt::Store { values, .. }, MemoryKind::Workgroup { .. }) =
-                        (stmt, &module.memories[address.memory.index()].kind)
+                    // Where threads share a memory, each store must be of whole vectors.
+                    if let (
+                        Stmt::Store { values, .. },
+                        MemoryKind::Workgroup { .. } | MemoryKind::Buffer { access: Access::Shared, .. },
+                    ) = (stmt, &module.memories[address.memory.index()].kind)
                     {
                         *width = vector_width(address.offset | values.len() as u32).min(*width);
                     }
@@ -74,7 +83,7 @@ impl Shader {
         }
         for (width, memory) in widths.iter_mut().zip(&module.memories) {
             *width = width.map(|width| match memory.kind {
-                MemoryKind::Buffer { access: Access::Atomic | Access::Shared, .. }
+                MemoryKind::Buffer { access: Access::Atomic, .. }
                 | MemoryKind::Workgroup { atomic: true, .. } => 1,
                 // Threads must not share a vector: Metal may store all of it to change one word.
                 MemoryKind::Buffer { access: Access::Own, element_words } => {
@@ -84,10 +93,11 @@ impl Shader {
                 MemoryKind::Buffer { access: Access::Read, element_words } => {
                     width.max(vector_width(element_words))
                 }
-                MemoryKind::Private { .. } | MemoryKind::Workgroup { .. } | MemoryKind::Constant(_) => width,
+                _ => width,
             });
         }
-        Ok(Self { module, widths, can_fail })
+        let cells = vec![CellType::U32; widths.len()];
+        Ok(Self { module, widths, can_fail, features: Features::default(), cells })
     }
 
     /// The module after the passes. Its memories, uniforms and sites are the original's.
@@ -98,7 +108,20 @@ impl Shader {
     /// The binding that would suit the buffer or constant memory with this index. It needs none if the
     /// shader never accesses it, or it is private.
     pub fn binding(&self, memory: usize) -> Option<Binding> {
-        Some(Binding { access: self.module.memories[memory].kind.access()?, width: self.widths[memory]? })
+        let access = self.module.memories[memory].kind.access()?;
+        Some(Binding { access, width: self.widths[memory]?, cell: self.cells[memory] })
+    }
+
+    /// Whether a thread could load from a buffer what another has stored there.
+    fn may_read_stores(&self) -> bool {
+        let is_shared = |memory: usize| {
+            matches!(self.module.memories[memory].kind.access(), Some(Access::Shared | Access::Atomic))
+        };
+        let reads = |stmt: &Stmt| match stmt {
+            Stmt::Load { from: at, .. } | Stmt::Atomic { cell: at, .. } => is_shared(at.memory.index()),
+            _ => false,
+        };
+        self.module.functions.iter().flat_map(|function| &function.body).any(|stmt| stmt.any(&reads))
     }
 
     /// The shader, with one entry point. `layout` must place each memory that has a [`Self::binding`] in

@@ -186,7 +186,7 @@ impl Builder<'_, '_> {
         self.binary(Binary::Greater, magnitude, infinity)
     }
 
-    fn binary(&mut self, op: Binary, left: Expr, right: Expr) -> Expr {
+    pub fn binary(&mut self, op: Binary, left: Expr, right: Expr) -> Expr {
         self.expr(Expression::Binary { op, left, right })
     }
 }

@@ -1,10 +1,10 @@
-//! Writes [ray queries](RayQuery).
+//! Writes [ray queries](crate::ir::Operation::RayQuery).
 
 use naga::{Block, Expression, RayFlag, RayQueryFunction, Statement, TypeInner, VectorSize};
 
 use super::builder::{Builder, Expr};
 use super::globals::intern;
-use crate::ir::{Op, RayQuery, Type};
+use crate::ir::{MemoryId, Op, Type};
 
 /// The triangles in each geometry of a mesh but the last. A host must build meshes so, and must give each placement its
 /// position in the list as its custom data.
@@ -20,7 +20,7 @@ const BARYCENTRICS: u32 = 7;
 
 impl Builder<'_, '_> {
     /// Runs a query to its end, and returns its results.
-    pub(super) fn ray_query(&mut self, RayQuery { accelerator }: RayQuery, operands: &[Expr]) -> [Expr; 6] {
+    pub(super) fn ray_query(&mut self, accelerator: MemoryId, operands: &[Expr]) -> [Expr; 6] {
         let acceleration_structure = self.global(self.globals.accelerators[&accelerator]);
         let descriptor = self.ray(operands);
         let ty = intern(&mut self.globals.out, TypeInner::RayQuery { vertex_return: false });

@@ -4,6 +4,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use raywarp_compiler::shader::Features;
 use wgpu::{BufferUsages, ErrorFilter, PollType, SubmissionIndex};
 
 use super::Limits;
@@ -36,6 +37,17 @@ fn room(info: &DeviceInfo, adapter: &wgpu::Adapter, limits: &Limits) -> Room {
     }
 }
 
+fn shader_features(device: &wgpu::Device) -> Features {
+    use wgpu::Features as F;
+    let (has, info) = (|features| device.features().contains(features), device.adapter_info());
+    Features {
+        subgroups: has(F::SUBGROUP).then_some([info.subgroup_min_size, info.subgroup_max_size]),
+        float_atomics: has(F::SHADER_FLOAT32_ATOMIC),
+        wide_atomics: has(F::SHADER_INT64 | F::SHADER_INT64_ATOMIC_ALL_OPS),
+        coherent_buffers: has(F::MEMORY_DECORATION_COHERENT),
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Context {
     pub info: DeviceInfo,
@@ -43,6 +55,7 @@ pub(super) struct Context {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub limits: Limits,
+    pub features: Features,
     pub largest_workgroup: u32,
     /// See [`Layout::min_skips_nan`](raywarp_compiler::shader::Layout::min_skips_nan).
     pub min_skips_nan: bool,
@@ -66,8 +79,7 @@ impl Context {
         disk: Disk,
     ) -> Result<Self, Error> {
         let limits = limits.within(adapter);
-        let mut required_features = wgpu::Features::empty();
-        required_features |= adapter.features() & wgpu::Features::SUBGROUP;
+        let mut required_features = adapter.features() & limits.shader_features();
         required_features.set(wgpu::Features::TIMESTAMP_QUERY, limits.timestamps);
         if disk.is_on() {
             required_features |= adapter.features() & wgpu::Features::PIPELINE_CACHE;
@@ -108,6 +120,7 @@ impl Context {
             info: info.clone(),
             backend,
             min_skips_nan,
+            features: shader_features(&device),
             device,
             queue,
             limits,

@@ -58,6 +58,7 @@ impl Kernel {
             let (module, suspension) =
                 passes::suspend(program.module(), target).map_err(Error::compile)?.unzip();
             let shader = Shader::new(module.unwrap_or_else(|| program.module().clone()));
+            let shader = shader.map_err(Error::compile)?.with_features(context.features);
             Ok::<_, Error>((shader.map_err(Error::compile)?, suspension))
         })?;
         let depth = shader.module().branch_depth();
@@ -117,7 +118,10 @@ impl Kernel {
         if !context.device.features().contains(wgpu::Features::PIPELINE_CACHE) {
             return context.guard(|| compile(None));
         }
-        let key = Key::new("pipeline", &(&context.identity, layout, self.shader.module().to_string()));
+        let key = Key::new(
+            "pipeline",
+            &(&context.identity, context.features, layout, self.shader.module().to_string()),
+        );
         let stored = context.disk.get(&key);
         let descriptor =
             wgpu::PipelineCacheDescriptor { label: None, data: stored.as_deref(), fallback: true };
@@ -146,8 +150,13 @@ impl Kernel {
         let stem = folder.join(format!("{}-{hash:08x}", name.replace(|c: char| !c.is_alphanumeric(), "_")));
         std::fs::create_dir_all(folder)?;
         std::fs::write(stem.with_extension("ir"), text)?;
-        let info = naga::valid::Validator::new(Default::default(), Default::default()).validate(module)?;
-        let options = naga::back::spv::Options { force_loop_bounding: false, ..Default::default() };
+        let info = naga::valid::Validator::new(Default::default(), naga::valid::Capabilities::all())
+            .validate(module)?;
+        let options = naga::back::spv::Options {
+            lang_version: (1, 3),
+            force_loop_bounding: false,
+            ..Default::default()
+        };
         let words = naga::back::spv::write_vec(module, &info, &options, None)?;
         Ok(std::fs::write(stem.with_extension("spv"), bytemuck::cast_slice::<_, u8>(&words))?)
     }
@@ -206,7 +215,11 @@ impl Pipeline {
             layout: Some(&device.create_pipeline_layout(&groups)),
             module: &module,
             entry_point: None,
-            compilation_options: Default::default(),
+            // The IR's workgroup memory is unspecified until it is written.
+            compilation_options: wgpu::PipelineCompilationOptions {
+                zero_initialize_workgroup_memory: false,
+                ..Default::default()
+            },
             cache,
         });
 

@@ -21,6 +21,10 @@ pub struct Limits {
     /// Whether to offer the adapter's ray queries, if it has them. `None` offers those of hardware, and not a
     /// software adapter's.
     pub ray_queries: Option<bool>,
+    /// Whether shaders may use the adapter's subgroups. Otherwise each thread is a subgroup of its own.
+    pub subgroups: bool,
+    /// Whether shaders may use the adapter's float and 64-bit atomics. Otherwise they are emulated, where that is possible.
+    pub atomics: bool,
     /// The time that a submission aims at.
     pub submission: Duration,
 }
@@ -35,6 +39,8 @@ impl Limits {
         transfer_bytes: u64::MAX,
         timestamps: true,
         ray_queries: None,
+        subgroups: true,
+        atomics: true,
         submission: super::pace::AIM,
     };
 
@@ -68,7 +74,17 @@ impl Limits {
             ray_queries: Some(ray_queries),
             timestamps: self.timestamps && adapter.features().contains(wgpu::Features::TIMESTAMP_QUERY),
             submission: self.submission.min(Self::NONE.submission),
+            ..self
         }
+    }
+
+    /// The optional features that shaders may use, where the adapter has them.
+    pub(super) fn shader_features(&self) -> wgpu::Features {
+        use wgpu::Features as F;
+        let mut features = F::MEMORY_DECORATION_COHERENT | F::SHADER_INT64;
+        features.set(F::SUBGROUP, self.subgroups);
+        features.set(F::SHADER_FLOAT32_ATOMIC | F::SHADER_INT64_ATOMIC_ALL_OPS, self.atomics);
+        features
     }
 
     /// What to ask of the adapter: all that it has, except where these limits are lower.

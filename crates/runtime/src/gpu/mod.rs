@@ -60,8 +60,9 @@ impl Gpu {
         Ok(Self { id, context, queue: Mutex::default() })
     }
 
-    pub fn has_subgroups(&self) -> bool {
-        self.context.device.features().contains(wgpu::Features::SUBGROUP)
+    /// The fewest and the most lanes in a subgroup, if it has subgroups.
+    pub fn subgroups(&self) -> Option<[u32; 2]> {
+        self.context.features.subgroups
     }
 
     pub fn finish(&self) -> Result<(), Error> {

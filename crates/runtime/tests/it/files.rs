@@ -62,13 +62,15 @@ impl Case {
             None => Ok(expected),
         };
         let others = Schedule::CHOICES.into_iter().filter(|_| self.name.starts_with("regroup"));
-        for schedule in [Schedule::Auto].into_iter().chain(others) {
-            let launch = Launch::new(threads).schedule(schedule);
+        let schedules = [Schedule::Auto].into_iter().chain(others).map(|schedule| (schedule, None));
+        let fuels = self.words("fuels").into_iter().flatten().map(|fuel| (Schedule::Auto, Some(fuel)));
+        for (schedule, fuel) in schedules.chain(fuels) {
+            let launch = fuel.into_iter().fold(Launch::new(threads).schedule(schedule), Launch::fuel);
             let result = run(device, launch, program, &uniforms, &given).map_err(|error| error.to_string());
             assert_eq!(
                 result,
                 expected,
-                "{} on {}, {schedule}\n{}",
+                "{} on {}, {schedule}, fuel {fuel:?}\n{}",
                 self.name,
                 device.name(),
                 program.module()
@@ -82,6 +84,18 @@ fn in_the_interpreter_before_and_after_the_passes() {
     for case in Case::all() {
         case.check(&Device::interpreter(), &Program::new(case.module.clone()).unwrap());
         after_passes(&case.module).iter().for_each(|program| case.check(&Device::interpreter(), program));
+    }
+}
+
+#[test]
+fn at_any_size_of_subgroup() {
+    for case in Case::all().iter().filter(|case| case.name.starts_with("subgroup")) {
+        for size in [1, 4, 128] {
+            case.check(
+                &Device::interpreter_with_subgroups(size),
+                &Program::new(case.module.clone()).unwrap(),
+            );
+        }
     }
 }
 

@@ -14,6 +14,8 @@ pub const TIGHT: Limits = Limits {
     groups_per_axis: 7,
     transfer_bytes: 5000,
     timestamps: false,
+    subgroups: false,
+    atomics: false,
     ..Limits::NONE
 };
 

@@ -78,7 +78,8 @@ impl Importer<'_> {
                 },
             });
         }
-        self.code.block.push(Stmt::Foreign { to, operation: self.foreign.len() as u32, operands, pure });
+        let operation = raywarp_compiler::ir::Operation::Host(self.foreign.len() as u32);
+        self.code.block.push(Stmt::Foreign { to, operation, operands, pure });
         self.foreign.push(Foreign { action, inputs, result, span: self.span });
         copies.into_iter().try_for_each(|(place, value)| self.store(place, &value))?;
         Ok(values(&own))

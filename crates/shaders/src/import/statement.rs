@@ -187,7 +187,7 @@ impl Importer<'_> {
     fn atomic_on_words(&mut self, cell: Address, op: AtomicOp, operands: &[Value]) -> Value {
         let operands = operands.iter().map(|&operand| self.code.bitcast(Type::U32, operand)).collect();
         let to = self.code.function.register(Type::U32);
-        self.code.block.push(Stmt::Atomic { to, op, cell, operands });
+        self.code.block.push(Stmt::Atomic { to: vec![to], op, cell, operands });
         Value::Reg(to)
     }
 

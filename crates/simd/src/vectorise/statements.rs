@@ -37,6 +37,9 @@ impl InlinedCall<'_, '_> {
                 self.vectoriser.store(access, &words);
             }
             Stmt::Atomic { to, op, cell, operands } => {
+                let ([to], Some(ir::CellType::U32)) = (&to[..], self.function.cell_type(to)) else {
+                    return Err(Error::Unsupported("an atomic operation on anything but a `u32`"));
+                };
                 let (access, operands) = (self.access(state, cell), self.read_all(state, operands));
                 if *op == AtomicOp::Swap && self.reads[to.index()] == 0 {
                     self.vectoriser.store(access, &operands);
@@ -64,7 +67,7 @@ impl InlinedCall<'_, '_> {
                     }
                 }
             }
-            Stmt::Foreign { to, operation, operands, .. } => {
+            Stmt::Foreign { to, operation: ir::Operation::Host(operation), operands, .. } => {
                 if to.len().max(operands.len()) > Gang::MAX_WORDS {
                     return Err(Error::Unsupported("a native call with this many words"));
                 }
@@ -76,6 +79,7 @@ impl InlinedCall<'_, '_> {
                     self.vectoriser.out.call(Callee::Native(call), state.active, &arguments, to.len());
                 self.assign_words(state, to, results);
             }
+            Stmt::Foreign { .. } => return Err(Error::Unsupported("this operation")),
             Stmt::Fence => self.vectoriser.out.push(Kind::Op(Op::Fence), &[]),
             Stmt::Regroup { .. } => {}
             _ => return Err(Error::Unsupported("a kernel with barriers")),

@@ -6,7 +6,7 @@ use super::lex::{number, source_name, tokens, unquote};
 use super::{ACCESSES, TYPES, meaning};
 use crate::ir::{
     Address, AtomicOp, Case, Function, FunctionId, Label, Memory, MemoryId, MemoryKind, Module,
-    NESTING_LIMIT, Op, Reg, Register, Site, SiteId, Stmt, Type, Value,
+    NESTING_LIMIT, Op, Operation, Reg, Register, Site, SiteId, Stmt, SubgroupOp, Type, Value,
 };
 
 /// A mistake in the text form.
@@ -198,10 +198,10 @@ impl<'a> Parser<'a> {
             ("regroup", []) => Stmt::Regroup { key: self.value()?, site: self.site()? },
             ("fence", []) => Stmt::Fence,
             ("foreign", _) => {
-                let (pure, operation) = (self.eat("pure"), self.take("a number", number)?);
+                let (pure, operation) = (self.eat("pure"), self.operation()?);
                 Stmt::Foreign { to, operation, operands: self.values()?, pure }
             }
-            ("atomic", &[to]) => {
+            ("atomic", _) => {
                 let op = self.take("an atomic operation", AtomicOp::named)?;
                 Stmt::Atomic { to, op, cell: self.address()?, operands: self.values()? }
             }
@@ -210,9 +210,23 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn address(&mut self) -> Parsed<Address> {
+    fn operation(&mut self) -> Parsed<Operation> {
+        Ok(if self.eat("ray_query") {
+            Operation::RayQuery(self.memory_id()?)
+        } else if self.eat("subgroup") {
+            Operation::Subgroup(self.take("a subgroup operation", SubgroupOp::named)?)
+        } else {
+            Operation::Host(self.take("an operation", number)?)
+        })
+    }
+
+    fn memory_id(&mut self) -> Parsed<MemoryId> {
         let symbol = self.take("a memory", |token| token.strip_prefix('@'))?;
-        let memory = *self.memory_ids.get(symbol).ok_or_else(|| format!("there is no `memory @{symbol}`"))?;
+        self.memory_ids.get(symbol).copied().ok_or_else(|| format!("there is no `memory @{symbol}`"))
+    }
+
+    fn address(&mut self) -> Parsed<Address> {
+        let memory = self.memory_id()?;
         self.expect("[")?;
         let index = self.value()?;
         let mut term = |sign| self.eat(sign).then(|| self.take("a number", number)).transpose();

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
 use super::{ACCESSES, TYPES, keyword};
-use crate::ir::{Address, Function, Label, MemoryKind, Module, Reg, SiteId, Stmt, Type, Value};
+use crate::ir::{
+    Address, Function, Label, MemoryId, MemoryKind, Module, Operation, Reg, SiteId, Stmt, Type, Value,
+};
 
 impl Display for Type {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
@@ -131,7 +133,12 @@ impl Printer<'_> {
             Stmt::Regroup { key, site } => format!("regroup {} {}", self.value(*key), self.site(*site)),
             Stmt::Fence => "fence".to_owned(),
             Stmt::Foreign { operation, operands, pure, .. } => {
-                format!("foreign {}{operation} {}", if *pure { "pure " } else { "" }, self.values(operands))
+                let name = match operation {
+                    Operation::Host(number) => number.to_string(),
+                    Operation::RayQuery(accelerator) => format!("ray_query {}", self.memory(*accelerator)),
+                    Operation::Subgroup(op) => format!("subgroup {}", op.name()),
+                };
+                format!("foreign {}{name} {}", if *pure { "pure " } else { "" }, self.values(operands))
             }
             Stmt::Check { holds, site } => format!("check {} {}", self.value(*holds), self.site(*site)),
         }
@@ -148,13 +155,17 @@ impl Printer<'_> {
         format!("{message}at {:?}:{}:{}", site.file, site.line, site.column)
     }
 
+    fn memory(&self, memory: MemoryId) -> String {
+        format!("@{}", symbol(&self.module.memories[memory.index()].name, memory.index()))
+    }
+
     fn address(&mut self, &Address { memory, index, stride, offset }: &Address) -> String {
-        let name = symbol(&self.module.memories[memory.index()].name, memory.index());
+        let name = self.memory(memory);
         if (index, stride) == (Value::u32(0), 0) {
-            return format!("@{name}[{offset}]");
+            return format!("{name}[{offset}]");
         }
         let offset = if offset == 0 { String::new() } else { format!(" + {offset}") };
-        format!("@{name}[{} * {stride}{offset}]", self.value(index))
+        format!("{name}[{} * {stride}{offset}]", self.value(index))
     }
 
     fn registers(&mut self, registers: &[Reg]) -> String {

@@ -6,16 +6,18 @@
 //! 1. Recursion becomes loops, with stacks that grow into the state.
 //! 2. Every function with a loop or a barrier is inlined into the [loop over the kernel's threads](persistent).
 //! 3. A persistent thread that finishes a recursion early is [refilled](refill) with work. If the kernel has barriers, a
-//!    whole [workgroup] is made to stop together instead.
+//!    whole [workgroup] is made to stop together instead, and lanes [wait for each other](rendezvous) where they converge.
 //! 4. Each loop without a small bound burns [fuel], and is cut at its head, where the live values are [saved](save).
 
 mod fuel;
 mod persistent;
 mod refill;
+mod rendezvous;
 mod save;
 mod workgroup;
 
 use self::persistent::PersistentThread;
+use self::rendezvous::{Rendezvous, converges};
 use super::bounds::Loops;
 use super::calls::groups_of;
 use super::emit::word_at;
@@ -61,7 +63,8 @@ pub fn suspend(module: &Module, target: Target) -> Result<Option<(Module, Suspen
     simplify(&mut module);
     let mut pool = add_state(&mut module, target);
     let cycles = recursion::lower(&mut module, &mut StackStorage::Growing(&mut pool))?;
-    gather_in_entry(&mut module, &[], |stmt| matches!(stmt, Stmt::Loop { .. } | Stmt::Barrier(_)));
+    let may_be_cut = |stmt: &Stmt| matches!(stmt, Stmt::Loop { .. } | Stmt::Barrier(_)) || converges(stmt);
+    gather_in_entry(&mut module, &[], may_be_cut);
     simplify(&mut module);
     let loops = Loops::of(&module);
     if cycles.is_empty() && loops.are_all_bounded() {
@@ -86,9 +89,10 @@ pub fn suspend(module: &Module, target: Target) -> Result<Option<(Module, Suspen
         let loops = loops_of(&mut module, &code);
         refill::refill(&mut code, &loops, &pool);
     }
+    let rendezvous = Rendezvous::add(&mut module, &mut code, persistent.fuel);
     let loops = loops_of(&mut module, &code);
     let gated = match has_barriers {
-        true => workgroup::in_rounds(&mut module, &mut code, &loops, &persistent, &pool),
+        true => workgroup::in_rounds(&mut module, &mut code, &loops, &persistent, &pool, rendezvous),
         false => fuel::meter(&mut code, &loops, &persistent, &pool),
     };
     code.block = start;

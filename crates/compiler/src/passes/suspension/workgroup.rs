@@ -6,6 +6,7 @@
 
 use super::fuel::{self, Gated};
 use super::persistent::PersistentThread;
+use super::rendezvous::Rendezvous;
 use crate::ir::{Builder, MemoryId, MemoryKind, Module, Op, Reg, Stmt, Type, Value};
 use crate::passes::bounds::Loops;
 use crate::passes::emit::{for_each_list, word_at};
@@ -26,12 +27,14 @@ pub(super) fn in_rounds(
     loops: &Loops,
     persistent: &PersistentThread,
     pool: &StackPool,
+    rendezvous: Option<Rendezvous>,
 ) -> Gated {
     let votes = module.add_memory("votes", MemoryKind::Workgroup { words: VOTE_WORDS, atomic: false });
     let split = fuel::meter(code, loops, persistent, pool).split;
     let [resume, round] = ["resume", "round"].map(|name| code.variable(name, 0));
     let (is_held, going) = (code.variable("held", Value::bool(false)), code.function.register(Type::I32));
     code.assign(persistent.thread, persistent.number.into());
+    rendezvous.inspect(|rendezvous| rendezvous.start(code));
     code.when(Op::Eq, persistent.local_index, 0, |code| {
         (0..VOTE_WORDS).for_each(|word| code.store_word(word_at(votes, 0, word), 0))
     });
@@ -48,6 +51,7 @@ pub(super) fn in_rounds(
         code.update(persistent.fuel, Op::Sub, fuel::units(64));
         let unfinished = code.binary(Op::Ne, resume, END);
         let [stops, is_busy] = vote(code, votes, round, [ran_out.into(), unfinished], persistent);
+        rendezvous.inspect(|rendezvous| rendezvous.end_round(code, ran_out));
         let arrived = code.op(Op::Not, &[ran_out.into()]);
         let held = code.binary(Op::And, stops, arrived);
         code.assign(is_held, held);

@@ -2,7 +2,7 @@
 
 use super::place::{Leaf, Leaves, Place, Root};
 use super::{Flow, Lowerer};
-use crate::ir::{Access, AtomicOp, MemoryKind, Op, RayQuery, Stmt, Type, Value};
+use crate::ir::{Access, AtomicOp, MemoryKind, Op, Operation, Stmt, Type, Value};
 use crate::rust::types::Ty;
 
 impl Lowerer<'_> {
@@ -50,10 +50,14 @@ impl Lowerer<'_> {
             }
             // The operation is not a constant while a kernel is only being checked, when `Spec`s are unknown.
             "call_native" => {
-                return self.foreign(words[0].constant().unwrap_or(u32::MAX), &arguments[1], result);
+                return self.foreign(
+                    Operation::Host(words[0].constant().unwrap_or(u32::MAX)),
+                    &arguments[1],
+                    result,
+                );
             }
             "ray_query" if let Root::Memory(accelerator) = pointee(0).root => {
-                return self.foreign(RayQuery { accelerator }.operation(), &arguments[1], result);
+                return self.foreign(Operation::RayQuery(accelerator), &arguments[1], result);
             }
             "ray_query" => return Ok(self.undefined(result)?),
             "regroup" => {
@@ -74,12 +78,12 @@ impl Lowerer<'_> {
         Ok(vec![Leaf::Word(word)])
     }
 
-    fn foreign(&mut self, operation: u32, (input, ty): &(Leaves, Ty), result: Ty) -> Flow<Leaves> {
+    fn foreign(&mut self, operation: Operation, (input, ty): &(Leaves, Ty), result: Ty) -> Flow<Leaves> {
         let operands =
             self.words(input, *ty)?.into_iter().map(|word| self.code.bitcast(Type::U32, word)).collect();
         let to =
             Vec::from_iter((0..self.layout(result)?.words).map(|_| self.code.function.register(Type::U32)));
-        let pure = RayQuery::of(operation).is_some();
+        let pure = matches!(operation, Operation::RayQuery(_));
         self.code.block.push(Stmt::Foreign { to: to.clone(), operation, operands, pure });
         Ok(self.value_of_words(to.into_iter().map(Value::Reg).collect(), result)?)
     }
@@ -97,7 +101,7 @@ impl Lowerer<'_> {
                 .into());
         };
         let to = self.code.function.register(Type::U32);
-        self.code.block.push(Stmt::Atomic { to, op, cell, operands: operands.to_vec() });
+        self.code.block.push(Stmt::Atomic { to: vec![to], op, cell, operands: operands.to_vec() });
         Ok(Value::Reg(to))
     }
 }

@@ -2,14 +2,16 @@
 //!
 //! Functions are flattened to jumps, and calls use a stack on the heap, so recursion may go deep.
 
-use std::collections::HashMap;
-use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+mod code;
+mod workgroup;
 
-use crate::ir::{
-    Access, Address, Function, Label, MemoryKind, Module, Op, Reg, Site, SiteId, Stmt, Type, Value,
-};
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Mutex, PoisonError};
+
+use self::code::{Code, Instruction};
+use crate::ir::{Access, Address, AtomicOp, MemoryKind, Module, Operation, Reg, Site, Stmt, Type, Value};
 
 /// The most bytes that one thread's call frames may take, unless it is [watched](Interpreter::watched).
 pub const STACK_LIMIT: usize = 64 << 20;
@@ -26,9 +28,9 @@ pub enum Fault {
     /// The run was [cancelled](Interpreter::watched).
     #[error("the run was cancelled")]
     Cancelled,
-    /// The thread met a [`Stmt::Foreign`].
-    #[error("the interpreter does not know the foreign operation {0}")]
-    Foreign(u32),
+    /// The thread met a [`Stmt::Foreign`] that needs a GPU, or a host that it has not been given.
+    #[error("the interpreter cannot do the operation {0:?}")]
+    Foreign(Operation),
     /// An access lay outside its memory, or outside the thread's own element.
     #[error("`{function}` accessed words {words:?} of `{memory}`, but thread {thread} has only {allowed:?}")]
     OutOfRange {
@@ -45,101 +47,9 @@ pub enum Fault {
     },
 }
 
-enum Instruction<'a> {
-    /// A scalar operation. These dominate the run time, so their types are looked up beforehand.
-    Op {
-        to: Reg,
-        op: Op,
-        from: Type,
-        ty: Type,
-        operands: [Value; 3],
-    },
-    /// Any other statement without a body.
-    Other(&'a Stmt),
-    /// Goes to the target paired with the selector, or else to `otherwise`. Targets index [`Code::targets`].
-    Branch {
-        selector: Value,
-        sorted_cases: Vec<(u32, usize)>,
-        otherwise: usize,
-    },
-    Jump(usize),
-}
-
-/// A flattened function.
-struct Code<'a> {
-    function: &'a Function,
-    instructions: Vec<Instruction<'a>>,
-    /// The position that each jump target stands for.
-    targets: Vec<usize>,
-}
-
-impl<'a> Code<'a> {
-    fn new(function: &'a Function) -> Self {
-        static RETURN: Stmt = Stmt::Return(Vec::new());
-        let mut code = Self { function, instructions: Vec::new(), targets: Vec::new() };
-        code.flatten(&function.body, &mut HashMap::new());
-        code.instructions.push(Instruction::Other(&RETURN));
-        code
-    }
-
-    /// Appends the instructions for `body`. `labels` holds the targets at the start and at the end of each label's
-    /// statement.
-    fn flatten(&mut self, body: &'a [Stmt], labels: &mut HashMap<Label, (usize, usize)>) {
-        for stmt in body {
-            let instruction = match stmt {
-                &Stmt::Op { to, op, ref operands } => Instruction::Op {
-                    to,
-                    op,
-                    from: self.function.type_of(operands[0]),
-                    ty: self.function.type_of(Value::Reg(to)),
-                    operands: std::array::from_fn(|index| {
-                        operands.get(index).copied().unwrap_or(Value::u32(0))
-                    }),
-                },
-                Stmt::Break(label) => Instruction::Jump(labels[label].1),
-                Stmt::Continue(label) => Instruction::Jump(labels[label].0),
-                _ if stmt.bodies().next().is_none() => Instruction::Other(stmt),
-                _ => {
-                    self.flatten_compound(stmt, labels);
-                    continue;
-                }
-            };
-            self.instructions.push(instruction);
-        }
-    }
-
-    fn flatten_compound(&mut self, stmt: &'a Stmt, labels: &mut HashMap<Label, (usize, usize)>) {
-        // There is a target for each body, and one for the end.
-        let (first, end) = (self.targets.len(), self.targets.len() + stmt.bodies().count());
-        self.targets.resize(end + 1, 0);
-        let mut branch = |selector, mut sorted_cases: Vec<_>| {
-            sorted_cases.sort_unstable();
-            self.instructions.push(Instruction::Branch { selector, sorted_cases, otherwise: end - 1 });
-        };
-        match stmt {
-            Stmt::If { condition, .. } => branch(*condition, vec![(1, first)]),
-            Stmt::Switch { selector, cases, .. } => {
-                let cases = cases.iter().zip(first..);
-                branch(
-                    *selector,
-                    cases.flat_map(|(case, at)| case.selectors.iter().map(move |&s| (s, at))).collect(),
-                );
-            }
-            Stmt::Block { label, .. } | Stmt::Loop { label, .. } => drop(labels.insert(*label, (first, end))),
-            _ => {}
-        }
-        for (body, target) in stmt.bodies().zip(first..) {
-            self.targets[target] = self.instructions.len();
-            self.flatten(body, labels);
-            self.instructions.push(Instruction::Jump(if matches!(stmt, Stmt::Loop { .. }) {
-                first
-            } else {
-                end
-            }));
-        }
-        self.targets[end] = self.instructions.len();
-    }
-}
+/// Runs an operation of the module's host: it takes the operation's number and operands, and fills in its results. It
+/// returns false if it does not know the operation.
+pub type HostOperations<'a> = dyn Fn(u32, &[u32], &mut [u32]) -> bool + Sync + 'a;
 
 /// A module made ready to run. Any number of CPU threads can share it.
 pub struct Interpreter<'a> {
@@ -149,6 +59,8 @@ pub struct Interpreter<'a> {
     buffers: &'a [&'a [AtomicU32]],
     stack_limit: usize,
     cancelled: &'a AtomicBool,
+    subgroup_size: u32,
+    host: &'a HostOperations<'a>,
 }
 
 /// A running function.
@@ -179,7 +91,19 @@ impl<'a> Interpreter<'a> {
     pub fn new(module: &'a Module, uniforms: &'a [u32], buffers: &'a [&'a [AtomicU32]]) -> Self {
         static NEVER: AtomicBool = AtomicBool::new(false);
         let code = module.functions.iter().map(Code::new).collect();
-        Self { module, code, uniforms, buffers, stack_limit: STACK_LIMIT, cancelled: &NEVER }
+        let (stack_limit, cancelled, host) = (STACK_LIMIT, &NEVER, &|_, _: &_, _: &mut _| false);
+        Self { module, code, uniforms, buffers, stack_limit, cancelled, subgroup_size: 1, host }
+    }
+
+    /// Cuts each workgroup into subgroups of `size` lanes, a power of two. Otherwise each thread is a subgroup.
+    pub fn with_subgroups(self, size: u32) -> Self {
+        let workgroup_size = self.module.workgroup_size.unwrap_or(1);
+        Self { subgroup_size: size.min(workgroup_size.next_power_of_two()), ..self }
+    }
+
+    /// Hands each [`Operation::Host`] to `host`.
+    pub fn with_host(self, host: &'a HostOperations<'a>) -> Self {
+        Self { host, ..self }
     }
 
     /// Gives each thread `stack_limit` bytes of call frames, and stops it soon after `cancelled` is set.
@@ -212,7 +136,7 @@ impl<'a> Interpreter<'a> {
                 (thread.index, thread.frame) = (first + lane, frame);
                 thread.set(code.function.parameters[0], thread.index);
             }
-            while self.advance(&mut group)? {}
+            self.run_workgroup(&mut group)?;
         }
         Ok(())
     }
@@ -229,24 +153,11 @@ impl<'a> Interpreter<'a> {
         let memories = self.module.memories[self.buffers.len()..].iter();
         memories.map(|memory| words(&memory.kind).into_iter().map(AtomicU32::new).collect()).collect()
     }
-
-    /// Runs a workgroup to its next barrier. Returns false if it has finished instead.
-    fn advance(&self, group: &mut [Thread]) -> Result<bool, Fault> {
-        let first = group[0].run()?;
-        for thread in &mut group[1..] {
-            let other = thread.run()?;
-            if let Some(site) = first.or(other).filter(|_| first != other) {
-                let message = "only some threads of the workgroup reached this barrier".to_owned();
-                return Err(Fault::Failed(Site { message, ..self.module.sites[site.index()].clone() }));
-            }
-        }
-        Ok(first.is_some())
-    }
 }
 
 impl<'a> Thread<'a> {
-    /// Runs to the end, or to the barrier whose site it returns.
-    fn run(&mut self) -> Result<Option<SiteId>, Fault> {
+    /// Runs to the end, or up to the statement that it returns, which involves other threads.
+    fn run(&mut self) -> Result<Option<&'a Stmt>, Fault> {
         loop {
             let code = self.frame.code;
             self.frame.position += 1;
@@ -271,7 +182,9 @@ impl<'a> Thread<'a> {
                     self.registers.truncate(self.frame.base);
                     self.frame = caller;
                 }
-                Instruction::Other(Stmt::Barrier(site)) => return Ok(Some(*site)),
+                &Instruction::Other(
+                    stmt @ (Stmt::Barrier(_) | Stmt::Foreign { operation: Operation::Subgroup(_), .. }),
+                ) => return Ok(Some(stmt)),
                 Instruction::Other(stmt) => self.execute(stmt)?,
             }
         }
@@ -293,11 +206,8 @@ impl<'a> Thread<'a> {
                     word.store(self.get(value), Relaxed);
                 }
             }
-            Stmt::Atomic { to, op, cell, operands } => {
-                let operands = [0, 1].map(|index| operands.get(index).map_or(0, |&value| self.get(value)));
-                let old = self.words(cell, 1)?[0].update(Relaxed, Relaxed, |old| op.evaluate(old, operands));
-                self.set(*to, if *op == crate::ir::AtomicOp::Census { 1 } else { old });
-            }
+            Stmt::Atomic { to, op, cell, operands } => self.atomic(to, *op, cell, operands)?,
+            Stmt::Fence => std::sync::atomic::fence(SeqCst),
             Stmt::Call { to, function, arguments, site } => {
                 let (code, base) = (&self.interpreter.code[function.index()], self.registers.len());
                 if size_of_val(&self.registers[..]) + size_of_val(&self.callers[..])
@@ -314,9 +224,43 @@ impl<'a> Thread<'a> {
             Stmt::Check { holds, site } if self.get(*holds) == 0 => {
                 return Err(Fault::Failed(sites[site.index()].clone()));
             }
-            Stmt::Foreign { operation, .. } => return Err(Fault::Foreign(*operation)),
+            &Stmt::Foreign { ref to, operation, ref operands, .. } => {
+                let operands = Vec::from_iter(operands.iter().map(|&operand| self.get(operand)));
+                let mut results = vec![0; to.len()];
+                match operation {
+                    Operation::Host(number) if (self.interpreter.host)(number, &operands, &mut results) => {}
+                    _ => return Err(Fault::Foreign(operation)),
+                }
+                to.iter().zip(results).for_each(|(&reg, word)| self.set(reg, word));
+            }
             _ => {}
         }
+        Ok(())
+    }
+
+    fn atomic(&mut self, to: &[Reg], op: AtomicOp, cell: &Address, operands: &[Value]) -> Result<(), Fault> {
+        /// Memory is an array of 32-bit atomics, so a 64-bit operation takes this lock.
+        static WIDE: Mutex<()> = Mutex::new(());
+        let Some(ty) = self.frame.code.function.cell_type(to) else { return Ok(()) };
+        let joined =
+            |words: &[Value]| words.iter().rfold(0, |high, &word| high << 32 | u64::from(self.get(word)));
+        let mut values = operands.chunks(to.len()).map(joined);
+        let operands = [(); 2].map(|()| values.next().unwrap_or(0));
+        let old = match self.words(cell, to.len())? {
+            [low, high] => {
+                let _held = WIDE.lock().unwrap_or_else(PoisonError::into_inner);
+                let old = u64::from(high.load(Relaxed)) << 32 | u64::from(low.load(Relaxed));
+                let new = op.evaluate(ty, old, operands);
+                low.store(new as u32, Relaxed);
+                high.store((new >> 32) as u32, Relaxed);
+                old
+            }
+            words => {
+                words[0].update(Relaxed, Relaxed, |old| op.evaluate(ty, old.into(), operands) as u32).into()
+            }
+        };
+        let result = op.result(old, operands);
+        to.iter().zip([result as u32, (result >> 32) as u32]).for_each(|(&reg, word)| self.set(reg, word));
         Ok(())
     }
 
