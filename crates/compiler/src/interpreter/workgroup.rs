@@ -31,7 +31,7 @@ impl<'a> Interpreter<'a> {
                 for site in pauses.iter().map(|&pause| barrier(pause)) {
                     let first = *reached.get_or_insert(site);
                     if let Some(site) = first.or(site).filter(|_| first != site) {
-                        let message = "only some threads of the workgroup reached this barrier".to_owned();
+                        let message = Site::PARTIAL_BARRIER.to_owned();
                         return Err(Fault::Failed(Site {
                             message,
                             ..self.module.sites[site.index()].clone()

@@ -191,6 +191,9 @@ pub struct Site {
 }
 
 impl Site {
+    /// The message of the devices that notice a barrier which is not in uniform control flow.
+    pub const PARTIAL_BARRIER: &str = "only some threads of the workgroup reached this barrier";
+
     /// The message, on every device, for a recursion that went too deep.
     pub fn overflow_message(function: &str) -> String {
         format!("calling `{function}` overflowed the stack")
