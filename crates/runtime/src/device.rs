@@ -109,8 +109,8 @@ impl Device {
     }
 
     /// The form of this device that runs the most threads at once. For a CPU with AVX2 or AVX-512 that is one which
-    /// compiles a kernel's IR for its SIMD lanes, and so follows a GPU's rules but has no recursion. Any other
-    /// device is its own widest form.
+    /// compiles a kernel's IR for its SIMD lanes, and so follows a GPU's rules. Any other device
+    /// is its own widest form.
     pub fn widest(&self) -> Self {
         self.0.wider.as_ref().unwrap_or(self).clone()
     }
@@ -355,7 +355,8 @@ impl Device {
         is_scheduled.then(|| program.schedules.get_or_init(analyse))?.as_ref()
     }
 
-    /// Runs a kernel that is already IR. The CPU interprets it.
+    /// Runs a kernel that is already IR. The CPU runs it in its SIMD lanes, and interprets it if it has none or if a
+    /// buffer is too large for them.
     pub fn launch_program<'a>(
         &self,
         launch: impl Into<Launch<'a>>,
@@ -363,6 +364,9 @@ impl Device {
         arguments: Arguments,
     ) -> Result<(), Error> {
         let mut launch = launch.into();
+        if let Some(wider) = self.0.wider.as_ref().filter(|_| gangs::can_reach(&arguments)) {
+            return wider.launch_program(launch, program, arguments);
+        }
         self.check(&launch, program, &arguments)?;
         if let Some(profile) = launch.profile.take() {
             return profile.take(self, launch, program, arguments);

@@ -8,7 +8,7 @@ use raywarp_kernel::host::{Argument, Arguments};
 
 use crate::cache::Cache;
 use crate::schedule::Schedules;
-use crate::{Error, Launch, gpu, mirror};
+use crate::{Error, Launch, gangs, gpu, mirror};
 
 /// A verified module. It keeps what devices compile from it, so make it once and launch it often.
 #[derive(Debug)]
@@ -24,7 +24,7 @@ pub struct Program {
     pub(crate) schedules: OnceLock<Option<Schedules>>,
     /// What each GPU has compiled, by the device's number and what the launch allows.
     pub(crate) kernels: Cache<(u64, Target), gpu::Kernel>,
-    pub(crate) simd: Cache<raywarp_simd::Variant, raywarp_simd::Kernel>,
+    pub(crate) simd: Cache<raywarp_simd::Variant, gangs::Compiled>,
 }
 
 impl Program {

@@ -1,7 +1,7 @@
 //! The interface between Rust and machine code: how Rust enters it, how it exits, and the Rust functions that
 //! it calls.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use raywarp_compiler::ir::{AtomicOp, Op, SiteId, Type};
 use raywarp_kernel::Gang;
@@ -15,6 +15,8 @@ pub(crate) enum Exit {
     Failed(SiteId),
     /// The pair waits at the [`Pause`](crate::backend::Pause) with this index.
     Paused(usize),
+    /// The launch was cancelled.
+    Cancelled,
 }
 
 impl Exit {
@@ -26,6 +28,7 @@ impl Exit {
             Self::Finished => 0,
             Self::Failed(site) => site.0 + 1,
             Self::Paused(pause) => Self::FIRST_PAUSE + pause as u32,
+            Self::Cancelled => u32::MAX,
         }
     }
 
@@ -33,6 +36,7 @@ impl Exit {
         match word {
             0 => Self::Finished,
             1..Self::FIRST_PAUSE => Self::Failed(SiteId(word - 1)),
+            u32::MAX => Self::Cancelled,
             Self::FIRST_PAUSE.. => Self::Paused((word - Self::FIRST_PAUSE) as usize),
         }
     }
@@ -91,9 +95,14 @@ impl Exchange {
 macro_rules! with_convention {
     ($convention:literal) => {
         /// A kernel's machine code. It runs a pair of gangs from the address `resume`, with the frame's
-        /// `shared` part and the pair's `own`, and returns an [`Exit`] as a word.
-        pub(crate) type Entry =
-            unsafe extern $convention fn(shared: *mut u32, own: *mut u32, resume: *const u8) -> u32;
+        /// `shared` part and the pair's `own`, and returns an [`Exit`] as a word. It reads `cancelled` in
+        /// each iteration of a loop.
+        pub(crate) type Entry = unsafe extern $convention fn(
+            shared: *mut u32,
+            own: *mut u32,
+            resume: *const u8,
+            cancelled: &AtomicBool,
+        ) -> u32;
 
         /// Implements [`Callee::Float`](crate::vector::Callee::Float), for the operation at index `op` of
         /// [`Op::ALL`].

@@ -4,7 +4,7 @@ use raywarp_compiler::ir::{MemoryId, Module};
 
 use crate::frame::FrameLayout;
 use crate::passes::{self, Allocator, Places, Step};
-use crate::vector::{self, Class, Code, NativeCall, Operation, Value};
+use crate::vector::{self, Class, Code, Operation, Value, Wait};
 use crate::{Error, vectorise};
 
 /// What the steps that all processors share need to know of one.
@@ -44,8 +44,8 @@ impl Target {
 /// # Safety
 /// [`Worker`](crate::Worker) runs what [`Self::encode`] gives. That must be a function which behaves as
 /// [`Entry`](crate::abi::Entry) describes, and uses only instructions that this processor has. It must touch
-/// no memory but its stack, the frame as the [`FrameLayout`] divides it, and what [`vector::Location`] allows
-/// of each access.
+/// no memory but its stack, the flag that cancels it, the frame as the [`FrameLayout`] divides it, and what
+/// [`vector::Location`] allows of each access.
 pub(crate) unsafe trait Backend {
     /// The processor's operations.
     type Op: Operation;
@@ -89,17 +89,17 @@ pub(crate) struct MachineCode {
     pub bytes: Vec<u8>,
     /// The position in `bytes` at which new threads start.
     pub start: usize,
-    /// The native calls, in the order of the code.
+    /// The native calls and barriers, in the order of the code.
     pub pauses: Vec<Pause>,
 }
 
-/// A native call, for which the machine code returns to its caller.
+/// A native call or a barrier, for which the machine code returns to its caller.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pause {
-    pub call: NativeCall,
+    pub wait: Wait,
     /// The position in the code at which the threads resume.
     pub resume: usize,
-    /// If the call lies within two loops or more, a number that identifies the second from the outside.
+    /// If the pause lies within two loops or more, a number that identifies the second from the outside.
     pub inner_loop: Option<usize>,
 }
 

@@ -30,6 +30,11 @@ impl InstructionSet {
         self.target().lanes
     }
 
+    /// The threads that share one stream of instructions, which interleaves those of a pair of gangs.
+    pub fn pair_threads(self) -> usize {
+        GANGS * self.lanes()
+    }
+
     fn target(self) -> Target {
         match self {
             Self::Avx2 => X86::AVX2_TARGET,
@@ -98,6 +103,8 @@ pub(crate) enum Binding {
     Buffer { max_words: usize },
     /// It is part of the program.
     Constant(Memory),
+    /// Each worker has its own, of this many words, for the workgroup that it is running.
+    Workgroup { words: usize },
     /// It is in the frame.
     Private,
 }
@@ -115,6 +122,7 @@ pub struct Kernel {
     pub(crate) bindings: Vec<Binding>,
     pub(crate) uniform_words: usize,
     pub(crate) sites: Vec<Site>,
+    pub(crate) workgroup_size: Option<u32>,
     has_uncontended_memory: bool,
 }
 
@@ -122,8 +130,8 @@ impl Kernel {
     /// Compiles `module`.
     ///
     /// # Errors
-    /// [`Error::Unsupported`] if the processor lacks the variant's instruction set, or if the module has
-    /// recursion or workgroups.
+    /// [`Error::Unsupported`] if the processor lacks the variant's instruction set, and [`Error::Calls`] if
+    /// the module is recursive.
     ///
     /// A module that has not been verified is refused by its type:
     ///
@@ -151,6 +159,7 @@ impl Kernel {
             bindings: bindings.collect::<Result<_, _>>()?,
             uniform_words: module.uniform_words as usize,
             sites: module.sites,
+            workgroup_size: module.workgroup_size,
             has_uncontended_memory: variant.uncontended.is_some(),
         })
     }
@@ -158,7 +167,9 @@ impl Kernel {
     /// The number of threads that a core runs together. Give a [`Worker`](crate::Worker) ranges that start at
     /// multiples of it.
     pub fn granularity(&self) -> usize {
-        if self.pauses.is_empty() && !self.has_uncontended_memory {
+        if let Some(size) = self.workgroup_size {
+            size as usize
+        } else if self.pauses.is_empty() && !self.has_uncontended_memory {
             self.pair_threads()
         } else {
             THREADS_IN_FLIGHT
@@ -183,6 +194,6 @@ fn bind(kind: &MemoryKind, table_words: Option<u32>) -> Result<Binding, Error> {
             Binding::Constant(memory)
         }
         MemoryKind::Private { .. } => Binding::Private,
-        MemoryKind::Workgroup { .. } => return Err(Error::Unsupported("a kernel with workgroups")),
+        MemoryKind::Workgroup { words, .. } => Binding::Workgroup { words: *words as usize },
     })
 }

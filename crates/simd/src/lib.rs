@@ -68,7 +68,14 @@ pub enum Error {
     /// An instruction could not be encoded, which is a bug in this crate.
     #[error("cannot encode a SIMD kernel: {0}")]
     Encoding(String),
-    /// A check failed in one of the threads.
+    /// The kernel is recursive, or too large once its calls are inlined. Its
+    /// [suspended](raywarp_compiler::passes::suspend) form is neither.
+    #[error("SIMD lanes cannot inline every call of this kernel")]
+    Calls,
+    /// The flag that a [`Worker`] [watches](Worker::watched) was set.
+    #[error("the run was cancelled")]
+    Cancelled,
+    /// A check failed in one of the threads, or only some threads of a workgroup reached a barrier.
     #[error("{}:{}:{}: {}", .0.file, .0.line, .0.column, .0.message)]
     Failed(Site),
 }

@@ -1,13 +1,17 @@
 //! Running a kernel's machine code on one core.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 
+use raywarp_compiler::ir::Site;
 use raywarp_kernel::GangFunctions;
 
 use crate::abi::{Entry, Exit};
-use crate::frame::Frame;
+use crate::backend::Pause;
+use crate::frame::{Bound, Frame};
 use crate::kernel::Binding;
 use crate::passes::GANGS;
+use crate::vector::{NativeCall, Wait};
 use crate::{Error, Kernel, Memory, THREADS_IN_FLIGHT};
 
 /// What a launch passes to a kernel.
@@ -35,8 +39,9 @@ struct Progress {
 pub struct Worker<'a> {
     kernel: &'a Kernel,
     natives: &'a [&'a dyn GangFunctions],
-    /// The pairs of gangs that take turns.
-    pairs: usize,
+    /// Where each of the pairs of gangs that take turns has paused, unless it has no threads.
+    paused: Vec<Option<Progress>>,
+    cancelled: &'a AtomicBool,
     frame: Frame<'a>,
 }
 
@@ -49,8 +54,10 @@ impl<'a> Worker<'a> {
         let Arguments { uniforms, buffers, natives } = arguments;
         let wanted_buffers =
             kernel.bindings.iter().filter(|binding| matches!(binding, Binding::Buffer { .. })).count();
-        let wanted_natives =
-            kernel.pauses.iter().map(|pause| pause.call.native + 1).fold(natives.len(), usize::max);
+        let wanted_natives = kernel.pauses.iter().fold(natives.len(), |wanted, pause| match pause.wait {
+            Wait::Native(call) => wanted.max(call.native + 1),
+            Wait::Barrier(_) => wanted,
+        });
         for (what, wanted, given) in [
             ("uniform words", kernel.uniform_words, uniforms.len()),
             ("buffers", wanted_buffers, buffers.len()),
@@ -61,55 +68,78 @@ impl<'a> Worker<'a> {
             }
         }
         let memories = kernel.bindings.iter().enumerate().map(|(index, binding)| {
-            let (memory, max_words) = match binding {
-                Binding::Buffer { max_words } => (buffers[index], Memory::MAX_WORDS.min(*max_words)),
-                Binding::Constant(memory) => (memory, Memory::MAX_WORDS),
-                Binding::Private => return Ok(None),
+            let (bound, max_words) = match binding {
+                Binding::Buffer { max_words } => (Bound::Shared(buffers[index]), *max_words),
+                Binding::Constant(memory) => (Bound::Shared(memory), usize::MAX),
+                Binding::Workgroup { words } => (Bound::Workgroup(Memory::zeroed(*words)?), usize::MAX),
+                Binding::Private => (Bound::Private, 0),
             };
-            match memory.cells().len() {
-                words if words <= max_words => Ok(Some(memory)),
+            match bound.memory().map_or(0, |memory| memory.cells().len()) {
                 words if words > Memory::MAX_WORDS => Err(Error::Unsupported("a buffer of 8 GiB or more")),
-                words => Err(Error::Arguments(format!(
+                words if words > max_words => Err(Error::Arguments(format!(
                     "buffer {index} has {words} words, but the kernel was compiled for at most {max_words}"
                 ))),
+                _ => Ok(bound),
             }
         });
-        let pairs = if kernel.pauses.is_empty() { 1 } else { THREADS_IN_FLIGHT / kernel.pair_threads() };
+        let in_flight = kernel.workgroup_size.map_or(THREADS_IN_FLIGHT, |size| size as usize);
+        let pairs = if kernel.pauses.is_empty() { 1 } else { in_flight.div_ceil(kernel.pair_threads()) };
         let frame = Frame::new(&kernel.layout, pairs, uniforms, memories.collect::<Result<_, _>>()?)?;
-        Ok(Self { kernel, natives, pairs, frame })
+        static NEVER: AtomicBool = AtomicBool::new(false);
+        Ok(Self { kernel, natives, paused: vec![None; pairs], cancelled: &NEVER, frame })
     }
 
-    /// Runs the threads with these indices, on the calling core.
+    /// Stops the threads at the next iteration of a loop once `cancelled` is set.
+    pub fn watched(self, cancelled: &'a AtomicBool) -> Self {
+        Self { cancelled, ..self }
+    }
+
+    /// Runs the threads with these indices, on the calling core. If the kernel has workgroups, the first of
+    /// them starts with the first thread.
     ///
     /// # Errors
-    /// [`Error::Failed`] if a check fails. Other threads may then have run in part, or not at all.
+    /// [`Error::Failed`] or [`Error::Cancelled`]. Other threads may then have run in part, or not at all.
     pub fn run(&mut self, threads: Range<u32>) -> Result<(), Error> {
+        let size = self.kernel.workgroup_size.unwrap_or(u32::MAX);
+        let mut firsts = threads.clone().step_by(size as usize);
+        firsts.try_for_each(|first| self.run_together(first..threads.end.min(first.saturating_add(size))))
+    }
+
+    /// Runs one workgroup, or any threads of a kernel that has no workgroups.
+    fn run_together(&mut self, threads: Range<u32>) -> Result<(), Error> {
         let (pauses, pair_threads) = (&self.kernel.pauses, self.kernel.pair_threads());
-        let mut first_threads = threads.clone().step_by(pair_threads);
-        let (mut paused, mut iteration) = (vec![None; self.pairs], 0);
+        let (mut first_threads, mut iteration) = (threads.clone().step_by(pair_threads), 0);
+        self.paused.fill(None);
         loop {
             // Each idle pair takes new threads, until some of them pause.
-            for (pair, progress) in paused.iter_mut().enumerate() {
-                while progress.is_none()
+            for pair in 0..self.paused.len() {
+                while self.paused[pair].is_none()
                     && let Some(first) = first_threads.next()
                 {
                     self.frame.assign_threads(pair, first, (threads.end - first).min(pair_threads as u32));
-                    *progress =
-                        self.enter(pair, None)?.map(|pause| Progress { iteration: iteration + 1, pause });
+                    self.paused[pair] =
+                        self.advance(pair, None)?.map(|pause| Progress { iteration: iteration + 1, pause });
                 }
             }
-            let Some(&earliest) = paused.iter().flatten().min() else { return Ok(()) };
+            // The pairs at a barrier go on last, since they wait for all the others.
+            let order = |at: &&Progress| (matches!(pauses[at.pause].wait, Wait::Barrier(_)), **at);
+            let Some(&earliest) = self.paused.iter().flatten().min_by_key(order) else { return Ok(()) };
             iteration = earliest.iteration;
-
-            let (call, inner_loop) = (pauses[earliest.pause].call, pauses[earliest.pause].inner_loop);
-            let mut gangs = Vec::with_capacity(GANGS * self.pairs);
-            for (of_pair, _) in self.frame.gangs(call).zip(&paused).filter(|(_, at)| **at == Some(earliest)) {
-                gangs.extend(of_pair.filter(|gang| gang.lanes != 0));
+            let Pause { wait, inner_loop, .. } = pauses[earliest.pause];
+            match wait {
+                Wait::Native(call) => self.call_native(call, earliest),
+                Wait::Barrier(site) if self.gather_at_barrier(earliest) < threads.len() => {
+                    let site = self.kernel.sites[site.index()].clone();
+                    return Err(Error::Failed(Site { message: Site::PARTIAL_BARRIER.to_owned(), ..site }));
+                }
+                Wait::Barrier(_) => {}
             }
-            self.natives[call.native].call_together(call.function, &mut gangs);
 
-            for (pair, progress) in paused.iter_mut().enumerate().filter(|(_, at)| **at == Some(earliest)) {
-                *progress = self.enter(pair, Some(earliest.pause))?.map(|pause| {
+            for pair in 0..self.paused.len() {
+                if self.paused[pair] != Some(earliest) {
+                    continue;
+                }
+                self.paused[pair] = self.advance(pair, Some(earliest.pause))?.map(|pause| {
                     // A pair that has gone backwards has begun an iteration, unless that was of an inner
                     // loop.
                     let is_in_same_inner_loop =
@@ -119,6 +149,38 @@ impl<'a> Worker<'a> {
                 });
             }
         }
+    }
+
+    /// Makes the native call of all the pairs that wait `at` one place.
+    fn call_native(&mut self, call: NativeCall, at: Progress) {
+        let mut gangs = Vec::with_capacity(GANGS * self.paused.len());
+        for (of_pair, _) in self.frame.gangs(call).zip(&self.paused).filter(|(_, own)| **own == Some(at)) {
+            gangs.extend(of_pair.filter(|gang| gang.lanes != 0));
+        }
+        self.natives[call.native].call_together(call.function, &mut gangs);
+    }
+
+    /// Gives the same progress to every pair at the barrier of `at`, and counts their waiting threads.
+    fn gather_at_barrier(&mut self, at: Progress) -> usize {
+        let mut threads = 0;
+        for (pair, progress) in self.paused.iter_mut().enumerate() {
+            if progress.is_some_and(|progress| progress.pause == at.pause) {
+                *progress = Some(at);
+                threads += self.frame.waiting_threads(pair) as usize;
+            }
+        }
+        threads
+    }
+
+    /// Like [`Self::enter`], but it passes the barriers at which none of the pair's threads is active.
+    fn advance(&mut self, pair: usize, paused_at: Option<usize>) -> Result<Option<usize>, Error> {
+        let mut paused_at = self.enter(pair, paused_at)?;
+        while paused_at.is_some_and(|pause| matches!(self.kernel.pauses[pause].wait, Wait::Barrier(_)))
+            && self.frame.waiting_threads(pair) == 0
+        {
+            paused_at = self.enter(pair, paused_at)?;
+        }
+        Ok(paused_at)
     }
 
     /// Runs a pair from the kernel's start, or from the pause at which it last stopped. Gives the pause at
@@ -134,14 +196,17 @@ impl<'a> Worker<'a> {
         // - The module was verified, so each `Location` is of a memory that exists and is of a kind that
         //   takes the access. Its offsets are clamped to the length that the frame took from the memory
         //   itself, and padding follows that.
-        // - The frame borrows every memory whose address it holds, and Rust meanwhile accesses them only
+        // - The frame borrows or owns every memory whose address it holds, and Rust meanwhile accesses them only
         //   atomically.
-        // - `run` resumes a pair only at the pause where it last stopped, so the pair's own homes hold its
+        // - A pair is resumed only at the pause where it last stopped, so the pair's own homes hold its
         //   live values.
-        let exit = unsafe { std::mem::transmute::<*const u8, Entry>(code.as_ptr())(shared, own, resume) };
+        let exit = unsafe {
+            std::mem::transmute::<*const u8, Entry>(code.as_ptr())(shared, own, resume, self.cancelled)
+        };
         match Exit::from_word(exit) {
             Exit::Finished => Ok(None),
             Exit::Paused(pause) => Ok(Some(pause)),
+            Exit::Cancelled => Err(Error::Cancelled),
             Exit::Failed(site) => Err(Error::Failed(sites[site.index()].clone())),
         }
     }

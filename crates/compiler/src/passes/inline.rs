@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::emit::expand;
-use crate::ir::{Builder, Function, FunctionId, Label, Module, Reg, Stmt, Value, walk_mut};
+use crate::ir::{Builder, Function, FunctionId, Label, Module, Reg, SiteId, Stmt, Value, walk_mut};
 
 /// Adds the registers and labels of `function` to `code`. Returns the function's parameters and body, renumbered to
 /// match.
@@ -56,6 +56,20 @@ pub(super) fn inline_call(code: &mut Builder, callee: &Function, to: &[Reg], arg
         }))
     });
     code.block.push(Stmt::Block { label, body });
+}
+
+/// Gives `module` a new entry, which runs what `prologue` appends for a thread's index, and then calls the old one.
+pub(super) fn wrap_entry(module: &mut Module, site: SiteId, prologue: impl FnOnce(&mut Builder, Reg)) {
+    let (mut code, index) = Builder::entry(&module.functions[module.entry.index()].name);
+    prologue(&mut code, index);
+    code.block.push(Stmt::Call {
+        to: Vec::new(),
+        function: module.entry,
+        arguments: vec![index.into()],
+        site,
+    });
+    module.entry = FunctionId(module.functions.len() as u32);
+    module.functions.push(code.into_function());
 }
 
 /// Inlines each function that holds a statement for which `test` is true, or calls one that does, so that all

@@ -4,10 +4,11 @@
 //!
 //! 1. Tools: `emit`, `inline`, `calls`, `liveness`, `split`, `error`, and `state`, which is the contract with a host.
 //! 2. Optimisations and analyses: `propagate`, `prune`, `simplify`, `specialise`, `bounds`, `cancellation`, `structure`,
-//!    `narrow` and `instrument`.
+//!    `narrow`, `barriers` and `instrument`.
 //! 3. `recursion`, which makes loops of recursive calls.
 //! 4. `suspension` and `regroup`, which run a kernel on persistent threads.
 
+mod barriers;
 mod bounds;
 mod calls;
 mod cancellation;
@@ -28,6 +29,7 @@ mod state;
 mod structure;
 mod suspension;
 
+pub use barriers::check_barriers;
 pub use bounds::is_brief;
 pub use calls::{CallGroup, call_groups, groups_of};
 pub use cancellation::keep_cancellations;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use raywarp_compiler::ir::{FunctionId, MemoryKind, Module};
+use raywarp_compiler::ir::{MemoryKind, Module};
 use raywarp_compiler::shader::Shader;
 use raywarp_runtime::{Device, Launch, Program, Schedule};
 
@@ -114,18 +114,7 @@ fn in_simd_lanes() {
         .iter()
         .flat_map(|lanes| Case::all().into_iter().map(move |case| (lanes.clone(), case)))
     {
-        let program = Program::new(case.module.clone()).unwrap();
-        let order = case.module.callees_first();
-        let calls_later = |(position, id): (usize, &FunctionId)| {
-            case.module.functions[id.index()]
-                .callees()
-                .iter()
-                .any(|callee| order[position..].contains(callee))
-        };
-        let is_recursive = order.iter().enumerate().any(calls_later);
-        if !is_recursive && case.module.workgroup_size.is_none() {
-            case.check(&lanes, &program);
-        }
+        case.check(&lanes, &Program::new(case.module.clone()).unwrap());
     }
 }
 

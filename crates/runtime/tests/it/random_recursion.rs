@@ -242,6 +242,11 @@ fn in_the_interpreter() {
 }
 
 #[test]
+fn in_simd_lanes() {
+    raywarp_testing::every_lanes().iter().for_each(|lanes| compare(lanes, 60, &[150, 1 << 13]));
+}
+
+#[test]
 fn on_the_gpu() {
     raywarp_testing::gpu().inspect(|gpu| compare(gpu, 40, &[150, 3000, 1 << 13]));
 }

@@ -23,7 +23,7 @@ use crate::vector::{Class, Code, Location, Origin, Slot, Value};
 const LINE: usize = Gang::LANES;
 
 /// The positions in a gang's header. It has an [`Exchange`], and then a line for each of: a bit for each lane
-/// that makes a native call, the index of each lane's thread, and the mask of the lanes that have a thread.
+/// that pauses, the index of each lane's thread, and the mask of the lanes that have a thread.
 pub(super) const ARGUMENTS: usize = offset_of!(Exchange, arguments) / 4;
 pub(super) const RESULTS: usize = offset_of!(Exchange, results) / 4;
 pub(super) const CALLING_LANES: usize = size_of::<Exchange>() / 4;
@@ -194,7 +194,7 @@ impl FrameLayout {
         Position { region: Region::Own, word: gang * HEADER_WORDS }
     }
 
-    /// The position of the word with a bit for each lane of a gang that makes a native call.
+    /// The position of the word with a bit for each lane of a gang that pauses.
     pub fn calling_lanes(gang: usize) -> Position {
         Self::exchange(gang).plus(CALLING_LANES)
     }

@@ -1,8 +1,8 @@
 //! The frame: the working memory of one core, with what its machine code is given and what that keeps out of
 //! registers.
 //!
-//! A core's pairs of gangs take turns, so they have one *shared part* for all that need not outlast a native
-//! call. Each pair also has a *part of its own*. [`FrameLayout`] says where everything is.
+//! A core's pairs of gangs take turns, so they have one *shared part* for all that need not outlast a
+//! pause. Each pair also has a *part of its own*. [`FrameLayout`] says where everything is.
 
 mod layout;
 
@@ -17,10 +17,31 @@ use crate::passes::GANGS;
 use crate::vector::{Class, NativeCall, Origin, Pattern, Scalar, Value};
 use crate::{Error, HashMap, Memory};
 
+/// One memory of a module, as a frame has it.
+pub(crate) enum Bound<'a> {
+    /// A buffer or a constant memory, which all cores share.
+    Shared(&'a Memory),
+    /// The memory of the workgroup that this core is running.
+    Workgroup(Memory),
+    /// A private memory, which lies within the frame.
+    Private,
+}
+
+impl Bound<'_> {
+    /// The memory, unless it is private.
+    pub fn memory(&self) -> Option<&Memory> {
+        match self {
+            Self::Shared(memory) => Some(memory),
+            Self::Workgroup(memory) => Some(memory),
+            Self::Private => None,
+        }
+    }
+}
+
 pub(crate) struct Frame<'a> {
     layout: &'a FrameLayout,
-    /// Each memory of the module, unless it is private. The frame holds their addresses.
-    memories: Vec<Option<&'a Memory>>,
+    /// Each memory of the module. The frame holds the addresses of those that are not private.
+    memories: Vec<Bound<'a>>,
     storage: Memory,
 }
 
@@ -34,7 +55,7 @@ impl<'a> Frame<'a> {
         layout: &'a FrameLayout,
         pairs: usize,
         uniforms: &[u32],
-        memories: Vec<Option<&'a Memory>>,
+        memories: Vec<Bound<'a>>,
     ) -> Result<Self, Error> {
         let storage = Memory::zeroed(layout.shared_words + pairs * layout.own_words)?;
         let mut frame = Self { layout, memories, storage };
@@ -53,8 +74,9 @@ impl<'a> Frame<'a> {
         self.storage.words_mut()[start.word..].iter_mut().zip(words).for_each(|(to, word)| *to = word);
     }
 
-    fn memory(&self, id: MemoryId) -> &'a Memory {
-        let memory = self.memories[id.index()].filter(|memory| memory.cells().len() <= Memory::MAX_WORDS);
+    fn memory(&self, id: MemoryId) -> &Memory {
+        let memory =
+            self.memories[id.index()].memory().filter(|memory| memory.cells().len() <= Memory::MAX_WORDS);
         memory.expect("the worker has checked its arguments")
     }
 
@@ -137,6 +159,12 @@ impl<'a> Frame<'a> {
                 header[PRESENT] = (1 << count) - 1;
             }
         }
+    }
+
+    /// How many of a pair's threads are active at the pause where it has stopped.
+    pub fn waiting_threads(&mut self, pair: usize) -> u32 {
+        let [_, own] = self.parts_of(pair);
+        (0..GANGS).map(|gang| own[FrameLayout::calling_lanes(gang).word].count_ones()).sum()
     }
 
     /// For each pair, its gangs as `call` would see them if that is where the pair has paused.

@@ -13,7 +13,7 @@ use crate::vector::{Callee, Code, Kind, Value};
 pub(crate) enum Home {
     /// A slot that all of a core's pairs use in turn.
     Shared(u32),
-    /// A slot of the pair's own, for a value that is live during a native call, when other pairs run.
+    /// A slot of the pair's own, for a value that is live during a pause, when other pairs run.
     Own(u32),
 }
 
@@ -71,7 +71,7 @@ pub(super) fn assign_homes<O>(code: &Code<O>, needs_home: &[bool]) -> Homes {
     homeless.sort_by_key(|&value| ranges[value].first);
 
     let is_pause =
-        |&position: &usize| matches!(code.instructions[position].kind, Kind::Call(Callee::Native(_)));
+        |&position: &usize| matches!(code.instructions[position].kind, Kind::Call(Callee::Pause(_)));
     let pauses = Vec::from_iter((0..code.instructions.len()).filter(is_pause));
     let (mut of_value, mut shared, mut own) = (code.table(None), Slots::default(), Slots::default());
     for value in homeless {

@@ -121,8 +121,17 @@ pub(crate) enum Callee {
     /// active lanes lie within the memory or its [padding](crate::memory::PADDING). The others are the
     /// operation's operands.
     Atomic(AtomicOp, MemoryId),
-    /// A function of one of the launch's natives. The machine code pauses, and its caller makes the call.
+    /// The machine code pauses: it returns to its caller, which resumes it once the wait is over.
+    Pause(Wait),
+}
+
+/// What a paused pair of gangs waits for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Wait {
+    /// The results of a function of one of the launch's natives.
     Native(NativeCall),
+    /// The rest of its workgroup, at the barrier with this site.
+    Barrier(SiteId),
 }
 
 /// What an [`ir::Stmt::Foreign`] asks of a [`Native`](raywarp_kernel::Native).

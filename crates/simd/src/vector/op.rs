@@ -175,7 +175,7 @@ pub(crate) enum Rounding {
 
 /// The word at `offsets + displacement` of a memory, where `offsets` is an operand of the access.
 ///
-/// In a buffer or a constant memory, `offsets` comes from [`Op::ClampOffsets`] and so is at most the memory's
+/// In a memory that is not private, `offsets` comes from [`Op::ClampOffsets`] and so is at most the memory's
 /// length, and the displacement is below [`Self::DISPLACEMENTS`]. In a private memory, `offsets` is
 /// `word * lanes + lane` for a word that is at most the memory's length, and the displacement is 0. In either
 /// case a back end may load up to [`Self::MAX_RUN`] consecutive words, from any displacement up to this one.

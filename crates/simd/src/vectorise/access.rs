@@ -96,10 +96,12 @@ impl Vectoriser<'_> {
         }
     }
 
-    /// Applies `op` to a cell of an atomic buffer, and gives what the cell held.
+    /// Applies `op` to a cell of an atomic memory, and gives what the cell held.
     pub(super) fn atomic(&mut self, access: Access, op: AtomicOp, operands: &[Value]) -> Value {
         let (cell, offsets) = self.locate(access, 0);
-        let atomic = Op::Atomic { op, cell, is_contended: self.memories.uncontended != Some(cell.memory) };
+        let is_buffer = matches!(self.module.memories[cell.memory.index()].kind, MemoryKind::Buffer { .. });
+        let is_contended = is_buffer && self.memories.uncontended != Some(cell.memory);
+        let atomic = Op::Atomic { op, cell, is_contended };
         self.out.define(Class::Vector, Kind::Op(atomic), &[&[access.active, offsets], operands].concat())
     }
 
@@ -111,7 +113,7 @@ impl Vectoriser<'_> {
         Address::PerLane(location, offsets)
     }
 
-    /// The location and the offsets of `word` of an access to a buffer or a constant memory. Nearby words
+    /// The location and the offsets of `word` of an access to a memory that is not private. Nearby words
     /// share their offsets, and differ in their displacements.
     fn locate(&mut self, access: Access, word: u32) -> (Location, Value) {
         let position = access.offset.wrapping_add(word);

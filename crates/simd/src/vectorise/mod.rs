@@ -32,9 +32,6 @@ const MAX_CALL_DEPTH: u32 = 256;
 
 /// Vectorises a valid module.
 pub(crate) fn vectorise(module: &Module, target: Target, memories: &MemoryFacts) -> Result<Code<Op>, Error> {
-    if module.workgroup_size.is_some() {
-        return Err(Error::Unsupported("a kernel with workgroups"));
-    }
     let mut out = Builder::new();
     let threads = out.input(Class::Vector, Origin::Threads(0));
     let present = out.input(Class::Mask, Origin::Present(0));
@@ -104,7 +101,7 @@ impl Vectoriser<'_> {
         depth: u32,
     ) -> Result<Vec<Option<Value>>, Error> {
         if depth > MAX_CALL_DEPTH || self.position() > MAX_INSTRUCTIONS {
-            return Err(Error::Unsupported("a kernel that is recursive, or this large once inlined"));
+            return Err(Error::Calls);
         }
         let mut call = InlinedCall::new(self, id, depth);
         let (function, mut state) =

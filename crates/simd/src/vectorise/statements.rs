@@ -6,7 +6,7 @@ use raywarp_kernel::Gang;
 use super::access::Access;
 use super::{Binding, InlinedCall, State};
 use crate::Error;
-use crate::vector::{Callee, FloatOp, Kind, NativeCall, Op, Value};
+use crate::vector::{Callee, FloatOp, Kind, NativeCall, Op, Value, Wait};
 
 /// An operation on floats that can become one with the operation that reads it.
 ///
@@ -75,14 +75,17 @@ impl InlinedCall<'_, '_> {
                 let (native, function) = (*operation as usize >> 8, operation & 0xff);
                 let call = NativeCall { native, function, arguments: operands.len(), results: to.len() };
                 let arguments = self.read_words(state, operands);
-                let results =
-                    self.vectoriser.out.call(Callee::Native(call), state.active, &arguments, to.len());
+                let callee = Callee::Pause(Wait::Native(call));
+                let results = self.vectoriser.out.call(callee, state.active, &arguments, to.len());
                 self.assign_words(state, to, results);
             }
             Stmt::Foreign { .. } => return Err(Error::Unsupported("this operation")),
             Stmt::Fence => self.vectoriser.out.push(Kind::Op(Op::Fence), &[]),
+            Stmt::Barrier(site) => {
+                self.vectoriser.out.call(Callee::Pause(Wait::Barrier(*site)), state.active, &[], 0);
+            }
             Stmt::Regroup { .. } => {}
-            _ => return Err(Error::Unsupported("a kernel with barriers")),
+            _ => unreachable!("{stmt:?} has control flow"),
         }
         Ok(())
     }

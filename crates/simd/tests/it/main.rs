@@ -89,10 +89,12 @@ fn a_variant_for_another_module_gives_the_right_results() {
 #[test]
 fn unchecked_indices_stay_within_their_memories() {
     let module = verified(
-        "memory @records read 8
+        "group 40
+         memory @records read 8
          memory @words shared 1
          memory @cells atomic 1
          memory @out own 1
+         memory @common workgroup 960 atomic
          memory @array private 3
          memory @guard private 1
          entry fn main(%i:u32) {
@@ -109,13 +111,17 @@ fn unchecked_indices_stay_within_their_memories() {
            store @words[%far] %g
            %h:u32 = atomic add @cells[%far * 1 + 47] 1
            %j:u32 = atomic max @cells[%far * 1 + 47] %h
+           store @common[%far * 4 + 45] %a, %b, %c, %d, %e
+           barrier
+           %k:u32 = load @common[%hash]
+           %l:u32 = atomic max @common[%far * 1 + 47] %k
            %kept:u32 = load @guard[%first]
            store @out[%i] %kept
          }",
     );
     for set in instruction_sets() {
         let kernel = Kernel::new(&module, &Variant::new(set, &module, [])).unwrap();
-        // With their padding, the first three memories end exactly where a page does.
+        // With their padding, the memories of 960 words end exactly where a page does.
         let [records, mut words, mut cells] = [(); 3].map(|()| memory([7; 960]));
         let mut out = memory([0; 1000]);
         let arguments = Arguments { buffers: &[&records, &words, &cells, &out], ..Arguments::default() };
@@ -126,14 +132,11 @@ fn unchecked_indices_stay_within_their_memories() {
 }
 
 #[test]
-fn recursion_and_workgroups_are_refused() {
-    let recursive = "entry fn main(%i:u32) {\n check false \"stop\"\n call main(%i)\n}";
-    let grouped = "group 64\nentry fn main(%i:u32) {\n barrier\n}";
+fn recursion_is_refused() {
+    let module = verified("entry fn main(%i:u32) {\n check false \"stop\"\n call main(%i)\n}");
     for set in instruction_sets() {
-        for module in [recursive, grouped].map(verified) {
-            let outcome = Kernel::new(&module, &Variant::new(set, &module, []));
-            assert!(matches!(outcome, Err(Error::Unsupported(_))), "{outcome:?}");
-        }
+        let outcome = Kernel::new(&module, &Variant::new(set, &module, []));
+        assert!(matches!(outcome, Err(Error::Calls)), "{outcome:?}");
     }
 }
 

@@ -19,9 +19,10 @@ pub(super) use storage::{StackPool, StackStorage};
 use super::bounds;
 use super::calls::groups_of;
 use super::error::CutError;
+use super::inline::wrap_entry;
 use super::propagate::propagate;
 use super::simplify::simplify;
-use crate::ir::{Builder, Function, FunctionId, Module, SiteId, Stmt, Type, walk};
+use crate::ir::{FunctionId, Module, SiteId, Stmt, walk};
 
 /// Replaces all recursion in a verified module by loops, with private stacks for `max_depth` frames each.
 ///
@@ -56,18 +57,9 @@ pub(super) fn lower(module: &mut Module, storage: &mut StackStorage) -> Result<V
 
 /// Gives a module whose entry calls itself a new entry, which only calls the old one.
 fn separate_entry(module: &mut Module) {
-    let Some(site) = first_call(module, 0..module.functions.len(), module.entry) else { return };
-    let mut code = Builder::default();
-    let thread = code.function.register(Type::U32);
-    code.block.push(Stmt::Call {
-        to: Vec::new(),
-        function: module.entry,
-        arguments: vec![thread.into()],
-        site,
-    });
-    let name = module.functions[module.entry.index()].name.clone();
-    module.entry = FunctionId(module.functions.len() as u32);
-    module.functions.push(Function { name, parameters: vec![thread], ..code.into_function() });
+    if let Some(site) = first_call(module, 0..module.functions.len(), module.entry) {
+        wrap_entry(module, site, |_, _| {});
+    }
 }
 
 fn first_call(module: &Module, callers: impl Iterator<Item = usize>, callee: FunctionId) -> Option<SiteId> {

@@ -28,13 +28,11 @@ use raywarp_runtime::Device;
 
 raywarp_kernel::kernels!();
 
-/// The devices that can recurse, and stop a running thread.
-fn unbounded_devices() -> impl Iterator<Item = Device> {
-    [Device::cpu(), Device::interpreter()].into_iter().chain(raywarp_testing::gpu())
-}
-
 fn devices() -> impl Iterator<Item = Device> {
-    unbounded_devices().chain(raywarp_testing::every_lanes())
+    [Device::cpu(), Device::interpreter()]
+        .into_iter()
+        .chain(raywarp_testing::gpu())
+        .chain(raywarp_testing::every_lanes())
 }
 
 /// Runs a kernel on every device, checks each result against the native one with `agree`, and returns that.
@@ -78,14 +76,6 @@ fn compared_on<A: ?Sized, T: Data + Debug>(
 /// The output of a kernel that has no input, which must be the same everywhere.
 fn run<T: Data + Debug + PartialEq>(threads: u32, call: impl Fn(&mut Buffer<T>) -> Call<'_>) -> Vec<T> {
     compared(threads, &(), |(), output| call(output), T::eq)
-}
-
-/// Like [`run`], for a kernel that SIMD lanes cannot run.
-fn run_unbounded<T: Data + Debug + PartialEq>(
-    threads: u32,
-    call: impl Fn(&mut Buffer<T>) -> Call<'_>,
-) -> Vec<T> {
-    compared_on(unbounded_devices(), threads, &(), |(), output| call(output), T::eq)
 }
 
 /// Whether floats agree to within `tolerance`, relative to the larger of 1 and the expected value.

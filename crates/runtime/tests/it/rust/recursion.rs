@@ -3,7 +3,7 @@
 use raywarp_kernel::glam::{Vec3, vec3};
 use raywarp_kernel::{Stack, kernel, unbounded};
 
-use super::{KERNELS, run_unbounded};
+use super::{KERNELS, run};
 
 #[unbounded]
 fn fibonacci(n: u32) -> u32 {
@@ -64,7 +64,7 @@ fn integers(i: u32, out: &mut [u32; 5]) {
 
 #[test]
 fn direct_and_mutual() {
-    let out = run_unbounded(48, integers::call);
+    let out = run(48, integers::call);
     assert_eq!((out[15][0], out[47][1], out[11][2], out[3][2]), (610, 33, 1, 0));
 }
 
@@ -88,7 +88,7 @@ fn vectors(i: u32, out: &mut Vec3) {
 
 #[test]
 fn linear_in_a_vector_and_split() {
-    assert_eq!(run_unbounded(96, vectors::call)[2], vec3(1.75, 1.0, 1.5));
+    assert_eq!(run(96, vectors::call)[2], vec3(1.75, 1.0, 1.5));
 }
 
 /// Each activation writes to its parent's array, and to the one that its parent was given.
@@ -159,12 +159,5 @@ fn arrays(i: u32, out: &mut [[u32; 7]; 3]) {
 
 #[test]
 fn each_activation_has_its_own_arrays() {
-    assert!(run_unbounded(40, arrays::call).iter().all(|[.., sorted]| sorted.is_sorted() && sorted[6] > 0));
-}
-
-#[test]
-fn simd_lanes_refuse_it() {
-    let Some(lanes) = raywarp_testing::lanes() else { return };
-    let error = lanes.launch(1, integers::call(&mut raywarp_kernel::Buffer::zeroed(1))).unwrap_err();
-    assert!(error.to_string().contains("recursive"), "{error}");
+    assert!(run(40, arrays::call).iter().all(|[.., sorted]| sorted.is_sorted() && sorted[6] > 0));
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use raywarp_kernel::{Buffer, kernel, unbounded};
 use raywarp_runtime::{Error, Launch};
 
-use super::{KERNELS, run_unbounded, unbounded_devices};
+use super::{KERNELS, devices, run};
 
 #[unbounded]
 fn chain(n: u32, key: u32) -> u32 {
@@ -20,7 +20,7 @@ fn deep(i: u32, depth: u32, out: &mut u32) {
 
 #[test]
 fn a_stack_grows_by_itself() {
-    run_unbounded(20, |out| deep::call(200_000, out));
+    run(20, |out| deep::call(200_000, out));
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn an_overflow_names_the_function_and_its_line() {
     let first = include_str!("unbounded.rs").lines().position(|line| line.starts_with("fn chain")).unwrap()
         as u32
         + 1;
-    for device in unbounded_devices() {
+    for device in devices() {
         let launch = Launch::new(3).stack_limit(1 << 20);
         let Err(Error::StackOverflow { site, .. }) =
             device.launch(launch, deep::call(u32::MAX, &mut Buffer::zeroed(3)))
@@ -73,7 +73,7 @@ fn endless(i: u32, cells: &[AtomicU32]) {
 
 #[test]
 fn an_endless_thread_reports_and_can_be_cancelled() {
-    for device in unbounded_devices() {
+    for device in devices() {
         let mut reports = 0;
         let launch = Launch::new(2).progress(|finished| {
             reports += 1;
@@ -97,7 +97,7 @@ fn generate(i: u32, steps: u32, out: &mut u32) {
 
 #[test]
 fn long_loops_finish() {
-    run_unbounded(40, |out| generate::call(100_000, out));
+    run(40, |out| generate::call(100_000, out));
 }
 
 #[kernel]

@@ -3,6 +3,7 @@
 //! | Registers | Use |
 //! |---|---|
 //! | `rbp`, `r14`, `rbx`, `r13` | Point into the frame's four [regions](Region) |
+//! | `r15` | The address of the flag that cancels the launch |
 //! | `rdx` | The address of the memory that was last accessed |
 //! | `rax`, `rcx`, `rsi`, `rdi`, `k7` | Scratch, within one step |
 
@@ -13,7 +14,7 @@ mod memory;
 use iced_x86::Code::{self as Opcode, *};
 use iced_x86::Register::{self, EAX, EDX, ESI, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI};
 use iced_x86::{Instruction, MemoryOperand};
-use raywarp_compiler::ir::{MemoryId, SiteId};
+use raywarp_compiler::ir::MemoryId;
 
 use self::addressing::base_register;
 use self::assembler::Arg::{Byte, Mem, Reg};
@@ -26,14 +27,15 @@ use crate::frame::{FrameLayout, Position, Region};
 use crate::passes::{GANGS, Place, Step};
 use crate::vector::{Callee, Class, Code, Kind, Value};
 
-/// The callee-saved registers that the code keeps on the stack. It does not use `r15`, but an odd number of
-/// them leaves the stack aligned for calls.
+/// The callee-saved registers that the code keeps on the stack. An odd number of them
+/// leaves the stack aligned for calls.
 const SAVED: [Register; 5] = [RBX, RBP, R13, R14, R15];
 
-/// The jump that a check takes when it fails. The code that it goes to comes after the kernel's own.
+/// The jump that a check takes when it fails, or a loop when it is cancelled. The code that it goes to comes
+/// after the kernel's own.
 struct Failure {
     jump: Jump,
-    site: SiteId,
+    exit: Exit,
     /// For a check of a scalar, the mask of the lanes that made it. If that is empty, the kernel goes on.
     lanes: Option<Register>,
 }
@@ -86,8 +88,8 @@ impl Encoder<'_> {
         if self.x86.avx512 { avx512 } else { avx2 }
     }
 
-    /// The [`abi::Entry`] gets the frame's shared part in `rdi`, the pair's own in `rsi`, and where to go in
-    /// `rdx`.
+    /// The [`abi::Entry`] gets the frame's shared part in `rdi`, the pair's own in `rsi`, where to go in
+    /// `rdx`, and the flag in `rcx`.
     fn prologue_and_epilogue(&mut self) -> Assembled {
         SAVED.into_iter().try_for_each(|saved| self.out.emit(Push_r64, &[Reg(saved)]))?;
         for (region, part) in
@@ -96,6 +98,7 @@ impl Encoder<'_> {
             let base = MemoryOperand::with_base_displ(part, 4 * self.base_word(region));
             self.out.emit(Lea_r64_m, &[Reg(base_register(region)), Mem(base)])?;
         }
+        self.out.emit(Mov_r64_rm64, &[Reg(R15), Reg(RCX)])?;
         self.enter_kernel_mode()?;
         self.out.emit(Jmp_rm64, &[Reg(RDX)])?;
 
@@ -121,13 +124,13 @@ impl Encoder<'_> {
         self.out.jump(Condition::Always).map(|jump| self.out.link(jump, self.epilogue))
     }
 
-    fn failure(&mut self, Failure { jump, site, lanes }: Failure) -> Assembled {
+    fn failure(&mut self, Failure { jump, exit, lanes }: Failure) -> Assembled {
         self.out.link_here(jump);
         if let Some(lanes) = lanes {
             let back = self.jump_if_mask(Condition::Zero, lanes)?;
             self.out.link(back, jump.end);
         }
-        self.exit(Exit::Failed(site))
+        self.exit(exit)
     }
 
     /// Jumps if `mask` is empty, or if it is not.
@@ -222,13 +225,13 @@ impl Encoder<'_> {
                 self.out.emit(Cmp_rm8_imm8, &[Mem(self.lanes_from(scalar, 0)), Byte(0)])?;
                 self.failures.push(Failure {
                     jump: self.out.jump(Condition::Zero)?,
-                    site,
+                    exit: Exit::Failed(site),
                     lanes: Some(register),
                 });
             }
             Kind::Fail(site) => {
                 let jump = self.jump_if_mask(Condition::NotZero, register)?;
-                self.failures.push(Failure { jump, site, lanes: None });
+                self.failures.push(Failure { jump, exit: Exit::Failed(site), lanes: None });
             }
             Kind::Skip => {
                 let jump = self.jump_if_mask(Condition::Zero, register)?;
@@ -237,6 +240,9 @@ impl Encoder<'_> {
             Kind::Resume if let Some(jump) = self.open_skips.pop() => self.out.link_here(jump),
             Kind::Loop(_) => self.open_loops.push(self.out.position()),
             Kind::Repeat if let Some(start) = self.open_loops.pop() => {
+                self.out.emit(Cmp_rm8_imm8, &[Mem(MemoryOperand::with_base(R15)), Byte(0)])?;
+                let jump = self.out.jump(Condition::NotZero)?;
+                self.failures.push(Failure { jump, exit: Exit::Cancelled, lanes: None });
                 let jump = self.jump_if_mask(Condition::NotZero, register)?;
                 self.out.link(jump, start);
             }
@@ -262,14 +268,14 @@ impl Encoder<'_> {
                 self.load_address(RCX, memory, gang)?;
                 (abi::atomic as *const (), op as u32)
             }
-            Callee::Native(call) => {
+            Callee::Pause(wait) => {
                 self.out
                     .emit(Mov_rm32_r32, &[Mem(self.frame(FrameLayout::calling_lanes(gang))), Reg(ESI)])?;
                 // The pair pauses once, at the call of its last gang.
                 if gang + 1 == GANGS {
                     self.exit(Exit::Paused(self.pauses.len()))?;
                     let (resume, inner_loop) = (self.out.position(), self.open_loops.get(1).copied());
-                    self.pauses.push(Pause { call, resume, inner_loop });
+                    self.pauses.push(Pause { wait, resume, inner_loop });
                 }
                 return Ok(());
             }
