@@ -2,8 +2,9 @@
 //! it calls.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
-use raywarp_compiler::ir::{AtomicOp, Op, SiteId, Type};
+use raywarp_compiler::ir::{AtomicOp, CellType, Op, SiteId, Type};
 use raywarp_kernel::Gang;
 
 /// Why machine code returned.
@@ -42,6 +43,14 @@ impl Exit {
     }
 }
 
+const CELL_TYPES: [CellType; 5] = [CellType::U32, CellType::I32, CellType::F32, CellType::U64, CellType::I64];
+
+/// The word by which machine code names an atomic operation.
+pub(crate) fn atomic_word(op: AtomicOp, cell: CellType) -> u32 {
+    let cell = CELL_TYPES.iter().take_while(|&&other| other != cell).count();
+    op as u32 | (cell as u32) << 8
+}
+
 /// The part of a gang's header that holds the arguments and the results of a call, each with a word for every
 /// lane.
 #[repr(C, align(64))]
@@ -57,9 +66,41 @@ impl Exchange {
         gang.each_lane().for_each(|lane| gang.output(lane, compute(gang.input(lane))));
     }
 
+    /// Like [`Self::atomic`], for cells of two words. `cell` is also given the offset after each lane's.
+    ///
+    /// Rust forbids atomics of two sizes on one word, which a kernel could mix, so these take a lock instead.
+    fn wide_atomic<'a>(
+        &mut self,
+        lanes: u32,
+        op: AtomicOp,
+        ty: CellType,
+        cell: impl Fn(u32) -> &'a AtomicU32,
+    ) {
+        /// Each lock has a cache line of its own.
+        #[repr(align(64))]
+        struct Lock(Mutex<()>);
+        static LOCKS: [Lock; 256] = [const { Lock(Mutex::new(())) }; 256];
+
+        let mut gang = Gang { lanes, inputs: &self.arguments, outputs: &mut self.results };
+        gang.each_lane().for_each(|lane| {
+            let (offset, operands): (u32, [[u32; 2]; 2]) = gang.input(lane);
+            let join = |[low, high]: [u32; 2]| u64::from(low) | u64::from(high) << 32;
+            let split = |value: u64| [value as u32, (value >> 32) as u32];
+            let (words, operands) = ([cell(offset), cell(offset + 1)], operands.map(join));
+            let Lock(lock) = &LOCKS[std::ptr::from_ref(words[0]).addr() / 8 % LOCKS.len()];
+            let _guard = lock.lock().unwrap_or_else(PoisonError::into_inner);
+            let old = join(words.map(|word| word.load(Relaxed)));
+            let new = op.evaluate(ty, old, operands);
+            if new != old {
+                words.into_iter().zip(split(new)).for_each(|(word, half)| word.store(half, Relaxed));
+            }
+            gang.output(lane, split(op.result(old, operands)));
+        });
+    }
+
     /// Applies `op` for each lane with a bit in `lanes`. The first argument is the offset of the lane's cell,
     /// and `cell` is given the offsets of those lanes only.
-    fn atomic<'a>(&mut self, lanes: u32, op: AtomicOp, cell: impl Fn(u32) -> &'a AtomicU32) {
+    fn atomic<'a>(&mut self, lanes: u32, op: AtomicOp, ty: CellType, cell: impl Fn(u32) -> &'a AtomicU32) {
         let first_lane = lanes.trailing_zeros() as usize;
         let Some(&first_offset) = self.arguments[0].get(first_lane) else { return };
         if op == AtomicOp::Census {
@@ -76,16 +117,16 @@ impl Exchange {
             total = total.wrapping_add(self.arguments[1][lane] & if_active);
             differing_bits |= (self.arguments[0][lane] ^ first_offset) & if_active;
         }
-        if op == AtomicOp::Add && differing_bits == 0 {
+        let adds_words = op == AtomicOp::Add && ty != CellType::F32;
+        if adds_words && differing_bits == 0 {
             let old = cell(first_offset).fetch_add(total, Relaxed);
             return self.results[0].iter_mut().for_each(|prefix| *prefix = prefix.wrapping_add(old));
         }
         self.for_each_lane(lanes, |[offset, a, b]| match op {
             AtomicOp::Load => cell(offset).load(Relaxed),
-            AtomicOp::Add => cell(offset).fetch_add(a, Relaxed),
-            _ => cell(offset).update(Relaxed, Relaxed, |old| {
-                op.evaluate(raywarp_compiler::ir::CellType::U32, old.into(), [a, b].map(u64::from)) as u32
-            }),
+            _ if adds_words => cell(offset).fetch_add(a, Relaxed),
+            _ => cell(offset)
+                .update(Relaxed, Relaxed, |old| op.evaluate(ty, old.into(), [a, b].map(u64::from)) as u32),
         });
     }
 }
@@ -111,23 +152,24 @@ macro_rules! with_convention {
             exchange.for_each_lane(lanes, |operands| op.evaluate(Type::F32, Type::F32, operands).unwrap_or(0));
         }
 
-        /// Implements [`Callee::Atomic`](crate::vector::Callee::Atomic), for the operation at index `op` of
-        /// [`AtomicOp::ALL`].
+        /// Implements [`Callee::Atomic`](crate::vector::Callee::Atomic), for the operation that [`atomic_word`] gave.
         ///
         /// # Safety
         /// `cells` is the [address](crate::Memory::address) of a memory that is borrowed for the whole call.
         /// For each of the `lanes`, the first argument is the offset of a word of that memory or of its
-        /// padding.
+        /// padding, and so is the offset after it.
         pub(crate) unsafe extern $convention fn atomic(
             exchange: &mut Exchange,
             lanes: u32,
             op: u32,
             cells: *const AtomicU32,
         ) {
-            // SAFETY: `Exchange::atomic` passes only the offsets of `lanes`, which the caller promises are in
-            // the memory's mapping. While a memory is borrowed, all access to it is atomic.
+            // SAFETY: `cell` gets only the offsets of `lanes` and those after them, which the caller promises
+            // are in the memory's mapping.
+            // While a memory is borrowed, all access to it is atomic.
             let cell = |offset: u32| unsafe { &*cells.add(offset as usize) };
-            exchange.atomic(lanes, AtomicOp::ALL[op as usize], cell);
+            let (op, ty) = (AtomicOp::ALL[op as usize & 0xff], CELL_TYPES[op as usize >> 8]);
+            if ty.is_wide() { exchange.wide_atomic(lanes, op, ty, cell) } else { exchange.atomic(lanes, op, ty, cell) }
         }
     };
 }

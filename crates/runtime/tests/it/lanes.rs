@@ -1,4 +1,4 @@
-//! Workgroups and long threads in SIMD lanes, against the interpreter.
+//! Workgroups, subgroups, atomics and long threads in SIMD lanes, against the interpreter.
 
 use std::ops::ControlFlow;
 
@@ -96,4 +96,69 @@ fn the_cpu_compiles_a_program_and_the_scalar_device_interprets_it() {
     let active_lanes = |device: Device| run(&device, 64, &program, &[], &[vec![0]]).unwrap()[0][0] as usize;
     assert_eq!(active_lanes(Device::cpu()), Device::cpu().widest().lanes().unwrap_or(1));
     assert_eq!(active_lanes(Device::scalar()), 1);
+}
+
+/// Every operation runs in a branch that a random set of lanes takes. The floats are small whole numbers.
+#[test]
+fn subgroups_agree_with_the_interpreter() {
+    let on_each_type = ["sum", "prefix_sum", "min", "max"].map(|op| {
+        format!(
+            "%u{op}:u32 = foreign subgroup {op} %h\n%s{op}:i32 = foreign subgroup {op} %s
+             %f{op}:f32 = foreign subgroup {op} %f\n"
+        )
+    });
+    for size in [1, 3, 20, 64] {
+        let program = program(&format!(
+            "group {size}\nmemory @a own 8\nmemory @b own 8\nmemory @c own 8\nentry fn main(%i:u32) {{
+             %square:u32 = mul %i, %i\n%h:u32 = mul %square, 0x9e3779b9\n%s:i32 = bitcast %h
+             %small:i32 = shr %s, 20\n%f:f32 = convert %small\n%is_high:bool = lt 0x40000000, %h
+             %whole:bool = foreign subgroup converge\n%size:u32 = foreign pure subgroup size
+             if %is_high {{\n{}%and:u32 = foreign subgroup and %h\n%or:u32 = foreign subgroup or %h
+             %xor:i32 = foreign subgroup xor %s\n%part:bool = foreign subgroup converge
+             %lane:u32 = foreign pure subgroup lane\n%last:u32 = foreign subgroup max %lane
+             %moved:u32 = foreign subgroup shuffle %h, %last\n%is_negative:bool = lt %s, 0:i32
+             %b0:u32, %b1:u32, %b2:u32, %b3:u32 = foreign subgroup ballot %is_negative
+             store @a[%i * 8] %usum, %ssum, %fsum, %uprefix_sum, %sprefix_sum, %fprefix_sum, %umin, %smin
+             store @b[%i * 8] %fmin, %umax, %smax, %fmax, %and, %or, %xor, %moved
+             store @c[%i * 8] %b0, %b1, %b2, %b3, %whole, %part, %size, %lane\n}}\n}}",
+            on_each_type.concat()
+        ));
+        let results =
+            |device: &Device| run(device, 960, &program, &[], &[(); 3].map(|()| vec![0; 8 * 960])).unwrap();
+        for lanes in raywarp_testing::every_lanes() {
+            let interpreter = Device::interpreter_with_subgroups(*lanes.subgroup_sizes().end());
+            assert!(results(&lanes) == results(&interpreter), "{size} on {}", lanes.name());
+        }
+    }
+}
+
+/// Each thread applies an operation to a cell of its own, and to one of a few that all threads share.
+#[test]
+fn atomics_of_every_type_agree_with_the_interpreter() {
+    let types =
+        [("%x:i32", "%s"), ("%x:f32", "%f"), ("%x:u32, %y:u32", "%h, %i"), ("%x:u32, %y:i32", "%i, %s")];
+    for ((old, value), op) in types.into_iter().flat_map(|ty| {
+        ["swap", "add", "sub", "min", "max", "xor", "compare_swap", "carry"].map(|op| (ty, op))
+    }) {
+        if op == "carry" && value != "%h, %i" || op == "xor" && value == "%f" {
+            continue;
+        }
+        let operands = if op == "compare_swap" { format!("{value}, {value}") } else { value.to_owned() };
+        let shared = format!("{old} = atomic {op} @shared[%few * 2] {operands}");
+        let program = program(&format!(
+            "memory @own atomic 2\nmemory @shared atomic 2\nmemory @old own 2\nentry fn main(%i:u32) {{
+             %h:u32 = mul %i, 0x9e3779b9\n%s:i32 = bitcast %h\n%small:i32 = shr %s, 24\n%f:f32 = convert %small
+             %few:u32 = rem %i, 3\n{old} = atomic {op} @own[%i * 2] {operands}\nstore @old[%i * 2] {old}\n{}\n}}",
+            if op.ends_with("swap") { "" } else { &shared }
+        ));
+        let given = [
+            Vec::from_iter((0..2000).map(|word| (word as f32 - 999.0).to_bits())),
+            vec![0; 6],
+            vec![0; 2000],
+        ];
+        let results = |device: &Device| run(device, 1000, &program, &[], &given).unwrap();
+        for lanes in raywarp_testing::every_lanes() {
+            assert!(results(&lanes) == results(&Device::interpreter()), "{op} {old} on {}", lanes.name());
+        }
+    }
 }

@@ -17,7 +17,7 @@
 mod builder;
 mod op;
 
-use raywarp_compiler::ir::{self, AtomicOp, MemoryId, SiteId, Type};
+use raywarp_compiler::ir::{self, AtomicOp, CellType, MemoryId, SiteId, Type};
 use smallvec::SmallVec;
 
 pub(crate) use self::builder::{Builder, Scope};
@@ -119,8 +119,8 @@ pub(crate) enum Callee {
     Float(ir::Op),
     /// Applies an atomic operation to a memory. The first argument holds the cells' offsets, which in the
     /// active lanes lie within the memory or its [padding](crate::memory::PADDING). The others are the
-    /// operation's operands.
-    Atomic(AtomicOp, MemoryId),
+    /// words of the operation's operands.
+    Atomic(AtomicOp, CellType, MemoryId),
     /// The machine code pauses: it returns to its caller, which resumes it once the wait is over.
     Pause(Wait),
 }

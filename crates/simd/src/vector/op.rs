@@ -1,6 +1,6 @@
 //! The operations of the masked-vector IR, and what each computes.
 //!
-//! An operation works on every lane separately. Its operands are named `a`, `b` and `c` unless it lists them
+//! An operation works on every lane separately, unless it is a shuffle. Its operands are named `a`, `b` and `c` unless it lists them
 //! in brackets, and any of them may be a [scalar](super::Scalar), which stands for the same word in every
 //! lane.
 
@@ -25,6 +25,8 @@ pub(crate) enum Op {
     /// `[index]`: the table's word for the element `index % elements`, or an unspecified word if there is no
     /// such element.
     Lookup(Table),
+    /// `[source, a]`: the word that `a` has in the lane `source % lanes`. `a` is not a scalar.
+    Shuffle,
     /// `[mask, offsets, length]`: the lesser of `offsets` and the scalar `length` in the lanes of the mask,
     /// and 0 in the others. Inactive lanes thus read the start of a buffer, which is likely to be in the
     /// cache.
@@ -43,7 +45,7 @@ pub(crate) enum Op {
     },
     /// `[mask, offsets, a]`: stores `a` at the location of each lane of the mask.
     Store(Location),
-    /// `[mask, offsets, operands...]`: applies a relaxed atomic operation at the location of each lane of the
+    /// `[mask, offsets, operands...]`: applies a relaxed atomic operation to a `U32` at the location of each lane of the
     /// mask, and gives what the cell held before.
     Atomic {
         op: AtomicOp,

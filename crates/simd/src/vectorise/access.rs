@@ -4,11 +4,11 @@
 //! clamp its offsets, which is what keeps machine code inside its memories whether or not the kernel checks
 //! its indices.
 
-use raywarp_compiler::ir::{self, AtomicOp, MemoryId, MemoryKind, Op as IrOp};
+use raywarp_compiler::ir::{self, AtomicOp, CellType, MemoryId, MemoryKind, Op as IrOp};
 
 use super::Vectoriser;
 use crate::memory::PADDING;
-use crate::vector::{Class, Kind, Location, Op, Pattern, Scalar, Slot, Table, Value};
+use crate::vector::{Callee, Class, Kind, Location, Op, Pattern, Scalar, Slot, Table, Value};
 
 const _: () = assert!(Location::DISPLACEMENTS + Location::MAX_RUN <= PADDING);
 
@@ -96,13 +96,29 @@ impl Vectoriser<'_> {
         }
     }
 
-    /// Applies `op` to a cell of an atomic memory, and gives what the cell held.
-    pub(super) fn atomic(&mut self, access: Access, op: AtomicOp, operands: &[Value]) -> Value {
+    /// Applies `op` to a cell of an atomic memory, and gives the words of its result.
+    pub(super) fn atomic(
+        &mut self,
+        access: Access,
+        op: AtomicOp,
+        ty: CellType,
+        operands: &[Value],
+    ) -> Vec<Value> {
         let (cell, offsets) = self.locate(access, 0);
+        let ignores_sign = !matches!(op, AtomicOp::Min | AtomicOp::Max);
+        if !(ty == CellType::U32 || ty == CellType::I32 && ignores_sign) {
+            let arguments = [&[self.with_constant(IrOp::Add, offsets, cell.displacement)], operands].concat();
+            let results = 1 + usize::from(ty.is_wide());
+            return self.out.call(Callee::Atomic(op, ty, cell.memory), access.active, &arguments, results);
+        }
         let is_buffer = matches!(self.module.memories[cell.memory.index()].kind, MemoryKind::Buffer { .. });
         let is_contended = is_buffer && self.memories.uncontended != Some(cell.memory);
         let atomic = Op::Atomic { op, cell, is_contended };
-        self.out.define(Class::Vector, Kind::Op(atomic), &[&[access.active, offsets], operands].concat())
+        vec![self.out.define(
+            Class::Vector,
+            Kind::Op(atomic),
+            &[&[access.active, offsets], operands].concat(),
+        )]
     }
 
     fn address(&mut self, access: Access, word: u32) -> Address {

@@ -14,6 +14,7 @@ mod integers;
 mod masks;
 mod operations;
 mod statements;
+mod subgroup;
 
 use std::collections::BTreeSet;
 

@@ -37,15 +37,13 @@ impl InlinedCall<'_, '_> {
                 self.vectoriser.store(access, &words);
             }
             Stmt::Atomic { to, op, cell, operands } => {
-                let ([to], Some(ir::CellType::U32)) = (&to[..], self.function.cell_type(to)) else {
-                    return Err(Error::Unsupported("an atomic operation on anything but a `u32`"));
-                };
+                let ty = self.function.cell_type(to).expect("the verifier has checked the cell's type");
                 let (access, operands) = (self.access(state, cell), self.read_all(state, operands));
-                if *op == AtomicOp::Swap && self.reads[to.index()] == 0 {
+                if *op == AtomicOp::Swap && matches!(to[..], [old] if self.reads[old.index()] == 0) {
                     self.vectoriser.store(access, &operands);
                 } else {
-                    let old = self.vectoriser.atomic(access, *op, &operands);
-                    self.assign(state, *to, old);
+                    let old = self.vectoriser.atomic(access, *op, ty, &operands);
+                    self.assign_words(state, to, old);
                 }
             }
             Stmt::Call { to, function, arguments, .. } => {
@@ -79,7 +77,16 @@ impl InlinedCall<'_, '_> {
                 let results = self.vectoriser.out.call(callee, state.active, &arguments, to.len());
                 self.assign_words(state, to, results);
             }
-            Stmt::Foreign { .. } => return Err(Error::Unsupported("this operation")),
+            Stmt::Foreign { to, operation: ir::Operation::Subgroup(op), operands, .. } => {
+                let (ty, operands) =
+                    (self.function.type_of(ir::Value::Reg(to[0])), self.read_all(state, operands));
+                let first = self.vectoriser.subgroup(*op, ty, &operands, state.active);
+                let zero = self.vectoriser.out.word(0);
+                self.assign_words(state, to, vec![first, zero, zero, zero]);
+            }
+            Stmt::Foreign { operation: ir::Operation::RayQuery(_), .. } => {
+                return Err(Error::Unsupported("a ray query"));
+            }
             Stmt::Fence => self.vectoriser.out.push(Kind::Op(Op::Fence), &[]),
             Stmt::Barrier(site) => {
                 self.vectoriser.out.call(Callee::Pause(Wait::Barrier(*site)), state.active, &[], 0);

@@ -112,6 +112,8 @@ fn unchecked_indices_stay_within_their_memories() {
            %h:u32 = atomic add @cells[%far * 1 + 47] 1
            %j:u32 = atomic max @cells[%far * 1 + 47] %h
            store @common[%far * 4 + 45] %a, %b, %c, %d, %e
+           %low:u32, %high:u32 = atomic add @cells[%far * 2 + 46] 1, 1
+           %sum:f32 = atomic add @cells[%far * 1 + 47] 1.0
            barrier
            %k:u32 = load @common[%hash]
            %l:u32 = atomic max @common[%far * 1 + 47] %k

@@ -264,9 +264,9 @@ impl Encoder<'_> {
         self.mask_to_esi(mask)?;
         let (function, op) = match callee {
             Callee::Float(op) => (abi::float as *const (), op as u32),
-            Callee::Atomic(op, memory) => {
+            Callee::Atomic(op, cell, memory) => {
                 self.load_address(RCX, memory, gang)?;
-                (abi::atomic as *const (), op as u32)
+                (abi::atomic as *const (), abi::atomic_word(op, cell))
             }
             Callee::Pause(wait) => {
                 self.out

@@ -3,7 +3,7 @@
 //! A gather instruction fetches one word for each lane, and is slow. Kernels mostly read several consecutive
 //! words, so each lane's *run* of words is loaded whole, and the runs are then transposed.
 
-use raywarp_compiler::ir::AtomicOp;
+use raywarp_compiler::ir::{AtomicOp, CellType};
 
 use super::Selector;
 use super::integers::{EVEN, ODD};
@@ -173,6 +173,11 @@ impl Selector {
         }
         let offsets =
             if cell.displacement == 0 { offsets } else { self.with_word(Paddd, offsets, cell.displacement) };
-        self.out.call(Callee::Atomic(op, cell.memory), mask, &[&[offsets], operands].concat(), 1)[0]
+        self.out.call(
+            Callee::Atomic(op, CellType::U32, cell.memory),
+            mask,
+            &[&[offsets], operands].concat(),
+            1,
+        )[0]
     }
 }

@@ -109,6 +109,7 @@ impl Selector {
             }
             (vector::Op::Float(op), _) => self.on_floats(op, operands),
             (vector::Op::Lookup(table), &[index]) => self.look_up(table, 0, index),
+            (vector::Op::Shuffle, _) => self.vector(Mnemonic::Permd, operands),
             (vector::Op::ClampOffsets, &[mask, offsets, length]) => self.clamp_offsets(mask, offsets, length),
             (vector::Op::Atomic { op, cell, is_contended }, &[mask, offsets, ref operands @ ..]) => {
                 self.atomic(op, cell, is_contended, [mask, offsets], operands)
