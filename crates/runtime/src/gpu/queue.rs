@@ -202,7 +202,8 @@ impl Queue {
         status: Status,
         invocations: u64,
     ) -> Result<(), Error> {
-        if status.finished != invocations {
+        // A thread that fails leaves its loops, and lavapipe then drops those that still wait at a barrier.
+        if status.finished != invocations && status.failure.is_none() {
             let (finished, kernel) = (status.finished, &ticket.kernel);
             return Err(
                 context.lose(format!("only {finished} of {invocations} threads of `{kernel}` finished"))
