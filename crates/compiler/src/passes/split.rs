@@ -106,10 +106,15 @@ impl Split {
             });
         }
         let mut split = Self { pieces, end };
-        split.drop_unreached();
-        split.shorten_jumps();
-        split.drop_unreached();
+        split.shorten(COPIED_SIZE);
         split
+    }
+
+    /// Leaves fewer pieces, by copying those of up to `copied_size` plain statements to the jumps that lead to them.
+    pub fn shorten(&mut self, copied_size: usize) {
+        self.drop_unreached();
+        self.shorten_jumps(copied_size);
+        self.drop_unreached();
     }
 
     pub fn drop_unreached(&mut self) {
@@ -154,7 +159,7 @@ impl Split {
     }
 
     /// Puts a piece in the place of the jumps to it if it is tiny, or just continues the only one that has such a jump.
-    fn shorten_jumps(&mut self) {
+    fn shorten_jumps(&mut self, copied_size: usize) {
         let mut arrivals = HashMap::<Label, usize>::new();
         self.pieces.iter().flat_map(Piece::jumps).for_each(|label| *arrivals.entry(label).or_default() += 1);
         let numbers = self.numbers();
@@ -176,7 +181,7 @@ impl Split {
                 let target = later.get(inner(label)?).filter(|target| is_plain(target))?;
                 let is_cheap =
                     |stmt: &Stmt| matches!(stmt, Stmt::Op { .. } | Stmt::Break(_) | Stmt::Return(_));
-                let is_tiny = target.body.len() <= COPIED_SIZE && target.body.iter().all(is_cheap);
+                let is_tiny = target.body.len() <= copied_size && target.body.iter().all(is_cheap);
                 is_tiny.then(|| {
                     target.jumps().into_iter().for_each(|label| *arrivals.entry(label).or_default() += 1);
                     target.body.clone()
@@ -204,6 +209,12 @@ impl Split {
     /// Appends code that runs from the piece whose number is in `next`, until a jump leads to the end, or
     /// backwards within no loop.
     pub fn write(mut self, code: &mut Builder, next: Reg) {
+        self.link(code, next);
+        self.write_range(code, next, 0..self.pieces.len());
+    }
+
+    /// Turns each jump into an assignment to `next`, as [`Self::write_range`] needs.
+    pub fn link(&mut self, code: &mut Builder, next: Reg) {
         let numbers = self.numbers();
         for piece in &mut self.pieces {
             let label = code.label();
@@ -214,10 +225,10 @@ impl Split {
             });
             piece.body = vec![Stmt::Block { label, body: std::mem::take(&mut piece.body) }];
         }
-        self.write_range(code, next, 0..self.pieces.len());
     }
 
-    fn write_range(&mut self, code: &mut Builder, next: Reg, mut range: Range<usize>) {
+    /// Appends the pieces at these positions, and leaves them empty.
+    pub fn write_range(&mut self, code: &mut Builder, next: Reg, mut range: Range<usize>) {
         while !range.is_empty() {
             let (first, piece) = (range.start, &mut self.pieces[range.start]);
             let Some(site) = piece.head.take() else {

@@ -6,6 +6,7 @@
 
 mod auto;
 mod form;
+mod frames;
 mod sizes;
 mod stages;
 mod turns;
@@ -98,6 +99,8 @@ struct Run<'a, 'b, 'c> {
     launch: &'a mut Launch<'b>,
     arguments: &'a mut Arguments<'c>,
     sizes: Sizes,
+    /// See [`Regrouping::frame_words`].
+    frame_words: Option<&'a [u32]>,
     pacer: &'a Pacer,
     words: [u32; Part::WORDS],
     /// How many of the launch's threads the earlier parts had.
@@ -173,6 +176,7 @@ impl Schedules {
             launch,
             arguments: &mut arguments,
             sizes,
+            frame_words: self.forms.regrouping.frame_words(),
             pacer,
             words: Default::default(),
             before: 0,

@@ -31,6 +31,9 @@ pub(super) struct Sizes {
     pub slots: u32,
     pub state_words: u32,
     pub groups: u32,
+    /// The buffer of frames has this many for each thread under way, and at least this many words.
+    pub frames: u32,
+    pub least_frame_words: u32,
     /// The fewest threads of a part in the early search of `auto`, if the device has that search.
     pub early_trial: Option<u64>,
 }
@@ -55,6 +58,8 @@ impl Sizes {
         let tunes_early =
             device.info().kind == DeviceKind::Discrete && rayon::current_num_threads() >= SPARE_CORES;
         let early_trial = tunes_early.then_some(slots.into());
+        // The interpreter has so few that short tests run out of them.
+        let (frames, least_frame_words) = if device.gpu().is_some() { (32, 1 << 22) } else { (4, 1 << 10) };
         Self {
             persistent_threads,
             per_counter,
@@ -65,6 +70,8 @@ impl Sizes {
             slots,
             state_words,
             groups,
+            frames,
+            least_frame_words,
             early_trial,
         }
     }

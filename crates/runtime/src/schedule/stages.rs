@@ -23,15 +23,18 @@ pub(crate) struct Pool {
 
 /// The buffers that a [`Wavefront`] adds.
 struct Buffers {
+    frames: Option<Buffer<u32>>,
     header: Buffer<u32>,
     dispatches: Buffer<u32>,
     pool: Pool,
 }
 
 impl Buffers {
-    fn arguments(&mut self) -> [Argument<'_>; 4] {
-        let Self { header, dispatches, pool: Pool { marks, rows, .. } } = self;
-        [Argument::Cells(header), Argument::Cells(dispatches), Argument::Cells(marks), Argument::Own(rows)]
+    fn arguments(&mut self) -> impl Iterator<Item = Argument<'_>> {
+        let Self { frames, header, dispatches, pool: Pool { marks, rows, .. } } = self;
+        let cells =
+            frames.iter_mut().chain([header, dispatches, marks]).map(|buffer| Argument::Cells(buffer));
+        cells.chain([Argument::Own(rows)])
     }
 }
 
@@ -54,6 +57,7 @@ impl Run<'_, '_, '_> {
         self.words[Part::Share as usize] = pool.slots;
         let sorters = pool.slots.div_ceil(Wavefront::SLOTS_A_SORTER).next_multiple_of(sizes.sorters);
         let mut buffers = Buffers {
+            frames: self.frames(pool.slots),
             header: Buffer::zeroed(Wavefront::FIRST_LENGTH_WORD as usize + stages.len()),
             dispatches: Buffer::zeroed(Wavefront::DISPATCH_WORDS as usize * stages.len()),
             pool,

@@ -19,6 +19,8 @@ impl Run<'_, '_, '_> {
         [self.words[Part::Share as usize], self.words[Part::WholeShares as usize]] = shares;
         let counter_count = per_counter.map_or(1, |per_counter| persistent_threads / per_counter);
         let mut counters = Buffer::<u32>::zeroed(counter_count as usize * Regrouping::COUNTER_WORDS as usize);
+        // Only the sorted schedule has workgroups, and moves its threads.
+        let mut frames = step.program.module().workgroup_size.and_then(|_| self.frames(persistent_threads));
 
         // Persistent threads that all share one counter end together, so between dispatches only the counter tells how
         // far they are.
@@ -37,7 +39,8 @@ impl Run<'_, '_, '_> {
         let mut launch = step.suit(self.launch.inner(persistent_threads, finished));
         let whole = Whole { pacer: self.pacer.clone(), work: threads.into(), cost };
         launch.whole = (step.is_brief && gpu.is_some()).then_some(whole);
-        let arguments = extended(self.arguments, &self.words, [Argument::Cells(&mut counters)]);
+        let more = frames.iter_mut().chain([&mut counters]).map(|buffer| Argument::Cells(buffer));
+        let arguments = extended(self.arguments, &self.words, more);
         self.device.run(&mut launch, &step.program, arguments)
     }
 }

@@ -14,3 +14,4 @@ mod random_recursion;
 mod regroup;
 mod rust;
 mod suspension;
+mod walks;

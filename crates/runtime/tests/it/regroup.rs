@@ -24,7 +24,10 @@ fn with_regroups(text: &str, seed: u64) -> Program {
     let rarity = generator.pick(&[4, 12, 24]);
     for line in text.lines() {
         generator.line(line);
-        if line.starts_with("%c = add %c") && generator.below(rarity) == 0 {
+        // The second kind of line starts a recursive function.
+        if line.starts_with("%c = add %c") && generator.below(rarity) == 0
+            || line == "%x:f32 = copy %y" && generator.below(2) == 0
+        {
             let key = generator.pick(&["%b", "%c", "7"]);
             generator.line(format!("regroup {key}"));
         }
@@ -52,10 +55,12 @@ fn compare(device: &Device, schedules: &[Schedule], seeds: impl ParallelIterator
             let found = run(device, launch, &program, uniforms, &contents).map_err(|error| error.to_string());
             assert_eq!(found.as_ref(), Ok(&expected), "seed {seed}, {schedule}:\n{}", program.module());
         }
-        Regrouping::of(program.module()).is_some()
+        Regrouping::of(program.module()).map(|regrouping| regrouping.frame_words().is_some())
     });
     let regrouped: Vec<_> = regrouped.collect();
-    assert!(4 * regrouped.iter().filter(|&&did| did).count() >= regrouped.len());
+    assert!(4 * regrouped.iter().flatten().count() >= regrouped.len());
+    let within_recursion = regrouped.iter().filter(|&&deep| deep == Some(true)).count();
+    assert!(within_recursion >= regrouped.len() / 24, "{regrouped:?}");
 }
 
 #[test]
@@ -71,7 +76,11 @@ fn random_programs_on_the_gpu() {
 #[test]
 fn random_programs_in_simd_lanes() {
     let Some(lanes) = raywarp_testing::lanes() else { return };
-    compare(&lanes, &[Schedule::Auto], seeds(100).into_par_iter().map(|seed| 2 * seed));
+    compare(
+        &lanes,
+        &[Schedule::Auto],
+        seeds(130).into_par_iter().filter(|seed| seed % 2 == 0 || seed % 8 == 1),
+    );
 }
 
 #[kernel]
@@ -159,6 +168,77 @@ fn rust_kernels_take_their_arrays_along() {
         for schedule in Schedule::CHOICES {
             assert_eq!(answers(&device, schedule), expected, "{schedule} on {}", device.name());
             assert_eq!(device.statistics().schedule, Some(schedule));
+        }
+    }
+}
+
+/// Needs a frame at each level, and takes a ticket there on its way down and another on its way back.
+#[unbounded]
+fn descend(depth: u32, clock: &AtomicU32) -> u32 {
+    if depth == 0 {
+        return 0;
+    }
+    regroup(depth % 2);
+    let before = clock.fetch_add(1, Relaxed);
+    let longest = descend(depth - 1, clock);
+    regroup(depth % 3);
+    longest.max(clock.fetch_add(1, Relaxed) - before)
+}
+
+#[kernel]
+fn time_descent(_: u32, depth: u32, clock: &[AtomicU32], tickets: &mut u32) {
+    *tickets = descend(depth, &clock[0]);
+}
+
+/// Threads that regroup at every level keep in step, so each sees nearly all the tickets of the others go by.
+#[test]
+fn threads_regroup_at_every_depth() {
+    const DEPTH: u32 = 100;
+    for device in devices() {
+        for schedule in [Schedule::Sorted, Schedule::Wavefront] {
+            let (mut clock, mut tickets) = (Buffer::zeroed(1), Buffer::zeroed(3));
+            let launch = Launch::new(3).schedule(schedule);
+            device.launch(launch, time_descent::call(DEPTH, &mut clock, &mut tickets)).unwrap();
+            let (tickets, all) = (tickets.read().unwrap(), 3 * 2 * DEPTH);
+            assert!(tickets.iter().all(|seen| (all - 5..all).contains(seen)), "{schedule}: {tickets:?}");
+        }
+    }
+}
+
+#[unbounded]
+fn branch_out(depth: u32, key: u32) -> u32 {
+    regroup(key);
+    match (depth, key % 64) {
+        (0, _) => key,
+        (4.., _) | (_, 1..) => twig(depth, key).rotate_left(3) ^ key,
+        _ => twig(depth, key) ^ twig(depth, !key).wrapping_mul(key),
+    }
+}
+
+fn twig(depth: u32, key: u32) -> u32 {
+    branch_out(depth - 1, key.wrapping_mul(1_664_525).wrapping_add(depth)).wrapping_mul(key | 1) ^ depth
+}
+
+#[kernel]
+fn grow(thread: u32, depth: u32, answer: &mut u32) {
+    *answer = branch_out(depth >> (thread % 4), thread);
+}
+
+/// The interpreter's buffer of frames is small, so the deepest calls go on without it.
+#[test]
+fn a_recursion_may_outgrow_the_frames_but_not_its_limit() {
+    let answers = |device: &Device, launch: Launch, depth| {
+        let mut answers = Buffer::zeroed(20);
+        device.launch(launch, grow::call(depth, &mut answers))?;
+        Ok(answers.into_vec()?)
+    };
+    for schedule in Schedule::CHOICES {
+        let launch = || Launch::new(20).schedule(schedule);
+        let expected = answers(&Device::cpu(), launch(), 300).unwrap();
+        assert_eq!(answers(&Device::interpreter(), launch(), 300).unwrap(), expected, "{schedule}");
+        for device in devices() {
+            let outcome = answers(&device, launch().stack_limit(200), 300);
+            assert!(matches!(outcome, Err(Error::StackOverflow { .. })), "{schedule}: {outcome:?}");
         }
     }
 }

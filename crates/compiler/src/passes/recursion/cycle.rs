@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::ir::{Site, SiteId};
+use crate::ir::{Module, Site, SiteId};
 
 /// A group of functions that called each other, and what became of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +19,14 @@ pub struct Cycle {
     pub depth: Option<u32>,
     /// The site of the checks that fail when its stack is full, if that can happen.
     pub overflow: Option<SiteId>,
+}
+
+impl Cycle {
+    /// Adds the site of [`Self::overflow`] to `module`.
+    pub(super) fn add_overflow(&mut self, module: &mut Module) -> SiteId {
+        let message = Site::overflow_message(&self.functions[0]);
+        *self.overflow.insert(module.add_site(Site { message, ..self.site.clone() }))
+    }
 }
 
 /// What a [`Cycle`] became.

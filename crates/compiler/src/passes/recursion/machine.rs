@@ -1,20 +1,32 @@
 //! Turns a function that calls itself into a loop over its pieces.
 //!
-//! One iteration is a *step*: the function's start, then a return to the frame on top, then whatever follows calls. So
-//! a thread that reaches a leaf goes on to its next call in the same step, and all lanes of a warp meet again at the
-//! end of each step. A step pops at most one frame, and then pushes at most one.
+//! Each call becomes a push and a jump to the start, and each return a jump to the code that pops a frame. One iteration
+//! of the loop is a [step](super::step).
+//!
+//! A *walk* is a [light](super::light) recursion that follows indices through a buffer, and has small frames or seldom
+//! pushes one. It mostly waits for its loads. So its stack is in private memory, and its lanes are not refilled: those
+//! that start together read the same nodes.
 
 use std::collections::HashMap;
 
 use super::accumulate::{accumulate, would_reassociate};
 use super::activation::{Activation, Frame, Frames};
 use super::cycle::{Cycle, Lowering};
+use super::light::Light;
+use super::linked::{Linked, add_fallback};
 use super::stack::Stack;
+use super::step::Step;
 use super::storage::StackStorage;
-use crate::ir::{Builder, FunctionId, Label, Module, Op, Reg, SiteId, Stmt, Value};
+use super::window::Window;
+use crate::ir::{Builder, FunctionId, Label, Module, Reg, Stmt, Value};
 use crate::passes::emit::{expand, for_each_list};
 use crate::passes::error::CutError;
-use crate::passes::split::{Cut, Piece, Split};
+use crate::passes::split::{Cut, Split};
+
+/// The most words in the frames of a walk that pushes one in most steps.
+const SMALL_FRAME: usize = 2;
+/// A walk's pieces of up to this many statements are copied to the jumps that lead to them.
+const COPIED_SIZE: usize = 24;
 
 /// Rewrites the function `id`, and completes its `cycle`.
 pub(super) fn build(
@@ -23,11 +35,23 @@ pub(super) fn build(
     storage: &mut StackStorage,
     cycle: &mut Cycle,
 ) -> Result<(), CutError> {
+    let (site, is_growing) =
+        (module.add_site(cycle.site.clone()), matches!(storage, StackStorage::Growing(_)));
+    let reserve = if let StackStorage::Linked(pool) = storage {
+        Some(add_fallback(module, id, site, pool))
+    } else {
+        None
+    };
+    let light = Light::of(module, [&module.functions[id.index()].body], id);
+    let may_be_walk = is_growing && light.is_some_and(|light| light.follows_indices);
     let activation = Activation::new(id, &module.functions[id.index()]);
     let (mut code, mut body) = Builder::editing(module.functions[id.index()].clone());
     body.extend(code.function.results.is_empty().then_some(Stmt::Return(Vec::new())));
     let is_recursive = |stmt: &Stmt| matches!(stmt, Stmt::Call { function, .. } if *function == id);
     let mut split = Split::new(&mut code, body, &|stmt| is_recursive(stmt).then_some(Cut::After));
+    if may_be_walk {
+        split.shorten(COPIED_SIZE);
+    }
 
     let mut parameters = code.function.parameters.clone();
     split.analyse(&code, &parameters);
@@ -42,20 +66,29 @@ pub(super) fn build(
     let is_tagged = frames.len() > 1;
     let largest = frames.values().map(|(frame, _)| frame.saved.len() + usize::from(is_tagged)).max();
     let largest = largest.filter(|_| !is_retraced);
-    let stack =
-        largest.map(|words| Stack::new(module, &mut code, storage, words as u32, cycle)).transpose()?;
+    let mut step = Step::arrange(&mut code, &mut split, is_tagged);
+    let seldom_pushes = may_be_walk && step.repeat_loops(module, &mut code, &activation, &mut split);
+    let is_walk = seldom_pushes || may_be_walk && largest.is_some_and(|words| words <= SMALL_FRAME);
+    let stack: Option<Box<dyn Stack>> = match (largest.map(|words| words as u32), &mut *storage, reserve) {
+        (None, ..) => None,
+        (Some(words), StackStorage::Linked(pool), Some(reserve)) => {
+            Some(Box::new(Linked::new(module, &mut code, (pool, reserve), words, cycle)))
+        }
+        (Some(words), storage, _) => {
+            Some(Box::new(Window::new(module, &mut code, storage, words, is_walk, cycle)?))
+        }
+    };
     if stack.is_none() && cycle.lowering == Lowering::Machine {
         let is_linear = is_retraced || parameters.len() > own_parameters;
         cycle.lowering = if is_linear { Lowering::Accumulated } else { Lowering::Loop };
     }
-    let stack = stack.or_else(|| is_retraced.then(|| Stack::counter(&mut code)));
+    let stack = stack.or_else(|| is_retraced.then(|| Box::new(Window::counter(&mut code)) as _));
 
     let results = Vec::from_iter(
         code.function.results.clone().into_iter().map(|ty| code.variable("result", Value::Const(ty, 0))),
     );
     let (next, finished) = (code.variable("next", 0), code.label());
-    let (start, unwind) = (split.pieces[0].label, order(&mut code, &mut split, is_tagged));
-    let numbers = split.numbers();
+    let (start, unwind, numbers) = (split.pieces[0].label, step.unwind, split.numbers());
     for piece in &mut split.pieces {
         for_each_list(&mut piece.body, &mut |list| {
             let Some(call) = activation.take_call(list) else { return };
@@ -93,11 +126,12 @@ pub(super) fn build(
         piece.body.splice(..0, entrance);
     }
 
-    let site = module.add_site(cycle.site.clone());
-    run(&mut code, split, next, finished, site, stack.as_ref(), matches!(storage, StackStorage::Growing(_)));
+    step.write(&mut code, split, next, (finished, site), stack.as_deref(), is_growing);
     code.block.push(Stmt::Return(results.into_iter().map(Value::Reg).collect()));
     module.functions[id.index()] = code.into_function();
-    if let StackStorage::Growing(pool) = storage {
+    if let StackStorage::Growing(pool) = storage
+        && !is_walk
+    {
         pool.machines.push(site);
     }
     Ok(())
@@ -129,52 +163,4 @@ fn retrace(
     let frames = Frames::new(activation, parameters, split).retracing(&module.memories);
     Some(plan(code, &frames, activation, split))
         .filter(|plan| plan.values().all(|(frame, _)| frame.saved.is_empty()))
-}
-
-/// Puts the pieces in the order of a step. Returns the piece that a `Return` leads to, if there are frames.
-fn order(code: &mut Builder, split: &mut Split, is_tagged: bool) -> Option<Label> {
-    // A loop around a call needs no loop of its own: its next iteration is the next step.
-    split.pieces.iter_mut().for_each(|piece| piece.head = None);
-    split.pieces[1..].sort_by_key(|piece| piece.cut.is_none());
-    if is_tagged {
-        split.pieces.insert(1, Piece::new(code.label(), Vec::new(), 0));
-    }
-    split.pieces.get(1).filter(|piece| is_tagged || piece.cut.is_some()).map(|piece| piece.label)
-}
-
-/// Appends the loop of steps. If it is `sliced`, it lies in a second loop, and may be left for that one after any step.
-fn run(
-    code: &mut Builder,
-    split: Split,
-    next: Reg,
-    finished: Label,
-    site: SiteId,
-    stack: Option<&Stack>,
-    sliced: bool,
-) {
-    let numbers = split.numbers();
-    let jumps_back = |(position, piece): (usize, &Piece)| {
-        piece
-            .jumps()
-            .iter()
-            .any(|label| numbers.get(label).is_some_and(|&to| (1..=position).contains(&(to as usize))))
-    };
-    let always_restarts = !split.pieces.iter().enumerate().any(jumps_back);
-    let step = |code: &mut Builder| {
-        if always_restarts {
-            code.block.push(Stmt::Op { to: next, op: Op::Copy, operands: vec![Value::u32(0)] });
-        }
-        split.write(code, next);
-    };
-    let body = code.nested(|code| {
-        if !sliced {
-            return step(code);
-        }
-        code.repeat(site, |code, steps| {
-            step(code);
-            stack.inspect(|stack| stack.break_if_unbalanced(code, steps));
-        });
-        stack.inspect(|stack| stack.rebalance(code));
-    });
-    code.block.push(Stmt::Loop { label: finished, body, site });
 }

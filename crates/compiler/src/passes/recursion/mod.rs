@@ -1,23 +1,28 @@
 //! Removes recursion, and calls that a driver would inline too often.
 //!
-//! Each [group](super::call_groups) of functions is [merged](merge) into one and split at its calls to itself.
+//! Each [group](super::call_groups) of functions is [merged](merge) into one, [peeled](peel), and split at its calls to itself.
 //! [Accumulators](accumulate) turn what calls they can into tail calls. The others get the least [frame](activation)
 //! that will do, on a [stack], and the pieces run in a [loop](machine).
 
 mod accumulate;
 mod activation;
 mod cycle;
+mod light;
+mod linked;
 mod machine;
 mod merge;
+mod peel;
 mod scale;
 mod stack;
+mod step;
 mod storage;
+mod window;
 
 pub use cycle::{Cycle, Lowering};
-pub(super) use storage::{StackPool, StackStorage};
+pub(super) use storage::{FramePool, StackPool, StackStorage};
 
 use super::bounds;
-use super::calls::groups_of;
+use super::calls::{CallGroup, groups_of};
 use super::error::CutError;
 use super::inline::wrap_entry;
 use super::propagate::propagate;
@@ -37,9 +42,19 @@ pub fn lower_recursion(module: &mut Module, max_depth: u32) -> Result<Vec<Cycle>
 
 /// Lowers each of the groups of a simplified module.
 pub(super) fn lower(module: &mut Module, storage: &mut StackStorage) -> Result<Vec<Cycle>, CutError> {
+    lower_where(module, storage, |_, _| true)
+}
+
+/// Like [`lower`], for the groups that are `wanted`.
+pub(super) fn lower_where(
+    module: &mut Module,
+    storage: &mut StackStorage,
+    wanted: impl Fn(&Module, &CallGroup) -> bool,
+) -> Result<Vec<Cycle>, CutError> {
     separate_entry(module);
-    let mut cycles = Vec::new();
-    for group in groups_of(module) {
+    let (mut groups, mut cycles) = (groups_of(module), Vec::new());
+    groups.retain(|group| wanted(module, group));
+    for group in groups {
         let Some(mut cycle) = describe(module, &group.members) else { continue };
         let id = merge::merge(module, &group.members);
         propagate(&mut module.functions[id.index()], &module.memories);
@@ -48,6 +63,10 @@ pub(super) fn lower(module: &mut Module, storage: &mut StackStorage) -> Result<V
         if !group.recursive {
             cycle.depth = cycle.depth.or(Some(group.members.len() as u32));
         }
+        // A fixed stack is promised to hold a number of the source's own calls.
+        let can_peel = group.recursive && matches!(storage, StackStorage::Growing(_));
+        let id = can_peel.then(|| peel::peel(module, id)).flatten().unwrap_or(id);
+        propagate(&mut module.functions[id.index()], &module.memories);
         machine::build(module, id, storage, &mut cycle)?;
         cycles.push(cycle);
     }

@@ -1,6 +1,7 @@
 //! What the caller of the recursion pass provides for stacks, and what it learns about them in return.
 
-use crate::ir::{MemoryId, SiteId};
+use crate::ir::{Address, MemoryId, SiteId, Value};
+use crate::passes::emit::word_at;
 
 /// Where the stacks of a kernel keep their frames.
 pub(in crate::passes) enum StackStorage<'a> {
@@ -8,6 +9,29 @@ pub(in crate::passes) enum StackStorage<'a> {
     Fixed(u32),
     /// Each stack spills into the [state](crate::passes::state) of a suspended launch.
     Growing(&'a mut StackPool),
+    /// Each stack is a [list of frames](super::linked) in a buffer.
+    Linked(&'a mut FramePool),
+}
+
+/// The memory that the linked stacks of one kernel share.
+#[derive(Clone, Debug)]
+pub(in crate::passes) struct FramePool {
+    /// An atomic buffer that starts as zeros. Its first word counts the words after it that have been given out.
+    pub frames: MemoryId,
+    /// The most words that may be given out, and the most that one stack may take.
+    pub capacity: Value,
+    pub stack_limit: Value,
+    /// A private memory, with for each stack the address of its first spare frame, or 0.
+    pub spares: MemoryId,
+    /// The pass adds the words in a frame of each stack.
+    pub frame_words: Vec<u32>,
+}
+
+impl FramePool {
+    /// The word of [`Self::spares`] for the next stack.
+    pub(super) fn next_spare(&self) -> Address {
+        word_at(self.spares, 0, self.frame_words.len() as u32)
+    }
 }
 
 /// The memory that the growing stacks of one kernel share.
@@ -24,7 +48,7 @@ pub(in crate::passes) struct StackPool {
     pub workgroup_words: u32,
     /// The pass adds each stack window that it puts in workgroup memory, with the words in one of its rows.
     pub windows: Vec<(MemoryId, u32)>,
-    /// The pass adds the site of each stack machine's loop.
+    /// The pass adds the site of each stack machine's loop, unless its lanes should not be refilled.
     pub machines: Vec<SiteId>,
     /// The pass adds the site of each loop that waits for the host to enlarge the state.
     pub waits: Vec<SiteId>,

@@ -1,26 +1,31 @@
 //! A kernel that is ready to be scheduled, and the code that every schedule puts around it.
 
 use super::carried::Carried;
+use super::frames;
 use super::part::Part;
-use crate::ir::{Builder, Function, FunctionId, Module, Op, SiteId, Stmt, Type, Value, walk};
+use crate::ir::{Builder, Function, FunctionId, Module, Op, SiteId, Stmt, Value, walk};
 use crate::passes::bounds::is_brief;
 use crate::passes::calls::groups_of;
 use crate::passes::emit::expand;
 use crate::passes::error::CutError;
 use crate::passes::inline::{gather_in_entry, inline_call};
-use crate::passes::recursion::lower_recursion;
+use crate::passes::recursion::{FramePool, lower_recursion};
 use crate::passes::simplify::simplify;
 
 /// Keys are compared modulo this number.
 pub(super) const KEYS: u32 = 32;
 
-/// A recursion can regroup, and take its stack along, if constants prove that it is no deeper than this.
+/// A recursion that regroups takes its whole stack along, if constants prove that it is no deeper than this. Any other
+/// keeps its [frames] in a buffer.
 const MOVABLE_DEPTH: u32 = 32;
 
 /// A kernel whose regroups have been gathered in its entry.
 #[derive(Debug)]
 pub struct Regrouping {
     pub(super) module: Module,
+    /// If [`Self::module`] has linked stacks: their memory, and the kernel with its recursion left as it was, which is
+    /// quicker for threads that do not move.
+    pub(super) linked: Option<(FramePool, Module)>,
     /// The first of the uniform words that hold the [`Part`].
     part: u32,
     /// The site of the first regroup, which also serves the code that a schedule adds.
@@ -42,7 +47,7 @@ pub(super) fn in_machines(module: &Module) -> Vec<usize> {
 
 impl Regrouping {
     /// Prepares a verified module. Returns `None` if it has no regroup that can take effect: a thread cannot leave a
-    /// workgroup that shares memory or barriers, nor a stack that has no bound.
+    /// workgroup that shares memory or barriers.
     pub fn of(module: &Module) -> Option<Self> {
         let is_anywhere =
             |module: &Module| module.functions.iter().any(|function| holds_regroup(&function.body));
@@ -58,11 +63,15 @@ impl Regrouping {
         let mut module = module.clone();
         simplify(&mut module);
         module = gathered(module);
+        let (part, mut linked) = (module.uniform_words, None);
+        module.uniform_words += Part::WORDS as u32;
         if in_machines(&module).iter().any(|&member| holds_regroup(&module.functions[member].body)) {
             let mut lowered = module.clone();
             let cycles = lower_recursion(&mut lowered, MOVABLE_DEPTH);
             if cycles.is_ok_and(|cycles| cycles.iter().all(|cycle| cycle.overflow.is_none())) {
                 module = gathered(lowered);
+            } else if let Some((lowered, pool)) = frames::link_stacks(&module, part) {
+                linked = Some((pool, std::mem::replace(&mut module, gathered(lowered))));
             }
         }
 
@@ -72,9 +81,14 @@ impl Regrouping {
                 first = first.or(Some(*site));
             }
         });
-        let part = module.uniform_words;
-        module.uniform_words += Part::WORDS as u32;
-        Some(Self { module, part, site: first? })
+        Some(Self { module, linked, part, site: first? })
+    }
+
+    /// If the sorted and the wavefront schedule take a buffer of frames, the words in one frame of each recursion that uses
+    /// it. The buffer follows the kernel's own, is atomic, and must start as zeros. It has a word, then the words that
+    /// [`Part::FrameWords`] says, and then one for each of those recursions in each slot of a wavefront.
+    pub fn frame_words(&self) -> Option<&[u32]> {
+        self.linked.as_ref().map(|(pool, _)| &pool.frame_words[..])
     }
 
     /// Whether a thread's arrays are small enough to move with it, as every schedule but the single one needs.
@@ -88,7 +102,7 @@ impl Regrouping {
     }
 
     pub(super) fn word(&self, part: Part) -> Value {
-        Value::Uniform(Type::U32, self.part + part as u32)
+        part.value(self.part)
     }
 
     /// Appends the kernel, for the thread at `position` in the part.

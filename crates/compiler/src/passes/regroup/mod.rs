@@ -10,6 +10,7 @@
 //! them as it takes any other.
 
 mod carried;
+mod frames;
 mod gain;
 mod kernel;
 mod part;

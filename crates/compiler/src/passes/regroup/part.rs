@@ -1,5 +1,7 @@
 //! How a host tells a schedule which threads to run.
 
+use crate::ir::{Type, Value};
+
 /// The uniform words that say which of a launch's threads a schedule is to run, in their order. They follow the
 /// kernel's own.
 ///
@@ -24,13 +26,22 @@ pub enum Part {
     /// How many work counters hand out a whole share. Those after them hand out [less](Self::TAPER), so that all cores
     /// end together.
     WholeShares,
+    /// The words that may be given out of the buffer of [frames](super::Regrouping::frame_words), at most 2³⁰.
+    FrameWords,
+    /// The words that one stack may have in that buffer.
+    StackLimit,
 }
 
 impl Part {
     /// The number of these words.
-    pub const WORDS: usize = Self::WholeShares as usize + 1;
+    pub const WORDS: usize = Self::StackLimit as usize + 1;
     /// A whole share is this many of the smaller ones.
     pub const TAPER: u32 = 4;
     /// The threads in a run.
     pub const RUN: u32 = 64;
+
+    /// The word's value in a kernel whose part starts at the uniform word `first`.
+    pub(super) fn value(self, first: u32) -> Value {
+        Value::Uniform(Type::U32, first + self as u32)
+    }
 }

@@ -40,7 +40,7 @@ impl Regrouping {
             ["header", "dispatches", "marks"].map(|name| module.add_buffer(name, Access::Atomic, 1));
         let slots = module.add_buffer("slots", Access::Own, 4);
         let buffers = Buffers { header, dispatches, marks, slots, count: self.word(Part::Share) };
-        let kernel = &module.functions[module.entry.index()];
+        let (kernel, spares) = (&module.functions[module.entry.index()], self.spares(&module));
         let (mut code, index) = Builder::entry(&kernel.name);
         let [position, number, mark, key] = [(); 4].map(|()| code.function.register(Type::U32));
         let body = code.nested(|code| self.run_thread(code, kernel, position.into()));
@@ -73,6 +73,7 @@ impl Regrouping {
                 code.when(Op::Le, self.word(Part::Threads), position, |code| {
                     code.block.push(Stmt::Return(Vec::new()))
                 });
+                spares.iter().for_each(|spares| spares.inherit(&mut code, number));
             } else {
                 slot.load(&mut code, &entry.live);
             }
@@ -98,6 +99,7 @@ impl Regrouping {
             own.write(&mut code, next);
             code.store_word(word_at(marks, number, 0), mark);
             code.when(Op::Eq, mark, 0, |code| {
+                spares.iter().for_each(|spares| spares.leave(code, number));
                 _ = code.atomic_add(word_at(header, 0, Wavefront::FINISHED_WORD), 1)
             });
 

@@ -29,10 +29,14 @@ impl Regrouping {
     /// With `per_counter`, each run of that many persistent threads has a counter of its own, which hands out
     /// [`Part::Share`] threads. A workgroup that swaps must share one counter.
     pub fn in_turns(&self, per_counter: Option<u32>, swapping: Option<Swapping>) -> Result<Module, CutError> {
-        let mut module = self.module.clone();
+        let mut module = match (&self.linked, swapping) {
+            (Some((_, unmoved)), None) => unmoved.clone(),
+            _ => self.module.clone(),
+        };
         let counters = module.add_buffer("counters", Access::Atomic, 1);
         let kernel = module.functions[module.entry.index()].clone();
         let (mut code, persistent) = Builder::entry(&kernel.name);
+        swapping.and_then(|_| self.spares(&module)).inspect(|spares| spares.clear(&mut code));
         let (mut turns, mut dissolved) = (None, Vec::new());
 
         let mut body = code.nested(|code| {

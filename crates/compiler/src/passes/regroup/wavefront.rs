@@ -4,8 +4,8 @@ use crate::ir::{MemoryId, Module, Site, Value};
 
 /// The wavefront schedule. A host runs each stage in turn, again and again, until every thread has finished.
 ///
-/// All its modules take the same arguments: the kernel's, a [`Part`](super::Part) whose share is the number of slots, and four
-/// more buffers.
+/// All its modules take the same arguments: the kernel's, a [`Part`](super::Part) whose share is the number of slots, the
+/// buffer of [frames](super::Regrouping::frame_words) if there is one, and four more buffers.
 ///
 /// | Buffer | Words | At the start of a part |
 /// |---|---|---|
