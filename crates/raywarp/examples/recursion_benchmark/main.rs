@@ -1,25 +1,33 @@
 //! Times plain recursion and long loops, and what suspending them costs.
 //!
-//! `cargo run --release --example recursion_benchmark -- [--device D] [--items N] [--peer PROGRAM] [WORKLOAD]...`
+//! `cargo run --release --example recursion_benchmark -- [--device D] [--items N] [--peer PROGRAM]
+//! [--tree-peer PROGRAM] [WORKLOAD]...`
 
+mod barnes_hut;
+mod kd_tree;
+mod trees;
 mod workloads;
 
 use std::error::Error;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
 use clap::Parser;
 use raywarp::kernel::{Buffer, Spec, kernels};
-use raywarp::runtime::{Device, Launch, Selector};
+use raywarp::runtime::{self, Device, Launch, Selector};
 use workloads::Workload::{self, *};
 
 kernels!();
 
 const ALL: [Workload; 11] =
     [Fib, Tree, Queens, Simpson, Ackermann, Knapsack, Minimax, Quicksort, Mandelbrot, Collatz, ShortLoop];
+const TREES: [(&str, TreeWorkload); 2] = [("barneshut", trees::barnes_hut), ("nearest", trees::nearest)];
 /// About this many items are computed again on the CPU.
 const CHECKED: usize = 2000;
+
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+type TreeWorkload = fn(&Device, u32, Option<&Path>) -> Outcome;
 
 #[derive(Parser)]
 struct Arguments {
@@ -31,6 +39,9 @@ struct Arguments {
     /// A program that times the same work, to be run afterwards
     #[arg(long)]
     peer: Vec<PathBuf>,
+    /// A program that walks the same trees, whose answers must agree
+    #[arg(long)]
+    tree_peer: Option<PathBuf>,
     /// Also time one dispatch that is never suspended, which may make the system reset the GPU
     #[arg(long)]
     unsuspended: bool,
@@ -39,16 +50,11 @@ struct Arguments {
 }
 
 /// The median of five launches, after one that compiles, in milliseconds by the host's clock.
-fn time(
-    device: &Device,
-    workload: Workload,
-    results: &mut Buffer<u32>,
-    launch: impl Fn() -> Launch<'static>,
-) -> Result<f64, Box<dyn Error>> {
+fn time(device: &Device, mut launch: impl FnMut() -> Result<(), runtime::Error>) -> Outcome<f64> {
     let mut times = Vec::new();
     for _ in 0..6 {
         let start = Instant::now();
-        device.launch(launch(), workloads::run::call(Spec(workload), results))?;
+        launch()?;
         device.finish()?;
         times.push(start.elapsed().as_secs_f64() * 1e3);
     }
@@ -68,26 +74,32 @@ fn check(workload: Workload, results: &[u32]) {
     assert!((found - expected).abs() <= 0.005 * expected, "{workload:?} gave {found}, not {expected}");
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let Arguments { device, items, peer, unsuspended, workloads } = Arguments::parse();
+fn main() -> Outcome {
+    let Arguments { device, items, peer, tree_peer, unsuspended, workloads } = Arguments::parse();
     let device = Device::open(&device)?;
     let name = |workload: Workload| format!("{workload:?}").to_lowercase();
-    if let Some(unknown) = workloads.iter().find(|&wanted| !ALL.map(name).contains(wanted)) {
-        return Err(format!("`{unknown}` is none of {}", ALL.map(name).join(", ")).into());
+    let names = Vec::from_iter(ALL.map(name).into_iter().chain(TREES.map(|(name, _)| name.to_owned())));
+    if let Some(unknown) = workloads.iter().find(|&wanted| !names.contains(wanted)) {
+        return Err(format!("`{unknown}` is none of {}", names.join(", ")).into());
     }
-    for workload in
-        ALL.into_iter().filter(|&workload| workloads.is_empty() || workloads.contains(&name(workload)))
-    {
+    let is_wanted = |name: &str| workloads.is_empty() || workloads.iter().any(|wanted| wanted == name);
+    for workload in ALL.into_iter().filter(|&workload| is_wanted(&name(workload))) {
         let mut results = Buffer::zeroed(items as usize);
-        let milliseconds = time(&device, workload, &mut results, || Launch::new(items))?;
+        let timed = |launch: &dyn Fn() -> Launch<'static>, results: &mut Buffer<u32>| {
+            time(&device, || device.launch(launch(), workloads::run::call(Spec(workload), results)))
+        };
+        let milliseconds = timed(&|| Launch::new(items), &mut results)?;
         check(workload, results.read()?);
         let sum: u64 = results.read()?.iter().copied().map(u64::from).sum();
         print!("raywarp {:10} {milliseconds:8.3} ms  sum {sum}", name(workload));
         if unsuspended {
             let plain = || Launch::new(items).short_threads().fuel(u32::MAX);
-            print!("  unsuspended {:8.3} ms", time(&device, workload, &mut results, plain)?);
+            print!("  unsuspended {:8.3} ms", timed(&plain, &mut results)?);
         }
         println!();
+    }
+    for (_, measure) in TREES.into_iter().filter(|(name, _)| is_wanted(name)) {
+        measure(&device, items, tree_peer.as_deref())?;
     }
     println!("{}: {:?}", device.name(), device.statistics());
     for program in peer {

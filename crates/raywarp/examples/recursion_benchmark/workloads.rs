@@ -1,5 +1,6 @@
 //! The workloads, as plain Rust. Each turns a hash of its item's number into one word.
 
+use raywarp::kernel::glam::Vec3;
 use raywarp::kernel::{Data, Spec, kernel, unbounded};
 
 use super::KERNELS;
@@ -25,6 +26,12 @@ fn mix(mut x: u32) -> u32 {
     x = (x ^ (x >> 16)).wrapping_mul(0x7feb_352d);
     x = (x ^ (x >> 15)).wrapping_mul(0x846c_a68b);
     x ^ (x >> 16)
+}
+
+/// The point with this number, of a sequence that is uniform in the unit cube.
+pub fn random_point(number: u32) -> Vec3 {
+    Vec3::from([1, 2, 3].map(|axis| (mix(number.wrapping_mul(3).wrapping_add(axis)) >> 8) as f32))
+        / 16_777_216.0
 }
 
 #[unbounded]
