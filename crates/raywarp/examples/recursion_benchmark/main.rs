@@ -11,7 +11,7 @@ mod workloads;
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use clap::Parser;
 use raywarp::kernel::{Buffer, Spec, kernels};
@@ -23,6 +23,8 @@ kernels!();
 const ALL: [Workload; 11] =
     [Fib, Tree, Queens, Simpson, Ackermann, Knapsack, Minimax, Quicksort, Mandelbrot, Collatz, ShortLoop];
 const TREES: [(&str, TreeWorkload); 2] = [("barneshut", trees::barnes_hut), ("nearest", trees::nearest)];
+/// A GPU that has been idle takes a while to raise its clocks.
+const WARM_UP: Duration = Duration::from_millis(500);
 /// About this many items are computed again on the CPU.
 const CHECKED: usize = 2000;
 
@@ -49,17 +51,20 @@ struct Arguments {
     workloads: Vec<String>,
 }
 
-/// The median of five launches, after one that compiles, in milliseconds by the host's clock.
+/// The median of five launches in milliseconds by the host's clock, after one that compiles and some that warm up.
 fn time(device: &Device, mut launch: impl FnMut() -> Result<(), runtime::Error>) -> Outcome<f64> {
-    let mut times = Vec::new();
-    for _ in 0..6 {
+    let mut timed = || {
         let start = Instant::now();
-        launch()?;
-        device.finish()?;
-        times.push(start.elapsed().as_secs_f64() * 1e3);
+        launch().and_then(|()| device.finish()).map(|()| start.elapsed())
+    };
+    timed()?;
+    let mut warmed = Duration::ZERO;
+    while warmed < WARM_UP {
+        warmed += timed()?;
     }
-    times[1..].sort_by(f64::total_cmp);
-    Ok(times[3])
+    let mut times = (0..5).map(|_| timed()).collect::<Result<Vec<_>, _>>()?;
+    times.sort();
+    Ok(times[2].as_secs_f64() * 1e3)
 }
 
 /// Compares a sample of the results with rustc's. Those that depend on rounding need agree only in their sum.

@@ -192,7 +192,7 @@ fn time_descent(_: u32, depth: u32, clock: &[AtomicU32], tickets: &mut u32) {
 
 /// Threads that regroup at every level keep in step, so each sees nearly all the tickets of the others go by.
 #[test]
-fn threads_regroup_at_every_depth() {
+fn threads_regroup_at_every_depth_up_to_the_limit() {
     const DEPTH: u32 = 100;
     for device in devices() {
         for schedule in [Schedule::Sorted, Schedule::Wavefront] {
@@ -201,6 +201,11 @@ fn threads_regroup_at_every_depth() {
             device.launch(launch, time_descent::call(DEPTH, &mut clock, &mut tickets)).unwrap();
             let (tickets, all) = (tickets.read().unwrap(), 3 * 2 * DEPTH);
             assert!(tickets.iter().all(|seen| (all - 5..all).contains(seen)), "{schedule}: {tickets:?}");
+
+            let launch = Launch::new(3).schedule(schedule).stack_limit(200);
+            let outcome =
+                device.launch(launch, time_descent::call(DEPTH, &mut clock, &mut Buffer::zeroed(3)));
+            assert!(matches!(outcome, Err(Error::StackOverflow { .. })), "{schedule}: {outcome:?}");
         }
     }
 }
@@ -236,10 +241,8 @@ fn a_recursion_may_outgrow_the_frames_but_not_its_limit() {
         let launch = || Launch::new(20).schedule(schedule);
         let expected = answers(&Device::cpu(), launch(), 300).unwrap();
         assert_eq!(answers(&Device::interpreter(), launch(), 300).unwrap(), expected, "{schedule}");
-        for device in devices() {
-            let outcome = answers(&device, launch().stack_limit(200), 300);
-            assert!(matches!(outcome, Err(Error::StackOverflow { .. })), "{schedule}: {outcome:?}");
-        }
+        let outcome = answers(&Device::interpreter(), launch().stack_limit(200), 300);
+        assert!(matches!(outcome, Err(Error::StackOverflow { .. })), "{schedule}: {outcome:?}");
     }
 }
 
