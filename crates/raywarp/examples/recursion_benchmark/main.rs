@@ -23,7 +23,7 @@ kernels!();
 const ALL: [Workload; 11] =
     [Fib, Tree, Queens, Simpson, Ackermann, Knapsack, Minimax, Quicksort, Mandelbrot, Collatz, ShortLoop];
 const TREES: [(&str, TreeWorkload); 2] = [("barneshut", trees::barnes_hut), ("nearest", trees::nearest)];
-/// A GPU that has been idle takes a while to raise its clocks.
+/// A GPU's first launches after a pause can take several times as long as the rest.
 const WARM_UP: Duration = Duration::from_millis(500);
 /// About this many items are computed again on the CPU.
 const CHECKED: usize = 2000;
