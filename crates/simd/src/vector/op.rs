@@ -1,8 +1,8 @@
 //! The operations of the masked-vector IR, and what each computes.
 //!
-//! An operation works on every lane separately, unless it is a shuffle. Its operands are named `a`, `b` and `c` unless it lists them
-//! in brackets, and any of them may be a [scalar](super::Scalar), which stands for the same word in every
-//! lane.
+//! An operation works on every lane separately, unless it is a shuffle. Its operands are named `a`, `b` and
+//! `c` unless it lists them in brackets, and any of them may be a [scalar](super::Scalar), which stands for
+//! the same word in every lane.
 
 use raywarp_compiler::ir::{AtomicOp, MemoryId};
 

@@ -1,8 +1,8 @@
 //! Removes recursion, and calls that a driver would inline too often.
 //!
-//! Each [group](super::call_groups) of functions is [merged](merge) into one, [peeled](peel), and split at its calls to itself.
-//! [Accumulators](accumulate) turn what calls they can into tail calls. The others get the least [frame](activation)
-//! that will do, on a [stack], and the pieces run in a [loop](machine).
+//! Each [group](super::call_groups) of functions is [merged](merge) into one, [peeled](peel), and split at its calls to
+//! itself. [Accumulators](accumulate) turn what calls they can into tail calls. The others get the least
+//! [frame](activation) that will do, on a [stack], and the pieces run in a [loop](machine).
 
 mod accumulate;
 mod activation;

@@ -40,8 +40,9 @@ impl Step {
     }
 
     /// If a light loop can go round without a call, as one over children does at a leaf, lets it do so within a step.
-    /// Its calls move to pieces of their own behind it, so that the lanes push their frames together. Lanes then wait for each
-    /// other at every node, which pays only if that makes them read the same ones. Returns whether there is such a loop.
+    /// Its calls move to pieces of their own behind it, so that the lanes push their frames together. Lanes then wait
+    /// for each other at every node, which pays only if that makes them read the same ones. Returns whether there is
+    /// such a loop.
     pub fn repeat_loops(
         &mut self,
         module: &Module,
