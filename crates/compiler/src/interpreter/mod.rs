@@ -229,6 +229,7 @@ impl<'a> Thread<'a> {
                 let mut results = vec![0; to.len()];
                 match operation {
                     Operation::Host(number) if (self.interpreter.host)(number, &operands, &mut results) => {}
+                    Operation::Double(op) => results = op.evaluate(&operands).to_vec(),
                     _ => return Err(Fault::Foreign(operation)),
                 }
                 to.iter().zip(results).for_each(|(&reg, word)| self.set(reg, word));

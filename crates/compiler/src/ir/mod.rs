@@ -12,6 +12,7 @@
 
 mod atomic;
 mod builder;
+mod double;
 mod op;
 mod operation;
 mod subgroup;
@@ -22,6 +23,7 @@ mod walk;
 
 pub use atomic::{AtomicOp, CellType};
 pub use builder::Builder;
+pub use double::DoubleOp;
 pub use op::Op;
 pub use operation::Operation;
 pub use subgroup::{ActiveLane, SubgroupOp};

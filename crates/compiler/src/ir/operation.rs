@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{MemoryId, Module, Stmt, SubgroupOp, walk};
+use super::{DoubleOp, MemoryId, Module, Stmt, SubgroupOp, walk};
 
 /// An operation that passes move about whole, knowing only its operands, its results and whether it is pure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +18,8 @@ pub enum Operation {
     RayQuery(MemoryId),
     /// An exchange among the threads that run side by side.
     Subgroup(SubgroupOp),
+    /// Arithmetic on 64-bit floats, for a GPU that has them.
+    Double(DoubleOp),
 }
 
 impl Module {

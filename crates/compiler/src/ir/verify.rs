@@ -130,6 +130,10 @@ impl<'a> Verifier<'a> {
                 require(pure != op.is_exchange(), "only the size and the lane are pure")?;
                 require(op.results(&reads) == Some(writes), "the types do not fit the operation")
             }
+            Stmt::Foreign { operation: Operation::Double(op), .. } => require(
+                reads == vec![Type::U32; op.operand_words()] && writes == vec![Type::U32; op.result_words()],
+                "the types do not fit the operation",
+            ),
             Stmt::Call { function, site, .. } => {
                 let callee =
                     self.module.functions.get(function.index()).ok_or("the function does not exist")?;

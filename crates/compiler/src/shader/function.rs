@@ -83,6 +83,7 @@ impl<'a, 'b> Writer<'a, 'b> {
                 host.foreign(&mut globals.out, body, number, &operands)
             }
             Operation::RayQuery(accelerator) => self.out.ray_query(accelerator, &operands).to_vec(),
+            Operation::Double(op) => self.out.double(op, &operands),
             Operation::Subgroup(op) => self.out.subgroup(op, self.type_of(to[0]), &operands),
         };
         for (&reg, value) in to.iter().zip(results) {

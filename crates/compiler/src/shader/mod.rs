@@ -6,6 +6,7 @@
 mod atomic;
 mod body;
 mod builder;
+mod double;
 mod embed;
 mod entry;
 mod features;

@@ -44,6 +44,8 @@ fn shader_features(device: &wgpu::Device) -> Features {
         subgroups: has(F::SUBGROUP).then_some([info.subgroup_min_size, info.subgroup_max_size]),
         float_atomics: has(F::SHADER_FLOAT32_ATOMIC),
         wide_atomics: has(F::SHADER_INT64 | F::SHADER_INT64_ATOMIC_ALL_OPS),
+        // Direct3D has no square root and no rounding of them.
+        doubles: has(F::SHADER_F64 | F::SHADER_INT64) && info.backend == wgpu::Backend::Vulkan,
         coherent_buffers: has(F::MEMORY_DECORATION_COHERENT),
     }
 }

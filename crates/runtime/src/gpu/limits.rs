@@ -25,6 +25,8 @@ pub struct Limits {
     pub subgroups: bool,
     /// Whether shaders may use the adapter's float and 64-bit atomics. Otherwise they are emulated, where that is possible.
     pub atomics: bool,
+    /// Whether shaders may use the adapter's 64-bit floats. Otherwise they are computed in software.
+    pub doubles: bool,
     /// The time that a submission aims at.
     pub submission: Duration,
 }
@@ -41,6 +43,7 @@ impl Limits {
         ray_queries: None,
         subgroups: true,
         atomics: true,
+        doubles: true,
         submission: super::pace::AIM,
     };
 
@@ -82,6 +85,7 @@ impl Limits {
     pub(super) fn shader_features(&self) -> wgpu::Features {
         use wgpu::Features as F;
         let mut features = F::MEMORY_DECORATION_COHERENT | F::SHADER_INT64;
+        features.set(F::SHADER_F64, self.doubles);
         features.set(F::SUBGROUP, self.subgroups);
         features.set(F::SHADER_FLOAT32_ATOMIC | F::SHADER_INT64_ATOMIC_ALL_OPS, self.atomics);
         features

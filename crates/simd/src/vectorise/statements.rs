@@ -87,6 +87,9 @@ impl InlinedCall<'_, '_> {
             Stmt::Foreign { operation: ir::Operation::RayQuery(_), .. } => {
                 return Err(Error::Unsupported("a ray query"));
             }
+            Stmt::Foreign { operation: ir::Operation::Double(_), .. } => {
+                return Err(Error::Unsupported("a GPU's 64-bit floats"));
+            }
             Stmt::Fence => self.vectoriser.out.push(Kind::Op(Op::Fence), &[]),
             Stmt::Barrier(site) => {
                 self.vectoriser.out.call(Callee::Pause(Wait::Barrier(*site)), state.active, &[], 0);

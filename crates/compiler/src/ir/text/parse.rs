@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::lex::{number, source_name, tokens, unquote};
 use super::{ACCESSES, TYPES, meaning};
 use crate::ir::{
-    Address, AtomicOp, Case, Function, FunctionId, Label, Memory, MemoryId, MemoryKind, Module,
+    Address, AtomicOp, Case, DoubleOp, Function, FunctionId, Label, Memory, MemoryId, MemoryKind, Module,
     NESTING_LIMIT, Op, Operation, Reg, Register, Site, SiteId, Stmt, SubgroupOp, Type, Value,
 };
 
@@ -213,6 +213,8 @@ impl<'a> Parser<'a> {
     fn operation(&mut self) -> Parsed<Operation> {
         Ok(if self.eat("ray_query") {
             Operation::RayQuery(self.memory_id()?)
+        } else if self.eat("double") {
+            Operation::Double(self.take("an operation on doubles", DoubleOp::named)?)
         } else if self.eat("subgroup") {
             Operation::Subgroup(self.take("a subgroup operation", SubgroupOp::named)?)
         } else {

@@ -136,6 +136,7 @@ impl Printer<'_> {
                 let name = match operation {
                     Operation::Host(number) => number.to_string(),
                     Operation::RayQuery(accelerator) => format!("ray_query {}", self.memory(*accelerator)),
+                    Operation::Double(op) => format!("double {}", op.name()),
                     Operation::Subgroup(op) => format!("subgroup {}", op.name()),
                 };
                 format!("foreign {}{name} {}", if *pure { "pure " } else { "" }, self.values(operands))
