@@ -34,6 +34,11 @@ impl Diagnostic {
         let report = report.strip_prefix("error: ").unwrap_or(&report).to_owned();
         Self { message: message.to_owned(), file: file.to_owned(), line, report }
     }
+
+    /// This error, which then displays with `next` after it.
+    pub(crate) fn followed_by(self, next: Self) -> Self {
+        Self { report: format!("{}\n\nerror: {}", self.report, next.report), ..self }
+    }
 }
 
 /// `text` and `range`, with only the start of the range and what is near it left of a very long line.

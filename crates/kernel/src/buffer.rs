@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::OnceLock;
 
 use crate::Data;
+use crate::data::{decode_all, encode_all};
 use crate::host::{Mirrors, Storage, StorageMut, TransferError};
 
 /// A read-only array, which kernels index like a slice. It may be a field of a `#[derive(Bindings)]` struct.
@@ -42,15 +43,13 @@ impl<T> Deref for Table<T> {
     }
 }
 
-fn encode_all<T: Data>(values: &[T], words: &mut [u32]) {
-    for (value, words) in values.iter().zip(words.chunks_exact_mut(T::WORDS.max(1))) {
-        value.encode(words);
-    }
-}
-
 impl<T: Data> Storage for Table<T> {
     fn elements(&self) -> usize {
-        self.values.len()
+        self.values.len().div_ceil(T::PER_WORD)
+    }
+
+    fn packed_values(&self) -> Option<usize> {
+        (T::PER_WORD > 1).then_some(self.values.len())
     }
 
     fn element_words(&self) -> usize {
@@ -62,7 +61,7 @@ impl<T: Data> Storage for Table<T> {
     }
 
     fn encode(&self, first: usize, words: &mut [u32]) -> Result<(), TransferError> {
-        encode_all(&self.values[first..], words);
+        encode_all(&self.values[first * T::PER_WORD..], words);
         Ok(())
     }
 
@@ -107,7 +106,7 @@ impl<T: Data> Buffer<T> {
         values.try_reserve_exact(self.len).map_err(|_| TransferError::OutOfMemory { elements: self.len })?;
         if let Some(mirror) = self.mirrors.any() {
             mirror
-                .download(&mut |words| values.extend(words.chunks_exact(T::WORDS.max(1)).map(T::decode)))?;
+                .download(&mut |words| values.extend(decode_all::<T>(words).take(self.len - values.len())))?;
         }
         values.resize(self.len, T::decode(&vec![0; T::WORDS]));
         Ok(self.host.get_or_init(|| values))
@@ -115,9 +114,12 @@ impl<T: Data> Buffer<T> {
 
     /// Like [`Self::read`], but it hands the contents to `visit` a piece at a time, and keeps no copy of a device's.
     pub fn read_in_pieces(&self, mut visit: impl FnMut(&[T])) -> Result<(), TransferError> {
+        let mut left = self.len;
         match self.mirrors.any().filter(|_| self.host.get().is_none()) {
             Some(mirror) => mirror.download(&mut |words| {
-                visit(&Vec::from_iter(words.chunks_exact(T::WORDS.max(1)).map(T::decode)));
+                let piece = Vec::from_iter(decode_all(words).take(left));
+                left -= piece.len();
+                visit(&piece);
             }),
             None => self.read().map(visit),
         }
@@ -151,7 +153,11 @@ impl<T> FromIterator<T> for Buffer<T> {
 
 impl<T: Data> Storage for Buffer<T> {
     fn elements(&self) -> usize {
-        self.len
+        self.len.div_ceil(T::PER_WORD)
+    }
+
+    fn packed_values(&self) -> Option<usize> {
+        (T::PER_WORD > 1).then_some(self.len)
     }
 
     fn element_words(&self) -> usize {
@@ -163,7 +169,7 @@ impl<T: Data> Storage for Buffer<T> {
     }
 
     fn encode(&self, first: usize, words: &mut [u32]) -> Result<(), TransferError> {
-        encode_all(&self.read()?[first..], words);
+        encode_all(&self.read()?[first * T::PER_WORD..], words);
         Ok(())
     }
 

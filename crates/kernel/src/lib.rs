@@ -24,6 +24,7 @@ pub use bindings::{Bindings, Spec};
 pub use buffer::{Buffer, Table};
 pub use data::Data;
 pub use glam;
+pub use half::f16;
 pub use native::{Gang, GangFunctions, Native};
 pub use object::{Dyn, DynList, Linkable};
 pub use raywarp_macros::{Bindings, Data, Linkable, kernel, kernels, unbounded};

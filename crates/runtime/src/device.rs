@@ -151,6 +151,11 @@ impl Device {
         fewest..=most
     }
 
+    /// Whether it is a GPU that has `f64` of its own. Other GPUs, SIMD lanes and the interpreter compute it in software.
+    pub fn has_doubles(&self) -> bool {
+        self.0.gpu.as_ref().is_some_and(|gpu| gpu.has_doubles())
+    }
+
     /// The device that `selector` picks. The names `interpreter`, `scalar` and `avx2` pick the devices that those
     /// functions give.
     pub fn open(selector: &Selector) -> Result<Self, Error> {
@@ -295,7 +300,7 @@ impl Device {
             }
             Prepared::Compiled(arguments) if launch.profile.is_some() => self.launch_program(
                 launch,
-                &Variant::new(call.entry, &arguments).link_with_markers()?,
+                &Variant::new(call.entry, &arguments, self.has_doubles()).link_with_markers()?,
                 arguments,
             ),
             Prepared::Native(dealer) => threads::run(&mut launch, &Arc::default(), dealer, |job| {
@@ -452,7 +457,7 @@ impl Device {
     }
 
     fn program(&self, entry: ItemPath, arguments: &Arguments) -> Result<Arc<Program>, Error> {
-        let variant = Variant::new(entry, arguments);
+        let variant = Variant::new(entry, arguments, self.has_doubles());
         let link = || variant.link(&self.0.libraries, &self.0.disk);
         self.0.programs.get_or_make(&variant, || self.0.ledger.compiling(link))
     }

@@ -15,15 +15,16 @@ pub(crate) struct Variant {
     entry: ItemPath,
     constants: Vec<u32>,
     types: Vec<ConcreteType>,
+    has_doubles: bool,
 }
 
 /// The parsed source of the kernels that a device has run.
 pub(crate) type Libraries = Cache<&'static Kernels, Resident>;
 
 impl Variant {
-    /// The variant of `entry` that takes these arguments.
-    pub fn new(entry: ItemPath, arguments: &Arguments) -> Self {
-        Self { entry, constants: arguments.constants.clone(), types: arguments.types.clone() }
+    /// The variant of `entry` that takes these arguments, for a device that has 64-bit floats or not.
+    pub fn new(entry: ItemPath, arguments: &Arguments, has_doubles: bool) -> Self {
+        Self { entry, constants: arguments.constants.clone(), types: arguments.types.clone(), has_doubles }
     }
 
     /// Compiles the kernel and all that it calls, unless `disk` has the result.
@@ -62,6 +63,7 @@ impl Variant {
             constants: self.constants.clone(),
             types: concrete_types(&self.types, &mut trees),
             libraries: trees.into_iter().map(library).collect(),
+            has_doubles: self.has_doubles,
             ..rust::Entry::new(self.entry.module, self.entry.name)
         }
     }

@@ -77,6 +77,7 @@ impl Program {
             let storage = argument.storage();
             let access = match argument {
                 Argument::Read(_) => Access::Read,
+                Argument::Own(_) if storage.packed_values().is_some() => Access::Atomic,
                 Argument::Own(_) => Access::Own,
                 Argument::Cells(_) if memory.kind.access() == Some(Access::Shared) => Access::Shared,
                 Argument::Cells(_) => Access::Atomic,
@@ -85,11 +86,11 @@ impl Program {
             if memory.kind != kind {
                 return refuse(format!("`{}` must be {:?}, not {kind:?}", memory.name, memory.kind));
             }
-            if u32::try_from(storage.elements()).is_err() || u32::try_from(mirror::words(storage)).is_err() {
+            if u32::try_from(storage.values()).is_err() || u32::try_from(mirror::words(storage)).is_err() {
                 return refuse(format!("`{}` is too large: a buffer must be under 16 GiB", memory.name));
             }
-            if access == Access::Own {
-                thread_limit = thread_limit.min(storage.elements());
+            if let Argument::Own(_) = argument {
+                thread_limit = thread_limit.min(storage.values());
             }
         }
         launch.check(self.name(), thread_limit)

@@ -60,7 +60,7 @@ impl Path {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub enum Type {
     Path(Path),
     Reference {
@@ -78,6 +78,7 @@ pub enum Type {
     /// `dyn Trait` as the type of a virtual `impl`, where the trait is already resolved.
     ObjectOf(TraitId),
     Never,
+    #[default]
     Infer,
     /// An array's length, or the argument of a const generic.
     Number(Box<Expr>),
@@ -278,7 +279,7 @@ pub enum PatternKind {
         inclusive: bool,
     },
     Reference(Box<Pattern>),
-    /// A tuple or array, or with a path a tuple struct or variant.
+    /// A tuple, array or slice, or with a path a tuple struct or variant.
     Sequence(Option<Path>, Vec<Pattern>),
     Struct(Path, Vec<(Name, Pattern)>),
     Or(Vec<Pattern>),

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::ast::{Name, Span};
 use super::check::{Predicate, Solver, check_body};
-use super::error::Result;
+use super::error::{Error, Result};
 use super::program::{AdtId, Def, ImplId, ItemId, ModuleId, Namespace, PRELUDE, Program, TraitId};
 use super::typed::{Body, Closure, Local};
 use super::types::{Head, Ty, Types};
@@ -37,11 +37,13 @@ pub struct ImplHeader {
 
 pub struct Context<'p> {
     pub program: &'p Program,
+    /// Whether the device has 64-bit floats of its own.
+    pub has_doubles: bool,
     pub types: Types,
     /// The header of each `impl`, leaving out those for types outside the subset.
     pub headers: HashMap<ImplId, ImplHeader>,
     pub members: HashMap<Name, Vec<(ImplHeader, Member)>>,
-    pub impls_of: HashMap<TraitId, Vec<ImplId>>,
+    pub impls_of: HashMap<TraitId, Vec<(ImplHeader, ImplId)>>,
     /// The bounds that each [generic parameter](Head::Parameter) is known to meet.
     pub assumptions: RefCell<Vec<Vec<Predicate>>>,
     traits_in_scope: RefCell<HashMap<ModuleId, HashSet<TraitId>>>,
@@ -52,13 +54,17 @@ pub struct Context<'p> {
     pub callees: RefCell<Vec<Option<Instance>>>,
     /// Each closure, which is `None` while it is being checked.
     pub closures: RefCell<Vec<Option<Rc<Closure>>>>,
-    bodies: RefCell<HashMap<Instance, Rc<Body>>>,
+    /// The errors that type checking has met and gone on from.
+    pub errors: RefCell<Vec<Error>>,
+    /// The outcome of checking each instance.
+    bodies: RefCell<HashMap<Instance, Result<Rc<Body>>>>,
 }
 
 impl<'p> Context<'p> {
     pub fn new(program: &'p Program) -> Self {
         let mut context = Self {
             program,
+            has_doubles: false,
             types: Types::default(),
             headers: HashMap::new(),
             members: HashMap::new(),
@@ -69,6 +75,7 @@ impl<'p> Context<'p> {
             locals: RefCell::default(),
             callees: RefCell::default(),
             closures: RefCell::default(),
+            errors: RefCell::default(),
             bodies: RefCell::default(),
         };
         for id in (0..program.impls.len()).map(ImplId) {
@@ -89,7 +96,7 @@ impl<'p> Context<'p> {
         let name = |item: &ItemId| &program.items[item.0].name;
         let is_overridden = |item: &ItemId| implementation.members.iter().any(|own| name(own) == name(item));
         let declared = trait_id.iter().flat_map(|id| &program.traits[id.0].members);
-        let is_default = |item: &ItemId| program.items[item.0].body.is_some() && !is_overridden(item);
+        let is_default = |item: &ItemId| program.items[item.0].has_body && !is_overridden(item);
         let provided = declared.filter(|item| implementation.is_virtual() || is_default(item));
         for &item in implementation.members.iter().chain(provided) {
             self.members
@@ -98,28 +105,34 @@ impl<'p> Context<'p> {
                 .push((header, Member { via: Some(id), item }));
         }
         self.headers.insert(id, header);
-        trait_id.into_iter().for_each(|trait_id| self.impls_of.entry(trait_id).or_default().push(id));
+        trait_id
+            .into_iter()
+            .for_each(|trait_id| self.impls_of.entry(trait_id).or_default().push((header, id)));
     }
 
     /// The members called `name` of the `impl`s that may be for `ty`.
     pub fn members_named(&self, name: &str, ty: Ty) -> impl Iterator<Item = (ImplHeader, Member)> {
         let all = self.members.get(name).into_iter().flatten().copied();
-        all.filter(move |(header, _)| self.may_serve(header, ty))
+        let may_serve = self.serving(ty);
+        all.filter(move |(header, _)| may_serve(header))
     }
 
-    /// Whether an `impl` may be for `ty`, judging by its outermost constructor.
-    pub fn may_serve(&self, header: &ImplHeader, ty: Ty) -> bool {
-        header.head.is_none_or(|head| match self.types.class(ty) {
-            Some(class) => class.admits(head),
-            None => self.types.head(ty) == Some(head),
-        })
+    /// Tests whether an `impl` may be for `ty`, judging by its outermost constructor.
+    pub fn serving(&self, ty: Ty) -> impl Fn(&ImplHeader) -> bool + use<> {
+        let (class, own) = (self.types.class(ty), self.types.head(ty));
+        move |header| {
+            header.head.is_none_or(|head| class.map_or(own == Some(head), |class| class.admits(head)))
+        }
     }
 
     /// The `impl`s of one of the prelude's traits that are for this very type, and not blanket ones.
     pub fn own_impls(&self, ty: Ty, trait_name: &str) -> impl Iterator<Item = ImplId> {
         let all = self.builtin_trait(trait_name).and_then(|id| self.impls_of.get(&id));
         let head = self.types.head(ty);
-        all.into_iter().flatten().copied().filter(move |id| head.is_some() && self.headers[id].head == head)
+        all.into_iter()
+            .flatten()
+            .filter(move |(header, _)| head.is_some() && header.head == head)
+            .map(|&(_, id)| id)
     }
 
     pub fn has_own(&self, ty: Ty, trait_name: &str) -> bool {
@@ -162,11 +175,23 @@ impl<'p> Context<'p> {
     /// The checked code of an instance, whose generic arguments are canonical.
     pub fn body(&self, instance: &Instance) -> Result<Rc<Body>> {
         if let Some(body) = self.bodies.borrow().get(instance) {
-            return Ok(body.clone());
+            return body.clone();
         }
-        let body = Rc::new(check_body(self, instance)?);
+        // Checking asks for another body only to learn the type behind an `impl Trait`.
+        let item = &self.program.items[instance.member.item.0];
+        let cycle =
+            Error::new(item.span, "a function that returns `impl Trait` cannot be recursive in kernels");
+        self.bodies.borrow_mut().insert(instance.clone(), Err(cycle.help("name the type of its result")));
+        let body = check_body(self, instance).map(Rc::new);
         self.bodies.borrow_mut().insert(instance.clone(), body.clone());
-        Ok(body)
+        body
+    }
+
+    /// The instance with canonical generic arguments, if inference has found them all.
+    pub fn decided(&self, Instance { member, generics }: &Instance) -> Option<Instance> {
+        let is_known = |&ty: &Ty| self.types.find(ty, &|part| self.types.class(part).is_some()).is_none();
+        let canonical = || generics.iter().map(|&ty| self.types.canonical(ty)).collect();
+        generics.iter().all(is_known).then(|| Instance { member: *member, generics: canonical() })
     }
 
     /// The types of the fields of a tuple, struct or closure, or of one variant of an enum.
@@ -195,7 +220,9 @@ impl<'p> Context<'p> {
                     if let Some(length) = name.strip_prefix("Vector")
                         && self.is_builtin(ty, name) =>
                 {
-                    format!("{}Vec{length}", component[..1].to_uppercase().replace('F', ""))
+                    let prefix =
+                        if component == "f64" { "d" } else { component[..1].trim_start_matches('f') };
+                    format!("{}Vec{length}", prefix.to_uppercase())
                 }
                 (name, _) => format!("{name}<{}>", shown.join(", ")),
             },

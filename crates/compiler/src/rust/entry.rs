@@ -23,6 +23,8 @@ pub struct Entry {
     pub types: Vec<ConcreteType>,
     /// The libraries that declare those types.
     pub libraries: Vec<Library>,
+    /// Whether `f64` is left to the [device](ir::Operation::Double). Otherwise it is computed in 32-bit integers.
+    pub has_doubles: bool,
 }
 
 /// The type behind a trait object, or one of its generic arguments.
@@ -55,7 +57,8 @@ impl Entry {
         let Some(Def::Item(entry)) = loader.find(library, &self.module, Namespace::Values, &self.name) else {
             return Err(not_found(loader, library, "kernel", &self.name));
         };
-        let cx = Context::new(&loader.program);
+        let mut cx = Context::new(&loader.program);
+        cx.has_doubles = self.has_doubles;
         let types = self.resolve(&self.types, loader, &cx)?;
         lower_entry(
             &cx,

@@ -19,13 +19,6 @@ impl Error {
         Box::new(Self { span, message: message.into(), help: None, needs_linking: false })
     }
 
-    /// The refusal of an `f64` that is not a constant.
-    pub fn double(span: Span) -> Box<Self> {
-        Self::new(span, "`f64` is not available in kernels, except in constants").help(
-            "use `f32`: a literal is an `f64` unless its use or a suffix says otherwise, as in `0.5_f32`",
-        )
-    }
-
     pub fn help(mut self: Box<Self>, help: &'static str) -> Box<Self> {
         self.help = Some(help);
         self

@@ -7,7 +7,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use super::ast::Span;
 use super::error::{Error, Result};
 use super::parse::{Parser, ends_with, name, span_in};
-use super::program::{AdtId, Def, File, Module, ModuleId, Namespace, PRELUDE, Program, Visibility};
+use super::program::{Def, File, Module, ModuleId, Namespace, PRELUDE, Program};
 use super::{Library, prelude};
 use crate::limits::{MAX_SOURCE_BYTES, Nesting};
 
@@ -90,21 +90,7 @@ pub struct Loader {
 impl Loader {
     /// Loads the prelude and `library`, and returns the library's root module.
     pub fn load(&mut self, library: &Library) -> Result<ModuleId> {
-        self.program.add_module(Module::default());
-        for (path, text) in prelude::files() {
-            let (file, syntax) = self.parse(path, text, true)?;
-            Parser { program: &mut self.program, file, module: PRELUDE }.items(&syntax.items);
-        }
-        // The variants of the prelude's enums are in scope everywhere, as `Some` is.
-        let adts = self.program.adts.iter().enumerate().filter(|(_, adt)| adt.is_enum);
-        let variants = adts.flat_map(|(id, adt)| {
-            let variants = adt.variants.iter().enumerate();
-            variants.map(move |(position, variant)| {
-                let def = Def::Variant(AdtId(id), position);
-                ((Namespace::Values, variant.name.clone()), (def, Visibility::default()))
-            })
-        });
-        self.program.modules[PRELUDE.0].names.extend(variants);
+        prelude::declare(&mut self.program)?;
         self.link(library)
     }
 
@@ -133,13 +119,13 @@ impl Loader {
         Span { file: self.roots[&identity(library)].1, line: 1, ..Span::default() }
     }
 
-    fn parse(&mut self, path: &str, text: String, is_prelude: bool) -> Result<(u32, syn::File)> {
+    fn parse(&mut self, path: &str, text: String) -> Result<(u32, syn::File)> {
         let file = self.program.files.len() as u32;
-        let tokens = if is_prelude { Ok(None) } else { check_limits(&text) };
+        let tokens = check_limits(&text);
         // Only `parse_file` knows a first line of `#!`, but it has to read the tokens again.
         let parse = |tokens: Option<_>| tokens.and_then(|tokens| syn::parse2(tokens).ok());
         let syntax = tokens.and_then(|tokens| parse(tokens).map_or_else(|| syn::parse_file(&text), Ok));
-        self.program.files.push(File { path: path.to_owned(), text, is_prelude });
+        self.program.files.push(File { path: path.to_owned(), text, is_prelude: false });
         Ok((file, syntax.map_err(|error| Error::new(span_in(file, error.span()), error.to_string()))?))
     }
 
@@ -157,7 +143,7 @@ impl Loader {
         let root = self.descend(crate_root, segments(&library.module).skip(1));
         self.roots.insert(identity(library), (root, self.program.files.len() as u32));
         for source in &library.files {
-            let (file, syntax) = self.parse(&source.path, source.text.clone(), false)?;
+            let (file, syntax) = self.parse(&source.path, source.text.clone())?;
             let mut items = &syntax.items[..];
             if source.module.is_empty() {
                 let ends_module_path = |way: &[&syn::ItemMod]| {

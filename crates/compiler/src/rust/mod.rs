@@ -17,6 +17,7 @@ mod object;
 mod parse;
 mod prelude;
 mod program;
+mod report;
 mod resident;
 mod typed;
 mod types;
@@ -78,15 +79,13 @@ fn specialised(mut module: ir::Module) -> ir::Module {
 
 /// Checks that every entry point of `library` keeps to the subset, whatever its `Spec`s are. The check passes over a call
 /// through a `Dyn`, whose type it cannot know. An entry point that reaches a library which is not given is checked up to
-/// there.
+/// there. The error is the first in the source, and displays with all the others.
 pub fn check(library: &Library) -> Result<(), Diagnostic> {
-    run(library, |loader, root| {
-        let cx = Context::new(&loader.program);
-        cx.program.entries(root).try_for_each(|entry| match lower::lower_entry(&cx, entry, None) {
-            Err(error) if !error.needs_linking => Err(error),
-            _ => Ok(()),
-        })
-    })
+    let errors = run(library, |loader, root| {
+        let errors = report::errors(&Context::new(&loader.program), root);
+        Ok(errors.iter().map(|error| diagnose(&loader.program, error)).reduce(Diagnostic::followed_by))
+    })?;
+    errors.map_or(Ok(()), Err)
 }
 
 /// The functions and constants of the prelude that no entry point of `library` reaches, each as its file, line and
@@ -100,6 +99,13 @@ pub fn unreached_prelude(library: &Library) -> Result<Vec<String>, Diagnostic> {
         }
         Ok(prelude::unreached(&cx))
     })
+}
+
+/// The manual's page that lists what kernels may call, in Markdown.
+#[doc(hidden)]
+pub fn callable() -> Result<String, Diagnostic> {
+    let nothing = Library { module: String::new(), files: Vec::new(), uses: Vec::new() };
+    run(&nothing, |loader, _| Ok(prelude::manual(&Context::new(&loader.program))))
 }
 
 /// Loads `library` and runs `work` on it, in a thread with a deep stack. The thread also takes with it the

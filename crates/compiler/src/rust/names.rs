@@ -73,13 +73,11 @@ impl Program {
     fn not_found(&self, parent: Def, path: &Path, position: usize) -> Box<Error> {
         let names = Vec::from_iter(path.segments[..=position].iter().map(|segment| &*segment.name));
         let help = match (names[position], parent) {
-            ("f64", _) => "use `f32`",
-            ("u8" | "u16" | "i8" | "i16" | "i64" | "isize" | "u128" | "i128" | "char", _) => {
-                "use `u32`, `i32` or `u64`"
-            }
+            ("u128" | "i128", _) => "use two `u64`s",
+            ("char" | "str", _) => "kernels have no text: use `u8` or `u32`",
             ("Vec" | "Box" | "String", _) => "there is no heap: use an array, a `Stack` or a `Table`",
-            (_, Def::Module(PRELUDE)) => "docs/kernels.md lists what kernels have of `std` and `glam`",
-            (name, _) if real::is_importable(name) => {
+            (_, Def::Module(id)) if id == PRELUDE || self.modules[id.0].real_name.is_some() => real::LISTED,
+            (name, _) if self.is_importable(name) => {
                 "if it is from `std`, `glam` or raywarp, import it in this file; if it is yours, move it below the \
                  module that holds `kernels!()`"
             }
@@ -91,6 +89,13 @@ impl Program {
             Error::new(path.span, format!("`{}` is not available in kernels", names.join("::"))).help(help);
         error.needs_linking = matches!(parent, Def::Module(id) if self.modules[id.0].is_unlinked);
         error
+    }
+
+    /// Whether a module of `std`, `glam` or raywarp has something of this name for kernels.
+    fn is_importable(&self, name: &str) -> bool {
+        let mut parts = self.modules.iter().filter(|module| module.real_name.is_some());
+        real::is_importable(name)
+            || parts.any(|module| module.names.keys().any(|(_, known)| **known == *name))
     }
 
     fn crate_root(&self, module: ModuleId) -> ModuleId {
@@ -142,6 +147,10 @@ impl Program {
         }
         if id == PRELUDE {
             return Ok(real::is_module(name).then_some(Def::Module(PRELUDE)));
+        }
+        if let Some(real_name) = &module.real_name {
+            let is_there = real::exports(real_name, name);
+            return if is_there { self.member(PRELUDE, query, open) } else { Ok(None) };
         }
         if module.hidden.contains(name) {
             return Err(None);

@@ -1,6 +1,8 @@
 //! Every item of the linked kernel code.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
+use std::ops::{Deref, DerefMut};
 
 use super::ast::{Expr, Generics, Name, Path, Pattern, Span, Type, Unsupported};
 
@@ -30,6 +32,8 @@ pub struct Program {
     pub macros: Vec<(ModuleId, Name, Span)>,
     /// The trait of each `dyn` that has been parsed, with its module, until it has its virtual `impl`s.
     pub new_objects: Vec<(ModuleId, Path)>,
+    /// The text that each call of `expect` has as its argument.
+    pub messages: Vec<String>,
 }
 
 pub struct File {
@@ -45,6 +49,9 @@ pub struct Module {
     pub is_block: bool,
     /// Stands for code that is not linked in.
     pub is_unlinked: bool,
+    /// The name of the real module that it stands for, if it is a submodule of the prelude. Such a module holds only
+    /// the names that mean something else in the prelude itself.
+    pub real_name: Option<Name>,
     /// Whether it has `#[macro_use]`.
     pub shares_macros: bool,
     /// The refusal to use the module, if `#[cfg]` chooses between several modules of its name.
@@ -139,17 +146,44 @@ pub struct Item {
     pub kind: ItemKind,
     pub module: ModuleId,
     pub span: Span,
-    pub generics: Generics,
-    pub parameters: Vec<(Pattern, Type)>,
-    pub result: Type,
-    /// The body, which a type alias and an intrinsic lack.
-    pub body: Option<Expr>,
+    /// The code, whose fields are reached through `Deref`. That of the prelude is parsed at its first use.
+    pub code: LazyCell<Code, Box<dyn FnOnce() -> Code>>,
+    /// Whether the code has a body. Asking does not parse it.
+    pub has_body: bool,
+    /// Whether it is a function of the prelude that is called and not inlined.
+    pub is_outlined: bool,
     /// Whether it has `#[unbounded]`.
     pub is_unbounded: bool,
     /// Whether it is a `const fn`, which cannot have `#[unbounded]`.
     pub is_const: bool,
     /// The visibility of a member of an inherent `impl`. Other items have theirs in [`Module::names`].
     pub visibility: Visibility,
+}
+
+/// The signature and the body of an item.
+#[derive(Default)]
+pub struct Code {
+    pub generics: Generics,
+    pub parameters: Vec<(Pattern, Type)>,
+    pub result: Type,
+    /// A parameter for each `impl Trait` in the result, with its bounds.
+    pub opaque: Generics,
+    /// The body, which a type alias and an intrinsic lack.
+    pub body: Option<Expr>,
+}
+
+impl Deref for Item {
+    type Target = Code;
+
+    fn deref(&self) -> &Code {
+        &self.code
+    }
+}
+
+impl DerefMut for Item {
+    fn deref_mut(&mut self) -> &mut Code {
+        &mut self.code
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -142,6 +142,11 @@ pub enum Pattern {
         variant: usize,
         fields: Vec<(usize, Pattern)>,
     },
+    /// A slice or array: its first elements, then what `..` passes over if it has one, then its last elements.
+    Slice {
+        elements: Vec<Pattern>,
+        rest: Option<usize>,
+    },
     Or(Vec<Pattern>),
 }
 
@@ -155,6 +160,7 @@ impl Pattern {
             }
             Self::Deref(inner) => inner.bindings(),
             Self::Fields { fields, .. } => fields.iter().flat_map(|(_, field)| field.bindings()).collect(),
+            Self::Slice { elements, .. } => elements.iter().flat_map(Self::bindings).collect(),
             Self::Or(alternatives) => alternatives.first().map(Self::bindings).unwrap_or_default(),
         }
     }

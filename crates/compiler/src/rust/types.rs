@@ -15,12 +15,17 @@ pub struct Ty(u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Head {
     Bool,
+    U8,
+    I8,
+    U16,
+    I16,
     U32,
     I32,
-    Usize,
     U64,
+    I64,
+    Usize,
+    Isize,
     F32,
-    /// The type of a float literal when nothing says that it is an `f32`. Only constants can have it.
     F64,
     Never,
     Tuple,
@@ -44,12 +49,18 @@ pub enum Head {
 }
 
 impl Head {
-    pub const PRIMITIVES: [(&str, Self); 7] = [
+    pub const PRIMITIVES: [(&str, Self); 13] = [
         ("bool", Self::Bool),
+        ("u8", Self::U8),
+        ("i8", Self::I8),
+        ("u16", Self::U16),
+        ("i16", Self::I16),
         ("u32", Self::U32),
         ("i32", Self::I32),
-        ("usize", Self::Usize),
         ("u64", Self::U64),
+        ("i64", Self::I64),
+        ("usize", Self::Usize),
+        ("isize", Self::Isize),
         ("f32", Self::F32),
         ("f64", Self::F64),
     ];
@@ -59,7 +70,21 @@ impl Head {
     }
 
     pub fn is_integer(self) -> bool {
-        matches!(self, Self::U32 | Self::I32 | Self::Usize | Self::U64)
+        self.is_signed() || matches!(self, Self::U8 | Self::U16 | Self::U32 | Self::U64 | Self::Usize)
+    }
+
+    /// Whether it is a signed integer.
+    pub fn is_signed(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::Isize)
+    }
+
+    /// The bits in an integer that is narrower than a word.
+    pub fn narrow_bits(self) -> Option<u32> {
+        match self {
+            Self::U8 | Self::I8 => Some(8),
+            Self::U16 | Self::I16 => Some(16),
+            _ => None,
+        }
     }
 
     pub fn is_primitive(self) -> bool {
@@ -70,8 +95,8 @@ impl Head {
     pub fn scalar(self) -> Option<ir::Type> {
         match self {
             Self::Bool => Some(ir::Type::Bool),
-            Self::U32 => Some(ir::Type::U32),
-            Self::I32 => Some(ir::Type::I32),
+            Self::U8 | Self::U16 | Self::U32 => Some(ir::Type::U32),
+            Self::I8 | Self::I16 | Self::I32 => Some(ir::Type::I32),
             Self::F32 => Some(ir::Type::F32),
             _ => None,
         }

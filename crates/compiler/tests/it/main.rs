@@ -6,7 +6,8 @@ mod objects;
 
 use std::path::Path;
 
-use raywarp_compiler::rust::{Entry, Library, SourceFile, check, compile};
+use raywarp_compiler::ir::Module;
+use raywarp_compiler::rust::{Entry, Library, SourceFile, callable, check, compile};
 
 fn library(text: &str, uses: &[&str]) -> Library {
     let files =
@@ -41,16 +42,63 @@ fn each_error_has_its_line_and_a_way_out() {
 
 #[test]
 fn the_caret_is_under_the_fault() {
-    let text = "kernels!();\n#[kernel]\nfn run(é: u32, out: &mut u32) { *out = é as u8 as u32; }\n";
+    let text = "kernels!();\n#[kernel]\nfn run(é: u32, out: &mut u32) { *out = é as u128 as u32; }\n";
     let expected = "\
-`u8` is not available in kernels
+`u128` is not available in kernels
   --> src/lib.rs:3:45
   |
-3 | fn run(é: u32, out: &mut u32) { *out = é as u8 as u32; }
-  |                                             ^^
+3 | fn run(é: u32, out: &mut u32) { *out = é as u128 as u32; }
+  |                                             ^^^^
   |
-  = help: use `u32`, `i32` or `u64`";
+  = help: use two `u64`s";
     assert_eq!(check(&library(text, &[])).unwrap_err().to_string(), expected);
+}
+
+#[test]
+fn one_build_reports_every_error_once() {
+    let text = "kernels!();
+        fn helper(x: f32) -> f32 { x.to_string().len() as f32 } //~
+        #[kernel] fn first(i: u32, out: &mut f32) {
+            let list: Vec<f32> = Default::default(); //~
+            let mut total = 0.0;
+            for item in list.iter() { total += item; }
+            if i > 2 { println!(); } //~
+            else { *out = (i as u128) as f32; } //~
+            *out += helper(total);
+        }
+        #[kernel] fn second(i: u32, a: &[f32], b: &[f32], out: &mut f32) {
+            let chosen = if i > 2 { a } else { b }; //~
+            *out = chosen[0];
+        }
+        #[kernel] fn third(_: u32, out: &mut f32) { *out = helper(1.0); }";
+    let shown = check(&library(text, &[])).unwrap_err().to_string();
+    let found =
+        shown.split("src/lib.rs:").skip(1).map(|rest| rest.split(':').next().unwrap().parse().unwrap());
+    let marked = (1..).zip(text.lines()).filter(|(_, line)| line.ends_with("//~")).map(|(line, _)| line);
+    assert_eq!(found.collect::<Vec<u32>>(), marked.collect::<Vec<_>>(), "{shown}");
+}
+
+#[test]
+fn the_page_of_what_is_callable_is_current() {
+    let (path, page) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/callable.md"), callable().unwrap());
+    if std::env::var_os("RAYWARP_BLESS").is_some() {
+        std::fs::write(&path, &page).unwrap();
+    }
+    let stored = std::fs::read_to_string(path).unwrap();
+    assert!(stored.lines().eq(page.lines()), "docs/callable.md is stale: run this test with RAYWARP_BLESS=1");
+}
+
+#[test]
+fn doubles_are_left_to_a_device_that_has_them() {
+    let text =
+        "kernels!(); #[kernel] fn run(_: u32, a: f64, out: &mut f64) { *out = (a * (1.0 / 3.0)).sqrt(); }";
+    let code = |has_doubles| {
+        let entry = Entry { has_doubles, ..Entry::new("user", "run") };
+        compile(&library(text, &[]), &entry).unwrap().to_string()
+    };
+    assert_eq!([false, true].map(|it| code(it).matches("foreign pure double").count()), [0, 2]);
+    assert!(Module::parse("run", &code(true)).unwrap().verify().is_ok());
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn a_concrete_type_must_be_kernel_code_with_its_impl() {
     for (entry, expected) in [
         (plugged("Other", &plugin("x"), Some(&user)), "the type `Other` is not part of this `kernels!()`"),
         (plugged("Toon", &plugin("x"), None), "a `kernels!(..)` that lists the kernels of the trait"),
-        (plugged("Toon", &plugin("x as u8 as u32"), Some(&user)), "x as u8"),
+        (plugged("Toon", &plugin("x as u128 as u32"), Some(&user)), "x as u128"),
     ] {
         let error = compile(&user, &entry).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
@@ -67,9 +67,9 @@ fn the_check_goes_on_into_a_library_and_past_it() {
     let other = "kernels!(); pub fn hash(x: u32) -> u32 { x * 3 }";
     let other = Library { module: "other".to_owned(), ..library(other, &[]) };
     let text =
-        "kernels!(other); #[kernel] fn run(i: u32, out: &mut u32) { *out = other::hash(i) as u8 as u32; }";
+        "kernels!(other); #[kernel] fn run(i: u32, out: &mut u32) { *out = other::hash(i) as u128 as u32; }";
     let user = Library { uses: vec![("other".to_owned(), Some(other))], ..library(text, &[]) };
-    assert!(check(&user).unwrap_err().message.contains("`u8`"));
+    assert!(check(&user).unwrap_err().message.contains("`u128`"));
 }
 
 #[test]

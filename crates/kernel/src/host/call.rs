@@ -51,7 +51,7 @@ impl<'a> Arguments<'a> {
 
     /// Appends a buffer. A runtime refuses one whose length does not fit a word.
     pub fn buffer(&mut self, buffer: Argument<'a>) {
-        self.uniforms.push(buffer.storage().elements() as u32);
+        self.uniforms.push(buffer.storage().values() as u32);
         self.buffers.push(buffer);
     }
 }

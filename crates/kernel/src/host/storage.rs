@@ -58,8 +58,18 @@ impl Mirrors {
 
 /// A table or buffer of any element type.
 pub trait Storage: Sync {
-    /// The number of elements.
+    /// The number of elements. Values that are packed in one word count as one element.
     fn elements(&self) -> usize;
+
+    /// The number of values, if several are packed in each word.
+    fn packed_values(&self) -> Option<usize> {
+        None
+    }
+
+    /// The length that a kernel sees.
+    fn values(&self) -> usize {
+        self.packed_values().unwrap_or(self.elements())
+    }
 
     /// The words in one element.
     fn element_words(&self) -> usize;

@@ -65,6 +65,10 @@ impl Gpu {
         self.context.features.subgroups
     }
 
+    pub fn has_doubles(&self) -> bool {
+        self.context.features.doubles
+    }
+
     pub fn finish(&self) -> Result<(), Error> {
         let mut queue = lock(&self.queue);
         queue.wait_until(&self.context, 0)?;

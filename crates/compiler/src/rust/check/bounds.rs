@@ -16,7 +16,8 @@ const STRUCTURAL: [&str; 7] = ["Clone", "Copy", "Default", "Eq", "Ord", "Partial
 
 /// The other traits of the prelude for which it has every real `impl`. The operator traits are not among them, since
 /// numbers have their operators with no `impl`.
-const COMPLETE: [&str; 5] = ["DoubleEndedIterator", "ExactSizeIterator", "From", "Iterator", "Component"];
+const COMPLETE: [&str; 6] =
+    ["DoubleEndedIterator", "ExactSizeIterator", "From", "Iterator", "Component", "Whole"];
 
 /// `ty: Trait<arguments, bindings>`.
 #[derive(Clone)]
@@ -206,7 +207,7 @@ impl Solver<'_> {
 
     /// Whether the `impl` is one for `ty` and these arguments of its trait, and its own bounds may hold.
     pub(super) fn applies(&mut self, id: ImplId, ty: Ty, arguments: &[Ty], depth: u32) -> bool {
-        self.cx.may_serve(&self.cx.headers[&id], ty)
+        self.cx.serving(ty)(&self.cx.headers[&id])
             && self.trial(|solver| {
                 solver.header(id, &[], false).is_ok_and(|header| {
                     solver.cx.types.unify(header.self_type, ty)
@@ -217,7 +218,8 @@ impl Solver<'_> {
     }
 
     fn applying(&mut self, Predicate { ty, trait_id, arguments, .. }: &Predicate, depth: u32) -> Vec<ImplId> {
-        let all = self.cx.impls_of.get(trait_id).into_iter().flatten().copied();
+        let (all, may_serve) = (self.cx.impls_of.get(trait_id).into_iter().flatten(), self.cx.serving(*ty));
+        let all = all.filter(|(header, _)| may_serve(header)).map(|&(_, id)| id);
         all.filter(|&id| self.applies(id, *ty, arguments, depth)).take(2).collect()
     }
 

@@ -21,8 +21,8 @@ fn is_open_literal(source: &ast::Expr) -> bool {
 }
 
 impl Checker<'_> {
-    /// Checks an expression. `hint` is the type that its use would like, which only guides inference.
-    pub(super) fn hinted(&mut self, source: &ast::Expr, hint: Ty) -> Result<Expr> {
+    /// Does the work of [`Self::hinted`].
+    pub(super) fn expression(&mut self, source: &ast::Expr, hint: Ty) -> Result<Expr> {
         let (types, span) = (self.types, source.span);
         let boolean = types.simple(Head::Bool);
         self.expressions += 1;
@@ -95,6 +95,7 @@ impl Checker<'_> {
             Syntax::Compare(comparison, left, right) => {
                 let (left, right) = (self.infer(left)?, self.infer(right)?);
                 let (left, right) = (self.without_references(left), self.without_references(right));
+                let (left, right) = self.as_slices_if_either_is(left, right)?;
                 self.solver.unify(right.ty, left.ty, span)?;
                 (ExprKind::Compare(*comparison, left.into(), right.into()), boolean)
             }
@@ -144,6 +145,19 @@ impl Checker<'_> {
             }
             None => expr,
         }
+    }
+
+    /// The operands of a comparison. An array that is compared with a slice is seen as one.
+    fn as_slices_if_either_is(&mut self, left: Expr, right: Expr) -> Result<(Expr, Expr)> {
+        Ok(match [left.ty, right.ty].map(|ty| self.types.head(ty)) {
+            [Some(Head::Array), Some(Head::Slice)] => {
+                (self.dereference(left)?.unwrap_or_else(|it| it), right)
+            }
+            [Some(Head::Slice), Some(Head::Array)] => {
+                (left, self.dereference(right)?.unwrap_or_else(|it| it))
+            }
+            _ => (left, right),
+        })
     }
 
     /// A tuple, array, tuple struct or variant of type `ty`, from its fields in order.

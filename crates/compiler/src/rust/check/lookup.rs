@@ -131,7 +131,8 @@ impl Solver<'_> {
         let is_shared = types.head(goal.self_type) == Some(Head::Reference { mutable: false });
         let ty = types.pointee(goal.self_type).filter(|_| is_shared).unwrap_or(goal.self_type);
         let Some(owner) = self.real_owner(ty).filter(|_| types.parameter(ty).is_none()) else { return false };
-        let length = owner.split_once("Vec").and_then(|(_, length)| length.parse().ok());
+        let length =
+            owner.split_once("Vec").and_then(|(_, length)| length.trim_end_matches('A').parse().ok());
         let is_operator = |operator: Operator| {
             operator.trait_name().to_lowercase() == name && is_imported(&operator.trait_name())
         };
@@ -142,7 +143,7 @@ impl Solver<'_> {
                         real::is_swizzle(length, name) && is_imported(&format!("Vec{length}Swizzles"))
                     }
                     None => {
-                        owner == "f32"
+                        ["f32", "f64"].contains(&&*owner)
                             && real::member("FloatExt", name) == Some(Receiver::Value)
                             && is_imported("FloatExt")
                     }

@@ -6,6 +6,7 @@ mod control;
 mod expr;
 mod lookup;
 mod number;
+mod opaque;
 mod pattern;
 mod resolve;
 mod solver;
@@ -64,6 +65,8 @@ struct Checker<'c> {
     variables: Vec<(Name, Option<LocalId>)>,
     frame: Frame,
     expressions: usize,
+    /// The first error that checking has gone on from.
+    error: Option<Box<Error>>,
 }
 
 pub fn check_body(cx: &Context, instance: &Instance) -> Result<Body> {
@@ -79,15 +82,33 @@ pub fn check_body(cx: &Context, instance: &Instance) -> Result<Body> {
         variables: Vec::new(),
         frame,
         expressions: 0,
+        error: None,
     };
     let source = item.body.as_ref().ok_or_else(|| Error::new(item.span, "this has no body"))?;
     let patterns = item.parameters.iter().map(|(pattern, _)| pattern);
-    let body = checker.body(patterns.zip(signature.parameters), source)?;
+    let body = checker.body(patterns.zip(signature.parameters), source);
+    let body = checker.error.map_or(body, Err)?;
     checker.solver.finish(item.span)?;
     Ok(body)
 }
 
 impl Checker<'_> {
+    /// Notes an error, so that checking can go on and find others. It gives an unknown type for whatever failed. That
+    /// leaves inference short of facts, so its own complaints count only if they come first.
+    fn recover(&mut self, error: Box<Error>) -> Ty {
+        if self.error.is_none() || error.help.is_some_and(|help| help != ANNOTATE) {
+            self.cx.errors.borrow_mut().push(Error::clone(&error));
+        }
+        self.error.get_or_insert(error);
+        self.types.unknown()
+    }
+
+    /// Checks an expression. `hint` is the type that its use would like, which only guides inference.
+    fn hinted(&mut self, source: &ast::Expr, hint: Ty) -> Result<Expr> {
+        let failed = |ty| Expr { kind: ExprKind::Literal(0), ty, span: source.span };
+        Ok(self.expression(source, hint).unwrap_or_else(|error| failed(self.recover(error))))
+    }
+
     /// Checks the parameters and the code of the current frame.
     fn body<'a>(
         &mut self,
@@ -124,7 +145,7 @@ impl Checker<'_> {
     }
 
     fn ty(&mut self, ty: &ast::Type) -> Result<Ty> {
-        self.solver.ty(ty, &self.scope)
+        Ok(self.solver.ty(ty, &self.scope).unwrap_or_else(|error| self.recover(error)))
     }
 
     fn is_never(&self, expr: &Expr) -> bool {

@@ -22,6 +22,14 @@ struct Mode {
 /// How many arms the or-patterns before one guard may turn into.
 const MAX_ALTERNATIVES: usize = 256;
 
+/// Whether a pattern is `..` or `name @ ..`.
+fn is_rest(pattern: &ast::Pattern) -> bool {
+    match &pattern.kind {
+        Syntax::Name { inner: Some(inner), .. } => is_rest(inner),
+        kind => matches!(kind, Syntax::Rest),
+    }
+}
+
 /// The patterns directly inside `pattern`.
 fn parts(pattern: &mut ast::Pattern) -> Vec<&mut ast::Pattern> {
     match &mut pattern.kind {
@@ -100,10 +108,6 @@ impl Checker<'_> {
                 return Ok(Pattern::Deref(self.subpattern(inner, to, Mode { borrow: None, ..mode })?.into()));
             }
             Syntax::Name { name, by_ref, mutable, inner } if !self.is_constant(name, span) => {
-                if let Some(ast::Pattern { kind: Syntax::Rest, .. }) = inner.as_deref() {
-                    return Err(Error::new(span, "kernels cannot bind the rest of an array")
-                        .help("slice it with a range"));
-                }
                 // Before edition 2024, `mut` made a name bind by value whatever the mode.
                 let borrow = if *by_ref { Some(*mutable) } else { mode.borrow.filter(|_| !mutable) };
                 let bound = borrow.map_or(ty, |mutable| self.types.reference(mutable, ty));
@@ -181,6 +185,19 @@ impl Checker<'_> {
         Ok(Pattern::Compare(vec![(Comparison::Eq, self.expect(source, ty)?)]))
     }
 
+    /// Checks the patterns for the elements of a slice or array, and for its `rest` if one of them is `..`.
+    fn slice_pattern(
+        &mut self,
+        sources: &[ast::Pattern],
+        element: Ty,
+        rest: Ty,
+        mode: Mode,
+    ) -> Result<Pattern> {
+        let check = |source| self.subpattern(source, if is_rest(source) { rest } else { element }, mode);
+        let elements = sources.iter().map(check).collect::<Result<_>>()?;
+        Ok(Pattern::Slice { elements, rest: sources.iter().position(is_rest) })
+    }
+
     fn sequence_pattern(
         &mut self,
         path: Option<&Path>,
@@ -200,14 +217,23 @@ impl Checker<'_> {
             self.solver.unify(self.types.make(Head::Tuple, &fields), ty, span)?;
         }
         let field_types = match self.types.parts(ty) {
+            Some((Head::Array, parts))
+                if rest.is_none()
+                    && sources.iter().any(is_rest)
+                    && let Some(length) = self.types.number(parts[1]) =>
+            {
+                let left = self.types.simple(Head::Number((length + 1).saturating_sub(sources.len() as u64)));
+                return self.slice_pattern(
+                    sources,
+                    parts[0],
+                    self.types.make(Head::Array, &[parts[0], left]),
+                    mode,
+                );
+            }
             Some((Head::Array, parts)) => {
                 vec![parts[0]; self.types.number(parts[1]).map_or(sources.len(), |length| length as usize)]
             }
-            Some((Head::Slice, _)) => {
-                return Err(
-                    Error::new(span, "kernels cannot match on a slice").help("test its length, and index it")
-                );
-            }
+            Some((Head::Slice, parts)) => return self.slice_pattern(sources, parts[0], ty, mode),
             _ => self.solver.fields(ty, variant)?,
         };
         let mut fields = Vec::new();

@@ -318,7 +318,9 @@ impl Solver<'_> {
 
     /// The signature of a member at a use, where only `explicit` is known of its own generic arguments.
     pub(super) fn instantiate(&mut self, member: Member, explicit: &[Ty]) -> Result<Signature> {
-        self.signature(member, &[], explicit, false)
+        let mut signature = self.signature(member, &[], explicit, false)?;
+        signature.result = self.result(&mut signature, false)?;
+        Ok(signature)
     }
 
     /// The signature of an instance, as its own body sees it. The prelude leaves its bounds out, so its bodies see
@@ -330,9 +332,12 @@ impl Solver<'_> {
         let generics = Vec::from_iter(instance.generics.iter().map(hide));
         let (of_impl, own) =
             generics.split_at(member.via.map_or(0, |id| program.impls[id.0].generics.parameters.len()));
-        self.signature(member, of_impl, own, is_opaque)
+        let mut signature = self.signature(member, of_impl, own, is_opaque)?;
+        signature.result = self.result(&mut signature, true)?;
+        Ok(signature)
     }
 
+    /// All of a signature but its result.
     fn signature(
         &mut self,
         member: Member,
@@ -377,7 +382,6 @@ impl Solver<'_> {
         for (_, ty) in &item.parameters {
             signature.parameters.push(self.ty(ty, &signature.scope)?);
         }
-        signature.result = self.ty(&item.result, &signature.scope)?;
         Ok(signature)
     }
 }

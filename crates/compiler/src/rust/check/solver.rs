@@ -4,10 +4,11 @@
 //! So bounds need no proof. They serve to rule `impl`s out and to infer types, and `lookup` ranks what is left.
 
 use super::bounds::Predicate;
-use super::resolve::Signature;
-use crate::rust::ast::{Name, Operator, Span};
+use super::resolve::{Scope, Signature};
+use crate::rust::ast::{Name, Operator, Path, Span, Type};
 use crate::rust::context::{Context, Instance, Member};
 use crate::rust::error::{Error, Result};
+use crate::rust::prelude::real;
 use crate::rust::program::{ModuleId, PRELUDE, TraitId};
 use crate::rust::typed::CalleeId;
 use crate::rust::types::{Class, Head, Ty};
@@ -51,6 +52,11 @@ pub(super) enum Pending {
         closure: Ty,
         signature: Vec<Ty>,
     },
+    /// The result of a call, in which `impl Trait` hides a type.
+    Opaque {
+        instance: Instance,
+        result: Ty,
+    },
 }
 
 pub struct Solver<'c> {
@@ -91,6 +97,18 @@ impl<'c> Solver<'c> {
         span: Span,
     ) -> Goal {
         Goal { trait_id: self.cx.builtin_trait(trait_name), arguments, ..self.goal(self_type, method, span) }
+    }
+
+    /// The type that `name` means in the prelude, with unknown arguments. Arrays and slices go by those words.
+    pub fn prelude_type(&mut self, name: &str) -> Option<Ty> {
+        let types = &self.cx.types;
+        let path = match name {
+            "array" => return Some(types.make(Head::Array, &[types.unknown(), types.unknown()])),
+            "slice" => return Some(types.make(Head::Slice, &[types.unknown()])),
+            "Ordering" => Path::new(["cmp", name], Span::default()),
+            _ => Path::new([name], Span::default()),
+        };
+        self.ty(&Type::Path(path), &Scope::new(PRELUDE)).ok()
     }
 
     /// Solves one goal whose types are all known, giving the instance and its result type.
@@ -142,12 +160,9 @@ impl<'c> Solver<'c> {
     }
 
     pub(super) fn no_member(&self, ty: Ty, name: &str, span: Span) -> Box<Error> {
-        if self.cx.types.head(ty) == Some(Head::F64) {
-            return Error::double(span);
-        }
         let help = match self.cx.is_user_type(ty) {
             true => "its `impl` must be written out, below the module that holds `kernels!()`",
-            false => "docs/kernels.md lists what kernels have of `std` and `glam`",
+            false => real::LISTED,
         };
         Error::new(span, format!("`{}` has no `{name}` in kernels", self.cx.show(ty))).help(help)
     }
@@ -182,6 +197,7 @@ impl<'c> Solver<'c> {
                 Ok(true)
             }
             Pending::Bound(bound) => Ok(self.infer_from(bound)),
+            Pending::Opaque { instance, result } => self.reveal(instance, *result),
             Pending::Callable { closure, signature } => {
                 match types.parts(types.pointee(*closure).unwrap_or(*closure)) {
                     Some((Head::Closure(_), actual)) => {
@@ -240,6 +256,9 @@ impl<'c> Solver<'c> {
         if self.cx.types.head(ty).is_none() {
             self.solve()?;
         }
+        while self.cx.types.head(ty).is_none() && self.default_for_opaque() {
+            self.solve()?;
+        }
         self.cx
             .types
             .head(ty)
@@ -259,9 +278,12 @@ impl<'c> Solver<'c> {
         let types = &self.cx.types;
         loop {
             self.solve()?;
+            if self.default_for_opaque() {
+                continue;
+            }
             let is_needed = |constraint: &&Pending| match constraint {
                 Pending::Goal(goal) => !goal.is_hint,
-                other => matches!(other, Pending::Operator { .. }),
+                other => matches!(other, Pending::Operator { .. } | Pending::Opaque { .. }),
             };
             let mut involved = self.pending.iter().flat_map(|constraint| match constraint {
                 Pending::Goal(goal) => [&goal.arguments[..], &[goal.self_type]].concat(),

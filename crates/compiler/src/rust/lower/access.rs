@@ -148,6 +148,18 @@ impl Lowerer<'_> {
         if place.root == Root::Nowhere {
             return self.undefined(place.ty);
         }
+        let mut leaves = match place.packed {
+            Some(skipped) => self.read_packed(place, skipped)?,
+            None => self.read_parts(place)?,
+        };
+        // A narrow integer may have come from any word, through a `Union` or a buffer.
+        if let (Some(head), [Leaf::Word(word)]) = (self.cx.types.head(place.ty), &mut leaves[..]) {
+            *word = self.wrap(*word, head);
+        }
+        Ok(leaves)
+    }
+
+    fn read_parts(&mut self, place: &Place) -> Result<Leaves> {
         let mut leaves = Vec::new();
         for (start, run) in self.runs(place)? {
             match run[0] {
@@ -168,6 +180,9 @@ impl Lowerer<'_> {
     pub fn write(&mut self, place: &Place, value: &[Leaf]) -> Result<()> {
         if place.root == Root::Nowhere {
             return Ok(());
+        }
+        if let Some(skipped) = place.packed {
+            return self.write_packed(place, skipped, value[0].word());
         }
         let mut leaves = value.iter();
         for (start, run) in self.runs(place)? {
@@ -219,6 +234,9 @@ impl Lowerer<'_> {
 
     /// Copies a boxed value into memory.
     fn copy(&mut self, to: &Place, from: &Place) -> Result<()> {
+        if let Some(ty) = self.shared.packed_words(to.ty) {
+            return self.copy(&Place { ty, ..to.clone() }, &Place { ty, ..from.clone() });
+        }
         let words = self.layout(to.ty)?.words;
         let length =
             self.shared.elements(to.ty).and_then(|(_, length)| length).filter(|_| words > MAX_UNROLLED_WORDS);
@@ -266,6 +284,10 @@ impl Lowerer<'_> {
     /// A tuple, array, struct or variant, from all its fields in order.
     pub fn assemble(&mut self, ty: Ty, variant: usize, fields: Vec<(Leaves, Ty)>) -> Result<Leaves> {
         let layout = self.layout(ty)?;
+        if self.shared.packed_words(ty).is_some() {
+            let words = self.pack(&fields);
+            return self.value_of_words(words, ty);
+        }
         let tag = layout.is_enum.then_some(Value::u32(variant as u32));
         if layout.is_boxed {
             let mut words = Vec::from_iter(tag);

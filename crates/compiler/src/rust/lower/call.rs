@@ -75,15 +75,20 @@ impl Lowerer<'_> {
             return self.virtual_call(trait_id, &item.name, arguments, result);
         }
         self.cx.reached.borrow_mut().insert(instance.member.item);
-        if item.body.is_none() {
-            return self.intrinsic(&item.name, arguments, result);
+        if !item.has_body {
+            return self.library_intrinsic(&item.name, arguments, result);
         }
         if item.kind == ItemKind::Constant && !self.layout(result)?.has_references() {
             return Ok(self.constant(instance, result)?);
         }
+        if item.is_outlined
+            && let Some(value) = self.double(&item.name, &arguments, result)?
+        {
+            return Ok(value);
+        }
         let (body, arguments) =
             (self.body(instance)?, Vec::from_iter(arguments.into_iter().map(|(value, _)| value)));
-        if item.module == PRELUDE {
+        if item.module == PRELUDE && !item.is_outlined {
             return self.inline(&body, Frame::default(), arguments);
         }
         if self.active.len() >= MAX_ACTIVE {

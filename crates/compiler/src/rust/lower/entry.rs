@@ -83,7 +83,8 @@ impl Lowerer<'_> {
         let access = if self.cx.is_builtin(element, "AtomicU32") { Access::Atomic } else { Access::Read };
         let first = self.buffer(name, access, element, Value::u32(0))?;
         let ty = self.cx.types.make(Head::Slice, &[element]);
-        Ok(Place { ty, length: Some(inputs.uniform()), ..first }.borrowed(false))
+        let packed = self.shared.packed_bits(element).map(|_| Value::u32(0));
+        Ok(Place { ty, length: Some(inputs.uniform()), packed, ..first }.borrowed(false))
     }
 
     fn parameter(&mut self, ty: Ty, name: &str, thread: Value, inputs: &mut Inputs) -> Result<Leaves> {
@@ -91,6 +92,12 @@ impl Lowerer<'_> {
             return self.bindings(ty, name, inputs);
         };
         match self.shared.elements(to[0]) {
+            // Neighbouring threads own parts of one word, which they change atomically.
+            _ if mutable && self.shared.packed_bits(to[0]).is_some() => {
+                inputs.uniform();
+                let first = self.buffer(name, Access::Atomic, to[0], Value::u32(0))?;
+                Ok(Place { packed: Some(thread), ..first }.borrowed(true))
+            }
             _ if mutable => {
                 inputs.uniform();
                 Ok(self.buffer(name, Access::Own, to[0], thread)?.borrowed(true))

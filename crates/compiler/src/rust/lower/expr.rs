@@ -1,6 +1,5 @@
 //! Expressions, as values and as places.
 
-use super::double::{double, single, wide};
 use super::place::{Leaf, Leaves, Place};
 use super::{Flow, Lowerer};
 use crate::ir::Value;
@@ -26,12 +25,11 @@ impl Lowerer<'_> {
     fn evaluate(&mut self, expr: &Expr) -> Flow<Leaves> {
         let ty = self.ty(expr.ty);
         Ok(match &expr.kind {
-            ExprKind::Literal(bits) => match self.cx.types.head(ty).and_then(Head::scalar) {
-                Some(scalar) => vec![Leaf::Word(Value::Const(scalar, *bits as u32))],
-                None => wide(*bits),
-            },
-            ExprKind::Float(value, _) if self.cx.types.head(ty) == Some(Head::F32) => single(*value),
-            ExprKind::Float(_, value) => double(*value),
+            ExprKind::Literal(bits) => self.literal(*bits, self.cx.types.head(ty).unwrap_or(Head::U32)),
+            ExprKind::Float(value, _) if self.cx.types.head(ty) == Some(Head::F32) => {
+                self.literal(value.to_bits().into(), Head::F32)
+            }
+            ExprKind::Float(_, value) => self.literal(value.to_bits(), Head::F64),
             ExprKind::Local(_)
             | ExprKind::Field(..)
             | ExprKind::Index { .. }
@@ -62,7 +60,7 @@ impl Lowerer<'_> {
                 self.operator(*operator, operands)?
             }
             ExprKind::Compare(comparison, left, right) => {
-                let (left, right) = (self.temporary(left, false)?, self.temporary(right, false)?);
+                let (left, right) = (self.operand(left)?, self.operand(right)?);
                 vec![Leaf::Word(self.compare(*comparison, &left, &right)?)]
             }
             ExprKind::Assign { place, operator, value } => self.assign(place, *operator, value)?,
@@ -83,6 +81,14 @@ impl Lowerer<'_> {
             }
             _ => self.control(expr, ty)?,
         })
+    }
+
+    /// An operand of a comparison: a copy of its value, or a slice itself.
+    fn operand(&mut self, expr: &Expr) -> Flow<Place> {
+        match self.cx.types.head(expr.ty) {
+            Some(Head::Slice) => self.place(expr, false),
+            _ => self.temporary(expr, false),
+        }
     }
 
     fn temporary(&mut self, expr: &Expr, mutable: bool) -> Flow<Place> {

@@ -87,11 +87,14 @@ impl Shared<'_> {
         let cx = self.cx;
         match cx.types.head(ty) {
             Some(head) if let Some(scalar) = head.scalar() => Ok(Layout::of_words(&[scalar])),
-            Some(Head::U64 | Head::Usize) => Ok(Layout::of_words(&[ir::Type::U32; 2])),
-            Some(Head::F64) => Ok(Layout::of_words(&super::double::WORDS)),
+            Some(head) if head.is_primitive() => Ok(Layout::of_words(&[ir::Type::U32; 2])),
+            _ if let Some(words) = self.packed_words(ty) => {
+                let layout = self.lay_out(words, span)?;
+                Ok(if layout.is_boxed { layout.boxed(ty) } else { layout })
+            }
             Some(Head::Reference { .. }) => Ok(Layout { parts: vec![Part::Reference], ..Layout::default() }),
             Some(Head::Slice) => {
-                Err(Error::new(span, "kernels cannot copy or compare a whole slice").help("loop over it"))
+                Err(Error::new(span, "kernels cannot copy a whole slice").help("loop over it"))
             }
             Some(Head::Array) if let Some((element, length)) = self.elements(ty) => {
                 self.array(ty, element, length.unwrap_or(0), span)

@@ -1,6 +1,6 @@
 //! Arithmetic, comparisons and casts.
 
-use super::double::wide;
+use super::number::{carrier, wide};
 use super::place::{Leaf, Leaves, Place};
 use super::{Flow, Lowerer};
 use crate::ir::{Op, Type, Value};
@@ -10,10 +10,6 @@ use crate::rust::program::AdtId;
 use crate::rust::types::{Head, Ty};
 
 impl Lowerer<'_> {
-    fn scalar(&self, ty: Ty) -> Option<Type> {
-        self.cx.types.head(ty).and_then(Head::scalar)
-    }
-
     pub(super) fn operator(&mut self, operator: Operator, mut operands: Vec<(Leaves, Ty)>) -> Flow<Leaves> {
         let types = &self.cx.types;
         let peeled = self.cx.operands(&Vec::from_iter(operands.iter().map(|&(_, ty)| ty)));
@@ -22,18 +18,15 @@ impl Lowerer<'_> {
                 (*value, *ty) = (self.read(&self.pointee(&value[0], to))?, to);
             }
         }
-        if operands.iter().all(|(_, ty)| types.head(*ty) == Some(Head::F64)) {
-            return Ok(self.double_operator(operator, &operands[0].0, &operands[operands.len() - 1].0)?);
-        }
-        // A `usize` has the arithmetic of a `u64`.
-        if operands.iter().all(|(_, ty)| types.is_primitive(*ty)) {
-            let sizes = operands.iter_mut().filter(|(_, ty)| types.head(*ty) == Some(Head::Usize));
-            sizes.for_each(|(_, ty)| *ty = types.simple(Head::U64));
-        }
-        let self_type = operands[0].1;
-        let is_scalar = self.scalar(self_type).is_some()
-            && operands.iter().all(|(_, ty)| self.cx.types.is_primitive(*ty));
-        if !is_scalar {
+        let are_numbers = operands.iter().all(|(_, ty)| types.is_primitive(*ty));
+        let head = types.head(operands[0].1).filter(|_| are_numbers).unwrap_or(Head::Tuple);
+        if head.scalar().is_none() {
+            // The 64-bit integers share the arithmetic of `u64`, wherever the sign makes no difference.
+            let has_sign = matches!(operator, Operator::Div | Operator::Rem | Operator::Shr | Operator::Neg);
+            let shared = types.simple(if has_sign { carrier(head) } else { Head::U64 });
+            let count = if operator.is_shift() { 1 } else { 2 };
+            operands.iter_mut().take(count).filter(|_| head.is_integer()).for_each(|(_, ty)| *ty = shared);
+            let self_type = operands[0].1;
             let name = operator.trait_name();
             return self.call_trait(&name, &name.to_lowercase(), self_type, operands);
         }
@@ -54,22 +47,26 @@ impl Lowerer<'_> {
         };
         if operator.is_shift() {
             words[1] = self.code.bitcast(Type::U32, words[1]);
+            if let Some(bits) = head.narrow_bits() {
+                words[1] = self.code.op(Op::And, &[words[1], Value::u32(bits - 1)]);
+            }
         }
         if matches!(op, Op::Div | Op::Rem) {
-            self.check_division(words[0], words[1]);
+            self.check_division(words[0], words[1], head.narrow_bits().unwrap_or(32));
         }
-        Ok(vec![Leaf::Word(self.code.op(op, &words))])
+        let word = self.code.op(op, &words);
+        Ok(vec![Leaf::Word(self.wrap(word, head))])
     }
 
     /// Checks for the two cases in which integer division panics even in a release build.
-    fn check_division(&mut self, dividend: Value, divisor: Value) {
+    fn check_division(&mut self, dividend: Value, divisor: Value, bits: u32) {
         let ty = self.code.type_of(divisor);
         if ty != Type::F32 {
             let holds = self.code.op(Op::Ne, &[divisor, Value::Const(ty, 0)]);
             self.check(holds, "attempt to divide by zero");
         }
         if ty == Type::I32 {
-            let ordinary = [(dividend, i32::MIN), (divisor, -1)];
+            let ordinary = [(dividend, i32::MIN >> (32 - bits)), (divisor, -1)];
             let ordinary =
                 ordinary.map(|(value, bad)| self.code.op(Op::Ne, &[value, Value::Const(ty, bad as u32)]));
             let holds = self.code.op(Op::Or, &ordinary);
@@ -82,44 +79,40 @@ impl Lowerer<'_> {
             let (a, b) = (self.through(a)?, self.through(b)?);
             return self.compare(comparison, &a, &b);
         }
-        if self.cx.types.head(a.ty) == Some(Head::F64) {
-            let (a, b) = (self.read(a)?, self.read(b)?);
-            return Ok(self.compare_doubles(comparison, &a, &b)?);
-        }
+        let Some(head) = self.cx.types.head(a.ty).filter(|head| head.is_primitive()) else {
+            let is_equality = matches!(comparison, Comparison::Eq | Comparison::Ne);
+            let owner = if is_equality { "PartialEq" } else { "PartialOrd" };
+            let arguments = vec![self.shared_reference(a), self.shared_reference(b)];
+            return Ok(self.call_trait(owner, &format!("{comparison:?}").to_lowercase(), a.ty, arguments)?
+                [0]
+            .word());
+        };
         let (op, a, b) = match comparison {
-            Comparison::Eq | Comparison::Ne => return self.equality(comparison == Comparison::Eq, a, b),
+            Comparison::Eq | Comparison::Ne => (Op::Eq, a, b),
             Comparison::Lt => (Op::Lt, a, b),
             Comparison::Le => (Op::Le, a, b),
             Comparison::Gt => (Op::Lt, b, a),
             Comparison::Ge => (Op::Le, b, a),
         };
-        if !self.cx.types.is_primitive(a.ty) {
-            let error = self.error(format!("kernels cannot order values of `{}`", self.cx.show(a.ty)));
-            return Err(error.help("compare their fields, or cast them to integers").into());
-        }
-        // From the least significant word up, each decides unless it is equal.
-        let mut ordered = None;
-        for (a, b) in self.read(a)?.iter().zip(&self.read(b)?) {
-            let words = [a.word(), b.word()];
-            let this = self.code.op(op, &words);
-            ordered = Some(ordered.map_or(this, |lower| {
-                let equal = self.code.op(Op::Eq, &words);
-                self.code.op(Op::Select, &[equal, lower, this])
-            }));
-        }
-        Ok(ordered.unwrap_or(Value::bool(false)))
+        let (a, b) = (self.read(a)?, self.read(b)?);
+        let holds = match (head, op) {
+            (Head::F64, _) => self.call_wide(head, &format!("is_{}", op.name()), vec![a, b], head)?[0].word(),
+            (_, Op::Eq) => self.fold(Op::And, a.iter().zip(&b), |this, (a, b)| {
+                Ok(this.code.op(op, &[a.word(), b.word()]))
+            })?,
+            _ => self.order_words(op, &a, &b, head.is_signed()),
+        };
+        Ok(if comparison == Comparison::Ne { self.code.op(Op::Not, &[holds]) } else { holds })
     }
 
-    /// `a == b`, or else `a != b`.
-    fn equality(&mut self, is_eq: bool, a: &Place, b: &Place) -> Flow<Value> {
-        if self.cx.types.is_primitive(a.ty) {
-            let pairs = self.read(a)?.into_iter().zip(self.read(b)?);
-            let equal =
-                self.fold(Op::And, pairs, |this, (a, b)| Ok(this.code.op(Op::Eq, &[a.word(), b.word()])))?;
-            return Ok(if is_eq { equal } else { self.code.op(Op::Not, &[equal]) });
-        }
-        let arguments = vec![self.shared_reference(a), self.shared_reference(b)];
-        Ok(self.call_trait("PartialEq", if is_eq { "eq" } else { "ne" }, a.ty, arguments)?[0].word())
+    /// `a < b` or `a <= b`, as `op` says, for numbers of one word or two.
+    fn order_words(&mut self, op: Op, a: &[Leaf], b: &[Leaf], is_signed: bool) -> Value {
+        let by_low = self.code.op(op, &[a[0].word(), b[0].word()]);
+        let ([_, a], [_, b]) = (a, b) else { return by_low };
+        let high =
+            [a, b].map(|it| self.code.bitcast(if is_signed { Type::I32 } else { Type::U32 }, it.word()));
+        let (by_high, is_tied) = (self.code.op(op, &high), self.code.op(Op::Eq, &high));
+        self.code.op(Op::Select, &[is_tied, by_low, by_high])
     }
 
     /// A reference to `place`, with its type.
@@ -149,30 +142,12 @@ impl Lowerer<'_> {
         if let Some(id) = self.cx.adt(from) {
             return self.discriminant(id, value[0].word(), to);
         }
-        if !types.is_primitive(from) || !types.is_primitive(to) {
-            return Err(self
-                .error(format!("kernels cannot cast `{}` to `{}`", self.cx.show(from), self.cx.show(to)))
-                .into());
-        }
-        if let (Some(from), Some(to)) = (types.head(from), types.head(to))
-            && [from, to].contains(&Head::F64)
-        {
-            return Ok(self.cast_double(&value, from, to)?);
-        }
-        let (word, long) = (value[0].word(), types.simple(Head::U64));
-        Ok(match (self.scalar(from), self.scalar(to)) {
-            (None, None) => value,
-            (Some(Type::F32), None) => self.call_trait("Wide", "from_float", long, vec![(value, from)])?,
-            (None, Some(Type::F32)) => self.call_trait("Wide", "to_float", long, vec![(value, long)])?,
-            (_, Some(to)) => vec![Leaf::Word(self.code.op_as(to, Op::Convert, &[word]))],
-            (from, None) => {
-                let high = if from == Some(Type::I32) {
-                    self.code.op(Op::Shr, &[word, Value::u32(31)])
-                } else {
-                    Value::u32(0)
-                };
-                [word, high].map(|half| Leaf::Word(self.code.op_as(Type::U32, Op::Convert, &[half]))).into()
+        match [from, to].map(|ty| types.head(ty).filter(|head| head.is_primitive())) {
+            [Some(from), Some(to)] => self.cast_number(value, from, to),
+            _ => {
+                let [from, to] = [from, to].map(|ty| self.cx.show(ty));
+                Err(self.error(format!("kernels cannot cast `{from}` to `{to}`")).into())
             }
-        })
+        }
     }
 }

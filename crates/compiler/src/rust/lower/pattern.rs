@@ -25,12 +25,48 @@ impl Lowerer<'_> {
             Pattern::Or(alternatives) => {
                 self.fold(Op::Or, alternatives, |this, alternative| this.test(alternative, place))
             }
+            Pattern::Slice { elements, rest } => {
+                let (length, boolean) =
+                    (self.unsize(place)?.length.unwrap_or(Value::u32(0)), self.cx.types.simple(Head::Bool));
+                let needed = Value::u32(elements.len() as u32 - u32::from(rest.is_some()));
+                let fits = self.code.op(if rest.is_some() { Op::Le } else { Op::Eq }, &[needed, length]);
+                let test = |this: &mut Self| {
+                    let parts = this.slice_parts(place, elements.len(), *rest)?;
+                    let pairs = elements.iter().zip(&parts);
+                    Ok(vec![Leaf::Word(this.fold(Op::And, pairs, |this, (it, part)| this.test(it, part))?)])
+                };
+                Ok(self.choose(fits, boolean, test, |_| Ok(truth(false)))?[0].word())
+            }
             Pattern::Fields { variant, fields } => self.in_variant(place, *variant, |this| {
                 this.fold(Op::And, fields, |this, (position, field)| {
                     this.test(field, &this.field(place, *variant, *position)?)
                 })
             }),
         }
+    }
+
+    /// What each of the `count` parts of a [slice pattern](Pattern::Slice) stands for, in a slice that is long enough.
+    fn slice_parts(&mut self, whole: &Place, count: usize, rest: Option<usize>) -> Result<Vec<Place>> {
+        let (slice, types) = (&self.unsize(whole)?, &self.cx.types);
+        let length = slice.length.unwrap_or(Value::u32(0));
+        let part = |position: usize| {
+            let start = match rest.is_some_and(|rest| position > rest) {
+                true => self.code.op(Op::Sub, &[length, Value::u32((count - position) as u32)]),
+                false => Value::u32(position as u32),
+            };
+            let tail = self.advance(slice, start)?;
+            if rest != Some(position) {
+                return self.field(&tail, 0, 0);
+            }
+            if let Some((element, Some(length))) = self.shared.elements(whole.ty) {
+                let left = types.simple(Head::Number(length + 1 - count as u64));
+                let arrays = types.make(Head::Slice, &[types.make(Head::Array, &[element, left])]);
+                let arrays = self.regrouped(&tail, arrays, Value::u32(1))?;
+                return self.field(&arrays, 0, 0);
+            }
+            Ok(Place { length: Some(self.code.op(Op::Sub, &[length, Value::u32(count as u32 - 1)])), ..tail })
+        };
+        (0..count).map(part).collect()
     }
 
     /// Joins a test of each item by `And` or `Or`.
@@ -106,6 +142,10 @@ impl Lowerer<'_> {
             Pattern::Fields { variant, fields } => fields
                 .iter()
                 .try_for_each(|(position, field)| self.bind(field, &self.field(place, *variant, *position)?)),
+            Pattern::Slice { elements, rest } => {
+                let parts = self.slice_parts(place, elements.len(), *rest)?;
+                elements.iter().zip(&parts).try_for_each(|(element, part)| self.bind(element, part))
+            }
             Pattern::Or(alternatives) if !pattern.bindings().is_empty() => {
                 let locals = Vec::from_iter(pattern.bindings().into_iter().map(|(id, _)| id));
                 let ty = self.cx.types.make(

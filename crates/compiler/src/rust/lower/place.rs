@@ -58,13 +58,15 @@ pub struct Place {
     pub offset: u32,
     /// The length of a slice.
     pub length: Option<Value>,
+    /// How many elements lie between the start of that word and the value, in a [packed](super::packed) array.
+    pub packed: Option<Value>,
     pub ty: Ty,
     pub mutable: bool,
 }
 
 impl Place {
     pub fn new(root: Root, ty: Ty, mutable: bool) -> Self {
-        Self { root, index: Value::u32(0), stride: 0, offset: 0, length: None, ty, mutable }
+        Self { root, index: Value::u32(0), stride: 0, offset: 0, length: None, packed: None, ty, mutable }
     }
 
     /// The position in the root, if it is known now.
@@ -183,6 +185,9 @@ impl Lowerer<'_> {
     /// A field of a tuple, struct or variant, or an element of an array.
     pub fn field(&self, place: &Place, variant: usize, position: usize) -> Result<Place> {
         let (ty, offset) = match self.shared.elements(place.ty) {
+            Some((ty, Some(_))) if self.shared.packed_bits(ty).is_some() => {
+                return Ok(Place { ty, packed: Some(Value::u32(position as u32)), ..self.narrow(place)? });
+            }
             Some((element, _)) => (element, self.extent(&place.root, element)?.wrapping_mul(position as u32)),
             None => {
                 let field = self.layout(place.ty)?.variants[variant][position];
@@ -199,7 +204,9 @@ impl Lowerer<'_> {
 
     /// The same place, in a root that holds no cells or words but its own.
     pub fn narrow(&self, place: &Place) -> Result<Place> {
-        let (Some(start), None) = (place.position(), place.length) else { return Ok(place.clone()) };
+        let (Some(start), None, None) = (place.position(), place.length, place.packed) else {
+            return Ok(place.clone());
+        };
         let range = start..start + self.extent(&place.root, place.ty)? as usize;
         let root = match &place.root {
             Root::Cells(cells) => cells.get(range).map(|cells| Root::Cells(cells.into())),
@@ -212,15 +219,35 @@ impl Lowerer<'_> {
     /// An array as a slice.
     pub fn unsize(&mut self, place: &Place) -> Result<Place> {
         let Some((element, Some(length))) = self.shared.elements(place.ty) else { return Ok(place.clone()) };
-        let place = self.narrow(place)?;
+        let packed = self.shared.packed_bits(element).map(|_| Value::u32(0));
+        let slice = self.slice_at(&self.narrow(place)?, element, Value::u32(length as u32))?;
+        Ok(Place { packed, ..slice })
+    }
+
+    /// The slice of `length` values of type `element` that starts where `place` does.
+    fn slice_at(&mut self, place: &Place, element: Ty, length: Value) -> Result<Place> {
         let stride = gcd(place.stride, self.extent(&place.root, element)?).max(1);
         let index = self.code.op(Op::Mul, &[place.index, Value::u32(place.stride / stride)]);
         let ty = self.cx.types.make(Head::Slice, &[element]);
-        Ok(Place { index, stride, length: Some(Value::u32(length as u32)), ty, ..place })
+        Ok(Place { index, stride, length: Some(length), ty, ..place.clone() })
+    }
+
+    /// A slice as one of type `ty`, whose elements are arrays of its own or the other way round.
+    pub fn regrouped(&mut self, slice: &Place, ty: Ty, length: Value) -> Result<Place> {
+        let element = self.shared.elements(ty).map_or(ty, |(element, _)| element);
+        if slice.packed.is_some() || self.shared.packed_bits(element).is_some() {
+            let error =
+                self.error("kernels cannot regroup an array of 8- or 16-bit numbers, which is packed");
+            return Err(error.help("slice it with a range, or use `chunks` or `flatten`"));
+        }
+        self.slice_at(slice, element, length)
     }
 
     /// A slice without its first `count` elements. Its length is left as it was.
     pub fn advance(&mut self, slice: &Place, count: Value) -> Result<Place> {
+        if let Some(skipped) = slice.packed {
+            return Ok(Place { packed: Some(self.code.op(Op::Add, &[skipped, count])), ..slice.clone() });
+        }
         let element = self.shared.elements(slice.ty).map_or(slice.ty, |(element, _)| element);
         let step = self.extent(&slice.root, element)?.checked_div(slice.stride).unwrap_or(0);
         let steps = self.code.op(Op::Mul, &[count, Value::u32(step)]);

@@ -90,6 +90,7 @@ impl<F: FnMut(&mut Lowerer, Value, Role) -> Value> Rewrite<F> {
             place.index = (self.replace)(lowerer, place.index, role);
         }
         place.length = place.length.map(|length| (self.replace)(lowerer, length, role));
+        place.packed = place.packed.map(|skipped| (self.replace)(lowerer, skipped, role));
         match &place.root {
             Root::Cells(cells) => {
                 let cells = cells.iter().map(|cell| self.cell(lowerer, cell, place.mutable, role));

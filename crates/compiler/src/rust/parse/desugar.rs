@@ -217,6 +217,13 @@ impl Parser<'_> {
         self.sugar(range.limits.span()).call(constructor, ends)
     }
 
+    /// The argument of `expect`, which is the one string that kernels can have.
+    pub(super) fn message(&mut self, text: &syn::LitStr) -> Expr {
+        let (sugar, number) = (self.sugar(text.span()), self.program.messages.len() as u64);
+        self.program.messages.push(text.value());
+        sugar.call("Message", vec![sugar.expr(ExprKind::Integer(number, None))])
+    }
+
     pub(super) fn macro_call(&mut self, call: &syn::Macro) -> Expr {
         let expansion = self.expand(call);
         Expr { span: expansion.span, kind: ExprKind::Macro(self.path(None, &call.path), expansion.into()) }

@@ -113,7 +113,15 @@ impl Parser<'_> {
             E::MethodCall(e) => {
                 let (receiver, method) =
                     (self.boxed(&e.receiver), self.segment(&e.method, e.turbofish.as_ref()));
-                (ExprKind::MethodCall { receiver, method, arguments: self.exprs(&e.args) }, e.method.span())
+                let arguments = match e.args.first() {
+                    Some(syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }))
+                        if e.method == "expect" =>
+                    {
+                        vec![self.message(text)]
+                    }
+                    _ => self.exprs(&e.args),
+                };
+                (ExprKind::MethodCall { receiver, method, arguments }, e.method.span())
             }
             E::Closure(e) => {
                 let parameters = e.inputs.iter().map(|input| self.typed_pattern(input)).collect();
@@ -157,6 +165,7 @@ impl Parser<'_> {
             |digits: &str| Some(ExprKind::Float(digits.parse().ok()?, digits.parse().ok()?, suffix.clone()));
         let kind = match literal {
             syn::Lit::Bool(value) => Some(ExprKind::Bool(value.value)),
+            syn::Lit::Byte(value) => Some(ExprKind::Integer(value.value().into(), Some("u8".into()))),
             syn::Lit::Float(value) => float(value.base10_digits()),
             syn::Lit::Int(value) if value.suffix().starts_with('f') => float(value.base10_digits()),
             syn::Lit::Int(value) => {
@@ -168,7 +177,7 @@ impl Parser<'_> {
         match kind {
             Some(kind) => Expr { kind, span: self.span(literal.span()) },
             None => {
-                self.unsupported(literal, "this literal", "literals are `bool`, integers and `f32`").into()
+                self.unsupported(literal, "this literal", "literals are `bool`, integers and floats").into()
             }
         }
     }

@@ -8,11 +8,13 @@ mod types;
 
 pub use self::desugar::NO_MACROS;
 
+use std::cell::LazyCell;
+
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 use super::ast::{Expr, ExprKind, Generics, Name, Path, Pattern, PatternKind, Span, Type, Unsupported};
-use super::program::{Adt, AdtId, Def, Impl, Item, ItemId, ItemKind, ModuleId, Namespace, Program};
+use super::program::{Adt, AdtId, Code, Def, Impl, Item, ItemId, ItemKind, ModuleId, Namespace, Program};
 use super::program::{Trait, TraitId, Variant, Visibility};
 
 /// Converts the items of one file.
@@ -123,15 +125,18 @@ impl Parser<'_> {
         result: Type,
         attributes: &[syn::Attribute],
     ) -> ItemId {
+        let code = Code {
+            result: self.conditional(attributes).map_or(result, Type::Unsupported),
+            ..Code::default()
+        };
         self.program.items.push(Item {
             name: name(ident),
             kind,
             module: self.module,
             span: self.span(ident.span()),
-            generics: Generics::default(),
-            parameters: Vec::new(),
-            result: self.conditional(attributes).map_or(result, Type::Unsupported),
-            body: None,
+            code: LazyCell::new(Box::new(|| code)),
+            has_body: false,
+            is_outlined: false,
             is_unbounded: attribute(attributes, "unbounded").is_some(),
             is_const: false,
             visibility: Visibility::default(),
@@ -152,7 +157,7 @@ impl Parser<'_> {
         for input in &signature.inputs {
             parameters.push(match input {
                 syn::FnArg::Typed(input) => {
-                    let ty = self.parameter_type(&input.ty, &mut generics);
+                    let ty = self.type_with_impls(&input.ty, "parameter", &mut generics);
                     (self.pattern(&input.pat), self.conditional(&input.attrs).map_or(ty, Type::Unsupported))
                 }
                 syn::FnArg::Receiver(receiver) => {
@@ -165,10 +170,15 @@ impl Parser<'_> {
             Some(_) if attribute(attributes, "intrinsic").is_some() => None,
             body => body.map(|body| self.block(body, None)),
         };
-        let result = self.result_type(&signature.output, Type::Tuple(Vec::new()));
+        let mut opaque = Generics::default();
+        let result = match &signature.output {
+            syn::ReturnType::Default => Type::Tuple(Vec::new()),
+            syn::ReturnType::Type(_, ty) => self.type_with_impls(ty, "result", &mut opaque),
+        };
         let id = self.add_item(&signature.ident, kind, result, attributes);
         let item = &mut self.program.items[id.0];
-        (item.generics, item.parameters, item.body) = (generics, parameters, body);
+        item.has_body = body.is_some();
+        (item.generics, item.parameters, item.opaque, item.body) = (generics, parameters, opaque, body);
         item.is_const = signature.constness.is_some();
         id
     }
@@ -202,7 +212,8 @@ impl Parser<'_> {
     ) -> ItemId {
         let (ty, value) = (self.ty(ty), value.map(|value| self.expr(value)));
         let id = self.add_item(ident, ItemKind::Constant, ty, attributes);
-        self.program.items[id.0].body = value;
+        let item = &mut self.program.items[id.0];
+        (item.has_body, item.body) = (value.is_some(), value);
         id
     }
 

@@ -54,16 +54,35 @@ impl Parser<'_> {
         }
     }
 
-    /// A parameter's type, in which `impl Trait` adds a parameter to `generics`.
-    pub(super) fn parameter_type(&mut self, ty: &syn::Type, generics: &mut Generics) -> Type {
+    /// The type of a parameter or result, as `role` says, in which each `impl Trait` adds a parameter to `generics`.
+    pub(super) fn type_with_impls(&mut self, ty: &syn::Type, role: &str, generics: &mut Generics) -> Type {
         match ty {
             syn::Type::Reference(ty) => Type::Reference {
                 mutable: ty.mutability.is_some(),
-                to: self.parameter_type(&ty.elem, generics).into(),
+                to: self.type_with_impls(&ty.elem, role, generics).into(),
             },
-            syn::Type::Paren(ty) => self.parameter_type(&ty.elem, generics),
+            syn::Type::Paren(ty) => self.type_with_impls(&ty.elem, role, generics),
+            syn::Type::Tuple(ty) => {
+                Type::Tuple(ty.elems.iter().map(|ty| self.type_with_impls(ty, role, generics)).collect())
+            }
+            syn::Type::Path(syn::TypePath { qself: None, path: source, .. }) => {
+                let mut path = self.path(None, source);
+                if let Some(syn::PathArguments::AngleBracketed(list)) =
+                    source.segments.last().map(|it| &it.arguments)
+                    && let Some(last) = path.segments.last_mut()
+                {
+                    let written =
+                        list.args.iter().filter(|it| !matches!(it, syn::GenericArgument::Lifetime(_)));
+                    for (argument, written) in last.arguments.iter_mut().zip(written) {
+                        if let (Type::Unsupported(_), syn::GenericArgument::Type(ty)) = (&argument, written) {
+                            *argument = self.type_with_impls(ty, role, generics);
+                        }
+                    }
+                }
+                Type::Path(path)
+            }
             syn::Type::ImplTrait(ty) => {
-                let name = format!("impl {}", generics.parameters.len());
+                let name = format!("{role} {}", generics.parameters.len());
                 let parameter = Type::Path(Path::new([&*name], self.span(ty.impl_token.span)));
                 generics.parameters.push(GenericParameter {
                     name: name.into(),

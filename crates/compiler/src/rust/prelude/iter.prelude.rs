@@ -1,5 +1,4 @@
-// Iterators. Each adaptor calls the same methods of the iterator inside it as that of `std` does, since a user's
-// iterator may override them.
+// The iterator traits. The types that their methods return are in `adaptor.prelude.rs`.
 
 trait IntoIterator {
     type Item;
@@ -26,6 +25,7 @@ trait DoubleEndedIterator: Iterator {
         while let Some(item) = self.next_back() { total = f(total, item); }
         total
     }
+    fn rfind<F: FnMut(&Self::Item) -> bool>(&mut self, test: F) -> Option<Self::Item> { Rev(self).find(test) }
 }
 
 trait Iterator {
@@ -40,6 +40,21 @@ trait Iterator {
     fn map<B, F: FnMut(Self::Item) -> B>(self, f: F) -> Map<Self, F, B> { Map(self, f, PhantomData) }
     fn filter<F: FnMut(&Self::Item) -> bool>(self, test: F) -> Filter<Self, F> { Filter(self, test) }
     fn copied(self) -> Copied<Self> { Copied(self) }
+    fn cloned(self) -> Cloned<Self> { Cloned(self) }
+    fn chain<U>(self, other: U) -> Chain<Self, U::IntoIter> where U::IntoIter: Iterator<Item = Self::Item> {
+        Chain(self.fuse(), other.into_iter().fuse())
+    }
+    fn fuse(self) -> Fuse<Self> { Fuse(self, false) }
+    fn cycle(self) -> Cycle<Self> { Cycle { first: Self::clone(&self), current: self } }
+    fn peekable(self) -> Peekable<Self, Self::Item> { Peekable { inner: self, next: None, has_peeked: false } }
+    fn inspect<F: FnMut(&Self::Item)>(self, f: F) -> Inspect<Self, F> { Inspect(self, f) }
+    fn filter_map<B, F: FnMut(Self::Item) -> Option<B>>(self, f: F) -> FilterMap<Self, F, B> { FilterMap(self, f, PhantomData) }
+    fn map_while<B, F: FnMut(Self::Item) -> Option<B>>(self, f: F) -> MapWhile<Self, F, B> { MapWhile(self, f, PhantomData) }
+    fn scan<S, B, F: FnMut(&mut S, Self::Item) -> Option<B>>(self, state: S, f: F) -> Scan<Self, S, F, B> { Scan(self, state, f, PhantomData) }
+    fn take_while<F: FnMut(&Self::Item) -> bool>(self, test: F) -> TakeWhile<Self, F> { TakeWhile(self, test, false) }
+    fn skip_while<F: FnMut(&Self::Item) -> bool>(self, test: F) -> SkipWhile<Self, F> { SkipWhile(self, test, false) }
+    fn flatten(self) -> Flatten<Self, Self::Item::IntoIter> { Flatten(self.fuse(), None) }
+    fn flat_map<U, F: FnMut(Self::Item) -> U>(self, f: F) -> Flatten<Map<Self, F, U>, U::IntoIter> { self.map(f).flatten() }
     fn take(self, count: usize) -> Take<Self> { Take(self, count) }
     fn skip(self, count: usize) -> Skip<Self> { Skip(self, count) }
     fn step_by(self, step: usize) -> StepBy<Self> {
@@ -63,6 +78,35 @@ trait Iterator {
     }
     fn min(self) -> Option<Self::Item> { self.reduce(|a, b| if b < a { b } else { a }) }
     fn max(self) -> Option<Self::Item> { self.reduce(|a, b| if b < a { a } else { b }) }
+    #[each($E: min, max)]
+    fn $E_by<F: FnMut(&Self::Item, &Self::Item) -> cmp::Ordering>(self, mut compare: F) -> Option<Self::Item> {
+        self.reduce(|a, b| $E_by(a, b, |a, b| compare(a, b)))
+    }
+    #[each($E: min, max)]
+    fn $E_by_key<K, F: FnMut(&Self::Item) -> K>(self, mut key: F) -> Option<Self::Item> {
+        self.map(|item| (key(&item), item)).$E_by(|a, b| <K as Ord>::cmp(&a.0, &b.0)).map(|(_, item)| item)
+    }
+    fn last(self) -> Option<Self::Item> { self.fold(None, |_, item| Some(item)) }
+    fn try_fold<B, F: FnMut(B, Self::Item) -> R, R>(&mut self, mut total: B, mut f: F) -> R {
+        while let Some(item) = self.try_fold_step() { total = f(total, item)?; }
+        <R as Try>::succeed(total)
+    }
+    fn try_for_each<F: FnMut(Self::Item) -> R, R>(&mut self, mut f: F) -> R { self.try_fold((), |(), item| f(item)) }
+    fn partial_cmp<U>(self, other: U) -> Option<cmp::Ordering> { lexicographic(self, other.into_iter(), |a, b| PartialOrd::partial_cmp(&a, &b)) }
+    fn cmp<U>(self, other: U) -> cmp::Ordering { lexicographic(self, other.into_iter(), |a, b| Some(Ord::cmp(&a, &b))).unwrap_or(Equal) }
+    fn eq<U>(self, other: U) -> bool { lexicographic(self, other.into_iter(), |a, b| (a == b).then_some(Equal)) == Some(Equal) }
+    fn ne<U>(self, other: U) -> bool { !Iterator::eq(self, other) }
+    fn is_sorted(self) -> bool { self.is_sorted_by(|a, b| a <= b) }
+    fn is_sorted_by_key<F: FnMut(Self::Item) -> K, K>(self, key: F) -> bool { self.map(key).is_sorted() }
+    fn is_sorted_by<F: FnMut(&Self::Item, &Self::Item) -> bool>(mut self, mut test: F) -> bool {
+        let Some(mut last) = self.next() else { return true };
+        self.all(|item| { let holds = test(&last, &item); last = item; holds })
+    }
+    fn find_map<B, F: FnMut(Self::Item) -> Option<B>>(&mut self, f: F) -> Option<B> { FilterMap(self, f, PhantomData).next() }
+    fn rposition<F: FnMut(Self::Item) -> bool>(&mut self, test: F) -> Option<usize> {
+        let length = Self::len(self);
+        Rev(self).position(test).map(|from_end| length - 1 - from_end)
+    }
     fn find<F: FnMut(&Self::Item) -> bool>(&mut self, test: F) -> Option<Self::Item> { first_match(self, test) }
     fn position<F: FnMut(Self::Item) -> bool>(&mut self, test: F) -> Option<usize> { first_position(self, test) }
     fn any<F: FnMut(Self::Item) -> bool>(&mut self, test: F) -> bool { first_position(self, test).is_some() }
@@ -93,187 +137,29 @@ impl<I: DoubleEndedIterator> DoubleEndedIterator for &mut I {
     fn next_back(&mut self) -> Option<I::Item> { I::next_back(*self) }
 }
 
-struct Zip<A, B>(A, B);
+impl<I: ExactSizeIterator> ExactSizeIterator for &mut I { fn len(&self) -> usize { I::len(*self) } }
 
-impl<A, B> Iterator for Zip<A, B> {
-    type Item = (A::Item, B::Item);
-    fn next(&mut self) -> Option<Self::Item> { self.0.next().and_then(|a| self.1.next().map(|b| (a, b))) }
+mod iter {
+    fn empty<T>() -> Once<T> { Once(None) }
+    fn once<T>(item: T) -> Once<T> { Once(Some(item)) }
+    fn repeat<T>(item: T) -> Repeat<T> { Repeat(item) }
+    fn repeat_n<T>(item: T, count: usize) -> Take<Repeat<T>> { Take(Repeat(item), count) }
+    fn repeat_with<T, F: FnMut() -> T>(make: F) -> RepeatWith<F, T> { RepeatWith(make, PhantomData) }
+    fn from_fn<T, F: FnMut() -> Option<T>>(next: F) -> FromFn<F, T> { FromFn(next, PhantomData) }
+    fn successors<T, F: FnMut(&T) -> Option<T>>(first: Option<T>, next: F) -> Successors<T, F> { Successors(first, next) }
+    fn zip<A, B>(a: A, b: B) -> Zip<A::IntoIter, B::IntoIter> { Zip(a.into_iter(), b.into_iter()) }
 }
 
-/// An iterator, and the position of its next item.
-struct Enumerate<I>(I, usize);
+struct Repeat<T>(T);
+struct RepeatWith<F, T>(F, PhantomData<T>);
+struct FromFn<F, T>(F, PhantomData<T>);
+struct Successors<T, F>(Option<T>, F);
 
-impl<I> Iterator for Enumerate<I> {
-    type Item = (usize, I::Item);
-    fn next(&mut self) -> Option<Self::Item> { self.0.next().map(|item| (replace(&mut self.1, self.1 + 1), item)) }
-    fn try_fold_step(&mut self) -> Option<Self::Item> { self.0.try_fold_step().map(|item| (replace(&mut self.1, self.1 + 1), item)) }
-    fn nth(&mut self, skipped: usize) -> Option<Self::Item> {
-        self.0.nth(skipped).map(|item| (replace(&mut self.1, self.1 + skipped + 1) + skipped, item))
-    }
-    fn count(self) -> usize { self.0.count() }
-    fn fold<B, F: FnMut(B, Self::Item) -> B>(self, total: B, mut f: F) -> B {
-        let mut position = self.1;
-        self.0.fold(total, |total, item| f(total, (replace(&mut position, position + 1), item)))
-    }
-}
+impl<T> Iterator for Repeat<T> { type Item = T; fn next(&mut self) -> Option<T> { Some(T::clone(&self.0)) } }
+impl<F, T> Iterator for RepeatWith<F, T> { type Item = T; fn next(&mut self) -> Option<T> { Some((self.0)()) } }
+impl<F, T> Iterator for FromFn<F, T> { type Item = T; fn next(&mut self) -> Option<T> { (self.0)() } }
 
-impl<I> DoubleEndedIterator for Enumerate<I> {
-    fn next_back(&mut self) -> Option<(usize, I::Item)> { self.0.next_back().map(|item| (self.1 + self.0.len(), item)) }
-}
-
-impl<I> ExactSizeIterator for Enumerate<I> { fn len(&self) -> usize { self.0.len() } }
-
-struct Rev<I>(I);
-
-impl<I> Iterator for Rev<I> {
-    type Item = I::Item;
-    fn next(&mut self) -> Option<I::Item> { self.0.next_back() }
-    fn nth(&mut self, skipped: usize) -> Option<I::Item> { self.0.nth_back(skipped) }
-    fn fold<B, F: FnMut(B, I::Item) -> B>(self, total: B, f: F) -> B { self.0.rfold(total, f) }
-}
-
-struct Map<I, F, B>(I, F, PhantomData<B>);
-
-impl<I, F, B> Iterator for Map<I, F, B> {
-    type Item = B;
-    fn next(&mut self) -> Option<B> { self.0.next().map(|item| (self.1)(item)) }
-    fn try_fold_step(&mut self) -> Option<B> { self.0.try_fold_step().map(|item| (self.1)(item)) }
-    fn fold<C, G: FnMut(C, B) -> C>(mut self, total: C, mut g: G) -> C { self.0.fold(total, |total, item| g(total, (self.1)(item))) }
-}
-
-impl<I, F, B> DoubleEndedIterator for Map<I, F, B> {
-    fn next_back(&mut self) -> Option<B> { self.0.next_back().map(|item| (self.1)(item)) }
-}
-
-impl<I, F, B> ExactSizeIterator for Map<I, F, B> { fn len(&self) -> usize { self.0.len() } }
-
-struct Filter<I, F>(I, F);
-
-impl<I, F> Iterator for Filter<I, F> {
-    type Item = I::Item;
-    fn next(&mut self) -> Option<I::Item> { self.0.find(|item| (self.1)(item)) }
-    fn try_fold_step(&mut self) -> Option<I::Item> { first_match(&mut self.0, |item| (self.1)(item)) }
-    fn fold<B, G: FnMut(B, I::Item) -> B>(mut self, total: B, mut g: G) -> B {
-        self.0.fold(total, |total, item| if (self.1)(&item) { g(total, item) } else { total })
-    }
-}
-
-struct Copied<I>(I);
-
-impl<T> &T { type Target = T; }
-
-impl<I> Iterator for Copied<I> {
-    type Item = I::Item::Target;
-    fn next(&mut self) -> Option<Self::Item> { self.0.next().copied() }
-    fn nth(&mut self, skipped: usize) -> Option<Self::Item> { self.0.nth(skipped).copied() }
-    fn fold<B, F: FnMut(B, Self::Item) -> B>(self, total: B, mut f: F) -> B { self.0.fold(total, |total, item| f(total, *item)) }
-}
-
-/// An iterator, and how many more of its items may be taken.
-struct Take<I>(I, usize);
-
-impl<I> Iterator for Take<I> {
-    type Item = I::Item;
-    fn next(&mut self) -> Option<I::Item> { if self.1 == 0 { None } else { self.1 = self.1.step_down(0); self.0.next() } }
-    fn try_fold_step(&mut self) -> Option<I::Item> { if self.1 == 0 { None } else { self.1 = self.1.step_down(0); self.0.try_fold_step() } }
-    fn nth(&mut self, skipped: usize) -> Option<I::Item> {
-        let left = self.1;
-        self.1 = left.saturating_sub(skipped).saturating_sub(1);
-        if left == 0 { None } else { self.0.nth(skipped.min(left - 1)).filter(|_| skipped < left) }
-    }
-}
-
-/// An iterator, and how many of its items are still to be skipped.
-struct Skip<I>(I, usize);
-
-impl<I> Iterator for Skip<I> {
-    type Item = I::Item;
-    fn next(&mut self) -> Option<I::Item> { if self.1 > 0 { self.0.nth(replace(&mut self.1, 0)) } else { self.0.next() } }
-    fn nth(&mut self, skipped: usize) -> Option<I::Item> { self.0.nth(replace(&mut self.1, 0).saturating_add(skipped)) }
-    fn try_fold_step(&mut self) -> Option<I::Item> { if self.skip_all() { self.0.try_fold_step() } else { None } }
-    fn count(mut self) -> usize { if self.skip_all() { self.0.count() } else { 0 } }
-    fn fold<B, F: FnMut(B, I::Item) -> B>(mut self, total: B, f: F) -> B { if self.skip_all() { self.0.fold(total, f) } else { total } }
-}
-
-impl<I> Skip<I> {
-    /// Whether there were that many items.
-    fn skip_all(&mut self) -> bool { self.1 == 0 || self.0.nth(replace(&mut self.1, 0) - 1).is_some() }
-}
-
-struct StepBy<I> { inner: I, gap: usize, is_first: bool }
-
-impl<I> Iterator for StepBy<I> {
-    type Item = I::Item;
-    fn next(&mut self) -> Option<I::Item> { self.inner.nth(if replace(&mut self.is_first, false) { 0 } else { self.gap }) }
-    fn try_fold_step(&mut self) -> Option<I::Item> { if replace(&mut self.is_first, false) { self.inner.next() } else { self.inner.nth(self.gap) } }
-    fn nth(&mut self, mut skipped: usize) -> Option<I::Item> {
-        if replace(&mut self.is_first, false) {
-            let first = self.inner.next();
-            if skipped == 0 { return first; }
-            skipped -= 1;
-        }
-        self.inner.nth(skipped.saturating_add(1).saturating_mul(self.gap + 1) - 1)
-    }
-}
-
-/// The elements of a slice or array `S` whose positions are left.
-struct Elements<S>(S, Range<u32>);
-
-impl<T> Elements<&[T]> {
-    type Element = &T;
-    fn at(&mut self, i: usize) -> &T { &self.0[i] }
-}
-
-impl<T> Elements<&mut [T]> {
-    type Element = &mut T;
-    fn at(&mut self, i: usize) -> &mut T { &mut self.0[i] }
-}
-
-impl<T, const N: usize> Elements<[T; N]> {
-    type Element = T;
-    fn at(&mut self, i: usize) -> T { self.0[i] }
-}
-
-impl<S> Iterator for Elements<S> {
-    type Item = Self::Element;
-    fn next(&mut self) -> Option<Self::Item> {
-        if self.1.is_empty() { None } else { Some(self.at(replace(&mut self.1.start, self.1.start + 1) as usize)) }
-    }
-    fn nth(&mut self, skipped: usize) -> Option<Self::Item> { self.1.nth(skipped).map(|i| self.at(i as usize)) }
-}
-
-impl<S> DoubleEndedIterator for Elements<S> {
-    fn next_back(&mut self) -> Option<Self::Element> { self.1.next_back().map(|i| self.at(i as usize)) }
-}
-
-impl<S> ExactSizeIterator for Elements<S> { fn len(&self) -> usize { self.1.len() } }
-
-impl<T> [T] {
-    fn iter(&self) -> Elements<&[T]> { Elements(self, 0..slice_length(self)) }
-    fn iter_mut(&mut self) -> Elements<&mut [T]> { Elements(self, 0..slice_length(self)) }
-}
-
-impl<T, const N: usize> IntoIterator for [T; N] {
-    type IntoIter = Elements<[T; N]>;
-    fn into_iter(self) -> Self::IntoIter { Elements(self, 0..N as u32) }
-}
-
-impl<T> IntoIterator for &[T] {
-    type IntoIter = Elements<&[T]>;
-    fn into_iter(self) -> Self::IntoIter { self.iter() }
-}
-
-impl<T> IntoIterator for &mut [T] {
-    type IntoIter = Elements<&mut [T]>;
-    fn into_iter(self) -> Self::IntoIter { self.iter_mut() }
-}
-
-impl<T, const N: usize> IntoIterator for &[T; N] {
-    type IntoIter = Elements<&[T]>;
-    fn into_iter(self) -> Self::IntoIter { self.iter() }
-}
-
-impl<T, const N: usize> IntoIterator for &mut [T; N] {
-    type IntoIter = Elements<&mut [T]>;
-    fn into_iter(self) -> Self::IntoIter { self.iter_mut() }
+impl<T, F> Iterator for Successors<T, F> {
+    type Item = T;
+    fn next(&mut self) -> Option<T> { self.0.take().inspect(|item| self.0 = (self.1)(item)) }
 }

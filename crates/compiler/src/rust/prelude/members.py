@@ -1,8 +1,8 @@
 """Writes members.txt: the names that the types and traits of `std` and `glam` really have.
 
-Usage: python3 members.py GLAM_SOURCE_FOLDER > members.txt
+Usage: python3 members.py GLAM_SOURCE_FOLDER HALF_SOURCE_FOLDER > members.txt
 
-It reads the documentation that rustup installs with the toolchain, and glam's source.
+It reads the documentation that rustup installs with the toolchain, and the source of glam and half.
 """
 
 import html
@@ -14,18 +14,22 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-PRIMITIVES = ["bool", "u32", "i32", "usize", "u64", "f32", "f64", "array", "slice"]
+PRIMITIVES = [f"{sign}{bits}" for bits in [8, 16, 32, 64, "size"] for sign in "ui"]
+PRIMITIVES += ["bool", "f32", "f64", "array", "slice"]
 RANGES = ["Range", "RangeInclusive", "RangeFrom", "RangeTo", "RangeToInclusive"]
 PAGES = (
     {name: f"primitive.{name}" for name in PRIMITIVES}
     | {name: f"ops/struct.{name}" for name in RANGES}
     | {"Option": "option/enum.Option", "Result": "result/enum.Result"}
+    | {"Ordering": "cmp/enum.Ordering", "Peekable": "iter/struct.Peekable"}
+    | {"Elements": "slice/struct.ChunksExact"}  # The prelude has one type for all the iterators of a slice.
     | {"AtomicU32": "sync/atomic/struct.AtomicU32"}
     | {"Iterator": "iter/trait.Iterator", "Ord": "cmp/trait.Ord", "PartialOrd": "cmp/trait.PartialOrd"}
     | {"DoubleEndedIterator": "iter/trait.DoubleEndedIterator"}
 )
-GLAM = [f"{kind}Vec{length}" for kind in ["", "U", "I", "B"] for length in [2, 3, 4]]
-GLAM += ["Mat2", "Mat3", "Mat4", "Quat"]
+GLAM = [f"{kind}Vec{length}" for kind in ["", "D", "U", "I", "B"] for length in [2, 3, 4]]
+GLAM += [kind + name for kind in ["", "D"] for name in ["Mat2", "Mat3", "Mat4", "Quat", "Affine2", "Affine3"]]
+GLAM += ["Vec3A", "BVec3A", "Mat3A", "Affine3A"]
 
 
 def member(declaration: str) -> Iterator[tuple[str, str]]:
@@ -48,7 +52,7 @@ def of_std(page: Path) -> Iterator[tuple[str, str]]:
             yield from member(html.unescape(re.sub(r"<[^>]*>", "", header)))
 
 
-def of_glam(source: Path, name: str) -> Iterator[tuple[str, str]]:
+def of_source(source: Path, name: str) -> Iterator[tuple[str, str]]:
     """The public members in the file of a type, as it is without SIMD."""
     files = [file for file in source.rglob(f"{name.lower()}.rs") if file.parent.name != "features"]
     file = next((file for file in files if file.parent.name == "scalar"), files[0])
@@ -67,7 +71,8 @@ def main() -> None:
     members = {
         name: of_std(Path(sysroot, f"share/doc/rust/html/std/{page}.html")) for name, page in PAGES.items()
     }
-    members |= {name: of_glam(Path(sys.argv[1]), name) for name in GLAM}
+    members |= {name: of_source(Path(sys.argv[1]), name) for name in GLAM}
+    members["f16"] = of_source(Path(sys.argv[2]), "binary16")
     members["FloatExt"] = of_trait(Path(sys.argv[1], "float.rs"))
     owners: dict[tuple[str, str], list[str]] = defaultdict(list)
     for owner, found in members.items():

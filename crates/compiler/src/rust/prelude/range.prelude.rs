@@ -22,6 +22,7 @@ impl<T> Range<T> {
 impl<T> Iterator for Range<T> {
     type Item = T;
     fn next(&mut self) -> Option<T> { if self.is_empty() { None } else { Some(replace(&mut self.start, self.start.step_up(self.end))) } }
+    fn count(self) -> usize { self.distance() }
     fn nth(&mut self, skipped: usize) -> Option<T> {
         self.start += skipped.min(self.distance()) as T;
         self.next()
@@ -37,9 +38,11 @@ impl<T> ExactSizeIterator for Range<T> { fn len(&self) -> usize { self.distance(
 impl<T> RangeInclusive<T> {
     fn new(start: T, end: T) -> Self { Self { start, end, is_exhausted: false } }
     fn ends(self, _: usize) -> (T, T) {
-        assert!(self.end != T::MAX, "range out of bounds");
-        (if self.is_exhausted { self.end + 1 } else { self.start }, self.end + 1)
+        let end = self.end.saturating_add(1);
+        (if self.is_exhausted { end } else { self.start }, end)
     }
+    fn start(&self) -> &T { &self.start }
+    fn end(&self) -> &T { &self.end }
     fn contains(&self, value: &T) -> bool { !self.is_exhausted && self.start <= *value && *value <= self.end }
     fn is_empty(&self) -> bool { self.is_exhausted || !(self.start <= self.end) }
 }
@@ -56,6 +59,14 @@ impl<T> DoubleEndedIterator for RangeInclusive<T> {
         if self.is_empty() { None } else { self.is_exhausted = self.start == self.end; Some(replace(&mut self.end, self.end.step_down(self.start))) }
     }
 }
+
+impl<T> ExactSizeIterator for RangeInclusive<T> {
+    fn len(&self) -> usize { if self.is_empty() { 0 } else { self.end.abs_diff(self.start) as usize + 1 } }
+}
+
+impl<T> RangeFrom<T> { fn contains(&self, value: &T) -> bool { self.0 <= *value } }
+impl<T> RangeTo<T> { fn contains(&self, value: &T) -> bool { *value < self.0 } }
+impl<T> RangeToInclusive<T> { fn contains(&self, value: &T) -> bool { *value <= self.0 } }
 
 impl<T> Iterator for RangeFrom<T> {
     type Item = T;

@@ -4,7 +4,10 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 /// The crates that the prelude stands for.
-pub const CRATES: [&str; 5] = ["std", "core", "glam", "raywarp_kernel", "raywarp"];
+pub const CRATES: [&str; 6] = ["std", "core", "glam", "half", "raywarp_kernel", "raywarp"];
+
+/// The help for a name that the prelude lacks.
+pub const LISTED: &str = "docs/callable.md lists what kernels have of `std` and `glam`";
 
 /// The module whose names are in scope everywhere.
 pub const STD_PRELUDE: &str = "prelude";
@@ -13,47 +16,54 @@ pub const STD_PRELUDE: &str = "prelude";
 pub const TRAITS: [&str; 4] = ["Iterator", "DoubleEndedIterator", "Ord", "PartialOrd"];
 
 /// The types that the prelude has whole, so that `members.txt` does not list them.
-const WHOLE: [&str; 6] = ["Accelerator", "Dyn", "DynList", "Native", "Stack", "Union"];
+pub const WHOLE: [&str; 6] = ["Accelerator", "Dyn", "DynList", "Native", "Stack", "Union"];
 
 /// Modules, and the names of the prelude that a glob import of each brings.
-const EXPORTS: [(&str, &str); 19] = [
+pub const EXPORTS: &[(&str, &str)] = &[
     (
         STD_PRELUDE,
-        "Clone Copy Default DoubleEndedIterator Drop Eq Err ExactSizeIterator From Into IntoIterator Iterator None Ok \
-         Option Ord PartialEq PartialOrd Result Some",
+        "AsRef Clone Copy Default DoubleEndedIterator Drop Eq Err ExactSizeIterator From Into IntoIterator Iterator None Ok \
+         Option Ord PartialEq PartialOrd Result Some TryFrom TryInto drop",
     ),
-    ("std core", "array clone cmp convert default f32 iter marker mem ops option prelude result sync"),
-    ("array", "from_fn"),
+    (
+        "std core",
+        "array clone cmp convert default f32 f64 iter marker mem num ops option prelude result sync",
+    ),
+    ("array", "TryFromSliceError from_fn"),
     ("atomic", "AtomicU32 Ordering"),
     ("clone", "Clone"),
-    ("cmp", "Eq Ord PartialEq PartialOrd max min"),
+    ("cmp", "Eq Ord PartialEq PartialOrd Reverse max max_by max_by_key min min_by min_by_key"),
+    ("convert", "AsRef From Into TryFrom TryInto identity"),
+    ("default", "Default"),
     (
-        "consts",
-        "E FRAC_1_PI FRAC_1_SQRT_2 FRAC_2_PI FRAC_2_SQRT_PI FRAC_PI_2 FRAC_PI_3 FRAC_PI_4 FRAC_PI_6 FRAC_PI_8 LN_10 \
-         LN_2 LOG10_2 LOG10_E LOG2_10 LOG2_E PI SQRT_2 TAU",
-    ),
-    ("convert default", "Default From Into"),
-    ("f32", "consts"),
-    (
-        "glam",
-        "BVec2 BVec3 BVec4 FloatExt IVec2 IVec3 IVec4 Mat2 Mat3 Mat4 Quat UVec2 UVec3 UVec4 Vec2 Vec3 Vec4 ivec2 ivec3 \
-         ivec4 swizzles uvec2 uvec3 uvec4 vec2 vec3 vec4",
+        "glam f32 f64",
+        "Affine2 Affine3 Affine3A BVec2 BVec3 BVec3A BVec4 BVec4A DAffine2 DAffine3 DMat2 DMat3 DMat4 DQuat DVec2 DVec3 \
+         DVec4 EulerRot FloatExt IVec2 IVec3 IVec4 Mat2 Mat3 Mat3A Mat4 Quat UVec2 UVec3 UVec4 Vec2 Vec3 Vec3A Vec4 \
+         bvec2 bvec3 bvec4 camera dcamera dmat2 dmat3 dmat4 dquat dvec2 dvec3 dvec4 ivec2 ivec3 ivec4 mat2 mat3 mat3a \
+         mat4 quat swizzles uvec2 uvec3 uvec4 vec2 vec3 vec3a vec4",
     ),
     ("glam swizzles", "Vec2Swizzles Vec3Swizzles Vec4Swizzles"),
-    ("iter", "DoubleEndedIterator ExactSizeIterator IntoIterator Iterator Product Sum"),
+    ("half kernel raywarp_kernel", "f16"),
+    (
+        "iter",
+        "Chain Copied DoubleEndedIterator Enumerate ExactSizeIterator Filter IntoIterator Iterator Peekable Product Rev \
+         Skip StepBy Sum Take Zip",
+    ),
     (
         "kernel raywarp_kernel",
         "Accelerator Dyn DynList Intersection Native Spec Stack Table Union glam is_native regroup",
     ),
     ("marker", "Copy PhantomData"),
-    ("mem", "replace swap take"),
+    ("mem", "drop replace swap take"),
+    ("num", "FpCategory TryFromIntError Wrapping"),
     (
         "ops",
         "Add AddAssign BitAnd BitAndAssign BitOr BitOrAssign BitXor BitXorAssign Deref DerefMut Div DivAssign Drop Index \
          IndexMut Mul MulAssign Neg Not Range RangeFrom RangeFull RangeInclusive RangeTo RangeToInclusive Rem RemAssign \
          Shl ShlAssign Shr ShrAssign Sub SubAssign",
     ),
-    ("option result", "Option Result"),
+    ("option", "Option"),
+    ("result", "Result"),
     ("raywarp", "kernel"),
     ("sync", "atomic"),
 ];
@@ -106,6 +116,11 @@ static MEMBERS: LazyLock<HashMap<&str, Vec<(&str, Receiver)>>> = LazyLock::new(|
 /// The receiver of a stable member that a type has of its own, or that a trait declares.
 pub fn member(owner: &str, name: &str) -> Option<Receiver> {
     MEMBERS.get(name)?.iter().find(|(owners, _)| lists(owners, owner)).map(|&(_, receiver)| receiver)
+}
+
+/// The types and traits whose members are listed, each as often as it has members.
+pub fn owners() -> impl Iterator<Item = &'static str> {
+    MEMBERS.values().flatten().flat_map(|(owners, _)| owners.split(' '))
 }
 
 /// Whether `name` is one of the methods that glam's swizzle trait has for vectors of this length.

@@ -6,7 +6,7 @@ trait Shade {
 }
 
 fn narrow(x: u32) -> u32 {
-    x as u8 as u32 //~ `u8` is not available | use `u32`
+    x as u128 as u32 //~ `u128` is not available | use two `u64`s
 }
 
 #[kernel]

@@ -1,6 +1,6 @@
 kernels!();
 
 #[kernel]
-fn run(_: u32, out: &mut glam::Vec3) {
-    *out = out.slerp(glam::Vec3::X, 0.5); //~ `Vec3` has no `slerp` in kernels | docs/kernels.md
+fn run(_: u32, values: &[f32], out: &mut f32) {
+    *out = values.to_vec()[0]; //~ `[f32]` has no `to_vec` in kernels | docs/callable.md
 }

@@ -73,10 +73,8 @@ const NEEDS_A_LAUNCH: [&str; 15] = [
 /// The calls for one type.
 struct Group {
     ty: &'static str,
-    /// Whether they round in a way that each device chooses.
-    is_approximate: bool,
-    /// A software GPU takes long to compile the many loops of the iterators' calls.
-    skips_gpu: bool,
+    /// The marks of their lines, which `prelude.txt` explains.
+    marks: &'static str,
     calls: Vec<&'static str>,
 }
 
@@ -85,45 +83,56 @@ fn groups() -> Vec<Group> {
     for line in include_str!("prelude.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
     {
         let (head, calls) = line.split_once(": ").unwrap();
-        for ty in head.trim_end_matches([' ', '~', '*']).split(' ') {
-            groups
-                .entry((ty, head.ends_with('~'), head.ends_with('*')))
-                .or_default()
-                .extend(calls.split(" ; "));
+        let (types, marks) = head.split_at(head.find(['~', '@', '*']).unwrap_or(head.len()));
+        for ty in types.split_whitespace() {
+            groups.entry((ty, marks)).or_default().extend(calls.split(" ; "));
         }
     }
-    groups
-        .into_iter()
-        .map(|((ty, is_approximate, skips_gpu), calls)| Group { ty, is_approximate, skips_gpu, calls })
-        .collect()
+    groups.into_iter().map(|((ty, marks), calls)| Group { ty, marks, calls }).collect()
 }
 
 impl Group {
+    fn is_approximate(&self) -> bool {
+        self.marks.contains(['~', '@'])
+    }
+
+    fn is_double(&self) -> bool {
+        self.ty == "f64" || self.ty.starts_with('D')
+    }
+
     fn is_float(&self) -> bool {
-        ["f32", "Vec", "Mat", "Quat"].iter().any(|prefix| self.ty.starts_with(prefix))
+        !self.ty.starts_with(['u', 'i', 'U', 'I', 'B'])
     }
 
     /// An expression of the group's type, from the words that start at `first`.
     fn value(&self, first: usize) -> String {
         let ty = self.ty;
-        let length = ty.chars().last().and_then(|last| last.to_digit(10)).unwrap_or(4) as usize;
+        let length = ty.chars().find_map(|it| it.to_digit(10)).unwrap_or(4) as usize;
         let components = |first: usize, component: fn(usize) -> String| {
             Vec::from_iter((0..length).map(|at| component((first + 3 * at) % FIRST_INTEGER))).join(", ")
         };
-        let float = |at| format!("f32::from_bits(input[{at}])");
+        let float = |at| format!("f32::from_bits(input[{at}]) as F");
+        let matrix = |columns: usize| {
+            let columns = (0..columns).map(|at| components(first + 5 * at, float));
+            format!("{ty}::from_cols_array(&[{}])", Vec::from_iter(columns).join(", "))
+        };
         match ty {
-            "f32" => float(first),
+            "f32" | "f64" => float(first),
+            "f16" => format!("raywarp_kernel::f16::from_f32({})", float(first)),
             "u32" | "i32" => format!("input[{first}] as {ty}"),
-            "u64" | "usize" => {
+            // The word's sign moves to the top of the narrow number, so that it has the same edges.
+            "u8" | "i8" | "u16" | "i16" => {
+                format!(
+                    "(input[{first}] & !0 >> (33 - T::BITS) | input[{first}] >> 31 << (T::BITS - 1)) as T"
+                )
+            }
+            "u64" | "i64" | "usize" | "isize" => {
                 format!("((input[{}] as u64) << 32 | input[{first}] as u64) as {ty}", first + 3)
             }
-            "Quat" => format!("Quat::from_xyzw({})", components(first, float)),
-            _ if ty.starts_with("Mat") => {
-                let columns =
-                    (0..length).map(|at| format!("Vec{length}::new({})", components(first + 5 * at, float)));
-                format!("{ty}::from_cols({})", Vec::from_iter(columns).join(", "))
-            }
-            _ if ty.starts_with('V') => format!("{ty}::new({})", components(first, float)),
+            _ if ty.contains("Quat") => format!("{ty}::from_xyzw({})", components(first, float)),
+            _ if ty.contains("Mat") => matrix(length),
+            _ if ty.contains("Affine") => matrix(length + 1),
+            _ if self.is_float() => format!("{ty}::new({})", components(first, float)),
             _ if ty.starts_with('B') => {
                 format!("{ty}::new({})", components(first, |at| format!("input[{at}] % 2 == 0")))
             }
@@ -133,14 +142,15 @@ impl Group {
 
     fn unit(&self) -> String {
         let [a, b, c] = [0, 1, 2].map(|first| self.value(first));
+        let (ty, float) = (self.ty, if self.is_double() { "f64" } else { "f32" });
         let mut text = format!(
-            "use raywarp_kernel::{{Stack, glam::*}}; use std::{{f32::consts::*, mem::*}}; type T = {};\n\
+            "use raywarp_kernel::{{Stack, f16, glam::*}}; use std::{{{float}::consts::*, cmp::*, iter, mem::*, num::*}};\n\
+             type T = {ty}; type F = {float};\n\
              pub fn run(input: [u32; {INPUT_WORDS}], out: &mut Out) {{\n\
-             let (a, b, c, s) = ({a}, {b}, {c}, f32::from_bits(input[13]));\n\
+             let (a, b, c, s) = ({a}, {b}, {c}, f32::from_bits(input[13]) as F);\n\
              let (n, k, i) = (input[16], input[17] as i32, input[18] as usize);\n\
              let (mut o, mut all, r) = ((n < 3).then_some(a), [a, b, c, b, a], if n < 3 {{ Ok(a) }} else {{ Err(n) }});\n\
-             match input[19] {{\n",
-            self.ty
+             match input[19] {{\n"
         );
         for (number, call) in self.calls.iter().enumerate() {
             writeln!(text, "{number} => {{ let value = {{ {call} }}; value.put(out) }}").unwrap();
@@ -168,6 +178,9 @@ impl Group {
                 false => integers[random.below(if pair % 3 == 0 { integers.len() } else { 5 })],
             });
             (input[0], input[1]) = (edges[pair / edges.len()], edges[pair % edges.len()]);
+            if self.marks.contains('@') {
+                input[..FIRST_INTEGER].fill_with(|| (random.below(4001) as f32 / 1000.0 - 2.0005).to_bits());
+            }
             inputs.extend((0..self.calls.len() as u32).map(|call| {
                 input[INPUT_WORDS - 1] = call;
                 input
@@ -206,7 +219,7 @@ fn the_prelude_computes_what_std_and_glam_do() {
     let groups = groups();
     let units = Vec::from_iter(groups.iter().map(Group::unit));
     let normal = Vec::from_iter(FLOATS.into_iter().filter(|float| !float.is_subnormal()));
-    let for_devices = |group: &Group| group.inputs(if group.is_approximate { &TAME } else { &normal });
+    let for_devices = |group: &Group| group.inputs(if group.is_approximate() { &TAME } else { &normal });
     let inputs = Vec::from_iter(groups.iter().map(|group| [group.inputs(&FLOATS), for_devices(group)]));
     let verdicts = ask_rustc(&units, &Vec::from_iter(inputs.iter().map(|both| both.concat())));
     let front_end = Resident::new(library(units.iter().enumerate()));
@@ -231,7 +244,7 @@ fn the_prelude_computes_what_std_and_glam_do() {
                     }
                 }
             };
-        let ([edges, milder], relative) = (&inputs[number], if group.is_approximate { 1e-5 } else { 0.0 });
+        let ([edges, milder], relative) = (&inputs[number], if group.is_approximate() { 1e-5 } else { 0.0 });
         let (at_edges, at_milder) = expected.split_at(edges.len());
         let mut panics = vec![0; group.calls.len()];
         let cases = edges.iter().zip(at_edges).filter(|(input, expected)| {
@@ -241,19 +254,21 @@ fn the_prelude_computes_what_std_and_glam_do() {
         });
         let (edges, at_edges): (Vec<Input>, Vec<_>) = cases.unzip();
         // The sign of a zero from glam's SIMD code depends on the processor.
-        let absolute = if ["Vec4", "Quat"].contains(&group.ty) { f32::from_bits(1) } else { 0.0 };
-        compare(&Device::interpreter(), &edges, &at_edges, (relative, absolute));
+        let absolute = if ["Vec3A", "Vec4", "Quat"].contains(&group.ty) { f32::from_bits(1) } else { 0.0 };
+        let is_rearranged = group.marks.contains('@');
+        let tolerance = if is_rearranged { (1e-4, 1e-4) } else { (relative, absolute) };
+        compare(&Device::interpreter(), &edges, &at_edges, tolerance);
 
         let is_finite = |output: &Output| {
             (0..16)
                 .all(|at| output[output.len() - 1] >> at & 1 == 0 || f32::from_bits(output[at]).is_finite())
         };
-        let is_promised = |output: &Output| !group.is_approximate || is_finite(output);
+        let is_promised = |output: &Output| !group.is_approximate() || is_finite(output);
         let cases =
             milder.iter().zip(at_milder).filter(|(_, expected)| expected.as_ref().is_some_and(is_promised));
         let (milder, at_milder): (Vec<Input>, Vec<_>) = cases.unzip();
-        let tolerance = if group.is_approximate { (5e-4, 5e-4) } else { (0.0, f32::MIN_POSITIVE) };
-        let devices = lanes.iter().chain(gpu.iter().filter(|_| !group.skips_gpu));
+        let tolerance = if group.is_approximate() { (5e-4, 5e-4) } else { (0.0, f32::MIN_POSITIVE) };
+        let devices = lanes.iter().chain(gpu.iter().filter(|_| !group.marks.contains('*')));
         devices.for_each(|device| compare(device, &milder, &at_milder, tolerance));
     }
     let report = wrong.iter().map(|(call, (input, expected, found))| {
