@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use raywarp_files as files;
 use raywarp_files::{Location, Result};
 
-pub use self::finder::{Finder, name_of};
+pub use self::finder::Finder;
 pub use self::images::Images;
 use crate::{Encoding, Geometry, ImageId, Mesh, Scene, mesh};
 

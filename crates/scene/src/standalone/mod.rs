@@ -111,7 +111,7 @@ impl Reader<'_> {
         // The fallback is the library with the OBJ file's own name: a renamed pair of files keeps the old name in its
         // statement, and some files have no statement.
         let sibling = self.file.path.with_extension("mtl");
-        let sibling = crate::assets::name_of(sibling.file_name().unwrap_or_default().as_ref());
+        let sibling = raywarp_files::name_of(sibling.file_name().unwrap_or_default().as_ref());
         let mut libraries = Vec::new();
         for (names, at) in statements {
             // The statement holds one name with spaces, or several.
