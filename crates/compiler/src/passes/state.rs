@@ -52,16 +52,16 @@ impl StateHeader {
     /// Each count is the sum of this many words, so that a warp's additions travel as one request.
     pub(super) const COUNT_WORDS: u32 = 32;
     /// Where the count of the persistent threads that were suspended starts.
-    pub(super) const SUSPENDED: u32 = 0;
+    pub const SUSPENDED: u32 = 0;
     /// Where the count of the kernel's threads that finished starts.
-    pub(super) const FINISHED: u32 = Self::COUNT_WORDS;
+    pub const FINISHED: u32 = Self::COUNT_WORDS;
     /// The word that holds [`Self::next_thread`].
     pub(super) const NEXT_THREAD: u32 = 2 * Self::COUNT_WORDS;
     /// The word that holds [`Self::used`].
-    pub(super) const USED: u32 = 3 * Self::COUNT_WORDS;
+    pub const USED: u32 = 3 * Self::COUNT_WORDS;
     /// The word that is set once any persistent thread has been suspended. Those that have not started by then skip the
     /// dispatch, since they would make it longer while most of the GPU had nothing to do.
-    pub(super) const OVER: u32 = 4 * Self::COUNT_WORDS;
+    pub const OVER: u32 = 4 * Self::COUNT_WORDS;
 
     /// The header for the start of a launch, whose stacks are to begin at the word `used` of the state.
     pub fn new(used: u32) -> Self {
