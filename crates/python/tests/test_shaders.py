@@ -74,3 +74,30 @@ def test_errors() -> None:
     ]:
         with pytest.raises(InputError, match=message):
             call()
+
+
+def test_macros_includes_and_spirv(tmp_path: Path) -> None:
+    (tmp_path / "words.glsl").write_text("layout(binding = 0) buffer Words { uint words[]; };")
+    source = """#version 450
+    #include "words.glsl"
+    void main() { for (uint i = 0; i < words[0]; i++) words[1] += STEP; }"""
+    shader = Shader(source, "comp", defines={"STEP": 7}, include=[tmp_path])
+    compiled = Shader(shader.lower("spv").code)
+    assert compiled.run(1, {"words": np.uint32([3, 0])}, device="cpu")["words"].tolist() == [3, 21]
+    suspension = compiled.lower("spv", suspend=True).suspension
+    assert suspension is not None
+    assert (suspension.binding, suspension.size(10)) == ((0, 1), 1024 + 10 * suspension.thread_bytes)
+
+
+def test_images_and_padding() -> None:
+    source = """#version 450
+    uniform sampler2D picture;
+    layout(binding = 1) buffer Colours { vec3 colours[]; };
+    void main() { colours[0] = texture(picture, vec2(0.5)).rgb; }"""
+    shader, picture = Shader(source, "comp"), np.float32([[[0, 2, 4], [2, 4, 8]]])
+    buffers = {"picture": picture, "colours": np.zeros((4, 4), np.float32)}
+    for sampling, expected in [("linear", [1, 3, 6, 0]), ("nearest", [2, 4, 8, 0])]:
+        results = shader.run(1, buffers, values={"picture": sampling}, device="cpu")
+        assert results["colours"][0].tolist() == expected
+    with pytest.raises(InputError, match="its elements have 3 words, and the shader's have 4"):
+        shader.run(1, buffers | {"colours": np.zeros((4, 3), np.float32)}, device="cpu")

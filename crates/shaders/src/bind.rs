@@ -2,6 +2,7 @@
 //!
 //! A job is compiled for its inputs, so uniforms, overrides and the lengths of buffers are constants.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -9,17 +10,28 @@ use naga::{AddressSpace, Expression, GlobalVariable, Handle, ResourceBinding, Ty
 use raywarp_compiler::ir::{Access, MemoryKind, Stmt, Type, Value};
 use raywarp_kernel::Buffer;
 
+use crate::Setting;
 use crate::error::{Error, Result};
 use crate::glsl::PADDING;
-use crate::import::{Importer, Kind, Root, Shape};
-use crate::{Setting, Shader};
+use crate::import::{Image, Importer, Kind, Root, Shape};
+use crate::npy::Layout;
+use crate::padding::check_padding;
+use crate::unit::{Origin, Unit};
 
 type Global = Handle<GlobalVariable>;
 
 /// The largest uniform or push constant, in bytes.
 const MAX_UNIFORM_BYTES: u32 = 1 << 20;
 
-impl Shader {
+/// A buffer or an image that the user gives.
+#[derive(Debug)]
+pub(crate) struct Input {
+    pub global: Global,
+    pub layout: Layout,
+    pub words: Buffer<u32>,
+}
+
+impl Unit {
     /// The names by which a user may call a variable. A GLSL block has its own, and perhaps an instance's. With no
     /// instance, it also goes by its members'.
     pub(crate) fn names(&self, global: &GlobalVariable) -> Vec<String> {
@@ -27,7 +39,7 @@ impl Shader {
         if let (TypeInner::Struct { members, .. }, None) = (&ty.inner, &global.name) {
             names.extend(members.iter().rev().filter_map(|member| member.name.clone()));
         }
-        names.extend(ty.name.clone().filter(|_| self.language != crate::Language::Wgsl));
+        names.extend(ty.name.clone().filter(|_| self.origin != Origin::Wgsl));
         if let Some(ResourceBinding { group, binding }) = global.binding {
             names.extend((group == 0).then(|| binding.to_string()));
             names.push(format!("{group}:{binding}"));
@@ -35,12 +47,13 @@ impl Shader {
         names
     }
 
-    /// The buffer with this name or binding. Of two at one binding, it is the one that is `used`.
+    /// The buffer or image with this name or binding. Of two at one binding, it is the one that is `used`.
     pub(crate) fn buffer_named(&self, name: &str, used: &[Global]) -> Result<Global> {
         let globals = &self.module().global_variables;
         let buffers = || {
             globals.iter().filter(|(_, global)| {
                 matches!(global.space, AddressSpace::Storage { .. } | AddressSpace::Uniform)
+                    || matches!(self.module().types[global.ty].inner, TypeInner::Image { .. })
             })
         };
         let named = buffers().filter(|(_, global)| self.names(global).iter().any(|known| known == name));
@@ -89,9 +102,9 @@ impl Field {
 }
 
 /// The offset and type of each scalar that is not padding.
-fn scalars(shape: &Rc<Shape>, start: u32) -> Vec<(u32, Type)> {
+pub(crate) fn scalars(shape: &Rc<Shape>, start: u32) -> Vec<(u32, Type)> {
     let is_padding = |index: &u32| matches!(&shape.kind, Kind::Struct(members) if members[*index as usize].name.starts_with(PADDING));
-    if let Kind::Scalar(ty) = shape.kind {
+    if let Kind::Scalar(ty) | Kind::Atomic(ty) = shape.kind {
         return vec![(start, ty)];
     }
     let parts = (0..shape.count().unwrap_or(0))
@@ -113,27 +126,30 @@ impl Importer<'_> {
         Ok(others)
     }
 
-    /// Makes `buffers` the module's first memories, in order. The other storage buffers are missing.
-    pub(crate) fn bind_buffers(&mut self, buffers: &[(Global, Buffer<u32>)]) -> Result<()> {
+    /// Makes `inputs` the module's first memories, in order. The other storage buffers and images are missing. The
+    /// settings that are for textures are taken out of `settings`.
+    pub(crate) fn bind_inputs(&mut self, inputs: &mut [Input], settings: &mut Vec<&Setting>) -> Result<()> {
         let (shader, module) = (self.shader, self.shader.module());
         for (handle, global) in module.global_variables.iter() {
-            if let AddressSpace::Storage { .. } = global.space {
-                let name = &shader.names(global)[0];
-                let help = format!("give it with --buffer {name}=FILE.npy or --buffer {name}=zeros:WORDS");
-                self.bind(
-                    handle,
-                    Root::Missing { message: format!("there is no buffer for `{name}`"), help },
-                );
-            }
+            let (what, zeros) = match (global.space, &module.types[global.ty].inner) {
+                (AddressSpace::Storage { .. }, _) => ("buffer", "WORDS"),
+                (_, TypeInner::Image { .. } | TypeInner::Sampler { .. }) => ("image", "WIDTHxHEIGHT"),
+                _ => continue,
+            };
+            let name = shader.names(global).into_iter().next().unwrap_or_default();
+            let help = format!("give it with --buffer {name}=FILE.npy or --buffer {name}=zeros:{zeros}");
+            self.bind(handle, Root::Missing { message: format!("there is no {what} for `{name}`"), help });
         }
-        for (position, (handle, buffer)) in buffers.iter().enumerate() {
-            let global = &module.global_variables[*handle];
-            let (name, needed) = (&shader.names(global)[0], fixed_bytes(module, global.ty) / 4);
-            if buffers[..position].iter().any(|(earlier, _)| earlier == handle) {
+        let mut given = HashSet::new();
+        for Input { global: handle, layout, words } in inputs {
+            let (global, names) =
+                (&module.global_variables[*handle], shader.names(&module.global_variables[*handle]));
+            let (name, needed) = (&names[0], fixed_bytes(module, global.ty) / 4);
+            if !given.insert(*handle) {
                 return Err(Error::Request(format!("the buffer `{name}` is given twice")));
             }
-            let Some(words) = u32::try_from(buffer.len()).ok().filter(|&words| words >= needed) else {
-                let problem = format!("it needs at least {needed} and under 2^32, but has {}", buffer.len());
+            let Some(words) = u32::try_from(words.len()).ok().filter(|&words| words >= needed) else {
+                let problem = format!("it needs at least {needed} and under 2^32, but has {}", words.len());
                 return Err(Error::Request(format!(
                     "the buffer `{name}` has the wrong number of words: {problem}"
                 )));
@@ -141,7 +157,27 @@ impl Importer<'_> {
             // Stores and atomics widen the access. Only atomics keep a coherent buffer out of a GPU's near caches.
             let access = if global.memory_decorations.is_empty() { Access::Read } else { Access::Atomic };
             let memory = self.memory(name, MemoryKind::Buffer { access, element_words: 1 });
-            self.bind(*handle, Root::Hosted { memory, words, unset: Vec::new() });
+            let root = match module.types[global.ty].inner {
+                _ if layout.word_count() != u64::from(words) => {
+                    Err("its shape does not match its words".to_owned())
+                }
+                TypeInner::Image { dim, arrayed, class } => {
+                    let sampling = settings.extract_if(.., |setting| names.contains(&setting.name)).last();
+                    Image::new(memory, (dim, arrayed, class), layout, sampling.map(|setting| &*setting.value))
+                        .map(Root::Image)
+                }
+                _ => check_padding(&self.shape(global.ty), layout).map(|()| Root::Hosted {
+                    memory,
+                    words,
+                    unset: Vec::new(),
+                }),
+            };
+            self.bind(
+                *handle,
+                root.map_err(|problem| {
+                    Error::Request(format!("the array for `{name}` does not fit: {problem}"))
+                })?,
+            );
         }
         Ok(())
     }
@@ -202,7 +238,10 @@ impl Importer<'_> {
         let (globals, mut shares) = (&self.shader.module().global_variables, false);
         for &handle in used {
             let (global, is_shared) = (&globals[handle], globals[handle].space == AddressSpace::WorkGroup);
-            if !is_shared && global.space != AddressSpace::Private {
+            // For output in GLSL, uniforms are private variables that have a declaration.
+            if !is_shared
+                && (global.space != AddressSpace::Private || self.shader.parsed.declared.of(global).is_some())
+            {
                 continue;
             }
             self.span = globals.get_span(handle);
@@ -266,6 +305,7 @@ fn fixed_bytes(module: &naga::Module, ty: Handle<naga::Type>) -> u32 {
             last.offset + fixed_bytes(module, last.ty)
         }
         TypeInner::Array { size: naga::ArraySize::Dynamic, .. } => 0,
+        TypeInner::Image { .. } => 0,
         inner => inner.size(module.to_ctx()),
     }
 }

@@ -1,11 +1,13 @@
 //! A shader's call graph, and the functions that a GPU cannot take as they are.
 
+use std::collections::BTreeSet;
+
 use naga::{Expression, Function, Handle, SampleLevel, Span, Statement};
 use raywarp_compiler::passes::call_groups;
 
-use crate::Shader;
 use crate::error::Result;
-use crate::shader::Parsed;
+use crate::unit::Parsed;
+use crate::unit::Unit;
 use crate::visit::walk;
 
 /// The nodes are the module's functions, then its entry points. Calls to stubs lead to their definitions.
@@ -66,17 +68,97 @@ impl Graph {
 
     /// For each node, whether it is one of `roots` or runs during one.
     pub fn reached_from(&self, roots: impl IntoIterator<Item = usize>) -> Vec<bool> {
-        let (mut reached, mut pending) = (vec![false; self.callees.len()], Vec::from_iter(roots));
-        while let Some(node) = pending.pop() {
-            if !std::mem::replace(&mut reached[node], true) {
-                pending.extend(&self.callees[node]);
-            }
-        }
-        reached
+        reached(&self.callees, roots)
     }
 }
 
-impl Shader {
+/// For each function, whether it is one of `roots` or runs during one.
+pub(crate) fn reached(callees: &[Vec<usize>], roots: impl IntoIterator<Item = usize>) -> Vec<bool> {
+    let (mut reached, mut pending) = (vec![false; callees.len()], Vec::from_iter(roots));
+    while let Some(node) = pending.pop() {
+        if !std::mem::replace(&mut reached[node], true) {
+            pending.extend(&callees[node]);
+        }
+    }
+    reached
+}
+
+/// The positions that are marked.
+pub(crate) fn marked(marks: &[bool]) -> impl Iterator<Item = usize> {
+    (0..marks.len()).filter(|&node| marks[node])
+}
+
+/// Which functions of a shader are rewritten.
+pub(crate) struct Plan {
+    /// For each function, whether the chosen entry points reach it, and whether it goes through the IR.
+    pub used: Vec<bool>,
+    pub imported: Vec<bool>,
+    /// The imported functions that are entry points, or that the rest calls.
+    pub roots: Vec<usize>,
+}
+
+impl Plan {
+    /// Imports the functions that `must` be. A root's arguments must be copied into the IR, so for a function that
+    /// `needs_caller`, such as one that takes a texture, the callers are imported too.
+    pub fn new(
+        callees: &[Vec<usize>],
+        entries: &[usize],
+        must: impl IntoIterator<Item = usize>,
+        needs_caller: impl Fn(usize) -> bool,
+    ) -> Self {
+        let (used, mut callers) =
+            (reached(callees, entries.iter().copied()), vec![Vec::new(); callees.len()]);
+        for caller in marked(&used) {
+            callees[caller]
+                .iter()
+                .filter(|&&callee| needs_caller(callee))
+                .for_each(|&callee| callers[callee].push(caller));
+        }
+        let imported = reached(&callers, must.into_iter().filter(|&node| used[node]));
+        let called = marked(&used).filter(|&node| !imported[node]).flat_map(|node| &callees[node]);
+        let roots = BTreeSet::from_iter(called.chain(entries).copied().filter(|&node| imported[node]));
+        Self { used, imported, roots: roots.into_iter().collect() }
+    }
+
+    /// The functions that are used and stay as they are.
+    pub fn untouched(&self) -> impl Iterator<Item = usize> {
+        marked(&self.used).filter(|&node| !self.imported[node])
+    }
+}
+
+/// What only works while neighbouring threads are in step.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Collective {
+    Derivative,
+    ImplicitSample,
+    Barrier,
+    Subgroup,
+}
+
+impl Collective {
+    /// The message and the way out, if it is in `function`, which runs within a group that is lowered.
+    pub fn refusal(self, function: &str, is_recursive: bool) -> (String, &'static str) {
+        const MOVE: &str = "move it before or after the outermost such call";
+        let (what, help) = match self {
+            Self::Derivative => ("derivative", "take it beforehand, and pass it as an argument"),
+            Self::ImplicitSample => (
+                "texture sample's implicit derivative",
+                "sample with an explicit level or explicit gradients",
+            ),
+            Self::Barrier => ("barrier", MOVE),
+            Self::Subgroup => ("subgroup operation", MOVE),
+        };
+        let cause = if is_recursive { "recursion" } else { "calls that are too many to inline" };
+        (
+            format!(
+                "lowering would leave this {what} in non-uniform control flow, since `{function}` runs within {cause}"
+            ),
+            help,
+        )
+    }
+}
+
+impl Unit {
     /// Refuses what needs neighbouring threads in step, within the `members` of a group that is lowered: each
     /// thread takes its own way through a stack machine, or through a loop made from recursion.
     pub(crate) fn check_uniformity(
@@ -84,14 +166,9 @@ impl Shader {
         members: impl IntoIterator<Item = usize>,
         recursive: bool,
     ) -> Result<()> {
-        let inside = self.graph.reached_from(members);
-        let cause = if recursive { "recursion" } else { "calls that are too many to inline" };
-        for node in (0..inside.len()).filter(|&node| inside[node]) {
-            if let Some((span, what, help)) = needs_uniformity(self.function(node).0) {
-                let message = format!(
-                    "lowering would leave this {what} in non-uniform control flow, since `{}` runs within {cause}",
-                    self.name(node)
-                );
+        for node in marked(&self.graph.reached_from(members)) {
+            if let Some((span, collective)) = first_collective(self.function(node).0) {
+                let (message, help) = collective.refusal(self.name(node), recursive);
                 return Err(self.error(span, message, Some(help)));
             }
         }
@@ -99,29 +176,24 @@ impl Shader {
     }
 }
 
-/// The place of something that only works in uniform control flow, its name, and a way out.
-fn needs_uniformity(function: &Function) -> Option<(Span, &'static str, &'static str)> {
-    const MOVE: &str = "move it before or after the outermost such call";
+fn first_collective(function: &Function) -> Option<(Span, Collective)> {
     let mut found = function.expressions.iter().find_map(|(handle, expression)| {
-        let (what, help) = match expression {
-            Expression::Derivative { .. } => ("derivative", "take it beforehand, and pass it as an argument"),
+        let collective = match expression {
+            Expression::Derivative { .. } => Collective::Derivative,
             Expression::ImageSample {
                 level: SampleLevel::Auto | SampleLevel::Bias(_), gather: None, ..
-            } => (
-                "texture sample's implicit derivative",
-                "sample with an explicit level or explicit gradients",
-            ),
-            Expression::WorkGroupUniformLoadResult { .. } => ("barrier", MOVE),
+            } => Collective::ImplicitSample,
+            Expression::WorkGroupUniformLoadResult { .. } => Collective::Barrier,
             Expression::SubgroupBallotResult | Expression::SubgroupOperationResult { .. } => {
-                ("subgroup operation", MOVE)
+                Collective::Subgroup
             }
             _ => return None,
         };
-        Some((function.expressions.get_span(handle), what, help))
+        Some((function.expressions.get_span(handle), collective))
     });
     walk(&function.body, &mut |statement, span| {
         if matches!(statement, Statement::ControlBarrier(_)) {
-            found.get_or_insert((span, "barrier", MOVE));
+            found.get_or_insert((span, Collective::Barrier));
         }
     });
     found

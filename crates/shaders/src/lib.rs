@@ -1,4 +1,4 @@
-//! Recursion and unbounded run time for WGSL and GLSL. `docs/shaders.md` is the manual.
+//! Recursion and unbounded run time for WGSL, GLSL and SPIR-V. `docs/shaders.md` is the manual.
 //!
 //! [`Shader::lower`] writes a legal shader for a host of your own, and [`Shader::bind`] makes a [`Job`] that
 //! runs on a raywarp device.
@@ -27,20 +27,26 @@
 mod bind;
 mod error;
 mod glsl;
+mod glslang;
 mod graph;
+mod grid;
 mod import;
 mod lower;
 pub mod npy;
 mod output;
-mod program;
+mod padding;
 mod run;
 mod setting;
 mod shader;
 mod source;
+mod spv;
+pub mod suspend;
+mod unit;
 mod visit;
 mod wgsl;
 
 pub use error::Error;
+pub use glsl::Preprocessing;
 pub use lower::{Lowered, Options};
 pub use naga::{ResourceBinding, ShaderStage};
 pub use output::Format;

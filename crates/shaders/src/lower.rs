@@ -9,18 +9,21 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use naga::{
-    AddressSpace, ArraySize, Expression, GlobalVariable, Handle, Literal, Module, ResourceBinding, Span,
-    Statement, StorageAccess, TypeInner,
+    AddressSpace, ArraySize, Expression, GlobalVariable, Handle, Literal, Module, ResourceBinding,
+    ShaderStage, Span, Statement, StorageAccess, TypeInner,
 };
 use raywarp_compiler::ir::{Type, Value};
 use raywarp_compiler::passes::{CutError, Cycle, lower_recursion};
 
 use crate::error::{Error, Result};
-use crate::import::{Exporter, Importer};
+use crate::graph::Plan;
+use crate::grid::Grid;
+use crate::import::{Exporter, Importer, Mode};
 use crate::output::{Output, PRECISE, describe, link};
-use crate::source::with_deep_stack;
+use crate::suspend::{self, Protocol};
+use crate::unit::{Origin, Unit};
 use crate::visit::walk;
-use crate::{Format, Language, Setting, Shader};
+use crate::{Format, Setting};
 
 /// The words in the status buffer.
 const STATUS_WORDS: NonZeroU32 = NonZeroU32::new(16).unwrap();
@@ -39,11 +42,21 @@ pub struct Options {
     /// The fragment shader that a GLSL vertex shader is used with. Outputs without locations are matched with its
     /// inputs by name. By default it is the file beside the vertex shader's, as `sky.frag` is beside `sky.vert`.
     pub fragment: Option<PathBuf>,
+    /// Whether a compute shader is to stop when its fuel runs out, and go on in the next dispatch. The buffer of its
+    /// [protocol](Protocol) then goes at `status`.
+    pub suspend: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { max_depth: 64, status: None, entry: None, settings: Vec::new(), fragment: None }
+        Self {
+            max_depth: 64,
+            status: None,
+            entry: None,
+            settings: Vec::new(),
+            fragment: None,
+            suspend: false,
+        }
     }
 }
 
@@ -57,101 +70,93 @@ pub struct Lowered {
     /// Where the host must bind a zeroed storage buffer of 16 words, if a stack can overflow. Its first word is
     /// not zero after one has.
     pub status: Option<ResourceBinding>,
+    /// What the host must do, if the shader is suspended. It then has no other status buffer.
+    pub suspension: Option<Protocol>,
     /// What else the host's author must know, such as bindings that were added.
     pub notes: Vec<String>,
 }
 
-impl Shader {
-    /// Writes the shader without recursion.
+impl Options {
+    /// The note for a shader that was to be suspended, and has no need.
+    pub(crate) fn note_on_short_threads(&self) -> Option<String> {
+        self.suspend.then(|| {
+            "every thread is sure to end soon, so nothing is suspended and one dispatch will do".to_owned()
+        })
+    }
+}
+
+impl Unit {
+    /// Writes the shader without recursion, and suspended if the options say so.
     pub fn lower(&self, format: Format, options: &Options) -> Result<Lowered> {
-        match self.language {
-            Language::Wgsl => self.lower_as_read(format, options),
-            Language::Glsl(_) => {
-                self.for_output(format, options.fragment.as_deref())?.lower_as_read(format, options)
-            }
+        if options.suspend
+            && let Some(lowered) = self.lower_suspended(format, options)?
+        {
+            return Ok(lowered);
         }
+        let mut lowered = self.lower_recursion(format, options)?;
+        lowered.notes.extend(options.note_on_short_threads());
+        Ok(lowered)
     }
 
-    fn lower_as_read(&self, format: Format, options: &Options) -> Result<Lowered> {
+    pub fn lower_recursion(&self, format: Format, options: &Options) -> Result<Lowered> {
         let entries = match (format, options.entry.as_deref()) {
             (Format::Glsl(stage), name) => vec![self.entry_point(name, stage)?],
             (_, Some(name)) => vec![self.entry_point(Some(name), None)?],
             (_, None) => Vec::from_iter(0..self.module().entry_points.len()),
         };
-        with_deep_stack(|| {
-            let entries = Vec::from_iter(entries.iter().map(|entry| self.graph.entry_points().start + entry));
-            let mut lowering = Lowering::new(self, &entries, options)?;
-            for root in lowering.roots() {
-                lowering.replace(root)?;
-            }
-            let Lowering { mut module, cycles, status, mut precise, used, .. } = lowering;
-            precise.extend(self.parsed.precise.iter().filter(|(handle, _)| used[handle.index()]));
-            if let (Format::Wgsl | Format::Msl, Some(&span)) =
-                (format, precise.values().min_by_key(|span| span.to_range().map(|range| range.start)))
-            {
-                let help = "SPIR-V, GLSL and HLSL have it";
-                return Err(self.error(span, format!("{} has no `precise`", format.name()), Some(help)));
-            }
-            for &handle in precise.keys() {
-                module.functions[handle].name.get_or_insert_default().insert_str(0, PRECISE);
-            }
-            let status = status.and_then(|status| module.global_variables[status].binding);
-            let mut kept = self.graph.entry_points().map(|node| entries.contains(&node));
-            module.entry_points.retain(|_| kept.next() == Some(true));
-            link(&mut module, |callee| self.parsed.definition(callee));
+        let mut lowering = Lowering::new(self, &entries, options)?;
+        for root in lowering.plan.roots.clone() {
+            lowering.replace(root)?;
+        }
+        lowering.write(format)
+    }
 
-            let mut output = Output { shader: self, format, module, notes: self.parsed.notes.clone() };
-            let code = output.write(&options.settings)?;
-            Ok(Lowered { code, cycles, status, notes: output.notes })
-        })
+    /// The shader's compute entry point, suspended. `None` if its threads are sure to be short.
+    pub fn lower_suspended(&self, format: Format, options: &Options) -> Result<Option<Lowered>> {
+        let entry = self.entry_point(options.entry.as_deref(), Some(ShaderStage::Compute))?;
+        if let Format::Glsl(stage) = format {
+            self.entry_point(Some(&self.module().entry_points[entry].name), stage)?;
+        }
+        let mut lowering = Lowering::new(self, &[entry], options)?;
+        lowering.suspend(entry)?;
+        lowering.suspension.is_some().then(|| lowering.write(format)).transpose()
     }
 }
 
 struct Lowering<'a> {
-    shader: &'a Shader,
-    max_depth: u32,
-    /// For each node of the graph, whether the chosen entry points reach it, and whether it goes through the IR.
-    used: Vec<bool>,
-    imported: Vec<bool>,
+    shader: &'a Unit,
+    options: &'a Options,
+    /// The nodes of the entry points that are kept.
+    entries: Vec<usize>,
+    plan: Plan,
     module: Module,
     cycles: Vec<Cycle>,
     status_binding: ResourceBinding,
     status: Option<Handle<GlobalVariable>>,
+    suspension: Option<Protocol>,
     /// The new functions that hold code from a precise one, and the place that asks for that.
     precise: HashMap<Handle<naga::Function>, Span>,
 }
 
 impl<'a> Lowering<'a> {
-    fn new(shader: &'a Shader, entries: &[usize], options: &Options) -> Result<Self> {
+    fn new(shader: &'a Unit, entries: &[usize], options: &'a Options) -> Result<Self> {
         let (graph, module) = (&shader.graph, shader.module());
-        let used = graph.reached_from(entries.iter().copied());
-        let mut imported = Vec::from_iter(graph.cycles.iter().map(Option::is_some));
-        // GLSL's `main` is called once, so it may stay as it is.
-        graph
-            .overgrown
-            .iter()
-            .filter(|&&node| shader.name(node) != "main")
-            .for_each(|&node| imported[node] = true);
-
-        // A root's arguments must be copied into the IR. So a function that passes it a texture, or a pointer to a
-        // global variable, goes through the IR too.
+        let entries = Vec::from_iter(entries.iter().map(|entry| graph.entry_points().start + entry));
+        let must = (0..graph.handles.len()).filter(|node| match shader.origin {
+            // Only what must be rewritten has been read.
+            Origin::SpirV => !shader.is_opaque(*node),
+            // GLSL's `main` is called once, so it may stay as it is.
+            _ => {
+                graph.cycles[*node].is_some()
+                    || graph.overgrown.contains(node) && shader.name(*node) != "main"
+            }
+        });
         let is_copyable = |argument: &naga::FunctionArgument| match module.types[argument.ty].inner {
             TypeInner::Pointer { space, .. } => space == AddressSpace::Function,
             ref other => other.is_constructible(&module.types),
         };
         let needs_caller = |node: usize| !shader.function(node).0.arguments.iter().all(is_copyable);
-        let mut callers = vec![Vec::new(); used.len()];
-        for (caller, callees) in graph.callees.iter().enumerate().filter(|&(caller, _)| used[caller]) {
-            callees.iter().for_each(|&callee| callers[callee].push(caller));
-        }
-        let mut pending = Vec::from_iter((0..used.len()).filter(|&node| imported[node]));
-        while let Some(node) = pending.pop() {
-            if needs_caller(node) {
-                pending.extend(
-                    callers[node].iter().filter(|&&caller| !std::mem::replace(&mut imported[caller], true)),
-                );
-            }
-        }
+        let plan = Plan::new(&graph.callees, &entries, must, needs_caller);
 
         let status_binding = options.status.unwrap_or(shader.parsed.next_binding(module));
         if shader.parsed.bindings(module).any(|binding| binding == status_binding) {
@@ -160,41 +165,88 @@ impl<'a> Lowering<'a> {
                 describe(&status_binding)
             )));
         }
-        let (max_depth, module) = (options.max_depth, module.clone());
+        let (cycles, status, suspension, precise) = Default::default();
         Ok(Self {
             shader,
-            max_depth,
-            used,
-            imported,
-            module,
-            cycles: Vec::new(),
+            options,
+            entries,
+            plan,
+            module: module.clone(),
+            cycles,
             status_binding,
-            status: None,
-            precise: HashMap::new(),
+            status,
+            suspension,
+            precise,
         })
     }
 
-    /// The nodes that are used and stay as they are.
-    fn untouched(&self) -> impl Iterator<Item = usize> {
-        (0..self.used.len()).filter(|&node| self.used[node] && !self.imported[node])
+    fn write(self, format: Format) -> Result<Lowered> {
+        let Self {
+            shader, options, entries, plan, mut module, cycles, status, suspension, mut precise, ..
+        } = self;
+        precise.extend(shader.parsed.precise.iter().filter(|(handle, _)| plan.used[handle.index()]));
+        if let (Format::Wgsl | Format::Msl, Some(&span)) =
+            (format, precise.values().min_by_key(|span| span.to_range().map(|range| range.start)))
+        {
+            let help = "SPIR-V, GLSL and HLSL have it";
+            return Err(shader.error(span, format!("{} has no `precise`", format.name()), Some(help)));
+        }
+        for &handle in precise.keys() {
+            module.functions[handle].name.get_or_insert_default().insert_str(0, PRECISE);
+        }
+        let status = status.and_then(|status| module.global_variables[status].binding);
+        let mut kept = shader.graph.entry_points().map(|node| entries.contains(&node));
+        module.entry_points.retain(|_| kept.next() == Some(true));
+        link(&mut module, |callee| shader.parsed.definition(callee));
+
+        let mut output = Output { shader, format, module, notes: shader.parsed.notes.clone() };
+        let code = output.write(&options.settings)?;
+        Ok(Lowered { code, cycles, status, suspension, notes: output.notes })
     }
 
-    fn roots(&self) -> Vec<usize> {
-        let graph = &self.shader.graph;
-        let called = self.untouched().flat_map(|node| graph.callees[node].iter().copied());
-        let mut roots = Vec::from_iter(
-            called.chain(graph.entry_points()).filter(|&node| self.used[node] && self.imported[node]),
-        );
-        roots.sort_unstable();
-        roots.dedup();
-        roots
+    /// Puts an entry point that can be suspended in the place of this one, unless its threads are sure to be short.
+    fn suspend(&mut self, entry: usize) -> Result<()> {
+        let (shader, node) = (self.shader, self.shader.graph.entry_points().start + entry);
+        self.plan.imported = Vec::from_iter((0..self.plan.used.len()).map(|node| !shader.is_opaque(node)));
+        let (mut importer, thread) =
+            Importer::new(shader, Mode::Kernel(&self.plan.imported), shader.name(node));
+        importer.set_overrides(&self.options.settings)?;
+        let extent = importer.workgroup_extent(entry)?;
+        let groups = std::array::from_fn(|axis| Value::Uniform(Type::U32, axis as u32));
+        let grid = Grid::new(&mut importer.code, extent, groups, thread);
+        let workgroup_size = importer.start_thread(entry, &grid)?;
+        importer.call_entry_point(entry, &grid)?;
+        let kernel = importer.finish(workgroup_size)?;
+
+        let settings =
+            suspend::Settings { extent, binding: self.status_binding, max_depth: self.options.max_depth };
+        let (earlier, mut host) = (self.module.functions.len(), Exporter::new(&importer.foreign, None, None));
+        let suspended = suspend::embed(&kernel, &settings, &mut self.module, &mut host);
+        let Some(suspended) = suspended.map_err(|error| shader.cut_error(&error))? else { return Ok(()) };
+        self.inherit_precision(node, earlier);
+        let function = &mut self.module.entry_points[entry].function;
+        *function = suspended.entry;
+        shader.parsed.declared.mention(&self.module.global_variables, function);
+        (self.cycles, self.suspension) = (suspended.cycles, Some(suspended.protocol));
+        Ok(())
+    }
+
+    /// Makes the functions from `earlier` on precise, if one that was imported for `root` is.
+    fn inherit_precision(&mut self, root: usize, earlier: usize) {
+        let (shader, reached) = (self.shader, self.shader.graph.reached_from([root]));
+        let mut sources = shader.parsed.precise.iter().map(|(handle, span)| (handle.index(), span));
+        if let Some((_, &span)) = sources.find(|&(node, _)| reached[node] && self.plan.imported[node]) {
+            let new =
+                self.module.functions.range_from(earlier).chain(shader.graph.handles.get(root).copied());
+            self.precise.extend(new.map(|handle| (handle, span)));
+        }
     }
 
     /// For each parameter of a root, the integer that every call passes, if there is one. It may bound the depth.
     fn constant_arguments(&self, root: usize) -> Vec<Option<Value>> {
         let (shader, module) = (self.shader, self.shader.module());
         let mut common = None::<Vec<_>>;
-        for (caller, _) in self.untouched().map(|node| shader.function(node)) {
+        for (caller, _) in self.plan.untouched().map(|node| shader.function(node)) {
             let constant = |&argument: &Handle<Expression>| {
                 let mut expression = &caller.expressions[argument];
                 if let Expression::Constant(constant) = *expression {
@@ -224,11 +276,11 @@ impl<'a> Lowering<'a> {
     /// Puts the lowered form of a root in its place.
     fn replace(&mut self, root: usize) -> Result<()> {
         let (shader, original) = (self.shader, self.shader.function(root).0);
-        let (mut importer, _) = Importer::new(shader, Some(&self.imported), shader.name(root));
+        let (mut importer, _) = Importer::new(shader, Mode::Function(&self.plan.imported), shader.name(root));
         importer.wrap(root, &self.constant_arguments(root))?;
         let mut lowered = importer.finish(None)?;
-        let cycles =
-            lower_recursion(&mut lowered, self.max_depth).map_err(|error| shader.cut_error(&error))?;
+        let cycles = lower_recursion(&mut lowered, self.options.max_depth)
+            .map_err(|error| shader.cut_error(&error))?;
         for cycle in cycles {
             if !self.cycles.iter().any(|known| (&known.site, known.depth) == (&cycle.site, cycle.depth)) {
                 self.cycles.push(cycle);
@@ -245,14 +297,8 @@ impl<'a> Lowering<'a> {
         let result = original.result.as_ref().map(|result| result.ty);
         let earlier = self.module.functions.len();
         let written =
-            lowered.embed(&mut self.module, &mut Exporter::new(&importer.foreign, result, &mut status));
-        let reached = shader.graph.reached_from([root]);
-        let mut sources = shader.parsed.precise.iter().map(|(handle, span)| (handle.index(), span));
-        if let Some((_, &span)) = sources.find(|&(node, _)| reached[node] && self.imported[node]) {
-            let new =
-                self.module.functions.range_from(earlier).chain(shader.graph.handles.get(root).copied());
-            self.precise.extend(new.map(|handle| (handle, span)));
-        }
+            lowered.embed(&mut self.module, &mut Exporter::new(&importer.foreign, result, Some(&mut status)));
+        self.inherit_precision(root, earlier);
         let slot = match shader.graph.handles.get(root) {
             Some(&handle) => &mut self.module.functions[handle],
             None => &mut self.module.entry_points[root - shader.graph.handles.len()].function,
@@ -267,7 +313,7 @@ impl<'a> Lowering<'a> {
     }
 }
 
-impl Shader {
+impl Unit {
     fn cut_error(&self, error: &CutError) -> Error {
         match error {
             CutError::LargeStack { function, site, frames, frame_words } => {

@@ -8,8 +8,12 @@ use npyz::{
     DType, DTypeError, Endianness, NpyHeader, Order, Serialize, TypeChar, TypeWrite, WriteOptions,
     WriterBuilder,
 };
+use raywarp_compiler::ir::Type;
 
 use crate::error::{Error, Result};
+
+/// The largest record whose fields are compared with those of a buffer.
+pub(crate) const MAX_RECORD_WORDS: usize = 1 << 14;
 
 /// The type and shape of an array whose numbers all have 32 bits. Its elements may be records.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,10 +41,7 @@ pub fn read(path: &Path) -> Result<(Layout, Vec<u32>)> {
                 "the array is in column-major order: save `numpy.ascontiguousarray(array)`",
             ));
         }
-        let bytes = layout
-            .shape
-            .iter()
-            .fold(4 * layout.element_words() as u64, |bytes, &length| bytes.saturating_mul(length));
+        let bytes = layout.word_count().saturating_mul(4);
         // Memory grows with the bytes that are really there, whatever the header claims.
         let (mut words, mut piece, mut rest) = (Vec::new(), vec![0; 1 << 16], bytes);
         while rest > 0 {
@@ -54,6 +55,10 @@ pub fn read(path: &Path) -> Result<(Layout, Vec<u32>)> {
         Ok((layout, words))
     };
     read().map_err(|error| Error::file(path, error))
+}
+
+fn plain(name: &str) -> DType {
+    DType::Plain(name.parse().expect("the name is one of NumPy's"))
 }
 
 fn is_words(dtype: &DType) -> bool {
@@ -72,10 +77,77 @@ fn is_words(dtype: &DType) -> bool {
 impl Layout {
     /// The layout of `count` unsigned words in a row.
     pub fn words(count: usize) -> Self {
-        Self { dtype: <u32 as npyz::AutoSerialize>::default_dtype(), shape: vec![count as u64] }
+        Self { dtype: plain("<u4"), shape: vec![count as u64] }
     }
 
-    fn element_words(&self) -> usize {
+    /// The layout of zeros for an image with these sizes, width first. They take the type of the image's texels.
+    pub fn texels(sizes: &[u32]) -> Self {
+        let shape = sizes.iter().rev().map(|&size| size.into()).chain([4]).collect();
+        Self { dtype: plain("|V4"), shape }
+    }
+
+    /// The layout of floats.
+    pub fn floats(shape: &[u64]) -> Self {
+        Self { dtype: plain("<f4"), shape: shape.to_vec() }
+    }
+
+    /// A layout whose type is given as the header of a `.npy` file has it, such as `'<f4'` or `[('age', '<i4')]`.
+    pub fn new(descr: &str, shape: &[u64]) -> Result<Self> {
+        let dtype = DType::parse(descr).ok().filter(is_words);
+        let dtype =
+            dtype.ok_or_else(|| Error::Request(format!("a shader takes 32-bit numbers, not {descr}")))?;
+        Ok(Self { dtype, shape: shape.to_vec() })
+    }
+
+    /// The length of each axis, the slowest first.
+    pub fn shape(&self) -> &[u64] {
+        &self.shape
+    }
+
+    /// The number of words in the whole array. It saturates.
+    pub fn word_count(&self) -> u64 {
+        self.shape.iter().fold(self.element_words() as u64, |words, &length| words.saturating_mul(length))
+    }
+
+    /// Whether its elements are floats.
+    pub fn holds_floats(&self) -> bool {
+        matches!(&self.dtype, DType::Plain(plain) if plain.type_char() == TypeChar::Float)
+    }
+
+    /// Gives [untyped](Self::texels) zeros the type `kind`. Returns whether the elements are then of that sort.
+    pub(crate) fn adopt(&mut self, kind: Type) -> bool {
+        if self.dtype == plain("|V4") {
+            self.dtype = plain(if kind == Type::F32 {
+                "<f4"
+            } else if kind == Type::I32 {
+                "<i4"
+            } else {
+                "<u4"
+            });
+        }
+        self.element_words() == 1 && self.holds_floats() == (kind == Type::F32)
+    }
+
+    /// If the elements are records, the offset of each of their numbers in words.
+    pub(crate) fn field_offsets(&self) -> Option<Vec<u32>> {
+        fn gather(dtype: &DType, next: &mut u32, offsets: &mut Vec<u32>) {
+            match dtype {
+                DType::Plain(plain) => {
+                    offsets.extend((plain.type_char() != TypeChar::RawData).then_some(*next));
+                    *next += plain.size_field() as u32 / 4;
+                }
+                DType::Array(length, element) => (0..*length).for_each(|_| gather(element, next, offsets)),
+                DType::Record(fields) => fields.iter().for_each(|field| gather(&field.dtype, next, offsets)),
+            }
+        }
+        let mut offsets = Vec::new();
+        (matches!(self.dtype, DType::Record(_)) && self.element_words() <= MAX_RECORD_WORDS).then(|| {
+            gather(&self.dtype, &mut 0, &mut offsets);
+            offsets
+        })
+    }
+
+    pub(crate) fn element_words(&self) -> usize {
         self.dtype.num_bytes().map_or(usize::MAX / 4, |bytes| bytes / 4)
     }
 

@@ -1,21 +1,21 @@
 //! Runs a compute shader on a raywarp device.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
-use naga::{Binding, BuiltIn, GlobalVariable, Handle, ShaderStage, Statement, TypeInner};
-use raywarp_compiler::ir::{Access, Builder, Op, Stmt, Value};
+use naga::{GlobalVariable, Handle, ShaderStage};
+use raywarp_compiler::ir::{Access, Value};
 use raywarp_kernel::Buffer;
 use raywarp_kernel::host::{Argument, Arguments};
 use raywarp_runtime::{Device, Launch, Program, Schedule};
 
+use crate::Setting;
+use crate::bind::Input;
 use crate::error::{Error, Result};
-use crate::import::{Importer, Item};
-use crate::source::with_deep_stack;
-use crate::visit::walk;
-use crate::{Setting, Shader};
-
-/// The most threads in a workgroup, which is also what GPUs allow.
-const MAX_GROUP_SIZE: u32 = 1024;
+use crate::grid::Grid;
+use crate::import::{Importer, Mode};
+use crate::npy::Layout;
+use crate::unit::Unit;
 
 /// Which invocations run. A shader with barriers or workgroup memory runs whole workgroups, and any other runs
 /// exactly these.
@@ -48,7 +48,7 @@ pub struct Setup {
     pub threads: Threads,
     /// The entry point, if the shader has several for compute.
     pub entry: Option<String>,
-    /// The values of uniforms, push constants and overrides.
+    /// The values of uniforms, push constants and overrides, and how textures are sampled.
     pub settings: Vec<Setting>,
 }
 
@@ -61,60 +61,54 @@ impl Setup {
 
 /// A compute shader together with its inputs.
 #[derive(Debug)]
-pub struct Job<'a> {
-    shader: &'a Shader,
+pub struct Job {
+    shader: Arc<Unit>,
     program: Program,
     threads: u32,
     schedule: Schedule,
     used: Vec<Handle<GlobalVariable>>,
-    buffers: Vec<(Handle<GlobalVariable>, Buffer<u32>)>,
+    inputs: Vec<Input>,
 }
 
-impl Shader {
-    /// Compiles the shader for these inputs. Each buffer comes with its variable's name, its binding in group 0,
-    /// or `GROUP:BINDING`.
-    pub fn bind(&self, setup: &Setup, buffers: Vec<(String, Buffer<u32>)>) -> Result<Job<'_>> {
-        if self.format.is_some() {
-            // The shader was valid only with `VULKAN` defined. Reading it again for a run gives the error.
-            self.reread(crate::glsl::Target::default())?;
-        }
-        let entry = self.entry_point(setup.entry.as_deref(), Some(ShaderStage::Compute))?;
-        let node = self.graph.entry_points().start + entry;
-        let used = self.used_globals(node);
-        let named = buffers.into_iter().map(|(name, buffer)| Ok((self.buffer_named(&name, &used)?, buffer)));
-        let buffers = named.collect::<Result<Vec<_>>>()?;
+impl Job {
+    pub(crate) fn new(
+        shader: Arc<Unit>,
+        setup: &Setup,
+        arrays: Vec<(String, Layout, Buffer<u32>)>,
+    ) -> Result<Self> {
+        let entry = shader.entry_point(setup.entry.as_deref(), Some(ShaderStage::Compute))?;
+        let used = shader.used_globals(shader.graph.entry_points().start + entry);
+        let input = |(name, layout, words): (String, _, _)| {
+            Ok(Input { global: shader.buffer_named(&name, &used)?, layout, words })
+        };
+        let mut inputs = arrays.into_iter().map(input).collect::<Result<Vec<_>>>()?;
 
-        let (program, threads) = with_deep_stack(|| {
-            let entry = &self.module().entry_points[entry];
-            let (mut importer, thread) = Importer::new(self, None, &entry.name);
-            let uniform_settings = importer.set_overrides(&setup.settings)?;
-            importer.bind_buffers(&buffers)?;
-            importer.bind_uniforms(&uniform_settings)?;
-            let grid = Grid::new(&mut importer, entry, setup.threads, thread)?;
-            let shares = importer.bind_variables(&used, grid.local_index, grid.size)?;
-            let workgroup_size = (shares || self.has_barrier(node)).then_some(grid.size);
-            let threads = grid.launch(&mut importer.code, setup.threads, workgroup_size.is_some())?;
-            let arguments =
-                entry.function.arguments.iter().map(|argument| grid.argument(&importer, argument));
-            let arguments = arguments.collect::<Result<Vec<_>>>()?;
-            importer.call(node, &arguments)?;
-            Ok((Program::new(importer.finish(workgroup_size)?)?, threads))
-        })?;
-        Ok(Job { shader: self, program, threads, schedule: Schedule::Auto, used, buffers })
+        let (mut importer, thread) =
+            Importer::new(&shader, Mode::Run, &shader.module().entry_points[entry].name);
+        let mut settings = importer.set_overrides(&setup.settings)?;
+        importer.bind_inputs(&mut inputs, &mut settings)?;
+        importer.bind_uniforms(&settings)?;
+        let extent = importer.workgroup_extent(entry)?;
+        let groups = match setup.threads {
+            Threads::Count(count) => [count.div_ceil(extent.iter().product()), 1, 1],
+            Threads::Grid(counts) => [0, 1, 2].map(|axis| counts[axis].div_ceil(extent[axis])),
+        };
+        let grid = Grid::new(&mut importer.code, extent, groups.map(Value::u32), thread);
+        let workgroup_size = importer.start_thread(entry, &grid)?;
+        let mut threads = groups.into_iter().try_fold(grid.size(), u32::checked_mul);
+        match setup.threads {
+            _ if workgroup_size.is_some() => {}
+            Threads::Count(count) => threads = Some(count),
+            Threads::Grid(counts) => grid.return_outside(&mut importer.code, counts),
+        }
+        let threads = threads
+            .ok_or_else(|| Error::Request("in whole workgroups, that is 2^32 threads or more".to_owned()))?;
+        importer.call_entry_point(entry, &grid)?;
+        let program = Program::new(importer.finish(workgroup_size)?)?;
+        drop(importer);
+        Ok(Self { shader, program, threads, schedule: Schedule::Auto, used, inputs })
     }
 
-    fn has_barrier(&self, node: usize) -> bool {
-        let (reached, mut found) = (self.graph.reached_from([node]), false);
-        for node in (0..reached.len()).filter(|&node| reached[node]) {
-            walk(&self.function(node).0.body, &mut |statement, _| {
-                found |= matches!(statement, Statement::ControlBarrier(_));
-            });
-        }
-        found
-    }
-}
-
-impl Job<'_> {
     /// The threads that a run launches, which is what its progress counts.
     pub fn threads(&self) -> u32 {
         self.threads
@@ -144,26 +138,32 @@ impl Job<'_> {
         self.launch(device, adjust(Launch::new(self.threads).schedule(self.schedule)))
     }
 
-    /// The position, among those given to [`Shader::bind`], of the buffer with this name or binding.
+    /// The position, among those given to [`crate::Shader::bind`], of the buffer with this name or binding.
     pub fn position(&self, name: &str) -> Result<usize> {
         let global = self.shader.buffer_named(name, &self.used)?;
-        let position = self.buffers.iter().position(|(given, _)| *given == global);
+        let position = self.inputs.iter().position(|input| input.global == global);
         position.ok_or_else(|| Error::Request(format!("no buffer was given for `{name}`")))
     }
 
     /// The words of the buffer with this name or binding.
     pub fn buffer(&self, name: &str) -> Result<&[u32]> {
-        Ok(self.buffers[self.position(name)?].1.read().map_err(raywarp_runtime::Error::from)?)
+        Ok(self.inputs[self.position(name)?].words.read().map_err(raywarp_runtime::Error::from)?)
+    }
+
+    /// The type and shape of the buffer or image with this name or binding.
+    pub fn layout(&self, name: &str) -> Result<&Layout> {
+        Ok(&self.inputs[self.position(name)?].layout)
     }
 
     /// The buffers, in the order in which they were given.
     pub fn into_buffers(self) -> Vec<Buffer<u32>> {
-        self.buffers.into_iter().map(|(_, buffer)| buffer).collect()
+        self.inputs.into_iter().map(|input| input.words).collect()
     }
 
     fn launch(&mut self, device: &Device, launch: Launch) -> Result<()> {
-        let memories = self.buffers.iter_mut().zip(&self.program.module().memories);
-        let buffers = memories.map(|((_, buffer), memory)| match memory.kind.access() {
+        let memories =
+            self.inputs.iter_mut().map(|input| &mut input.words).zip(&self.program.module().memories);
+        let buffers = memories.map(|(buffer, memory)| match memory.kind.access() {
             Some(Access::Read) => Argument::Read(buffer),
             _ => Argument::Cells(buffer),
         });
@@ -177,112 +177,4 @@ impl Job<'_> {
             other => other.into(),
         })
     }
-}
-
-/// Where a thread lies among the workgroups.
-struct Grid {
-    /// The threads in a workgroup.
-    size: u32,
-    extent: [u32; 3],
-    groups: [u32; 3],
-    local_index: Value,
-    local: [Value; 3],
-    group: [Value; 3],
-    global: [Value; 3],
-}
-
-impl Grid {
-    fn new(
-        importer: &mut Importer,
-        entry: &naga::EntryPoint,
-        threads: Threads,
-        thread: Value,
-    ) -> Result<Self> {
-        let mut extent = entry.workgroup_size;
-        for (length, overridden) in extent.iter_mut().zip(entry.workgroup_size_overrides.unwrap_or_default())
-        {
-            if let Some(expression) = overridden {
-                *length = importer.global_value(expression)?[0].constant().unwrap_or(0);
-            }
-        }
-        let size = extent.into_iter().fold(1, u32::saturating_mul);
-        if !(1..=MAX_GROUP_SIZE).contains(&size) {
-            return Err(Error::Request(format!(
-                "a workgroup must have 1 to {MAX_GROUP_SIZE} threads, not {extent:?}"
-            )));
-        }
-        let groups = match threads {
-            Threads::Count(count) => [count.div_ceil(size), 1, 1],
-            Threads::Grid(counts) => [0, 1, 2].map(|axis| counts[axis].div_ceil(extent[axis])),
-        };
-
-        let code = &mut importer.code;
-        let [local_index, index] = [Op::Rem, Op::Div].map(|op| code.op(op, &[thread, Value::u32(size)]));
-        let (local, group) = (coordinates(code, local_index, extent), coordinates(code, index, groups));
-        let mut global = [0, 1, 2].map(|axis| {
-            let corner = code.op(Op::Mul, &[group[axis], Value::u32(extent[axis])]);
-            code.op(Op::Add, &[corner, local[axis]])
-        });
-        if [extent, groups].iter().all(|counts| counts[1..] == [1, 1]) {
-            global[0] = thread;
-        }
-        Ok(Self { size, extent, groups, local_index, local, group, global })
-    }
-
-    /// The threads to launch. Unless workgroups must be `whole`, the threads outside a grid return at once.
-    fn launch(&self, code: &mut Builder, threads: Threads, whole: bool) -> Result<u32> {
-        match threads {
-            _ if whole => {}
-            Threads::Count(count) => return Ok(count),
-            Threads::Grid(counts) => {
-                for (global, count) in self.global.into_iter().zip(counts) {
-                    let condition = code.op(Op::Lt, &[global, Value::u32(count)]);
-                    code.block.push(Stmt::If {
-                        condition,
-                        then: Vec::new(),
-                        otherwise: vec![Stmt::Return(Vec::new())],
-                    });
-                }
-            }
-        }
-        let all = self.groups.into_iter().try_fold(self.size, u32::checked_mul);
-        all.ok_or_else(|| Error::Request("in whole workgroups, that is 2^32 threads or more".to_owned()))
-    }
-
-    fn argument(&self, importer: &Importer, argument: &naga::FunctionArgument) -> Result<Item> {
-        let bindings = match &importer.shader.module().types[argument.ty].inner {
-            TypeInner::Struct { members, .. } => members.iter().map(|member| &member.binding).collect(),
-            _ => vec![&argument.binding],
-        };
-        let mut value = Vec::new();
-        for binding in bindings {
-            match binding {
-                Some(Binding::BuiltIn(BuiltIn::GlobalInvocationId)) => value.extend(self.global),
-                Some(Binding::BuiltIn(BuiltIn::LocalInvocationId)) => value.extend(self.local),
-                Some(Binding::BuiltIn(BuiltIn::LocalInvocationIndex)) => value.push(self.local_index),
-                Some(Binding::BuiltIn(BuiltIn::WorkGroupId)) => value.extend(self.group),
-                Some(Binding::BuiltIn(BuiltIn::WorkGroupSize)) => value.extend(self.extent.map(Value::u32)),
-                Some(Binding::BuiltIn(BuiltIn::NumWorkGroups)) => value.extend(self.groups.map(Value::u32)),
-                _ => {
-                    let name = argument.name.as_deref().unwrap_or_default();
-                    return Err(Error::Request(format!(
-                        "`{name}` needs subgroups, which a shader that raywarp runs lacks"
-                    )));
-                }
-            }
-        }
-        Ok(Item::Value(value.into()))
-    }
-}
-
-/// The place of the `index`th cell in a box, with x running fastest.
-fn coordinates(code: &mut Builder, mut index: Value, counts: [u32; 3]) -> [Value; 3] {
-    [0, 1, 2].map(|axis| {
-        if counts[axis + 1..].iter().all(|&count| count == 1) {
-            return std::mem::replace(&mut index, Value::u32(0));
-        }
-        let [here, rest] = [Op::Rem, Op::Div].map(|op| code.op(op, &[index, Value::u32(counts[axis])]));
-        index = rest;
-        here
-    })
 }

@@ -1,4 +1,4 @@
-//! Values that a user gives to uniforms, push constants and overrides.
+//! Values that a user gives to uniforms, push constants, overrides and macros.
 
 use std::str::FromStr;
 
@@ -26,6 +26,24 @@ impl FromStr for Setting {
 }
 
 impl Setting {
+    /// The `#define` for a macro of this name and value.
+    pub(crate) fn as_directive(&self) -> Result<String> {
+        let Self { name, value } = self;
+        let is_word = |word: &str| {
+            word.starts_with(|first: char| !first.is_ascii_digit())
+                && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        let (word, parameters) =
+            name.strip_suffix(')').and_then(|call| call.split_once('(')).unwrap_or((name, "x"));
+        if !is_word(word) || !parameters.split(',').map(str::trim).all(is_word) {
+            return Err(Error::Request(format!("{name:?} cannot be the name of a macro")));
+        }
+        if value.contains(['\n', '\r']) {
+            return Err(Error::Request(format!("the value of the macro `{name}` must be one line")));
+        }
+        Ok(format!("#define {name} {value}"))
+    }
+
     /// The bits of its numbers, which must have these types.
     pub(crate) fn words(&self, types: &[Type]) -> Result<Vec<u32>> {
         let (name, numbers) = (&self.name, Vec::from_iter(self.value.split(',').map(str::trim)));

@@ -1,17 +1,19 @@
-//! A shader that has been read and checked.
+//! A shader as the user gives it, and the choice of a front end for each purpose.
 
-use std::collections::HashMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use naga::valid::{Capabilities, FunctionInfo, ModuleInfo, ValidationFlags, Validator};
-use naga::{Function, Handle, MemoryDecorations, ResourceBinding, ShaderStage, Span};
-use raywarp_compiler::limits::MAX_SOURCE_BYTES;
+use naga::ShaderStage;
+use raywarp_kernel::Buffer;
 
 use crate::error::{Error, Result};
-use crate::graph::Graph;
-use crate::source::{Source, with_deep_stack};
-use crate::{Format, glsl, wgsl};
+use crate::glsl::{Glsl, Preprocessing, Target};
+use crate::glslang::Rules;
+use crate::npy::Layout;
+use crate::source::{Source, read_bytes, read_text, with_deep_stack};
+use crate::spv::{Binary, MAX_BINARY_BYTES};
+use crate::unit::{Origin, Unit};
+use crate::{Format, Job, Lowered, Options, Setup, wgsl};
 
 /// A shading language.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,166 +42,162 @@ impl Language {
     }
 }
 
-/// The name of the function that marks where threads should regroup.
-pub(crate) const REGROUP: &str = "regroup";
-
-/// What a front end makes. Every call in the module is to a stub, so that naga sees no recursion.
-#[derive(Debug, Default)]
-pub(crate) struct Parsed {
-    pub module: naga::Module,
-    /// The function that each stub stands for.
-    pub definitions: HashMap<Handle<Function>, Handle<Function>>,
-    /// Leads from the module's spans to the source.
-    pub pieces: wgsl::Pieces,
-    /// For each of GLSL's combined samplers, the bindings of its sampler and of its texture.
-    pub combined: Vec<(ResourceBinding, ResourceBinding)>,
-    /// What the front end chose where the source did not, for the host's author.
-    pub notes: Vec<String>,
-    /// The functions that compute something `precise`, each with the place that asks for it.
-    pub precise: HashMap<Handle<Function>, Span>,
-    /// The locations of the outputs that are `invariant`.
-    pub invariant: Vec<u32>,
-    /// The images that are `coherent` or `volatile`, which naga allows only of buffers.
-    pub shared_images: Vec<(ResourceBinding, MemoryDecorations)>,
-    /// Whether the instance index is OpenGL's `gl_InstanceID`, which leaves out the draw's first instance.
-    pub counts_instances_from_zero: bool,
-    /// What the stage shares by name with the other of its program.
-    pub linkage: glsl::Linkage,
-    /// For output in GLSL, the interface as the source declares it.
-    pub declared: glsl::Declarations,
-}
-
-impl Parsed {
-    /// Every binding that is in use.
-    pub fn bindings<'a>(&'a self, module: &'a naga::Module) -> impl Iterator<Item = ResourceBinding> + 'a {
-        let declared = self.declared.variables.iter().filter_map(|declared| declared.binding);
-        module.global_variables.iter().filter_map(|(_, global)| global.binding).chain(declared)
-    }
-
-    /// The binding after the last of group 0.
-    pub fn next_binding(&self, module: &naga::Module) -> ResourceBinding {
-        let numbers = self.bindings(module).filter(|binding| binding.group == 0);
-        ResourceBinding {
-            group: 0,
-            binding: numbers.map(|last| last.binding.saturating_add(1)).max().unwrap_or(0),
-        }
-    }
-}
-
-/// A WGSL or GLSL shader, which may be recursive.
+/// A shader in WGSL, GLSL or SPIR-V, which may be recursive.
 #[derive(Debug)]
-pub struct Shader {
-    pub(crate) source: Source,
-    pub(crate) language: Language,
-    /// The file that it came from, if any.
-    pub(crate) file: Option<PathBuf>,
-    /// The output that GLSL was read for. With none, it was read to be run.
-    pub(crate) format: Option<Format>,
-    pub(crate) parsed: Parsed,
-    pub(crate) info: ModuleInfo,
-    pub(crate) graph: Graph,
+pub struct Shader(Form);
+
+#[derive(Debug)]
+enum Form {
+    Wgsl(Arc<Unit>),
+    /// GLSL is read anew for each purpose, since its macros and its interface depend on that.
+    Glsl(Box<Glsl>),
+    SpirV(Box<Binary>),
 }
 
 impl Shader {
-    /// Reads a file, in the [language of its name](Language::of).
+    /// Reads a file: SPIR-V if it is named `*.spv`, and otherwise the [language of its name](Language::of).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let unknown = || Error::file(path, "a shader's name must end in .wgsl, .comp, .vert, .frag or .glsl");
-        let (language, mut bytes) = (Language::of(path).ok_or_else(unknown)?, Vec::new());
-        std::fs::File::open(path)
-            .and_then(|file| file.take(2 * MAX_SOURCE_BYTES as u64 + 4).read_to_end(&mut bytes))
-            .map_err(|error| Error::file(path, error))?;
-        let shader =
-            Self::parse(&path.display().to_string(), &encoding_rs::UTF_8.decode(&bytes).0, language)?;
-        Ok(Self { file: Some(path.to_owned()), ..shader })
+        Self::load_with(path, &Preprocessing::default())
+    }
+
+    /// Like [`Self::load`], with macros and include folders for GLSL.
+    pub fn load_with(path: impl AsRef<Path>, preprocessing: &Preprocessing) -> Result<Self> {
+        let (path, name) = (path.as_ref(), path.as_ref().display().to_string());
+        if Format::of(path) == Some(Format::SpirV) {
+            preprocessing.refuse(&name)?;
+            return Self::from_spirv(&name, &read_bytes(path, MAX_BINARY_BYTES)?);
+        }
+        let unknown =
+            || Error::file(path, "a shader's name must end in .wgsl, .comp, .vert, .frag, .glsl or .spv");
+        let language = Language::of(path).ok_or_else(unknown)?;
+        Self::read(Source::new(&name, &read_text(path)?)?, language, Some(path), preprocessing)
     }
 
     /// Reads `text`. Errors call it `name`.
     pub fn parse(name: &str, text: &str, language: Language) -> Result<Self> {
-        let source = Source::new(name, text)?;
-        let read = |format| Self::read(source.clone(), language, glsl::Target { format, fragment: None });
-        // GLSL may be valid only where `VULKAN` is defined.
-        read(None).or_else(|error| match language {
-            Language::Glsl(_) if text.contains(glsl::VULKAN) => read(Some(Format::SpirV)).map_err(|_| error),
-            _ => Err(error),
-        })
+        Self::parse_with(name, text, language, &Preprocessing::default())
     }
 
-    /// The same GLSL, read again for another target.
-    pub(crate) fn reread(&self, target: glsl::Target) -> Result<Self> {
-        Self::read(self.source.clone(), self.language, target)
+    /// Like [`Self::parse`], with macros and include folders for GLSL.
+    pub fn parse_with(
+        name: &str,
+        text: &str,
+        language: Language,
+        preprocessing: &Preprocessing,
+    ) -> Result<Self> {
+        Self::read(Source::new(name, text)?, language, None, preprocessing)
     }
 
-    fn read(source: Source, language: Language, target: glsl::Target) -> Result<Self> {
-        with_deep_stack(move || {
-            let parsed = match language {
-                Language::Wgsl => wgsl::parse(&source)?,
-                Language::Glsl(stage) => glsl::parse(&source, stage, target)?,
+    /// Reads a SPIR-V module. Errors call it `name`.
+    pub fn from_spirv(name: &str, bytes: &[u8]) -> Result<Self> {
+        let binary = with_deep_stack(|| Binary::read(name, bytes))?;
+        Ok(Self(Form::SpirV(Box::new(binary))))
+    }
+
+    fn read(
+        source: Source,
+        language: Language,
+        file: Option<&Path>,
+        preprocessing: &Preprocessing,
+    ) -> Result<Self> {
+        with_deep_stack(|| {
+            let Language::Glsl(stage) = language else {
+                preprocessing.refuse(&source.path)?;
+                let parsed = wgsl::parse(&source)?;
+                return Ok(Self(Form::Wgsl(Arc::new(Unit::new(source, Origin::Wgsl, parsed)?))));
             };
-            let info = validate(&source, &parsed.pieces, &parsed.module)?;
-            if parsed.module.entry_points.is_empty() {
-                return Err(Error::file(source.path.as_ref(), "the shader has no entry point"));
-            }
-            Ok(Self {
-                graph: Graph::new(&parsed),
-                source,
-                language,
-                file: None,
-                format: target.format,
-                parsed,
-                info,
-            })
+            let glsl = Glsl::new(source, stage, file, preprocessing);
+            check(&glsl)?;
+            Ok(Self(Form::Glsl(Box::new(glsl))))
         })
     }
 
-    /// Checks a module that was made from the shader's own.
-    pub(crate) fn validate(&self, module: &naga::Module) -> Result<ModuleInfo> {
-        validate(&self.source, &self.parsed.pieces, module)
+    /// The files that the shader has included so far. Lowering and binding may add some, since they define other macros.
+    pub fn included_files(&self) -> Vec<PathBuf> {
+        if let Form::Glsl(glsl) = &self.0 { glsl.included_files() } else { Vec::new() }
     }
 
-    pub(crate) fn module(&self) -> &naga::Module {
-        &self.parsed.module
-    }
-
-    /// The function at a node of the graph.
-    pub(crate) fn function(&self, node: usize) -> (&Function, &FunctionInfo) {
-        match self.graph.handles.get(node) {
-            Some(&handle) => (&self.module().functions[handle], &self.info[handle]),
-            None => {
-                let index = node - self.graph.handles.len();
-                (&self.module().entry_points[index].function, self.info.get_entry_point(index))
+    /// Writes the shader without recursion.
+    pub fn lower(&self, format: Format, options: &Options) -> Result<Lowered> {
+        with_deep_stack(|| match &self.0 {
+            Form::Wgsl(unit) => unit.lower(format, options),
+            Form::Glsl(glsl) => lower_glsl(glsl, format, options),
+            Form::SpirV(binary) if format == Format::SpirV => binary.lower(options),
+            Form::SpirV(binary) => {
+                let problem = format!("SPIR-V is lowered only to SPIR-V, not to {}", format.name());
+                Err(Error::file(binary.source.path.as_ref(), problem))
             }
-        }
+        })
     }
 
-    pub(crate) fn name(&self, node: usize) -> &str {
-        self.function(node).0.name.as_deref().unwrap_or_default()
+    /// Compiles the shader for these inputs. Each buffer comes with its variable's name, its binding in group 0,
+    /// or `GROUP:BINDING`.
+    pub fn bind(&self, setup: &Setup, buffers: Vec<(String, Buffer<u32>)>) -> Result<Job> {
+        let flat = |(name, buffer): (_, Buffer<u32>)| (name, Layout::words(buffer.len()), buffer);
+        self.bind_arrays(setup, buffers.into_iter().map(flat).collect())
     }
 
-    /// An error at a span of the module.
-    pub(crate) fn error(&self, span: Span, message: impl AsRef<str>, help: Option<&str>) -> Error {
-        self.source.diagnose(self.parsed.pieces.origin(span), message.as_ref(), help)
-    }
-
-    /// The position of the one entry point that has the `name` and the `stage`, where those are given.
-    pub(crate) fn entry_point(&self, name: Option<&str>, stage: Option<ShaderStage>) -> Result<usize> {
-        let entries = &self.module().entry_points;
-        let fits = |entry: &naga::EntryPoint| {
-            name.is_none_or(|name| name == entry.name) && stage.is_none_or(|stage| stage == entry.stage)
-        };
-        let problem = match Vec::from_iter((0..entries.len()).filter(|&index| fits(&entries[index])))[..] {
-            [index] => return Ok(index),
-            [] => "no entry point fits",
-            _ => "several entry points fit, so choose one with --entry",
-        };
-        let stage = stage.map(|stage| format!(" (it must be for the {stage:?} stage)").to_lowercase());
-        let all = Vec::from_iter(entries.iter().map(|entry| format!("`{}`", entry.name))).join(", ");
-        Err(Error::Request(format!("{problem}{}: {} has {all}", stage.unwrap_or_default(), self.source.path)))
+    /// Like [`Self::bind`], for arrays that have a type and a shape. Those give an image its size, and an array whose
+    /// shape shows another padding than its buffer's is refused.
+    pub fn bind_arrays(&self, setup: &Setup, arrays: Vec<(String, Layout, Buffer<u32>)>) -> Result<Job> {
+        with_deep_stack(|| {
+            let (unit, setup) = match &self.0 {
+                Form::Wgsl(unit) => return Job::new(unit.clone(), setup, arrays),
+                Form::Glsl(glsl) => match glsl.translate(Target::default()) {
+                    Ok(unit) => (unit, setup.clone()),
+                    // A run never defines `VULKAN`.
+                    Err(error) => glsl.compile(Rules::Run).map_err(|_| error)?.for_run(setup)?,
+                },
+                Form::SpirV(binary) => binary.for_run(setup)?,
+            };
+            Job::new(Arc::new(unit), &setup, arrays)
+        })
     }
 }
 
-fn validate(source: &Source, pieces: &wgsl::Pieces, module: &naga::Module) -> Result<ModuleInfo> {
-    Validator::new(ValidationFlags::all(), Capabilities::all())
-        .validate(module)
-        .map_err(|error| source.invalid(&error, |span| pieces.origin(span)))
+/// Fails unless some front end takes the shader for some purpose.
+fn check(glsl: &Glsl) -> Result<()> {
+    let Err(own) = glsl.translate(Target::default()) else { return Ok(()) };
+    let for_vulkan = Target { format: Some(Format::SpirV), ..Target::default() };
+    if glsl.translate(for_vulkan).is_ok() {
+        return Ok(());
+    }
+    let Err(other) = glsl.compile(Rules::Vulkan).or_else(|_| glsl.compile(Rules::OpenGl)) else {
+        return Ok(());
+    };
+    glsl.compile(Rules::Run).map(drop).map_err(|_| likelier(own, other))
+}
+
+/// The error to show when raywarp's `own` front end and glslang both refuse a shader. Where they stop at different
+/// places, the former has met something that it does not know. glslang names the token after a fault, or no place.
+fn likelier(own: Error, glslang: Error) -> Error {
+    match (&own, &glslang) {
+        (Error::Source(a), Error::Source(b))
+            if a.file != b.file || !(a.line..=a.line + 1).contains(&b.line) =>
+        {
+            glslang
+        }
+        _ => own,
+    }
+}
+
+/// glslang compiles what is written for Vulkan. raywarp's own front end translates to the other languages, and gives
+/// what is written for OpenGL the bindings and locations that Vulkan needs.
+fn lower_glsl(glsl: &Glsl, format: Format, options: &Options) -> Result<Lowered> {
+    let for_vulkan = (format == Format::SpirV).then(|| glsl.compile(Rules::Vulkan).ok()).flatten();
+    if let Some(binary) = for_vulkan.as_ref().filter(|binary| !binary.mixes_kinds_at_a_binding()) {
+        return binary.lower(options);
+    }
+    let error = match glsl.translate(Target { format: Some(format), ..Target::default() }) {
+        Ok(unit) => return glsl.link(unit, format, options.fragment.as_deref())?.lower(format, options),
+        Err(error) => error,
+    };
+    match format {
+        Format::SpirV => match for_vulkan.map_or_else(|| glsl.compile(Rules::OpenGl), Ok) {
+            Ok(binary) => binary.lower(options),
+            Err(other) => Err(likelier(error, other)),
+        },
+        Format::Glsl(stage) => glsl.pass_through(stage, options).ok_or(error),
+        _ => Err(error),
+    }
 }

@@ -1,8 +1,41 @@
 //! Uniform access to the parts of naga's statements and expressions.
 
 use naga::{AtomicFunction, Block, Expression, Handle, ImageQuery, SampleLevel, Span, Statement};
+use raywarp_compiler::shader::Body;
 
 pub(crate) type Expr = Handle<Expression>;
+
+/// Gives a function one more argument, and returns its value. An empty name is none.
+pub(crate) fn argument(
+    body: &mut Body,
+    name: &str,
+    ty: Handle<naga::Type>,
+    binding: Option<naga::Binding>,
+) -> Expr {
+    let (name, position) =
+        (Some(name.to_owned()).filter(|name| !name.is_empty()), body.function.arguments.len() as u32);
+    body.function.arguments.push(naga::FunctionArgument { name, ty, binding });
+    body.expr(Expression::FunctionArgument(position))
+}
+
+/// An entry point called `main`.
+pub(crate) fn entry_point(
+    stage: naga::ShaderStage,
+    workgroup_size: [u32; 3],
+    function: naga::Function,
+) -> naga::EntryPoint {
+    naga::EntryPoint {
+        name: "main".to_owned(),
+        stage,
+        early_depth_test: None,
+        workgroup_size,
+        workgroup_size_overrides: None,
+        function,
+        mesh_info: None,
+        task_payload: None,
+        incoming_ray_payload: None,
+    }
+}
 
 /// Visits every statement, each before those inside it.
 pub(crate) fn walk(block: &Block, visit: &mut impl FnMut(&Statement, Span)) {

@@ -10,8 +10,8 @@ use naga::Span;
 use raywarp_compiler::limits::Nesting;
 
 use crate::error::Result;
-use crate::shader::{Parsed, REGROUP};
 use crate::source::Source;
+use crate::unit::{Parsed, REGROUP};
 
 /// Marks a renamed definition.
 const SUFFIX: &str = "_raywarp_definition";

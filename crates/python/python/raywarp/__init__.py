@@ -11,7 +11,7 @@ from ._images import save, to_srgb
 from ._materials import Diffuse, Glass, Material, Metal, Principled
 from ._native import __version__
 from ._scene import Camera, Scene
-from ._shaders import Cycle, Lowered, Shader
+from ._shaders import Cycle, Lowered, Shader, Suspension
 from .errors import DeviceError, Error, FileError, InputError, Notice, ShaderError, UnsupportedError
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "Scene",
     "Shader",
     "ShaderError",
+    "Suspension",
     "UnsupportedError",
     "__version__",
     "devices",

@@ -120,18 +120,31 @@ class Screens:
 
 @final
 class Shader:
-    def __new__(cls, source: str, language: str) -> Self: ...
+    def __new__(
+        cls, source: str, language: str, defines: _Pairs, include_folders: Sequence[_Path]
+    ) -> Self: ...
     @staticmethod
-    def load(path: _Path) -> Shader: ...
+    def load(path: _Path, defines: _Pairs, include_folders: Sequence[_Path]) -> Shader: ...
+    @staticmethod
+    def from_spirv(code: bytes) -> Shader: ...
     def lower(
-        self, to: str, max_depth: int, status: Sequence[int] | None, entry: str | None, settings: _Pairs
+        self,
+        to: str,
+        stacks: tuple[int, Sequence[int] | None, bool],
+        entry: str | None,
+        settings: _Pairs,
+        fragment: _Path | None,
     ) -> tuple[
-        bytes, list[tuple[list[str], int, str, int, int | None]], tuple[int, int] | None, list[str]
+        bytes,
+        list[tuple[list[str], int, str, int, int | None]],
+        tuple[int, int] | None,
+        list[str],
+        tuple[tuple[int, int], int, int, int] | None,
     ]: ...
     def run(
         self,
         threads: Sequence[int],
-        buffers: Sequence[tuple[str, _Words]],
+        buffers: Sequence[tuple[str, str, Sequence[int], _Words]],
         settings: _Pairs,
         entry: str | None,
         device: Device,

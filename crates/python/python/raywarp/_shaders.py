@@ -1,6 +1,6 @@
-"""WGSL and GLSL with recursion and unbounded run time."""
+"""WGSL, GLSL and SPIR-V with recursion and unbounded run time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
@@ -27,6 +27,26 @@ class Cycle(NamedTuple):
     depth: int | None
 
 
+class Suspension(NamedTuple):
+    """The storage buffer of a suspended shader.
+
+    Bind it zeroed, and repeat the dispatch until its second word is zero. Its first word is not zero
+    after a failure.
+    """
+
+    #: Its group and binding.
+    binding: tuple[int, int]
+    header_bytes: int
+    #: What it needs for each invocation that is under way at once.
+    thread_bytes: int
+    workgroup_size: int
+
+    def size(self, threads: int = 65536) -> int:
+        """Its bytes, for this many invocations under way at once."""
+        groups = -(-integer("threads", threads, 1) // self.workgroup_size)
+        return self.header_bytes + groups * self.workgroup_size * self.thread_bytes
+
+
 @dataclass(frozen=True)
 class Lowered:
     """A shader without recursion."""
@@ -39,6 +59,8 @@ class Lowered:
     status: tuple[int, int] | None
     #: Further requirements on the host program.
     notes: list[str]
+    #: What the host must do, if the shader is suspended.
+    suspension: Suspension | None = None
 
     @property
     def text(self) -> str:
@@ -50,16 +72,38 @@ class Shader:
     """A shader that has been read and checked."""
 
     def __init__(
-        self, source: str, language: Literal["wgsl", "glsl", "comp", "vert", "frag"] = "wgsl"
+        self,
+        source: str | bytes,
+        language: Literal["wgsl", "glsl", "comp", "vert", "frag"] = "wgsl",
+        *,
+        defines: Mapping[str, str | float] | None = None,
+        include: Sequence[FilePath] = (),
     ) -> None:
-        """Reads the text of a shader. `language` is the extension that its file would have."""
-        self._native = _native.Shader(source, language)
+        """Reads the text of a shader, or the bytes of SPIR-V.
+
+        Args:
+            language: The extension that the text's file would have.
+            defines: Macros for GLSL, as by `-D`.
+            include: The folders in which GLSL's `#include` looks, as by `-I`.
+        """
+        if not isinstance(source, bytes):
+            self._native = _native.Shader(source, language, _defines(defines), include)
+        elif defines or include:
+            raise InputError("only GLSL has macros and includes")
+        else:
+            self._native = _native.Shader.from_spirv(source)
 
     @classmethod
-    def load(cls, path: FilePath) -> Self:
-        """Reads a file, in the language of its extension."""
+    def load(
+        cls,
+        path: FilePath,
+        *,
+        defines: Mapping[str, str | float] | None = None,
+        include: Sequence[FilePath] = (),
+    ) -> Self:
+        """Reads a file, in the language of its extension. The other arguments are those of `Shader`."""
         shader = cls.__new__(cls)
-        shader._native = _native.Shader.load(path)
+        shader._native = _native.Shader.load(path, _defines(defines), include)
         return shader
 
     def lower(
@@ -70,13 +114,17 @@ class Shader:
         status: tuple[int, int] | None = None,
         entry: str | None = None,
         values: Mapping[str, ArrayLike] | None = None,
+        suspend: bool = False,
+        fragment: FilePath | None = None,
     ) -> Lowered:
         """Removes the recursion, for your own host, as `raywarp lower` does. `values` are for overrides."""
         binding = None if status is None else pair("status", status)
-        code, cycles, status, notes = self._native.lower(
-            to, integer("max_depth", max_depth, 1), binding, entry, _settings(values)
+        stacks = (integer("max_depth", max_depth, 1), binding, suspend)
+        code, cycles, status, notes, suspension = self._native.lower(
+            to, stacks, entry, _settings(values), fragment
         )
-        return Lowered(code, [Cycle(*cycle) for cycle in cycles], status, notes)
+        protocol = None if suspension is None else Suspension(*suspension)
+        return Lowered(code, [Cycle(*cycle) for cycle in cycles], status, notes, protocol)
 
     def run(
         self,
@@ -93,15 +141,25 @@ class Shader:
         Args:
             threads: A number of invocations, or a grid along x, y and z.
             buffers: Arrays of 32-bit numbers or records, by name, binding in group 0, or "GROUP:BINDING".
+                An image has the shape (height, width, channels).
             values: Uniforms, push constants and overrides, or members of them such as "camera.origin".
-                Numbers go in the order of `numpy.ravel`, and a shader lists a matrix by columns.
+                Numbers go in the order of `numpy.ravel`, and a shader lists a matrix by columns. For a
+                texture, a text such as "nearest,clamp" says how it is sampled.
             entry: The entry point, if there are several.
             device: As for `Scene.render`.
             progress: As for `Scene.render`.
         """
         counts = integers("threads", threads, (), (1,), (2,), (3,)).ravel().tolist()
         arrays = {name: _contiguous(name, array) for name, array in buffers.items()}
-        words = [(str(name), np.frombuffer(array, np.uint32)) for name, array in arrays.items()]
+        words = [
+            (
+                str(name),
+                repr(np.lib.format.dtype_to_descr(array.dtype)),
+                array.shape,
+                np.frombuffer(array, np.uint32),
+            )
+            for name, array in arrays.items()
+        ]
         results = self._native.run(counts, words, _settings(values), entry, open_device(device), progress)
         pairs = zip(arrays.items(), results, strict=True)
         return {
@@ -109,8 +167,17 @@ class Shader:
         }
 
 
+def _defines(defines: Mapping[str, str | float] | None) -> list[tuple[str, str]]:
+    return [
+        (name, str(int(value) if isinstance(value, bool) else value))
+        for name, value in (defines or {}).items()
+    ]
+
+
 def _settings(values: Mapping[str, ArrayLike] | None) -> list[tuple[str, str]]:
     def text(name: str, value: ArrayLike) -> str:
+        if isinstance(value, str):
+            return value
         array = numbers(name, value, (), ("n",), ("n", "m"), ("n", "m", "k"))
         # A whole number must be written as one, since its type in the shader may be an integer.
         return ",".join(f"{item:.17g}" for item in array.ravel().tolist())

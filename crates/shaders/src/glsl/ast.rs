@@ -88,6 +88,8 @@ pub(super) enum StmtKind {
     /// A `for`, or a `while`.
     For {
         init: Option<Box<Stmt>>,
+        /// The variable that the condition declares, anew in each iteration.
+        declared: Option<Box<Stmt>>,
         condition: Option<Expr>,
         step: Option<Expr>,
         body: Box<Stmt>,

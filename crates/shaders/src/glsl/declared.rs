@@ -61,6 +61,15 @@ impl Declarations {
         let position = global.name.as_ref()?.strip_prefix(DECLARED)?.strip_suffix('x')?;
         self.variables.get(position.parse::<usize>().ok()?)
     }
+
+    /// Names each declared variable in an entry point, so that naga keeps even those that are never used.
+    pub fn mention(&self, globals: &naga::Arena<GlobalVariable>, function: &mut naga::Function) {
+        for (handle, _) in globals.iter().filter(|(_, global)| self.of(global).is_some()) {
+            let pointer =
+                function.expressions.append(Expression::GlobalVariable(handle), naga::Span::UNDEFINED);
+            function.named_expressions.insert(pointer, DECLARED.to_owned());
+        }
+    }
 }
 
 impl Lowerer<'_> {
@@ -134,15 +143,5 @@ impl Lowerer<'_> {
             .words
             .extend(is_invariant.then_some("invariant").into_iter().chain(words).map(str::to_owned));
         Ok(spelling)
-    }
-
-    /// Names each declared variable in the current function, so that naga keeps even those that are never used.
-    pub(super) fn mention_declared(&mut self) {
-        for (handle, global) in self.out.module.global_variables.iter() {
-            if self.out.declared.of(global).is_some() {
-                let pointer = self.body.expr(Expression::GlobalVariable(handle));
-                self.body.function.named_expressions.insert(pointer, DECLARED.to_owned());
-            }
-        }
     }
 }

@@ -179,10 +179,15 @@ impl Lowerer<'_> {
         if fixed.is_some_and(|index| index >= self.count(whole.ty()).unwrap_or(i32::MAX as u32)) {
             return Err(self.error(format!("this index is outside the `{}`", self.describe(whole.ty()))));
         }
-        if let Operand::Place(Place { swizzle: Some(_), .. }) = whole {
-            whole = Operand::Value(self.read(whole)?);
+        let mut index = fixed.map_or(Index::Computed(index.expr), Index::Fixed);
+        // An index into a swizzle chooses among the components of the whole vector.
+        if let Operand::Place(Place { ty: Ty::Vector(_, size), swizzle, .. }) = &mut whole
+            && let Some((count, components)) = swizzle.take()
+        {
+            let choices = Vec::from_iter(components.iter().map(|&at| self.literal(Literal::U32(at))));
+            let choices = self.vector(&choices)?;
+            (index, *size) = (Index::Computed(self.part_of_value(&choices, index).expr), count);
         }
-        let index = fixed.map_or(Index::Computed(index.expr), Index::Fixed);
         Ok(match whole {
             Operand::Value(value) => Operand::Value(self.part_of_value(&value, index)),
             Operand::Place(place) => Operand::Place(self.part_of_place(&place, index)),

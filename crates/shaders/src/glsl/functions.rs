@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use naga::{AddressSpace, Expression, FunctionArgument, FunctionResult, Handle, Statement, TypeInner};
+use naga::{AddressSpace, Expression, FunctionResult, Handle, Statement, TypeInner};
 use raywarp_compiler::shader::Body;
 
 use super::ast::{self, Function, TypeName};
@@ -11,8 +11,8 @@ use super::operators::converts;
 use super::types::{Kind, Ty, UINT};
 use super::{Lowerer, Symbol};
 use crate::error::Result;
-use crate::shader::REGROUP;
-use crate::visit::Expr;
+use crate::unit::REGROUP;
+use crate::visit::{Expr, argument};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -140,27 +140,17 @@ impl Lowerer<'_> {
         let base = self.plain(ty)?;
         if mode != Mode::In {
             let pointer = self.intern(TypeInner::Pointer { base, space: AddressSpace::Function });
-            return Ok(Operand::Place(Place::local(ty.clone(), self.argument(name, pointer, None))));
+            return Ok(Operand::Place(Place::local(
+                ty.clone(),
+                argument(&mut self.body, name, pointer, None),
+            )));
         }
-        let (expr, mut sampler) = (self.argument(name, base, None), None);
+        let (expr, mut sampler) = (argument(&mut self.body, name, base, None), None);
         if let Some(sampler_type) = ty.sampler() {
             let handle = self.plain(&sampler_type)?;
-            sampler = Some(self.argument(&format!("{name}_sampler"), handle, None));
+            sampler = Some(argument(&mut self.body, &format!("{name}_sampler"), handle, None));
         }
         Ok(Operand::Value(Value { ty: ty.clone(), expr, sampler }))
-    }
-
-    pub(super) fn argument(
-        &mut self,
-        name: &str,
-        ty: Handle<naga::Type>,
-        binding: Option<naga::Binding>,
-    ) -> Expr {
-        let (name, arguments) =
-            (Some(name.to_owned()).filter(|name| !name.is_empty()), &mut self.body.function.arguments);
-        arguments.push(FunctionArgument { name, ty, binding });
-        let position = arguments.len() as u32 - 1;
-        self.body.expr(Expression::FunctionArgument(position))
     }
 
     pub(super) fn call(&mut self, callee: &TypeName, arguments: &[ast::Expr]) -> Result<Value> {

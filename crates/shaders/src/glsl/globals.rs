@@ -46,11 +46,6 @@ impl<'a> Lowerer<'a> {
             .iter()
             .find(|(name, ..)| !known.contains(&&**name) && storage_format(name).is_none())
         {
-            Some((name, _, span)) if **name == *"local_size_variable" => Err(self.source.advise(
-                *span,
-                "a workgroup must have a fixed size",
-                "write `local_size_x = 64`",
-            )),
             Some((name, _, span)) => Err(self.source.error(*span, format!("`{name}` is not supported here"))),
             None => Ok(()),
         }

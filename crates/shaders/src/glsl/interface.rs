@@ -15,6 +15,7 @@ use super::types::{BOOL, FLOAT, INT, Kind, Ty, UINT};
 use super::{Lowerer, Symbol};
 use crate::Format;
 use crate::error::Result;
+use crate::visit::{argument, entry_point};
 
 /// The most locations that one variable may take.
 const MAX_LOCATIONS: usize = 64;
@@ -251,7 +252,7 @@ impl Lowerer<'_> {
                 place.ty.clone()
             };
             let handle = self.plain(&ty)?;
-            let mut value = Value::new(ty, self.argument(&slot.name, handle, Some(slot.binding)));
+            let mut value = Value::new(ty, argument(&mut self.body, &slot.name, handle, Some(slot.binding)));
             if place.ty == INT {
                 value = self.cast(value, Kind::Int);
             }
@@ -267,7 +268,7 @@ impl Lowerer<'_> {
             self.body.push(Statement::Call { function, arguments, result: None });
         }
         self.call_main()?;
-        self.mention_declared();
+        self.out.declared.mention(&self.out.module.global_variables, &mut self.body.function);
 
         let (mut members, mut components, mut value) = (Vec::new(), Vec::new(), None);
         for (slot, position) in outputs.into_iter().zip(0..) {
@@ -289,16 +290,10 @@ impl Lowerer<'_> {
         self.body.push(Statement::Return { value });
 
         let is_compute = self.stage == ShaderStage::Compute;
+        let size = self.interface.workgroup_size.map(|size| size.unwrap_or(is_compute.into()));
         self.out.module.entry_points.push(naga::EntryPoint {
-            name: "main".to_owned(),
-            stage: self.stage,
             early_depth_test: self.interface.has_early_tests.then_some(EarlyDepthTest::Force),
-            workgroup_size: self.interface.workgroup_size.map(|size| size.unwrap_or(is_compute.into())),
-            workgroup_size_overrides: None,
-            function: std::mem::take(&mut self.body).finish(),
-            mesh_info: None,
-            task_payload: None,
-            incoming_ray_payload: None,
+            ..entry_point(self.stage, size, std::mem::take(&mut self.body).finish())
         });
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Splits GLSL into tokens.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use naga::Span;
@@ -14,7 +15,7 @@ const OPERATORS: [&str; 22] = [
 ];
 
 #[derive(Clone, Debug)]
-pub(super) struct Token {
+pub(crate) struct Token {
     pub text: Rc<str>,
     /// Where it is written or, if a macro made it, where that was used.
     pub span: Span,
@@ -33,10 +34,11 @@ impl Token {
     }
 }
 
-pub(super) fn tokens(source: &Source) -> Result<Vec<Token>> {
-    let (mut tokens, mut rest, mut starts_line) = (Vec::new(), &source.text[..], true);
+/// The tokens of the file at `range` of the source.
+pub(super) fn tokens(source: &Source, range: Range<usize>) -> Result<Vec<Token>> {
+    let (mut tokens, mut rest, mut starts_line) = (Vec::new(), &source.text[range.clone()], true);
     while let Some(first) = rest.chars().next() {
-        let start = source.text.len() - rest.len();
+        let start = range.end - rest.len();
         let length = if rest.starts_with("//") {
             rest.match_indices('\n')
                 .map(|(end, _)| end)
@@ -62,6 +64,15 @@ pub(super) fn tokens(source: &Source) -> Result<Vec<Token>> {
 }
 
 fn token_length(text: &str, first: char) -> usize {
+    if first == '"' {
+        let mut is_escaped = false;
+        let end = text[1..].find(|c| {
+            let ends = c == '\n' || c == '"' && !is_escaped;
+            is_escaped = c == '\\' && !is_escaped;
+            ends
+        });
+        return end.filter(|&end| text[1 + end..].starts_with('"')).map_or(1, |end| end + 2);
+    }
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let is_number = text.strip_prefix('.').unwrap_or(text).starts_with(|c: char| c.is_ascii_digit());
     if !is_word(first) && !is_number {

@@ -1,38 +1,49 @@
-//! Reads GLSL into a naga module.
+//! raywarp's own GLSL front end, which reads into a naga module, for translation to other languages and for `run`.
 //!
 //! naga's own front end has no atomics, combined samplers or loose uniforms, and it evaluates both sides of
-//! `&&`, which would make a guarded recursive call endless. glslang is a large C++ build, and refuses recursion.
+//! `&&`, which would make a guarded recursive call endless. Nor can naga read most of the SPIR-V that glslang makes.
 
 mod ast;
 mod builtins;
+mod condition;
 mod constructors;
 mod declared;
 mod expression;
 mod functions;
 mod globals;
+mod include;
 mod interface;
 mod layout;
 mod lex;
+mod library;
 mod linkage;
+mod macros;
 mod marks;
 mod operators;
 mod parse;
 mod preprocess;
+mod program;
 mod resources;
 mod statement;
 mod textures;
 mod types;
 
 use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 pub(crate) use declared::{Declarations, Declared, MEMBERS};
+pub use include::Preprocessing;
 pub(crate) use layout::PADDING;
+pub(crate) use lex::Token;
 pub(crate) use linkage::Linkage;
 use naga::front::SymbolTable;
 use naga::proc::{ConstantEvaluator, ExpressionKindTracker, Layouter};
 use naga::{Expression, Literal, ShaderStage, Span};
-pub(crate) use preprocess::VULKAN;
+pub(crate) use preprocess::{Preprocessed, Reader, preprocess};
 use raywarp_compiler::shader::Body;
+pub(crate) use resources::LOOSE_BLOCK;
+pub(crate) use textures::storage_format;
 
 use self::ast::{Item, Name};
 use self::expression::{Operand, Value};
@@ -43,8 +54,8 @@ use self::resources::Resources;
 use self::types::{Struct, Ty};
 use crate::Format;
 use crate::error::{Error, Result};
-use crate::shader::Parsed;
 use crate::source::Source;
+use crate::unit::{Origin, Parsed, Unit};
 use crate::visit::{Expr, operands};
 
 /// What a shader is read for. Its macros, the types of its blocks and its locations depend on that.
@@ -56,18 +67,48 @@ pub(crate) struct Target<'a> {
     pub fragment: Option<&'a Linkage>,
 }
 
-pub(crate) fn parse(source: &Source, stage: Option<ShaderStage>, target: Target) -> Result<Parsed> {
-    let preprocess::Preprocessed { tokens, is_invariant } =
-        preprocess::preprocess(source, &lex::tokens(source)?, stage, target.format == Some(Format::SpirV))?;
-    let mentions = |prefix: &str| tokens.iter().any(|token| token.text.starts_with(prefix));
-    let stage = stage.unwrap_or(match () {
-        () if mentions("local_size_") => ShaderStage::Compute,
-        () if mentions("gl_Position") => ShaderStage::Vertex,
-        () => ShaderStage::Fragment,
-    });
-    let items = parse::Parser::new(source, &tokens, Span::UNDEFINED).items()?;
+/// GLSL that is still to be preprocessed.
+#[derive(Debug)]
+pub(crate) struct Glsl {
+    pub source: Source,
+    pub stage: Option<ShaderStage>,
+    /// The file that it came from, if any.
+    pub file: Option<PathBuf>,
+    pub preprocessing: Preprocessing,
+    files: Mutex<include::Files>,
+}
 
-    let mut marked = Marked::new(&items, is_invariant);
+impl Glsl {
+    pub fn new(
+        source: Source,
+        stage: Option<ShaderStage>,
+        file: Option<&Path>,
+        preprocessing: &Preprocessing,
+    ) -> Self {
+        let (file, preprocessing) = (file.map(Path::to_owned), preprocessing.clone());
+        Self { source, stage, file, preprocessing, files: Mutex::default() }
+    }
+
+    /// Reads it with raywarp's own front end.
+    pub fn translate(&self, target: Target) -> Result<Unit> {
+        let mut text = preprocess(self, target.format == Some(Format::SpirV), Reader::Own)?;
+        library::append(&mut text)?;
+        let mut parsed = parse(&text, text.stage(self.stage), target)?;
+        parsed.notes.append(&mut text.notes);
+        Unit::new(text.source, Origin::Glsl, parsed)
+    }
+
+    /// The files that it has included so far.
+    pub fn included_files(&self) -> Vec<PathBuf> {
+        self.files.lock().unwrap_or_else(PoisonError::into_inner).texts.keys().cloned().collect()
+    }
+}
+
+fn parse(text: &Preprocessed, stage: ShaderStage, target: Target) -> Result<Parsed> {
+    let (source, mentions) = (&text.source, |prefix: &str| text.mentions(prefix));
+    let items = parse::Parser::new(source, &text.tokens, Span::UNDEFINED).items()?;
+
+    let mut marked = Marked::new(&items, text.is_invariant);
     if target.format == Some(Format::Wgsl) && stage == ShaderStage::Compute && mentions("barrier") {
         marked.passed = ["gl_WorkGroupID", "gl_NumWorkGroups"]
             .into_iter()

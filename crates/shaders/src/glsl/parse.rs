@@ -261,14 +261,23 @@ impl<'a> Parser<'a> {
             }
             "switch" => return Ok(StmtKind::Switch(self.parenthesised()?, self.braced(Self::case)?)),
             "while" => {
-                let condition = Some(self.parenthesised()?);
-                return Ok(StmtKind::For { init: None, condition, step: None, body: self.substatement()? });
+                self.expect("(")?;
+                let (declared, condition) = self.condition(")")?;
+                let condition =
+                    Some(condition.ok_or_else(|| self.source.error(self.last, "expected a condition"))?);
+                return Ok(StmtKind::For {
+                    init: None,
+                    declared,
+                    condition,
+                    step: None,
+                    body: self.substatement()?,
+                });
             }
             "for" => {
                 self.expect("(")?;
-                let (init, condition, step) =
-                    (Some(self.substatement()?), self.until(";")?, self.until(")")?);
-                return Ok(StmtKind::For { init, condition, step, body: self.substatement()? });
+                let (init, (declared, condition), step) =
+                    (Some(self.substatement()?), self.condition(";")?, self.until(")")?);
+                return Ok(StmtKind::For { init, declared, condition, step, body: self.substatement()? });
             }
             "return" => return self.until(";").map(StmtKind::Return),
             "do" => {
@@ -301,6 +310,25 @@ impl<'a> Parser<'a> {
         self.expect("(")?;
         let expr = self.expression(0)?;
         self.expect(")").map(|()| expr)
+    }
+
+    /// The optional condition of a loop, and then `end`. If it declares a variable, the condition is that variable.
+    fn condition(&mut self, end: &str) -> Result<(Option<Box<Stmt>>, Option<Expr>)> {
+        if !self.at_declaration() {
+            return Ok((None, self.until(end)?));
+        }
+        let (qualifiers, ty, name, span) =
+            (self.qualifiers()?, self.type_name(false)?, self.name()?, self.last);
+        self.expect("=")?;
+        let declarator = Declarator {
+            name: name.clone(),
+            span,
+            lengths: Lengths::default(),
+            init: Some(self.initialiser()?),
+        };
+        self.expect(end)?;
+        let kind = StmtKind::Declare(Declaration { qualifiers, ty, declarators: vec![declarator] });
+        Ok((Some(Box::new(Stmt { kind, span })), Some(Expr { kind: ExprKind::Name(name), span })))
     }
 
     /// An optional expression, and then `end`.

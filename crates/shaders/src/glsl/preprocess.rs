@@ -1,23 +1,22 @@
-//! Macros and conditionals.
+//! The preprocessor, which serves both raywarp's own front end and glslang.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use naga::{Literal, ShaderStage, Span};
+use naga::{ShaderStage, Span};
 
-use super::ast::{Expr, ExprKind, Name};
-use super::lex::Token;
+use super::Glsl;
+use super::ast::Name;
+use super::condition::evaluate;
+use super::include::Includes;
+use super::lex::{self, Token};
+use super::macros::Macro;
 use super::parse::Parser;
 use crate::error::Result;
 use crate::source::Source;
 
-/// The most tokens that macros may make, in all.
-const MAX_EXPANDED: usize = 1 << 21;
-/// How deeply macro calls may nest in each other's arguments.
-const MAX_NESTING: usize = 200;
-
 /// The macro that is defined when the output is SPIR-V for Vulkan.
-pub(crate) const VULKAN: &str = "VULKAN";
+const VULKAN: &str = "VULKAN";
 /// The extensions of which all that a shader can use is supported. Each is a macro too.
 const EXTENSIONS: [&str; 12] = [
     "GL_ARB_compute_shader",
@@ -34,16 +33,24 @@ const EXTENSIONS: [&str; 12] = [
     "GL_OES_standard_derivatives",
 ];
 
-/// What the preprocessor leaves.
-pub(super) struct Preprocessed {
-    pub tokens: Vec<Token>,
-    /// Whether `#pragma STDGL invariant(all)` was among the directives.
-    pub is_invariant: bool,
+/// The compiler that the tokens are for, which decides what extensions there are.
+#[derive(Clone, Copy)]
+pub(crate) enum Reader<'a> {
+    Own,
+    /// The function says whether glslang defines a macro, under a `#version` line.
+    Glslang(&'a dyn Fn(Option<&str>, &str) -> bool),
 }
 
-struct Macro {
-    parameters: Option<Vec<Name>>,
-    body: Vec<Token>,
+/// What the preprocessor leaves.
+pub(crate) struct Preprocessed {
+    /// The shader's text together with what it includes.
+    pub source: Source,
+    pub tokens: Vec<Token>,
+    /// Each `#version`, `#extension` and `#pragma` as one token, with the position of the token that follows it.
+    pub directives: Vec<(usize, Token)>,
+    /// Whether `#pragma STDGL invariant(all)` was among the directives.
+    pub is_invariant: bool,
+    pub notes: Vec<String>,
 }
 
 /// An `#if` whose `#endif` is still to come.
@@ -54,58 +61,151 @@ struct Conditional {
     is_settled: bool,
 }
 
-struct Preprocessor<'a> {
-    source: &'a Source,
-    macros: HashMap<Name, Rc<Macro>>,
+pub(super) struct Preprocessor<'a> {
+    pub source: Source,
+    includes: Includes<'a>,
+    reader: Reader<'a>,
+    pub macros: HashMap<Name, Rc<Macro>>,
     conditionals: Vec<Conditional>,
     /// The macros whose expansions are being read.
-    expanding: HashSet<Name>,
-    expanded: usize,
+    pub expanding: HashSet<Name>,
+    pub expanded: usize,
     /// How far `#line` has moved `__LINE__`.
-    line_shift: i64,
+    pub line_shift: i64,
+    /// The names about which glslang has been asked.
+    asked: HashSet<Name>,
+    tokens: Vec<Token>,
+    directives: Vec<(usize, Token)>,
     is_invariant: bool,
 }
 
-/// What is still to be read.
-enum Input {
-    Token(Token),
-    EndOf(Name),
-}
-
-pub(super) fn preprocess(
-    source: &Source,
-    tokens: &[Token],
-    stage: Option<ShaderStage>,
-    is_for_vulkan: bool,
-) -> Result<Preprocessed> {
-    let (macros, conditionals, expanding, expanded, line_shift, is_invariant) = Default::default();
-    let mut state =
-        Preprocessor { source, macros, conditionals, expanding, expanded, line_shift, is_invariant };
-    let stage = stage.map(|stage| format!("GL_{stage:?}_SHADER").to_uppercase());
-    let flags = EXTENSIONS.into_iter().chain(["GL_FRAGMENT_PRECISION_HIGH"]).chain(stage.as_deref());
+pub(crate) fn preprocess(glsl: &Glsl, is_for_vulkan: bool, reader: Reader) -> Result<Preprocessed> {
+    let (macros, conditionals, expanding, expanded, line_shift, asked) = Default::default();
+    let (tokens, directives, is_invariant, notes) = Default::default();
+    let mut state = Preprocessor {
+        source: glsl.source.clone(),
+        includes: Includes::new(glsl),
+        reader,
+        macros,
+        conditionals,
+        expanding,
+        expanded,
+        line_shift,
+        asked,
+        tokens,
+        directives,
+        is_invariant,
+    };
+    let stage = glsl.stage.map(|stage| format!("GL_{stage:?}_SHADER").to_uppercase());
+    let extensions = EXTENSIONS.into_iter().filter(|_| matches!(reader, Reader::Own));
+    let flags = extensions.chain(["GL_FRAGMENT_PRECISION_HIGH"]).chain(stage.as_deref());
     let numbers = [("__VERSION__", "450"), ("__FILE__", "0"), ("__LINE__", "__LINE__")];
     for (name, value) in
         flags.map(|flag| (flag, "1")).chain(numbers).chain(is_for_vulkan.then_some((VULKAN, "100")))
     {
         state.predefine(name, value);
     }
-    let (mut out, mut rest) = (Vec::new(), tokens);
-    while let [first, others @ ..] = rest {
-        let is_directive = first.is("#");
-        let length = others.iter().position(|token| token.starts_line && (is_directive || token.is("#")));
-        let (run, after) = rest.split_at(1 + length.unwrap_or(others.len()));
-        if is_directive {
-            state.directive(&run[1..])?;
-        } else if state.is_active() {
-            out.append(&mut state.expand(run, 0)?);
-        }
-        rest = after;
+    for define in &glsl.preprocessing.defines {
+        let range = state.source.add(&format!("-D {}", define.name), &define.as_directive()?)?;
+        state.file(&lex::tokens(&state.source, range)?)?;
     }
-    let out = Preprocessed { tokens: out, is_invariant: state.is_invariant };
-    state.conditionals.last().map_or(Ok(out), |open| Err(source.error(open.span, "this has no `#endif`")))
+    state.file(&lex::tokens(&state.source, 0..glsl.source.text.len())?)?;
+
+    let Preprocessor { source, tokens, directives, is_invariant, .. } = state;
+    let mut out = Preprocessed { source, tokens, directives, is_invariant, notes };
+    out.fix_workgroup_size();
+    Ok(out)
+}
+
+impl Preprocessed {
+    /// The `known` stage, or else the one that the built-in names suggest.
+    pub fn stage(&self, known: Option<ShaderStage>) -> ShaderStage {
+        known.unwrap_or(match () {
+            () if self.mentions("local_size_") => ShaderStage::Compute,
+            () if self.mentions("gl_Position") => ShaderStage::Vertex,
+            () => ShaderStage::Fragment,
+        })
+    }
+
+    pub fn mentions(&self, prefix: &str) -> bool {
+        self.tokens.iter().any(|token| token.text.starts_with(prefix))
+    }
+
+    /// Only OpenGL lets a dispatch choose the size of its workgroups.
+    fn fix_workgroup_size(&mut self) {
+        let Some(at) = self.tokens.iter().position(|token| token.is("local_size_variable")) else { return };
+        let fixed =
+            ["local_size_x", "=", "32"].map(|text| Token { text: text.into(), ..self.tokens[at].clone() });
+        self.tokens.splice(at..=at, fixed);
+        self.directives
+            .iter_mut()
+            .filter(|(position, _)| *position > at)
+            .for_each(|(position, _)| *position += 2);
+        self.notes.push(
+            "a workgroup must have a fixed size, so `local_size_variable` is now `local_size_x = 32`"
+                .to_owned(),
+        );
+    }
 }
 
 impl Preprocessor<'_> {
+    /// Reads the tokens of one file.
+    fn file(&mut self, mut rest: &[Token]) -> Result<()> {
+        let (outer, line_shift) =
+            (std::mem::take(&mut self.conditionals), std::mem::take(&mut self.line_shift));
+        while let [first, others @ ..] = rest {
+            let is_directive = first.is("#");
+            let length = others.iter().position(|token| token.starts_line && (is_directive || token.is("#")));
+            let (run, after) = rest.split_at(1 + length.unwrap_or(others.len()));
+            if is_directive {
+                self.directive(&run[1..])?;
+            } else if self.is_active() {
+                let mut expanded = self.expand(run, 0)?;
+                self.tokens.append(&mut expanded);
+            }
+            rest = after;
+        }
+        self.line_shift = line_shift;
+        let unclosed = std::mem::replace(&mut self.conditionals, outer).pop();
+        unclosed.map_or(Ok(()), |open| Err(self.source.error(open.span, "this has no `#endif`")))
+    }
+
+    /// Reads the file that the `rest` of an `#include` names.
+    fn include(&mut self, directive: &Token, rest: &[Token]) -> Result<()> {
+        let named = match rest {
+            [name] if self.macros.contains_key(&name.text) => self.expand(rest, 0)?,
+            _ => rest.to_vec(),
+        };
+        let Some(tokens) = self.includes.enter(&mut self.source, directive.span, &named)? else {
+            return Ok(());
+        };
+        self.spend(tokens.len() + 1, directive)?;
+        self.file(&tokens)?;
+        self.includes.leave();
+        Ok(())
+    }
+
+    /// Keeps a directive that the compiler must see.
+    fn keep(&mut self, line: &[Token]) {
+        let text = format!("#{}", Vec::from_iter(line.iter().map(|word| &*word.text)).join(" "));
+        self.directives.push((self.tokens.len(), Token { text: text.into(), ..line[0].clone() }));
+    }
+
+    /// Defines the names in a condition that are extensions of glslang's, if that is the reader.
+    fn define_extensions(&mut self, line: &[Token]) {
+        let Reader::Glslang(has_extension) = self.reader else { return };
+        for name in line.iter().map(|token| &token.text).filter(|name| name.starts_with("GL_")) {
+            let version =
+                self.directives.iter().map(|(_, line)| &*line.text).find(|line| line.starts_with("#version"));
+            if !self.macros.contains_key(name)
+                && self.asked.insert(name.clone())
+                && has_extension(version, name)
+            {
+                self.predefine(name, "1");
+            }
+        }
+    }
+
     fn is_active(&self) -> bool {
         self.conditionals.last().is_none_or(|innermost| innermost.is_active)
     }
@@ -117,22 +217,26 @@ impl Preprocessor<'_> {
 
     fn directive(&mut self, line: &[Token]) -> Result<()> {
         let [directive, rest @ ..] = line else { return Ok(()) };
-        let fail = |message: &str| self.source.error(directive.span, message);
-        let name =
-            || rest.first().filter(|name| name.is_word()).ok_or_else(|| fail("a macro's name must follow"));
+        let fail = |this: &Self, message: &str| this.source.error(directive.span, message);
+        let name = |this: &Self| {
+            rest.first().filter(|name| name.is_word()).ok_or_else(|| fail(this, "a macro's name must follow"))
+        };
+        if directive.text.contains("if") {
+            self.define_extensions(rest);
+        }
         match &*directive.text {
             "if" | "ifdef" | "ifndef" => {
                 let is_active = self.is_active()
                     && match &*directive.text {
                         "if" => self.condition(rest, directive.span)?,
-                        test => self.macros.contains_key(&name()?.text) == (test == "ifdef"),
+                        test => self.macros.contains_key(&name(self)?.text) == (test == "ifdef"),
                     };
                 let is_settled = is_active || !self.is_active();
                 self.conditionals.push(Conditional { span: directive.span, is_active, is_settled });
             }
             "elif" | "else" | "endif" => {
                 let Conditional { span, is_settled, .. } =
-                    self.conditionals.pop().ok_or_else(|| fail("this has no `#if`"))?;
+                    self.conditionals.pop().ok_or_else(|| fail(self, "this has no `#if`"))?;
                 if !directive.is("endif") {
                     let is_active =
                         !is_settled && (directive.is("else") || self.condition(rest, directive.span)?);
@@ -145,10 +249,10 @@ impl Preprocessor<'_> {
             }
             _ if !self.is_active() => {}
             "define" => {
-                let (name, definition) = (name()?.text.clone(), self.definition(rest)?);
+                let (name, definition) = (name(self)?.text.clone(), self.definition(rest)?);
                 self.macros.insert(name, Rc::new(definition));
             }
-            "undef" => drop(self.macros.remove(&name()?.text)),
+            "undef" => drop(self.macros.remove(&name(self)?.text)),
             "version" => {
                 let version = rest.first().map_or("450", |version| &version.text);
                 self.predefine("__VERSION__", version);
@@ -159,48 +263,33 @@ impl Preprocessor<'_> {
                     _ => &["GL_core_profile"],
                 };
                 profiles.iter().for_each(|profile| self.predefine(profile, "1"));
+                self.keep(line);
             }
             "line" => {
                 let numbers = self.expand(rest, 0)?;
                 let next: u32 = numbers
                     .first()
                     .and_then(|line| line.text.parse().ok())
-                    .ok_or_else(|| fail("a line's number must follow"))?;
+                    .ok_or_else(|| fail(self, "a line's number must follow"))?;
                 self.line_shift = i64::from(next) - i64::from(self.source.site(directive.span, "").line) - 1;
                 if let Some(file) = numbers.get(1).filter(|file| file.text.parse::<u32>().is_ok()) {
                     self.predefine("__FILE__", &file.text);
                 }
             }
+            "pragma" if matches!(rest, [word] if word.is("once")) => self.includes.once(),
             "pragma" => {
                 self.is_invariant |=
-                    rest.iter().map(|word| &*word.text).eq(["STDGL", "invariant", "(", "all", ")"])
+                    rest.iter().map(|word| &*word.text).eq(["STDGL", "invariant", "(", "all", ")"]);
+                self.keep(line);
             }
-            // What an extension adds is an error where it is used, unless it is supported.
-            "extension" => {}
-            "error" => return Err(fail("the shader reports an error")),
-            "include" => {
-                let help = "put the files together first, as `glslc -E` does";
-                return Err(self.source.advise(directive.span, "`#include` is not supported", help));
-            }
-            _ => return Err(fail("there is no such directive")),
+            // What an extension adds is an error where it is used, unless it is supported. No `#include` is left.
+            "extension" if rest.first().is_some_and(|name| name.text.contains("_include")) => {}
+            "extension" => self.keep(line),
+            "error" => return Err(fail(self, "the shader reports an error")),
+            "include" => self.include(directive, rest)?,
+            _ => return Err(fail(self, "there is no such directive")),
         }
         Ok(())
-    }
-
-    /// Reads a `#define`. `line` starts with the macro's name.
-    fn definition(&self, line: &[Token]) -> Result<Macro> {
-        let touches = |next: &Token| {
-            next.span.to_range().map(|next| next.start) == line[0].span.to_range().map(|name| name.end)
-        };
-        let Some(open) = line.get(1).filter(|open| open.is("(") && touches(open)) else {
-            return Ok(Macro { parameters: None, body: line[1..].to_vec() });
-        };
-        let close = line
-            .iter()
-            .position(|token| token.is(")"))
-            .ok_or_else(|| self.source.error(open.span, "this is never closed"))?;
-        let parameters = line[2..close].iter().filter(|token| !token.is(",")).map(|token| token.text.clone());
-        Ok(Macro { parameters: Some(parameters.collect()), body: line[close + 1..].to_vec() })
     }
 
     fn condition(&mut self, mut line: &[Token], span: Span) -> Result<bool> {
@@ -218,167 +307,10 @@ impl Preprocessor<'_> {
             tokens.push(Token { text: text.unwrap_or_else(|| first.text.clone()), ..first.clone() });
             line = after;
         }
-        let condition = Parser::new(self.source, &self.expand(&tokens, 0)?, span).whole_expression()?;
+        let tokens = self.expand(&tokens, 0)?;
+        let condition = Parser::new(&self.source, &tokens, span).whole_expression()?;
         let value = evaluate(&condition)
             .ok_or_else(|| self.source.error(condition.span, "this is not an integer constant"))?;
         Ok(value != 0)
     }
-
-    fn expand(&mut self, tokens: &[Token], depth: usize) -> Result<Vec<Token>> {
-        let mut input = Vec::from_iter(tokens.iter().rev().cloned().map(Input::Token));
-        let mut out = Vec::new();
-        while let Some(mut token) = self.next(&mut input) {
-            token.is_final |= self.expanding.contains(&token.text);
-            let next = || {
-                input
-                    .iter()
-                    .rev()
-                    .find_map(|next| if let Input::Token(next) = next { Some(next) } else { None })
-            };
-            let applies = |found: &&Rc<Macro>| {
-                !token.is_final && (found.parameters.is_none() || next().is_some_and(|next| next.is("(")))
-            };
-            let Some(found) = self.macros.get(&token.text).filter(applies).cloned() else {
-                if token.is("__LINE__") {
-                    let line = i64::from(self.source.site(token.span, "").line) + self.line_shift;
-                    token.text = line.to_string().into();
-                }
-                out.push(token);
-                continue;
-            };
-            let arguments = match &found.parameters {
-                Some(parameters) => self.arguments(&token, parameters.len(), &mut input)?,
-                None => Vec::new(),
-            };
-            let replacement = self.substitute(&token, &found, &arguments, depth)?;
-            self.expanding.insert(token.text.clone());
-            input.push(Input::EndOf(token.text));
-            input.extend(replacement.into_iter().rev().map(Input::Token));
-        }
-        Ok(out)
-    }
-
-    fn next(&mut self, input: &mut Vec<Input>) -> Option<Token> {
-        loop {
-            match input.pop()? {
-                Input::Token(token) => return Some(token),
-                Input::EndOf(name) => drop(self.expanding.remove(&name)),
-            }
-        }
-    }
-
-    /// Reads from the parenthesis after a macro's `name` to its partner.
-    fn arguments(&mut self, name: &Token, count: usize, input: &mut Vec<Input>) -> Result<Vec<Vec<Token>>> {
-        let (mut arguments, mut current, mut open) = (Vec::new(), Vec::new(), 0);
-        self.next(input);
-        loop {
-            let token = self
-                .next(input)
-                .ok_or_else(|| self.source.error(name.span, "this macro's arguments never end"))?;
-            self.spend(1, name)?;
-            match &*token.text {
-                ")" if open == 0 => break,
-                "," if open == 0 => arguments.push(std::mem::take(&mut current)),
-                text => {
-                    open += i32::from(text == "(") - i32::from(text == ")");
-                    current.push(token);
-                }
-            }
-        }
-        if count > 0 || !current.is_empty() {
-            arguments.push(current);
-        }
-        match arguments.len() {
-            given if given == count => Ok(arguments),
-            given => {
-                Err(self.source.error(name.span, format!("this macro takes {count} arguments, not {given}")))
-            }
-        }
-    }
-
-    fn substitute(
-        &mut self,
-        name: &Token,
-        found: &Macro,
-        arguments: &[Vec<Token>],
-        depth: usize,
-    ) -> Result<Vec<Token>> {
-        if depth > MAX_NESTING {
-            return Err(self
-                .source
-                .error(name.span, format!("macros nest more than {MAX_NESTING} deep here")));
-        }
-        let mut out = Vec::<Token>::new();
-        for (at, token) in found.body.iter().enumerate().filter(|(_, token)| !token.is("##")) {
-            let [pastes_left, pastes_right] =
-                [at.wrapping_sub(1), at + 1].map(|at| found.body.get(at).is_some_and(|t| t.is("##")));
-            let mut tokens =
-                match found.parameters.iter().flatten().position(|parameter| *parameter == token.text) {
-                    Some(position) if pastes_left || pastes_right => arguments[position].clone(),
-                    Some(position) => self.expand(&arguments[position], depth + 1)?,
-                    None => vec![Token { span: name.span, ..token.clone() }],
-                };
-            if let Some(first) = tokens.first_mut()
-                && let Some(left) = out.pop_if(|_| pastes_left)
-            {
-                self.spend(left.text.len() + first.text.len(), name)?;
-                *first = Token { text: [&*left.text, &first.text].concat().into(), is_final: false, ..left };
-            }
-            self.spend(tokens.len() + 1, name)?;
-            out.append(&mut tokens);
-        }
-        Ok(out)
-    }
-
-    fn spend(&mut self, tokens: usize, name: &Token) -> Result<()> {
-        self.expanded += tokens;
-        match self.expanded > MAX_EXPANDED {
-            true => Err(self.source.error(name.span, format!("macros make more than {MAX_EXPANDED} tokens"))),
-            false => Ok(()),
-        }
-    }
-}
-
-/// The value of a condition. A name that is no macro is 0.
-fn evaluate(expr: &Expr) -> Option<i64> {
-    Some(match &expr.kind {
-        ExprKind::Literal(Literal::I32(value)) => (*value).into(),
-        ExprKind::Literal(Literal::U32(value)) => (*value).into(),
-        ExprKind::Name(_) => 0,
-        ExprKind::Unary(op, operand) => match (*op, evaluate(operand)?) {
-            ("-", value) => value.wrapping_neg(),
-            ("!", value) => (value == 0).into(),
-            ("~", value) => !value,
-            (_, value) => value,
-        },
-        ExprKind::Binary(op, operands) => match (*op, evaluate(&operands[0])?, evaluate(&operands[1])) {
-            ("&&", 0, _) => 0,
-            ("||", a, _) if a != 0 => 1,
-            (op, a, b) => apply(op, a, b?)?,
-        },
-        _ => return None,
-    })
-}
-
-fn apply(op: &str, a: i64, b: i64) -> Option<i64> {
-    Some(match op {
-        "+" => a.wrapping_add(b),
-        "-" => a.wrapping_sub(b),
-        "*" => a.wrapping_mul(b),
-        "/" => a.checked_div(b)?,
-        "%" => a.checked_rem(b)?,
-        "<<" => a.wrapping_shl(b as u32),
-        ">>" => a.wrapping_shr(b as u32),
-        "&" => a & b,
-        "|" => a | b,
-        "^" => a ^ b,
-        "&&" | "||" => (b != 0).into(),
-        "==" => (a == b).into(),
-        "!=" => (a != b).into(),
-        "<" => (a < b).into(),
-        "<=" => (a <= b).into(),
-        ">" => (a > b).into(),
-        ">=" => (a >= b).into(),
-        _ => return None,
-    })
 }

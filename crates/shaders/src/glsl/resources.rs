@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::output::describe;
 
 /// The block that holds the uniforms which are declared outside any.
-const LOOSE_BLOCK: &str = "LooseUniforms";
+pub(crate) const LOOSE_BLOCK: &str = "LooseUniforms";
 
 /// A resource, with its group and binding as they are declared.
 struct Wanted {

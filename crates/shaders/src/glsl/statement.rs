@@ -35,9 +35,10 @@ impl Lowerer<'_> {
                 reject: self.branch(reject.as_deref().map_or(&[], from_ref))?,
             },
             StmtKind::Switch(selector, cases) => self.scoped(|this| this.switch(selector, cases))?,
-            StmtKind::For { init, condition, step, body } => self.scoped(|this| {
+            StmtKind::For { init, declared, condition, step, body } => self.scoped(|this| {
                 this.statements(init.as_deref().map_or(&[], from_ref))?;
                 let (mut whole, ()) = this.nested(|this| {
+                    this.statements(declared.as_deref().map_or(&[], from_ref))?;
                     if let Some(condition) = condition {
                         let condition = this.negation(condition)?;
                         this.body.push(Statement::If {

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::visit::{Expr, operands};
 
 /// The format of a storage image with this layout qualifier.
-pub(super) fn storage_format(name: &str) -> Option<StorageFormat> {
+pub(crate) fn storage_format(name: &str) -> Option<StorageFormat> {
     use StorageFormat as F;
     Some(match name {
         "rgba32f" => F::Rgba32Float,

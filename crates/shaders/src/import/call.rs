@@ -8,10 +8,10 @@ use raywarp_compiler::ir::{self, FunctionId, Reg, Stmt, Type, Value};
 
 use super::foreign::Action;
 use super::place::values;
-use super::{Frame, Importer, Item, Place, Root};
-use crate::Shader;
+use super::{Frame, Importer, Item, Mode, Place, Root};
 use crate::error::Result;
-use crate::shader::REGROUP;
+use crate::unit::REGROUP;
+use crate::unit::Unit;
 use crate::visit::{Expr, walk};
 
 /// How an argument reaches a function.
@@ -82,7 +82,9 @@ impl<'a> Importer<'a> {
     pub(super) fn call_statement(&mut self, statement: &Statement) -> Result<()> {
         let Statement::Call { function, arguments, result } = statement else { return Ok(()) };
         let node = self.shader.parsed.definition(*function).index();
-        if self.embedded.is_some_and(|imported| !imported[node]) {
+        if let Mode::Kernel(imported) | Mode::Function(imported) = self.mode
+            && !imported[node]
+        {
             return self.foreign_statement(statement, "this call", self.shader.is_pure(node));
         }
         let arguments = arguments.iter().map(|&argument| self.item(argument)).collect::<Result<Vec<_>>>()?;
@@ -275,7 +277,7 @@ fn indexed_variables(function: &naga::Function) -> HashSet<(bool, usize)> {
     accesses.filter_map(|(access, _)| variable(access)).collect()
 }
 
-impl Shader {
+impl Unit {
     /// Whether the function at `node` is the empty `regroup(key)`, which a shader may declare or leave undeclared.
     fn is_regroup(&self, node: usize) -> bool {
         let function = self.function(node).0;
@@ -304,6 +306,10 @@ impl Shader {
 
     /// Whether a call to the function at `node` computes its result from its arguments and constants alone.
     fn is_pure(&self, node: usize) -> bool {
+        if let Some(&is_pure) = self.graph.handles.get(node).and_then(|handle| self.parsed.opaque.get(handle))
+        {
+            return is_pure;
+        }
         let module = self.module();
         let is_pure = |function: &naga::Function| {
             let mut pure = function.expressions.iter().all(|(_, expression)| match *expression {

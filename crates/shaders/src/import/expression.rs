@@ -6,7 +6,7 @@ use naga::{AddressSpace, Expression, Handle, Literal, TypeInner};
 use raywarp_compiler::ir::{Access, MemoryKind, Op, Value};
 
 use super::maths::{Maths, Operand};
-use super::{Frame, Importer, Item, Place, Root, Shape};
+use super::{Frame, Importer, Item, Mode, Place, Root, Shape};
 use crate::error::Result;
 use crate::visit::Expr;
 
@@ -90,12 +90,20 @@ impl Importer<'_> {
         value
     }
 
+    /// The value that one of the module's own expressions has with the overrides as they are set.
+    pub fn global_constant(&mut self, handle: Expr) -> Result<Option<u32>> {
+        let mode = std::mem::replace(&mut self.mode, Mode::Run);
+        let value = self.global_value(handle);
+        self.mode = mode;
+        Ok(value?[0].constant())
+    }
+
     /// The value of an override, in a shader that runs by itself.
     pub(super) fn overridden(&mut self, handle: Handle<naga::Override>) -> Result<Value> {
         let declared = &self.shader.module().overrides[handle];
         let value = match (self.overrides.get(&handle), declared.init) {
             (Some(&value), _) => value,
-            (None, Some(init)) if self.embedded.is_none() => self.global_value(init)?[0],
+            (None, Some(init)) if !self.is_embedded() => self.global_value(init)?[0],
             _ => {
                 let name = declared.name.as_deref().unwrap_or_default();
                 let help = format!("give it one with --set {name}=VALUE");
@@ -117,7 +125,7 @@ impl Importer<'_> {
             }
             Expression::GlobalVariable(global) => return self.global(global).map(Item::Place),
             Expression::Constant(constant) => return self.constant(constant),
-            Expression::Override(declared) if self.embedded.is_some() => {
+            Expression::Override(declared) if self.is_embedded() => {
                 let root = Root::Foreign {
                     origin: expressions[handle].clone(),
                     is_pointer: false,
@@ -136,11 +144,16 @@ impl Importer<'_> {
                 let place = self.place(pointer)?;
                 self.load(&place)?
             }
-            Expression::ArrayLength(array) if self.embedded.is_none() => {
+            Expression::ArrayLength(array) if !self.is_embedded() => {
                 let place = self.place(array)?;
                 // A buffer that was not given fails here.
                 self.address(&place, Access::Read)?;
                 Rc::from([Value::u32(self.length(&place).unwrap_or(0))])
+            }
+            Expression::ImageQuery { .. } | Expression::ImageSample { .. } | Expression::ImageLoad { .. }
+                if !self.is_embedded() =>
+            {
+                self.read_image(handle)?
             }
             Expression::ArrayLength(_) | Expression::ImageQuery { .. } | Expression::ImageSample { .. } => {
                 self.foreign_expression(handle, "a texture", true)?
@@ -192,7 +205,7 @@ impl Importer<'_> {
             Expression::Select { .. } => maths.each(&operands, |scalars| maths.op(Op::Select, scalars)),
             Expression::Relational { fun, .. } => maths.relational(fun, &operands),
             Expression::Math { fun, .. } => maths.function(fun, &operands),
-            Expression::As { .. } if self.shader.language == crate::Language::Wgsl => {
+            Expression::As { .. } if self.shader.origin == crate::unit::Origin::Wgsl => {
                 maths.each(&operands, |scalars| maths.convert(types[0], maths.within(types[0], scalars[0])))
             }
             Expression::As { .. } => maths.each(&operands, |scalars| maths.convert(types[0], scalars[0])),
@@ -215,8 +228,8 @@ impl Importer<'_> {
             return Ok(place.clone());
         }
         let global = &self.shader.module().global_variables[handle];
-        if self.embedded.is_none() {
-            return Err(self.unsupported("a texture or sampler"));
+        if !self.is_embedded() {
+            return Err(self.unsupported("this kind of resource"));
         }
         let root = Root::Foreign {
             origin: Expression::GlobalVariable(handle),
@@ -237,7 +250,7 @@ impl Importer<'_> {
             Some(item @ Item::Value(_)) if !is_table => return Ok(item.clone()),
             Some(item @ Item::Place(_)) if is_table => return Ok(item.clone()),
             _ if !is_table => Item::Value(self.global_value(constant.init)?),
-            _ if self.embedded.is_some() => {
+            _ if self.is_embedded() => {
                 let root = Root::Foreign {
                     origin: Expression::Constant(handle),
                     is_pointer: false,

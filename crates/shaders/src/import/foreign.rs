@@ -87,7 +87,7 @@ impl Importer<'_> {
 
     pub(super) fn foreign_expression(&mut self, handle: Expr, what: &str, pure: bool) -> Result<Rc<[Value]>> {
         let mut expression = self.frame.expressions[handle].clone();
-        let operands = operands(&mut expression).filter(|_| self.embedded.is_some());
+        let operands = operands(&mut expression).filter(|_| self.is_embedded());
         let items = self.items(operands.ok_or_else(|| self.unsupported(what))?)?;
         let shape = self.shape_of(handle);
         self.call_foreign(Action::Expression(expression), &items, Some(shape), pure)
@@ -95,7 +95,7 @@ impl Importer<'_> {
 
     pub(super) fn foreign_statement(&mut self, statement: &Statement, what: &str, pure: bool) -> Result<()> {
         let mut statement = statement.clone();
-        let parts = statement_operands(&mut statement).filter(|_| self.embedded.is_some());
+        let parts = statement_operands(&mut statement).filter(|_| self.is_embedded());
         let (operands, result) = parts.ok_or_else(|| self.unsupported(what))?;
         let (items, result) = (self.items(operands)?, result.copied());
         let shape = result.map(|result| self.shape_of(result));
@@ -111,20 +111,22 @@ impl Importer<'_> {
     }
 }
 
+/// Gives the buffer that reports an overflow.
+type Status<'a> = &'a mut dyn FnMut(&mut Module) -> Handle<GlobalVariable>;
+
 /// Writes foreign operations into the module that they came from.
 pub(crate) struct Exporter<'a> {
     operations: &'a [Foreign],
     /// The type of the function's result, and the variable that holds it once there is one.
     result: Option<(Handle<naga::Type>, Option<Expr>)>,
-    /// Gives the buffer that reports an overflow.
-    status: &'a mut dyn FnMut(&mut Module) -> Handle<GlobalVariable>,
+    status: Option<Status<'a>>,
 }
 
 impl<'a> Exporter<'a> {
     pub fn new(
         operations: &'a [Foreign],
         result: Option<Handle<naga::Type>>,
-        status: &'a mut dyn FnMut(&mut Module) -> Handle<GlobalVariable>,
+        status: Option<Status<'a>>,
     ) -> Self {
         Self { operations, result: result.map(|ty| (ty, None)), status }
     }
@@ -192,9 +194,9 @@ impl Host for Exporter<'_> {
     }
 
     fn leave(&mut self, module: &mut Module, body: &mut Body, failed: Option<Expr>) {
-        if let Some(condition) = failed {
+        if let Some((condition, status)) = failed.zip(self.status.as_mut()) {
             let outer = body.open();
-            let status = body.expr(Expression::GlobalVariable((self.status)(module)));
+            let status = body.expr(Expression::GlobalVariable(status(module)));
             let (first_word, one) = (body.member(status, 0), body.expr(Expression::Literal(Literal::U32(1))));
             body.store(first_word, one);
             let accept = body.close(outer);

@@ -29,11 +29,19 @@ pub(crate) fn integer_range(is_signed: bool) -> [f32; 2] {
     }
 }
 
-fn float(value: f32) -> Value {
+/// The bits of `op` applied to two constants of the type `ty`.
+pub(crate) fn fold(op: Binary, ty: Type, operands: [u32; 2]) -> Option<u32> {
+    let is_shift = matches!(op, Binary::ShiftLeft | Binary::ShiftRight);
+    let operands = [(ty, operands[0]), (if is_shift { Type::U32 } else { ty }, operands[1])]
+        .map(|(ty, bits)| Operand { scalars: Rc::from([Value::Const(ty, bits)]), columns: None });
+    Maths::new(&mut Builder::default(), false).binary(op, &operands)[0].constant()
+}
+
+pub(super) fn float(value: f32) -> Value {
     Value::Const(Type::F32, value.to_bits())
 }
 
-fn int(value: i32) -> Value {
+pub(super) fn int(value: i32) -> Value {
     Value::Const(Type::I32, value as u32)
 }
 
@@ -43,7 +51,7 @@ const fn word(value: u32) -> Value {
 
 macro_rules! shorthands {
     ($($name:ident $op:ident($($operand:ident),*);)*) => {$(
-        fn $name(&self, $($operand: Value),*) -> Value {
+        pub fn $name(&self, $($operand: Value),*) -> Value {
             self.op(Op::$op, &[$($operand),*])
         }
     )*};
@@ -180,6 +188,12 @@ impl<'a> Maths<'a> {
                 (0..rows).flat_map(|row| a.iter().copied().skip(row).step_by(rows)).collect()
             }
             Math::Determinant => vec![self.determinant(a, size)],
+            Math::Inverse => {
+                let determinant = self.determinant(a, size);
+                (0..a.len())
+                    .map(|at| self.div(self.cofactor(a, size, at % size, at / size), determinant))
+                    .collect()
+            }
             Math::Modf => {
                 let whole = each(&|x| self.op(Op::Trunc, x));
                 a.iter()
@@ -330,7 +344,7 @@ impl<'a> Maths<'a> {
         self.add(self.log(self.select(is_large, x, sum)), self.select(is_large, float(LN_2), float(0.0)))
     }
 
-    fn clamp(&self, x: Value, low: Value, high: Value) -> Value {
+    pub fn clamp(&self, x: Value, low: Value, high: Value) -> Value {
         self.min(self.max(x, low), high)
     }
 
@@ -346,12 +360,13 @@ impl<'a> Maths<'a> {
         if size == 1 {
             return matrix[0];
         }
-        let cofactor = |row: usize| {
-            let kept = (size..matrix.len()).filter(|at| at % size != row);
-            let minor = self.determinant(&Vec::from_iter(kept.map(|at| matrix[at])), size - 1);
-            if row.is_multiple_of(2) { minor } else { self.neg(minor) }
-        };
-        self.dot(&matrix[..size], &Vec::from_iter((0..size).map(cofactor)))
+        self.dot(&matrix[..size], &Vec::from_iter((0..size).map(|row| self.cofactor(matrix, size, 0, row))))
+    }
+
+    fn cofactor(&self, matrix: &[Value], size: usize, column: usize, row: usize) -> Value {
+        let kept = (0..matrix.len()).filter(|at| at / size != column && at % size != row);
+        let minor = self.determinant(&Vec::from_iter(kept.map(|at| matrix[at])), size - 1);
+        if (column + row).is_multiple_of(2) { minor } else { self.neg(minor) }
     }
 
     fn frexp(&self, x: Value) -> (Value, Value) {
@@ -396,7 +411,7 @@ impl<'a> Maths<'a> {
     }
 
     /// The bits of the nearest IEEE 754 half.
-    fn half_of(&self, x: Value) -> Value {
+    pub fn half_of(&self, x: Value) -> Value {
         let bits = self.bitcast(Type::U32, x);
         let (sign, magnitude) =
             (self.and(self.shr(bits, word(16)), word(0x8000)), self.and(bits, word(!0 >> 1)));
@@ -410,7 +425,7 @@ impl<'a> Maths<'a> {
         self.or(sign, self.select(self.lt(magnitude, word(113 << 23)), subnormal, large))
     }
 
-    fn float_of(&self, half: Value) -> Value {
+    pub fn float_of(&self, half: Value) -> Value {
         let (sign, magnitude) =
             (self.shl(self.and(half, word(0x8000)), word(16)), self.and(half, word(0x7fff)));
         let bias = self.select(self.lt(magnitude, word(0x7c00)), word(112 << 23), word(224 << 23));

@@ -8,6 +8,7 @@
 mod call;
 mod expression;
 mod foreign;
+mod image;
 mod maths;
 mod place;
 mod shape;
@@ -17,17 +18,18 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 pub(crate) use foreign::{Exporter, Foreign};
-pub(crate) use maths::integer_range;
+pub(crate) use image::Image;
+pub(crate) use maths::{fold, integer_range};
 use naga::valid::FunctionInfo;
 use naga::{Arena, Expression, GlobalVariable, Handle, Override, Span};
 pub(crate) use place::{Place, Root};
 use raywarp_compiler::ir::{self, Builder, FunctionId, Label, Memory, MemoryId, MemoryKind, SiteId, Value};
 use raywarp_compiler::passes::groups_of;
-pub(crate) use shape::{Kind, Shape};
+pub(crate) use shape::{Kind, Shape, scalar_type};
 
 use self::call::Instance;
-use crate::Shader;
 use crate::error::{Error, Result};
+use crate::unit::{Origin, Unit};
 use crate::visit::Expr;
 
 /// The most registers in a module, which bounds the time and memory that any source can cost.
@@ -89,11 +91,39 @@ impl<'a> Frame<'a> {
     }
 }
 
+/// What the IR is for. Where it goes back into the module, each node of the graph is marked with whether it is
+/// imported. The other functions, and all resources, are then foreign.
+#[derive(Clone, Copy)]
+pub(crate) enum Mode<'a> {
+    /// It runs by itself, and checks each index.
+    Run,
+    /// It takes the place of an entry point, and has the private and workgroup variables to itself.
+    Kernel(&'a [bool]),
+    /// It takes the place of a function.
+    Function(&'a [bool]),
+}
+
+impl Mode<'_> {
+    /// The message for something that the IR cannot hold, and a way out.
+    pub fn refusal(self, what: &str) -> (String, &'static str) {
+        let (place, help) = match self {
+            Self::Run => {
+                ("a shader that raywarp runs", "`raywarp lower` writes a shader for a host that has it")
+            }
+            Self::Kernel(_) => {
+                ("a shader that is suspended", "without --suspend, only recursive functions are rewritten")
+            }
+            Self::Function(_) => {
+                ("a function that is lowered", "move it into a function that is not recursive, and call that")
+            }
+        };
+        (format!("{what} cannot be used in {place}"), help)
+    }
+}
+
 pub(crate) struct Importer<'a> {
-    pub shader: &'a Shader,
-    /// If the IR goes back into the module: for each node of the graph, whether it is imported. Other functions,
-    /// global variables and images are then foreign. Otherwise the IR runs by itself, and checks each index.
-    embedded: Option<&'a [bool]>,
+    pub shader: &'a Unit,
+    pub mode: Mode<'a>,
     pub code: Builder,
     /// The place in the module of what is being imported.
     pub span: Span,
@@ -115,7 +145,7 @@ pub(crate) struct Importer<'a> {
 
 impl<'a> Importer<'a> {
     /// Starts importing at the entry. Also returns the entry's parameter.
-    pub fn new(shader: &'a Shader, embedded: Option<&'a [bool]>, name: &str) -> (Self, Value) {
+    pub fn new(shader: &'a Unit, mode: Mode<'a>, name: &str) -> (Self, Value) {
         let mut code = Builder::default();
         let thread = code.function.register(ir::Type::U32);
         (code.function.name, code.function.parameters) = (name.to_owned(), vec![thread]);
@@ -123,7 +153,7 @@ impl<'a> Importer<'a> {
         let (shapes, sites, instances, pending) = Default::default();
         let importer = Self {
             shader,
-            embedded,
+            mode,
             code,
             span: Span::UNDEFINED,
             memories,
@@ -156,11 +186,18 @@ impl<'a> Importer<'a> {
             entry: FunctionId(0),
             functions: std::mem::take(&mut self.functions),
             memories: std::mem::take(&mut self.memories),
-            uniform_words: 0,
+            // A kernel's uniforms are the workgroups along each axis.
+            uniform_words: if matches!(self.mode, Mode::Kernel(_)) { 3 } else { 0 },
             sites: sites.into_iter().map(|(site, _)| site).collect(),
             workgroup_size,
         };
-        module.verify().map_err(|error| Error::Internal(error.to_string()))?;
+        module.verify().map_err(|error| match self.shader.origin {
+            // Nothing before this has checked the types of its operands.
+            Origin::SpirV => {
+                Error::file(self.shader.source.path.as_ref(), format!("the SPIR-V is not valid: {error}"))
+            }
+            _ => Error::Internal(error.to_string()),
+        })?;
         let nodes = HashMap::<_, _>::from_iter(
             self.instances.iter().map(|(instance, id)| (id.index(), instance.node)),
         );
@@ -200,24 +237,13 @@ impl<'a> Importer<'a> {
     }
 
     fn unsupported(&self, what: &str) -> Error {
-        match self.embedded {
-            Some(_) => {
-                let help = "move it into a function that is not recursive, and call that";
-                self.shader.error(
-                    self.span,
-                    format!("{what} cannot be used in a function that is lowered"),
-                    Some(help),
-                )
-            }
-            None => {
-                let help = "`raywarp lower` writes a shader for a host that has it";
-                self.shader.error(
-                    self.span,
-                    format!("{what} cannot be used in a shader that raywarp runs"),
-                    Some(help),
-                )
-            }
-        }
+        let (message, help) = self.mode.refusal(what);
+        self.shader.error(self.span, message, Some(help))
+    }
+
+    /// Whether the IR goes back into the module.
+    fn is_embedded(&self) -> bool {
+        !matches!(self.mode, Mode::Run)
     }
 
     /// Makes errors and sites point at `span`, if it is known.

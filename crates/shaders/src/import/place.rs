@@ -7,7 +7,7 @@ use naga::Expression;
 use raywarp_compiler::ir::{Access, Address, MemoryId, MemoryKind, Op, Reg, Stmt, Type, Value};
 
 use super::foreign::Action;
-use super::{Importer, Item, Kind, Shape};
+use super::{Image, Importer, Item, Kind, Shape};
 use crate::error::Result;
 
 /// An array that is indexed at run time stays in registers up to this many words, and is read with selects.
@@ -26,6 +26,8 @@ pub(crate) enum Root {
     Hosted { memory: MemoryId, words: u32, unset: Vec<(Range<u32>, String)> },
     /// In the module that the IR goes back into, where this expression stands for it.
     Foreign { origin: Expression, is_pointer: bool, is_constant: bool },
+    /// In a buffer of texels.
+    Image(Image),
     /// Nowhere. Any use of the variable is an error with this message.
     Missing { message: String, help: String },
 }
@@ -75,7 +77,7 @@ impl Importer<'_> {
         let (mut index, count) = (self.code.bitcast(Type::U32, index), self.length(place));
         let variable = self.variables[place.variable].clone();
         if let Some(count) = count.filter(|&count| index.constant().is_none_or(|index| index >= count)) {
-            if self.embedded.is_none() {
+            if !self.is_embedded() {
                 let holds = self.code.op(Op::Lt, &[index, Value::u32(count)]);
                 let name = if variable.name.is_empty() {
                     "this array".into()
@@ -87,7 +89,7 @@ impl Importer<'_> {
             }
             if index.constant().is_some() {
                 index = Value::u32(0);
-            } else if self.embedded.is_some() && matches!(variable.root, Root::Dense { .. }) {
+            } else if self.is_embedded() && matches!(variable.root, Root::Dense { .. }) {
                 index = self.code.op(Op::Min, &[index, Value::u32(count - 1)]);
             }
         }
@@ -127,7 +129,9 @@ impl Importer<'_> {
             Root::Dense { memory, .. } => (*memory, false),
             Root::Hosted { memory, .. } => (*memory, true),
             Root::Missing { message, help } => return Err(self.shader.error(self.span, message, Some(help))),
-            Root::Values(_) | Root::Foreign { .. } => return Err(self.unsupported("this access")),
+            Root::Values(_) | Root::Foreign { .. } | Root::Image(_) => {
+                return Err(self.unsupported("this access"));
+            }
         };
         if matches!(place.shape.kind, Kind::Atomic(_)) {
             access = Access::Atomic;

@@ -120,7 +120,8 @@ impl Shape {
     }
 }
 
-fn scalar_type(scalar: Scalar) -> Option<Type> {
+/// The IR's type for a scalar of 32 bits or a Boolean.
+pub(crate) fn scalar_type(scalar: Scalar) -> Option<Type> {
     let types = [
         (Scalar::BOOL, Type::Bool),
         (Scalar::U32, Type::U32),

@@ -3,7 +3,7 @@
 use naga::{AtomicFunction, Barrier, Block, Function, Statement, SwitchCase, SwitchValue};
 use raywarp_compiler::ir::{Access, Address, AtomicOp, Case, Op, Stmt, Type, Value};
 
-use super::{Importer, Item};
+use super::{Importer, Item, Mode, Root};
 use crate::error::Result;
 use crate::visit::Expr;
 
@@ -32,7 +32,7 @@ impl Importer<'_> {
     }
 
     fn statement(&mut self, statement: &Statement, function: &Function) -> Result<()> {
-        let is_embedded = self.embedded.is_some();
+        let (is_embedded, is_whole) = (self.is_embedded(), !matches!(self.mode, Mode::Function(_)));
         let stmt = match *statement {
             Statement::Emit(ref range) => {
                 return range.clone().try_for_each(|handle| self.emit(handle, function));
@@ -63,27 +63,35 @@ impl Importer<'_> {
                 return self.store(&place, &value);
             }
             Statement::Call { .. } => return self.call_statement(statement),
-            Statement::Atomic { pointer, ref fun, value, result } if !is_embedded => {
+            Statement::Atomic { pointer, ref fun, value, result } if !self.is_foreign(pointer)? => {
                 return self.atomic(pointer, fun, value, result);
             }
-            Statement::ControlBarrier(which) if !is_embedded && which != Barrier::SUB_GROUP => {
+            Statement::ControlBarrier(which) if is_whole && which != Barrier::SUB_GROUP => {
                 Stmt::Barrier(self.site(""))
             }
             Statement::MemoryBarrier(_) if !is_embedded => Stmt::Fence,
-            Statement::WorkGroupUniformLoad { pointer, result } if !is_embedded => {
+            Statement::WorkGroupUniformLoad { pointer, result } if is_whole => {
                 let (place, barrier) = (self.place(pointer)?, Stmt::Barrier(self.site("")));
                 self.code.block.push(barrier.clone());
                 let value = self.load(&place)?;
                 self.frame.items.insert(result, Item::Value(value));
                 barrier
             }
+            Statement::ImageStore { image, coordinate, array_index, value } if !is_embedded => {
+                return self.store_texel(image, coordinate, array_index, value);
+            }
             Statement::ImageStore { .. } | Statement::ImageAtomic { .. } => {
-                return self.foreign_statement(statement, "a texture", false);
+                return self.foreign_statement(statement, "an atomic operation on an image", false);
             }
             _ => return self.foreign_statement(statement, "this operation", false),
         };
         self.code.block.push(stmt);
         Ok(())
+    }
+
+    fn is_foreign(&mut self, pointer: Expr) -> Result<bool> {
+        let variable = self.place(pointer)?.variable;
+        Ok(matches!(self.variables[variable].root, Root::Foreign { .. }))
     }
 
     /// Imports a `switch`. Only empty cases fall through: WGSL has no others, and the GLSL front end writes none.

@@ -12,7 +12,7 @@ impl Output<'_> {
         let missing = match self.format {
             Format::SpirV | Format::Glsl(_) => return Ok(()),
             // A source in WGSL that has these qualifiers is written for wgpu, which has them too.
-            Format::Wgsl if self.is_wgsl() => return Ok(()),
+            Format::Wgsl if self.is_wgsl() => MemoryDecorations::empty(),
             Format::Wgsl => MemoryDecorations::all(),
             Format::Msl | Format::Hlsl => MemoryDecorations::VOLATILE,
         };

@@ -26,7 +26,8 @@ use naga::{
 pub(crate) use rewrite::link;
 
 use crate::error::{Error, Result};
-use crate::{Language, Setting, Shader};
+use crate::unit::{Origin, Unit};
+use crate::{Language, Setting};
 
 /// Starts the name of each function whose float operations must be rounded as they are written.
 pub(crate) const PRECISE: &str = "raywarp_precise";
@@ -72,7 +73,7 @@ impl Format {
 
 /// A module on its way out.
 pub(crate) struct Output<'a> {
-    pub shader: &'a Shader,
+    pub shader: &'a Unit,
     pub format: Format,
     pub module: Module,
     pub notes: Vec<String>,
@@ -141,7 +142,7 @@ impl Output<'_> {
 
     /// Whether the source is WGSL, which also promises that workgroup memory starts at zero.
     fn is_wgsl(&self) -> bool {
-        self.shader.language == Language::Wgsl
+        self.shader.origin == Origin::Wgsl
     }
 
     fn has_variable_in(&self, space: AddressSpace) -> bool {

@@ -6,12 +6,11 @@
 use std::collections::HashMap;
 
 use naga::{
-    Block, Expression, Function, FunctionArgument, FunctionResult, Handle, Module, Range, Span, Statement,
-    Type, TypeInner,
+    Block, Expression, Function, FunctionResult, Handle, Module, Range, Span, Statement, Type, TypeInner,
 };
 use raywarp_compiler::shader::Body;
 
-use crate::visit::{Expr, for_each_block, redirect, walk};
+use crate::visit::{Expr, argument, for_each_block, redirect, walk};
 
 /// Leads each call to the `definition` of its function, and keeps the functions that the entry points reach, callees
 /// first.
@@ -55,14 +54,8 @@ pub(super) fn add_function(
     compute: impl FnOnce(&mut Body, &[Expr]) -> Expr,
 ) -> Handle<Function> {
     let mut body = Body::new(name);
-    body.function.arguments.extend(parameters.iter().map(|&ty| FunctionArgument {
-        name: None,
-        ty,
-        binding: None,
-    }));
     body.function.result = Some(FunctionResult { ty: result, binding: None });
-    let arguments =
-        Vec::from_iter((0..parameters.len() as u32).map(|at| body.expr(Expression::FunctionArgument(at))));
+    let arguments = Vec::from_iter(parameters.iter().map(|&ty| argument(&mut body, "", ty, None)));
     let value = Some(compute(&mut body, &arguments));
     body.push(Statement::Return { value });
     module.functions.append(body.finish(), Span::UNDEFINED)

@@ -3,9 +3,10 @@
 //! `RAYWARP_MUTANTS` sets how many are tried.
 
 use raywarp_kernel::Buffer;
-use raywarp_shaders::{Error, Format, Options, Setup};
+use raywarp_shaders::{Error, Format, Options, Setup, Shader};
 
 use crate::cases::Case;
+use crate::lower::lower;
 
 /// SplitMix64 (Steele, Lea and Flood 2014).
 struct Random(u64);
@@ -75,4 +76,39 @@ fn mutants_never_crash_the_compiler() {
     assert!(crashes.is_empty(), "{}", crashes.join("\n\n"));
     println!("{accepted} of {count} mutants were valid shaders");
     assert!(accepted * 20 > count);
+}
+
+#[test]
+fn damaged_spirv_never_crashes_the_compiler() {
+    let count = std::env::var("RAYWARP_MUTANTS").map_or(300, |count| count.parse().unwrap());
+    let cases = Case::all("compute").into_iter().filter(|case| case.name.ends_with("comp"));
+    let modules = Vec::from_iter(cases.map(|case| lower(&case, "spv", &Options::default()).code));
+    let (mut accepted, mut crashes) = (0, Vec::new());
+    for seed in 0..count {
+        let (mut words, mut random) =
+            (bytemuck::pod_collect_to_vec::<_, u32>(&modules[seed % modules.len()]), Random(seed as u64));
+        let (at, other) = (random.below(words.len()), random.below(words.len()));
+        // Most changes swap an id for another, since those get furthest.
+        let alike = words[other..].iter().copied().find(|&word| (word >> 16) == (words[at] >> 16));
+        words[at] = if random.below(10) == 0 { words[other] } else { alike.unwrap_or(0) };
+        let errors = match Shader::from_spirv("a.spv", bytemuck::cast_slice(&words)) {
+            Ok(shader) => {
+                accepted += 1;
+                let job = shader.bind(&Setup::new(8), vec![("0".to_owned(), Buffer::zeroed(64))]);
+                vec![
+                    job.err(),
+                    shader
+                        .lower(Format::SpirV, &Options { suspend: seed % 5 == 0, ..Options::default() })
+                        .err(),
+                ]
+            }
+            Err(error) => vec![Some(error)],
+        };
+        let is_crash = |error: &Error| matches!(error, Error::Internal(_) | Error::Runtime(_));
+        crashes.extend(
+            errors.into_iter().flatten().filter(is_crash).map(|error| format!("seed {seed}: {error}")),
+        );
+    }
+    assert!(crashes.is_empty(), "{}", crashes.join("\n"));
+    assert!(accepted * 4 > count);
 }

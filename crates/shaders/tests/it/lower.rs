@@ -8,6 +8,7 @@ use raywarp_shaders::{Format, Lowered, Options, ResourceBinding, ShaderStage};
 use tempfile::TempDir;
 
 use crate::cases::Case;
+use crate::interface::spirv_has;
 
 pub fn lower(case: &Case, extension: &str, options: &Options) -> Lowered {
     let format = Format::of(&Path::new("out").with_extension(extension)).unwrap();
@@ -162,8 +163,9 @@ fn names_bindings_and_layouts_are_kept() {
         let text = text(case, extension);
         expected.iter().for_each(|expected| assert!(text.contains(expected), "no `{expected}` in:\n{text}"));
     }
+    spirv_has(mirror, &["%RADII SpecId"]);
     assert!(
-        lower(mirror, "spv", &Options::default())
+        lower(mirror, "wgsl", &Options::default())
             .notes
             .concat()
             .contains("`RADII` must be known at compile time")
@@ -191,7 +193,8 @@ fn another_host_runs_the_output_and_sees_an_overflow() {
         let options =
             Options { max_depth: if case.name == "shallow.wgsl" { 4 } else { 32 }, ..Options::default() };
         // wgpu cannot read the SPIR-V for these.
-        let reads_spirv = !["frexp", "atomicCompSwap"].iter().any(|function| case.text.contains(function));
+        let reads_spirv =
+            !["frexp", "atomicCompSwap", "umulExtended"].iter().any(|function| case.text.contains(function));
         for extension in ["wgsl", "spv"].into_iter().take(1 + usize::from(reads_spirv)) {
             let path = save(&folder, &case, extension, &options);
             let given = Vec::from_iter(case.words("given").into_iter().flat_map(u32::to_le_bytes));

@@ -106,3 +106,46 @@ fn the_recursive_smallpt_matches_the_built_in_one() {
     let comparison = compare(&raywarp::image::read(path).unwrap(), &reference).unwrap();
     assert!(comparison.means_agree(), "{comparison:?}");
 }
+
+#[test]
+fn lower_takes_macros_and_includes_and_says_how_to_run_a_suspended_shader() {
+    let folder = folder();
+    std::fs::create_dir(folder.0.path().join("lib")).unwrap();
+    folder.write("lib/body.glsl", FIBONACCI.split_once('\n').unwrap().1);
+    folder.write("main.comp", "#version 450\n#if ON && SIZE == 4\n#include <body.glsl>\n#endif");
+    let outcome = folder.run("lower main.comp -o out.comp --suspend -DON -D SIZE=4 -I lib");
+    for expected in
+        ["body.glsl:4: `fibonacci` became", "bytes at 0:1 (1024, and", "until its second word is zero"]
+    {
+        assert!(outcome.status == Some(0) && outcome.stderr.contains(expected), "{}", outcome.stderr);
+    }
+    let outcome = folder.run("lower main.comp -o lib/body.glsl -DON -DSIZE=4 -Ilib");
+    assert!(outcome.stderr.contains("would replace a file that the shader includes"), "{}", outcome.stderr);
+}
+
+#[test]
+fn run_takes_spirv_and_pictures() {
+    let folder = Folder::new();
+    let source = "#version 450
+        layout(binding = 0) uniform sampler2D photo;
+        layout(binding = 1, rgba8) uniform image2D canvas;
+        void main() {
+            ivec2 at = ivec2(gl_GlobalInvocationID);
+            imageStore(canvas, at, texelFetch(photo, at, 0).bgra * 0.5 + vec4(at.x, at.y, 0, 0) * 0.4);
+        }";
+    folder.write("swap.comp", source);
+    for line in [
+        "lower swap.comp -o swap.spv",
+        "run swap.spv --device cpu --threads 2x2 --image photo=zeros:2x2 --image canvas=zeros:2x2 --save canvas=a.PNG",
+        "run swap.spv --device cpu --threads 2x2 --buffer 0=a.PNG --buffer 1=zeros:2x2 --save 0=b.npy --save 1=c.exr",
+    ] {
+        let outcome = folder.run(line);
+        assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
+    }
+    let (layout, words) = npy::read(&folder.0.path().join("b.npy")).unwrap();
+    assert_eq!(
+        (layout, &words[4..8]),
+        (npy::Layout::floats(&[2, 2, 4]), &[0.4, 0.0, 0.0, 1.0].map(f32::to_bits)[..])
+    );
+    assert_eq!(raywarp::image::read(folder.0.path().join("c.exr")).unwrap().to_rgb()[9..], [0.4, 0.6, 0.2]);
+}

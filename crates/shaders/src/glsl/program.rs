@@ -4,17 +4,18 @@ use std::path::{Path, PathBuf};
 
 use naga::ShaderStage;
 
+use super::{Glsl, Target};
 use crate::error::{Error, Result};
-use crate::glsl::Target;
-use crate::{Format, Language, Shader};
+use crate::source::{Source, read_text};
+use crate::unit::Unit;
+use crate::{Format, Language};
 
-impl Shader {
-    /// The same GLSL, read for `format`. A vertex shader is matched with `fragment`, or else with the one beside it.
-    pub(crate) fn for_output(&self, format: Format, fragment: Option<&Path>) -> Result<Self> {
+impl Glsl {
+    /// Matches a vertex shader, which has been read `alone` for `format`, with `fragment` or else the one beside it.
+    pub fn link(&self, alone: Unit, format: Format, fragment: Option<&Path>) -> Result<Unit> {
         let target = Target { format: Some(format), fragment: None };
-        let alone = self.reread(target)?;
         // OpenGL goes on matching by name.
-        if matches!(format, Format::Glsl(_)) || alone.stage() != ShaderStage::Vertex {
+        if matches!(format, Format::Glsl(_)) || stage(&alone) != ShaderStage::Vertex {
             return Ok(alone);
         }
         let ambiguous = alone.parsed.linkage.ambiguous;
@@ -23,13 +24,9 @@ impl Shader {
             let message =
                 format!("this output has no location, and {} cannot match it by name", format.name());
             let help = "give locations in both shaders, or name the fragment shader with --fragment FILE";
-            return Err(self.error(span, message, Some(help)));
+            return Err(alone.error(span, message, Some(help)));
         };
-        let other = Self::load(&path).and_then(|other| match (other.language, other.stage()) {
-            (Language::Glsl(_), ShaderStage::Fragment) => other.reread(target),
-            _ => Err(Error::file(&path, "this is not a fragment shader in GLSL")),
-        });
-        let other = match other {
+        let other = match self.read_fragment(&path, target) {
             Err(_) if fragment.is_none() && ambiguous.is_none() => return Ok(alone),
             other => other.map_err(|error| {
                 Error::Request(format!(
@@ -38,15 +35,20 @@ impl Shader {
                 ))
             })?,
         };
-        let mut matched = self.reread(Target { fragment: Some(&other.parsed.linkage), ..target })?;
+        let mut matched = self.translate(Target { fragment: Some(&other.parsed.linkage), ..target })?;
         if ambiguous.is_some() || matched.parsed.notes != alone.parsed.notes {
             matched.parsed.notes.push(format!("these suit {}; name another with --fragment", path.display()));
         }
         Ok(matched)
     }
 
-    fn stage(&self) -> ShaderStage {
-        self.module().entry_points[0].stage
+    /// Reads a fragment shader with the same macros.
+    fn read_fragment(&self, path: &Path, target: Target) -> Result<Unit> {
+        let wrong = || Error::file(path, "this is not a fragment shader in GLSL");
+        let Some(Language::Glsl(known)) = Language::of(path) else { return Err(wrong()) };
+        let source = Source::new(&path.display().to_string(), &read_text(path)?)?;
+        let unit = Self::new(source, known, Some(path), &self.preprocessing).translate(target)?;
+        if stage(&unit) == ShaderStage::Fragment { Ok(unit) } else { Err(wrong()) }
     }
 
     /// The file that has the shader's name, but for a fragment shader: `sky.frag` for `sky.vert`, `sky.fs` for
@@ -61,4 +63,8 @@ impl Shader {
             .map(|path| if is_nested { path.with_added_extension("glsl") } else { path })
             .find(|path| path.is_file())
     }
+}
+
+fn stage(unit: &Unit) -> ShaderStage {
+    unit.module().entry_points[0].stage
 }
