@@ -118,7 +118,7 @@ impl Unit {
             self.entry_point(Some(&self.module().entry_points[entry].name), stage)?;
         }
         let mut lowering = Lowering::new(self, &[entry], options)?;
-        lowering.suspend(entry)?;
+        lowering.suspend(entry, format)?;
         lowering.suspension.is_some().then(|| lowering.write(format)).transpose()
     }
 }
@@ -205,7 +205,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Puts an entry point that can be suspended in the place of this one, unless its threads are sure to be short.
-    fn suspend(&mut self, entry: usize) -> Result<()> {
+    fn suspend(&mut self, entry: usize, format: Format) -> Result<()> {
         let (shader, node) = (self.shader, self.shader.graph.entry_points().start + entry);
         self.plan.imported = Vec::from_iter((0..self.plan.used.len()).map(|node| !shader.is_opaque(node)));
         let (mut importer, thread) =
@@ -218,8 +218,12 @@ impl<'a> Lowering<'a> {
         importer.call_entry_point(entry, &grid)?;
         let kernel = importer.finish(workgroup_size)?;
 
-        let settings =
-            suspend::Settings { extent, binding: self.status_binding, max_depth: self.options.max_depth };
+        let settings = suspend::Settings {
+            extent,
+            binding: self.status_binding,
+            max_depth: self.options.max_depth,
+            is_for_wgsl: format == Format::Wgsl,
+        };
         let (earlier, mut host) = (self.module.functions.len(), Exporter::new(&importer.foreign, None, None));
         let suspended = suspend::embed(&kernel, &settings, &mut self.module, &mut host);
         let Some(suspended) = suspended.map_err(|error| shader.cut_error(&error))? else { return Ok(()) };

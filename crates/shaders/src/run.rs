@@ -124,7 +124,7 @@ impl Job {
         self.launch(device, Launch::new(0).schedule(self.schedule))
     }
 
-    /// Runs every thread, and waits for them. The CPU interprets the shader.
+    /// Runs every thread, and waits for them.
     pub fn run(&mut self, device: &Device) -> Result<()> {
         self.run_with(device, |launch| launch)
     }

@@ -146,7 +146,9 @@ impl Shader {
                 Form::Glsl(glsl) => match glsl.translate(Target::default()) {
                     Ok(unit) => (unit, setup.clone()),
                     // A run never defines `VULKAN`.
-                    Err(error) => glsl.compile(Rules::Run).map_err(|_| error)?.for_run(setup)?,
+                    Err(error) => {
+                        glsl.compile(Rules::Run).map_err(|other| likelier(error, other))?.for_run(setup)?
+                    }
                 },
                 Form::SpirV(binary) => binary.for_run(setup)?,
             };
@@ -177,6 +179,8 @@ fn likelier(own: Error, glslang: Error) -> Error {
         {
             glslang
         }
+        // glslang has compiled it.
+        (_, Error::Request(_)) => glslang,
         _ => own,
     }
 }

@@ -7,6 +7,7 @@
 mod analysis;
 mod constants;
 mod graft;
+mod implicit;
 mod index;
 mod lift;
 mod lower;

@@ -4,11 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use naga::Span;
-use rspirv::binary::{Consumer, Disassemble, ParseAction, parse_words};
+use rspirv::binary::{Assemble, Consumer, Disassemble, ParseAction, parse_words};
 use rspirv::dr::{self, Instruction, Loader, Operand};
 use spirv::{Op, Word};
 
 use super::Binary;
+use super::implicit::size_implicit_arrays;
 use super::index::Parts;
 use crate::error::{Error, Result};
 use crate::glslang::Compiled;
@@ -62,7 +63,7 @@ impl Binary {
     pub fn compiled(source: Source, compiled: &Compiled, span: &dyn Fn(u32) -> Span) -> Result<Self> {
         let (module, spans, unreadable, notes) = Default::default();
         let mut binary = Self { source, bytes: to_bytes(&compiled.words), module, unreadable, spans, notes };
-        let (module, located) =
+        let (mut module, located) =
             match parse(&compiled.words).and_then(|module| Ok((module, parse(&compiled.with_lines)?))) {
                 Ok(both) => both,
                 Err(problem) => {
@@ -87,14 +88,24 @@ impl Binary {
                 }
             }
         }
+        if compiled.is_recursive {
+            size_implicit_arrays(&mut module).map_err(|block| {
+                let path = &binary.source.path;
+                Error::Request(format!(
+                    "{path}: in a recursive shader, only the last array in `{block}` may have no length"
+                ))
+            })?;
+            binary.bytes = to_bytes(&module.assemble());
+        }
         Ok(Self { module, ..binary })
     }
 
     pub(super) fn readable(&self) -> Result<&Self> {
         let Some(problem) = &self.unreadable else { return Ok(self) };
-        let problem =
-            format!("raywarp cannot rewrite or run this, since it uses too new an extension ({problem})");
-        Err(Error::file(self.source.path.as_ref(), problem))
+        let path = &self.source.path;
+        Err(Error::Request(format!(
+            "{path} uses an extension that is too new for raywarp to rewrite or run it ({problem})"
+        )))
     }
 }
 

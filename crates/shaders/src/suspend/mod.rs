@@ -8,6 +8,7 @@
 
 mod entry;
 mod state;
+mod uniform;
 
 use naga::{Handle, ResourceBinding, Span};
 use raywarp_compiler::ir;
@@ -16,8 +17,8 @@ use raywarp_compiler::passes::Control;
 use raywarp_compiler::passes::{self, CutError, Cycle, Target};
 use raywarp_compiler::shader::{Host, Shader};
 
-/// The words of workgroup memory that every API allows.
-const WORKGROUP_WORDS: u32 = 4096;
+/// The words of workgroup memory that every API allows, less a few for [`uniform`].
+const WORKGROUP_WORDS: u32 = 4096 - 16;
 
 /// What the host of a suspended shader must do.
 ///
@@ -69,6 +70,8 @@ pub struct Settings {
     pub binding: ResourceBinding,
     /// The depth of calls for which [`Protocol::thread_bytes`] has room, where no bound is proven.
     pub max_depth: u32,
+    /// Whether the module will be written as WGSL, which must be able to prove that barriers are in uniform control flow.
+    pub is_for_wgsl: bool,
 }
 
 /// A kernel that has been written into a module.
@@ -95,6 +98,7 @@ pub fn embed(
 ) -> Result<Option<Suspended>, CutError> {
     let workgroup_size = settings.extent.iter().product();
     let target = Target { workgroup_size, workgroup_words: WORKGROUP_WORDS, short_threads: false };
+    let has_barriers = kernel.workgroup_size.is_some();
     let Some((mut kernel, suspension)) = passes::suspend(kernel, target)? else { return Ok(None) };
 
     // A frame is padded by a word at most, and the chunks of a stack have a word each for every two frames or more.
@@ -110,6 +114,9 @@ pub fn embed(
     let mut function = shader.embed(module, &mut state::StateHost { variables, first_operation, host });
     function.name = Some("raywarp_persistent_thread".to_owned());
     let function: Handle<_> = module.functions.append(function, Span::UNDEFINED);
-    let entry = entry::write(module, variables, function, &protocol, suspension.saved_words);
+    let mut entry = entry::write(module, variables, function, &protocol, suspension.saved_words);
+    if has_barriers && settings.is_for_wgsl {
+        uniform::prove(module, function, &mut entry);
+    }
     Ok(Some(Suspended { entry, protocol, cycles: suspension.cycles }))
 }

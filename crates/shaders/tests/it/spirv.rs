@@ -108,6 +108,19 @@ fn the_interface_stays_around_rewritten_code() {
 }
 
 #[test]
+fn implicitly_sized_arrays_get_their_lengths() {
+    let source = "#version 450\nlayout(binding = 0) uniform sampler2D maps[]; layout(binding = 1) readonly buffer Data { float data[]; };
+        float f(float x) { return x < 1.0 ? texture(maps[4], vec2(x)).x : f(x - 1.0) * f(data[6]); }
+        void main() { gl_ClipDistance[2] = f(data[0]); gl_Position = vec4(1); }";
+    let lengths =
+        ["OpTypeArray %float %uint_3", "OpTypeArray %float %uint_1", " %uint_5", "OpTypeRuntimeArray %float"];
+    spirv_has(
+        &Case::new("a.vert", source),
+        &[&lengths[..], &["!RuntimeDescriptorArray", "!descriptor_indexing"]].concat(),
+    );
+}
+
+#[test]
 fn what_needs_no_rewriting_passes_through() {
     let case = vulkan_case("path_tracer.comp", &["ITERATIVE"]);
     let code = lower(&case, "spv", &Options::default()).code;

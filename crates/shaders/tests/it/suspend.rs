@@ -53,6 +53,14 @@ fn recursion_barriers_and_variables_survive_every_stop() {
     }
 }
 
+#[test]
+fn wgsl_can_prove_that_a_workgroup_stays_together() {
+    let case = Case::compute().find(|case| case.name == "jumps.comp").unwrap();
+    let wgsl = |case: &Case| String::from_utf8(lower(case, "wgsl", &suspended()).code).unwrap();
+    has(&wgsl(&case), &["workgroupUniformLoad((&raywarp_condition))"]);
+    has(&wgsl(&Case::new("a.comp", GRID)), &["!workgroupUniformLoad"]);
+}
+
 /// Each invocation adds a number that depends on all its built-in values, in as many steps as that number.
 const GRID: &str = "#version 450
     layout(local_size_x = 4, local_size_y = 2) in;
