@@ -38,19 +38,52 @@ pub(super) struct Interface {
     slots: Vec<Slot>,
     varyings: Vec<Varying>,
     workgroup_size: [Option<u32>; 3],
+    /// The ids of the specialisation constants that give it, each with its place.
+    size_ids: [Option<(u32, naga::Span)>; 3],
     has_early_tests: bool,
 }
 
 impl Lowerer<'_> {
     pub(super) fn stage_defaults(&mut self, qualifiers: &Qualifiers) -> Result<()> {
         let sizes = ["local_size_x", "local_size_y", "local_size_z"];
-        self.check_layout(qualifiers, &[&sizes[..], &["early_fragment_tests"]].concat())?;
+        let ids = ["local_size_x_id", "local_size_y_id", "local_size_z_id"];
+        self.check_layout(qualifiers, &[&sizes[..], &ids, &["early_fragment_tests"]].concat())?;
+        for (axis, name) in ids.into_iter().enumerate() {
+            let id = self.layout_value(qualifiers, name)?.map(|id| (id, qualifiers.layout[0].2));
+            self.interface.size_ids[axis] = id.or(self.interface.size_ids[axis]);
+        }
         for (axis, name) in sizes.into_iter().enumerate() {
             self.interface.workgroup_size[axis] =
                 self.layout_value(qualifiers, name)?.or(self.interface.workgroup_size[axis]);
         }
         self.interface.has_early_tests |= qualifiers.has("early_fragment_tests");
         Ok(())
+    }
+
+    /// The specialisation constant that sizes a workgroup along an axis, if one does.
+    fn size_override(&mut self, axis: usize) -> Result<Option<Expression>> {
+        let Some((id, span)) = self.interface.size_ids[axis] else { return Ok(None) };
+        let is_open = |id: &u16| self.known.as_ref().is_none_or(|uses| !uses.fixed.contains(id));
+        let Some(id) = u16::try_from(id).ok().filter(is_open) else {
+            return Err(self.source.error(
+                span,
+                "a constant that sizes a workgroup needs an id below 65536, and cannot size an array too",
+            ));
+        };
+        if let Some(declared) = self.out.module.overrides.fetch_if(|declared| declared.id == Some(id)) {
+            return Ok(Some(Expression::Override(declared)));
+        }
+        let (ty, default) = (
+            self.plain(&UINT)?,
+            self.literal(Literal::U32(self.interface.workgroup_size[axis].unwrap_or(1))),
+        );
+        let (name, init) = (
+            Some(format!("local_size_{}", ["x", "y", "z"][axis])),
+            self.fold(default.expr, &mut Default::default()),
+        );
+        Ok(Some(Expression::Override(
+            self.out.module.overrides.append(naga::Override { name, id: Some(id), ty, init }, span),
+        )))
     }
 
     /// An `in` or `out` variable, or the instance of a `block` of them.
@@ -182,11 +215,15 @@ impl Lowerer<'_> {
         );
         let (built_in, ty) = match (&**name, self.stage) {
             ("gl_WorkGroupSize", Compute) => {
-                let sizes = self
-                    .interface
-                    .workgroup_size
-                    .map(|size| self.literal(Literal::U32(size.unwrap_or(1))).expr);
-                return self.compose(triple, sizes.into()).map(Operand::Value);
+                let sizes = (0..3).map(|axis| {
+                    let fixed =
+                        Expression::Literal(Literal::U32(self.interface.workgroup_size[axis].unwrap_or(1)));
+                    let Some(size) = self.size_override(axis)? else { return Ok(self.body.expr(fixed)) };
+                    let expr = self.body.expr(size);
+                    Ok(self.body.expr(Expression::As { expr, target: naga::Scalar::U32 }))
+                });
+                let sizes = sizes.collect::<Result<_>>()?;
+                return self.compose(triple, sizes).map(Operand::Value);
             }
             ("gl_GlobalInvocationID", Compute) => (BuiltIn::GlobalInvocationId, triple),
             ("gl_LocalInvocationID", Compute) => (BuiltIn::LocalInvocationId, triple),
@@ -291,7 +328,14 @@ impl Lowerer<'_> {
 
         let is_compute = self.stage == ShaderStage::Compute;
         let size = self.interface.workgroup_size.map(|size| size.unwrap_or(is_compute.into()));
+        let mut overrides = [None; 3];
+        for (axis, slot) in overrides.iter_mut().enumerate() {
+            *slot = self
+                .size_override(axis)?
+                .map(|size| self.out.module.global_expressions.append(size, naga::Span::UNDEFINED));
+        }
         self.out.module.entry_points.push(naga::EntryPoint {
+            workgroup_size_overrides: overrides.iter().any(Option::is_some).then_some(overrides),
             early_depth_test: self.interface.has_early_tests.then_some(EarlyDepthTest::Force),
             ..entry_point(self.stage, size, std::mem::take(&mut self.body).finish())
         });

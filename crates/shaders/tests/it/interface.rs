@@ -353,6 +353,14 @@ fn specialisation_constants_stay_open_in_spirv() {
 }
 
 #[test]
+fn a_specialisation_constant_may_size_a_workgroup() {
+    let source = "layout(local_size_x_id = 0, local_size_y = 2) in; buffer Data { uint data; }; void main() { data = gl_WorkGroupSize.x; }";
+    let options = Options { settings: vec!["0=48".parse().unwrap()], ..Options::default() };
+    let wgsl = lower(&Case::new("a.comp", source), "wgsl", &options).code;
+    has(str::from_utf8(&wgsl).unwrap(), &["@workgroup_size(48, 2, 1)", "= 48u;"]);
+}
+
+#[test]
 fn memory_qualifiers_and_barriers_are_kept_or_refused() {
     let case = |declaration: &str, body: &str| {
         Case::new("a.comp", &format!("{declaration}\nvoid main() {{\n{body}\n}}"))
