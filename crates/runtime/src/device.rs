@@ -151,7 +151,7 @@ impl Device {
         fewest..=most
     }
 
-    /// Whether it is a GPU that has `f64` of its own. Other GPUs, SIMD lanes and the interpreter compute it in software.
+    /// Whether it is a GPU that has `f64` of its own. Other GPUs, SIMD lanes and the interpreter use software.
     pub fn has_doubles(&self) -> bool {
         self.0.gpu.as_ref().is_some_and(|gpu| gpu.has_doubles())
     }

@@ -164,7 +164,8 @@ impl<'p> Context<'p> {
 
     /// Whether `ty` is the prelude's type of this name.
     pub fn is_builtin(&self, ty: Ty, name: &str) -> bool {
-        self.adt(ty).is_some_and(|id| self.program.builtin(name) == Some(Def::Adt(id)))
+        let is_named = |id: &AdtId| *self.program.adts[id.0].name == *name;
+        self.adt(ty).filter(is_named).is_some_and(|id| self.program.builtin(name) == Some(Def::Adt(id)))
     }
 
     /// Whether the user defined `ty`, and so all of its operators.

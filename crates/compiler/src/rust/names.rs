@@ -93,9 +93,10 @@ impl Program {
 
     /// Whether a module of `std`, `glam` or raywarp has something of this name for kernels.
     fn is_importable(&self, name: &str) -> bool {
+        // Each name in a pattern is looked for and not found, so the search is kept to constants.
         let mut parts = self.modules.iter().filter(|module| module.real_name.is_some());
-        real::is_importable(name)
-            || parts.any(|module| module.names.keys().any(|(_, known)| **known == *name))
+        let defines = |module: &Module| module.names.contains_key(&(Namespace::Values, name.into()));
+        real::is_importable(name) || name.starts_with(char::is_uppercase) && parts.any(defines)
     }
 
     fn crate_root(&self, module: ModuleId) -> ModuleId {

@@ -57,8 +57,8 @@ impl Builder<'_, '_> {
         self.reinterpreted(expr, Scalar::F64)
     }
 
-    /// The low word passes through an OR with a uniform zero, as an [exact](Op::Exact) float does. So no driver fuses or
-    /// reassociates two operations, and each rounds as it does on a CPU.
+    /// The low word passes through an OR with a uniform zero, as an [exact](Op::Exact) float does. So no driver
+    /// fuses or reassociates two operations, and each rounds as it does on a CPU.
     fn split_double(&mut self, expr: Expr) -> [Expr; 2] {
         let (bits, shift) = (self.reinterpreted(expr, Scalar::U64), self.u32(32));
         let high = self.binary(Binary::ShiftRight, bits, shift);

@@ -13,7 +13,8 @@ pub struct Features {
     pub float_atomics: bool,
     /// 64-bit atomics in a buffer. Without them, [some](passes::narrow_atomics) become 32-bit ones.
     pub wide_atomics: bool,
-    /// 64-bit floats and integers. Without them, a kernel must be [compiled](crate::rust::Entry::has_doubles) to use software.
+    /// 64-bit floats and integers. Without them, a kernel must be
+    /// [compiled](crate::rust::Entry::has_doubles) to use software.
     pub doubles: bool,
     /// Buffers that are marked as coherent among workgroups.
     pub coherent_buffers: bool,

@@ -7,7 +7,8 @@ use crate::rust::error::Result;
 use crate::rust::types::Ty;
 
 impl Lowerer<'_> {
-    /// The result of the prelude's function `name`, if that is a basic operation on constants or for a device that has it.
+    /// The result of the prelude's function `name`, if that is a basic operation and needs no software: either
+    /// its operands are constants, or the device has it.
     pub(super) fn double(
         &mut self,
         name: &str,

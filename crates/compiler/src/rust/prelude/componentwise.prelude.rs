@@ -183,8 +183,9 @@ impl<T> Not for $V<T> { fn not(self) -> Self { self.components(|a| !a) } }
 impl<T> $O for $V<T> { fn $o(self, other: Self) -> Self { self.zip(other, |a, b| a $s b) } }
 #[each($O $o $s: Add add +, Sub sub -, Mul mul *, Div div /, BitAnd bitand &, BitOr bitor |, BitXor bitxor ^)]
 impl<T> $O<T> for $V<T> { fn $o(self, b: T) -> Self { self.components(|a| a $s b) } }
-#[each($O $o $s: Add add +, Sub sub -, Mul mul *, Div div /, Rem rem %)]
-impl<T: Component> $O<$V<T>> for T { fn $o(self, other: $V<T>) -> $V<T> { $V::splat(self) $s other } }
+#[each($O $o $s: Add add +, Sub sub -, Mul mul *, Div div /)]
+impl<T: Component> $O<$V<T>> for T { fn $o(self, other: $V<T>) -> $V<T> { other.components(|b| self $s b) } }
+impl<T: Component> Rem<$V<T>> for T { fn rem(self, other: $V<T>) -> $V<T> { $V::splat(self) % other } }
 impl<T> Rem for $V<T> { fn rem(self, other: Self) -> Self { self.remainder(other) } }
 impl<T> Rem<T> for $V<T> { fn rem(self, b: T) -> Self { self % Self::splat(b) } }
 #[each($O $o $s: Shl shl <<, Shr shr >>)]

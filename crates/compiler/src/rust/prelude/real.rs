@@ -1,6 +1,6 @@
 //! Facts about the real `std`, `glam` and `raywarp_kernel`, of which the prelude is a flat and partial copy.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 /// The crates that the prelude stands for.
@@ -22,8 +22,8 @@ pub const WHOLE: [&str; 6] = ["Accelerator", "Dyn", "DynList", "Native", "Stack"
 pub const EXPORTS: &[(&str, &str)] = &[
     (
         STD_PRELUDE,
-        "AsRef Clone Copy Default DoubleEndedIterator Drop Eq Err ExactSizeIterator From Into IntoIterator Iterator None Ok \
-         Option Ord PartialEq PartialOrd Result Some TryFrom TryInto drop",
+        "AsRef Clone Copy Default DoubleEndedIterator Drop Eq Err ExactSizeIterator From Into IntoIterator Iterator \
+         None Ok Option Ord PartialEq PartialOrd Result Some TryFrom TryInto drop",
     ),
     (
         "std core",
@@ -37,8 +37,9 @@ pub const EXPORTS: &[(&str, &str)] = &[
     ("default", "Default"),
     (
         "glam f32 f64",
-        "Affine2 Affine3 Affine3A BVec2 BVec3 BVec3A BVec4 BVec4A DAffine2 DAffine3 DMat2 DMat3 DMat4 DQuat DVec2 DVec3 \
-         DVec4 EulerRot FloatExt IVec2 IVec3 IVec4 Mat2 Mat3 Mat3A Mat4 Quat UVec2 UVec3 UVec4 Vec2 Vec3 Vec3A Vec4 \
+        "Affine2 Affine3 Affine3A BVec2 BVec3 BVec3A BVec4 BVec4A DAffine2 DAffine3 DMat2 DMat3 DMat4 DQuat \
+         DVec2 DVec3 DVec4 EulerRot FloatExt IVec2 IVec3 IVec4 Mat2 Mat3 Mat3A Mat4 Quat UVec2 UVec3 UVec4 \
+         Vec2 Vec3 Vec3A Vec4 \
          bvec2 bvec3 bvec4 camera dcamera dmat2 dmat3 dmat4 dquat dvec2 dvec3 dvec4 ivec2 ivec3 ivec4 mat2 mat3 mat3a \
          mat4 quat swizzles uvec2 uvec3 uvec4 vec2 vec3 vec3a vec4",
     ),
@@ -46,8 +47,8 @@ pub const EXPORTS: &[(&str, &str)] = &[
     ("half kernel raywarp_kernel", "f16"),
     (
         "iter",
-        "Chain Copied DoubleEndedIterator Enumerate ExactSizeIterator Filter IntoIterator Iterator Peekable Product Rev \
-         Skip StepBy Sum Take Zip",
+        "Chain Copied DoubleEndedIterator Enumerate ExactSizeIterator Filter IntoIterator Iterator Peekable Product \
+         Rev Skip StepBy Sum Take Zip",
     ),
     (
         "kernel raywarp_kernel",
@@ -72,19 +73,29 @@ fn lists(words: &str, word: &str) -> bool {
     words.split(' ').any(|listed| listed == word)
 }
 
+/// For each name in [`EXPORTS`], the modules that have it.
+static HOMES: LazyLock<HashMap<&str, Vec<&str>>> = LazyLock::new(|| {
+    let mut homes = HashMap::<_, Vec<_>>::new();
+    for (modules, names) in EXPORTS {
+        names.split(' ').for_each(|name| homes.entry(name).or_default().extend(modules.split(' ')));
+    }
+    homes
+});
+
 /// Whether a path may pass through a module of this name.
 pub fn is_module(name: &str) -> bool {
-    EXPORTS.iter().any(|(modules, _)| lists(modules, name))
+    static MODULES: LazyLock<HashSet<&str>> = LazyLock::new(|| HOMES.values().flatten().copied().collect());
+    MODULES.contains(name)
 }
 
 /// Whether `use module::*` brings `name`.
 pub fn exports(module: &str, name: &str) -> bool {
-    EXPORTS.iter().any(|(modules, names)| lists(modules, module) && lists(names, name))
+    HOMES.get(name).is_some_and(|modules| modules.contains(&module))
 }
 
 /// Whether any of the modules has `name`.
 pub fn is_importable(name: &str) -> bool {
-    EXPORTS.iter().any(|(_, names)| lists(names, name))
+    HOMES.contains_key(name)
 }
 
 /// How a member takes `self`.
