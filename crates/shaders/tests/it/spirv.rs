@@ -121,6 +121,17 @@ fn implicitly_sized_arrays_get_their_lengths() {
 }
 
 #[test]
+fn rewritten_code_keeps_infinite_constants() {
+    let source = "#version 450\n// threads: 1\n// given: 3\n// expect: 4286578688
+        layout(binding = 0) buffer Data { uint data; }; const vec2 FAR = vec2(1.0 / 0.0, 1.0);
+        vec2 f(uint n) { return n == 0u ? FAR : min(-f(n - 1u), f(n / 2u) * FAR.x); }
+        void main() { data = floatBitsToUint(f(data).x); }";
+    let case = Case::new("a.comp", source);
+    let lowered = for_host(&case, Options::default());
+    case.check(&Shader::from_spirv("a.spv", &lowered.code).unwrap(), true, &Device::cpu(), None);
+}
+
+#[test]
 fn what_needs_no_rewriting_passes_through() {
     let case = vulkan_case("path_tracer.comp", &["ITERATIVE"]);
     let code = lower(&case, "spv", &Options::default()).code;

@@ -131,32 +131,33 @@ impl Lifter<'_> {
             return Ok(None);
         };
         let init = self.compose_constant(self.index.type_of(id), &mut words.iter().copied())?;
+        let Some(init) = init else { return Ok(None) };
         let constant = naga::Constant { name: None, ty: self.ty(self.index.type_of(id))?, init };
         let handle = self.out.module.constants.append(constant, Span::UNDEFINED);
         self.tables.insert(id, handle);
         Ok(Some(handle))
     }
 
-    fn compose_constant(&mut self, ty: Word, words: &mut dyn Iterator<Item = u32>) -> Result<Expr> {
+    /// `None` if a float is not finite, since naga would not write it. A run writes nothing.
+    fn compose_constant(&mut self, ty: Word, words: &mut dyn Iterator<Item = u32>) -> Result<Option<Expr>> {
         let expression = if let Type::Scalar(scalar) = self.index.ty(ty) {
             let bits = words.next().unwrap_or(0);
             Expression::Literal(match scalar.kind {
                 ScalarKind::Bool => Literal::Bool(bits != 0),
                 ScalarKind::Sint => Literal::I32(bits.cast_signed()),
                 ScalarKind::Uint => Literal::U32(bits),
+                _ if self.purpose != Purpose::Run && !f32::from_bits(bits).is_finite() => return Ok(None),
                 _ => Literal::F32(f32::from_bits(bits)),
             })
         } else {
-            let parts = (0..self.constants.count(self.index, ty).unwrap_or(0))
-                .filter_map(|position| self.index.part(ty, position));
-            let components = Vec::from_iter(parts)
-                .into_iter()
-                .map(|part| self.compose_constant(part, words))
-                .collect::<Result<_>>()?;
+            let (index, count) = (self.index, self.constants.count(self.index, ty).unwrap_or(0));
+            let parts = (0..count).filter_map(|position| index.part(ty, position));
+            let components = parts.map(|part| self.compose_constant(part, words)).collect::<Result<_>>()?;
+            let Some(components) = components else { return Ok(None) };
             Expression::Compose { ty: self.ty(ty)?, components }
         };
         self.steps += 1;
-        Ok(self.out.module.global_expressions.append(expression, Span::UNDEFINED))
+        Ok(Some(self.out.module.global_expressions.append(expression, Span::UNDEFINED)))
     }
 
     /// Lifts an instruction that stays as it is.
