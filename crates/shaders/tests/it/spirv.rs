@@ -73,6 +73,8 @@ fn a_recursive_path_tracer_on_ray_queries_matches_its_iterative_form() {
         .for_each(|lowered| assert_same_picture(&render(&host, lowered, &[0; 16]).0, &reference));
 }
 
+/// wgpu has no Vulkan on Apple's systems.
+#[cfg(not(target_vendor = "apple"))]
 #[test]
 fn recursion_keeps_buffer_references_and_numbers_of_any_width() {
     let lowered = for_host(&vulkan_case("wide.comp", &[]), Options::default());

@@ -61,6 +61,7 @@ impl Host {
     }
 
     /// A buffer whose words depend on its own address.
+    #[cfg(not(target_vendor = "apple"))]
     pub fn linked_buffer(&self, words: impl Fn(u64) -> Vec<u32>) -> wgpu::Buffer {
         let buffer = self.buffer(&words(0));
         // SAFETY: both handles are alive and only read, and wgpu gives an input of an acceleration structure an address.
