@@ -7,6 +7,7 @@
 //! | [`passes`] | Optimisation, and the passes that remove recursion, suspend threads and regroup them |
 //! | `shader` | The back end, from IR to a naga module. It needs the feature `naga` |
 //! | [`interpreter`] | The reference for what IR computes |
+//! | [`print`](mod@print) | The formatting of what kernels print |
 //! | [`limits`] | The limits on source that every front end enforces |
 
 mod diagnostic;
@@ -14,6 +15,7 @@ pub mod interpreter;
 pub mod ir;
 pub mod limits;
 pub mod passes;
+pub mod print;
 pub mod rust;
 #[cfg(feature = "naga")]
 pub mod shader;

@@ -1,11 +1,10 @@
 //! What the code that the macros generate calls. It is no part of the API.
 
-use std::sync::atomic::AtomicU32;
-
 pub use raywarp_macros::check_kernels;
 
 use crate::Data;
 pub use crate::host::guard::{enter, poll};
+pub use crate::workgroup::run_workgroups;
 
 /// Encodes `value` at the front of `words`, and moves past it.
 #[inline]
@@ -27,12 +26,4 @@ pub fn deal<'a, T>(rest: &mut &'a mut [T], count: usize) -> &'a mut [T] {
     let (front, back) = std::mem::take(rest).split_at_mut(count);
     *rest = back;
     front
-}
-
-/// Views words as cells that all threads share.
-pub fn cells(words: &mut [u32]) -> &[AtomicU32] {
-    const { assert!(align_of::<AtomicU32>() == align_of::<u32>()) };
-    // SAFETY: `AtomicU32` has the size and bit validity of `u32`, the alignments are equal, and the
-    // exclusive borrow keeps every non-atomic access away for as long as the cells live.
-    unsafe { &*(std::ptr::from_mut(words) as *const [AtomicU32]) }
 }

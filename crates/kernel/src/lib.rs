@@ -10,6 +10,7 @@ extern crate self as raywarp_kernel;
 mod accelerator;
 mod bindings;
 mod buffer;
+mod cell;
 mod data;
 #[doc(hidden)]
 pub mod generated;
@@ -17,11 +18,15 @@ pub mod host;
 mod native;
 mod object;
 mod stack;
+mod subgroup;
+mod texture;
 mod union;
+mod workgroup;
 
 pub use accelerator::{Accelerator, Intersection, Placement};
 pub use bindings::{Bindings, Spec};
 pub use buffer::{Buffer, Table};
+pub use cell::{AtomicF32, Cell, Cells, SyncCell, add_with_carry, fence};
 pub use data::Data;
 pub use glam;
 pub use half::f16;
@@ -29,7 +34,10 @@ pub use native::{Gang, GangFunctions, Native};
 pub use object::{Dyn, DynList, Linkable};
 pub use raywarp_macros::{Bindings, Data, Linkable, kernel, kernels, unbounded};
 pub use stack::Stack;
+pub use subgroup::{LaneBits, LaneNumber, Subgroup};
+pub use texture::{Filter, Format, Sampler, StorageTexture, Texture, Texture3d, TextureError, Wrap};
 pub use union::Union;
+pub use workgroup::Workgroup;
 
 /// Says that threads with the same `key` take the same way from here on, and would do well to run side by side.
 ///

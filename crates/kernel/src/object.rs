@@ -3,10 +3,16 @@
 use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 
-use crate::Bindings;
-use crate::host::{Arguments, ConcreteType};
+use glam::{
+    DVec2, DVec3, DVec4, IVec2, IVec3, IVec4, Mat2, Mat3, Mat4, Quat, UVec2, UVec3, UVec4, Vec2, Vec3, Vec3A,
+    Vec4,
+};
+use half::f16;
 
-/// A type that can stand behind a [`Dyn`] or in a [`DynList`]. Make it a supertrait of the trait that kernels call.
+use crate::host::{Arguments, ConcreteType};
+use crate::{Bindings, Data};
+
+/// A type that can stand behind a [`Dyn`], in a [`DynList`], or as a generic argument of a kernel. For the first two, make it a supertrait of the trait that kernels call.
 ///
 /// Implement it with `#[derive(Linkable)]`, beside a derive of [`Bindings`] or [`Data`](crate::Data). The type must be
 /// part of the code of a [`kernels!`](crate::kernels), whose `KERNELS` must be in scope. Its type parameters must be
@@ -21,6 +27,29 @@ pub trait Linkable: Bindings + Send + Sync {
     /// Says where the source of this value's type is.
     #[doc(hidden)]
     fn concrete_type_of_value(&self) -> ConcreteType;
+}
+
+macro_rules! builtin {
+    ($([$($generics:tt)*] $ty:ty = $name:expr, $arguments:expr;)*) => {$(
+        impl<$($generics)*> Linkable for $ty {
+            fn concrete_type() -> ConcreteType {
+                ConcreteType::Builtin($name, $arguments.into())
+            }
+
+            fn concrete_type_of_value(&self) -> ConcreteType {
+                Self::concrete_type()
+            }
+        }
+    )*};
+    ($($name:ident)*) => { builtin! { $([] $name = stringify!($name), [];)* } };
+}
+
+builtin!(bool u8 i8 u16 i16 u32 i32 u64 i64 f16 f32 f64 DVec2 DVec3 DVec4 Vec3A Vec2 Vec3 Vec4 UVec2 UVec3 UVec4 IVec2 IVec3 IVec4 Mat2 Mat3 Mat4 Quat);
+builtin! {
+    [T: Linkable + Data, const N: usize] [T; N] = "[]", [T::concrete_type(), ConcreteType::Number(N as u64)];
+    [T: Linkable + Data] Option<T> = "Option", [T::concrete_type()];
+    [A: Linkable + Data, B: Linkable + Data] (A, B) = "()", [A::concrete_type(), B::concrete_type()];
+    [A: Linkable + Data, B: Linkable + Data, C: Linkable + Data] (A, B, C) = "()", [A::concrete_type(), B::concrete_type(), C::concrete_type()];
 }
 
 /// A trait object that kernels can call, such as `Dyn<dyn Shade>` where `trait Shade: Linkable`.

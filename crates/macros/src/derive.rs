@@ -96,12 +96,10 @@ pub fn bindings(input: &DeriveInput) -> syn::Result<TokenStream> {
     })
 }
 
-pub fn linkable(mut input: DeriveInput) -> TokenStream {
+/// Code that gives the `ConcreteType` of each type parameter and const parameter.
+pub fn concrete_types(generics: &syn::Generics) -> impl Iterator<Item = TokenStream> {
     let krate = crate::kernel_crate();
-    let is_bound = syn::parse_quote!(Self: #krate::Bindings + ::std::marker::Send);
-    input.generics.make_where_clause().predicates.push(is_bound);
-    let header = header(&input, &quote!(#krate::Linkable));
-    let arguments = input.generics.params.iter().filter_map(|parameter| match parameter {
+    generics.params.iter().filter_map(move |parameter| match parameter {
         GenericParam::Type(syn::TypeParam { ident, .. }) => {
             Some(quote!(<#ident as #krate::Linkable>::concrete_type()))
         }
@@ -109,7 +107,15 @@ pub fn linkable(mut input: DeriveInput) -> TokenStream {
             Some(quote!(#krate::host::ConcreteType::Number(#ident as u64)))
         }
         GenericParam::Lifetime(_) => None,
-    });
+    })
+}
+
+pub fn linkable(mut input: DeriveInput) -> TokenStream {
+    let krate = crate::kernel_crate();
+    let is_bound = syn::parse_quote!(Self: #krate::Bindings + ::std::marker::Send);
+    input.generics.make_where_clause().predicates.push(is_bound);
+    let header = header(&input, &quote!(#krate::Linkable));
+    let arguments = concrete_types(&input.generics);
     let (name, (_, generics, _)) = (&input.ident, input.generics.split_for_impl());
     quote! {
         #header {

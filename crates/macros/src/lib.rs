@@ -38,12 +38,19 @@ pub fn check_kernels(input: TokenStream) -> TokenStream {
 /// | `T`, `&T` | the same | One `Bindings` value for all threads |
 /// | `&[T]` | `&Buffer<T>` | A read-only array |
 /// | `&mut T` | `&mut Buffer<T>` | The element at the thread's index |
-/// | `&[AtomicU32]` | `&mut Buffer<u32>` | Cells that all threads share |
+/// | `&[SyncCell<T>]` | `&mut Buffer<T>` | Cells that any thread reads and writes |
+/// | `&[AtomicU32]` and its kin | `&mut Buffer<u32>` | Atomic cells |
+/// | `&StorageTexture` | `&mut Texture` | A texture that any thread writes |
+/// | `&Workgroup<N>` | | The thread's workgroup |
+///
+/// The function may be generic over constants and `Linkable` types. With `#[kernel(strict_floats)]`, every device rounds
+/// its `f32` arithmetic as rustc's code does.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    parse_macro_input!(options as syn::parse::Nothing);
+    syn::custom_keyword!(strict_floats);
+    let is_strict = parse_macro_input!(options as Option<strict_floats>).is_some();
     let mut function = parse_macro_input!(item as syn::ItemFn);
-    let glue = guard::poll_in_loops(&mut function).and_then(|()| entry::expand(&function));
+    let glue = guard::poll_in_loops(&mut function).and_then(|()| entry::expand(&function, is_strict));
     let glue = glue.unwrap_or_else(syn::Error::into_compile_error);
     quote!(#function #glue).into()
 }

@@ -19,7 +19,7 @@ use crate::statistics::Ledger;
 use crate::{
     DeviceInfo, DeviceKind, Error, Launch, Limits, Program, Schedule, Selector, StageTime, Statistics,
 };
-use crate::{gangs, interpret, mirror, panic, threads};
+use crate::{gangs, interpret, mirror, panic, print, textures, threads};
 
 /// Something that runs kernels. Clones share it, and any thread may use it.
 #[derive(Clone, Debug)]
@@ -186,10 +186,39 @@ impl Device {
         })
     }
 
+    /// The GPU behind a wgpu device that the caller owns. Kernels run on its `queue`, and can
+    /// [use its buffers](Self::wrap_buffer) and [textures](Self::wrap_texture) in place.
+    ///
+    /// Any features and limits will do, and [`Self::wgpu_features`] names those that kernels can use. The device's
+    /// callbacks are left alone, and raywarp never destroys it.
+    pub fn from_wgpu(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
+        let mut shared = Shared::new(DeviceInfo::of_adapter(device.adapter_info()), Target::Compiled);
+        let gpu = Gpu::borrowing(
+            (device, queue),
+            &shared.info,
+            shared.id,
+            shared.ledger.clone(),
+            shared.disk.clone(),
+        );
+        shared.gpu = Some(Arc::new(gpu));
+        Self(Arc::new(shared))
+    }
+
+    /// The features that make kernels faster, or let them do more. Request those that the adapter has.
+    pub fn wgpu_features() -> wgpu::Features {
+        Limits::NONE.shader_features() | wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::PIPELINE_CACHE
+    }
+
     /// Opens a GPU again after [`Error::Lost`], with submissions half as long, since a watchdog is the likeliest
     /// cause. Its statistics go on. The CPU is never lost, and gives itself.
     pub fn reopen(&self) -> Result<Self, Error> {
         let Some(lost) = &self.0.gpu else { return Ok(self.clone()) };
+        if lost.is_borrowed() {
+            return Err(Error::Lost {
+                device: self.name().to_owned(),
+                reason: "only its owner can open it again".into(),
+            });
+        }
         // The lost GPU's buffers may live on, and must not hold the memory that the new device needs.
         lost.destroy();
         let (Inventory { infos, adapters, .. }, info) = (inventory(), self.info());
@@ -293,7 +322,7 @@ impl Device {
     /// the launch wrote.
     pub fn launch<'a>(&self, launch: impl Into<Launch<'a>>, call: Call) -> Result<(), Error> {
         let (mut launch, kernel) = (launch.into(), call.entry.name);
-        launch.check(kernel, call.thread_limit)?;
+        launch.check(kernel, call.thread_limit, call.workgroup_size)?;
         match (call.prepare)(self.0.target)? {
             Prepared::Native(_) if launch.profile.is_some() => {
                 Err(Error::arguments(kernel, format!("{} runs it with no lanes to profile", self.name())))
@@ -303,9 +332,11 @@ impl Device {
                 &Variant::new(call.entry, &arguments, self.has_doubles()).link_with_markers()?,
                 arguments,
             ),
-            Prepared::Native(dealer) => threads::run(&mut launch, &Arc::default(), dealer, |job| {
-                panic::catch(job).map_err(|site| Error::failed(kernel, site))
-            }),
+            Prepared::Native(dealer) => {
+                threads::run_in_gangs(&mut launch, &Arc::default(), call.workgroup_size, dealer, |job| {
+                    panic::catch(job).map_err(|site| Error::failed(kernel, site))
+                })
+            }
             Prepared::Compiled(arguments) => {
                 let program = self.program(call.entry, &arguments)?;
                 self.launch_program(launch, &program, arguments)
@@ -327,6 +358,10 @@ impl Device {
         let (mut launch, program) = (launch.into(), self.program(call.entry, &arguments)?);
         launch.threads = 0;
         self.check(&launch, &program, &arguments)?;
+        if program.prints || !program.textures.is_empty() && self.0.gpu.is_none() {
+            // Another program runs in its place, and is compiled at the launch.
+            return Ok(());
+        }
         match self.schedules(&launch, &program) {
             Some(schedules) => schedules.compile(self, &launch, &program, &arguments),
             None => self.compile_as_it_is(&launch, &program, &arguments),
@@ -373,6 +408,12 @@ impl Device {
             return wider.launch_program(launch, program, arguments);
         }
         self.check(&launch, program, &arguments)?;
+        if program.prints {
+            return print::launch(self, launch, program, arguments);
+        }
+        if !program.textures.is_empty() && self.0.gpu.is_none() {
+            return textures::launch(self, launch, program, arguments);
+        }
         if let Some(profile) = launch.profile.take() {
             return profile.take(self, launch, program, arguments);
         }
@@ -391,7 +432,7 @@ impl Device {
                 format!("it makes ray queries, which {} cannot", self.name()),
             ));
         }
-        if program.calls_natives && self.0.lanes.is_none() {
+        if program.calls_natives && self.0.gpu.is_some() {
             return Err(Error::arguments(
                 program.name(),
                 format!("it calls native code, which {} cannot", self.name()),

@@ -60,6 +60,12 @@ pub enum Error {
     /// The progress callback stopped the launch. Some of its threads have run.
     #[error("the launch was cancelled")]
     Cancelled,
+    /// A buffer or texture cannot be shared with wgpu.
+    #[error("cannot share this with wgpu: {reason}")]
+    Interop {
+        /// Why not.
+        reason: String,
+    },
     /// The device has no room for the launch.
     #[error("{device} has run out of memory")]
     OutOfMemory {

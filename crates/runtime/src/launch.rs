@@ -82,7 +82,8 @@ impl<'a> Launch<'a> {
         Self { profile: Some(profile), ..self }
     }
 
-    /// Sets the threads in a GPU's workgroup: 64 unless set, and lowered to what the device allows.
+    /// Sets the threads in a GPU's workgroup: 64 unless set, and lowered to what the device allows. A kernel that
+    /// takes a `Workgroup<N>` has its own.
     pub fn workgroup_size(self, workgroup_size: u32) -> Self {
         Self { workgroup_size, ..self }
     }
@@ -134,10 +135,12 @@ impl<'a> Launch<'a> {
         }
     }
 
-    /// Refuses settings that make no sense, and more than `thread_limit` threads.
-    pub(crate) fn check(&self, kernel: &str, thread_limit: usize) -> Result<(), Error> {
+    /// Refuses settings that make no sense, more than `thread_limit` threads, and a part of a workgroup.
+    pub(crate) fn check(&self, kernel: &str, thread_limit: usize, workgroup_size: u32) -> Result<(), Error> {
         let reason = if self.threads as usize > thread_limit {
             format!("{} threads need an element each, but a `&mut` buffer has {thread_limit}", self.threads)
+        } else if !self.threads.is_multiple_of(workgroup_size) {
+            format!("{} threads are not whole workgroups of {workgroup_size}", self.threads)
         } else if let Some(cost) = self.cost.filter(|cost| !(*cost > 0.0 && cost.is_finite())) {
             format!("the cost must be a positive number, not {cost}")
         } else if self.workgroup_size == 0 {

@@ -15,11 +15,14 @@ mod link;
 mod mirror;
 mod panic;
 mod persistent;
+mod print;
 mod profile;
 mod program;
 mod schedule;
 mod select;
 mod statistics;
+mod strict;
+mod textures;
 mod threads;
 mod words;
 
@@ -27,12 +30,14 @@ pub use device::Device;
 pub use error::Error;
 pub use gpu::{Limits, Pacer};
 pub use launch::Launch;
+pub use link::Linked;
 pub use profile::{Profile, Region};
 pub use program::Program;
 pub use raywarp_compiler::passes::Arm;
 pub use schedule::Schedule;
 pub use select::{DeviceInfo, DeviceKind, Selector, devices};
 pub use statistics::{StageTime, Statistics};
+pub use wgpu;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

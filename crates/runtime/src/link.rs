@@ -1,13 +1,13 @@
 //! From a Rust kernel's entry point to IR.
 
 use raywarp_compiler::ir::Module;
-use raywarp_compiler::passes;
 use raywarp_compiler::rust::{self, Library, Resident, SourceFile};
-use raywarp_kernel::host::{Arguments, ConcreteType, ItemPath, Kernels};
+use raywarp_compiler::{Diagnostic, passes};
+use raywarp_kernel::host::{Arguments, Call, ConcreteType, ItemPath, Kernels, Prepared, Target};
 
 use crate::cache::Cache;
 use crate::disk::{Disk, Key};
-use crate::{Error, Program};
+use crate::{Error, Program, strict};
 
 /// A kernel together with all that is compiled into it. Each variant has a program of its own.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +16,34 @@ pub(crate) struct Variant {
     constants: Vec<u32>,
     types: Vec<ConcreteType>,
     has_doubles: bool,
+    has_strict_floats: bool,
+}
+
+/// A Rust kernel in IR, for a host that is not this runtime.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Linked {
+    /// The verified module.
+    pub module: Module,
+    /// What its uniform words hold.
+    pub inputs: Vec<rust::Input>,
+    /// The uniform words of the call.
+    pub uniforms: Vec<u32>,
+}
+
+impl Linked {
+    /// Compiles the kernel of `call`, for a device that has 64-bit floats or not.
+    pub fn new(call: Call, has_doubles: bool) -> Result<Self, Error> {
+        let Prepared::Compiled(arguments) = (call.prepare)(Target::Compiled)? else {
+            return Err(Error::arguments(call.entry.name, "it has only native code"));
+        };
+        let variant = Variant::new(call.entry, &arguments, has_doubles);
+        let compiled = rust::compile_with_inputs(&library(call.entry.kernels), &variant.for_front_end());
+        let (module, inputs) = compiled.map_err(Error::compile)?;
+        let module = variant.finish(Ok(module))?;
+        module.verify().map_err(Error::compile)?;
+        Ok(Self { module, inputs, uniforms: arguments.uniforms })
+    }
 }
 
 /// The parsed source of the kernels that a device has run.
@@ -24,18 +52,25 @@ pub(crate) type Libraries = Cache<&'static Kernels, Resident>;
 impl Variant {
     /// The variant of `entry` that takes these arguments, for a device that has 64-bit floats or not.
     pub fn new(entry: ItemPath, arguments: &Arguments, has_doubles: bool) -> Self {
-        Self { entry, constants: arguments.constants.clone(), types: arguments.types.clone(), has_doubles }
+        let Arguments { constants, types, has_strict_floats, .. } = arguments;
+        Self {
+            entry,
+            constants: constants.clone(),
+            types: types.clone(),
+            has_doubles,
+            has_strict_floats: *has_strict_floats,
+        }
     }
 
     /// Compiles the kernel and all that it calls, unless `disk` has the result.
     pub fn link(&self, libraries: &Libraries, disk: &Disk) -> Result<Program, Error> {
         let (kernels, entry) = (self.entry.kernels, self.for_front_end());
         let resident = libraries.get_or_make(&kernels, || Ok(Resident::new(library(kernels))))?;
-        let compile = || resident.compile(&entry).map_err(Error::compile);
+        let compile = || self.finish(resident.compile(&entry));
         if !disk.is_on() {
             return Program::new(compile()?);
         }
-        let key = Key::new("ir", &(resident.library(), &entry));
+        let key = Key::new("ir", &(resident.library(), &entry, self.has_strict_floats.then(strict::source)));
         let read =
             |text: &[u8]| Program::new(Module::parse(&entry.name, str::from_utf8(text).ok()?).ok()?).ok();
         if let Some(program) = disk.get(&key).and_then(|text| read(&text)) {
@@ -54,7 +89,16 @@ impl Variant {
     /// Compiles the kernel for a profile, with the source position of each branch.
     pub fn link_with_markers(&self) -> Result<Program, Error> {
         let module = rust::compile_with_markers(&library(self.entry.kernels), &self.for_front_end());
-        Program::new(module.map_err(Error::compile)?)
+        Program::new(self.finish(module)?)
+    }
+
+    /// Does to the front end's output what the kernel's attribute asks for.
+    fn finish(&self, module: Result<Module, Diagnostic>) -> Result<Module, Error> {
+        let mut module = module.map_err(Error::compile)?;
+        if self.has_strict_floats {
+            strict::make_strict(&mut module)?;
+        }
+        Ok(module)
     }
 
     fn for_front_end(&self) -> rust::Entry {
@@ -73,6 +117,9 @@ impl Variant {
 fn concrete_types(types: &[ConcreteType], trees: &mut Vec<&'static Kernels>) -> Vec<rust::ConcreteType> {
     let convert = |ty: &ConcreteType| match *ty {
         ConcreteType::Number(number) => rust::ConcreteType::Number(number),
+        ConcreteType::Builtin(name, ref arguments) => {
+            rust::ConcreteType::Builtin { name: name.to_owned(), arguments: concrete_types(arguments, trees) }
+        }
         ConcreteType::Named(ItemPath { kernels, module, name }, ref arguments) => {
             let library = trees.iter().position(|&tree| tree == kernels).unwrap_or_else(|| {
                 trees.push(kernels);
@@ -85,7 +132,7 @@ fn concrete_types(types: &[ConcreteType], trees: &mut Vec<&'static Kernels>) -> 
     types.iter().map(convert).collect()
 }
 
-fn library(kernels: &Kernels) -> Library {
+pub(crate) fn library(kernels: &Kernels) -> Library {
     let files = kernels.files.iter().map(|file| SourceFile {
         module: file.module.to_owned(),
         path: file.path.to_owned(),

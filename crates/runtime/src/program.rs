@@ -1,8 +1,8 @@
 //! A kernel in IR, ready for any device that runs IR.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use raywarp_compiler::ir::{Access, MemoryId, MemoryKind, Module, Operation, VerifiedModule};
+use raywarp_compiler::ir::{Access, MemoryId, MemoryKind, Module, Operation, TextureKind, VerifiedModule};
 use raywarp_compiler::passes::Target;
 use raywarp_kernel::host::{Argument, Arguments};
 
@@ -16,6 +16,10 @@ pub struct Program {
     pub(crate) module: VerifiedModule,
     pub(crate) calls_natives: bool,
     pub(crate) has_ray_queries: bool,
+    pub(crate) prints: bool,
+    pub(crate) textures: Vec<(MemoryId, TextureKind)>,
+    /// See [`Self::derived`].
+    derived: Cache<(), Program>,
     /// Whether other programs use its buffers between its dispatches, so that it cannot work on copies of them.
     pub(crate) is_interleaved: bool,
     /// A buffer in which no two gangs of a CPU use the same cell, so that its atomics need no lock.
@@ -31,11 +35,13 @@ impl Program {
     /// Verifies `module`.
     pub fn new(module: Module) -> Result<Self, Error> {
         let module = module.verified().map_err(Error::compile)?;
-        let calls_natives =
-            module.operations().iter().any(|operation| matches!(operation, Operation::Host(_)));
+        let calls_natives = module.calls_host();
         let has_ray_queries = !module.accelerators().is_empty();
         let (is_interleaved, unshared, schedules, simd, kernels) = Default::default();
         Ok(Self {
+            prints: module.operations().iter().any(|operation| matches!(operation, Operation::Print(_))),
+            textures: module.textures(),
+            derived: Cache::default(),
             module,
             calls_natives,
             has_ray_queries,
@@ -44,6 +50,15 @@ impl Program {
             schedules,
             simd,
             kernels,
+        })
+    }
+
+    /// The program that runs in this one's place, which `change` makes of its module the first time.
+    pub(crate) fn derived(&self, change: impl FnOnce(&mut Module)) -> Result<Arc<Self>, Error> {
+        self.derived.get_or_make(&(), || {
+            let mut module = self.module().clone();
+            change(&mut module);
+            Self::new(module)
         })
     }
 
@@ -68,10 +83,6 @@ impl Program {
             return refuse(format!("it takes {wanted:?} uniform words and buffers, not {given:?}"));
         }
 
-        if let Some(size) = self.module.workgroup_size.filter(|&size| !launch.threads.is_multiple_of(size)) {
-            return refuse(format!("{} threads are not whole workgroups of {size}", launch.threads));
-        }
-
         let mut thread_limit = usize::MAX;
         for (memory, argument) in buffers.zip(&arguments.buffers) {
             let storage = argument.storage();
@@ -93,6 +104,6 @@ impl Program {
                 thread_limit = thread_limit.min(storage.values());
             }
         }
-        launch.check(self.name(), thread_limit)
+        launch.check(self.name(), thread_limit, self.module.workgroup_size.unwrap_or(1))
     }
 }

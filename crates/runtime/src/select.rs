@@ -140,8 +140,7 @@ impl DeviceInfo {
         Self { name: name.to_owned(), kind: DeviceKind::Cpu, details }
     }
 
-    fn of_adapter(adapter: &wgpu::Adapter) -> Self {
-        let info = adapter.get_info();
+    pub(crate) fn of_adapter(info: wgpu::AdapterInfo) -> Self {
         let kind = match info.device_type {
             wgpu::DeviceType::DiscreteGpu => DeviceKind::Discrete,
             wgpu::DeviceType::IntegratedGpu => DeviceKind::Integrated,
@@ -182,7 +181,7 @@ pub(crate) fn inventory() -> Inventory {
     let adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
     let assignment = assign(&Vec::from_iter(adapters.iter().map(Card::of)), |name| std::env::var(name).ok());
     let allowed = assignment.cards.iter().map(|&index| &adapters[index]);
-    let gpus = allowed.map(|adapter| (DeviceInfo::of_adapter(adapter), Some(adapter.clone())));
+    let gpus = allowed.map(|adapter| (DeviceInfo::of_adapter(adapter.get_info()), Some(adapter.clone())));
     let mut all = Vec::from_iter(gpus.chain([(DeviceInfo::on_cpu("cpu"), None)]));
     all.sort_by_key(|(info, _)| info.kind);
     let (infos, adapters) = all.into_iter().unzip();

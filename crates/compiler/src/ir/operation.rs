@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{DoubleOp, MemoryId, Module, Stmt, SubgroupOp, walk};
+use super::{DoubleOp, MemoryId, Module, SiteId, Stmt, SubgroupOp, TextureKind, TextureOp, walk, walk_mut};
 
 /// An operation that passes move about whole, knowing only its operands, its results and whether it is pure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,6 +20,11 @@ pub enum Operation {
     Subgroup(SubgroupOp),
     /// Arithmetic on 64-bit floats, for a GPU that has them.
     Double(DoubleOp),
+    /// An access to the texture that this buffer stands for. All accesses to one texture give it the same kind.
+    Texture(TextureOp, MemoryId, TextureKind),
+    /// Prints the [piece](crate::print::Piece) that the site's message encodes. The operands are the words of its value.
+    /// A shader drops it, unless [a pass](crate::passes::record_prints) has replaced it first.
+    Print(SiteId),
 }
 
 impl Module {
@@ -34,6 +39,22 @@ impl Module {
             });
         }
         operations
+    }
+
+    /// Whether it has an [`Operation::Host`].
+    pub fn calls_host(&self) -> bool {
+        self.operations().iter().any(|operation| matches!(operation, Operation::Host(_)))
+    }
+
+    /// Replaces the operation of every [`Stmt::Foreign`].
+    pub fn replace_operations(&mut self, replacement: impl Fn(Operation) -> Operation) {
+        for function in &mut self.functions {
+            walk_mut(&mut function.body, &mut |stmt| {
+                if let Stmt::Foreign { operation, .. } = stmt {
+                    *operation = replacement(*operation);
+                }
+            });
+        }
     }
 
     /// The buffers that [ray queries](Operation::RayQuery) trace, in ascending order.

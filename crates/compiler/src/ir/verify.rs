@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{
     Access, Address, CellType, Function, Label, MemoryKind, Module, Op, Operation, Reg, SiteId, Stmt,
-    SubgroupOp, Type, Value, falls_through,
+    SubgroupOp, TextureOp, Type, Value, falls_through,
 };
 
 /// How deeply statements may nest. Passes recurse that deep.
@@ -134,6 +134,19 @@ impl<'a> Verifier<'a> {
                 reads == vec![Type::U32; op.operand_words()] && writes == vec![Type::U32; op.result_words()],
                 "the types do not fit the operation",
             ),
+            &Stmt::Foreign { operation: Operation::Texture(op, texture, kind), .. } => {
+                let memory = self.module.memories.get(texture.index()).map(|memory| &memory.kind);
+                require(matches!(memory, Some(MemoryKind::Buffer { .. })), "a texture must be a buffer")?;
+                require(kind.is_written() == (op == TextureOp::Store), "the texture is of another kind")?;
+                let words = |count| vec![Type::U32; count];
+                let fits =
+                    reads == words(op.arity()) && writes == words(if kind.is_written() { 0 } else { 4 });
+                require(fits, "the types do not fit the operation")
+            }
+            Stmt::Foreign { operation: Operation::Print(site), .. } => {
+                require(reads.len() <= 2 && writes.is_empty(), "a print takes two words at most")?;
+                self.site(*site)
+            }
             Stmt::Call { function, site, .. } => {
                 let callee =
                     self.module.functions.get(function.index()).ok_or("the function does not exist")?;

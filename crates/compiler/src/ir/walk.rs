@@ -1,6 +1,6 @@
 //! Uniform access to the parts of statements, and the questions about control flow that every pass asks.
 
-use super::{Address, Function, FunctionId, Label, Module, Reg, Stmt, Value};
+use super::{Address, Function, FunctionId, Label, MemoryKind, Module, Reg, Stmt, Value};
 
 /// Defines the accessors of a statement, once for shared references and once for mutable ones.
 macro_rules! accessors {
@@ -55,6 +55,18 @@ impl Stmt {
             | Self::Call { to, .. }
             | Self::Foreign { to, .. } => to,
             _ => &[],
+        }
+    }
+
+    /// Like [`Self::assigned`], to change them.
+    pub fn assigned_mut(&mut self) -> &mut [Reg] {
+        match self {
+            Self::Op { to, .. } => std::slice::from_mut(to),
+            Self::Load { to, .. }
+            | Self::Atomic { to, .. }
+            | Self::Call { to, .. }
+            | Self::Foreign { to, .. } => to,
+            _ => &mut [],
         }
     }
 
@@ -215,5 +227,20 @@ impl Module {
                 path.pop();
             }
         }
+    }
+
+    /// The words of all the workgroup memories that some statement accesses.
+    pub fn workgroup_words(&self) -> u64 {
+        let mut used = vec![0; self.memories.len()];
+        for function in &self.functions {
+            walk(&function.body, &mut |stmt| {
+                if let Some((Address { memory, .. }, _)) = stmt.access()
+                    && let MemoryKind::Workgroup { words, .. } = self.memories[memory.index()].kind
+                {
+                    used[memory.index()] = words.into();
+                }
+            });
+        }
+        used.into_iter().sum()
     }
 }

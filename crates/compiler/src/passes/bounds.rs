@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::calls::groups_of;
 use super::inline::gather_in_entry;
 use super::simplify::simplify;
-use crate::ir::{FunctionId, Label, Memory, MemoryKind, Module, Op, Reg, Stmt, Type, Value, walk};
+use crate::ir::{FunctionId, Label, Memory, MemoryKind, Module, Op, Reg, Stmt, Type, Value, walk, walk_mut};
 
 /// The most that all the iterations of a loop may [cost](own_cost) for it to count as bounded.
 const SMALL_COST: u64 = 16_384;
@@ -89,6 +89,43 @@ impl Loops {
     }
 }
 
+/// The loops of a function that constants alone end soon, but for those inside such a loop, which end too.
+#[cfg(feature = "naga")]
+pub(crate) fn counted_loops(module: &Module, id: FunctionId) -> HashSet<Label> {
+    let mut simulation = Simulation::new(module, id, &[]);
+    simulation.run(&module.functions[id.index()].body, Known::new());
+    simulation.bounded.into_keys().collect()
+}
+
+/// The most iterations that each loop starts.
+pub(super) type Trips = HashMap<Label, u32>;
+
+/// The iterations of the entry's loops that constants alone end soon.
+pub(super) fn trips(module: &Module) -> Trips {
+    let mut simulation = Simulation::new(module, module.entry, &[]);
+    simulation.run(&module.functions[module.entry.index()].body, Known::new());
+    simulation.trips.retain(|label, _| !simulation.unbounded.contains(label));
+    simulation.trips
+}
+
+/// Replaces each operand in the entry that holds the same constant whenever its statement runs.
+pub(super) fn substitute_constants(module: &mut Module) {
+    let mut simulation =
+        Simulation { operands: Some(HashMap::new()), ..Simulation::new(module, module.entry, &[]) };
+    simulation.run(&module.functions[module.entry.index()].body, Known::new());
+    let (constants, function) =
+        (simulation.operands.unwrap_or_default(), &mut module.functions[module.entry.index()]);
+    walk_mut(&mut function.body, &mut |stmt| {
+        for operand in stmt.operands_mut() {
+            if let (Value::Reg(reg), Some(&Some(bits))) =
+                (*operand, constants.get(&std::ptr::from_ref(operand)))
+            {
+                *operand = Value::Const(function.registers[reg.index()].ty, bits);
+            }
+        }
+    });
+}
+
 /// The most calls of `id` to itself that can be under way at once, if the constants in its arguments prove that.
 pub(super) fn recursion_depth(module: &Module, id: FunctionId) -> Option<u32> {
     let mut search = Search { module, id, depths: HashMap::new(), spent: 0 };
@@ -165,11 +202,14 @@ struct Simulation<'a> {
     unbounded: HashSet<Label>,
     /// The function's calls to itself.
     calls: Vec<Arguments>,
+    trips: Trips,
+    /// If they are wanted: for each operand that has been read, by its address, the bits that it has had every time.
+    operands: Option<HashMap<*const Value, Option<u32>>>,
 }
 
 impl<'a> Simulation<'a> {
     fn new(module: &'a Module, id: FunctionId, function_costs: &'a [u64]) -> Self {
-        let (exits, bounded, unbounded, calls) = Default::default();
+        let (exits, bounded, unbounded, calls, trips, operands) = Default::default();
         Self {
             module,
             id,
@@ -181,6 +221,8 @@ impl<'a> Simulation<'a> {
             bounded,
             unbounded,
             calls,
+            trips,
+            operands,
         }
     }
 
@@ -198,6 +240,12 @@ impl<'a> Simulation<'a> {
         let bits = |value: &Value| {
             if let Value::Reg(reg) = value { known.get(reg).copied() } else { value.constant() }
         };
+        if let Some(seen) = &mut self.operands {
+            for operand in stmt.operands() {
+                let earlier = seen.entry(operand).or_insert(bits(operand));
+                *earlier = earlier.filter(|_| *earlier == bits(operand));
+            }
+        }
         match stmt {
             Stmt::Op { to, op, operands } => {
                 let function = &self.module.functions[self.id.index()];
@@ -267,6 +315,12 @@ impl<'a> Simulation<'a> {
         }
         self.unbounded.insert(label);
         self.exits = exits;
+        // The loops inside it are judged anew, each by itself.
+        walk(body, &mut |stmt| {
+            if let Stmt::Loop { label, .. } = stmt {
+                self.trips.remove(label);
+            }
+        });
         self.calls.truncate(calls);
         walk(body, &mut |stmt| stmt.assigned().iter().for_each(|reg| _ = known.remove(reg)));
         self.run(body, known);
@@ -274,7 +328,11 @@ impl<'a> Simulation<'a> {
     }
 
     fn unroll(&mut self, label: Label, body: &[Stmt], mut known: Known) {
-        while !self.is_over_limit() {
+        for trip in 1.. {
+            if self.is_over_limit() {
+                return;
+            }
+            self.trips.entry(label).and_modify(|most| *most = trip.max(*most)).or_insert(trip);
             self.spent += 1;
             let decided = self.decided;
             let Some(next) = join(self.run(body, known.clone()), self.exits.remove(&(label, true))) else {

@@ -17,16 +17,7 @@ pub(super) fn graft(code: &mut Builder, function: &Function) -> (Vec<Reg>, Vec<S
                 reg.0 += first;
             }
         }
-        match stmt {
-            Stmt::Op { to, .. } => to.0 += first,
-            Stmt::Load { to, .. }
-            | Stmt::Atomic { to, .. }
-            | Stmt::Call { to, .. }
-            | Stmt::Foreign { to, .. } => {
-                to.iter_mut().for_each(|reg| reg.0 += first);
-            }
-            _ => {}
-        }
+        stmt.assigned_mut().iter_mut().for_each(|reg| reg.0 += first);
     });
     (function.parameters.iter().map(|reg| Reg(reg.0 + first)).collect(), body)
 }

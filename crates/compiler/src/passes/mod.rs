@@ -4,7 +4,7 @@
 //!
 //! 1. Tools: `emit`, `inline`, `calls`, `liveness`, `split`, `error`, and `state`, which is the contract with a host.
 //! 2. Optimisations and analyses: `propagate`, `prune`, `simplify`, `specialise`, `bounds`, `cancellation`, `structure`,
-//!    `narrow`, `barriers` and `instrument`.
+//!    `unroll`, `confine`, `narrow`, `floats`, `log`, `barriers` and `instrument`.
 //! 3. `recursion`, which makes loops of recursive calls.
 //! 4. `suspension` and `regroup`, which run a kernel on persistent threads.
 
@@ -12,11 +12,14 @@ mod barriers;
 mod bounds;
 mod calls;
 mod cancellation;
+mod confine;
 mod emit;
 mod error;
+mod floats;
 mod inline;
 mod instrument;
 mod liveness;
+mod log;
 mod narrow;
 mod propagate;
 mod prune;
@@ -28,19 +31,26 @@ mod split;
 mod state;
 mod structure;
 mod suspension;
+mod unroll;
 
 pub use barriers::check_barriers;
+#[cfg(feature = "naga")]
+pub(crate) use bounds::counted_loops;
 pub use bounds::is_brief;
 pub use calls::{CallGroup, call_groups, groups_of};
 pub use cancellation::keep_cancellations;
+pub use confine::confine;
 pub(crate) use emit::expand;
 pub use error::CutError;
+pub use floats::call_for_floats;
 pub use instrument::{Arm, Instrumented, Place, instrument};
+pub use log::{RECORD_WORDS, record_prints};
 pub use narrow::narrow_atomics;
 pub use recursion::{Cycle, Lowering, lower_recursion};
 pub use regroup::{Gains, Part, Regrouping, Stage, Swapping, Wavefront};
-pub use simplify::simplify;
+pub use simplify::{fix_subgroup_size, simplify};
 pub use specialise::specialise;
 pub use state::{Control, StateHeader};
 pub use structure::structure;
 pub use suspension::{Suspension, Target, suspend};
+pub use unroll::unroll;

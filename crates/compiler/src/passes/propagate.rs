@@ -14,6 +14,7 @@ pub(super) fn propagate(function: &mut Function, memories: &[Memory]) {
         function,
         memories,
         equal: vec![None; fixed.len()],
+        greatest: vec![u32::MAX; fixed.len()],
         fixed,
         known: HashMap::new(),
         log: Vec::new(),
@@ -34,6 +35,8 @@ struct Pass<'a> {
     fixed: Vec<bool>,
     /// What to read in place of each register.
     equal: Vec<Option<Value>>,
+    /// An upper bound on each fixed `U32`. It decides the checks of indices such as `i % 64`.
+    greatest: Vec<u32>,
     /// What the enclosing scopes have done, with its result.
     known: HashMap<Done, Value>,
     /// The keys of `known`, oldest first.
@@ -129,8 +132,44 @@ impl Pass<'_> {
         if let Some(value) = identity(op, from, ty, operands) {
             return Some(value);
         }
+        if from == Type::U32 || op == Op::Select && ty == Type::U32 {
+            match (op, operands) {
+                (Op::Lt, &[a, Value::Const(_, limit)]) if self.greatest(a) < limit => {
+                    return Some(Value::bool(true));
+                }
+                (Op::Min, &[a, Value::Const(_, limit)]) if self.greatest(a) <= limit => return Some(a),
+                _ if ty == Type::U32 && self.fixed[to.index()] => {
+                    self.greatest[to.index()] = self.greatest_result(op, operands).unwrap_or(u32::MAX);
+                }
+                _ => {}
+            }
+        }
         let reusable = self.fixed[to.index()] && operands.iter().all(|&operand| self.is_fixed(operand));
         reusable.then(|| self.recall(Done::Op(op, ty, operands.to_vec()), Value::Reg(to)))?
+    }
+
+    fn greatest(&self, value: Value) -> u32 {
+        if let Value::Reg(reg) = value {
+            self.greatest[reg.index()]
+        } else {
+            value.constant().unwrap_or(u32::MAX)
+        }
+    }
+
+    /// An upper bound on the result of an operation on `U32`s.
+    fn greatest_result(&self, op: Op, operands: &[Value]) -> Option<u32> {
+        let &[.., first, second] = operands else { return None };
+        let (a, b) = (self.greatest(first), self.greatest(second));
+        match (op, second.constant()) {
+            (Op::Add, _) => a.checked_add(b),
+            (Op::Mul, _) => a.checked_mul(b),
+            (Op::And | Op::Min, _) => Some(a.min(b)),
+            (Op::Max | Op::Select, _) => Some(a.max(b)),
+            (Op::Or | Op::Xor, _) => Some((a | b).checked_add(1)?.checked_next_power_of_two()? - 1),
+            (Op::Div | Op::Shr, Some(b)) => op.evaluate(Type::U32, Type::U32, [a, b, 0]),
+            (Op::Rem, _) => Some(a.min(b.saturating_sub(1))),
+            _ => None,
+        }
     }
 
     /// Returns the result of `done` if that is known. Otherwise it records `result` for later.

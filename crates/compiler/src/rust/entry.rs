@@ -2,6 +2,7 @@
 
 use super::Library;
 use super::ast::Span;
+use super::check::Solver;
 use super::context::Context;
 use super::error::{Error, Result};
 use super::load::Loader;
@@ -19,7 +20,7 @@ pub struct Entry {
     pub name: String,
     /// The words of its `Spec`s and the lengths of its `DynList`s, in parameter and field order.
     pub constants: Vec<u32>,
-    /// The concrete type of each of its trait objects, in the same order.
+    /// Its generic arguments, and then the concrete type of each of its trait objects, in the same order.
     pub types: Vec<ConcreteType>,
     /// The libraries that declare those types.
     pub libraries: Vec<Library>,
@@ -41,8 +42,26 @@ pub enum ConcreteType {
         /// Its generic arguments.
         arguments: Vec<ConcreteType>,
     },
+    /// A type of the language or of the prelude. An array is named `[]`, and a tuple `()`.
+    Builtin {
+        /// Its name.
+        name: String,
+        /// Its generic arguments.
+        arguments: Vec<ConcreteType>,
+    },
     /// The value of a const generic.
     Number(u64),
+}
+
+/// A value among a kernel's uniform words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Input {
+    /// The names of its parameter and of the fields that lead to it, with dots between. A buffer's length is its `len`.
+    pub path: String,
+    /// Its type, as Rust names it.
+    pub ty: String,
+    /// Its first word.
+    pub word: u32,
 }
 
 impl Entry {
@@ -52,7 +71,7 @@ impl Entry {
     }
 
     /// Lowers this function of `library`, which `loader` has loaded, and runs no pass.
-    pub(super) fn lower(&self, library: &Library, loader: &mut Loader) -> Result<ir::Module> {
+    pub(super) fn lower(&self, library: &Library, loader: &mut Loader) -> Result<(ir::Module, Vec<Input>)> {
         self.libraries.iter().try_for_each(|library| loader.link(library).map(drop))?;
         let Some(Def::Item(entry)) = loader.find(library, &self.module, Namespace::Values, &self.name) else {
             return Err(not_found(loader, library, "kernel", &self.name));
@@ -70,6 +89,20 @@ impl Entry {
     fn resolve(&self, types: &[ConcreteType], loader: &Loader, cx: &Context) -> Result<Vec<Ty>> {
         let resolve = |ty: &ConcreteType| match ty {
             ConcreteType::Number(number) => Ok(cx.types.simple(Head::Number(*number))),
+            ConcreteType::Builtin { name, arguments } => {
+                let head = match (&**name, cx.program.builtin(name)) {
+                    ("[]", _) => Some(Head::Array),
+                    ("()", _) => Some(Head::Tuple),
+                    (_, Some(Def::Item(alias))) => {
+                        return Ok(cx.types.canonical(Solver::new(cx).aliased(&cx.program.items[alias.0])?));
+                    }
+                    (_, Some(Def::Adt(id))) => Some(Head::Adt(id)),
+                    _ => Head::primitive(name),
+                };
+                let head = head
+                    .ok_or_else(|| Error::new(Span::default(), format!("kernels have no type `{name}`")))?;
+                Ok(cx.types.make(head, &self.resolve(arguments, loader, cx)?))
+            }
             ConcreteType::Named { library, module, name, arguments } => {
                 let missing = || Error::new(Span::default(), format!("the library of `{name}` is not given"));
                 let library = self.libraries.get(*library).ok_or_else(missing)?;

@@ -23,7 +23,7 @@ mod typed;
 mod types;
 
 pub use self::discover::{Tree, discover};
-pub use self::entry::{ConcreteType, Entry};
+pub use self::entry::{ConcreteType, Entry, Input};
 pub use self::resident::Resident;
 
 use self::ast::Span;
@@ -60,12 +60,19 @@ pub struct SourceFile {
 
 /// Compiles a `#[kernel]` function of `library`.
 pub fn compile(library: &Library, entry: &Entry) -> Result<ir::Module, Diagnostic> {
-    run(library, |loader, _| entry.lower(library, loader).map(specialised))
+    compile_with_inputs(library, entry).map(|(module, _)| module)
+}
+
+/// Like [`compile`], and also says what the uniform words hold.
+pub fn compile_with_inputs(library: &Library, entry: &Entry) -> Result<(ir::Module, Vec<Input>), Diagnostic> {
+    run(library, |loader, _| {
+        entry.lower(library, loader).map(|(module, inputs)| (specialised(module), inputs))
+    })
 }
 
 /// Like [`compile`], but runs no pass, so that the module keeps its [markers](ir::Stmt::marker).
 pub fn compile_with_markers(library: &Library, entry: &Entry) -> Result<ir::Module, Diagnostic> {
-    run(library, |loader, _| entry.lower(library, loader))
+    run(library, |loader, _| entry.lower(library, loader).map(|(module, _)| module))
 }
 
 /// Carries a lowered module's constants through it. Besides `Spec`s, the pass finds the `usize`s whose high word is

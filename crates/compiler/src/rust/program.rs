@@ -32,7 +32,7 @@ pub struct Program {
     pub macros: Vec<(ModuleId, Name, Span)>,
     /// The trait of each `dyn` that has been parsed, with its module, until it has its virtual `impl`s.
     pub new_objects: Vec<(ModuleId, Path)>,
-    /// The text that each call of `expect` has as its argument.
+    /// The text that each call of `expect` has as its argument, and each encoded piece of a `println!`.
     pub messages: Vec<String>,
 }
 
@@ -248,11 +248,13 @@ impl Program {
         std::iter::successors(Some(module), |module| self.modules[module.0].parent)
     }
 
-    /// The `#[kernel]` functions in `root` and its submodules.
+    /// The `#[kernel]` functions in `root` and its submodules, but for the generic ones.
     pub fn entries(&self, root: ModuleId) -> impl Iterator<Item = ItemId> {
         (0..self.items.len()).map(ItemId).filter(move |id| {
             let item = &self.items[id.0];
-            item.kind == ItemKind::Entry && self.ancestors(item.module).any(|module| module == root)
+            item.kind == ItemKind::Entry
+                && item.code.generics.parameters.is_empty()
+                && self.ancestors(item.module).any(|module| module == root)
         })
     }
 

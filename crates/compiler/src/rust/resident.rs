@@ -51,7 +51,7 @@ impl Resident {
                 if entry.libraries.iter().any(|library| loader.link(library).is_err()) {
                     return;
                 }
-                let compiled = entry.lower(&library, &mut loader).map(specialised);
+                let compiled = entry.lower(&library, &mut loader).map(|(module, _)| specialised(module));
                 drop(answer.send(compiled.map_err(|error| diagnose(&loader.program, &error))));
             }
         };

@@ -9,7 +9,7 @@ use naga::{Barrier, Block, Expression, Statement, SwitchCase, SwitchValue};
 use super::builder::{Builder, Expr};
 use super::globals::Globals;
 use super::{Dispatch, may_fail};
-use crate::ir::{Address, Case, Function, FunctionId, Op, Operation, Reg, SiteId, Stmt, Type, Value};
+use crate::ir::{Address, Case, Function, FunctionId, Label, Op, Operation, Reg, SiteId, Stmt, Type, Value};
 
 /// SPIR-V allows no more parameters. A function that has more takes them in one struct.
 const PARAMETER_LIMIT: usize = 255;
@@ -50,6 +50,7 @@ struct Writer<'a, 'b> {
     /// The variables and uniforms that have been stored or loaded since control last joined.
     recent: HashMap<Value, Expr>,
     is_embedded: bool,
+    is_in_counted_loop: bool,
 }
 
 impl<'a, 'b> Writer<'a, 'b> {
@@ -63,6 +64,7 @@ impl<'a, 'b> Writer<'a, 'b> {
             read,
             recent: HashMap::new(),
             is_embedded: false,
+            is_in_counted_loop: false,
         }
     }
 
@@ -84,6 +86,8 @@ impl<'a, 'b> Writer<'a, 'b> {
             }
             Operation::RayQuery(accelerator) => self.out.ray_query(accelerator, &operands).to_vec(),
             Operation::Double(op) => self.out.double(op, &operands),
+            Operation::Texture(op, texture, kind) => self.out.texture(op, texture, kind, &operands),
+            Operation::Print(_) => Vec::new(),
             Operation::Subgroup(op) => self.out.subgroup(op, self.type_of(to[0]), &operands),
         };
         for (&reg, value) in to.iter().zip(results) {
@@ -128,7 +132,7 @@ impl<'a, 'b> Writer<'a, 'b> {
                     self.statements(body)
                 }
                 Stmt::Block { body, .. } => self.switch(Value::u32(0), &[], body),
-                Stmt::Loop { body, .. } => self.repeat(body),
+                Stmt::Loop { label, body, .. } => self.repeat(*label, body),
                 _ => self.simple(stmt),
             }
         }
@@ -168,10 +172,15 @@ impl<'a, 'b> Writer<'a, 'b> {
 
     /// After a failed check values mean nothing, and a loop might never end. So a loop in which a check can
     /// fail takes its back edge only while none has, and any other loop is not entered after one has.
-    fn repeat(&mut self, body: &[Stmt]) {
-        let (can_fail, failure) =
-            (may_fail(body, &self.out.globals.shader.can_fail), self.out.globals.failure);
-        let (body, mut break_if) = (self.block(body), None);
+    ///
+    /// A counted loop is left as it is. A driver can then unroll it, and start the loads of all its iterations at once.
+    fn repeat(&mut self, label: Label, body: &[Stmt]) {
+        let (shader, outer) = (self.out.globals.shader, self.is_in_counted_loop);
+        // Functions are written in order.
+        self.is_in_counted_loop |= shader.counted[self.out.globals.functions.len()].contains(&label);
+        let failure = self.out.globals.failure.filter(|_| !self.is_in_counted_loop);
+        let (can_fail, body, mut break_if) = (may_fail(body, &shader.can_fail), self.block(body), None);
+        self.is_in_counted_loop = outer;
         let continuing = self.out.nested(|out| {
             break_if = failure.filter(|_| can_fail).map(|failure| out.load_global(failure.failed));
         });

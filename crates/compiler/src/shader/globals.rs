@@ -7,9 +7,10 @@ use naga::{
     AddressSpace, ArraySize, GlobalVariable, Handle, Scalar, Span, StorageAccess, TypeInner, VectorSize,
 };
 
-use super::layout::{FIRST_STORAGE_BINDING, STATUS_BINDING, UNIFORM_BINDING};
+use super::layout::{STATUS_BINDING, UNIFORM_BINDING};
 use super::subgroup::Lanes;
-use super::{Binding, Host, Layout, Shader};
+use super::texture::{self, TextureGlobals};
+use super::{Binding, Host, Layout, Placement, Shader};
 use crate::ir::{Access, CellType, MemoryId, MemoryKind, Stmt, Type};
 
 pub(super) type Global = Handle<GlobalVariable>;
@@ -26,6 +27,8 @@ pub(super) struct Globals<'a> {
     pub bindings: Vec<Global>,
     /// The acceleration structure that each buffer of a ray query stands for.
     pub accelerators: HashMap<MemoryId, Global>,
+    /// The variables of the texture that each such buffer stands for.
+    pub textures: HashMap<MemoryId, TextureGlobals>,
     /// The array of each private or workgroup memory that is used.
     pub privates: Vec<Option<Global>>,
     /// The record of failed checks, if the kernel has checks.
@@ -67,31 +70,50 @@ impl<'a> Globals<'a> {
             Binding { access: Access::Atomic, width: 1, cell: CellType::U32 },
             STATUS_BINDING,
         );
-        let numbered = layout.bindings.iter().zip(FIRST_STORAGE_BINDING..);
+        let numbered = layout.bindings.iter().zip(Layout::FIRST_BUFFER..);
         // Across a fence, one workgroup reads what another has stored, so those buffers must bypass a core's cache.
         let mut statements = shader.module.functions.iter().flat_map(|function| &function.body);
         let is_coherent =
             shader.features.coherent_buffers && statements.any(|stmt| stmt.any(&|stmt| *stmt == Stmt::Fence));
         let bindings = Vec::from_iter(numbered.map(|(&binding, number)| {
-            let global = storage(&mut out, "buffer", binding, number);
+            let placement = Some(Placement::Whole((number - Layout::FIRST_BUFFER) as usize));
+            let own = layout.placements.iter().position(|&other| other == placement);
+            let global = storage(
+                &mut out,
+                own.map_or("buffer", |memory| &shader.module.memories[memory].name),
+                binding,
+                number,
+            );
             let decorations = &mut out.global_variables[global].memory_decorations;
             decorations
                 .set(naga::MemoryDecorations::COHERENT, is_coherent && binding.access == Access::Shared);
             global
         }));
-        let numbered = shader
-            .module
-            .accelerators()
-            .into_iter()
-            .zip(FIRST_STORAGE_BINDING + layout.bindings.len() as u32..);
-        let accelerators = HashMap::from_iter(numbered.map(|(memory, number)| {
+        let mut numbers = Layout::FIRST_BUFFER + layout.bindings.len() as u32..;
+        let accelerators = HashMap::from_iter(shader.module.accelerators().into_iter().map(|memory| {
             let ty = intern(&mut out, TypeInner::AccelerationStructure { vertex_return: false });
-            (memory, variable(&mut out, "accelerator", ty, AddressSpace::Handle, Some(number)))
+            (
+                memory,
+                variable(
+                    &mut out,
+                    &shader.module.memories[memory.index()].name,
+                    ty,
+                    AddressSpace::Handle,
+                    numbers.next(),
+                ),
+            )
+        }));
+        let textures = HashMap::from_iter(shader.module.textures().into_iter().map(|(memory, kind)| {
+            (
+                memory,
+                texture::declare(&mut out, &shader.module.memories[memory.index()].name, kind, &mut numbers),
+            )
         }));
         Self {
             launch: Some(Launch { uniforms, status }),
             bindings,
             accelerators,
+            textures,
             ..Self::within(out, shader, layout)
         }
     }
@@ -124,7 +146,7 @@ impl<'a> Globals<'a> {
         // Waiting for the stores to a buffer is slow, and needless if no thread can read them.
         let mut barrier = naga::Barrier::WORK_GROUP;
         barrier.set(naga::Barrier::STORAGE, shader.may_read_stores());
-        let (bindings, accelerators, functions) = Default::default();
+        let (bindings, accelerators, textures, functions) = Default::default();
         Self {
             shader,
             layout,
@@ -133,6 +155,7 @@ impl<'a> Globals<'a> {
             host: None,
             bindings,
             accelerators,
+            textures,
             privates,
             failure,
             lanes: None,

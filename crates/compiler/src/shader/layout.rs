@@ -7,13 +7,11 @@ use crate::ir::{Access, CellType, Module, SiteId};
 pub(super) const UNIFORM_BINDING: u32 = 0;
 /// The binding of the [`Status`].
 pub(super) const STATUS_BINDING: u32 = 1;
-/// The binding of the first of [`Layout::bindings`]. The shader's [accelerators](Module::accelerators) follow them.
-pub(super) const FIRST_STORAGE_BINDING: u32 = 2;
 
 /// What a shader is specialised for, besides its kernel.
 ///
-/// The bindings of group 0 are, in order: the uniform words, the [`Status`], [`Self::bindings`], and the shader's
-/// [accelerators](Module::accelerators).
+/// The bindings of group 0 are, in order: the uniform words, the [`Status`], [`Self::bindings`], the shader's
+/// [accelerators](Module::accelerators), and its [textures](Module::textures), each followed by its sampler if it is read.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     /// The threads in a workgroup.
@@ -30,6 +28,9 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// The binding of the first of [`Self::bindings`].
+    pub const FIRST_BUFFER: u32 = 2;
+
     /// The position, among the uniform words, of the start of the memory with this index.
     pub fn start_word(module: &Module, memory: usize) -> usize {
         Dispatch::WORDS + module.uniform_words as usize + memory

@@ -17,6 +17,7 @@ mod memory;
 mod ops;
 mod query;
 mod subgroup;
+mod texture;
 
 pub use body::Body;
 pub use embed::Host;
@@ -24,7 +25,9 @@ pub use features::{Features, Lacking};
 pub use layout::{Binding, Dispatch, Layout, Placement, Status};
 pub use query::GEOMETRY_TRIANGLES;
 
-use crate::ir::{Access, CellType, MemoryKind, Module, Site, Stmt, walk};
+use std::collections::HashSet;
+
+use crate::ir::{Access, CellType, FunctionId, Label, MemoryKind, Module, Site, Stmt, walk};
 use crate::passes;
 
 /// The module calls a function that is already running, which no GPU can.
@@ -45,6 +48,8 @@ pub struct Shader {
     widths: Vec<Option<u32>>,
     /// For each function, whether a check can fail while it runs.
     can_fail: Vec<bool>,
+    /// For each function, the loops that end whatever its registers hold.
+    counted: Vec<HashSet<Label>>,
     features: Features,
     /// For each memory, the type of its atomics in the shader: `U32`, `F32` or `U64`.
     cells: Vec<CellType>,
@@ -98,7 +103,9 @@ impl Shader {
             });
         }
         let cells = vec![CellType::U32; widths.len()];
-        Ok(Self { module, widths, can_fail, features: Features::default(), cells })
+        let counted =
+            (0..can_fail.len() as u32).map(|id| passes::counted_loops(&module, FunctionId(id))).collect();
+        Ok(Self { module, widths, can_fail, counted, features: Features::default(), cells })
     }
 
     /// The module after the passes. Its memories, uniforms and sites are the original's.
@@ -128,9 +135,23 @@ impl Shader {
     /// The shader, with one entry point. `layout` must place each memory that has a [`Self::binding`] in
     /// bindings that [serve](Binding::shared_with) it.
     pub fn to_naga(&self, layout: &Layout) -> naga::Module {
+        self.write(layout, entry::write)
+    }
+
+    /// Like [`Self::to_naga`], for a host that dispatches all threads at once. The first uniform word is their number, and
+    /// the status is one word: 0, or one more than the site of a failed check.
+    pub fn to_plain_naga(&self, layout: &Layout) -> naga::Module {
+        self.write(layout, entry::write_plain)
+    }
+
+    fn write(
+        &self,
+        layout: &Layout,
+        write_entry: fn(&mut globals::Globals) -> naga::EntryPoint,
+    ) -> naga::Module {
         let mut globals = globals::Globals::new(self, layout);
         globals.write_functions(self.module.functions.len());
-        let entry_point = entry::write(&mut globals);
+        let entry_point = write_entry(&mut globals);
         globals.out.entry_points.push(entry_point);
         globals.out
     }

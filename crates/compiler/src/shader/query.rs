@@ -1,6 +1,6 @@
 //! Writes [ray queries](crate::ir::Operation::RayQuery).
 
-use naga::{Block, Expression, RayFlag, RayQueryFunction, Statement, TypeInner, VectorSize};
+use naga::{Block, Expression, RayFlag, RayQueryFunction, Statement, TypeInner};
 
 use super::builder::{Builder, Expr};
 use super::globals::intern;
@@ -51,19 +51,12 @@ impl Builder<'_, '_> {
 
     /// naga's `RayDesc`. wgpu's checks make a ray miss that is not finite, or that ends before it starts.
     fn ray(&mut self, operands: &[Expr]) -> Expr {
-        let floats =
-            Vec::from_iter(operands[..7].iter().map(|&word| self.bitcast(word, Type::U32, Type::F32)));
-        let vector = TypeInner::Vector { size: VectorSize::Tri, scalar: naga::Scalar::F32 };
-        let ty = intern(&mut self.globals.out, vector);
-        let [origin, direction] = [&floats[..3], &floats[3..6]]
-            .map(|xyz| self.expr(Expression::Compose { ty, components: xyz.to_vec() }));
+        let [origin, direction] = [&operands[..3], &operands[3..6]].map(|xyz| self.vector(xyz, Type::F32));
+        let t_max = self.bitcast(operands[6], Type::U32, Type::F32);
         let stop = self.with_constant(Op::Mul, operands[7], RayFlag::TERMINATE_ON_FIRST_HIT.bits());
         let flags = self.with_constant(Op::Or, stop, RayFlag::FORCE_OPAQUE.bits());
         let (mask, t_min) = (self.u32(0xff), self.constant(Type::F32, f32::MIN_POSITIVE.to_bits()));
         let ty = self.globals.out.generate_ray_desc_type();
-        self.expr(Expression::Compose {
-            ty,
-            components: vec![flags, mask, t_min, floats[6], origin, direction],
-        })
+        self.expr(Expression::Compose { ty, components: vec![flags, mask, t_min, t_max, origin, direction] })
     }
 }

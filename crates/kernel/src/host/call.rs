@@ -11,7 +11,7 @@ pub enum Argument<'a> {
     Read(&'a dyn Storage),
     /// `&mut T`: thread `i` has element `i` to itself.
     Own(&'a mut dyn StorageMut),
-    /// `&[AtomicU32]`.
+    /// A slice of cells, or a `StorageTexture`.
     Cells(&'a mut dyn StorageMut),
 }
 
@@ -32,12 +32,14 @@ pub struct Arguments<'a> {
     pub uniforms: Vec<u32>,
     /// The words of every `Spec`, and the length of every `DynList` in its place among them.
     pub constants: Vec<u32>,
-    /// The type behind every `Dyn`, and of every item of a `DynList`.
+    /// The kernel's generic arguments, and then the type behind every `Dyn` and of every item of a `DynList`.
     pub types: Vec<ConcreteType>,
     /// Every table and buffer.
     pub buffers: Vec<Argument<'a>>,
     /// Every `Native`. Its position here is one of the constants.
     pub natives: Vec<&'a dyn GangFunctions>,
+    /// Whether the kernel is marked `strict_floats`.
+    pub has_strict_floats: bool,
 }
 
 impl<'a> Arguments<'a> {
@@ -59,8 +61,8 @@ impl<'a> Arguments<'a> {
 /// Runs some threads of a kernel natively.
 pub type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
 
-/// Makes the job for a range of threads. The ranges must follow each other from thread 0, and stay
-/// below [`Call::thread_limit`].
+/// Makes the job for a range of threads. The ranges must follow each other from thread 0, be whole
+/// [workgroups](Call::workgroup_size), and stay below [`Call::thread_limit`].
 pub type Dealer<'a> = Box<dyn FnMut(Range<u32>) -> Job<'a> + Send + 'a>;
 
 /// Which form of a call a runtime wants.
@@ -87,6 +89,8 @@ pub struct Call<'a> {
     pub entry: ItemPath,
     /// The length of the shortest `&mut` buffer, which is the most threads that can run.
     pub thread_limit: usize,
+    /// The `N` of its `Workgroup<N>`, or 1 if it takes none.
+    pub workgroup_size: u32,
     /// Turns the arguments into the form that a device needs.
     pub prepare: Box<dyn FnOnce(Target) -> Result<Prepared<'a>, TransferError> + Send + 'a>,
 }

@@ -14,6 +14,7 @@ static CANCELLED: AtomicUsize = AtomicUsize::new(0);
 thread_local! {
     /// The lowest address that the stack may reach.
     static FLOOR: Cell<usize> = const { Cell::new(0) };
+    static STACK_LIMIT: Cell<usize> = const { Cell::new(0) };
     static WATCH: RefCell<Option<Arc<Watch>>> = const { RefCell::new(None) };
 }
 
@@ -35,10 +36,9 @@ pub struct Watch {
 impl Watch {
     /// Runs `work`, which must not unwind, with `stack_bytes` of this thread's stack for it.
     pub fn run<T>(self: &Arc<Self>, stack_bytes: usize, work: impl FnOnce() -> T) -> T {
-        let outer =
-            (FLOOR.replace(stack_top().saturating_sub(stack_bytes)), WATCH.replace(Some(self.clone())));
-        let result = work();
-        FLOOR.set(outer.0);
+        let outer = (STACK_LIMIT.replace(stack_bytes), WATCH.replace(Some(self.clone())));
+        let result = with_floor(stack_top().saturating_sub(stack_bytes), work);
+        STACK_LIMIT.set(outer.0);
         WATCH.set(outer.1);
         result
     }
@@ -60,6 +60,25 @@ impl Drop for Watch {
     fn drop(&mut self) {
         CANCELLED.fetch_sub(usize::from(*self.cancelled.get_mut()), Relaxed);
     }
+}
+
+/// The bytes of stack that the running launch allows a thread.
+pub(crate) fn stack_limit() -> usize {
+    STACK_LIMIT.get()
+}
+
+/// Runs `work` on another stack, which it may fill down to the address `floor`.
+#[inline]
+pub(crate) fn with_floor<T>(floor: usize, work: impl FnOnce() -> T) -> T {
+    /// Puts the outer floor back, also if `work` unwinds.
+    struct Restore(usize);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            FLOOR.set(self.0);
+        }
+    }
+    let _outer = Restore(FLOOR.replace(floor));
+    work()
 }
 
 /// The address of the top of the stack. Stacks grow downwards on every platform on which Rust's standard library has

@@ -11,3 +11,5 @@ pub use call::{Argument, Arguments, Call, Dealer, Job, Prepared, Target};
 pub use guard::{Stop, Watch};
 pub use source::{ConcreteType, ItemPath, Kernels, SourceFile};
 pub use storage::{Mirror, Mirrors, Storage, StorageMut, TransferError};
+
+pub use crate::texture::{Texels, TextureLayout};

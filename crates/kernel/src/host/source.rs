@@ -56,21 +56,22 @@ pub struct ItemPath {
 pub enum ConcreteType {
     /// A struct or enum, with its generic arguments.
     Named(ItemPath, Vec<ConcreteType>),
+    /// A type of the language or of `glam`, with its generic arguments. An array is named `[]`, and a tuple `()`.
+    Builtin(&'static str, Vec<ConcreteType>),
     /// The value of a const generic.
     Number(u64),
 }
 
 impl Display for ConcreteType {
     fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
-        match self {
-            Self::Number(number) => number.fmt(formatter),
-            Self::Named(ItemPath { module, name, .. }, arguments) if arguments.is_empty() => {
-                write!(formatter, "{module}::{name}")
-            }
+        let arguments = match self {
+            Self::Number(number) => return number.fmt(formatter),
             Self::Named(ItemPath { module, name, .. }, arguments) => {
-                let arguments = Vec::from_iter(arguments.iter().map(Self::to_string));
-                write!(formatter, "{module}::{name}<{}>", arguments.join(", "))
+                write!(formatter, "{module}::{name}").map(|()| arguments)
             }
-        }
+            Self::Builtin(name, arguments) => formatter.write_str(name).map(|()| arguments),
+        };
+        let arguments = Vec::from_iter(arguments?.iter().map(Self::to_string));
+        if arguments.is_empty() { Ok(()) } else { write!(formatter, "<{}>", arguments.join(", ")) }
     }
 }

@@ -83,6 +83,11 @@ pub trait Storage: Sync {
     /// The copies on devices.
     fn mirrors(&self) -> &Mirrors;
 
+    /// The layout of the texture whose words these are, if they are a texture's.
+    fn as_texture(&self) -> Option<super::TextureLayout> {
+        None
+    }
+
     /// The accelerator that this stands for, if it is no array.
     fn as_accelerator(&self) -> Option<&crate::Accelerator> {
         None

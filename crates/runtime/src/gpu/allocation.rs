@@ -12,7 +12,7 @@ use wgpu::BufferUsages;
 use super::Gpu;
 use super::context::Readback;
 use super::failure::Taint;
-use crate::{Error, lock, mirror};
+use crate::{Error, mirror};
 
 /// About how many words one core encodes at a time.
 const ENCODE_WORDS: usize = 1 << 16;
@@ -32,14 +32,20 @@ pub(super) struct Allocation {
     pub taint: Taint,
     /// Whether it holds data from the host that no launch has run on.
     new_data: AtomicBool,
+    /// Whether its one page belongs to the program that hosts raywarp. That page may be longer, or lack the padding.
+    pub is_borrowed: bool,
 }
 
 impl Allocation {
     pub fn new(gpu: &Arc<Gpu>, words: u64, element_words: u64) -> Result<Self, Error> {
         let (context, total) = (&gpu.context, padded(words));
         let page_words = context.limits.page_words(total);
-        let usage =
-            BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST | BufferUsages::INDIRECT;
+        let usage = BufferUsages::STORAGE
+            | BufferUsages::COPY_SRC
+            | BufferUsages::COPY_DST
+            | BufferUsages::INDIRECT
+            | BufferUsages::VERTEX
+            | BufferUsages::INDEX;
         let page =
             |start| context.guard(|| context.buffer("buffer", 4 * page_words.min(total - start), usage));
         let pages = (0..total).step_by(page_words as usize).map(page).collect::<Result<_, _>>()?;
@@ -51,6 +57,22 @@ impl Allocation {
             element_words,
             taint: Taint::default(),
             new_data: false.into(),
+            is_borrowed: false,
+        })
+    }
+
+    /// The copy of `storage` that the start of `buffer` is.
+    pub fn wrapping(gpu: &Arc<Gpu>, buffer: wgpu::Buffer, storage: &dyn Storage) -> Self {
+        let (words, element_words) = (mirror::words(storage), storage.element_words() as u64);
+        let (gpu, pages, taint) = (gpu.clone(), vec![buffer], Taint::default());
+        Self { gpu, pages, words, element_words, taint, new_data: true.into(), is_borrowed: true }
+    }
+
+    /// What a shader may access of each page.
+    pub fn bindings(&self) -> impl Iterator<Item = wgpu::BufferBinding<'_>> {
+        self.pages.iter().map(|buffer| {
+            let size = wgpu::BufferSize::new((4 * padded(self.words)).min(buffer.size() / 4 * 4));
+            wgpu::BufferBinding { buffer, offset: 0, size }
         })
     }
 
@@ -118,11 +140,8 @@ impl Allocation {
     }
 
     /// Hands each piece to `sink` while the GPU copies the next.
-    fn read(&self, sink: &mut dyn FnMut(&[u32])) -> Result<(), Error> {
+    pub fn read(&self, sink: &mut dyn FnMut(&[u32])) -> Result<(), Error> {
         let context = &self.gpu.context;
-        lock(&self.gpu.queue).wait_until(context, 0)?;
-        self.taint.report()?;
-
         let bytes = 4 * self.piece_words().min(self.words);
         let staging = context
             .guard(|| Vec::from_iter(self.pieces().take(2).map(|_| Readback::buffer(context, bytes))))?;
@@ -172,12 +191,16 @@ impl Mirror for Allocation {
     }
 
     fn download(&self, sink: &mut dyn FnMut(&[u32])) -> Result<(), TransferError> {
+        self.gpu.wait()?;
+        self.taint.report()?;
         Ok(self.read(sink)?)
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        self.gpu.context.ledger.freed(4 * padded(self.words));
+        if !self.is_borrowed {
+            self.gpu.context.ledger.freed(4 * padded(self.words));
+        }
     }
 }

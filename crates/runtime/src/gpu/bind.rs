@@ -11,6 +11,7 @@ use super::allocation::Allocation;
 use super::context::Context;
 use super::kernel::Pipeline;
 use super::plan::Plan;
+use super::texture::BoundImage;
 use crate::Error;
 
 /// A memory's place in a pack.
@@ -21,12 +22,20 @@ struct Packed {
     written: bool,
 }
 
+/// What a launch binds besides buffers.
+pub(super) struct Handles {
+    pub structures: Vec<Arc<Structure>>,
+    pub images: Vec<BoundImage>,
+}
+
 /// Everything that a launch's dispatches share.
 pub(super) struct Bound {
     pub pipeline: Arc<Pipeline>,
     pub group: wgpu::BindGroup,
     /// The words of the uniform binding. Each dispatch fills in the first.
     pub uniforms: Vec<u32>,
+    /// The textures, in the order of the module's.
+    pub images: Vec<BoundImage>,
     packed: Vec<Packed>,
     /// The packs, which are held so that their bytes are counted.
     _packs: Vec<Allocation>,
@@ -40,23 +49,18 @@ impl Bound {
         plan: &Plan,
         pipeline: Arc<Pipeline>,
         copies: &[Option<Arc<Allocation>>],
-        structures: &[Arc<Structure>],
+        Handles { structures, images }: Handles,
         arguments: &[u32],
     ) -> Result<Self, Error> {
         let mut uniforms = vec![0; Layout::uniform_words(module)];
         uniforms[Dispatch::WORDS..][..arguments.len()].copy_from_slice(arguments);
 
-        let mut buffers = vec![pipeline.uniforms.clone(), pipeline.status.clone()];
         let (mut packed, mut packs) = (Vec::new(), Vec::new());
-        for group in &plan.groups {
-            let members =
-                group.memories.iter().filter_map(|&memory| Some((memory, copies[memory].as_ref()?)));
-            if group.memories.len() == 1 {
-                buffers.extend(members.flat_map(|(_, copy)| copy.pages.clone()));
-                continue;
-            }
+        for group in plan.groups.iter().filter(|group| group.memories.len() > 1) {
             let (pack, mut offset) = (Allocation::new(gpu, group.words, 1)?, 0);
-            for (memory, copy) in members {
+            for (memory, copy) in
+                group.memories.iter().filter_map(|&memory| Some((memory, copies[memory].as_ref()?)))
+            {
                 uniforms[Layout::start_word(module, memory)] = (offset / 4) as u32 / group.binding.width;
                 let written = module.memories[memory].kind.access() != Some(Access::Read);
                 packed.push(Packed {
@@ -67,7 +71,6 @@ impl Bound {
                 });
                 offset += copy.pages[0].size();
             }
-            buffers.push(pack.pages[0].clone());
             packs.push(pack);
         }
 
@@ -79,8 +82,22 @@ impl Bound {
                 }
             })?;
         }
-        let structures = structures.iter().map(|structure| structure.top.as_binding());
-        let resources = buffers.iter().map(wgpu::Buffer::as_entire_binding).chain(structures);
+        let mut unbound_packs = packs.iter();
+        let groups = plan.groups.iter().filter_map(|group| match group.memories[..] {
+            [memory] => copies[memory].as_deref(),
+            _ => unbound_packs.next(),
+        });
+        let of_images = images.iter().flat_map(|BoundImage { view, sampler, .. }| {
+            [wgpu::BindingResource::TextureView(view)]
+                .into_iter()
+                .chain(sampler.iter().map(wgpu::BindingResource::Sampler))
+        });
+        let resources = [&pipeline.uniforms, &pipeline.status]
+            .map(wgpu::Buffer::as_entire_binding)
+            .into_iter()
+            .chain(groups.flat_map(Allocation::bindings).map(wgpu::BindingResource::Buffer))
+            .chain(structures.iter().map(|structure| structure.top.as_binding()))
+            .chain(of_images);
         let entries =
             resources.zip(0..).map(|(resource, binding)| wgpu::BindGroupEntry { binding, resource });
         let descriptor = wgpu::BindGroupDescriptor {
@@ -89,7 +106,7 @@ impl Bound {
             entries: &Vec::from_iter(entries),
         };
         let group = context.guard(|| context.device.create_bind_group(&descriptor))?;
-        Ok(Self { pipeline, group, uniforms, packed, _packs: packs })
+        Ok(Self { pipeline, group, uniforms, images, packed, _packs: packs })
     }
 
     /// Starts a submission: sends the uniforms, and clears the status. Hold the queue's lock until it is submitted.

@@ -20,9 +20,9 @@ const MIN_NUM_VENDORS: [u32; 3] = [0x10de, 0x1002, 0x8086];
 /// With more workgroup memory than this, too few workgroups would run at once.
 const WORKGROUP_BYTES: u32 = 32 << 10;
 
-fn room(info: &DeviceInfo, adapter: &wgpu::Adapter, limits: &Limits) -> Room {
+fn room(info: &DeviceInfo, device: &wgpu::Device, limits: &Limits) -> Room {
     // Before Mesa 25, lavapipe silently ends loops after 65,535 iterations, counted over all loops and 8 lanes.
-    let wgpu::AdapterInfo { driver, driver_info, .. } = adapter.get_info();
+    let wgpu::AdapterInfo { driver, driver_info, .. } = device.adapter_info();
     let mesa =
         driver_info.strip_prefix("Mesa ").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
     let ends_loops = driver == "llvmpipe" && mesa.is_none_or(|major| major < 25);
@@ -50,9 +50,14 @@ fn shader_features(device: &wgpu::Device) -> Features {
     }
 }
 
+/// A wgpu device and its queue.
+pub(crate) type DeviceAndQueue<'a> = (&'a wgpu::Device, &'a wgpu::Queue);
+
 #[derive(Debug)]
 pub(super) struct Context {
     pub info: DeviceInfo,
+    /// Whether the device belongs to the program that hosts raywarp.
+    pub is_borrowed: bool,
     pub backend: wgpu::Backend,
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
@@ -80,7 +85,7 @@ impl Context {
         ledger: Ledger,
         disk: Disk,
     ) -> Result<Self, Error> {
-        let limits = limits.within(adapter);
+        let limits = limits.within(&adapter.limits(), adapter.features(), &adapter.get_info());
         let mut required_features = adapter.features() & limits.shader_features();
         required_features.set(wgpu::Features::TIMESTAMP_QUERY, limits.timestamps);
         if disk.is_on() {
@@ -104,36 +109,48 @@ impl Context {
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
             .map_err(|error| Error::Driver { device: info.name.clone(), message: error.to_string() })?;
 
-        let lost = Arc::new(OnceLock::new());
-        let (on_loss, on_error) = (lost.clone(), lost.clone());
+        let context = Self { is_borrowed: false, ..Self::on((&device, &queue), info, limits, ledger, disk) };
+        let (on_loss, on_error) = (context.lost.clone(), context.lost.clone());
         device.set_device_lost_callback(move |reason, message| {
             on_loss.get_or_init(|| if message.is_empty() { format!("{reason:?}") } else { message });
         });
         // By default wgpu panics on an error that no scope captures.
         device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| drop(on_error.set(error.to_string()))));
+        Ok(context)
+    }
 
-        let real = adapter.limits();
+    /// The context of a device that belongs to someone else.
+    pub fn on(
+        (device, queue): DeviceAndQueue,
+        info: &DeviceInfo,
+        limits: Limits,
+        ledger: Ledger,
+        disk: Disk,
+    ) -> Self {
+        let real = device.limits();
+        let limits = limits.within(&real, device.features(), &device.adapter_info());
         let largest_workgroup =
             real.max_compute_workgroup_size_x.min(real.max_compute_invocations_per_workgroup);
         let wgpu::AdapterInfo { backend, vendor, device: model, name, driver, driver_info, .. } =
-            adapter.get_info();
+            device.adapter_info();
         let min_skips_nan = backend != wgpu::Backend::Vulkan || MIN_NUM_VENDORS.contains(&vendor);
-        Ok(Self {
+        Self {
+            is_borrowed: true,
             info: info.clone(),
             backend,
             min_skips_nan,
-            features: shader_features(&device),
-            device,
-            queue,
+            features: shader_features(device),
+            device: device.clone(),
+            queue: queue.clone(),
             limits,
             largest_workgroup,
             workgroup_words: real.max_compute_workgroup_storage_size.min(WORKGROUP_BYTES) / 4,
-            room: room(info, adapter, &limits),
+            room: room(info, device, &limits),
             ledger,
             disk,
             identity: format!("{backend} {vendor:x}:{model:x} {name} {driver} {driver_info}"),
-            lost,
-        })
+            lost: Arc::default(),
+        }
     }
 
     /// Runs `work`, and returns the first error of the wgpu calls that it makes on this thread.
@@ -167,7 +184,11 @@ impl Context {
         self.lost.get().map_or(Ok(()), |reason| Err(self.lose(reason)))
     }
 
+    /// Makes the device useless to raywarp, and frees it if it is raywarp's own.
     pub fn destroy(&self) {
+        if self.is_borrowed {
+            return drop(self.lose("it was given up"));
+        }
         self.device.destroy();
         // wgpu notices once the queue is idle. The error is there for whoever uses the device next.
         let _ = self.poll(PollType::wait_indefinitely());

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
-use raywarp_compiler::ir::{Access, MemoryId, MemoryKind};
+use raywarp_compiler::ir::{Access, MemoryId, MemoryKind, Module, TextureKind};
 use raywarp_compiler::passes::{self, Suspension, Target};
 use raywarp_compiler::shader::{Layout, Shader, Status};
 use raywarp_kernel::Table;
@@ -32,10 +32,14 @@ pub(crate) struct Kernel {
     pub(super) constants: Vec<Table<u32>>,
     /// The buffers that stand for acceleration structures.
     pub(super) accelerators: Vec<MemoryId>,
+    /// The buffers that stand for textures.
+    pub(super) textures: Vec<(MemoryId, TextureKind)>,
     pub(super) pipelines: Cache<Layout, Pipeline>,
     pub(super) pace: Arc<Mutex<Pace>>,
     /// How to run the shader, if it is the suspended form of the kernel.
     pub(super) suspension: Option<Suspension>,
+    /// Whether the shader and the driver together keep every access in range, so that wgpu need add no checks.
+    is_confined: bool,
     pub(super) gauge: Gauge,
     /// See [`Program::is_interleaved`].
     pub(super) is_interleaved: bool,
@@ -52,15 +56,45 @@ pub(super) struct Pipeline {
     pub cold: AtomicBool,
 }
 
+/// Refuses workgroups that are larger than the device's, or that have more memory.
+fn check_workgroups(context: &Context, kernel: &str, module: &Module) -> Result<(), Error> {
+    let (threads, device) = (module.workgroup_size.unwrap_or(1), &context.info.name);
+    let (bytes, most) =
+        (4 * module.workgroup_words(), context.device.limits().max_compute_workgroup_storage_size);
+    let reason = if threads > context.largest_workgroup {
+        format!("its workgroups have {threads} threads, and {device} allows {}", context.largest_workgroup)
+    } else if bytes > most.into() {
+        format!("its workgroups have {bytes} bytes of memory, and {device} allows {most}")
+    } else {
+        return Ok(());
+    };
+    Err(Error::arguments(kernel, reason))
+}
+
 impl Kernel {
     pub(super) fn new(context: &Context, program: &Program, target: Target) -> Result<Self, Error> {
+        let mut is_confined = false;
         let (shader, suspension) = context.ledger.compiling(|| {
-            let (module, suspension) =
-                passes::suspend(program.module(), target).map_err(Error::compile)?.unzip();
-            let shader = Shader::new(module.unwrap_or_else(|| program.module().clone()));
+            let mut module = program.module().clone();
+            if let [fewest, most] = context.features.subgroups.unwrap_or([1; 2])
+                && fewest == most
+            {
+                passes::fix_subgroup_size(&mut module, most.min(target.workgroup_size.next_power_of_two()));
+            }
+            let (suspended, suspension) = passes::suspend(&module, target).map_err(Error::compile)?.unzip();
+            // A conformant Vulkan keeps accesses within buffers by itself. MoltenVK need not.
+            let is_robust = context.backend == wgpu::Backend::Vulkan
+                && !cfg!(target_vendor = "apple")
+                && program.textures.is_empty();
+            is_confined = suspended.is_none()
+                && passes::unroll(&mut module)
+                && is_robust
+                && passes::confine(&mut module);
+            let shader = Shader::new(suspended.unwrap_or(module));
             let shader = shader.map_err(Error::compile)?.with_features(context.features);
             Ok::<_, Error>((shader.map_err(Error::compile)?, suspension))
         })?;
+        check_workgroups(context, program.name(), shader.module())?;
         let depth = shader.module().branch_depth();
         if depth > LAVAPIPE_BRANCH_DEPTH && context.info.name.contains("llvmpipe") {
             return Err(Error::compile(format!(
@@ -75,11 +109,13 @@ impl Kernel {
         let pace = Arc::new(Mutex::new(Pace::new(context.info.kind, context.limits)));
         Ok(Self {
             accelerators: shader.module().accelerators(),
+            textures: shader.module().textures(),
             shader: Arc::new(shader),
             constants,
             pipelines: Cache::default(),
             pace,
             suspension,
+            is_confined,
             gauge: Gauge::default(),
             is_interleaved: program.is_interleaved,
         })
@@ -100,9 +136,8 @@ impl Kernel {
                 self.dump(folder.as_ref(), name, layout, &module)
                     .map_err(|error| Error::compile(message(error)))?;
             }
-            let uniform_words = Layout::uniform_words(self.shader.module());
             self.with_drivers_cache(context, layout, |cache| {
-                Pipeline::new(context, name, layout, module, uniform_words, cache)
+                Pipeline::new(context, name, self, layout, module, cache)
             })
         };
         self.pipelines.get_or_make(layout, || context.ledger.compiling(compile))
@@ -166,24 +201,21 @@ impl Pipeline {
     fn new(
         context: &Context,
         name: &str,
+        kernel: &Kernel,
         layout: &Layout,
         module: naga::Module,
-        uniform_words: usize,
         cache: Option<&wgpu::PipelineCache>,
     ) -> Self {
         let (device, label) = (&context.device, Some(name));
-        let accelerators = module
-            .global_variables
-            .iter()
-            .filter(|(_, global)| global.space == naga::AddressSpace::Handle)
-            .count();
         let checks = wgpu::ShaderRuntimeChecks {
+            bounds_checks: !kernel.is_confined,
             force_loop_bounding: context.backend != wgpu::Backend::Vulkan,
             ..wgpu::ShaderRuntimeChecks::checked()
         };
         let source =
             wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Naga(Cow::Owned(module)) };
-        // SAFETY: every bounds check stays. Loop bounding guards against compilers that may assume that a loop
+        // SAFETY: the bounds checks stay, unless `passes::confine` has clamped each index into the shader's own arrays,
+        // it has no textures, and `robustBufferAccess`, which wgpu enables, guards its buffers. Loop bounding guards against compilers that may assume that a loop
         // ends and remove checks on that ground, as Metal's and DXC may, so those back ends keep it. SPIR-V
         // makes no such assumption: there an endless loop hangs until the driver resets the device.
         let module = unsafe { device.create_shader_module_trusted(source, checks) };
@@ -198,11 +230,20 @@ impl Pipeline {
             accesses.map(|access| BufferBindingType::Storage { read_only: access == Access::Read });
         let buffer = |ty| wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
         let buffers = [uniform_type].into_iter().chain(storage_types).map(buffer);
-        let structures =
-            vec![wgpu::BindingType::AccelerationStructure { vertex_return: false }; accelerators];
-        let entries = Vec::from_iter(buffers.chain(structures).zip(0..).map(|(ty, binding)| {
-            wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
-        }));
+        let structures = vec![
+            wgpu::BindingType::AccelerationStructure { vertex_return: false };
+            kernel.accelerators.len()
+        ];
+        let textures = kernel.textures.iter().flat_map(|&(_, kind)| super::texture::binding_types(kind));
+        let entries =
+            Vec::from_iter(buffers.chain(structures).chain(textures).zip(0..).map(|(ty, binding)| {
+                wgpu::BindGroupLayoutEntry {
+                    binding,
+                    visibility: wgpu::ShaderStages::COMPUTE,
+                    ty,
+                    count: None,
+                }
+            }));
         let bindings =
             device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
         let groups = wgpu::PipelineLayoutDescriptor {
@@ -223,8 +264,11 @@ impl Pipeline {
             cache,
         });
 
-        let uniforms =
-            context.buffer("uniforms", 4 * uniform_words as u64, uniform_usage | BufferUsages::COPY_DST);
+        let uniforms = context.buffer(
+            "uniforms",
+            4 * Layout::uniform_words(kernel.shader.module()) as u64,
+            uniform_usage | BufferUsages::COPY_DST,
+        );
         let status_usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
         let status = context.buffer("status", 4 * Status::WORDS as u64, status_usage);
         Self { compute, bindings, uniforms, status, cold: AtomicBool::new(true) }

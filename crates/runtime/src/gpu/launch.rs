@@ -9,11 +9,12 @@ use raywarp_kernel::host::{Arguments, Storage};
 
 use super::accelerator::Structure;
 use super::allocation::Allocation;
-use super::bind::Bound;
+use super::bind::{Bound, Handles};
 use super::plan::Plan;
 use super::queue::Ticket;
 use super::slices::Slices;
 use super::suspended::{Spare, State, Suspended};
+use super::texture::Image;
 use super::{Gpu, Kernel};
 use crate::launch::Whole;
 use crate::{Error, Launch, Program, lock, mirror, persistent};
@@ -57,6 +58,9 @@ impl Ready {
         {
             mirror::claim(argument, device);
         }
+        for (texture, _) in &self.kernel.textures {
+            mirror::claim(&mut arguments.buffers[texture.index()], device);
+        }
     }
 }
 
@@ -97,7 +101,7 @@ impl Gpu {
         let words = |memory: usize| {
             words.get(memory).copied().unwrap_or_else(|| mirror::words(&kernel.constants[memory]))
         };
-        let plan = self.plan(&kernel, words, workgroup_size)?;
+        let plan = self.plan(&kernel, words, |_| false, workgroup_size)?;
         kernel.pipeline(&self.context, program.name(), &plan.layout).map(drop)
     }
 
@@ -128,21 +132,22 @@ impl Gpu {
         let (mut bound, copies) =
             self.bind(program.name(), &kernel, arguments, state.as_ref(), workgroup_size)?;
 
+        let memories = &kernel.shader.module().memories;
         let used = || {
-            copies
-                .iter()
-                .zip(&kernel.shader.module().memories)
-                .filter_map(|(copy, memory)| Some((copy.as_ref()?, memory)))
+            let buffers =
+                copies.iter().enumerate().filter_map(|(memory, copy)| Some((&copy.as_ref()?.taint, memory)));
+            let textures = bound.images.iter().zip(&kernel.textures);
+            buffers.chain(textures.map(|(bound, (texture, _))| (&bound.image.taint, texture.index())))
         };
-        let written = used().filter(|(_, memory)| memory.kind.access() != Some(Access::Read));
-        used().try_for_each(|(copy, _)| copy.taint.report())?;
+        let written = used().filter(|&(_, memory)| memories[memory].kind.access() != Some(Access::Read));
+        used().try_for_each(|(taint, _)| taint.report())?;
         let ticket = Arc::new(Ticket {
             kernel: program.name().to_owned(),
             shader: kernel.shader.clone(),
             pace: launch.whole.as_ref().map_or(&kernel.pace, |whole| &whole.pacer.0).clone(),
             workgroup_size: workgroup_size.into(),
-            inputs: used().map(|(copy, _)| copy.taint.clone()).collect(),
-            outputs: written.map(|(copy, _)| copy.taint.clone()).collect(),
+            inputs: used().map(|(taint, _)| taint.clone()).collect(),
+            outputs: written.map(|(taint, _)| taint.clone()).collect(),
             own: Default::default(),
             finished: Default::default(),
             nanoseconds: Default::default(),
@@ -155,12 +160,14 @@ impl Gpu {
         &self,
         kernel: &Kernel,
         words: impl Fn(usize) -> u64,
+        is_borrowed: impl Fn(usize) -> bool,
         workgroup_size: u32,
     ) -> Result<Plan, Error> {
         let (context, memories) = (&self.context, &kernel.shader.module().memories);
         let alone = |memory: usize| {
             let is_written = memories[memory].kind.access() != Some(Access::Read);
             kernel.is_interleaved && is_written
+                || is_borrowed(memory)
                 || kernel.suspension.as_ref().is_some_and(|suspension| suspension.state.index() == memory)
         };
         Plan::new(context, &kernel.shader, words, alone, workgroup_size)
@@ -184,7 +191,10 @@ impl Gpu {
         let state_at = |memory| state.filter(|_| Some(memory) == state_memory).map(|state| &state.words);
         let words =
             |memory| state_at(memory).map_or_else(|| mirror::words(storage(memory)), |state| state.len());
-        let plan = self.plan(kernel, words, workgroup_size)?;
+        let is_borrowed = |memory| {
+            mirror::existing(storage(memory), self.id).is_some_and(|copy: Arc<Allocation>| copy.is_borrowed)
+        };
+        let plan = self.plan(kernel, words, is_borrowed, workgroup_size)?;
 
         let upload = || -> Result<Copies, Error> {
             let copy = |memory| {
@@ -201,8 +211,15 @@ impl Gpu {
         let (pipeline, copies) = (pipeline?, copies?);
         let structures =
             kernel.accelerators.iter().map(|memory| Structure::of(self, name, storage(memory.index())));
-        let structures = structures.collect::<Result<Vec<_>, _>>()?;
-        Ok((Bound::new(self, module, &plan, pipeline, &copies, &structures, &arguments.uniforms)?, copies))
+        let images = kernel
+            .textures
+            .iter()
+            .map(|&(memory, kind)| Image::bind(self, name, storage(memory.index()), kind));
+        let handles = Handles {
+            structures: structures.collect::<Result<_, _>>()?,
+            images: images.collect::<Result<_, _>>()?,
+        };
+        Ok((Bound::new(self, module, &plan, pipeline, &copies, handles, &arguments.uniforms)?, copies))
     }
 
     /// Dispatches no threads, so that what a driver does at a pipeline's first use is not taken for run time.

@@ -47,14 +47,18 @@ impl Limits {
         submission: super::pace::AIM,
     };
 
-    /// These limits, lowered to the adapter's.
-    pub(super) fn within(self, adapter: &wgpu::Adapter) -> Self {
-        let real = adapter.limits();
-        let wgpu::AdapterInfo { backend, device_type, .. } = adapter.get_info();
+    /// These limits, lowered to what an adapter or a device offers.
+    pub(super) fn within(
+        self,
+        real: &wgpu::Limits,
+        features: wgpu::Features,
+        info: &wgpu::AdapterInfo,
+    ) -> Self {
+        let &wgpu::AdapterInfo { backend, device_type, .. } = info;
         // wgpu documents them for Vulkan alone.
         let ray_queries = self.ray_queries.unwrap_or(device_type != wgpu::DeviceType::Cpu)
             && backend == wgpu::Backend::Vulkan
-            && adapter.features().contains(wgpu::Features::EXPERIMENTAL_RAY_QUERY);
+            && features.contains(wgpu::Features::EXPERIMENTAL_RAY_QUERY);
         // One binding is the uniforms'.
         let all_bindings = real
             .max_buffers_and_acceleration_structures_per_shader_stage
@@ -75,16 +79,17 @@ impl Limits {
                 .clamp(1, real.max_compute_workgroups_per_dimension.min(0xffff)),
             transfer_bytes: self.transfer_bytes.min(16 << 20),
             ray_queries: Some(ray_queries),
-            timestamps: self.timestamps && adapter.features().contains(wgpu::Features::TIMESTAMP_QUERY),
+            timestamps: self.timestamps && features.contains(wgpu::Features::TIMESTAMP_QUERY),
             submission: self.submission.min(Self::NONE.submission),
             ..self
         }
     }
 
     /// The optional features that shaders may use, where the adapter has them.
-    pub(super) fn shader_features(&self) -> wgpu::Features {
+    pub(crate) fn shader_features(&self) -> wgpu::Features {
         use wgpu::Features as F;
-        let mut features = F::MEMORY_DECORATION_COHERENT | F::SHADER_INT64;
+        let mut features =
+            F::FLOAT32_FILTERABLE | F::BGRA8UNORM_STORAGE | F::MEMORY_DECORATION_COHERENT | F::SHADER_INT64;
         features.set(F::SHADER_F64, self.doubles);
         features.set(F::SUBGROUP, self.subgroups);
         features.set(F::SHADER_FLOAT32_ATOMIC | F::SHADER_INT64_ATOMIC_ALL_OPS, self.atomics);

@@ -10,6 +10,7 @@ mod allocation;
 mod bind;
 mod context;
 mod failure;
+mod interop;
 mod kernel;
 mod launch;
 mod limits;
@@ -19,6 +20,7 @@ mod queue;
 mod rounds;
 mod slices;
 mod suspended;
+mod texture;
 
 pub(crate) use kernel::Kernel;
 pub(crate) use launch::{COMPILER_STACK, compile_aside};
@@ -36,7 +38,7 @@ use crate::persistent::Room;
 use crate::statistics::Ledger;
 use crate::{DeviceInfo, Error, lock, mirror};
 use allocation::Allocation;
-use context::Context;
+use context::{Context, DeviceAndQueue};
 use queue::Queue;
 
 /// An open GPU. Its buffers keep it alive.
@@ -58,6 +60,25 @@ impl Gpu {
     ) -> Result<Self, Error> {
         let context = Context::open(adapter, info, limits, ledger, disk)?;
         Ok(Self { id, context, queue: Mutex::default() })
+    }
+
+    /// A GPU on a device that belongs to someone else.
+    pub fn borrowing(device: DeviceAndQueue, info: &DeviceInfo, id: u64, ledger: Ledger, disk: Disk) -> Self {
+        Self { id, context: Context::on(device, info, Limits::NONE, ledger, disk), queue: Mutex::default() }
+    }
+
+    pub fn is_borrowed(&self) -> bool {
+        self.context.is_borrowed
+    }
+
+    /// The words of its copy of `storage`, even if a launch that wrote them has failed.
+    pub fn salvage(&self, storage: &dyn Storage) -> Result<Vec<u32>, Error> {
+        let mut words = Vec::new();
+        if let Some(copy) = mirror::existing::<Allocation>(storage, self.id) {
+            self.wait()?;
+            copy.read(&mut |piece| words.extend_from_slice(piece))?;
+        }
+        Ok(words)
     }
 
     /// The fewest and the most lanes in a subgroup, if it has subgroups.

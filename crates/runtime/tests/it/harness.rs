@@ -28,9 +28,15 @@ pub fn program(text: &str) -> Program {
 }
 
 /// The module after each stage of the passes, verified.
-pub fn after_passes(module: &Module) -> [Program; 2] {
+pub fn after_passes(module: &Module) -> [Program; 3] {
     let mut module = module.clone();
-    [passes::specialise, passes::structure].map(|pass| {
+    let unroll: fn(&mut Module) = |module| {
+        let size = module.workgroup_size;
+        module.workgroup_size = size.or(Some(1));
+        passes::unroll(module);
+        module.workgroup_size = size;
+    };
+    [passes::specialise, unroll, passes::structure].map(|pass| {
         pass(&mut module);
         Program::new(module.clone()).unwrap_or_else(|error| panic!("{error}\n{module}"))
     })

@@ -3,6 +3,7 @@
 mod files;
 mod gpu;
 mod harness;
+mod interop;
 mod lanes;
 mod linking;
 mod native;

@@ -217,7 +217,7 @@ fn compare(device: &Device, count: u64, fuels: &[u32]) {
         }
         let mut module = original.module().clone();
         let cycles = passes::lower_recursion(&mut module, 2 * CALLS).unwrap();
-        let [_, fixed] = after_passes(&module);
+        let [.., fixed] = after_passes(&module);
         assert_eq!(results(&interpreter, &fixed, None).0, expected, "seed {seed}:\n{text}\n{module}");
 
         shapes.extend(cycles.iter().map(|cycle| match cycle.lowering {

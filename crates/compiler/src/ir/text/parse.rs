@@ -6,7 +6,8 @@ use super::lex::{number, source_name, tokens, unquote};
 use super::{ACCESSES, TYPES, meaning};
 use crate::ir::{
     Address, AtomicOp, Case, DoubleOp, Function, FunctionId, Label, Memory, MemoryId, MemoryKind, Module,
-    NESTING_LIMIT, Op, Operation, Reg, Register, Site, SiteId, Stmt, SubgroupOp, Type, Value,
+    NESTING_LIMIT, Op, Operation, Reg, Register, Site, SiteId, Stmt, SubgroupOp, TextureKind, TextureOp,
+    Type, Value,
 };
 
 /// A mistake in the text form.
@@ -215,6 +216,11 @@ impl<'a> Parser<'a> {
             Operation::RayQuery(self.memory_id()?)
         } else if self.eat("double") {
             Operation::Double(self.take("an operation on doubles", DoubleOp::named)?)
+        } else if self.eat("texture") {
+            let (op, texture) = (self.take("an access to a texture", TextureOp::named)?, self.memory_id()?);
+            Operation::Texture(op, texture, self.take("a kind of texture", TextureKind::named)?)
+        } else if self.eat("print") {
+            Operation::Print(self.site()?)
         } else if self.eat("subgroup") {
             Operation::Subgroup(self.take("a subgroup operation", SubgroupOp::named)?)
         } else {

@@ -137,6 +137,10 @@ impl Printer<'_> {
                     Operation::Host(number) => number.to_string(),
                     Operation::RayQuery(accelerator) => format!("ray_query {}", self.memory(*accelerator)),
                     Operation::Double(op) => format!("double {}", op.name()),
+                    Operation::Texture(op, texture, kind) => {
+                        format!("texture {} {} {}", op.name(), self.memory(*texture), kind.name())
+                    }
+                    Operation::Print(site) => format!("print {}", self.site(*site)),
                     Operation::Subgroup(op) => format!("subgroup {}", op.name()),
                 };
                 format!("foreign {}{name} {}", if *pure { "pure " } else { "" }, self.values(operands))

@@ -8,12 +8,12 @@
 //! stop where they were waiting: after a loop, or at the end of their thread.
 
 use super::persistent::PersistentThread;
-use crate::ir::{Builder, Label, Op, Reg, Stmt, Type, Value, walk_mut};
+use crate::ir::{Builder, Label, Op, Reg, Stmt, Type, Value};
 use crate::passes::bounds::Loops;
 use crate::passes::emit::for_each_list;
-use crate::passes::inline::relabelled;
 use crate::passes::recursion::StackPool;
 use crate::passes::split::{Cut, Piece, Split};
+use crate::passes::unroll::as_block;
 
 /// A branch that costs more pays when it is taken.
 const COSTLY: u64 = 64;
@@ -125,7 +125,7 @@ impl Meter<'_> {
                 let is_plain = |stmt: &Stmt| !matches!(stmt, Stmt::Loop { .. } | Stmt::Barrier(_));
                 let copies = (COPIED_COST / cost.max(1)).min(MOST_COPIES);
                 if copies > 1 && !body.iter().any(|stmt| stmt.any(&|inner| !is_plain(inner))) {
-                    *body = (0..copies).map(|_| self.iteration(*label, body)).collect();
+                    *body = (0..copies).map(|_| as_block(self.code, *label, body)).collect();
                     cost *= copies;
                 }
                 self.pay(body, cost.saturating_add(2))
@@ -140,17 +140,6 @@ impl Meter<'_> {
             }
             _ => self.loops.cost(std::slice::from_ref(stmt), &|_| 1),
         }
-    }
-
-    /// A block that does what one iteration of a loop does.
-    fn iteration(&mut self, repeated: Label, body: &[Stmt]) -> Stmt {
-        let (label, mut body) = (self.code.label(), relabelled(self.code, body));
-        walk_mut(&mut body, &mut |stmt| {
-            if *stmt == Stmt::Continue(repeated) {
-                *stmt = Stmt::Break(label);
-            }
-        });
-        Stmt::Block { label, body }
     }
 
     fn pay(&mut self, body: &mut Vec<Stmt>, cost: u64) -> u64 {

@@ -64,6 +64,20 @@ impl Solver<'_> {
         })
     }
 
+    /// Like [`Self::predicate`], for a bound that is assumed. A trait outside the program, such as `Data`, is taken to imply
+    /// `Copy`. If it did and that were missed, a closure would capture a copy of a variable, and lose what it assigns.
+    fn assumed_predicate(&mut self, ty: &Type, path: &Path, scope: &Scope) -> Option<Predicate> {
+        const NOT_COPY: [&str; 9] =
+            ["Bindings", "Debug", "Display", "Hash", "Linkable", "Send", "Sized", "Sync", "Unpin"];
+        if self.cx.program.resolve(scope.module, path, Namespace::Types).is_ok()
+            || NOT_COPY.contains(&&*path.segments.last()?.name)
+        {
+            return self.predicate(ty, path, scope);
+        }
+        let (ty, trait_id) = (self.ty(ty, &scope.for_hints()).ok()?, self.cx.builtin_trait("Copy")?);
+        Some(Predicate { ty, trait_id, arguments: Vec::new(), bindings: Vec::new() })
+    }
+
     /// Passes `Fn` bounds on to inference, and returns the others. Inside the item they are `assumed`.
     pub(super) fn bounds(
         &mut self,
@@ -79,10 +93,12 @@ impl Solver<'_> {
                     signature.push(self.ty(result, scope)?);
                     self.require(Pending::Callable { closure, signature })?;
                 }
-                Bound::Trait(path) => match self.predicate(ty, path, scope) {
-                    Some(predicate) if assumed => self.assume(predicate, 0),
-                    predicate => predicates.extend(predicate),
-                },
+                Bound::Trait(path) if assumed => {
+                    self.assumed_predicate(ty, path, scope)
+                        .into_iter()
+                        .for_each(|predicate| self.assume(predicate, 0));
+                }
+                Bound::Trait(path) => predicates.extend(self.predicate(ty, path, scope)),
             }
         }
         Ok(predicates)
@@ -104,7 +120,7 @@ impl Solver<'_> {
             // A bound on one of the trait's own parameters is the caller's to state.
             let is_on_self = matches!(ty, Type::Path(path) if &*path.segments[0].name == "Self");
             if let (Bound::Trait(path), true) = (bound, is_on_self)
-                && let Some(implied) = self.predicate(ty, path, &scope)
+                && let Some(implied) = self.assumed_predicate(ty, path, &scope)
             {
                 self.assume(implied, depth + 1);
             }

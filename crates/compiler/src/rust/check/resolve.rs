@@ -112,6 +112,11 @@ impl Solver<'_> {
         })
     }
 
+    /// The type that an alias with no generic parameters stands for.
+    pub fn aliased(&mut self, alias: &crate::rust::program::Item) -> Result<Ty> {
+        self.ty(&alias.result, &Scope::new(alias.module))
+    }
+
     pub(super) fn tys(&mut self, types: &[Type], scope: &Scope) -> Result<Vec<Ty>> {
         types.iter().map(|ty| self.ty(ty, scope)).collect()
     }

@@ -7,6 +7,7 @@ use super::place::{Leaf, Leaves, Place, Root};
 use super::{Frame, Lowerer, Shared, reached};
 use crate::interpreter::Interpreter;
 use crate::ir::{self, Access, MemoryKind, Type, Value};
+use crate::rust::Input;
 use crate::rust::context::{Context, Instance, Member};
 use crate::rust::error::Result;
 use crate::rust::program::ItemId;
@@ -22,11 +23,32 @@ pub struct Specialisation<'a> {
 /// Hands out a launch's words in the order of `raywarp_kernel::host::Arguments`.
 struct Inputs<'a> {
     uniforms: u32,
+    /// The names of the parameter and the fields that lead to the present value.
+    path: Vec<String>,
+    described: Vec<Input>,
     /// The build-time check has none. A `Spec` is then a uniform, so that all its uses are lowered.
     specialisation: Option<Specialisation<'a>>,
 }
 
 impl Inputs<'_> {
+    /// The words of a value of the type that Rust calls `ty`.
+    fn value(&mut self, ty: String, words: u32) -> Vec<Value> {
+        self.described.push(Input { path: self.path.join("."), ty, word: self.uniforms });
+        (0..words).map(|_| self.uniform()).collect()
+    }
+
+    /// The length of a buffer.
+    fn length(&mut self) -> Value {
+        self.within("len", |inputs| inputs.value("u32".to_owned(), 1)[0])
+    }
+
+    fn within<T>(&mut self, name: &str, take: impl FnOnce(&mut Self) -> T) -> T {
+        self.path.push(name.to_owned());
+        let taken = take(self);
+        self.path.pop();
+        taken
+    }
+
     fn uniform(&mut self) -> Value {
         self.uniforms += 1;
         Value::Uniform(Type::U32, self.uniforms - 1)
@@ -41,7 +63,11 @@ impl Inputs<'_> {
 }
 
 /// Compiles a `#[kernel]` function and all that it calls.
-pub fn lower_entry(cx: &Context, id: ItemId, specialisation: Option<Specialisation>) -> Result<ir::Module> {
+pub fn lower_entry(
+    cx: &Context,
+    id: ItemId,
+    specialisation: Option<Specialisation>,
+) -> Result<(ir::Module, Vec<Input>)> {
     let item = &cx.program.items[id.0];
     let shared = Shared {
         cx,
@@ -50,8 +76,10 @@ pub fn lower_entry(cx: &Context, id: ItemId, specialisation: Option<Specialisati
         overloads: Default::default(),
     };
     let mut lowerer = Lowerer::new(&shared, item.span);
-    let body = lowerer.body(&Instance { member: Member { via: None, item: id }, generics: Vec::new() })?;
-    let mut inputs = Inputs { uniforms: 0, specialisation };
+    let mut inputs = Inputs { uniforms: 0, path: Vec::new(), described: Vec::new(), specialisation };
+    let given = inputs.specialisation.iter_mut().flat_map(|given| &mut given.types);
+    let generics = Vec::from_iter(given.take(item.code.generics.parameters.len()).copied());
+    let body = lowerer.body(&Instance { member: Member { via: None, item: id }, generics })?;
     let thread = lowerer.thread_index();
     let mut arguments = vec![vec![Leaf::Word(thread)]];
     for (pattern, ty) in body.parameters.iter().skip(1) {
@@ -59,10 +87,14 @@ pub fn lower_entry(cx: &Context, id: ItemId, specialisation: Option<Specialisati
             Pattern::Bind { local, .. } => cx.locals.borrow()[local.0].name.to_string(),
             _ => String::new(),
         };
-        arguments.push(lowerer.parameter(cx.types.canonical(*ty), &name, thread, &mut inputs)?);
+        arguments.push(
+            inputs
+                .within(&name, |inputs| lowerer.parameter(cx.types.canonical(*ty), &name, thread, inputs))?,
+        );
     }
     lowerer.function_body(&body, arguments)?;
-    Ok(lowerer.finish(&item.name, inputs.uniforms))
+    lowerer.clear_workgroup_memories(thread)?;
+    Ok((lowerer.finish(&item.name, inputs.uniforms), inputs.described))
 }
 
 impl Lowerer<'_> {
@@ -80,11 +112,11 @@ impl Lowerer<'_> {
     }
 
     fn slice(&mut self, name: &str, element: Ty, inputs: &mut Inputs) -> Result<Leaves> {
-        let access = if self.cx.is_builtin(element, "AtomicU32") { Access::Atomic } else { Access::Read };
+        let access = self.shared.cell_access(element).unwrap_or(Access::Read);
         let first = self.buffer(name, access, element, Value::u32(0))?;
         let ty = self.cx.types.make(Head::Slice, &[element]);
         let packed = self.shared.packed_bits(element).map(|_| Value::u32(0));
-        Ok(Place { ty, length: Some(inputs.uniform()), packed, ..first }.borrowed(false))
+        Ok(Place { ty, length: Some(inputs.length()), packed, ..first }.borrowed(false))
     }
 
     fn parameter(&mut self, ty: Ty, name: &str, thread: Value, inputs: &mut Inputs) -> Result<Leaves> {
@@ -94,14 +126,15 @@ impl Lowerer<'_> {
         match self.shared.elements(to[0]) {
             // Neighbouring threads own parts of one word, which they change atomically.
             _ if mutable && self.shared.packed_bits(to[0]).is_some() => {
-                inputs.uniform();
+                inputs.length();
                 let first = self.buffer(name, Access::Atomic, to[0], Value::u32(0))?;
                 Ok(Place { packed: Some(thread), ..first }.borrowed(true))
             }
             _ if mutable => {
-                inputs.uniform();
+                inputs.length();
                 Ok(self.buffer(name, Access::Own, to[0], thread)?.borrowed(true))
             }
+            _ if self.cx.is_builtin(to[0], "Workgroup") => self.workgroup_parameter(to[0], thread),
             Some((element, None)) => self.slice(name, element, inputs),
             _ => {
                 let value = self.bindings(to[0], name, inputs)?;
@@ -125,8 +158,15 @@ impl Lowerer<'_> {
                 }
             };
         }
-        if cx.is_builtin(ty, "Native") || cx.is_builtin(ty, "Accelerator") {
-            return self.bindings(layout.variants[0][0].ty, name, inputs);
+        if ["Native", "Accelerator", "Texture", "Texture3d", "StorageTexture"]
+            .iter()
+            .any(|name| cx.is_builtin(ty, name))
+        {
+            // A texture's size follows its buffer and its kind.
+            let fields = layout.variants[0].iter().zip(["data", "kind", "size"]);
+            let fields = fields
+                .map(|(field, part)| inputs.within(part, |inputs| self.bindings(field.ty, name, inputs)));
+            return Ok(fields.collect::<Result<Vec<_>>>()?.concat());
         }
         if cx.is_builtin(ty, "Spec") {
             let words = (0..layout.words).map(|_| inputs.constant()).collect::<Option<_>>();
@@ -136,14 +176,14 @@ impl Lowerer<'_> {
             );
         }
         let Some(id) = cx.adt(ty).filter(|_| cx.is_user_type(ty) && !layout.is_enum) else {
-            return self.value_of_words((0..layout.words).map(|_| inputs.uniform()).collect(), ty);
+            return self.value_of_words(inputs.value(cx.show(ty), layout.words), ty);
         };
         if self.require_derive(ty, "Bindings").is_err() {
             self.require_derive(ty, "Data")?;
         }
         let fields = layout.variants[0].iter().zip(&cx.program.adts[id.0].variants[0].fields);
         Ok(fields
-            .map(|(field, (name, _))| self.bindings(field.ty, name, inputs))
+            .map(|(field, (name, _))| inputs.within(name, |inputs| self.bindings(field.ty, name, inputs)))
             .collect::<Result<Vec<_>>>()?
             .concat())
     }

@@ -2,7 +2,8 @@
 
 use super::place::{Leaf, Leaves, Place, Root};
 use super::{Flow, Lowerer};
-use crate::ir::{Access, AtomicOp, MemoryKind, Op, Operation, Stmt, Type, Value};
+use crate::ir::{AtomicOp, Op, Operation, Stmt, SubgroupOp, TextureKind, TextureOp, Type, Value};
+use crate::print::Piece;
 use crate::rust::types::Ty;
 
 impl Lowerer<'_> {
@@ -25,7 +26,43 @@ impl Lowerer<'_> {
                 }
             }
             _ if let Some(op) = name.strip_prefix("atomic_").and_then(AtomicOp::named) => {
-                self.atomic(op, &pointee(0), &words[1..])?
+                return self.atomic(op, &pointee(0), &arguments[1..], result);
+            }
+            _ if let Some(op) = name.strip_prefix("subgroup_").and_then(SubgroupOp::named) => {
+                return self.exchange(op, &arguments, result);
+            }
+            _ if let Some(op) = name.strip_prefix("texture_").and_then(TextureOp::named) => {
+                let Root::Memory(texture) = pointee(0).root else { return Ok(self.undefined(result)?) };
+                // The kind is not a constant while a kernel is only being checked.
+                let kind = words[2].constant().and_then(|kind| TextureKind::ALL.get(kind as usize).copied());
+                return self.foreign(
+                    Operation::Texture(op, texture, kind.unwrap_or(TextureKind::Plane)),
+                    &arguments[1],
+                    result,
+                );
+            }
+            "read_cell" => return Ok(self.read(&Place { ty: result, ..pointee(0) })?),
+            "write_cell" => {
+                self.write(&Place { ty: arguments[1].1, ..pointee(0) }, &arguments[1].0)?;
+                return Ok(Vec::new());
+            }
+            "workgroup_memory" => {
+                let ty = self.cx.types.pointee(result).unwrap_or(result);
+                return Ok(self.workgroup_memory(ty, words[0] == Value::bool(true))?);
+            }
+            "workgroup_barrier" | "fence" => {
+                let stmt = if name == "fence" { Stmt::Fence } else { Stmt::Barrier(self.site("")) };
+                self.code.block.push(stmt);
+                return Ok(Vec::new());
+            }
+            "print_value" => {
+                let message =
+                    words[0].constant().and_then(|number| self.cx.program.messages.get(number as usize));
+                self.print_piece(
+                    message.and_then(|message| Piece::decode(message)).unwrap_or_default(),
+                    &pointee(1),
+                )?;
+                return Ok(Vec::new());
             }
             "slice_length" => pointee(0).length.unwrap_or(Value::u32(0)),
             "item_count" => self.item_count(&pointee(0))?,
@@ -83,25 +120,8 @@ impl Lowerer<'_> {
             self.words(input, *ty)?.into_iter().map(|word| self.code.bitcast(Type::U32, word)).collect();
         let to =
             Vec::from_iter((0..self.layout(result)?.words).map(|_| self.code.function.register(Type::U32)));
-        let pure = matches!(operation, Operation::RayQuery(_));
+        let pure = !matches!(operation, Operation::Host(_) | Operation::Texture(TextureOp::Store, ..));
         self.code.block.push(Stmt::Foreign { to: to.clone(), operation, operands, pure });
         Ok(self.value_of_words(to.into_iter().map(Value::Reg).collect(), result)?)
-    }
-
-    fn atomic(&mut self, op: AtomicOp, place: &Place, operands: &[Value]) -> Flow<Value> {
-        let is_shared = |memory: &crate::ir::Memory| {
-            matches!(memory.kind, MemoryKind::Buffer { access: Access::Atomic, .. })
-        };
-        let Some(cell) =
-            Self::address(place, 0).filter(|cell| is_shared(&self.memories[cell.memory.index()]))
-        else {
-            return Err(self
-                .error("this atomic is not in a buffer")
-                .help("take `&[AtomicU32]` as a kernel parameter")
-                .into());
-        };
-        let to = self.code.function.register(Type::U32);
-        self.code.block.push(Stmt::Atomic { to: vec![to], op, cell, operands: operands.to_vec() });
-        Ok(Value::Reg(to))
     }
 }

@@ -21,8 +21,10 @@ mod order;
 mod packed;
 mod pattern;
 mod place;
+mod print;
 mod recursion;
 mod shape;
+mod sharing;
 mod union;
 
 use std::cell::RefCell;
@@ -112,6 +114,7 @@ struct Lowerer<'c> {
     /// Whether the entry point has been given any trait object.
     has_objects: bool,
     arrays: recursion::Arrays,
+    workgroup: sharing::Workgroup,
     /// Counts the places so far at which a thread may regroup.
     regroups: usize,
     /// The finished IR functions in which no thread can regroup.
@@ -139,6 +142,7 @@ impl<'c> Lowerer<'c> {
             active: Vec::new(),
             has_objects: false,
             arrays: Default::default(),
+            workgroup: Default::default(),
             regroups: 0,
             steady: HashSet::new(),
             inlined: 0,
@@ -162,7 +166,7 @@ impl<'c> Lowerer<'c> {
             functions: self.functions,
             memories: self.memories,
             uniform_words,
-            workgroup_size: None,
+            workgroup_size: self.workgroup.size,
             sites: self.sites,
         };
         self.arrays.preserve(&mut module);

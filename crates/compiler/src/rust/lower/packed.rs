@@ -12,6 +12,7 @@ use crate::rust::types::{Head, Ty};
 impl Shared<'_> {
     /// The bits in a `ty`, if its arrays are packed.
     pub fn packed_bits(&self, ty: Ty) -> Option<u32> {
+        let ty = self.cell_value(ty).unwrap_or(ty);
         self.cx.types.head(ty)?.narrow_bits().or_else(|| self.cx.is_builtin(ty, "f16").then_some(16))
     }
 
@@ -61,7 +62,13 @@ impl Lowerer<'_> {
             None
         };
         match (kind, Self::address(&word, 0)) {
-            (Some(MemoryKind::Buffer { access: Access::Atomic, .. }), Some(cell)) => {
+            (
+                Some(
+                    MemoryKind::Buffer { access: Access::Atomic, .. }
+                    | MemoryKind::Workgroup { atomic: true, .. },
+                ),
+                Some(cell),
+            ) => {
                 let to = self.code.function.register(Type::U32);
                 self.code.block.push(Stmt::Atomic {
                     to: vec![to],

@@ -216,7 +216,7 @@ impl Lowerer<'_> {
     /// they came from.
     fn most_general(&mut self, to: &Place) -> Result<Leaf> {
         let is_plain = to.length.is_none()
-            && !self.cx.is_builtin(to.ty, "AtomicU32")
+            && self.shared.cell_access(to.ty).is_none()
             && self.layout(to.ty)?.plain().is_some();
         if to.mutable || !is_plain {
             return Ok(Leaf::Place(to.clone().into()));

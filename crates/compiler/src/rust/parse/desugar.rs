@@ -33,7 +33,7 @@ impl Sugar {
         Pattern { kind, span: self.0 }
     }
 
-    fn binding(self, name: &str, mutable: bool) -> Pattern {
+    pub fn binding(self, name: &str, mutable: bool) -> Pattern {
         self.pattern(PatternKind::Name { name: name.into(), by_ref: false, mutable, inner: None })
     }
 
@@ -41,7 +41,7 @@ impl Sugar {
         Path::new(["std"].into_iter().chain(path.split("::")), self.0)
     }
 
-    fn call(self, path: &str, arguments: Vec<Expr>) -> Expr {
+    pub fn call(self, path: &str, arguments: Vec<Expr>) -> Expr {
         self.expr(ExprKind::Call(self.expr(ExprKind::Path(self.builtin(path))).into(), arguments))
     }
 
@@ -49,11 +49,11 @@ impl Sugar {
         self.pattern(PatternKind::Sequence(Some(self.builtin(path)), vec![field]))
     }
 
-    fn declare(self, pattern: Pattern, value: Expr) -> Statement {
+    pub fn declare(self, pattern: Pattern, value: Expr) -> Statement {
         Statement::Let { pattern, ty: Type::Infer, value: Some(value), otherwise: None }
     }
 
-    fn block(self, statements: Vec<Statement>) -> Expr {
+    pub fn block(self, statements: Vec<Statement>) -> Expr {
         self.expr(ExprKind::Block(Block { statements, ..Block::default() }))
     }
 
@@ -233,6 +233,9 @@ impl Parser<'_> {
     fn expand(&mut self, call: &syn::Macro) -> Expr {
         let sugar = self.sugar(call.path.span());
         let name = call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
+        if let Some(printing) = self.printing(&name, call) {
+            return printing;
+        }
         if name == "matches"
             && let Ok((value, pattern, guard)) = call.parse_body_with(value_and_pattern)
         {

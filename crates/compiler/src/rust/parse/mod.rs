@@ -4,6 +4,7 @@ mod desugar;
 mod expr;
 mod modules;
 mod pattern;
+mod print;
 mod types;
 
 pub use self::desugar::NO_MACROS;

@@ -1,8 +1,10 @@
-// `raywarp_kernel`, and atomics.
+// `raywarp_kernel`, but for its cells, workgroups and textures.
 
 fn is_native() -> bool { false }
 
 #[intrinsic] fn regroup(key: u32) {}
+
+#[intrinsic] fn print_value<T>(piece: u32, value: &T) {}
 
 struct Spec<T>(T);
 
@@ -79,40 +81,4 @@ impl<const N: usize> Union<N> {
     fn get<T>(&self) -> T { read_union(self) }
     fn set<T>(&mut self, value: T) { write_union(self, 0, 1, value) }
     fn set_at<T>(&mut self, offset: u32, value: T, allowed: u32) { write_union(self, offset, allowed, value) }
-}
-
-/// The one ordering that every device has.
-enum Ordering { Relaxed }
-
-struct AtomicU32(u32);
-
-#[intrinsic] fn atomic_load(cell: &AtomicU32) -> u32 {}
-#[intrinsic] fn atomic_swap(cell: &AtomicU32, value: u32) -> u32 {}
-#[intrinsic] fn atomic_add(cell: &AtomicU32, value: u32) -> u32 {}
-#[intrinsic] fn atomic_sub(cell: &AtomicU32, value: u32) -> u32 {}
-#[intrinsic] fn atomic_and(cell: &AtomicU32, value: u32) -> u32 {}
-#[intrinsic] fn atomic_or(cell: &AtomicU32, value: u32) -> u32 {}
-#[intrinsic] fn atomic_xor(cell: &AtomicU32, value: u32) -> u32 {}
-#[intrinsic] fn atomic_min(cell: &AtomicU32, value: u32) -> u32 {}
-#[intrinsic] fn atomic_max(cell: &AtomicU32, value: u32) -> u32 {}
-#[intrinsic] fn atomic_compare_swap(cell: &AtomicU32, expected: u32, value: u32) -> u32 {}
-
-impl AtomicU32 {
-    fn load(&self, _: Ordering) -> u32 { atomic_load(self) }
-    fn store(&self, value: u32, _: Ordering) { atomic_swap(self, value); }
-    fn swap(&self, value: u32, _: Ordering) -> u32 { atomic_swap(self, value) }
-    fn fetch_add(&self, value: u32, _: Ordering) -> u32 { atomic_add(self, value) }
-    fn fetch_sub(&self, value: u32, _: Ordering) -> u32 { atomic_sub(self, value) }
-    fn fetch_and(&self, value: u32, _: Ordering) -> u32 { atomic_and(self, value) }
-    fn fetch_or(&self, value: u32, _: Ordering) -> u32 { atomic_or(self, value) }
-    fn fetch_xor(&self, value: u32, _: Ordering) -> u32 { atomic_xor(self, value) }
-    fn fetch_min(&self, value: u32, _: Ordering) -> u32 { atomic_min(self, value) }
-    fn fetch_max(&self, value: u32, _: Ordering) -> u32 { atomic_max(self, value) }
-    fn compare_exchange(&self, expected: u32, value: u32, _: Ordering, _: Ordering) -> Result<u32, u32> {
-        let old = atomic_compare_swap(self, expected, value);
-        if old == expected { Ok(old) } else { Err(old) }
-    }
-    fn compare_exchange_weak(&self, expected: u32, value: u32, success: Ordering, failure: Ordering) -> Result<u32, u32> {
-        self.compare_exchange(expected, value, success, failure)
-    }
 }

@@ -23,7 +23,7 @@ PAGES = (
     | {"Option": "option/enum.Option", "Result": "result/enum.Result"}
     | {"Ordering": "cmp/enum.Ordering", "Peekable": "iter/struct.Peekable"}
     | {"Elements": "slice/struct.ChunksExact"}  # The prelude has one type for all the iterators of a slice.
-    | {"AtomicU32": "sync/atomic/struct.AtomicU32"}
+    | {f"Atomic{kind}": "sync/atomic/struct.AtomicU32" for kind in ("U32", "I32", "U64", "I64")}
     | {"Iterator": "iter/trait.Iterator", "Ord": "cmp/trait.Ord", "PartialOrd": "cmp/trait.PartialOrd"}
     | {"DoubleEndedIterator": "iter/trait.DoubleEndedIterator"}
 )

@@ -16,7 +16,21 @@ pub const STD_PRELUDE: &str = "prelude";
 pub const TRAITS: [&str; 4] = ["Iterator", "DoubleEndedIterator", "Ord", "PartialOrd"];
 
 /// The types that the prelude has whole, so that `members.txt` does not list them.
-pub const WHOLE: [&str; 6] = ["Accelerator", "Dyn", "DynList", "Native", "Stack", "Union"];
+pub const WHOLE: [&str; 13] = [
+    "Accelerator",
+    "AtomicF32",
+    "Dyn",
+    "DynList",
+    "Native",
+    "Stack",
+    "StorageTexture",
+    "Subgroup",
+    "SyncCell",
+    "Texture",
+    "Texture3d",
+    "Union",
+    "Workgroup",
+];
 
 /// Modules, and the names of the prelude that a glob import of each brings.
 pub const EXPORTS: &[(&str, &str)] = &[
@@ -30,7 +44,7 @@ pub const EXPORTS: &[(&str, &str)] = &[
         "array clone cmp convert default f32 f64 iter marker mem num ops option prelude result sync",
     ),
     ("array", "TryFromSliceError from_fn"),
-    ("atomic", "AtomicU32 Ordering"),
+    ("atomic", "AtomicI32 AtomicI64 AtomicU32 AtomicU64 Ordering"),
     ("clone", "Clone"),
     ("cmp", "Eq Ord PartialEq PartialOrd Reverse max max_by max_by_key min min_by min_by_key"),
     ("convert", "AsRef From Into TryFrom TryInto identity"),
@@ -52,7 +66,8 @@ pub const EXPORTS: &[(&str, &str)] = &[
     ),
     (
         "kernel raywarp_kernel",
-        "Accelerator Dyn DynList Intersection Native Spec Stack Table Union glam is_native regroup",
+        "Accelerator AtomicF32 Cell Cells Dyn DynList Intersection LaneBits LaneNumber Native Spec Stack StorageTexture Subgroup \
+         SyncCell Table Texture Texture3d Union Workgroup add_with_carry fence glam is_native regroup",
     ),
     ("marker", "Copy PhantomData"),
     ("mem", "drop replace swap take"),

@@ -2,5 +2,5 @@ kernels!();
 
 #[kernel]
 fn run(i: u32) {
-    println!("é {i}"); //~ kernels cannot use the macro `println!` | is_native()
+    format!("é {i}"); //~ kernels cannot use the macro `format!` | is_native()
 }

@@ -209,6 +209,8 @@ fn every_function_of_the_prelude_has_a_call() {
         unreached_prelude(&library(units.iter().enumerate())).unwrap_or_else(|error| panic!("{error}"));
     let needs_a_launch = |place: &str| NEEDS_A_LAUNCH.iter().any(|name| place.ends_with(&format!(" {name}")));
     unreached.retain(|place| !(place.starts_with("kernel:") && needs_a_launch(place)));
+    // What threads share cannot be tried by one thread. The kernels of `rust/{cells, workgroups, textures}.rs` try it.
+    unreached.retain(|place| !["cell:", "workgroup:", "texture:"].iter().any(|file| place.starts_with(file)));
     assert!(unreached.is_empty(), "add calls of these to prelude.txt: {unreached:?}");
 }
 

@@ -94,3 +94,19 @@ fn iterators_match_the_standard_library() {
     let output = compared(24, &values, iterate::call, PartialEq::eq);
     assert_eq!(output[7], [3, 21, 3, 87, 7, 3, 106, 3, 3, 2]);
 }
+
+fn fold_in_a_closure<T: raywarp_kernel::Data>(start: T, step: impl Fn(T) -> T) -> T {
+    let mut value = start;
+    (0..3).for_each(|_| value = step(value));
+    value
+}
+
+#[kernel]
+fn assign_through_a_bound(i: u32, out: &mut u32) {
+    *out = fold_in_a_closure(i, |value| 2 * value);
+}
+
+#[test]
+fn a_bound_that_implies_copy_keeps_a_capture_by_reference() {
+    assert_eq!(run(3, |out| assign_through_a_bound::call(out)), [0, 8, 16]);
+}

@@ -3,6 +3,7 @@
 
 mod arrays;
 mod bindings;
+mod cells;
 mod closures;
 mod compensated;
 mod control;
@@ -17,11 +18,15 @@ mod objects;
 mod opaque;
 mod packed;
 mod panics;
+mod printing;
 mod recursion;
 mod references;
+mod strict;
 mod tables;
+mod textures;
 mod traits;
 mod unbounded;
+mod workgroups;
 
 use std::fmt::Debug;
 

@@ -26,15 +26,15 @@ fn measure(i: u32, first: &Native<Words>, second: &Native<Words>, out: &mut (u32
 fn each_lane_gets_its_own_answer_and_a_panic_is_an_error() {
     let words = |letters: &str| Native(Words((0..20).map(|count| letters.repeat(count)).collect()));
     let (first, second) = (words("a"), words("abc"));
-    for device in [Device::cpu()].into_iter().chain(raywarp_testing::every_lanes()) {
+    for device in [Device::cpu(), Device::interpreter()].into_iter().chain(raywarp_testing::every_lanes()) {
         let mut out = Buffer::zeroed(22);
         device.launch(20, measure::call(&first, &second, &mut out)).unwrap();
         assert_eq!(out.read().unwrap()[17..], [(24, 12.0), (136, 18.0), (27, 13.5), (0, 0.0), (0, 0.0)]);
         let error = device.launch(22, measure::call(&first, &second, &mut out)).unwrap_err();
         assert!(matches!(&error, Error::Panic { site, .. } if site.file.ends_with("natives.rs")), "{error}");
     }
-    let error =
-        Device::interpreter().launch(1, measure::call(&first, &second, &mut Buffer::zeroed(1))).unwrap_err();
+    let Some(gpu) = raywarp_testing::gpu() else { return };
+    let error = gpu.launch(1, measure::call(&first, &second, &mut Buffer::zeroed(1))).unwrap_err();
     assert!(error.to_string().contains("calls native code"), "{error}");
 }
 
