@@ -14,7 +14,7 @@ use raywarp_runtime::Device;
 use crate::Shadow;
 use crate::error::{Error, Result};
 use crate::kernels::tally::{COUNTERS, RUN};
-use crate::methods::photons::{BATCH_PHOTONS, COUNTER_WORDS, Chunk, PartialPass, Pass, Tally, Tracer};
+use crate::methods::photons::{ALL_COPIES, BATCH_PHOTONS, Chunk, PartialPass, Pass, Tally, Tracer};
 
 /// The state of one chunk of wavelengths.
 #[derive(Default)]
@@ -25,6 +25,21 @@ struct ChunkState {
     partial: Option<PartialPass>,
 }
 
+/// Writes sums as one array of words: all the low ones, and then all the high ones.
+fn write_sums(out: &mut Writer, sums: &[u64]) -> io::Result<()> {
+    out.start_array(2 * sums.len())?;
+    [0, 32].into_iter().try_for_each(|shift| out.extend(sums.iter().map(|sum| (sum >> shift) as u32)))
+}
+
+fn read_sums(file: &mut Reader) -> io::Result<Vec<u64>> {
+    let words: Vec<u32> = file.array()?;
+    let (low, high) = words.split_at(words.len() / 2);
+    if low.len() != high.len() {
+        return Err(damaged());
+    }
+    Ok(low.iter().zip(high).map(|(&low, &high)| u64::from(high) << 32 | u64::from(low)).collect())
+}
+
 impl ChunkState {
     fn write(&self, out: &mut Writer) -> io::Result<()> {
         let Tally { passes, photons, counts, estimates } = &self.tally;
@@ -32,7 +47,7 @@ impl ChunkState {
         out.array(estimates.iter().copied())?;
         out.value(self.partial.as_ref().map(|partial| partial.pass))?;
         let mut arrays = self.partial.iter().flat_map(|partial| [&partial.sums, &partial.counters]);
-        arrays.try_for_each(|words| out.array(words.iter().copied()))
+        arrays.try_for_each(|sums| write_sums(out, sums))
     }
 
     fn read(file: &mut Reader) -> io::Result<Self> {
@@ -42,8 +57,8 @@ impl ChunkState {
         let Some(pass) = file.value::<Option<Pass>>()? else {
             return Ok(Self { batches, tally, partial: None });
         };
-        let partial = PartialPass { pass, sums: file.array()?, counters: file.array()? };
-        if partial.counters.len() != COUNTER_WORDS || !(1..pass.rounds).contains(&pass.done) {
+        let partial = PartialPass { pass, sums: read_sums(file)?, counters: read_sums(file)? };
+        if partial.counters.len() != ALL_COPIES || !(1..pass.rounds).contains(&pass.done) {
             return Err(damaged());
         }
         Ok(Self { batches, tally, partial: Some(partial) })

@@ -42,8 +42,8 @@ pub struct Film {
     /// What the integrator has planned for this film, and the time that it took to do so.
     pub(crate) workload: Workload,
     pub(crate) pilot_time: Duration,
-    /// The words of the sums of the splats, or none.
-    pub(crate) splats: Buffer<u32>,
+    /// The halves of the sums of the splats, or none.
+    pub(crate) splats: Buffer<u64>,
     /// The samples that every pixel has.
     pub(crate) spp: u64,
     /// Whether a failure has left the sums with only a part of some pass.
@@ -167,7 +167,7 @@ impl Film {
             accumulators,
             spp: self.spp,
             planes,
-            splats: Splats { words: copy(&self.splats)?, has_layers },
+            splats: Splats { halves: copy(&self.splats)?, has_layers },
         })
     }
 
@@ -176,9 +176,9 @@ impl Film {
         let Layout { size, accumulators, has_layers, .. } = self.pass.layout;
         drop(self.pass);
         let planes = self.planes.into_iter().map(Buffer::into_vec).collect::<Result<_, _>>();
-        let (planes, words) =
+        let (planes, halves) =
             planes.and_then(|planes| Ok((planes, self.splats.into_vec()?))).map_err(runtime::Error::from)?;
-        Ok(Totals { size, accumulators, spp: self.spp, planes, splats: Splats { words, has_layers } })
+        Ok(Totals { size, accumulators, spp: self.spp, planes, splats: Splats { halves, has_layers } })
     }
 
     /// Writes the sums to a checkpoint, without a copy of them.
@@ -190,8 +190,8 @@ impl Film {
     pub(crate) fn restore(&mut self, totals: Totals) {
         let Totals { spp, planes, splats, .. } = totals.with_accumulators(self.pass.layout.accumulators);
         (self.spp, self.planes) = (spp, planes.into_iter().map(Buffer::from).collect());
-        if !splats.words.is_empty() {
-            self.splats = splats.words.into();
+        if !splats.halves.is_empty() {
+            self.splats = splats.halves.into();
         }
     }
 }

@@ -69,7 +69,7 @@ impl Memory {
             (pixels * size_of::<Accumulator>() as u64, pixels * size_of::<[u32; 2]>() as u64);
         let ((bytes_of_path, training), splats) = match scene.settings.integrator {
             Integrator::Auto | Integrator::Path => (integrator::path_tracer_memory(scene), 0),
-            Integrator::Light => ((0, 0), Splats::length(pixels, planes > 1) * size_of::<u32>() as u64),
+            Integrator::Light => ((0, 0), Splats::length(pixels, planes > 1) * size_of::<u64>() as u64),
         };
         let (sums, image) = (planes * plane + splats, pixels * channels * size_of::<f32>() as u64);
         let paths = passes::memory(pixels, scene.settings.spp, bytes_of_path, is_on_cpu);

@@ -3,36 +3,34 @@
 use glam::DVec3;
 use rayon::prelude::*;
 
-use crate::kernels::splat::{FRACTION_BITS, SUM_WORDS, first_sum, sums_of_pixel};
+use crate::kernels::splat::{FRACTION_BITS, first_sum, sums_of_pixel};
 
-const WORDS: usize = SUM_WORDS as usize;
-
-/// The words of the fixed-point sums of all pixels. It is empty for an integrator that does not splat.
+/// The halves of the fixed-point sums of all pixels. It is empty for an integrator that does not splat.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Splats {
-    pub words: Vec<u32>,
+    pub halves: Vec<u64>,
     pub has_layers: bool,
 }
 
-fn decode(words: &[u32]) -> i128 {
-    words.iter().rfold(0, |sum, &word| sum << 32 | i128::from(word))
+fn decode(halves: &[u64]) -> i128 {
+    halves.iter().rfold(0, |sum, &half| sum << 64 | i128::from(half))
 }
 
 impl Splats {
-    /// The number of words for a film of so many pixels.
+    /// The number of halves for a film of so many pixels.
     pub fn length(pixels: u64, has_layers: bool) -> u64 {
-        (1 + pixels * u64::from(sums_of_pixel(has_layers))) * u64::from(SUM_WORDS)
+        (1 + pixels * u64::from(sums_of_pixel(has_layers))) * 2
     }
 
     /// Adds the sums of other samples of the same pixels.
     pub fn absorb(&mut self, other: &Self) {
-        if self.words.is_empty() {
+        if self.halves.is_empty() {
             self.clone_from(other);
             return;
         }
-        self.words.par_chunks_mut(WORDS).zip(other.words.par_chunks(WORDS)).for_each(|(own, theirs)| {
+        self.halves.par_chunks_mut(2).zip(other.halves.par_chunks(2)).for_each(|(own, theirs)| {
             let sum = decode(own).wrapping_add(decode(theirs));
-            own.iter_mut().zip((0..).step_by(32)).for_each(|(word, shift)| *word = (sum >> shift) as u32);
+            own.copy_from_slice(&[sum as u64, (sum >> 64) as u64]);
         });
     }
 
@@ -63,6 +61,6 @@ impl Splats {
     }
 
     fn sum(&self, position: usize) -> i128 {
-        self.words.get(position * WORDS..(position + 1) * WORDS).map_or(0, decode)
+        self.halves.get(position * 2..(position + 1) * 2).map_or(0, decode)
     }
 }

@@ -69,7 +69,7 @@ pub(crate) fn write(
     spp: u64,
     accumulators: u32,
     planes: &[impl Array<Accumulator>],
-    splats: &impl Array<u32>,
+    splats: &impl Array<u64>,
 ) -> io::Result<()> {
     out.value((spp, accumulators))?;
     for plane in planes {
@@ -80,7 +80,7 @@ pub(crate) fn write(
     planes[0].try_for_pieces(|sums| out.extend(sums.iter().map(|sum| (sum.rays, sum.invalid))))?;
     if splats.len() > 0 {
         out.start_array(splats.len())?;
-        splats.try_for_pieces(|words| out.extend(words.iter().copied()))?;
+        splats.try_for_pieces(|halves| out.extend(halves.iter().copied()))?;
     }
     Ok(())
 }
@@ -171,7 +171,7 @@ impl Totals {
     }
 
     pub fn write(&self, out: &mut Writer) -> io::Result<()> {
-        write(out, self.spp, self.accumulators, &self.planes, &self.splats.words)
+        write(out, self.spp, self.accumulators, &self.planes, &self.splats.halves)
     }
 
     pub fn read(file: &mut Reader, size: UVec2, has_layers: bool) -> io::Result<Self> {
@@ -190,12 +190,12 @@ impl Totals {
             planes.push(plane);
         }
         planes[0].iter_mut().zip(file.array()?).for_each(|(sum, counts)| (sum.rays, sum.invalid) = counts);
-        let words = if file.is_at_end() { Vec::new() } else { file.array()? };
+        let halves = if file.is_at_end() { Vec::new() } else { file.array()? };
         if ![0, Splats::length(size.as_dvec2().element_product() as u64, has_layers)]
-            .contains(&(words.len() as u64))
+            .contains(&(halves.len() as u64))
         {
             return Err(damaged());
         }
-        Ok(Self { size, accumulators, spp, planes, splats: Splats { words, has_layers } })
+        Ok(Self { size, accumulators, spp, planes, splats: Splats { halves, has_layers } })
     }
 }

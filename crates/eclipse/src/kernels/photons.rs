@@ -5,7 +5,7 @@
 //! a ray from there is sent down the shadow.
 
 use std::f32::consts::TAU;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 
 use glam::{UVec2, Vec2, Vec3};
 use raywarp_kernel::{Data, Spec, kernel};
@@ -76,7 +76,7 @@ fn exit(flight: Flight, weight: f32, dither: f32) -> Exit {
 }
 
 #[inline]
-fn account(counters: &[AtomicU32], thread: u32, end: FlightEnd, amount: u64) {
+fn account(counters: &[AtomicU64], thread: u32, end: FlightEnd, amount: u64) {
     let counter = match end {
         FlightEnd::Space => Counter::Escaped,
         FlightEnd::Ground => Counter::Grounded,
@@ -95,7 +95,7 @@ pub fn trace(
     source: Source,
     round: Round,
     scattering: Spec<bool>,
-    counters: &[AtomicU32],
+    counters: &[AtomicU64],
     exits: &mut [Exit; 2],
 ) {
     *exits = [Exit::default(); 2];

@@ -1,13 +1,12 @@
 //! Surface-crossing tallies: the sums of the photons' weights where they cross the screens.
 //!
 //! Sums are 64-bit fixed-point integers, so they are exact in any order. A photon of full weight is 2³⁰ units, so
-//! nearly every addition is a single atomic operation. Weights are rounded stochastically, so the faintest still count.
+//! even on a GPU with no 64-bit atomics most additions are a single one. Weights are rounded stochastically, so the faintest still count.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::AtomicU64;
 
 use glam::{Vec2, Vec3};
-use raywarp_kernel::{Bindings, Data, Spec, Table, kernel};
+use raywarp_kernel::{Bindings, Data, Spec, SyncCell, Table, add_with_carry, kernel};
 use raywarp_sampling::angles::angle_of;
 
 use super::KERNELS;
@@ -43,24 +42,18 @@ pub enum Counter {
     Absorbed,
 }
 
-/// Adds to a sum in `words`, which holds all the low words and then all the high ones.
+/// Adds to one of `sums`.
 #[inline]
-pub fn add(words: &[AtomicU32], index: u32, amount: u64) {
-    if amount == 0 {
-        return;
-    }
-    let low = amount as u32;
-    let carry = words[index as usize].fetch_add(low, Relaxed).overflowing_add(low).1;
-    let high = (amount >> 32) as u32 + u32::from(carry);
-    if high != 0 {
-        let before = words[words.len() / 2 + index as usize].fetch_add(high, Relaxed);
-        assert!(!before.overflowing_add(high).1, "a sum of photons is past 64 bits");
-    }
+pub fn add(sums: &[AtomicU64], index: u32, amount: u64) {
+    assert!(
+        amount == 0 || !add_with_carry(&sums[index as usize], amount),
+        "a sum of photons is past 64 bits"
+    );
 }
 
 /// Adds to a counter.
 #[inline]
-pub fn count(counters: &[AtomicU32], thread: u32, counter: Counter, amount: u64) {
+pub fn count(counters: &[AtomicU64], thread: u32, counter: Counter, amount: u64) {
     add(counters, counter as u32 * COUNTER_COPIES + thread % COUNTER_COPIES, amount);
 }
 
@@ -146,8 +139,8 @@ pub fn deposit(
     detector: &Detector,
     runs: u32,
     exits: &[[Exit; 2]],
-    sums: &[AtomicU32],
-    counters: &[AtomicU32],
+    sums: &[AtomicU64],
+    counters: &[AtomicU64],
 ) {
     let columns = detector.screens.len() as u32;
     let (run, column) = (thread / columns, thread % columns);
@@ -189,7 +182,7 @@ pub fn resolve(
     bands: &[Band],
     sky: &[Visible],
     scales: &[f32],
-    sums: &[AtomicU32],
+    sums: &[SyncCell<u64>],
     estimate: &mut Vec2,
 ) {
     let cells = scales.len() as u32;
@@ -197,9 +190,9 @@ pub fn resolve(
     // Welford's recurrence gives the mean and the variance of the batches.
     let (mut mean, mut squares) = (0.0, 0.0);
     for batch in 0..batches {
-        let index = ((band * batches + batch) * cells + cell) as usize;
-        let (low, high) = (sums[index].swap(0, Relaxed), sums[sums.len() / 2 + index].swap(0, Relaxed));
-        let value = high as f32 + low as f32 * (1.0 / 4_294_967_296.0);
+        let sum = &sums[((band * batches + batch) * cells + cell) as usize];
+        let value = (sum.get() >> 32) as u32 as f32 + sum.get() as u32 as f32 * (1.0 / 4_294_967_296.0);
+        sum.set(0);
         let change = value - mean;
         mean += change / (batch + 1) as f32;
         squares += change * (value - mean);
@@ -208,17 +201,4 @@ pub fn resolve(
     let open = bands[(first_band + band) as usize].light(sky[cell as usize]);
     *estimate =
         Vec2::new(open, 0.0) + Vec2::new(mean, error) * (4_294_967_296.0 / photons * scales[cell as usize]);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn sums_carry_past_32_bits() {
-        let words = [AtomicU32::new(0), AtomicU32::new(0)];
-        (0..1000).for_each(|_| add(&words, 0, 0x1_f000_0001));
-        let [low, high] = words.map(|word| u64::from(word.into_inner()));
-        assert_eq!(high << 32 | low, 1000 * 0x1_f000_0001);
-    }
 }

@@ -34,8 +34,8 @@ const ROUND_PHOTONS: usize = 1 << 19;
 const CORE_PHOTONS: usize = 1 << 14;
 /// The most photons in a batch, which keeps even the brightest cell's sum within 64 bits.
 pub const BATCH_PHOTONS: u64 = 1 << 30;
-/// The number of words that all counters take.
-pub const COUNTER_WORDS: usize = 2 * (COUNTERS * COUNTER_COPIES) as usize;
+/// The number of copies of all counters.
+pub const ALL_COPIES: usize = (COUNTERS * COUNTER_COPIES) as usize;
 /// The weight, in fixed-point units, of about the heaviest photon that passes over the limb.
 const FULL_WEIGHT: f64 = (1_u64 << 30) as f64;
 /// The fraction of the photons that pass over the limb, if the others can scatter.
@@ -135,8 +135,8 @@ impl Pass {
 /// A pass that is under way, with its sums.
 pub struct PartialPass {
     pub pass: Pass,
-    pub sums: Vec<u32>,
-    pub counters: Vec<u32>,
+    pub sums: Vec<u64>,
+    pub counters: Vec<u64>,
 }
 
 /// The result of a chunk's photons.
@@ -185,8 +185,8 @@ pub struct Tracer<'a> {
     pub chunk: usize,
     scales: Buffer<f32>,
     exits: Buffer<[Exit; 2]>,
-    sums: Buffer<u32>,
-    counters: Buffer<u32>,
+    sums: Buffer<u64>,
+    counters: Buffer<u64>,
 }
 
 impl<'a> Tracer<'a> {
@@ -246,8 +246,8 @@ impl<'a> Tracer<'a> {
             chunk,
             scales: screens.scales(medium.body).into_iter().map(|scale| (scale * unit) as f32).collect(),
             exits: Buffer::zeroed(0),
-            sums: Buffer::zeroed(2 * chunk * batches * cells),
-            counters: Buffer::zeroed(COUNTER_WORDS),
+            sums: Buffer::zeroed(chunk * batches * cells),
+            counters: Buffer::zeroed(ALL_COPIES),
         })
     }
 
@@ -318,11 +318,10 @@ impl<'a> Tracer<'a> {
                 &mut estimates,
             ),
         )?;
-        let words = std::mem::replace(&mut self.counters, Buffer::zeroed(COUNTER_WORDS)).into_vec()?;
-        let (low, high) = words.split_at(COUNTER_WORDS / 2);
+        let all = std::mem::replace(&mut self.counters, Buffer::zeroed(ALL_COPIES)).into_vec()?;
         let counts = std::array::from_fn(|counter| {
             let copies = counter * COUNTER_COPIES as usize..(counter + 1) * COUNTER_COPIES as usize;
-            copies.map(|copy| u128::from(high[copy]) << 32 | u128::from(low[copy])).sum::<u128>() as f64
+            copies.map(|copy| u128::from(all[copy])).sum::<u128>() as f64
         });
         Ok(Tally { passes: 1, photons: pass.traced(), counts, estimates: estimates.into_vec()? })
     }
@@ -342,7 +341,7 @@ impl<'a> Tracer<'a> {
         self.exits = Buffer::zeroed(0);
         (self.sums, self.counters) = match partial {
             Some(partial) => (partial.sums.clone().into(), partial.counters.clone().into()),
-            None => (Buffer::zeroed(self.sums.len()), Buffer::zeroed(COUNTER_WORDS)),
+            None => (Buffer::zeroed(self.sums.len()), Buffer::zeroed(ALL_COPIES)),
         };
     }
 

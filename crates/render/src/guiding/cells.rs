@@ -101,15 +101,11 @@ impl Learner {
         learner
     }
 
-    /// Takes in the `words` of the sums of a pass that used the present cells, and improves those.
-    pub fn learn(&mut self, words: &[u32], is_last_pass: bool) {
+    /// Takes in the `sums` of a pass that used the present cells, and improves those.
+    pub fn learn(&mut self, sums: &[u64], is_last_pass: bool) {
         self.explores = !is_last_pass;
-        for ((totals, chances), words) in
-            self.totals.iter_mut().zip(&self.chances).zip(words.chunks(2 * SUMS))
-        {
-            let mut sums: [f32; SUMS] = array::from_fn(|sum| {
-                (words[2 * sum] as f32 + words[2 * sum + 1] as f32 * 2f32.powi(32)) / statistics::ONE
-            });
+        for ((totals, chances), sums) in self.totals.iter_mut().zip(&self.chances).zip(sums.chunks(SUMS)) {
+            let mut sums: [f32; SUMS] = array::from_fn(|sum| sums[sum] as f32 / statistics::ONE);
             totals[SAMPLED] += sums[SHADOW_RAYS..].iter().sum::<f32>();
             // The kernel has divided the BSDF's moments by its chance.
             sums[DIRECTIONS + REGIONS] *= chances.directions[REGIONS];

@@ -108,8 +108,8 @@ fn launch(threads: usize) -> Launch<'static> {
     Launch::new(threads as u32).short_threads()
 }
 
-fn sums_for(guide: &Guide) -> Buffer<u32> {
-    Buffer::zeroed(2 * SUMS * guide.cells.len())
+fn sums_for(guide: &Guide) -> Buffer<u64> {
+    Buffer::zeroed(SUMS * guide.cells.len())
 }
 
 /// The guide for `world`, which is the default unless it promises less variance in a given time.
@@ -153,7 +153,7 @@ impl<'a> Trainer<'a> {
     }
 
     /// Traces a pass with the guide as it stands, and gives the sums of its cells.
-    fn trace(&mut self) -> Result<Buffer<u32>, runtime::Error> {
+    fn trace(&mut self) -> Result<Buffer<u64>, runtime::Error> {
         let Self { device, world, guide, round, tiles, contributions, records } = self;
         let mut sums = sums_for(guide);
         device.launch(

@@ -56,7 +56,7 @@ impl Step {
         self,
         (world, strategy, pass, batch): (&World, &Strategy, &Pass, Batch),
         Grids { heads, links, spots, viewers }: &mut Grids,
-        splats: &mut Buffer<u32>,
+        splats: &mut Buffer<u64>,
         run: impl FnOnce(Call) -> T,
     ) -> T {
         let unguided = &Guide::default();
@@ -158,10 +158,10 @@ impl Integrator for Auto {
 
         // The kernels compile beside the path tracer's, for buffers of the same sizes. A failure recurs at their launch.
         let arguments = (work.world, strategy, work.pass, Batch { first_sample: 0, points });
-        let (beside, words) = (&work.launcher.beside(), work.splats.len());
+        let (beside, halves) = (&work.launcher.beside(), work.splats.len());
         thread::scope(|scope| {
             for step in Step::all(strategy).iter().filter(|_| !device.is_native()) {
-                let (mut grids, mut splats) = (Grids::new(size, points), Buffer::zeroed(words));
+                let (mut grids, mut splats) = (Grids::new(size, points), Buffer::zeroed(halves));
                 let compile = move |call: Call| device.compile(beside(0), call);
                 scope.spawn(move || step.call(arguments, &mut grids, &mut splats, compile));
             }

@@ -69,7 +69,7 @@ pub struct Work<'a> {
     /// An element for each thread, to be set to a [`Pass::estimate`].
     pub estimates: &'a mut Buffer<Estimate>,
     /// The sums for [`Pass::splat`]. It is empty unless the integrator [splats](Integrator::splats).
-    pub splats: &'a mut Buffer<u32>,
+    pub splats: &'a mut Buffer<u64>,
     /// The film's [`Workload::strategy`].
     pub(crate) strategy: &'a Strategy,
     /// Launches a kernel with a thread for each sample of each cell.

@@ -1,6 +1,6 @@
 //! Integrators from another crate, through the public interface alone.
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 
 use glam::{Vec2, Vec3, vec3};
 use raywarp_kernel::{kernel, kernels};
@@ -60,7 +60,7 @@ fn even_splats(
     world: &World,
     pass: &Pass,
     size: Vec2,
-    splats: &[AtomicU32],
+    splats: &[AtomicU64],
     estimate: &mut Estimate,
 ) {
     let sampler = pass.light_sampler(world, thread);

@@ -3,7 +3,7 @@
 //! A *moment* here is the square of the light that a ray found, with the rest of its path, relative to the brightness of the path's tile. The sums are
 //! 64-bit fixed-point integers, so they do not depend on the order of the threads.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Choices;
 use super::focal::REGIONS;
@@ -26,7 +26,7 @@ pub(crate) const COST: usize = 5;
 pub(crate) const DIRECTIONS: usize = 6;
 /// The first of the moments of the shadow rays by what drew them: each region, and then each stratum.
 pub(crate) const SHADOW_RAYS: usize = DIRECTIONS + REGIONS + 1;
-/// The number of sums that a cell has. Each takes two words, the lower first.
+/// The number of sums that a cell has.
 pub(crate) const SUMS: usize = SHADOW_RAYS + REGIONS + STRATA;
 
 /// The integer that stands for 1.
@@ -82,7 +82,7 @@ impl Visit {
 
     /// Adds the visit to its cell's `sums`, and then to what lies `beyond` the vertex before. Visits come last first.
     #[inline(always)]
-    pub fn add_to(&self, sums: &[AtomicU32], beyond: &mut Beyond) {
+    pub fn add_to(&self, sums: &[AtomicU64], beyond: &mut Beyond) {
         (beyond.light, beyond.cost) = (beyond.light + self.hit, beyond.cost + 1.0);
         if self.cell != NONE {
             let first = self.cell as usize * SUMS;
@@ -104,9 +104,9 @@ impl Visit {
 
 /// Adds `value` to the sum at position `sum`. The conversion saturates, so a value counts as 65,536 at most.
 #[inline]
-fn add(sums: &[AtomicU32], sum: usize, value: f32) {
+fn add(sums: &[AtomicU64], sum: usize, value: f32) {
     let term = (value * ONE) as u32;
-    if term != 0 && sums[2 * sum].fetch_add(term, Ordering::Relaxed).wrapping_add(term) < term {
-        sums[2 * sum + 1].fetch_add(1, Ordering::Relaxed);
+    if term != 0 {
+        sums[sum].fetch_add(u64::from(term), Ordering::Relaxed);
     }
 }

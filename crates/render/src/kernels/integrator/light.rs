@@ -1,6 +1,6 @@
 //! The kernels that trace [light paths](super::light_path): those of the light tracer, and those that join camera paths.
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 
 use glam::Vec2;
 use raywarp_kernel::kernel;
@@ -26,7 +26,7 @@ const COUNTED: u32 = 64;
 /// Adds the contributions of light paths to the film.
 struct Splatter<'a> {
     pass: &'a Pass,
-    splats: &'a [AtomicU32],
+    splats: &'a [AtomicU64],
 }
 
 impl Receiver for Splatter<'_> {
@@ -59,7 +59,7 @@ pub(crate) fn trace_aimed_light_path(
     links: &[Links],
     spots: &[Spot],
     viewers: &[Viewer],
-    splats: &[AtomicU32],
+    splats: &[AtomicU64],
 ) {
     let (position, number) = (thread / strategy.paths, thread % strategy.paths);
     let sample = batch.first_sample + position;
@@ -89,7 +89,7 @@ pub(crate) fn trace_light_path(
     links: &[Links],
     spots: &[Spot],
     viewers: &[Viewer],
-    splats: &[AtomicU32],
+    splats: &[AtomicU64],
     estimate: &mut Estimate,
 ) {
     let (mut camera_path, mut rays) = (Path::new(world, pass.camera_walk(world, thread), Alone), 1);

@@ -1,6 +1,6 @@
 //! The path tracer's training passes: trace paths that add nothing to the image, and record how they found their light.
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 
 use glam::{UVec2, Vec3};
 use raywarp_kernel::{Data, kernel};
@@ -117,7 +117,7 @@ pub(crate) fn trace_training_path(
     world: &World,
     guide: &Guide,
     round: Round,
-    sums: &[AtomicU32],
+    sums: &[AtomicU64],
     contribution: &mut Contribution,
     record: &mut PathRecord,
 ) {
