@@ -1,7 +1,7 @@
 //! A path tracer for any GPU or none, on a kernel compiler that anyone can use.
 //!
 //! Most modules here are crates of their own: [`scene`] reads scenes, [`render`] renders them on a [`runtime`] device,
-//! and [`image`] writes the result. [`kernel`] and [`shaders`] are for programs of your own, and [`eclipse`] computes
+//! and [`image`] writes the result. [`kernel`], [`parallel`] and [`shaders`] are for programs of your own, and [`eclipse`] computes
 //! planets' shadows.
 //!
 //! ```
@@ -27,6 +27,7 @@ pub use raywarp_files as files;
 pub use raywarp_image as image;
 pub use raywarp_job as job;
 pub use raywarp_kernel as kernel;
+pub use raywarp_parallel as parallel;
 pub use raywarp_render as render;
 pub use raywarp_runtime as runtime;
 pub use raywarp_scene as scene;

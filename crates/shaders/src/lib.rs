@@ -26,6 +26,7 @@
 
 mod bind;
 mod error;
+pub mod export;
 mod glsl;
 mod glslang;
 mod graph;

@@ -6,30 +6,12 @@ use glslang::limits::{DEFAULT_LIMITS, ResourceLimits};
 use glslang_sys as sys;
 use naga::ShaderStage;
 
-use crate::glsl::LOOSE_BLOCK;
+use super::{Compiled, Request};
 
 /// Starts each line in which the linker reports a recursive call.
 const RECURSION: &str = "Recursion detected";
 
 static LIMITS: ResourceLimits = DEFAULT_LIMITS;
-
-/// How to compile.
-#[derive(Clone, Copy)]
-pub(super) struct Request {
-    pub stage: ShaderStage,
-    /// Whether to take loose uniforms, and to choose the bindings and locations that are missing.
-    pub is_relaxed: bool,
-    /// The minor version of Vulkan to write for, from 1 to 3.
-    pub vulkan: u32,
-}
-
-/// One module in two forms.
-pub(crate) struct Compiled {
-    pub words: Vec<u32>,
-    /// The same with `OpLine`s.
-    pub with_lines: Vec<u32>,
-    pub is_recursive: bool,
-}
 
 /// A shader of glslang's, and perhaps the program that it is linked into.
 struct Handles {
@@ -135,12 +117,13 @@ pub(super) fn preprocess(text: &str, request: Request) -> Option<String> {
 /// Compiles text that has been preprocessed. The error is glslang's log.
 pub(super) fn compile(text: &str, request: Request) -> Result<Compiled, String> {
     use sys::glslang_shader_options_t as Options;
-    let (mut handles, block) = (Handles::new(text, request)?, CString::new(LOOSE_BLOCK).unwrap_or_default());
+    let mut handles = Handles::new(text, request)?;
+    let block = request.loose_block.and_then(|name| CString::new(name).ok());
     let shader = handles.shader;
     // SAFETY: the shader and the program are alive until `handles` is dropped. glslang copies the strings that it is
     // given here, and those that it returns belong to the shader or the program.
     let is_recursive = unsafe {
-        if request.is_relaxed {
+        if let Some(block) = &block {
             let options =
                 Options::VULKAN_RULES_RELAXED | Options::AUTO_MAP_BINDINGS | Options::AUTO_MAP_LOCATIONS;
             sys::glslang_shader_set_options(shader, options.0);
@@ -153,7 +136,7 @@ pub(super) fn compile(text: &str, request: Request) -> Result<Compiled, String> 
         handles.program = sys::glslang_program_create();
         sys::glslang_program_add_shader(handles.program, shader);
         sys::glslang_program_link(handles.program, handles.input.messages.0);
-        if request.is_relaxed {
+        if block.is_some() {
             sys::glslang_program_map_io(handles.program);
         }
         let log = string(sys::glslang_program_get_info_log(handles.program));

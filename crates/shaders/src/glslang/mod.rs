@@ -3,6 +3,7 @@
 //! raywarp's own preprocessor runs first. glslang gets one token a line, so that each line number that it reports, in
 //! an error or in the SPIR-V, leads to a span of the source.
 
+#[cfg_attr(not(feature = "glslang"), path = "absent.rs")]
 mod ffi;
 
 use std::collections::HashMap;
@@ -10,10 +11,8 @@ use std::collections::HashMap;
 use naga::{ShaderStage, Span};
 use raywarp_compiler::limits::Nesting;
 
-pub(crate) use self::ffi::Compiled;
-use self::ffi::Request;
 use crate::error::{Error, Result};
-use crate::glsl::{Glsl, Preprocessed, Reader, Token, preprocess};
+use crate::glsl::{Glsl, LOOSE_BLOCK, Preprocessed, Reader, Token, preprocess};
 use crate::source::Source;
 use crate::spv::Binary;
 use crate::{Lowered, Options};
@@ -32,6 +31,25 @@ pub(crate) enum Rules {
     Run,
 }
 
+/// How to compile.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "glslang"), expect(dead_code))]
+struct Request {
+    stage: ShaderStage,
+    /// The name of a block for loose uniforms, if those are taken. Missing bindings and locations are then chosen too.
+    loose_block: Option<&'static str>,
+    /// The minor version of Vulkan to write for, from 1 to 3.
+    vulkan: u32,
+}
+
+/// One module in two forms.
+pub(crate) struct Compiled {
+    pub words: Vec<u32>,
+    /// The same with `OpLine`s.
+    pub with_lines: Vec<u32>,
+    pub is_recursive: bool,
+}
+
 impl Glsl {
     pub fn compile(&self, rules: Rules) -> Result<Binary> {
         let text = self.preprocess_for_glslang(rules)?;
@@ -47,7 +65,8 @@ impl Glsl {
         let span = |line: u32| Some(lines.get((line as usize).checked_sub(1)?)?.span);
 
         // The oldest version that will do suits the most hosts.
-        let mut request = Request { stage, is_relaxed: rules != Rules::Vulkan, vulkan: 1 };
+        let mut request =
+            Request { stage, loose_block: (rules != Rules::Vulkan).then_some(LOOSE_BLOCK), vulkan: 1 };
         let mut binary = loop {
             match ffi::compile(&code, request) {
                 Ok(compiled) => {
@@ -77,7 +96,7 @@ impl Glsl {
 
     fn preprocess_for_glslang(&self, rules: Rules) -> Result<Preprocessed> {
         let request =
-            Request { stage: self.stage.unwrap_or(ShaderStage::Fragment), is_relaxed: false, vulkan: 1 };
+            Request { stage: self.stage.unwrap_or(ShaderStage::Fragment), loose_block: None, vulkan: 1 };
         let has_extension = |version: Option<&str>, name: &str| {
             let probe = format!("{}\n#ifdef {name}\nknown\n#endif\n", version.unwrap_or_default());
             ffi::preprocess(&probe, request).is_some_and(|text| text.contains("known"))

@@ -64,6 +64,9 @@ fn includes_are_found_however_they_are_written() {
 
 #[test]
 fn errors_name_the_included_file() {
+    if !crate::has_glslang() {
+        return;
+    }
     let with = |text| {
         load(
             &[
@@ -117,6 +120,9 @@ fn a_macro_from_outside_stays_one_macro() {
 
 #[test]
 fn the_extensions_are_those_of_the_compiler_that_reads_the_shader() {
+    if !crate::has_glslang() {
+        return;
+    }
     let source = "#version 450\n#if defined(GL_EXT_shader_16bit_storage) && !defined(GL_EXT_none)\nvoid main() {}\n#else\n#error\n#endif";
     let shader = load(&[("a.comp", source)], &[]).unwrap();
     assert!(

@@ -124,6 +124,9 @@ fn msl_and_hlsl_are_written() {
 
 #[test]
 fn names_bindings_and_layouts_are_kept() {
+    if !crate::has_glslang() {
+        return;
+    }
     let [bones, fractal, mirror] = &Case::all("graphics")[..] else {
         panic!("there are three shaders for graphics")
     };

@@ -3,6 +3,7 @@
 mod arrays;
 mod cases;
 mod errors;
+mod export;
 mod fuzz;
 mod include;
 mod interface;
@@ -13,3 +14,11 @@ mod run;
 mod spirv;
 mod suspend;
 mod vulkan;
+
+/// Whether this build has glslang. If not, says that the test is skipped.
+fn has_glslang() -> bool {
+    if !cfg!(feature = "glslang") {
+        raywarp_testing::skip("the feature `glslang`");
+    }
+    cfg!(feature = "glslang")
+}

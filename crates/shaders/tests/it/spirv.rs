@@ -27,7 +27,7 @@ pub fn for_host(case: &Case, options: Options) -> Lowered {
     lowered
 }
 
-fn validate(code: &[u8], environment: &str) {
+pub fn validate(code: &[u8], environment: &str) {
     if available("spirv-val", "spirv-val", &["--version"]) {
         let folder = TempDir::new().unwrap();
         std::fs::write(folder.path().join("a.spv"), code).unwrap();
@@ -53,6 +53,9 @@ pub fn assert_same_picture(picture: &[f32], reference: &[f32]) {
 
 #[test]
 fn a_recursive_path_tracer_on_ray_queries_matches_its_iterative_form() {
+    if !crate::has_glslang() {
+        return;
+    }
     let [recursive, iterative] = [&[][..], &["ITERATIVE"]]
         .map(|macros| for_host(&vulkan_case("path_tracer.comp", macros), Options::default()));
     assert_eq!(
@@ -77,6 +80,9 @@ fn a_recursive_path_tracer_on_ray_queries_matches_its_iterative_form() {
 #[cfg(not(target_vendor = "apple"))]
 #[test]
 fn recursion_keeps_buffer_references_and_numbers_of_any_width() {
+    if !crate::has_glslang() {
+        return;
+    }
     let lowered = for_host(&vulkan_case("wide.comp", &[]), Options::default());
     let Some(host) = Host::open() else { return };
     // A complete tree of 7 nodes follows the results.
@@ -93,6 +99,9 @@ fn recursion_keeps_buffer_references_and_numbers_of_any_width() {
 
 #[test]
 fn the_interface_stays_around_rewritten_code() {
+    if !crate::has_glslang() {
+        return;
+    }
     let case = vulkan_case("resources.frag", &[]);
     let kept = [
         "%LIGHTS SpecId 0",
@@ -111,6 +120,9 @@ fn the_interface_stays_around_rewritten_code() {
 
 #[test]
 fn implicitly_sized_arrays_get_their_lengths() {
+    if !crate::has_glslang() {
+        return;
+    }
     let source = "#version 450\nlayout(binding = 0) uniform sampler2D maps[]; layout(binding = 1) readonly buffer Data { float data[]; };
         float f(float x) { return x < 1.0 ? texture(maps[4], vec2(x)).x : f(x - 1.0) * f(data[6]); }
         void main() { gl_ClipDistance[2] = f(data[0]); gl_Position = vec4(1); }";
@@ -135,6 +147,9 @@ fn rewritten_code_keeps_infinite_constants() {
 
 #[test]
 fn what_needs_no_rewriting_passes_through() {
+    if !crate::has_glslang() {
+        return;
+    }
     let case = vulkan_case("path_tracer.comp", &["ITERATIVE"]);
     let code = lower(&case, "spv", &Options::default()).code;
     assert!(
@@ -153,6 +168,9 @@ fn what_needs_no_rewriting_passes_through() {
 
 #[test]
 fn what_cannot_be_rewritten_is_refused_at_its_line() {
+    if !crate::has_glslang() {
+        return;
+    }
     let case = |code: &str| {
         let extensions = ["EXT_ray_query", "KHR_shader_subgroup_vote"]
             .map(|name| format!("#extension GL_{name} : require\n"))
@@ -186,6 +204,9 @@ fn what_cannot_be_rewritten_is_refused_at_its_line() {
 
 #[test]
 fn what_is_written_for_opengl_gets_bindings_even_with_extensions() {
+    if !crate::has_glslang() {
+        return;
+    }
     let source = "#version 450\nuniform double gain; in vec2 uv; out vec4 color; void main() { color = vec4(gain * uv.x); }";
     let case = Case::new("a.frag", source);
     spirv_has(&case, &["%LooseUniforms Block", "OpTypeFloat 64", "%uv Location 0"]);
@@ -234,6 +255,9 @@ fn recursive_spirv_of_a_later_version_is_lowered_and_run() {
 
 #[test]
 fn a_run_reads_any_layout_and_sets_specialisation_constants() {
+    if !crate::has_glslang() {
+        return;
+    }
     let source = "#version 450\n#extension GL_EXT_scalar_block_layout : require
         layout(local_size_x_id = 0) in; layout(constant_id = 1) const int K = 1; shared float tile[2 * K];
         layout(binding = 0, scalar) buffer Data { layout(row_major) mat2 turn; vec3 points[]; };

@@ -32,6 +32,9 @@ fn in_each_language(case: &Case) -> [Lowered; 3] {
 
 #[test]
 fn recursion_barriers_and_variables_survive_every_stop() {
+    if !crate::has_glslang() {
+        return;
+    }
     let host = Host::open();
     for case in Case::all("compute")
         .iter()
@@ -75,6 +78,9 @@ const GRID: &str = "#version 450
 
 #[test]
 fn every_invocation_of_a_grid_runs_once_whatever_room_there_is() {
+    if !crate::has_glslang() {
+        return;
+    }
     let (languages, Some(host)) = (in_each_language(&Case::new("a.comp", GRID)), Host::open()) else {
         return;
     };
@@ -111,6 +117,9 @@ fn failures_end_the_dispatches_and_are_told_apart() {
 
 #[test]
 fn a_ray_query_runs_whole_in_a_function_of_its_own() {
+    if !crate::has_glslang() {
+        return;
+    }
     let error = vulkan_case("path_tracer.comp", &[]).shader().lower(Format::SpirV, &suspended()).unwrap_err();
     has(&error.to_string(), &["a ray query cannot be suspended"]);
     let (lowered, Some(host)) =
