@@ -62,7 +62,7 @@ fn one_build_reports_every_error_once() {
             let list: Vec<f32> = Default::default(); //~
             let mut total = 0.0;
             for item in list.iter() { total += item; }
-            if i > 2 { format!(""); } //~
+            if i > 2 { format!(); } //~
             else { *out = (i as u128) as f32; } //~
             *out += helper(total);
         }
