@@ -34,7 +34,13 @@ pub struct Workgroup<'a, const N: usize> {
 
 /// A list that can grow while its items are borrowed.
 #[derive(Default)]
-struct Memories(OnceCell<Box<(Site, Box<dyn Any>, Memories)>>);
+struct Memories(OnceCell<Box<Entry>>);
+
+/// One memory, with the call that declares it, and the memories after it.
+type Entry = (Site, Box<dyn Any>, Memories);
+
+/// A thread that pauses at each barrier.
+type Thread<'a> = Coroutine<bool, Site, (), &'a mut DefaultStack>;
 
 impl<const N: usize> Workgroup<'_, N> {
     /// The workgroup's number in the launch.
@@ -144,7 +150,7 @@ pub fn run_workgroups<const N: usize, F: FnOnce(&Workgroup<N>)>(
 }
 
 /// Runs threads to their end. Each comes with the lowest address that its recursion may reach.
-fn take_turns(threads: &mut [(usize, Coroutine<bool, Site, (), &mut DefaultStack>)]) {
+fn take_turns(threads: &mut [(usize, Thread)]) {
     let count = threads.len();
     let mut resume = |thread: usize, all_came| {
         let (floor, coroutine) = &mut threads[thread];

@@ -14,6 +14,9 @@
 //!
 //! Kernel code can call [`group`] after `kernels!(raywarp::parallel)`, and can implement [`Operator`] and [`Key`].
 
+// A loop over a constant range unrolls to constant indices, which keeps a kernel's small arrays in registers.
+#![allow(clippy::needless_range_loop)]
+
 pub mod group;
 mod key;
 mod operator;

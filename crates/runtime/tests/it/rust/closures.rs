@@ -108,5 +108,5 @@ fn assign_through_a_bound(i: u32, out: &mut u32) {
 
 #[test]
 fn a_bound_that_implies_copy_keeps_a_capture_by_reference() {
-    assert_eq!(run(3, |out| assign_through_a_bound::call(out)), [0, 8, 16]);
+    assert_eq!(run(3, assign_through_a_bound::call), [0, 8, 16]);
 }

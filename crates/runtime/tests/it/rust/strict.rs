@@ -45,7 +45,7 @@ fn every_bit_is_rustcs() {
     let same = |a: &[f32; 14], b: &[f32; 14]| {
         a.iter().zip(b).all(|(a, b)| a.to_bits() == b.to_bits() || a.is_nan() && b.is_nan())
     };
-    let results = compared(4000, &inputs, |inputs, results| compute::call(inputs, results), same);
+    let results = compared(4000, &inputs, compute::call, same);
     assert!(results.iter().filter(|result| result[0] != result[1]).count() > 400);
     assert!(results.iter().filter(|result| result[3].is_subnormal()).count() > 50);
 }

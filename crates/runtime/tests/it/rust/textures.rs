@@ -46,7 +46,7 @@ fn every_format_is_sampled_alike() {
             Texture::from_texels(UVec2::new(8, 5), format, &texels(40)).unwrap().with_mipmaps().unwrap();
         let volume = Texture3d::from_texels(UVec3::new(3, 4, 2), format, &texels(24)).unwrap();
         let maps = Maps { plane: plane.with_sampler(sampler), volume: volume.with_sampler(sampler) };
-        let values = compared(300, &maps, |maps, values| read::call(maps, values), close(0.02));
+        let values = compared(300, &maps, read::call, close(0.02));
         assert!((values[3][0] - texel(3 * 8 + 3).x).abs() < 0.005, "{format:?}");
     }
 }
