@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use glam::{FloatExt, Vec2, Vec3};
+use rayon::prelude::*;
 use raywarp_job::{Ending, Event, Next, Supervisor};
 use raywarp_kernel::Buffer;
 use raywarp_runtime::Device;
@@ -270,7 +271,7 @@ impl<'a> Shadow<'a> {
         self.check(&mixture.wavelengths)?;
         let mut light = Vec::new();
         let Method::Photons { count, seed } = self.settings.method else {
-            let (observers, plan) = self.observe(&medium, screens)?;
+            let (mut observers, plan) = self.observe(&medium, screens)?;
             let scatter =
                 |plan| self.scatter(&medium, &plan, mixture.wavelengths.clone(), (0.0, SCATTERED_PART));
             let gathered = plan.map(scatter).transpose()?;
@@ -374,7 +375,7 @@ impl<'a> Shadow<'a> {
 
     fn gather(&self, screens: &Screens, wavelengths: &[f64], sink: &mut Sink) -> Result<()> {
         let medium = Medium::new(self.body, 0.0);
-        let (observers, plan) = self.observe(&medium, screens)?;
+        let (mut observers, plan) = self.observe(&medium, screens)?;
         for (before, group) in (0..).step_by(GROUP).zip(wavelengths.chunks(GROUP)) {
             let (mut span, mut scattered_light) =
                 (part((0.0, 1.0), before, &(0..group.len()), wavelengths.len()), ScatteredLight::default());
@@ -428,10 +429,17 @@ impl<'a> Shadow<'a> {
                     photon_job.trace(&mut tracer, &Chunk { tables: &tables, bands, sky: &sky }, span)?;
                 counts = counts + tracer.counts(tally);
                 for band in tally.estimates.chunks(screens.cells()) {
-                    fractions.splice(.., band.iter().map(|estimate| estimate.x));
-                    errors.splice(.., band.iter().map(|estimate| estimate.y));
-                    relative_errors.extend(median_relative_error(band).filter(|_| parts != Parts::Scattered));
-                    sink(&fractions, Some(&errors))?;
+                    let mut relative_error = None;
+                    rayon::in_place_scope(|scope| {
+                        if parts != Parts::Scattered {
+                            scope.spawn(|_| relative_error = median_relative_error(band));
+                        }
+                        band.par_iter()
+                            .map(|estimate| (estimate.x, estimate.y))
+                            .unzip_into_vecs(&mut fractions, &mut errors);
+                        sink(&fractions, Some(&errors))
+                    })?;
+                    relative_errors.extend(relative_error);
                 }
             }
         }

@@ -114,12 +114,17 @@ impl<T: Data> Buffer<T> {
 
     /// Like [`Self::read`], but it hands the contents to `visit` a piece at a time, and keeps no copy of a device's.
     pub fn read_in_pieces(&self, mut visit: impl FnMut(&[T])) -> Result<(), TransferError> {
-        let mut left = self.len;
+        // A piece stays in the processor's cache.
+        const PIECE_WORDS: usize = 1 << 14;
+        let (mut left, mut piece) = (self.len, Vec::new());
         match self.mirrors.any().filter(|_| self.host.get().is_none()) {
             Some(mirror) => mirror.download(&mut |words| {
-                let piece = Vec::from_iter(decode_all(words).take(left));
-                left -= piece.len();
-                visit(&piece);
+                for words in words.chunks(PIECE_WORDS.next_multiple_of(T::WORDS.max(1))) {
+                    piece.clear();
+                    piece.extend(decode_all::<T>(words).take(left));
+                    left -= piece.len();
+                    visit(&piece);
+                }
             }),
             None => self.read().map(visit),
         }

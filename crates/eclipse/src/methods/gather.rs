@@ -73,25 +73,30 @@ pub struct Observers {
     pub views: Views,
     /// The part of the star that is clear of the air.
     pub sky: Buffer<Visible>,
+    /// The last result, on the device and on the host. Fresh memory for each would take longer than computing it.
+    fractions: (Buffer<f32>, Vec<f32>),
 }
 
 impl Observers {
     pub fn new(device: &Device, views: Views) -> Result<Self> {
         let (quadrature, mut sky) = (quadrature(), Buffer::zeroed(views.starts.len() - 1));
         device.launch(super::launch(sky.len()), open_sky::call(&quadrature, &views, &mut sky))?;
-        Ok(Self { quadrature, views, sky })
+        Ok(Self { quadrature, views, sky, fractions: (Buffer::zeroed(0), Vec::new()) })
     }
 
     /// Computes the light for each of `bands` and each cell, and reports the fraction that is done to `progress`.
     pub fn gather(
-        &self,
+        &mut self,
         device: &Device,
         refraction_table: &RefractionTable,
         scattered_light: &ScatteredLight,
         bands: Range<usize>,
         progress: impl super::Progress,
-    ) -> Result<Vec<f32>> {
-        let mut fractions = Buffer::zeroed(bands.len() * self.sky.len());
+    ) -> Result<&[f32]> {
+        let ((fractions, values), count) = (&mut self.fractions, bands.len() * self.sky.len());
+        if fractions.len() != count {
+            *fractions = Buffer::zeroed(count);
+        }
         let device = if fractions.len() < MIN_VALUES_FOR_SIMD { device } else { &device.widest() };
         let launch = super::reporting(fractions.len(), progress).cost(1.0);
         device.launch(
@@ -103,9 +108,11 @@ impl Observers {
                 &self.views,
                 &self.sky,
                 bands.start as u32,
-                &mut fractions,
+                fractions,
             ),
         )?;
-        Ok(fractions.into_vec()?)
+        values.clear();
+        fractions.read_in_pieces(|piece| values.extend_from_slice(piece))?;
+        Ok(values)
     }
 }

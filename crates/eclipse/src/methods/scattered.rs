@@ -109,13 +109,9 @@ impl<'a> Gatherer<'a> {
         let views = Views { starts: (0..=nodes.len() as u32).collect(), views: views.collect() };
         let (refraction_table, bands) = (refraction_table(medium.body, wavelengths)?, 0..wavelengths.len());
         let go_on = |_| std::ops::ControlFlow::Continue(());
-        let fractions = Observers::new(device, views)?.gather(
-            device,
-            &refraction_table,
-            &ScatteredLight::default(),
-            bands,
-            go_on,
-        )?;
+        let mut observers = Observers::new(device, views)?;
+        let fractions =
+            observers.gather(device, &refraction_table, &ScatteredLight::default(), bands, go_on)?;
         let least = |fractions: &[f32]| {
             let own: HashMap<_, _> = nodes.iter().copied().zip(fractions.iter().copied()).collect();
             let near = |node| plan.around(node, plan.stride(1)).map(|other| own[&other]).fold(1.0, f32::min);

@@ -12,7 +12,7 @@ use wgpu::BufferUsages;
 use super::Gpu;
 use super::context::Readback;
 use super::failure::Taint;
-use crate::{Error, mirror};
+use crate::{Error, lock, mirror};
 
 /// About how many words one core encodes at a time.
 const ENCODE_WORDS: usize = 1 << 16;
@@ -143,8 +143,11 @@ impl Allocation {
     pub fn read(&self, sink: &mut dyn FnMut(&[u32])) -> Result<(), Error> {
         let context = &self.gpu.context;
         let bytes = 4 * self.piece_words().min(self.words);
-        let staging = context
-            .guard(|| Vec::from_iter(self.pieces().take(2).map(|_| Readback::buffer(context, bytes))))?;
+        let mut staging = std::mem::take(&mut *lock(&context.staging));
+        staging.retain(|buffer| buffer.size() >= bytes);
+        while staging.len() < self.pieces().take(2).count() {
+            staging.push(context.guard(|| Readback::buffer(context, bytes))?);
+        }
         let mut finish = |(readback, count): (Readback, u64)| {
             readback.read(context, |words| sink(&words[..count as usize]))
         };
@@ -161,7 +164,9 @@ impl Allocation {
             })?;
             pending.push_back((readback, count));
         }
-        pending.into_iter().try_for_each(finish)
+        pending.into_iter().try_for_each(finish)?;
+        *lock(&context.staging) = staging;
+        Ok(())
     }
 
     /// The words in one piece of a transfer: whole elements, and at least one.

@@ -1,7 +1,7 @@
 //! The wgpu device, with every way in which it fails turned into an [`Error`].
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use raywarp_compiler::shader::Features;
@@ -73,6 +73,8 @@ pub(super) struct Context {
     pub disk: Disk,
     /// See [`Gpu::identity`](super::Gpu::identity).
     pub identity: String,
+    /// Staging buffers that earlier reads have left. Making one takes longer than copying through it.
+    pub staging: Mutex<Vec<wgpu::Buffer>>,
     /// Why the device can no longer be used.
     lost: Arc<OnceLock<String>>,
 }
@@ -149,6 +151,7 @@ impl Context {
             ledger,
             disk,
             identity: format!("{backend} {vendor:x}:{model:x} {name} {driver} {driver_info}"),
+            staging: Mutex::default(),
             lost: Arc::default(),
         }
     }
