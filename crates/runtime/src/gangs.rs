@@ -75,7 +75,12 @@ impl Compiled {
         let mut module = program.module().clone();
         passes::check_barriers(&mut module);
         let workgroup_size = module.workgroup_size.unwrap_or(set.pair_threads() as u32);
-        let target = Target { workgroup_size, workgroup_words: WORKGROUP_WORDS, short_threads: false };
+        let target = Target {
+            workgroup_size,
+            workgroup_words: WORKGROUP_WORDS,
+            short_threads: false,
+            has_votes: false,
+        };
         match passes::suspend(&module, target).map_err(Error::compile)? {
             Some((module, suspension)) => {
                 finish(Kernel::new(&module.verified().map_err(Error::compile)?, variant), Some(suspension))

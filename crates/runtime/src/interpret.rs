@@ -32,8 +32,12 @@ pub(crate) fn launch(
         call_native(&arguments.natives, operation, operands, results)
     };
     let workgroup_size = module.workgroup_size.unwrap_or(launch.workgroup_size);
-    let target =
-        Target { workgroup_size, workgroup_words: WORKGROUP_WORDS, short_threads: launch.short_threads };
+    let target = Target {
+        workgroup_size,
+        workgroup_words: WORKGROUP_WORDS,
+        short_threads: launch.short_threads,
+        has_votes: true,
+    };
     let suspended =
         launch.fuel.map(|_| passes::suspend(module, target)).transpose().map_err(Error::compile)?;
     if let Some((mut module, suspension)) = suspended.flatten() {

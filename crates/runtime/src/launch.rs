@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use crate::{Error, Pacer, Profile, Schedule};
+use crate::{Error, Pacer, Profile, Schedule, Thresholds};
 
 /// The size of a launch that goes in one submission, and the pacer that learns from its time.
 #[derive(Clone)]
@@ -24,6 +24,7 @@ pub struct Launch<'a> {
     pub(crate) stack_limit: usize,
     pub(crate) whole: Option<Whole>,
     pub(crate) schedule: Schedule,
+    pub(crate) thresholds: Thresholds,
     pub(crate) following: u64,
     pub(crate) profile: Option<&'a mut Profile>,
     progress: Option<Box<dyn FnMut(u32) -> ControlFlow<()> + 'a>>,
@@ -44,6 +45,7 @@ impl<'a> Launch<'a> {
             stack_limit: Self::STACK_LIMIT,
             whole: None,
             schedule: Schedule::Auto,
+            thresholds: Thresholds::USUAL,
             following: 0,
             profile: None,
             progress: None,
@@ -68,6 +70,11 @@ impl<'a> Launch<'a> {
     /// Sets how a GPU runs a kernel that calls `regroup`. The interpreter then runs that form of the kernel too.
     pub fn schedule(self, schedule: Schedule) -> Self {
         Self { schedule, ..self }
+    }
+
+    /// Sets when the votes of a schedule pass. [`Schedule::Auto`] chooses its own.
+    pub fn thresholds(self, thresholds: Thresholds) -> Self {
+        Self { thresholds, ..self }
     }
 
     /// Says that later launches will run this many more threads of the kernel. [`Schedule::Auto`] then knows from

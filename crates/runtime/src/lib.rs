@@ -33,7 +33,7 @@ pub use launch::Launch;
 pub use link::Linked;
 pub use profile::{Profile, Region};
 pub use program::Program;
-pub use raywarp_compiler::passes::Arm;
+pub use raywarp_compiler::passes::{Arm, Thresholds};
 pub use schedule::Schedule;
 pub use select::{DeviceInfo, DeviceKind, Selector, devices};
 pub use statistics::{StageTime, Statistics};

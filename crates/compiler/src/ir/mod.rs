@@ -131,7 +131,7 @@ pub struct Memory {
     /// Where it lives.
     pub kind: MemoryKind,
     /// Whether the memory is sure to hold nothing of use at any [`Stmt::Regroup`]. Any other private memory has to move
-    /// with its thread.
+    /// with its thread. For a buffer: whether barriers need not order the accesses to it.
     pub is_scratch: bool,
 }
 

@@ -55,15 +55,21 @@ pub(super) struct Loops {
 
 impl Loops {
     pub fn of(module: &Module) -> Self {
+        let loops = Self::unknown(module);
+        let mut simulation = Simulation::new(module, module.entry, &loops.functions);
+        simulation.run(&module.functions[module.entry.index()].body, Known::new());
+        Self { bounded: simulation.bounded, unbounded: simulation.unbounded, ..loops }
+    }
+
+    /// Knows no bound, and so gives the [cost](Self::cost) of any code that uses the module's memories and functions.
+    pub fn unknown(module: &Module) -> Self {
         let (functions, bounded, unbounded) =
             (vec![0; module.functions.len()], HashMap::new(), HashSet::new());
         let mut loops = Self { memories: module.memories.clone(), functions, bounded, unbounded };
         for id in module.callees_first() {
             loops.functions[id.index()] = loops.cost(&module.functions[id.index()].body, &|_| 0);
         }
-        let mut simulation = Simulation::new(module, module.entry, &loops.functions);
-        simulation.run(&module.functions[module.entry.index()].body, Known::new());
-        Self { bounded: simulation.bounded, unbounded: simulation.unbounded, ..loops }
+        loops
     }
 
     pub fn is_unbounded(&self, stmt: &Stmt) -> bool {

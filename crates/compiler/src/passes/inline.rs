@@ -11,15 +11,19 @@ pub(super) fn graft(code: &mut Builder, function: &Function) -> (Vec<Reg>, Vec<S
     let first = code.function.registers.len() as u32;
     code.function.registers.extend(function.registers.iter().cloned());
     let mut body = relabelled(code, &function.body);
-    walk_mut(&mut body, &mut |stmt| {
+    rename(&mut body, |reg| Reg(reg.0 + first));
+    (function.parameters.iter().map(|reg| Reg(reg.0 + first)).collect(), body)
+}
+
+fn rename(body: &mut [Stmt], new: impl Fn(Reg) -> Reg) {
+    walk_mut(body, &mut |stmt| {
         for operand in stmt.operands_mut() {
             if let Value::Reg(reg) = operand {
-                reg.0 += first;
+                *reg = new(*reg);
             }
         }
-        stmt.assigned_mut().iter_mut().for_each(|reg| reg.0 += first);
+        stmt.assigned_mut().iter_mut().for_each(|reg| *reg = new(*reg));
     });
-    (function.parameters.iter().map(|reg| Reg(reg.0 + first)).collect(), body)
 }
 
 /// A copy of `body` in which each block and loop has a new label of `code`.
@@ -38,11 +42,26 @@ pub(super) fn relabelled(code: &mut Builder, body: &[Stmt]) -> Vec<Stmt> {
 /// Appends the body of `callee` in the place of a call.
 pub(super) fn inline_call(code: &mut Builder, callee: &Function, to: &[Reg], arguments: &[Value]) {
     let ((parameters, mut body), label) = (graft(code, callee), code.label());
-    parameters.into_iter().zip(arguments).for_each(|(reg, &value)| code.assign(reg, value));
+    // An argument that the call overwrites, as it does with a `&mut`, serves as the parameter. Otherwise a cut within the
+    // callee would see two registers for one variable.
+    let mut shared = HashMap::<Reg, Reg>::new();
+    for (parameter, &value) in parameters.into_iter().zip(arguments) {
+        match value {
+            Value::Reg(reg) if to.contains(&reg) && !shared.values().any(|&taken| taken == reg) => {
+                shared.insert(parameter, reg);
+            }
+            _ => code.assign(parameter, value),
+        }
+    }
+    rename(&mut body, |reg| *shared.get(&reg).unwrap_or(&reg));
     expand(&mut body, |stmt| {
         let Stmt::Return(values) = stmt else { return None };
         Some(code.nested(|code| {
-            to.iter().zip(values).for_each(|(&reg, &value)| code.assign(reg, value));
+            let results = to.iter().copied().zip(values.iter().copied());
+            match shared.is_empty() {
+                true => results.for_each(|(reg, value)| code.assign(reg, value)),
+                false => code.assign_all(results),
+            }
             code.block.push(Stmt::Break(label));
         }))
     });

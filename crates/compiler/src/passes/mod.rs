@@ -5,7 +5,7 @@
 //! 1. Tools: `emit`, `inline`, `calls`, `liveness`, `split`, `error`, and `state`, which is the contract with a host.
 //! 2. Optimisations and analyses: `propagate`, `prune`, `simplify`, `specialise`, `bounds`, `cancellation`, `structure`,
 //!    `unroll`, `confine`, `narrow`, `floats`, `log`, `barriers` and `instrument`.
-//! 3. `recursion`, which makes loops of recursive calls.
+//! 3. `recursion`, which makes loops of recursive calls, and `votes`, which keeps lanes busy in uneven loops.
 //! 4. `suspension` and `regroup`, which run a kernel on persistent threads.
 
 mod barriers;
@@ -32,6 +32,7 @@ mod state;
 mod structure;
 mod suspension;
 mod unroll;
+mod votes;
 
 pub use barriers::check_barriers;
 #[cfg(feature = "naga")]
@@ -54,3 +55,4 @@ pub use state::{Control, StateHeader};
 pub use structure::structure;
 pub use suspension::{Suspension, Target, suspend};
 pub use unroll::unroll;
+pub use votes::{Thresholds, Votes};

@@ -36,8 +36,12 @@ pub(super) const END: u32 = u32::MAX;
 pub(super) enum Cut {
     /// A piece starts after the statement, which is then followed by the jump to that piece.
     After,
+    /// Like `After`, at the start of a branch that a [vote](super::votes) may postpone.
+    Branch,
     /// A piece starts with this loop, or with its body if that holds a cut too.
     Head,
+    /// A piece starts with the body of this loop, in which lanes [vote](super::votes).
+    Vote,
     /// A piece starts with this loop's body, whose next iteration waits for that of the loop around it.
     Dissolve,
 }
@@ -237,9 +241,7 @@ impl Split {
                 range.start += 1;
                 continue;
             };
-            let depth = piece.depth;
-            let is_outside = |piece: &Piece| piece.depth < depth + usize::from(piece.head.is_some());
-            let length = self.pieces[range.clone()].iter().take_while(|piece| !is_outside(piece)).count();
+            let length = self.loop_at(first).len().min(range.len());
             range.start += length;
 
             let offset = code.binary(Op::Sub, next, first as u32);
@@ -254,9 +256,16 @@ impl Split {
         }
     }
 
+    /// The positions of the pieces of the loop that starts with the one at `first`.
+    pub fn loop_at(&self, first: usize) -> Range<usize> {
+        let depth = self.pieces[first].depth;
+        let is_outside = |piece: &Piece| piece.depth < depth + usize::from(piece.head.is_some());
+        first..first + 1 + self.pieces[first + 1..].iter().take_while(|piece| !is_outside(piece)).count()
+    }
+
     /// Clears the registers that pass between the pieces of a loop within one iteration. No later analysis can
     /// tell that the piece that assigns one always runs first, so each would seem live all the way round.
-    fn forget(&self, code: &mut Builder, range: Range<usize>) {
+    pub fn forget(&self, code: &mut Builder, range: Range<usize>) {
         let pieces = &self.pieces[range];
         let mut passing = BTreeSet::from_iter(pieces.iter().flat_map(|piece| piece.live.keys()));
         for entry in pieces[..1].iter().chain(pieces.iter().filter(|piece| piece.cut.is_some())) {
@@ -288,7 +297,9 @@ impl Splitter<'_> {
             let holds_cut =
                 stmt.bodies().flatten().any(|inner| inner.any(&|inner| (self.cut)(inner).is_some()));
             let (label, mut kept) = match stmt {
-                Stmt::Loop { label, body, site } if holds_cut || cut == Some(Cut::Dissolve) => {
+                Stmt::Loop { label, body, site }
+                    if holds_cut || matches!(cut, Some(Cut::Vote | Cut::Dissolve)) =>
+                {
                     out.push(Stmt::Break(self.take_apart(label, body, site, cut)));
                     (label, None)
                 }
@@ -309,7 +320,7 @@ impl Splitter<'_> {
                 }
             };
             let cut = cut.filter(|_| kept.is_some());
-            out.extend(kept.take_if(|_| cut == Some(Cut::After)));
+            out.extend(kept.take_if(|_| cut != Some(Cut::Head)));
             out.extend(cut.map(|_| Stmt::Break(label)));
             close(self, open.replace(self.pieces.len()), std::mem::replace(&mut out, Vec::from_iter(kept)));
             self.pieces.push(Piece { cut, ..Piece::new(label, Vec::new(), self.depth) });

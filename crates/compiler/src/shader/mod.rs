@@ -27,7 +27,7 @@ pub use query::GEOMETRY_TRIANGLES;
 
 use std::collections::HashSet;
 
-use crate::ir::{Access, CellType, FunctionId, Label, MemoryKind, Module, Site, Stmt, walk};
+use crate::ir::{Access, Address, CellType, FunctionId, Label, MemoryKind, Module, Site, Stmt, walk};
 use crate::passes;
 
 /// The module calls a function that is already running, which no GPU can.
@@ -122,14 +122,20 @@ impl Shader {
 
     /// Whether a thread could load from a buffer what another has stored there.
     fn may_read_stores(&self) -> bool {
-        let is_shared = |memory: usize| {
-            matches!(self.module.memories[memory].kind.access(), Some(Access::Shared | Access::Atomic))
+        let is_shared = |at: &Address| {
+            let memory = &self.module.memories[at.memory.index()];
+            matches!(memory.kind.access(), Some(Access::Shared | Access::Atomic)) && !memory.is_scratch
         };
-        let reads = |stmt: &Stmt| match stmt {
-            Stmt::Load { from: at, .. } | Stmt::Atomic { cell: at, .. } => is_shared(at.memory.index()),
-            _ => false,
-        };
-        self.module.functions.iter().flat_map(|function| &function.body).any(|stmt| stmt.any(&reads))
+        self.module.functions.iter().any(|function| {
+            let is_read = function.read_registers();
+            let reads = |stmt: &Stmt| match stmt {
+                Stmt::Load { to, from: at } | Stmt::Atomic { to, cell: at, .. } => {
+                    is_shared(at) && to.iter().any(|reg| is_read[reg.index()])
+                }
+                _ => false,
+            };
+            function.body.iter().any(|stmt| stmt.any(&reads))
+        })
     }
 
     /// The shader, with one entry point. `layout` must place each memory that has a [`Self::binding`] in

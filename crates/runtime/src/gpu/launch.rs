@@ -112,6 +112,7 @@ impl Gpu {
             workgroup_size: program.module().workgroup_size.unwrap_or(workgroup_size),
             workgroup_words: self.context.workgroup_words,
             short_threads: launch.short_threads || launch.whole.is_some(),
+            has_votes: self.has_subgroups(),
         }
     }
 

@@ -125,6 +125,10 @@ impl Gpu {
         copies.filter(|copy: &Arc<Allocation>| copy.take_new_data()).count() > 0
     }
 
+    pub fn has_subgroups(&self) -> bool {
+        self.context.features.subgroups.is_some()
+    }
+
     pub fn has_ray_queries(&self) -> bool {
         self.context.limits.ray_queries == Some(true)
     }

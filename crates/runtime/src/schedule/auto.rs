@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
-use raywarp_compiler::passes::{Gains, Regrouping};
+use raywarp_compiler::passes::{Gains, Regrouping, Thresholds};
 
 use super::Schedule;
 use super::form::Settings;
@@ -27,6 +27,38 @@ const HOPELESS: f64 = 1.5;
 /// The single schedule needs the least memory and compiling, so another must take at most this share of its time.
 const MARGIN: f64 = 0.98;
 
+/// The thresholds that a full search tries, where lanes vote: the usual ones, rarer refills, and no postponing.
+const THRESHOLDS: [Thresholds; 3] = [
+    Thresholds::USUAL,
+    Thresholds { refill: 4 * Thresholds::USUAL.refill, ..Thresholds::USUAL },
+    Thresholds { postpone: 0, ..Thresholds::USUAL },
+];
+
+/// A schedule and its thresholds. Those are uniforms, so one compiled form serves all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Plan {
+    pub schedule: Schedule,
+    pub thresholds: Thresholds,
+}
+
+impl Plan {
+    fn usual(schedule: Schedule) -> Self {
+        Self { schedule, thresholds: Thresholds::USUAL }
+    }
+
+    /// The plans to try for these schedules. The voted one is among them only if the kernel has votes.
+    fn all(schedules: &[Schedule]) -> impl Iterator<Item = Self> {
+        let plans = |&schedule: &Schedule| THRESHOLDS.map(|thresholds| Self { schedule, thresholds });
+        let has_votes = schedules.contains(&Schedule::Voted);
+        schedules.iter().flat_map(plans).filter(move |plan| match plan.schedule {
+            _ if plan.thresholds == Thresholds::USUAL => true,
+            Schedule::Auto | Schedule::Single => false,
+            Schedule::Sorted => has_votes && plan.thresholds.postpone == Thresholds::USUAL.postpone,
+            Schedule::Wavefront | Schedule::Voted => has_votes,
+        })
+    }
+}
+
 /// Compiles a schedule, unless it is told to stop, and says whether that can run.
 pub(super) trait Compiler: Fn(Schedule, &AtomicBool) -> bool + Send + 'static {}
 impl<C: Fn(Schedule, &AtomicBool) -> bool + Send + 'static> Compiler for C {}
@@ -41,14 +73,15 @@ enum Search {
 }
 
 impl Search {
-    /// The parts that each schedule runs. Its best time counts, since its first part also allocates.
+    /// The parts that each plan runs. Its best time counts, since its first part also allocates.
     fn trials(self) -> usize {
         if self == Self::Early { 2 } else { 3 }
     }
 
-    /// What the disk holds once `winner` has won this search.
-    fn result(self, winner: Schedule) -> String {
-        format!("{winner}{}", if self == Self::Early { " so far" } else { "" })
+    /// What the disk holds once a plan has won this search.
+    fn result(self, Plan { schedule, thresholds }: Plan) -> String {
+        let Thresholds { refill, postpone } = thresholds;
+        format!("{schedule} {refill} {postpone}{}", if self == Self::Early { " so far" } else { "" })
     }
 }
 
@@ -64,8 +97,8 @@ pub(super) struct Tuner {
 
 #[derive(Debug)]
 struct State {
-    /// The schedule outside trials.
-    current: Schedule,
+    /// The plan outside trials.
+    current: Plan,
     /// The last search to have begun.
     search: Option<Search>,
     phase: Phase,
@@ -83,7 +116,7 @@ enum Phase {
 /// What to run next.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Choice {
-    pub schedule: Schedule,
+    pub plan: Plan,
     /// Whether its time is to be [recorded](Tuner::record).
     pub is_trial: bool,
     /// The most threads that it should have.
@@ -91,27 +124,27 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    pub fn plain(schedule: Schedule) -> Self {
-        Self { schedule, is_trial: false, most: u64::MAX }
+    pub fn plain(plan: Plan) -> Self {
+        Self { plan, is_trial: false, most: u64::MAX }
     }
 }
 
 #[derive(Debug)]
 struct Candidate {
-    schedule: Schedule,
+    plan: Plan,
     trials: usize,
     /// Its least seconds for a unit of work.
     best: f64,
 }
 
 /// The candidate to try next, or else the winner as the error.
-fn choose(search: Search, candidates: &[Candidate]) -> Result<Schedule, Schedule> {
-    let score = |one: &Candidate| one.best * if one.schedule == Schedule::Single { MARGIN } else { 1.0 };
+fn choose(search: Search, candidates: &[Candidate]) -> Result<Plan, Plan> {
+    let score = |one: &Candidate| one.best * if one.plan.schedule == Schedule::Single { MARGIN } else { 1.0 };
     let quickest = candidates.iter().min_by(|a, b| score(a).total_cmp(&score(b)));
-    let (winner, best) = quickest.map_or((Schedule::Single, 0.0), |one| (one.schedule, one.best));
+    let (winner, best) = quickest.map_or((Plan::usual(Schedule::Single), 0.0), |one| (one.plan, one.best));
     let is_open =
         |one: &&Candidate| one.trials < if one.best > HOPELESS * best { 2 } else { search.trials() };
-    candidates.iter().filter(is_open).min_by_key(|one| one.trials).map(|one| one.schedule).ok_or(winner)
+    candidates.iter().filter(is_open).min_by_key(|one| one.trials).map(|one| one.plan).ok_or(winner)
 }
 
 fn guess(Gains { sorted, wavefront }: Gains) -> Schedule {
@@ -134,11 +167,14 @@ impl Tuner {
         let record = key.as_ref().and_then(|key| device.disk().get(key)).unwrap_or_default();
         let mut results = [Search::Early, Search::Full]
             .into_iter()
-            .flat_map(|search| Schedule::CHOICES.map(|one| (search, one)));
+            .flat_map(|search| Plan::all(&Schedule::CHOICES).map(move |one| (search, one)));
         let (search, current) =
             match results.find(|&(search, winner)| search.result(winner).as_bytes() == record) {
                 Some((search, winner)) => (Some(search), winner),
-                None => (None, device.gpu().map_or(Schedule::Single, |_| guess(regrouping.likely_gains()))),
+                None => (
+                    None,
+                    Plan::usual(device.gpu().map_or(Schedule::Single, |_| guess(regrouping.likely_gains()))),
+                ),
             };
         let state = State { current, search, phase: Phase::Waiting }.into();
         Self { state, early_trial: settings.sizes.early_trial, key, stop: Arc::default() }
@@ -147,7 +183,11 @@ impl Tuner {
     /// Settles on the single schedule, which needs the least of a device.
     pub fn give_up(&self) {
         self.stop.store(true, Ordering::Relaxed);
-        let settled = State { current: Schedule::Single, search: Some(Search::Full), phase: Phase::Waiting };
+        let settled = State {
+            current: Plan::usual(Schedule::Single),
+            search: Some(Search::Full),
+            phase: Phase::Waiting,
+        };
         // A driver that is still compiling when the process ends may crash it, so this waits for the other thread.
         if let Phase::Compiling(thread) = std::mem::replace(&mut *lock(&self.state), settled).phase {
             drop(thread.join());
@@ -160,10 +200,10 @@ impl Tuner {
         *phase = match std::mem::take(phase) {
             Phase::Compiling(thread) if thread.is_finished() => {
                 let able = thread.join().unwrap_or_default();
-                let schedules =
-                    Schedule::CHOICES.into_iter().filter(|one| one == current || able.contains(one));
+                let is_able = |one: &Schedule| *one == current.schedule || able.contains(one);
+                let schedules = Vec::from_iter(Schedule::CHOICES.into_iter().filter(is_able));
                 Phase::Trying(
-                    schedules.map(|schedule| Candidate { schedule, trials: 0, best: f64::MAX }).collect(),
+                    Plan::all(&schedules).map(|plan| Candidate { plan, trials: 0, best: f64::MAX }).collect(),
                 )
             }
             other => other,
@@ -171,12 +211,12 @@ impl Tuner {
         let (Some(search), Phase::Trying(candidates)) = (*search, phase) else {
             return Choice::plain(*current);
         };
-        let schedule = choose(search, candidates).unwrap_or_else(|winner| winner);
+        let plan = choose(search, candidates).unwrap_or_else(|winner| winner);
         match self.early_trial.filter(|_| search == Search::Early) {
             // The early search comes while a job's launches are still growing, and small parts are slow.
             Some(early_trial) if threads < early_trial => Choice::plain(*current),
             early_trial => Choice {
-                schedule,
+                plan,
                 is_trial: true,
                 most: early_trial.map_or(u64::MAX, |early_trial| 2 * early_trial),
             },
@@ -225,16 +265,16 @@ impl Tuner {
     }
 
     /// Takes in a trial's seconds for a unit of work.
-    pub fn record(&self, device: &Device, schedule: Schedule, seconds: f64) {
+    pub fn record(&self, device: &Device, plan: Plan, seconds: f64) {
         let state = &mut *lock(&self.state);
         let (Some(search), Phase::Trying(candidates)) = (state.search, &mut state.phase) else { return };
-        for candidate in candidates.iter_mut().filter(|candidate| candidate.schedule == schedule) {
+        for candidate in candidates.iter_mut().filter(|candidate| candidate.plan == plan) {
             (candidate.trials, candidate.best) = (candidate.trials + 1, candidate.best.min(seconds));
         }
         if let Err(winner) = choose(search, candidates) {
             (state.current, state.phase) = (winner, Phase::Waiting);
             self.key.iter().for_each(|key| device.disk().put(key, search.result(winner).as_bytes()));
-            lock(device.pool()).take_if(|_| winner != Schedule::Wavefront);
+            lock(device.pool()).take_if(|_| winner.schedule != Schedule::Wavefront);
         }
     }
 }
@@ -249,24 +289,25 @@ impl Drop for Tuner {
 mod tests {
     use super::*;
 
-    /// The trials that schedules of these speeds get, and the winner. A first trial takes three times as long.
-    fn search(seconds: [f64; 3]) -> ([usize; 3], Schedule) {
+    /// The trials that the plans of these schedules get, and the winner. A first trial takes three times as long.
+    fn search(schedules: &[Schedule], seconds: impl Fn(Plan) -> f64) -> (Vec<usize>, Plan) {
         let mut candidates =
-            Schedule::CHOICES.map(|schedule| Candidate { schedule, trials: 0, best: f64::MAX });
+            Vec::from_iter(Plan::all(schedules).map(|plan| Candidate { plan, trials: 0, best: f64::MAX }));
         loop {
-            let position = match choose(Search::Full, &candidates) {
-                Ok(schedule) => schedule as usize - 1,
-                Err(winner) => return (candidates.map(|one| one.trials), winner),
+            let plan = match choose(Search::Full, &candidates) {
+                Ok(plan) => plan,
+                Err(winner) => return (candidates.iter().map(|one| one.trials).collect(), winner),
             };
-            let one = &mut candidates[position];
-            one.best = one.best.min(seconds[position] * if one.trials == 0 { 3.0 } else { 1.0 });
+            let one = candidates.iter_mut().find(|one| one.plan == plan).unwrap();
+            one.best = one.best.min(seconds(plan) * if one.trials == 0 { 3.0 } else { 1.0 });
             one.trials += 1;
         }
     }
 
     #[test]
     fn an_early_search_needs_a_large_job_and_large_parts() {
-        let state = State { current: Schedule::Single, search: None, phase: Phase::Waiting }.into();
+        let state =
+            State { current: Plan::usual(Schedule::Single), search: None, phase: Phase::Waiting }.into();
         let (tuner, device) =
             (Tuner { state, early_trial: Some(100), key: None, stop: Arc::default() }, Device::cpu());
         let compiler = || |_: Schedule, _: &AtomicBool| true;
@@ -276,20 +317,33 @@ mod tests {
         while !tuner.next(100).is_trial {
             thread::yield_now();
         }
-        assert_eq!(tuner.next(99), Choice::plain(Schedule::Single));
+        assert_eq!(tuner.next(99), Choice::plain(Plan::usual(Schedule::Single)));
         for (schedule, seconds) in [(Schedule::Single, 1.0), (Schedule::Sorted, 0.8)].repeat(2) {
-            assert_eq!(tuner.next(1000), Choice { schedule, is_trial: true, most: 200 });
-            tuner.record(&device, schedule, seconds);
+            let plan = Plan::usual(schedule);
+            assert_eq!(tuner.next(1000), Choice { plan, is_trial: true, most: 200 });
+            tuner.record(&device, plan, seconds);
         }
         tuner.expect(u64::MAX, compiler);
-        assert_eq!(tuner.next(1000), Choice::plain(Schedule::Sorted));
+        assert_eq!(tuner.next(1000), Choice::plain(Plan::usual(Schedule::Sorted)));
         assert!(tuner.needs_parts(&Pacer::new(&device), 1e9), "the full search is yet to come");
     }
 
     #[test]
     fn the_quickest_wins_and_the_hopeless_drop_out() {
-        assert_eq!(search([1.0, 1.2, 0.9]), ([3, 3, 3], Schedule::Wavefront));
-        assert_eq!(search([1.0, 0.2, 4.0]), ([2, 3, 2], Schedule::Sorted));
-        assert_eq!(search([1.0, 0.99, 0.99]), ([3, 3, 3], Schedule::Single));
+        for (seconds, trials, winner) in [
+            ([1.0, 1.2, 0.9], [3, 3, 3], Schedule::Wavefront),
+            ([1.0, 0.2, 4.0], [2, 3, 2], Schedule::Sorted),
+            ([1.0, 0.99, 0.99], [3, 3, 3], Schedule::Single),
+        ] {
+            let found = search(&Schedule::CHOICES[..3], |plan| seconds[plan.schedule as usize - 1]);
+            assert_eq!(found, (trials.to_vec(), Plan::usual(winner)));
+        }
+    }
+
+    #[test]
+    fn thresholds_are_searched_where_lanes_vote() {
+        let best = Plan { schedule: Schedule::Voted, thresholds: THRESHOLDS[1] };
+        let (trials, winner) = search(&Schedule::CHOICES, |plan| if plan == best { 0.8 } else { 1.0 });
+        assert_eq!((trials.len(), winner), (9, best));
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use raywarp_compiler::ir::{Module, Site};
-use raywarp_compiler::passes::{self, Regrouping, Swapping};
+use raywarp_compiler::passes::{self, Regrouping, Swapping, Votes};
 use raywarp_kernel::host::Arguments;
 
 use super::Schedule;
@@ -22,6 +22,7 @@ pub(super) struct Settings {
     pub sizes: Sizes,
     pub workgroup_size: u32,
     pub short_threads: bool,
+    pub has_votes: bool,
 }
 
 impl Settings {
@@ -35,6 +36,7 @@ impl Settings {
             workgroup_size: launch.workgroup_size.min(sizes.largest_workgroup),
             // A CPU never suspends a thread, and has no use for a proof that it need not.
             short_threads: launch.short_threads || launch.whole.is_some() || device.lanes().is_some(),
+            has_votes: device.gpu().map_or(device.lanes().is_none(), |gpu| gpu.has_subgroups()),
         }
     }
 }
@@ -60,7 +62,7 @@ impl Step {
     }
 }
 
-/// The single or the sorted schedule.
+/// The single, the voted or the sorted schedule.
 #[derive(Debug)]
 pub(super) struct Turns {
     pub step: Step,
@@ -110,7 +112,7 @@ impl Forms {
     }
 
     fn make(&self, schedule: Schedule, settings: Settings) -> Result<Form, Error> {
-        let Settings { sizes, workgroup_size, short_threads, .. } = settings;
+        let Settings { sizes, workgroup_size, short_threads, has_votes, .. } = settings;
         let step = |mut module: Module, is_brief| {
             if settings.is_interpreted {
                 interpret::share_elements(&mut module);
@@ -119,9 +121,16 @@ impl Forms {
             program.is_interleaved = schedule == Schedule::Wavefront;
             Ok::<_, Error>(Step { program, is_brief })
         };
+        let votes = match schedule {
+            _ if !has_votes => Votes::None,
+            Schedule::Auto | Schedule::Single => Votes::None,
+            // In the path tracer, postponing costs this schedule more than it saves.
+            Schedule::Sorted => Votes::Refill,
+            Schedule::Wavefront | Schedule::Voted => Votes::All,
+        };
         if schedule == Schedule::Wavefront {
             let wavefront =
-                self.regrouping.in_stages(workgroup_size, sizes.sorters).map_err(Error::compile)?;
+                self.regrouping.in_stages(workgroup_size, sizes.sorters, votes).map_err(Error::compile)?;
             let stages = wavefront.stages.into_iter().map(|passes::Stage { site, sort, run }| {
                 let is_brief = passes::is_brief(&run, short_threads);
                 Ok(Stage { site, sort: step(sort, true)?, run: step(run, is_brief)? })
@@ -135,7 +144,7 @@ impl Forms {
             .then_some(Swapping { workgroup_size: sizes.sorters, workgroup_words: sizes.workgroup_words });
         let per_counter =
             sizes.per_counter.map(|usual| swapping.map_or(usual, |swapping| swapping.workgroup_size));
-        let module = self.regrouping.in_turns(per_counter, swapping).map_err(Error::compile)?;
+        let module = self.regrouping.in_turns(per_counter, swapping, votes).map_err(Error::compile)?;
         let mut step = step(module, self.regrouping.is_brief(short_threads))?;
         // In SIMD lanes, the persistent threads that share a counter all run on one core.
         step.program.unshared = settings.is_simd.then(|| Regrouping::counters(step.program.module()));
@@ -143,7 +152,7 @@ impl Forms {
     }
 
     /// A job for another thread. It compiles a schedule for buffers like those of `arguments`, unless it is told to
-    /// stop, and says whether the schedule can run.
+    /// stop, and says whether the schedule can run and has anything to offer.
     pub fn compiler(
         self: &Arc<Self>,
         device: &Device,
@@ -153,6 +162,9 @@ impl Forms {
         let (forms, gpu) = (self.clone(), device.gpu().cloned());
         let words = mirror::lengths(arguments);
         move |schedule, stop| {
+            if schedule == Schedule::Voted && !(settings.has_votes && forms.regrouping.can_vote()) {
+                return false;
+            }
             let (Some(gpu), Ok(form)) = (&gpu, forms.get(&Ledger::default(), schedule, settings)) else {
                 return false;
             };

@@ -22,7 +22,7 @@ use std::time::Instant;
 use raywarp_compiler::passes::{Part, Regrouping};
 use raywarp_kernel::host::{Argument, Arguments};
 
-use self::auto::{Choice, Tuner};
+use self::auto::{Choice, Plan, Tuner};
 use self::form::{Form, Forms, Settings, Step};
 use self::sizes::Sizes;
 use crate::cache::Cache;
@@ -39,7 +39,7 @@ const IN_FLIGHT: usize = 3;
 /// How a GPU runs a kernel that calls `regroup`. Each gives the same result, to rounding.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Schedule {
-    /// Starts with a guess from the code. In a long job it times all three, and remembers the quickest.
+    /// Starts with a guess from the code. In a long job it times the others, and remembers the quickest.
     #[default]
     Auto,
     /// One megakernel of persistent threads, each of which starts the next thread when it has finished one.
@@ -48,17 +48,21 @@ pub enum Schedule {
     Sorted,
     /// A kernel for each stage between regroups, with queues sorted by key between them.
     Wavefront,
+    /// Like `Single`, but the lanes in a long loop vote on when to refill the idle ones, and on when to take a costly branch.
+    /// `Wavefront` takes both votes too, and `Sorted` the first.
+    Voted,
 }
 
 impl Schedule {
     /// The schedules that `Auto` chooses among.
-    pub const CHOICES: [Self; 3] = [Self::Single, Self::Sorted, Self::Wavefront];
+    pub const CHOICES: [Self; 4] = [Self::Single, Self::Sorted, Self::Wavefront, Self::Voted];
 
-    const NAMES: [(Self, &str); 4] = [
+    const NAMES: [(Self, &str); 5] = [
         (Self::Auto, "auto"),
         (Self::Single, "single"),
         (Self::Sorted, "sorted"),
         (Self::Wavefront, "wavefront"),
+        (Self::Voted, "voted"),
     ];
 }
 
@@ -73,7 +77,7 @@ impl FromStr for Schedule {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let named = Self::NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(text.trim()));
-        named.map(|&(schedule, _)| schedule).ok_or("expected auto, single, sorted or wavefront")
+        named.map(|&(schedule, _)| schedule).ok_or("expected auto, single, voted, sorted or wavefront")
     }
 }
 
@@ -152,7 +156,7 @@ impl Schedules {
             (Settings::new(device, launch), self.history(device, launch, program, arguments)?);
         let form = self.forms.get(
             device.ledger(),
-            named.unwrap_or_else(|| history.tuner.next(0).schedule),
+            named.unwrap_or_else(|| history.tuner.next(0).plan.schedule),
             settings,
         )?;
         let compile = |step: &Step| device.compile_as_it_is(&step.launch(settings), &step.program, arguments);
@@ -191,7 +195,7 @@ impl Schedules {
             }
             outcome => outcome.map(|()| true),
         };
-        if !warm_up(&mut run, named.unwrap_or_else(|| history.tuner.next(0).schedule))? {
+        if !warm_up(&mut run, named.unwrap_or_else(|| history.tuner.next(0).plan.schedule))? {
             warm_up(&mut run, Schedule::Single)?;
         }
         if run.launch.threads == 0 {
@@ -204,8 +208,13 @@ impl Schedules {
         let mut submitted = [0; IN_FLIGHT];
         while slices.remaining() > 0 {
             let rest = (slices.remaining() as f64 + run.launch.following as f64) * cost;
-            let choice = named.map_or_else(|| history.tuner.next(slices.remaining()), Choice::plain);
-            let (schedule, is_trial) = (choice.schedule, choice.is_trial);
+            let choice = match named {
+                Some(schedule) => Choice::plain(Plan { schedule, thresholds: run.launch.thresholds }),
+                None => history.tuner.next(slices.remaining()),
+            };
+            let Choice { plan: plan @ Plan { schedule, thresholds }, is_trial, .. } = choice;
+            run.words[Part::Refill as usize] = thresholds.refill.into();
+            run.words[Part::Postpone as usize] = thresholds.postpone.into();
             if is_trial && !warm_up(&mut run, schedule)? {
                 continue;
             }
@@ -223,7 +232,7 @@ impl Schedules {
             device.ledger().scheduled(schedule);
             let seconds = run.timed(&*form(schedule)?, is_trial, is_submission)?;
             if is_trial {
-                history.tuner.record(device, schedule, seconds / (f64::from(threads) * cost));
+                history.tuner.record(device, plan, seconds / (f64::from(threads) * cost));
             } else if named.is_none() {
                 history.tuner.consider(pacer, rest, || self.forms.compiler(device, settings, run.arguments));
             }

@@ -15,4 +15,5 @@ mod random_recursion;
 mod regroup;
 mod rust;
 mod suspension;
+mod votes;
 mod walks;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 use raywarp_compiler::ir::{MemoryKind, Module, Stmt, walk};
-use raywarp_compiler::passes::Regrouping;
+use raywarp_compiler::passes::{Regrouping, Votes};
 use raywarp_kernel::{Buffer, Stack, kernel, kernels, regroup, unbounded};
 use raywarp_runtime::{Device, Error, Launch, Limits, Program, Schedule};
 
@@ -290,7 +290,7 @@ fn cancelling_and_a_lost_device_end_every_schedule() {
 fn a_stage_touches_only_the_words_that_it_needs() {
     let text = "memory @out own 1\nentry fn main(%i:u32) {\n%a:u32 = mul %i, 3\n%b:u32 = mul %i, 5\nregroup 0\n\
                 %b = add %b, 1\nregroup 0\n%sum:u32 = add %a, %b\nstore @out[%i] %sum\n}";
-    let wavefront = Regrouping::of(program(text).module()).unwrap().in_stages(64, 64).unwrap();
+    let wavefront = Regrouping::of(program(text).module()).unwrap().in_stages(64, 64, Votes::None).unwrap();
     let stored = |module: &Module| {
         let mut words = 0;
         walk(&module.functions[module.entry.index()].body, &mut |stmt| {

@@ -7,7 +7,8 @@ use raywarp_runtime::{Device, Error, Launch, Limits};
 
 use crate::harness::{TIGHT, parse, program, run};
 
-const TARGET: Target = Target { workgroup_size: 64, workgroup_words: 8192, short_threads: false };
+const TARGET: Target =
+    Target { workgroup_size: 64, workgroup_words: 8192, short_threads: false, has_votes: false };
 
 /// A kernel that stores `f(n, 7)`, where `n` is its thread's index plus the uniform.
 fn calling(ty: &str, body: &str) -> String {

@@ -110,7 +110,8 @@ fn only_a_walk_that_seldom_pushes_leaves_workgroup_memory_free() {
              %a:f32, %b:f32 = call f(%child)\n%x = max %x, %a\n%y = add %y, %b\n{second_call}\n%child = add %child, 1\n}}\n}}
              entry fn main(%i:u32) {{\n%x:f32, %y:f32 = call f(%i)\n%z:f32 = add %x, %y\nstore @out[%i] %z\n}}"
         ));
-        let target = Target { workgroup_size: 64, workgroup_words: 8192, short_threads: false };
+        let target =
+            Target { workgroup_size: 64, workgroup_words: 8192, short_threads: false, has_votes: false };
         let memories = passes::suspend(&module, target).unwrap().unwrap().0.memories;
         matches!(
             memories.iter().find(|memory| memory.name == "stack").unwrap().kind,

@@ -97,7 +97,8 @@ pub fn embed(
     host: &mut dyn Host,
 ) -> Result<Option<Suspended>, CutError> {
     let workgroup_size = settings.extent.iter().product();
-    let target = Target { workgroup_size, workgroup_words: WORKGROUP_WORDS, short_threads: false };
+    let target =
+        Target { workgroup_size, workgroup_words: WORKGROUP_WORDS, short_threads: false, has_votes: false };
     let has_barriers = kernel.workgroup_size.is_some();
     let Some((mut kernel, suspension)) = passes::suspend(kernel, target)? else { return Ok(None) };
 

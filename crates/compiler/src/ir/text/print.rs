@@ -20,13 +20,12 @@ impl Display for Module {
         writeln!(f, "uniforms {}", self.uniform_words)?;
         self.workgroup_size.iter().try_for_each(|size| writeln!(f, "group {size}"))?;
         for (index, memory) in self.memories.iter().enumerate() {
+            let scratch = if memory.is_scratch { " scratch" } else { "" };
             let kind = match &memory.kind {
                 MemoryKind::Buffer { access, element_words } => {
-                    format!("{} {element_words}", keyword(&ACCESSES, *access))
+                    format!("{} {element_words}{scratch}", keyword(&ACCESSES, *access))
                 }
-                MemoryKind::Private { words } => {
-                    format!("private {words}{}", if memory.is_scratch { " scratch" } else { "" })
-                }
+                MemoryKind::Private { words } => format!("private {words}{scratch}"),
                 MemoryKind::Workgroup { words, atomic } => {
                     format!("workgroup {words}{}", if *atomic { " atomic" } else { "" })
                 }

@@ -11,6 +11,7 @@ use crate::passes::error::CutError;
 use crate::passes::inline::{gather_in_entry, inline_call};
 use crate::passes::recursion::{FramePool, lower_recursion};
 use crate::passes::simplify::simplify;
+use crate::passes::votes::{Votes, Voting};
 
 /// Keys are compared modulo this number.
 pub(super) const KEYS: u32 = 32;
@@ -99,6 +100,20 @@ impl Regrouping {
     /// Whether the kernel's threads are sure to end soon. `short_threads` promises that of its loops.
     pub fn is_brief(&self, short_threads: bool) -> bool {
         is_brief(&self.module, short_threads)
+    }
+
+    /// Whether the kernel has a loop in which lanes can [vote](crate::passes::votes).
+    pub fn can_vote(&self) -> bool {
+        Self::voting(&mut self.module.clone(), Votes::Refill).is_some()
+    }
+
+    /// The loops of `module`, which is this kernel, in which lanes are to vote.
+    pub(super) fn voting(module: &mut Module, votes: Votes) -> Option<Voting> {
+        if in_machines(module).is_empty() { Voting::of(module, votes) } else { None }
+    }
+
+    pub(super) fn thresholds(&self) -> [Value; 2] {
+        [Part::Refill, Part::Postpone].map(|part| self.word(part))
     }
 
     pub(super) fn word(&self, part: Part) -> Value {

@@ -3,7 +3,8 @@
 //! | Schedule | Cut at | Live values go |
 //! |---|---|---|
 //! | [single](turns) | The heads of the loops that hold a regroup | Nowhere: they stay in registers |
-//! | [sorted](swap) | Those, and each regroup | To another persistent thread, through workgroup memory |
+//! | [voted](super::votes) | Those, a long loop, and its costly branches | Nowhere |
+//! | [sorted](swap) | Those loops, and each regroup | To another persistent thread, through workgroup memory |
 //! | [wavefront](stages) | Each regroup | To a slot of a buffer, which joins a [queue] |
 //!
 //! Each gives ordinary modules. Where those still have recursion or long loops, [`suspend`](super::suspend) takes

@@ -30,11 +30,15 @@ pub enum Part {
     FrameWords,
     /// The words that one stack may have in that buffer.
     StackLimit,
+    /// [`Thresholds::refill`](crate::passes::Thresholds::refill).
+    Refill,
+    /// [`Thresholds::postpone`](crate::passes::Thresholds::postpone).
+    Postpone,
 }
 
 impl Part {
     /// The number of these words.
-    pub const WORDS: usize = Self::StackLimit as usize + 1;
+    pub const WORDS: usize = Self::Postpone as usize + 1;
     /// A whole share is this many of the smaller ones.
     pub const TAPER: u32 = 4;
     /// The threads in a run.

@@ -30,6 +30,7 @@ impl Regrouping {
         code.when(Op::Eq, index, 0, |code| {
             let following = (stage + 1) % stages;
             code.store_word(length(following), 0);
+            code.store_word(word_at(buffers.header, 0, Wavefront::TAKEN_WORD), 0);
             code.store_word(dispatch(following, 0), 0);
             code.block.push(Stmt::Store { to: dispatch(stage, 1), values: vec![Value::u32(1); 2] });
         });

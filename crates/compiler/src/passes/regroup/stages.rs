@@ -14,6 +14,7 @@ use crate::ir::{Access, Address, Builder, Label, Op, Reg, SiteId, Stmt, Type, Va
 use crate::passes::emit::{for_each_list, word_at};
 use crate::passes::error::CutError;
 use crate::passes::split::{Cut, Split};
+use crate::passes::votes::Votes;
 
 /// Where a stage starts, and what it does to the registers.
 struct Entry {
@@ -34,13 +35,16 @@ struct Slot<'a> {
 
 impl Regrouping {
     /// The wavefront schedule, for stages in workgroups of `workgroup_size` and sorts in workgroups of `sorters`.
-    pub fn in_stages(&self, workgroup_size: u32, sorters: u32) -> Result<Wavefront, CutError> {
+    ///
+    /// A stage in which lanes [vote](crate::passes::votes) has persistent threads, which empty its queue.
+    pub fn in_stages(&self, workgroup_size: u32, sorters: u32, votes: Votes) -> Result<Wavefront, CutError> {
         let mut module = self.module.clone();
+        let mut voting = Self::voting(&mut module, votes);
         let [header, dispatches, marks] =
             ["header", "dispatches", "marks"].map(|name| module.add_buffer(name, Access::Atomic, 1));
         let slots = module.add_buffer("slots", Access::Own, 4);
         let buffers = Buffers { header, dispatches, marks, slots, count: self.word(Part::Share) };
-        let (kernel, spares) = (&module.functions[module.entry.index()], self.spares(&module));
+        let (kernel, spares) = (&module.functions[module.entry.index()].clone(), self.spares(&module));
         let (mut code, index) = Builder::entry(&kernel.name);
         let [position, number, mark, key] = [(); 4].map(|()| code.function.register(Type::U32));
         let body = code.nested(|code| self.run_thread(code, kernel, position.into()));
@@ -65,6 +69,7 @@ impl Regrouping {
                 Builder { function: code.function.clone(), block: Vec::new(), labels: code.labels };
             let length = code.load_word(word_at(header, 0, Wavefront::FIRST_LENGTH_WORD + stage));
             code.when(Op::Le, length, index, |code| code.block.push(Stmt::Return(Vec::new())));
+            let start = std::mem::take(&mut code.block);
             let place = code.binary(Op::Add, buffers.count, index);
             code.block.push(Stmt::Load { to: vec![number], from: word_at(marks, place, 0) });
             if stage == 0 {
@@ -102,6 +107,23 @@ impl Regrouping {
                 spares.iter().for_each(|spares| spares.leave(code, number));
                 _ = code.atomic_add(word_at(header, 0, Wavefront::FINISHED_WORD), 1)
             });
+
+            let work = std::mem::replace(&mut code.block, start);
+            match voting.as_mut().filter(|voting| voting.is_in(&work)) {
+                Some(voting) => {
+                    let mut body = code.nested(|code| {
+                        code.repeat(self.site, |code, label| {
+                            let taken = code.atomic_add(word_at(header, 0, Wavefront::TAKEN_WORD), 1);
+                            code.assign(index, taken);
+                            code.break_when(Op::Le, length, index, label);
+                            code.block.extend(work);
+                        })
+                    });
+                    voting.mark(&mut module, &mut code, &mut body);
+                    voting.apply(&mut code, body, self.thresholds());
+                }
+                None => code.block.extend(work),
+            }
 
             stages.push(Stage {
                 site: entry.site.map(|site| module.sites[site.index()].clone()),

@@ -4,10 +4,14 @@
 //! It is a counting sort, in which the whole workgroup takes part. Threads that are bound for another piece come after
 //! the keys, and persistent threads that have no work come last, so whole warps can skip what follows.
 //!
+//! A thread that has left a [loop that votes](crate::passes::votes) for a refill stays where it is, with its stack, and the others
+//! swap around it.
+//!
 //! A persistent thread that has failed a check leaves the loop of turns early. A swap has no loop, and leaves nothing
 //! behind that another must clear, so the others still come to their end.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::carried::Carried;
 use super::kernel::KEYS;
@@ -15,17 +19,21 @@ use crate::ir::{Address, Builder, MemoryId, MemoryKind, Module, Op, Reg, SiteId,
 use crate::passes::emit::{expand, word_at};
 use crate::passes::liveness::Use;
 use crate::passes::split::{Cut, END, Split};
+use crate::passes::votes::Voting;
 
 /// Threads are counted by bin and by each octet of bins, so that the sum of the bins before a given one takes few
 /// loads.
 const OCTET: u32 = 8;
 const ELSEWHERE: u32 = KEYS;
 const IDLE: u32 = KEYS + OCTET;
-const OCTETS: u32 = IDLE / OCTET + 1;
+const STAYING: u32 = IDLE + OCTET;
+const OCTETS: u32 = STAYING / OCTET + 1;
 const FIRST_OCTET: u32 = OCTETS * OCTET;
+/// Counts the persistent threads that take part in a swap, if some may stay.
+const TAKERS: u32 = FIRST_OCTET + OCTETS;
 /// The words of one set of counts. Swaps alternate between two sets, since a fast thread counts itself again while a
 /// slow one still clears.
-const COUNT_WORDS: u32 = (FIRST_OCTET + OCTETS).next_power_of_two();
+const COUNT_WORDS: u32 = (TAKERS + 1).next_power_of_two();
 /// The words of workgroup memory that are left for later passes.
 const SPARE_WORDS: u32 = 16;
 
@@ -51,6 +59,8 @@ struct Swap {
     key: Reg,
     /// The piece in which a persistent thread with no work idles.
     idle: u32,
+    /// The pieces of the loops that vote.
+    voted: Vec<Range<usize>>,
     barrier: Stmt,
 }
 
@@ -72,9 +82,10 @@ pub(super) fn swap_at_regroups(
             Some(vec![Stmt::Op { to: key, op: Op::And, operands: vec![value, (KEYS - 1).into()] }])
         });
     }
-    let mut moves = Vec::new();
+    let (mut moves, voted) = (Vec::new(), Voting::pieces(split));
     for &position in &positions {
-        let waiting = waiting_at(split, position);
+        let mut waiting = waiting_at(split, position);
+        waiting.retain(|at| !voted.iter().any(|range| range.contains(at)));
         let mut moved =
             BTreeSet::from_iter(waiting.iter().flat_map(|&at| split.pieces[at].live.keys().copied()));
         moved.remove(&persistent);
@@ -95,6 +106,7 @@ pub(super) fn swap_at_regroups(
         next,
         key,
         idle: split.pieces.iter().take_while(|piece| piece.cut != Some(Cut::Dissolve)).count() as u32,
+        voted,
         barrier: Stmt::Barrier(site),
     };
     module.workgroup_size = Some(workgroup_size);
@@ -139,11 +151,26 @@ impl Swap {
             [piece, self.idle, END].map(|number| code.binary(Op::Eq, self.next, number));
         let is_idle = code.binary(Op::Or, is_idle, has_ended);
         let other = code.op(Op::Select, &[is_idle, IDLE.into(), ELSEWHERE.into()]);
+        let stays = self.voted.iter().fold(Value::bool(false), |stays, range| {
+            let offset = code.binary(Op::Sub, self.next, range.start as u32);
+            let is_within = code.binary(Op::Lt, offset, range.len() as u32);
+            code.binary(Op::Or, stays, is_within)
+        });
+        let other = code.op(Op::Select, &[stays, STAYING.into(), other]);
         let bin = code.op(Op::Select, &[is_here, self.key.into(), other]);
         let (octet, within) = (code.binary(Op::Div, bin, OCTET), code.binary(Op::Rem, bin, OCTET));
         let [own_bin, own_octet] = [bin, octet].map(|index| code.binary(Op::Add, self.set, index));
         let own = [word_at(self.counts, own_bin, 0), word_at(self.counts, own_octet, FIRST_OCTET)];
         let [rank, _] = own.map(|count| code.atomic_add(count, 1));
+        // The place in the order that this persistent thread takes. A warp's are neighbours, since it counts in one go.
+        let (place, takers) =
+            (code.variable("place", self.local_index), word_at(self.counts, self.set, TAKERS));
+        if !self.voted.is_empty() {
+            unless(code, stays, |code| {
+                let taken = code.atomic_add(takers, 1);
+                code.assign(place, taken);
+            });
+        }
         code.block.push(self.barrier.clone());
 
         let octets = code.load_words(word_at(self.counts, self.set, FIRST_OCTET), OCTETS);
@@ -154,27 +181,40 @@ impl Swap {
         let busy = sum_before(code, 0.into(), &octets, (IDLE / OCTET).into());
         for (number, part) in moved.chunks(4 * self.rows as usize).enumerate() {
             code.block.extend((number > 0).then(|| self.barrier.clone()));
-            for (row, registers) in (0..).zip(part.chunks(4)) {
-                let mut values = Vec::from_iter(registers.iter().copied().map(Value::Reg));
-                values.resize(4, Value::u32(0));
-                code.block.push(Stmt::Store { to: self.row(destination, row), values });
-            }
+            unless(code, stays, |code| {
+                for (row, registers) in (0..).zip(part.chunks(4)) {
+                    let mut values = Vec::from_iter(registers.iter().copied().map(Value::Reg));
+                    values.resize(4, Value::u32(0));
+                    code.block.push(Stmt::Store { to: self.row(destination, row), values });
+                }
+            });
             code.block.push(self.barrier.clone());
-            for (row, registers) in (0..).zip(part.chunks(4)) {
-                code.block.push(Stmt::Load { to: registers.to_vec(), from: self.row(self.local_index, row) });
-            }
+            unless(code, stays, |code| {
+                for (row, registers) in (0..).zip(part.chunks(4)) {
+                    code.block.push(Stmt::Load { to: registers.to_vec(), from: self.row(place.into(), row) });
+                }
+            });
         }
-        own.into_iter().for_each(|count| code.store_word(count, 0));
+        own.into_iter()
+            .chain((!self.voted.is_empty()).then_some(takers))
+            .for_each(|count| code.store_word(count, 0));
         code.update(self.set, Op::Xor, COUNT_WORDS);
 
         // If persistent threads have left the loop, none wrote the last places of the exchange.
-        code.when(Op::Le, busy, self.local_index, |code| code.assign(self.next, self.idle.into()));
-        code.when(Op::Eq, busy, 0, |code| code.assign(self.next, END.into()));
+        unless(code, stays, |code| {
+            code.when(Op::Le, busy, place, |code| code.assign(self.next, self.idle.into()));
+        });
+        let unfinished = code.binary(Op::Or, busy, octets[(STAYING / OCTET) as usize]);
+        code.when(Op::Eq, unfinished, 0, |code| code.assign(self.next, END.into()));
     }
 
     fn row(&self, index: Value, row: u32) -> Address {
         Address { memory: self.exchange, index, stride: 4, offset: 4 * row * self.workgroup_size }
     }
+}
+
+fn unless(code: &mut Builder, condition: Value, otherwise: impl FnOnce(&mut Builder)) {
+    code.branch(condition, |_| {}, otherwise);
 }
 
 /// `start`, plus the first `count` of `words`.

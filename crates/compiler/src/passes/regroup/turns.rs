@@ -12,6 +12,7 @@ use crate::ir::{Access, Builder, Memory, MemoryId, MemoryKind, Module, Op, Stmt,
 use crate::passes::emit::{expand, word_at};
 use crate::passes::error::CutError;
 use crate::passes::split::{Cut, Split};
+use crate::passes::votes::Votes;
 
 impl Regrouping {
     /// The words between two work counters, which keep each in a cache line of its own.
@@ -23,17 +24,24 @@ impl Regrouping {
         MemoryId(turns.memories.iter().rposition(is_buffer).unwrap_or(0) as u32)
     }
 
-    /// The single schedule, or with `swapping` the sorted one. The new module's threads are persistent threads.
+    /// The single schedule, or with `votes` the voted one, or with `swapping` the sorted one. The new module's threads are persistent threads.
     ///
     /// They take the kernel's threads from a work counter, in a new buffer after the others that must start as zeros.
     /// With `per_counter`, each run of that many persistent threads has a counter of its own, which hands out
     /// [`Part::Share`] threads. A workgroup that swaps must share one counter.
-    pub fn in_turns(&self, per_counter: Option<u32>, swapping: Option<Swapping>) -> Result<Module, CutError> {
+    pub fn in_turns(
+        &self,
+        per_counter: Option<u32>,
+        swapping: Option<Swapping>,
+        votes: Votes,
+    ) -> Result<Module, CutError> {
         let mut module = match (&self.linked, swapping) {
             (Some((_, unmoved)), None) => unmoved.clone(),
             _ => self.module.clone(),
         };
+        let mut voting = Self::voting(&mut module, votes);
         let counters = module.add_buffer("counters", Access::Atomic, 1);
+        module.memories[counters.index()].is_scratch = true;
         let kernel = module.functions[module.entry.index()].clone();
         let (mut code, persistent) = Builder::entry(&kernel.name);
         swapping.and_then(|_| self.spares(&module)).inspect(|spares| spares.clear(&mut code));
@@ -73,9 +81,11 @@ impl Regrouping {
         let swaps = |stmt: &Stmt| swapping.is_some() && (varies(stmt) || !some_vary);
         expand(&mut body, |stmt| (is_regroup(stmt) && !swaps(stmt)).then(Vec::new));
 
+        voting.iter_mut().for_each(|voting| voting.mark(&mut module, &mut code, &mut body));
         let cut = |stmt: &Stmt| match stmt {
             Stmt::Loop { label, .. } if dissolved.contains(label) => Some(Cut::Dissolve),
-            _ => is_regroup(stmt).then_some(Cut::After),
+            Stmt::Regroup { .. } => Some(Cut::After),
+            _ => voting.as_ref()?.cut(stmt),
         };
         let mut split = Split::new(&mut code, body, &cut);
         split.analyse(&code, &[persistent]);
@@ -83,7 +93,10 @@ impl Regrouping {
         if let Some(swapping) = swapping {
             swap_at_regroups(&mut module, &mut code, &mut split, swapping, [persistent, next], self.site);
         }
-        split.write(&mut code, next);
+        match voting {
+            Some(voting) => voting.write(&mut code, split, next, self.thresholds()),
+            None => split.write(&mut code, next),
+        }
         finish(module, code)
     }
 

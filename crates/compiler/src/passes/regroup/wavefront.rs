@@ -38,6 +38,8 @@ pub struct Stage {
 impl Wavefront {
     /// The word of the header that counts the threads that were started, and may go past the part's.
     pub(super) const STARTED_WORD: u32 = 0;
+    /// The word of the header that counts the entries that persistent threads have taken from the queue.
+    pub(super) const TAKEN_WORD: u32 = 16;
     /// The word of the header that counts the threads that have finished.
     pub const FINISHED_WORD: u32 = 32;
     /// The word of the header with the length of the first stage's queue, after its sort. The lengths of the other

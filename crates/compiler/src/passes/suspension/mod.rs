@@ -5,7 +5,8 @@
 //!
 //! 1. Recursion becomes loops, with stacks that grow into the state.
 //! 2. Every function with a loop or a barrier is inlined into the [loop over the kernel's threads](persistent).
-//! 3. A persistent thread that finishes a recursion early is [refilled](refill) with work. If the kernel has barriers, a
+//! 3. A persistent thread that finishes a recursion early is [refilled](refill) with work, and so, by
+//!    [votes](super::votes), is one that leaves a long loop early. If the kernel has barriers, a
 //!    whole [workgroup] is made to stop together instead, and lanes [wait for each other](rendezvous) where they converge.
 //! 4. Each loop without a small bound burns [fuel], and is cut at its head, where the live values are [saved](save).
 
@@ -26,7 +27,8 @@ use super::inline::gather_in_entry;
 use super::recursion::{self, Cycle, StackPool, StackStorage};
 use super::simplify::simplify;
 use super::state::Control;
-use crate::ir::{Access, Builder, Function, MemoryId, MemoryKind, Module, Site, Stmt};
+use super::votes::{Thresholds, Votes, Voting};
+use crate::ir::{Access, Builder, Function, MemoryId, MemoryKind, Module, Site, Stmt, Value};
 
 /// Describes a suspended kernel to its host, which dispatches persistent threads until none is suspended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,6 +52,8 @@ pub struct Target {
     pub workgroup_words: u32,
     /// Whether loops are known to end soon. Then only recursion is a reason to cut.
     pub short_threads: bool,
+    /// Whether lanes are to [vote](super::votes) in a long loop.
+    pub has_votes: bool,
 }
 
 /// The suspendable form of a verified module, and how to run it. `None` if its threads are sure to be short.
@@ -71,6 +75,8 @@ pub fn suspend(module: &Module, target: Target) -> Result<Option<(Module, Suspen
         return Ok(None);
     }
 
+    let mut voting =
+        (target.has_votes && cycles.is_empty()).then(|| Voting::of(&mut module, Votes::All)).flatten();
     let kernel = module.functions[module.entry.index()].clone();
     let site =
         module.add_site(Site { file: kernel.name.clone(), line: 0, column: 0, message: String::new() });
@@ -88,6 +94,12 @@ pub fn suspend(module: &Module, target: Target) -> Result<Option<(Module, Suspen
     if is_refilled {
         let loops = loops_of(&mut module, &code);
         refill::refill(&mut code, &loops, &pool);
+    }
+    if let Some(voting) = &mut voting {
+        let (mut body, Thresholds { refill, postpone }) =
+            (std::mem::take(&mut code.block), Thresholds::USUAL);
+        voting.mark(&mut module, &mut code, &mut body);
+        voting.apply(&mut code, body, [refill, postpone].map(|word| Value::u32(word.into())));
     }
     let rendezvous = Rendezvous::add(&mut module, &mut code, persistent.fuel);
     let loops = loops_of(&mut module, &code);

@@ -35,7 +35,7 @@ pub struct Arguments {
     /// The same for part number I, from 1, of N equal parts of --spp
     #[arg(long, value_name = "I/N", value_parser = parse_shard, conflicts_with_all = ["denoise", "samples"])]
     shard: Option<(u32, u32)>,
-    /// How a GPU schedules the paths: auto, single, sorted or wavefront
+    /// How a GPU schedules the paths: auto, single, voted, sorted or wavefront
     #[arg(long, default_value = "auto")]
     schedule: Schedule,
     /// Whether a GPU that has ray queries traces triangles with them [default: on, but off on a software adapter]

@@ -36,7 +36,7 @@ pub struct Arguments {
     /// The entry point, if there are several
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
-    /// How a GPU runs threads that regroup: auto, single, sorted or wavefront
+    /// How a GPU runs threads that regroup: auto, single, voted, sorted or wavefront
     #[arg(long, default_value = "auto")]
     schedule: Schedule,
     /// Afterwards run it again, and print the active lanes by branch and loop

@@ -25,7 +25,7 @@ fn every_schedule_gives_the_same_image() {
         assert!(differing.count() <= single.len() / 50);
     }
     let outcome = folder.run("render --schedule quickest");
-    assert!(outcome.status == Some(2) && outcome.stderr.contains("auto, single, sorted or wavefront"));
+    assert!(outcome.status == Some(2) && outcome.stderr.contains("auto, single, voted, sorted or wavefront"));
 }
 
 #[test]
