@@ -17,7 +17,8 @@ impl Geometry {
         is_instanced.then(|| self.instances[index as usize])
     }
 
-    /// Where `ray` hits a triangle or an analytic shape, which the hit names as `index`.
+    /// Calls `on_hit` if `ray` hits a triangle or an analytic shape, which the hit names as `index`. A GPU would spend a tenth
+    /// of the test on making an `Option` and taking it apart.
     ///
     /// The ray is in the primitive's space. If that is not world space, `instance` is the index of the instance
     /// that led there.
@@ -29,18 +30,25 @@ impl Geometry {
         instance: u32,
         ray: &Ray,
         shear: &Shear,
-    ) -> Option<Hit> {
+        mut on_hit: impl FnMut(Hit),
+    ) {
         if self.features.0.analytic() && primitive.kind() != Primitive::TRIANGLE {
-            return self.intersect_analytic(primitive, index, instance, ray);
+            if let Some(hit) = self.intersect_analytic(primitive, index, instance, ray) {
+                on_hit(hit);
+            }
+            return;
         }
-        let (hit, is_along) = triangle::intersect(primitive, index, ray, shear)?;
-        let is_skipped = self.skips.0
-            && hit.t < ray.skip.reach
-            && ray.skip.contains(Skip::through(primitive, self.instance(primitive, instance), is_along));
-        if is_skipped { None } else { Some(hit) }
+        triangle::intersect(primitive, index, ray, shear, |hit, is_along| {
+            let is_skipped = self.skips.0
+                && hit.t < ray.skip.reach
+                && ray.skip.contains(Skip::through(primitive, self.instance(primitive, instance), is_along));
+            if !is_skipped {
+                on_hit(hit);
+            }
+        });
     }
 
-    /// Does what [`Self::intersect`] does, for a primitive that is known to be an analytic shape.
+    /// The hit that [`Self::intersect`] finds, for a primitive that is known to be an analytic shape.
     #[inline]
     pub(super) fn intersect_analytic(
         &self,

@@ -54,16 +54,22 @@ impl Shear {
     }
 }
 
-/// Where `ray` hits the triangle, which the hit names as `index`, and whether the ray runs along the normal of
+/// If `ray` hits the triangle, gives `on_hit` the hit, which names it as `index`, and whether the ray runs along the normal of
 /// its winding.
 #[inline]
-pub fn intersect(triangle: &Primitive, index: u32, ray: &Ray, shear: &Shear) -> Option<(Hit, bool)> {
+pub fn intersect(
+    triangle: &Primitive,
+    index: u32,
+    ray: &Ray,
+    shear: &Shear,
+    mut on_hit: impl FnMut(Hit, bool),
+) {
     let (a, b, c) = (triangle.a - ray.origin, triangle.b - ray.origin, triangle.c - ray.origin);
     let (p, q, r) = (shear.project(a), shear.project(b), shear.project(c));
     let edges = EdgeFunctions::new([p.x, q.x, r.x], [p.y, q.y, r.y]);
     let (is_covered, is_along) = edges.cover();
     if !is_covered {
-        return None;
+        return;
     }
     // A fused difference may have the wrong sign, which would put the point outside the triangle.
     let [e0, e1, e2] = edges.values();
@@ -73,9 +79,7 @@ pub fn intersect(triangle: &Primitive, index: u32, ray: &Ray, shear: &Shear) -> 
     // Without area `t` is NaN, but a shader compiler may assume that nothing is.
     let has_area = values[0] + values[1] + values[2] > 0.0;
     if has_area & (t > 0.0) & (t < ray.t_max) {
-        Some((Hit { t, primitive: index, u, v, ..Hit::NONE }, is_along))
-    } else {
-        None
+        on_hit(Hit { t, primitive: index, u, v, ..Hit::NONE }, is_along);
     }
 }
 

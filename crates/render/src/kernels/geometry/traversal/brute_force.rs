@@ -156,7 +156,7 @@ impl BruteForce {
         for index in 0..self.barycentrics.len() {
             let (primitive, shorter): (&Primitive, _) =
                 (&self.primitives[index], Ray { t_max: closest.t, ..*ray });
-            closest = geometry.intersect(primitive, index as u32, 0, &shorter, &shear).unwrap_or(closest);
+            geometry.intersect(primitive, index as u32, 0, &shorter, &shear, |hit| closest = hit);
         }
         closest
     }

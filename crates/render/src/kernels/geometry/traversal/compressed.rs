@@ -74,13 +74,16 @@ impl CompressedBvh {
     ) -> (Hit, Hit) {
         let (mut stack, mut earlier) = (NodeStack::<N>::new(), Hit::NONE);
         let mut state = RayState::start(geometry, root, first, any_hit);
+        // With the restart at the top and one exit at the bottom, NVIDIA's compiler copies the fewest registers.
+        let mut is_over = false;
         loop {
-            if !state.step(self, geometry, &mut stack) {
-                if !(CONTINUES && state.any_hit) {
-                    break;
-                }
+            if CONTINUES && is_over {
                 earlier = state.hit();
                 state = RayState::start(geometry, root, second, false);
+            }
+            is_over = !state.step(self, geometry, &mut stack);
+            if is_over & !(CONTINUES & state.any_hit) {
+                break;
             }
         }
         (earlier, state.hit())
@@ -163,6 +166,33 @@ fn prefer(slots: u32, preferred: u32) -> u32 {
     if slots & preferred != 0 { slots & preferred } else { slots }
 }
 
+/// The primitives of one node that a ray has yet to test.
+#[derive(Clone, Copy, Debug, Default)]
+struct PrimitiveGroup {
+    /// The node's [`Node::first_primitive`].
+    first: u32,
+    /// All its primitives, as the bits of [`Node::contents`] without the low byte.
+    present: u32,
+    /// Those of them that are left to test.
+    hits: u32,
+}
+
+impl PrimitiveGroup {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.hits == 0
+    }
+
+    /// Removes the first primitive, and returns its index.
+    #[inline]
+    fn take_first(&mut self) -> u32 {
+        let below = self.hits - 1;
+        let index = self.first + (self.present & below & !self.hits).count_ones();
+        self.hits &= below;
+        index
+    }
+}
+
 /// What the box and triangle tests precompute from a ray's direction.
 #[derive(Clone, Copy, Debug)]
 struct RaySetup {
@@ -200,11 +230,10 @@ struct RayState {
     /// Whether the first hit ends the traversal.
     any_hit: bool,
     group: NodeGroup,
-    /// The primitives that are yet to be tested, as bits of the last node's `contents` without its low byte.
-    pending: u32,
-    /// All the primitives of the last node, in the same form as `pending`.
-    present: u32,
-    first_primitive: u32,
+    /// The primitives that are being tested.
+    pending: PrimitiveGroup,
+    /// The primitives of a node that the ray has visited meanwhile.
+    waiting: PrimitiveGroup,
     hit_primitive: u32,
     hit_u: f32,
     hit_v: f32,
@@ -222,9 +251,8 @@ impl RayState {
             instance: 0,
             any_hit,
             group: NodeGroup { first: root, slots: 1 },
-            pending: 0,
-            present: 0,
-            first_primitive: 0,
+            pending: PrimitiveGroup::default(),
+            waiting: PrimitiveGroup::default(),
             hit_primitive: Hit::NONE.primitive,
             hit_u: 0.0,
             hit_v: 0.0,
@@ -232,10 +260,11 @@ impl RayState {
         }
     }
 
-    /// Visits a node, unless the last one has primitives left, and tests primitives. Returns false once the
-    /// traversal is over.
+    /// Visits a node and tests primitives. Returns false once the traversal is over.
     ///
-    /// In a deep BVH a step tests two primitives at most, since more would keep a warp waiting for its fullest leaf.
+    /// In a deep BVH a step tests one primitive, since more would keep a warp waiting for its fullest leaf. The ray goes on
+    /// through the nodes meanwhile, until it finds more primitives: the speculative traversal of Aila and Laine (2009). With
+    /// instances it cannot, since a node may take it to another space.
     #[inline]
     fn step<const N: usize>(
         &mut self,
@@ -243,26 +272,31 @@ impl RayState {
         geometry: &Geometry,
         stack: &mut NodeStack<N>,
     ) -> bool {
-        if self.pending == 0 {
-            self.visit_node(bvh, &geometry.features.0, stack);
+        let features = &geometry.features.0;
+        let is_free = if features.instances { self.pending.is_empty() } else { self.waiting.is_empty() };
+        if is_free & self.has_nodes(stack) {
+            self.visit_node(bvh, features, stack);
+        }
+        if self.pending.is_empty() {
+            self.pending = self.waiting;
+            self.waiting.hits = 0;
         }
         if !bvh.is_deep.0 {
-            while self.pending != 0 {
-                let index = self.take_primitive();
-                self.test_primitive(geometry, stack, index, bvh.primitives[index as usize]);
+            while !self.pending.is_empty() {
+                self.test_primitive(bvh, geometry, stack);
             }
-        } else if self.pending != 0 {
-            // Both loads start before either test. A lone primitive is tested twice, which is quicker than a branch.
-            let first = self.take_primitive();
-            let second = if self.pending != 0 { self.take_primitive() } else { first };
-            let pair = (bvh.primitives[first as usize], bvh.primitives[second as usize]);
-            self.test_primitive(geometry, stack, first, pair.0);
-            self.test_primitive(geometry, stack, second, pair.1);
+        } else if !self.pending.is_empty() {
+            self.test_primitive(bvh, geometry, stack);
         }
-        (self.pending | self.group.slots & 0xff | stack.len() as u32) != 0
+        (self.pending.hits | self.waiting.hits != 0) | self.has_nodes(stack)
     }
 
-    /// Visits the next node, if one is left.
+    #[inline]
+    fn has_nodes<const N: usize>(&self, stack: &NodeStack<N>) -> bool {
+        self.group.slots & 0xff | stack.len() as u32 != 0
+    }
+
+    /// Visits the next node. There is one, unless all that is left is to leave an instance.
     #[inline]
     fn visit_node<const N: usize>(
         &mut self,
@@ -270,8 +304,9 @@ impl RayState {
         features: &Features,
         stack: &mut NodeStack<N>,
     ) {
-        if self.group.is_empty() {
-            let Some(group) = stack.pop() else { return };
+        if self.group.is_empty()
+            && let Some(group) = stack.pop()
+        {
             self.group = group;
             if features.instances && group.is_empty() {
                 let Some(group) = stack.pop() else { return };
@@ -292,9 +327,8 @@ impl RayState {
         }
         let hits = node.intersect(&self.ray, self.setup.inverse, bvh.constants);
         self.group = NodeGroup { first: node.first_child, slots: node.contents << 24 | hits & 0xff };
-        self.pending = hits >> 8;
-        self.present = node.contents >> 8;
-        self.first_primitive = node.first_primitive;
+        self.waiting =
+            PrimitiveGroup { first: node.first_primitive, present: node.contents >> 8, hits: hits >> 8 };
     }
 
     /// Continues with `ray`, which is the same ray in another space.
@@ -304,37 +338,29 @@ impl RayState {
         self.setup = RaySetup::of(&ray, self.any_hit && self.ray.is_unbounded(), features);
     }
 
-    /// Removes the first pending primitive, and returns its index.
-    #[inline]
-    fn take_primitive(&mut self) -> u32 {
-        let below = self.pending - 1;
-        let index = self.first_primitive + (self.present & below & !self.pending).count_ones();
-        self.pending &= below;
-        index
-    }
-
-    /// Tests `primitive`, which lies at `index`, and records any hit on it.
+    /// Tests the first pending primitive, and records any hit on it.
     #[inline]
     fn test_primitive<const N: usize>(
         &mut self,
+        bvh: &CompressedBvh,
         geometry: &Geometry,
         stack: &mut NodeStack<N>,
-        index: u32,
-        primitive: Primitive,
     ) {
-        if let Some(hit) = geometry.intersect(&primitive, index, self.instance, &self.ray, &self.setup.shear)
-        {
+        let (index, ray, shear, instance) =
+            (self.pending.take_first(), self.ray, self.setup.shear, self.instance);
+        geometry.intersect(&bvh.primitives[index as usize], index, instance, &ray, &shear, |hit| {
             self.ray.t_max = hit.t;
             self.hit_primitive = index;
             self.hit_u = hit.u;
             self.hit_v = hit.v;
-            self.hit_instance = self.instance;
+            self.hit_instance = instance;
             if self.any_hit {
-                self.pending = 0;
+                self.pending.hits = 0;
+                self.waiting.hits = 0;
                 self.group.slots = 0;
                 stack.clear();
             }
-        }
+        });
     }
 
     /// The closest hit so far.

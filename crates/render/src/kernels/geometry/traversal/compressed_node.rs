@@ -18,7 +18,7 @@ pub(crate) const LEAF_SIZE: u32 = 3;
 /// The float in which bits 8 to 15 count whole units.
 const MANTISSA_BIAS: f32 = 32768.0;
 
-/// Two constants of the box test, which reach the shader as uniforms.
+/// Constants of the box test, which reach the shader as uniforms.
 ///
 /// If NVIDIA's compiler saw their values, it would choose instructions of the unit that the comparisons already
 /// keep busy.
@@ -26,11 +26,27 @@ const MANTISSA_BIAS: f32 = 32768.0;
 pub(crate) struct HiddenConstants {
     mantissa_bias: u32,
     byte_shift: u32,
+    one: u32,
 }
 
 impl Default for HiddenConstants {
     fn default() -> Self {
-        Self { mantissa_bias: MANTISSA_BIAS.to_bits(), byte_shift: 1 << 8 }
+        Self { mantissa_bias: MANTISSA_BIAS.to_bits(), byte_shift: 1 << 8, one: 1 }
+    }
+}
+
+impl HiddenConstants {
+    /// The same `value`, of which a driver no longer knows the factors.
+    #[inline]
+    fn hide(&self, value: f32) -> f32 {
+        f32::from_bits(value.to_bits().wrapping_mul(self.one))
+    }
+
+    /// The same constants, with a bias that seems to depend on `any` word. It then lies in a register, and so can share an
+    /// instruction with a literal mask.
+    #[inline]
+    fn in_registers(self, any: u32) -> Self {
+        Self { mantissa_bias: self.mantissa_bias | any & self.one.wrapping_sub(1), ..self }
     }
 }
 
@@ -96,6 +112,7 @@ impl Node {
     #[inline]
     pub(super) fn intersect(&self, ray: &Ray, inverse: Vec3, constants: HiddenConstants) -> u32 {
         let (step, start) = (self.spacing() * inverse, (self.origin - ray.origin) * inverse);
+        let constants = constants.in_registers(self.contents);
         let x = Slabs::new(self.planes[0], step.x, start.x, inverse.x < 0.0, constants);
         let y = Slabs::new(self.planes[1], step.y, start.y, inverse.y < 0.0, constants);
         let z = Slabs::new(self.planes[2], step.z, start.z, inverse.z < 0.0, constants);
@@ -129,6 +146,8 @@ impl Slabs {
         let (lower, upper) = (UVec2::new(planes.x, planes.y), UVec2::new(planes.z, planes.w));
         let near = if is_reversed { upper } else { lower };
         let far = if is_reversed { lower } else { upper };
+        // Otherwise NVIDIA's compiler takes the factor that `step` and `start` share out of each plane's sum.
+        let step = constants.hide(step);
         Self { near, far, step, start, biased_start: step.mul_add(-MANTISSA_BIAS, start), constants }
     }
 
