@@ -14,7 +14,7 @@ use crate::{integrator, lights, passes};
 const BYTES_A_SHAPE: u64 = 16;
 /// The program itself, and what compiling the kernels adds to it, as measured on Linux.
 const PROGRAM_BYTES: u64 = 18 << 20;
-const COMPILER_BYTES: u64 = 46 << 20;
+const COMPILER_BYTES: u64 = 76 << 20;
 /// The values of a pixel in an image, and in one with [`Layers`](crate::Layers).
 const CHANNELS: u64 = 3;
 const LAYERED_CHANNELS: u64 = 13;
