@@ -10,7 +10,6 @@ use crate::abi::{Entry, Exit};
 use crate::backend::Pause;
 use crate::frame::{Bound, Frame};
 use crate::kernel::Binding;
-use crate::passes::GANGS;
 use crate::vector::{NativeCall, Wait};
 use crate::{Error, Kernel, Memory, THREADS_IN_FLIGHT};
 
@@ -153,10 +152,7 @@ impl<'a> Worker<'a> {
 
     /// Makes the native call of all the pairs that wait `at` one place.
     fn call_native(&mut self, call: NativeCall, at: Progress) {
-        let mut gangs = Vec::with_capacity(GANGS * self.paused.len());
-        for (of_pair, _) in self.frame.gangs(call).zip(&self.paused).filter(|(_, own)| **own == Some(at)) {
-            gangs.extend(of_pair.filter(|gang| gang.lanes != 0));
-        }
+        let mut gangs = self.frame.gangs(call, self.paused.iter().map(|own| *own == Some(at)));
         self.natives[call.native].call_together(call.function, &mut gangs);
     }
 

@@ -131,16 +131,10 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// The shared part, and each pair's own.
-    fn parts(&mut self) -> (&mut [u32], std::slice::ChunksExactMut<'_, u32>) {
-        let (shared, own) = self.storage.words_mut().split_at_mut(self.layout.shared_words);
-        (shared, own.chunks_exact_mut(self.layout.own_words))
-    }
-
     /// The shared part, and the own part of one pair.
     pub fn parts_of(&mut self, pair: usize) -> [&mut [u32]; 2] {
-        let (shared, mut own) = self.parts();
-        [shared, own.nth(pair).expect("the frame has a part for each pair")]
+        let (shared, own) = self.storage.words_mut().split_at_mut(self.layout.shared_words);
+        [shared, &mut own[pair * self.layout.own_words..][..self.layout.own_words]]
     }
 
     /// Gives a pair `count` threads, from the one with the index `first` on.
@@ -167,18 +161,20 @@ impl<'a> Frame<'a> {
         (0..GANGS).map(|gang| own[FrameLayout::calling_lanes(gang).word].count_ones()).sum()
     }
 
-    /// For each pair, its gangs as `call` would see them if that is where the pair has paused.
-    pub fn gangs(&mut self, call: NativeCall) -> impl Iterator<Item = impl Iterator<Item = Gang<'_>>> {
-        self.parts().1.map(move |own| {
-            own.chunks_exact_mut(HEADER_WORDS).take(GANGS).map(move |header| {
+    /// The gangs that make `call`, among the pairs that have paused there, which are those for which `waits` gives true.
+    pub fn gangs(&mut self, call: NativeCall, waits: impl ExactSizeIterator<Item = bool>) -> Vec<Gang<'_>> {
+        let mut gangs = Vec::with_capacity(GANGS * waits.len());
+        let pairs = self.storage.words_mut()[self.layout.shared_words..].chunks_mut(self.layout.own_words);
+        for (own, _) in pairs.zip(waits).filter(|&(_, waits)| waits) {
+            for header in &mut own.as_chunks_mut::<HEADER_WORDS>().0[..GANGS] {
                 let lanes = header[CALLING_LANES];
                 let (before, results) = header.split_at_mut(RESULTS);
-                Gang {
-                    lanes,
-                    inputs: &before[ARGUMENTS..].as_chunks().0[..call.arguments],
-                    outputs: &mut results.as_chunks_mut().0[..call.results],
+                if lanes != 0 {
+                    let inputs = &before[ARGUMENTS..].as_chunks().0[..call.arguments];
+                    gangs.push(Gang { lanes, inputs, outputs: &mut results.as_chunks_mut().0[..call.results] });
                 }
-            })
-        })
+            }
+        }
+        gangs
     }
 }
