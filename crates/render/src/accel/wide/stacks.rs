@@ -19,9 +19,8 @@ pub const DONE: u32 = LEAF | SINGLE;
 
 /// The key of the sentinel entries below the bottom of a stack. It is beyond every distance.
 const SENTINEL: u16 = u16::MAX;
-/// The number of sentinels that a window may reach.
-const SENTINELS: u32 = WINDOW as u32 + 1;
-/// The offset at which a stack starts within its part of the arrays. It is also the start of a cache line of children.
+/// The offset at which a stack starts within its part of the arrays, after more sentinels than a window reaches. It is also
+/// the start of a cache line of children.
 const BOTTOM: u32 = 16;
 
 /// The children of a node whose boxes a ray hits.
@@ -100,7 +99,7 @@ impl StackMemory {
     /// The entries that one stack needs in a BVH of this width and depth.
     fn needed(width: usize, depth: usize) -> usize {
         // A node's children end at most `width + WINDOW` entries above where the node lay, and entries only move down.
-        (width + WINDOW) * depth + (BOTTOM + SENTINELS) as usize + 2 + WIDEST
+        (width + WINDOW) * depth + BOTTOM as usize + 2 + WIDEST
     }
 
     pub fn new(rays: usize, width: usize, depth: usize) -> Self {
@@ -114,9 +113,9 @@ impl StackMemory {
         }
     }
 
-    /// Whether the stacks are large enough for a BVH of this width and depth.
-    pub fn suits(&self, width: usize, depth: usize) -> bool {
-        self.stride as usize >= Self::needed(width, depth)
+    /// Whether there are stacks for so many rays, and large enough for a BVH of this width and depth.
+    pub fn suits(&self, rays: usize, width: usize, depth: usize) -> bool {
+        self.stride as usize >= Self::needed(width, depth) && 32 * self.keys.len() >= rays * self.stride as usize
     }
 
     #[inline(always)]
@@ -155,7 +154,7 @@ impl Stacks<'_> {
 
     /// Does [`Entries::pop_nearest`] for the window below `top`. The new top is one less.
     #[inline(always)]
-    pub fn pop_nearest<S: Simd>(&mut self, simd: S, top: u32) -> (u32, u32) {
+    fn pop_nearest<S: Simd>(&mut self, simd: S, top: u32) -> (u32, u32) {
         self.entries.part(top as usize - WINDOW..top as usize).pop_nearest(simd)
     }
 
@@ -178,7 +177,7 @@ impl Stacks<'_> {
             top -= WINDOW as u32 - 1;
             let (key, child) = self.pop_nearest(simd, top);
             top -= 1;
-            if within(V::word(simd, key), V::splat(simd, limit)) != 0 {
+            if within(V::word(simd, key), V::splat(simd, limit)).any_true() {
                 return (child, top);
             }
         }
@@ -200,26 +199,16 @@ impl Stacks<'_> {
             top += hits.mask.count_ones();
         }
         let (key, child) = self.pop_nearest(simd, top);
-        if within(V::word(simd, key), V::splat(simd, limit)) != 0 {
+        if within(V::word(simd, key), V::splat(simd, limit)).any_true() {
             (child, top - 1)
         } else {
             self.discard_windows::<S, V>(simd, top - 1, limit)
         }
     }
-
-    /// Starts a new stack above `top`, for a bottom-level BVH, with `root` as its one entry. Gives the top of
-    /// the new stack.
-    #[inline(always)]
-    pub fn nest(&mut self, top: u32, root: u32) -> u32 {
-        let (entry, Entries { keys, children }) = ((top + SENTINELS) as usize, &mut self.entries);
-        keys[top as usize..entry].fill(SENTINEL);
-        (keys[entry], children[entry]) = (0, root);
-        entry as u32 + 1
-    }
 }
 
-/// A bit for each key that is within its limit. A sentinel never is, since its key reads as NaN.
+/// Whether each key is within its limit. A sentinel never is, since its key reads as NaN.
 #[inline(always)]
-pub fn within<S: Simd, V: Vector<S>>(keys: V, limits: V) -> u32 {
-    V::from_bits(keys.to_bits() << KEY_SHIFT).abs().simd_le(limits).to_bitmask() as u32
+pub fn within<S: Simd, V: Vector<S>>(keys: V, limits: V) -> V::Mask {
+    V::from_bits(keys.to_bits() << KEY_SHIFT).abs().simd_le(limits)
 }

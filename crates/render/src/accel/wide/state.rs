@@ -16,6 +16,13 @@ use crate::kernels::geometry::{Hit, Ray};
 /// The most rays that have a state at once.
 pub const RAYS: usize = 512;
 
+/// Is added to the number of a ray while it is inside an instance. Under that number the ray has a second stack and a second
+/// [setup](AxisSetup), so it finds its first ones unchanged when it leaves.
+pub const INSIDE: usize = RAYS;
+
+/// All the numbers of rays, inside instances or not.
+pub const NUMBERS: usize = RAYS + INSIDE;
+
 /// The indices of `t` and `primitive` among the words of a [`Hit`].
 pub const HIT_T: usize = 0;
 pub const HIT_PRIMITIVE: usize = 1;
@@ -30,7 +37,7 @@ const SLACK_ULPS: u32 = (2.0 * (BOX_SLACK - 1.0) / f32::EPSILON) as u32;
 /// the cache.
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-pub struct Column(pub [u32; RAYS + WIDEST]);
+pub struct Column(pub [u32; NUMBERS + WIDEST]);
 
 impl Default for Column {
     fn default() -> Self {
@@ -48,7 +55,7 @@ impl Column {
     /// One ray's word, in every lane.
     #[inline(always)]
     fn splat<S: Simd, V: Vector<S>>(&self, simd: S, ray: usize) -> V {
-        V::word(simd, self.0[ray % RAYS])
+        V::word(simd, self.0[ray % NUMBERS])
     }
 }
 
@@ -181,7 +188,7 @@ pub struct State {
     pub limit_factor: Column,
     /// The reach of the ray's [`Skip`](crate::kernels::geometry::Skip).
     pub skip_reach: Column,
-    /// For a ray inside an instance, the top that its stack had in the top-level BVH. For any other ray it is 0.
+    /// For a ray inside an instance, the top that its stack had in the top-level BVH.
     pub outer_top: Column,
     /// The instance that the ray entered last.
     pub instance: Column,
@@ -229,7 +236,6 @@ impl State {
         first: usize,
         rays: RayVector<V>,
         any_hit: bool,
-        has_instances: bool,
     ) -> (u32, V) {
         let (first, t_max) = (first % RAYS, rays.t_max);
         let has_length = t_max.simd_gt(0.0).to_bitmask() as u32;
@@ -252,30 +258,28 @@ impl State {
         let flip = V::word(simd, if any_hit { i32::MAX as u32 } else { 0 });
         t_max.simd_ge(f32::MAX).select(flip, V::word(simd, 0)).store(&mut self.key_flip.0[first..]);
         self.limit_factor.0[first..][..V::LEN].fill(if any_hit { -1.0 } else { BOX_SLACK }.to_bits());
-        if has_instances {
-            self.outer_top.0[first..][..V::LEN].fill(0);
-        }
         (is_finite & has_length, t_max * BOX_SLACK)
     }
 
-    /// Continues a ray as `transformed`, which is the same ray in another space. Returns false, and changes
-    /// nothing, if the ray has overflowed there.
+    /// Sets up the rays with these `numbers` for the inside of an instance, in whose space they are `transformed`. Gives a bit
+    /// for each ray that has not overflowed there.
     #[inline(always)]
-    pub fn change_space<S: Simd, V: Vector<S>>(&mut self, simd: S, ray: usize, transformed: &Ray) -> bool {
-        let (mut axes, is_finite) = set_up(simd, RayVector::<V>::splat(simd, transformed));
-        if is_finite == 0 {
-            return false;
-        }
-        for (stored, setup) in self.axes.iter_mut().zip(&mut axes) {
-            let ((columns, row_columns), (numbers, rows)) = (stored.fields(), setup.fields());
-            for index in 0..columns.len() {
-                columns[index].0[ray] = numbers[index][0].to_bits();
+    pub fn enter<S: Simd, V: Vector<S>>(&mut self, simd: S, numbers: &[u32], transformed: RayVector<V>) -> u32 {
+        let (mut axes, is_finite) = set_up(simd, transformed);
+        for (lane, &ray) in (0..V::LEN).zip(numbers) {
+            let ray = ray as usize % RAYS;
+            for (stored, setup) in self.axes.iter_mut().zip(&mut axes) {
+                let ((columns, row_columns), (numbers, rows)) = (stored.fields(), setup.fields());
+                for index in 0..columns.len() {
+                    columns[index].0[INSIDE + ray] = numbers[index][lane].to_bits();
+                }
+                for index in 0..row_columns.len() {
+                    row_columns[index].set(INSIDE + ray, rows[index][lane].to_bits());
+                }
             }
-            for index in 0..row_columns.len() {
-                row_columns[index].set(ray, Row::new(rows[index][0].to_bits() as usize));
-            }
+            self.key_flip.0[INSIDE + ray] = self.key_flip.0[ray];
         }
-        true
+        is_finite
     }
 
     /// The children of a node whose boxes a ray hits before `limit`.

@@ -7,9 +7,9 @@ use fearless_simd::prelude::*;
 use raywarp_kernel::Data;
 
 use super::Bvh;
-use super::blocks::{self, SINGLE};
-use super::stacks::{DONE, StackMemory, Stacks};
-use super::state::{HIT_T, RAYS, RayVector, State, TriangleHits};
+use super::blocks::{self, SINGLE, WIDEST};
+use super::stacks::{StackMemory, Stacks};
+use super::state::{HIT_T, INSIDE, NUMBERS, RAYS, RayVector, State, TriangleHits};
 use super::unchecked::Block;
 use super::vectors::Vector;
 use crate::kernels::geometry::instance::Instance;
@@ -26,19 +26,20 @@ pub struct Scratch {
 impl Scratch {
     /// Returns `old` if its stacks are large enough for `bvh`, and otherwise new memory.
     pub fn for_bvh(old: Option<Box<Self>>, bvh: &Bvh) -> Box<Self> {
-        old.filter(|old| old.stacks.suits(bvh.width, bvh.depth)).unwrap_or_else(|| Self::new(bvh))
+        let stacks = if bvh.features.instances { NUMBERS } else { RAYS };
+        old.filter(|old| old.stacks.suits(stacks, bvh.width, bvh.depth)).unwrap_or_else(|| Self::new(stacks, bvh))
     }
 
     #[cold]
-    fn new(bvh: &Bvh) -> Box<Self> {
-        Box::new(Self { state: State::default(), stacks: StackMemory::new(RAYS, bvh.width, bvh.depth) })
+    fn new(stacks: usize, bvh: &Bvh) -> Box<Self> {
+        Box::new(Self { state: State::default(), stacks: StackMemory::new(stacks, bvh.width, bvh.depth) })
     }
 }
 
 /// How far one ray has come in its traversal.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Cursor {
-    /// The ray's number in the [`State`].
+    /// The ray's number in the [`State`], which may have [`INSIDE`] added.
     pub ray: u32,
     /// The child that the ray visits next.
     pub child: u32,
@@ -46,6 +47,13 @@ pub struct Cursor {
     pub top: u32,
     /// The distance beyond which boxes are culled. It is negative once an any-hit ray has its hit.
     pub limit: f32,
+}
+
+impl Cursor {
+    #[inline(always)]
+    pub fn is_in_instance(&self) -> bool {
+        self.ray as usize >= INSIDE
+    }
 }
 
 /// A BVH whose rows are vectors of type `V`, with the states and stacks of the rays in it.
@@ -75,12 +83,6 @@ impl<'a, S: Simd, V: Vector<S>> Tracer<'a, S, V> {
         )
     }
 
-    /// Calls [`State::start`].
-    #[inline(always)]
-    pub fn start(&mut self, first: usize, rays: RayVector<V>, any_hit: bool) -> (u32, V) {
-        self.state.start(self.simd, first, rays, any_hit, self.bvh.features.instances)
-    }
-
     /// The block with this number.
     #[inline(always)]
     pub fn block(&self, number: u32) -> Block<'a, S, V> {
@@ -92,18 +94,18 @@ impl<'a, S: Simd, V: Vector<S>> Tracer<'a, S, V> {
     #[inline(always)]
     pub fn record_closest(
         &mut self,
-        ray: u32,
+        number: u32,
         leaf: u32,
         hits: &TriangleHits<u32, V>,
         world_ray: impl Fn() -> Ray,
     ) -> Option<f32> {
-        let (ray, mut lanes, TriangleHits { t, u, v, .. }) = (ray as usize % RAYS, hits.lanes, hits);
+        let (ray, mut lanes, TriangleHits { t, u, v, .. }) = (number as usize % RAYS, hits.lanes, hits);
         let mut skippable =
             lanes & t.simd_lt(f32::from_bits(self.state.skip_reach.0[ray])).to_bitmask() as u32;
         while skippable != 0 {
             std::hint::cold_path();
             let lane = skippable.trailing_zeros();
-            let (local, instance) = self.in_current_space(ray, world_ray());
+            let (local, instance) = self.in_current_space(number, world_ray());
             let triangle = blocks::triangle(self.words, V::LEN, leaf * V::LEN as u32 + lane);
             let is_along =
                 (triangle.b - triangle.a).cross(triangle.c - triangle.a).dot(local.direction) > 0.0;
@@ -137,51 +139,65 @@ impl<'a, S: Simd, V: Vector<S>> Tracer<'a, S, V> {
         hit.t * factor
     }
 
-    #[inline(always)]
-    fn is_in_instance(&self, ray: usize) -> bool {
-        self.bvh.features.instances && self.state.outer_top.0[ray] != 0
-    }
-
     /// Transforms `world_ray` into the space that the ray with this number is in, and gives the instance of that space.
     #[inline(always)]
-    fn in_current_space(&self, ray: usize, world_ray: Ray) -> (Ray, Option<Instance>) {
-        let instance =
-            self.is_in_instance(ray).then(|| self.bvh.instances[self.state.instance.0[ray] as usize]);
+    fn in_current_space(&self, number: u32, world_ray: Ray) -> (Ray, Option<Instance>) {
+        let inside = (number as usize).checked_sub(INSIDE);
+        let instance = inside.map(|ray| self.bvh.instances[self.state.instance.0[ray] as usize]);
         (instance.map_or(world_ray, |instance| instance.transform.to_object.ray(&world_ray)), instance)
     }
 
-    /// Visits a child that is not a block: tests an analytic shape, enters an instance, or with [`DONE`] leaves
-    /// one. Returns false if the traversal is over. `world_ray` gives the ray in world space.
+    /// The primitive of a child that is an instance or an analytic shape.
     #[inline(always)]
-    pub fn visit_other(&mut self, cursor: &mut Cursor, world_ray: impl Fn() -> Ray) -> bool {
-        let (ray, child, bvh) = (cursor.ray as usize % RAYS, cursor.child, self.bvh);
-        if child == DONE {
-            if !self.is_in_instance(ray) || cursor.limit < 0.0 {
-                return false;
-            }
-            cursor.top = std::mem::take(&mut self.state.outer_top.0[ray]);
-            return self.state.change_space::<S, V>(self.simd, ray, &world_ray());
-        }
-        let single = &bvh.singles[(child ^ SINGLE) as usize];
-        if single.kind() == Primitive::INSTANCE {
-            let instance = &bvh.instances[single.face as usize];
-            if self.state.change_space::<S, V>(
-                self.simd,
-                ray,
-                &instance.transform.to_object.ray(&world_ray()),
-            ) {
-                (self.state.outer_top.0[ray], self.state.instance.0[ray]) = (cursor.top, single.face);
-                cursor.top = self.stacks.nest(cursor.top, instance.root);
-            }
-            return true;
-        }
+    fn single(&self, child: u32) -> &'a Primitive {
+        &self.bvh.singles[(child ^ SINGLE) as usize]
+    }
+
+    /// Whether a child that is no block is an instance, and not an analytic shape.
+    #[inline(always)]
+    pub fn is_instance(&self, child: u32) -> bool {
+        self.single(child).kind() == Primitive::INSTANCE
+    }
+
+    /// Tests a ray against the analytic shape that is its child.
+    #[inline(always)]
+    pub fn visit_shape(&mut self, cursor: &mut Cursor, world_ray: Ray) {
+        let (ray, single) = (cursor.ray as usize % RAYS, self.single(cursor.child));
         let t_max = f32::from_bits(self.state.hit[HIT_T].0[ray]);
-        let (local, instance) = self.in_current_space(ray, Ray { t_max, ..world_ray() });
-        if let Some(hit) =
-            shape::intersect(single, child, &local, local.skip.t_min(single, instance), &bvh.features)
-        {
+        let (local, instance) = self.in_current_space(cursor.ray, Ray { t_max, ..world_ray });
+        let t_min = local.skip.t_min(single, instance);
+        if let Some(hit) = shape::intersect(single, cursor.child, &local, t_min, &self.bvh.features) {
             cursor.limit = self.record(ray, hit);
         }
-        true
+    }
+
+    /// Takes up to a vector of rays into the instances that are their children, where the root is their next child. A ray that
+    /// overflows in its instance's space stays outside. `world_ray` gives the ray with a number, in world space.
+    #[inline(always)]
+    pub fn enter_instances(&mut self, cursors: &mut [Cursor], world_ray: impl Fn(u32) -> Ray) {
+        let (mut numbers, mut words) = ([0; WIDEST], [[0; WIDEST]; 8]);
+        for (lane, cursor) in (0..V::LEN).zip(&*cursors) {
+            let (ray, index) = (cursor.ray as usize % RAYS, self.single(cursor.child).face);
+            let local = self.bvh.instances[index as usize].transform.to_object.ray(&world_ray(cursor.ray));
+            for axis in 0..3 {
+                words[axis][lane] = local.origin[axis].to_bits();
+                words[3 + axis][lane] = local.direction[axis].to_bits();
+            }
+            (numbers[lane], self.state.instance.0[ray], self.state.outer_top.0[ray]) = (cursor.ray, index, cursor.top);
+        }
+        let transformed = RayVector::<V>::load(self.simd, &words, 0);
+        let is_finite = self.state.enter(self.simd, &numbers[..cursors.len()], transformed);
+        for (_, cursor) in cursors.iter_mut().enumerate().filter(|(lane, _)| is_finite >> lane & 1 != 0) {
+            let ray = cursor.ray as usize % RAYS;
+            let child = self.bvh.instances[self.state.instance.0[ray] as usize].root;
+            *cursor = Cursor { ray: (INSIDE + ray) as u32, child, top: self.stacks.bottom(INSIDE + ray), ..*cursor };
+        }
+    }
+
+    /// Takes a ray out of an instance in which it has nothing left to visit.
+    #[inline(always)]
+    pub fn leave_instance(&self, cursor: &mut Cursor) {
+        cursor.ray %= RAYS as u32;
+        cursor.top = self.state.outer_top.0[cursor.ray as usize];
     }
 }

@@ -4,7 +4,7 @@
 //! in its cache. So each *round* here takes one step for many rays, sorted by the kind of step, and prefetches
 //! for the rays further on. New rays take the places of those that finish.
 
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, take};
 
 use fearless_simd::prelude::*;
 use raywarp_kernel::{Data, Gang};
@@ -12,7 +12,7 @@ use raywarp_kernel::{Data, Gang};
 use super::blocks::{IDS_ROW, ROWS, SINGLE, WIDEST};
 use super::packet;
 use super::stacks::{DONE, within};
-use super::state::{HIT_PRIMITIVE, RAYS, RayVector, TriangleHits};
+use super::state::{HIT_PRIMITIVE, INSIDE, RAYS, RayVector, TriangleHits};
 use super::steps::{Cursor, Tracer};
 use super::unchecked::BlockQueue;
 use super::vectors::{Vector, prefetch};
@@ -44,10 +44,11 @@ impl<const N: usize> Queue<N> {
     /// Appends the cursors in the lanes of `mask`.
     #[inline(always)]
     fn extend<S: Simd, V: Vector<S>>(&mut self, cursors: [V; 4], mask: u32) {
+        let len = self.len;
         for (column, words) in self.columns.iter_mut().zip(cursors) {
-            words.pack(mask).store(&mut column[self.len..]);
+            words.pack(mask).store(&mut column[len..]);
         }
-        self.len += mask.count_ones() as usize;
+        self.len = len + mask.count_ones() as usize;
     }
 
     /// A vector of cursors, from index `first` on.
@@ -72,29 +73,24 @@ impl<const N: usize> Queue<N> {
             limit: f32::from_bits(limits[index]),
         }
     }
-
-    #[inline(always)]
-    fn push(&mut self, Cursor { ray, child, top, limit }: Cursor) {
-        for (column, word) in self.columns.iter_mut().zip([ray, child, top, limit.to_bits()]) {
-            column[self.len] = word;
-        }
-        self.len += 1;
-    }
 }
 
 /// The rays of one round, by what they visit.
 struct Round {
     nodes: BlockQueue<ROOM>,
     leaves: BlockQueue<ROOM>,
-    others: Queue<ROOM>,
+    /// The rays at instances and analytic shapes.
+    singles: Queue<ROOM>,
+    /// The rays that have nothing left to visit in their instances.
+    leaving: Queue<ROOM>,
 }
 
 impl Round {
-    const EMPTY: Self = Self { nodes: BlockQueue::EMPTY, leaves: BlockQueue::EMPTY, others: Queue::EMPTY };
+    const EMPTY: Self = Self { nodes: BlockQueue::EMPTY, leaves: BlockQueue::EMPTY, singles: Queue::EMPTY, leaving: Queue::EMPTY };
 
     #[inline(always)]
     fn len(&self) -> usize {
-        self.nodes.len + self.leaves.len + self.others.len
+        self.nodes.len + self.leaves.len + self.singles.len + self.leaving.len
     }
 }
 
@@ -140,7 +136,7 @@ fn first_ray(gang: usize, half: usize) -> usize {
 /// The ray with this number, as its gang gave it.
 #[inline(always)]
 fn world_ray(gangs: &[Gang], ray: u32) -> Ray {
-    let (half, lane) = (ray as usize / Gang::LANES, ray as usize % Gang::LANES);
+    let (half, lane) = (ray as usize % RAYS / Gang::LANES, ray as usize % Gang::LANES);
     let words = &gangs[half / 2].inputs[half % 2 * StaticRay::WORDS..][..StaticRay::WORDS];
     StaticRay::decode(&std::array::from_fn::<_, { StaticRay::WORDS }, _>(|word| words[word][lane])).to_ray()
 }
@@ -160,7 +156,7 @@ fn start<S: Simd, V: Vector<S>>(
             for lane in (0..Gang::LANES).step_by(V::LEN).filter(|lane| gang.lanes >> lane != 0) {
                 let first = (first_ray(index, half) + lane) % RAYS;
                 let rays = RayVector::<V>::load(simd, &gang.inputs[half * StaticRay::WORDS..], lane);
-                let (can_hit, limits) = tracer.start(first, rays, half == 0);
+                let (can_hit, limits) = tracer.state.start(simd, first, rays, half == 0);
                 let mut unfinished = can_hit & gang.lanes >> lane;
                 if tries_packets && half == 1 && unfinished == lanes_before::<S, V>(0, V::LEN) {
                     let mut rest = None;
@@ -201,16 +197,21 @@ fn run_rounds<S: Simd, V: Vector<S>>(tracer: &mut Tracer<S, V>, queues: &mut Que
         }
         tracer.outlined(
             #[inline(always)]
+            |tracer| visit_leaves(tracer, &mut round.leaves, gangs),
+        );
+        if round.singles.len + round.leaving.len > 0 {
+            tracer.outlined(
+                #[inline(always)]
+                |tracer| visit_others(tracer, round, gangs),
+            );
+        }
+        tracer.outlined(
+            #[inline(always)]
             |tracer| match V::LEN {
                 WIDEST => visit_nodes::<S, V, 4>(tracer, &mut round.nodes),
                 _ => visit_nodes::<S, V, 2>(tracer, &mut round.nodes),
             },
         );
-        tracer.outlined(
-            #[inline(always)]
-            |tracer| visit_leaves(tracer, &mut round.leaves, gangs),
-        );
-        visit_others(tracer, &mut round.others, gangs);
         tracer.outlined(
             #[inline(always)]
             |tracer| advance(tracer, round, next),
@@ -293,81 +294,87 @@ fn visit_leaves<S: Simd, V: Vector<S>>(
     }
 }
 
-/// Calls [`Tracer::visit_other`] for each ray, and drops the rays that finish there.
+/// Visits analytic shapes, and enters and leaves instances. A ray that enters one joins the round's nodes, which are yet to be
+/// visited. The others join its leaves, which have been, and so only pop their stacks.
 #[inline(always)]
-fn visit_others<S: Simd, V: Vector<S>>(tracer: &mut Tracer<S, V>, others: &mut Queue<ROOM>, gangs: &[Gang]) {
-    for index in 0..std::mem::take(&mut others.len) {
-        let mut cursor = others.get(index);
-        let ray = cursor.ray;
-        if tracer.visit_other(&mut cursor, || world_ray(gangs, ray)) {
-            others.push(cursor);
+fn visit_others<S: Simd, V: Vector<S>>(mut tracer: Tracer<S, V>, round: &mut Round, gangs: &[Gang]) {
+    let (len, mut entering, mut count) = (take(&mut round.singles.len), [Cursor::default(); WIDEST], 0);
+    for index in 0..len {
+        let mut cursor = round.singles.get(index);
+        if tracer.is_instance(cursor.child) {
+            (entering[count], count) = (cursor, count + 1);
+        } else {
+            let ray = world_ray(gangs, cursor.ray);
+            tracer.visit_shape(&mut cursor, ray);
+            round.leaves.push(cursor);
+        }
+        if count == V::LEN || count > 0 && index + 1 == len {
+            let entering = &mut entering[..take(&mut count)];
+            tracer.enter_instances(entering, |ray| world_ray(gangs, ray));
+            for &cursor in &*entering {
+                if cursor.is_in_instance() { &mut round.nodes } else { &mut round.leaves }.push(cursor);
+            }
         }
     }
-}
-
-/// The rays of a queue that have made their visits and then popped their stacks, with a column for each field.
-struct Popped<'a> {
-    len: usize,
-    rays: &'a [u32; ROOM],
-    /// The tops before the pops.
-    tops: &'a [u32; ROOM],
-    limits: &'a [u32; ROOM],
-    keys: &'a [u32; ROUND],
-    children: &'a [u32; ROUND],
+    for index in 0..take(&mut round.leaving.len) {
+        let mut cursor = round.leaving.get(index);
+        tracer.leave_instance(&mut cursor);
+        round.leaves.push(cursor);
+    }
 }
 
 /// Pops the next child of each ray of `round`, and moves the rays that have not finished to the `next` round.
 #[inline(always)]
 fn advance<S: Simd, V: Vector<S>>(mut tracer: Tracer<S, V>, round: &mut Round, next: &mut Round) {
-    let (simd, mut keys, mut children) = (tracer.simd, [0; ROUND], [0; ROUND]);
+    let (simd, mut keys, mut children) = (tracer.simd, [0; ROOM], [0; ROOM]);
     for queue in [&mut round.nodes, &mut round.leaves] {
-        let len = std::mem::take(&mut queue.len).min(ROUND);
+        let len = take(&mut queue.len).min(ROUND);
         let mut visit = queue.visit::<S, V>(simd, tracer.words, tracer.stacks.entries.reborrow());
         for index in 0..len {
             (keys[index], children[index]) = visit.pop_nearest(index);
         }
-        let (rays, tops, limits) = (&queue.rays, queue.new_tops(), &queue.limits);
-        sort_into(next, &mut tracer, Popped { len, rays, tops, limits, keys: &keys, children: &children });
+        for first in (0..len).step_by(V::LEN) {
+            let columns = [&queue.rays, &children, queue.new_tops(), &queue.limits, &keys];
+            let mut popped = [V::word(simd, 0); 5];
+            for (vector, column) in popped.iter_mut().zip(columns) {
+                *vector = V::load(simd, &column[first..]);
+            }
+            sort_into(next, &mut tracer, popped, lanes_before::<S, V>(first, len));
+        }
     }
-    let (len, [rays, _, tops, limits]) =
-        (std::mem::take(&mut round.others.len).min(ROUND), &round.others.columns);
-    for index in 0..len {
-        (keys[index], children[index]) = tracer.stacks.pop_nearest(simd, tops[index]);
-    }
-    sort_into(next, &mut tracer, Popped { len, rays, tops, limits, keys: &keys, children: &children });
 }
 
-/// Appends each ray to the queue for its kind of child, unless the ray has finished.
+/// Appends each ray that is `present` to the queue for its kind of child, unless the ray has finished. The vectors hold the
+/// rays' cursors, with the tops from before they popped their children, and the keys of those children.
 #[inline(always)]
-fn sort_into<S: Simd, V: Vector<S>>(next: &mut Round, tracer: &mut Tracer<S, V>, popped: Popped) {
-    let (simd, stacks) = (tracer.simd, &mut tracer.stacks);
-    for first in (0..popped.len).step_by(V::LEN) {
-        let (rays, limits) = (V::load(simd, &popped.rays[first..]), V::load(simd, &popped.limits[first..]));
-        let mut tops = V::from_bits(V::load(simd, &popped.tops[first..]).to_bits() - 1);
-        let is_culled = !within(V::load(simd, &popped.keys[first..]), limits);
-        let mut children = V::Mask::from_bitmask(simd, is_culled.into())
-            .select(V::word(simd, DONE), V::load(simd, &popped.children[first..]));
-        let present = lanes_before::<S, V>(first, popped.len);
-        let mut has_more = present & is_culled & stacks.are_deep(rays, tops) & !signs(limits);
-        while has_more != 0 {
-            std::hint::cold_path();
-            let lane = has_more.trailing_zeros() as usize;
-            let (child, top) = stacks.discard_windows::<S, V>(simd, tops[lane].to_bits(), limits[lane]);
-            let is_own = V::Mask::from_bitmask(simd, 1 << lane);
-            (children, tops) =
-                (is_own.select(V::word(simd, child), children), is_own.select(V::word(simd, top), tops));
-            has_more &= has_more - 1;
-        }
-        // The sign bit is `LEAF`, the next bit is `SINGLE`, and `DONE` has both.
-        let (has_leaf_flag, is_other) = (signs(children), signs(V::from_bits(children.to_bits() << 1)));
-        let at_blocks = [rays, children.abs(), tops, limits];
-        next.nodes.extend(at_blocks, present & !is_other & !has_leaf_flag);
-        next.leaves.extend(at_blocks, present & !is_other & has_leaf_flag);
-        // In a scene with instances, a ray that is `DONE` may only be leaving one.
-        let is_finished = if tracer.bvh.features.instances { 0 } else { has_leaf_flag };
-        if present & is_other & !is_finished != 0 {
-            next.others.extend([rays, children, tops, limits], present & is_other & !is_finished);
-        }
+fn sort_into<S: Simd, V: Vector<S>>(
+    next: &mut Round,
+    Tracer { simd, stacks, .. }: &mut Tracer<S, V>,
+    [rays, children, tops, limits, keys]: [V; 5],
+    present: u32,
+) {
+    let (simd, is_within) = (*simd, within(keys, limits));
+    let (mut children, mut tops) =
+        (is_within.select(children, V::word(simd, DONE)), V::from_bits(tops.to_bits() - 1));
+    let searching = present & !signs(limits);
+    let mut has_more = searching & !is_within.to_bitmask() as u32 & stacks.are_deep(rays, tops);
+    while has_more != 0 {
+        std::hint::cold_path();
+        let lane = has_more.trailing_zeros() as usize;
+        let (child, top) = stacks.discard_windows::<S, V>(simd, tops[lane].to_bits(), limits[lane]);
+        let is_own = V::Mask::from_bitmask(simd, 1 << lane);
+        (children, tops) = (is_own.select(V::word(simd, child), children), is_own.select(V::word(simd, top), tops));
+        has_more &= has_more - 1;
+    }
+    // The sign bit is `LEAF`, the next bit is `SINGLE`, and `DONE` has both.
+    let (has_leaf_flag, is_other) = (signs(children), signs(V::from_bits(children.to_bits() << 1)));
+    let at_blocks = [rays, children.abs(), tops, limits];
+    next.nodes.extend(at_blocks, present & !is_other & !has_leaf_flag);
+    next.leaves.extend(at_blocks, present & !is_other & has_leaf_flag);
+    let is_inside = rays.to_bits().simd_ge(INSIDE as u32).to_bitmask() as u32;
+    if present & (is_inside | is_other & !has_leaf_flag) != 0 {
+        next.singles.extend([rays, children, tops, limits], present & is_other & !has_leaf_flag);
+        next.leaving.extend([rays, children, tops, limits], searching & is_other & has_leaf_flag & is_inside);
     }
 }
 

@@ -12,7 +12,8 @@ use fearless_simd::prelude::*;
 
 use super::blocks::{ROWS, WIDEST};
 use super::stacks::{ChildHits, Entries};
-use super::state::{Column, RAYS};
+use super::state::{Column, NUMBERS};
+use super::steps::Cursor;
 use super::vectors::{Vector, WINDOW};
 
 /// A [`Row`] counts eighths of a row. With that unit, an x86 address can scale it to bytes in a BVH of either width.
@@ -55,14 +56,15 @@ impl RowColumn {
         rows.store_slice(&mut self.0.0[first..][..V::LEN]);
     }
 
+    /// Sets one ray's row, from the row's number.
     #[inline(always)]
-    pub fn set(&mut self, ray: usize, row: Row) {
-        self.0.0[ray] = row.0;
+    pub fn set(&mut self, ray: usize, number: u32) {
+        self.0.0[ray] = number.min(ROWS as u32 - 1) * EIGHTHS;
     }
 
     #[inline(always)]
     pub fn get(&self, ray: usize) -> Row {
-        Row(self.0.0[ray % RAYS])
+        Row(self.0.0[ray % NUMBERS])
     }
 
     /// The row that a vector of rays from number `first` on have in common, if they all have the same.
@@ -125,7 +127,7 @@ impl<'a, S: Simd, V: Vector<S>> Block<'a, S, V> {
 #[repr(C, align(64))]
 pub struct BlockQueue<const N: usize> {
     pub rays: [u32; N],
-    /// The bits of each ray's [limit](super::steps::Cursor::limit).
+    /// The bits of each ray's [limit](Cursor::limit).
     pub limits: [u32; N],
     blocks: [u32; N],
     /// The top of each ray's stack before its visit.
@@ -172,6 +174,15 @@ impl<const N: usize> BlockQueue<N> {
         tops.store_slice(&mut self.tops[lanes.clone()]);
         tops.store_slice(&mut self.new_tops[lanes]);
         self.len += mask.count_ones() as usize;
+    }
+
+    /// Appends one ray, whose child is the number of its block.
+    #[inline(always)]
+    pub fn push(&mut self, Cursor { ray, child, top, limit }: Cursor) {
+        let (index, top) = (self.len, top.max(WINDOW as u32).min(self.last_top));
+        (self.rays[index], self.limits[index]) = (ray, limit.to_bits());
+        (self.blocks[index], self.tops[index], self.new_tops[index]) = (child.min(self.last_block), top, top);
+        self.len += 1;
     }
 
     /// Writes `count` copies of the last ray beyond the end, so that a loop may run past it. Visiting a copy
@@ -285,15 +296,17 @@ mod tests {
         let (mut queue, mut rows) = (BlockQueue::<32>::EMPTY, RowColumn::default());
         queue.reset(3, keys.len());
         for stray in [0, 3, 1 << 20, u32::MAX] {
-            queue.extend([f32x8::word(simd, stray); 4], 0xff);
+            queue.extend([f32x8::word(simd, stray); 4], 0x7f);
+            queue.push(Cursor { ray: stray, child: stray, top: stray, limit: 0.0 });
         }
         rows.set_all(0, f32x8::word(simd, 1000));
+        rows.set(1, u32::MAX);
         let mut visit =
             queue.visit::<S, f32x8<S>>(simd, &words, Entries { keys: &mut keys, children: &mut children });
         for index in 0..32 {
             let block = visit.block(index);
             let last_word = if index < 8 { BLOCK_WORDS - 1 } else { words.len() - 1 };
-            assert_eq!(block.row(rows.get(0))[7], last_word as u32);
+            assert_eq!(block.row(rows.get(index % 2))[7], last_word as u32);
             visit.push(index, ChildHits::new(0xff, f32x8::word(simd, 0), f32x8::word(simd, 5)));
             assert_eq!(visit.pop_nearest(index).1, 5);
         }
