@@ -12,7 +12,7 @@ use raywarp_simd::InstructionSet;
 use crate::cache::Cache;
 use crate::disk::Disk;
 use crate::gpu::{Gpu, Spare, compile_aside};
-use crate::link::{Libraries, Variant};
+use crate::link::Variant;
 use crate::schedule::{Pool, Schedules};
 use crate::select::{Inventory, inventory};
 use crate::statistics::Ledger;
@@ -39,7 +39,6 @@ struct Shared {
     spare: Spare,
     pool: Mutex<Option<Pool>>,
     disk: Disk,
-    libraries: Libraries,
     target: Target,
     /// The instruction set in whose SIMD lanes the CPU runs IR. With none, it uses the interpreter.
     lanes: Option<InstructionSet>,
@@ -63,7 +62,6 @@ impl Shared {
             spare: Spare::default(),
             pool: Mutex::default(),
             disk: Disk::from_environment(),
-            libraries: Libraries::default(),
             target,
             lanes: None,
             subgroup_size: 1,
@@ -499,7 +497,7 @@ impl Device {
 
     fn program(&self, entry: ItemPath, arguments: &Arguments) -> Result<Arc<Program>, Error> {
         let variant = Variant::new(entry, arguments, self.has_doubles());
-        let link = || variant.link(&self.0.libraries, &self.0.disk);
+        let link = || variant.link(&self.0.disk);
         self.0.programs.get_or_make(&variant, || self.0.ledger.compiling(link))
     }
 }

@@ -30,7 +30,7 @@ pub use device::Device;
 pub use error::Error;
 pub use gpu::{Limits, Pacer};
 pub use launch::Launch;
-pub use link::Linked;
+pub use link::{Linked, preload};
 pub use profile::{Profile, Region};
 pub use program::Program;
 pub use raywarp_compiler::passes::{Arm, Thresholds};

@@ -1,13 +1,15 @@
 //! From a Rust kernel's entry point to IR.
 
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex};
+
 use raywarp_compiler::ir::Module;
 use raywarp_compiler::rust::{self, Library, Resident, SourceFile};
 use raywarp_compiler::{Diagnostic, passes};
 use raywarp_kernel::host::{Arguments, Call, ConcreteType, ItemPath, Kernels, Prepared, Target};
 
-use crate::cache::Cache;
 use crate::disk::{Disk, Key};
-use crate::{Error, Program, strict};
+use crate::{Error, Program, lock, strict};
 
 /// A kernel together with all that is compiled into it. Each variant has a program of its own.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -46,8 +48,18 @@ impl Linked {
     }
 }
 
-/// The parsed source of the kernels that a device has run.
-pub(crate) type Libraries = Cache<&'static Kernels, Resident>;
+/// The parsed source of the kernels, which all devices share until the process ends.
+fn resident(kernels: &'static Kernels) -> Arc<Resident> {
+    static LIBRARIES: LazyLock<Mutex<HashMap<&Kernels, Arc<Resident>>>> = LazyLock::new(Mutex::default);
+    lock(&LIBRARIES).entry(kernels).or_insert_with(|| Arc::new(Resident::new(library(kernels)))).clone()
+}
+
+/// Starts to parse `kernels` on another core, if there is one to spare, so that their first launch on any device compiles sooner.
+pub fn preload(kernels: &'static Kernels) {
+    if rayon::current_num_threads() > 2 {
+        resident(kernels).parse();
+    }
+}
 
 impl Variant {
     /// The variant of `entry` that takes these arguments, for a device that has 64-bit floats or not.
@@ -63,9 +75,8 @@ impl Variant {
     }
 
     /// Compiles the kernel and all that it calls, unless `disk` has the result.
-    pub fn link(&self, libraries: &Libraries, disk: &Disk) -> Result<Program, Error> {
-        let (kernels, entry) = (self.entry.kernels, self.for_front_end());
-        let resident = libraries.get_or_make(&kernels, || Ok(Resident::new(library(kernels))))?;
+    pub fn link(&self, disk: &Disk) -> Result<Program, Error> {
+        let (resident, entry) = (resident(self.entry.kernels), self.for_front_end());
         let compile = || self.finish(resident.compile(&entry));
         if !disk.is_on() {
             return Program::new(compile()?);

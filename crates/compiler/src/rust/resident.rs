@@ -32,6 +32,11 @@ impl Resident {
         &self.library
     }
 
+    /// Starts to parse the library in its thread, ahead of the first request.
+    pub fn parse(&self) {
+        self.requests.get_or_init(|| self.start());
+    }
+
     /// Does what [`compile`] does.
     pub fn compile(&self, entry: &Entry) -> Result<ir::Module, Diagnostic> {
         let (answer, answered) = mpsc::channel();

@@ -142,6 +142,7 @@ impl<'a> Job<'a> {
                 .notice(format_args!("resuming from the checkpoint, which has {old_spp} samples a pixel"));
         }
 
+        raywarp_runtime::preload(&crate::kernels::KERNELS);
         let worlds = self.build_while_opening(&mut devices)?;
         let mut run = Run {
             job: self,
