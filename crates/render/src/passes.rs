@@ -16,7 +16,7 @@ use crate::kernels::{Estimate, World};
 use crate::totals::Totals;
 use crate::{Error, Film};
 
-/// The most paths in a pass of several samples. The path tracer's first hits and estimates for them take 288 MiB.
+/// The most paths in a pass of several samples. The path tracer's first hits and estimates for them take 352 MiB.
 const MOST_PATHS: u64 = 1 << 23;
 /// The paths in a pass for each core of a CPU. The cores idle for a moment at the end of each pass.
 const PATHS_A_CORE: u64 = 1 << 18;

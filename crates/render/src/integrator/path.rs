@@ -9,9 +9,8 @@ use raywarp_scene::Scene;
 use super::{Integrator, Work};
 use crate::kernels::World;
 use crate::kernels::bidirectional::Strategy;
-use crate::kernels::geometry::Hit;
 use crate::kernels::guiding::Guide;
-use crate::kernels::integrator::path::{trace_camera_ray, trace_path};
+use crate::kernels::integrator::path::{FirstHit, trace_camera_ray, trace_path};
 use crate::{Error, guiding};
 
 /// The stages of [`trace_path`].
@@ -19,7 +18,7 @@ const STAGES: &[&str] = &["starting paths", "shading", "shadow rays and bounces"
 
 pub(super) struct PathTracer {
     /// The first hit of each path of a pass.
-    first_hits: Buffer<Hit>,
+    first_hits: Buffer<FirstHit>,
     /// The guide for the world that was prepared last, once it has been trained.
     guide: Option<Guide>,
     is_compiled: bool,
@@ -27,7 +26,7 @@ pub(super) struct PathTracer {
 
 /// The bytes that the path tracer takes for each path of a pass, and those that it takes on the host, for a valid scene.
 pub(crate) fn memory(scene: &Scene) -> (u64, u64) {
-    (size_of::<Hit>() as u64, guiding::memory(scene))
+    (size_of::<FirstHit>() as u64, guiding::memory(scene))
 }
 
 /// The light paths to which camera paths leave a share of their light. Where they leave none, one kernel serves every strategy.
@@ -57,7 +56,7 @@ impl PathTracer {
             scope.spawn(|| {
                 device.compile(
                     Launch::new(0).short_threads(),
-                    trace_camera_ray::call(world, pass, &mut Buffer::zeroed(0)),
+                    trace_camera_ray::call(world, pass, &mut Buffer::zeroed(0), &mut Buffer::zeroed(0)),
                 )
             });
             if guiding::first_sample(world) < samples_to_come {
@@ -91,8 +90,8 @@ impl Integrator for PathTracer {
             work.launcher.pacer.slow_down(guiding::MOST_SLOWDOWN);
         }
         self.make_room(work);
-        work.launcher
-            .launch_short("camera rays", trace_camera_ray::call(world, pass, &mut self.first_hits))?;
+        let camera_rays = trace_camera_ray::call(world, pass, &mut self.first_hits, work.estimates);
+        work.launcher.launch_short("camera rays", camera_rays)?;
         let (guide, strategy) =
             (self.guide.as_ref().filter(|_| is_guided).unwrap_or(&unguided), sharing(work));
         work.launcher.launch_with_stages(

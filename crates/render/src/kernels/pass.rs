@@ -1,6 +1,6 @@
 //! A pass over the film: which path each thread traces, and what it leaves behind.
 
-use glam::UVec2;
+use glam::{UVec2, Vec2};
 use raywarp_kernel::{Bindings, Data, Table};
 
 use super::color::Color;
@@ -35,12 +35,21 @@ impl Pass {
     /// The walk of `thread` as it leaves the camera. Its point on the film has the pixel filter's density.
     #[inline(always)]
     pub fn camera_walk(&self, world: &World, thread: u32) -> Walk {
+        self.walk_through(world, thread, self.film_point(world, thread))
+    }
+
+    /// The point of the film that the camera ray of `thread` goes through.
+    #[inline(always)]
+    pub(crate) fn film_point(&self, world: &World, thread: u32) -> Vec2 {
         let (cell, sample) = self.locate(thread);
-        Walk::from_camera(
-            world,
-            world.filter.place(cell, sample),
-            Sampler::new(world.settings.seed, cell, sample),
-        )
+        world.filter.place(cell, sample)
+    }
+
+    /// [`Self::camera_walk`], for a thread whose [point of the film](Self::film_point) is known.
+    #[inline(always)]
+    pub(crate) fn walk_through(&self, world: &World, thread: u32, film_point: Vec2) -> Walk {
+        let (cell, sample) = self.locate(thread);
+        Walk::from_camera(world, film_point, Sampler::new(world.settings.seed, cell, sample))
     }
 
     /// Random numbers for the light path of `thread`. They are stratified over all the light paths of one sample.

@@ -5,10 +5,10 @@
 //! split a sample into several paths, and decide Russian roulette.
 //! Where there are light paths too, a [`Partner`] takes their share of the light off.
 
-use glam::Vec3;
-use raywarp_kernel::{kernel, regroup};
+use glam::{Vec2, Vec3};
+use raywarp_kernel::{Data, kernel, regroup};
 
-use super::partner::{Partner, Sharing};
+use super::partner::{Alone, Partner, Sharing};
 use super::{OVERFLOW, shading_key};
 use crate::kernels::KERNELS;
 use crate::kernels::bidirectional::Strategy;
@@ -27,11 +27,39 @@ const SPECULAR: f32 = 0.0;
 /// The `pdf` of a ray that still runs as it left the camera. It counts as specular.
 const UNBENT: f32 = -1.0;
 
-/// Traces the ray with which each path leaves the camera. Neighbouring rays run through the BVH together, so they cost far
-/// less here than among the later rays of other paths.
+/// A sample's camera ray, and what it has hit.
+#[derive(Clone, Copy, Data, Debug)]
+pub(crate) struct FirstHit {
+    /// The point of the film that the ray goes through. Reading it is quicker than sampling the pixel filter again.
+    film_point: Vec2,
+    hit: Hit,
+}
+
+/// Traces the ray with which each path leaves the camera, and ends the samples that see only the environment. Neighbouring
+/// rays run through the BVH together and mostly end alike, so they cost far less here than among the later rays of other paths.
 #[kernel]
-pub(crate) fn trace_camera_ray(thread: u32, world: &World, pass: &Pass, hit: &mut Hit) {
-    *hit = world.geometry.trace(&pass.camera_walk(world, thread).ray, false).unwrap_or(Hit::NONE);
+pub(crate) fn trace_camera_ray(
+    thread: u32,
+    world: &World,
+    pass: &Pass,
+    first: &mut FirstHit,
+    estimate: &mut Estimate,
+) {
+    let film_point = pass.film_point(world, thread);
+    let walk = pass.walk_through(world, thread, film_point);
+    let hit = world.geometry.trace(&walk.ray, false);
+    *first = FirstHit { film_point, hit: hit.unwrap_or(Hit::NONE) };
+    if leaves_scene(world, &walk, hit) {
+        let mut path = Path::new(world, walk, Alone);
+        path.escape(world);
+        *estimate = pass.estimate(path.radiance(), 1);
+    }
+}
+
+/// Whether the ray of `walk`, which has found `hit`, goes to the environment with nothing on its way.
+#[inline]
+fn leaves_scene(world: &World, walk: &Walk, hit: Option<Hit>) -> bool {
+    hit.is_none() && !world.media.exist() && !walk.is_probing(world)
 }
 
 /// Follows the paths of each sample from their common first hit to their ends.
@@ -42,20 +70,24 @@ pub(crate) fn trace_path(
     guide: &Guide,
     strategy: &Strategy,
     pass: &Pass,
-    first_hits: &[Hit],
+    first_hits: &[FirstHit],
     estimate: &mut Estimate,
 ) {
     let (mut sum, mut rays, mut part) = (Color::ZERO, 1, 0);
     loop {
-        let ((cell, sample), hit) = (pass.locate(thread), first_hits[thread as usize].found());
+        let ((cell, sample), FirstHit { film_point, hit }) =
+            (pass.locate(thread), first_hits[thread as usize]);
+        if hit.found().is_none() && !world.media.exist() {
+            break;
+        }
         let tile = guide.tile(world, cell);
-        let parts = if hit.is_some() || world.media.exist() { tile.paths } else { 1 };
-        let mut path = Path::new(world, pass.camera_walk(world, thread), Sharing::new(strategy, sample));
+        let (walk, parts) = (pass.walk_through(world, thread, film_point), tile.paths);
+        let mut path = Path::new(world, walk, Sharing::new(strategy, sample));
         if guide.is_trained() {
             path.walk.sampler = path.walk.sampler.split(part, parts);
             (path.radiance, path.guiding.importance) = (sum, tile.importance);
         }
-        rays += follow(world, guide, &mut path, hit);
+        rays += follow(world, guide, &mut path, hit.found());
         (sum, part) = (path.radiance(), part + 1);
         if !guide.is_trained() || part >= parts {
             *estimate = pass.estimate(sum * (parts as f32).recip(), rays);
@@ -91,7 +123,7 @@ fn follow(world: &World, guide: &Guide, path: &mut Path<Sharing>, mut hit: Optio
         if !step.continues {
             break;
         }
-        if hit.is_none() && !world.media.exist() && !path.walk.is_probing(world) {
+        if leaves_scene(world, &path.walk, hit) {
             path.escape(world);
             break;
         }
