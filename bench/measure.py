@@ -66,6 +66,8 @@ class PeerRun:
     version: str
     paths: int
     seconds: float
+    # Without the time in which Dr.Jit traces the renderer.
+    kernel_seconds: float
     images: list[Path]
 
 

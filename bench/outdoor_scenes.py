@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Writes three large scenes under a sky, in Mitsuba's XML: `knot`, `boulder` and `forest`.
 
-The first two are objects on a plane, of 1 million and 500,000 triangles. The forest has 2,500 instances of
-a tree of 24,000.
+The first two are objects on a plane, of 1 million and 500,000 triangles. The forest has 256 instances of
+a tree of 24,000. With thousands, Mitsuba takes minutes to compile.
 """
 
 import argparse
@@ -117,14 +117,14 @@ def forest(folder: Path) -> str:
     tree = mesh(folder / "wood.ply", wood, diffuse("0.2, 0.12, 0.07"))
     tree += mesh(folder / "leaves.ply", leaves, diffuse("0.15, 0.4, 0.08"))
     shapes = [f'<shape type="shapegroup" id="tree">{tree}</shape>']
-    for x, z in 4 * (np.indices((50, 50)).reshape(2, -1).T - 25 + random.uniform(-0.4, 0.4, (2500, 2))):
+    for x, z in 4 * (np.indices((16, 16)).reshape(2, -1).T - 8 + random.uniform(-0.4, 0.4, (256, 2))):
         place = f'<scale value="{random.uniform(0.7, 1.4):.3f}"/>'
         place += f'<rotate y="1" angle="{random.uniform(0, 360):.1f}"/>'
         place += f'<translate x="{x:.2f}" z="{z:.2f}"/>'
         shapes.append(
             f'<shape type="instance"><ref id="tree"/><transform name="to_world">{place}</transform></shape>'
         )
-    return SCENE.format(eye="20, 16, 80", target="0, 0, 30", ground=110, shapes="\n".join(shapes))
+    return SCENE.format(eye="8, 14, 36", target="-2, 0, 6", ground=60, shapes="\n".join(shapes))
 
 
 def sky() -> bytes:

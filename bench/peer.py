@@ -30,13 +30,17 @@ def load(path: Path, resolution: str | None, max_depth: int | None, sampler: str
     return mi.parser.instantiate(config, state)
 
 
-def render(scene: Any, spp: int, seed: int) -> tuple[Any, float]:
-    """An image, and the seconds until it was complete on the device."""
+def render(scene: Any, spp: int, seed: int) -> tuple[Any, float, float]:
+    """An image, the seconds until it was complete on the device, and the seconds of its kernels.
+
+    The first time also has Dr.Jit's tracing, which recurs in every render and grows with the instances.
+    """
     start = time.perf_counter()
     image = mi.render(scene, spp=spp, seed=seed)
     dr.eval(image)
     dr.sync_thread()
-    return image, time.perf_counter() - start
+    seconds = time.perf_counter() - start
+    return image, seconds, sum(kernel["execution_time"] for kernel in dr.kernel_history()) / 1000
 
 
 def main() -> None:
@@ -55,17 +59,19 @@ def main() -> None:
     mi.set_variant(options.variant)
     mi.set_log_level(mi.LogLevel.Error)
     scene = load(options.scene, options.resolution, options.max_depth, options.sampler)
+    dr.set_flag(dr.JitFlag.KernelHistory, True)
     # The first render compiles the kernels, so its time counts only if there is no other.
     images = [
         str(options.output.with_stem(f"{options.output.stem}-{run}")) for run in range(1 + options.runs)
     ]
     times = []
     for run, name in enumerate(images):
-        image, seconds = render(scene, options.spp, seed=options.seed + run)
+        image, *both = render(scene, options.spp, seed=options.seed + run)
         mi.Bitmap(image[:, :, :3]).write(name)
-        times.append(seconds)
-    paths, seconds = image.shape[0] * image.shape[1] * options.spp, statistics.median(times[1:] or times)
-    print(json.dumps({"version": mi.__version__, "paths": paths, "seconds": seconds, "images": images}))
+        times.append(both)
+    seconds, kernel_seconds = map(statistics.median, zip(*(times[1:] or times), strict=True))
+    result = {"version": mi.__version__, "paths": image.shape[0] * image.shape[1] * options.spp}
+    print(json.dumps(result | {"seconds": seconds, "kernel_seconds": kernel_seconds, "images": images}))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 """Times raywarp beside Mitsuba 3 on a folder of scenes, checks the images, and prints Markdown tables.
 
 Both renderers get the same resolution, depth and samples, raywarp traces camera paths alone, and otherwise
-both keep their defaults. Neither's time includes loading or compiling.
+both keep their defaults. Neither's time includes loading or compiling, and Mitsuba's is that of its kernels.
 The exit status is 1 if a scene fails to render or an image disagrees.
 """
 
@@ -85,7 +85,8 @@ def benchmark(result: Result, scene: Path, folder: Path, options: argparse.Names
         run = measure.render_peer(
             scene, folder / f"{result.name}-mitsuba.exr", variant=variant, runs=options.runs, **job
         )
-        result.peer, result.peer_paths_per_s = f"Mitsuba {run.version} `{variant}`", run.paths / run.seconds
+        result.peer = f"Mitsuba {run.version} `{variant}`"
+        result.peer_paths_per_s = run.paths / run.kernel_seconds
         result.against_peer = measure.compare(binary, image, run.images[0])
 
     if options.references is not None:
@@ -160,7 +161,8 @@ def main() -> int:
             except (RunError, OSError) as error:
                 result.error = str(error)
             speed = result.timing and f"{result.timing.paths_per_s / 1e6:.2f} M paths/s"
-            print(f"{result.name}: {result.error or speed}", file=sys.stderr, flush=True)
+            ratio = f", {result.ratio:.2f} times the peer's" if result.ratio else ""
+            print(f"{result.name}: {result.error or speed}{ratio}", file=sys.stderr, flush=True)
     print(report(results, options))
     return 0 if all(result.passed for result in results) else 1
 
