@@ -1,6 +1,7 @@
 //! Turns the scene's materials into records, on the host.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Mutex, PoisonError};
 
 use glam::{Vec2, Vec3, Vec4};
 use raywarp_kernel::{Data, DynList, Spec, Union};
@@ -44,7 +45,27 @@ pub struct Builder<'a> {
     /// The texture and the kind of target of each placeholder that the current material has been given.
     placeholders: Vec<(TextureId, u32)>,
     tables: Vec<Vec4>,
-    table_starts: HashMap<(&'static str, Vec<u32>), u32>,
+    table_starts: HashMap<TableKey, u32>,
+}
+
+/// The name of a table, and the bits of all that it depends on.
+type TableKey = (&'static str, Vec<u32>);
+
+/// The table with this key. The process remembers its tables, since filling them is most of the time of an edit to a material.
+fn remembered(key: &TableKey, compute: impl FnOnce() -> Vec<Vec4>) -> Vec<Vec4> {
+    /// Past this many, all are forgotten. The largest takes half a megabyte, and most a few kilobytes.
+    const MOST_TABLES: usize = 256;
+    static TABLES: Mutex<BTreeMap<TableKey, Vec<Vec4>>> = Mutex::new(BTreeMap::new());
+    let tables = || TABLES.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = tables().get(key).cloned();
+    known.unwrap_or_else(|| {
+        let (table, mut tables) = (compute(), tables());
+        if tables.len() >= MOST_TABLES {
+            tables.clear();
+        }
+        tables.insert(key.clone(), table.clone());
+        table
+    })
 }
 
 impl Builder<'_> {
@@ -87,7 +108,7 @@ impl Builder<'_> {
         Some(luminance(self.scene.constant(texture)?).max(Microfacets::MIN_ALPHA))
     }
 
-    /// Where the table with this name and key starts, and its values. Each table is computed only once.
+    /// Where the table with this name and key starts, and its values. `compute` must depend on nothing but those two.
     pub fn table(
         &mut self,
         name: &'static str,
@@ -95,9 +116,9 @@ impl Builder<'_> {
         compute: impl FnOnce() -> Vec<Vec4>,
     ) -> (u32, &[Vec4]) {
         let key = (name, key.iter().map(|value| value.to_bits()).collect());
-        let start = *self.table_starts.entry(key).or_insert_with(|| {
+        let start = *self.table_starts.entry(key).or_insert_with_key(|key| {
             let start = self.tables.len() as u32;
-            self.tables.extend(compute());
+            self.tables.extend(remembered(key, compute));
             start
         });
         (start, &self.tables[start as usize..])
