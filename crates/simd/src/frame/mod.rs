@@ -171,7 +171,11 @@ impl<'a> Frame<'a> {
                 let (before, results) = header.split_at_mut(RESULTS);
                 if lanes != 0 {
                     let inputs = &before[ARGUMENTS..].as_chunks().0[..call.arguments];
-                    gangs.push(Gang { lanes, inputs, outputs: &mut results.as_chunks_mut().0[..call.results] });
+                    gangs.push(Gang {
+                        lanes,
+                        inputs,
+                        outputs: &mut results.as_chunks_mut().0[..call.results],
+                    });
                 }
             }
         }

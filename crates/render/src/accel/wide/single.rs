@@ -25,9 +25,11 @@ pub fn trace<S: Simd, V: Vector<S>>(mut tracer: Tracer<S, V>, ray: &Ray, any_hit
             0 => child_hits = Some(tracer.state.test_node(number, tracer.block(child), limit)),
             LEAF => {
                 let triangles = tracer.state.shear_leaf(number, tracer.block(child ^ LEAF));
-                let hits = tracer.state.test_leaf(number, &triangles, watertight::normaliser(triangles.edges));
+                let hits =
+                    tracer.state.test_leaf(number, &triangles, watertight::normaliser(triangles.edges));
                 if hits.lanes != 0 {
-                    cursor.limit = tracer.record_closest(number, child ^ LEAF, &hits, || *ray).unwrap_or(limit);
+                    cursor.limit =
+                        tracer.record_closest(number, child ^ LEAF, &hits, || *ray).unwrap_or(limit);
                 }
             }
             SINGLE if tracer.is_instance(child) => {

@@ -115,7 +115,8 @@ impl StackMemory {
 
     /// Whether there are stacks for so many rays, and large enough for a BVH of this width and depth.
     pub fn suits(&self, rays: usize, width: usize, depth: usize) -> bool {
-        self.stride as usize >= Self::needed(width, depth) && 32 * self.keys.len() >= rays * self.stride as usize
+        self.stride as usize >= Self::needed(width, depth)
+            && 32 * self.keys.len() >= rays * self.stride as usize
     }
 
     #[inline(always)]

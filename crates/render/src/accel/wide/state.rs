@@ -264,7 +264,12 @@ impl State {
     /// Sets up the rays with these `numbers` for the inside of an instance, in whose space they are `transformed`. Gives a bit
     /// for each ray that has not overflowed there.
     #[inline(always)]
-    pub fn enter<S: Simd, V: Vector<S>>(&mut self, simd: S, numbers: &[u32], transformed: RayVector<V>) -> u32 {
+    pub fn enter<S: Simd, V: Vector<S>>(
+        &mut self,
+        simd: S,
+        numbers: &[u32],
+        transformed: RayVector<V>,
+    ) -> u32 {
         let (mut axes, is_finite) = set_up(simd, transformed);
         for (lane, &ray) in (0..V::LEN).zip(numbers) {
             let ray = ray as usize % RAYS;

@@ -27,7 +27,8 @@ impl Scratch {
     /// Returns `old` if its stacks are large enough for `bvh`, and otherwise new memory.
     pub fn for_bvh(old: Option<Box<Self>>, bvh: &Bvh) -> Box<Self> {
         let stacks = if bvh.features.instances { NUMBERS } else { RAYS };
-        old.filter(|old| old.stacks.suits(stacks, bvh.width, bvh.depth)).unwrap_or_else(|| Self::new(stacks, bvh))
+        old.filter(|old| old.stacks.suits(stacks, bvh.width, bvh.depth))
+            .unwrap_or_else(|| Self::new(stacks, bvh))
     }
 
     #[cold]
@@ -183,14 +184,20 @@ impl<'a, S: Simd, V: Vector<S>> Tracer<'a, S, V> {
                 words[axis][lane] = local.origin[axis].to_bits();
                 words[3 + axis][lane] = local.direction[axis].to_bits();
             }
-            (numbers[lane], self.state.instance.0[ray], self.state.outer_top.0[ray]) = (cursor.ray, index, cursor.top);
+            (numbers[lane], self.state.instance.0[ray], self.state.outer_top.0[ray]) =
+                (cursor.ray, index, cursor.top);
         }
         let transformed = RayVector::<V>::load(self.simd, &words, 0);
         let is_finite = self.state.enter(self.simd, &numbers[..cursors.len()], transformed);
         for (_, cursor) in cursors.iter_mut().enumerate().filter(|(lane, _)| is_finite >> lane & 1 != 0) {
             let ray = cursor.ray as usize % RAYS;
             let child = self.bvh.instances[self.state.instance.0[ray] as usize].root;
-            *cursor = Cursor { ray: (INSIDE + ray) as u32, child, top: self.stacks.bottom(INSIDE + ray), ..*cursor };
+            *cursor = Cursor {
+                ray: (INSIDE + ray) as u32,
+                child,
+                top: self.stacks.bottom(INSIDE + ray),
+                ..*cursor
+            };
         }
     }
 

@@ -86,7 +86,12 @@ struct Round {
 }
 
 impl Round {
-    const EMPTY: Self = Self { nodes: BlockQueue::EMPTY, leaves: BlockQueue::EMPTY, singles: Queue::EMPTY, leaving: Queue::EMPTY };
+    const EMPTY: Self = Self {
+        nodes: BlockQueue::EMPTY,
+        leaves: BlockQueue::EMPTY,
+        singles: Queue::EMPTY,
+        leaving: Queue::EMPTY,
+    };
 
     #[inline(always)]
     fn len(&self) -> usize {
@@ -363,7 +368,8 @@ fn sort_into<S: Simd, V: Vector<S>>(
         let lane = has_more.trailing_zeros() as usize;
         let (child, top) = stacks.discard_windows::<S, V>(simd, tops[lane].to_bits(), limits[lane]);
         let is_own = V::Mask::from_bitmask(simd, 1 << lane);
-        (children, tops) = (is_own.select(V::word(simd, child), children), is_own.select(V::word(simd, top), tops));
+        (children, tops) =
+            (is_own.select(V::word(simd, child), children), is_own.select(V::word(simd, top), tops));
         has_more &= has_more - 1;
     }
     // The sign bit is `LEAF`, the next bit is `SINGLE`, and `DONE` has both.
