@@ -3,6 +3,7 @@
 //! `cargo run --release --example custom_integrator [SCENE]` writes `custom_integrator.png`.
 
 use raywarp::kernel::{kernel, kernels};
+use raywarp::render::kernels::light::ReferencePoint;
 use raywarp::render::kernels::{Color, Estimate, Pass, ShadowRay, Use, Vertex, World};
 use raywarp::render::{Error, Integrator, Renderer, Work};
 use raywarp::runtime::Device;
@@ -20,7 +21,8 @@ fn preview(thread: u32, world: &World, pass: &Pass, reach: f32, estimate: &mut E
     while walk.depth < 8 {
         rays += 1;
         let Some(crossing) = walk.next_surface(world) else {
-            radiance += walk.throughput * world.lights.escaped(walk.ray.origin, walk.ray.direction).radiance;
+            radiance += walk.throughput
+                * world.lights.escaped(ReferencePoint::at(walk.ray.origin), walk.ray.direction).radiance;
             break;
         };
         let vertex = walk.vertex(world, &crossing);

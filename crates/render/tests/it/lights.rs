@@ -17,19 +17,29 @@ use crate::stage::*;
 const ORIGIN: ReferencePoint = ReferencePoint { position: Vec3::ZERO, lit_side: PackedNormal::NONE };
 
 /// The light that a ray from the origin finds, and how far away.
-fn find(world: &World, direction: Vec3) -> (Incident, Option<f32>) {
+fn find(world: &World, point: ReferencePoint, direction: Vec3) -> (Incident, Option<f32>) {
     let ray = Ray::new(Vec3::ZERO, direction);
     let Some(hit) = world.geometry.trace(&ray, false) else {
-        return (world.lights.escaped(Vec3::ZERO, direction), None);
+        return (world.lights.escaped(point, direction), None);
     };
     let surface = world.geometry.surface(&ray, &hit);
-    (world.lights.emitted(&world.textures, ORIGIN, direction, &surface).unwrap_or_default(), Some(hit.t))
+    (world.lights.emitted(&world.textures, point, direction, &surface).unwrap_or_default(), Some(hit.t))
 }
 
 /// Checks that each light sample from the origin has the density and radiance that a ray finds there, and
 /// that the samples add up, in each octant, to what uniform directions do.
 #[track_caller]
 pub fn check_sampling(scene: &Scene) {
+    check_sampling_from(scene, ORIGIN);
+}
+
+/// The origin, on a surface with this normal.
+fn facing(normal: Vec3) -> ReferencePoint {
+    ReferencePoint { lit_side: PackedNormal::new(normal.normalize()), ..ORIGIN }
+}
+
+#[track_caller]
+fn check_sampling_from(scene: &Scene, point: ReferencePoint) {
     const SAMPLES: u32 = 1 << 16;
     let renderer = Renderer::new(scene, &Device::cpu()).unwrap();
     let world = renderer.world();
@@ -38,13 +48,12 @@ pub fn check_sampling(scene: &Scene) {
     for index in 0..SAMPLES {
         let sampler = Sampler::new(0, UVec2::ZERO, index);
         let direction = warp::sphere(sampler.point(0));
-        uniform[octant(direction)] += find(world, direction).0.radiance.to_rgb() / warp::SPHERE_PDF;
+        uniform[octant(direction)] += find(world, point, direction).0.radiance.to_rgb() / warp::SPHERE_PDF;
 
-        let Some(sample) = world.lights.sample_incident(&world.textures, ORIGIN, sampler.point_bits(1))
-        else {
+        let Some(sample) = world.lights.sample_incident(&world.textures, point, sampler.point_bits(1)) else {
             continue;
         };
-        let (found, distance) = find(world, sample.direction);
+        let (found, distance) = find(world, point, sample.direction);
         let reach = sample.position.map_or(f32::MAX, Vec3::length);
         if distance.is_none_or(|distance| distance > 0.999 * reach) {
             let weight = (sample.weight * world.lights.resolve(sample.deferred)).to_rgb();
@@ -107,12 +116,49 @@ fn environment_maps_are_sampled_with_their_density() {
         let mut scene = Scene::default();
         add_environment(&mut scene, size.into(), to_world, |x, y| ((x * x + 3 * y + 1) % 5).pow(3) as f32);
         check_sampling(&scene);
+        check_sampling_from(&scene, facing(vec3(0.2, -0.7, 0.6)));
         // Beside other lights, it is chosen only part of the time.
         add_lamp(&mut scene, Geometry::Sphere, place(1.0, vec3(1.0, 1.0, 1.0)), CHEQUERED);
         add_lamp(&mut scene, Geometry::Disk, place(1.0, Vec3::NEG_Z), WHITE);
         check_sampling(&scene);
         make_equal_area(&mut scene);
         check_sampling(&scene);
+    }
+}
+
+/// The light samples of a scene's environment, with the light of each over its density.
+fn environment_samples(scene: &Scene, point: ReferencePoint) -> Vec<(Vec3, f32)> {
+    let renderer = Renderer::new(scene, &Device::scalar()).unwrap();
+    let World { lights, textures, .. } = renderer.world();
+    Vec::from_iter((0..4096).map(|index| {
+        let fractions = Sampler::new(0, UVec2::ZERO, index).point_bits(0);
+        let light = lights.sample_incident(textures, point, fractions).unwrap();
+        (light.direction, (light.weight * lights.resolve(light.deferred)).to_rgb().x)
+    }))
+}
+
+#[test]
+fn a_sun_of_one_texel_is_sampled_in_proportion() {
+    let mut scene = Scene::default();
+    add_environment(&mut scene, UVec2::new(500, 250), Mat3::IDENTITY, |x, y| f32::from((x, y) == (70, 93)));
+    let weights = Vec::from_iter(environment_samples(&scene, ORIGIN).into_iter().map(|(_, weight)| weight));
+    let [mean, square] =
+        [1, 2].map(|power| weights.iter().map(|weight| weight.powi(power)).sum::<f32>() / 4096.0);
+    let texel = (2.0 * PI / 500.0) * (PI / 249.0) * (PI * 93.0 / 249.0).sin();
+    assert!((mean / texel - 1.0).abs() < 0.005, "{mean} against {texel}");
+    // Cells as large as the texels would give 1.78.
+    assert!(square / (mean * mean) < 1.02, "{square} and {mean}");
+}
+
+#[test]
+fn a_surface_samples_the_sky_that_it_faces() {
+    let mut scene = Scene::default();
+    add_environment(&mut scene, UVec2::new(8, 4), Mat3::from_rotation_x(1.0), |_, _| 1.0);
+    for index in 0..16 {
+        let normal = warp::sphere(Sampler::new(0, UVec2::ZERO, index).point(0));
+        let samples = environment_samples(&scene, facing(normal));
+        let in_front = samples.iter().filter(|(direction, _)| direction.dot(normal) > 0.0).count();
+        assert!(in_front > 3200, "{in_front} in front of {normal}");
     }
 }
 
@@ -131,7 +177,11 @@ fn an_equal_area_map_is_laid_out_as_in_pbrt() {
         (vec3(1.0, 0.2, -1.0), 86.0),
     ];
     for (direction, texel) in texels {
-        assert_eq!(find(renderer.world(), direction.normalize()).0.radiance.to_rgb().x, texel, "{direction}");
+        assert_eq!(
+            find(renderer.world(), ORIGIN, direction.normalize()).0.radiance.to_rgb().x,
+            texel,
+            "{direction}"
+        );
     }
 }
 

@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_PI_4, PI};
 
 use glam::{UVec2, Vec2};
 use raywarp_sampling::angles::angle_of;
-use raywarp_sampling::distribution::Distribution;
+use raywarp_sampling::distribution::{Distribution, Distributions2d};
 use raywarp_sampling::sampler::Sampler;
 
 fn sampler(pixel: u32, index: u32) -> Sampler {
@@ -85,6 +85,28 @@ fn distributions_choose_in_order_and_in_proportion() {
             assert!((count as f64 - expected * choices.len() as f64).abs() <= 1.0);
             assert!(expected > 0.0 || count == 0);
             assert!((f64::from(distribution.probability(row, item)) - expected).abs() < 1e-7);
+        }
+    }
+}
+
+#[test]
+fn grids_of_any_size_are_sampled_with_their_density() {
+    let spiky = Vec::from_iter((0..64 * 2).map(|i| if i == 77 { 500.0 } else { f64::from(i % 5) }));
+    let grids = [(&[3.0][..], 1), (&[0.0, 0.0, 1.0, 3.0][..], 2), (&spiky[..], 64), (&spiky[..], 2)];
+    let distributions = Distributions2d::new(grids);
+    for (number, (weights, columns)) in (0..).zip(grids) {
+        let (total, mut counts) = (weights.iter().sum::<f64>(), vec![0.0; weights.len()]);
+        for index in 0..1 << 14 {
+            let sample = distributions.sample(number, sampler(0, index).point_bits(0));
+            let cell = sample.cell.x as usize * (weights.len() / columns) + sample.cell.y as usize;
+            let expected = weights[cell] / total * weights.len() as f64;
+            assert!((f64::from(sample.density) / expected - 1.0).abs() < 1e-4, "{sample:?} in grid {number}");
+            let centre = (sample.cell.as_vec2() + 0.5) / sample.size.as_vec2();
+            assert_eq!(distributions.density(number, centre), sample.density);
+            counts[cell] += 1.0;
+        }
+        for (count, weight) in counts.iter().zip(weights) {
+            assert!((count - weight / total * 16384.0).abs() < 8.0, "{count} for {weight} in grid {number}");
         }
     }
 }

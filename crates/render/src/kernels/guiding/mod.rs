@@ -242,7 +242,7 @@ impl LocalGuide<'_> {
         let light = if is_guided {
             let (region, direction) = self.cell.shadow_rays.sample(&guide.regions, self.position, uv);
             self.choices.light = region;
-            lights.environment_along(direction)
+            lights.environment_along(point, direction)
         } else {
             if guide.uses_cells() {
                 let rest = ((uv.x - probability) / (1.0 - probability)).min(BELOW_ONE);

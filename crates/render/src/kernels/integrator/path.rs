@@ -277,7 +277,7 @@ impl<P: Partner> Path<P> {
     #[inline]
     fn escape(&mut self, world: &World) {
         if !(world.settings.hide_emitters.0 && self.pdf == UNBENT) {
-            let light = world.lights.escaped(self.walk.segment_start(world), self.walk.ray.direction);
+            let light = world.lights.escaped(self.last_vertex(world), self.walk.ray.direction);
             self.receive(world, light, None);
         }
     }

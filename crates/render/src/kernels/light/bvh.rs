@@ -26,6 +26,14 @@ pub struct ReferencePoint {
     pub lit_side: PackedNormal,
 }
 
+impl ReferencePoint {
+    /// The point at `position` that takes light from all sides.
+    #[inline]
+    pub fn at(position: Vec3) -> Self {
+        Self { position, lit_side: PackedNormal::NONE }
+    }
+}
+
 /// A normal in one word, so that a path can carry it: 10 signed bits for each axis.
 #[derive(Clone, Copy, Data, Debug, Default)]
 pub struct PackedNormal(u32);

@@ -5,7 +5,7 @@
 use glam::{UVec2, Vec3};
 
 use super::emission::{Emission, Origin};
-use super::{Lights, NONE, PackedNormal, ReferencePoint, Source};
+use super::{Lights, NONE, ReferencePoint, Source};
 use crate::kernels::bidirectional::target::Arrival;
 use crate::kernels::geometry::{Bounds, Ray};
 use crate::kernels::texture::Textures;
@@ -18,8 +18,7 @@ pub(crate) struct Departure {
     emitter: u32,
     /// The position of its [placement](super::area::Placement), or [`NONE`].
     placement: u32,
-    /// The density of the point on a surface, over that of an even choice on it. For the environment, the density by solid
-    /// angle.
+    /// The density of the point on a surface, over that of an even choice on it.
     density: f32,
     /// The cosine between the ray and a surface that emits it.
     cosine: f32,
@@ -60,7 +59,7 @@ impl Lights {
         point: Vec3,
         fractions: UVec2,
     ) -> Option<(Departure, Arrival)> {
-        let reference = ReferencePoint { position: point, lit_side: PackedNormal::NONE };
+        let reference = ReferencePoint::at(point);
         let (choice, fraction) = self.choose(Some(reference), fractions)?;
         let (mut emitter, mut placement, mut cosine) = (choice.emitter, NONE, 0.0);
         let (light, origin, density) = match self.emitters[emitter as usize].source {
@@ -68,8 +67,8 @@ impl Lights {
                 (self.sample_model(textures, choice, id, point)?, Origin::Model(id), 0.0)
             }
             Source::EnvironmentMap if self.kinds.0.environment_map => {
-                let light = self.sample_environment(UVec2::new(fraction, fractions.y));
-                (light, Origin::Environment, light.pdf)
+                let light = self.sample_environment(reference.lit_side, UVec2::new(fraction, fractions.y));
+                (light, Origin::Environment, 0.0)
             }
             _ if self.kinds.0.area() => {
                 let choice = self.choose_face(choice, Some(reference), fractions.x)?;
@@ -100,8 +99,11 @@ impl Lights {
         if !departure.can_be_hit() {
             return None;
         }
-        if !self.kinds.0.area() || !departure.is_nearby {
-            return Some(departure.density);
+        if self.kinds.0.environment_map && !departure.is_nearby {
+            return Some(self.environment_map.locate(point.lit_side, -departure.emission.ray.direction).1);
+        }
+        if !self.kinds.0.area() {
+            return None;
         }
         let emitter = &self.emitters[departure.emitter as usize];
         let probability = self.choice_probability(emitter, departure.placement, point) * departure.density;

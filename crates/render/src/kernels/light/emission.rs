@@ -5,7 +5,7 @@ use std::f32::consts::PI;
 use glam::{UVec2, Vec2, Vec3};
 
 use super::models::ModelId;
-use super::{Choice, Lights, Source};
+use super::{Choice, Lights, PackedNormal, Source};
 use crate::kernels::color::Color;
 use crate::kernels::frame::Frame;
 use crate::kernels::geometry::{Bounds, Ray};
@@ -69,7 +69,8 @@ impl Lights {
                 }
             }
             Source::EnvironmentMap if self.kinds.0.environment_map => {
-                let (direction, at, pdf) = self.environment_map.sample(UVec2::new(fraction, fractions.y));
+                let (direction, at, pdf) =
+                    self.environment_map.sample(PackedNormal::NONE, UVec2::new(fraction, fractions.y));
                 let (ray, area) = enter_scene(scene, direction, uv);
                 Emission {
                     ray,

@@ -5,7 +5,7 @@ pub(crate) mod bounds;
 pub(crate) mod bvh;
 mod departure;
 mod emission;
-mod environment;
+pub(crate) mod environment;
 pub(crate) mod models;
 pub(crate) mod portal;
 pub(crate) mod quadtree;
@@ -211,7 +211,7 @@ impl Lights {
                 (!weight.is_zero()).then_some(LightSample { weight, ..sample })
             }
             Source::EnvironmentMap if self.kinds.0.environment_map => {
-                Some(self.sample_environment(UVec2::new(fraction, fractions.y)))
+                Some(self.sample_environment(point.lit_side, UVec2::new(fraction, fractions.y)))
             }
             _ if self.kinds.0.area() => {
                 let choice = self.choose_face(choice, Some(point), fractions.x)?;
@@ -245,8 +245,8 @@ impl Lights {
     }
 
     #[inline(always)]
-    fn sample_environment(&self, fractions: UVec2) -> LightSample {
-        let (direction, at, pdf) = self.environment_map.sample(fractions);
+    fn sample_environment(&self, lit_side: PackedNormal, fractions: UVec2) -> LightSample {
+        let (direction, at, pdf) = self.environment_map.sample(lit_side, fractions);
         LightSample {
             direction,
             position: None,
@@ -256,15 +256,15 @@ impl Lights {
         }
     }
 
-    /// The light that a ray from `origin` sees when it leaves the scene along `direction`.
+    /// The light that a ray from `point` sees when it leaves the scene along `direction`.
     #[inline]
-    pub fn escaped(&self, origin: Vec3, direction: Vec3) -> Incident {
+    pub fn escaped(&self, point: ReferencePoint, direction: Vec3) -> Incident {
         let light = if self.kinds.0.environment_map {
-            self.environment_map.look_up(direction)
+            self.environment_map.look_up(point.lit_side, direction)
         } else {
             Incident { radiance: Color::from_rgb(self.constant_environment), pdf: 0.0 }
         };
-        Incident { radiance: light.radiance * self.portals.factor(origin, direction), ..light }
+        Incident { radiance: light.radiance * self.portals.factor(point.position, direction), ..light }
     }
 
     /// The factor that completes a [`LightSample::weight`].
@@ -291,9 +291,9 @@ impl Lights {
     /// The environment along a `direction` that was drawn in some other way. The weight is not divided by the density, which
     /// is that of [`Self::sample_incident`].
     #[inline]
-    pub(crate) fn environment_along(&self, direction: Vec3) -> LightSample {
+    pub(crate) fn environment_along(&self, point: ReferencePoint, direction: Vec3) -> LightSample {
         let (weight, deferred, pdf) = if self.kinds.0.environment_map {
-            let (at, pdf) = self.environment_map.locate(direction);
+            let (at, pdf) = self.environment_map.locate(point.lit_side, direction);
             (Color::ONE, Deferred { at }, pdf)
         } else {
             (Color::from_rgb(self.constant_environment), Deferred::NOTHING, 0.0)

@@ -174,7 +174,7 @@ impl<'a> SurfaceVertex<'a> {
     #[inline]
     pub fn emitted(&self, world: &World) -> Color {
         let Crossing { surface, arrival, .. } = *self.crossing;
-        let point = ReferencePoint { position: arrival.origin, lit_side: PackedNormal::NONE };
+        let point = ReferencePoint::at(arrival.origin);
         let light = world.lights.emitted(&world.textures, point, arrival.direction, &surface);
         light.map_or(Color::ZERO, |light| light.radiance)
     }
