@@ -112,13 +112,14 @@ fn bytes<T>(values: &[T]) -> u64 {
     size_of_val(values) as u64
 }
 
-/// Its texels, and about a byte for each in the tables that sample them.
+/// Its texels, and the tables that sample them. Those depend on the picture, and these sizes are typical of photographs.
 fn environment_bytes(scene: &Scene) -> u64 {
+    const LEAST_TABLES: u64 = 300 << 10;
+    const USUAL_TABLES: u64 = 4 << 20;
     let of_light = |light: &Light| match *light {
         Light::EnvironmentMap { image, .. } | Light::EqualAreaMap { image, .. } => {
-            u64::from(scene[image].width)
-                * u64::from(scene[image].height)
-                * (size_of::<[f32; 3]>() as u64 + 1)
+            let texels = u64::from(scene[image].width) * u64::from(scene[image].height);
+            texels * size_of::<[f32; 3]>() as u64 + (LEAST_TABLES + 16 * texels).min(USUAL_TABLES)
         }
         _ => 0,
     };

@@ -16,6 +16,8 @@ const FEWEST: usize = 8;
 const MOST: usize = 512;
 /// The most cells across a region that are tried first. One is a third as wide as the sun.
 const FIRST: usize = 128;
+/// The cells that regions may have beyond [`FIRST`], which they share by their light. A sky full of stars would take any number.
+const SPARE: f64 = (1 << 21) as f64;
 /// The share of the samples' mean square that a cell must save.
 const PRICE: f64 = 3e-8;
 
@@ -44,16 +46,18 @@ impl Texels<'_> {
             (region, self.cells(region, texels.next_power_of_two().clamp(FEWEST, FIRST)))
         });
         let regions = Vec::from_par_iter(regions);
-        let price = PRICE * regions.iter().map(|(_, cells)| cells.mean()).sum::<f64>();
+        let total = regions.iter().map(|(_, cells)| cells.mean()).sum::<f64>();
         let settle = |(region, mut finest): (UVec2, Cells)| loop {
             let size = finest.sizes.len();
-            let cost = |cells: &Cells| cells.mean_square() + price * cells.moments.len() as f64;
+            let may_double =
+                size < FIRST || size < MOST && (4 * size * size) as f64 * total <= SPARE * finest.mean();
+            let cost = |cells: &Cells| cells.mean_square() + PRICE * total * cells.moments.len() as f64;
             let levels =
                 std::iter::successors(Some(finest), Cells::halved).map(|cells| (cost(&cells), cells));
             // A tie goes to the coarser level, so a black region stays small.
             let best = levels.reduce(|best, coarser| if coarser.0 <= best.0 { coarser } else { best });
             match best {
-                Some((_, best)) if best.sizes.len() < size || size == MOST => break best,
+                Some((_, best)) if best.sizes.len() < size || !may_double => break best,
                 _ => finest = self.cells(region, 2 * size),
             }
         };
@@ -133,5 +137,26 @@ impl Cells {
             moments: pairs.map(|(left, right)| (left[0] + left[1] + right[0] + right[1]) / 4.0).collect(),
             sizes: self.sizes.chunks(2).map(|pair| (pair[0] + pair[1]) / 2.0).collect(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The cells of a latitude-longitude map of 512 by 256 intervals.
+    fn count(texel: impl Fn(u32, u32) -> f32) -> usize {
+        let texels = Vec::from_iter((0..513 * 257).map(|index| Vec3::splat(texel(index % 513, index / 513))));
+        let map = Texels { texels: &texels, intervals: UVec2::new(512, 256), equal_area: false };
+        map.divide().iter().map(|cells| cells.moments.len()).sum()
+    }
+
+    #[test]
+    fn an_even_sky_has_few_cells_and_a_starry_one_a_bounded_number() {
+        for level in [0.0, 1.0] {
+            assert_eq!(count(|_, _| level), 128 * FEWEST * FEWEST);
+        }
+        assert_eq!(count(|x, y| f32::from((x, y) == (16, 112))), 127 * FEWEST * FEWEST + MOST * MOST);
+        assert!(count(|x, y| f32::from(x % 4 == 0 && y % 4 == 0)) <= 128 * FIRST * FIRST);
     }
 }
