@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use raywarp_compiler::ir::Module;
+use raywarp_compiler::passes;
 use raywarp_compiler::rust::{self, Library, Resident, SourceFile};
-use raywarp_compiler::{Diagnostic, passes};
 use raywarp_kernel::host::{Arguments, Call, ConcreteType, ItemPath, Kernels, Prepared, Target};
 
 use crate::disk::{Disk, Key};
@@ -42,7 +42,7 @@ impl Linked {
         let variant = Variant::new(call.entry, &arguments, has_doubles);
         let compiled = rust::compile_with_inputs(&library(call.entry.kernels), &variant.for_front_end());
         let (module, inputs) = compiled.map_err(Error::compile)?;
-        let module = variant.finish(Ok(module))?;
+        let module = variant.finish(module)?;
         module.verify().map_err(Error::compile)?;
         Ok(Self { module, inputs, uniforms: arguments.uniforms })
     }
@@ -77,7 +77,7 @@ impl Variant {
     /// Compiles the kernel and all that it calls, unless `disk` has the result.
     pub fn link(&self, disk: &Disk) -> Result<Program, Error> {
         let (resident, entry) = (resident(self.entry.kernels), self.for_front_end());
-        let compile = || self.finish(resident.compile(&entry));
+        let compile = || self.finish(resident.compile(&entry).map_err(Error::compile)?);
         if !disk.is_on() {
             return Program::new(compile()?);
         }
@@ -100,12 +100,11 @@ impl Variant {
     /// Compiles the kernel for a profile, with the source position of each branch.
     pub fn link_with_markers(&self) -> Result<Program, Error> {
         let module = rust::compile_with_markers(&library(self.entry.kernels), &self.for_front_end());
-        Program::new(self.finish(module)?)
+        Program::new(self.finish(module.map_err(Error::compile)?)?)
     }
 
     /// Does to the front end's output what the kernel's attribute asks for.
-    fn finish(&self, module: Result<Module, Diagnostic>) -> Result<Module, Error> {
-        let mut module = module.map_err(Error::compile)?;
+    fn finish(&self, mut module: Module) -> Result<Module, Error> {
         if self.has_strict_floats {
             strict::make_strict(&mut module)?;
         }

@@ -4,7 +4,7 @@ use super::{Address, Function, FunctionId, Label, MemoryKind, Module, Reg, Stmt,
 
 /// Defines the accessors of a statement, once for shared references and once for mutable ones.
 macro_rules! accessors {
-    ($operands:ident, $bodies:ident, $iter:ident $(, $mut:tt)?) => {
+    ($operands:ident, $assigned:ident, $bodies:ident, $iter:ident, $slice_of:ident $(, $mut:tt)?) => {
         /// The values that the statement itself reads, leaving out those of the statements inside it.
         pub fn $operands(&$($mut)? self) -> impl Iterator<Item = &$($mut)? Value> {
             let (first, rest): (Option<&$($mut)? Value>, &$($mut)? [Value]) = match self {
@@ -29,6 +29,18 @@ macro_rules! accessors {
             first.into_iter().chain(rest)
         }
 
+        /// The registers that the statement itself assigns.
+        pub fn $assigned(&$($mut)? self) -> &$($mut)? [Reg] {
+            match self {
+                Self::Op { to, .. } => std::slice::$slice_of(to),
+                Self::Load { to, .. }
+                | Self::Atomic { to, .. }
+                | Self::Call { to, .. }
+                | Self::Foreign { to, .. } => to,
+                _ => Default::default(),
+            }
+        }
+
         /// The lists of statements directly inside this one.
         pub fn $bodies(&$($mut)? self) -> impl Iterator<Item = &$($mut)? Vec<Stmt>> {
             let (cases, rest) = match self {
@@ -43,31 +55,11 @@ macro_rules! accessors {
 }
 
 impl Stmt {
-    accessors!(operands, bodies, iter);
-    accessors!(operands_mut, bodies_mut, iter_mut, mut);
+    accessors!(operands, assigned, bodies, iter, from_ref);
+    accessors!(operands_mut, assigned_mut, bodies_mut, iter_mut, from_mut, mut);
 
-    /// The registers that the statement itself assigns.
-    pub fn assigned(&self) -> &[Reg] {
-        match self {
-            Self::Op { to, .. } => std::slice::from_ref(to),
-            Self::Load { to, .. }
-            | Self::Atomic { to, .. }
-            | Self::Call { to, .. }
-            | Self::Foreign { to, .. } => to,
-            _ => &[],
-        }
-    }
-
-    /// Like [`Self::assigned`], to change them.
-    pub fn assigned_mut(&mut self) -> &mut [Reg] {
-        match self {
-            Self::Op { to, .. } => std::slice::from_mut(to),
-            Self::Load { to, .. }
-            | Self::Atomic { to, .. }
-            | Self::Call { to, .. }
-            | Self::Foreign { to, .. } => to,
-            _ => &mut [],
-        }
+    pub(crate) fn is_regroup(&self) -> bool {
+        matches!(self, Self::Regroup { .. })
     }
 
     /// The address that the statement accesses, and how many words from there.

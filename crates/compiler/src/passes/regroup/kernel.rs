@@ -33,12 +33,8 @@ pub struct Regrouping {
     pub(super) site: SiteId,
 }
 
-pub(super) fn is_regroup(stmt: &Stmt) -> bool {
-    matches!(stmt, Stmt::Regroup { .. })
-}
-
 pub(super) fn holds_regroup(body: &[Stmt]) -> bool {
-    body.iter().any(|stmt| stmt.any(&is_regroup))
+    body.iter().any(|stmt| stmt.any(&Stmt::is_regroup))
 }
 
 /// The functions whose calls go through a stack machine.
@@ -57,7 +53,7 @@ impl Regrouping {
         }
         let gathered = |mut module: Module| {
             let kept = in_machines(&module);
-            gather_in_entry(&mut module, &kept, is_regroup);
+            gather_in_entry(&mut module, &kept, Stmt::is_regroup);
             simplify(&mut module);
             module
         };
@@ -153,7 +149,7 @@ pub(super) fn finish(mut module: Module, code: Builder) -> Result<Module, CutErr
     module.entry = FunctionId(module.functions.len() as u32);
     module.functions.push(code.into_function());
     for function in &mut module.functions {
-        expand(&mut function.body, |stmt| is_regroup(stmt).then(Vec::new));
+        expand(&mut function.body, |stmt| stmt.is_regroup().then(Vec::new));
     }
     module.verify()?;
     simplify(&mut module);

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::carried::Carried;
-use super::kernel::{KEYS, Regrouping, finish, is_regroup};
+use super::kernel::{KEYS, Regrouping, finish};
 use super::part::Part;
 use super::wavefront::{Buffers, Stage, Wavefront};
 use crate::ir::{Access, Address, Builder, Label, Op, Reg, SiteId, Stmt, Type, Value, walk};
@@ -48,7 +48,7 @@ impl Regrouping {
         let (mut code, index) = Builder::entry(&kernel.name);
         let [position, number, mark, key] = [(); 4].map(|()| code.function.register(Type::U32));
         let body = code.nested(|code| self.run_thread(code, kernel, position.into()));
-        let mut split = Split::new(&mut code, body, &|stmt| is_regroup(stmt).then_some(Cut::After));
+        let mut split = Split::new(&mut code, body, &|stmt| stmt.is_regroup().then_some(Cut::After));
         split.analyse(&code, &[position]);
 
         let (carried, starts) = (Carried::new(&module, &mut code), cut_off(&mut split, key));

@@ -5,7 +5,7 @@
 //! code, from top to bottom, and each persistent thread takes part from where its work stands. One that finishes a
 //! thread in one turn starts another in the next, and waits for no neighbour.
 
-use super::kernel::{Regrouping, finish, holds_regroup, is_regroup};
+use super::kernel::{Regrouping, finish, holds_regroup};
 use super::part::Part;
 use super::swap::{Swapping, swap_at_regroups};
 use crate::ir::{Access, Builder, Memory, MemoryId, MemoryKind, Module, Op, Stmt, Value, walk};
@@ -79,7 +79,7 @@ impl Regrouping {
         let varies = |stmt: &Stmt| matches!(stmt, Stmt::Regroup { key: Value::Reg(_), .. });
         let some_vary = body.iter().any(|stmt| stmt.any(&varies));
         let swaps = |stmt: &Stmt| swapping.is_some() && (varies(stmt) || !some_vary);
-        expand(&mut body, |stmt| (is_regroup(stmt) && !swaps(stmt)).then(Vec::new));
+        expand(&mut body, |stmt| (stmt.is_regroup() && !swaps(stmt)).then(Vec::new));
 
         voting.iter_mut().for_each(|voting| voting.mark(&mut module, &mut code, &mut body));
         let cut = |stmt: &Stmt| match stmt {

@@ -26,10 +26,6 @@ fn is_loop(stmt: &Stmt) -> bool {
     matches!(stmt, Stmt::Loop { .. })
 }
 
-fn is_regroup(stmt: &Stmt) -> bool {
-    matches!(stmt, Stmt::Regroup { .. })
-}
-
 impl Voting {
     /// Chooses loops of a verified module that has no recursion, and inlines them into its entry. Returns `None`, and leaves
     /// the module alone, if there is none.
@@ -181,7 +177,7 @@ fn label_of(stmt: &Stmt) -> Option<Label> {
 
 /// The outermost loops that constants do not bound, but for those that hold a regroup, which a schedule takes apart.
 fn long_loops<'a>(costs: &Loops, body: impl IntoIterator<Item = &'a Stmt>) -> Vec<&'a Stmt> {
-    let found = |stmt: &'a Stmt| match costs.is_unbounded(stmt) && !stmt.any(&is_regroup) {
+    let found = |stmt: &'a Stmt| match costs.is_unbounded(stmt) && !stmt.any(&Stmt::is_regroup) {
         true => vec![stmt],
         false => long_loops(costs, Vec::from_iter(stmt.bodies().flatten())),
     };
@@ -201,7 +197,7 @@ fn after_regroups<'a>(
             Stmt::Regroup { .. } => is_certain = true,
             // Lanes that have jumped to its end meet the others there.
             Stmt::Block { body, .. } => is_certain |= after_regroups(costs, body, is_certain, found),
-            _ if stmt.any(&is_regroup) => {
+            _ if stmt.any(&Stmt::is_regroup) => {
                 stmt.bodies().for_each(|inner| _ = after_regroups(costs, inner, false, found));
                 is_certain = false;
             }
