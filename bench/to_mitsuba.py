@@ -50,6 +50,7 @@ class State:
     transform: np.ndarray
     material: ET.Element | None = None
     radiance: str | None = None
+    is_reversed: bool = False
 
 
 def parse(text: str) -> Iterator[Directive]:
@@ -117,6 +118,14 @@ class Converter:
                 self.state = replace(state, transform=self.saved.pop().transform)
             case ["Transform", *columns]:
                 self.state = replace(state, transform=np.array(columns, float).reshape(4, 4).T)
+            case ["ConcatTransform", *columns]:
+                self.concatenate(np.array(columns, float).reshape(4, 4).T)
+            case ["Rotate", angle, *axis]:
+                self.concatenate(
+                    np.array(mi.Transform4f().rotate(list(map(float, axis)), float(angle)).matrix)
+                )
+            case ["ReverseOrientation"]:
+                self.state = replace(state, is_reversed=not state.is_reversed)
             case ["WorldBegin"]:
                 self.state = State(np.eye(4))
             case ["Sampler", _]:
@@ -137,6 +146,8 @@ class Converter:
                 plugin(self.film, "rfilter", "tent", radius=("float", text("xradius")))
             case ["Texture", name, "spectrum", "imagemap"]:
                 self.textures[name] = text("filename")
+            case ["Texture", _, "float", _]:
+                pass  # These scenes use them for bumps alone, which are left out.
             case ["MakeNamedMaterial", name]:
                 self.materials[name] = self.material(text("type"), directive)
             case ["NamedMaterial", name]:
@@ -160,6 +171,9 @@ class Converter:
                 self.shape(self.write_mesh(directive))
             case _:
                 raise ValueError("it is not supported")
+
+    def concatenate(self, matrix: np.ndarray) -> None:
+        self.state = replace(self.state, transform=self.state.transform @ matrix)
 
     def material(self, kind: str, directive: Directive) -> ET.Element:
         """Adds a material, and gives a reference to it."""
@@ -219,7 +233,17 @@ class Converter:
         (self.folder / name).write_text("\n".join(lines) + "\n", encoding="ascii")
         return name
 
+    def write_reversed(self, file: str) -> str:
+        """Writes a PLY file inside out, and gives its name. Mitsuba cannot merge `flip_normals` meshes."""
+        mesh = mi.load_dict({"type": "ply", "filename": str(self.folder / file)})
+        arrays, name = mi.traverse(mesh), f"reversed-{Path(file).name}"
+        arrays["faces"] = np.array(arrays["faces"]).reshape(-1, 3)[:, ::-1].ravel()
+        arrays["vertex_normals"] = -np.array(arrays["vertex_normals"])
+        mesh.write_ply(str(self.folder / name))
+        return name
+
     def shape(self, file: str) -> None:
+        file = self.write_reversed(file) if self.state.is_reversed else file
         shape = plugin(
             self.scene, "shape", "ply", filename=("string", file), flip_tex_coords=("boolean", "true")
         )
