@@ -17,10 +17,12 @@ use syn::parse_macro_input;
 /// It defines `KERNELS`, which must be in scope at each `#[kernel]` function. Host code may stand in the
 /// same modules, since only what a kernel reaches has to keep to the subset. To call the kernel code of
 /// other crates, list the modules that hold their own `kernels!`: `kernels!(other_crate::kernels);`.
+///
+/// With `kernels!(; unchecked_reads)`, a GPU and SIMD lanes do not check this code's indices into tables and read-only buffers.
+/// An index out of range then reads zeros or another element, and fails only in rustc's code.
 #[proc_macro]
 pub fn kernels(input: TokenStream) -> TokenStream {
-    let uses = parse_macro_input!(input with syn::punctuated::Punctuated::<syn::Path, syn::Token![,]>::parse_terminated);
-    embed::expand(&Vec::from_iter(uses)).into()
+    embed::expand(&parse_macro_input!(input as raywarp_compiler::rust::Options).uses).into()
 }
 
 /// The last step of [`kernels!`], which checks the kernels once the source of all that they call is known.

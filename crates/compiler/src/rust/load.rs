@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use syn::Token;
+use syn::parse::{Parse, ParseStream};
 
 use super::ast::Span;
 use super::error::{Error, Result};
@@ -42,6 +44,43 @@ pub fn check_limits(text: &str) -> syn::Result<Option<TokenStream>> {
     }
     let Ok(tokens) = text.parse::<TokenStream>() else { return Ok(None) };
     check(tokens.clone(), &mut Nesting::default()).map(|()| Some(tokens))
+}
+
+/// What a call of `kernels!` says.
+#[derive(Default)]
+pub struct Options {
+    /// The module trees that its own calls.
+    pub uses: Vec<syn::Path>,
+    /// Whether its tree's indices into read-only buffers go unchecked.
+    pub has_unchecked_reads: bool,
+}
+
+impl Parse for Options {
+    fn parse(input: ParseStream) -> syn::Result<Self> {
+        syn::custom_keyword!(unchecked_reads);
+        let (mut options, is_at_end) = (Self::default(), || input.is_empty() || input.peek(Token![;]));
+        while !is_at_end() {
+            options.uses.push(input.parse()?);
+            if !is_at_end() {
+                input.parse::<Token![,]>()?;
+            }
+        }
+        if input.parse::<Option<Token![;]>>()?.is_some() {
+            options.has_unchecked_reads = input.parse::<unchecked_reads>().map(|_| true)?;
+        }
+        Ok(options)
+    }
+}
+
+impl Options {
+    /// Those of the `kernels!` among `items`. rustc reports a call that does not parse.
+    fn among(items: &[syn::Item]) -> Self {
+        let parsed = |item: &syn::Item| match item {
+            syn::Item::Macro(call) if ends_with(&call.mac.path, "kernels") => call.mac.parse_body().ok(),
+            _ => None,
+        };
+        items.iter().find_map(parsed).unwrap_or_default()
+    }
 }
 
 /// The way through inline modules to each `kernels!` among `items`, with the line of the call.
@@ -125,7 +164,12 @@ impl Loader {
         // Only `parse_file` knows a first line of `#!`, but it has to read the tokens again.
         let parse = |tokens: Option<_>| tokens.and_then(|tokens| syn::parse2(tokens).ok());
         let syntax = tokens.and_then(|tokens| parse(tokens).map_or_else(|| syn::parse_file(&text), Ok));
-        self.program.files.push(File { path: path.to_owned(), text, is_prelude: false });
+        self.program.files.push(File {
+            path: path.to_owned(),
+            text,
+            is_prelude: false,
+            has_unchecked_reads: false,
+        });
         Ok((file, syntax.map_err(|error| Error::new(span_in(file, error.span()), error.to_string()))?))
     }
 
@@ -142,6 +186,7 @@ impl Loader {
         let crate_root = self.program.add_module(Module { externs: Some(externs), ..Module::default() });
         let root = self.descend(crate_root, segments(&library.module).skip(1));
         self.roots.insert(identity(library), (root, self.program.files.len() as u32));
+        let mut options = Options::default();
         for source in &library.files {
             let (file, syntax) = self.parse(&source.path, source.text.clone())?;
             let mut items = &syntax.items[..];
@@ -167,7 +212,9 @@ impl Loader {
                         .surroundings(items_at(&syntax, &way[..depth]));
                 }
                 items = items_at(&syntax, &way);
+                options = Options::among(items);
             }
+            self.program.files[file as usize].has_unchecked_reads = options.has_unchecked_reads;
             let module = self.descend(root, segments(&source.module));
             Parser { program: &mut self.program, file, module }.items(items);
         }

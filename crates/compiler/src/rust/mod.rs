@@ -24,6 +24,7 @@ mod types;
 
 pub use self::discover::{Tree, discover};
 pub use self::entry::{ConcreteType, Entry, Input};
+pub use self::load::Options;
 pub use self::resident::Resident;
 
 use self::ast::Span;

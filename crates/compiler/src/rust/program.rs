@@ -40,6 +40,8 @@ pub struct File {
     pub path: String,
     pub text: String,
     pub is_prelude: bool,
+    /// See [`Options::has_unchecked_reads`](super::Options::has_unchecked_reads).
+    pub has_unchecked_reads: bool,
 }
 
 #[derive(Default)]

@@ -14,7 +14,8 @@ pub mod star;
 pub mod tally;
 pub mod walk;
 
-raywarp_kernel::kernels!(raywarp_sampling);
+// The host builds every table from a body that it has checked, and the tests run this code as rustc compiles it too.
+raywarp_kernel::kernels!(raywarp_sampling; unchecked_reads);
 
 use std::f32::consts::TAU;
 

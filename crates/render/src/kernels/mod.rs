@@ -39,4 +39,5 @@ pub use self::surface::{Surface, VertexValues};
 pub use self::transport::{Crossing, ShadowRay, Site, SurfaceVertex, Vertex, Walk, power_heuristic};
 pub use self::world::{PathSettings, World};
 
-raywarp_kernel::kernels!(raywarp_sampling);
+// The host builds every table from a scene that it has checked, and the tests run this code as rustc compiles it too.
+raywarp_kernel::kernels!(raywarp_sampling; unchecked_reads);

@@ -15,5 +15,6 @@ mod random_recursion;
 mod regroup;
 mod rust;
 mod suspension;
+mod unchecked;
 mod votes;
 mod walks;

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::Lowerer;
 use super::layout::Part;
 use super::shape::SlotId;
-use crate::ir::{self, MemoryId, MemoryKind, Op, Reg, Value};
+use crate::ir::{self, Access, MemoryId, MemoryKind, Op, Reg, Value};
 use crate::rust::error::Result;
 use crate::rust::types::{Head, Ty};
 
@@ -262,8 +262,14 @@ impl Lowerer<'_> {
             return self.field(place, 0, index as usize);
         }
         let slice = self.unsize(place)?;
-        let in_range = self.code.op(Op::Lt, &[index, slice.length.unwrap_or(Value::u32(0))]);
-        self.check(in_range, "index out of bounds");
+        let access =
+            if let Root::Memory(id) = slice.root { self.memories[id.index()].kind.access() } else { None };
+        if !(access == Some(Access::Read)
+            && self.cx.program.files[self.span.file as usize].has_unchecked_reads)
+        {
+            let in_range = self.code.op(Op::Lt, &[index, slice.length.unwrap_or(Value::u32(0))]);
+            self.check(in_range, "index out of bounds");
+        }
         let rest = self.advance(&slice, index)?;
         self.field(&rest, 0, 0)
     }

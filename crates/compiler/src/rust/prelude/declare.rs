@@ -15,7 +15,12 @@ pub fn declare(program: &mut Program) -> Result<()> {
     program.add_module(Module::default());
     for &(path, text) in super::FILES {
         let file = program.files.len() as u32;
-        program.files.push(File { path: path.to_owned(), text: text.to_owned(), is_prelude: true });
+        program.files.push(File {
+            path: path.to_owned(),
+            text: text.to_owned(),
+            is_prelude: true,
+            has_unchecked_reads: false,
+        });
         Declarer { program, file, text }.pieces(&outline(text), PRELUDE, &Substitution::default())?;
     }
     // The variants of the prelude's enums are in scope everywhere, as `Some` is.
