@@ -14,6 +14,8 @@ use crate::ir::{Builder, Label, MemoryId, MemoryKind, Module, Reg, Stmt, Type, V
 
 /// A kernel that would grow past this many statements is left as it is.
 const MOST_STATEMENTS: u64 = 16_000;
+/// The cost of a tight loop's body.
+const LIGHT_BODY: u64 = 24;
 
 /// Unrolls a verified module, if it has workgroups and no recursion, and stays small. Returns whether it did.
 pub fn unroll(module: &mut Module) -> bool {
@@ -71,8 +73,28 @@ fn inlined_size(module: &Module) -> u64 {
     sizes[module.entry.index()]
 }
 
+/// Makes an iteration of the loop `repeated` run its `body` several times, if that has no loop or barrier: up to `most` times, and as
+/// often as fits in the cost of so many light bodies. Returns the cost of an iteration, which was `cost`.
+///
+/// What is added to each iteration afterwards then weighs less.
+pub(super) fn repeat_body(
+    code: &mut Builder,
+    repeated: Label,
+    body: &mut Vec<Stmt>,
+    cost: u64,
+    most: u64,
+) -> u64 {
+    let is_plain = |stmt: &Stmt| !stmt.any(&|inner| matches!(inner, Stmt::Loop { .. } | Stmt::Barrier(_)));
+    let copies = (most * LIGHT_BODY / cost.max(1)).min(most);
+    if copies <= 1 || !body.iter().all(is_plain) {
+        return cost;
+    }
+    *body = (0..copies).map(|_| as_block(code, repeated, body)).collect();
+    cost * copies
+}
+
 /// A block that does what one iteration of a loop does.
-pub(super) fn as_block(code: &mut Builder, repeated: Label, body: &[Stmt]) -> Stmt {
+fn as_block(code: &mut Builder, repeated: Label, body: &[Stmt]) -> Stmt {
     let (label, mut body) = (code.label(), relabelled(code, body));
     walk_mut(&mut body, &mut |stmt| {
         if *stmt == Stmt::Continue(repeated) {

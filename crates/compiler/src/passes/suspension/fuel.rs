@@ -13,15 +13,14 @@ use crate::passes::bounds::Loops;
 use crate::passes::emit::for_each_list;
 use crate::passes::recursion::StackPool;
 use crate::passes::split::{Cut, Piece, Split};
-use crate::passes::unroll::as_block;
+use crate::passes::unroll::repeat_body;
 
 /// A branch that costs more pays when it is taken.
 const COSTLY: u64 = 64;
 /// What a costly branch, or an unbounded loop, costs the code around it.
 const PASSING: u64 = 8;
-/// A loop whose iterations are cheap runs several for one payment: up to this many, and this cost.
+/// A loop whose iterations are cheap runs several for one payment, and up to this many.
 const MOST_COPIES: u64 = 4;
-const COPIED_COST: u64 = 96;
 /// No payment is larger, so that the fuel cannot wrap around.
 const LARGEST: u64 = 1 << 20;
 
@@ -121,13 +120,8 @@ impl Meter<'_> {
                 PASSING
             }
             Stmt::Loop { label, body, .. } if is_unbounded => {
-                let mut cost = self.charge(body);
-                let is_plain = |stmt: &Stmt| !matches!(stmt, Stmt::Loop { .. } | Stmt::Barrier(_));
-                let copies = (COPIED_COST / cost.max(1)).min(MOST_COPIES);
-                if copies > 1 && !body.iter().any(|stmt| stmt.any(&|inner| !is_plain(inner))) {
-                    *body = (0..copies).map(|_| as_block(self.code, *label, body)).collect();
-                    cost *= copies;
-                }
+                let cost = self.charge(body);
+                let cost = repeat_body(self.code, *label, body, cost, MOST_COPIES);
                 self.pay(body, cost.saturating_add(2))
             }
             Stmt::Block { body, .. } => self.charge(body),

@@ -8,15 +8,15 @@ use crate::passes::bounds::Loops;
 use crate::passes::emit::expand;
 use crate::passes::inline::{gather_in_entry, inline_call};
 use crate::passes::simplify::simplify;
-use crate::passes::unroll::as_block;
+use crate::passes::unroll::repeat_body;
 
 /// A cheaper branch is not worth a vote.
 const COSTLY_BRANCH: u64 = 48;
 /// The most branches that one loop postpones. Each takes a vote in every iteration.
 const MOST_BRANCHES: usize = 8;
-/// A loop with no such branch runs several iterations for each vote: up to this many, and this cost.
-const MOST_COPIES: u64 = 8;
-const COPIED_COST: u64 = 192;
+/// A loop with no such branch runs up to this many iterations for each vote, unless one is so heavy that the vote hardly counts.
+const MOST_COPIES: u64 = 32;
+const HEAVY_ITERATION: u64 = 96;
 /// A guess at the iterations of a loop that does not vote.
 const TYPICAL_ITERATIONS: u64 = 2;
 /// A refill that costs more iterations than this counts as this many, so that a vote's sums do not overflow.
@@ -118,10 +118,8 @@ impl Voting {
                 cost,
                 earlier + if self.postpones { MOST_BRANCHES } else { 0 },
             );
-            let copies = (COPIED_COST / cost).min(MOST_COPIES);
-            if copies > 1 && self.postponed.len() == earlier && !body.iter().any(|stmt| stmt.any(&is_loop)) {
-                body = (0..copies).map(|_| as_block(code, *label, &body)).collect();
-                cost *= copies;
+            if self.postponed.len() == earlier && cost < HEAVY_ITERATION {
+                cost = repeat_body(code, *label, &mut body, cost, MOST_COPIES);
             }
             self.refill_costs.insert(*site, refill.div_ceil(cost).min(DEAREST_REFILL) as u32);
             Some(vec![Stmt::Loop { label: *label, body, site: *site }])
