@@ -65,15 +65,20 @@ impl ChunkState {
     }
 }
 
+/// Takes the tally of each chunk in turn.
+type Receiver<'a> = dyn FnMut(&Tally) -> Result<()> + 'a;
+
 /// The progress of a job of photons.
 pub struct PhotonJob<'s, 'a> {
     shadow: &'s Shadow<'a>,
     /// The device in use: the shadow's own, or its replacement after a loss.
     pub device: Device,
-    /// The state of each chunk so far. Without a checkpoint, all but the latest are emptied.
+    /// The state of each chunk so far. Without a checkpoint, those that have been delivered are emptied.
     entries: Vec<ChunkState>,
     /// The number of chunks that have been traced.
     traced: usize,
+    /// The number of those whose tallies have been delivered.
+    delivered: usize,
     has_started: bool,
     /// Whether there is work that has not been saved.
     has_unsaved_work: bool,
@@ -99,6 +104,7 @@ impl<'s, 'a> PhotonJob<'s, 'a> {
             device: shadow.device.clone(),
             entries: entries.unwrap_or_default(),
             traced: 0,
+            delivered: 0,
             has_started: false,
             has_unsaved_work: false,
             is_cut_short: false,
@@ -118,12 +124,27 @@ impl<'s, 'a> PhotonJob<'s, 'a> {
         }
     }
 
-    /// Traces the next chunk. `span` holds the fractions of the whole job that are done before it and after it.
-    pub fn trace(&mut self, tracer: &mut Tracer, chunk: &Chunk, span: (f64, f64)) -> Result<&Tally> {
-        let checkpoint = self.shadow.supervisor.borrow().plan().checkpoint.clone();
-        if let (Some(last), None) = (self.entries.last_mut(), &checkpoint) {
-            *last = ChunkState::default();
+    /// Gives `receiver` the tallies that it has not had.
+    pub fn deliver(&mut self, receiver: &mut Receiver) -> Result<()> {
+        for entry in &mut self.entries[std::mem::replace(&mut self.delivered, self.traced)..self.traced] {
+            receiver(&entry.tally)?;
+            if self.shadow.supervisor.borrow().plan().checkpoint.is_none() {
+                *entry = ChunkState::default();
+            }
         }
+        Ok(())
+    }
+
+    /// Traces the next chunk, and [delivers](Self::deliver) those before it while the device works. `span` holds the fractions of
+    /// the whole job that are done before it and after it.
+    pub fn trace(
+        &mut self,
+        tracer: &mut Tracer,
+        chunk: &Chunk,
+        span: (f64, f64),
+        receiver: &mut Receiver,
+    ) -> Result<&Tally> {
+        let checkpoint = self.shadow.supervisor.borrow().plan().checkpoint.clone();
         if self.entries.len() == self.traced {
             self.entries.push(ChunkState { batches: tracer.batches as u32, ..ChunkState::default() });
         }
@@ -138,7 +159,7 @@ impl<'s, 'a> PhotonJob<'s, 'a> {
             if std::mem::replace(&mut is_retry, true) || partial.is_some() {
                 tracer.restore(partial);
             }
-            photon_job.fill(tracer, chunk, span)
+            photon_job.fill(tracer, chunk, span, receiver)
         })?;
         self.traced += 1;
         let tally = &self.entries[self.traced - 1].tally;
@@ -161,7 +182,13 @@ impl<'s, 'a> PhotonJob<'s, 'a> {
     }
 
     /// Traces all the passes of the current chunk.
-    fn fill(&mut self, tracer: &mut Tracer, chunk: &Chunk, span: (f64, f64)) -> Result<()> {
+    fn fill(
+        &mut self,
+        tracer: &mut Tracer,
+        chunk: &Chunk,
+        span: (f64, f64),
+        receiver: &mut Receiver,
+    ) -> Result<()> {
         let shadow = self.shadow;
         while let Some(mut pass) = self.next_pass(tracer, span) {
             for number in pass.remaining() {
@@ -178,6 +205,7 @@ impl<'s, 'a> PhotonJob<'s, 'a> {
             if pass.done < pass.rounds && shadow.supervisor.borrow().is_stopping() {
                 self.cut_short();
             }
+            self.deliver(receiver)?;
             let tally = shadow.timed(|| tracer.resolve(&self.device, chunk, pass))?;
             let entry = &mut self.entries[self.traced];
             entry.tally.merge(tally);

@@ -17,7 +17,7 @@ use crate::kernels::scattered::ScatteredLight;
 use crate::methods::gather::Observers;
 use crate::methods::lattice::LatticePlan;
 use crate::methods::optics::Medium;
-use crate::methods::photons::{Chunk, Parts, Tracer};
+use crate::methods::photons::{Chunk, Parts, Tally, Tracer};
 use crate::methods::refraction::refraction_table;
 use crate::methods::scattered::{Gathered, Gatherer, Goal};
 use crate::methods::{Progress, bands, median, while_compiling};
@@ -26,6 +26,8 @@ use crate::{Body, PhotonCounts, Screens};
 
 /// The number of values that are computed at once, unless one wavelength has more.
 const CHUNK_VALUES: usize = 1 << 23;
+/// The cells that are enough for a median.
+const MEDIAN_CELLS: usize = 1 << 16;
 /// The most wavelengths whose tables are on the device at once.
 const GROUP: usize = 512;
 /// The most wavelengths of a job.
@@ -243,12 +245,13 @@ impl<'a> Shadow<'a> {
         }
     }
 
-    /// Runs `work`, and adds its time to the report.
+    /// Runs `work`, and adds its time to the report. Where it collects what a GPU did meanwhile, that time counts if it is longer.
     pub(crate) fn timed<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let compile_time = || self.device.widest().statistics().compile_time;
-        let (start, compiled) = (Instant::now(), compile_time());
-        let result = work();
-        self.spend(start.elapsed().saturating_sub(compile_time() - compiled));
+        let statistics = || self.device.widest().statistics();
+        let (start, before) = (Instant::now(), statistics());
+        let (result, after) = (work(), statistics());
+        let waited = start.elapsed().saturating_sub(after.compile_time - before.compile_time);
+        self.spend(waited.max(after.busy_time - before.busy_time));
         result
     }
 
@@ -278,14 +281,11 @@ impl<'a> Shadow<'a> {
             let scattered_light = gathered
                 .map_or_else(ScatteredLight::default, |gathered| gathered.mixed(self.body, &mixture.weights));
             let progress = |done| self.show(SCATTERED_PART.lerp(1.0, done));
-            let fractions = self.timed(|| {
-                observers.gather(
-                    self.device,
-                    &refraction_table(self.body, wavelengths)?,
-                    &scattered_light,
-                    0..3,
-                    progress,
-                )
+            let mut fractions = Vec::new();
+            self.timed(|| {
+                let refraction_table = refraction_table(self.body, wavelengths)?;
+                observers.gather(self.device, &refraction_table, &scattered_light, 0..3, progress)?;
+                observers.fetch(&mut fractions)
             })?;
             fractions.chunks(screens.cells()).try_for_each(|band| Light::collect(&mut light)(band, None))?;
             return Ok(light);
@@ -375,7 +375,8 @@ impl<'a> Shadow<'a> {
 
     fn gather(&self, screens: &Screens, wavelengths: &[f64], sink: &mut Sink) -> Result<()> {
         let medium = Medium::new(self.body, 0.0);
-        let (mut observers, plan) = self.observe(&medium, screens)?;
+        let ((mut observers, plan), mut fractions) = (self.observe(&medium, screens)?, Vec::new());
+        let mut deliver = |bands: &[f32]| bands.chunks(screens.cells()).try_for_each(|band| sink(band, None));
         for (before, group) in (0..).step_by(GROUP).zip(wavelengths.chunks(GROUP)) {
             let (mut span, mut scattered_light) =
                 (part((0.0, 1.0), before, &(0..group.len()), wavelengths.len()), ScatteredLight::default());
@@ -389,13 +390,15 @@ impl<'a> Shadow<'a> {
             let refraction_table = self.timed(|| refraction_table(self.body, group))?;
             for bands in chunks(group.len(), CHUNK_VALUES / screens.cells()) {
                 let meter = self.meter(part(span, 0, &bands, group.len()));
-                let fractions = self.timed(|| {
+                self.timed(|| {
                     observers.gather(self.device, &refraction_table, &scattered_light, bands, meter)
                 })?;
-                fractions.chunks(screens.cells()).try_for_each(|band| sink(band, None))?;
+                // A GPU works on these bands while the sink takes those before.
+                deliver(&fractions)?;
+                self.timed(|| observers.fetch(&mut fractions))?;
             }
         }
-        Ok(())
+        deliver(&fractions)
     }
 
     fn trace(
@@ -420,29 +423,30 @@ impl<'a> Shadow<'a> {
             })?,
         };
         let (mut relative_errors, mut fractions, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+        let mut deliver = |tally: &Tally| {
+            tally.estimates.chunks(screens.cells()).try_for_each(|band| {
+                rayon::in_place_scope(|scope| {
+                    if parts != Parts::Scattered {
+                        scope.spawn(|_| relative_errors.extend(median_relative_error(band)));
+                    }
+                    band.par_iter()
+                        .map(|estimate| (estimate.x, estimate.y))
+                        .unzip_into_vecs(&mut fractions, &mut errors);
+                    sink(&fractions, Some(&errors))
+                })
+            })
+        };
         let mut counts = PhotonCounts::default();
         for (before, group) in (0..).step_by(GROUP).zip(wavelengths.chunks(GROUP)) {
             let tables = self.timed(|| tracer.tables(before, group))?;
             for bands in chunks(group.len(), tracer.chunk) {
                 let span = part(job.progress, before, &bands, wavelengths.len());
-                let tally =
-                    photon_job.trace(&mut tracer, &Chunk { tables: &tables, bands, sky: &sky }, span)?;
+                let chunk = Chunk { tables: &tables, bands, sky: &sky };
+                let tally = photon_job.trace(&mut tracer, &chunk, span, &mut deliver)?;
                 counts = counts + tracer.counts(tally);
-                for band in tally.estimates.chunks(screens.cells()) {
-                    let mut relative_error = None;
-                    rayon::in_place_scope(|scope| {
-                        if parts != Parts::Scattered {
-                            scope.spawn(|_| relative_error = median_relative_error(band));
-                        }
-                        band.par_iter()
-                            .map(|estimate| (estimate.x, estimate.y))
-                            .unzip_into_vecs(&mut fractions, &mut errors);
-                        sink(&fractions, Some(&errors))
-                    })?;
-                    relative_errors.extend(relative_error);
-                }
             }
         }
+        photon_job.deliver(&mut deliver)?;
         let mean_error = (!relative_errors.is_empty())
             .then(|| relative_errors.iter().sum::<f64>() / relative_errors.len() as f64);
         self.report.update(|report| Report {
@@ -492,8 +496,10 @@ fn chunks(count: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
     (0..count).step_by(size.max(1)).map(move |first| first..count.min(first + size.max(1)))
 }
 
-/// The median relative error of the shadowed cells. Each of `estimates` is a fraction and its standard error.
+/// The median relative error of the shadowed cells, in an even sample if they are many. Each of `estimates` is a fraction and
+/// its standard error.
 fn median_relative_error(estimates: &[Vec2]) -> Option<f64> {
-    let shadowed = estimates.iter().filter(|estimate| estimate.x < 0.5 && estimate.y > 0.0);
+    let sample = estimates.iter().step_by((estimates.len() / MEDIAN_CELLS) | 1);
+    let shadowed = sample.filter(|estimate| estimate.x < 0.5 && estimate.y > 0.0);
     median(shadowed.map(|estimate| estimate.y / estimate.x).collect())
 }

@@ -105,8 +105,7 @@ impl<T: Data> Buffer<T> {
         let mut values = Vec::new();
         values.try_reserve_exact(self.len).map_err(|_| TransferError::OutOfMemory { elements: self.len })?;
         if let Some(mirror) = self.mirrors.any() {
-            mirror
-                .download(&mut |words| values.extend(decode_all::<T>(words).take(self.len - values.len())))?;
+            mirror.download(&mut |words| decode_all(words, self.len - values.len(), &mut values))?;
         }
         values.resize(self.len, T::decode(&vec![0; T::WORDS]));
         Ok(self.host.get_or_init(|| values))
@@ -121,7 +120,7 @@ impl<T: Data> Buffer<T> {
             Some(mirror) => mirror.download(&mut |words| {
                 for words in words.chunks(PIECE_WORDS.next_multiple_of(T::WORDS.max(1))) {
                     piece.clear();
-                    piece.extend(decode_all::<T>(words).take(left));
+                    decode_all(words, left, &mut piece);
                     left -= piece.len();
                     visit(&piece);
                 }

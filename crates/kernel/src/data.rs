@@ -55,9 +55,12 @@ fn decode_at<T: Data>(words: &[u32], index: usize) -> T {
     }
 }
 
-/// All the values that `words` have room for.
-pub(crate) fn decode_all<T: Data>(words: &[u32]) -> impl Iterator<Item = T> {
-    (0..words.len() / T::WORDS.max(1) * T::PER_WORD).map(|index| decode_at(words, index))
+/// Appends the values that `words` have room for to `values`, but at most `most`.
+pub(crate) fn decode_all<T: Data>(words: &[u32], most: usize, values: &mut Vec<T>) {
+    if T::PER_WORD == 1 {
+        return values.extend(words.chunks_exact(T::WORDS.max(1)).take(most).map(T::decode));
+    }
+    values.extend((0..most.min(words.len() * T::PER_WORD)).map(|index| decode_at::<T>(words, index)));
 }
 
 macro_rules! word {

@@ -73,18 +73,18 @@ pub struct Observers {
     pub views: Views,
     /// The part of the star that is clear of the air.
     pub sky: Buffer<Visible>,
-    /// The last result, on the device and on the host. Fresh memory for each would take longer than computing it.
-    fractions: (Buffer<f32>, Vec<f32>),
+    /// The last result. Fresh memory for each would take longer than computing it.
+    fractions: Buffer<f32>,
 }
 
 impl Observers {
     pub fn new(device: &Device, views: Views) -> Result<Self> {
         let (quadrature, mut sky) = (quadrature(), Buffer::zeroed(views.starts.len() - 1));
         device.launch(super::launch(sky.len()), open_sky::call(&quadrature, &views, &mut sky))?;
-        Ok(Self { quadrature, views, sky, fractions: (Buffer::zeroed(0), Vec::new()) })
+        Ok(Self { quadrature, views, sky, fractions: Buffer::zeroed(0) })
     }
 
-    /// Computes the light for each of `bands` and each cell, and reports the fraction that is done to `progress`.
+    /// Starts to compute the light for each of `bands` and each cell, and reports the fraction that is done to `progress`.
     pub fn gather(
         &mut self,
         device: &Device,
@@ -92,8 +92,8 @@ impl Observers {
         scattered_light: &ScatteredLight,
         bands: Range<usize>,
         progress: impl super::Progress,
-    ) -> Result<&[f32]> {
-        let ((fractions, values), count) = (&mut self.fractions, bands.len() * self.sky.len());
+    ) -> Result<()> {
+        let (fractions, count) = (&mut self.fractions, bands.len() * self.sky.len());
         if fractions.len() != count {
             *fractions = Buffer::zeroed(count);
         }
@@ -111,8 +111,12 @@ impl Observers {
                 fractions,
             ),
         )?;
+        Ok(())
+    }
+
+    /// Waits for the last [`Self::gather`], and replaces `values` by its result.
+    pub fn fetch(&self, values: &mut Vec<f32>) -> Result<()> {
         values.clear();
-        fractions.read_in_pieces(|piece| values.extend_from_slice(piece))?;
-        Ok(values)
+        Ok(self.fractions.read_in_pieces(|piece| values.extend_from_slice(piece))?)
     }
 }

@@ -187,6 +187,8 @@ pub struct Tracer<'a> {
     exits: Buffer<[Exit; 2]>,
     sums: Buffer<u64>,
     counters: Buffer<u64>,
+    /// The last tally's, as the device has them. Fresh memory for each would take longer than computing them.
+    estimates: Buffer<Vec2>,
 }
 
 impl<'a> Tracer<'a> {
@@ -248,6 +250,7 @@ impl<'a> Tracer<'a> {
             exits: Buffer::zeroed(0),
             sums: Buffer::zeroed(chunk * batches * cells),
             counters: Buffer::zeroed(ALL_COPIES),
+            estimates: Buffer::zeroed(0),
         })
     }
 
@@ -303,8 +306,10 @@ impl<'a> Tracer<'a> {
     /// The tally of the rounds of `pass` so far, with the light of the open sky. It clears the sums for the next
     /// pass.
     pub fn resolve(&mut self, device: &Device, chunk: &Chunk, pass: Pass) -> Result<Tally> {
-        let mut estimates = Buffer::zeroed(self.values(chunk));
-        let launch = super::launch(estimates.len()).cost(self.batches as f64);
+        if self.estimates.len() != self.values(chunk) {
+            self.estimates = Buffer::zeroed(self.values(chunk));
+        }
+        let launch = super::launch(self.estimates.len()).cost(self.batches as f64);
         device.launch(
             launch,
             resolve::call(
@@ -315,7 +320,7 @@ impl<'a> Tracer<'a> {
                 chunk.sky,
                 &self.scales,
                 &mut self.sums,
-                &mut estimates,
+                &mut self.estimates,
             ),
         )?;
         let all = std::mem::replace(&mut self.counters, Buffer::zeroed(ALL_COPIES)).into_vec()?;
@@ -323,7 +328,9 @@ impl<'a> Tracer<'a> {
             let copies = counter * COUNTER_COPIES as usize..(counter + 1) * COUNTER_COPIES as usize;
             copies.map(|copy| u128::from(all[copy])).sum::<u128>() as f64
         });
-        Ok(Tally { passes: 1, photons: pass.traced(), counts, estimates: estimates.into_vec()? })
+        let mut estimates = Vec::with_capacity(self.estimates.len());
+        self.estimates.read_in_pieces(|piece| estimates.extend_from_slice(piece))?;
+        Ok(Tally { passes: 1, photons: pass.traced(), counts, estimates })
     }
 
     /// The number of estimates in a tally of `chunk`.
@@ -338,7 +345,7 @@ impl<'a> Tracer<'a> {
 
     /// Restores the sums of `partial`, or else zeroes them, and drops what any device holds.
     pub fn restore(&mut self, partial: Option<&PartialPass>) {
-        self.exits = Buffer::zeroed(0);
+        (self.exits, self.estimates) = (Buffer::zeroed(0), Buffer::zeroed(0));
         (self.sums, self.counters) = match partial {
             Some(partial) => (partial.sums.clone().into(), partial.counters.clone().into()),
             None => (Buffer::zeroed(self.sums.len()), Buffer::zeroed(ALL_COPIES)),

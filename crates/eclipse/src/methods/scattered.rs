@@ -110,8 +110,9 @@ impl<'a> Gatherer<'a> {
         let (refraction_table, bands) = (refraction_table(medium.body, wavelengths)?, 0..wavelengths.len());
         let go_on = |_| std::ops::ControlFlow::Continue(());
         let mut observers = Observers::new(device, views)?;
-        let fractions =
-            observers.gather(device, &refraction_table, &ScatteredLight::default(), bands, go_on)?;
+        observers.gather(device, &refraction_table, &ScatteredLight::default(), bands, go_on)?;
+        let mut fractions = Vec::new();
+        observers.fetch(&mut fractions)?;
         let least = |fractions: &[f32]| {
             let own: HashMap<_, _> = nodes.iter().copied().zip(fractions.iter().copied()).collect();
             let near = |node| plan.around(node, plan.stride(1)).map(|other| own[&other]).fold(1.0, f32::min);
