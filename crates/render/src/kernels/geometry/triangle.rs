@@ -4,7 +4,7 @@ use glam::{Vec2, Vec3};
 
 use super::primitive::{Attributes, Features, Primitive};
 use super::ray::{Hit, ROUNDING, Ray};
-use super::watertight::{self, EdgeFunctions};
+use super::watertight::{self, EdgeFunctions, Real};
 use crate::kernels::frame::Frame;
 use crate::kernels::surface::{Surface, VertexValues};
 
@@ -48,8 +48,8 @@ impl Shear {
     #[inline]
     fn project(&self, point: Vec3) -> Vec2 {
         Vec2::new(
-            point.z.mul_add(self.x.z, point.y.mul_add(self.x.y, point.x * self.x.x)),
-            point.z.mul_add(self.y.z, point.y.mul_add(self.y.y, point.x * self.y.x)),
+            point.z.times_plus(self.x.z, point.y.times_plus(self.x.y, point.x * self.x.x)),
+            point.z.times_plus(self.y.z, point.y.times_plus(self.y.y, point.x * self.y.x)),
         )
     }
 }

@@ -6,6 +6,8 @@
 
 use std::ops::{Add, BitAnd, BitOr, Mul, Sub};
 
+use raywarp_kernel::is_native;
+
 /// A number in which the test can be computed: an `f32`, or a SIMD vector of them.
 ///
 /// The methods' names differ from those of `f32` and of the SIMD library, so that no call is ambiguous.
@@ -38,7 +40,8 @@ impl Real for f32 {
 
     #[inline]
     fn times_plus(self, factor: f32, addend: f32) -> f32 {
-        self * factor + addend
+        // Unless rustc may assume the instruction, `mul_add` calls a function.
+        if is_native() { self * factor + addend } else { self.mul_add(factor, addend) }
     }
 }
 

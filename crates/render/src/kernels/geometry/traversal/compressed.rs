@@ -4,7 +4,7 @@
 //! far, and one loop walks both the top-level BVH and the bottom-level ones.
 
 use glam::Vec3;
-use raywarp_kernel::{Bindings, Data, Linkable, Spec, Stack, Table};
+use raywarp_kernel::{Bindings, Data, Linkable, Spec, Table};
 
 use super::Traversal;
 use super::compressed_node::{HiddenConstants, Node};
@@ -72,16 +72,17 @@ impl CompressedBvh {
         any_hit: bool,
         second: &Ray,
     ) -> (Hit, Hit) {
-        let (mut stack, mut earlier) = (NodeStack::<N>::new(), Hit::NONE);
+        let (mut stack, mut earlier) = (NodeStack { groups: [NodeGroup::default(); N], len: 0 }, Hit::NONE);
         let mut state = RayState::start(geometry, root, first, any_hit);
         // With the restart at the top and one exit at the bottom, NVIDIA's compiler copies the fewest registers.
         let mut is_over = false;
         loop {
             if CONTINUES && is_over {
                 earlier = state.hit();
-                state = RayState::start(geometry, root, second, false);
+                (state, stack.len) = (RayState::start(geometry, root, second, false), 0);
             }
-            is_over = !state.step(self, geometry, &mut stack);
+            let given = |any_hit: bool| if CONTINUES && !any_hit { *second } else { *first };
+            is_over = !state.step(self, geometry, given, &mut stack);
             if is_over & !(CONTINUES & state.any_hit) {
                 break;
             }
@@ -143,7 +144,29 @@ struct NodeGroup {
 }
 
 /// The groups that a ray has postponed. An empty group marks the point at which the ray leaves an instance.
-type NodeStack<const N: usize> = Stack<NodeGroup, N>;
+///
+/// `N` is a power of 2, and no less than the BVH's levels. So the stack cannot be full, and a shader does not spend a thirtieth of
+/// its traversal on checking that.
+struct NodeStack<const N: usize> {
+    groups: [NodeGroup; N],
+    len: u32,
+}
+
+impl<const N: usize> NodeStack<N> {
+    #[inline]
+    fn push(&mut self, group: NodeGroup) {
+        debug_assert!((self.len as usize) < N, "the BVH is deeper than its builder said");
+        self.groups[self.len as usize & (N - 1)] = group;
+        self.len += 1;
+    }
+
+    /// Removes the top group, of which there must be one.
+    #[inline]
+    fn pop(&mut self) -> NodeGroup {
+        self.len -= 1;
+        self.groups[self.len as usize & (N - 1)]
+    }
+}
 
 impl NodeGroup {
     #[inline]
@@ -217,11 +240,12 @@ impl RaySetup {
     }
 }
 
-/// The state of one ray's traversal. Every step takes the same stack, which is empty at the start and again at the end.
+/// The state of one ray's traversal. Every step takes the same stack, which is empty at the start.
+///
+/// A GPU copies each changing value at the joins of a step's branches. So what only rare branches need of the ray is not here: a
+/// step is given a function from [`Self::any_hit`] to the ray in world space.
 #[derive(Clone, Copy, Debug)]
 struct RayState {
-    /// The ray as it was given.
-    world_ray: Ray,
     /// The ray in the space of the current BVH, cut short at the closest hit so far.
     ray: Ray,
     setup: RaySetup,
@@ -245,7 +269,6 @@ impl RayState {
     #[inline]
     fn start(geometry: &Geometry, root: u32, ray: &Ray, any_hit: bool) -> Self {
         Self {
-            world_ray: *ray,
             ray: *ray,
             setup: RaySetup::of(ray, any_hit && ray.is_unbounded(), &geometry.features.0),
             instance: 0,
@@ -270,12 +293,13 @@ impl RayState {
         &mut self,
         bvh: &CompressedBvh,
         geometry: &Geometry,
+        given: impl Fn(bool) -> Ray,
         stack: &mut NodeStack<N>,
     ) -> bool {
         let features = &geometry.features.0;
         let is_free = if features.instances { self.pending.is_empty() } else { self.waiting.is_empty() };
         if is_free & self.has_nodes(stack) {
-            self.visit_node(bvh, features, stack);
+            self.visit_node(bvh, features, &given, stack);
         }
         if self.pending.is_empty() {
             self.pending = self.waiting;
@@ -283,17 +307,18 @@ impl RayState {
         }
         if !bvh.is_deep.0 {
             while !self.pending.is_empty() {
-                self.test_primitive(bvh, geometry, stack);
+                self.test_primitive(bvh, geometry, &given);
             }
         } else if !self.pending.is_empty() {
-            self.test_primitive(bvh, geometry, stack);
+            self.test_primitive(bvh, geometry, &given);
         }
-        (self.pending.hits | self.waiting.hits != 0) | self.has_nodes(stack)
+        let has_work = (self.pending.hits | self.waiting.hits != 0) | self.has_nodes(stack);
+        has_work & !(self.any_hit & (self.hit_primitive != Hit::NONE.primitive))
     }
 
     #[inline]
     fn has_nodes<const N: usize>(&self, stack: &NodeStack<N>) -> bool {
-        self.group.slots & 0xff | stack.len() as u32 != 0
+        self.group.slots & 0xff | stack.len != 0
     }
 
     /// Visits the next node. There is one, unless all that is left is to leave an instance.
@@ -302,16 +327,17 @@ impl RayState {
         &mut self,
         bvh: &CompressedBvh,
         features: &Features,
+        given: &impl Fn(bool) -> Ray,
         stack: &mut NodeStack<N>,
     ) {
-        if self.group.is_empty()
-            && let Some(group) = stack.pop()
-        {
-            self.group = group;
-            if features.instances && group.is_empty() {
-                let Some(group) = stack.pop() else { return };
-                self.group = group;
-                self.change_space(self.world_ray, features);
+        if self.group.is_empty() {
+            self.group = stack.pop();
+            if features.instances && self.group.is_empty() {
+                if stack.len == 0 {
+                    return;
+                }
+                self.group = stack.pop();
+                self.change_space(given(self.any_hit), features);
             }
         }
         let node = bvh.nodes[self.group.take_first(self.setup.slot_order) as usize];
@@ -322,7 +348,7 @@ impl RayState {
             stack.push(NodeGroup::default());
             self.group = NodeGroup { first: node.first_child, slots: 1 };
             self.instance = node.first_primitive;
-            self.change_space(node.instance_transform().ray(&self.world_ray), features);
+            self.change_space(node.instance_transform().ray(&given(self.any_hit)), features);
             return;
         }
         let hits = node.intersect(&self.ray, self.setup.inverse, bvh.constants);
@@ -340,26 +366,15 @@ impl RayState {
 
     /// Tests the first pending primitive, and records any hit on it.
     #[inline]
-    fn test_primitive<const N: usize>(
-        &mut self,
-        bvh: &CompressedBvh,
-        geometry: &Geometry,
-        stack: &mut NodeStack<N>,
-    ) {
-        let (index, ray, shear, instance) =
-            (self.pending.take_first(), self.ray, self.setup.shear, self.instance);
+    fn test_primitive(&mut self, bvh: &CompressedBvh, geometry: &Geometry, given: &impl Fn(bool) -> Ray) {
+        let (index, shear, instance) = (self.pending.take_first(), self.setup.shear, self.instance);
+        let ray = Ray { skip: given(self.any_hit).skip, ..self.ray };
         geometry.intersect(&bvh.primitives[index as usize], index, instance, &ray, &shear, |hit| {
             self.ray.t_max = hit.t;
             self.hit_primitive = index;
             self.hit_u = hit.u;
             self.hit_v = hit.v;
             self.hit_instance = instance;
-            if self.any_hit {
-                self.pending.hits = 0;
-                self.waiting.hits = 0;
-                self.group.slots = 0;
-                stack.clear();
-            }
         });
     }
 

@@ -4,13 +4,14 @@
 //! Wide BVHs", 2017, but gives each slot fixed bits in the hit mask. A child that is hit then costs one OR with
 //! a constant, and population counts turn bits into indices afterwards.
 
-use glam::{Mat3, UVec2, UVec4, Vec3};
-use raywarp_kernel::Data;
+use glam::{Mat3, UVec2, UVec4, Vec3, Vec4};
+use raywarp_kernel::{Data, is_native};
 
 use crate::kernels::geometry::Ray;
 use crate::kernels::geometry::instance::Instance;
 use crate::kernels::geometry::ray::BOX_SLACK;
 use crate::kernels::geometry::transform::ToObject;
+use crate::kernels::geometry::watertight::Real;
 
 /// The most primitives in one slot of a node.
 pub(crate) const LEAF_SIZE: u32 = 3;
@@ -116,6 +117,9 @@ impl Node {
         let x = Slabs::new(self.planes[0], step.x, start.x, inverse.x < 0.0, constants);
         let y = Slabs::new(self.planes[1], step.y, start.y, inverse.y < 0.0, constants);
         let z = Slabs::new(self.planes[2], step.z, start.z, inverse.z < 0.0, constants);
+        if is_native() {
+            return hits_on_host([x, y, z], ray.t_max) & self.contents;
+        }
         let t_max = ray.t_max.to_bits() as i32;
         // The loop over the slots is unrolled, since every shift and mask must become a constant.
         let hits = slot_hits::<0>(&x, &y, &z, t_max)
@@ -148,7 +152,7 @@ impl Slabs {
         let far = if is_reversed { lower } else { upper };
         // Otherwise NVIDIA's compiler takes the factor that `step` and `start` share out of each plane's sum.
         let step = constants.hide(step);
-        Self { near, far, step, start, biased_start: step.mul_add(-MANTISSA_BIAS, start), constants }
+        Self { near, far, step, start, biased_start: step.times_plus(-MANTISSA_BIAS, start), constants }
     }
 
     /// The bits of the distance to a slot's plane. Read as signed integers, positive floats keep their order
@@ -175,5 +179,24 @@ fn slot_hits<const SLOT: u32>(x: &Slabs, y: &Slabs, z: &Slabs, t_max: i32) -> u3
     let near = x.distance::<SLOT>(x.near).max(y.distance::<SLOT>(y.near)).max(z.distance::<SLOT>(z.near));
     let far = x.distance::<SLOT>(x.far).min(y.distance::<SLOT>(y.far)).min(z.distance::<SLOT>(z.far));
     let (near, far) = (f32::from_bits(near.max(0) as u32), f32::from_bits(far.min(t_max) as u32));
-    if near <= far * BOX_SLACK { 1 << SLOT | 7 << (8 + LEAF_SIZE * SLOT) } else { 0 }
+    if near <= far * BOX_SLACK { slot_bits(SLOT) } else { 0 }
+}
+
+#[inline]
+fn slot_bits(slot: u32) -> u32 {
+    1 << slot | 7 << (8 + LEAF_SIZE * slot)
+}
+
+/// The [`slot_hits`] of all slots, four at a time. The host traces a GPU's BVH too, while a render waits for its pilot.
+#[inline]
+fn hits_on_host(axes: [Slabs; 3], t_max: f32) -> u32 {
+    let hits = [0, 1].map(|half| {
+        let (near, far) = axes.iter().fold((Vec4::ZERO, Vec4::splat(t_max)), |(near, far), axis| {
+            let distances =
+                |word: u32| Vec4::from_array(word.to_le_bytes().map(f32::from)) * axis.step + axis.start;
+            (near.max(distances(axis.near[half])), far.min(distances(axis.far[half])))
+        });
+        near.cmple(far * BOX_SLACK).bitmask()
+    });
+    (0..8).map(|slot| slot_bits(slot) * ((hits[0] | hits[1] << 4) >> slot & 1)).sum()
 }
