@@ -125,7 +125,7 @@ pub(crate) fn train(device: &Device, world: &World) -> Result<Guide, runtime::Er
     }
     let Trainer { mut guide, tiles, .. } = trainer;
     let allocated = tiles.allocate(&exposure, world.settings.learns_roulette);
-    let pays = guide.has_regions
+    let pays = guide.used_regions > 0
         || allocated.iter().any(|tile| tile.paths > 1)
         || guide.plays_roulette && world.geometry.size >= SMALL_SCENE && tiles.mean_cost() > LONG_PATHS
         || tiles.progress(&exposure, PATHS) > LEAST_PROGRESS;
@@ -177,9 +177,9 @@ impl<'a> Trainer<'a> {
         let shapes = regions.iter().map(|region| region.shape).chain(iter::repeat(FocalRegion::default()));
         let guide = &mut self.guide;
         (guide.grid, guide.regions) = (grid, shapes.take(REGIONS).collect());
-        (guide.has_cells, guide.has_regions) = (true, !regions.is_empty());
+        (guide.has_cells, guide.used_regions) = (true, regions.len() as u32);
         guide.tiles = exposure.importances.iter().map(|&importance| Tile { paths: 1, importance }).collect();
-        if guide.has_regions {
+        if guide.used_regions > 0 {
             self.tiles.forget_noise();
         }
         // The sums of all passes must have one unit.

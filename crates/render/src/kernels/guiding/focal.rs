@@ -15,6 +15,9 @@ use crate::kernels::warp::{self, BELOW_ONE};
 /// The number of regions in a guide.
 pub(crate) const REGIONS: usize = 8;
 
+/// A product with this adds each byte of a word to those above it.
+const EVERY_BYTE: u32 = 0x0101_0101;
+
 /// A lower triangular matrix.
 #[derive(Clone, Copy, Data, Debug, Default)]
 pub(crate) struct Triangular {
@@ -95,19 +98,22 @@ impl Shares {
     /// The guiding probability: the chance that a ray is drawn towards any region.
     #[inline]
     pub fn total(self) -> f32 {
-        ((self.bytes.x + self.bytes.y).wrapping_mul(0x0101_0101) >> 24) as f32 * (1.0 / 256.0)
+        ((self.bytes.x + self.bytes.y).wrapping_mul(EVERY_BYTE) >> 24) as f32 * (1.0 / 256.0)
     }
 
     /// A region, and a direction towards it from `position`, for uniform numbers whose first is below the [total](Self::total).
     #[inline(always)]
     pub fn sample(self, regions: &[FocalRegion], position: Vec3, uv: Vec2) -> (u32, Vec3) {
-        let (mut chosen, mut rest, mut share) = (0, uv.x, 0.0);
-        for index in 0..REGIONS {
-            let next = self.of(index);
-            if (rest >= share) & (next > 0.0) {
-                (chosen, rest, share) = (index, rest - share, next);
-            }
-        }
+        // Each byte of these holds the sum of the shares up to its own region.
+        let low = self.bytes.x.wrapping_mul(EVERY_BYTE);
+        let high = (self.bytes.y + (low >> 24)).wrapping_mul(EVERY_BYTE);
+        let scaled = ((uv.x * 256.0) as u32).min((high >> 24).wrapping_sub(1));
+        let (first, sums) = if scaled < low >> 24 { (0, low) } else { (4, high) };
+        let passes = |shift: u32| u32::from(scaled >= (sums >> shift & 255));
+        let within = passes(0) + passes(8) + passes(16);
+        let chosen = (first + within) as usize;
+        let share = self.of(chosen);
+        let rest = uv.x - ((sums >> (8 * within) & 255) as f32 * (1.0 / 256.0) - share);
         let region = &regions[chosen];
         let view = region.view(position);
         // This stretch turns an even density on the disk into one that falls as 1 - r².
@@ -120,11 +126,20 @@ impl Shares {
 }
 
 /// The densities by solid angle of the rays along `direction` that two sets of shares draw. Their integrals are the totals.
+///
+/// Only the first `count` regions have shares. Since that is no constant, a shader keeps the loop rolled: two unrolled copies are
+/// an eighth of the path tracer, which then outgrows a GPU's instruction cache.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "a shader unrolls a loop with a constant count")]
-pub(super) fn pdfs(regions: &[FocalRegion], shares: [Shares; 2], position: Vec3, direction: Vec3) -> Vec2 {
+#[expect(clippy::needless_range_loop, reason = "the index is also that of the shares")]
+pub(super) fn pdfs(
+    regions: &[FocalRegion],
+    count: u32,
+    shares: [Shares; 2],
+    position: Vec3,
+    direction: Vec3,
+) -> Vec2 {
     let mut sum = Vec2::ZERO;
-    for index in 0..REGIONS {
+    for index in 0..count as usize {
         let region = &regions[index];
         let view = region.view(position);
         let (radius2, area) = view.crossing(region, direction);

@@ -41,8 +41,8 @@ pub(crate) struct Guide {
     has_environment: Spec<bool>,
     /// Whether vertices look up their cells. These three are no `Spec`s, so that one shader can be compiled ahead of training.
     pub has_cells: bool,
-    /// Whether the cells draw rays towards the regions.
-    pub has_regions: bool,
+    /// How many of the regions the cells draw rays towards.
+    pub used_regions: u32,
     /// Whether the cells decide Russian roulette.
     pub plays_roulette: bool,
     pub regions: Table<FocalRegion>,
@@ -167,12 +167,12 @@ impl Guide {
 
     #[inline]
     fn guides_directions(&self) -> bool {
-        self.is_trained.0 && self.has_regions
+        self.is_trained.0 && self.used_regions > 0
     }
 
     #[inline]
     fn guides_shadow_rays(&self) -> bool {
-        self.has_environment.0 && self.has_regions
+        self.has_environment.0 && self.used_regions > 0
     }
 }
 
@@ -223,7 +223,8 @@ impl LocalGuide<'_> {
     #[inline(always)]
     fn pdfs(&self, direction: Vec3) -> Vec2 {
         let shares = [self.cell.directions, self.cell.shadow_rays];
-        focal::pdfs(&self.guide.regions, shares, self.position, direction) * Vec2::new(self.share_scale, 1.0)
+        focal::pdfs(&self.guide.regions, self.guide.used_regions, shares, self.position, direction)
+            * Vec2::new(self.share_scale, 1.0)
     }
 
     /// Samples a light, or a guided direction to the environment, for random fractions in units of 2⁻³². It also gives the
