@@ -3,9 +3,10 @@
 //! Schedulers say so in variables that only CUDA, ROCm and oneAPI read. Graphics APIs ignore them, and list GPUs in an
 //! order of their own. So a variable's number counts its maker's GPUs by PCI address, and its UUID is matched.
 
-const NVIDIA: u32 = 0x10de;
-const AMD: u32 = 0x1002;
-const INTEL: u32 = 0x8086;
+// The makers' PCI numbers.
+pub(crate) const NVIDIA: u32 = 0x10de;
+pub(crate) const AMD: u32 = 0x1002;
+pub(crate) const INTEL: u32 = 0x8086;
 
 /// Each maker's variables, of which the first that is set counts. ROCm takes CUDA's as well.
 const VARIABLES: [(u32, &[&str]); 3] = [

@@ -308,6 +308,12 @@ impl Device {
         self.0.gpu.as_ref().is_some_and(|gpu| gpu.has_ray_queries())
     }
 
+    /// Whether its driver fits a kernel's registers to a [large workgroup](Launch::workgroup_size), as NVIDIA's does. That is then a
+    /// way to have more warps in flight.
+    pub fn bounds_registers_by_workgroup(&self) -> bool {
+        self.0.gpu.as_ref().is_some_and(|gpu| gpu.is_nvidia())
+    }
+
     /// Something that the user should be told about the choice, such as that `gpu` took a software adapter.
     pub fn notice(&self) -> Option<&str> {
         self.0.notice.as_deref()

@@ -72,7 +72,7 @@ impl<'a> Launch<'a> {
         Self { schedule, ..self }
     }
 
-    /// Sets when the votes of a schedule pass. [`Schedule::Auto`] chooses its own.
+    /// Sets when the votes of a schedule pass. [`Schedule::Auto`] starts from these, and in a long job tries others.
     pub fn thresholds(self, thresholds: Thresholds) -> Self {
         Self { thresholds, ..self }
     }

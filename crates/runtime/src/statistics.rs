@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use raywarp_compiler::ir::Site;
+use raywarp_compiler::passes::Start;
 
 use crate::{Schedule, lock};
 
@@ -34,8 +35,10 @@ pub struct Statistics {
 pub struct StageTime {
     /// The kernel's name.
     pub kernel: String,
-    /// The `regroup` after which the stage starts, or `None` for the stage that starts threads.
+    /// The `regroup` after which the stage starts, or `None` for the stage that starts threads, and for the drain.
     pub start: Option<Site>,
+    /// Whether it is the stage that runs a launch's last few threads to their ends.
+    pub is_drain: bool,
     /// Its run time, with that of sorting its queue. It stays zero on a GPU that cannot time its own work.
     pub time: Duration,
 }
@@ -61,11 +64,17 @@ impl Ledger {
         lock(&self.0).stages.clone()
     }
 
-    pub fn stage(&self, kernel: &str, start: &Option<Site>, time: Duration) {
-        let stages = &mut lock(&self.0).stages;
-        match stages.iter_mut().find(|stage| stage.kernel == kernel && stage.start == *start) {
+    pub fn stage(&self, kernel: &str, start: &Start, time: Duration) {
+        let (stages, is_drain) = (&mut lock(&self.0).stages, *start == Start::Drain);
+        let start = if let Start::Regroup(site) = start { Some(site) } else { None };
+        let is_same = |stage: &&mut StageTime| {
+            (&*stage.kernel, stage.start.as_ref(), stage.is_drain) == (kernel, start, is_drain)
+        };
+        match stages.iter_mut().find(is_same) {
             Some(stage) => stage.time += time,
-            None => stages.push(StageTime { kernel: kernel.to_owned(), start: start.clone(), time }),
+            None => {
+                stages.push(StageTime { kernel: kernel.to_owned(), start: start.cloned(), is_drain, time })
+            }
         }
     }
 

@@ -48,7 +48,7 @@ pub use instrument::{Arm, Instrumented, Place, instrument};
 pub use log::{RECORD_WORDS, record_prints};
 pub use narrow::narrow_atomics;
 pub use recursion::{Cycle, Lowering, lower_recursion};
-pub use regroup::{Gains, Part, Regrouping, Stage, Swapping, Wavefront};
+pub use regroup::{Gains, Part, Regrouping, Stage, Staging, Start, Swapping, Wavefront};
 pub use simplify::{fix_subgroup_size, simplify};
 pub use specialise::specialise;
 pub use state::{Control, StateHeader};

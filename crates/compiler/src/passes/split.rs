@@ -88,6 +88,7 @@ impl Piece {
 }
 
 /// Code in pieces. It starts at the first, and only the back edges of loops jump backwards.
+#[derive(Clone)]
 pub(super) struct Split {
     pub pieces: Vec<Piece>,
     /// The target of the jump that stands for running past the end of the code.

@@ -8,14 +8,15 @@ use raywarp_compiler::shader::Features;
 use wgpu::{BufferUsages, ErrorFilter, PollType, SubmissionIndex};
 
 use super::Limits;
+use crate::assignment::{AMD, INTEL, NVIDIA};
 use crate::disk::Disk;
 use crate::persistent::Room;
 use crate::statistics::Ledger;
 use crate::{DeviceInfo, DeviceKind, Error, panic};
 
-/// The PCI numbers of NVIDIA, AMD and Intel, whose instructions for `min` and `max` are IEEE 754's minNum and
+/// The makers whose instructions for `min` and `max` are IEEE 754's minNum and
 /// maxNum. HLSL and Metal promise the same of any device. lavapipe's let a NaN through.
-const MIN_NUM_VENDORS: [u32; 3] = [0x10de, 0x1002, 0x8086];
+const MIN_NUM_VENDORS: [u32; 3] = [NVIDIA, AMD, INTEL];
 
 /// With more workgroup memory than this, too few workgroups would run at once.
 const WORKGROUP_BYTES: u32 = 32 << 10;

@@ -33,6 +33,7 @@ use std::sync::{Arc, Mutex};
 
 use raywarp_kernel::host::{Arguments, Mirror, Storage};
 
+use crate::assignment::NVIDIA;
 use crate::disk::Disk;
 use crate::persistent::Room;
 use crate::statistics::Ledger;
@@ -84,6 +85,10 @@ impl Gpu {
     /// The fewest and the most lanes in a subgroup, if it has subgroups.
     pub fn subgroups(&self) -> Option<[u32; 2]> {
         self.context.features.subgroups
+    }
+
+    pub fn is_nvidia(&self) -> bool {
+        self.context.device.adapter_info().vendor == NVIDIA
     }
 
     pub fn has_doubles(&self) -> bool {

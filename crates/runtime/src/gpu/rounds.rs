@@ -150,7 +150,7 @@ impl Rounds<'_> {
         for (stage, ticks) in self.stages.iter().cycle().zip(ticks.chunks(4)).take(rounds * self.stages.len())
         {
             let time = queue.gpu_time(context, bytemuck::pod_read_unaligned(bytemuck::cast_slice(ticks)));
-            context.ledger.stage(stage.run.program.name(), &stage.site, time.unwrap_or_default());
+            context.ledger.stage(stage.run.program.name(), &stage.start, time.unwrap_or_default());
             measured += time.unwrap_or_default();
         }
         let seen = std::mem::replace(&mut self.last_seen, Instant::now()).elapsed();

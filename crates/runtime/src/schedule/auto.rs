@@ -1,6 +1,6 @@
 //! Autotuning: finds the quickest schedule from the work itself.
 //!
-//! Work starts in the schedule that the code suggests. In a [`Search`], another thread compiles other schedules, each
+//! Work starts in the schedule that the code suggests. In a [`Search`], other threads compile other schedules, each
 //! then runs a few parts against the clock, and the winner is kept on disk.
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,6 +11,7 @@ use raywarp_compiler::passes::{Gains, Regrouping, Thresholds};
 
 use super::Schedule;
 use super::form::Settings;
+use super::plan::Plan;
 use crate::disk::Key;
 use crate::{Device, Pacer, Program, lock};
 
@@ -27,46 +28,14 @@ const HOPELESS: f64 = 1.5;
 /// The single schedule needs the least memory and compiling, so another must take at most this share of its time.
 const MARGIN: f64 = 0.98;
 
-/// The thresholds that a full search tries, where lanes vote: the usual ones, rarer refills, and no postponing.
-const THRESHOLDS: [Thresholds; 3] = [
-    Thresholds::USUAL,
-    Thresholds { refill: 4 * Thresholds::USUAL.refill, ..Thresholds::USUAL },
-    Thresholds { postpone: 0, ..Thresholds::USUAL },
-];
-
-/// A schedule and its thresholds. Those are uniforms, so one compiled form serves all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Plan {
-    pub schedule: Schedule,
-    pub thresholds: Thresholds,
-}
-
-impl Plan {
-    fn usual(schedule: Schedule) -> Self {
-        Self { schedule, thresholds: Thresholds::USUAL }
-    }
-
-    /// The plans to try for these schedules. The voted one is among them only if the kernel has votes.
-    fn all(schedules: &[Schedule]) -> impl Iterator<Item = Self> {
-        let plans = |&schedule: &Schedule| THRESHOLDS.map(|thresholds| Self { schedule, thresholds });
-        let has_votes = schedules.contains(&Schedule::Voted);
-        schedules.iter().flat_map(plans).filter(move |plan| match plan.schedule {
-            _ if plan.thresholds == Thresholds::USUAL => true,
-            Schedule::Auto | Schedule::Single => false,
-            Schedule::Sorted => has_votes && plan.thresholds.postpone == Thresholds::USUAL.postpone,
-            Schedule::Wavefront | Schedule::Voted => has_votes,
-        })
-    }
-}
-
-/// Compiles a schedule, unless it is told to stop, and says whether that can run.
-pub(super) trait Compiler: Fn(Schedule, &AtomicBool) -> bool + Send + 'static {}
-impl<C: Fn(Schedule, &AtomicBool) -> bool + Send + 'static> Compiler for C {}
+/// Compiles a plan, unless it is told to stop. Gives its [normalised](Plan::normalised) form, if that can run.
+pub(super) trait Compiler: Fn(Plan, &AtomicBool) -> Option<Plan> + Send + Sync + 'static {}
+impl<C: Fn(Plan, &AtomicBool) -> Option<Plan> + Send + Sync + 'static> Compiler for C {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Search {
-    /// Tries the sorted schedule alone, which needs no memory and one kernel. That compiles beside the first, so even a
-    /// job of a tenth of a second gains.
+    /// Tries the sorted and the voted schedule, at the launch's own thresholds. Each needs no memory and one kernel. Those compile
+    /// beside the first, so even a job of a tenth of a second gains.
     Early,
     /// Tries all schedules, once the job has proved or promises to be long.
     Full,
@@ -82,6 +51,15 @@ impl Search {
     fn result(self, Plan { schedule, thresholds }: Plan) -> String {
         let Thresholds { refill, postpone } = thresholds;
         format!("{schedule} {refill} {postpone}{}", if self == Self::Early { " so far" } else { "" })
+    }
+
+    /// The search and the winner of a [result](Self::result).
+    fn read(result: &[u8]) -> Option<(Self, Plan)> {
+        let words = Vec::from_iter(str::from_utf8(result).ok()?.split(' '));
+        let [schedule, refill, postpone, rest @ ..] = &words[..] else { return None };
+        let thresholds = Thresholds { refill: refill.parse().ok()?, postpone: postpone.parse().ok()? };
+        let search = if rest.is_empty() { Self::Full } else { Self::Early };
+        Some((search, Plan { schedule: schedule.parse().ok()?, thresholds }))
     }
 }
 
@@ -108,8 +86,8 @@ struct State {
 enum Phase {
     #[default]
     Waiting,
-    /// The thread that compiles the schedules. It returns those that can run.
-    Compiling(JoinHandle<Vec<Schedule>>),
+    /// A thread for each set of plans that share their code. It returns those that can run.
+    Compiling(Vec<JoinHandle<Vec<Plan>>>),
     Trying(Vec<Candidate>),
 }
 
@@ -135,6 +113,15 @@ struct Candidate {
     trials: usize,
     /// Its least seconds for a unit of work.
     best: f64,
+}
+
+/// A candidate for each of `plans` that repeats no earlier one.
+fn candidates(plans: impl Iterator<Item = Plan>) -> Vec<Candidate> {
+    plans.fold(Vec::new(), |mut all, plan| {
+        let is_new = all.iter().all(|one: &Candidate| one.plan != plan);
+        all.extend(is_new.then_some(Candidate { plan, trials: 0, best: f64::MAX }));
+        all
+    })
 }
 
 /// The candidate to try next, or else the winner as the error.
@@ -164,18 +151,11 @@ impl Tuner {
             let launch = (settings.workgroup_size, settings.short_threads);
             Key::new("schedule", &(gpu.identity(), launch, program.module().to_string()))
         });
-        let record = key.as_ref().and_then(|key| device.disk().get(key)).unwrap_or_default();
-        let mut results = [Search::Early, Search::Full]
-            .into_iter()
-            .flat_map(|search| Plan::all(&Schedule::CHOICES).map(move |one| (search, one)));
+        let record = key.as_ref().and_then(|key| Search::read(&device.disk().get(key)?));
+        let guess =
+            || Plan::usual(device.gpu().map_or(Schedule::Single, |_| guess(regrouping.likely_gains())));
         let (search, current) =
-            match results.find(|&(search, winner)| search.result(winner).as_bytes() == record) {
-                Some((search, winner)) => (Some(search), winner),
-                None => (
-                    None,
-                    Plan::usual(device.gpu().map_or(Schedule::Single, |_| guess(regrouping.likely_gains()))),
-                ),
-            };
+            record.map_or_else(|| (None, guess()), |(search, winner)| (Some(search), winner));
         let state = State { current, search, phase: Phase::Waiting }.into();
         Self { state, early_trial: settings.sizes.early_trial, key, stop: Arc::default() }
     }
@@ -188,9 +168,9 @@ impl Tuner {
             search: Some(Search::Full),
             phase: Phase::Waiting,
         };
-        // A driver that is still compiling when the process ends may crash it, so this waits for the other thread.
-        if let Phase::Compiling(thread) = std::mem::replace(&mut *lock(&self.state), settled).phase {
-            drop(thread.join());
+        // A driver that is still compiling when the process ends may crash it, so this waits for the other threads.
+        if let Phase::Compiling(threads) = std::mem::replace(&mut *lock(&self.state), settled).phase {
+            threads.into_iter().for_each(|thread| drop(thread.join()));
         }
     }
 
@@ -198,13 +178,9 @@ impl Tuner {
     pub fn next(&self, threads: u64) -> Choice {
         let State { current, search, phase } = &mut *lock(&self.state);
         *phase = match std::mem::take(phase) {
-            Phase::Compiling(thread) if thread.is_finished() => {
-                let able = thread.join().unwrap_or_default();
-                let is_able = |one: &Schedule| *one == current.schedule || able.contains(one);
-                let schedules = Vec::from_iter(Schedule::CHOICES.into_iter().filter(is_able));
-                Phase::Trying(
-                    Plan::all(&schedules).map(|plan| Candidate { plan, trials: 0, best: f64::MAX }).collect(),
-                )
+            Phase::Compiling(threads) if threads.iter().all(JoinHandle::is_finished) => {
+                let able = threads.into_iter().flat_map(|thread| thread.join().unwrap_or_default());
+                Phase::Trying(candidates([*current].into_iter().chain(able)))
             }
             other => other,
         };
@@ -231,9 +207,10 @@ impl Tuner {
     }
 
     /// Begins the early search, if this many `threads` are to come and are enough to repay it.
-    pub fn expect<C: Compiler>(&self, threads: u64, compiler: impl FnOnce() -> C) {
+    pub fn expect<C: Compiler>(&self, threads: u64, thresholds: Thresholds, compiler: impl FnOnce() -> C) {
         if self.early_trial.is_some_and(|early_trial| threads >= EARLY_PARTS * early_trial) {
-            self.begin(Search::Early, &[Schedule::Sorted], compiler);
+            let plans = [Schedule::Sorted, Schedule::Voted].map(|schedule| Plan { schedule, thresholds });
+            self.begin(Search::Early, &plans, compiler);
         }
     }
 
@@ -241,26 +218,22 @@ impl Tuner {
     pub fn consider<C: Compiler>(&self, pacer: &Pacer, rest: f64, compiler: impl FnOnce() -> C) {
         let (seconds, work) = pacer.totals();
         if seconds >= ENOUGH_TO_PREDICT && seconds.max(seconds * rest / work) >= LONG_JOB {
-            self.begin(Search::Full, &Schedule::CHOICES, compiler);
+            self.begin(Search::Full, &Vec::from_iter(Plan::all()), compiler);
         }
     }
 
-    fn begin<C: Compiler>(
-        &self,
-        search: Search,
-        schedules: &'static [Schedule],
-        compiler: impl FnOnce() -> C,
-    ) {
+    fn begin<C: Compiler>(&self, search: Search, plans: &[Plan], compiler: impl FnOnce() -> C) {
         let mut state = lock(&self.state);
         if state.search < Some(search) && !matches!(state.phase, Phase::Compiling(_)) {
-            let (compile, stop) = (compiler(), self.stop.clone());
-            let job =
-                move || schedules.iter().copied().filter(|&schedule| compile(schedule, &stop)).collect();
-            let thread = thread::Builder::new()
-                .name("raywarp schedules".into())
-                .stack_size(crate::gpu::COMPILER_STACK);
-            (state.search, state.phase) =
-                (Some(search), thread.spawn(job).map_or(Phase::Waiting, Phase::Compiling));
+            let shared = Arc::new((compiler(), self.stop.clone()));
+            let start = |plans: &[Plan]| {
+                let (plans, shared) = (plans.to_vec(), shared.clone());
+                let job = move || plans.into_iter().filter_map(|plan| shared.0(plan, &shared.1)).collect();
+                let thread = thread::Builder::new().name("raywarp schedules".into());
+                thread.stack_size(crate::gpu::COMPILER_STACK).spawn(job).ok()
+            };
+            let sets = plans.chunk_by(|a, b| (a.schedule, a.votes()) == (b.schedule, b.votes()));
+            (state.search, state.phase) = (Some(search), Phase::Compiling(sets.filter_map(start).collect()));
         }
     }
 
@@ -289,10 +262,9 @@ impl Drop for Tuner {
 mod tests {
     use super::*;
 
-    /// The trials that the plans of these schedules get, and the winner. A first trial takes three times as long.
-    fn search(schedules: &[Schedule], seconds: impl Fn(Plan) -> f64) -> (Vec<usize>, Plan) {
-        let mut candidates =
-            Vec::from_iter(Plan::all(schedules).map(|plan| Candidate { plan, trials: 0, best: f64::MAX }));
+    /// The trials that each plan of a full search gets, and the winner. A first trial takes three times as long.
+    fn search(can_vote: bool, seconds: impl Fn(Plan) -> f64) -> (Vec<usize>, Plan) {
+        let mut candidates = candidates(Plan::all().map(|plan| plan.normalised(can_vote)));
         loop {
             let plan = match choose(Search::Full, &candidates) {
                 Ok(plan) => plan,
@@ -310,10 +282,10 @@ mod tests {
             State { current: Plan::usual(Schedule::Single), search: None, phase: Phase::Waiting }.into();
         let (tuner, device) =
             (Tuner { state, early_trial: Some(100), key: None, stop: Arc::default() }, Device::cpu());
-        let compiler = || |_: Schedule, _: &AtomicBool| true;
-        tuner.expect(100 * EARLY_PARTS - 1, compiler);
+        let compiler = || |plan: Plan, _: &AtomicBool| Some(plan.normalised(false));
+        tuner.expect(100 * EARLY_PARTS - 1, Thresholds::USUAL, compiler);
         assert_eq!(lock(&tuner.state).search, None);
-        tuner.expect(100 * EARLY_PARTS, compiler);
+        tuner.expect(100 * EARLY_PARTS, Thresholds::USUAL, compiler);
         while !tuner.next(100).is_trial {
             thread::yield_now();
         }
@@ -323,7 +295,7 @@ mod tests {
             assert_eq!(tuner.next(1000), Choice { plan, is_trial: true, most: 200 });
             tuner.record(&device, plan, seconds);
         }
-        tuner.expect(u64::MAX, compiler);
+        tuner.expect(u64::MAX, Thresholds::USUAL, compiler);
         assert_eq!(tuner.next(1000), Choice::plain(Plan::usual(Schedule::Sorted)));
         assert!(tuner.needs_parts(&Pacer::new(&device), 1e9), "the full search is yet to come");
     }
@@ -335,15 +307,24 @@ mod tests {
             ([1.0, 0.2, 4.0], [2, 3, 2], Schedule::Sorted),
             ([1.0, 0.99, 0.99], [3, 3, 3], Schedule::Single),
         ] {
-            let found = search(&Schedule::CHOICES[..3], |plan| seconds[plan.schedule as usize - 1]);
+            let found = search(false, |plan| seconds[plan.schedule as usize - 1]);
             assert_eq!(found, (trials.to_vec(), Plan::usual(winner)));
         }
     }
 
     #[test]
     fn thresholds_are_searched_where_lanes_vote() {
-        let best = Plan { schedule: Schedule::Voted, thresholds: THRESHOLDS[1] };
-        let (trials, winner) = search(&Schedule::CHOICES, |plan| if plan == best { 0.8 } else { 1.0 });
-        assert_eq!((trials.len(), winner), (9, best));
+        let best = Plan { schedule: Schedule::Voted, thresholds: Thresholds { refill: 64, postpone: 0 } };
+        let (trials, winner) = search(true, |plan| if plan == best { 0.8 } else { 1.0 });
+        assert_eq!((trials.len(), winner), (11, best));
+    }
+
+    #[test]
+    fn a_record_reads_back() {
+        let plan = Plan { schedule: Schedule::Voted, thresholds: Thresholds { refill: 48, postpone: 0 } };
+        for search in [Search::Early, Search::Full] {
+            assert_eq!(Search::read(search.result(plan).as_bytes()), Some((search, plan)));
+        }
+        assert_eq!(Search::read(b"voted 48"), None);
     }
 }

@@ -1,13 +1,15 @@
 //! A kernel's *form* in a schedule: the programs that the schedule makes of it.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use raywarp_compiler::ir::{Module, Site};
-use raywarp_compiler::passes::{self, Regrouping, Swapping, Votes};
+use raywarp_compiler::ir::Module;
+use raywarp_compiler::passes::{self, Regrouping, Staging, Start, Swapping, Votes};
 use raywarp_kernel::host::Arguments;
 
 use super::Schedule;
+use super::auto::Compiler;
+use super::plan::Plan;
 use super::sizes::Sizes;
 use crate::cache::Cache;
 use crate::statistics::Ledger;
@@ -73,8 +75,7 @@ pub(super) struct Turns {
 /// A stage of the wavefront schedule.
 #[derive(Debug)]
 pub(crate) struct Stage {
-    /// The regroup after which the stage starts. The first stage has none.
-    pub site: Option<Site>,
+    pub start: Start,
     pub sort: Step,
     pub run: Step,
 }
@@ -99,7 +100,7 @@ impl Form {
 #[derive(Debug)]
 pub(super) struct Forms {
     pub regrouping: Regrouping,
-    made: Cache<(Schedule, Settings), Form>,
+    made: Cache<(Schedule, Votes, Settings), Form>,
 }
 
 impl Forms {
@@ -107,12 +108,14 @@ impl Forms {
         Self { regrouping, made: Cache::default() }
     }
 
-    pub fn get(&self, ledger: &Ledger, schedule: Schedule, settings: Settings) -> Result<Arc<Form>, Error> {
-        self.made.get_or_make(&(schedule, settings), || ledger.compiling(|| self.make(schedule, settings)))
+    pub fn get(&self, ledger: &Ledger, plan: Plan, settings: Settings) -> Result<Arc<Form>, Error> {
+        let (schedule, votes) = (plan.schedule, if settings.has_votes { plan.votes() } else { Votes::None });
+        let make = || ledger.compiling(|| self.make(schedule, votes, settings));
+        self.made.get_or_make(&(schedule, votes, settings), make)
     }
 
-    fn make(&self, schedule: Schedule, settings: Settings) -> Result<Form, Error> {
-        let Settings { sizes, workgroup_size, short_threads, has_votes, .. } = settings;
+    fn make(&self, schedule: Schedule, votes: Votes, settings: Settings) -> Result<Form, Error> {
+        let Settings { sizes, workgroup_size, short_threads, .. } = settings;
         let step = |mut module: Module, is_brief| {
             if settings.is_interpreted {
                 interpret::share_elements(&mut module);
@@ -121,19 +124,14 @@ impl Forms {
             program.is_interleaved = schedule == Schedule::Wavefront;
             Ok::<_, Error>(Step { program, is_brief })
         };
-        let votes = match schedule {
-            _ if !has_votes => Votes::None,
-            Schedule::Auto | Schedule::Single => Votes::None,
-            // In the path tracer, postponing costs this schedule more than it saves.
-            Schedule::Sorted => Votes::Refill,
-            Schedule::Wavefront | Schedule::Voted => Votes::All,
-        };
         if schedule == Schedule::Wavefront {
-            let wavefront =
-                self.regrouping.in_stages(workgroup_size, sizes.sorters, votes).map_err(Error::compile)?;
-            let stages = wavefront.stages.into_iter().map(|passes::Stage { site, sort, run }| {
+            let Sizes { sorters, persistent_threads, .. } = sizes;
+            let has_drain = self.regrouping.is_brief(short_threads);
+            let staging = Staging { workgroup_size, sorters, persistent_threads, has_drain };
+            let wavefront = self.regrouping.in_stages(staging, votes).map_err(Error::compile)?;
+            let stages = wavefront.stages.into_iter().map(|passes::Stage { start, sort, run }| {
                 let is_brief = passes::is_brief(&run, short_threads);
-                Ok(Stage { site, sort: step(sort, true)?, run: step(run, is_brief)? })
+                Ok(Stage { start, sort: step(sort, true)?, run: step(run, is_brief)? })
             });
             return Ok(Form::Stages {
                 stages: stages.collect::<Result<_, Error>>()?,
@@ -151,27 +149,24 @@ impl Forms {
         Ok(Form::Turns(Box::new(Turns { step, per_counter })))
     }
 
-    /// A job for another thread. It compiles a schedule for buffers like those of `arguments`, unless it is told to
-    /// stop, and says whether the schedule can run and has anything to offer.
+    /// The [`Compiler`] for buffers like those of `arguments`.
     pub fn compiler(
         self: &Arc<Self>,
         device: &Device,
         settings: Settings,
         arguments: &Arguments,
-    ) -> impl Fn(Schedule, &AtomicBool) -> bool + Send + use<> {
-        let (forms, gpu) = (self.clone(), device.gpu().cloned());
+    ) -> impl Compiler + use<> {
+        let (forms, gpu, can_vote) = (self.clone(), device.gpu().cloned(), OnceLock::new());
         let words = mirror::lengths(arguments);
-        move |schedule, stop| {
-            if schedule == Schedule::Voted && !(settings.has_votes && forms.regrouping.can_vote()) {
-                return false;
-            }
-            let (Some(gpu), Ok(form)) = (&gpu, forms.get(&Ledger::default(), schedule, settings)) else {
-                return false;
-            };
-            form.steps().into_iter().all(|step| {
+        move |plan: Plan, stop: &AtomicBool| {
+            let plan =
+                plan.normalised(*can_vote.get_or_init(|| settings.has_votes && forms.regrouping.can_vote()));
+            let (gpu, form) = (gpu.as_ref()?, forms.get(&Ledger::default(), plan, settings).ok()?);
+            let compiles = |step: &Step| {
                 let target = gpu.target(&step.launch(settings), &step.program);
                 !stop.load(Ordering::Relaxed) && gpu.compile(target, &step.program, &words).is_ok()
-            })
+            };
+            form.steps().into_iter().all(compiles).then_some(plan)
         }
     }
 }

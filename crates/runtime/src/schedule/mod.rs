@@ -7,6 +7,7 @@
 mod auto;
 mod form;
 mod frames;
+mod plan;
 mod sizes;
 mod stages;
 mod turns;
@@ -22,8 +23,9 @@ use std::time::Instant;
 use raywarp_compiler::passes::{Part, Regrouping};
 use raywarp_kernel::host::{Argument, Arguments};
 
-use self::auto::{Choice, Plan, Tuner};
+use self::auto::{Choice, Tuner};
 use self::form::{Form, Forms, Settings, Step};
+use self::plan::Plan;
 use self::sizes::Sizes;
 use crate::cache::Cache;
 use crate::gpu::Slices;
@@ -118,14 +120,14 @@ impl Schedules {
         Some(Self { forms: Arc::new(forms), history: Cache::default() })
     }
 
-    /// What has been learnt for such launches, and their schedule unless `auto` is to choose it.
+    /// What has been learnt for such launches, and their plan unless `auto` is to choose it.
     fn history(
         &self,
         device: &Device,
         launch: &Launch,
         program: &Program,
         arguments: &Arguments,
-    ) -> Result<(Arc<History>, Option<Schedule>), Error> {
+    ) -> Result<(Arc<History>, Option<Plan>), Error> {
         let (settings, regrouping) = (Settings::new(device, launch), &self.forms.regrouping);
         let learn = || History {
             is_brief: regrouping.is_brief(settings.short_threads),
@@ -139,9 +141,11 @@ impl Schedules {
         };
         if named.is_none() {
             let threads = launch.following.saturating_add(launch.threads.into());
-            history.tuner.expect(threads, || self.forms.compiler(device, settings, arguments));
+            history
+                .tuner
+                .expect(threads, launch.thresholds, || self.forms.compiler(device, settings, arguments));
         }
-        Ok((history, named))
+        Ok((history, named.map(|schedule| Plan { schedule, thresholds: launch.thresholds })))
     }
 
     /// Compiles the schedule that a launch would start in.
@@ -154,11 +158,8 @@ impl Schedules {
     ) -> Result<(), Error> {
         let (settings, (history, named)) =
             (Settings::new(device, launch), self.history(device, launch, program, arguments)?);
-        let form = self.forms.get(
-            device.ledger(),
-            named.unwrap_or_else(|| history.tuner.next(0).plan.schedule),
-            settings,
-        )?;
+        let form =
+            self.forms.get(device.ledger(), named.unwrap_or_else(|| history.tuner.next(0).plan), settings)?;
         let compile = |step: &Step| device.compile_as_it_is(&step.launch(settings), &step.program, arguments);
         form.steps().into_iter().try_for_each(compile)
     }
@@ -186,17 +187,17 @@ impl Schedules {
             before: 0,
         };
 
-        let form = |schedule| self.forms.get(device.ledger(), schedule, settings);
+        let form = |plan| self.forms.get(device.ledger(), plan, settings);
         // Where `auto` chose a schedule for which the device has no room, the single one takes its place.
-        let warm_up = |run: &mut Run, schedule| match form(schedule).and_then(|form| run.warm_up(&form)) {
-            Err(_) if named.is_none() && schedule != Schedule::Single => {
+        let warm_up = |run: &mut Run, plan: Plan| match form(plan).and_then(|form| run.warm_up(&form)) {
+            Err(_) if named.is_none() && plan.schedule != Schedule::Single => {
                 history.tuner.give_up();
                 Ok(false)
             }
             outcome => outcome.map(|()| true),
         };
-        if !warm_up(&mut run, named.unwrap_or_else(|| history.tuner.next(0).plan.schedule))? {
-            warm_up(&mut run, Schedule::Single)?;
+        if !warm_up(&mut run, named.unwrap_or_else(|| history.tuner.next(0).plan))? {
+            warm_up(&mut run, Plan::usual(Schedule::Single))?;
         }
         if run.launch.threads == 0 {
             return Ok(());
@@ -208,14 +209,11 @@ impl Schedules {
         let mut submitted = [0; IN_FLIGHT];
         while slices.remaining() > 0 {
             let rest = (slices.remaining() as f64 + run.launch.following as f64) * cost;
-            let choice = match named {
-                Some(schedule) => Choice::plain(Plan { schedule, thresholds: run.launch.thresholds }),
-                None => history.tuner.next(slices.remaining()),
-            };
+            let choice = named.map_or_else(|| history.tuner.next(slices.remaining()), Choice::plain);
             let Choice { plan: plan @ Plan { schedule, thresholds }, is_trial, .. } = choice;
             run.words[Part::Refill as usize] = thresholds.refill.into();
             run.words[Part::Postpone as usize] = thresholds.postpone.into();
-            if is_trial && !warm_up(&mut run, schedule)? {
+            if is_trial && !warm_up(&mut run, plan)? {
                 continue;
             }
             let is_submission = device.gpu().is_some() && history.is_brief && schedule != Schedule::Wavefront;
@@ -230,7 +228,7 @@ impl Schedules {
             let threads = run.take(&mut slices, most.min(choice.most).min(MOST_THREADS));
 
             device.ledger().scheduled(schedule);
-            let seconds = run.timed(&*form(schedule)?, is_trial, is_submission)?;
+            let seconds = run.timed(&*form(plan)?, is_trial, is_submission)?;
             if is_trial {
                 history.tuner.record(device, plan, seconds / (f64::from(threads) * cost));
             } else if named.is_none() {

@@ -93,7 +93,7 @@ impl Run<'_, '_, '_> {
             }
             self.step(&stage.run, length, buffers, finished)?;
             self.device.gpu().map_or(Ok(()), |gpu| gpu.wait())?;
-            self.device.ledger().stage(stage.run.program.name(), &stage.site, start.elapsed());
+            self.device.ledger().stage(stage.run.program.name(), &stage.start, start.elapsed());
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 use raywarp_compiler::ir::{MemoryKind, Module, Stmt, walk};
-use raywarp_compiler::passes::{Regrouping, Votes};
+use raywarp_compiler::passes::{Regrouping, Staging, Votes};
 use raywarp_kernel::{Buffer, Stack, kernel, kernels, regroup, unbounded};
 use raywarp_runtime::{Device, Error, Launch, Limits, Program, Schedule};
 
@@ -264,9 +264,22 @@ fn a_launch_in_parts_runs_each_thread_once() {
             assert!(steps.read().unwrap() == expected, "{schedule}");
             assert!(reports.len() > 1 && reports.is_sorted() && reports.last() <= Some(&MANY), "{reports:?}");
         }
-        let lines = Vec::from_iter(device.stage_times().into_iter().map(|stage| stage.start.is_some()));
-        assert_eq!(lines, [false, true]);
+        let stages = device.stage_times().into_iter().map(|stage| (stage.start.is_some(), stage.is_drain));
+        assert_eq!(Vec::from_iter(stages), [(false, false), (true, false), (false, true)]);
     }
+}
+
+/// Without the drain, each of the last thread's 111 steps would be a round of at least two launches.
+#[test]
+fn the_drain_ends_the_last_threads_in_one_launch() {
+    let (device, mut steps, mut launches) = (Device::interpreter(), Buffer::zeroed(27), 0);
+    let launch = Launch::new(27).short_threads().schedule(Schedule::Wavefront).progress(|_| {
+        launches += 1;
+        ControlFlow::Continue(())
+    });
+    device.launch(launch, count_steps::call(27, &mut steps)).unwrap();
+    assert_eq!(steps.read().unwrap(), Vec::from_iter((1..=27).map(collatz)));
+    assert!(launches < 2 * collatz(27), "{launches}");
 }
 
 #[test]
@@ -290,7 +303,8 @@ fn cancelling_and_a_lost_device_end_every_schedule() {
 fn a_stage_touches_only_the_words_that_it_needs() {
     let text = "memory @out own 1\nentry fn main(%i:u32) {\n%a:u32 = mul %i, 3\n%b:u32 = mul %i, 5\nregroup 0\n\
                 %b = add %b, 1\nregroup 0\n%sum:u32 = add %a, %b\nstore @out[%i] %sum\n}";
-    let wavefront = Regrouping::of(program(text).module()).unwrap().in_stages(64, 64, Votes::None).unwrap();
+    let staging = Staging { workgroup_size: 64, sorters: 64, persistent_threads: 64, has_drain: false };
+    let wavefront = Regrouping::of(program(text).module()).unwrap().in_stages(staging, Votes::None).unwrap();
     let stored = |module: &Module| {
         let mut words = 0;
         walk(&module.functions[module.entry.index()].body, &mut |stmt| {

@@ -5,7 +5,7 @@
 //! | [single](turns) | The heads of the loops that hold a regroup | Nowhere: they stay in registers |
 //! | [voted](super::votes) | Those, a long loop, and its costly branches | Nowhere |
 //! | [sorted](swap) | Those loops, and each regroup | To another persistent thread, through workgroup memory |
-//! | [wavefront](stages) | Each regroup | To a slot of a buffer, which joins a [queue] |
+//! | [wavefront](stages) | Each regroup | To a [slot] of a buffer, which joins a [queue] |
 //!
 //! Each gives ordinary modules. Where those still have recursion or long loops, [`suspend`](super::suspend) takes
 //! them as it takes any other.
@@ -16,6 +16,7 @@ mod gain;
 mod kernel;
 mod part;
 mod queue;
+mod slot;
 mod stages;
 mod swap;
 mod turns;
@@ -25,4 +26,4 @@ pub use gain::Gains;
 pub use kernel::Regrouping;
 pub use part::Part;
 pub use swap::Swapping;
-pub use wavefront::{Stage, Wavefront};
+pub use wavefront::{Stage, Staging, Start, Wavefront};

@@ -6,20 +6,34 @@
 
 use super::kernel::{KEYS, Regrouping, finish};
 use super::part::Part;
-use super::wavefront::{Buffers, Wavefront};
+use super::wavefront::{Buffers, Staging, Wavefront};
 use crate::ir::{Builder, MemoryKind, Module, Op, Stmt, Value};
 use crate::passes::emit::word_at;
 use crate::passes::error::CutError;
 
+/// The drain runs once a part has at most one unfinished thread for every so many slots.
+const DRAINED_SHARE: u32 = 8;
+
+/// The slots that join a queue.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Waiting {
+    /// Those that wait for its stage, by their keys.
+    ForStage,
+    /// All that hold a thread, by their stages, if those are the last few of the part.
+    Last,
+}
+
 impl Regrouping {
-    /// The sort for `stage` of `stages`. It also clears the queue's length and dispatch for the stage after.
+    /// The sort for `stage` of `stages`, which asks for at most `most_threads` to run that stage. It also clears the queue's length
+    /// and dispatch for the stage after.
     pub(super) fn sort(
         &self,
         mut module: Module,
         buffers: &Buffers,
-        stage: u32,
-        stages: u32,
-        [workgroup_size, sorters]: [u32; 2],
+        [stage, stages]: [u32; 2],
+        waiting: Waiting,
+        most_threads: u32,
+        Staging { workgroup_size, sorters, .. }: Staging,
     ) -> Result<Module, CutError> {
         let counts = module.add_memory("counts", MemoryKind::Workgroup { words: KEYS, atomic: true });
         module.workgroup_size = Some(sorters);
@@ -35,12 +49,21 @@ impl Regrouping {
             code.block.push(Stmt::Store { to: dispatch(stage, 1), values: vec![Value::u32(1); 2] });
         });
 
-        let mut end = buffers.count;
-        if stage == 0 {
+        let is_due = if stage == 0 {
             let started = code.load_word(word_at(buffers.header, 0, Wavefront::STARTED_WORD));
-            let are_left = code.binary(Op::Lt, started, self.word(Part::Threads));
-            end = code.op(Op::Select, &[are_left, end, 0.into()]);
-        }
+            code.binary(Op::Lt, started, self.word(Part::Threads))
+        } else {
+            let finished = code.load_word(word_at(buffers.header, 0, Wavefront::FINISHED_WORD));
+            let unfinished = code.binary(Op::Sub, self.word(Part::Threads), finished);
+            let most = match waiting {
+                Waiting::ForStage => Value::u32(u32::MAX),
+                Waiting::Last => code.binary(Op::Div, buffers.count, DRAINED_SHARE),
+            };
+            // With none unfinished, this wraps around.
+            let others = code.binary(Op::Sub, unfinished, 1);
+            code.binary(Op::Lt, others, most)
+        };
+        let end = code.op(Op::Select, &[is_due, buffers.count, 0.into()]);
         let local_index = code.binary(Op::Rem, index, sorters);
         let first = code.binary(Op::Sub, index, local_index);
         let first = code.binary(Op::Mul, first, Wavefront::SLOTS_A_SORTER);
@@ -51,7 +74,15 @@ impl Regrouping {
             let exists = code.binary(Op::Lt, slot, end);
             let safe = code.op(Op::Select, &[exists, slot, 0.into()]);
             let mark = code.load_word(word_at(buffers.marks, safe, 0));
-            let key = code.binary(Op::Sub, mark, stage * KEYS);
+            let key = match waiting {
+                Waiting::ForStage => code.binary(Op::Sub, mark, stage * KEYS),
+                Waiting::Last => {
+                    let (waits_for, is_free) =
+                        (code.binary(Op::Div, mark, KEYS), code.binary(Op::Eq, mark, 0));
+                    let key = code.binary(Op::And, waits_for, KEYS - 1);
+                    code.op(Op::Select, &[is_free, KEYS.into(), key])
+                }
+            };
             (slot, code.op(Op::Select, &[exists, key, KEYS.into()]))
         }));
 
@@ -74,7 +105,8 @@ impl Regrouping {
             });
             code.block.push(Stmt::Store { to: word_at(counts, 0, 0), values: starts });
             let [before, after] = [start, end].map(|length| {
-                let padded = code.binary(Op::Add, length, workgroup_size - 1);
+                let threads = code.binary(Op::Min, length, most_threads);
+                let padded = code.binary(Op::Add, threads, workgroup_size - 1);
                 code.binary(Op::Div, padded, workgroup_size)
             });
             let groups = code.binary(Op::Sub, after, before);

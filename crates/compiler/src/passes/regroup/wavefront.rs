@@ -23,11 +23,36 @@ pub struct Wavefront {
     pub slot_words: u32,
 }
 
+/// How a wavefront is laid out on a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Staging {
+    /// The threads in a workgroup of a stage.
+    pub workgroup_size: u32,
+    /// The threads in a workgroup of a sort.
+    pub sorters: u32,
+    /// Enough threads to fill the device. A stage whose lanes vote asks for no more.
+    pub persistent_threads: u32,
+    /// Whether the last stage is a [drain](Start::Drain).
+    pub has_drain: bool,
+}
+
+/// Where a stage takes its threads up.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// At their start, in free slots.
+    Thread,
+    /// After this regroup.
+    Regroup(Site),
+    /// Wherever they wait, once so few of a part's threads are left that the other stages could not fill a device. The stage
+    /// runs them to their ends.
+    Drain,
+}
+
 /// The code from a thread's start or from one regroup, to the next regroups or the thread's end.
 #[derive(Debug)]
 pub struct Stage {
-    /// The regroup after which the stage starts. The first stage has none.
-    pub site: Option<Site>,
+    /// Where it starts.
+    pub start: Start,
     /// The kernel that fills the stage's queue. It takes a thread for every [`Wavefront::SLOTS_A_SORTER`] slots, in
     /// whole workgroups.
     pub sort: Module,

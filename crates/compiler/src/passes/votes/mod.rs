@@ -23,7 +23,7 @@ use crate::ir::{Builder, Reg, SiteId, Stmt, Value, walk};
 const LARGE_PIECE: u64 = 1000;
 
 /// The kinds of vote that a kernel takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Votes {
     /// Lanes that have left a loop wait for the last.
     None,
@@ -38,7 +38,8 @@ pub enum Votes {
 pub struct Thresholds {
     /// Scales the cost of a refill. The higher it is, the more lanes must be idle for one.
     pub refill: u16,
-    /// Scales the cost of a branch. The higher it is, the more lanes must want the branch. At 0 none waits.
+    /// Scales the cost of a branch. The higher it is, the more lanes must want the branch. At 0 none waits, and
+    /// the kernel has no code for it.
     pub postpone: u16,
 }
 

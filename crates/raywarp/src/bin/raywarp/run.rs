@@ -186,9 +186,10 @@ fn print_profile(mut job: Job, device: &Device) -> Result<(), Failure> {
     if !stages.is_empty() {
         text += "\n   ms  Stage\n";
     }
-    for StageTime { start, time, .. } in stages {
-        let start = start.map_or("the start".into(), |site| format!("{}:{}", site.file, site.line));
-        text += &format!("{:5.1}  from {start}\n", 1e3 * time.as_secs_f64());
+    for StageTime { start, is_drain, time, .. } in stages {
+        let plain = if is_drain { "the last threads" } else { "from the start" };
+        let name = start.map_or(plain.into(), |site| format!("from {}:{}", site.file, site.line));
+        text += &format!("{:5.1}  {name}\n", 1e3 * time.as_secs_f64());
     }
     print(text.trim_end())
 }
