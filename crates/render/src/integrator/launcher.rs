@@ -4,10 +4,17 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use raywarp_kernel::host::Call;
-use raywarp_runtime::{Device, Launch, Pacer, Profile, Schedule};
+use raywarp_runtime::{Device, Launch, Pacer, Profile, Schedule, Thresholds};
 
 use crate::Error;
 use crate::kernels::Pass;
+
+/// The size of a workgroup that traces paths, where that bounds its registers. Left to itself, NVIDIA's driver gives shading so many
+/// that too few warps are left to hide the waits of traversal.
+const CROWD: u32 = 1024;
+/// Shading costs more than its instructions suggest, since it misses the instruction cache. In traversal, the votes on postponing cost
+/// more than they save.
+const THRESHOLDS: Thresholds = Thresholds { refill: 4 * Thresholds::USUAL.refill, postpone: 0 };
 
 /// Launches a kernel with a thread for each sample of each cell of a pass.
 pub struct Launcher<'a> {
@@ -78,7 +85,8 @@ impl<'a> Launcher<'a> {
                 let before = device.stage_times();
                 let whole = timed(device, launch, call)?;
                 let stage = |(number, stage): (usize, &raywarp_runtime::StageTime)| {
-                    let name = names.get(number).copied().unwrap_or("other");
+                    let name =
+                        if stage.is_drain { "the last paths" } else { names.get(number).unwrap_or(&"other") };
                     (name.to_owned(), stage.time - before.get(number).map_or(Duration::ZERO, |old| old.time))
                 };
                 // Only a wavefront has a launch for each stage.
@@ -143,7 +151,12 @@ impl<'a> Launcher<'a> {
     pub(crate) fn paced<'b>(&self) -> impl Fn() -> Launch<'b> + Sync + use<'a, 'b> {
         let (threads, schedule, pacer) = (self.pass.threads(), self.schedule, self.pacer);
         let later = self.pass.cells() * u64::from(self.samples_to_come);
-        move || Launch::new(threads as u32).whole(pacer, threads).schedule(schedule).followed_by(later)
+        let crowd = Some(CROWD).filter(|_| self.device.bounds_registers_by_workgroup());
+        move || {
+            let launch = Launch::new(threads as u32).whole(pacer, threads).schedule(schedule);
+            let launch = launch.thresholds(THRESHOLDS).followed_by(later);
+            if let Some(size) = crowd { launch.workgroup_size(size) } else { launch }
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use crate::kernels::integrator::path::{FirstHit, trace_camera_ray, trace_path};
 use crate::{Error, guiding};
 
 /// The stages of [`trace_path`].
-const STAGES: &[&str] = &["starting paths", "shading", "shadow rays and bounces"];
+const STAGES: &[&str] = &["shading first hits", "shadow rays and bounces", "shading later hits"];
 
 pub(super) struct PathTracer {
     /// The first hit of each path of a pass.

@@ -258,7 +258,7 @@ fn follow(world: &World, unguided: &Guide, mut path: Path<Recorder>, block: usiz
     };
     for _ in 0..MOST_STEPS {
         path.partner.findings.merging_work += u32::from(path.partner.gatherer.sharing.side.is_sharp);
-        let step = path.shade(world, unguided, world.geometry.trace(&path.walk.ray, false));
+        let step = path.advance(world, unguided, world.geometry.trace(&path.walk.ray, false));
         let (hit, sampled) = (path.partner.hit.take(), path.partner.sampled.take());
         note(&mut path, hit);
         if let Some(shadow) = step.shadow {

@@ -128,7 +128,7 @@ pub(crate) fn find_gather_point(
         regroup(0);
         let hit = world.geometry.trace(&path.walk.ray, false);
         regroup(shading_key(world, hit));
-        continues = path.shade(world, unguided, hit).continues && path.partner.sharing.side.is_sharp;
+        continues = path.advance(world, unguided, hit).continues && path.partner.sharing.side.is_sharp;
     }
     (*spot, *viewer) = path.partner.finish(pixel, strategy.stride as f32);
 }

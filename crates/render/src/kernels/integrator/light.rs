@@ -94,7 +94,7 @@ pub(crate) fn trace_light_path(
 ) {
     let (mut camera_path, mut rays) = (Path::new(world, pass.camera_walk(world, thread), Alone), 1);
     camera_path.is_one_segment = true;
-    while camera_path.shade(world, unguided, world.geometry.trace(&camera_path.walk.ray, false)).continues {
+    while camera_path.advance(world, unguided, world.geometry.trace(&camera_path.walk.ray, false)).continues {
         rays += 1;
     }
     let (mut radiance, sampler) = (camera_path.radiance(), pass.light_sampler(world, thread));

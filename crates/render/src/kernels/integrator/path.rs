@@ -49,17 +49,16 @@ pub(crate) fn trace_camera_ray(
     let walk = pass.walk_through(world, thread, film_point);
     let hit = world.geometry.trace(&walk.ray, false);
     *first = FirstHit { film_point, hit: hit.unwrap_or(Hit::NONE) };
-    if leaves_scene(world, &walk, hit) {
-        let mut path = Path::new(world, walk, Alone);
-        path.escape(world);
+    let mut path = Path::new(world, walk, Alone);
+    if path.escapes(world, hit) {
         *estimate = pass.estimate(path.radiance(), 1);
     }
 }
 
-/// Whether the ray of `walk`, which has found `hit`, goes to the environment with nothing on its way.
+/// Whether a ray that has found `hit` may scatter, there or in a medium.
 #[inline]
-fn leaves_scene(world: &World, walk: &Walk, hit: Option<Hit>) -> bool {
-    hit.is_none() && !world.media.exist() && !walk.is_probing(world)
+fn may_go_on(world: &World, hit: Option<Hit>) -> bool {
+    hit.is_some() || world.media.exist()
 }
 
 /// Follows the paths of each sample from their common first hit to their ends.
@@ -77,7 +76,7 @@ pub(crate) fn trace_path(
     loop {
         let ((cell, sample), FirstHit { film_point, hit }) =
             (pass.locate(thread), first_hits[thread as usize]);
-        if hit.found().is_none() && !world.media.exist() {
+        if !may_go_on(world, hit.found()) {
             break;
         }
         let tile = guide.tile(world, cell);
@@ -99,32 +98,27 @@ pub(crate) fn trace_path(
 /// Follows a path from its first `hit` to its end, and gives the number of rays that it traced.
 ///
 /// A turn of the loop shades a vertex, and then traces its shadow ray together with the next ray. Whatever ends the path
-/// ends it within that turn, so a thread never spends a turn on a last shadow ray or on a ray that escaped.
+/// ends it at the bottom of that turn, so a thread never spends a turn on a last shadow ray or on a ray that escaped. Nothing but
+/// the rays lies between the two regroups, so as a stage they need few registers.
 #[inline(always)]
 fn follow(world: &World, guide: &Guide, path: &mut Path<Sharing>, mut hit: Option<Hit>) -> u32 {
     let mut rays = 0;
     loop {
-        regroup(shading_key(world, hit));
         let step = path.shade(world, guide, hit);
         if !step.continues {
-            if step.shadow.is_none() {
-                break;
-            }
             path.walk.ray.t_max = 0.0;
         }
+        rays += u32::from(step.shadow.is_some()) + u32::from(step.continues);
 
         regroup(0);
         let (blocker, next) = world.geometry.trace_both(step.shadow.map(|shadow| shadow.ray), &path.walk.ray);
-        rays += u32::from(step.shadow.is_some()) + u32::from(step.continues);
+        regroup(shading_key(world, next));
+
         if let Some(shadow) = step.shadow {
             path.illuminate(world, &shadow, blocker);
         }
         hit = next;
-        if !step.continues {
-            break;
-        }
-        if leaves_scene(world, &path.walk, hit) {
-            path.escape(world);
+        if !step.continues || path.escapes(world, hit) {
             break;
         }
     }
@@ -151,7 +145,7 @@ pub(crate) struct Path<P: Partner> {
     pub guiding: GuideState,
 }
 
-/// What is left to do after [`Path::shade`].
+/// What is left to do after [`Path::advance`].
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Step {
     /// A shadow ray to trace, and then to give to [`Path::illuminate`].
@@ -189,7 +183,23 @@ impl<P: Partner> Path<P> {
 
     /// Takes in what the walk's ray found, and scatters there or in the medium on the way.
     #[inline(always)]
-    pub fn shade(&mut self, world: &World, guide: &Guide, hit: Option<Hit>) -> Step {
+    pub fn advance(&mut self, world: &World, guide: &Guide, hit: Option<Hit>) -> Step {
+        if self.escapes(world, hit) { Step::END } else { self.shade(world, guide, hit) }
+    }
+
+    /// Whether the ray, which has found `hit`, goes to the environment with nothing on its way. If so, this takes in its light.
+    #[inline(always)]
+    fn escapes(&mut self, world: &World, hit: Option<Hit>) -> bool {
+        let escapes = !may_go_on(world, hit) && !self.walk.is_probing(world);
+        if escapes {
+            self.escape(world);
+        }
+        escapes
+    }
+
+    /// [`Self::advance`], for a ray that has not [escaped](Self::escapes).
+    #[inline(always)]
+    fn shade(&mut self, world: &World, guide: &Guide, hit: Option<Hit>) -> Step {
         if world.media.exist() {
             let (vertex, emitted) = self.walk.cross_medium(world, hit);
             self.radiance += emitted;
@@ -205,7 +215,9 @@ impl<P: Partner> Path<P> {
             if self.walk.turns_back(world) {
                 return Step::GO_ON;
             }
-            self.escape(world);
+            if world.media.exist() {
+                self.escape(world);
+            }
             return Step::END;
         };
         let Some(crossing) = self.walk.arrive(world, &hit) else { return Step::GO_ON };

@@ -149,7 +149,7 @@ pub(crate) fn trace_training_path(
         }
 
         let arriving = path.strength() * importance;
-        let step = path.shade(world, guide, hit);
+        let step = path.advance(world, guide, hit);
         visit.hit = relative(findings.note(
             path.take_radiance(),
             bounces,
