@@ -10,8 +10,8 @@ use crate::Error;
 use crate::kernels::Pass;
 
 /// The size of a workgroup that traces paths, where that bounds its registers. Left to itself, NVIDIA's driver gives shading so many
-/// that too few warps are left to hide the waits of traversal.
-const CROWD: u32 = 1024;
+/// that too few warps are left to hide the waits of traversal. At 1,024 it gives so few that media take nearly twice as long.
+const CROWD: u32 = 768;
 /// Shading costs more than its instructions suggest, since it misses the instruction cache. In traversal, the votes on postponing cost
 /// more than they save.
 const THRESHOLDS: Thresholds = Thresholds { refill: 4 * Thresholds::USUAL.refill, postpone: 0 };
