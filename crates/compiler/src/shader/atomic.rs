@@ -102,19 +102,10 @@ impl Builder<'_, '_> {
     }
 
     fn census(&mut self, pointer: Expr) -> Expr {
-        // A profile has hundreds of these, and a ballot takes a driver far less time to compile than a sum does.
-        let (zero, always) = (self.u32(0), self.constant(Type::Bool, 1));
-        let (mut lanes, mut first) = (zero, self.u32(u32::MAX));
-        for (word, start) in
-            self.subgroup(SubgroupOp::Ballot, Type::U32, &[always]).into_iter().zip((0..).step_by(32))
-        {
-            let [count, lowest] =
-                [Op::CountOnes, Op::LowestBit].map(|op| self.op(op, Type::U32, Type::U32, &[word]));
-            let lane = self.with_constant(Op::Or, lowest, start);
-            (lanes, first) = (self.on_words(Op::Add, lanes, count), self.on_words(Op::Min, first, lane));
-        }
-        let lane = self.subgroup(SubgroupOp::Lane, Type::U32, &[])[0];
-        let is_first = self.on_words(Op::Eq, lane, first);
+        let (zero, one) = (self.u32(0), self.u32(1));
+        let [lanes, rank] =
+            [SubgroupOp::Sum, SubgroupOp::PrefixSum].map(|op| self.subgroup(op, Type::U32, &[one])[0]);
+        let is_first = self.on_words(Op::Eq, rank, zero);
         self.when(is_first, |this| {
             this.push(Statement::Atomic { pointer, fun: AtomicFunction::Max, value: lanes, result: None });
         });
