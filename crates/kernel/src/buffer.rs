@@ -129,6 +129,16 @@ impl<T: Data> Buffer<T> {
         }
     }
 
+    /// Like [`Self::read`], but it replaces `values` by the contents, and keeps no other copy of a device's.
+    pub fn read_into(&self, values: &mut Vec<T>) -> Result<(), TransferError>
+    where
+        T: Clone,
+    {
+        values.clear();
+        values.try_reserve_exact(self.len).map_err(|_| TransferError::OutOfMemory { elements: self.len })?;
+        self.read_in_pieces(|piece| values.extend_from_slice(piece))
+    }
+
     /// The contents, for the host to change. The next launch on a GPU uploads them again.
     pub fn write(&mut self) -> Result<&mut [T], TransferError> {
         self.read()?;

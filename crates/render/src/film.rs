@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use glam::UVec2;
 use raywarp_job::checkpoint::Writer;
-use raywarp_kernel::host::{Call, TransferError};
+use raywarp_kernel::host::Call;
 use raywarp_kernel::{Buffer, Data};
 use raywarp_runtime::{self as runtime, Launch};
 use raywarp_scene::Crop;
@@ -198,9 +198,6 @@ impl Film {
 
 fn copy<T: Data + Clone>(buffer: &Buffer<T>) -> Result<Vec<T>, runtime::Error> {
     let mut values = Vec::new();
-    values
-        .try_reserve_exact(buffer.len())
-        .map_err(|_| TransferError::OutOfMemory { elements: buffer.len() })?;
-    buffer.read_in_pieces(|piece| values.extend_from_slice(piece))?;
+    buffer.read_into(&mut values)?;
     Ok(values)
 }

@@ -116,7 +116,6 @@ impl Observers {
 
     /// Waits for the last [`Self::gather`], and replaces `values` by its result.
     pub fn fetch(&self, values: &mut Vec<f32>) -> Result<()> {
-        values.clear();
-        Ok(self.fractions.read_in_pieces(|piece| values.extend_from_slice(piece))?)
+        Ok(self.fractions.read_into(values)?)
     }
 }

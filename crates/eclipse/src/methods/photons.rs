@@ -328,8 +328,8 @@ impl<'a> Tracer<'a> {
             let copies = counter * COUNTER_COPIES as usize..(counter + 1) * COUNTER_COPIES as usize;
             copies.map(|copy| u128::from(all[copy])).sum::<u128>() as f64
         });
-        let mut estimates = Vec::with_capacity(self.estimates.len());
-        self.estimates.read_in_pieces(|piece| estimates.extend_from_slice(piece))?;
+        let mut estimates = Vec::new();
+        self.estimates.read_into(&mut estimates)?;
         Ok(Tally { passes: 1, photons: pass.traced(), counts, estimates })
     }
 
