@@ -72,7 +72,7 @@ impl<'a> Launch<'a> {
         Self { schedule, ..self }
     }
 
-    /// Sets when the votes of a schedule pass. [`Schedule::Auto`] starts from these, and in a long job tries others.
+    /// Sets when the votes of a schedule pass. [`Schedule::Auto`] tries these in its early search, and its own in a long job.
     pub fn thresholds(self, thresholds: Thresholds) -> Self {
         Self { thresholds, ..self }
     }
